@@ -1,0 +1,1 @@
+"""A module per agent: its hook dialect, config files and transcripts."""

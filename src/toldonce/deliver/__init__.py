@@ -1,0 +1,1 @@
+"""What to say at each moment, and what a session has seen."""

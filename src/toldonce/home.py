@@ -1,0 +1,50 @@
+"""Where state lives."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def locate(cls, given: str | os.PathLike[str] | None = None) -> Self:
+        return cls(Path(os.path.abspath(os.path.expanduser(given or os.environ.get("TOLDONCE_HOME") or "~/.toldonce"))))
+
+    @property
+    def config(self) -> Path:
+        return self.root / "config.toml"
+
+    @property
+    def memory_db(self) -> Path:
+        return self.root / "memory.db"
+
+    @property
+    def sessions_db(self) -> Path:
+        return self.root / "sessions.db"
+
+    @property
+    def log(self) -> Path:
+        return self.root / "daemon.log"
+
+    def folder(self, name: str = "") -> Path:
+        """The home, or a folder in it, made on first use and private to the user."""
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (self.root / name).mkdir(mode=0o700, exist_ok=True)
+        return self.root / name
+
+
+def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """Replace a file so that a reader, or a crash, finds either the old bytes or the new."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""From conversations to episodes, corrections, failures and lessons."""

@@ -1,0 +1,1 @@
+"""Entries, links and events: plain typed data, no I/O."""

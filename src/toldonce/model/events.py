@@ -1,0 +1,129 @@
+"""What happens in an agent's session and what we say back, in words that belong to no client."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    client: str
+    id: str  # the client's own
+    folder: str  # the agent's working directory
+    agent: str | None = None  # set inside a subagent
+    transcript: str | None = None
+    plan_mode: bool = False
+
+    @property
+    def key(self) -> str:
+        """A subagent has a context of its own, so it counts as a session."""
+        return f"{self.client}:{self.id}" + (f"/{self.agent}" if self.agent else "")
+
+
+@dataclass(frozen=True)
+class Started:
+    source: Literal["startup", "resume", "clear", "compact", "subagent"] = "startup"
+
+
+@dataclass(frozen=True)
+class Prompted:
+    text: str
+    by_human: bool = True
+
+
+@dataclass(frozen=True)
+class CommandProposed:
+    """A shell line is about to run."""
+
+    command: str
+
+
+@dataclass(frozen=True)
+class CommandRan:
+    command: str
+    output: str = ""
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class FileTouched:
+    path: str  # absolute, or from the session's folder
+    edits: bool = False
+    text: str = ""  # what is being written
+    added: int = 0
+    removed: int = 0
+    done: bool = False  # false before the tool has run
+
+
+@dataclass(frozen=True)
+class HandingBack:
+    """The agent ends its turn, or is about to ask the human through a question tool."""
+
+    text: str
+    through_tool: bool = False
+    continued: bool = False  # a hook has already sent it back to work in this turn
+
+
+@dataclass(frozen=True)
+class Interrupted:
+    """The human stopped the agent, or refused a tool call."""
+
+
+@dataclass(frozen=True)
+class Compacting:
+    pass
+
+
+@dataclass(frozen=True)
+class Compacted:
+    """The context was summarised. A client that also sends `Started("compact")` sets `restarts`."""
+
+    summary: str | None = None
+    restarts: bool = False
+
+
+@dataclass(frozen=True)
+class Ended:
+    pass
+
+
+Event = (
+    Started
+    | Prompted
+    | CommandProposed
+    | CommandRan
+    | FileTouched
+    | HandingBack
+    | Interrupted
+    | Compacting
+    | Compacted
+    | Ended
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HookCall:
+    """One call of a client's hook."""
+
+    session: Session
+    events: list[Event]
+    name: str = ""  # the client's own name for the event
+    speaks: bool = True  # whether context in the reply reaches the model; if not, it waits for a call that does
+    limit: int = 9000  # UTF-8 bytes of context that the client passes whole
+    carry_on_looks_like_error: bool = False
+
+
+@dataclass(kw_only=True)
+class Reply:
+    context: list[str] = field(default_factory=list)  # paragraphs for the model
+    hold: str | None = None  # refuse the tool call, for this reason
+    carry_on: str | None = None  # do not end the turn, and tell the model this
+    summary_request: str | None = None  # for the summariser, before a compaction
+    notice: str | None = None  # for the human alone
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(self.context)
+
+
+# Every text that we put before a model starts with this, so that ingest never learns it back.
+MARK = "[toldonce]"

@@ -1,0 +1,82 @@
+"""Times are ISO 8601 strings in UTC with microseconds, so they sort as text. Dates are `YYYY-MM-DD`."""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta
+
+from toldonce.errors import BadInput
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_RELATIVE_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
+
+
+def stamp(moment: datetime) -> str:
+    """A time without a zone is taken as local."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def now() -> str:
+    return stamp(datetime.now(UTC))
+
+
+def today() -> str:
+    return date.today().isoformat()
+
+
+def shifted(moment: str, **span: float) -> str:
+    """`moment` moved by the arguments of a `timedelta`."""
+    return stamp(datetime.fromisoformat(moment) + timedelta(**span))
+
+
+def days_between(earlier: str, later: str) -> float:
+    return (datetime.fromisoformat(later).timestamp() - datetime.fromisoformat(earlier).timestamp()) / 86400
+
+
+def parse_date(text: str, field: str) -> str:
+    return _parse(text, field, time.min).date().isoformat()
+
+
+def parse_time(text: str, field: str, *, end_of_day: bool = False) -> str:
+    """A bare date stands for the start of that local day, or for its end."""
+    moment = _parse(text, field, time.max if end_of_day else time.min)
+    try:
+        return stamp(moment)
+    except (OverflowError, ValueError):
+        raise BadInput(f"{field}: {text!r} is out of range") from None
+
+
+def age(since: str) -> str:
+    days = int(days_between(since, now()))
+    if days < 1:
+        return "today"
+    if days < 60:
+        return f"{days}d ago"
+    return f"{days // 30}mo ago" if days < 730 else f"{days // 365}y ago"
+
+
+def _parse(text: str, field: str, default_time: time) -> datetime:
+    text = text.strip()
+    if text.lower() in _RELATIVE_DAYS:
+        return datetime.combine(date.today() + timedelta(days=_RELATIVE_DAYS[text.lower()]), default_time)
+    try:
+        if _ISO_DATE.fullmatch(text):
+            return datetime.combine(date.fromisoformat(text), default_time)
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return _parse_spelled(text, field, default_time)
+
+
+def _parse_spelled(text: str, field: str, default_time: time) -> datetime:
+    from dateutil import parser
+
+    # Two readings under different guesses agree only when the text gives the whole date, and one way.
+    year_leads = bool(re.match(r"\d{4}\D", text))
+    try:
+        first = parser.parse(text[:80], default=datetime.combine(date(2000, 1, 1), default_time))
+        second = parser.parse(
+            text[:80], default=datetime.combine(date(2004, 3, 3), default_time), dayfirst=not year_leads
+        )
+    except (ValueError, OverflowError):
+        raise BadInput(f"{field}: {text[:80]!r} is not a date. Write it as YYYY-MM-DD.") from None
+    if first.date() != second.date():
+        raise BadInput(f"{field}: the date {text!r} is ambiguous or incomplete. Write it as YYYY-MM-DD.")
+    return first

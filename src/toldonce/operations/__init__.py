@@ -1,0 +1,1 @@
+"""Each operation, declared once. Every surface derives from these."""

@@ -1,0 +1,1 @@
+"""Words, vectors and cues: derived from the store and rebuildable."""

@@ -1,0 +1,93 @@
+"""`config.toml`. A feature declares its section as a dataclass of defaults, beside the code that uses it."""
+
+import os
+from dataclasses import MISSING, dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
+
+from toldonce.errors import BadInput
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Section = TypeVar("Section", bound="DataclassInstance")
+
+
+@dataclass(frozen=True)
+class General:
+    """The keys at the top of the file."""
+
+    hold: Literal["once", "never"] = "once"
+    pinned_cap: int = 40
+    hand_back: Literal["auto", "always", "never"] = "auto"
+    port: int = 7411
+
+
+class Settings:
+    """Follows edits of the file. Unless `strict`, a fault in it yields the defaults: hooks must carry on."""
+
+    def __init__(self, path: Path, *, strict: bool = True) -> None:
+        self.path = path
+        self.strict = strict
+        self._cache: dict[str, tuple[tuple[int, int] | None, Any]] = {}
+
+    @property
+    def general(self) -> General:
+        return self.section("", General)
+
+    def section(self, name: str, shape: type[Section]) -> Section:
+        """The table `[name]`. Fields may be str, int, float, bool, a Literal, list[str], or one of them or None."""
+        try:
+            status = os.stat(self.path)
+            edition = (status.st_mtime_ns, status.st_size)
+        except OSError:
+            edition = None
+        if name not in self._cache or self._cache[name][0] != edition:
+            try:
+                self._cache[name] = (edition, self._read(name, shape) if edition else shape())
+            except BadInput:
+                if self.strict:
+                    raise
+                self._cache[name] = (edition, shape())
+        section: Section = self._cache[name][1]
+        return section
+
+    def _read(self, name: str, shape: type[Section]) -> Section:
+        import tomllib
+
+        try:
+            document = tomllib.loads(self.path.read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError, RecursionError) as error:
+            raise BadInput(f"{self.path} cannot be read: {error}") from None
+        tables = {key.lower(): value for key, value in document.items() if isinstance(value, dict)}
+        table = tables.get(name, {}) if name else {k: v for k, v in document.items() if not isinstance(v, dict)}
+        types = {each.name: each.type for each in fields(shape)}
+        values = {}
+        for key, value in table.items():
+            where = f"{self.path}: {name + '.' if name else ''}{key}"
+            if key.lower() not in types:
+                raise BadInput(f"{where} is no setting. Known here: {', '.join(types)}.")
+            values[key.lower()] = _fitted(value, types[key.lower()])
+            if values[key.lower()] is MISSING:
+                raise BadInput(f"{where} cannot be {value!r}. It takes {_described(types[key.lower()])}.")
+        return shape(**values)
+
+
+def _fitted(value: object, wanted: Any) -> object:
+    if get_origin(wanted) is Literal:
+        return str(value).lower() if str(value).lower() in get_args(wanted) else MISSING
+    if get_origin(wanted) is list:
+        return value if isinstance(value, list) and all(isinstance(each, str) for each in value) else MISSING
+    if get_args(wanted):
+        return _fitted(value, get_args(wanted)[0])
+    return value if type(value) is wanted or (wanted is float and type(value) is int) else MISSING
+
+
+def _described(wanted: Any) -> str:
+    if get_origin(wanted) is Literal:
+        return " or ".join(f'"{each}"' for each in get_args(wanted))
+    if get_origin(wanted) is list:
+        return "a list of strings"
+    if get_args(wanted):
+        return _described(get_args(wanted)[0])
+    return {str: "a string", int: "a whole number", float: "a number", bool: "true or false"}[wanted]

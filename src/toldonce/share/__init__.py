@@ -1,0 +1,1 @@
+"""Identity, sealed packs and signed feeds."""

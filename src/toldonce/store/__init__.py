@@ -1,0 +1,1 @@
+"""SQLite, the only truth: schema, migrations and the one write path."""

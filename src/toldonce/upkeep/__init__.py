@@ -1,0 +1,1 @@
+"""Keeping the memory true: grounding, layers and review."""
