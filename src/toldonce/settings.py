@@ -18,7 +18,7 @@ class General:
     """The keys at the top of the file."""
 
     hold: Literal["once", "never"] = "once"
-    pinned_cap: int = 40
+    pinned_cap: int = 15
     hand_back: Literal["auto", "always", "never"] = "auto"
     port: int = 7411
 

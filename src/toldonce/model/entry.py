@@ -4,7 +4,8 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, get_args
 
 WrittenKind = Literal[
-    "rule", "rejection", "gotcha", "decision", "hypothesis", "task", "observation", "goal", "question", "document", "chain"
+    "rule", "rejection", "gotcha", "decision", "hypothesis", "task", "observation", "goal", "question", "document",
+    "chain",
 ]  # fmt: skip
 RecordedKind = Literal["turn", "episode", "correction", "failure", "lesson"]
 Kind = Literal[WrittenKind, RecordedKind]

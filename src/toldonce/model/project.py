@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from toldonce.model.entry import GLOBAL
+
 
 @dataclass(frozen=True, kw_only=True)
 class Project:
@@ -10,3 +12,10 @@ class Project:
     root: str | None  # the checkout through which it was found, or else the one last written from
     paused: bool = False
     shared: bool = False  # whether its entries may leave the machine
+    parent: str | None = None  # the id of the project that holds this one as a submodule
+
+
+def visible_from(project: Project | None) -> list[str]:
+    """The ids of the projects whose entries apply here, nearest first."""
+    nearer = [each for each in (project.id, project.parent) if each and each != GLOBAL] if project else []
+    return [*nearer, GLOBAL]

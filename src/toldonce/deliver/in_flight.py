@@ -1,0 +1,75 @@
+"""What earlier sessions left unfinished, and the entries about the files that they touched."""
+
+from typing import Any, NamedTuple
+
+from toldonce.model import times
+from toldonce.model.entry import Entry
+from toldonce.model.project import Project
+from toldonce.model.text import clip
+from toldonce.model.working import WorkingState
+from toldonce.store.store import Store
+
+_RECENT_DAYS = 30
+_MOST_STATES = 2
+_MOST_ENTRIES = 3
+
+
+class InFlight(NamedTuple):
+    lines: list[str]
+    entries: list[Entry]
+
+
+def work_in_flight(store: Store, project: Project | None, session: str | None = None) -> InFlight:
+    """From the latest episodes, and from sessions whose work has not become one yet."""
+    if project is None:
+        return InFlight([], [])
+    since = times.shifted(times.now(), days=-_RECENT_DAYS)
+    found: list[tuple[WorkingState, Entry | None]] = []
+    unfinished = "project = ? AND key IN (SELECT session FROM activity) ORDER BY active DESC LIMIT 3"
+    for other in store.sessions.where(unfinished, project.id):
+        state = WorkingState.of(other.key, store.sessions.activity(other.key))
+        found += [(state, None)] if state.is_work else []
+    recent = (
+        "e.project = ? AND e.kind = 'episode' AND e.status = 'active' AND e.updated > ? ORDER BY e.updated DESC LIMIT 6"
+    )
+    for episode in store.entries.where(recent, project.id, since):
+        found += [(saved, episode)] if (saved := _saved_state(episode.details.get("working"))) else []
+    found.sort(key=lambda each: (each[0].session == session, each[0].ended), reverse=True)
+    latest = list({state.branch: (state, episode) for state, episode in reversed(found)}.values())
+    chosen = [each for each in found if each in latest][:_MOST_STATES]
+    lines = [line for state, episode in chosen for line in _lines(state, episode)]
+    return InFlight(lines, _entries_about(store, chosen))
+
+
+def _saved_state(saved: Any) -> WorkingState | None:
+    try:
+        state = WorkingState(**saved)
+        state.summary()
+        times.age(state.ended)
+    except (TypeError, ValueError, AttributeError):
+        return None  # details that came in a pack or an import can have any shape
+    return state
+
+
+def _lines(state: WorkingState, episode: Entry | None) -> list[str]:
+    who = (
+        f"from {clip(episode.origin, 60)}" if episode and episode.origin else clip(state.session.partition(":")[0], 30)
+    )
+    where = f", on branch {clip(state.branch, 60)}" if state.branch else ""
+    first, *rest = state.summary()
+    return [
+        f"{times.age(state.ended)} ({who}{where}): {clip(first, 300)}",
+        *([clip(" ".join(rest), 420)] if rest else []),
+    ]
+
+
+def _entries_about(store: Store, chosen: list[tuple[WorkingState, Entry | None]]) -> list[Entry]:
+    """An episode is linked to the entries about its files when it is saved. Rules wait for their own moment."""
+    linked = [
+        link.target if link.source == episode.id else link.source
+        for _, episode in chosen
+        if episode
+        for link in store.links.around(episode.id)
+    ]
+    entries = store.entries.many(dict.fromkeys(linked[:40]))
+    return [entry for entry in entries if entry.kind not in ("rule", "episode")][:_MOST_ENTRIES]

@@ -1,0 +1,24 @@
+"""What ranking is asked, and what it answers."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Moment = Literal["prompt", "file", "command", "failure", "hand_back"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Situation:
+    moment: Moment
+    projects: list[str]  # whose entries apply
+    text: str = ""  # the prompt, what is being written, a failure's output, or the question handed back
+    prompts: list[str] = field(default_factory=list)  # the session's latest prompts before this moment, newest last
+    path: str | None = None  # from the project's root, with forward slashes
+    edits: bool = False
+    command: str | None = None
+
+
+class Judgement(NamedTuple):
+    entry: str  # its id
+    score: float
+    speaks: bool  # whether it is over the bar
+    why: str  # a few words for `log` and `prime --explain`; never the user's text

@@ -1,0 +1,138 @@
+"""Declaring an operation: one typed function, from which the CLI, MCP, HTTP and `Memory` derive.
+
+    @operation("name", reach="http")
+    def undo(caller: Caller, name: Annotated[str, "the entry"]) -> Changed:
+        '''The first line is its summary.'''
+
+A parameter is a str, int, float, bool, Literal, Path or list of those, and its annotation describes it. A result is a
+dataclass of plain data with a `render()` for people and models.
+"""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
+
+from toldonce.errors import BadInput
+from toldonce.model.entry import Actor, Entry
+from toldonce.model.project import Project, visible_from
+from toldonce.runtime import Runtime
+from toldonce.store.store import Store
+
+if TYPE_CHECKING:
+    from toldonce.operations.parameters import Parameter
+
+# tool: agents too. http: any caller with the token. local: the CLI and Python, as it touches files or the machine.
+# job: only the daemon's queue; no part of the public surface.
+Reach = Literal["tool", "http", "local", "job"]
+Function = TypeVar("Function", bound=Callable[..., "Result"])
+
+
+class Result(Protocol):
+    def render(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Said:
+    """The result of an operation that has only a message to give."""
+
+    text: str
+
+    def render(self) -> str:
+        return self.text
+
+
+def _refuse(preview: str, question: str) -> bool:
+    raise BadInput(f"{preview}\nNothing was changed. To go ahead, confirm with --yes (yes=True).".lstrip())
+
+
+@dataclass(kw_only=True)
+class Caller:
+    """Who calls an operation, and from where."""
+
+    runtime: Runtime
+    folder: str | None = None
+    project_name: str | None = None  # for callers that have no folder
+    actor: Actor = "person"
+    session: str | None = None  # the key of the agent's session, or else a mark of its connection
+    progress: Callable[[str, int, int], None] = field(default=lambda doing, done, total: None)
+    confirm: Callable[[str, str], bool] = _refuse  # shows a preview and asks a question
+
+    @property
+    def store(self) -> Store:
+        return self.runtime.store
+
+    @cached_property
+    def project(self) -> Project | None:
+        """None until something is written there."""
+        if self.project_name:
+            return self.store.projects.get(self.project_name)
+        return self.store.projects.find(self.folder) if self.folder else None
+
+    @property
+    def visible(self) -> list[str]:
+        return visible_from(self.project)
+
+    def own_project(self) -> Project:
+        """The project to write to, made if need be. It may run git, so call it before a transaction."""
+        if self.folder and not self.project_name:
+            self.project = self.store.projects.ensure(self.folder)
+        if self.project is None:
+            known = ", ".join(project.name for project in self.store.projects.all()) or "none yet"
+            raise BadInput(f'Say which project: pass `project`, a name ({known}) or a folder, or use scope "global".')
+        return self.project
+
+    def point_at(self, project: str) -> None:
+        """`project` is a name, or a folder's path."""
+        is_path = os.path.isabs(os.path.expanduser(project)) or project.startswith(".") or os.sep in project
+        if is_path:
+            folder = os.path.join(self.folder or "", os.path.expanduser(project))
+            if not os.path.isdir(folder):
+                raise BadInput(f"The project folder {project[:200]!r} does not exist.")
+            self.folder = os.path.abspath(folder)
+        self.project_name = None if is_path else project
+        vars(self).pop("project", None)
+
+    def entry(self, handle: str) -> Entry:
+        return self.store.entries.resolve(self.visible, handle)
+
+
+@dataclass(frozen=True)
+class Operation:
+    function: Callable[..., Result]
+    positional: tuple[str, ...]  # the parameters that the command line takes without a flag
+    reach: Reach
+    reads_only: bool
+
+    @property
+    def name(self) -> str:
+        """A trailing underscore only avoids a Python keyword or builtin."""
+        return self.function.__name__.rstrip("_")
+
+    @property
+    def description(self) -> str:
+        return " ".join((self.function.__doc__ or "").split())
+
+    @cached_property
+    def parameters(self) -> list["Parameter"]:
+        from toldonce.operations.parameters import parameters_of
+
+        return parameters_of(self.function)
+
+
+DECLARED: dict[str, Operation] = {}
+
+
+def operation(*positional: str, reach: Reach = "local", reads_only: bool = False) -> Callable[[Function], Function]:
+    def declare(function: Function) -> Function:
+        declared = Operation(function, positional, reach, reads_only)
+        DECLARED[declared.name] = declared
+        return function
+
+    return declare
+
+
+def plain(value: object) -> Any:
+    """The `default` with which `json.dumps` writes a result."""
+    return str(value) if isinstance(value, os.PathLike) else vars(value)

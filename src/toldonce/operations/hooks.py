@@ -1,0 +1,83 @@
+"""The way of a hook call: a client's payload in, its reply out. Whatever goes wrong, the agent carries on."""
+
+import json
+import threading
+import zlib
+from collections.abc import Callable
+from importlib import import_module
+
+from toldonce.clients.registry import dialect
+from toldonce.deliver.visit import Visit
+from toldonce.faults import log_fault
+from toldonce.model import events
+from toldonce.model.events import HookCall, Reply
+from toldonce.model.project import Project
+from toldonce.runtime import Runtime
+
+Listener = Callable[[Visit, events.Event], None]
+
+# In order. They are named, not imported, because a hook with no daemon loads only those marked True.
+_LISTENERS = (
+    ("toldonce.deliver.moments", "on_event", True),
+    ("toldonce.learn.live", "on_event", False),
+    ("toldonce.deliver.hand_back", "on_event", False),
+    ("toldonce.learn.working_state", "on_event", True),
+    ("toldonce.deliver.moments", "keep_prompt", True),
+)
+_WAITING_PARAGRAPHS = 6
+# Parallel tool calls of one session take turns, so that each sees what the other was shown.
+_SESSION_LOCKS = [threading.Lock() for _ in range(64)]
+
+
+def answer_hook(runtime: Runtime, client: str, payload: bytes) -> bytes:
+    try:
+        spoken = dialect(client)
+        call = spoken and spoken.parse(json.loads(payload.decode("utf-8-sig", errors="replace")))
+        return spoken.render(call, attend(runtime, call)).encode(errors="replace") if spoken and call else b""
+    except Exception:
+        log_fault(runtime.home, f"hook of {client}")
+        return b""
+
+
+def attend(runtime: Runtime, call: HookCall, *, project: Project | None = None) -> Reply:
+    """Record a call's events and say what bears on them. `project` is for callers that have no folder."""
+    with _SESSION_LOCKS[zlib.crc32(call.session.key.encode(errors="replace")) % len(_SESSION_LOCKS)]:
+        visit = Visit(runtime, call, project=project)
+        if runtime.store.is_paused(visit.project):
+            return Reply()
+        listen(visit)
+        _wait_or_speak(visit)
+        if call.speaks and (notices := runtime.store.lifecycle.take_notices(visit.visible)):
+            visit.reply.notice = "toldonce: " + "\n".join(notices)
+        try:
+            visit.commit()
+        except Exception:
+            # What was not recorded would be repeated without end, which for these two traps the agent.
+            visit.reply.hold = visit.reply.carry_on = None
+            log_fault(runtime.home, "saving a session")
+        return visit.reply
+
+
+def listen(visit: Visit) -> None:
+    """One listener's fault does not silence the others."""
+    for event in visit.call.events:
+        for listener in visit.runtime.shared(listeners):
+            try:
+                listener(visit, event)
+            except Exception:
+                log_fault(visit.runtime.home, f"{listener.__module__} at {type(event).__name__}")
+
+
+def listeners(runtime: Runtime) -> list[Listener]:
+    return [getattr(import_module(module), name) for module, name, light in _LISTENERS if light or not runtime.hurried]
+
+
+def _wait_or_speak(visit: Visit) -> None:
+    """Context that this call cannot carry to the model, or has no room for, waits for the next that can."""
+    paragraphs = visit.session.notes.pop("waiting", []) + visit.reply.context
+    room = visit.call.limit if visit.call.speaks else 0
+    visit.reply.context = []
+    while paragraphs and (room := room - len(paragraphs[0].encode(errors="replace")) - 2) >= 0:
+        visit.reply.context.append(paragraphs.pop(0))
+    if paragraphs:
+        visit.session.notes["waiting"] = paragraphs[:_WAITING_PARAGRAPHS]

@@ -1,0 +1,64 @@
+"""An operation's parameters, read from its signature, and their JSON Schema.
+
+Schemas are flat, without `anyOf` or `$ref`, which some model APIs refuse.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from inspect import Parameter as Declared
+from inspect import signature
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+_JSON_TYPES = {str: "string", Path: "string", int: "integer", float: "number", bool: "boolean"}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: Any  # without its description, and without None
+    description: str
+    required: bool
+    default: Any
+
+    @property
+    def item_type(self) -> Any:
+        """None unless it is a list."""
+        return get_args(self.type)[0] if get_origin(self.type) is list else None
+
+
+def parameters_of(function: Callable[..., object]) -> list[Parameter]:
+    found = []
+    for declared in list(signature(function).parameters.values())[1:]:
+        kind, description = declared.annotation, ""
+        if get_origin(kind) is Annotated:
+            kind, description = get_args(kind)[:2]
+        if get_origin(kind) in (Union, UnionType):
+            kind = next(each for each in get_args(kind) if each is not NoneType)
+        required = declared.default is Declared.empty
+        found.append(Parameter(declared.name, kind, description, required, None if required else declared.default))
+    return found
+
+
+def choices_of(kind: Any) -> tuple[str, ...] | None:
+    return get_args(kind) if get_origin(kind) is Literal else None
+
+
+def input_schema(parameters: Sequence[Parameter]) -> dict[str, Any]:
+    properties = {
+        each.name: _schema(each.type) | ({"description": each.description} if each.description else {})
+        for each in parameters
+    }
+    required = [each.name for each in parameters if each.required]
+    return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+
+
+def _schema(kind: Any) -> dict[str, Any]:
+    if choices := choices_of(kind):
+        return {"type": "string", "enum": list(choices)}
+    if get_origin(kind) is list:
+        return {"type": "array", "items": _schema(get_args(kind)[0])}
+    if is_dataclass(kind):
+        return input_schema([Parameter(each.name, each.type, "", True, None) for each in fields(kind)])
+    return {"type": _JSON_TYPES[kind]}

@@ -1,0 +1,24 @@
+"""Home-wide values: the pause, a trial, the last sleep, the change sequence."""
+
+import json
+from typing import Any
+
+from toldonce.store.database import Database
+
+
+class Flags:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def get(self, name: str) -> Any:
+        return json.loads(self._db.value("SELECT value FROM flags WHERE name = ?", name) or "null")
+
+    def set(self, name: str, value: object) -> None:
+        self._db.run("INSERT OR REPLACE INTO flags VALUES (?, ?)", name, json.dumps(value))
+
+    def sequence(self) -> int:
+        """Grows with every change to an entry, from any process."""
+        return int(self.get("sequence"))
+
+    def next_sequence(self) -> int:
+        return int(self._db.value("UPDATE flags SET value = value + 1 WHERE name = 'sequence' RETURNING value"))

@@ -1,0 +1,62 @@
+"""Work put off for the daemon to run in the background: an operation, its arguments and a folder."""
+
+import json
+from typing import Any, NamedTuple
+
+from toldonce.model import times
+from toldonce.store.database import Database
+from toldonce.store.redact import redact, redact_value
+
+MOST_ATTEMPTS = 3
+
+
+class Job(NamedTuple):
+    number: int
+    operation: str
+    arguments: dict[str, Any]
+    folder: str
+    attempts: int
+    error: str | None
+
+
+class Jobs:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, operation: str, arguments: dict[str, Any], *, folder: str = "", delay: float = 0) -> None:
+        """Adding the same job again only moves its time. An operation must be safe to run twice."""
+        self._db.run(
+            "INSERT OR REPLACE INTO jobs (operation, arguments, folder, not_before) VALUES (?, ?, ?, ?)",
+            *(operation, json.dumps(redact_value(arguments), sort_keys=True), folder),
+            times.shifted(times.now(), seconds=delay),
+        )
+
+    def seconds_until_next(self) -> float | None:
+        due = self._db.value("SELECT min(not_before) FROM jobs WHERE attempts < ?", MOST_ATTEMPTS)
+        return None if due is None else max(0.0, times.days_between(times.now(), due) * 86400)
+
+    def claim(self) -> Job | None:
+        """The attempt counts before it is made, so a job that kills its process is parked after a few."""
+        now = times.now()
+        rows = self._db.rows(
+            """UPDATE jobs SET attempts = attempts + 1, not_before = ? WHERE number = (
+                   SELECT number FROM jobs WHERE attempts < ? AND not_before <= ? ORDER BY not_before LIMIT 1
+               ) RETURNING number, operation, arguments, folder, attempts, error""",
+            *(times.shifted(now, minutes=5), MOST_ATTEMPTS, now),
+        )
+        return _job(*rows[0]) if rows else None
+
+    def finish(self, job: Job) -> None:
+        self._db.run("DELETE FROM jobs WHERE number = ?", job.number)
+
+    def fail(self, job: Job, error: str) -> None:
+        self._db.run("UPDATE jobs SET error = ? WHERE number = ?", redact(error)[:500], job.number)
+
+    def all(self) -> list[Job]:
+        """Those with `MOST_ATTEMPTS` attempts are parked."""
+        rows = self._db.rows("SELECT number, operation, arguments, folder, attempts, error FROM jobs ORDER BY number")
+        return [_job(*row) for row in rows]
+
+
+def _job(number: int, operation: str, arguments: str, folder: str, attempts: int, error: str | None) -> Job:
+    return Job(number, operation, json.loads(arguments), folder, attempts, error)

@@ -1,0 +1,106 @@
+"""Links, and what follows from them: what rests on an entry, and which contradictions are open."""
+
+from collections.abc import Sequence
+from typing import Any, get_args
+
+from toldonce.errors import BadInput
+from toldonce.model import times
+from toldonce.model.entry import Actor
+from toldonce.model.link import Link, LinkType
+from toldonce.store.database import Database, marks, new_id
+from toldonce.store.validate import checked_weight
+
+_FIELDS = ("id", "source", "type", "target", "weight", "author", "origin", "created", "removed")
+# A conclusion rests on what it grew from; evidence carries what it confirms or disproves, and a step its chain.
+_RESTING_ON = """
+    WITH RECURSIVE resting (id) AS (
+        VALUES (?1)
+        UNION SELECT source FROM links JOIN resting ON target = resting.id
+              WHERE type = 'grew_from' AND removed IS NULL AND source != ?2
+        UNION SELECT target FROM links JOIN resting ON source = resting.id
+              WHERE removed IS NULL AND target != ?2 AND (type IN ('confirms', 'disproves') OR type = 'part_of'
+                    AND (SELECT kind FROM entries WHERE id = target) = 'chain')
+        UNION SELECT later.value FROM resting
+              JOIN links ON source = resting.id AND type = 'part_of' AND removed IS NULL
+              JOIN entries chain ON chain.id = target AND chain.status = 'active'
+              JOIN versions v ON v.id = chain.head
+              JOIN json_each(v.content, '$.step_ids') own ON own.value = resting.id
+              JOIN json_each(v.content, '$.step_ids') later ON later.key > own.key AND later.value != ?2
+    )
+    SELECT id FROM resting JOIN entries USING (id)
+    WHERE id != ?1 AND status = 'active' AND kind NOT IN ('episode', 'correction', 'failure') ORDER BY number
+"""
+
+
+class Links:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def where(self, condition: str, *parameters: Any) -> list[Link]:
+        """`condition` is SQL over `links l`."""
+        columns = ", ".join(f"l.{field}" for field in _FIELDS)
+        rows = self._db.rows(f"SELECT {columns} FROM links l WHERE {condition}", *parameters)
+        return [Link(**dict(zip(_FIELDS, row, strict=True))) for row in rows]
+
+    def around(self, entry_id: str, at: str | None = None) -> list[Link]:
+        """The links from and to an entry, now or as they stood."""
+        standing = "l.created <= ?2 AND (l.removed IS NULL OR l.removed > ?2)"
+        return self.where(f"(l.source = ?1 OR l.target = ?1) AND {standing} ORDER BY l.created", entry_id, at or "9")
+
+    def add(self, source: str, link_type: LinkType, target: str, weight: float, *, author: Actor) -> Link:
+        """Linking again changes nothing, unless the weight differs."""
+        if source == target:
+            raise BadInput("An entry cannot be linked to itself.")
+        with self._db.transaction():
+            same = "l.source = ? AND l.type = ? AND l.target = ? AND l.removed IS NULL"
+            for standing in self.where(same, source, link_type, target):
+                if standing.weight == weight:
+                    return standing
+                self.remove(standing.id)
+            link = Link(
+                id=new_id(),
+                source=source,
+                type=link_type,
+                target=target,
+                weight=weight,
+                author=author,
+                origin=None,
+                created=times.now(),
+            )
+            self.receive(link)
+            return link
+
+    def receive(self, link: Link) -> bool:
+        """Store a link as it is. Removal wins over presence. Returns whether anything changed."""
+        if link.type not in get_args(LinkType):
+            raise BadInput(f"A link's type cannot be {link.type!r}. Use one of: {', '.join(get_args(LinkType))}.")
+        checked_weight(link.weight)
+        return bool(
+            self._db.run(
+                f"""INSERT INTO links VALUES ({marks(_FIELDS)}) ON CONFLICT (id)
+                    DO UPDATE SET removed = excluded.removed WHERE excluded.removed < coalesce(removed, '9')""",
+                *(getattr(link, field) for field in _FIELDS),
+            )
+        )
+
+    def remove(self, link_id: str) -> None:
+        self._db.run(
+            "UPDATE links SET removed = max(?, created) WHERE id = ? AND removed IS NULL", times.now(), link_id
+        )
+
+    def resting_on(self, entry_id: str, *, not_through: str = "") -> list[str]:
+        """The ids of every active conclusion that rests on the entry, through any number of links."""
+        return self._db.column(_RESTING_ON, entry_id, not_through)
+
+    def open_contradictions(self, projects: Sequence[str], limit: int = -1) -> list[Link]:
+        """Those of which both sides are active, and one is in the projects. Oldest first."""
+        return self.where(
+            f"""l.type = 'contradicts' AND l.removed IS NULL AND EXISTS (
+                    SELECT 1 FROM entries a, entries b WHERE a.id = l.source AND b.id = l.target
+                    AND a.status = 'active' AND b.status = 'active'
+                    AND (a.project IN ({marks(projects)}) OR b.project IN ({marks(projects)}))
+                ) ORDER BY l.created LIMIT ?""",
+            *projects,
+            *projects,
+            limit,
+        )

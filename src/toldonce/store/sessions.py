@@ -1,0 +1,118 @@
+"""Session state: what each session has seen and done. It lives in a second file, which can be thrown away."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from toldonce.model import times
+from toldonce.store.database import Database, Row
+from toldonce.store.redact import redact_value
+
+ACTIVITY_ROWS_PER_SESSION = 400
+ACTIVITY_DAYS = 7
+SESSION_DAYS = 400
+
+
+@dataclass(kw_only=True)
+class SessionState:
+    key: str
+    client: str
+    project: str | None
+    folder: str
+    transcript: str | None
+    started: str
+    active: str
+    withheld: bool = False  # in the half of a trial that gets no deliveries
+    epoch: int = 0  # how often its context was compacted or cleared
+    notes: dict[str, Any] = field(default_factory=dict)  # small, redacted, plain JSON; a key for each feature
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delivery:
+    session: str
+    epoch: int
+    at: str
+    moment: str  # briefing, prompt, file, command, hold, failure, hand_back, write or nudge
+    entry: str | None  # None for a nudge
+    name: str  # the entry's, or the kind of nudge
+    why: str
+    characters: int
+    withheld: bool = False
+
+
+class Activity(NamedTuple):
+    number: int
+    at: str
+    kind: str
+    detail: dict[str, Any]
+
+
+_SESSION_FIELDS = tuple(SessionState.__dataclass_fields__)
+_DELIVERY_FIELDS = tuple(Delivery.__dataclass_fields__)
+_SAVE_SESSION = f"""
+    INSERT INTO sessions VALUES ({",".join("?" * len(_SESSION_FIELDS))})
+    ON CONFLICT (key) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _SESSION_FIELDS[1:])}
+"""
+
+
+class Sessions:
+    def __init__(self, db: Database) -> None:
+        self.db = db
+
+    def where(self, condition: str, *parameters: Any) -> list[SessionState]:
+        rows = self.db.rows(f"SELECT * FROM sessions WHERE {condition}", *parameters)
+        return [SessionState(**_named(_SESSION_FIELDS, (*row[:-1], json.loads(row[-1])))) for row in rows]
+
+    def find(self, key: str) -> SessionState | None:
+        return next(iter(self.where("key = ?", key)), None)
+
+    def save(self, session: SessionState) -> None:
+        self.db.run(_SAVE_SESSION, *(vars(session) | {"notes": json.dumps(session.notes)}).values())
+
+    def deliveries(self, condition: str, *parameters: Any) -> list[Delivery]:
+        """`condition` is SQL over `deliveries`, and may end in ORDER BY and LIMIT."""
+        rows = self.db.rows(f"SELECT {', '.join(_DELIVERY_FIELDS)} FROM deliveries WHERE {condition}", *parameters)
+        return [Delivery(**_named(_DELIVERY_FIELDS, row)) for row in rows]
+
+    def record(self, delivery: Delivery) -> None:
+        self.db.run("INSERT INTO deliveries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *vars(delivery).values())
+
+    def seen(self, session: SessionState) -> set[str]:
+        """The ids of the entries that its present context holds."""
+        sql = "SELECT entry FROM deliveries WHERE session = ? AND epoch = ? AND entry IS NOT NULL"
+        return set(self.db.column(sql, session.key, session.epoch))
+
+    def add_activity(self, key: str, kind: str, detail: dict[str, Any]) -> None:
+        """The caller redacts a text before it cuts it; this redacts whatever is left."""
+        self.db.run(
+            "INSERT INTO activity VALUES (NULL, ?, ?, ?, ?)", key, times.now(), kind, json.dumps(redact_value(detail))
+        )
+        if self.db.connection.last_insert_rowid() % 16 == 0:
+            # The oldest row is spared: it usually states the goal.
+            self.db.run(
+                """DELETE FROM activity WHERE number IN (
+                       SELECT number FROM activity WHERE session = ?1 ORDER BY number DESC LIMIT -1 OFFSET ?2
+                   ) AND number > (SELECT min(number) FROM activity WHERE session = ?1)""",
+                key,
+                ACTIVITY_ROWS_PER_SESSION,
+            )
+
+    def activity(self, key: str) -> list[Activity]:
+        rows = self.db.rows("SELECT number, at, kind, detail FROM activity WHERE session = ? ORDER BY number", key)
+        return [Activity(number, at, kind, json.loads(detail)) for number, at, kind, detail in rows]
+
+    def drop_activity(self, key: str, through: int) -> None:
+        self.db.run("DELETE FROM activity WHERE session = ? AND number <= ?", key, through)
+
+    def expire(self) -> None:
+        old = times.shifted(times.now(), days=-ACTIVITY_DAYS)
+        with self.db.transaction():
+            self.db.run("DELETE FROM activity WHERE at < ?", old)
+            self.db.run("UPDATE sessions SET notes = '{}' WHERE active < ? AND notes != '{}'", old)
+            self.db.run("DELETE FROM sessions WHERE active < ?", times.shifted(times.now(), days=-SESSION_DAYS))
+
+
+def _named(fields: tuple[str, ...], row: Row) -> dict[str, Any]:
+    values = dict(zip(fields, row, strict=True))
+    values["withheld"] = bool(values["withheld"])
+    return values

@@ -1,0 +1,43 @@
+"""The store of one home. A feature with tables of its own takes `store.db` and keeps its queries in its own module."""
+
+from contextlib import AbstractContextManager
+
+from toldonce.home import Home
+from toldonce.model.entry import GLOBAL
+from toldonce.model.project import Project
+from toldonce.settings import Settings
+from toldonce.store.database import Database
+from toldonce.store.entries import Entries
+from toldonce.store.flags import Flags
+from toldonce.store.jobs import Jobs
+from toldonce.store.lifecycle import Lifecycle
+from toldonce.store.links import Links
+from toldonce.store.projects import Projects
+from toldonce.store.sessions import Sessions
+from toldonce.store.writes import Writer
+
+
+class Store:
+    """Safe to share between threads. Files open on first use."""
+
+    def __init__(self, home: Home, settings: Settings, *, patience: float = 60) -> None:
+        self.db = Database(home, home.memory_db, "memory", durable=True, patience=patience)
+        self.flags = Flags(self.db)
+        self.projects = Projects(self.db)
+        self.entries = Entries(self.db)
+        self.write = Writer(self.db, self.entries, self.flags, settings)
+        self.links = Links(self.db)
+        self.lifecycle = Lifecycle(self)
+        self.sessions = Sessions(Database(home, home.sessions_db, "sessions", durable=False, patience=min(patience, 5)))
+        self.jobs = Jobs(self.sessions.db)
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return self.db.transaction()
+
+    def is_paused(self, project: Project | None) -> bool:
+        """The one check for hooks, ingest, the proxy and sync: while paused, nothing is recorded or delivered."""
+        return bool(project and project.paused) or self.projects.get(GLOBAL).paused
+
+    def close(self) -> None:
+        self.db.close()
+        self.sessions.db.close()

@@ -1,0 +1,138 @@
+"""Content as it may be stored: within the limits, normalised and redacted."""
+
+import json
+import math
+import re
+from typing import Any, get_args
+
+from toldonce.errors import BadInput, TooLarge
+from toldonce.model import limits, times
+from toldonce.model.entry import Content, Kind, Progress, Scope, Status, Verdict
+from toldonce.model.text import slug
+from toldonce.store.redact import redact, redact_value
+
+_CHOICES = {
+    "kind": get_args(Kind),
+    "status": get_args(Status),
+    "scope": get_args(Scope),
+    "verdict": (*get_args(Verdict), None),
+    "progress": (*get_args(Progress), None),
+}
+_NOTES = ("why", "how", "evidence", "answer", "taken_by", "commit", "branch")
+_LISTS = ("tags", "when", "paths", "commands", "forbids", "steps", "step_ids")
+_FILLER = frozenset("a an the is are was be to of in on for and or we i you it that this with as at by our".split())  # noqa: SIM905
+_MOST_BRACE_CHOICES = 256
+
+
+def checked(content: Content) -> Content:
+    values = dict(vars(content))
+    for field, choices in _CHOICES.items():
+        if values[field] not in choices:
+            raise BadInput(f"{field} cannot be {values[field]!r}. Use one of: {', '.join(filter(None, choices))}.")
+    values["text"] = _text(content)
+    for field in _NOTES:
+        values[field] = checked_note(values[field], field)
+    for field in _LISTS:
+        values[field] = _items(values[field], field)
+    for field in ("source", "details"):
+        values[field] = _json_object(values[field], field)
+    values["name"] = _name(content.name, values["text"], content.kind)
+    values["weight"] = checked_weight(content.weight)
+    values["pinned"] = bool(content.pinned)
+    _check_globs(values["paths"])
+    values.update(_dates(content) | _state(content))
+    return Content(**values)
+
+
+def checked_note(note: str | None, field: str) -> str | None:
+    return None if note is None else _bounded(note, field, limits.NOTE_CHARACTERS).strip() or None
+
+
+def checked_weight(weight: float) -> float:
+    if not isinstance(weight, int | float) or math.isnan(weight) or not 0 <= weight <= 1:
+        raise BadInput(f"weight cannot be {weight!r}. Give a number from 0 to 1.")
+    return float(weight)
+
+
+def _bounded(text: object, field: str, most: int) -> str:
+    if not isinstance(text, str):
+        raise BadInput(f"{field} must be text, not {type(text).__name__}.")
+    if len(text) > most:
+        raise TooLarge(f"{field} has {len(text):,} characters, and the limit is {most:,}.")
+    return redact(text)
+
+
+def _text(content: Content) -> str:
+    verbatim = content.kind == "document"
+    text = _bounded(content.text, "text", limits.DOCUMENT_CHARACTERS if verbatim else limits.TEXT_CHARACTERS)
+    if not text.strip():
+        raise BadInput("text is empty. Say what there is to remember.")
+    return text if verbatim else text.replace("\r\n", "\n").strip()
+
+
+def _items(items: object, field: str) -> list[str]:
+    if not isinstance(items, list | tuple):
+        raise BadInput(f"{field} must be a list of strings.")
+    if len(items) > limits.LIST_ITEMS:
+        raise TooLarge(f"{field} has {len(items):,} items, and the limit is {limits.LIST_ITEMS}.")
+    cleaned = (_bounded(item, f"an item of {field}", limits.ITEM_CHARACTERS).strip() for item in items)
+    return list(filter(None, cleaned if field == "steps" else dict.fromkeys(cleaned)))
+
+
+def _json_object(value: object, field: str) -> Any:
+    if not value:
+        return None if field == "source" else {}
+    if not isinstance(value, dict):
+        raise BadInput(f"{field} must be an object.")
+    level: list[Any] = [value]
+    for _ in range(limits.NESTING):
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [each for group in inner for each in group if isinstance(each, dict | list | tuple)]):
+            break
+    else:
+        raise TooLarge(f"{field} is nested more than {limits.NESTING} levels deep.")
+    try:
+        size = len(json.dumps(value, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise BadInput(f"{field} must be plain JSON: {error}") from None
+    if size > limits.DETAILS_CHARACTERS:
+        raise TooLarge(f"{field} has {size:,} characters, and the limit is {limits.DETAILS_CHARACTERS:,}.")
+    return redact_value(value)
+
+
+def _name(given: str, text: str, kind: str) -> str:
+    if not given:
+        words = [word for word in slug(re.sub(r"['’]|\[REDACTED:[a-z-]+\]", "", text[:300])).split("-") if word]
+        return "-".join([word for word in words if word not in _FILLER][:5])[:48].rstrip("-") or kind
+    if not (name := slug(_bounded(given, "name", limits.NAME_CHARACTERS))):
+        raise BadInput(f"The name {given!r} has no letter or digit. Use a short kebab-case one, like uv-not-pip.")
+    return name
+
+
+def _check_globs(globs: list[str]) -> None:
+    for glob in globs:
+        if "{" in glob and math.prod(group.count(",") + 1 for group in glob.split("{")[1:]) > _MOST_BRACE_CHOICES:
+            raise TooLarge(f"The path cue {glob[:60]!r} expands to more than {_MOST_BRACE_CHOICES} patterns.")
+
+
+def _dates(content: Content) -> dict[str, str | None]:
+    if (content.remind_from is None) != (content.remind_days is None):
+        raise BadInput("remind_from and remind_days go together. Give both or neither.")
+    if content.remind_days is not None and not (
+        isinstance(content.remind_days, int) and 1 <= content.remind_days <= 3650
+    ):
+        raise BadInput(f"remind_days cannot be {content.remind_days!r}. Give a whole number from 1 to 3650.")
+    dates = {"happened": content.happened, "remind_from": content.remind_from, "due": content.due}
+    if str(content.due).strip().lower() == "none":
+        dates["due"] = None
+    return {field: times.parse_date(str(text), field) if text else None for field, text in dates.items()}
+
+
+def _state(content: Content) -> dict[str, str | None]:
+    for field, kind in (("progress", "task"), ("verdict", "hypothesis")):
+        if getattr(content, field) and content.kind != kind:
+            raise BadInput(f"Only a {kind} has a {field}, and this is a {content.kind}.")
+    return {
+        "progress": content.progress or ("open" if content.kind == "task" else None),
+        "verdict": content.verdict or ("open" if content.kind == "hypothesis" else None),
+    }

@@ -1,0 +1,201 @@
+"""The one write path for entries: validate, redact, version, commit."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from toldonce.errors import BadInput, Conflict
+from toldonce.model import limits, times
+from toldonce.model.entry import GLOBAL, Actor, Content, Entry, Layer, Version
+from toldonce.model.shell import parse_cue
+from toldonce.settings import Settings
+from toldonce.store.database import Database, new_id
+from toldonce.store.entries import Entries
+from toldonce.store.flags import Flags
+from toldonce.store.redact import redact
+from toldonce.store.validate import checked, checked_note
+
+_DEFAULTS = vars(Content(kind="turn", text=""))
+
+
+class Writer:
+    """Each method is atomic. Wrap several in `store.transaction()` to make them one."""
+
+    def __init__(self, db: Database, entries: Entries, flags: Flags, settings: Settings) -> None:
+        self._db = db
+        self._entries = entries
+        self._flags = flags
+        self._settings = settings
+
+    def add(
+        self,
+        project: str,
+        content: Content,
+        *,
+        author: Actor,
+        origin: str | None = None,
+        accepted: bool = True,
+        created: str | None = None,
+        layer: Layer = "hot",
+        vary_name: bool = False,
+    ) -> Entry:
+        """A taken name is an error, unless it was made from the text or `vary_name` lets it take a suffix."""
+        vary_name = vary_name or not content.name
+        content = checked(replace(content, scope="global") if project == GLOBAL else content)
+        project = GLOBAL if content.scope == "global" else project
+        with self._db.transaction():
+            if vary_name:
+                content = replace(content, name=self.free_name(project, content.name))
+            self._require_free(project, content.name)
+            if accepted:
+                self._require_room_to_pin(project, content)
+            first = Version(
+                id=new_id(),
+                entry=new_id(),
+                version=1,
+                parents=[],
+                author=author,
+                origin=origin,
+                recorded=created or times.now(),
+                note=None,
+                content=content,
+            )
+            self._insert(first)
+            return self.place(first, project, accepted=accepted, layer=layer)
+
+    def revise(
+        self,
+        entry_id: str,
+        changes: Mapping[str, Any],
+        *,
+        author: Actor,
+        note: str | None = None,
+        project: str | None = None,
+    ) -> Entry:
+        """Change only the named fields of `Content`. Without a change or a note, no version is added.
+
+        `project` moves the entry there, and is needed when its scope goes from global to project.
+        """
+        with self._db.transaction():
+            entry = self._entries.get(entry_id)
+            before = entry.content()
+            content = checked(replace(before, **changes))
+            note = checked_note(note, "note")
+            project = GLOBAL if content.scope == "global" else project or entry.project
+            if content.scope == "project" and project == GLOBAL:
+                raise BadInput(f"[{entry.name}] needs a project to move to. Run this from the project's folder.")
+            if content == before and project == entry.project and not note:
+                return entry
+            if (project, content.name) != (entry.project, entry.name):
+                self._require_free(project, content.name)
+            if content.pinned and not entry.accepted:
+                raise BadInput(f"[{entry.name}] came from {entry.origin}. Run `toldonce accept {entry.name}` first.")
+            if not (entry.pinned and entry.status == "active"):
+                self._require_room_to_pin(project, content)
+            version = Version(
+                id=new_id(),
+                entry=entry.id,
+                version=entry.version + 1,
+                parents=[entry.version_id],
+                author=author,
+                origin=None if entry.accepted else entry.origin,
+                recorded=max(times.now(), entry.updated),  # history keeps its order if the clock is set back
+                note=note,
+                content=content,
+            )
+            self._insert(version)
+            return self.place(version, project, accepted=entry.accepted)
+
+    def receive(self, version: Version) -> Version:
+        """Store a version made elsewhere, for `place` to make current. Call both in one transaction."""
+        origin = version.origin and redact(version.origin)
+        version = replace(
+            version, content=checked(version.content), note=checked_note(version.note, "note"), origin=origin
+        )
+        self._insert(version)
+        return version
+
+    def place(self, head: Version, project: str, *, accepted: bool, layer: Layer = "hot", name: str = "") -> Entry:
+        """Make a stored version its entry's current one. `name` stands in for one that is taken here."""
+        content = head.content
+        in_force = accepted and content.status == "active"
+        first = self._db.rows(
+            "SELECT author, recorded FROM versions WHERE entry = ? ORDER BY version LIMIT 1", head.entry
+        )
+        self._db.run(
+            """INSERT INTO entries (id, author, created, layer, project, name, kind, status, pinned, progress, due,
+                                    remind_from, head, updated, accepted, sequence)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
+               ON CONFLICT (id) DO UPDATE SET
+                   (project, name, kind, status, pinned, progress, due, remind_from, head, updated, accepted, sequence)
+                       = (?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16),
+                   reminded = iif(remind_from IS ?12, reminded, NULL)""",
+            *(head.entry, *first[0], "core" if content.pinned and in_force else layer, project, name or content.name),
+            *(content.kind, content.status, content.pinned and accepted, content.progress, content.due),
+            *(content.remind_from, head.id, head.recorded, accepted, self._flags.next_sequence()),
+        )
+        self._db.run("DELETE FROM forbidden WHERE entry = ?", head.entry)
+        for cue in content.forbids if in_force and content.kind != "lesson" else ():
+            if command := parse_cue(cue):
+                self._db.run("INSERT INTO forbidden VALUES (?, ?, ?)", command.program, head.entry, cue)
+        return self._entries.get(head.entry)
+
+    def accept(self, entry_id: str) -> Entry:
+        """Let another person's entry hold commands, and be pinned if it came so."""
+        with self._db.transaction():
+            entry = self._entries.get(entry_id)
+            if entry.accepted:
+                return entry
+            head = next(each for each in self._entries.history(entry.id) if each.id == entry.version_id)
+            self._require_room_to_pin(entry.project, head.content)
+            return self.place(head, entry.project, accepted=True, name=entry.name)
+
+    def set_layer(self, entry_id: str, layer: Layer) -> None:
+        self._set_local(entry_id, "layer", layer)
+
+    def set_stale(self, entry_id: str, reason: str | None) -> None:
+        self._set_local(entry_id, "stale", checked_note(reason, "stale"))
+
+    def free_name(self, project: str, name: str) -> str:
+        stem = name[: limits.NAME_CHARACTERS - 7].rstrip("-")
+        for candidate in (name, f"{stem}-2", f"{stem}-3"):
+            if not self._is_taken(project, candidate):
+                return candidate
+        return self.free_name(project, f"{stem}-{new_id()[:6]}")
+
+    def _set_local(self, entry_id: str, column: str, value: str | None) -> None:
+        with self._db.transaction():
+            if self._db.run(f"UPDATE entries SET {column} = ?1 WHERE id = ?2 AND {column} IS NOT ?1", value, entry_id):
+                self._db.run("UPDATE entries SET sequence = ? WHERE id = ?", self._flags.next_sequence(), entry_id)
+
+    def _insert(self, version: Version) -> None:
+        content = {field: value for field, value in vars(version.content).items() if value != _DEFAULTS[field]}
+        self._db.run(
+            "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+            *(version.id, version.entry, version.version, json.dumps(version.parents), version.author),
+            *(version.origin, version.recorded, version.note),
+            json.dumps(content | {"kind": version.content.kind}, ensure_ascii=False, separators=(",", ":")),
+        )
+
+    def _is_taken(self, project: str, name: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM entries WHERE project = ? AND name = ?", project, name))
+
+    def _require_free(self, project: str, name: str) -> None:
+        if self._is_taken(project, name):
+            raise Conflict(f"The name {name} is taken. Change that entry with revise, or choose another name.")
+
+    def _require_room_to_pin(self, project: str, content: Content) -> None:
+        if not (content.pinned and content.status == "active"):
+            return
+        cap = self._settings.general.pinned_cap
+        # A global pin joins the briefing of every project, so it must fit in the fullest.
+        fullest = """SELECT project FROM entries WHERE pinned AND status = 'active' AND project != ?
+                     GROUP BY project ORDER BY count(*) DESC"""
+        beside = (self._db.value(fullest, GLOBAL) or GLOBAL) if project == GLOBAL else project
+        pinned = self._entries.pinned([beside, GLOBAL])
+        if len(pinned) >= cap:
+            raise Conflict(
+                f"{len(pinned)} entries are pinned, and the cap is {cap}. Which should be unpinned? "
+                f"Revise one with pinned=false, then try again: {', '.join(entry.name for entry in pinned)}."
+            )

@@ -1,0 +1,100 @@
+"""Every test gets a scratch HOME and a clean environment."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import Agent, Installed, make_repository
+from toldonce import Memory
+from toldonce.runtime import Runtime
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+# The model is the one thing shared with the machine: it is large, and tests only read it.
+MODEL_CACHE = os.environ.get("HF_HUB_CACHE") or str(
+    Path(os.environ.get("HF_HOME") or Path.home() / ".cache/huggingface") / "hub"
+)
+KEPT = ("CI", "LANG", "TMPDIR", "HF_HUB_", "SSL_CERT_", "NODE_EXTRA_CA", "PYTEST_", "TOLDONCE_TEST_", "PIP_", "UV_")
+PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        return
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    for name in ("onnx/model_quantized.onnx", "tokenizer.json"):
+        if not try_to_load_from_cache("Xenova/all-MiniLM-L6-v2", name, cache_dir=MODEL_CACHE):
+            hf_hub_download("Xenova/all-MiniLM-L6-v2", name, cache_dir=MODEL_CACHE)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"No test may skip in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def user_home(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if not name.startswith(KEPT):
+            monkeypatch.delenv(name)
+    folder = tmp_path / "user"
+    folder.mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("PATH", PATH)
+    monkeypatch.setenv("HF_HUB_CACHE", MODEL_CACHE)
+    monkeypatch.setenv("TOLDONCE_PORT", "0")
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def home(user_home):
+    """The default TOLDONCE_HOME. It does not exist until something is stored."""
+    return user_home / ".toldonce"
+
+
+@pytest.fixture
+def project(tmp_path):
+    return make_repository(tmp_path / "shop")
+
+
+@pytest.fixture
+def memory(home, project):
+    with Memory(home=home, project=project) as opened:
+        yield opened
+
+
+@pytest.fixture
+def runtime(home):
+    with Runtime(home) as opened:
+        yield opened
+
+
+@pytest.fixture
+def agent(runtime, project):
+    """A Claude Code session whose hook payloads are answered in this process."""
+    return Agent(runtime, project)
+
+
+@pytest.fixture
+def toldonce(home, project):
+    """The installed commands, run in the project. A daemon that they start is stopped afterwards."""
+    installed = Installed(home, project)
+    yield installed
+    installed.stop_daemon()
