@@ -1,0 +1,64 @@
+"""A conversation as it happened, in words that belong to no client: what was said, and what was done in between."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Role = Literal["human", "agent"]
+Outcome = Literal["ok", "failed", "held", "refused"]  # a hook or a permission rule holds a call; the human refuses one
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conversation:
+    id: str  # the client's own session id, or the chat's
+    client: str = "chat"
+    folder: str | None = None  # where the agent was started
+    started: str = ""
+    origin: str | None = None  # the memory that it came from; None for this one
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    """What the human typed, or what the agent said to them."""
+
+    index: int  # in a chat, its place among the messages; in a transcript, among the turns
+    role: Role
+    text: str
+    at: str = ""  # a step without a time gets one when it is recorded
+    speaker: str | None = None
+    # `asks` or `offers` on an agent's turn that hands back; `mid-turn` on what the human typed while the agent worked;
+    # `refusal` on their reason for refusing a tool call.
+    tags: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolCall:
+    """A shell command with any outcome, or a call of another tool that did not succeed."""
+
+    tool: str
+    outcome: Outcome
+    command: str | None = None
+    path: str | None = None
+    output: str = ""  # empty when it went well
+    at: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interruption:
+    """The human stopped the agent."""
+
+    at: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Surprise:
+    """What some program reports as having gone otherwise than expected."""
+
+    text: str
+    kind: Literal["failure", "correction"] = "failure"
+    command: str | None = None
+    expected: str | None = None
+    fix: str | None = None  # what then worked
+    at: str = ""
+
+
+Step = Turn | ToolCall | Interruption | Surprise
