@@ -3,12 +3,16 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from toldonce.home import Home
 from toldonce.model.entry import Entry
+from toldonce.search.models import find_model
 from toldonce.settings import Settings
 from toldonce.store.store import Store
+
+if TYPE_CHECKING:
+    from toldonce.search.embedder import Embedder
 
 
 class Scored(NamedTuple):
@@ -27,6 +31,19 @@ class Index:
 
     def __init__(self, home: Home, settings: Settings, store: Store, *, resident: bool, hurried: bool) -> None:
         self._store = store
+        self._settings = settings
+        self._hurried = hurried
+
+    @property
+    def embedder(self) -> "Embedder | None":
+        """None without a usable model, and in a hurry. The first use loads it; nothing is ever downloaded."""
+        files = None if self._hurried else find_model(self._settings)
+        if files is None:
+            return None
+        from toldonce.search.embedder import load
+
+        loaded = load(files)
+        return None if isinstance(loaded, str) else loaded
 
     def catch_up(self, progress: Callable[[str, int, int], None] | None = None) -> None:
         """Index and embed every change, and return when all is searchable."""

@@ -1,0 +1,165 @@
+"""Texts as unit vectors, from an ONNX sentence model or an OpenAI-compatible endpoint."""
+
+import os
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toldonce.errors import Unavailable
+from toldonce.search.models import DEFAULT_MODEL, ModelFiles
+from toldonce.store.redact import redact
+
+Vectors = NDArray[np.float32]
+
+MOST_TOKENS = 192
+QUERY_TOKENS = 64  # the model's time grows with each token, and a hook waits for it
+_CHARACTERS_A_TOKEN = 8
+_THREADS = 2
+_BULK_TEXTS = 512
+_BATCH_TOKENS = 256
+_ENDPOINT_BATCH = 64
+_ENDPOINT_REST_SECONDS = 30
+_UNRELATED = (
+    "rename the helper and update its callers", "the soup needs more salt", "Why is the deploy so slow?",
+    "a train leaves at noon", "SELECT count(*) FROM orders", "Never commit generated files.", "她喜欢在河边散步",
+    "center the logo on small screens", "invoices are due after thirty days", "segmentation fault (core dumped)",
+    "завтра обещают снег", "who won the match last night", "We chose a queue because retries were lost.",
+    "write the release notes", "birds migrate in autumn", "thanks, looks good",
+)  # fmt: skip
+
+
+class Embedder(ABC):
+    """Safe to share between threads. Both methods raise `Unavailable` when an endpoint does not answer."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name  # vectors compare only under one name
+        self._recent = lru_cache(maxsize=256)(self._embed_query)
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        """A unit row for each text, of which about the first 150 words count."""
+        rows: dict[str, int] = {}
+        order = [rows.setdefault(text[: MOST_TOKENS * _CHARACTERS_A_TOKEN], len(rows)) for text in texts]
+        if not rows:
+            return np.zeros((0, len(self.query(""))), np.float32)
+        return self._centred(self._encode(list(rows), MOST_TOKENS))[order]
+
+    def query(self, text: str, tokens: int = QUERY_TOKENS) -> Vectors:
+        """One read-only vector, quickly. Recent ones are kept, so all who rank one prompt share its embedding."""
+        return self._recent(text[: tokens * _CHARACTERS_A_TOKEN], tokens)
+
+    @abstractmethod
+    def _encode(self, texts: list[str], tokens: int) -> Vectors: ...
+
+    def _embed_query(self, text: str, tokens: int) -> Vectors:
+        vector: Vectors = self._centred(self._encode([text], tokens))[0]
+        vector.flags.writeable = False
+        return vector
+
+    def _centred(self, raw: Vectors) -> Vectors:
+        return _unit(_unit(raw) - self._centre)
+
+    @cached_property
+    def _centre(self) -> Vectors | float:
+        """Some models put unrelated texts at a cosine of 0.7. Moving those to 0 lets one set of bars serve all."""
+        if self.name == DEFAULT_MODEL:
+            return 0.0
+        centre: Vectors = _unit(self._encode(list(_UNRELATED), QUERY_TOKENS)).mean(axis=0)
+        return centre if centre @ centre > 0.25 else 0.0
+
+
+class OnnxEmbedder(Embedder):
+    def __init__(self, files: ModelFiles) -> None:
+        super().__init__(files.name)
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import
+        import onnxruntime
+        import tokenizers
+
+        tokenizers.set_max_threads(1)
+        options = onnxruntime.SessionOptions()
+        # Whole batches run side by side instead, which is faster and leaves no thread spinning when idle.
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        self._session = onnxruntime.InferenceSession(str(files.weights), options, providers=["CPUExecutionProvider"])
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(files.tokenizer)).compile()
+        self._truncation = tokenizers.Truncation
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        outputs = [each.name for each in self._session.get_outputs()]
+        self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+        self.query("")
+
+    def _encode(self, texts: list[str], tokens: int) -> Vectors:
+        encodable = [text.encode(errors="replace").decode() for text in texts]
+        ids = [
+            each.ids
+            for each in self._tokenizer.encode_batch(encodable, padding=None, truncation=self._truncation(tokens))
+        ]
+        order = sorted(range(len(ids)), key=lambda row: len(ids[row]))
+        batches = []
+        for length, alike in groupby((ids[row] for row in order), key=len):
+            # A quantized model's vector depends a little on its batch, so only bulk work trades that for speed.
+            rows, size = list(alike), max(_BATCH_TOKENS // length, 1) if len(ids) >= _BULK_TEXTS else 1
+            batches += [rows[start : start + size] for start in range(0, len(rows), size)]
+        if len(batches) < 16:
+            pooled = list(map(self._run, batches))
+        else:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(_THREADS) as pool:
+                pooled = list(pool.map(self._run, batches))
+        return np.concatenate(pooled)[np.argsort(order)]
+
+    def _run(self, batch: list[list[int]]) -> Vectors:
+        ids = np.array(batch, np.int64)
+        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        states = self._session.run([self._output], {name: feed[name] for name in self._inputs})[0]
+        pooled: Vectors = (states.mean(axis=1) if states.ndim == 3 else states).astype(np.float32, copy=False)
+        return pooled
+
+
+class EndpointEmbedder(Embedder):
+    def __init__(self, url: str, model: str, key: str | None) -> None:
+        super().__init__(f"{model} at {redact(url)}")
+        import httpx2
+
+        self._url = url.rstrip("/").removesuffix("/embeddings") + "/embeddings"
+        self._model = model
+        is_local = httpx2.URL(url).host in ("localhost", "127.0.0.1", "::1")
+        self._client = httpx2.Client(headers={"Authorization": f"Bearer {key}"} if key else {}, trust_env=not is_local)
+        self._resting_until = 0.0
+
+    def _encode(self, texts: list[str], tokens: int) -> Vectors:
+        is_query = tokens <= QUERY_TOKENS
+        if is_query and time.monotonic() < self._resting_until:
+            raise Unavailable(f"The embedding model {self.name} failed a moment ago.")
+        rows: list[list[float]] = []
+        try:
+            for start in range(0, len(texts), _ENDPOINT_BATCH):
+                batch = [redact(text) or " " for text in texts[start : start + _ENDPOINT_BATCH]]
+                request = {"model": self._model, "input": batch}
+                reply = self._client.post(self._url, json=request, timeout=1 if is_query else 120).raise_for_status()
+                rows += [each["embedding"] for each in sorted(reply.json()["data"], key=lambda e: e.get("index", 0))]
+            return np.array(rows, np.float32).reshape(len(texts), len(rows[0]))
+        except Exception as error:
+            self._resting_until = time.monotonic() + _ENDPOINT_REST_SECONDS
+            cause = redact(str(error)).partition("\n")[0]
+            raise Unavailable(f"The embedding model {self.name} failed: {type(error).__name__}: {cause}") from error
+
+
+@lru_cache(maxsize=1)
+def load(source: ModelFiles | tuple[str, str, str | None]) -> Embedder | str:
+    """One model for a process, or else why it cannot be loaded. `source` may be an endpoint, a model and a key."""
+    try:
+        return OnnxEmbedder(source) if isinstance(source, ModelFiles) else EndpointEmbedder(*source)
+    except Exception as error:
+        what = f"The model at {source.weights}" if isinstance(source, ModelFiles) else "The embedding endpoint"
+        return f"{what} cannot be loaded: {str(error)[:200]}"
+
+
+def _unit(rows: Vectors) -> Vectors:
+    unit: Vectors = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
+    return unit
