@@ -1,0 +1,82 @@
+"""Rebuilding all that is derived. What was written, in `memory.db`, is never thrown away."""
+
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+import apsw
+
+from toldonce.errors import Unavailable
+from toldonce.model.text import counted
+from toldonce.runtime import Runtime
+from toldonce.store import cipher, gate
+from toldonce.store.database import Damaged, connect, faults_in
+from toldonce.store.store import Store
+from toldonce.upkeep.layers import move_layers
+
+_PATIENCE_SECONDS = 10
+
+
+def repair(runtime: Runtime, progress: Callable[[str, int, int], None] | None = None) -> list[str]:
+    """Returns what was done. A damaged file can be replaced only while no other process has the home open."""
+    store = runtime.store
+    _require_sound(store)
+    done = [f"Replaced the damaged {file.name}." for file in _drop_damaged_files(runtime)]
+    if mended := _mend_entry_rows(store):
+        done.append(f"Rebuilt the lookup rows of {counted(mended, 'entry', 'entries')} from their history.")
+    store.sessions.db.run("DELETE FROM commit_changes")
+    store.sessions.db.run("DELETE FROM groundings")
+    for project in store.db.column("SELECT id FROM projects"):
+        move_layers(store, project)
+    runtime.index.rebuild(progress)
+    entries = counted(store.db.value("SELECT count(*) FROM entries"), "entry", "entries")
+    return [*done, f"Rebuilt the search index and the layers of {entries}."]
+
+
+def _require_sound(store: Store) -> None:
+    if not store.db.faults():
+        return
+    with suppress(apsw.CorruptError, apsw.NotADBError, Damaged):
+        store.db.run("REINDEX")
+    if faults := store.db.faults():
+        raise Damaged(f"{store.db.path} is damaged ({faults[0]}). Put a backup in its place: `toldonce restore FILE`.")
+
+
+def _drop_damaged_files(runtime: Runtime) -> list[Path]:
+    home = runtime.home
+    key = cipher.current_key(home)
+    derived = (file for file in home.root.rglob("*.db") if file != home.memory_db and file.parent.name != "backups")
+    damaged = [file for file in sorted(derived) if _is_damaged(file, key)]
+    if damaged:
+        runtime.close()
+        with gate.alone(home, _PATIENCE_SECONDS):
+            for file in damaged:
+                for each in (*gate.companions(file), file):
+                    each.unlink(missing_ok=True)
+    return damaged
+
+
+def _is_damaged(file: Path, key: str | None) -> bool:
+    try:
+        with closing(connect(file, key)) as connection:
+            connection.set_busy_timeout(_PATIENCE_SECONDS * 1000)
+            return bool(faults_in(connection))
+    except apsw.Error as error:
+        raise Unavailable(f"{file} cannot be checked: {error}.") from None
+
+
+def _mend_entry_rows(store: Store) -> int:
+    """The columns that repeat an entry's head version, and the commands that it forbids."""
+    drifted = """(e.kind, e.status, e.pinned, e.progress, e.due, e.remind_from) IS NOT (
+        v.content ->> 'kind', coalesce(v.content ->> 'status', 'active'),
+        coalesce(v.content ->> 'pinned', 0) AND e.accepted,
+        v.content ->> 'progress', v.content ->> 'due', v.content ->> 'remind_from')"""
+    held = "SELECT entry, cue FROM forbidden"
+    with store.transaction():
+        mended = {entry.id for entry in store.entries.where(drifted)}
+        held_before = set(store.db.rows(held))
+        store.db.run("DELETE FROM forbidden")
+        for entry in store.entries.where(f"{drifted} OR v.content -> 'forbids' IS NOT NULL"):
+            head = next(each for each in store.entries.history(entry.id) if each.id == entry.version_id)
+            store.write.place(head, entry.project, accepted=entry.accepted, name=entry.name)
+        return len(mended | {entry for entry, _ in held_before ^ set(store.db.rows(held))})
