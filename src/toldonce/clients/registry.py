@@ -1,11 +1,18 @@
-"""The clients that we know, by name. A dialect is imported only when its hook is called."""
+"""The clients that we know. Each is a module of this package, named after it, that is imported only when needed.
 
+A module has `describe() -> Client`, and if the client has hooks, the two functions of `Dialect`.
+"""
+
+from functools import lru_cache
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, Protocol, cast
 
+import toldonce.clients
+from toldonce.clients.description import Client
+from toldonce.errors import NotFound
 from toldonce.model.events import HookCall, Reply
-
-HOOK_CLIENTS = ("claude-code",)
+from toldonce.model.text import clip, slug
 
 
 class Dialect(Protocol):
@@ -16,7 +23,31 @@ class Dialect(Protocol):
         """What the hook prints; empty when there is nothing to say."""
 
 
+@lru_cache(maxsize=32)
 def dialect(client: str) -> Dialect | None:
-    if client not in HOOK_CLIENTS:
+    name = client.replace("-", "_")
+    if not (name.isidentifier() and find_spec(f"toldonce.clients.{name}")):
         return None
-    return cast(Dialect, import_module(f"toldonce.clients.{client.replace('-', '_')}"))
+    module = import_module(f"toldonce.clients.{name}")
+    return cast(Dialect, module) if hasattr(module, "render") else None
+
+
+def every() -> list[Client]:
+    """Their paths follow the environment, so they are described anew each time."""
+    from pkgutil import iter_modules
+
+    names = [found.name for found in iter_modules(toldonce.clients.__path__) if not found.ispkg]
+    modules = [import_module(f"toldonce.clients.{name}") for name in names]
+    return [module.describe() for module in modules if hasattr(module, "describe")]
+
+
+def named(name: str) -> Client:
+    clients = every()
+    for client in clients:
+        if slug(name) in (client.name, slug(client.title), *client.programs):
+            return client
+    raise NotFound(f"There is no client {clip(name, 60)!r}. There are: {', '.join(each.name for each in clients)}.")
+
+
+def hook_clients() -> list[str]:
+    return [client.name for client in every() if client.proposal]

@@ -1,0 +1,114 @@
+"""How a client's module says where that client keeps things, and what `setup` must put there. Plain data."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+SERVER = "toldonce"
+Shell = Literal["posix", "powershell", "cmd"]
+
+
+class Launch(NamedTuple):
+    """The absolute commands by which a client starts us."""
+
+    program: list[str]
+    hook: list[str]
+    home: str | None = None  # None for the default one
+
+    def hook_command(self, client: str) -> list[str]:
+        return [*self.hook, client, *(["--home", self.home] if self.home else [])]
+
+    def hook_line(self, client: str, windows_shell: Shell) -> str:
+        return shell_line(self.hook_command(client), windows_shell if os.name == "nt" else "posix")
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {"TOLDONCE_HOME": self.home} if self.home else {}
+
+    def server(self, *options: str) -> dict[str, Any]:
+        """The entry that most clients take for an MCP server on stdio."""
+        command, *arguments = *self.program, "mcp", *options
+        return {"command": command, "args": arguments, **({"env": self.environment} if self.home else {})}
+
+
+class Hooks(NamedTuple):
+    """An item for each event's list under the key `hooks`."""
+
+    items: dict[str, dict[str, Any]]
+    requires: dict[str, Any] | None = None  # top-level keys without which the client ignores hooks
+
+
+class Server(NamedTuple):
+    table: str  # the key under which the client lists its MCP servers
+    entry: dict[str, Any]
+
+
+class Listed(NamedTuple):
+    """One value in a list."""
+
+    keys: tuple[str, ...]
+    value: str
+
+
+class Plugin(NamedTuple):
+    """A whole file of ours, which starts the hook command."""
+
+    text: str
+    command: list[str]
+
+
+Part = Hooks | Server | Listed | Plugin
+
+
+class Config(NamedTuple):
+    path: Path
+    parts: list[Part]
+
+
+class Rehearsal(NamedTuple):
+    session: str
+    folder: str
+    command: str
+
+
+class Client(NamedTuple):
+    name: str
+    title: str
+    folder: Path  # of its user-wide settings
+    configs: Callable[[Launch, Path | None], list[Config]]  # for the user, or for one project
+    programs: tuple[str, ...] = ()
+    # The payload that the client sends before it runs a shell command. None for a client without hooks.
+    proposal: Callable[[Rehearsal], dict[str, Any]] | None = None
+    windows_shell: Shell = "posix"  # what runs its hooks there
+    next_step: str | None = None  # what the user must do once it is wired
+    rules_file: str | None = None  # for a client without hooks: where standing instructions go
+    instructions: Path | None = None  # the file that it loads in every project
+    memory: Callable[[Path], Path | None] = lambda project: None  # the folder of its own notes on a project
+    loads: Callable[[Path], Sequence[Path]] = lambda project: ()  # a project's files that it loads by itself
+
+
+def shell_line(command: list[str], shell: Shell) -> str:
+    """The line itself forces exit code 0: a client takes a missing script's exit code for a veto."""
+    import shlex
+    import subprocess
+
+    if shell == "powershell":
+        return " ".join(["&", *("'" + word.replace("'", "''") + "'" for word in command)]) + "; exit 0"
+    if shell == "cmd":
+        return subprocess.list2cmdline(command) + " || exit 0"
+    return shlex.join(command) + " || true"
+
+
+def folder_from(variable: str, default: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or default)))
+
+
+def existing(*paths: Path) -> list[Path]:
+    return [path for path in paths if path.is_file()]
+
+
+def hook_groups(line: str, timeout: int, matchers: dict[str, str | None]) -> dict[str, dict[str, Any]]:
+    """The shape that several clients share: for each event, a group of handlers under a matcher of tool names."""
+    handler = {"type": "command", "command": line, "timeout": timeout}
+    return {event: ({"matcher": tools} if tools else {}) | {"hooks": [handler]} for event, tools in matchers.items()}

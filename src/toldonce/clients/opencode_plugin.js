@@ -1,0 +1,132 @@
+// Written by `toldonce setup`, which will overwrite any change. `toldonce uninstall` removes it.
+import { spawn } from "node:child_process"
+import { randomBytes } from "node:crypto"
+
+const COMMAND = ["toldonce-hook", "opencode"]
+const DEADLINE_MS = 5000
+const ASKED_BEFORE = new Set(["bash", "question"])
+const TOLD_AFTER = new Set(["bash", "read", "edit", "multiedit", "write", "apply_patch", "patch"])
+
+// Never rejects: whatever happens to the hook command, the agent carries on.
+const run = (payload) =>
+  new Promise((resolve) => {
+    const child = spawn(COMMAND[0], COMMAND.slice(1), { stdio: ["pipe", "pipe", "ignore"], windowsHide: true })
+    const chunks = []
+    const finish = () => {
+      clearTimeout(deadline)
+      resolve(Buffer.concat(chunks).toString())
+    }
+    const deadline = setTimeout(() => {
+      child.kill()
+      finish()
+    }, DEADLINE_MS)
+    child.on("error", finish).on("close", finish)
+    child.stdout.on("data", (chunk) => chunks.push(chunk))
+    child.stdin.on("error", () => {}).end(JSON.stringify(payload))
+  })
+    .then((reply) => JSON.parse(reply))
+    .catch(() => ({}))
+
+// OpenCode calls every export as a plugin, so this must stay the only one.
+export const Toldonce = async ({ directory, client }) => {
+  const sessions = new Map()
+  const quietly = (promise) => Promise.resolve(promise).catch(() => {})
+
+  const session = (id) => {
+    if (!sessions.has(id)) {
+      const parent = quietly(client?.session?.get?.({ path: { id } })).then((found) => found?.data?.parentID)
+      sessions.set(id, { parent, turn: Promise.resolve() })
+    }
+    return sessions.get(id)
+  }
+
+  // Events are not awaited by OpenCode, so a session's calls queue up to keep their order.
+  const ask = (id, payload) => {
+    const kept = session(id)
+    kept.turn = kept.turn.then(async () => {
+      const reply = await run({ ...payload, directory, parent: await kept.parent, mode: kept.mode })
+      if (reply.notice) quietly(client?.tui?.showToast?.({ body: { message: reply.notice, variant: "info" } }))
+      return reply
+    })
+    return kept.turn
+  }
+
+  const handBack = async (id, event) => {
+    const kept = session(id)
+    const { said, continued } = kept
+    if (!said) return
+    kept.said = undefined
+    const reply = await ask(id, { event, said, continued })
+    if (!reply.carry_on) return
+    kept.continued = true
+    const parts = [{ type: "text", text: reply.carry_on, synthetic: true }]
+    await quietly(client?.session?.promptAsync?.({ path: { id }, body: { agent: kept.mode, model: kept.model, parts } }))
+  }
+
+  return {
+    "chat.message": async (input, output) => {
+      const kept = session(input.sessionID)
+      kept.mode = output.message.agent
+      kept.model = output.message.model
+      const parts = output.parts.filter((part) => part.type === "text")
+      if (parts.some((part) => !part.synthetic)) kept.continued = false
+      const { context } = await ask(input.sessionID, { input, output: { parts } })
+      if (!context) return
+      // Parts are ordered by id, and this one comes last.
+      const last = output.parts.at(-1)?.id ?? "prt_"
+      const id = `${last}${randomBytes(4).toString("hex")}`
+      const place = { id, sessionID: input.sessionID, messageID: output.message.id }
+      output.parts.push({ ...place, type: "text", text: context, synthetic: true })
+    },
+
+    "tool.execute.before": async (input, output) => {
+      if (!ASKED_BEFORE.has(input.tool)) return
+      const { hold } = await ask(input.sessionID, { input, output })
+      if (hold) throw new Error(hold)
+    },
+
+    "tool.execute.after": async (input, output) => {
+      if (!TOLD_AFTER.has(input.tool)) return
+      const result = { output: input.tool === "bash" ? output.output : "", metadata: { exit: output.metadata?.exit } }
+      const { context } = await ask(input.sessionID, { input, output: result })
+      if (context) output.output += `\n\n${context}`
+    },
+
+    "experimental.session.compacting": async (input, output) => {
+      const { context } = await ask(input.sessionID, { input, output: { context: [] } })
+      if (context) output.context.push(context)
+    },
+
+    // After a compaction the agent may go on with no prompt, so the new briefing joins the system prompt.
+    "experimental.chat.system.transform": async (input, output) => {
+      const kept = sessions.get(input.sessionID)
+      if (kept?.compacted) {
+        kept.compacted = false
+        kept.briefing = (await ask(input.sessionID, { input: { sessionID: input.sessionID } })).context
+      }
+      if (kept?.briefing) output.system.push(kept.briefing)
+    },
+
+    event: async ({ event }) => {
+      const { sessionID: id, part } = event.properties ?? {}
+      if (!id) return
+      if (event.type === "message.part.updated" && part?.type === "text" && part.time?.end) {
+        session(id).said = part.text
+      } else if (event.type === "session.idle") {
+        await handBack(id, event)
+      } else if (event.type === "session.compacted") {
+        const { said } = session(id)
+        Object.assign(session(id), { compacted: true, said: undefined })
+        await ask(id, { event, said })
+      } else if (event.type === "session.error" || event.type === "session.deleted") {
+        session(id).said = undefined
+        await ask(id, { event })
+      }
+    },
+
+    dispose: async () => {
+      const type = "server.instance.disposed"
+      await Promise.all([...sessions.keys()].map((id) => ask(id, { event: { type, properties: { sessionID: id } } })))
+    },
+  }
+}
