@@ -14,7 +14,6 @@ from toldonce.clients.description import (
     Launch,
     Listed,
     Part,
-    Rehearsal,
     Server,
     existing,
     folder_from,

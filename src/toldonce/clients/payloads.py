@@ -113,7 +113,7 @@ def refusal(call: HookCall, reply: Reply) -> str | None:
 
 
 def hook_specific_reply(call: HookCall, reply: Reply) -> str:
-    """Only keys that have something to say are sent: a strict client discards a reply with one that it does not know."""
+    """Only keys that say something are sent: a strict client discards a reply with a key that it does not know."""
     specific = {"additionalContext": reply.text} if reply.context else {}
     answer: dict[str, Any] = {}
     if reason := refusal(call, reply):
