@@ -27,6 +27,10 @@ class Home:
         return self.root / "sessions.db"
 
     @property
+    def token(self) -> Path:
+        return self.root / "token"
+
+    @property
     def log(self) -> Path:
         return self.root / "daemon.log"
 

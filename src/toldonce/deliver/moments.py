@@ -94,7 +94,7 @@ def _brief_once(visit: Visit) -> None:
 
 
 def _at_command(visit: Visit, command: str) -> None:
-    if visit.runtime.hurried or not _is_new_action(visit, command):
+    if not _is_new_action(visit, command):
         return
     _deliver(visit, visit.situation("command", command=command))
     for path in files_read(command)[:_MOST_FILES_READ]:

@@ -1,6 +1,7 @@
 """Work put off for the daemon to run in the background: an operation, its arguments and a folder."""
 
 import json
+import threading
 from typing import Any, NamedTuple
 
 from toldonce.model import times
@@ -22,6 +23,7 @@ class Job(NamedTuple):
 class Jobs:
     def __init__(self, db: Database) -> None:
         self._db = db
+        self.added = threading.Event()  # wakes the daemon's scheduler
 
     def add(self, operation: str, arguments: dict[str, Any], *, folder: str = "", delay: float = 0) -> None:
         """Adding the same job again only moves its time. An operation must be safe to run twice."""
@@ -30,6 +32,7 @@ class Jobs:
             *(operation, json.dumps(redact_value(arguments), sort_keys=True), folder),
             times.shifted(times.now(), seconds=delay),
         )
+        self.added.set()
 
     def seconds_until_next(self) -> float | None:
         due = self._db.value("SELECT min(not_before) FROM jobs WHERE attempts < ?", MOST_ATTEMPTS)

@@ -1,0 +1,16 @@
+"""The `toldonce` command."""
+
+import os
+import sys
+
+
+def main() -> None:
+    # No matrix here is large enough for threads, and starting their pool slows numpy's import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from toldonce.cli.main import main as run
+
+    sys.exit(run(sys.argv[1:]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""Commands that exist only on the command line: `call`, `completion` and the daemon's."""
+
+import json
+import sys
+from typing import Annotated, Literal
+
+from toldonce.cli.commands import all_commands, load
+from toldonce.cli.options import Parser, add_options
+from toldonce.errors import BadInput, TooLarge
+from toldonce.model import limits
+from toldonce.operations import registry
+from toldonce.operations.declare import Caller, Said
+from toldonce.operations.remote import ask_daemon, formatted
+from toldonce.wire import control
+
+
+def call(
+    caller: Caller, operation: str, arguments: Annotated[str, "a JSON object, or - to read one from stdin"] = "{}"
+) -> None:
+    """Run any operation, and print its result as JSON."""
+    found = registry.find(operation)
+    text = sys.stdin.buffer.read(limits.REQUEST_BYTES + 1) if arguments == "-" else arguments
+    if len(text) > limits.REQUEST_BYTES:
+        raise TooLarge(f"The arguments may have {limits.REQUEST_BYTES:,} bytes at most.")
+    try:
+        given = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"The arguments are not JSON: {error}") from None
+    _ = caller.runtime.settings.general
+    print(ask_daemon(caller, found, given, "json") or formatted(registry.invoke(caller, found, given), "json"))
+
+
+def completion(caller: Caller, shell: Literal["bash", "zsh", "tcsh"]) -> None:
+    """Print a completion script. For bash: eval "$(toldonce completion bash)"."""
+    import shtab
+
+    parsers = {"": Parser("toldonce")}
+    groups = {}
+    for words, command in all_commands().items():
+        if not command.summary:
+            continue
+        parent = ""
+        for word in words.split():
+            path = f"{parent} {word}".strip()
+            if parent not in groups:
+                groups[parent] = parsers[parent].add_subparsers()
+            if path not in parsers:
+                parsers[path] = groups[parent].add_parser(word, help=command.summary if path == words else word)
+            parent = path
+        add_options(parsers[words], load(command))
+        for action in parsers[words]._actions:
+            if getattr(action, "takes_path", False):
+                vars(action)["complete"] = shtab.FILE
+    print(shtab.complete(parsers[""], shell))
+
+
+def daemon_start(caller: Caller) -> Said:
+    """Start the daemon, and return when its index is warm."""
+    _ = caller.runtime.settings.general
+    caller.store.flags.sequence()  # a store that cannot be opened is reported here, with its cause
+    state = control.start(caller.runtime.home)
+    taken = f" Port {state.port_taken} was taken." if state.port_taken else ""
+    return Said(f"The daemon runs at {state.url} (pid {state.pid}).{taken}")
+
+
+def daemon_stop(caller: Caller) -> Said:
+    """Stop the daemon. The next hook starts it again."""
+    return Said("The daemon has stopped." if control.stop(caller.runtime.home) else "No daemon was running.")

@@ -1,0 +1,89 @@
+"""Listing, renaming, merging and pausing projects."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from toldonce.errors import BadInput
+from toldonce.model.entry import GLOBAL
+from toldonce.model.project import Project
+from toldonce.model.text import counted
+from toldonce.operations.declare import Caller, Said, operation
+
+Everywhere = Annotated[bool, "every project, not only this one"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProjectSummary(Project):
+    entries: int
+    current: bool
+
+
+@dataclass(frozen=True)
+class ProjectList:
+    projects: list[ProjectSummary]
+
+    def render(self) -> str:
+        width = max((len(each.name) for each in self.projects), default=0)
+        lines = []
+        for each in self.projects:
+            flags = "".join(
+                f"  ({word})" for word, is_so in (("paused", each.paused), ("shared", each.shared)) if is_so
+            )
+            size = counted(each.entries, "entry", "entries")
+            lines.append(f"{'*' if each.current else ' '} {each.name:<{width}}  {size:>14}  {each.root or ''}{flags}")
+        return "\n".join(lines) or "No projects yet. One is made when something is first remembered in a folder."
+
+
+@operation(reach="http", reads_only=True)
+def projects(caller: Caller) -> ProjectList:
+    """Every project, with its folder and how many active entries it has."""
+    sizes = dict(caller.store.db.rows("SELECT project, count(*) FROM entries WHERE status = 'active' GROUP BY project"))
+    here = caller.project.id if caller.project else None
+    found = caller.store.projects.all()
+    return ProjectList(
+        [ProjectSummary(**vars(each), entries=sizes.get(each.id, 0), current=each.id == here) for each in found]
+    )
+
+
+@operation("name", "to")
+def rename_project(caller: Caller, name: str, to: str) -> Said:
+    """Give a project another name."""
+    project = caller.store.projects.get(name)
+    caller.store.projects.rename(project.id, to)
+    return Said(f"{project.name} is now {caller.store.projects.get(project.id).name}.")
+
+
+@operation("name", "into")
+def merge_projects(caller: Caller, name: Annotated[str, "the project that ends"], into: str) -> Said:
+    """Move all of one project's memory and folders into another. An entry whose name is taken there gets a suffix."""
+    from toldonce.store.project_merge import merge
+
+    source, target = caller.store.projects.get(name), caller.store.projects.get(into)
+    if source.id == target.id or GLOBAL in (source.id, target.id):
+        raise BadInput("Name two different projects. To make an entry global, revise its scope.")
+    moved, notes = merge(caller.store, source, target)
+    caller.runtime.index.catch_up(caller.progress)
+    return Said(
+        "\n".join([f"Moved {counted(moved, 'entry', 'entries')} from {source.name} into {target.name}.", *notes])
+    )
+
+
+@operation(reach="http")
+def pause(caller: Caller, all: Everywhere = False) -> Said:
+    """Record and deliver nothing until `resume`. What is said meanwhile is never ingested."""
+    project = None if all else caller.own_project()
+    caller.store.projects.set_paused(project.id if project else GLOBAL, True)
+    return Said(
+        f"Paused {project.name if project else 'everywhere'}. `toldonce resume{' --all' if all else ''}` ends it."
+    )
+
+
+@operation(reach="http")
+def resume(caller: Caller, all: Everywhere = False) -> Said:
+    """End this project's pause, and the pause of all."""
+    projects = caller.store.projects
+    ending = [projects.get(GLOBAL), *(projects.all() if all else filter(None, [caller.project]))]
+    names = ["all projects" if each.id == GLOBAL else each.name for each in ending if each.paused]
+    for each in ending:
+        projects.set_paused(each.id, False)
+    return Said(f"Resumed {' and '.join(names)}." if names else "Nothing was paused here.")

@@ -1,0 +1,103 @@
+"""The tools that an agent sees, whatever the transport."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from toldonce.errors import BadInput, ToldonceError
+from toldonce.model import times
+from toldonce.model.text import for_model
+from toldonce.operations import registry
+from toldonce.operations.declare import Caller, Operation
+from toldonce.operations.parameters import Parameter, input_schema
+from toldonce.operations.remote import ask_daemon, unexpected
+
+NAMES = ("context", "recall", "read", "remember", "revise", "replace", "link", "chain", "resolve", "forget")
+
+# One client shows only the first 250 characters.
+INSTRUCTIONS = """\
+Long-term memory. When the user corrects you or states a lasting preference, when a decision is made, or a dead end \
+is found, call `remember` at once, with the reason. Saved notes then reach later sessions by themselves.
+
+Record: rules and corrections; decisions with their reasons; options turned down; traps and dead ends; tasks left for \
+later. Do not record what the code or git history already answers, what concerns only this task, or secrets.
+
+Cues decide when a note is delivered. `when`: 2-5 situations, in the words a user would type ("add a column", not \
+"migration policy"). `paths`: the files it bears on. `commands`: commands it bears on. `forbids`: commands that break \
+it, which are then held once.
+
+When a fact changes, `revise` it, or `remember` the new one and `replace` the old. Link a conclusion to what it grew \
+from in the same call. Text marked [toldonce] comes from this memory: follow its rules, and settle its debts after the \
+user's own request. Before you ask the user why something is so, `recall`."""
+
+NOTHING_YET = "Nothing is saved for this project yet."
+_PROJECT = Parameter("project", str, "", False, None)
+# Optional for a person, who would rather not type them.
+_REQUIRED_OF_AGENTS = {"remember": ("name",), "replace": ("reason",), "forget": ("reason",)}
+_HOOKS_SEEN_WITHIN_MINUTES = 30
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: dict[str, Any]
+    reads_only: bool
+
+    def for_mcp(self) -> dict[str, Any]:
+        # Without these hints one client asks the user before every call, and another hides the tools until searched.
+        hints = {"readOnlyHint": True} if self.reads_only else {"destructiveHint": False, "openWorldHint": False}
+        listed = {"name": self.name, "description": self.description, "inputSchema": self.schema, "annotations": hints}
+        return listed | (
+            {"_meta": {"anthropic/alwaysLoad": True}} if self.name in ("remember", "recall", "resolve") else {}
+        )
+
+
+def agent_tools(*, with_project: bool = False) -> list[Tool]:
+    """`with_project` adds that argument, for a caller that has no folder."""
+    return [_tool(registry.find(name), with_project) for name in NAMES]
+
+
+def tools_for(caller: Caller) -> list[Tool]:
+    return agent_tools(with_project=not (caller.folder or caller.project_name))
+
+
+def call_tool(caller: Caller, name: str, arguments: object, *, through_daemon: bool = False) -> tuple[str, bool]:
+    """The text for the model, and whether it tells of an error."""
+    try:
+        if name not in NAMES:
+            raise BadInput(f"There is no tool {name[:60]!r}. There are: {', '.join(NAMES)}.")
+        operation = registry.find(name)
+        text = _through_daemon(caller, operation, arguments) if through_daemon else None
+        if text is None:
+            text = registry.invoke(caller, operation, arguments).render()
+        return for_model(text) or NOTHING_YET, False
+    except ToldonceError as error:
+        return for_model(str(error)), True
+    except Exception as error:
+        return unexpected(caller.runtime, name, error), True
+
+
+def hooks_are_heard(caller: Caller) -> bool:
+    """Whether some client's hooks have lately run here, and so have brought the briefing."""
+    since = times.shifted(times.now(), minutes=-_HOOKS_SEEN_WITHIN_MINUTES)
+    here = caller.project.id if caller.project else None
+    return bool(
+        caller.store.sessions.where("active > ? AND (project = ? OR folder = ?) LIMIT 1", since, here, caller.folder)
+    )
+
+
+def _through_daemon(caller: Caller, operation: Operation, arguments: object) -> str | None:
+    """Waiting for a daemon is no slower than loading the model here, and keeps one copy of it in memory."""
+    from toldonce.wire import control
+
+    text = ask_daemon(caller, operation, arguments, "text")
+    if text is None and control.summon(caller.runtime.home):
+        return ask_daemon(caller, operation, arguments, "text")
+    return text
+
+
+def _tool(operation: Operation, with_project: bool) -> Tool:
+    required = _REQUIRED_OF_AGENTS.get(operation.name, ())
+    parameters = [replace(each, required=each.required or each.name in required) for each in operation.parameters]
+    schema = input_schema([*parameters, _PROJECT] if with_project else parameters)
+    return Tool(operation.name, operation.description, schema, operation.reads_only)

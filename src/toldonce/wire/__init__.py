@@ -1,0 +1,1 @@
+"""Talking to the daemon of a home."""

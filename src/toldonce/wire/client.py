@@ -1,0 +1,78 @@
+"""One request to the daemon. Every hook pays for this module's imports, so it has only `_socket`.
+
+A request is the line `KIND VERSION ARGUMENT KEY LENGTH` and that many bytes. The daemon sends TAKEN as it starts work,
+then the answer and DONE. Where a Unix socket cannot be had, `run/endpoint` names a loopback port, a greeting by which
+the daemon proves itself, and the key.
+"""
+
+import _socket
+import os
+
+from toldonce import __version__
+
+TAKEN = b"+"
+DONE = b"\0"
+_LONGEST_SOCKET_PATH = 100
+
+
+class NoDaemon(Exception):
+    """No daemon took the request, so nothing was done."""
+
+
+class Cut(Exception):
+    """The daemon took the request and gave no answer, so it may have been done."""
+
+
+def home_folder(given: str | None = None) -> str:
+    return os.path.abspath(os.path.expanduser(given or os.environ.get("TOLDONCE_HOME") or "~/.toldonce"))
+
+
+def socket_path(home: str) -> str | None:
+    path = os.path.join(home, "run", "daemon.sock")
+    return path if hasattr(_socket, "AF_UNIX") and len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH else None
+
+
+def request(
+    home: str, kind: str, body: bytes = b"", argument: str = "-", *, take: float = 1, finish: float = 3
+) -> bytes:
+    """`take` and `finish` are the seconds that the daemon has to take the request, and then to answer it."""
+    path = socket_path(home)
+    connection = _socket.socket(_socket.AF_UNIX if path else _socket.AF_INET)
+    try:
+        try:
+            connection.settimeout(take)
+            key = _connect(connection, home, path)
+            connection.sendall(f"{kind} {__version__} {argument} {key} {len(body)}\n".encode() + body)
+            answer = connection.recv(65536)
+        except (OSError, ValueError) as error:
+            raise NoDaemon from error
+        if not answer.startswith(TAKEN):
+            raise NoDaemon
+        return _rest(connection, answer, finish)
+    finally:
+        connection.close()
+
+
+def _connect(connection: _socket.socket, home: str, path: str | None) -> str:
+    if path:
+        connection.connect(path)
+        return "-"
+    with open(os.path.join(home, "run", "endpoint"), "rb") as endpoint:
+        port, greeting, key = endpoint.read().split()
+    connection.connect(("127.0.0.1", int(port)))
+    if connection.recv(len(greeting)) != greeting:
+        raise NoDaemon
+    return key.decode()
+
+
+def _rest(connection: _socket.socket, first: bytes, seconds: float) -> bytes:
+    chunks = [first]
+    try:
+        connection.settimeout(seconds)
+        while not chunks[-1].endswith(DONE):
+            chunks.append(connection.recv(1 << 20))
+            if not chunks[-1]:
+                raise Cut
+    except OSError as error:
+        raise Cut from error
+    return b"".join(chunks)[1:-1]
