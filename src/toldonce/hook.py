@@ -25,7 +25,7 @@ def main() -> None:
     if not payloads[0] or not client.replace("-", "").isalnum():
         return
     try:
-        _print(request(home, "hook", payloads[0], client))
+        _print(request(home, "hook", os.fsencode(_folder()) + b"\0" + payloads[0], client))
     except (NoDaemon, Cut):
         _answer_alone(home, client, payloads[0])
 
@@ -54,6 +54,13 @@ def is_whole_object(data: bytes) -> bool:
     return len(pieces) % 2 == 1 and outside_strings.count(b"{") == outside_strings.count(b"}")
 
 
+def _folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return ""
+
+
 def _print(reply: bytes) -> None:
     sys.stdout.buffer.write(reply)
     sys.stdout.buffer.flush()
@@ -68,5 +75,5 @@ def _answer_alone(home: str, client: str, payload: bytes) -> None:
     from toldonce.wire.spawn import spawn
 
     runtime = Runtime(home, hurried=True)
-    _print(answer_hook(runtime, client, payload))
+    _print(answer_hook(runtime, client, payload, _folder()))
     spawn(runtime.home)

@@ -84,7 +84,8 @@ class Relay:
             case "ping":
                 return {}
             case "tools/list":
-                return {"tools": [tool.for_mcp() for tool in tools.tools_for(self._caller())]}
+                found = tools.tools_for(self._runtime, has_project=bool(self._folder or self._project_name))
+                return {"tools": [tool.for_mcp() for tool in found]}
             case "tools/call":
                 return self._call(str(given.get("name")), given.get("arguments") or {})
         return None

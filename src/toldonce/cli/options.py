@@ -20,10 +20,8 @@ def add_options(parser: argparse.ArgumentParser, operation: Operation) -> None:
     by_name = {parameter.name: parameter for parameter in operation.parameters}
     for name in operation.positional:
         parameter = by_name[name]
-        if parameter.item_type:
-            count = "+" if parameter.required else "*"
-        else:
-            count = None if parameter.required else "?"
+        required, optional = ("+", "*") if parameter.item_type else (None, "?")
+        count = required if parameter.required else optional
         _add(parser, parameter, name, nargs=count, metavar=name.upper(), default=None)
     for name, parameter in by_name.items():
         if name not in operation.positional:

@@ -35,7 +35,7 @@ class Visit:
         self.store = runtime.store
         self.call = call
         self.dry = dry  # a person is trying a moment by hand: listeners must store nothing
-        self.project = project or self.store.projects.find(call.session.folder)
+        self.project = project or (self.store.projects.find(call.session.folder) if call.session.folder else None)
         self.reply = Reply()
         self.session = self._load_session()
         self.deliveries: list[Delivery] = []

@@ -36,8 +36,6 @@ def on_event(visit: Visit, event: events.Event) -> None:
             if question := _LAST_QUESTION.search(redact(text[-4000:])[-600:]):
                 _note(visit, "question", text=clip(question[1], 200))
             _close_episode(visit, after=IDLE_SECONDS)
-        case events.Compacting():
-            _note(visit, "compacting")
         case events.Compacted(summary):
             _note(
                 visit, "compacted", summary=summary and redact(summary[: _SUMMARY_CHARACTERS * 2])[:_SUMMARY_CHARACTERS]
@@ -48,6 +46,7 @@ def on_event(visit: Visit, event: events.Event) -> None:
             _note(visit, "compacted", summary=None)
             _close_episode(visit, after=5)
         case events.Ended():
+            _note(visit, "ended")
             _close_episode(visit)
 
 
@@ -67,3 +66,5 @@ def _branch(visit: Visit) -> str | None:
 def _close_episode(visit: Visit, after: float = 0) -> None:
     if not visit.call.session.agent:
         visit.later("close_session", {"session": visit.session.key}, delay=after)
+        if visit.session.transcript:
+            visit.later("ingest_transcript", {"path": visit.session.transcript}, delay=after)

@@ -1,14 +1,15 @@
 """What happens in an agent's session and what we say back, in words that belong to no client."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True, kw_only=True)
 class Session:
     client: str
     id: str  # the client's own
-    folder: str  # the agent's working directory
+    folder: str  # the agent's working directory; empty when the client does not say
     agent: str | None = None  # set inside a subagent
     transcript: str | None = None
     plan_mode: bool = False
@@ -110,6 +111,9 @@ class HookCall:
     speaks: bool = True  # whether context in the reply reaches the model; if not, it waits for a call that does
     limit: int = 9000  # UTF-8 bytes of context that the client passes whole
     carry_on_looks_like_error: bool = False
+    notifies: bool = True  # whether a notice in the reply reaches the human
+    # For news that shows only against earlier calls: given the notes kept for the client, the events that come first.
+    catch_up: Callable[[dict[str, Any]], list[Event]] | None = None
 
 
 @dataclass(kw_only=True)

@@ -4,6 +4,7 @@ import json
 import threading
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 
 from toldonce.clients.registry import dialect
@@ -12,14 +13,16 @@ from toldonce.faults import log_fault
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 from toldonce.model.project import Project
+from toldonce.model.text import encodable
 from toldonce.runtime import Runtime
+from toldonce.store.redact import redact_value
 
 Listener = Callable[[Visit, events.Event], None]
 
 # In order. They are named, not imported, because a hook with no daemon loads only those marked True.
 _LISTENERS = (
     ("toldonce.deliver.moments", "on_event", True),
-    ("toldonce.learn.live", "on_event", False),
+    ("toldonce.learn.live", "on_event", True),
     ("toldonce.deliver.hand_back", "on_event", False),
     ("toldonce.learn.working_state", "on_event", True),
     ("toldonce.deliver.moments", "keep_prompt", True),
@@ -29,11 +32,15 @@ _WAITING_PARAGRAPHS = 6
 _SESSION_LOCKS = [threading.Lock() for _ in range(64)]
 
 
-def answer_hook(runtime: Runtime, client: str, payload: bytes) -> bytes:
+def answer_hook(runtime: Runtime, client: str, payload: bytes, hook_folder: str = "") -> bytes:
+    """`hook_folder` is where the hook ran, which serves when a payload names no folder."""
     try:
         spoken = dialect(client)
         call = spoken and spoken.parse(json.loads(payload.decode("utf-8-sig", errors="replace")))
-        return spoken.render(call, attend(runtime, call)).encode(errors="replace") if spoken and call else b""
+        if not (spoken and call):
+            return b""
+        call = _with_folder(runtime, call, hook_folder)
+        return spoken.render(call, attend(runtime, call)).encode(errors="replace")
     except Exception:
         log_fault(runtime.home, f"hook of {client}")
         return b""
@@ -47,7 +54,7 @@ def attend(runtime: Runtime, call: HookCall, *, project: Project | None = None) 
             return Reply()
         listen(visit)
         _wait_or_speak(visit)
-        if call.speaks and (notices := runtime.store.lifecycle.take_notices(visit.visible)):
+        if call.speaks and call.notifies and (notices := runtime.store.lifecycle.take_notices(visit.visible)):
             visit.reply.notice = "toldonce: " + "\n".join(notices)
         try:
             visit.commit()
@@ -60,7 +67,7 @@ def attend(runtime: Runtime, call: HookCall, *, project: Project | None = None) 
 
 def listen(visit: Visit) -> None:
     """One listener's fault does not silence the others."""
-    for event in visit.call.events:
+    for event in [*_caught_up(visit), *visit.call.events]:
         for listener in visit.runtime.shared(listeners):
             try:
                 listener(visit, event)
@@ -70,6 +77,22 @@ def listen(visit: Visit) -> None:
 
 def listeners(runtime: Runtime) -> list[Listener]:
     return [getattr(import_module(module), name) for module, name, light in _LISTENERS if light or not runtime.hurried]
+
+
+def _caught_up(visit: Visit) -> list[events.Event]:
+    if not visit.call.catch_up:
+        return []
+    notes = visit.session.notes.get("client", {})
+    found = visit.call.catch_up(notes)
+    visit.session.notes["client"] = redact_value(notes)
+    return found
+
+
+def _with_folder(runtime: Runtime, call: HookCall, hook_folder: str) -> HookCall:
+    if call.session.folder:
+        return call
+    known = runtime.store.sessions.find(encodable(call.session.key))
+    return replace(call, session=replace(call.session, folder=known.folder if known else hook_folder))
 
 
 def _wait_or_speak(visit: Visit) -> None:

@@ -58,7 +58,8 @@ class Paths:
 def status(caller: Caller) -> Status:
     """What is stored and running, and what to do next."""
     _ = caller.runtime.settings.general
-    count = f"SELECT kind, count(*) FROM entries WHERE project IN ({marks(caller.visible)}) AND status = 'active' GROUP BY 1"
+    count = f"""SELECT kind, count(*) FROM entries
+                WHERE project IN ({marks(caller.visible)}) AND status = 'active' GROUP BY kind"""
     entries = dict(caller.store.db.rows(count, *caller.visible))
     search, daemon = caller.runtime.index.state(), daemon_state(caller.runtime.home)
     paused = caller.store.is_paused(caller.project)

@@ -10,6 +10,7 @@ from toldonce.operations import registry
 from toldonce.operations.declare import Caller, Operation
 from toldonce.operations.parameters import Parameter, input_schema
 from toldonce.operations.remote import ask_daemon, unexpected
+from toldonce.runtime import Runtime
 
 NAMES = ("context", "recall", "read", "remember", "revise", "replace", "link", "chain", "resolve", "forget")
 
@@ -57,8 +58,8 @@ def agent_tools(*, with_project: bool = False) -> list[Tool]:
     return [_tool(registry.find(name), with_project) for name in NAMES]
 
 
-def tools_for(caller: Caller) -> list[Tool]:
-    return agent_tools(with_project=not (caller.folder or caller.project_name))
+def tools_for(runtime: Runtime, *, has_project: bool) -> list[Tool]:
+    return agent_tools(with_project=not has_project)
 
 
 def call_tool(caller: Caller, name: str, arguments: object, *, through_daemon: bool = False) -> tuple[str, bool]:

@@ -82,7 +82,8 @@ class Daemon:
 
     def _answer(self, kind: str, argument: str, body: bytes) -> bytes:
         if kind == "hook":
-            return answer_hook(self._runtime, argument, body)
+            folder, _, payload = body.partition(b"\0")
+            return answer_hook(self._runtime, argument, payload, os.fsdecode(folder))
         if kind == "call":
             return answer_call(self._runtime, argument, body)
         if kind == "stop":

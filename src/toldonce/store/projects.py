@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from toldonce.errors import BadInput, Conflict, NotFound
-from toldonce.model import times
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
 from toldonce.model.text import clip, encodable, slug
@@ -80,18 +79,7 @@ class Projects:
         self._db.run("UPDATE projects SET name = ? WHERE id = ?", slug(name), project_id)
 
     def set_paused(self, project_id: str, paused: bool) -> None:
-        with self._db.transaction():
-            if not self._db.run("UPDATE projects SET paused = ?1 WHERE id = ?2 AND paused != ?1", paused, project_id):
-                return
-            if paused:
-                self._db.run("INSERT INTO pauses VALUES (?, ?, NULL)", project_id, times.now())
-            else:
-                self._db.run("UPDATE pauses SET ended = ? WHERE project = ? AND ended IS NULL", times.now(), project_id)
-
-    def pauses(self, project_id: str) -> list[tuple[str, str]]:
-        """When each pause that covered the project began and ended. One that goes on ends after any time."""
-        sql = "SELECT began, coalesce(ended, '9') FROM pauses WHERE project IN (?, ?)"
-        return [(began, ended) for began, ended in self._db.rows(sql, project_id, GLOBAL)]
+        self._db.run("UPDATE projects SET paused = ? WHERE id = ?", paused, project_id)
 
     def set_shared(self, project_id: str, shared: bool) -> None:
         self._db.run("UPDATE projects SET shared = ? WHERE id = ?", shared, project_id)

@@ -99,6 +99,3 @@ CREATE TABLE notices (entry TEXT PRIMARY KEY REFERENCES entries (id) ON DELETE C
 -- Home-wide values, as JSON. `sequence` counts changes, and is how other processes follow them.
 CREATE TABLE flags (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
 INSERT INTO flags VALUES ('sequence', '0'), ('store', json_quote(lower(hex(randomblob(16)))));
-
--- What was said during a pause is never ingested, even afterwards.
-CREATE TABLE pauses (project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE, began TEXT NOT NULL, ended TEXT) STRICT;
