@@ -1,6 +1,7 @@
 """Texts as unit vectors, from an ONNX sentence model or an OpenAI-compatible endpoint."""
 
 import os
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toldonce.errors import Unavailable
-from toldonce.search.models import DEFAULT_MODEL, ModelFiles
+from toldonce.search.models import DEFAULT_MODEL, ModelFiles, SearchSettings
 from toldonce.store.redact import redact
 
 Vectors = NDArray[np.float32]
@@ -20,6 +21,9 @@ MOST_TOKENS = 192
 QUERY_TOKENS = 64  # the model's time grows with each token, and a hook waits for it
 _CHARACTERS_A_TOKEN = 8
 _THREADS = 2
+_ONE_LANGUAGE_TOKENS = 60_000
+_TRUST_IN_STRANGE_WORDS = 0.6
+_PLAIN_WORD = re.compile(r"[^\W\d_]{2,}")
 _BULK_TEXTS = 512
 _BATCH_TOKENS = 256
 _ENDPOINT_BATCH = 64
@@ -51,6 +55,10 @@ class Embedder(ABC):
     def query(self, text: str, tokens: int = QUERY_TOKENS) -> Vectors:
         """One read-only vector, quickly. Recent ones are kept, so all who rank one prompt share its embedding."""
         return self._recent(text[: tokens * _CHARACTERS_A_TOKEN], tokens)
+
+    def trust(self, text: str) -> float:
+        """How far cosines to the text mean anything, from 0 to 1."""
+        return 1.0
 
     @abstractmethod
     def _encode(self, texts: list[str], tokens: int) -> Vectors: ...
@@ -92,6 +100,16 @@ class OnnxEmbedder(Embedder):
         self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
         self.query("")
 
+    def trust(self, text: str) -> float:
+        """A model with a small vocabulary knows one language, and finds any two texts in another alike."""
+        if self._tokenizer.get_vocab_size() > _ONE_LANGUAGE_TOKENS:
+            return 1.0
+        words = _PLAIN_WORD.findall(text[:400])
+        unknown = [word for word in words if self._tokenizer.token_to_id(word.lower()) is None]
+        if sum(len(word) for word in unknown if max(word) > "\u024f") * 3 > sum(map(len, words)):
+            return 0.0
+        return _TRUST_IN_STRANGE_WORDS if len(unknown) > 0.6 * len(words) else 1.0
+
     def _encode(self, texts: list[str], tokens: int) -> Vectors:
         encodable = [text.encode(errors="replace").decode() for text in texts]
         ids = [
@@ -122,12 +140,13 @@ class OnnxEmbedder(Embedder):
 
 
 class EndpointEmbedder(Embedder):
-    def __init__(self, url: str, model: str, key: str | None) -> None:
-        super().__init__(f"{model} at {redact(url)}")
+    def __init__(self, chosen: SearchSettings, key: str | None) -> None:
+        super().__init__(chosen.endpoint_name or "")
         import httpx2
 
+        url = chosen.endpoint or ""
         self._url = url.rstrip("/").removesuffix("/embeddings") + "/embeddings"
-        self._model = model
+        self._model = chosen.model
         is_local = httpx2.URL(url).host in ("localhost", "127.0.0.1", "::1")
         self._client = httpx2.Client(headers={"Authorization": f"Bearer {key}"} if key else {}, trust_env=not is_local)
         self._resting_until = 0.0
@@ -151,10 +170,10 @@ class EndpointEmbedder(Embedder):
 
 
 @lru_cache(maxsize=1)
-def load(source: ModelFiles | tuple[str, str, str | None]) -> Embedder | str:
-    """One model for a process, or else why it cannot be loaded. `source` may be an endpoint, a model and a key."""
+def load(source: ModelFiles | SearchSettings, key: str | None = None) -> Embedder | str:
+    """One model for a process, or else why it cannot be loaded. Settings stand for their endpoint."""
     try:
-        return OnnxEmbedder(source) if isinstance(source, ModelFiles) else EndpointEmbedder(*source)
+        return OnnxEmbedder(source) if isinstance(source, ModelFiles) else EndpointEmbedder(source, key)
     except Exception as error:
         what = f"The model at {source.weights}" if isinstance(source, ModelFiles) else "The embedding endpoint"
         return f"{what} cannot be loaded: {str(error)[:200]}"

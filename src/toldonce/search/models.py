@@ -29,6 +29,11 @@ class SearchSettings:
         return self.model.strip().lower() in ("", "none")
 
     @property
+    def endpoint_name(self) -> str | None:
+        """What tags an endpoint's vectors."""
+        return self.endpoint and f"{self.model} at {self.endpoint.rpartition('@')[2].partition('?')[0]}"
+
+    @property
     def is_folder(self) -> bool:
         return os.path.isabs(self.model) or self.model.startswith(("~", "."))
 

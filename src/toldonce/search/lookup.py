@@ -1,0 +1,153 @@
+"""Reading the index for one query. Each way to find candidates has a bound, whatever the size of the store."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from toldonce.errors import Unavailable
+from toldonce.search.card import Card
+from toldonce.search.catalogue import CARD_COLUMNS
+from toldonce.store.database import Database
+
+if TYPE_CHECKING:
+    from toldonce.search.embedder import Embedder, Vectors
+    from toldonce.search.vectors import Sketches
+
+_MOST_COMPLETIONS = 24
+
+
+class Shelf(NamedTuple):
+    number: int
+    size: int
+    stamp: int
+
+
+class Meaning(NamedTuple):
+    vector: "Vectors"
+    trust: float  # how far the model understands the text, above 0 and up to 1
+
+
+class Found(NamedTuple):
+    card: Card
+    rows: bytes  # its vectors; empty while it has none
+
+
+class Lookup:
+    """The entries that pass one filter. `embedder` is None unless it made the stored vectors."""
+
+    def __init__(
+        self, db: Database, shelves: list[Shelf], embedder: "Embedder | None", sketches: dict[int, "Sketches"]
+    ) -> None:
+        self.shelves = shelves
+        self.size = sum(shelf.size for shelf in shelves)
+        self.embedder = embedder
+        self._db = db
+        self._sketches = sketches
+        self._numbers = json.dumps([shelf.number for shelf in shelves])
+
+    def meaning(self, text: str) -> Meaning | None:
+        """None when words must do: there is no model, it fails, or it does not know the language."""
+        if not self.embedder or not (trust := self.embedder.trust(text)):
+            return None
+        try:
+            return Meaning(self.embedder.query(text), trust)
+        except Unavailable:
+            return None
+
+    def counts(self, terms: Iterable[str]) -> dict[str, int]:
+        """How many entries hold each term, for those that any does."""
+        return dict(
+            self._db.rows(
+                """SELECT term, sum(cards) FROM counts WHERE term IN (SELECT value FROM json_each(?))
+                   AND shelf IN (SELECT value FROM json_each(?)) GROUP BY term""",
+                *(json.dumps(list(terms)), self._numbers),
+            )
+        )
+
+    def completions(self, prefix: str) -> dict[str, int]:
+        """The shortest longer terms that begin so, with their counts."""
+        return dict(
+            self._db.rows(
+                """SELECT term, sum(cards) FROM counts WHERE term > ?1 AND term < ?1 || char(0x10ffff)
+                   AND shelf IN (SELECT value FROM json_each(?2)) GROUP BY term ORDER BY length(term) LIMIT ?3""",
+                *(prefix, self._numbers, _MOST_COMPLETIONS),
+            )
+        )
+
+    def by_words(self, weights: Mapping[str, float], counts: Mapping[str, int], most: int, postings: int) -> list[int]:
+        """The best cards by BM25 over the rarest terms, as many terms as have that many postings together."""
+        rarest = {}
+        for term in sorted(weights, key=counts.__getitem__):
+            if (postings := postings - counts[term]) < 0:
+                break
+            rarest[term] = weights[term]
+        return self._db.column(
+            """SELECT number FROM json_each(?) AS given CROSS JOIN postings ON term = given.key
+               WHERE shelf IN (SELECT value FROM json_each(?))
+               GROUP BY number ORDER BY sum(weight * given.value) DESC, number DESC LIMIT ?""",
+            *(json.dumps(rarest), self._numbers, most),
+        )
+
+    def by_keys(self, counts: Mapping[str, int], most: int) -> list[int]:
+        """The cards under the rarest of the terms."""
+        return self._db.column(
+            """SELECT number FROM json_each(?) AS given CROSS JOIN postings ON term = given.value
+               WHERE shelf IN (SELECT value FROM json_each(?)) LIMIT ?""",
+            *(json.dumps(sorted(counts, key=counts.__getitem__)), self._numbers, most),
+        )
+
+    def by_meaning(self, vector: "Vectors", most: int, *, quickly: bool = False) -> list[int]:
+        """About the nearest cards. `quickly` may miss a distant one in a very large store."""
+        from toldonce.search.vectors import nearest
+
+        return nearest(self._current_sketches(len(vector)), vector, most, quickly=quickly)
+
+    def cards(self, numbers: Collection[int]) -> dict[int, Found]:
+        rows = self._db.rows(
+            f"""SELECT number, rows, {CARD_COLUMNS} FROM cards LEFT JOIN vectors USING (number)
+                WHERE number IN (SELECT value FROM json_each(?))""",
+            json.dumps(list(numbers)),
+        )
+        return {row[0]: Found(Card._make(row[2:]), row[1] or b"") for row in rows}
+
+    def ids(self) -> list[str]:
+        return self._db.column("SELECT id FROM cards WHERE shelf IN (SELECT value FROM json_each(?))", self._numbers)
+
+    def text_vectors(self, ids: Iterable[str]) -> tuple[list[str], "Vectors"]:
+        """Those of the entries that are embedded, and the vector of the first passage of each."""
+        from toldonce.search.vectors import unpack
+
+        width = len(meaning.vector) if (meaning := self.meaning("text")) else 0
+        rows = self._db.rows(
+            """SELECT cards.id, substr(rows, 1, ?) FROM json_each(?) CROSS JOIN cards ON cards.id = value
+               JOIN vectors USING (number)""",
+            *(width, json.dumps(list(ids) if width else [])),
+        )
+        return [row[0] for row in rows], unpack(b"".join(row[1] for row in rows), width or 1)
+
+    def _current_sketches(self, width: int) -> list["Sketches"]:
+        """Those of each shelf, read once and then only as they grow."""
+        from toldonce.search.vectors import Sketches
+
+        current = []
+        for shelf in self.shelves:
+            held = self._sketches.get(shelf.number)
+            if held is None or held.cards > shelf.size * 1.25:
+                held = Sketches.empty(width)
+            if held.stamp < shelf.stamp:
+                newer = "SELECT number, bits FROM sketches WHERE shelf = ? AND stamp > ? AND stamp <= ?"
+                rows = self._db.rows(newer, shelf.number, held.stamp, shelf.stamp)
+                held = held.grown(shelf.stamp, [row[0] for row in rows], [row[1] for row in rows])
+            self._sketches[shelf.number] = held
+            current.append(held)
+        return current
+
+
+def cosines_of(found: Mapping[int, Found], meaning: Meaning | None) -> dict[int, list[float]]:
+    """Each card's cosines: of its passages, then of its `when` cues. Cards without vectors are left out."""
+    rows = {number: each.rows for number, each in found.items() if each.rows}
+    if not (meaning and rows):
+        return {}
+    from toldonce.search.vectors import cosines
+
+    return dict(zip(rows, cosines(list(rows.values()), meaning.vector * meaning.trust), strict=True))

@@ -1,0 +1,105 @@
+"""Vectors as they are stored: int8 rows to score with, and their signs to find candidates among very many."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toldonce.search.embedder import Vectors
+
+# Past this many rows, a first look at a third of the bits picks the rows that get a full one.
+_MOST_ROWS_SCANNED_WHOLE = 60_000
+_SHARE_KEPT = 0.05
+_PAIRS_AN_ENTRY = 5
+_CELLS_AT_ONCE = 8_000_000
+
+
+def pack(vectors: Vectors) -> tuple[bytes, bytes]:
+    """The int8 rows, and their sketch."""
+    peaks = np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-9)
+    return np.rint(vectors * (127 / peaks)).astype(np.int8).tobytes(), _signs(vectors).tobytes()
+
+
+def unpack(rows: bytes, width: int) -> Vectors:
+    vectors = np.frombuffer(rows, np.int8).reshape(-1, width).astype(np.float32)
+    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + 1e-9)[:, None]
+    return vectors
+
+
+def cosines(packed: Sequence[bytes], query: Vectors) -> list[list[float]]:
+    """For each card's rows, their cosines to the query."""
+    flat, found, start = (unpack(b"".join(packed), len(query)) @ query).tolist(), [], 0
+    for rows in packed:
+        found.append(flat[start : (start := start + len(rows) // len(query))])
+    return found
+
+
+class Sketches(NamedTuple):
+    """Those of one shelf. It may still hold cards that are gone."""
+
+    stamp: int
+    cards: int
+    numbers: NDArray[np.uint32]  # each row's card
+    bits: NDArray[np.uint64]  # a line for each 64 dimensions and a column for each row, so that scans are contiguous
+
+    @classmethod
+    def empty(cls, width: int) -> "Sketches":
+        return cls(0, 0, np.zeros(0, np.uint32), np.zeros((-(-width // 64), 0), np.uint64))
+
+    def grown(self, stamp: int, numbers: Sequence[int], sketches: Sequence[bytes]) -> "Sketches":
+        words = len(self.bits)
+        rows = np.fromiter(map(len, sketches), np.int64) // (words * 8)
+        bits = np.empty((words, len(self.numbers) + rows.sum()), np.uint64)
+        np.concatenate([self.bits, np.frombuffer(b"".join(sketches), np.uint64).reshape(-1, words).T], 1, out=bits)
+        owners = np.concatenate([self.numbers, np.repeat(np.array(numbers, np.uint32), rows)])
+        return Sketches(stamp, self.cards + len(numbers), owners, bits)
+
+
+def nearest(shelves: Sequence[Sketches], query: Vectors, most: int, *, quickly: bool) -> list[int]:
+    """The cards with a row whose signs agree most with the query's, nearest first."""
+    signs = _signs(query[None])[0]
+    total = sum(len(each.numbers) for each in shelves)
+    if not total:
+        return []
+    first = -(-len(signs) // 3) if quickly and total > _MOST_ROWS_SCANNED_WHOLE else len(signs)
+    distances = [_distances(each.bits[:first], signs[:first]) for each in shelves]
+    owners = [each.numbers for each in shelves]
+    if first < len(signs):
+        cut = _quantile(np.concatenate([each[::61] for each in distances]), _SHARE_KEPT)
+        for at, shelf in enumerate(shelves):
+            kept = np.flatnonzero(distances[at] <= cut)
+            distances[at] = distances[at][kept] + _distances(shelf.bits[first:].take(kept, axis=1), signs[first:])
+            owners[at] = shelf.numbers[kept]
+    distance, owner = np.concatenate(distances), np.concatenate(owners)
+    # One long document may own all the nearest rows, so more rows are taken than cards are wanted.
+    near = np.flatnonzero(distance <= _quantile(distance, most * 16 / len(distance)))
+    order = near[np.argsort(distance[near], kind="stable")[: most * 16]]
+    return list(dict.fromkeys(owner[order].tolist()))[:most]
+
+
+def close_pairs(vectors: Vectors, rows: int, at_least: float) -> Iterator[tuple[int, int, float]]:
+    """For each of the first `rows`, its few nearest among the rows after it."""
+    step = max(_CELLS_AT_ONCE // max(len(vectors), 1), 1)
+    for start in range(0, rows, step):
+        block = vectors[start : min(start + step, rows)] @ vectors[start:].T
+        for offset, line in enumerate(block):
+            close = np.flatnonzero(line[offset + 1 :] >= at_least) + offset + 1
+            if len(close) > _PAIRS_AN_ENTRY:
+                close = close[np.argpartition(-line[close], _PAIRS_AN_ENTRY)[:_PAIRS_AN_ENTRY]]
+            yield from ((start + offset, start + int(other), min(float(line[other]), 1.0)) for other in close)
+
+
+def _signs(vectors: Vectors) -> NDArray[np.uint64]:
+    padded = np.zeros((len(vectors), -(-vectors.shape[1] // 64) * 64), np.bool_)
+    padded[:, : vectors.shape[1]] = vectors > 0
+    return np.packbits(padded, axis=1).view(np.uint64)
+
+
+def _distances(bits: NDArray[np.uint64], signs: NDArray[np.uint64]) -> NDArray[np.uint16]:
+    distances: NDArray[np.uint16] = np.bitwise_count(bits ^ signs[:, None]).sum(axis=0, dtype=np.uint16)
+    return distances
+
+
+def _quantile(distances: NDArray[np.uint16], share: float) -> int:
+    return int(np.searchsorted(np.bincount(distances).cumsum(), share * len(distances)))
