@@ -126,7 +126,8 @@ class Follower:
         )
         reached = max(change[0] for change in changes) if len(changes) >= most else goal
         ids = json.dumps([change[1] for change in changes])
-        filed = dict(self._db.rows("SELECT id, edition FROM cards WHERE id IN (SELECT value FROM json_each(?))", ids))
+        editions = "SELECT id, edition FROM cards WHERE id IN (SELECT value FROM json_each(?))"
+        filed: dict[str, str] = dict(self._db.rows(editions, ids))
         changed = [entry_id for _, entry_id, *now in changes if filed.get(entry_id) != edition(*now)]
         purged = "SELECT id FROM tombstones WHERE sequence > ? AND sequence <= ? AND id NOT IN (SELECT id FROM entries)"
         gone = self._store.db.column(purged, facts.sequence, reached)
