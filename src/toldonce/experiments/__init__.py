@@ -1,0 +1,1 @@
+"""Experiments on what memory changes in a model's behaviour."""
