@@ -1,0 +1,134 @@
+"""Claude Code's transcripts: JSON lines, in which most records of the user's role are not the human's."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from toldonce.clients.transcripts.reader import Item, Reader, Record, SubagentFile, called, moment, said, texts
+from toldonce.model.conversation import Interruption, Outcome, Step
+
+_NOT_TYPED = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "planContent")
+_CLIENTS_OWN = (
+    "<local-command-",
+    "<bash-",
+    "Caveat: The messages below",
+    "Stop hook feedback:",
+    "This session is being continued from",
+    "Implement the following plan:",
+)
+_COMMAND = re.compile(r"<command-name>(.*?)</command-name>.*<command-args>(.*)</command-args>", re.DOTALL)
+_FEWEST_COMMAND_WORDS = 4  # `/ship v2` says nothing, `/fix the login page without mocks` does
+_HELD = re.compile(r"PreToolUse:\S+ hook |Hook PreToolUse:|Permission (?:to use|for this)|Claude requested permission")
+_REASON = re.compile(r"the user said:\n(.*?)(?:\n\nNote: The user's next message|\Z)", re.DOTALL)
+
+
+class ClaudeCode(Reader):
+    client = "claude-code"
+
+    def __init__(self, path: Path, folders: Sequence[str] = ()) -> None:
+        super().__init__(path, folders)
+        self._session: str | None = None
+        self._calls: dict[str, tuple[str, Any]] = {}  # those that await their result
+        self._queued: list[str] = []
+        self._absorbed: deque[str] = deque(maxlen=16)
+
+    @staticmethod
+    def find() -> Iterable[Path]:
+        return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").glob("projects/*/*.jsonl")
+
+    @staticmethod
+    def recognises(head: str) -> bool:
+        return bool(re.search(r'"(?:parentUuid|leafUuid|isSidechain)"\s*:|"type":\s*"(?:user|assistant|queue-op)', head))
+
+    def take(self, record: Record) -> Iterator[Item]:
+        kind = record.get("type")
+        if kind == "queue-operation":
+            yield from self._queue(record)
+        elif kind not in ("user", "assistant", "attachment") or record.get("forkedFrom"):
+            return
+        elif record.get("isSidechain"):
+            if self._session is None and record.get("agentId"):
+                raise SubagentFile
+        else:
+            # A resumed session may open with a copy of the old one's records, under the old id.
+            if (session := record.get("sessionId") or self._session or self.path.stem) != self._session:
+                self._session = session
+                yield self.conversation(session, record.get("cwd"), record.get("timestamp"))
+            reading = {"user": self._user, "assistant": self._assistant, "attachment": self._attachment}[kind]
+            yield from reading(record, moment(record.get("timestamp")))
+
+    def _assistant(self, record: Record, at: str) -> Iterator[Step]:
+        message = record["message"]
+        for block in _blocks(message["content"], "tool_use"):
+            self._calls[block["id"]] = (block["name"], block.get("input"))
+        if message.get("model") != "<synthetic>" and not record.get("isApiErrorMessage"):
+            yield from said("agent", message["content"], at)
+
+    def _user(self, record: Record, at: str) -> Iterator[Step]:
+        content = record["message"]["content"]
+        for block in _blocks(content, "tool_result"):
+            yield from self._result(record, block, at)
+        parts = texts(content)
+        if any(part.startswith("[Request interrupted by user") for part in parts):
+            yield Interruption(at=at)
+        elif _is_human(record) and not any(map(record.get, _NOT_TYPED)):
+            yield from said("human", list(map(_typed, parts)), at)
+
+    def _result(self, record: Record, block: Record, at: str) -> Iterator[Step]:
+        tool, given = self._calls.pop(block.get("tool_use_id", ""), ("tool", None))
+        output = "\n".join(texts(block.get("content"))) if block.get("is_error") else ""
+        outcome = _outcome(record, output) if block.get("is_error") else "ok"
+        yield from called(tool, given, outcome, re.sub("</?tool_use_error>", "", output), at)
+        if outcome == "refused":
+            quoted = _REASON.search(output)
+            yield from said("human", record.get("userFeedback") or (quoted and quoted[1]), at, "refusal")
+
+    def _queue(self, record: Record) -> Iterator[Step]:
+        """In older versions a message that is taken up mid-turn leaves no other trace than its removal from here."""
+        operation, content = record["operation"], record.get("content")
+        if operation == "enqueue":
+            self._queued.append("\n\n".join(texts(content)))
+        elif operation == "popAll":
+            self._queued.clear()
+        elif self._queued:
+            text = self._queued.pop(self._queued.index(content) if content in self._queued else 0)
+            if operation == "remove" and "reason" not in record:
+                yield from self._mid_turn(text, moment(record.get("timestamp")))
+
+    def _attachment(self, record: Record, at: str) -> Iterator[Step]:
+        attachment = record["attachment"]
+        is_prompt = attachment["type"] == "queued_command" and attachment.get("commandMode", "prompt") == "prompt"
+        if is_prompt and _is_human(attachment) and not attachment.get("isMeta"):
+            yield from self._mid_turn("\n\n".join(texts(attachment["prompt"])), at)
+
+    def _mid_turn(self, text: str, at: str) -> Iterator[Step]:
+        if text in self._absorbed:  # some versions write both records
+            self._absorbed.remove(text)
+        elif not re.match(r"/[\w:-]+(?:\s|$)", text):
+            self._absorbed.append(text)
+            yield from said("human", _typed(text), at, "mid-turn")
+
+
+def _blocks(content: Any, kind: str) -> list[Record]:
+    return [block for block in content if isinstance(block, dict) and block.get("type") == kind] if isinstance(content, list) else []
+
+
+def _is_human(record: Record) -> bool:
+    return (record.get("origin") or {}).get("kind", "human") == "human" and record.get("promptSource") != "system"
+
+
+def _typed(text: str) -> str:
+    if text.lstrip().startswith("<command-"):
+        command = _COMMAND.search(text)
+        return f"{command[1]} {command[2]}" if command and len(command[2].split()) >= _FEWEST_COMMAND_WORDS else ""
+    return "" if text.lstrip().startswith(_CLIENTS_OWN) else text
+
+
+def _outcome(record: Record, output: str) -> Outcome:
+    denial = record.get("toolDenialKind")
+    if denial == "user-rejected" or output.startswith("The user doesn't want to"):
+        return "refused"
+    return "held" if denial or _HELD.match(output) else "failed"
