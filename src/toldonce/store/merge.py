@@ -1,0 +1,273 @@
+"""Merging a graph from elsewhere into this memory. Doing it again changes nothing, and the order does not matter."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from toldonce.errors import BadInput, Conflict
+from toldonce.model import limits
+from toldonce.model.entry import GLOBAL, WRITTEN_KINDS, Content, Entry, Version
+from toldonce.model.graph import Graph, History, derived_id, id_within, masked
+from toldonce.model.link import Link
+from toldonce.model.reconcile import is_merge, reconcile, without_spare_merges
+from toldonce.store.store import Store
+
+_OTHER_SIDE = "conflict_with"  # in `details`: the name of the entry that an outvoted edit was made to
+_SAID = ("kind", "text", "why", "how", "status")
+
+
+@dataclass
+class Merged:
+    """What a merge did. Entries are given by their ids here."""
+
+    added: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    unchanged: int = 0
+    purged: int = 0  # left out, as they were purged here
+    links: int = 0  # added or removed
+    conflicts: list[tuple[str, str]] = field(default_factory=list)  # the two sides of each new contradiction
+    waiting: list[str] = field(default_factory=list)  # would be pinned or hold a command, once accepted
+    unpinned: list[str] = field(default_factory=list)  # came pinned, but the cap is reached
+
+
+def merge(store: Store, graph: Graph, into: str | Mapping[str, str], *, origin: str | None, accepted: bool) -> Merged:
+    """All or nothing. `into` is a project's id, or one for each project name in the graph.
+
+    With an `origin`, each new version and link bears it, a new entry stays in its project even if it was global, and
+    `accepted` says whether what comes may be pinned and hold commands. Without one this is a restore: origins, scopes
+    and acceptance are as the graph has them.
+    """
+    with store.transaction():
+        return _Merger(store, origin, accepted).merge(graph, into)
+
+
+def copy_mask(store: Store, entry_id: str, project: str) -> str:
+    """What to mask an entry's ids with in this project: nothing, unless another project here holds the entry."""
+    own = derived_id("copy", project)
+    if _project_of(store, masked(entry_id, own)):
+        return own
+    holder = _project_of(store, entry_id)
+    if holder in (None, project, GLOBAL):
+        return ""
+    theirs = derived_id("copy", str(holder))
+    return theirs if _project_of(store, masked(entry_id, theirs)) == project else own
+
+
+def _project_of(store: Store, entry_id: str) -> str | None:
+    project: str | None = store.db.value("SELECT project FROM entries WHERE id = ?", entry_id)
+    return project
+
+
+class _Merger:
+    def __init__(self, store: Store, origin: str | None, accepted: bool) -> None:
+        self._store = store
+        self._origin = origin
+        self._accepted = accepted
+        self._masks: dict[str, str] = {}
+        self._retired: list[Entry] = []
+        self._disputes: list[tuple[Entry, list[Version]]] = []
+        self._merged = Merged()
+
+    def merge(self, graph: Graph, into: str | Mapping[str, str]) -> Merged:
+        projects = {each.id: into if isinstance(into, str) else into[each.project] for each in graph.entries}
+        targets = {into} if isinstance(into, str) else set(into.values())
+        self._masks = {entry: copy_mask(self._store, entry, project) for entry, project in projects.items()}
+        # Retired entries go first, as they may give up pins that others take.
+        for history in sorted(graph.entries, key=lambda each: each.versions[-1].content.status == "active"):
+            self._take_entry(history, projects[history.id])
+        for link in graph.links:
+            self._take_link(link, targets)
+        for entry, outvoted in self._disputes:
+            self._keep_other_sides(entry, outvoted)
+        for entry in self._retired:
+            successors = self._store.links.where("l.target = ? AND l.type = 'replaces'", entry.id)
+            self._store.lifecycle.doubt_dependents(entry, spare=successors[-1].source if successors else "")
+        if self._origin is None:
+            self._restore_local_state(graph)
+        return self._merged
+
+    def _here(self, entry_id: str) -> str:
+        return masked(entry_id, self._masks.get(entry_id, ""))
+
+    def _take_entry(self, history: History, project: str) -> None:
+        entries, entry_id = self._store.entries, self._here(history.id)
+        if entries.is_purged(history.id) or entries.is_purged(entry_id):
+            self._merged.purged += 1
+            return
+        before = entries.find(entry_id)
+        project = before.project if before and (self._origin or before.project != GLOBAL) else project
+        stored = {version.id: version for version in entries.history(entry_id)} if before else {}
+        arrived = {each.id: each for each in (self._localised(version, project) for version in history.versions)}
+        versions = [
+            self._receive(each, stored.get(each.id)) for each in without_spare_merges((stored | arrived).values())
+        ]
+        head, outvoted = reconcile(versions)
+        trusted = self._accepted if self._origin else history.accepted
+        if before and head.id == before.version_id and (before.accepted or not (trusted and self._origin)):
+            self._merged.unchanged += 1
+            return
+        if is_merge(head):
+            head = stored.get(head.id) or self._receive(head, None)
+        if self._origin is None and head.content.scope == "global":
+            project = GLOBAL
+        entry = self._place(head, project, before, trusted, history)
+        (self._merged.changed if before else self._merged.added).append(entry_id)
+        for spare in stored.keys() - {head.id, *(version.id for version in versions)}:
+            self._store.db.run("DELETE FROM versions WHERE id = ?", spare)
+        if is_merge(head):
+            self._disputes.append((entry, outvoted))
+        if before and _stands(before) and not _stands(entry):
+            self._retired.append(entry)
+
+    def _localised(self, version: Version, project: str) -> Version:
+        content, mask = version.content, self._masks[version.entry]
+        if content.step_ids:
+            content = replace(content, step_ids=[self._here(step) for step in content.step_ids])
+        if self._origin:
+            content = replace(content, scope="global" if project == GLOBAL else "project")
+        return replace(
+            version,
+            id=masked(version.id, mask),
+            entry=masked(version.entry, mask),
+            parents=[masked(parent, mask) for parent in version.parents],
+            origin=self._origin or version.origin,
+            content=content,
+        )
+
+    def _receive(self, version: Version, stored: Version | None) -> Version:
+        """A version that is already here stays as it is, whatever now comes under its id."""
+        if stored and (stored.version, stored.parents) == (version.version, version.parents):
+            return stored
+        if self._store.db.value("SELECT 1 FROM versions WHERE id = ?", version.id):
+            raise BadInput(f"[{version.content.name}]: its version {version.id} is another version here.")
+        try:
+            return self._store.write.receive(version)
+        except BadInput as error:
+            raise type(error)(f"The entry {version.entry}: {error}") from None
+
+    def _place(
+        self, head: Version, project: str, before: Entry | None, trusted: bool, history: History | None = None
+    ) -> Entry:
+        content = head.content
+        accepted = trusted or bool(before and before.accepted and not _gains_power(before, content))
+        if _has_power(content) and not accepted:
+            self._merged.waiting.append(head.entry)
+        if accepted and not (before and before.pinned and before.status == "active"):
+            try:
+                self._store.write._require_room_to_pin(project, content)
+            except Conflict:
+                head = replace(head, content=replace(content, pinned=False))
+                self._merged.unpinned.append(head.entry)
+        restored = history if self._origin is None else None
+        if before and before.project == project:
+            name, holder = before.name, None
+        else:
+            name = (restored and restored.name) or content.name
+            if holder := self._store.entries.named(project, name):
+                name = self._store.write.free_name(project, name)
+        layer = restored.layer if restored else "hot"
+        entry = self._store.write.place(head, project, accepted=accepted, name=name, layer=layer)
+        if holder and holder.text != entry.text and all(map(_is_claim, (holder, entry))):
+            self._contradict(entry, holder)
+        return entry
+
+    def _keep_other_sides(self, entry: Entry, outvoted: list[Version]) -> None:
+        """Each outvoted edit lives on as an entry of its own, until a newer edit makes it moot."""
+        entries, write = self._store.entries, self._store.write
+        sides = {id_within(entry.id, "side", [edit.id]): edit for edit in outvoted}
+        for side_id, edit in sides.items():
+            if not entries.is_purged(side_id) and not entries.find(side_id):
+                first = write.receive(_other_side(side_id, edit))
+                side = self._place(first, entry.project, None, entry.accepted and (not edit.origin or self._accepted))
+                self._contradict(side, entry)
+        for link in self._store.links.around(entry.id):
+            other = entries.get(link.source if link.target == entry.id else link.target)
+            is_untouched_side = link.type == "contradicts" and other.version == 1 and _OTHER_SIDE in other.details
+            if is_untouched_side and other.id not in sides:
+                first = entries.history(other.id)[0]
+                archived = replace(
+                    first,
+                    id=id_within(other.id, "moot", []),
+                    version=2,
+                    parents=[first.id],
+                    note="a newer edit took its place",
+                    content=replace(first.content, status="archived"),
+                )
+                write.place(write.receive(archived), other.project, accepted=other.accepted, name=other.name)
+
+    def _contradict(self, one: Entry, other: Entry) -> None:
+        source, target = sorted((one, other), key=lambda each: (each.created, each.id), reverse=True)
+        link = Link(
+            id=id_within(source.id, "contradicts", [target.id]),
+            source=source.id,
+            type="contradicts",
+            target=target.id,
+            weight=1.0,
+            author="toldonce",
+            origin=None,
+            created=source.created,
+        )
+        if self._store.links.receive(link):
+            self._merged.conflicts.append((other.id, one.id))
+
+    def _take_link(self, link: Link, projects: set[str]) -> None:
+        source, target = self._end(link.source, projects), self._end(link.target, projects)
+        if not source or not target or source == target:
+            return
+        mask = masked(source, link.source) if source != link.source else masked(target, link.target)
+        link = replace(link, id=masked(link.id, mask), source=source, target=target, origin=self._origin or link.origin)
+        if all((each.source, each.target) == (source, target) for each in self._store.links.where("l.id = ?", link.id)):
+            self._merged.links += self._store.links.receive(link)
+
+    def _end(self, entry_id: str, projects: set[str]) -> str | None:
+        """Another person's link reaches only into the projects that it was let into."""
+        if entry_id in self._masks:
+            return self._here(entry_id) if _project_of(self._store, self._here(entry_id)) else None
+        for project in projects:
+            here = masked(entry_id, copy_mask(self._store, entry_id, project))
+            if _project_of(self._store, here) == project:
+                return here
+        return entry_id if self._origin is None and _project_of(self._store, entry_id) else None
+
+    def _restore_local_state(self, graph: Graph) -> None:
+        added = set(self._merged.added)
+        for history in (each for each in graph.entries if self._here(each.id) in added):
+            entry_id = self._here(history.id)
+            if history.reminded:
+                self._store.db.run("UPDATE entries SET reminded = ? WHERE id = ?", history.reminded, entry_id)
+            for cause in history.doubts:
+                sql = "INSERT OR IGNORE INTO doubts SELECT ?, id FROM entries WHERE id = ?"
+                self._store.db.run(sql, entry_id, self._here(cause))
+
+
+def _other_side(side_id: str, edit: Version) -> Version:
+    name = f"{edit.content.name[: limits.NAME_CHARACTERS - 11]}-other-{masked(edit.id, edit.entry)[:4]}"
+    details = {**edit.content.details, _OTHER_SIDE: edit.content.name}
+    return replace(
+        edit,
+        id=id_within(side_id, "first", []),
+        entry=side_id,
+        version=1,
+        parents=[],
+        note=f"an edit of {edit.content.name} that conflicts with another",
+        content=replace(edit.content, name=name, status="active", pinned=False, source=None, details=details),
+    )
+
+
+def _stands(entry: Entry) -> bool:
+    return entry.status != "replaced" and entry.verdict != "disproven"
+
+
+def _is_claim(entry: Entry) -> bool:
+    return entry.status == "active" and entry.kind in WRITTEN_KINDS
+
+
+def _has_power(content: Content) -> bool:
+    return content.status == "active" and bool(content.pinned or content.forbids)
+
+
+def _gains_power(before: Content, after: Content) -> bool:
+    """Whether words, a hold or a pin would be in force that nobody here has agreed to."""
+    reworded = any(getattr(before, name) != getattr(after, name) for name in _SAID)
+    return _has_power(after) and (
+        reworded or after.pinned > before.pinned or bool({*after.forbids} - {*before.forbids})
+    )
