@@ -32,8 +32,8 @@ class Copy:
     def get(self, name):
         return self.store.entries.named(self.project.id, name)
 
-    def plain(self):
-        return json.loads(json.dumps(to_plain(collect(self.store, self.entries()))))
+    def plain(self, past=True):
+        return json.loads(json.dumps(to_plain(collect(self.store, self.entries(), past=past))))
 
     def take(self, other, origin="colleague", accepted=True):
         plain = other.plain() if isinstance(other, Copy) else other

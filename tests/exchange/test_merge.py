@@ -68,6 +68,19 @@ def test_a_settled_conflict_stays_settled_everywhere(ours, theirs):
     assert ours.contradictions() == theirs.contradictions() == []
 
 
+def test_without_their_past_no_old_words_travel_and_a_stranger_still_merges_them(new_copy, ours, theirs):
+    old = ours.plain(past=False)
+    for text in ("Ask Globex for the port.", "Port 4100."):
+        ours.call("revise", name="port", text=text)
+    theirs.call("revise", name="port", why="the firewall", tags=["ops"])
+    assert "Globex" not in str(ours.plain(past=False))
+    stranger = new_copy()
+    for plain in (ours.plain(past=False), theirs.plain(past=False), old):
+        stranger.take(plain)
+    entry = stranger.get("port")
+    assert (entry.text, entry.why, entry.tags, stranger.contradictions()) == ("Port 4100.", "the firewall", ["ops"], [])
+
+
 def test_two_entries_of_one_name_contradict_each_other(new_copy, ours):
     other = new_copy()
     other.add("port", "Staging runs on port 9000.")
@@ -180,8 +193,8 @@ EDITS = st.one_of(
 
 
 @settings(max_examples=12)
-@given(edits=st.lists(st.tuples(st.integers(0, 2), EDITS), min_size=2, max_size=6))
-def test_the_order_of_arrival_does_not_matter(new_copy, edits):
+@given(edits=st.lists(st.tuples(st.integers(0, 2), EDITS), min_size=2, max_size=6), past=st.booleans())
+def test_the_order_of_arrival_does_not_matter(new_copy, edits, past):
     writers = [new_copy() for _ in range(3)]
     writers[0].add("port", "Zero.")
     for writer in writers[1:]:
@@ -189,16 +202,19 @@ def test_the_order_of_arrival_does_not_matter(new_copy, edits):
     for who, edit in edits:
         writers[who].call("revise", name="port", **edit)
     states = []
-    for order in permutations([writer.plain() for writer in writers]):
+    for order in permutations([writer.plain(past) for writer in writers]):
         reader = new_copy()
         for plain in order:
             reader.take(plain)
         states.append(reader.state())
-    assert all(state == states[0] for state in states)
+    for writer in writers:
+        writers[0].take(writer)
+    assert all(state == writers[0].state() for state in states)
 
 
-@given(steps=st.lists(st.tuples(st.integers(0, 2), st.one_of(EDITS, st.integers(0, 2))), min_size=3, max_size=14))
-def test_copies_that_edit_and_exchange_converge_and_lose_no_edit(new_copy, steps):
+@settings(max_examples=25)
+@given(steps=st.lists(st.tuples(st.integers(0, 2), EDITS | st.integers(0, 2)), min_size=6, max_size=16), past=st.booleans())
+def test_copies_that_edit_and_exchange_converge_and_lose_no_edit(new_copy, steps, past):
     copies = [new_copy() for _ in range(3)]
     copies[0].add("port", "Zero.")
     for copy in copies[1:]:
@@ -206,12 +222,13 @@ def test_copies_that_edit_and_exchange_converge_and_lose_no_edit(new_copy, steps
     made = set()
     for who, step in steps:
         if isinstance(step, int):
-            copies[who].take(copies[step])
+            copies[who].take(copies[step].plain(past))
         else:
             copies[who].call("revise", name="port", **step)
             history = copies[who].store.entries.history(copies[who].get("port").id)
             made |= {version.id for version in history if version.author == "person"}
     for one, other in [*permutations(copies, 2)] * 2:
-        one.take(other)
+        one.take(other.plain(past))
     assert copies[0].state() == copies[1].state() == copies[2].state()
-    assert made <= {version.id for version in copies[0].store.entries.history(copies[0].get("port").id)}
+    history = copies[0].store.entries.history(copies[0].get("port").id)
+    assert made <= {each for version in history for each in (version.id, *version.parents)}

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -11,10 +10,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 from toldonce.errors import BadInput
 from toldonce.model import limits
 from toldonce.model.entry import Actor, Content, Entry, Layer, Version
-from toldonce.model.graph import Graph, History
+from toldonce.model.graph import Graph, History, Stamps
 from toldonce.model.link import Link, LinkType
-from toldonce.model.reconcile import in_order, is_merge, merge_id
+from toldonce.model.reconcile import Lineage, in_order, is_merge
 from toldonce.model.text import clip, slug
+from toldonce.store.merge import stored_stamps
 from toldonce.store.redact import redact, redact_value
 from toldonce.store.store import Store
 
@@ -24,17 +24,26 @@ MOST_VERSIONS = 10_000  # of one entry
 _DEFAULTS = {**vars(Content(kind="turn", text="")), "kind": None}
 
 
-def collect(store: Store, entries: Iterable[Entry]) -> Graph:
-    """The entries with every version, and every link from or to one of them, removed links included."""
+def collect(store: Store, entries: Iterable[Entry], *, past: bool = True) -> Graph:
+    """The entries, and every link from or to one of them, removed links included.
+
+    Without their `past`, no old words go along, nor what only this memory knows of them. They merge just as well.
+    """
     names: dict[str, str] = dict(store.db.rows("SELECT id, name FROM projects"))
     reminded: dict[str, str] = dict(store.db.rows("SELECT id, reminded FROM entries WHERE reminded IS NOT NULL"))
     histories = []
     for entry in sorted(entries, key=lambda each: (each.created, each.id)):
-        versions = store.entries.history(entry.id)
+        versions, stamps = store.entries.history(entry.id), stored_stamps(store, entry.id)
+        if not past:
+            tips = Lineage(versions, stamps).without_past()
+            stamps = {tip.id: _older(each, tip.id) for tip, each in tips if tip.parents}
+            histories.append(History(id=entry.id, project="", versions=[tip for tip, _ in tips], stamps=stamps))
+            continue
         history = History(
             id=entry.id,
             project=names[entry.project],
             versions=versions,
+            stamps=stamps,
             name="" if entry.name == versions[-1].content.name else entry.name,
             accepted=entry.accepted,
             layer=entry.layer,
@@ -67,8 +76,13 @@ def from_plain(data: object) -> Graph:
     return Graph(entries, [Link(**vars(link)) for link in plain.links])
 
 
+def _older(stamps: Stamps, version_id: str) -> Stamps:
+    """A version's own edits go without saying."""
+    return {cell: stamp for cell, stamp in stamps.items() if stamp != version_id}
+
+
 def _given(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value not in (None, "", [])}
+    return {key: value for key, value in values.items() if value not in (None, "", [], {})}
 
 
 def _plain_version(version: Version) -> dict[str, Any]:
@@ -102,7 +116,7 @@ _Content = create_model("_Content", __base__=_Strict, **_CONTENT_TYPES)
 
 class _Version(_Strict):
     id: _Id
-    version: int
+    version: int = Field(ge=1, le=2**31)
     parents: list[_Id] = Field([], max_length=MOST_VERSIONS)
     author: Actor
     origin: _Origin | None = None
@@ -115,6 +129,7 @@ class _History(_Strict):
     id: _Id
     project: _Name = ""
     versions: list[_Version] = Field(min_length=1, max_length=MOST_VERSIONS)
+    stamps: dict[_Id, dict[Annotated[str, StringConstraints(max_length=2000)], _Id]] = {}
     name: _Name = ""
     accepted: bool = True
     layer: Layer = "hot"
@@ -146,20 +161,22 @@ def _history(plain: _History) -> History:
     )
     earlier: dict[str, Version] = {}
     for version in versions:
-        if fault := _fault(version, earlier):
+        if fault := _fault(version, earlier, travels_alone=version.id in plain.stamps):
             raise BadInput(f"The history of the entry {plain.id} is broken: version {version.id} {fault}.")
         earlier[version.id] = version
-    return replace(History(**vars(plain)), versions=versions)
+    return History(**{**vars(plain), "versions": versions})
 
 
-def _fault(version: Version, earlier: dict[str, Version]) -> str | None:
+def _fault(version: Version, earlier: dict[str, Version], *, travels_alone: bool) -> str | None:
     if version.id in earlier:
         return "is listed twice"
+    if travels_alone:
+        return "is a merge without its parents" if is_merge(version) else None
     if any(parent not in earlier for parent in version.parents):
         return "lacks a parent"
     parents = [earlier[parent] for parent in version.parents]
     if version.version != 1 + max((parent.version for parent in parents), default=0):
         return "is misnumbered"
-    if is_merge(version) and (version.id != merge_id(version.entry, version.parents) or any(map(is_merge, parents))):
+    if len(parents) > 1 and (not is_merge(version) or any(map(is_merge, parents))):
         return "is no true merge"
     return None

@@ -104,8 +104,8 @@ class _Landing:
         for file, entries in gone.items():
             pairs = _pairs(entries, new[file])
             for entry in entries:
-                if draft := pairs.get(entry.id):
-                    self._follow(self._known[entry.id], draft)
+                if entry.id in pairs:
+                    self._follow(self._known[entry.id], pairs[entry.id])
                 elif entry.status == "active":
                     changes = {"status": "archived", "source": {**(entry.source or {}), "removed": True}}
                     self._store.write.revise(entry.id, changes, author="person", note=f"no longer in {file}")

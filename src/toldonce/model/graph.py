@@ -1,4 +1,4 @@
-"""Entries with their whole histories, and the links that touch them: what travels between memories."""
+"""Entries with their histories, and the links that touch them: what travels between memories."""
 
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -6,14 +6,18 @@ from hashlib import blake2b
 from toldonce.model.entry import Layer, Version
 from toldonce.model.link import Link
 
+# For each part of a version's content, the id of the version that last edited it. See `reconcile`.
+Stamps = dict[str, str]
+
 
 @dataclass(frozen=True, kw_only=True)
 class History:
-    """One entry. `versions` is oldest first, and holds the parents of each."""
+    """One entry. `versions` is oldest first, and holds the parents of each that has no `stamps`."""
 
     id: str
     project: str  # the name of the project that it was taken from
     versions: list[Version]
+    stamps: dict[str, Stamps] = field(default_factory=dict)  # of the versions that travel without their past
     # What the memory that it was taken from knew of it. Only a restore takes this over.
     name: str = ""  # when it went by another name than its own
     accepted: bool = True

@@ -1,23 +1,28 @@
 """The current content of an entry that was edited in several places.
 
-The result depends only on the set of edits, never on the order in which they arrived: a merge version has the newest
-edits as its parents, and is worked out anew when another comes. Only merges have several parents.
+The result depends only on the tips, the versions that nothing was built on, and never on the order of arrival. A merge
+version has the tips as its parents, and is worked out anew when they change.
+
+Content is merged by cell: a field, fields that go together, an item of a list, or a key of `details`. A cell's stamp is
+the id of the version that last edited it. So a tip can travel without its past: it names all its ancestors as its
+parents, and brings its stamps.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+from toldonce.errors import BadInput, TooLarge
 from toldonce.model import limits
 from toldonce.model.entry import CONTENT_FIELDS, Content, Version
-from toldonce.model.graph import id_within
+from toldonce.model.graph import Stamps, id_within
 
-# A cell is what one edit can change by itself: fields that go together, an item of a list, a key of `details`.
-Cell = tuple[str, ...]
+MOST_TIPS = 100
 _LISTS = ("tags", "when", "paths", "commands", "forbids")
 _TOGETHER = (("remind_from", "remind_days"), ("steps", "step_ids"), ("commit", "branch"), ("progress", "taken_by"))
 _ALONE = [(name,) for name in CONTENT_FIELDS if name not in (*_LISTS, "details", *sum(_TOGETHER, ()))]
-# When both sides change any other cell, the later edit wins and the earlier stays in the history.
+_FIELDS_OF = {group[0]: group for group in (*_ALONE, *_TOGETHER)}
+# When both sides change any other cell, the later side wins and the earlier stays in the history.
 _WORTH_SETTLING = {
     "kind", "text", "why", "how", "evidence", "answer", "verdict", "progress", "due", "happened", "steps",
     "remind_from",
@@ -26,15 +31,112 @@ _WORTH_SETTLING = {
 
 class Reconciled(NamedTuple):
     head: Version
-    outvoted: list[Version]  # edits that conflict with the head
+    outvoted: list[Version]  # tips that conflict with the head
+    apart: set[str]  # versions that only some of the tips have seen
+
+
+class _Tip(NamedTuple):
+    version: Version
+    cells: dict[str, list[Any]]
+    stamps: Stamps
+    seen: set[str]
+
+
+class Lineage:
+    """All that is known of one entry's history."""
+
+    def __init__(self, versions: Iterable[Version], brought: Mapping[str, Stamps]) -> None:
+        """`brought` has the stamps of the versions that came without their past."""
+        ordered = in_order(versions)
+        built_on = {parent for version in ordered for parent in version.parents}
+        # A merge that nothing was built on is worked out again, so it is neither kept nor believed.
+        self.versions = {each.id: each for each in ordered if each.id in built_on or not is_merge(each)}
+        built_on = {parent for version in self.versions.values() for parent in version.parents}
+        self._tips = [version for version in self.versions.values() if version.id not in built_on]
+        self._stamps = dict(brought)
+        for version in ordered:
+            if any(each.version >= version.version for each in self._parents(version)):
+                raise BadInput(f"The history of the entry {version.entry} is broken: it runs in a circle.")
+        if len(self._tips) > MOST_TIPS:
+            raise TooLarge(f"The entry {ordered[0].entry} was edited apart in more than {MOST_TIPS} places.")
+
+    def without_past(self) -> list[tuple[Version, Stamps]]:
+        """The tips, each able to travel alone."""
+        alone = []
+        for tip in self._described(self._tips):
+            known = [each for each in reversed(self.versions) if each in tip.seen and each != tip.version.id]
+            ancestors = known + sorted(tip.seen - self.versions.keys())
+            alone.append((replace(tip.version, parents=ancestors, note=None), tip.stamps))
+        return alone
+
+    def reconcile(self) -> Reconciled:
+        if len(self._tips) == 1:
+            return Reconciled(self._tips[0], [], set())
+        tips = self._described(self._tips)
+        standing = _standing(tips)
+        values = {cell: holders[0].cells[cell] for cell, holders in standing.items()}
+        outvoted = {
+            tip.version.id: tip.version
+            for cell in sorted(_WORTH_SETTLING)
+            for tip in standing[cell]
+            if tip.cells[cell][0] != values[cell][0]
+        }
+        newest, parents = tips[0].version, [tip.version.id for tip in tips]
+        head = Version(
+            id=_merge_id(newest.entry, parents),
+            entry=newest.entry,
+            version=max(tip.version.version for tip in tips) + 1,
+            parents=parents,
+            author="toldonce",
+            origin=next((tip.version.origin for tip in tips if tip.version.origin), None),
+            recorded=newest.recorded,
+            note="merged edits that were made apart",
+            content=_content(values),
+        )
+        seen = [tip.seen for tip in tips]
+        apart = set.union(*seen) - set.intersection(*seen)
+        return Reconciled(head, list(outvoted.values()) if head.content.status == "active" else [], apart)
+
+    def _parents(self, version: Version) -> list[Version]:
+        return [self.versions[parent] for parent in version.parents if parent in self.versions]
+
+    def _described(self, tips: list[Version]) -> list[_Tip]:
+        for version in self.versions.values():
+            if version.id not in self._stamps:
+                self._stamps[version.id] = self._work_out_stamps(version)
+        return self._newest_first(tips)
+
+    def _newest_first(self, versions: list[Version]) -> list[_Tip]:
+        described = []
+        for version in sorted(versions, key=lambda each: (each.recorded, each.id), reverse=True):
+            cells, stamps = _cells(version.content), self._stamps[version.id]
+            stamps = {cell: stamps.get(cell, version.id) for cell in cells}
+            described.append(_Tip(version, cells, stamps, self._seen_by(version)))
+        return described
+
+    def _work_out_stamps(self, version: Version) -> Stamps:
+        parents = self._parents(version)
+        if not parents:
+            return dict.fromkeys(_cells(version.content), version.id)
+        if is_merge(version):
+            return {cell: tips[0].stamps[cell] for cell, tips in _standing(self._newest_first(parents)).items()}
+        before, stamps = _cells(parents[0].content), self._stamps[parents[0].id]
+        return {
+            cell: stamps.get(cell, parents[0].id) if before.get(cell) == value else version.id
+            for cell, value in _cells(version.content).items()
+        }
+
+    def _seen_by(self, version: Version) -> set[str]:
+        seen, pending = {version.id}, [version]
+        while pending:
+            unseen = set(pending.pop().parents) - seen
+            seen |= unseen
+            pending += [self.versions[each] for each in unseen if each in self.versions]
+        return seen
 
 
 def is_merge(version: Version) -> bool:
-    return len(version.parents) > 1
-
-
-def merge_id(entry: str, parents: list[str]) -> str:
-    return id_within(entry, "merge", parents)
+    return len(version.parents) > 1 and version.id == _merge_id(version.entry, version.parents)
 
 
 def in_order(versions: Iterable[Version]) -> list[Version]:
@@ -42,82 +144,42 @@ def in_order(versions: Iterable[Version]) -> list[Version]:
     return sorted(versions, key=lambda version: (version.version, version.recorded, version.id))
 
 
-def without_spare_merges(versions: Iterable[Version]) -> list[Version]:
-    """In order, and without the merges that no edit was made on."""
-    ordered = in_order(versions)
-    built_on = {parent for version in ordered for parent in version.parents}
-    return [version for version in ordered if not is_merge(version) or version.id in built_on]
+def _merge_id(entry: str, parents: list[str]) -> str:
+    return id_within(entry, "merge", parents)
 
 
-def reconcile(versions: Sequence[Version]) -> Reconciled:
-    """`versions` comes from `without_spare_merges`."""
-    built_on = {parent for version in versions for parent in version.parents}
-    tips = sorted((version for version in versions if version.id not in built_on), key=_age)
-    if len(tips) == 1:
-        return Reconciled(tips[0], [])
-    cells = {version.id: _cells(version.content) for version in versions}
-    values: dict[Cell, Any] = {}
-    outvoted: dict[str, Version] = {}
-    for cell, edits in _latest_edits(versions, cells).items():
-        values[cell] = cells[edits[-1].id].get(cell)
-        if cell[0] in _WORTH_SETTLING:
-            others = (edit for edit in edits if cells[edit.id][cell][0] != values[cell][0])
-            outvoted.update((edit.id, edit) for edit in others)
-    parents = [tip.id for tip in reversed(tips)]
-    head = Version(
-        id=merge_id(tips[0].entry, parents),
-        entry=tips[0].entry,
-        version=max(tip.version for tip in tips) + 1,
-        parents=parents,
-        author="toldonce",
-        origin=next((tip.origin for tip in reversed(tips) if tip.origin), None),
-        recorded=tips[-1].recorded,
-        note="merged edits that were made apart",
-        content=_content(values, [cells[parent] for parent in parents]),
-    )
-    return Reconciled(head, list(outvoted.values()) if head.content.status == "active" else [])
+def _standing(tips: list[_Tip]) -> dict[str, list[_Tip]]:
+    """For each cell, the tips whose value no other tip has knowingly changed or removed, newest first."""
+    standing = {}
+    for cell in dict.fromkeys(cell for tip in tips for cell in tip.cells):
+        holders = [tip for tip in tips if cell in tip.cells]
+        kept = [tip for tip in holders if not any(_overrides(other, tip, cell) for other in tips)]
+        if kept or cell in _FIELDS_OF:
+            standing[cell] = kept or holders
+    return standing
 
 
-def _age(version: Version) -> tuple[str, str]:
-    return version.recorded, version.id
+def _overrides(one: _Tip, other: _Tip, cell: str) -> bool:
+    return other.stamps[cell] in one.seen and (cell not in one.cells or one.stamps[cell] not in other.seen)
 
 
-def _latest_edits(versions: Sequence[Version], cells: dict[str, dict[Cell, Any]]) -> dict[Cell, list[Version]]:
-    """For each cell, the edits of it that no other edit of it has seen. The winner comes last."""
-    seen: dict[str, int] = {}  # each version's ancestors and itself, as bits
-    bits = {version.id: 1 << position for position, version in enumerate(versions)}
-    latest: dict[Cell, list[Version]] = defaultdict(list)
-    for version in versions:
-        seen[version.id] = bits[version.id]
-        for parent in version.parents:
-            seen[version.id] |= seen[parent]
-        if is_merge(version):
-            continue
-        before, after = cells[version.parents[0]] if version.parents else {}, cells[version.id]
-        for cell in before.keys() | after.keys():
-            if before.get(cell) != after.get(cell):
-                latest[cell] = [edit for edit in latest[cell] if not seen[version.id] & bits[edit.id]] + [version]
-    return {cell: sorted(edits, key=_age) for cell, edits in latest.items()}
-
-
-def _cells(content: Content) -> dict[Cell, Any]:
-    cells: dict[Cell, Any] = {group: [getattr(content, name) for name in group] for group in (*_ALONE, *_TOGETHER)}
-    cells.update(((name, item), [item]) for name in _LISTS for item in getattr(content, name))
-    cells.update((("details", key), [value]) for key, value in content.details.items())
+def _cells(content: Content) -> dict[str, list[Any]]:
+    cells = {cell: [getattr(content, name) for name in fields] for cell, fields in _FIELDS_OF.items()}
+    cells.update((f"{name}:{item}", [item]) for name in _LISTS for item in getattr(content, name))
+    cells.update((f"details:{key}", [value]) for key, value in content.details.items())
     return cells
 
 
-def _content(values: dict[Cell, Any], tips: list[dict[Cell, Any]]) -> Content:
+def _content(cells: dict[str, list[Any]]) -> Content:
     fields: dict[str, Any] = {"details": {}, **{name: [] for name in _LISTS}}
-    for cell in dict.fromkeys([*(cell for tip in tips for cell in tip), *sorted(values)]):
-        if (value := values[cell]) is None:
-            continue
-        if cell[0] == "details":
-            fields["details"][cell[1]] = value[0]
-        elif cell[0] in _LISTS:
-            fields[cell[0]] = (fields[cell[0]] + value)[: limits.LIST_ITEMS]
+    for cell, value in cells.items():
+        name, _, key = cell.partition(":")
+        if name == "details":
+            fields[name][key] = value[0]
+        elif name in _LISTS:
+            fields[name] = (fields[name] + value)[: limits.LIST_ITEMS]
         else:
-            fields.update(zip(cell, value, strict=True))
+            fields.update(zip(_FIELDS_OF[name], value, strict=True))
     for name, kind in (("progress", "task"), ("verdict", "hypothesis")):
         fields[name] = fields[name] if fields["kind"] == kind else None
     return Content(**fields)

@@ -1,17 +1,18 @@
 """Merging a graph from elsewhere into this memory. Doing it again changes nothing, and the order does not matter."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from toldonce.errors import BadInput, Conflict
 from toldonce.model import limits
 from toldonce.model.entry import GLOBAL, WRITTEN_KINDS, Content, Entry, Version
-from toldonce.model.graph import Graph, History, derived_id, id_within, masked
+from toldonce.model.graph import Graph, History, Stamps, derived_id, id_within, masked
 from toldonce.model.link import Link
-from toldonce.model.reconcile import is_merge, reconcile, without_spare_merges
+from toldonce.model.reconcile import Lineage, Reconciled, is_merge
+from toldonce.store.redact import redact
 from toldonce.store.store import Store
 
-_OTHER_SIDE = "conflict_with"  # in `details`: the name of the entry that an outvoted edit was made to
 _SAID = ("kind", "text", "why", "how", "status")
 
 
@@ -52,6 +53,11 @@ def copy_mask(store: Store, entry_id: str, project: str) -> str:
     return theirs if _project_of(store, masked(entry_id, theirs)) == project else own
 
 
+def stored_stamps(store: Store, entry_id: str) -> dict[str, Stamps]:
+    rows = store.db.rows("SELECT id, stamps FROM versions CROSS JOIN stamps s ON s.version = id WHERE entry = ?", entry_id)
+    return {version: json.loads(stamps) for version, stamps in rows}
+
+
 def _project_of(store: Store, entry_id: str) -> str | None:
     project: str | None = store.db.value("SELECT project FROM entries WHERE id = ?", entry_id)
     return project
@@ -64,7 +70,7 @@ class _Merger:
         self._accepted = accepted
         self._masks: dict[str, str] = {}
         self._retired: list[Entry] = []
-        self._disputes: list[tuple[Entry, list[Version]]] = []
+        self._disputes: list[tuple[Entry, Reconciled]] = []
         self._merged = Merged()
 
     def merge(self, graph: Graph, into: str | Mapping[str, str]) -> Merged:
@@ -76,8 +82,8 @@ class _Merger:
             self._take_entry(history, projects[history.id])
         for link in graph.links:
             self._take_link(link, targets)
-        for entry, outvoted in self._disputes:
-            self._keep_other_sides(entry, outvoted)
+        for entry, reconciled in self._disputes:
+            self._keep_other_sides(entry, reconciled)
         for entry in self._retired:
             successors = self._store.links.where("l.target = ? AND l.type = 'replaces'", entry.id)
             self._store.lifecycle.doubt_dependents(entry, spare=successors[-1].source if successors else "")
@@ -96,27 +102,37 @@ class _Merger:
         before = entries.find(entry_id)
         project = before.project if before and (self._origin or before.project != GLOBAL) else project
         stored = {version.id: version for version in entries.history(entry_id)} if before else {}
-        arrived = {each.id: each for each in (self._localised(version, project) for version in history.versions)}
-        versions = [
-            self._receive(each, stored.get(each.id)) for each in without_spare_merges((stored | arrived).values())
-        ]
-        head, outvoted = reconcile(versions)
+        lineage = self._receive_history(history, project, stored)
+        reconciled = lineage.reconcile()
+        head = reconciled.head
         trusted = self._accepted if self._origin else history.accepted
         if before and head.id == before.version_id and (before.accepted or not (trusted and self._origin)):
             self._merged.unchanged += 1
             return
         if is_merge(head):
-            head = stored.get(head.id) or self._receive(head, None)
+            head = stored.get(head.id) or self._receive(head)
         if self._origin is None and head.content.scope == "global":
             project = GLOBAL
         entry = self._place(head, project, before, trusted, history)
         (self._merged.changed if before else self._merged.added).append(entry_id)
-        for spare in stored.keys() - {head.id, *(version.id for version in versions)}:
+        for spare in stored.keys() - {head.id, *lineage.versions}:
             self._store.db.run("DELETE FROM versions WHERE id = ?", spare)
-        if is_merge(head):
-            self._disputes.append((entry, outvoted))
+        if reconciled.outvoted:
+            self._disputes.append((entry, reconciled))
         if before and _stands(before) and not _stands(entry):
             self._retired.append(entry)
+
+    def _receive_history(self, history: History, project: str, stored: dict[str, Version]) -> Lineage:
+        """A version that is already here stays as it is, whatever now comes under its id."""
+        mask, entry_id = self._masks[history.id], self._here(history.id)
+        arrived = {each.id: each for each in (self._localised(version, project) for version in history.versions)}
+        wanted = Lineage((arrived | stored).values(), {}).versions
+        versions = [stored.get(each.id) or self._receive(each) for each in wanted.values()]
+        for version_id, stamps in history.stamps.items():
+            if (here := masked(version_id, mask)) in wanted and here not in stored:
+                stamps = {redact(cell): masked(stamp, mask) for cell, stamp in stamps.items()}
+                self._store.db.run("INSERT INTO stamps VALUES (?, ?)", here, json.dumps(stamps))
+        return Lineage(versions, stored_stamps(self._store, entry_id) if len(versions) > 1 else {})
 
     def _localised(self, version: Version, project: str) -> Version:
         content, mask = version.content, self._masks[version.entry]
@@ -133,12 +149,9 @@ class _Merger:
             content=content,
         )
 
-    def _receive(self, version: Version, stored: Version | None) -> Version:
-        """A version that is already here stays as it is, whatever now comes under its id."""
-        if stored and (stored.version, stored.parents) == (version.version, version.parents):
-            return stored
+    def _receive(self, version: Version) -> Version:
         if self._store.db.value("SELECT 1 FROM versions WHERE id = ?", version.id):
-            raise BadInput(f"[{version.content.name}]: its version {version.id} is another version here.")
+            raise BadInput(f"The entry {version.entry}: its version {version.id} is another version here.")
         try:
             return self._store.write.receive(version)
         except BadInput as error:
@@ -170,29 +183,27 @@ class _Merger:
             self._contradict(entry, holder)
         return entry
 
-    def _keep_other_sides(self, entry: Entry, outvoted: list[Version]) -> None:
-        """Each outvoted edit lives on as an entry of its own, until a newer edit makes it moot."""
+    def _keep_other_sides(self, entry: Entry, reconciled: Reconciled) -> None:
+        """Each outvoted version lives on as an entry of its own, until a newer one of its side takes its place."""
         entries, write = self._store.entries, self._store.write
-        sides = {id_within(entry.id, "side", [edit.id]): edit for edit in outvoted}
-        for side_id, edit in sides.items():
+        for edit in reconciled.outvoted:
+            side_id = id_within(entry.id, "side", [edit.id])
             if not entries.is_purged(side_id) and not entries.find(side_id):
-                first = write.receive(_other_side(side_id, edit))
+                first = self._receive(_other_side(side_id, edit))
                 side = self._place(first, entry.project, None, entry.accepted and (not edit.origin or self._accepted))
                 self._contradict(side, entry)
-        for link in self._store.links.around(entry.id):
-            other = entries.get(link.source if link.target == entry.id else link.target)
-            is_untouched_side = link.type == "contradicts" and other.version == 1 and _OTHER_SIDE in other.details
-            if is_untouched_side and other.id not in sides:
-                first = entries.history(other.id)[0]
+        for version_id in reconciled.apart - {edit.id for edit in reconciled.outvoted}:
+            if (moot := entries.find(id_within(entry.id, "side", [version_id]))) and moot.version == 1:
+                first = entries.history(moot.id)[0]
                 archived = replace(
                     first,
-                    id=id_within(other.id, "moot", []),
+                    id=id_within(moot.id, "moot", []),
                     version=2,
                     parents=[first.id],
                     note="a newer edit took its place",
                     content=replace(first.content, status="archived"),
                 )
-                write.place(write.receive(archived), other.project, accepted=other.accepted, name=other.name)
+                write.place(self._receive(archived), moot.project, accepted=moot.accepted, name=moot.name)
 
     def _contradict(self, one: Entry, other: Entry) -> None:
         source, target = sorted((one, other), key=lambda each: (each.created, each.id), reverse=True)
@@ -241,7 +252,6 @@ class _Merger:
 
 def _other_side(side_id: str, edit: Version) -> Version:
     name = f"{edit.content.name[: limits.NAME_CHARACTERS - 11]}-other-{masked(edit.id, edit.entry)[:4]}"
-    details = {**edit.content.details, _OTHER_SIDE: edit.content.name}
     return replace(
         edit,
         id=id_within(side_id, "first", []),
@@ -249,7 +259,7 @@ def _other_side(side_id: str, edit: Version) -> Version:
         version=1,
         parents=[],
         note=f"an edit of {edit.content.name} that conflicts with another",
-        content=replace(edit.content, name=name, status="active", pinned=False, source=None, details=details),
+        content=replace(edit.content, name=name, status="active", pinned=False, source=None),
     )
 
 
