@@ -213,7 +213,9 @@ def test_the_order_of_arrival_does_not_matter(new_copy, edits, past):
 
 
 @settings(max_examples=25)
-@given(steps=st.lists(st.tuples(st.integers(0, 2), EDITS | st.integers(0, 2)), min_size=6, max_size=16), past=st.booleans())
+@given(
+    steps=st.lists(st.tuples(st.integers(0, 2), EDITS | st.integers(0, 2)), min_size=6, max_size=16), past=st.booleans()
+)
 def test_copies_that_edit_and_exchange_converge_and_lose_no_edit(new_copy, steps, past):
     copies = [new_copy() for _ in range(3)]
     copies[0].add("port", "Zero.")

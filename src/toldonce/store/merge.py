@@ -54,7 +54,9 @@ def copy_mask(store: Store, entry_id: str, project: str) -> str:
 
 
 def stored_stamps(store: Store, entry_id: str) -> dict[str, Stamps]:
-    rows = store.db.rows("SELECT id, stamps FROM versions CROSS JOIN stamps s ON s.version = id WHERE entry = ?", entry_id)
+    rows = store.db.rows(
+        "SELECT id, stamps FROM versions CROSS JOIN stamps s ON s.version = id WHERE entry = ?", entry_id
+    )
     return {version: json.loads(stamps) for version, stamps in rows}
 
 
