@@ -1,0 +1,132 @@
+"""The files, names, scripts and values that an entry relies on."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from toldonce.search.analyser import content_terms
+from toldonce.search.globs import alternatives
+from toldonce.store.database import Database
+from toldonce.upkeep.values import tokens_in
+
+TEXT_CHARACTERS = 4000
+_CLAIMS = f"""
+    SELECT e.id, e.head, e.name, e.kind,
+           iif(e.kind = 'document', '', substr(v.content ->> 'text', 1, {TEXT_CHARACTERS}) || char(10)
+               || substr(coalesce(v.content ->> 'how', ''), 1, {TEXT_CHARACTERS})),
+           v.content ->> 'paths', v.content ->> 'commands', v.content ->> 'commit', v.content ->> 'branch',
+           unixepoch(iif(v.version = 1, e.created, (
+               SELECT min(recorded) FROM versions
+               WHERE entry = e.id AND content ->> 'commit' IS v.content ->> 'commit')))
+    FROM entries e CROSS JOIN versions v ON v.id = e.head
+    WHERE e.project = ? AND e.status = 'active' AND e.kind NOT IN ('turn', 'episode', 'correction', 'failure')
+    AND coalesce(e.progress, '') NOT IN ('done', 'dropped') AND v.content ->> 'verdict' IS NOT 'disproven'
+"""
+_GONE = r"removed|deleted|dropped|replaced|renamed|retired"
+# "We removed legacy.py" is borne out by the deletion, which is often committed after the entry is written.
+_SAID_TO_BE_GONE = re.compile(
+    rf"\b(?:(?:{_GONE}|instead of|rather than|formerly|used to be|replaces|no longer \w+|moved (?:away )?from)"
+    r"(?: (?:the|our|old|legacy|file|function|class|script|port))* \S+"
+    rf"|(?<!\S)\S+(?: (?:file|function|class|script|target))? (?:was|is|has been|got) (?:now )?(?:{_GONE}|gone)\b)",
+    re.IGNORECASE,
+)
+_SPEAKS_OF_GONE = re.compile(rf"{_GONE}|gone|instead|rather|formerly|used to|replaces|no longer|moved", re.IGNORECASE)
+_ATOM = re.compile(r"[\w@$./:+-]*[\w/]", re.ASCII)
+_IDENTIFIER = re.compile(r"[\w$]+", re.ASCII)
+_CODE_SPAN = re.compile(r"`[^`\n]+`")
+_SHAPED_LIKE_CODE = re.compile(r"_|[a-z\d][A-Z]|^--")
+_NOUNS = r"(?:function|method|class|helper|fixture|type|interface|constant|variable|setting|option|flag|table|hook)"
+_RUN_BY = {
+    "make": r"g?make(?: -C \S+| -\S+| \w+=\S+)*",
+    "npm": r"(?:npm|pnpm|yarn|bun|turbo|deno)(?: (?:--filter|-w|workspace) \S+| -\S+)*(?: run| run-script| task)?",
+    "composer": r"composer(?: run)?",
+    "python": r"(?:(?:uv|poetry|pdm|hatch|pipenv|rye) run|poe|pdm|task|tox -e)",
+}
+_ANY_RUNNER = "|".join([*_RUN_BY.values(), "just", "rake"])
+
+
+@dataclass(slots=True)
+class Claim:
+    """As much of an entry as grounding reads."""
+
+    id: str
+    version_id: str
+    name: str
+    kind: str
+    text: str
+    paths: list[str]
+    commands: list[str]
+    commit: str | None
+    branch: str | None
+    written: int  # in seconds since 1970
+
+
+def claims_of(db: Database, project: str) -> list[Claim]:
+    return [
+        Claim(entry, head, name, kind, text, json.loads(paths or "[]"), json.loads(commands or "[]"), *position)
+        for entry, head, name, kind, text, paths, commands, *position in db.connection.execute(_CLAIMS, (project,))
+    ]
+
+
+class Mentions:
+    def __init__(self, claim: Claim) -> None:
+        self.claim = claim
+        # What a rejection names was turned down, so its absence outdates nothing.
+        text = "" if claim.kind == "rejection" else "\n".join([claim.text, *claim.commands])
+        self.text = _SAID_TO_BE_GONE.sub(" ", text) if _SPEAKS_OF_GONE.search(text) else text
+        self.atoms = set(_ATOM.findall(self.text))
+        self.identifiers = self.atoms.union(_IDENTIFIER.findall(self.text))
+        self.tokens = tokens_in(self.text)
+
+    @cached_property
+    def terms(self) -> set[str]:
+        return set(content_terms(f"{self.claim.name} {self.text}"))
+
+    @cached_property
+    def files_in_text(self) -> set[str]:
+        """Paths, or ends of paths. A folder's has a slash in it or after it."""
+        bare = (atom.partition(":")[0].removeprefix("./") for atom in self.atoms)
+        return {atom for atom in bare if "." in atom or "/" in atom or (atom.endswith("file") and atom[0].isupper())}
+
+    @cached_property
+    def files_in_cues(self) -> set[str]:
+        """Of a glob, the folder that it starts with."""
+        return {fixed for cue in self.claim.paths for each in alternatives(cue) if (fixed := fixed_part(each))}
+
+    def names_file(self, path: str) -> bool:
+        return any(is_end_of(each, path) for each in self.files_in_text | self.files_in_cues)
+
+    def names_symbol(self, name: str, path: str) -> bool:
+        """A plain word such as `charge` counts only where it is written as code."""
+        if _SHAPED_LIKE_CODE.search(name):
+            return True
+        word = rf"(?<![\w$-]){re.escape(name)}(?![\w$/-]|\.(?:py|[jt]sx?|go|rs|rb)\b)"
+        as_code = rf"{word}(?:\(| {_NOUNS}\b)|\b{_NOUNS} {word}|\b[A-Z]\w+(?:\.|::|#){word}|`{word}`"
+        if re.search(as_code, self.text):
+            return True
+        is_marked = any(re.search(word, span) for span in _CODE_SPAN.findall(self.text))
+        return self.names_file(path) and (
+            is_marked or bool(name[0].isupper() and re.search(rf"[\w,] {word}", self.text))
+        )
+
+    def names_script(self, name: str, runner: str) -> bool:
+        word = rf"(?<![\w:/.-]){re.escape(name)}(?![\w/-]|[:.]\w)"
+        if re.search(rf"\b{_RUN_BY.get(runner, runner)} {word}", self.text):
+            return True
+        if re.search(rf"\b(?:{_ANY_RUNNER}) {word}", self.text):
+            return False
+        alone = rf"`{word}[ `]|{word}`? (?:script|target|recipe)\b|\b(?:script|target|recipe) `?{word}"
+        is_command = any(command.partition(" ")[0] == name for command in self.claim.commands)
+        return is_command or bool(re.search(word if re.search("[:_-]", name) else alone, self.text))
+
+
+def fixed_part(glob: str) -> str:
+    if glob.startswith("!"):
+        return ""
+    wild = re.search(r"[*?\[{]", glob)
+    return (glob[: glob.rfind("/", 0, wild.start()) + 1] if wild else glob).lstrip("/")
+
+
+def is_end_of(mention: str, path: str) -> bool:
+    return f"/{path}".endswith(f"/{mention.rstrip('/')}")

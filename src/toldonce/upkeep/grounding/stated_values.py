@@ -1,0 +1,99 @@
+"""Whether a sentence states a setting's value. Sharing a number is not enough: it must speak of the same thing."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from toldonce.search.analyser import FILLER_TERMS, content_terms
+from toldonce.upkeep.grounding.changes import Change
+from toldonce.upkeep.grounding.mentions import Mentions
+from toldonce.upkeep.grounding.outline import genre_of, only_illustrates
+from toldonce.upkeep.values import environments_in, is_number, tokens_in, with_shorter_versions
+
+_MOST_LOST_TOKENS = 8  # more is a rewrite, and no change of a value
+_UNTELLING = frozenset(
+    content_terms("""max min default num number count value name version seconds secs ms days get set use run env environ
+    getenv os config configuration conf settings src lib app main index py js ts yaml yml json toml ini cfg txt sh
+    tool project true false""")
+)
+_ALSO_MEANS = {
+    term: content_terms(meaning)
+    for words, meaning in {
+        "listen expose bind addr localhost": "port",
+        "nvmrc nodejs": "node",
+        "db": "database",
+        "ttl": "expire",
+        "timeout": "time",
+        "attempts tries": "retry",
+    }.items()
+    for term in content_terms(words)
+}
+
+
+class Subject(NamedTuple):
+    """The words that say what a setting is about."""
+
+    key: frozenset[str]
+    own: frozenset[str]  # those of the key, and the rest of its line
+    around: frozenset[str]  # those of its scope and its path
+
+
+def subject_of(path: str, scope: str, key: str, value: str, token: str) -> Subject:
+    itself = set(content_terms(token))
+    own = (_words(key) | _words(value)) - itself
+    return Subject(
+        _words(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", key)), own, (_words(scope) | _words(path)) - own - itself
+    )
+
+
+def value_tokens(key: str, value: str) -> set[str]:
+    tokens = tokens_in(value)
+    # A timeout of 2.5 is not one of 2.
+    is_measure = re.fullmatch(r"\d+\.\d+", value) and key and "version" not in key.lower()
+    return tokens if is_measure else with_shorter_versions(tokens)
+
+
+def lost_tokens(change: Change) -> set[str]:
+    lost = value_tokens(change.name, change.old) - value_tokens(change.name, change.new) - FILLER_TERMS
+    return lost if len(lost) <= _MOST_LOST_TOKENS else set()
+
+
+def is_unmistakable(token: str) -> bool:
+    """Such as a host name or `eu-west-1`."""
+    return len(token) >= 6 and bool(re.search(r"[a-z]", token) and re.search(r"[\d.]", token))
+
+
+def affinity(mentions: Mentions, path: str, subject: Subject) -> int:
+    """How much of what the entry speaks of is found at the setting; -1 if it speaks of something else."""
+    meant, there = environments_in(mentions.terms), environments_in(subject.own | subject.around)
+    is_named = mentions.names_file(path)
+    if not is_named and (only_illustrates(path) or (meant and there and not meant & there)):
+        return -1
+    return len(mentions.terms & (subject.own | subject.around)) + is_named
+
+
+def is_stated(mentions: Mentions, change: Change, token: str, subject: Subject) -> bool:
+    """The commoner the value, the more the entry must have in common with the setting."""
+    shared = affinity(mentions, change.path, subject)
+    gained = value_tokens(change.name, change.new) - value_tokens(change.name, change.old)
+    if shared < 0 or any(is_number(each) == is_number(token) for each in gained & tokens_in(mentions.claim.text)):
+        return False
+    in_config = genre_of(change.path) == "config"
+    names_part = bool(subject.own & mentions.terms)
+    names_key = bool(subject.key) and subject.key <= mentions.terms
+    is_rare_number = is_number(token) and len(token.rstrip("0") if len(token) < 4 else token) >= 3
+    if is_unmistakable(token):
+        return shared >= 1 or (in_config and bool(change.new))
+    if not change.new:
+        return names_part and (shared >= 2 or (is_rare_number and names_key))
+    if is_rare_number:
+        return names_part or shared >= (1 if in_config and not subject.key else 2)
+    if names_key or (names_part and shared >= 2):
+        return True
+    return in_config and shared >= 1 and (not subject.key or not (is_number(token) or token in ("true", "false")))
+
+
+@lru_cache(maxsize=20_000)
+def _words(text: str) -> frozenset[str]:
+    terms = {term for term in content_terms(text) if len(term) > 1 and not term[0].isdigit()} - _UNTELLING
+    return frozenset(terms.union(*(_ALSO_MEANS.get(term, ()) for term in terms)))
