@@ -37,7 +37,9 @@ class ProjectList:
 @operation(reach="http", reads_only=True)
 def projects(caller: Caller) -> ProjectList:
     """Every project, with its folder and how many active entries it has."""
-    sizes = dict(caller.store.db.rows("SELECT project, count(*) FROM entries WHERE status = 'active' GROUP BY project"))
+    sizes: dict[str, int] = dict(
+        caller.store.db.rows("SELECT project, count(*) FROM entries WHERE status = 'active' GROUP BY project")
+    )
     here = caller.project.id if caller.project else None
     found = caller.store.projects.all()
     return ProjectList(

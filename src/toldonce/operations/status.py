@@ -60,7 +60,7 @@ def status(caller: Caller) -> Status:
     _ = caller.runtime.settings.general
     count = f"""SELECT kind, count(*) FROM entries
                 WHERE project IN ({marks(caller.visible)}) AND status = 'active' GROUP BY kind"""
-    entries = dict(caller.store.db.rows(count, *caller.visible))
+    entries: dict[str, int] = dict(caller.store.db.rows(count, *caller.visible))
     search, daemon = caller.runtime.index.state(), daemon_state(caller.runtime.home)
     paused = caller.store.is_paused(caller.project)
     steps = (
