@@ -37,7 +37,7 @@ class Briefing:
 @dataclass
 class _Section:
     title: str
-    items: list[tuple[str, Entry | None]]  # a line, and the entry that it shows whole
+    items: list[tuple[str, Entry | None]]  # a line, and the entry that it shows
     kept: int = 0
 
 
@@ -48,6 +48,7 @@ def brief(
     only_pinned: bool = False,
     characters: int = MOST_CHARACTERS,
     session: str | None = None,
+    folder: str | None = None,
 ) -> Briefing:
     """It writes nothing. `session` is the key of the one that asks, whose own work in flight comes first."""
     projects = visible_from(project)
@@ -62,19 +63,22 @@ def brief(
     def section(title: str, entries: Sequence[Entry], width: int) -> _Section:
         fresh = [entry for entry in entries if entry.id not in taken and is_in_force(entry)]
         taken.update(entry.id for entry in fresh)
-        return _Section(title, [_item(entry, width) for entry in fresh])
+        return _Section(title, [(wording.line(entry, width), entry) for entry in fresh])
 
     owed = open_debts(store, projects, MOST_DEBTS)
     taken.update(debt.entry.id for debt in owed if debt.entry.kind == "task")
-    debts = _Section("To settle after the user's own request:", [(f"- {debt.text}", None) for debt in owed])
+    debts = _Section(
+        "To settle after the user's own request:",
+        [(f"- {debt.text}", debt.entry if debt.entry.kind == "task" else None) for debt in owed],
+    )
     reminders = section("Reminders:", _due_reminders(store, projects), 300)
-    flight = work_in_flight(store, project, session)
+    flight = work_in_flight(store, project, session, folder)
     in_flight = _Section("In flight:", [(f"- {text}", None) for text in flight.lines])
     goal = section("Goal:", _latest(store, projects, "goal", 1), 300)
     tasks = section("Open tasks:", _open_tasks(store, projects), 220)
-    nearby = section("About the files in flight:", flight.entries, 260)
-    rejections = section("Turned down:", _latest(store, projects, "rejection", 3), 260)
-    decisions = section("Decided lately:", _latest(store, projects, "decision", 4), 260)
+    nearby = section("About the files in flight:", flight.entries, 340)
+    rejections = section("Turned down:", _latest(store, projects, "rejection", 3), 340)
+    decisions = section("Decided lately:", _latest(store, projects, "decision", 4), 340)
     chains = section("Saved reasoning (read it by name):", _latest(store, projects, "chain", 3), 220)
     pointers = _Section("There are more notes. In such a situation, recall its words:", _pointers(store, projects))
     briefing = _fit(
@@ -91,12 +95,6 @@ def start_reminders(store: Store, briefing: Briefing) -> None:
     for entry_id in briefing.reminders:
         if store.db.value("SELECT reminded IS NULL FROM entries WHERE id = ?", entry_id):
             store.db.run("UPDATE entries SET reminded = ? WHERE id = ?", times.now(), entry_id)
-
-
-def _item(entry: Entry, width: int) -> tuple[str, Entry | None]:
-    text = wording.line(entry, width)
-    # An entry that was cut short here may still arrive whole at its moment.
-    return text, entry if entry.remind_from or not text.endswith("…") else None
 
 
 def _fit(in_reading_order: list[_Section], by_priority: list[_Section], characters: int) -> Briefing:

@@ -19,20 +19,19 @@ class InFlight(NamedTuple):
     entries: list[Entry]
 
 
-def work_in_flight(store: Store, project: Project | None, session: str | None = None) -> InFlight:
+def work_in_flight(store: Store, project: Project | None, session: str | None, folder: str | None) -> InFlight:
     """From the latest episodes, and from sessions whose work has not become one yet."""
-    if project is None:
-        return InFlight([], [])
+    here = project.id if project else None  # a folder has none before its first episode or entry
     since = times.shifted(times.now(), days=-_RECENT_DAYS)
     found: list[tuple[WorkingState, Entry | None]] = []
-    unfinished = "project = ? AND key IN (SELECT session FROM activity) ORDER BY active DESC LIMIT 3"
-    for other in store.sessions.where(unfinished, project.id):
+    unfinished = "(project = ? OR folder = ?) AND key IN (SELECT session FROM activity) ORDER BY active DESC LIMIT 3"
+    for other in store.sessions.where(unfinished, here, folder):
         state = WorkingState.of(other.key, store.sessions.activity(other.key))
         found += [(state, None)] if state.is_work else []
     recent = (
         "e.project = ? AND e.kind = 'episode' AND e.status = 'active' AND e.updated > ? ORDER BY e.updated DESC LIMIT 6"
     )
-    for episode in store.entries.where(recent, project.id, since):
+    for episode in store.entries.where(recent, here, since):
         found += [(saved, episode)] if (saved := _saved_state(episode.details.get("working"))) else []
     found.sort(key=lambda each: (each[0].session == session, each[0].ended), reverse=True)
     latest = list({state.branch: (state, episode) for state, episode in reversed(found)}.values())

@@ -79,7 +79,12 @@ def _brief_once(visit: Visit) -> None:
     characters = MOST_CHARACTERS
     while True:
         briefing = brief(
-            visit.store, visit.project, only_pinned=only_pinned, characters=characters, session=visit.session.key
+            visit.store,
+            visit.project,
+            only_pinned=only_pinned,
+            characters=characters,
+            session=visit.session.key,
+            folder=visit.session.folder,
         )
         # Clients count bytes, and other alphabets take up to three for a character.
         if len(briefing.text.encode()) <= visit.call.limit * 0.8 or characters < 500:

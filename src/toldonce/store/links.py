@@ -21,8 +21,8 @@ _RESTING_ON = """
               WHERE removed IS NULL AND target != ?2 AND (type IN ('confirms', 'disproves') OR type = 'part_of'
                     AND (SELECT kind FROM entries WHERE id = target) = 'chain')
         UNION SELECT later.value FROM resting
-              JOIN links ON source = resting.id AND type = 'part_of' AND removed IS NULL
-              JOIN entries chain ON chain.id = target AND chain.status = 'active'
+              JOIN links l ON l.source = resting.id AND l.type = 'part_of' AND l.removed IS NULL
+              JOIN entries chain ON chain.id = l.target AND chain.status = 'active'
               JOIN versions v ON v.id = chain.head
               JOIN json_each(v.content, '$.step_ids') own ON own.value = resting.id
               JOIN json_each(v.content, '$.step_ids') later ON later.key > own.key AND later.value != ?2

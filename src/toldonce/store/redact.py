@@ -54,6 +54,8 @@ def _is_assigned_secret(match: re.Match[str]) -> bool:
     name, value = match["name"].lower(), match["secret"]
     if len(value) < 3 or not _is_value(match):
         return False
+    if name.strip("_") == "auth" and len(value) < 12:
+        return False
     is_password = name.startswith(("passw", "passp", "pwd"))
     if match["quote"]:
         return is_password or _looks_random(value) or (len(value) >= 8 and " " not in value)
