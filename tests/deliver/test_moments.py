@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.support import UV_RULE, Agent, make_repository, names_in
 from toldonce import Memory
 from toldonce.model.entry import Content
+from toldonce.runtime import Runtime
 
 MIGRATIONS = {
     "kind": "rule",
@@ -65,7 +66,8 @@ def test_only_forbids_holds_and_never_once_replaced_or_switched_off(memory, agen
     assert "[uv-not-pip]" in reply
     assert "permissionDecision" not in reply
     (home / "config.toml").write_text("hold = ")
-    assert Agent(runtime, project).is_held("pip install x")
+    with Runtime(home, hurried=True) as in_a_hook:
+        assert Agent(in_a_hook, project).is_held("pip install x")
     (home / "config.toml").unlink()
     memory.replace(old="uv-not-pip", new="sign")
     assert "uv-not-pip" not in Agent(runtime, project).propose("pip install x")

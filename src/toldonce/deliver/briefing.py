@@ -46,11 +46,15 @@ def brief(
     project: Project | None,
     *,
     only_pinned: bool = False,
+    tools: bool = True,
     characters: int = MOST_CHARACTERS,
     session: str | None = None,
     folder: str | None = None,
 ) -> Briefing:
-    """It writes nothing. `session` is the key of the one that asks, whose own work in flight comes first."""
+    """It writes nothing. `session` is the key of the one that asks, whose own work in flight comes first.
+
+    A model without our `tools` gets no debt and no pointer, as it could act on neither.
+    """
     projects = visible_from(project)
     pinned = list(filter(is_in_force, store.entries.pinned(projects)))
     pinned_lines = wording.lines(pinned, _PINNED_CHARACTERS * characters // MOST_CHARACTERS)
@@ -65,7 +69,7 @@ def brief(
         taken.update(entry.id for entry in fresh)
         return _Section(title, [(wording.line(entry, width), entry) for entry in fresh])
 
-    owed = open_debts(store, projects, MOST_DEBTS)
+    owed = open_debts(store, projects, MOST_DEBTS) if tools else []
     taken.update(debt.entry.id for debt in owed if debt.entry.kind == "task")
     debts = _Section(
         "To settle after the user's own request:",
@@ -80,7 +84,9 @@ def brief(
     rejections = section("Turned down:", _latest(store, projects, "rejection", 3), 340)
     decisions = section("Decided lately:", _latest(store, projects, "decision", 4), 340)
     chains = section("Saved reasoning (read it by name):", _latest(store, projects, "chain", 3), 220)
-    pointers = _Section("There are more notes. In such a situation, recall its words:", _pointers(store, projects))
+    pointers = _Section(
+        "There are more notes. In such a situation, recall its words:", _pointers(store, projects) if tools else []
+    )
     briefing = _fit(
         [rules, debts, reminders, goal, in_flight, nearby, tasks, rejections, decisions, chains, pointers],
         [rules, debts, reminders, in_flight, rejections, decisions, goal, tasks, pointers, chains, nearby],
@@ -114,7 +120,7 @@ def _fit(in_reading_order: list[_Section], by_priority: list[_Section], characte
         briefing.lines += [section.title, *(for_model(text) for text, _ in kept)]
         briefing.shown += [(entry, section.title.rstrip(":").lower(), len(text)) for text, entry in kept if entry]
     if left_out := sum(len(section.items) - section.kept for section in in_reading_order):
-        briefing.lines.append(f"({counted(left_out, 'more item')} left out; use recall.)")
+        briefing.lines.append(f"({counted(left_out, 'more item')} left out.)")
     return briefing
 
 

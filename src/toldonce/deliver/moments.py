@@ -82,6 +82,7 @@ def _brief_once(visit: Visit) -> None:
             visit.store,
             visit.project,
             only_pinned=only_pinned,
+            tools=visit.call.session.tools,
             characters=characters,
             session=visit.session.key,
             folder=visit.session.folder,

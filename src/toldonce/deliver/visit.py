@@ -153,7 +153,7 @@ class Visit:
 
     def _count_nudge(self, kind: str, text: str, most: int) -> bool:
         counts = self.session.notes.setdefault("nudges", {})
-        if counts.get(kind, 0) >= most:
+        if counts.get(kind, 0) >= most or not self.call.session.tools:
             return False
         counts[kind] = counts.get(kind, 0) + 1
         self._log("nudge", None, kind, "", len(text), self.session.withheld)

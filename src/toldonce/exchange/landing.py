@@ -156,7 +156,7 @@ class _Landing:
                 content=content,
             )
             with located(draft.place):
-                self._store.write._require_room_to_pin(project, content)
+                self._store.write.require_room_to_pin(project, content)
                 self._store.write.place(self._store.write.receive(first), project, accepted=True)
             self._report.record("added", content)
 

@@ -16,7 +16,7 @@ _LAST_QUESTION = re.compile(r"(?:^|[.!?]\s|\n)([^.!?\n]{8,300}\?)\W{0,4}$")
 
 
 def on_event(visit: Visit, event: events.Event) -> None:
-    if visit.dry:
+    if visit.dry or not visit.call.session.tools:
         return
     match event:
         case events.Prompted(text, by_human=True) if not visit.call.session.agent:

@@ -13,6 +13,7 @@ class Session:
     agent: str | None = None  # set inside a subagent
     transcript: str | None = None
     plan_mode: bool = False
+    tools: bool = True  # false for a chat model, which can settle no debt
 
     @property
     def key(self) -> str:

@@ -168,7 +168,7 @@ class _Merger:
             self._merged.waiting.append(head.entry)
         if accepted and not (before and before.pinned and before.status == "active"):
             try:
-                self._store.write._require_room_to_pin(project, content)
+                self._store.write.require_room_to_pin(project, content)
             except Conflict:
                 head = replace(head, content=replace(content, pinned=False))
                 self._merged.unpinned.append(head.entry)

@@ -114,7 +114,7 @@ _RULES = (
         r"(?:lin_api_|ntn_|secret_|sbp_|sb_secret_|glsa_|glc_|sntry[su]_|dp\.[ps]t\.|PMAK-|tskey-[a-z]+-"
         r"|pscale_[a-z]+_|nfp_|figd_|pul-|NRAK-)(?=[\w-]{0,200}\d)(?=[\w-]{0,200}[A-Za-z0-9]{16})[\w=+/-]{24,}",
     ),
-    _Rule("password", ("://",), r"://[^\s:/@]{0,200}:(?!\d+/)(?P<secret>[^\s\"'<>]{1,300})@(?=[\w\[])", _is_value),
+    _Rule("password", ("://",), r"://[^\s:/@\[]{0,200}:(?!\d+/)(?P<secret>[^\s\"'<>]{1,300})@(?=[\w\[])", _is_value),
     _Rule("token", ("://",), r"https?://(?P<secret>[A-Za-z0-9_-]{24,300})@"),
     _Rule("signature", ("sig=", "signature="), r"(?i)[?&;](?:sig|(?:x-\w{3,4}-)?signature)=(?P<secret>[\w%+/=-]{20,})"),
     _Rule(

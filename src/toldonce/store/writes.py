@@ -1,8 +1,9 @@
 """The one write path for entries: validate, redact, version, commit."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from toldonce.errors import BadInput, Conflict
@@ -17,6 +18,8 @@ from toldonce.store.redact import redact
 from toldonce.store.validate import checked, checked_note
 
 _DEFAULTS = vars(Content(kind="turn", text=""))
+_REPEATED = attrgetter("name", "kind", "status", "progress", "due", "remind_from")
+_INSERT_VERSION = "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING"
 
 
 class Writer:
@@ -49,7 +52,7 @@ class Writer:
                 content = replace(content, name=self.free_name(project, content.name))
             self._require_free(project, content.name)
             if accepted:
-                self._require_room_to_pin(project, content)
+                self.require_room_to_pin(project, content)
             first = Version(
                 id=new_id(),
                 entry=new_id(),
@@ -63,6 +66,27 @@ class Writer:
             )
             self._insert(first)
             return self.place(first, project, accepted=accepted, layer=layer)
+
+    def add_many(self, project: str, firsts: Sequence[Version]) -> None:
+        """New entries whose content is already `checked` and whose names are free. It keeps the lock short."""
+        with self._db.transaction():
+            self._db.run_many(_INSERT_VERSION, map(_version_row, firsts))
+            plain = [first for first in firsts if not (first.content.pinned or first.content.forbids)]
+            sequence = self._flags.sequence()
+            self._flags.set("sequence", sequence + len(plain))
+            self._db.run_many(
+                """INSERT INTO entries (id, head, author, created, updated, project, sequence, name, kind, status,
+                                        progress, due, remind_from, pinned, layer, accepted)
+                   VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, 0, 'hot', 1)""",
+                (
+                    (each.entry, each.id, each.author, each.recorded, project, number, *_REPEATED(each.content))
+                    for number, each in enumerate(plain, sequence + 1)
+                ),
+            )
+            for first in firsts:
+                if first.content.pinned or first.content.forbids:
+                    self.require_room_to_pin(project, first.content)
+                    self.place(first, project, accepted=True)
 
     def revise(
         self,
@@ -92,7 +116,7 @@ class Writer:
             if content.pinned and not entry.accepted:
                 raise BadInput(f"[{entry.name}] came from {entry.origin}. Run `toldonce accept {entry.name}` first.")
             if not (entry.pinned and entry.status == "active"):
-                self._require_room_to_pin(project, content)
+                self.require_room_to_pin(project, content)
             version = Version(
                 id=new_id(),
                 entry=entry.id,
@@ -148,7 +172,7 @@ class Writer:
             if entry.accepted:
                 return entry
             head = next(each for each in self._entries.history(entry.id) if each.id == entry.version_id)
-            self._require_room_to_pin(entry.project, head.content)
+            self.require_room_to_pin(entry.project, head.content)
             return self.place(head, entry.project, accepted=True, name=entry.name)
 
     def set_layer(self, entry_id: str, layer: Layer) -> None:
@@ -170,13 +194,7 @@ class Writer:
                 self._db.run("UPDATE entries SET sequence = ? WHERE id = ?", self._flags.next_sequence(), entry_id)
 
     def _insert(self, version: Version) -> None:
-        content = {field: value for field, value in vars(version.content).items() if value != _DEFAULTS[field]}
-        self._db.run(
-            "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
-            *(version.id, version.entry, version.version, json.dumps(version.parents), version.author),
-            *(version.origin, version.recorded, version.note),
-            json.dumps(content | {"kind": version.content.kind}, ensure_ascii=False, separators=(",", ":")),
-        )
+        self._db.run(_INSERT_VERSION, *_version_row(version))
 
     def _is_taken(self, project: str, name: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM entries WHERE project = ? AND name = ?", project, name))
@@ -185,7 +203,7 @@ class Writer:
         if self._is_taken(project, name):
             raise Conflict(f"The name {name} is taken. Change that entry with revise, or choose another name.")
 
-    def _require_room_to_pin(self, project: str, content: Content) -> None:
+    def require_room_to_pin(self, project: str, content: Content) -> None:
         if not (content.pinned and content.status == "active"):
             return
         cap = self._settings.general.pinned_cap
@@ -199,3 +217,12 @@ class Writer:
                 f"{len(pinned)} entries are pinned, and the cap is {cap}. Which should be unpinned? "
                 f"Revise one with pinned=false, then try again: {', '.join(entry.name for entry in pinned)}."
             )
+
+
+def _version_row(version: Version) -> tuple[Any, ...]:
+    content = {field: value for field, value in vars(version.content).items() if value != _DEFAULTS[field]}
+    return (
+        *(version.id, version.entry, version.version, json.dumps(version.parents), version.author),
+        *(version.origin, version.recorded, version.note),
+        json.dumps(content | {"kind": version.content.kind}, ensure_ascii=False, separators=(",", ":")),
+    )
