@@ -4,6 +4,7 @@ MENU = Menu(
     "Running it",
     25,
     [
+        Command("demo", "see a rule told once and held later; needs no agent", "cli.demo:demo"),
         Command("status", "what is stored and running, and what to do next", "operations.status:status"),
         Command("paths", "where everything lives", "operations.status:paths"),
         Command("log", "what was delivered to which session, and why", "operations.deliveries:log"),

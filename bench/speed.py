@@ -1,0 +1,229 @@
+"""How long hooks and commands take as whole processes, beside `python -c pass` and the peer kedger.
+
+    python -m bench.speed WORK [--sizes 1000 10000 100000] [--no-peer] [--calls 100000]
+
+Stores are built once under WORK and reused. Subjects take turns within each round, so that drift hits all alike.
+Linux only, as it reads the daemon's memory and CPU time from /proc.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+from bench.corpus import Corpus
+from bench.stage import BIN, Stage
+from toldonce.wire.client import request
+
+BARE = [sys.executable, "-c", "pass"]
+HOOK = [BIN / "toldonce-hook", "claude-code"]
+PEER = "kedger==0.2.6"
+PEER_SEED = """
+import json, sys
+from kedger.cli.main import _open_store, _require_principal
+store, principal = _open_store(), _require_principal()
+for line in open(sys.argv[1]):
+    entry = json.loads(line)
+    store.remember("constraint", entry["text"], reason=entry["why"], principal_id=principal.principal_id)
+"""
+HELD = {"kind": "rule", "name": "uv", "text": "Use uv, never pip.", "forbids": ["pip install"], "pinned": True}
+
+
+def built(work: Path, size: int) -> Stage:
+    stage = Stage(work / f"toldonce-{size}")
+    if not (stage.folder / "built").exists():
+        started = time.perf_counter()
+        stage.toldonce("import", stage.write_lines("entries.jsonl", [HELD, *Corpus(1).entries(size - 1)]))
+        (stage.folder / "built").write_text(f"{time.perf_counter() - started:.0f}")
+    return stage
+
+
+def built_peer(work: Path, size: int) -> Stage:
+    programs = work / "kedger/bin"
+    if not (programs / "kedger").exists():
+        subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
+        subprocess.run([programs / "pip", "install", "-q", PEER], check=True)
+    stage = Stage(work / f"kedger-{size}")
+    if not (stage.folder / "built").exists():
+        stage.run([programs / "kedger", "init", "--hooks", "none"])
+        stage.run([programs / "python", "-c", PEER_SEED, stage.write_lines("entries.jsonl", Corpus(1).entries(size))])
+        (stage.folder / "built").touch()
+    return stage
+
+
+def session_payloads(stage: Stage, corpus: Corpus) -> dict[str, str]:
+    """One session, in which no text repeats an earlier one, so that no cache of ours can answer."""
+    session = str(uuid.uuid4())
+    edit = {"file_path": str(stage.project / corpus.path()), "old_string": "pass", "new_string": corpus.sentence()}
+    command = {"command": f"cd api && {corpus.command()} --verbose {corpus.path()}"}
+    return {
+        "briefing": stage.payload("SessionStart", session, source="startup"),
+        "prompt": stage.payload("UserPromptSubmit", session, prompt=corpus.prompt()),
+        "command": stage.payload("PreToolUse", session, tool_name="Bash", tool_input=command),
+        "file": stage.payload("PreToolUse", session, tool_name="Edit", tool_input=edit),
+    }
+
+
+def hook_times(
+    stage: Stage, corpus: Corpus, rounds: int, goes_on: Callable[[], bool] = lambda: True
+) -> dict[str, list[float]]:
+    times: dict[str, list[float]] = {}
+    for _ in range(rounds):
+        for name, payload in session_payloads(stage, corpus).items():
+            times.setdefault("bare", []).append(stage.seconds(BARE))
+            times.setdefault(name, []).append(stage.seconds(HOOK, payload))
+        if not goes_on():
+            break
+    return times
+
+
+def p95(times: dict[str, list[float]]) -> float:
+    return statistics.quantiles([each for name in times if name != "bare" for each in times[name]], n=20)[-1]
+
+
+def report(label: str, value: str) -> None:
+    print(f"  {label:<52}{value}", flush=True)
+
+
+def median_of(rounds: int, measure: Callable[[], float]) -> float:
+    return statistics.median(measure() for _ in range(rounds))
+
+
+def process_state(pid: int) -> tuple[float, float]:
+    """Resident megabytes, and CPU seconds so far."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    ticks = int(fields[11]) + int(fields[12])
+    return int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 1e6, ticks / os.sysconf("SC_CLK_TCK")
+
+
+def measure_cold(stage: Stage, corpus: Corpus) -> None:
+    def first_hook(payload: str, expected: str) -> float:
+        stage.toldonce("daemon", "stop")
+        started = time.perf_counter()
+        assert expected in stage.run(HOOK, payload)
+        return time.perf_counter() - started
+
+    def hold() -> str:
+        return stage.payload("PreToolUse", tool_name="Bash", tool_input={"command": "pip install x"})
+
+    report(
+        "first hook, daemon down: briefing",
+        f"{median_of(5, lambda: first_hook(stage.payload('SessionStart'), '[uv]')):.3f} s",
+    )
+    report("first hook, daemon down: a hold", f"{median_of(5, lambda: first_hook(hold(), 'deny')):.3f} s")
+    prompts = (stage.payload("UserPromptSubmit", prompt=corpus.prompt()) for _ in range(5))
+    report(
+        "first hook, daemon down: prompt", f"{statistics.median(first_hook(each, '[uv]') for each in prompts):.3f} s"
+    )
+    stage.toldonce("daemon", "stop")
+    listing = "\n".join(
+        json.dumps({"jsonrpc": "2.0", "id": 1, "method": each}) for each in ("initialize", "tools/list")
+    )
+    report(
+        "relay lists its tools, and exits",
+        f"{median_of(9, lambda: stage.seconds([BIN / 'toldonce', 'mcp'], listing)):.3f} s",
+    )
+    measure_commands(stage, corpus, "daemon down")
+
+    def ready() -> float:
+        stage.toldonce("daemon", "stop")
+        return stage.seconds([BIN / "toldonce", "daemon", "start"])
+
+    report("daemon start, until warm", f"{median_of(3, ready):.2f} s")
+
+
+def measure_commands(stage: Stage, corpus: Corpus, condition: str) -> None:
+    commands: dict[str, Callable[[], list[str]]] = {
+        "--help": lambda: ["--help"],
+        "recall": lambda: ["recall", corpus.prompt()],
+        "remember": lambda: ["remember", "observation", corpus.sentence()],
+    }
+    for name, arguments in commands.items():
+        seconds = statistics.median(stage.seconds([BIN / "toldonce", *arguments()]) for _ in range(7))
+        report(f"toldonce {name}, {condition}", f"{seconds:.3f} s")
+
+
+def measure_under_load(stage: Stage, corpus: Corpus, idle: float) -> None:
+    messages = [{"role": role, "content": corpus.prompt()} for _ in range(20) for role in ("user", "assistant")]
+    chats = ({"id": str(uuid.uuid4()), "messages": messages} for _ in range(300))
+    loads = {
+        "ingest": ["ingest", "--chat", stage.write_lines("chats.jsonl", chats)],
+        "embedding": ["import", stage.write_lines("more.jsonl", Corpus(time.time_ns()).entries(3000))],
+        "sleep": ["sleep"],
+    }
+    for name, arguments in loads.items():
+        with stage.start([BIN / "toldonce", *arguments]) as load:
+            times = hook_times(stage, corpus, 100, lambda: load.poll() is None)
+        report(f"95th percentile during {name}", f"{p95(times) * 1000:.1f} ms = {p95(times) / idle:.2f} x idle")
+
+
+def measure_daemon(stage: Stage, corpus: Corpus, calls: int) -> None:
+    pid = json.loads(stage.toldonce("status", "--json"))["daemon"]["pid"]
+    megabytes, cpu_before = process_state(pid)
+    time.sleep(20)
+    report("daemon memory; CPU in 20 idle seconds", f"{megabytes:.0f} MB; {process_state(pid)[1] - cpu_before:.2f} s")
+    sizes = []
+    for _ in range(4 if calls else 0):
+        for _ in range(calls // 16):
+            for payload in session_payloads(stage, corpus).values():
+                request(str(stage.home), "hook", b"\0" + payload.encode(), "claude-code", take=10, finish=30)
+        sizes.append(f"{process_state(pid)[0]:.0f}")
+    if sizes:
+        report(f"daemon memory at each quarter of {calls:,} hook calls", f"{', '.join(sizes)} MB")
+
+
+def measure(work: Path, size: int, options: argparse.Namespace) -> None:
+    stage, corpus = built(work, size), Corpus(2)
+    print(f"{size:,} entries (imported in {(stage.folder / 'built').read_text()} s)")
+    # Measuring writes, so each run starts from the store as it was built.
+    pristine = stage.folder / "pristine"
+    if not pristine.exists():
+        shutil.copytree(stage.home, pristine)
+    shutil.rmtree(stage.home)
+    shutil.copytree(pristine, stage.home)
+    try:
+        measure_cold(stage, corpus)
+        hook_times(stage, corpus, 5)
+        times = hook_times(stage, corpus, options.rounds)
+        medians = {name: statistics.median(each) for name, each in times.items()}
+        for name, seconds in medians.items():
+            report(
+                "python -c pass" if name == "bare" else f"{name} hook",
+                f"{seconds * 1000:.1f} ms = {seconds / medians['bare']:.2f} x",
+            )
+        if options.peer:
+            peer, command = built_peer(work, size), [work / "kedger/bin/kedger", "hook", "--source", "claude_code"]
+            seconds = median_of(
+                5, lambda: peer.seconds(command, peer.payload("UserPromptSubmit", prompt=corpus.prompt()))
+            )
+            report("kedger's prompt hook", f"{seconds * 1000:.0f} ms = {seconds / medians['prompt']:.0f} x ours")
+        measure_commands(stage, corpus, "daemon up")
+        if not options.brief:
+            measure_daemon(stage, corpus, options.calls if size == max(options.sizes) else 0)
+            measure_under_load(stage, corpus, p95(times))
+    finally:
+        stage.toldonce("daemon", "stop")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1_000, 10_000, 100_000])
+    parser.add_argument("--rounds", type=int, default=100)
+    parser.add_argument("--calls", type=int, default=100_000, help="hook calls over which to watch the daemon's memory")
+    parser.add_argument("--no-peer", dest="peer", action="store_false")
+    parser.add_argument("--brief", action="store_true", help="leave out memory, and hooks under load")
+    options = parser.parse_args()
+    for size in options.sizes:
+        measure(options.work.resolve(), size, options)
+
+
+if __name__ == "__main__":
+    main()
