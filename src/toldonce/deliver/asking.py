@@ -37,7 +37,8 @@ _SEEKS_LEAVE = _words(
     rf"(?:(?:shall|may|can) (?:i|we)|(?:want|like) me to|(?:ok|okay|alright|fine|safe|good|ready) (?:to|if i|for me to)"
     rf"|mind if i) (?!(?:{_MANNER})\b)\w+"
     rf"|(?:should (?:i|we)|want to) (?:also |now |just |still )?(?:{_STEP_FORWARD}|{_WEIGHTY})"
-    rf"|^(?:{_STEP_FORWARD}|{_WEIGHTY}|confirm)|sounds? (?:good|right|ok|okay)|(?:is|would) (?:that|this|it) (?:be )?ok(?:ay)?"
+    rf"|^(?:{_STEP_FORWARD}|{_WEIGHTY}|confirm)"
+    r"|sounds? (?:good|right|ok|okay)|(?:is|would) (?:that|this|it) (?:be )?ok(?:ay)?"
 )
 _AWAITS_LEAVE = _words(
     r"(?:your|need|needs|awaiting|for) (?:permission|approval|confirmation|go-ahead|sign-off|consent|green light)"
@@ -49,11 +50,13 @@ _ALTERNATIVE = _words(
 )
 _OFFERING_QUESTION = _words(
     rf"(?:(?:want|like|need) me to|would you like|do you want(?= (?:a|an|the|any|more)\b)|^want)"
-    rf"(?! (?:me )?(?:to )?(?:{_STEP_FORWARD}|{_MANNER})\b)|anything else|(?:shall|should) i also|would (?:it|that) help"
+    rf"(?! (?:me )?(?:to )?(?:{_STEP_FORWARD}|{_MANNER})\b)"
+    r"|anything else|(?:shall|should) i also|would (?:it|that) help"
 )
 _OFFER = _words(
     r"if you(?:'d| would)? (?:want|like|prefer|wish)(?: [^.]{0,80})?,? (?:next,? )?(?:i|we|the next)"
-    r"|(?:i|we) (?:can|could)\b.{0,200}\bif (?:you(?:'d| would)? (?:want|like|prefer|wish)|(?:that's |it's )?(?:useful|helpful|needed))"
+    r"|(?:i|we) (?:can|could)\b.{0,200}\bif (?:you(?:'d| would)? (?:want|like|prefer|wish)"
+    r"|(?:that's |it's )?(?:useful|helpful|needed))"
     r"|let me know if you(?:'d| would)? (?:want|like|prefer|rather)|(?:happy|glad) to|say the word|say so"
     r"|i can also|next,? i can|ready (?:when|whenever) you|whenever you(?: are|'re ready)"
 )
@@ -82,7 +85,9 @@ def classify(text: str) -> Asking:
             offers.append(sentence)
         else:
             continue
-        permission |= bool(_AWAITS_LEAVE.search(words) or (is_question and not is_choice and _SEEKS_LEAVE.search(words)))
+        permission |= bool(
+            _AWAITS_LEAVE.search(words) or (is_question and not is_choice and _SEEKS_LEAVE.search(words))
+        )
     return Asking("asks" if asks else "offers" if offers else "done", permission, " ".join(asks or offers))
 
 

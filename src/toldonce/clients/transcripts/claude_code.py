@@ -41,7 +41,8 @@ class ClaudeCode(Reader):
 
     @staticmethod
     def recognises(head: str) -> bool:
-        return bool(re.search(r'"(?:parentUuid|leafUuid|isSidechain)"\s*:|"type":\s*"(?:user|assistant|queue-op)', head))
+        telling = r'"(?:parentUuid|leafUuid|isSidechain)"\s*:|"type":\s*"(?:user|assistant|queue-operation)"'
+        return head.lstrip().startswith("{") and bool(re.search(telling, head))
 
     def take(self, record: Record) -> Iterator[Item]:
         kind = record.get("type")
@@ -113,7 +114,11 @@ class ClaudeCode(Reader):
 
 
 def _blocks(content: Any, kind: str) -> list[Record]:
-    return [block for block in content if isinstance(block, dict) and block.get("type") == kind] if isinstance(content, list) else []
+    return (
+        [block for block in content if isinstance(block, dict) and block.get("type") == kind]
+        if isinstance(content, list)
+        else []
+    )
 
 
 def _is_human(record: Record) -> bool:

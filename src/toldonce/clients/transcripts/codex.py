@@ -80,7 +80,9 @@ class Codex(Reader):
                 yield from said("agent", self._news(event), at)
             case "exec_command_end" | "CommandExecution" if event.get("source") != "user_shell":
                 call = event.get("call_id") or event.get("id", "")
-                yield from self._ended(call, "exec_command", event, event["exit_code"], event.get("aggregated_output"), at)
+                yield from self._ended(
+                    call, "exec_command", event, event["exit_code"], event.get("aggregated_output"), at
+                )
             case "McpToolCall" if event.get("status") == "failed":
                 self._reported.append(event.get("id", ""))
                 output = "\n".join(texts((event.get("result") or {}).get("content"))) or str(event.get("error", ""))

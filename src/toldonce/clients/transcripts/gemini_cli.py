@@ -24,7 +24,7 @@ from toldonce.errors import BadInput
 from toldonce.model.conversation import Interruption, Outcome, Step
 
 _SENT_BACK = "Agent execution blocked: "  # a hook's reason follows, and comes again in the user's role
-_CLIENTS_OWN = ("System: Please continue", "Please continue.", "I ran the following shell command", "[The previous response")
+_CLIENTS_OWN = ("System: Please continue", "I ran the following shell command", "[The previous response")
 _FILES_ATTACHED = "--- Content from referenced files ---"
 _FRAMING = re.compile(r"</?untrusted_context>|^Output: |^Process Group PGID: .*", re.MULTILINE)
 

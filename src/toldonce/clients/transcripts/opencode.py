@@ -67,7 +67,9 @@ def _tool(part: Record, at: str) -> Iterator[Step]:
     state = part["state"]
     output, details = str(state.get("error") or state.get("output") or ""), state.get("metadata") or {}
     outcome: Outcome = "failed" if state["status"] == "error" or details.get("exit") else "ok"
-    if "User aborted the command" in output[-200:] or output.startswith(("The user rejected", "Tool execution aborted")):
+    if "User aborted the command" in output[-200:] or output.startswith(
+        ("The user rejected", "Tool execution aborted")
+    ):
         outcome = "refused"
     elif state["status"] == "error" and part["tool"] == "bash":
         outcome = "held"  # a command that ran has an exit code instead

@@ -80,7 +80,9 @@ class Reader(ABC):
 
     def conversation(self, session: object, folder: object, started: object) -> Conversation:
         where = folder if isinstance(folder, str) and "\0" not in folder else None
-        return Conversation(id=str(session or self.path.stem), client=self.client, folder=where, started=moment(started))
+        return Conversation(
+            id=str(session or self.path.stem), client=self.client, folder=where, started=moment(started)
+        )
 
 
 def lines(path: Path) -> Iterator[tuple[int, str]]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -17,13 +18,18 @@ _KINDS: dict[str, Literal["failure", "correction"]] = {"failure": "failure", "co
 
 
 def read_events(path: Path) -> Iterator[Item]:
+    alike: Counter[str] = Counter()
     for place, value in json_values(path):
         for event in value if isinstance(value, list) else [value]:
-            yield from event_items(event, place)
+            alike[text := json.dumps(event)] += 1
+            yield from event_items(event, place, serial=alike[text])
 
 
-def event_items(event: object, place: str, *, received: str = "") -> tuple[Conversation, Surprise]:
-    """An event without a `session` is a conversation of its own. `received` stands in for a missing time."""
+def event_items(event: object, place: str, *, serial: int, received: str = "") -> tuple[Conversation, Surprise]:
+    """An event without a `session` is a conversation of its own, and `serial` tells apart those that read the same.
+
+    `received` stands in for a missing time.
+    """
     if not isinstance(event, dict):
         raise BadInput(f"{place} is not an object. {_SHAPE}")
     given = {key.strip().lower(): value for key, value in event.items() if value is not None}
@@ -36,7 +42,7 @@ def event_items(event: object, place: str, *, received: str = "") -> tuple[Conve
     if not (kind := _KINDS.get(fields["kind"].strip().lower() or "failure")):
         raise BadInput(f"{place}: `kind` must be failure or correction.")
     at = given_moment(given.get("at"), f"{place}: at") or received
-    digest = hashlib.sha256(json.dumps([fields, at]).encode()).hexdigest()[:12]
+    digest = hashlib.sha256(json.dumps([fields, at, serial]).encode()).hexdigest()[:12]
     session = str(given.get("session") or f"event-{digest}")
     optional = {name: fields[name].strip() or None for name in ("command", "expected", "fix")}
     return (

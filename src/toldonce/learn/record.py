@@ -1,0 +1,85 @@
+"""Recording a conversation: store what is new, index its words, and learn from it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from toldonce.deliver.asking import classify
+from toldonce.learn.experience import learn_from
+from toldonce.learn.statements import note_statements
+from toldonce.model import times
+from toldonce.model.conversation import Conversation, Interruption, Step, Surprise, Turn
+from toldonce.model.project import Project
+from toldonce.runtime import Runtime
+from toldonce.search.turns_index import TurnIndex
+from toldonce.store.turns import Marked, Turns, as_stored, marked
+
+_BATCH_STEPS = 500
+_BATCH_CHARACTERS = 2_000_000
+_EARLIER_STEPS = 30
+
+
+def record(
+    runtime: Runtime, project: Project, conversation: Conversation, steps: Iterable[Step], *, again: bool = False
+) -> Counter[str]:
+    """Give it a conversation as often as you like, whole or grown: each step is stored once. It embeds nothing.
+
+    A step without a time takes the conversation's start, or else the present. `again` also learns anew from the steps
+    that were known. Returns counts of what was new.
+    """
+    counts: Counter[str] = Counter()
+    if runtime.store.is_paused(project):
+        return counts
+    turns, conversation = Turns(runtime.store.db), as_stored(conversation)
+    for batch in _batches(marked(steps), conversation.started or times.now()):
+        if new := [Marked(mark, _tagged(step)) for mark, step in turns.unrecorded(project.id, conversation, batch)]:
+            with runtime.store.transaction():
+                counts.update(map(_sort_of, turns.add(project.id, conversation, new)))
+                TurnIndex(runtime.store).add_words()
+    # Another person's words are kept to be read, and teach this memory nothing.
+    if conversation.origin is None and (number := turns.find(project.id, conversation)):
+        learned = 0 if again else turns.learned(number)
+        while numbered := turns.after(number, learned, _BATCH_STEPS):
+            unlearned = [step for _, step in numbered]
+            earlier = turns.up_to(number, learned, _EARLIER_STEPS)
+            counts.update(learn_from(runtime, project, conversation, unlearned, earlier))
+            counts["candidate"] += note_statements(runtime, project, conversation, unlearned)
+            turns.set_learned(number, learned := numbered[-1][0])
+    return +counts
+
+
+def embed_later(runtime: Runtime) -> None:
+    runtime.store.jobs.add("embed_turns", {}, delay=2)
+
+
+def _batches(steps: Iterable[Marked], default_time: str) -> Iterator[list[Marked]]:
+    batch, characters = [], 0
+    for mark, step in steps:
+        batch.append(Marked(mark, step if step.at else replace(step, at=default_time)))
+        characters += len(getattr(step, "text", ""))
+        if len(batch) >= _BATCH_STEPS or characters >= _BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
+def _tagged(step: Step) -> Step:
+    if (
+        isinstance(step, Turn)
+        and step.role == "agent"
+        and (kind := classify(step.text).kind) not in ("done", *step.tags)
+    ):
+        return replace(step, tags=[*step.tags, kind])
+    return step
+
+
+def _sort_of(step: Step) -> str:
+    match step:
+        case Turn():
+            return f"{step.role} turn"
+        case Interruption():
+            return "interruption"
+        case Surprise():
+            return "event"
+    return "command" if step.outcome == "ok" else f"{step.outcome} call"

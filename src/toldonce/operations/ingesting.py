@@ -1,0 +1,140 @@
+"""Reading transcripts, chat logs and events."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from toldonce.errors import BadInput, Refused
+from toldonce.model.text import counted, printable
+from toldonce.operations.declare import Caller, Said, operation
+
+if TYPE_CHECKING:
+    from toldonce.clients.transcripts.reader import Item
+
+# Of a long history, so many turns are embedded before `ingest` returns, and the rest in the background.
+_EMBEDDED_AT_ONCE = 1000
+_WARNINGS_SHOWN = 10
+_LINES = {
+    "Read": ("conversation", "human turn", "agent turn", "event"),
+    "Saw": ("command", "failed call", "held call", "refused call", "interruption"),
+}
+_PASSED_OVER = {"paused": "recording is paused there", "unplaced": "no project is known. Name the file to read it here"}
+
+
+@dataclass(frozen=True)
+class Ingested:
+    new: dict[str, int]  # counts, by singular noun
+    unembedded: int
+    warnings: list[str]
+    quiet: bool = False
+
+    def render(self) -> str:
+        left = dict(self.new)
+        lines = []
+        for verb, nouns in [*_LINES.items(), ("Learned", tuple(left))]:
+            if counts := [counted(left.pop(noun), noun) for noun in nouns if noun in left]:
+                lines.append(f"{verb} {', '.join(counts)}.")
+        if self.unembedded:
+            lines.append(f"{counted(self.unembedded, 'turn')} await embedding in the background; words find them now.")
+        warnings = self.warnings[:_WARNINGS_SHOWN]
+        if len(self.warnings) > len(warnings):
+            warnings.append(f"And {len(self.warnings) - len(warnings):,} more warnings; --json lists them all.")
+        return printable("\n".join([*([] if self.quiet else lines or ["Nothing new."]), *warnings]))
+
+
+@operation("paths")
+def ingest(
+    caller: Caller,
+    paths: Annotated[list[Path] | None, "transcripts, or folders of them; none: all that the agents here keep"] = None,
+    chat: Annotated[list[Path] | None, "an OpenAI, Anthropic or Gemini message log, or a folder of them"] = None,
+    events: Annotated[list[Path] | None, "what another program reports: a JSON object on each line"] = None,
+    again: Annotated[bool, "read and learn from unchanged files too; notes and vetoes stay"] = False,
+    quiet: Annotated[bool, "print only warnings"] = False,
+) -> Ingested:
+    """Read what was said to the agents, make it searchable, and learn from its corrections and failures."""
+    from toldonce.clients.transcripts.chat import read_chats
+    from toldonce.clients.transcripts.surprises import read_events
+    from toldonce.learn.ingest import Ingest
+
+    transcripts, chats = _sorted_out(paths or [])
+    logs = _checked([*chats, *_files(chat or [])], read_chats) + _checked(_files(events or []), read_events)
+    if logs and caller.store.is_paused(caller.project):
+        raise Refused("Recording is paused here, so nothing was read. `toldonce resume` ends the pause.")
+    progress = (lambda doing, done, total: None) if quiet else caller.progress
+    run = Ingest(caller.runtime, progress, here=caller.own_project, again=again)
+    if not (paths or chat or events):
+        run.discovered()
+    run.transcripts(transcripts, named=True)
+    for done, items in enumerate(logs, 1):
+        run.take(items)
+        progress("Reading logs", done, len(logs))
+    unembedded = run.finish(embed_most=None if logs else _EMBEDDED_AT_ONCE)
+    counts = Counter(run.counts)
+    for reason, why in _PASSED_OVER.items():
+        if number := counts.pop(reason, 0):
+            run.warnings.append(f"Passed over {counted(number, 'conversation')}: {why}.")
+    if silent := run.silent_files:
+        run.warnings.append(
+            f"{counted(len(silent), 'transcript')} gave no turns, such as {silent[-1]}. "
+            "Either nothing was said there, or the client's format has changed."
+        )
+    return Ingested(dict(counts), unembedded, run.warnings, quiet)
+
+
+@operation(reach="job")
+def ingest_transcript(caller: Caller, path: str) -> Said:
+    """Read the transcript of a session that has ended or gone idle."""
+    from toldonce.learn.ingest import Ingest
+
+    run = Ingest(caller.runtime, caller.progress, here=caller.own_project if caller.folder else None)
+    run.transcripts([Path(path)], named=True)
+    run.finish(embed_most=_EMBEDDED_AT_ONCE)
+    return Said("\n".join(run.warnings))
+
+
+@operation(reach="job")
+def embed_turns(caller: Caller) -> Said:
+    """Embed some of the turns that wait, and queue the rest behind the other jobs."""
+    from toldonce.learn.ingest import Ingest
+
+    run = Ingest(caller.runtime, caller.progress)
+    run.finish(embed_most=_EMBEDDED_AT_ONCE * 2)
+    return Said("\n".join(run.warnings))
+
+
+def _files(paths: list[Path]) -> list[Path]:
+    from toldonce.learn.inbox import json_files
+
+    files = []
+    for path in paths:
+        if not (path.is_dir() or path.is_file()):
+            raise BadInput(f"{path} {'is neither a file nor a folder' if path.exists() else 'does not exist'}.")
+        if not (found := json_files(path) if path.is_dir() else [path]):
+            raise BadInput(f"{path} holds no .json or .jsonl file.")
+        files += found
+    return files
+
+
+def _sorted_out(paths: list[Path]) -> tuple[list[Path], list[Path]]:
+    """Transcripts, and chat logs. A client's folder holds other files too, which are left out."""
+    from toldonce.clients.transcripts.registry import reader_for
+
+    transcripts, chats = [], []
+    for path in paths:
+        if found := [file for file in _files([path]) if reader_for(file)]:
+            transcripts += found
+        elif path.is_dir():
+            raise BadInput(f"{path} holds no transcript of a known client. For a folder of chat logs, use --chat.")
+        else:
+            chats.append(path)
+    return transcripts, chats
+
+
+def _checked(files: list[Path], read: "Callable[[Path], Iterator[Item]]") -> "list[Iterator[Item]]":
+    from toldonce.learn.ingest import check
+
+    for file in files:
+        check(read(file))
+    return list(map(read, files))
