@@ -1,7 +1,7 @@
 """What ranking is asked, and what it answers."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Moment = Literal["prompt", "file", "command", "failure", "hand_back"]
 
@@ -15,6 +15,8 @@ class Situation:
     path: str | None = None  # from the project's root, with forward slashes
     edits: bool = False
     command: str | None = None
+    # What ranking keeps of a task's earlier actions, as plain JSON. It changes this in place; the session stores it.
+    trail: dict[str, Any] = field(default_factory=dict)
 
 
 class Judgement(NamedTuple):
