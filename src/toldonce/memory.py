@@ -1,13 +1,16 @@
 """Public: the memory, from Python."""
 
+import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 from toldonce.errors import BadInput
 from toldonce.operations import reading, recalling, registry, writing
 from toldonce.operations.declare import Caller
+from toldonce.operations.tools import call_tool
 from toldonce.runtime import Runtime
 
 Arguments = ParamSpec("Arguments")
@@ -44,6 +47,16 @@ class Memory:
     def call(self, operation: str, /, **arguments: Any) -> Any:
         """Run an operation by its name."""
         return registry.invoke(Caller(runtime=self._runtime, folder=self._folder), registry.find(operation), arguments)
+
+    def tool(self, name: str, arguments: object) -> str:
+        """Run a tool call that a model made, given as a dict or its JSON text, under the rules for agents.
+
+        Returns the text for the model, also when the call was wrong.
+        """
+        if isinstance(arguments, str):
+            with suppress(ValueError, RecursionError):
+                arguments = json.loads(arguments or "{}")
+        return call_tool(Caller(runtime=self._runtime, folder=self._folder, actor="agent"), name, arguments)[0]
 
     def close(self) -> None:
         self._runtime.close()
