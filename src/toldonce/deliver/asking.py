@@ -63,16 +63,18 @@ _OFFER = _words(
 _REQUEST = re.compile(
     rf"{_CLAUSE}(?:please \w|(?:paste|send me|tell me|give me|show me|point me|ping me|share (?:the|your)|go ahead"
     r"|let me know (?:when|once|which|what|how|whether|where|the|your|and|if (?:it|that|this))|report back)\b)"
-    r"|^(?:now |then |go )?(?:try|pick|choose|confirm|provide|reply|decide|send|attach|upload|retry|give it)\b(?![:/])"
+    r"|^(?:\w+, |now |then |go )?(?:try|pick|choose|confirm|provide|reply|decide|send|attach|upload|retry|give it)\b(?![:/])"
     r"|\blet me know(?: and\b|[.!]?$)"
-    r"|\b(?:waiting (?:for|on) (?:you|your)|awaiting your|ready for your?\b|your (?:call|court|turn)\b|up to you"
+    r"|\b(?:waiting (?:for|on) (?:you|your)|awaiting your|(?:when|once) you confirm|your (?:call|court|turn)\b|up to you"
     r"|i(?:'ll| will| still)? need (?:you|your|to know|a decision)|can't (?:continue|proceed) (?:until|without)"
     r"|once you(?:'ve| have)? .{0,80}\bi(?:'ll| will| can))"
 )
 
 
 def classify(text: str) -> Asking:
-    asks, offers, permission = [], [], False
+    asks: list[str] = []
+    offers: list[str] = []
+    permission = False
     for sentence, words in _sentences(text):
         is_question = bool(_QUESTION.search(words))
         is_choice = is_question and bool(_ALTERNATIVE.search(words) or _OPEN_QUESTION.search(words))
@@ -98,7 +100,7 @@ def _sentences(text: str) -> Iterator[tuple[str, str]]:
             continue
         # The mask keeps the length, so that positions hold for both.
         masked = _QUOTED.sub(lambda quoted: "x" * len(quoted[0]), line)
-        start = len(_LINE_START.match(masked)[0])  # type: ignore[index]
+        start = len(masked) - len(_LINE_START.sub("", masked, count=1))
         for end in [*(found.end() for found in _SENTENCE_END.finditer(masked, start)), len(masked)]:
             if words := masked[start:end].replace("*", "").strip(" (_").lower():
                 yield line[start:end].strip(), words

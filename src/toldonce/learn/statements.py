@@ -29,8 +29,8 @@ _VERB = (
 )
 # Something with a name of its own, which a later reader can tell without the conversation.
 _THING = (
-    r"(?!(?:it|that|this|those|these|them|option|approach|plan|your|the (?:first|second|third|last|other)|[a-d\d])\b)"
-    r"[\w`@.]"
+    r"(?!(?:it|that|this|those|these|them|option|approach|plan|your|the (?:first|second|third|last|other)"
+    r"|[a-d]|v?\d+)\b)[\w`@.]"
 )
 _WE_WILL = r"(?:let's|we'll|we will|we(?:'re| are))"
 _WE_WILL_NOT = r"(?:let's not|we(?: don't| do not| won't| will not| can't| cannot|(?:'re| are) not(?: going to)?))"
@@ -38,7 +38,7 @@ _NO_THING = r"no (?!(?:no|wait|thanks|problem|need|worries|sorry)\b)\w[\w.-]*(?:
 _PATTERNS: tuple[tuple[Stated, str], ...] = (
     ("rejection", rf"{_LEAD}{_NO_THING} ?[,;.:—-]+ ?(?:just |we |we'll )?(?:use|stick|go with)\b"),
     ("rule", rf"{_LEAD}(?:(?:we|you) (?:should |must )?)?(?:always|never|don't ever|do not ever) {_VERB}[ -]\S"),
-    ("rule", r"\b(?:from now on|going forward|as a rule)\b.{10}|.{10}\b(?:from now on|going forward)\b"),
+    ("rule", rf"{_LEAD}(?:from now on|going forward|as a rule)\b.{{10}}|{_LEAD}{_VERB} .*\bfrom now on\b"),
     ("rule", r"\b(?:must (?:never|always|not)|should never|mustn't) \w+ \S"),
     ("rule", r"\b(?:we|it) (?:must|have to|has to) (?:support|stay|keep|remain)\b"),
     ("rule", rf"{_LEAD}(?:don't|do not|only) {_VERB} .*\bin (?:this|our) (?:repo|repository|project|codebase)\b"),

@@ -100,7 +100,8 @@ class Sheet:
         return shifted
 
     def has(self, form: Form) -> Column:
-        return np.not_equal(self.traits["form"] & int(form), 0)
+        holds: Column = self.traits["form"] & int(form) != 0
+        return holds
 
 
 class Evidence(NamedTuple):
@@ -171,7 +172,7 @@ class TurnSearch:
             own[rows] += rarity
             nearby[np.logical_or.reduce([holds, *(sheet.earlier(holds, step) for step in _NEARBY)])] += rarity
             counts = np.bincount(sheet.conversation[rows], minlength=len(sheet.starts))
-            in_conversation += _rarity(np.count_nonzero(counts), len(counts)) * counts / (counts + 1.2)
+            in_conversation += _rarity(int(np.count_nonzero(counts)), len(counts)) * counts / (counts + 1.2)
         lengths = sheet.traits["length"].astype(np.float32) + 1
         words = _scaled(own / (1.6 + 0.6 * lengths / lengths.mean()))
         coverage = own / np.float32(whole)
@@ -207,7 +208,7 @@ class TurnSearch:
         meaning = (cosines - middle) / (4 * max(float(spread), 0.02))
         # A turn that awaits its vector is taken to be as near in meaning as it is in words.
         features["meaning"] = meaning = np.where(sheet.has_sketch, meaning, features["words"])
-        features["meaning nearby"] = sum(sheet.earlier(meaning, step) for step in _NEARBY) / np.float32(len(_NEARBY))
+        features["meaning nearby"] = np.mean([sheet.earlier(meaning, step) for step in _NEARBY], axis=0)
         features["meaning of question before"] = sheet.earlier(meaning * sheet.has(Form.HOLDS_QUESTION), 1)
         return exact
 

@@ -79,7 +79,7 @@ class GeminiCli(Reader):
                 yield from said("human" if kind == "user" else "agent", text.partition(_FILES_ATTACHED)[0], at)
         for call in message.get("toolCalls") or ():
             if call.get("status") in ("success", "error", "cancelled") and self._is_new(call.get("id")):
-                response = next(iter(call.get("result") or ()), {}).get("functionResponse", {}).get("response", {})
+                response = (call.get("result") or [{}])[0].get("functionResponse", {}).get("response", {})
                 output = str(response.get("error") or response.get("output") or "")
                 outcome = _outcome(call, output)
                 yield from called(call["name"], call.get("args"), outcome, _FRAMING.sub("", output), at)
