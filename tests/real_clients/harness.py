@@ -61,9 +61,9 @@ class RealClient:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.model = ScriptedModel()
 
-    def run(self, prompt, *steps, resume=False, tokens=100):
+    def run(self, prompt, *steps, resume=False, full_at=(0, 0)):
         """One headless run. Returns the text of each request that the agent made to the model."""
-        self.model.script(*steps, tokens=tokens)
+        self.model.script(*steps, full_at=full_at)
         done = subprocess.run(
             [self.program, *self.arguments(resume), prompt],
             cwd=self.project,
@@ -86,7 +86,7 @@ class RealClient:
 
 
 class ClaudeCode(RealClient):
-    name, command, config_folder = "claude-code", "claude", ".claude"
+    title, command, config_folder = "Claude Code", "claude", ".claude"
     package = "@anthropic-ai/claude-code@2.1.358"
 
     def arguments(self, resume):
@@ -108,7 +108,7 @@ class ClaudeCode(RealClient):
 
 
 class Codex(RealClient):
-    name, command, config_folder = "codex", "codex", ".codex"
+    title, command, config_folder = "Codex", "codex", ".codex"
     package = "@openai/codex@0.177.3"
 
     def arguments(self, resume):
@@ -143,7 +143,7 @@ class Codex(RealClient):
 
 
 class GeminiCli(RealClient):
-    name, command, config_folder = "gemini-cli", "gemini", ".gemini"
+    title, command, config_folder = "Gemini CLI", "gemini", ".gemini"
     package = "@google/gemini-cli@0.72.0"
 
     def __init__(self, project):
@@ -173,7 +173,7 @@ class GeminiCli(RealClient):
 
 
 class OpenCode(RealClient):
-    name, command, config_folder = "opencode", "opencode", ".config/opencode"
+    title, command, config_folder = "OpenCode", "opencode", ".config/opencode"
     package = "opencode-ai@1.19.5"
 
     def arguments(self, resume):

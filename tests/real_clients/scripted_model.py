@@ -6,7 +6,7 @@ import uuid
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-SUMMARY = "The user is working on the shop."
+SUMMARY = "<state_snapshot>The user is working on the shop.</state_snapshot>"
 
 
 @dataclass
@@ -26,17 +26,18 @@ class ScriptedModel(ThreadingHTTPServer):
         self.script()
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.05}, daemon=True).start()
 
-    def script(self, *steps, tokens=100):
-        """`tokens` is the size of the context that each reply reports."""
-        self.steps, self.tokens, self.requests, self.side_requests = list(steps), tokens, [], []
+    def script(self, *steps, full_at=(0, 0)):
+        """`full_at` is the number of a reply, from 1, and the size of the context that it reports, in tokens."""
+        self.steps, self.full_at, self.requests, self.side_requests = list(steps), full_at, [], []
 
     def answer(self, body):
-        """A request that offers no tools is for a title or a summary, and takes no step."""
+        """A request that offers no tools is for a title or a summary, and takes no step. Returns a step and tokens."""
         if not body.get("tools"):
             self.side_requests.append(text_of(body))
-            return SUMMARY
+            return SUMMARY, 100
         self.requests.append(text_of(body))
-        return self.steps.pop(0) if self.steps else "Done."
+        number, tokens = self.full_at
+        return self.steps.pop(0) if self.steps else "Done.", tokens if len(self.requests) == number else 100
 
     def close(self):
         self.shutdown()
@@ -58,7 +59,7 @@ class _Handler(BaseHTTPRequestHandler):
         endpoint = self.path.partition("?")[0].replace(":", "/").rpartition("/")[2]
         if endpoint not in _PROTOCOLS:
             return self.send_error(404)
-        chunks = _PROTOCOLS[endpoint](self.server.answer(body), self.server.tokens)
+        chunks = _PROTOCOLS[endpoint](*self.server.answer(body))
         if endpoint == "generateContent":
             return self._send("application/json", json.dumps(chunks[0]))
         named = [(f"event: {chunk['type']}\n" if "type" in chunk else "", json.dumps(chunk)) for chunk in chunks]

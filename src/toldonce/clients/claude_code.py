@@ -82,6 +82,8 @@ def describe() -> Client:
         configs=configs,
         programs=("claude",),
         proposal=payloads.proposal,
+        switched_off=lambda settings: "disableAllHooks" if settings.get("disableAllHooks") else None,
+        session_variable="CLAUDE_CODE_SESSION_ID",
         instructions=folder / "CLAUDE.md",
         memory=lambda project: _memory_folder(folder, project),
         loads=_loaded_files,

@@ -5,7 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from toldonce.clients import payloads
-from toldonce.clients.description import Client, Config, Hooks, Launch, Server, existing, folder_from, hook_groups
+from toldonce.clients.description import (
+    Client,
+    Config,
+    Hooks,
+    Launch,
+    Server,
+    existing,
+    folder_from,
+    hook_groups,
+    switched_off,
+)
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 
@@ -63,6 +73,7 @@ def describe() -> Client:
         programs=("codex",),
         proposal=payloads.proposal,
         windows_shell="cmd",
+        switched_off=lambda settings: switched_off(settings, "features", "hooks"),
         next_step='Start `codex` once and trust the hooks at "Hooks need review". Until then it skips them silently.',
         instructions=folder / "AGENTS.md",
         loads=lambda project: existing(project / "AGENTS.override.md") or existing(project / "AGENTS.md"),

@@ -28,7 +28,7 @@ class Launch(NamedTuple):
 
     def server(self, *options: str) -> dict[str, Any]:
         """The entry that most clients take for an MCP server on stdio."""
-        command, *arguments = *self.program, "mcp", *options
+        command, *arguments = [*self.program, "mcp", *options]
         return {"command": command, "args": arguments, **({"env": self.environment} if self.home else {})}
 
 
@@ -52,10 +52,9 @@ class Listed(NamedTuple):
 
 
 class Plugin(NamedTuple):
-    """A whole file of ours, which starts the hook command."""
+    """A whole file of ours. Its line `const COMMAND = [...]` names the hook command."""
 
     text: str
-    command: list[str]
 
 
 Part = Hooks | Server | Listed | Plugin
@@ -81,6 +80,8 @@ class Client(NamedTuple):
     # The payload that the client sends before it runs a shell command. None for a client without hooks.
     proposal: Callable[[Rehearsal], dict[str, Any]] | None = None
     windows_shell: Shell = "posix"  # what runs its hooks there
+    switched_off: Callable[[dict[str, Any]], str | None] = lambda settings: None  # names a setting that stops hooks
+    session_variable: str | None = None  # by which it tells an MCP server the session's id
     next_step: str | None = None  # what the user must do once it is wired
     rules_file: str | None = None  # for a client without hooks: where standing instructions go
     instructions: Path | None = None  # the file that it loads in every project
@@ -90,14 +91,16 @@ class Client(NamedTuple):
 
 def shell_line(command: list[str], shell: Shell) -> str:
     """The line itself forces exit code 0: a client takes a missing script's exit code for a veto."""
-    import shlex
-    import subprocess
+    words = " ".join(quoted(word, shell) for word in command)
+    return {"posix": f"{words} || true", "powershell": f"& {words}; exit 0", "cmd": f"{words} || exit 0"}[shell]
 
-    if shell == "powershell":
-        return " ".join(["&", *("'" + word.replace("'", "''") + "'" for word in command)]) + "; exit 0"
-    if shell == "cmd":
-        return subprocess.list2cmdline(command) + " || exit 0"
-    return shlex.join(command) + " || true"
+
+def quoted(word: str, shell: Shell) -> str:
+    import shlex
+
+    if shlex.quote(word) == word or shell == "posix":
+        return shlex.quote(word)
+    return f'"{word}"' if shell == "cmd" else "'" + word.replace("'", "''") + "'"
 
 
 def folder_from(variable: str, default: str) -> Path:
@@ -106,6 +109,11 @@ def folder_from(variable: str, default: str) -> Path:
 
 def existing(*paths: Path) -> list[Path]:
     return [path for path in paths if path.is_file()]
+
+
+def switched_off(settings: dict[str, Any], table: str, key: str) -> str | None:
+    values = settings.get(table)
+    return f"{table}.{key}" if isinstance(values, dict) and values.get(key) is False else None
 
 
 def hook_groups(line: str, timeout: int, matchers: dict[str, str | None]) -> dict[str, dict[str, Any]]:

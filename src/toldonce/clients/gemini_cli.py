@@ -8,7 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from toldonce.clients import payloads
-from toldonce.clients.description import Client, Config, Hooks, Launch, Server, existing, folder_from, hook_groups
+from toldonce.clients.description import (
+    Client,
+    Config,
+    Hooks,
+    Launch,
+    Server,
+    existing,
+    folder_from,
+    hook_groups,
+    switched_off,
+)
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 
@@ -70,6 +80,7 @@ def describe() -> Client:
         programs=("gemini",),
         proposal=partial(payloads.proposal, event="BeforeTool", tool="run_shell_command"),
         windows_shell="powershell",
+        switched_off=lambda settings: switched_off(settings, "hooksConfig", "enabled"),
         instructions=folder / "GEMINI.md",
         memory=lambda project: _memory_folder(folder, project),
         loads=lambda project: existing(project / "GEMINI.md"),

@@ -53,7 +53,7 @@ def describe() -> Client:
     def configs(launch: Launch, project: Path | None) -> list[Config]:
         command = launch.hook_command(NAME)
         source = Path(__file__).with_name("opencode_plugin.js").read_text(encoding="utf-8")
-        plugin = Plugin(source.replace('["toldonce-hook", "opencode"]', json.dumps(command)), command)
+        plugin = Plugin(source.replace('["toldonce-hook", "opencode"]', json.dumps(command)))
         entry = {"type": "local", "command": [*launch.program, "mcp"]}
         server = Server("mcp", entry | ({"environment": launch.environment} if launch.home else {}))
         plain = (project or folder) / "opencode.json"

@@ -3,16 +3,19 @@
 A module has `describe() -> Client`, and if the client has hooks, the two functions of `Dialect`.
 """
 
+import os
+from collections.abc import Mapping
 from functools import lru_cache
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, Protocol, cast
 
 import toldonce.clients
 from toldonce.clients.description import Client
 from toldonce.errors import NotFound
-from toldonce.model.events import HookCall, Reply
+from toldonce.model.events import HookCall, Reply, Session
 from toldonce.model.text import clip, slug
+
+_NOT_CLIENTS = ("__init__", "description", "payloads", "places", "registry", "wiring")
 
 
 class Dialect(Protocol):
@@ -26,19 +29,13 @@ class Dialect(Protocol):
 @lru_cache(maxsize=32)
 def dialect(client: str) -> Dialect | None:
     name = client.replace("-", "_")
-    if not (name.isidentifier() and find_spec(f"toldonce.clients.{name}")):
-        return None
-    module = import_module(f"toldonce.clients.{name}")
+    module = import_module(f"toldonce.clients.{name}") if name in _module_names() else None
     return cast(Dialect, module) if hasattr(module, "render") else None
 
 
 def every() -> list[Client]:
     """Their paths follow the environment, so they are described anew each time."""
-    from pkgutil import iter_modules
-
-    names = [found.name for found in iter_modules(toldonce.clients.__path__) if not found.ispkg]
-    modules = [import_module(f"toldonce.clients.{name}") for name in names]
-    return [module.describe() for module in modules if hasattr(module, "describe")]
+    return [import_module(f"toldonce.clients.{name}").describe() for name in _module_names()]
 
 
 def named(name: str) -> Client:
@@ -51,3 +48,16 @@ def named(name: str) -> Client:
 
 def hook_clients() -> list[str]:
     return [client.name for client in every() if client.proposal]
+
+
+def session_key(environment: Mapping[str, str]) -> str | None:
+    """The session that started an MCP server, if its client says."""
+    for client in every():
+        if client.session_variable and (session := environment.get(client.session_variable)):
+            return Session(client=client.name, id=session, folder="").key
+    return None
+
+
+def _module_names() -> list[str]:
+    files = map(os.path.splitext, os.listdir(toldonce.clients.__path__[0]))
+    return sorted(name for name, suffix in files if suffix == ".py" and name not in _NOT_CLIENTS)

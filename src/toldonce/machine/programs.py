@@ -1,0 +1,71 @@
+"""Finding our own commands, and running the system's."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from toldonce.errors import Unavailable
+
+_SECONDS = 30
+_SYSTEM_FOLDERS = ("/bin", "/sbin", "/usr", "/opt", "/nix", "/gnu", "/run", "/snap", "/System")
+
+
+def command_of(name: str) -> list[str]:
+    """One of our scripts, by an absolute path that an upgrade leaves in place."""
+    scripts = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))]
+    folders = [*scripts, os.path.dirname(os.path.abspath(sys.argv[0])), *os.get_exec_path()]
+    files = (Path(folder, name + suffix).absolute() for folder in folders for suffix in (".exe", ""))
+    if not (script := next(filter(Path.is_file, files), None)):
+        raise Unavailable(f"The command {name} is not installed beside {sys.executable}. Install toldonce again.")
+    # Windows reads no shebang, and elsewhere one cannot hold a space.
+    needs_python = script.suffix != ".exe" and (os.name == "nt" or " " in sys.executable)
+    return [*([Path(sys.executable).as_posix()] if needs_python else []), script.as_posix()]
+
+
+def system_program(name: str) -> str | None:
+    """The system's services and crontab belong to the account, so they are left alone from any other HOME."""
+    found = shutil.which(name)
+    if found is None or is_own_home():
+        return found
+    places = (*_SYSTEM_FOLDERS, os.environ.get("SYSTEMROOT") or "/bin")
+    return None if any(Path(found).resolve().is_relative_to(place) for place in places) else found
+
+
+def is_own_home() -> bool:
+    if sys.platform == "win32":
+        own = os.environ.get("HOMEDRIVE", "") + os.environ.get("HOMEPATH", "")
+    else:
+        import pwd
+
+        try:
+            own = pwd.getpwuid(os.getuid()).pw_dir
+        except KeyError:
+            return False
+    return Path(own).resolve() == Path.home().resolve()
+
+
+def run(name: str, *arguments: str, stdin: str = "", check: bool = True) -> subprocess.CompletedProcess[str]:
+    """Raises `Unavailable` when the program is missing or hangs, and with `check`, when it fails."""
+    if not (program := system_program(name)):
+        cause = (
+            f"HOME is not the account's own, so {name} is left alone" if shutil.which(name) else f"{name} is missing"
+        )
+        raise Unavailable(cause)
+    try:
+        done = subprocess.run(
+            [program, *arguments],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            errors="surrogateescape",
+            timeout=_SECONDS,
+            env=os.environ | {"LC_ALL": "C"},
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Unavailable(f"{name} failed: {error}") from None
+    if check and done.returncode:
+        raise Unavailable(f"{name} failed: {done.stderr.strip()[:300].rstrip('.') or done.returncode}")
+    return done
