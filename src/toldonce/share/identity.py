@@ -1,0 +1,77 @@
+"""This memory's name and its two keys: Ed25519 to sign, age to receive packs."""
+
+import getpass
+import hashlib
+from dataclasses import dataclass, field
+from typing import Self
+
+import pyrage
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from toldonce.errors import BadInput
+from toldonce.model.text import clip, slug
+from toldonce.store.store import Store
+
+NAME_CHARACTERS = 40
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    signing_key: Ed25519PrivateKey = field(repr=False)
+    age_key: pyrage.x25519.Identity = field(repr=False)
+
+    @classmethod
+    def generate(cls, name: str) -> Self:
+        return cls(name, Ed25519PrivateKey.generate(), pyrage.x25519.Identity.generate())
+
+    @property
+    def public_key(self) -> bytes:
+        return self.signing_key.public_key().public_bytes_raw()
+
+    @property
+    def id(self) -> str:
+        return id_of(self.public_key)
+
+    @property
+    def recipient(self) -> str:
+        return str(self.age_key.to_public())
+
+
+def id_of(public_key: bytes) -> str:
+    return hashlib.sha256(public_key).hexdigest()[:32]
+
+
+def label(name: str, peer_id: str) -> str:
+    """How an origin reads. Anyone can take any name, so the start of the id goes with it."""
+    return f"{name}#{peer_id[:8]}"
+
+
+def checked_name(name: str) -> str:
+    if not 0 < len(slug(name)) <= NAME_CHARACTERS:
+        raise BadInput(f"The name {clip(name, 60)!r} must have 1 to {NAME_CHARACTERS} letters, digits or hyphens.")
+    return slug(name)
+
+
+def own_identity(store: Store) -> Identity:
+    """Made on first use, and named after the login."""
+    if not (rows := store.db.rows("SELECT name, signing_key, age_key FROM identity")):
+        made = Identity.generate(_login())
+        keys = made.signing_key.private_bytes_raw(), str(made.age_key)
+        store.db.run("INSERT OR IGNORE INTO identity VALUES (1, ?, ?, ?)", made.name, *keys)
+        return own_identity(store)  # another process may have been first
+    name, signing_key, age_key = rows[0]
+    return Identity(name, Ed25519PrivateKey.from_private_bytes(signing_key), pyrage.x25519.Identity.from_str(age_key))
+
+
+def rename(store: Store, name: str) -> None:
+    name = checked_name(name)
+    own_identity(store)
+    store.db.run("UPDATE identity SET name = ?", name)
+
+
+def _login() -> str:
+    try:
+        return checked_name(getpass.getuser())
+    except (KeyError, OSError, BadInput):  # a container's user may have no name
+        return "me"

@@ -1,0 +1,110 @@
+"""Cards, and the other memories that this one knows."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import pyrage
+from pydantic import AfterValidator
+
+from toldonce.errors import BadInput, NotFound
+from toldonce.model.text import clip, slug
+from toldonce.share.files import read_bounded
+from toldonce.share.identity import Identity, label
+from toldonce.share.signed import Model, Name, Signed, parsed
+from toldonce.store.store import Store
+
+CARD_BYTES = 16 * 1024
+_SHORTEST_ID = 8
+
+
+def _age_recipient(text: str) -> str:
+    try:
+        return str(pyrage.x25519.Recipient.from_str(text))
+    except pyrage.RecipientError:
+        raise ValueError("must be an age public key") from None
+
+
+class Card(Model):
+    """Public keys only. The signing key is the envelope's."""
+
+    name: Name
+    recipient: Annotated[str, AfterValidator(_age_recipient)]
+
+
+@dataclass(frozen=True)
+class Peer:
+    id: str
+    name: str
+    recipient: str | None  # None for a member of the team whose card was never seen
+    trusted: bool | None = None  # None until the user says
+
+    @property
+    def label(self) -> str:
+        return label(self.name, self.id)
+
+
+def card_of(identity: Identity) -> Signed:
+    return Signed.of(identity, "card", Card(name=identity.name, recipient=identity.recipient))
+
+
+def peer_on(card: Signed) -> Peer:
+    body = card.verified("card", Card)
+    return Peer(card.signer, body.name, body.recipient)
+
+
+def read_card(path: Path) -> Peer:
+    data = read_bounded(path, CARD_BYTES, "card")
+    try:
+        return peer_on(parsed(Signed, data))
+    except BadInput as error:
+        raise BadInput(f"{path} is not a card as `toldonce peer card` writes it: {error}.") from None
+
+
+class Peers:
+    def __init__(self, store: Store) -> None:
+        self._db = store.db
+
+    def all(self) -> list[Peer]:
+        return self._where("1 ORDER BY name, id")
+
+    def find(self, peer_id: str) -> Peer | None:
+        return next(iter(self._where("id = ?", peer_id)), None)
+
+    def resolve(self, handle: str, folder: str | None) -> Peer:
+        """`handle` is a card's file, or a known peer's id, label or name."""
+        path = Path(folder or "", os.path.expanduser(handle))
+        if os.path.isfile(path):
+            return read_card(path)
+        wanted = handle.strip().lower()
+        found = [
+            peer
+            for peer in self.all()
+            if wanted == peer.label
+            or slug(wanted) == peer.name
+            or (len(wanted) >= _SHORTEST_ID and peer.id.startswith(wanted))
+        ]
+        if len(found) > 1:
+            raise BadInput(f"{handle!r} may be {' or '.join(f'{p.name} {p.id}' for p in found)}. Give the whole id.")
+        if not found:
+            known = ", ".join(peer.label for peer in self.all()[:20]) or "none yet"
+            raise NotFound(f"{clip(handle, 200)!r} is neither a card's file nor a known peer ({known}).")
+        return found[0]
+
+    def meet(self, peer: Peer) -> Peer:
+        """Note a peer without trusting it. One that the user has ruled on keeps the name that they saw."""
+        self._db.run(
+            """INSERT INTO peers VALUES (?1, ?2, ?3, NULL) ON CONFLICT (id)
+               DO UPDATE SET name = iif(trusted IS NULL, ?2, name), recipient = coalesce(?3, recipient)""",
+            *(peer.id, peer.name, peer.recipient),
+        )
+        return self._where("id = ?", peer.id)[0]
+
+    def set_trust(self, peer: Peer, trusted: bool) -> None:
+        self.meet(peer)
+        self._db.run("UPDATE peers SET name = ?, trusted = ? WHERE id = ?", peer.name, trusted, peer.id)
+
+    def _where(self, condition: str, *parameters: Any) -> list[Peer]:
+        rows = self._db.rows(f"SELECT id, name, recipient, trusted FROM peers WHERE {condition}", *parameters)
+        return [Peer(i, name, to, None if trusted is None else bool(trusted)) for i, name, to, trusted in rows]
