@@ -47,6 +47,12 @@ def label(name: str, peer_id: str) -> str:
     return f"{name}#{peer_id[:8]}"
 
 
+def is_called(handle: str, name: str, peer_id: str) -> bool:
+    """Whether `handle` is the name, the label, or at least as much of the id as the label has."""
+    handle = handle.strip().lower()
+    return slug(handle) == name or handle == label(name, peer_id) or (len(handle) >= 8 and peer_id.startswith(handle))
+
+
 def checked_name(name: str) -> str:
     if not 0 < len(slug(name)) <= NAME_CHARACTERS:
         raise BadInput(f"The name {clip(name, 60)!r} must have 1 to {NAME_CHARACTERS} letters, digits or hyphens.")

@@ -9,14 +9,13 @@ import pyrage
 from pydantic import AfterValidator
 
 from toldonce.errors import BadInput, NotFound
-from toldonce.model.text import clip, slug
+from toldonce.model.text import clip
 from toldonce.share.files import read_bounded
-from toldonce.share.identity import Identity, label
+from toldonce.share.identity import Identity, is_called, label
 from toldonce.share.signed import Model, Name, Signed, parsed
 from toldonce.store.store import Store
 
 CARD_BYTES = 16 * 1024
-_SHORTEST_ID = 8
 
 
 def _age_recipient(text: str) -> str:
@@ -72,18 +71,13 @@ class Peers:
     def find(self, peer_id: str) -> Peer | None:
         return next(iter(self._where("id = ?", peer_id)), None)
 
-    def resolve(self, handle: str, folder: str | None) -> Peer:
+    def resolve(self, handle: str) -> Peer:
         """`handle` is a card's file, or a known peer's id, label or name."""
-        path = Path(folder or "", os.path.expanduser(handle))
+        path = Path(os.path.expanduser(handle))
         if os.path.isfile(path):
             return read_card(path)
-        wanted = handle.strip().lower()
-        found = [
-            peer
-            for peer in self.all()
-            if wanted == peer.label
-            or slug(wanted) == peer.name
-            or (len(wanted) >= _SHORTEST_ID and peer.id.startswith(wanted))
+        found = [peer for peer in self.all() if peer.id == handle] or [
+            peer for peer in self.all() if is_called(handle, peer.name, peer.id)
         ]
         if len(found) > 1:
             raise BadInput(f"{handle!r} may be {' or '.join(f'{p.name} {p.id}' for p in found)}. Give the whole id.")

@@ -1,28 +1,27 @@
 """Signed records: what one memory says of one entry, in a folder, a file or on a team server."""
 
 import hashlib
-from typing import Annotated, Literal, Self
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from toldonce.errors import BadInput
+from toldonce.errors import BadInput, TooLarge
+from toldonce.exchange.graph import from_plain
 from toldonce.model.entry import WRITTEN_KINDS, Version
-from toldonce.model.link import Link
+from toldonce.model.graph import Graph, History
+from toldonce.model.reconcile import Lineage
 from toldonce.share.signed import Id, Model, Signed, Time
+from toldonce.store.store import Store
 from toldonce.store.validate import checked
 
 RECORD_BYTES = 1024 * 1024
 SHARED_KINDS = (*WRITTEN_KINDS, "lesson")
+_MOST_MARKS = 16
 
 RecordType = Literal["offer", "withdrawal", "confirmation"]
-Marks = Annotated[list[Annotated[str, Field(pattern=r"^(remote|root):[0-9a-f]{16}$")]], Field(max_length=16)]
-
-
-class Snapshot(Model):
-    """An entry's current version, whose `parents` are the ids of all its ancestors, and the links from it."""
-
-    version: Version
-    links: Annotated[list[Link], Field(max_length=10_000)] = []
+Marks = Annotated[list[Annotated[str, Field(pattern=r"^(remote|root):[0-9a-f]{16}$")]], Field(max_length=_MOST_MARKS)]
 
 
 class Record(Model):
@@ -31,30 +30,49 @@ class Record(Model):
     type: RecordType
     entry: Id
     at: Time  # of two records on one entry from one signer, the later stands
-    project: Marks = []
-    snapshot: Snapshot | None = None
+    project: Marks = Field([])
+    graph: dict[str, Any] | None = None
 
-    @model_validator(mode="after")
-    def _is_whole(self) -> Self:
-        if (self.type == "offer") != (self.snapshot is not None):
-            raise ValueError("an offer has a snapshot, and no other record does")
-        if self.snapshot and self.snapshot.version.entry != self.entry:
-            raise ValueError("the snapshot is of another entry")
-        if self.snapshot and self.snapshot.version.content.kind not in SHARED_KINDS:
-            raise ValueError("conversations are never shared")
-        return self
+    @cached_property
+    def offered(self) -> Graph | None:
+        """The entry and its links."""
+        return from_plain(self.graph) if self.type == "offer" else None
 
-    @property
-    def digest(self) -> str:
-        said = self.model_dump_json(exclude={"at", "project"}, exclude_defaults=True)
-        return hashlib.sha256(said.encode()).hexdigest()[:32]
+    @cached_property
+    def head(self) -> Version | None:
+        return head_of(self.offered.entries[0]) if self.offered else None
+
+
+def head_of(history: History) -> Version:
+    return Lineage(history.versions, history.stamps).reconcile().head
 
 
 def opened(signed: Signed) -> Record:
     """The record, once its size, signature and content are sound. The error is a clause."""
     if len(signed.line()) > RECORD_BYTES:
-        raise BadInput(f"it is over the limit of {RECORD_BYTES:,} bytes")
+        raise TooLarge(f"it is over the limit of {RECORD_BYTES:,} bytes")
     record = signed.verified("record", Record)
-    if record.snapshot:
-        checked(record.snapshot.version.content)
+    if not (graph := record.offered):
+        if record.graph is not None:
+            raise BadInput("only an offer has a graph")
+        return record
+    if [history.id for history in graph.entries] != [record.entry]:
+        raise BadInput("its graph must hold its entry and no other")
+    if any(record.entry not in (link.source, link.target) for link in graph.links):
+        raise BadInput("it has a link that does not touch its entry")
+    for version in graph.entries[0].versions:
+        if checked(version.content).kind not in SHARED_KINDS:
+            raise BadInput("conversations are never shared")
     return record
+
+
+def marks_of(store: Store, project: str) -> list[str]:
+    """Hashes of the repository's remotes and root commits, by which a clone elsewhere knows its own records."""
+    aliases = [*store.projects.aliases(project, "root:")[:4], *store.projects.aliases(project, "remote:")]
+    return [f"{each.split(':')[0]}:{hashlib.sha256(each.encode()).hexdigest()[:16]}" for each in aliases[:_MOST_MARKS]]
+
+
+def are_unrelated(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    """Only when both have a remote is it sure: a plain folder or an unpushed copy may be the same project."""
+    have_remotes = all(any(mark.startswith("remote:") for mark in marks) for marks in (ours, theirs))
+    return have_remotes and not set(ours) & set(theirs)

@@ -97,6 +97,13 @@ def parsed(shape: type[Body], data: str | bytes) -> Body:
         raise BadInput(first_fault(error)) from None
 
 
+def built(shape: type[Body], **values: object) -> Body:
+    try:
+        return shape(**values)
+    except ValidationError as error:
+        raise BadInput(f"{first_fault(error)}.") from None
+
+
 def first_fault(error: ValidationError) -> str:
     first = error.errors()[0]
     where, fault = clip(".".join(map(str, first["loc"])), 80), first["msg"].removeprefix("Value error, ")

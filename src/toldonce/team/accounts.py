@@ -71,7 +71,9 @@ class Accounts:
     def join(self, code: str, request: Signed) -> Joined:
         """Joining again replaces the member's role and token."""
         with self._db.writing() as sql:
-            used = "DELETE FROM invites WHERE code_hash = ? AND expires > ? RETURNING organisation, name, role, projects"
+            used = (
+                "DELETE FROM invites WHERE code_hash = ? AND expires > ? RETURNING organisation, name, role, projects"
+            )
             if not (rows := sql.rows(used, _hashed(code), times.now())):
                 raise Unauthorized("This invite was used already, has expired, or is mistyped. Ask for a new one.")
             joining = request.verified("join", Joining)

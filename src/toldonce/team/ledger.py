@@ -10,7 +10,8 @@ from itertools import accumulate, chain
 from toldonce.errors import BadInput, NotFound, Refused
 from toldonce.model.text import counted
 from toldonce.search.analyser import EDITION
-from toldonce.share.records import Record, opened, secrets_of
+from toldonce.share.outgoing import secrets_of
+from toldonce.share.records import Record, opened
 from toldonce.share.signed import Signed
 from toldonce.share.team_protocol import PAGE_BYTES, Acknowledged, Page, Paging, Stored, TeamProject
 from toldonce.store.database import Row, marks
@@ -44,7 +45,9 @@ class Ledger:
         number = self._project_for(access, project, next(iter(records.values()))[1])
         words = {record_id: words_of(number, record) for record_id, (_, record) in records.items()}
         with self._db.writing() as sql:
-            ((before,),) = sql.rows("UPDATE projects SET sequence = sequence WHERE number = ? RETURNING sequence", number)
+            ((before,),) = sql.rows(
+                "UPDATE projects SET sequence = sequence WHERE number = ? RETURNING sequence", number
+            )
             known = f"SELECT id FROM records WHERE project = ? AND id IN ({marks(list(records))})"
             for (record_id,) in sql.rows(known, number, *records):
                 del records[record_id]
@@ -87,7 +90,7 @@ class Ledger:
             last = 0
             while rows := sql.rows(some, last):
                 for last, project, signed in rows:
-                    record = Record.model_validate_json(Signed.model_validate_json(signed).body)
+                    record = opened(Signed.model_validate_json(signed))
                     sql.rows("UPDATE latest SET words = ? WHERE number = ?", words_of(project, record), last)
 
     def _project_for(self, access: Access, project: str, first: Record) -> int:
@@ -99,7 +102,9 @@ class Ledger:
             ((existing,),) = sql.rows("SELECT count(*) FROM projects WHERE organisation = ?", access.organisation)
             if existing >= PROJECTS_PER_ORGANISATION:
                 raise Refused(f"An organisation can have {PROJECTS_PER_ORGANISATION:,} projects.")
-            begun = "INSERT INTO projects (organisation, name, marks, sequence) VALUES (?, ?, ?, 0) ON CONFLICT DO NOTHING"
+            begun = (
+                "INSERT INTO projects (organisation, name, marks, sequence) VALUES (?, ?, ?, 0) ON CONFLICT DO NOTHING"
+            )
             sql.rows(begun, access.organisation, project, " ".join(first.project))
             return _number(sql, access, project)
 
@@ -126,7 +131,7 @@ def _admitted(access: Access, signed: Signed, place: int) -> Record:
         record = opened(signed)
     except BadInput as error:
         raise type(error)(f"Record {place} was refused: {str(error).rstrip('.')}.") from None
-    if record.snapshot and (secrets := secrets_of(record.snapshot)):
+    if record.offered and (secrets := secrets_of(record.offered.entries[0])):
         raise Refused(f"Record {place} holds a secret ({', '.join(secrets)}).")
     return record
 
@@ -138,7 +143,7 @@ def _append(sql: Sql, project: int, before: int, new: list[tuple[Signed, Record]
     for sequence, (signed, record) in enumerate(sorted(new, key=lambda each: each[1].at), before + 1):
         line = signed.line()
         rows.append((project, sequence, signed.id, record.entry, signer, len(line), line.decode()))
-        version = record.snapshot.version.version if record.snapshot else 0
+        version = record.head.version if record.head else 0
         latest[record.entry] = (project, record.entry, signer, record.at, sequence, version, words[signed.id])
     sql.rows(f"INSERT INTO records VALUES {placeholders(rows)}", *chain(*rows))
     sql.rows(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from toldonce import __version__
@@ -16,7 +17,7 @@ _NEEDS = {"nothing": "Open to anyone.", "invite": "Needs an invite's code."}
 
 def describe(routes: Sequence[Route]) -> dict[str, Any]:
     bodies = [route.takes for route in routes if route.takes and route.method == "POST"]
-    models = dict.fromkeys([Failure, *bodies, *(route.gives for route in routes)])
+    models: list[type[BaseModel]] = [Failure, *bodies, *(route.gives for route in routes)]
     _, schemas = models_json_schema([(model, "validation") for model in models], ref_template=_REFERENCE)
     paths: dict[str, dict[str, Any]] = {
         "/metrics": _open_route("metrics", "This replica's counters, for Prometheus.", "text/plain"),
@@ -37,7 +38,7 @@ def _operation(route: Route) -> dict[str, Any]:
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
         for name in re.findall(r"{(\w+)}", route.path)
     ]
-    operation = {
+    operation: dict[str, Any] = {
         "operationId": route.answer.__name__,
         "summary": route.answer.__doc__,
         "description": _NEEDS.get(route.needs, f"Needs the role {route.needs}, or a higher one."),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -29,8 +29,9 @@ class Route:
         return self.answer.__annotations__.get("given")
 
     @property
-    def gives(self) -> Any:
-        return self.answer.__annotations__["return"]
+    def gives(self) -> type[BaseModel]:
+        model: type[BaseModel] = self.answer.__annotations__["return"]
+        return model
 
 
 class Team:

@@ -11,7 +11,7 @@ _MOST_WORDS = 1000
 
 def words_of(project: int, record: Record) -> str:
     """Empty unless it offers an active entry."""
-    if not record.snapshot or (content := record.snapshot.version.content).status != "active":
+    if not record.head or (content := record.head.content).status != "active":
         return ""
     notes = filter(None, [content.why, content.how, content.evidence, content.answer])
     cues = [*content.when, *content.tags, *content.commands, *content.forbids, *content.paths]

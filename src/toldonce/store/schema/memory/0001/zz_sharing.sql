@@ -9,11 +9,13 @@ CREATE TABLE identity (
 -- Other memories. `trusted` is NULL for one that was only met, through a pack or a folder.
 CREATE TABLE peers (id TEXT PRIMARY KEY, name TEXT NOT NULL, recipient TEXT, trusted INTEGER) STRICT;
 
--- Entries that went to or came from a peer in a pack, so that the next pack says which were retired since.
-CREATE TABLE handed (
+-- The versions that an audience has: a feed (`feed:ID`), or a peer (its id). `heard` if it came from there.
+CREATE TABLE disclosed (
     entry TEXT NOT NULL REFERENCES entries (id) ON DELETE CASCADE,
-    peer TEXT NOT NULL,
-    PRIMARY KEY (entry, peer)
+    audience TEXT NOT NULL,
+    version TEXT NOT NULL,
+    heard INTEGER NOT NULL,
+    PRIMARY KEY (entry, audience, version)
 ) STRICT, WITHOUT ROWID;
 
 -- A row with `chosen` false keeps an entry back although its kind is chosen.
@@ -33,7 +35,6 @@ CREATE TABLE feeds (
     project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
     sort TEXT NOT NULL CHECK (sort IN ('folder', 'team', 'file')),
     place TEXT NOT NULL,
-    corrections INTEGER NOT NULL DEFAULT 0,
     listening INTEGER NOT NULL DEFAULT 0,
     cursor INTEGER NOT NULL DEFAULT 0,  -- the team server's last record that was heard
     highest INTEGER NOT NULL DEFAULT 0,  -- and the last that it is known to hold
@@ -47,14 +48,14 @@ CREATE TABLE sent (
     entry TEXT NOT NULL,
     type TEXT NOT NULL,
     digest TEXT NOT NULL,  -- of what the record says, apart from its time
-    record TEXT NOT NULL,
+    at TEXT NOT NULL,
+    record TEXT,  -- its id, once it is known to have arrived
     PRIMARY KEY (feed, entry)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE heard (
     feed INTEGER NOT NULL REFERENCES feeds ON DELETE CASCADE,
     record TEXT NOT NULL,
-    version TEXT,
     PRIMARY KEY (feed, record)
 ) STRICT, WITHOUT ROWID;
 
@@ -68,14 +69,12 @@ CREATE TABLE stances (
     PRIMARY KEY (entry, feed, peer)
 ) STRICT, WITHOUT ROWID;
 
--- Entries archived here because nobody offers them any longer, with the status to return to.
-CREATE TABLE withdrawn (entry TEXT PRIMARY KEY REFERENCES entries (id) ON DELETE CASCADE, status TEXT NOT NULL) STRICT;
-
 -- Links that arrived before one of their ends.
 CREATE TABLE waiting_links (
-    id TEXT PRIMARY KEY,
     feed INTEGER NOT NULL REFERENCES feeds ON DELETE CASCADE,
-    link TEXT NOT NULL
+    origin TEXT NOT NULL,
+    link TEXT NOT NULL,  -- JSON
+    PRIMARY KEY (feed, link)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE membership (

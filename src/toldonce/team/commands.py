@@ -1,0 +1,89 @@
+"""The commands that run on the server's machine."""
+
+import os
+import socket
+import sys
+from contextlib import closing
+from typing import Annotated
+
+from toldonce.errors import BadInput, Unavailable
+from toldonce.model.urls import is_loopback, server_root
+from toldonce.operations.declare import Caller
+from toldonce.operations.teams import Invited
+from toldonce.share.identity import checked_name
+from toldonce.share.team_client import invite_line
+from toldonce.team.accounts import Accounts
+from toldonce.team.database import TeamDatabase, open_database
+
+PORT = 7412
+REQUESTS_PER_MINUTE = 600
+_SHUTDOWN_SECONDS = 3
+Place = Annotated[
+    str | None, "a postgresql:// URL or an SQLite file; by default TOLDONCE_TEAM_DATABASE, or in the home"
+]
+
+
+def serve(
+    caller: Caller,
+    database: Place = None,
+    host: Annotated[str, "the address to listen on"] = "127.0.0.1",
+    port: Annotated[int, "0: any free one"] = PORT,
+    rate: Annotated[int, "requests a minute for each token"] = REQUESTS_PER_MINUTE,
+) -> None:
+    """Run a team server. It speaks plain HTTP: put it behind TLS before others reach it."""
+    import uvicorn
+
+    from toldonce.team.app import make_app
+    from toldonce.team.routes import Team
+
+    if not 0 <= port <= 65535 or rate < 1:
+        raise BadInput("--port takes 0 to 65535, and --rate a number from 1.")
+    with _listen(host, port) as listener, closing(_database(caller, database)) as db:
+        team = Team(db, rate)
+        team.ledger.refresh_words()
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        print(f"The team server listens on {url}", flush=True)
+        if not team.accounts.organisations():
+            same = " --database ..." if database else ""
+            address = url if is_loopback(host) else "URL"
+            print(
+                f"It has no organisation yet. Run here: toldonce team create NAME --url {address}{same}",
+                file=sys.stderr,
+            )
+        config = uvicorn.Config(
+            make_app(team), log_level="warning", server_header=False, timeout_graceful_shutdown=_SHUTDOWN_SECONDS
+        )
+        uvicorn.Server(config).run([listener])
+
+
+def create(
+    caller: Caller,
+    name: Annotated[str, "the organisation"],
+    url: Annotated[str, "the server as members reach it"] = f"http://127.0.0.1:{PORT}",
+    database: Place = None,
+) -> Invited:
+    """On the server's machine: make an organisation, and print the line that joins its first admin.
+    For one that exists, it invites another admin."""
+    name, url = checked_name(name), server_root(url, "--url")
+    with closing(_database(caller, database)) as db:
+        invite = Accounts(db, REQUESTS_PER_MINUTE).found(name)
+    print(f"This line joins one machine to {name} as an admin, until {invite.expires[:10]}:", file=sys.stderr)
+    return Invited(invite_line(url, invite.code), invite.expires)
+
+
+def _database(caller: Caller, given: str | None) -> TeamDatabase:
+    # In a folder of its own: the memory's repair and encryption deal with every database in the home itself.
+    return open_database(
+        given or os.environ.get("TOLDONCE_TEAM_DATABASE") or str(caller.runtime.home.folder("team") / "team.sqlite")
+    )
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
