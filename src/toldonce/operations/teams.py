@@ -236,7 +236,9 @@ def team_audit(
     from toldonce.share.team_protocol import Audit
 
     with TeamClient.of(caller.store) as client:
-        audit = client.call("GET", "/v1/audit", Audit, None, limit=limit, **({} if before is None else {"before": before}))
+        audit = client.call(
+            "GET", "/v1/audit", Audit, None, limit=limit, **({} if before is None else {"before": before})
+        )
     lines = [f"{each.number:>6} {each.at[:19]}Z {each.member} {each.action} {each.detail}" for each in audit.events]
     return Rows("\n".join(lines), audit.model_dump())
 

@@ -40,7 +40,7 @@ class Pack(Model):
     project: ProjectName
     marks: Marks
     graph: dict[str, Any]
-    transcripts: list[Transcript] = Field([])
+    transcripts: list[Transcript] = Field(default=[])
 
 
 def seal(identity: Identity, pack: Pack, recipients: Sequence[Peer], passphrase: str | None) -> bytes:

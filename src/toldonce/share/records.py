@@ -30,7 +30,7 @@ class Record(Model):
     type: RecordType
     entry: Id
     at: Time  # of two records on one entry from one signer, the later stands
-    project: Marks = Field([])
+    project: Marks = Field(default=[])
     graph: dict[str, Any] | None = None
 
     @cached_property

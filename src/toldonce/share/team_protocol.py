@@ -33,7 +33,7 @@ class Health(Model):
 class NewInvite(Model):
     role: Role = "writer"
     name: Name | None = None  # else the one that the memory gives itself
-    projects: Projects = Field([])
+    projects: Projects = Field(default=[])
     days: Annotated[int, Field(ge=1, le=INVITE_DAYS)] = 7
 
 
@@ -112,7 +112,7 @@ class Page(Model):
 class Question(Model):
     query: Annotated[str, Field(min_length=1, max_length=QUERY_CHARACTERS)]
     k: Annotated[int, Field(ge=1, le=MOST_HITS)] = 8
-    projects: Projects = Field([])
+    projects: Projects = Field(default=[])
 
 
 class Match(Stored):
