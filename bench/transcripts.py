@@ -34,7 +34,7 @@ def print_counts(files: list[Path]) -> None:
 
 def write_copies(files: list[Path], folder: Path, megabytes: int, *, one_session: bool) -> None:
     folder.mkdir()
-    texts, written, copy = [path.read_text(encoding="utf-8") for path in files], 0, 0
+    texts, written, copy = [path.read_text(encoding="utf-8").rstrip() + "\n" for path in files], 0, 0
     while written < megabytes * 1e6:
         session = "long" if one_session else f"copy-{copy}"
         text = re.sub(r'"sessionId": ?"[^"]*"', f'"sessionId":"{session}"', texts[copy % len(texts)])

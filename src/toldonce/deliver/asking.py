@@ -63,11 +63,12 @@ _OFFER = _words(
 _REQUEST = re.compile(
     rf"{_CLAUSE}(?:please \w|(?:paste|send me|tell me|give me|show me|point me|ping me|share (?:the|your)|go ahead"
     r"|let me know (?:when|once|which|what|how|whether|where|the|your|and|if (?:it|that|this))|report back)\b)"
-    r"|^(?:\w+, |now |then |go )?(?:try|pick|choose|confirm|provide|reply|decide|send|attach|upload|retry|give it)\b(?![:/])"
+    r"|^(?:\w+, |now |then |go )?"
+    r"(?:try|pick|choose|confirm|provide|reply|decide|send|attach|upload|retry|give it)\b(?![:/])"
     r"|\blet me know(?: and\b|[.!]?$)"
-    r"|\b(?:waiting (?:for|on) (?:you|your)|awaiting your|(?:when|once) you confirm|your (?:call|court|turn)\b|up to you"
-    r"|i(?:'ll| will| still)? need (?:you|your|to know|a decision)|can't (?:continue|proceed) (?:until|without)"
-    r"|once you(?:'ve| have)? .{0,80}\bi(?:'ll| will| can))"
+    r"|\b(?:waiting (?:for|on) (?:you|your)|awaiting your|(?:when|once) you confirm|your (?:call|court|turn)\b"
+    r"|up to you|i(?:'ll| will| still)? need (?:you|your|to know|a decision)"
+    r"|can't (?:continue|proceed) (?:until|without)|once you(?:'ve| have)? .{0,80}\bi(?:'ll| will| can))"
 )
 
 

@@ -28,23 +28,23 @@ Column = NDArray[Any]  # a value for each turn
 
 # Fitted by `python -m bench.locomo --fit`.
 WEIGHTS = {
-    "words": 1.3,
-    "all words": 1.2,
-    "words nearby": 2.2,
-    "words in conversation": 0.45,
-    "words in question before": 0.9,
-    "meaning": 1.8,
-    "meaning nearby": 1.2,
-    "meaning of question before": 0.7,
-    "best in conversation": 1.1,
-    "named speaker": 2.4,
-    "named time": 5.2,
-    "tells when": 2.0,
-    "tells time": 0.25,
-    "ends in question": -0.6,
-    "early": 0.6,
-    "first person": 0.35,
-    "specific": 0.7,
+    "words": 1.2,
+    "all words": 0.97,
+    "words nearby": 2.22,
+    "words in conversation": 0.54,
+    "words in question before": 0.84,
+    "meaning": 1.91,
+    "meaning nearby": 1.22,
+    "meaning of question before": 0.69,
+    "best in conversation": 1.04,
+    "named speaker": 2.47,
+    "named time": 5.16,
+    "tells when": 2.04,
+    "tells time": 0.32,
+    "ends in question": -0.66,
+    "early": 0.57,
+    "first person": 0.39,
+    "specific": 0.75,
 }
 _FIELDS = ("turn", "conversation", "speaker", "day", "length", "specifics", "form")
 _TRAITS = np.dtype([(name, "<" + code) for name, code in zip(_FIELDS, TRAITS.format[1:], strict=True)])
@@ -123,9 +123,11 @@ class TurnSearch:
         self._sheets = lru_cache(maxsize=3)(lambda projects, size, _edition: Sheet(store, projects, size))
 
     def search(self, text: str, projects: Sequence[str] | None, k: int) -> list[Found]:
-        if (evidence := self.weigh(text, projects)) is None:
+        if (evidence := self.weigh(text, projects)) is None or not evidence.is_related.any():
             return []
-        ranks, related = evidence.ranks(), np.flatnonzero(evidence.is_related)
+        ranks = evidence.ranks()
+        # Once anything bears on the query, the best quarter may: an answer often shares nothing with its question.
+        related = np.flatnonzero(evidence.is_related | (ranks > np.quantile(ranks, 0.75)))
         best = related[_best(ranks[related], k)]
         return list(map(Found, evidence.turns[best].tolist(), ranks[best].tolist(), evidence.relevance[best].tolist()))
 
