@@ -1,8 +1,16 @@
-"""Learning from what happened in a conversation."""
+"""Learning from what happened in a conversation, whether a transcript or a hook tells of it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+from toldonce.learn.corrections import judge
+from toldonce.learn.delegation import count_remark, is_counted
+from toldonce.learn.failures import Failure, failures_in
+from toldonce.learn.forming import Former
+from toldonce.learn.misses import learn_cue
+from toldonce.learn.remarks import Remark, remarks_in
+from toldonce.model import times
 from toldonce.model.conversation import Conversation, Step
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
@@ -11,5 +19,31 @@ from toldonce.runtime import Runtime
 def learn_from(
     runtime: Runtime, project: Project, conversation: Conversation, steps: Sequence[Step], earlier: Sequence[Step] = ()
 ) -> Counter[str]:
-    """Counts what was new."""
-    return Counter()
+    """Counts what was new. The steps are redacted, and the `earlier` ones are context only."""
+    return learn(runtime, project.id, conversation.id, remarks_in(steps, earlier), failures_in(steps, earlier))
+
+
+def learn(
+    runtime: Runtime, project: str, conversation: str, remarks: Iterable[Remark], failures: Iterable[Failure]
+) -> Counter[str]:
+    store, former, judged = runtime.store, Former(runtime, project, conversation), []
+    for remark in remarks:
+        remark = remark if remark.at else replace(remark, at=times.now())
+        if not remark.text or former.has(remark):
+            continue
+        verdict = judge(remark, runtime.index.embedder)
+        is_miss = verdict.probable and not is_counted(store, conversation, remark)
+        if is_miss := is_miss and learn_cue(runtime, project, conversation, remark):
+            former.counts["cue"] += 1
+        # Repeating what is written down is the best sign of a correction that there is.
+        if corrects := verdict.likely or is_miss:
+            former.correction(remark)
+        if not remark.reported:
+            judged.append((remark, corrects))
+    for failure in failures:
+        former.failure(failure if failure.at else replace(failure, at=times.now()))
+    if judged:
+        with store.transaction():
+            for remark, corrects in judged:
+                count_remark(store, project, conversation, remark, corrects)
+    return former.counts

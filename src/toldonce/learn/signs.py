@@ -3,9 +3,9 @@
 import math
 import re
 
+from toldonce.learn.remarks import KEPT_CHARACTERS
 from toldonce.model.text import encodable
 
-READ_CHARACTERS = 600
 _CODE = re.compile(r"```.*?(?:```|$)|`[^`\n]*`|https?://\S+|\[Image[^\]]*\]", re.DOTALL)
 _WORD = re.compile(r"[^\W\d_]+|\?|!")
 _SENTENCE_END = re.compile(r"[.!?]+\s|\n")
@@ -58,6 +58,8 @@ _SIGNS = {
     "exclaims": r"!!|\?\?|\?!",
     "other language": r"不对|不要|不是|别用|错了|違い|違う|ないで|ではなく|아니|하지 ?마|"
     r"\b(?:не надо|не нужно|не так|nicht|falsch|no uses|pas ce que|não)\b",
+}
+_OTHER_SIGNS = {
     "agrees": r"^\W*(?:yes|yeah|yep|yup|sure|ok|okay|great|nice|good|perfect|cool|thanks|awesome|agreed|approved|"
     r"lgtm|looks good|sounds good|go ahead|done|merged)\b",
     "adds": r"^\W*(?:\w+\W+)?(?:also|now|next|add|create|implement|write|lets)\b",
@@ -67,7 +69,7 @@ _SIGNS = {
     "reports a failure": r"\b(?:errors?|fail\w*|crash\w*|exception|traceback|panic|(?:not|doesnt|didnt) work\w*)\b",
     "numbered": r"^\W*(?:\d|option|[a-c]\b)",
 }
-_PATTERNS = {name: re.compile(rf"{pattern}") for name, pattern in _SIGNS.items()}
+_PATTERNS = {name: re.compile(pattern) for name, pattern in (_SIGNS | _OTHER_SIGNS).items()}
 _AGENT_SIGNS = {
     "asked": re.compile(r"\?\W*$"),
     "gave options": re.compile(r"\b(?:option|which|prefer)\b|, or\b"),
@@ -84,7 +86,7 @@ def plain(text: str) -> str:
 
 def signs_of(user: str, agent: str = "") -> dict[str, float]:
     """`agent` is the message that the user answers, where it is known."""
-    typed = user.strip()[:READ_CHARACTERS]
+    typed = user.strip()[:KEPT_CHARACTERS]
     text = plain(typed)
     words = _WORD.findall(text)
     opening = _SENTENCE_END.search(text, 12)
@@ -94,13 +96,17 @@ def signs_of(user: str, agent: str = "") -> dict[str, float]:
         if found := pattern.search(text):
             # What comes late in a long message is more often pasted, or an aside.
             signs[f"sign:{name}"] = 1.0 if found.start() < opening_ends else 0.6 if found.start() < 250 else 0.3
+    against = sum(signs.get(f"sign:{name}", 0) for name in _SIGNS)
+    signs["shape:signs"], signs["shape:any sign"] = math.sqrt(against), float(against > 0)
     signs["shape:length"] = math.log1p(len(words)) / 4
     signs["shape:tiny"] = float(len(words) <= 2)
-    signs["shape:long"] = float(len(typed) >= READ_CHARACTERS - 20)
+    signs["shape:long"] = float(len(typed) >= KEPT_CHARACTERS - 20)
     signs["shape:question"] = float("?" in words)
     signs["shape:pasted"] = min(1.0, len(re.findall(r"[/:=_(){}\[\]|]", typed)) / 20)
-    if said := plain(agent[-READ_CHARACTERS:]):
+    if said := plain(agent[-KEPT_CHARACTERS:]):
         signs |= {f"agent:{name}": 1.0 for name, pattern in _AGENT_SIGNS.items() if pattern.search(said)}
+        own = {word for word in words if len(word) > 3}
+        signs["shape:echo"] = 3 * len(own.intersection(_WORD.findall(said))) / (3 + len(own)) - 0.3
     first = words[:40]
     grams = {*first, *(f"{one} {other}" for one, other in zip(["^", *first], first, strict=False))}
     return signs | {f"word:{gram}": 1 / math.sqrt(len(grams)) for gram in grams}

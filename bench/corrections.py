@@ -1,0 +1,150 @@
+"""Cross-validate the correction detector by source, and train it.
+
+    python -m bench.corrections PAIRS.jsonl [--write]
+
+A pair has `source`, `agent`, `user` and `label`. The examples in `bench/examples/` join every training set and no
+test set. A fold's bars are set from its training sources alone. `--write` replaces the weights that toldonce ships.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from toldonce.learn.corrections import WEIGHTS, judge, meaning_of
+from toldonce.learn.remarks import Remark
+from toldonce.learn.signs import signs_of
+from toldonce.runtime import Runtime
+
+EXAMPLES = Path(__file__).with_name("examples")
+WRITTEN = "written examples"
+WRITTEN_WEIGHT = 0.7
+# A wider scale is a weaker penalty on that group of weights.
+SCALES = {"sign": 0.6, "shape": 1.0, "agent": 0.4, "word": 1.5}
+MEANING_SCALES = (1.0, 1.5, 3.0)
+# The shares of remarks that pass each bar. About one remark in nine is a correction.
+SHARES = {"likely": 0.14, "probable": 0.23, "floor": 0.55}
+
+
+class Training:
+    def __init__(self, pairs, embedder):
+        written = [
+            {"source": WRITTEN, "agent": "", "user": line, "label": label}
+            for name, label in (("corrections.txt", True), ("others.txt", False))
+            for line in (EXAMPLES / name).read_text(encoding="utf-8").splitlines()
+        ]
+        rows = pairs + written
+        self.embedder = embedder
+        self.remarks = [Remark(text=row["user"].strip(), agent=row["agent"].rstrip()) for row in rows]
+        self.labels = np.array([row["label"] for row in rows])
+        self.sources = np.array([row["source"] for row in rows])
+        signs = [signs_of(remark.text, remark.agent) for remark in self.remarks]
+        self.names = common_signs(signs, self.sources)
+        self.signs = np.array([[each.get(name, 0) for name in self.names] for each in signs])
+        self.meanings = np.array([meaning_of(remark, embedder) for remark in self.remarks])
+        self.fitted = {}
+
+    def weights(self, without=frozenset()):
+        """Both models, trained on all but some sources. Bars come from scores of sources that a model never saw."""
+        weights = {"format": 1, "embedder": self.embedder.name}
+        for name in ("words", "meaning"):
+            unseen = np.concatenate(
+                [self.fit(name, without | {each})[1][self.sources == each] for each in self.real_sources() - without]
+            )
+            bars = {bar: round(float(np.quantile(unseen, 1 - share)), 3) for bar, share in SHARES.items()}
+            weights[name] = self.fit(name, without)[0] | bars
+        return weights
+
+    def real_sources(self):
+        return set(self.sources) - {WRITTEN}
+
+    def fit(self, name, without):
+        """A model, and its score for every row."""
+        if (name, without) not in self.fitted:
+            scales = [SCALES[each.partition(":")[0]] for each in self.names]
+            columns = self.signs
+            if name == "meaning":
+                width = self.meanings.shape[1] // 2
+                scales += list(np.repeat(MEANING_SCALES, [width, width, 1]))
+                columns = np.hstack([columns, self.meanings])
+            is_written = self.sources == WRITTEN
+            # The written examples get a bias of their own, as half of them are corrections.
+            design = np.column_stack([columns * scales, np.full(len(columns), 10), 2 * is_written])
+            kept = ~np.isin(self.sources, list(without))
+            found = logistic(design[kept], self.labels[kept], np.where(is_written, WRITTEN_WEIGHT, 1)[kept])
+            plain = np.round(found[:-2] * scales, 3).tolist()
+            model = {
+                "bias": round(found[-2] * 10, 3),
+                "signs": dict(zip(self.names, plain, strict=False)),
+                "vector": plain[len(self.names) :],
+            }
+            self.fitted[name, without] = model, design @ found
+        return self.fitted[name, without]
+
+
+def common_signs(signs, sources):
+    """A word that only one source uses may be a name, and says nothing of other people."""
+    counts, found_in = Counter(), defaultdict(set)
+    for each, source in zip(signs, sources, strict=True):
+        counts.update(each.keys())
+        for name in each:
+            found_in[name].add(source)
+    return sorted(name for name in counts if counts[name] >= 3 and (len(found_in[name]) > 1 or "word:" not in name))
+
+
+def logistic(design, labels, row_weights):
+    """Logistic regression with a unit L2 penalty, by Newton's method with conjugate gradients."""
+    weights = np.zeros(design.shape[1])
+    for _ in range(8):
+        chance = 1 / (1 + np.exp(-design @ weights))
+        curvature = row_weights * chance * (1 - chance)
+        direction = residual = design.T @ (row_weights * (labels - chance)) - weights
+        for _ in range(25):
+            bent = design.T @ (curvature * (design @ direction)) + direction
+            step = residual @ residual / (direction @ bent + 1e-30)
+            weights = weights + step * direction
+            before, residual = residual, residual - step * bent
+            direction = residual + residual @ residual / (before @ before + 1e-30) * direction
+    return weights
+
+
+def report(title, labels, verdicts):
+    probable, likely = np.array(verdicts).T
+    caught = (likely & labels).sum()
+    print(
+        f"{title:28} F1 {2 * caught / (likely.sum() + labels.sum()):.2f} "
+        f"(precision {caught / likely.sum():.2f}, recall {caught / labels.sum():.2f}); "
+        f"live: catches {(probable & labels).sum() / labels.sum():.2f}, flags {probable.mean():.2f}"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("pairs", type=Path)
+    parser.add_argument("--write", action="store_true")
+    parser.add_argument("--sources", nargs="+", default=[], help="also report on these sources alone")
+    options = parser.parse_args()
+    pairs = [json.loads(line) for line in options.pairs.read_text(encoding="utf-8").splitlines()]
+    with tempfile.TemporaryDirectory() as home, Runtime(home) as runtime:
+        training = Training(pairs, runtime.index.embedder)
+        folds = {source: training.weights(frozenset({source})) for source in training.real_sources()}
+        labels, sources = training.labels[: len(pairs)], training.sources[: len(pairs)]
+        for title, embedder in (("with embeddings", training.embedder), ("words alone", None)):
+            started = time.process_time()
+            verdicts = np.array(
+                [judge(training.remarks[row], embedder, weights=folds[source]) for row, source in enumerate(sources)]
+            )
+            report(title, labels, verdicts)
+            if (chosen := np.isin(sources, options.sources)).any():
+                report("  the chosen sources", labels[chosen], verdicts[chosen])
+            print(f"  {(time.process_time() - started) / len(pairs) * 1000:.2f} ms of CPU a remark")
+        if options.write:
+            WEIGHTS.write_text(json.dumps(training.weights(), separators=(",", ":")) + "\n")
+
+
+if __name__ == "__main__":
+    main()

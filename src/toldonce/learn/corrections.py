@@ -1,0 +1,75 @@
+"""Whether a remark corrects the agent: two small linear models, which `bench/corrections.py` trains.
+
+One reads words and their structure. The other adds the meaning, and serves only the embedding model that it was
+trained with.
+"""
+
+import json
+import re
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from toldonce.learn.remarks import Remark
+from toldonce.learn.signs import signs_of
+
+if TYPE_CHECKING:
+    from toldonce.search.embedder import Embedder, Vectors
+
+WEIGHTS = Path(__file__).with_name("correction_weights.json")
+# In log-odds, set by judgement: the labelled pairs hold neither case.
+_INTERRUPTING = 0.8
+_OPENING = -1.5
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
+_USUAL_CLOSENESS = 0.3
+
+
+class Verdict(NamedTuple):
+    probable: bool  # enough to ask the agent, who is the better judge
+    likely: bool  # enough to record
+
+
+@cache
+def trained() -> dict[str, Any]:
+    weights: dict[str, Any] = json.loads(WEIGHTS.read_bytes())
+    return weights
+
+
+def judge(
+    remark: Remark, embedder: "Embedder | None", *, whole: str = "", weights: dict[str, Any] | None = None
+) -> Verdict:
+    """`whole` is the uncut prompt, whose vector a hook has already."""
+    if remark.reported:
+        return Verdict(True, True)
+    weights = weights or trained()
+    signs = signs_of(remark.text, remark.agent)
+    shift = _INTERRUPTING * remark.interrupts + _OPENING * remark.opening
+    model = weights["words"]
+    odds = _odds(model, signs) + shift
+    # Half of all remarks are plainly no correction, and need no embedding.
+    if embedder and embedder.name == weights["embedder"]:
+        if odds < model["floor"]:
+            return Verdict(False, False)
+        model = weights["meaning"]
+        odds = _odds(model, signs) + shift + float(meaning_of(remark, embedder, whole) @ model["vector"])
+    return Verdict(odds >= model["probable"], odds >= model["likely"])
+
+
+def meaning_of(remark: Remark, embedder: "Embedder", whole: str = "") -> "Vectors":
+    """The remark, its first sentence, and how close it is to the agent's message."""
+    import numpy as np
+
+    said = embedder.query(whole or remark.text)
+    end = _SENTENCE_END.search(remark.text, 12)
+    first = remark.text[: min(end.start() if end else 160, 160)]
+    closeness = said @ agent_vector(remark.agent, embedder) - _USUAL_CLOSENESS if remark.agent else 0
+    return np.concatenate([said, said if first == remark.text else embedder.query(first), [closeness]], dtype="f")
+
+
+def agent_vector(message: str, embedder: "Embedder") -> "Vectors":
+    return embedder.query(message[-250:])
+
+
+def _odds(model: dict[str, Any], signs: dict[str, float]) -> float:
+    weights = model["signs"]
+    return float(model["bias"] + sum(weights.get(name, 0) * value for name, value in signs.items()))

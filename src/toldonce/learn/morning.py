@@ -1,0 +1,151 @@
+"""The morning report. It covers all that was learned since the last one that was read, up to a week."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from toldonce.learn.delegation import Tally, tally
+from toldonce.learn.lessons import by_importance
+from toldonce.learn.misses import NOTE as MISS
+from toldonce.learn.predictions import Prediction, predictions
+from toldonce.model import times
+from toldonce.model.entry import GLOBAL
+from toldonce.model.project import Project
+from toldonce.model.text import counted, printable
+from toldonce.store.database import marks
+from toldonce.store.store import Store
+
+_LONGEST_DAYS = 7
+_MOST_LISTED = 8
+_MOST_NOTES = 40
+
+
+@dataclass(frozen=True)
+class Learned:
+    name: str
+    of: str  # correction or failure
+    subject: str
+    sessions: int
+    worked: str
+
+
+@dataclass(frozen=True)
+class Morning:
+    projects: list[str]
+    since: str
+    slept: str | None
+    corrections: int
+    failures: int
+    sessions: int
+    lessons: list[Learned]  # new, or met again
+    active_lessons: int
+    missed: list[str]  # the names of entries that learned a cue
+    predictions: list[Prediction]  # open, or lately settled
+    notes: list[str]  # from the other nightly steps
+    delegation: Tally
+
+    def render(self) -> str:
+        where = self.projects[0] if len(self.projects) == 1 else counted(len(self.projects), "project")
+        slept = f"Last sleep: {_when(self.slept)}." if self.slept else "There has been no sleep yet: toldonce sleep"
+        recurring = [each for each in self.lessons if each.sessions > 1]
+        parts = [
+            [f"Morning report{f' for {where}' if self.projects else ''}. {slept}", *self._totals()],
+            _listed("Met in more than one session:", recurring),
+            _listed("You corrected an agent:", [each for each in self.lessons if each.sessions == 1]),
+            [f"[{name}] was not delivered when you needed it, and has learned that situation." for name in self.missed],
+            self._predictions(),
+            self.notes,
+            self.delegation.lines() or ["No agent waited for an answer."],
+        ]
+        if self.lessons:
+            parts.append(["Wrong or not worth keeping? toldonce veto NAME"])
+        gap = "\n\n" if self.lessons else "\n"
+        return printable(gap.join("\n".join(part) for part in parts if part))
+
+    def _totals(self) -> list[str]:
+        found = f"{counted(self.corrections, 'correction')} and {counted(self.failures, 'failure')}"
+        news = f"Found {found} in {counted(self.sessions, 'session')}."
+        return [
+            news if self.sessions else "A quiet night: no new corrections or failures.",
+            f"{counted(self.active_lessons, 'lesson is', 'lessons are')} in force.",
+        ]
+
+    def _predictions(self) -> list[str]:
+        fresh = [each for each in self.predictions if each.settled or each.made > self.since]
+        if not fresh:
+            return [f"{counted(len(self.predictions), 'prediction is', 'predictions are')} open."]
+        openings = {True: "As predicted, a session met", False: "Against the prediction, no session met"}
+        lines = []
+        for outcome in (True, False, None):
+            if names := ", ".join(f"[{each.lesson}]" for each in fresh if each.came_true is outcome):
+                lines.append(
+                    f"{'Predicted: a coming session will again meet' if outcome is None else openings[outcome]} {names}."
+                )
+        return lines
+
+
+def keep_notes(store: Store, project: str, notes: list[str]) -> None:
+    """Called at each sleep. A report that nobody has read grows, and one that was read makes way."""
+    with store.transaction():
+        since, read, lines = _report(store, project)
+        kept = list(dict.fromkeys(([] if read else lines) + notes))[-_MOST_NOTES:]
+        row = (project, read or since, times.now(), json.dumps(kept))
+        store.db.run("INSERT OR REPLACE INTO reports VALUES (?, ?, ?, NULL, ?)", *row)
+
+
+def morning_report(store: Store, projects: Sequence[Project]) -> Morning:
+    """It counts as read from now on."""
+    ids = [project.id for project in projects]
+    wide = [*ids, GLOBAL]
+    reports = {each: _report(store, each) for each in wide}
+    since = min(reports[each][0] for each in ids or wide)
+    here = f"project IN ({marks(ids)}) AND learned > ?"
+    surprises = store.db.rows(f"SELECT kind, conversation, lesson FROM surprises WHERE {here}", *ids, since)
+    kinds = Counter(kind for kind, _, _ in surprises)
+    touched = store.entries.many({lesson for _, _, lesson in surprises if lesson})
+    missed = f"""SELECT DISTINCT name FROM entries e JOIN versions v ON v.entry = e.id
+                 WHERE project IN ({marks(wide)}) AND updated > ?{len(wide) + 1} AND recorded > ?{len(wide) + 1} AND note = ?"""
+    active = f"SELECT count(*) FROM entries WHERE project IN ({marks(wide)}) AND kind = 'lesson' AND status = 'active'"
+    names = {project.id: f"{project.name}: " for project in projects if len(projects) > 1}
+    report = Morning(
+        projects=[project.name for project in projects],
+        since=since,
+        slept=store.db.value(f"SELECT max(slept) FROM reports WHERE project IN ({marks(wide)})", *wide),
+        corrections=kinds["correction"],
+        failures=kinds["failure"],
+        sessions=len({conversation for _, conversation, _ in surprises}),
+        lessons=[
+            Learned(entry.name, lesson.of, lesson.subject, lesson.sessions, "" if lesson.unchanged else lesson.worked)
+            for entry, lesson in by_importance(each for each in touched if each.status == "active")
+        ],
+        active_lessons=store.db.value(active, *wide),
+        missed=store.db.column(missed, *wide, since, MISS),
+        predictions=[each for each in predictions(store, wide) if (each.settled or "9") > since],
+        notes=[names.get(each, "") + line for each in wide for line in reports[each][2]],
+        delegation=tally(store, ids, since),
+    )
+    store.db.run(f"UPDATE reports SET read = ? WHERE project IN ({marks(wide)})", times.now(), *wide)
+    return report
+
+
+def _report(store: Store, project: str) -> tuple[str, str | None, list[str]]:
+    rows = store.db.rows("SELECT since, read, lines FROM reports WHERE project = ?", project)
+    since, read, lines = rows[0] if rows else ("", None, "[]")
+    return max(since, times.shifted(times.now(), days=-_LONGEST_DAYS)), read, json.loads(lines)
+
+
+def _listed(title: str, lessons: list[Learned]) -> list[str]:
+    lines = [title] if lessons else []
+    for each in lessons[:_MOST_LISTED]:
+        lines.append(f"  {each.subject}")
+        lines += [f"    what worked: `{each.worked}`"] if each.worked else []
+        lines.append(f"    [{each.name}]" + (f", in {each.sessions} sessions" if each.sessions > 1 else ""))
+    if len(lessons) > _MOST_LISTED:
+        lines.append(f"  and {len(lessons) - _MOST_LISTED} more: toldonce list --kind lesson")
+    return lines
+
+
+def _when(moment: str) -> str:
+    return f"{datetime.fromisoformat(moment).astimezone():%a %d %b, %H:%M}"
