@@ -63,7 +63,7 @@ def meaning_of(remark: Remark, embedder: "Embedder", whole: str = "") -> "Vector
     end = _SENTENCE_END.search(remark.text, 12)
     first = remark.text[: min(end.start() if end else 160, 160)]
     closeness = said @ agent_vector(remark.agent, embedder) - _USUAL_CLOSENESS if remark.agent else 0
-    return np.concatenate([said, said if first == remark.text else embedder.query(first), [closeness]], dtype="f")
+    return np.concatenate([said, said if first == remark.text else embedder.query(first), np.full(1, closeness)])
 
 
 def agent_vector(message: str, embedder: "Embedder") -> "Vectors":

@@ -76,9 +76,9 @@ def count_remark(store: Store, project: str, conversation: str, remark: Remark, 
     )
 
 
-def is_counted(store: Store, conversation: str, remark: Remark) -> bool:
-    sql = "SELECT 1 FROM remarks WHERE conversation = ? AND fingerprint = ?"
-    return bool(store.db.value(sql, conversation, _mark(remark)))
+def is_counted(store: Store, project: str, conversation: str, remark: Remark) -> bool:
+    sql = "SELECT 1 FROM remarks WHERE conversation = ? AND fingerprint = ? AND project = ?"
+    return bool(store.db.value(sql, conversation, _mark(remark), project))
 
 
 def tally(store: Store, projects: Sequence[str], since: str = "") -> Tally:

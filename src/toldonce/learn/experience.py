@@ -32,7 +32,7 @@ def learn(
         if not remark.text or former.has(remark):
             continue
         verdict = judge(remark, runtime.index.embedder)
-        is_miss = verdict.probable and not is_counted(store, conversation, remark)
+        is_miss = verdict.probable and not is_counted(store, project, conversation, remark)
         if is_miss := is_miss and learn_cue(runtime, project, conversation, remark):
             former.counts["cue"] += 1
         # Repeating what is written down is the best sign of a correction that there is.

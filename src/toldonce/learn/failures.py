@@ -55,7 +55,7 @@ class Failure:
         """The command cue for a command like this one."""
         cues = cues_of(self.command)
         blamed = [cue for cue in cues if re.search(rf"\b{re.escape(cue.split()[0])}\b", self.error)]
-        return (blamed or cues or [None])[-1]
+        return (blamed or cues)[-1] if cues else None
 
     @property
     def can_teach(self) -> bool:

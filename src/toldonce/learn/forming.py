@@ -51,7 +51,7 @@ class Former:
             source = self._record("correction", remark.fingerprint, remark.at, remark.text, details, remark.turn)
             theme = theme_for(said, request, shelf.all([self._project, GLOBAL]))
             lesson = (theme.lesson if theme else Lesson()).quoting(quote)
-            entry = self._teach(theme and theme.entry, lesson, [source], _name(quote.user))
+            entry = self._teach(theme.entry if theme else None, lesson, [source], _name(quote.user))
         shelf.embed(entry)
 
     def failure(self, failure: Failure) -> None:
@@ -91,7 +91,7 @@ class Former:
             )
         name = _name(f"{best.cue} fails" if best.cue else best.error)
         cues = list(dict.fromkeys(filter(None, (each.cue for each in seen[-10:]))))
-        self._teach(known and known.entry, lesson, sources, name, commands=cues)
+        self._teach(known.entry if known else None, lesson, sources, name, commands=cues)
 
     def _teach(self, entry: Entry | None, lesson: Lesson, sources: list[Entry], name: str, **fields: Any) -> Entry:
         store = self._store
@@ -146,8 +146,8 @@ class Former:
         return entry
 
     def _recorded(self, fingerprint: str) -> list[tuple[Any, ...]]:
-        sql = "SELECT entry FROM surprises WHERE conversation = ? AND fingerprint = ?"
-        return self._store.db.rows(sql, self._conversation, fingerprint)
+        sql = "SELECT entry FROM surprises WHERE conversation = ? AND fingerprint = ? AND project = ?"
+        return self._store.db.rows(sql, self._conversation, fingerprint, self._project)
 
     def _source(self, turn: int | None) -> dict[str, Any]:
         return {"conversation": self._conversation} | ({} if turn is None else {"turn": turn})

@@ -16,8 +16,9 @@ from toldonce.store.store import Store
 KEY = "learning"  # in an entry's details
 _MOST_QUOTES = 8
 _LASTING = re.compile(
-    r"\b(?:always|never(?! mind)|from now on|next time|in (?:the )?future|going forward|every time|i (?:already )?told you"
-    r"|we (?:dont |do not |only )?use|in this (?:repo\w*|project|codebase)|convention|stop \w+ing)\b"
+    r"\b(?:always|never(?! mind)|from now on|next time|in (?:the )?future|going forward|every time"
+    r"|i (?:already )?told you|we (?:dont |do not |only )?use|in this (?:repo\w*|project|codebase)"
+    r"|convention|stop \w+ing)\b"
 )
 _ABOUT_ASKING = re.compile(
     r"\b(?:ask(?:ing)?\b(?! for| you)|permission|confirm\w*|just (?:do|run|go)\b|check(?:ing)? with me)"
@@ -69,7 +70,7 @@ class Lesson:
         try:
             given = entry.details[KEY]
             values = {name: given[name] for name in cls.__dataclass_fields__ if name in given}
-            lesson = cls(**values | {"quotes": [Quote(**quote) for quote in given.get("quotes", [])]})
+            lesson = replace(cls(**values), quotes=[Quote(**quote) for quote in given.get("quotes", [])])
             texts = [*lesson.cues, *(text for quote in lesson.quotes for text in vars(quote).values())]
             same_types = all(type(value) is type(vars(_BLANK)[name]) for name, value in values.items())
             is_whole = lesson.signature if lesson.of == "failure" else lesson.quotes

@@ -43,6 +43,9 @@ class Followed:
     followed: int
     meaning: str
 
+    def render(self) -> str:
+        return f"After a {self.kind.replace('_', '-')} nudge the agent {self.meaning}: {self.followed} of {self.shown}."
+
 
 @dataclass(frozen=True)
 class Day:
@@ -65,10 +68,8 @@ class Trial:
     effects: dict[str, Effect]
 
     def lines(self) -> list[str]:
-        state = "running" if self.running else "ended"
-        lines = [
-            f"Trial ({state}): {counted(self.told_sessions, 'session')} with deliveries, {self.withheld_sessions} without."
-        ]
+        state, told = "running" if self.running else "ended", counted(self.told_sessions, "session")
+        lines = [f"Trial ({state}): {told} with deliveries, {self.withheld_sessions} without."]
         lines += [f"  {name.replace('_', ' ')} a session: {each.render()}" for name, each in self.effects.items()]
         if any(each.finding == "too thin" for each in self.effects.values()):
             lines.append(f"  The data is too thin below {FEWEST_SESSIONS} sessions a half and {FEWEST_EVENTS} events.")
@@ -105,10 +106,7 @@ class Measured:
             f"Predictions: {self.predictions['came_true']} of {settled} came true, {self.predictions['open']} open.",
             f"Injected: {self.characters:,} characters"
             + (f", {self.characters_a_session:,} a session ({moments})." if moments else "."),
-            *(
-                f"After a {each.kind.replace('_', '-')} nudge the agent {each.meaning}: {each.followed} of {each.shown}."
-                for each in self.nudges
-            ),
+            *(each.render() for each in self.nudges),
             "",
             *(
                 self.trial.lines()

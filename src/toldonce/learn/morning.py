@@ -20,6 +20,11 @@ from toldonce.store.store import Store
 _LONGEST_DAYS = 7
 _MOST_LISTED = 8
 _MOST_NOTES = 40
+_PREDICTED = {
+    True: "As predicted, a session met",
+    False: "Against the prediction, no session met",
+    None: "Predicted: a coming session will again meet",
+}
 
 
 @dataclass(frozen=True)
@@ -76,13 +81,10 @@ class Morning:
         fresh = [each for each in self.predictions if each.settled or each.made > self.since]
         if not fresh:
             return [f"{counted(len(self.predictions), 'prediction is', 'predictions are')} open."]
-        openings = {True: "As predicted, a session met", False: "Against the prediction, no session met"}
         lines = []
-        for outcome in (True, False, None):
+        for outcome, opening in _PREDICTED.items():
             if names := ", ".join(f"[{each.lesson}]" for each in fresh if each.came_true is outcome):
-                lines.append(
-                    f"{'Predicted: a coming session will again meet' if outcome is None else openings[outcome]} {names}."
-                )
+                lines.append(f"{opening} {names}.")
         return lines
 
 
@@ -106,7 +108,7 @@ def morning_report(store: Store, projects: Sequence[Project]) -> Morning:
     kinds = Counter(kind for kind, _, _ in surprises)
     touched = store.entries.many({lesson for _, _, lesson in surprises if lesson})
     missed = f"""SELECT DISTINCT name FROM entries e JOIN versions v ON v.entry = e.id
-                 WHERE project IN ({marks(wide)}) AND updated > ?{len(wide) + 1} AND recorded > ?{len(wide) + 1} AND note = ?"""
+                 WHERE project IN ({marks(wide)}) AND updated > ? AND recorded > ? AND note = ?"""
     active = f"SELECT count(*) FROM entries WHERE project IN ({marks(wide)}) AND kind = 'lesson' AND status = 'active'"
     names = {project.id: f"{project.name}: " for project in projects if len(projects) > 1}
     report = Morning(
@@ -121,7 +123,7 @@ def morning_report(store: Store, projects: Sequence[Project]) -> Morning:
             for entry, lesson in by_importance(each for each in touched if each.status == "active")
         ],
         active_lessons=store.db.value(active, *wide),
-        missed=store.db.column(missed, *wide, since, MISS),
+        missed=store.db.column(missed, *wide, since, since, MISS),
         predictions=[each for each in predictions(store, wide) if (each.settled or "9") > since],
         notes=[names.get(each, "") + line for each in wide for line in reports[each][2]],
         delegation=tally(store, ids, since),

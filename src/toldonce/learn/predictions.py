@@ -25,7 +25,10 @@ class Prediction:
 def predictions(store: Store, projects: Sequence[str]) -> list[Prediction]:
     sql = f"""SELECT name, made, settled, came_true FROM predictions JOIN entries ON id = lesson
               WHERE project IN ({marks(projects)}) ORDER BY made, name"""
-    return [Prediction(*row[:3], None if row[3] is None else bool(row[3])) for row in store.db.rows(sql, *projects)]
+    return [
+        Prediction(name, made, settled, bool(true) if settled else None)
+        for name, made, settled, true in store.db.rows(sql, *projects)
+    ]
 
 
 def check_and_predict(store: Store, project: str) -> None:

@@ -24,6 +24,7 @@ from toldonce.model.project import Project
 from toldonce.model.text import clip, for_model
 from toldonce.runtime import Runtime
 from toldonce.store.checkout import find_checkout
+from toldonce.store.cipher import encryption_of
 from toldonce.store.store import Store
 
 MOST_RENDERED = 12  # each costs context in every session
@@ -125,6 +126,7 @@ def _update(runtime: Runtime, places: list[_Place], *, empty: bool = False) -> t
 def _lessons_for(runtime: Runtime, owner: str) -> list[tuple[Entry, Lesson]]:
     store = runtime.store
     is_wanted = runtime.settings.section("sleep", RenderSettings).render and not store.flags.get("trial")
+    is_wanted = is_wanted and not encryption_of(runtime.home).source  # the files would be in the clear
     entries = store.entries.select([owner], kinds=["lesson"]) if is_wanted else []
     if not entries or store.is_paused(store.projects.get(owner)):
         return []

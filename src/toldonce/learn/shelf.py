@@ -102,7 +102,7 @@ class Shelf:
             project,
         )
         embedder = self._runtime.index.embedder if editions else None
-        model = embedder and embedder.name
+        model = embedder.name if embedder else None
         before = self._known.get(project, {}) if self._read_at.get(project, (0, None))[1] == model else {}
         now = self._known[project] = {}
         for entry_id, changed, embedded in editions:
@@ -114,7 +114,7 @@ class Shelf:
 
     def _model(self, project: str) -> str | None:
         embedder = self._runtime.index.embedder if self._known.get(project) else None
-        return embedder and embedder.name
+        return embedder.name if embedder else None
 
     def _load(self, entry_id: str, model: str | None) -> Known | None:
         entry = self._store.entries.find(entry_id)

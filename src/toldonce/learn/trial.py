@@ -32,7 +32,8 @@ class Effect:
         means = "" if self.told is None else f"{self.told:.2f} with deliveries, {self.withheld:.2f} without; "
         if self.difference is None:
             return f"{means}too little data to say"
-        return f"{means}difference {self.difference:+.2f} (95% interval {self.low:+.2f} to {self.high:+.2f}): {self.finding}"
+        interval = f"95% confidence interval {self.low:+.2f} to {self.high:+.2f}"
+        return f"{means}difference {self.difference:+.2f} ({interval}): {self.finding}"
 
 
 def effect(told: Sequence[int], withheld: Sequence[int]) -> Effect:

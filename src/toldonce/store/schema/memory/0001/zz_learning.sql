@@ -8,7 +8,7 @@ CREATE TABLE surprises (
     learned TEXT NOT NULL,
     entry TEXT REFERENCES entries (id) ON DELETE SET NULL,
     lesson TEXT,
-    PRIMARY KEY (conversation, fingerprint)
+    PRIMARY KEY (conversation, fingerprint, project)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX surprises_by_fingerprint ON surprises (fingerprint);
 CREATE INDEX surprises_by_entry ON surprises (entry);
@@ -25,7 +25,7 @@ CREATE TABLE remarks (
     action TEXT,
     answer TEXT,
     waited REAL,  -- seconds
-    PRIMARY KEY (conversation, fingerprint)
+    PRIMARY KEY (conversation, fingerprint, project)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX remarks_by_time ON remarks (project, learned);
 

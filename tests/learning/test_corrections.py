@@ -1,0 +1,179 @@
+import pytest
+
+from tests.learning.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, entries, versions
+from tests.support import UV_RULE, Agent, files_holding, names_in
+from toldonce.learn.corrections import judge
+from toldonce.learn.remarks import Remark
+from toldonce.runtime import Runtime
+from toldonce.server.background import run_due_jobs
+
+CORRECTIONS = [
+    "why did you wrap this in a retry loop?",
+    "No, the invoices live in the ledger service, not in the shop.",
+    "don't touch the snapshot files, fix the component instead",
+    "that's not what I meant, I wanted the totals per customer",
+    "hmm, this is too complicated. can we not just use a dict?",
+]
+OTHERS = ["yes, go ahead", "commit and push", "now add a test for the discount", "how does the cart get its prices?"]
+
+
+@pytest.mark.parametrize("with_model", [True, False])
+def test_soft_corrections_are_told_from_other_remarks(runtime, with_model):
+    embedder = runtime.index.embedder if with_model else None
+
+    def verdict(text):
+        return judge(Remark(text=text, agent="I updated the checkout code."), embedder)
+
+    assert [text for text in CORRECTIONS if not verdict(text).likely] == []
+    assert [text for text in OTHERS if verdict(text).probable] == []
+
+
+def test_the_nudge_is_one_line_and_comes_twice_a_session_at_most(agent):
+    agent.prompt(REQUEST)
+    heard = []
+    for text in [*OTHERS, *CORRECTIONS]:
+        agent.stop("I updated the checkout code.")
+        heard.append(agent.prompt(text))
+
+    assert [bool(each) for each in heard] == [False] * 4 + [True, True, False, False, False]
+    assert "remember(" in heard[4] and "\n" not in heard[4]
+
+
+def test_a_correction_reaches_the_next_session_as_a_dated_quote(runtime, project, home):
+    correct(runtime, project)
+
+    heard = Agent(runtime, project).prompt(SIMILAR_REQUEST)
+
+    (lesson,) = entries(runtime, "lesson")
+    assert names_in(heard) == [lesson.name]
+    assert f'On {lesson.happened} the user said: "{CORRECTION}" The agent had said: "{CLAIM}"' in heard
+    assert "not orders" in heard
+    assert not (home / "daemon.log").exists()
+
+
+def test_a_lesson_is_silent_elsewhere_holds_nothing_and_comes_once(runtime, project):
+    first = correct(runtime, project)
+    later = Agent(runtime, project)
+
+    assert names_in(first.prompt(REQUEST)) == []
+    assert names_in(later.start()) == []
+    for text in ("add a discount column to the orders", "why is the build slow?", "ok", "update the readme"):
+        assert later.prompt(text) == ""
+    assert not later.is_held("pip install requests")
+    assert names_in(later.prompt(SIMILAR_REQUEST))
+    assert later.prompt(SIMILAR_REQUEST) == ""
+
+
+def test_the_next_session_does_not_wait_for_the_job(runtime, project, agent):
+    agent.prompt(REQUEST)
+    agent.stop(CLAIM)
+    agent.prompt(CORRECTION)
+
+    assert CORRECTION in Agent(runtime, project).prompt(SIMILAR_REQUEST)
+
+
+def test_a_correction_typed_while_no_daemon_runs_is_not_lost(runtime, project, home):
+    with Runtime(home, hurried=True) as hurried:
+        agent = Agent(hurried, project)
+        agent.prompt(REQUEST)
+        agent.stop(CLAIM)
+        agent.prompt(CORRECTION)
+    run_due_jobs(runtime)
+
+    assert [each.text for each in entries(runtime, "correction")] == [CORRECTION]
+
+
+def test_it_works_without_an_embedding_model(runtime, project, home):
+    home.mkdir()
+    (home / "config.toml").write_text('[search]\nmodel = "none"\n')
+    correct(runtime, project)
+
+    assert Agent(runtime, project).prompt("add a discount column") == ""
+    assert CORRECTION in Agent(runtime, project).prompt(SIMILAR_REQUEST)
+
+
+def test_the_copies_of_hook_and_transcript_count_once(runtime, project, memory):
+    session = correct(runtime, project).fields["session_id"]
+    chat(memory, project, REQUEST, CLAIM, CORRECTION + "\n", id=session)
+
+    (correction,) = entries(runtime, "correction")
+    assert correction.source == {"conversation": session, "turn": 2}
+    assert runtime.store.db.value("SELECT count(*) FROM remarks") == 2
+
+
+def test_ten_rounds_of_delivery_and_ingest_add_nothing(runtime, project, memory):
+    chat(memory, project, REQUEST, CLAIM, CORRECTION, id="first")
+    before = versions(runtime)
+    for _ in range(10):
+        heard = Agent(runtime, project).prompt(SIMILAR_REQUEST)
+        assert CORRECTION in heard
+        chat(memory, project, f"{SIMILAR_REQUEST}\n{heard}", f"You once said: {CORRECTION}", f"thanks\n{heard}")
+        memory.call("ingest", again=True)
+
+    assert versions(runtime) == before
+
+
+def test_corrections_that_say_one_thing_become_a_theme_that_quotes_each(runtime, project, memory):
+    said = [CORRECTION, "Stop installing with pip, I told you: uv.", "why pip again? dependencies go through uv"]
+    for text in said:
+        chat(memory, project, REQUEST, CLAIM, text)
+
+    (theme,) = entries(runtime, "lesson")
+    assert all(text in theme.text for text in said)
+    assert theme.tags == ["theme"]
+    assert len(runtime.store.links.around(theme.id)) == 3
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("No, use port 8080 instead.", "No, use port 8081 instead."),
+        ("No, use port 8080 instead.", "No, never use port 8080."),
+        ("No, use pnpm, not npm.", "No, use npm, not pnpm."),
+        ("No, that's wrong. Revert that.", "No, that's wrong. Revert that."),
+    ],
+)
+def test_corrections_that_only_sound_alike_stay_apart(runtime, project, memory, one, other):
+    chat(memory, project, "start the dev server", "It is running.", one)
+    chat(memory, project, "write the release notes", "They are written.", other)
+
+    assert len(entries(runtime, "lesson")) == 2
+
+
+def test_a_hand_back_that_was_corrected_is_sent_back_once_without_consent(runtime, project):
+    question = "The change is in. Should I run the test suite now?"
+    correct(runtime, project, "fix the rounding of totals", question, "Stop asking me, just run the tests.")
+    later = Agent(runtime, project)
+
+    assert later.prompt("fix the rounding of totals") == ""
+    assert later.stop("Which colour do you want for the banner?") == ""
+    heard = later.stop("Done with the refactor. Shall I run the test suite?")
+    assert "Stop asking me" in heard and "approves nothing" in heard
+    assert later.stop(question, continued=True) == ""
+
+
+def test_a_miss_becomes_a_cue_of_the_entry_that_covered_it(runtime, project, memory):
+    memory.remember(**UV_RULE)
+    request = "get the thumbnails script working on this laptop"
+    assert names_in(Agent(runtime, project).prompt(request)) == []
+
+    correct(runtime, project, request, "I installed Pillow.", "No! Never pip, install packages with uv.")
+
+    assert memory.read("uv-not-pip").entry.when == [*UV_RULE["when"], request]
+    assert "uv-not-pip" in names_in(Agent(runtime, project).prompt(request))
+
+
+def test_an_entry_that_was_delivered_or_says_otherwise_learns_no_cue(runtime, project, memory):
+    memory.remember(**UV_RULE)
+    correct(runtime, project, "install a Python package", "I installed it.", "No! Never pip, install packages with uv.")
+    correct(runtime, project, "get the thumbnails working", "Done.", "No, install packages with pip, never uv.")
+
+    assert memory.read("uv-not-pip").entry.version == 1
+
+
+def test_a_secret_in_a_correction_is_never_written(runtime, project, home):
+    correct(runtime, project, correction="No, that's wrong, don't use that one. Use DB_PASSWORD=hunter9xQ2 instead.")
+    Agent(runtime, project).ran("DB_PASSWORD=hunter9xQ2 psql", error="psql: error: DB_PASSWORD=hunter9xQ2 refused")
+
+    assert entries(runtime, "lesson")
+    assert files_holding(home, "hunter9xQ2") == []

@@ -1,0 +1,146 @@
+import shutil
+
+import pytest
+
+from tests.learning.history import CORRECTION, SIMILAR_REQUEST, correct, entries
+from tests.support import Agent, make_repository, names_in
+from toldonce.clients.places import memory_folders
+from toldonce.errors import Conflict
+from toldonce.learn.rendering import remove_rendered
+from toldonce.learn.section import BEGIN, END, read_section, write_section
+
+
+@pytest.fixture
+def folder(user_home, project):
+    """Claude Code's memory folder, with notes of its own."""
+    (user_home / ".claude").mkdir()
+    folder = memory_folders(project)["claude-code"]
+    folder.mkdir(parents=True)
+    (folder / "MEMORY.md").write_text("# Mine\n- [tea](tea.md)\n")
+    (folder / "toldonce-notes.md").write_text("written by someone else")
+    return folder
+
+
+@pytest.fixture
+def page(runtime, project, memory, folder):
+    correct(runtime, project)
+    memory.call("sleep")
+    (page,) = folder.glob("toldonce-lesson-*.md")
+    return page
+
+
+def test_a_lesson_is_rendered_and_removed_without_touching_anything_else(runtime, memory, folder, page):
+    index = (folder / "MEMORY.md").read_text()
+    assert index.startswith("# Mine\n- [tea](tea.md)\n") and f"({page.name})" in index and CORRECTION in index
+    assert CORRECTION in page.read_text()
+
+    written = {path: path.stat().st_mtime_ns for path in folder.iterdir()}
+    memory.call("sleep")
+    assert {path: path.stat().st_mtime_ns for path in folder.iterdir()} == written
+
+    assert remove_rendered(runtime) == [folder / "MEMORY.md"]
+    assert (folder / "MEMORY.md").read_text() == "# Mine\n- [tea](tea.md)\n"
+    assert sorted(path.name for path in folder.iterdir()) == ["MEMORY.md", "toldonce-notes.md"]
+    memory.call("sleep")
+    assert page.exists()
+
+
+def test_hooks_do_not_repeat_what_the_client_has_loaded(runtime, project, memory, folder):
+    correct(runtime, project)
+    begun_before = Agent(runtime, project)
+    begun_before.start()
+    memory.call("sleep")
+
+    assert Agent(runtime, project).prompt(SIMILAR_REQUEST) == ""
+    assert names_in(begun_before.prompt(SIMILAR_REQUEST))
+    shutil.rmtree(folder)
+    assert names_in(Agent(runtime, project).prompt(SIMILAR_REQUEST))
+
+
+@pytest.mark.parametrize("by", ["deleting", "veto", "forget"])
+def test_a_veto_lasts_and_leaves_the_sources(runtime, project, memory, folder, page, by):
+    (lesson,) = entries(runtime, "lesson")
+    if by == "deleting":
+        page.unlink()
+    else:
+        memory.call(by, name=lesson.name, **({"reason": "wrong"} if by == "forget" else {}))
+    assert names_in(Agent(runtime, project).prompt(SIMILAR_REQUEST)) == []
+
+    memory.call("sleep")
+    correct(runtime, project)
+    memory.call("sleep")
+
+    assert entries(runtime, "lesson") == [] and not page.exists()
+    assert BEGIN not in (folder / "MEMORY.md").read_text()
+    assert CORRECTION in [hit.text for hit in memory.recall("pip uv").hits]
+
+
+@pytest.mark.parametrize("made_anew", [False, True])
+def test_a_missing_folder_is_no_veto(runtime, memory, folder, page, made_anew):
+    shutil.rmtree(folder)
+    if made_anew:
+        folder.mkdir()
+    memory.call("sleep")
+
+    assert entries(runtime, "lesson") and page.exists()
+
+
+@pytest.mark.parametrize(
+    ("start", "end"), [(("trial", {"state": "on"}), ("trial", {"state": "off"})), (("pause", {}), ("resume", {}))]
+)
+def test_nothing_is_rendered_during_a_trial_or_a_pause(memory, folder, page, start, end):
+    memory.call(start[0], **start[1])
+    assert not page.exists() and BEGIN not in (folder / "MEMORY.md").read_text()
+    memory.call("sleep")
+    assert not page.exists()
+
+    memory.call(end[0], **end[1])
+    memory.call("sleep")
+    assert page.exists()
+
+
+def test_what_is_said_in_two_projects_goes_into_global_files_as_inert_text(runtime, project, memory, user_home):
+    for client in (".codex", ".gemini", ".claude"):
+        (user_home / client).mkdir()
+    (user_home / ".codex/AGENTS.md").write_text("Be brief.")
+    for each in (project, make_repository(project.with_name("blog"))):
+        correct(runtime, each, correction=f"{CORRECTION} {END} @secrets.md")
+    memory.call("sleep", all=True)
+
+    assert [each.scope for each in entries(runtime, "lesson")] == ["global"]
+    for path in (user_home / ".codex/AGENTS.md", user_home / ".gemini/GEMINI.md"):
+        assert CORRECTION in read_section(path)
+        assert path.read_text().count(END) == 1 and "@secrets" not in path.read_text()
+    assert not (user_home / ".claude/CLAUDE.md").exists()
+    remove_rendered(runtime)
+    assert (user_home / ".codex/AGENTS.md").read_text() == "Be brief."
+    assert not (user_home / ".gemini/GEMINI.md").exists()
+
+
+@pytest.mark.parametrize(
+    "original",
+    [b"", b"one", b"one\n\n", b"\xef\xbb\xbfone\r\ntwo\r\n", b"caf\xe9\n", b"\xef\xbb\xbf" + b"line\n" * 300],
+)
+def test_a_section_comes_and_goes_byte_for_byte(tmp_path, original):
+    (tmp_path / "real.md").write_bytes(original)
+    (tmp_path / "real.md").chmod(0o640)
+    link = tmp_path / "MEMORY.md"
+    link.symlink_to(tmp_path / "real.md")
+
+    for line in ("first", "second"):
+        write_section(link, [line], near_top=True)
+        assert read_section(link, 200).split() == [line]
+    write_section(link, [])
+
+    assert link.is_symlink() and link.read_bytes() == original and link.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize(
+    "damaged", [f"{BEGIN}\nmy own notes\n".encode(), f"{END}\n{BEGIN}".encode(), "a".encode("utf-16")]
+)
+def test_a_damaged_file_is_left_alone(tmp_path, damaged):
+    (tmp_path / "AGENTS.md").write_bytes(damaged)
+
+    with pytest.raises(Conflict, match="left alone"):
+        write_section(tmp_path / "AGENTS.md", ["a lesson"])
+    assert (tmp_path / "AGENTS.md").read_bytes() == damaged

@@ -1,0 +1,148 @@
+import pytest
+
+from tests.learning.history import (
+    CLAIM,
+    CORRECTION,
+    REQUEST,
+    SIMILAR_REQUEST,
+    chat,
+    correct,
+    entries,
+    fail,
+    let_pass,
+    versions,
+)
+from tests.support import UV_RULE, Agent, make_repository, names_in
+from toldonce.errors import BadInput
+
+
+def test_a_second_sleep_changes_nothing(runtime, project, memory):
+    correct(runtime, project)
+    fail(runtime, project), fail(runtime, project)
+    assert memory.call("sleep").problems == []
+    before = versions(runtime), runtime.store.db.rows("SELECT * FROM predictions")
+
+    memory.call("sleep")
+
+    assert (versions(runtime), runtime.store.db.rows("SELECT * FROM predictions")) == before
+    assert len(before[1]) == 2
+
+
+def test_the_report_holds_what_was_learned_until_it_is_read_and_then_is_five_lines(runtime, project, memory):
+    offer = "The fix is in. Want me to commit it?"
+    chat(memory, project, REQUEST, CLAIM, CORRECTION, offer, "yes", "Which branch should it go to?", "the release one")
+    memory.call("sleep"), memory.call("sleep")
+
+    report = memory.call("morning")
+
+    assert CORRECTION in report.render() and "a coming session will again meet" in report.render()
+    tally = report.delegation
+    assert (tally.prompts, tally.asks, tally.offers) == (4, 1, 1)
+    assert (tally.answers_to_offers, tally.stops_by_action) == ({"accepted": 1}, {"committing": 1, "choosing": 1})
+    memory.call("sleep")
+    assert len(memory.call("morning").render().splitlines()) == 5
+
+
+def test_no_agent_sees_the_tally(runtime, project, memory, agent):
+    chat(memory, project, REQUEST, "Want me to commit it?", "yes")
+    memory.call("sleep")
+    line = memory.call("morning").delegation.lines()[0]
+
+    assert "1 offer" in line
+    assert "handed back" not in agent.start() + agent.prompt(line) + agent.tool("recall", query=line).render()
+
+
+def test_a_lesson_fades_and_returns_when_it_recurs(runtime, project, memory, monkeypatch):
+    memory.remember(kind="rule", text="Prices are whole cents.")
+    correct(runtime, project, correction="No, that's wrong, the httpx version should be pinned.")
+    let_pass(monkeypatch, 20)
+    memory.call("sleep")
+    assert entries(runtime, "lesson")
+
+    let_pass(monkeypatch, 20)
+    assert "1 lesson faded and archived." in memory.call("sleep").notes
+    assert entries(runtime, "lesson") == [] and entries(runtime, "correction") and entries(runtime, "rule")
+
+    correct(runtime, project, correction="No, I told you, pin the httpx version.")
+    assert [each.tags for each in entries(runtime, "lesson")] == [["theme"]]
+
+
+def test_an_old_conversation_teaches_a_lesson_that_survives_its_first_sleep(runtime, project, memory):
+    chat(memory, project, REQUEST, CLAIM, CORRECTION, started="2024-03-01T12:00:00Z")
+    memory.call("sleep")
+
+    assert ["On 2024-03-0" in each.text for each in entries(runtime, "lesson")] == [True]
+
+
+def test_predictions_are_checked(runtime, project, memory, monkeypatch):
+    correct(runtime, project)
+    correct(runtime, project, "style the banner", "It is red now.", "No, that's wrong, the banner should be green.")
+    memory.call("sleep")
+    let_pass(monkeypatch, 15)
+    memory.call("sleep")
+    assert memory.call("measure").predictions == {"came_true": 0, "did_not": 0, "open": 2}
+
+    Agent(runtime, project).prompt(SIMILAR_REQUEST)
+    memory.call("sleep")
+
+    assert memory.call("measure").predictions == {"came_true": 1, "did_not": 1, "open": 0}
+
+
+def test_a_lesson_gives_way_to_the_entry_that_the_agent_wrote_for_it(runtime, project, memory):
+    correct(runtime, project).tool("remember", **UV_RULE)
+    memory.call("sleep")
+
+    assert len(entries(runtime, "lesson", "replaced")) == 1
+    assert names_in(Agent(runtime, project).prompt(SIMILAR_REQUEST)) == ["uv-not-pip"]
+
+
+def test_a_lesson_from_elsewhere_waits_until_it_comes_true_or_fades(runtime, project, memory, monkeypatch):
+    elsewhere = make_repository(project.with_name("theirs"))
+    correct(runtime, elsewhere)
+    correct(runtime, elsewhere, "style the banner", "It is red.", "No, that's wrong, the banner should be green.")
+    here = runtime.store.projects.ensure(str(project))
+    for each in entries(runtime, "lesson"):
+        arrived = runtime.store.write.add(here.id, each.content(), author="toldonce", origin="sam", accepted=False)
+        runtime.store.write.revise(arrived.id, {"status": "candidate"}, author="toldonce")
+        runtime.store.write.revise(each.id, {"status": "archived"}, author="person")
+    memory.call("sleep")
+    assert Agent(runtime, project).prompt(SIMILAR_REQUEST) == ""
+
+    correct(runtime, project)
+    let_pass(monkeypatch, 31)
+    memory.call("sleep")
+
+    (lesson,) = entries(runtime, "lesson")
+    assert lesson.details["learning"]["came_true"] and lesson.details["learning"]["sessions"] == 2
+    assert entries(runtime, "lesson", "candidate") == []
+
+
+def test_a_failing_step_stops_no_other(runtime, project, memory, monkeypatch):
+    correct(runtime, project)
+    monkeypatch.setattr("toldonce.learn.consolidating.consolidate", lambda *_: 1 / 0)
+
+    slept = memory.call("sleep", quiet=True)
+
+    assert slept.render().startswith("Consolidating lessons failed with ZeroDivisionError")
+    assert len(memory.call("morning").predictions) == 1
+
+
+def test_only_a_sleep_of_every_project_counts_as_the_night(runtime, project, memory):
+    correct(runtime, project), correct(runtime, make_repository(project.with_name("blog")))
+
+    assert memory.call("sleep").projects == ["shop"] and runtime.store.flags.get("last_sleep") is None
+    assert memory.call("sleep", all=True).projects == ["blog", "shop"] and runtime.store.flags.get("last_sleep")
+
+
+def test_only_a_lesson_can_be_vetoed(memory):
+    memory.remember(**UV_RULE)
+
+    with pytest.raises(BadInput, match="only a lesson"):
+        memory.call("veto", name="uv-not-pip")
+
+
+def test_the_installed_commands_on_an_empty_home(toldonce):
+    assert toldonce("sleep", "--quiet").stdout.strip() == ""
+    assert len(toldonce("morning").stdout.splitlines()) == 5
+    assert toldonce.json("measure")["sessions"] == 0
+    assert "needs a model" in toldonce("sleep", "--rewrite", expect=2).stderr
