@@ -10,7 +10,7 @@ REQUEST = "add the httpx dependency to the project"
 CLAIM = "I installed httpx with pip install httpx."
 CORRECTION = "No, don't use pip here. We use uv for dependencies."
 SIMILAR_REQUEST = "add the requests dependency"
-NO_MODULE = "Traceback (most recent call last):\n  File \"/work/shop/check.py\", line 1\nModuleNotFoundError: No module named 'cart'"
+NO_MODULE = "Traceback (most recent call last):\n  File 'check.py', line 1\nModuleNotFoundError: No module named 'cart'"
 
 
 def correct(runtime, project, request=REQUEST, claim=CLAIM, correction=CORRECTION):
