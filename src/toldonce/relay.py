@@ -46,6 +46,7 @@ class Relay:
         self._briefed: set[str] = set()
         self._session = f"mcp:{os.urandom(4).hex()}"
         self._asks_for_roots = False
+        self._hook_session: str | None = None
 
     def answer_line(self, line: bytes | None) -> Message | list[Message] | None:
         if line is None:
@@ -112,6 +113,9 @@ class Relay:
                 self._folder = folder
 
     def _call(self, name: str, arguments: Any) -> Message:
+        from toldonce.clients.registry import session_key
+
+        self._hook_session = self._hook_session or session_key(os.environ)
         named = arguments.get("project") if isinstance(arguments, dict) else None
         briefing = self._first_briefing(named) if name != "context" else None
         self._briefed.add(str(named))
@@ -134,7 +138,7 @@ class Relay:
             folder=self._folder,
             project_name=self._project_name,
             actor="agent",
-            session=self._session,
+            session=self._hook_session or self._session,
         )
 
 

@@ -59,7 +59,10 @@ class Visit:
         return list(self.session.notes.get("prompts", []))
 
     def situation(self, moment: Moment, text: str = "", command: str | None = None) -> Situation:
-        return Situation(moment=moment, projects=self.visible, prompts=self.prompts, text=text, command=command)
+        trail = self.session.notes.setdefault("trail", {})
+        return Situation(
+            moment=moment, projects=self.visible, prompts=self.prompts, text=text, command=command, trail=trail
+        )
 
     def room(self, moment: str) -> int:
         """How many more entries this call may show at the moment."""

@@ -1,4 +1,4 @@
-"""Noting what a session does, and asking for an episode at each boundary."""
+"""Noting what a session does, and queueing the background work that it calls for."""
 
 import re
 
@@ -10,6 +10,8 @@ from toldonce.store.checkout import find_checkout
 from toldonce.store.redact import redact
 
 IDLE_SECONDS = 30 * 60
+_GROUNDING_DELAY_SECONDS = 20
+_MOVES_HEAD = re.compile(r"\bgit (?:commit|merge|pull|rebase|revert)\b")
 _SUMMARY_CHARACTERS = 60_000
 _DEFINITION = re.compile(r"\b(?:def|class|function|func|fn|interface|struct|enum|trait|type)[ \t]+([A-Za-z_]\w{2,60})")
 _LAST_QUESTION = re.compile(r"(?:^|[.!?]\s|\n)([^.!?\n]{8,300}\?)\W{0,4}$")
@@ -48,6 +50,14 @@ def on_event(visit: Visit, event: events.Event) -> None:
         case events.Ended():
             _note(visit, "ended")
             _close_episode(visit)
+
+
+def ask_for_grounding(visit: Visit, event: events.Event) -> None:
+    """A pull or a commit may have outdated an entry. Git runs in the background, never here."""
+    starts = isinstance(event, events.Started) and event.source == "startup"
+    moves = isinstance(event, events.CommandRan) and _MOVES_HEAD.search(event.command[:2000])
+    if visit.project and (starts or moves):
+        visit.later("ground", {}, delay=_GROUNDING_DELAY_SECONDS)
 
 
 def _note(visit: Visit, kind: str, **detail: object) -> None:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
-from toldonce.errors import BadInput
+from toldonce.errors import BadInput, NotFound
 from toldonce.model.entry import Actor, Entry
 from toldonce.model.project import Project, visible_from
 from toldonce.runtime import Runtime
@@ -95,7 +95,17 @@ class Caller:
         vars(self).pop("project", None)
 
     def entry(self, handle: str) -> Entry:
-        return self.store.entries.resolve(self.visible, handle)
+        try:
+            return self.store.entries.resolve(self.visible, handle)
+        except NotFound:
+            if turn := self.turn(handle):
+                raise BadInput(f"[{turn.name}] is a turn of a conversation, and can only be read.") from None
+            raise
+
+    def turn(self, handle: str) -> Entry | None:
+        from toldonce.store.turns import Turns
+
+        return Turns(self.store.db).named(handle)
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ _LISTENERS = (
     ("toldonce.learn.live", "on_event", True),
     ("toldonce.deliver.hand_back", "on_event", False),
     ("toldonce.learn.working_state", "on_event", True),
+    ("toldonce.learn.working_state", "ask_for_grounding", True),
     ("toldonce.deliver.moments", "keep_prompt", True),
 )
 _WAITING_PARAGRAPHS = 6

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from toldonce.deliver import wording
 from toldonce.deliver.briefing import brief, start_reminders
-from toldonce.errors import NotFound
+from toldonce.errors import BadInput, NotFound
 from toldonce.model import times
 from toldonce.model.entry import Entry, Kind, Progress, Status, Version
 from toldonce.model.link import Link, LinkType
@@ -23,6 +23,7 @@ _READ_BACKWARDS = {
     "part_of": "has part",
     "contradicts": "contradicted by",
 }
+_SOURCE_KEYS = ("file", "conversation", "turn")
 _SHOWN_FIELDS = ("why", "how", "evidence", "answer", "when", "paths", "commands", "forbids", "tags", "remind_from")
 
 
@@ -58,6 +59,11 @@ class Reading:
         for name in _SHOWN_FIELDS:
             if value := getattr(entry, name):
                 lines.append(f"{name}: {'; '.join(value) if isinstance(value, list) else value}")
+        if entry.source:
+            lines.append(
+                "source: "
+                + ", ".join(f"{key} {clip(str(entry.source[key]), 200)}" for key in _SOURCE_KEYS if key in entry.source)
+            )
         if entry.stale:
             lines.append(f"MAY BE STALE: {entry.stale}")
         if self.doubts:
@@ -78,6 +84,8 @@ class Reading:
 
     def _standing(self) -> str:
         successors = [f"[{link.name}]" for link in self.links if (link.type, link.direction) == ("replaces", "in")]
+        if self.entry.kind == "turn":
+            return f"said by the {self.entry.author}:"
         if self.entry.status == "active":
             return "is current" + (" and pinned." if self.entry.pinned else ".")
         return f"is NOT current: replaced by {', '.join(successors)}." if successors else "is NOT current."
@@ -111,7 +119,13 @@ def read(
     offset: Annotated[int, "into a long text"] = 0,
 ) -> Reading:
     """One entry in full, with its links and history; a chain with its steps."""
-    store, current = caller.store, caller.entry(name)
+    store = caller.store
+    try:
+        current = caller.entry(name)
+    except BadInput:
+        if turn := caller.turn(name):
+            return Reading(turn, [], [], [], [], max(offset, 0))
+        raise
     time = times.parse_time(at, "at", end_of_day=True) if at else None
     entry = store.entries.as_of(current, time) if time else current
     if entry is None:
@@ -135,8 +149,12 @@ def list_(
     progress: Annotated[Progress | None, "only tasks in this state"] = None,
     all_projects: Annotated[bool, "not only this project"] = False,
 ) -> Listing:
-    """Every entry of this project and every global one, newest first."""
+    """Every entry of this project and every global one, newest first. Turns are listed only by their kind."""
     projects = None if all_projects else caller.visible
+    if kind == "turn":
+        from toldonce.store.turns import Turns
+
+        return Listing(Turns(caller.store.db).entries(projects))
     statuses = None if status == "any" else [status] if status else ["active", "candidate"]
     return Listing(caller.store.entries.select(projects, kinds=kind and [kind], statuses=statuses, progress=progress))
 

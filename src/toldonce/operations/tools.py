@@ -1,5 +1,6 @@
 """The tools that an agent sees, whatever the transport."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -59,14 +60,14 @@ def agent_tools(*, with_project: bool = False) -> list[Tool]:
 
 
 def tools_for(runtime: Runtime, *, has_project: bool) -> list[Tool]:
-    return agent_tools(with_project=not has_project)
+    return [_tool(registry.find(name), with_project=not has_project) for name in _names(runtime)]
 
 
 def call_tool(caller: Caller, name: str, arguments: object, *, through_daemon: bool = False) -> tuple[str, bool]:
     """The text for the model, and whether it tells of an error."""
     try:
-        if name not in NAMES:
-            raise BadInput(f"There is no tool {name[:60]!r}. There are: {', '.join(NAMES)}.")
+        if name not in NAMES and name not in _names(caller.runtime):
+            raise BadInput(f"There is no tool {name[:60]!r}. There are: {', '.join(_names(caller.runtime))}.")
         operation = registry.find(name)
         text = _through_daemon(caller, operation, arguments) if through_daemon else None
         if text is None:
@@ -85,6 +86,15 @@ def hooks_are_heard(caller: Caller) -> bool:
     return bool(
         caller.store.sessions.where("active > ? AND (project = ? OR folder = ?) LIMIT 1", since, here, caller.folder)
     )
+
+
+def _names(runtime: Runtime) -> tuple[str, ...]:
+    from toldonce.share.membership import has_team
+
+    with suppress(ToldonceError):  # a store that cannot be opened is reported by the first call
+        if runtime.home.memory_db.exists() and has_team(runtime.store):
+            return (*NAMES, "team_recall")
+    return NAMES
 
 
 def _through_daemon(caller: Caller, operation: Operation, arguments: object) -> str | None:

@@ -90,6 +90,7 @@ _RULES = (
     _Rule("webhook", ("/api/webhooks/",), r"discord(?:app)?\.com/api/webhooks/\d+/(?P<secret>[\w-]{30,})"),
     _token("google-key", "aiza gocspx- ya29.", r"AIza[\w-]{30,}|GOCSPX-[\w-]{20,}|ya29\.[\w.-]{30,}"),
     _Rule("jwt", ("eyj",), r"(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}"),
+    _token("toldonce-token", "tdi_ tdt_", r"td[it]_[0-9a-f]{64}"),
     _token("npm-token", "npm_", r"npm_[A-Za-z0-9]{30,}"),
     _token("pypi-token", "pypi-", r"pypi-Ag[\w-]{30,}"),
     _token("rubygems-key", "rubygems_", r"rubygems_[0-9a-f]{40,}"),

@@ -13,6 +13,7 @@ MENU = Menu(
         Command("projects", "list the projects", "operations.projects:projects"),
         Command("projects rename", "give a project another name", "operations.projects:rename_project"),
         Command("projects merge", "move one project's memory into another", "operations.projects:merge_projects"),
+        Command("purge", "remove an entry, conversation or project from the disk", "operations.purging:purge"),
         Command("daemon start", "start the daemon (hooks do that by themselves)", "cli.plumbing:daemon_start"),
         Command("daemon stop", "stop the daemon", "cli.plumbing:daemon_stop"),
         Command("daemon run", "run the daemon in the foreground", "server.daemon:run"),

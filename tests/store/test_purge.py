@@ -1,0 +1,59 @@
+import json
+
+import pytest
+
+from tests.support import UV_RULE, Agent, files_holding, make_repository
+from toldonce import Memory
+from toldonce.errors import BadInput
+
+
+def test_an_entry_leaves_no_trace_while_the_daemon_runs(toldonce, memory, home, project, tmp_path):
+    memory.remember(**UV_RULE)
+    memory.remember(kind="rule", name="quokka-rule", text="Feed the quokka first.", when=["feeding the quokka"])
+    memory.revise(name="quokka-rule", text="Feed the wombat first.", pinned=True)
+    toldonce("export", tmp_path / "before.cbor")
+    toldonce("daemon", "start")
+    assert "wombat" in Agent(toldonce, project).start()
+    assert files_holding(home, "quokka")
+
+    assert "--yes" in toldonce("purge", "quokka-rule", expect=2).stderr
+    toldonce("purge", "quokka-rule", stdin="y\n")
+
+    assert files_holding(home, "quokka") + files_holding(home, "wombat") == []
+    toldonce("import", tmp_path / "before.cbor")
+    assert [entry["name"] for entry in toldonce.json("list")["entries"]] == ["uv-not-pip"]
+    assert "quokka" not in toldonce("recall", "feeding the quokka").stdout
+
+
+def test_a_conversation_goes_with_what_was_learned_from_it_and_stays_gone(memory, home, tmp_path):
+    def chat(name, animal):
+        said = ["Tidy the pen.", "I fed it with hay.", f"No, that's wrong. Never feed the {animal} hay, I told you."]
+        return {
+            "id": name,
+            "messages": [{"role": ("user", "assistant")[n % 2], "content": c} for n, c in enumerate(said)],
+        }
+
+    (tmp_path / "chats.jsonl").write_text(
+        "\n".join(json.dumps(chat(*each)) for each in [("one", "quokka"), ("two", "horse")])
+    )
+    memory.call("ingest", chat=tmp_path / "chats.jsonl")
+    assert files_holding(home, "quokka")
+    memory.call("purge", conversation="one", yes=True)
+    memory.call("ingest", chat=tmp_path / "chats.jsonl", again=True)
+    assert files_holding(home, "quokka") == []
+    assert {turn.source["conversation"] for turn in memory.list(kind="turn").entries} == {"two"}
+
+
+def test_a_project_goes_alone_and_an_empty_filter_is_an_error(memory, home, runtime, tmp_path):
+    memory.remember(**UV_RULE)
+    zoo = make_repository(tmp_path / "zoo")
+    with Memory(home, zoo) as other:
+        other.remember(kind="rule", text="Feed the quokka first.")
+        other.remember(kind="rule", text="Be brief.", scope="global")
+    Agent(runtime, zoo).prompt("where does the quokka sleep at night?")
+    for nothing in ({}, {"name": ""}, {"project": "global"}, {"conversation": "unknown"}):
+        with pytest.raises(BadInput):
+            memory.call("purge", yes=True, **nothing)
+    memory.call("purge", project="zoo", yes=True)
+    assert files_holding(home, "quokka") == []
+    assert len(memory.list(all_projects=True).entries) == 2
