@@ -16,3 +16,15 @@ def new_copy(tmp_path):
     yield make
     for copy in made:
         copy.runtime.close()
+
+
+@pytest.fixture
+def write(project):
+    """Writes a file below the project, and returns its path."""
+
+    def write(path, text):
+        (project / path).parent.mkdir(parents=True, exist_ok=True)
+        (project / path).write_bytes(text.encode())
+        return project / path
+
+    return write

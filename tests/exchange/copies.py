@@ -12,6 +12,8 @@ from toldonce.store.merge import merge
 
 class Copy:
     def __init__(self, home, name="shop"):
+        home.mkdir(exist_ok=True)
+        (home / "config.toml").write_text('[search]\nmodel = "none"\n')
         self.runtime = Runtime(home)
         self.store = self.runtime.store
         self.store.db.connection.pragma("synchronous", "off")

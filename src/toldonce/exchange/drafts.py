@@ -1,7 +1,7 @@
 """What a file says should be remembered, checked but not yet stored."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -34,6 +34,7 @@ class Batch:
     drafts: list[Draft] = field(default_factory=list)
     # Files that were read whole: an entry that came from one and is no longer in it is archived.
     followed: set[str] = field(default_factory=set)
+    is_gone: Callable[[str], bool] = lambda file: False  # for a file that this import would have read
     notes: list[str] = field(default_factory=list)  # what was passed over, and why
 
 

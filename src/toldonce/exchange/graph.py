@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError, create_model
 
@@ -21,6 +21,7 @@ from toldonce.store.store import Store
 MOST_ENTRIES = 500_000
 MOST_LINKS = 2_000_000
 MOST_VERSIONS = 10_000  # of one entry
+Shape = TypeVar("Shape", bound=BaseModel)
 _DEFAULTS = {**vars(Content(kind="turn", text="")), "kind": None}
 
 
@@ -64,16 +65,20 @@ def to_plain(graph: Graph) -> dict[str, Any]:
 
 def from_plain(data: object) -> Graph:
     """Raises `BadInput` unless the data is a sound graph. The store checks each content as it is written."""
-    try:
-        plain = _Graph.model_validate(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(clip(str(part), 40) for part in first["loc"]) or "the graph"
-        raise BadInput(f"{place}: {first['msg']}.") from None
+    plain = validated(_Graph, data)
     entries = [_history(each) for each in plain.entries]
     if len({each.id for each in entries}) < len(entries):
         raise BadInput("An entry is listed twice.")
     return Graph(entries, [Link(**vars(link)) for link in plain.links])
+
+
+def validated(shape: type[Shape], data: object) -> Shape:
+    try:
+        return shape.model_validate(data)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        place = ".".join(clip(str(part), 40) for part in first["loc"]) or "the data"
+        raise BadInput(f"{place}: {first['msg']}.") from None
 
 
 def _older(stamps: Stamps, version_id: str) -> Stamps:
@@ -103,7 +108,7 @@ _Origin = Annotated[str, StringConstraints(max_length=200), AfterValidator(lambd
 _Name = Annotated[str, StringConstraints(max_length=limits.NAME_CHARACTERS), AfterValidator(slug)]
 
 
-class _Strict(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
 
@@ -111,10 +116,10 @@ _CONTENT_TYPES: dict[str, Any] = {
     name: (kind, ... if name in ("kind", "text") else _DEFAULTS[name])
     for name, kind in (Content.__annotations__ | {"step_ids": list[_Id]}).items()
 }
-_Content = create_model("_Content", __base__=_Strict, **_CONTENT_TYPES)
+_Content = create_model("_Content", __base__=Strict, **_CONTENT_TYPES)
 
 
-class _Version(_Strict):
+class _Version(Strict):
     id: _Id
     version: int = Field(ge=1, le=2**31)
     parents: list[_Id] = Field([], max_length=MOST_VERSIONS)
@@ -125,7 +130,7 @@ class _Version(_Strict):
     content: _Content  # type: ignore[valid-type]
 
 
-class _History(_Strict):
+class _History(Strict):
     id: _Id
     project: _Name = ""
     versions: list[_Version] = Field(min_length=1, max_length=MOST_VERSIONS)
@@ -137,7 +142,7 @@ class _History(_Strict):
     doubts: list[_Id] = []
 
 
-class _Link(_Strict):
+class _Link(Strict):
     id: _Id
     source: _Id
     type: LinkType
@@ -149,9 +154,9 @@ class _Link(_Strict):
     removed: _Time | None = None
 
 
-class _Graph(_Strict):
-    entries: list[_History] = Field(max_length=MOST_ENTRIES)
-    links: list[_Link] = Field(max_length=MOST_LINKS)
+class _Graph(Strict):
+    entries: list[_History] = Field(max_length=MOST_ENTRIES, fail_fast=True)
+    links: list[_Link] = Field(max_length=MOST_LINKS, fail_fast=True)
 
 
 def _history(plain: _History) -> History:

@@ -1,11 +1,11 @@
 """JSON Lines: one `remember` argument object a line."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from toldonce.errors import BadInput, TooLarge
-from toldonce.exchange.drafts import Batch, draft
+from toldonce.exchange.drafts import Draft, draft
 from toldonce.exchange.files import located
 from toldonce.exchange.graph import MOST_ENTRIES
 from toldonce.model import limits
@@ -28,14 +28,12 @@ def records(text: str, shown: str) -> Iterator[Record]:
             yield place, record
 
 
-def remembered(found: Iterator[Record], file: str, validate: Validate) -> Batch:
-    batch = Batch()
+def remembered(found: Iterable[Record], file: str, validate: Validate) -> Iterator[Draft]:
     for place, record in found:
         with located(place):
             arguments = validate(record)
         links = arguments.pop("links", ())
-        batch.drafts.append(draft(Content(**arguments), file, place, "exact" if record.get("name") else "made", links))
-    return batch
+        yield draft(Content(**arguments), file, place, "exact" if record.get("name") else "made", links)
 
 
 def _object(line: str) -> dict[str, Any]:

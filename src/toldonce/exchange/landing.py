@@ -17,8 +17,8 @@ from toldonce.model.graph import derived_id
 from toldonce.model.link import NewLink
 from toldonce.model.project import Project, visible_from
 from toldonce.model.text import slug
+from toldonce.runtime import Runtime
 from toldonce.store.database import new_id
-from toldonce.store.store import Store
 
 _FROM_THE_FILE = [name for name in CONTENT_FIELDS if name not in ("name", "status", "source", "commit", "branch")]
 _LEAST_LIKENESS = 0.5  # of a rule to its edited self, by words
@@ -35,18 +35,19 @@ class _Known:
     removed: bool  # archived because it left its file
 
 
-def land(store: Store, project: Project, batch: Batch, position: Mapping[str, Any], report: Imported) -> None:
+def land(runtime: Runtime, project: Project, batch: Batch, position: Mapping[str, Any], report: Imported) -> None:
     """Call it in a transaction. `position` is the commit and branch at which the project stands."""
-    _Landing(store, project, position, report).land(batch)
+    _Landing(runtime, project, position, report).land(batch)
 
 
 class _Landing:
-    def __init__(self, store: Store, project: Project, position: Mapping[str, Any], report: Imported) -> None:
-        self._store = store
+    def __init__(self, runtime: Runtime, project: Project, position: Mapping[str, Any], report: Imported) -> None:
+        self._store = runtime.store
+        self._pinned_cap = runtime.settings.general.pinned_cap
         self._project = project
         self._position = position
         self._report = report
-        rows = store.db.rows(
+        rows = self._store.db.rows(
             """SELECT e.id, e.project, e.name, content ->> '$.source.file', content ->> '$.source.digest',
                       e.status = 'archived' AND content ->> '$.source.removed'
                FROM entries e CROSS JOIN versions v ON v.id = e.head WHERE e.project IN (?, ?) ORDER BY e.number""",
@@ -59,6 +60,7 @@ class _Landing:
 
     def land(self, batch: Batch) -> None:
         self._report.notes += batch.notes
+        batch.followed |= set(filter(batch.is_gone, {each.file for each in self._known.values() if each.file}))
         by_digest = {each.digest: each for each in self._known.values()}
         unmatched = []
         for draft in _distinct(batch.drafts):
@@ -70,7 +72,7 @@ class _Landing:
                 self._follow(known, draft)
             else:
                 unmatched.append(draft)
-        self._add(self._follow_edits(unmatched, batch.followed))
+        self._add(self._within_the_cap(self._follow_edits(unmatched, batch.followed), batch))
         self._link([draft for draft in batch.drafts if draft.links and draft.digest in self._ids], batch)
 
     def _project_of(self, draft: Draft) -> str:
@@ -128,7 +130,7 @@ class _Landing:
     def _add(self, drafts: list[Draft]) -> None:
         purged = set(self._store.db.column("SELECT id FROM tombstones"))
         reserved = {(self._project_of(draft), draft.content.name) for draft in drafts if draft.naming == "exact"}
-        now = times.now()
+        now, firsts = times.now(), defaultdict(list)
         for draft in drafts:
             project = self._project_of(draft)
             # The id follows from the words, so that what was purged is known again without keeping them.
@@ -155,10 +157,24 @@ class _Landing:
                 note=None,
                 content=content,
             )
-            with located(draft.place):
-                self._store.write.require_room_to_pin(project, content)
-                self._store.write.place(self._store.write.receive(first), project, accepted=True)
+            firsts[project].append(first)
             self._report.record("added", content)
+        for project, versions in firsts.items():
+            self._store.write.add_many(project, versions)
+
+    def _within_the_cap(self, drafts: list[Draft], batch: Batch) -> list[Draft]:
+        """Rules that their file always applies are pinned only if all fit. An explicit pin past the cap is an error."""
+        pins = [draft for draft in drafts if draft.content.pinned]
+        room = max(0, self._pinned_cap - len(self._store.entries.pinned(visible_from(self._project))))
+        if len(pins) <= room:
+            return drafts
+        if (first_past := pins[room]).naming != "made" or first_past.file not in batch.followed:
+            raise Conflict(
+                f"{first_past.place}: only {room} more entries can be pinned, and this import pins {len(pins)}. "
+                "Pin fewer, unpin some with revise, or raise pinned_cap in the settings."
+            )
+        self._report.notes.append(f"{len(pins)} rules apply always, but only {room} can be pinned, so none was.")
+        return [replace(draft, content=replace(draft.content, pinned=False)) for draft in drafts]
 
     def _free_name(self, project: str, draft: Draft, reserved: set[tuple[str, str]]) -> str:
         stem = draft.content.name[: limits.NAME_CHARACTERS - 17].rstrip("-")

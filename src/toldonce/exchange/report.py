@@ -34,6 +34,7 @@ class Imported:
     unchanged: int = 0
     purged: int = 0  # left out, as they were purged here
     links: int = 0
+    conflicts: int = 0
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 

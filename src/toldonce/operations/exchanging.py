@@ -2,13 +2,30 @@
 
 import os
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
+from toldonce.errors import BadInput, Conflict
 from toldonce.exchange.report import Imported
+from toldonce.home import write_whole
+from toldonce.model.entry import GLOBAL
+from toldonce.model.project import Project
+from toldonce.model.text import counted
 from toldonce.operations.declare import DECLARED, Caller, operation
 from toldonce.operations.writing import remember
 from toldonce.store.checkout import find_checkout
+
+
+@dataclass(frozen=True)
+class Exported:
+    path: Path
+    projects: list[str]
+    entries: int
+
+    def render(self) -> str:
+        return f"Wrote {counted(self.entries, 'entry', 'entries')} of {', '.join(self.projects)} to {self.path}."
 
 
 class _DryRun(Exception):
@@ -18,28 +35,92 @@ class _DryRun(Exception):
 @operation("path")
 def import_(
     caller: Caller,
-    path: Annotated[Path, "a file or folder"],
+    path: Annotated[Path, "a rules file or repository, a folder of notes, a .jsonl file, or an export"],
     dry_run: Annotated[bool, "show what would come in, and save nothing"] = False,
+    accept: Annotated[bool, "let an export from another memory pin entries and hold commands"] = False,
 ) -> Imported:
-    """Bring in JSON Lines. All or nothing; a second run adds nothing."""
-    from toldonce.exchange import files, json_lines
-    from toldonce.exchange.landing import land
+    """Bring in AGENTS.md, CLAUDE.md, GEMINI.md, Cursor rules, other tools' notes, JSON Lines or an export. It is all
+    or nothing, and a second run only follows what has changed."""
+    from toldonce.exchange.importing import store_source
+    from toldonce.exchange.sources import Reader
     from toldonce.operations.arguments import validated
 
-    path = Path(os.path.abspath(path.expanduser()))
-    folder = caller.project.root if caller.project else caller.folder
-    checkout = find_checkout(folder) if folder else None
-    position = {"commit": checkout.commit, "branch": checkout.branch} if checkout else {}
-    root = Path(checkout.root if checkout else folder).resolve() if folder else None
-    found = json_lines.records(files.decoded(files.read_bytes(path), path.name), path.name)
-    batch = json_lines.remembered(
-        found, files.source_name(path, root), lambda line: validated(DECLARED[remember.__name__], line)
-    )
-    report = Imported(dry_run=dry_run)
+    path = Path(os.path.abspath(os.path.expanduser(path)))
+    reader = Reader(_root(caller), lambda line: validated(DECLARED[remember.__name__], line), caller.progress)
+    source = reader.read(path)
     with suppress(_DryRun), caller.store.transaction():
-        land(caller.store, caller.own_project(), batch, position, report)
+        report = store_source(caller.runtime, source, cache(caller.own_project), name=path.name, accept=accept)
         if dry_run:
             raise _DryRun
     if not dry_run:
         caller.runtime.index.catch_up(caller.progress)
-    return report
+    return replace(report, dry_run=dry_run)
+
+
+@operation("path")
+def export(
+    caller: Caller,
+    path: Annotated[Path, ".zip or a folder for Markdown pages, .cbor for an archive with all history"],
+    projects: Annotated[list[str] | None, "these projects, by name, in place of the current one"] = None,
+    all: Annotated[bool, "every project, and the global entries"] = False,
+) -> Exported:
+    """Write the memory out: as pages to read and edit, in Obsidian for one, or as an archive that keeps everything."""
+    from toldonce.exchange import archive, vault
+    from toldonce.exchange.graph import collect
+    from toldonce.exchange.manifest import manifest_of
+
+    path = Path(os.path.abspath(os.path.expanduser(path)))
+    ending = "" if path.is_dir() else path.suffix.lower()
+    if ending not in (".zip", ".cbor", ""):
+        raise BadInput(f"{path.name}: export to a .zip or a .cbor file, or to a folder, whose name has no ending.")
+    store, chosen = caller.store, _chosen(caller, projects or [], all)
+    if not ending:
+        _require_nothing_to_lose(caller, path)
+    manifest = manifest_of(store, chosen if all or len(chosen) > 1 else None)
+    with store.db.connection:  # one snapshot, which keeps no writer waiting
+        entries = store.entries.select([project.id for project in chosen], statuses=None)
+        graph = collect(store, entries) if ending == ".cbor" else None
+        pages = {} if graph else vault.pages_of(store, entries, manifest)
+    try:
+        if ending:
+            write_whole(path, archive.encode(manifest, graph) if graph else vault.zipped(pages))
+        else:
+            vault.write_folder(path, pages)
+    except OSError as error:
+        raise BadInput(f"{path} cannot be written: {error.strerror}.") from None
+    return Exported(path, [project.name for project in chosen], len(entries))
+
+
+def _root(caller: Caller) -> Path | None:
+    folder = caller.project.root if caller.project_name and caller.project else caller.folder
+    checkout = find_checkout(folder) if folder else None
+    root = checkout.root if checkout else (caller.project and caller.project.root) or folder
+    return Path(root).resolve() if root else None
+
+
+def _chosen(caller: Caller, names: list[str], everything: bool) -> list[Project]:
+    projects = caller.store.projects
+    if everything:
+        return [*projects.all(), projects.get(GLOBAL)]
+    if names:
+        return list(dict.fromkeys(map(projects.get, names)))
+    if caller.project is None:
+        raise BadInput("Nothing is remembered for this folder yet. To export every project, add --all.")
+    return [caller.project]
+
+
+def _require_nothing_to_lose(caller: Caller, folder: Path) -> None:
+    """Exporting again into a folder must not overwrite the user's own files, or edits that were never imported."""
+    from toldonce.exchange.vault import INDEX, is_export
+
+    if not folder.is_dir() or not any(not each.name.startswith(".") for each in folder.iterdir()):
+        return
+    if not is_export(folder):
+        raise Conflict(
+            f"{folder} is neither empty nor an earlier export (it has no {INDEX} of ours). Name a new folder."
+        )
+    if changes := import_(caller, folder, dry_run=True).changes:
+        raise Conflict(
+            f"{folder} holds changes that were never imported, such as [{changes[0].name}]. "
+            "Run `toldonce import` on it first, or export to a new folder."
+        )

@@ -107,7 +107,7 @@ class _Merger:
         lineage = self._receive_history(history, project, stored)
         reconciled = lineage.reconcile()
         head = reconciled.head
-        trusted = self._accepted if self._origin else history.accepted
+        trusted = self._accepted if self._origin else history.accepted and (before is None or before.accepted)
         if before and head.id == before.version_id and (before.accepted or not (trusted and self._origin)):
             self._merged.unchanged += 1
             return

@@ -5,5 +5,6 @@ MENU = Menu(
     50,
     [
         Command("import", "Bring in rules files, notes, JSON Lines or an export", "operations.exchanging:import_"),
+        Command("export", "Write the memory out as Markdown pages or an archive", "operations.exchanging:export"),
     ],
 )

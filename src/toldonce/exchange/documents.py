@@ -1,0 +1,123 @@
+"""A Markdown file as its front matter and its body."""
+
+import io
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from toldonce.errors import BadInput, TooLarge
+from toldonce.exchange.files import decoded
+from toldonce.model import limits
+
+MOST_FRONT_MATTER_CHARACTERS = 2_000_000
+_OPENING = re.compile(r"\s*---[ \t]*\n(?=(?:[ \t]*(?:#.*)?\n){0,20}(?:[\"']?[\w-]+[\"']? ?:|---))")
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$\n?", re.MULTILINE)
+# Tools and people write these unquoted, with colons, hashes and stars that YAML reads as something else.
+_FREE_TEXT = re.compile(
+    r"^(description|name|title|globs|applyTo|paths):[ \t]+(?![\"'|>\s]|\[.*\][ \t]*$|\[[ \t]*$)(.+(?:\n[ \t]+\S.*)*)",
+    re.MULTILINE | re.IGNORECASE,
+)
+_COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{}]{0,200}\})")
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+@dataclass(frozen=True)
+class Document:
+    file: str  # as entries remember it
+    shown: str  # as messages name it
+    header: dict[str, Any]  # keys in lower case; every value is text, or a list or map of it
+    body: str
+    head: str = ""  # all that comes before the body
+
+    def place(self, key: str = "") -> str:
+        """The file, with the line of a key of the front matter."""
+        found = re.search(rf"^[ \t]*{key} ?:", self.head, re.MULTILINE | re.IGNORECASE) if key else None
+        return self.at(self.head.count("\n", 0, found.start()) - self.head.count("\n") if found else 0)
+
+    def at(self, body_line: int) -> str:
+        line = self.head.count("\n") + body_line + 1
+        return f"{self.shown}, line {line}"
+
+    def text(self, key: str) -> str:
+        value = self.header.get(key, "")
+        if not isinstance(value, str):
+            raise BadInput(f"{self.place(key)}: {key} must be text, not a list. Put it in quotes.")
+        return "" if value in ("~", "null") else value.strip()
+
+    def items(self, key: str) -> list[str]:
+        value = self.header.get(key, [])
+        if isinstance(value, str):
+            value = [item.strip().strip("\"'") for item in _COMMA_OUTSIDE_BRACES.split(self.text(key))]
+        if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+            raise BadInput(f"{self.place(key)}: {key} must be a list of texts. Put an item with a colon in quotes.")
+        return [item for item in value if item]
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        if (text := self.text(key).lower()) and text not in _FLAGS:
+            raise BadInput(f"{self.place(key)}: {key} must be true or false.")
+        return _FLAGS.get(text, default)
+
+    def number(self, key: str) -> float | None:
+        try:
+            return float(text) if (text := self.text(key)) else None
+        except ValueError:
+            raise BadInput(f"{self.place(key)}: {key} must be a number, written like 0.5 or 7.") from None
+
+    def whole_number(self, key: str) -> int | None:
+        if (number := self.number(key)) is not None and not number.is_integer():
+            raise BadInput(f"{self.place(key)}: {key} must be a whole number.")
+        return None if number is None else int(number)
+
+
+def parse(data: bytes, file: str, shown: str) -> Document:
+    text = decoded(data, shown)
+    if not (opening := _OPENING.match(text)):
+        return Document(file, shown, {}, text)
+    first_line = text.count("\n", 0, opening.end())
+    if not (closing := _CLOSING.search(text, opening.end())):
+        raise BadInput(f"{shown}, line {first_line}: the front matter is never closed. End it with a line of ---.")
+    header = _loaded(text[opening.end() : closing.start()], shown, first_line)
+    if isinstance(nested := header.get("metadata"), dict):
+        header = _lowered(nested) | header
+    return Document(file, shown, header, text[closing.end() :], text[: closing.end()])
+
+
+def front_matter(header: dict[str, Any]) -> str:
+    yaml, written = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.default_flow_style, yaml.width, yaml.sort_base_mapping_type_on_output = False, 2**30, False  # type: ignore[assignment]
+    yaml.representer.add_representer(str, _represent_text)
+    yaml.dump(header, written)
+    return f"---\n{written.getvalue()}---\n"
+
+
+def _represent_text(representer: Any, text: str) -> Any:
+    # Obsidian and older readers take `no` for false, and only double quotes keep every kind of line break.
+    is_plain = text.isprintable() and text.lower() not in _FLAGS
+    return representer.represent_scalar("tag:yaml.org,2002:str", text, style=None if is_plain else '"')
+
+
+def _loaded(source: str, shown: str, first_line: int) -> dict[str, Any]:
+    if len(source) > MOST_FRONT_MATTER_CHARACTERS:
+        raise TooLarge(f"{shown}: the front matter has more than {MOST_FRONT_MATTER_CHARACTERS:,} characters.")
+    if re.search(rf"^[\w-]+: *(?:[\[{{] *){{{limits.NESTING}}}", source, re.MULTILINE):
+        raise TooLarge(f"{shown}: the front matter is nested too deeply.")
+    quoted = _FREE_TEXT.sub(lambda pair: f"{pair[1]}: '" + pair[2].strip().replace("'", "''") + "'", source)
+    try:
+        header = YAML(typ="base", pure=True).load(quoted) or {}
+    except RecursionError:
+        raise TooLarge(f"{shown}: the front matter is nested too deeply.") from None
+    except (YAMLError, ValueError, TypeError, OverflowError) as error:
+        mark = error.problem_mark if isinstance(error, MarkedYAMLError) else None
+        problem = getattr(error, "problem", None) or "it holds something that YAML does not allow"
+        line = first_line + 1 + (mark.line if mark else 0)
+        raise BadInput(f"{shown}, line {line}: the front matter is not YAML: {str(problem)[:100]}.") from None
+    if not isinstance(header, dict):
+        raise BadInput(f"{shown}, line {first_line + 1}: the front matter must be lines of `key: value`.")
+    return _lowered(header)
+
+
+def _lowered(header: dict[Any, Any]) -> dict[str, Any]:
+    return {key.lower(): value for key, value in header.items() if isinstance(key, str)}
