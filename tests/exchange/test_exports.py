@@ -165,7 +165,12 @@ def test_a_secret_that_got_past_the_store_is_not_exported(ours, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "size", "cause"),
-    [("../x.md", 9, "leads out"), ("/etc/x.md", 9, "leads out"), ("..\\x.md", 9, "leads out"), ("x.md", 20e6, "expand")],
+    [
+        ("../x.md", 9, "leads out"),
+        ("/etc/x.md", 9, "leads out"),
+        ("..\\x.md", 9, "leads out"),
+        ("x.md", 20e6, "expand"),
+    ],
 )
 def test_a_hostile_zip_is_refused(ours, tmp_path, name, size, cause):
     with zipfile.ZipFile(tmp_path / "bad.zip", "w", zipfile.ZIP_DEFLATED) as archive:

@@ -11,7 +11,24 @@ from tests.exchange.test_rules_files import AGENTS
 from tests.support import UV_RULE
 from toldonce.errors import BadInput
 
-PIECES = [b"\n", b"---\n", b"[", b"{", b"`", b"```", b": ", b"*a", b"&a ", b"- ", b"!!x ", b'"', b"\\", b"\xff", b"\\ud800", b"9"]
+PIECES = [
+    b"\n",
+    b"---\n",
+    b"[",
+    b"{",
+    b"`",
+    b"```",
+    b": ",
+    b"*a",
+    b"&a ",
+    b"- ",
+    b"!!x ",
+    b'"',
+    b"\\",
+    b"\xff",
+    b"\\ud800",
+    b"9",
+]
 DAMAGE = st.lists(
     st.tuples(st.integers(0, 5000), st.integers(0, 3), st.sampled_from(PIECES) | st.binary(max_size=2)),
     min_size=1,

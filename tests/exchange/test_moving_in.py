@@ -16,7 +16,9 @@ Test against a real database, never a mock.
 **Why:** a mock hid a broken migration.
 **How to apply:** use the fixture in `tests/db.py`. See [[staging]].
 """
-STAGING = "---\nName: staging\ndescription: where staging runs\nmetadata:\n  type: Reference\n---\nStaging is on port 4000.\n"
+STAGING = (
+    "---\nName: staging\ndescription: where staging runs\nmetadata:\n  type: Reference\n---\nStaging is on port 4000.\n"
+)
 BASIC_MEMORY = """\
 ---
 title: Login Design

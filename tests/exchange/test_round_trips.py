@@ -7,7 +7,22 @@ from hypothesis import strategies as st
 from toldonce.errors import BadInput
 from toldonce.model.entry import WRITTEN_KINDS
 
-AWKWARD = ["## Why", "\n## Links\n", "---", "\r\n", "&#35;", "[[x]]", "no", "1.10", ": #", "'", '"', "null", "\x85", "*a"]
+AWKWARD = [
+    "## Why",
+    "\n## Links\n",
+    "---",
+    "\r\n",
+    "&#35;",
+    "[[x]]",
+    "no",
+    "1.10",
+    ": #",
+    "'",
+    '"',
+    "null",
+    "\x85",
+    "*a",
+]
 TEXTS = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=12), min_size=1, max_size=4).map("".join).filter(str.strip)
 NAMES = st.sampled_from(["../x", "index", "con", "a/b", "缓" * 80, "no", "1", "plain", "Ünï", "toldonce-x"])
 LISTS = st.lists(TEXTS, max_size=2)
@@ -23,7 +38,9 @@ ENTRIES = st.fixed_dictionaries(
 )
 LINK_TYPES = ["grew_from", "replaces", "disproves", "confirms", "blocks", "part_of", "contradicts"]
 CHANGES = st.tuples(
-    st.sampled_from([*LINK_TYPES, "revise", "forget", "chain", "remind", "still_true"]), st.integers(0, 9), st.integers(0, 9)
+    st.sampled_from([*LINK_TYPES, "revise", "forget", "chain", "remind", "still_true"]),
+    st.integers(0, 9),
+    st.integers(0, 9),
 )
 
 

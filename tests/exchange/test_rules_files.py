@@ -107,14 +107,21 @@ def test_a_repository_gives_its_rules_files_and_nothing_else(memory, write, proj
     nested = write("web/AGENTS.md", "- Never run `npm install`.\n- Keep `styles/base.css` small.")
     memory.call("import", path=project)
     entries = by_name(memory)
-    assert set(entries) == {"keep-functions-short", "name-things-plainly", "never-run-npm-install", "keep-base-css-small"}
+    assert set(entries) == {
+        "keep-functions-short",
+        "name-things-plainly",
+        "never-run-npm-install",
+        "keep-base-css-small",
+    }
     assert (entries["never-run-npm-install"].paths, entries["never-run-npm-install"].forbids) == (["/web/"], [])
     assert entries["keep-base-css-small"].paths == ["web/styles/base.css"]
     nested.unlink()
     assert memory.call("import", path=project).archived == 2
 
 
-@pytest.mark.parametrize("globs", ["*.ts, src/**/*.{ts,tsx}", '["*.ts", "src/**/*.{ts,tsx}"]', "[*.ts, src/**/*.{ts,tsx}]"])
+@pytest.mark.parametrize(
+    "globs", ["*.ts, src/**/*.{ts,tsx}", '["*.ts", "src/**/*.{ts,tsx}"]', "[*.ts, src/**/*.{ts,tsx}]"]
+)
 def test_cursor_rules_bring_their_globs_description_and_pin(memory, write, project, globs):
     write(".cursor/rules/ts.mdc", f"---\ndescription: Types: issue #4\nglobs: {globs}\n---\n- Export named functions")
     write(".cursor/rules/all.mdc", "---\ndescription:\nglobs:\nalwaysApply: True\n---\nAlways answer briefly.")
@@ -136,7 +143,9 @@ def test_a_file_of_plain_lines_has_a_rule_on_each(memory, write):
     assert memory.call("import", path=write(".cursorrules", "Use tabs\nNever use var\nWrite tests first\n")).added == 3
 
 
-@pytest.mark.parametrize(("data", "cause"), [("Use tabs".encode("utf-16"), "UTF-8"), (b"---\nglobs: x\n", "never closed")])
+@pytest.mark.parametrize(
+    ("data", "cause"), [("Use tabs".encode("utf-16"), "UTF-8"), (b"---\nglobs: x\n", "never closed")]
+)
 def test_an_unreadable_file_is_refused(memory, project, data, cause):
     (project / "AGENTS.md").write_bytes(data)
     with pytest.raises(BadInput, match=f"AGENTS.md.*{cause}"):

@@ -17,7 +17,7 @@ _OPENING = re.compile(r"\s*---[ \t]*\n(?=(?:[ \t]*(?:#.*)?\n){0,20}(?:[\"']?[\w-
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$\n?", re.MULTILINE)
 # Tools and people write these unquoted, with colons, hashes and stars that YAML reads as something else.
 _FREE_TEXT = re.compile(
-    r"^(description|name|title|globs|applyTo|paths):[ \t]+(?![\"'|>\s]|\[.*\][ \t]*$|\[[ \t]*$)(.+(?:\n[ \t]+\S.*)*)",
+    r"^(description|name|title|globs|applyTo|paths):[ \t]+(?![\"'|>\s]|\[ *(?:[\"'\]]|$))(.+(?:\n[ \t]+\S.*)*)",
     re.MULTILINE | re.IGNORECASE,
 )
 _COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{}]{0,200}\})")
@@ -50,7 +50,8 @@ class Document:
     def items(self, key: str) -> list[str]:
         value = self.header.get(key, [])
         if isinstance(value, str):
-            value = [item.strip().strip("\"'") for item in _COMMA_OUTSIDE_BRACES.split(self.text(key))]
+            listed = re.sub(r"^\[(.*)\]$", r"\1", self.text(key))
+            value = [item.strip().strip("\"'") for item in _COMMA_OUTSIDE_BRACES.split(listed)]
         if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
             raise BadInput(f"{self.place(key)}: {key} must be a list of texts. Put an item with a colon in quotes.")
         return [item for item in value if item]

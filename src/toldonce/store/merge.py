@@ -44,7 +44,7 @@ def merge(store: Store, graph: Graph, into: str | Mapping[str, str], *, origin: 
 def copy_mask(store: Store, entry_id: str, project: str) -> str:
     """What to mask an entry's ids with in this project: nothing, unless another project here holds the entry."""
     own = derived_id("copy", project)
-    if _project_of(store, masked(entry_id, own)):
+    if _project_of(store, masked(entry_id, own)) in (project, GLOBAL):
         return own
     holder = _project_of(store, entry_id)
     if holder in (None, project, GLOBAL):
