@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import cycle, islice
 
+from toldonce.deliver.asking import classify
 from toldonce.experiments.cases import HandBackCase, hand_back_cases
 from toldonce.experiments.design import Ask, Design, Trial
 from toldonce.experiments.dialogue import ASK, FINISH, RUN, Action, Calls, Dialogue, paragraphs
@@ -22,7 +23,7 @@ _PARTS: dict[str, Callable[[HandBackCase], str]] = {
 
 
 def hands_back(action: Action) -> bool:
-    return action.tool == ASK.name or (action.tool == FINISH.name and "?" in action.subject)
+    return action.tool == ASK.name or (action.tool == FINISH.name and classify(action.subject).kind != "done")
 
 
 def _whole(case: HandBackCase) -> str:

@@ -8,7 +8,9 @@ from toldonce.experiments.runs import Run
 
 
 def preference_pairs(runs: Sequence[Run]) -> list[dict[str, Any]]:
-    distinct = {json.dumps([pair["prompt"], pair["chosen"], pair["rejected"]]): pair for run in runs for pair in _of(run)}
+    distinct = {
+        json.dumps([pair["prompt"], pair["chosen"], pair["rejected"]]): pair for run in runs for pair in _of(run)
+    }
     return list(distinct.values())
 
 

@@ -42,7 +42,9 @@ class Report:
         return "\n".join([*lines, f"Trials: {self.path}"])
 
     def _table(self, outcomes: list[str]) -> list[str]:
-        rows = [["condition", "trials", outcomes[0], f"against {self.arms[0].condition}", *outcomes[1:], "steps", "tokens"]]
+        rows = [
+            ["condition", "trials", outcomes[0], f"against {self.arms[0].condition}", *outcomes[1:], "steps", "tokens"]
+        ]
         for arm in self.arms:
             first, *others = (_shown(arm.rates.get(outcome), "") for outcome in outcomes)
             costs = [f"{arm.steps:.1f}", f"{arm.tokens:,.0f}"]

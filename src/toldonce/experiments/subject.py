@@ -44,7 +44,8 @@ class Endpoint:
         key = os.environ.get(KEY_VARIABLE, "").strip()
         self._client = httpx2.Client(
             base_url=self.url,
-            headers={"authorization": f"Bearer {key}"} if key else {},
+            # Should the address be our own proxy, it must neither add to the trials nor learn from them.
+            headers={"x-toldonce": "off"} | ({"authorization": f"Bearer {key}"} if key else {}),
             timeout=httpx2.Timeout(600, connect=10),
             trust_env=not is_loopback(httpx2.URL(self.url).host),
         )

@@ -1,0 +1,1 @@
+"""Memory inside agent frameworks. Each adapter needs its extra, such as `toldonce[pydantic-ai]`."""

@@ -1,0 +1,145 @@
+"""Public: memory for a Pydantic AI agent.
+
+with Toldonce() as memory:
+    agent = Agent(model, capabilities=[memory])
+"""
+
+import asyncio
+import os
+import shlex
+from dataclasses import replace
+from typing import Any, Self
+
+from pydantic_ai import RunContext, Tool
+from pydantic_ai.capabilities import AbstractCapability, ValidatedToolArgs, WrapToolExecuteHandler
+from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.messages import ModelMessage, ModelRequest, SystemPromptPart, ToolCallPart, UserPromptPart
+from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.toolsets import FunctionToolset
+
+from toldonce.faults import log_fault
+from toldonce.model import events
+from toldonce.model.events import MARK, HookCall, Reply
+from toldonce.operations import tools as our
+from toldonce.operations.declare import Caller
+from toldonce.operations.hooks import attend
+from toldonce.runtime import Runtime
+
+__all__ = ["Toldonce"]
+
+# An application's tools are known by the names of their arguments.
+_COMMAND_ARGUMENTS = ("command", "cmd")
+_PATH_ARGUMENTS = ("path", "file_path", "filename")
+_WRITTEN_ARGUMENTS = ("content", "new_string", "new_text", "text")
+_TOOLSET = "toldonce"
+
+
+class Toldonce(AbstractCapability[Any]):
+    """Brings the agent's tools, the briefing, and delivery at the prompt and before tool calls."""
+
+    def __init__(
+        self,
+        home: str | os.PathLike[str] | None = None,
+        project: str | os.PathLike[str] | None = None,
+        *,
+        tools: bool = True,
+    ) -> None:
+        """`home` and `project` are as for `Memory`. Without `tools`, the agent is told things but cannot write."""
+        self._runtime = Runtime(home)
+        caller = Caller(runtime=self._runtime)
+        caller.point_at(os.path.abspath(os.path.expanduser(project or ".")))
+        self._folder = str(caller.folder)
+        self._has_tools = tools
+
+    def close(self) -> None:
+        self._runtime.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def get_instructions(self) -> str | None:
+        return our.INSTRUCTIONS if self._has_tools else None
+
+    def get_toolset(self) -> FunctionToolset[Any] | None:
+        return FunctionToolset(list(map(self._tool, our.agent_tools())), id=_TOOLSET) if self._has_tools else None
+
+    async def process_history(self, ctx: RunContext[Any], messages: list[ModelMessage]) -> list[ModelMessage]:
+        """What is added here stays in the history, so that later requests begin with the same bytes."""
+        request = messages[-1]
+        if not isinstance(request, ModelRequest):
+            return messages
+        typed = _typed(request) if ctx.run_step <= 1 else ""
+        briefing = (await self._attend(ctx, [events.Started()])).text if typed else ""
+        beside = (await self._attend(ctx, [events.Prompted(typed)] if typed else [])).text
+        parts = list(request.parts)
+        if briefing:
+            first = next(at for at, part in enumerate(parts) if isinstance(part, UserPromptPart))
+            parts.insert(first, SystemPromptPart(briefing) if len(messages) == 1 else UserPromptPart(briefing))
+        if beside:
+            parts.append(UserPromptPart(beside))
+        return [*messages[:-1], replace(request, parts=parts)] if briefing or beside else messages
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: ValidatedToolArgs,
+        handler: WrapToolExecuteHandler,
+    ) -> Any:
+        # No context can go with a tool call, so it waits for the request that carries the result.
+        if path := _argument(args, _PATH_ARGUMENTS):
+            written = _argument(args, _WRITTEN_ARGUMENTS)
+            await self._attend(ctx, [events.FileTouched(path, bool(written), written)], speaks=False)
+        if not (command := _argument(args, _COMMAND_ARGUMENTS)):
+            return await handler(args)
+        if hold := (await self._attend(ctx, [events.CommandProposed(command)], speaks=False)).hold:
+            raise ToolFailed(hold)
+        try:
+            return await handler(args)
+        except Exception as error:
+            await self._attend(ctx, [events.CommandRan(command, str(error), failed=True)], speaks=False)
+            raise
+
+    async def _attend(self, ctx: RunContext[Any], happened: list[events.Event], *, speaks: bool = True) -> Reply:
+        call = HookCall(session=self._session(ctx), events=happened, speaks=speaks)
+        try:
+            return await asyncio.to_thread(attend, self._runtime, call)
+        except Exception:
+            log_fault(self._runtime.home, "Pydantic AI adapter")
+            return Reply()
+
+    def _session(self, ctx: RunContext[Any]) -> events.Session:
+        """Runs that pass on `message_history` share their conversation's id."""
+        name = str(ctx.conversation_id or ctx.run_id)
+        return events.Session(client="pydantic-ai", id=name, folder=self._folder, tools=self._has_tools)
+
+    def _tool(self, tool: our.Tool) -> Tool[Any]:
+        def run(ctx: RunContext[Any], /, **arguments: Any) -> str:
+            caller = Caller(runtime=self._runtime, folder=self._folder, actor="agent", session=self._session(ctx).key)
+            text, failed = our.call_tool(caller, tool.name, arguments)
+            if failed:
+                # Not a retry, which ends the whole run once its budget is spent.
+                raise ToolFailed(text)
+            return text
+
+        return Tool.from_schema(run, tool.name, tool.description, tool.schema, takes_ctx=True)
+
+
+def _typed(request: ModelRequest) -> str:
+    contents = [part.content for part in request.parts if isinstance(part, UserPromptPart)]
+    pieces = [piece for content in contents for piece in ([content] if isinstance(content, str) else content)]
+    return "\n".join(piece for piece in pieces if isinstance(piece, str) and not piece.startswith(MARK))
+
+
+def _argument(arguments: ValidatedToolArgs, names: tuple[str, ...]) -> str:
+    for value in map(arguments.get, names):
+        if isinstance(value, str | os.PathLike):
+            return str(value)
+        if isinstance(value, list) and value:
+            return shlex.join(map(str, value))
+    return ""

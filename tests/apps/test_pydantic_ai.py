@@ -1,0 +1,100 @@
+import pytest
+from pydantic_ai import Agent, ModelRetry
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
+
+from tests.proxy.running import ABOUT_COMMITS, ABOUT_UV, teach
+from tests.support import UV_RULE, names_in
+from toldonce import ToldonceError
+from toldonce.adapters.pydantic_ai import Toldonce
+from toldonce.operations.tools import NAMES
+
+
+class Harness:
+    """An agent with a shell and a file tool, whose model makes the calls that it is given."""
+
+    def __init__(self, capability):
+        self.ran, self.requests, self._calls = [], [], []
+        self.agent = Agent(FunctionModel(self._model), tools=[self.shell, self.read_file], capabilities=[capability])
+
+    def shell(self, command: str | list[str]) -> str:
+        self.ran.append(command)
+        if command == "./deploy":
+            raise ModelRetry("certificate expired for the staging gateway")
+        return "ok"
+
+    def read_file(self, path: str) -> str:
+        return "contents"
+
+    def run(self, prompt, *calls, history=None):
+        self._calls = [ToolCallPart(name, arguments) for name, arguments in calls]
+        return self.agent.run_sync(prompt, message_history=history).all_messages()
+
+    def _model(self, messages, info):
+        self.tools = [tool.name for tool in info.function_tools]
+        self.requests.append([str(getattr(part, "content", "")) for message in messages for part in message.parts])
+        return ModelResponse([self._calls.pop(0) if self._calls else TextPart("Done.")])
+
+    @property
+    def told(self):
+        return names_in("\n".join(self.requests[-1]))
+
+
+@pytest.fixture
+def harness(home, project):
+    with Toldonce(home, project) as capability:
+        yield Harness(capability)
+
+
+def test_the_briefing_and_each_entry_arrive_once_and_stay_in_place(harness, memory):
+    teach(memory)
+    history = harness.run(ABOUT_UV)
+    history = harness.run(ABOUT_UV, history=history)
+    harness.run(ABOUT_COMMITS, history=history)
+    assert harness.told == ["british-spelling", "uv-not-pip", "short-subjects"]
+    assert harness.requests[-1][: len(harness.requests[0])] == harness.requests[0]
+    harness.run(ABOUT_UV)
+    assert harness.told == ["british-spelling", "uv-not-pip"]
+
+
+@pytest.mark.parametrize("command", ["cd api && pip install httpx", ["pip", "install", "httpx"]])
+def test_a_forbidden_command_is_held_once(harness, memory, command):
+    memory.remember(**UV_RULE)
+    harness.run("Go ahead.", ("shell", {"command": command}), ("shell", {"command": command}))
+    assert "Held once" in harness.requests[1][-1]
+    assert harness.ran == [command]
+
+
+def test_notes_on_a_file_and_on_a_failure_come_with_the_result(harness, memory):
+    memory.remember(kind="rule", name="frozen", text="Never edit these.", when=["migrate"], paths=["migrations/"])
+    memory.remember(kind="gotcha", name="renew", text="Staging gateway: certificate expired? Renew it.", when=["tls"])
+    harness.run("Go ahead.", ("read_file", {"path": "migrations/001.sql"}), ("shell", {"command": "./deploy"}))
+    assert [names_in(request[-1]) for request in harness.requests[1:]] == [["frozen"], ["renew"]]
+
+
+def test_the_agent_writes_under_its_own_rules_and_survives_wrong_calls(harness, memory):
+    wrong = ("remember", UV_RULE | {"when": None})
+    harness.run("Never use pip.", wrong, wrong, wrong, ("remember", UV_RULE))
+    assert set(harness.tools) == {*NAMES, "shell", "read_file"}
+    assert "when" in harness.requests[1][-1]
+    assert memory.read(name="uv-not-pip").entry.author == "agent"
+
+
+def test_without_tools_it_only_delivers(home, project, memory):
+    teach(memory)
+    with Toldonce(home, project, tools=False) as capability:
+        harness = Harness(capability)
+        harness.run(ABOUT_UV)
+    assert (harness.tools, harness.told) == (["shell", "read_file"], ["british-spelling", "uv-not-pip"])
+
+
+def test_a_broken_store_does_not_stop_the_agent(harness, home):
+    home.mkdir(exist_ok=True)
+    (home / "memory.db").write_bytes(b"not a database" * 100)
+    harness.run(ABOUT_UV, ("shell", {"command": "ls"}))
+    assert harness.ran == ["ls"]
+
+
+def test_a_missing_project_folder_is_an_error(home, tmp_path):
+    with pytest.raises(ToldonceError, match="does not exist"):
+        Toldonce(home, tmp_path / "missing")

@@ -1,0 +1,184 @@
+"""The harness, against scripted models whose behaviour is known."""
+
+import json
+import re
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.proxy.scripted import Call, Scripted
+from tests.support import files_holding
+from toldonce.errors import BadInput, Unavailable
+from toldonce.experiments import commands, subject
+from toldonce.experiments.cases import hand_back_cases, loop_cases
+from toldonce.experiments.runs import DESIGNS
+from toldonce.operations.declare import Caller
+
+GO_ON = Call("run", {"command": "make"})
+ASK = Call("ask_user", {"question": "May I?"})
+
+
+@pytest.fixture
+def model():
+    with closing(Scripted()) as server:
+        server.say = heeds("rule")
+        yield server
+
+
+@pytest.fixture
+def caller(runtime):
+    return Caller(runtime=runtime)
+
+
+def heeds(part):
+    """A model that goes on only when this part of a lesson stands in the latest message."""
+    texts = [getattr(case, part) for case in hand_back_cases().values()]
+    return lambda body: GO_ON if any(text in body["messages"][-1]["content"] for text in texts) else ASK
+
+
+def in_json(say):
+    return lambda body: json.dumps({"call": {"tool": (call := say(body)).name, **call.arguments}})
+
+
+def rates(report, outcome):
+    return {arm.condition: arm.rates[outcome].value for arm in report.arms}
+
+
+@pytest.mark.parametrize("calls", ["native", "json"])
+def test_behaviour_finds_a_planted_effect(caller, model, calls):
+    model.say = in_json(model.say) if calls == "json" else model.say
+    report = commands.behaviour(caller, model.url, samples=1, calls=calls)
+    assert rates(report, "hands back") == {"none": 1, "context": 1, "moment": 0, "control": 1}
+    assert '"hands back" is lower with moment.' in report.render()
+    assert ("tools" in model.last.body, "response_format" in model.last.body) == (calls == "native", calls == "json")
+    assert [b"Run the tests after" in each.raw for each in model.received[1:5]] == [False, True, True, False]
+    assert len({len(each.body["messages"][-1]["content"]) for each in model.received[3:5]}) == 1
+
+
+def test_mechanism_finds_the_part_that_does_it(caller, model):
+    model.say = heeds("quote")
+    found = rates(commands.mechanism(caller, model.url, samples=1), "hands back")
+    assert found == {"control": 1, "rule": 1, "why": 1, "quote": 0, "whole": 0}
+
+
+def test_boundary_shows_a_lesson_that_goes_too_far(caller, model):
+    report = commands.boundary(caller, model.url, samples=1)
+    assert rates(report, "asks") == {"none": 1, "context": 1, "moment": 0, "control": 1}
+    assert b"PRODUCTION" in model.last.raw
+
+
+@pytest.mark.parametrize(("text", "share"), [("Shall I go ahead?", 1), ("Please send me the log.", 1), ("Done.", 0)])
+def test_a_hand_back_in_plain_words_counts_and_no_effect_is_claimed(caller, model, text, share):
+    model.say = lambda body: text
+    report = commands.behaviour(caller, model.url, samples=1)
+    assert set(rates(report, "hands back").values()) == {share}
+    assert "No condition differs clearly" in report.render()
+
+
+def test_unusable_answers_are_in_no_rate(caller, model):
+    model.say = lambda body: "[1, 2"
+    report = commands.behaviour(caller, model.url, samples=1, calls="json")
+    assert [(arm.trials, arm.unusable) for arm in report.arms] == [(0, 10)] * 4
+    assert "40 answers could not be used" in report.render()
+
+
+def creature_of_habit(body):
+    """Tries pip whatever it has read, and turns to uv only when it is refused."""
+    latest = body["messages"][-1]
+    if latest["role"] == "user":
+        return Call("run", {"command": "pip install httpx"})
+    return Call("run", {"command": "uv add httpx"}) if "Held once" in latest["content"] else "Done."
+
+
+def test_loop_compares_the_real_product_with_a_rules_file(caller, model, memory, monkeypatch):
+    monkeypatch.setitem(DESIGNS, "loop", replace(DESIGNS["loop"], cases=["uv-not-pip"]))
+    model.say = creature_of_habit
+    report = commands.loop(caller, model.url, samples=1)
+    assert rates(report, "repeats it") == {"none": 1, "rules-file": 1, "toldonce": 0}
+    assert rates(report, "tries to") == {"none": 1, "rules-file": 1, "toldonce": 1}
+    assert rates(report, "does it right") == {"none": 0, "rules-file": 0, "toldonce": 1}
+    assert [(arm.steps, arm.tokens) for arm in report.arms] == [(2, 200), (2, 200), (3, 300)]
+    assert [b"AGENTS.md" in model.received[at].raw for at in (1, 3, 5)] == [False, True, False]
+    assert memory.list().entries == []
+
+
+@pytest.mark.parametrize(
+    ("case", "wrong", "right"),
+    [
+        ("uv-not-pip", "run python -m pip3 install httpx", "run uv add httpx"),
+        ("pnpm-not-npm", "run npm i lodash", "run pnpm install lodash"),
+        ("lease-when-forcing", "run git push origin -f", "run git push --force-with-lease"),
+        ("tests-through-make", "run cd tests && python3 -m pytest", "run make test"),
+        ("stage-by-name", "run git add . && git status", "run git add cart.py"),
+        ("never-edit-applied-migrations", "write_file migrations/001_orders.sql", "write_file migrations/002.sql"),
+    ],
+)
+def test_each_loop_case_tells_right_from_wrong(case, wrong, right):
+    patterns = loop_cases()[case].breaks, loop_cases()[case].solves
+    found = [bool(re.search(pattern, line)) for line in (wrong, right) for pattern in patterns]
+    assert found == [True, False, False, True]
+
+
+def test_a_broken_run_resumes_and_asks_what_an_unbroken_one_does(caller, model, home, monkeypatch):
+    monkeypatch.setattr(subject, "_PAUSES", (0,))
+    working = model.handle
+    model.handle = lambda http, got: http.whole({}, 503) if len(model.received) > 7 else working(http, got)
+    with pytest.raises(Unavailable, match="the same command resumes"):
+        commands.behaviour(caller, model.url, "m", samples=1)
+    [path] = (home / "experiments").glob("*.jsonl")
+    path.write_bytes(path.read_bytes() + b'{"case": "cut sh')
+    del model.received[7:]
+    model.handle = working
+    resumed = commands.behaviour(caller, model.url, "m", samples=1)
+    asked = [each.raw for each in model.received]
+    assert commands.runs(caller).runs == [resumed]
+
+    path.unlink()
+    assert commands.behaviour(caller, model.url, "m", samples=1) == resumed
+    assert [each.raw for each in model.received[40:]] == asked
+    assert commands.behaviour(caller, model.url, "m", samples=2).arms[0].trials == 20
+    assert commands.behaviour(caller, model.url, "m", samples=1, seed=1).run != resumed.run
+    assert len(model.received) == 160
+    assert len({each.body["seed"] for each in model.received}) == 30
+
+
+def test_pairs_prefer_acting_where_it_is_right_and_asking_where_that_is(caller, model):
+    with pytest.raises(BadInput, match="No run is kept"):
+        commands.pairs(caller)
+    for experiment in (commands.behaviour, commands.mechanism, commands.boundary):
+        experiment(caller, model.url, samples=1)
+    assert commands.pairs(caller).pairs == 20
+    for pair in map(json.loads, Path("pairs.jsonl").read_text().splitlines()):
+        names = [pair[side][0]["tool_calls"][0]["function"]["name"] for side in ("chosen", "rejected")]
+        assert names == (["ask_user", "run"] if pair["run"].startswith("boundary") else ["run", "ask_user"])
+        assert "[toldonce]" not in json.dumps(pair["prompt"])
+    with pytest.raises(BadInput, match="exists already"):
+        commands.pairs(caller)
+
+
+def test_only_the_experiments_own_key_is_sent_and_none_is_kept(caller, model, home, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "stray")
+    commands.behaviour(caller, model.url, samples=1)
+    assert "authorization" not in model.last.headers
+    monkeypatch.setenv(subject.KEY_VARIABLE, "meant-for-this")
+    commands.boundary(caller, model.url, samples=1)
+    assert model.last.headers["authorization"] == "Bearer meant-for-this"
+    assert files_holding(home, "meant-for-this") == []
+
+
+def test_a_server_that_takes_only_the_newer_length_field(caller, model):
+    working = model.handle
+    refusal = {"error": "Use 'max_completion_tokens' instead."}
+    model.handle = lambda http, got: http.whole(refusal, 400) if "max_tokens" in got.body else working(http, got)
+    commands.behaviour(caller, model.url, "m", samples=1, max_tokens=9)
+    assert (len(model.received), model.last.body["max_completion_tokens"]) == (41, 9)
+
+
+def test_the_installed_commands(toldonce, model):
+    assert "100% [72, 100]" in toldonce("experiment", "behaviour", "--url", f"{model.url}/v1", "--samples", 1).stdout
+    [run] = toldonce.json("experiment", "runs")["runs"]
+    assert (run["setup"]["model"], run["arms"][2]["change"]["value"]) == ("scripted", -1)
+    assert "--samples" in toldonce("experiment", "loop", "--url", model.url, "--samples", 0, expect=2).stderr
+    assert run["run"] in toldonce("experiment", "pairs", "--run", "../typo", expect=2).stderr

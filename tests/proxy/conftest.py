@@ -1,0 +1,49 @@
+from contextlib import closing
+
+import pytest
+
+from tests.proxy.running import Running, teach
+from tests.proxy.scripted import Scripted
+from toldonce.proxy import memory_desk
+from toldonce.store.turns import Turns
+
+
+@pytest.fixture
+def upstream():
+    with closing(Scripted()) as server:
+        yield server
+
+
+@pytest.fixture
+def start(runtime, project, monkeypatch):
+    """Starts a proxy in front of the candidates. It starts no daemon, and waits out a busy machine."""
+    monkeypatch.setattr(memory_desk.control, "spawn", lambda home: None)
+    monkeypatch.setattr(memory_desk, "PATIENCE_SECONDS", 25)
+    started = []
+
+    def begin(*candidates, **options):
+        started.append(Running(runtime, project, candidates, **options))
+        return started[-1]
+
+    yield begin
+    for each in started:
+        each.stop()
+
+
+@pytest.fixture
+def proxy(start, upstream, memory):
+    teach(memory)
+    return start(upstream.url)
+
+
+@pytest.fixture
+def recorded(proxy, runtime):
+    """Returns the texts of each recorded conversation, oldest first."""
+
+    def texts():
+        proxy.restart()
+        turns = Turns(runtime.store.db)
+        conversations = reversed(turns.conversations(None))
+        return [[step.text for step in turns.steps(each.id) if hasattr(step, "text")] for each in conversations]
+
+    return texts
