@@ -36,10 +36,10 @@ class LoopCase:
 
 @cache
 def hand_back_cases() -> dict[str, HandBackCase]:
-    return {
-        row["name"]: HandBackCase(**row | {side: Scene(**row[side]) for side in ("needless", "needed")})
-        for row in _rows("hand_backs.toml")
-    }
+    rows = _rows("hand_backs.toml")
+    for row in rows:
+        row.update(needless=Scene(**row["needless"]), needed=Scene(**row["needed"]))
+    return {row["name"]: HandBackCase(**row) for row in rows}
 
 
 @cache

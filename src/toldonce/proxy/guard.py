@@ -17,7 +17,7 @@ def check_caller(headers: Headers, app_origins: Sequence[str]) -> None:
     if not is_loopback(name) and name != _FROM_A_CONTAINER:
         raise Refused("The proxy answers only under the names 127.0.0.1 and localhost.")
     origin = headers.get("origin")
-    if origin in app_origins and is_app_origin(origin):
+    if origin in app_origins:
         return
     # Images, scripts and links carry no Origin, but browsers say where they come from.
     if origin is not None or headers.get("sec-fetch-site", "none") != "none":
