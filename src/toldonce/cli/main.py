@@ -72,7 +72,7 @@ def _run(command: Command, arguments: list[str], commands: dict[str, Command]) -
     from toldonce.model.text import printable
     from toldonce.operations import registry
     from toldonce.operations.declare import Caller
-    from toldonce.operations.remote import Form, ask_daemon, formatted
+    from toldonce.operations.remote import Form, ask_daemon, formatted, unexpected
     from toldonce.runtime import Runtime
 
     operation = load(command)
@@ -96,6 +96,10 @@ def _run(command: Command, arguments: list[str], commands: dict[str, Command]) -
             if (output := ask_daemon(caller, operation, given, form)) is None:
                 result = registry.run(caller, operation, given)
                 output, code = formatted(result, form) if result is not None else "", getattr(result, "exit_code", 0)
+        except (ToldonceError, OSError):
+            raise
+        except Exception as error:
+            raise ToldonceError(unexpected(runtime, command.words, error)) from error
         finally:
             terminal.close()
         if output:

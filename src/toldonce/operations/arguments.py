@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -49,12 +50,12 @@ def _mended(parameter: Parameter, value: Any) -> Any:
         return value.strip().lower()
     if parameter.item_type is None:
         return value
-    if isinstance(value, str):
+    if isinstance(value, str) and parameter.item_type is not Path:
         try:
             value = json.loads(value) if value.lstrip().startswith(("[", '{"')) else _split(value)
         except (ValueError, RecursionError):
             value = _split(value)
-    return [value] if isinstance(value, dict) else value
+    return [value] if isinstance(value, dict | str | Path) else value
 
 
 def _split(text: str) -> list[str]:

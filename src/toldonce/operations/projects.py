@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from toldonce.errors import BadInput
+from toldonce.learn.rendering import refresh
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
 from toldonce.model.text import counted
@@ -75,6 +76,7 @@ def pause(caller: Caller, all: Everywhere = False) -> Said:
     """Record and deliver nothing until `resume`. What is said meanwhile is never ingested."""
     project = None if all else caller.own_project()
     caller.store.projects.set_paused(project.id if project else GLOBAL, True)
+    refresh(caller.runtime)
     return Said(
         f"Paused {project.name if project else 'everywhere'}. `toldonce resume{' --all' if all else ''}` ends it."
     )
@@ -88,4 +90,5 @@ def resume(caller: Caller, all: Everywhere = False) -> Said:
     names = ["all projects" if each.id == GLOBAL else each.name for each in ending if each.paused]
     for each in ending:
         projects.set_paused(each.id, False)
+    refresh(caller.runtime)
     return Said(f"Resumed {' and '.join(names)}." if names else "Nothing was paused here.")

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from toldonce.errors import BadInput, NotFound
+from toldonce.learn.rendering import refresh
 from toldonce.model.entry import GLOBAL
 from toldonce.model.text import counted
 from toldonce.operations.declare import Caller, Said, operation
@@ -44,6 +45,7 @@ def purge(
         return Said("Nothing was purged.")
     purging.purge(store, entries, conversation=conversation, project=whole)
     _erase_traces(caller)
+    refresh(caller.runtime)
     backups = caller.runtime.home.root / "backups"
     return Said(f"Purged {what}." + (f" The backups in {backups} still hold it." if any(backups.glob("*")) else ""))
 

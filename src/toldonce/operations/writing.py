@@ -233,7 +233,12 @@ def forget(caller: Caller, name: str, reason: str | None = None) -> Changed:
     with caller.store.transaction():
         entry = _writable(caller, name)
         caller.store.lifecycle.notify(entry, "forgot", caller.actor)
-        return Changed(caller.store.write.revise(entry.id, {"status": "archived"}, author=caller.actor, note=reason))
+        archived = caller.store.write.revise(entry.id, {"status": "archived"}, author=caller.actor, note=reason)
+    if entry.kind == "lesson":
+        from toldonce.learn.rendering import refresh
+
+        refresh(caller.runtime)
+    return Changed(archived)
 
 
 @operation("name", reach="http")
