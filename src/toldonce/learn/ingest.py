@@ -61,10 +61,11 @@ class Ingest:
     def transcripts(self, paths: Sequence[Path], *, named: bool) -> None:
         """Files that nobody `named` are passed over while unchanged."""
         roots = [project.root for project in self.runtime.store.projects.all() if project.root]
-        for done, path in enumerate(paths):
-            self.progress("Reading transcripts", done, len(paths))
-            self._file(path, partial(self._transcript, roots, named), always=named)
-            self.progress("Reading transcripts", done + 1, len(paths))
+        with self._turns.without_waiting_for_disk():
+            for done, path in enumerate(paths):
+                self.progress("Reading transcripts", done, len(paths))
+                self._file(path, partial(self._transcript, roots, named), always=named)
+                self.progress("Reading transcripts", done + 1, len(paths))
 
     def take(self, items: Iterable[Item], *, named: bool = True, into: Project | None = None) -> bool:
         """Record what a reader yields. Returns whether all of it had a project that is not paused."""

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import zip_longest
 
 from toldonce.deliver.asking import classify
 from toldonce.learn.experience import learn_from
 from toldonce.learn.statements import note_statements
 from toldonce.model import times
-from toldonce.model.conversation import Conversation, Interruption, Step, Surprise, Turn
+from toldonce.model.conversation import Conversation, Interruption, Step, Surprise, ToolCall, Turn
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.search.turns_index import TurnIndex
@@ -32,7 +33,7 @@ def record(
         return counts
     turns, conversation = Turns(runtime.store.db), as_stored(conversation)
     for batch in _batches(marked(steps), conversation.started or times.now()):
-        if new := [Marked(mark, _tagged(step)) for mark, step in turns.unrecorded(project.id, conversation, batch)]:
+        if new := list(_tagged(turns.unrecorded(project.id, conversation, batch))):
             with runtime.store.transaction():
                 counts.update(map(_sort_of, turns.add(project.id, conversation, new)))
                 TurnIndex(runtime.store).add_words()
@@ -64,14 +65,13 @@ def _batches(steps: Iterable[Marked], default_time: str) -> Iterator[list[Marked
         yield batch
 
 
-def _tagged(step: Step) -> Step:
-    if (
-        isinstance(step, Turn)
-        and step.role == "agent"
-        and (kind := classify(step.text).kind) not in ("done", *step.tags)
-    ):
-        return replace(step, tags=[*step.tags, kind])
-    return step
+def _tagged(steps: list[Marked]) -> Iterator[Marked]:
+    """What an agent says on its way to a tool call hands nothing back."""
+    for (mark, step), following in zip_longest(steps, [step for _, step in steps[1:]]):
+        is_last_word = isinstance(step, Turn) and step.role == "agent" and not isinstance(following, ToolCall)
+        if is_last_word and (kind := classify(step.text).kind) not in ("done", *step.tags):
+            step = replace(step, tags=[*step.tags, kind])
+        yield Marked(mark, step)
 
 
 def _sort_of(step: Step) -> str:

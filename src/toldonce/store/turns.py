@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -177,6 +178,16 @@ class Turns:
 
     def set_learned(self, conversation: int, step: int) -> None:
         self._db.run("UPDATE conversations SET learned = ? WHERE number = ?", step, conversation)
+
+    @contextmanager
+    def without_waiting_for_disk(self) -> Iterator[None]:
+        """For this thread. A power cut may then undo its latest commits, whole and in order: they are read again."""
+        before = self._db.value("PRAGMA synchronous")
+        self._db.run("PRAGMA synchronous = normal")
+        try:
+            yield
+        finally:
+            self._db.run(f"PRAGMA synchronous = {before}")
 
     def file_state(self, path: str) -> str | None:
         state: str | None = self._db.value("SELECT state FROM transcripts WHERE path = ?", _path_key(path))

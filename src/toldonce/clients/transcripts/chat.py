@@ -14,8 +14,8 @@ from toldonce.clients.transcripts.reader import (
     MISSHAPEN,
     Item,
     Record,
-    arguments_of,
     called,
+    from_text,
     given_moment,
     json_values,
     moment,
@@ -82,7 +82,7 @@ def _tool_steps(part: Record, calls: dict[str, tuple[str, Any]], at: str) -> Ite
         calls[call["name"]] = (call["name"], call.get("args"))
     elif part.get("type") in ("tool_use", "function_call") or "function" in part:
         call = part.get("function", part)
-        calls[key] = (call["name"], arguments_of(call.get("arguments", call.get("input"))))
+        calls[key] = (call["name"], from_text(call.get("arguments", call.get("input"))))
     elif result := part.get("functionResponse") or part.get("function_response"):
         error, output = result["response"].get("error"), result["response"].get("output", "")
         yield from _result(calls.pop(result["name"], None), str(error or output), bool(error), at)

@@ -41,7 +41,9 @@ class ClaudeCode(Reader):
 
     @staticmethod
     def recognises(head: str) -> bool:
-        telling = r'"(?:parentUuid|leafUuid|isSidechain)"\s*:|"type":\s*"(?:user|assistant|queue-operation)"'
+        telling = (
+            r'"(?:parentUuid|leafUuid|isSidechain)"\s*:|"type":\s*"(?:user|assistant|queue-operation|file-history-\w+)"'
+        )
         return head.lstrip().startswith("{") and bool(re.search(telling, head))
 
     def take(self, record: Record) -> Iterator[Item]:

@@ -12,8 +12,8 @@ from toldonce.clients.transcripts.reader import (
     Reader,
     Record,
     SubagentFile,
-    arguments_of,
     called,
+    from_text,
     moment,
     said,
     texts,
@@ -104,7 +104,7 @@ class Codex(Reader):
             whole = body.rpartition("Script error:\n")[2]
             outcome = _outcome(whole) or "failed"
         elif (code := _EXIT_CODE.search(head)) and tool != "write_stdin":
-            output = body if divided else arguments_of(whole).get("output")
+            output = body if divided else from_text(whole)["output"]
             yield from self._ended(call, tool, given, int(code[1] or code[2]), output, at)
             return
         elif found := _outcome(whole):
@@ -123,8 +123,8 @@ class Codex(Reader):
 def _call(payload: Record) -> tuple[str, Any]:
     """In code mode the model writes a script, and the script calls the tool."""
     if payload["name"] == "exec" and (inner := _SCRIPTED_CALL.search(payload.get("input", ""))):
-        return inner[1], {"cmd": arguments_of(inner[2])}
-    return payload.get("namespace", "") + payload["name"], arguments_of(payload.get("arguments"))
+        return inner[1], {"cmd": from_text(inner[2])}
+    return payload.get("namespace", "") + payload["name"], from_text(payload.get("arguments"))
 
 
 def _outcome(output: str) -> Outcome | None:

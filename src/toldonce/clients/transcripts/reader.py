@@ -22,6 +22,7 @@ DOCUMENT_BYTES = 256 * 1024 * 1024
 # What reading a record of an unforeseen shape raises.
 MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
+_UTC_MILLISECONDS = re.compile(r"2\d{3}-\d\d-\d\dT[012]\d:\d\d:\d\d\.\d{3}Z")
 _INJECTED = (
     "system-reminder|hook_context|session_context|state_snapshot|environment_context|user_instructions|hook_prompt"
     "|ide_opened_file|ide_selection|ide_diagnostics|system_instruction|user-prompt-submit-hook|task-notification"
@@ -95,13 +96,24 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
 
 def json_lines(path: Path) -> Iterator[Record]:
     """What is no JSON object, such as a line still being written, is passed over."""
-    for _, line in lines(path):
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError):
-            continue
-        if isinstance(record, dict):
-            yield record
+    from pydantic_core import from_json  # twice as fast as `json`, and stricter
+
+    with path.open("rb", buffering=1 << 18) as file:
+        while line := file.readline(LINE_BYTES):
+            try:
+                record = from_json(line, cache_strings="keys")
+            except ValueError:  # such as for a byte order mark, or an emoji that the client cut in half
+                record = from_text(line.decode("utf-8-sig", errors="replace"))
+            if isinstance(record, dict):
+                yield record
+
+
+def from_text(given: Any) -> Any:
+    """The value of JSON text, or None if it is none. What is not text is returned as it is."""
+    try:
+        return json.loads(given) if isinstance(given, str) else given
+    except (ValueError, RecursionError):
+        return None
 
 
 def json_document(path: Path) -> Any:
@@ -132,7 +144,10 @@ def moment(value: object) -> str:
     try:
         if isinstance(value, int | float):
             return times.stamp(datetime.fromtimestamp(value / 1000 if value > 1e11 else value, UTC))
-        return times.stamp(datetime.fromisoformat(value)) if isinstance(value, str) else ""
+        if not isinstance(value, str):
+            return ""
+        parsed = datetime.fromisoformat(value)
+        return f"{value[:-1]}000Z" if _UTC_MILLISECONDS.fullmatch(value) else times.stamp(parsed)
     except (ValueError, OverflowError, OSError):
         return ""
 
@@ -145,7 +160,7 @@ def given_moment(value: object, field: str) -> str:
 def own_words(text: str) -> str:
     """Without what a client, a hook or toldonce put in, and without `<private>` spans."""
     kept, position = [], 0
-    while opening := _INJECTED_BLOCK.search(text, position):
+    while "<" in text and (opening := _INJECTED_BLOCK.search(text, position)):
         kept.append(text[position : opening.start()])
         closing = re.compile(f"</{opening[1] or opening[2]}>", re.IGNORECASE).search(text, opening.end())
         if closing is None and opening[2] and opening[2].lower() != "private":
@@ -187,11 +202,3 @@ def shell_line(command: object) -> str | None:
         is_wrapped = len(command) == 3 and command[1] in ("-c", "-lc", "-Command")
         return str(command[2]) if is_wrapped else " ".join(map(str, command))
     return command if isinstance(command, str) else None
-
-
-def arguments_of(given: Any) -> Any:
-    """Some formats hold a call's arguments as JSON text."""
-    try:
-        return json.loads(given) if isinstance(given, str) else given
-    except (ValueError, RecursionError):
-        return {}

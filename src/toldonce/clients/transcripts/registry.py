@@ -11,7 +11,7 @@ from toldonce.clients.transcripts.reader import Reader
 
 # Claude Code comes last, because its records are the least telling.
 READERS: tuple[type[Reader], ...] = (OpenCode, GeminiCli, Codex, ClaudeCode)
-_HEAD_CHARACTERS = 1024 * 1024
+_HEAD_CHARACTERS = 64 * 1024
 
 
 def find_transcripts() -> list[Path]:
