@@ -23,7 +23,7 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 _QUOTED = re.compile(r'`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|https?://\S*[^\s.,?)]')
 _LINE_START = re.compile(r"\s*(?:[-*•>]\s+|\d+[.)]\s+)*")
-_SENTENCE_END = re.compile(r"(?<=[.!?])[)*_]*\s+|(?<=[。！？])")
+_SENTENCE_END = re.compile(r"(?<=\S[.!?])[)*_]*\s+|(?<=[。！？])")
 _QUESTION = re.compile(r"(?:[^\s?(\[.]\?|[^\W\d] \?|[？؟])[\s)*_!]*$")
 _CLAUSE = r"(?:^|[,;:—–] ?| - |\b(?:so|then|and|now|just|first),? )"
 

@@ -128,6 +128,8 @@ def _check(message: object, place: str) -> None:
             f"{place} has the role {clip(str(message.get('role')), 40)!r}. "
             "Use user or assistant, and give a speaker's name as `name`."
         )
+    if _ROLES.get(_role(message)) == "human" and {"content", "parts"}.isdisjoint(message):
+        raise BadInput(f"{place} has no `content`. {_SHAPE}")
     if not isinstance(message.get("content", message.get("parts")), str | list | dict | None):
         raise BadInput(f"{place}: `content` must be text or a list of parts.")
 

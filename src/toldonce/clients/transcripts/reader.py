@@ -28,7 +28,8 @@ _INJECTED = (
     "|ide_opened_file|ide_selection|ide_diagnostics|system_instruction|user-prompt-submit-hook|task-notification"
     "|teammate-message|user_shell_command|turn_aborted|subagent_notification"
 )
-_INJECTED_BLOCK = re.compile(rf"^[ \t]*<({_INJECTED})\b|<(system-reminder|hook_context|private)>", re.M | re.I)
+_INJECTED_BLOCK = re.compile(rf"^[ \t]*<({_INJECTED})\b|<(system-reminder|hook_context)>", re.MULTILINE)
+_PRIVATE = re.compile(r"<private>.*?(?:</private>|\Z)", re.DOTALL | re.IGNORECASE)
 _OUR_PARAGRAPH = re.compile(rf"^{re.escape(MARK)}.*(?:\n[ \t]*\S.*)*", re.MULTILINE)
 
 
@@ -159,17 +160,22 @@ def given_moment(value: object, field: str) -> str:
 
 def own_words(text: str) -> str:
     """Without what a client, a hook or toldonce put in, and without `<private>` spans."""
-    kept, position = [], 0
-    while "<" in text and (opening := _INJECTED_BLOCK.search(text, position)):
-        kept.append(text[position : opening.start()])
-        closing = re.compile(f"</{opening[1] or opening[2]}>", re.IGNORECASE).search(text, opening.end())
-        if closing is None and opening[2] and opening[2].lower() != "private":
-            kept.append(opening[0])  # someone is talking about the tag
-            position = opening.end()
-            break
-        position = closing.end() if closing else len(text)
-    text = "".join([*kept, text[position:]]).replace("\r\n", "\n")
+    if "<" in text:
+        text = _without_injected(_PRIVATE.sub("", text))
+    text = text.replace("\r\n", "\n")
     return (_OUR_PARAGRAPH.sub("", text) if MARK in text else text).strip()
+
+
+def _without_injected(text: str) -> str:
+    kept, position = [], 0
+    while opening := _INJECTED_BLOCK.search(text, position):
+        closing = f"</{opening[1] or opening[2]}>"
+        end = text.find(closing, opening.end())
+        if end < 0 and opening[2]:
+            break  # someone is talking about the tag
+        kept.append(text[position : opening.start()])
+        position = end + len(closing) if end >= 0 else len(text)
+    return "".join([*kept, text[position:]])
 
 
 def texts(content: Any) -> list[str]:

@@ -1,0 +1,90 @@
+"""Small transcripts in each client's shape."""
+
+import json
+
+from toldonce.clients.transcripts.registry import reader_for
+from toldonce.model import times
+from toldonce.model.conversation import ToolCall, Turn
+
+REFUSAL = "The user doesn't want to proceed with this tool use."
+
+
+def write_lines(path, records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
+    return path
+
+
+def read(path):
+    return list(reader_for(path).read())
+
+
+def words(items, role="human"):
+    return [item.text for item in items if isinstance(item, Turn) and item.role == role]
+
+
+def calls(items):
+    return [(item.outcome, item.command or item.tool) for item in items if isinstance(item, ToolCall)]
+
+
+def chat(*texts, **fields):
+    """The user and the assistant take turns."""
+    return {"messages": [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(texts)], **fields}
+
+
+def ingest_chats(memory, folder, *chats, **options):
+    return memory.call("ingest", chat=[write_lines(folder / "chats.jsonl", chats)], **options)
+
+
+def turns_of(memory, **options):
+    return [hit.text for hit in reversed(memory.recall(kind="turn", k=1000, **options).hits)]
+
+
+class Claude:
+    def __init__(self, folder, session="s1"):
+        self.common = {"parentUuid": None, "isSidechain": False, "cwd": str(folder), "sessionId": session}
+        self.records = []
+
+    def add(self, kind, **fields):
+        self.records.append(self.common | {"type": kind, "timestamp": times.now()} | fields)
+        return self
+
+    def user(self, content, **fields):
+        return self.add("user", message={"role": "user", "content": content}, **fields)
+
+    def agent(self, text):
+        return self.add("assistant", message={"role": "assistant", "content": [{"type": "text", "text": text}]})
+
+    def runs(self, command, error=None, tool="Bash", **fields):
+        call = f"call-{len(self.records)}"
+        use = {"type": "tool_use", "id": call, "name": tool, "input": {"command": command}}
+        self.add("assistant", message={"role": "assistant", "content": [use]})
+        result = {"type": "tool_result", "tool_use_id": call, "content": error or "fine", "is_error": bool(error)}
+        return self.user([result], **fields)
+
+    def save(self, user_home):
+        return write_lines(user_home / f".claude/projects/slug/{self.common['sessionId']}.jsonl", self.records)
+
+
+def codex_meta(folder, **fields):
+    return {"type": "session_meta", "payload": {"id": "codex-1", "cwd": str(folder), **fields}}
+
+
+def codex_event(kind, **fields):
+    return {"timestamp": "2026-03-01T10:00:00.000Z", "type": "event_msg", "payload": {"type": kind, **fields}}
+
+
+def codex_item(kind, **fields):
+    return codex_event("item_completed", item={"type": kind, **fields})
+
+
+def codex_response(kind, **fields):
+    return {"type": "response_item", "payload": {"type": kind, **fields}}
+
+
+def gemini_header(**fields):
+    return {"sessionId": "gemini-1", "projectHash": "0", "startTime": "2026-03-01T10:00:00Z", "kind": "main", **fields}
+
+
+def gemini_message(number, kind, text, **fields):
+    return {"id": str(number), "type": kind, "content": [{"text": text}], **fields}
