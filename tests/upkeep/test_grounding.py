@@ -1,3 +1,4 @@
+# ruff: noqa: E501 (a case a line)
 import json
 
 import pytest
@@ -68,6 +69,8 @@ OUTDATED = {
     "folder": ("Adapters live in src/adapters/.", {"src/adapters/a.py": "a = 1\n"}, {"src/adapters/a.py": None}, "src/adapters was"),
     "function": ("Never call charge_card twice.", *edit("pay.py", BILLING, "charge_card", "bill", **{"test_pay.py": "charge_card(1)\n"}), "charge_card was removed from pay.py"),
     "plain-function": ("Always go through refund().", *edit("pay.py", BILLING, "refund", "repay"), "refund"),
+    "namesake-function": ("refund() in pay.py rounds down.", *edit("pay.py", BILLING, "refund", "repay", **{"gift.py": BILLING}), "refund"),
+    "namesake-key": ("Always go through refund().", *edit("pay.py", BILLING, "refund", "repay", **{"a.yml": "refund: 1\n"}), "refund"),
     "method": ("Use fetchOrders for lists.", *edit("api.ts", "class Api {\n  async fetchOrders(page: number): Promise<Order[]> {\n  }\n}\n", "fetchOrders", "list"), "fetchOrders"),
     "go": ("ParseOrder panics on nil.", *edit("o.go", "func (s *Shop) ParseOrder(b []byte) {\n}\n", "ParseOrder", "Read"), "ParseOrder"),
     "variable": ("Set SHOP_DEBUG to see queries.", *edit("db.js", "if (process.env.SHOP_DEBUG) log();\n", "SHOP_DEBUG", "VERBOSE"), "SHOP_DEBUG"),
@@ -90,6 +93,7 @@ STILL_TRUE = {
     "body": ("charge_card in pay.py is not idempotent.", *edit("pay.py", BILLING, "card(order)", "card(order, key)")),
     "symbol-moved": ("Never call charge_card twice.", {"pay.py": BILLING + "\nA = 1\n" * 30}, {"pay.py": "\nA = 1\n" * 30, "cards.py": BILLING}),
     "common-word": ("A refund takes five days.", *edit("pay.py", BILLING, "refund", "repay")),
+    "word-of-a-path": ("Records are paged in src/shop/pages.py.", *edit("src/shop/db.py", 'RECORDS = "shop"\n', '"shop"', '"store"')),
     "namesake": ("See api/util.py.", {"api/util.py": "a = 1\n", "web/util.py": "b = 2\n"}, {"web/util.py": None}),
     "script-body": ("Run npm run e2e first.", {"package.json": package(e2e="a")}, {"package.json": package(e2e="b --ci")}),
     "other-runner": ("Run `npm run lint` first.", {"Makefile": "lint:\n\tx\n", "package.json": package(lint="a")}, {"Makefile": "all:\n"}),

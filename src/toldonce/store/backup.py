@@ -64,6 +64,7 @@ def put_back(db: Database, backup: Backup) -> Path:
     """Replace the store's content in one transaction. Returns the backup of what it held."""
     with _prepared(db.home, backup) as prepared:
         key = cipher.current_key(db.home)
+        _ = db.connection  # makes the store if there is none
         with closing(connect(db.path, key)) as live:
             live.set_busy_timeout(_PATIENCE_MILLISECONDS)
             with live.backup("main", prepared.connection, "main") as transfer:

@@ -176,7 +176,8 @@ class Database:
             found = self._format(connection, len(steps))
             if 0 < found < len(steps) and self._durable:
                 with closing(connect(self.path, key)) as reader:
-                    copy(reader, self.home.folder("backups") / f"{self.path.stem}-format-{found}.db", key)
+                    name = f"{self.path.stem}-format-{found}-{new_id()[:8]}.db"
+                    copy(reader, self.home.folder("backups") / name, key)
             for step in steps[found:]:
                 for script in sorted((self._schema / step).glob("*.sql")):
                     connection.execute(script.read_text(encoding="utf-8")).fetchall()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import apsw
 
-from toldonce.errors import Unavailable
+from toldonce.errors import BadInput, Unavailable
 from toldonce.home import Home
 from toldonce.store import gate
 from toldonce.store.cipher import Encryption, KeySource, encryption_of, key_from
@@ -24,7 +24,11 @@ def switch(home: Home, source: KeySource | None, progress: Callable[[str, int, i
     old_key, new_key = (key_from(each) if each else None for each in (before.source, source))
     for draft in list(home.root.rglob(".*.db.*.tmp*")):
         draft.unlink()  # what a killed backup left
-    files = sorted(file for file in home.root.rglob("*.db") if file.is_file())
+    if source and not before.source and (damaged := next(home.root.glob("backups/*.damaged"), None)):
+        raise BadInput(f"{damaged} holds plain text and is too damaged to encrypt. Move or delete it first.")
+    # A folder with a lock of its own is another home, with its own key or none.
+    others = [lock.parent for lock in home.root.glob(f"*/**/{gate.LOCK}")]
+    files = sorted(file for file in home.root.rglob("*.db") if not any(map(file.is_relative_to, others)))
     with gate.swap(home) as stage:
         for done, file in enumerate(files):
             progress("encrypting" if source else "decrypting", done, len(files))

@@ -14,6 +14,7 @@ import apsw
 from toldonce.errors import Unavailable
 from toldonce.home import Home
 
+LOCK = "open.lock"
 _STAGE = "swapping"
 _DECIDED = "decided"
 
@@ -95,7 +96,7 @@ def _settle(home: Home) -> None:
 
 
 def _lock(home: Home, statement: str, patience: float) -> apsw.Connection:
-    path = home.folder() / "open.lock"
+    path = home.folder() / LOCK
     is_new = not path.exists()
     lock = apsw.Connection(str(path))
     try:

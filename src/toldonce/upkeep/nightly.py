@@ -1,13 +1,19 @@
 """What sleep does to keep one project's memory true."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from toldonce.errors import Unavailable
+from toldonce.learn.language_model import configured_model
 from toldonce.model.project import Project
 from toldonce.model.text import counted
 from toldonce.runtime import Runtime
 from toldonce.upkeep.grounding.check import ground
 from toldonce.upkeep.layers import move_layers
+from toldonce.upkeep.review.comparing import Comparison
+from toldonce.upkeep.review.documented import already_in_repository
+from toldonce.upkeep.review.hindsight import noisy_cues, resting_on_the_disproven
+from toldonce.upkeep.review.proposals import Proposals
 
 _NAMES_SHOWN = 5
 
@@ -17,7 +23,7 @@ def tend(runtime: Runtime, project: Project, use_model: bool) -> list[str]:
     lines = list(_ground(runtime, project))
     if any(moves := move_layers(runtime.store, project.id)):
         lines.append(f"Layers: {counted(moves.rose, 'entry', 'entries')} rose, {moves.sank:,} sank.")
-    return lines
+    return [*lines, *_review(runtime, project, use_model)]
 
 
 def _ground(runtime: Runtime, project: Project) -> Iterator[str]:
@@ -34,3 +40,19 @@ def _ground(runtime: Runtime, project: Project) -> Iterator[str]:
         if names:
             more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
             yield f"{heading}: {', '.join(names[:_NAMES_SHOWN])}{more}."
+
+
+def _review(runtime: Runtime, project: Project, use_model: bool) -> Iterator[str]:
+    store, proposals = runtime.store, Proposals(runtime.store)
+    proposals.drop_overtaken(project.id)
+    comparison = Comparison(runtime, project.id, configured_model(runtime) if use_model else None)
+    comparison.run()
+    suggestions = [*resting_on_the_disproven(store, project.id), *noisy_cues(store, project.id)]
+    with suppress(Unavailable):  # grounding has said why git fails
+        suggestions += already_in_repository(store, project)
+    with store.transaction():
+        proposals.add(suggestions)
+    if comparison.trouble:
+        yield f"Reviewed without the model: {comparison.trouble}"
+    if waiting := len(proposals.of([project.id])):
+        yield f"{counted(waiting, 'proposal awaits', 'proposals await')} your decision: run `toldonce review`."

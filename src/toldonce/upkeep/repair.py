@@ -1,16 +1,15 @@
 """Rebuilding all that is derived. What was written, in `memory.db`, is never thrown away."""
 
 from collections.abc import Callable
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import suppress
 
 import apsw
 
-from toldonce.errors import Unavailable
 from toldonce.model.text import counted
 from toldonce.runtime import Runtime
-from toldonce.store import cipher, gate
-from toldonce.store.database import Damaged, connect, faults_in
+from toldonce.search.turns_index import TurnIndex
+from toldonce.store import gate
+from toldonce.store.database import Damaged
 from toldonce.store.store import Store
 from toldonce.upkeep.layers import move_layers
 
@@ -21,7 +20,10 @@ def repair(runtime: Runtime, progress: Callable[[str, int, int], None] | None = 
     """Returns what was done. A damaged file can be replaced only while no other process has the home open."""
     store = runtime.store
     _require_sound(store)
-    done = [f"Replaced the damaged {file.name}." for file in _drop_damaged_files(runtime)]
+    done = []
+    if store.sessions.db.faults():
+        _renew_sessions(runtime)
+        done.append(f"Replaced the damaged {runtime.home.sessions_db.name}; the log of deliveries starts anew.")
     if mended := _mend_entry_rows(store):
         done.append(f"Rebuilt the lookup rows of {counted(mended, 'entry', 'entries')} from their history.")
     store.sessions.db.run("DELETE FROM commit_changes")
@@ -29,6 +31,7 @@ def repair(runtime: Runtime, progress: Callable[[str, int, int], None] | None = 
     for project in store.db.column("SELECT id FROM projects"):
         move_layers(store, project)
     runtime.index.rebuild(progress)
+    _rebuild_turn_index(runtime, progress or (lambda doing, done, total: None))
     entries = counted(store.db.value("SELECT count(*) FROM entries"), "entry", "entries")
     return [*done, f"Rebuilt the search index and the layers of {entries}."]
 
@@ -38,31 +41,24 @@ def _require_sound(store: Store) -> None:
         return
     with suppress(apsw.CorruptError, apsw.NotADBError, Damaged):
         store.db.run("REINDEX")
+        store.db.run("INSERT INTO turn_words (turn_words) VALUES ('delete-all')")
     if faults := store.db.faults():
         raise Damaged(f"{store.db.path} is damaged ({faults[0]}). Put a backup in its place: `toldonce restore FILE`.")
 
 
-def _drop_damaged_files(runtime: Runtime) -> list[Path]:
-    home = runtime.home
-    key = cipher.current_key(home)
-    derived = (file for file in home.root.rglob("*.db") if file != home.memory_db and file.parent.name != "backups")
-    damaged = [file for file in sorted(derived) if _is_damaged(file, key)]
-    if damaged:
-        runtime.close()
-        with gate.alone(home, _PATIENCE_SECONDS):
-            for file in damaged:
-                for each in (*gate.companions(file), file):
-                    each.unlink(missing_ok=True)
-    return damaged
+def _renew_sessions(runtime: Runtime) -> None:
+    runtime.close()
+    with gate.alone(runtime.home, _PATIENCE_SECONDS):
+        for file in (*gate.companions(runtime.home.sessions_db), runtime.home.sessions_db):
+            file.unlink(missing_ok=True)
 
 
-def _is_damaged(file: Path, key: str | None) -> bool:
-    try:
-        with closing(connect(file, key)) as connection:
-            connection.set_busy_timeout(_PATIENCE_SECONDS * 1000)
-            return bool(faults_in(connection))
-    except apsw.Error as error:
-        raise Unavailable(f"{file} cannot be checked: {error}.") from None
+def _rebuild_turn_index(runtime: Runtime, progress: Callable[[str, int, int], None]) -> None:
+    runtime.store.flags.set("turns_indexed", (None, 0))  # an index of no known edition is built anew
+    turns = TurnIndex(runtime.store)
+    turns.add_words()
+    if turns.unembedded() and (embedder := runtime.index.embedder):
+        turns.add_vectors(embedder, progress, None)
 
 
 def _mend_entry_rows(store: Store) -> int:

@@ -13,7 +13,10 @@ _SPELLED = {
         word: str(number)
         for number, word in enumerate(re.split(" ", "two three four five six seven eight nine ten"), 2)
     },
-    "twice": "2", "enabled": "true", "disabled": "false", "postgresql": "postgres",
+    "twice": "2",
+    "enabled": "true",
+    "disabled": "false",
+    "postgresql": "postgres",
 }
 _ENVIRONMENTS = {
     "staging": "staging stg preprod",
@@ -21,6 +24,22 @@ _ENVIRONMENTS = {
     "development": "development dev local",
 }
 _ENVIRONMENT_OF = {term: name for name, words in _ENVIRONMENTS.items() for term in content_terms(words)}
+# A sentence and a config key often name one thing differently. The first word of each stands for all.
+_SYNONYMS = (
+    "port listen expose bind addr localhost",
+    "node nvmrc nodejs",
+    "database db",
+    "expire expiry expiration ttl lifetime",
+    "retry attempt tries",
+    "retention retain kept keep",
+    "connection conn pool",
+)
+_STANDS_FOR = {term: terms[0] for terms in map(content_terms, _SYNONYMS) for term in terms}
+_TIME_OUT = re.compile(r"\btime[sd]? out\b", re.IGNORECASE)
+
+
+def setting_terms(text: str) -> set[str]:
+    return {_STANDS_FOR.get(term, term) for term in content_terms(_TIME_OUT.sub("timeout", text))}
 
 
 def tokens_in(text: str) -> set[str]:
@@ -37,6 +56,11 @@ def with_shorter_versions(tokens: set[str]) -> set[str]:
 
 def is_number(token: str) -> bool:
     return token.replace(".", "").isdigit()
+
+
+def is_unmistakable(token: str) -> bool:
+    """Such as a host name or `eu-west-1`."""
+    return len(token) >= 6 and bool(re.search(r"[a-z]", token) and re.search(r"[\d.]", token))
 
 
 def environments_in(terms: Iterable[str]) -> set[str]:

@@ -17,7 +17,7 @@ Reader = Callable[[str, str], Outline | None]  # from a path and a blob
 
 
 class Change(NamedTuple):
-    sort: Literal["file", "rename", "name", "script", "value"]
+    sort: Literal["file", "rename", "name", "member", "script", "value"]
     path: str
     name: str = ""  # of the symbol, script or key; for a rename, the new path
     scope: str = ""
@@ -43,11 +43,14 @@ def changes_in(files: Sequence[FileChange], read: Reader) -> list[Change]:
             continue
         path = file.new_path or file.old_path
         added |= after.names - before.names
-        changes += [Change("name", path, name) for name in sorted(before.names - after.names)]
+        changes += [
+            Change("member" if name in before.members else "name", path, name)
+            for name in sorted(before.names - after.names)
+        ]
         if runner_of(path):
             changes += [Change("script", path, name) for name in sorted(before.scripts - after.scripts)]
         changes += sorted(_values(path, before, after), key=lambda change: not change.new)[:_VALUES_A_FILE]
-    return [change for change in changes if not (change.sort == "name" and change.name in added)]
+    return [change for change in changes if not (change.sort in ("name", "member") and change.name in added)]
 
 
 def _values(path: str, before: Outline, after: Outline) -> Iterator[Change]:

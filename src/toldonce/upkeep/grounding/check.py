@@ -47,7 +47,7 @@ class _Verdict(NamedTuple):
 
 def ground(store: Store, project: Project, *, only_if_moved: bool = False) -> Grounded:
     """Raises `Unavailable` when git fails. `only_if_moved` skips the check while no branch has a new commit."""
-    checkout = _checkout_of(store, project)
+    checkout = checkout_of(store, project)
     if checkout is None or store.is_paused(project):
         return Grounded()
     sessions = store.sessions.db
@@ -55,7 +55,7 @@ def ground(store: Store, project: Project, *, only_if_moved: bool = False) -> Gr
         digest = _mark(repository.branches, checkout.branch, store.flags.get("store"))
         if only_if_moved and digest == sessions.value("SELECT digest FROM groundings WHERE project = ?", project.id):
             return Grounded()
-        verdicts = {}
+        verdicts: dict[str, _Verdict] = {}
         for tip, claims in _by_tip(claims_of(store.db, project.id), repository, checkout).items():
             verdicts |= _judge(store, project, repository, checkout, tip, claims)
     grounded = _record(store, project, verdicts)
@@ -63,7 +63,7 @@ def ground(store: Store, project: Project, *, only_if_moved: bool = False) -> Gr
     return grounded
 
 
-def _checkout_of(store: Store, project: Project) -> Checkout | None:
+def checkout_of(store: Store, project: Project) -> Checkout | None:
     """The last one written from may have been a worktree that is gone."""
     clones = [os.path.dirname(alias.removeprefix("git:")) for alias in store.projects.aliases(project.id, "git:")]
     for folder in filter(None, [project.root, *clones]):
@@ -76,7 +76,7 @@ def _checkout_of(store: Store, project: Project) -> Checkout | None:
 def _by_tip(claims: Iterable[Claim], repository: Repository, checkout: Checkout) -> dict[str, list[Claim]]:
     """An entry answers to the branch that it was written on while that is worked on, and then to the main one."""
     branches = repository.branches
-    main = branches[repository.main_branch].tip if repository.main_branch else checkout.commit
+    main = repository.main_tip or checkout.commit
     if main is None:
         return {}
     recently = time.time() - _BRANCH_ALIVE_DAYS * 86400
@@ -165,7 +165,7 @@ def _record_one(store: Store, entry_id: str, verdict: _Verdict | None, grounded:
         return  # it was changed meanwhile, and the next check sees it as it is
     if entry.stale is None:  # so someone has looked at whatever was flagged
         store.db.run("UPDATE findings SET settled = 1 WHERE entry = ? AND NOT settled", entry.id)
-    known = dict(store.db.rows("SELECT mark, settled FROM findings WHERE entry = ?", entry.id))
+    known: dict[str, int] = dict(store.db.rows("SELECT mark, settled FROM findings WHERE entry = ?", entry.id))
     reasons = {mark: text for mark, text in verdict.reasons.items() if not known.get(mark)} if verdict else {}
     if reasons.keys() != {mark for mark, settled in known.items() if not settled}:
         store.db.run("DELETE FROM findings WHERE entry = ? AND NOT settled", entry.id)

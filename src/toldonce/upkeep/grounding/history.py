@@ -64,7 +64,7 @@ class History:
         }
         sql = """SELECT hash, changes FROM commit_changes
                  WHERE project = ? AND edition = ? AND hash IN (SELECT value FROM json_each(?))"""
-        stored = dict(cache.rows(sql, project, EDITION, json.dumps(list(wanted))))
+        stored: dict[str, str] = dict(cache.rows(sql, project, EDITION, json.dumps(list(wanted))))
         for batch in self._read([commit for commit in wanted if commit not in stored]):
             stored |= batch
             with cache.transaction():

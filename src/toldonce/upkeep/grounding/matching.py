@@ -10,6 +10,7 @@ from toldonce.upkeep.grounding.mentions import Mentions, is_end_of
 from toldonce.upkeep.grounding.outline import runner_of
 from toldonce.upkeep.grounding.repository import folders_of
 from toldonce.upkeep.grounding.stated_values import Subject
+from toldonce.upkeep.values import is_unmistakable
 
 
 class Suspicion(NamedTuple):
@@ -85,6 +86,6 @@ class Losses:
             for event in self._values[token]:
                 change = event.change
                 subject = stated_values.subject_of(change.path, change.scope, change.name, change.old, token)
-                for word in [""] if stated_values.is_unmistakable(token) else subject.own | subject.around:
+                for word in [""] if is_unmistakable(token) else subject.own | subject.around:
                     by_word[word].append(Suspicion(event, token, subject=subject))
         return self._subjects[token]

@@ -5,10 +5,9 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from toldonce.search.analyser import content_terms
 from toldonce.search.globs import alternatives
 from toldonce.store.database import Database
-from toldonce.upkeep.values import tokens_in
+from toldonce.upkeep.values import setting_terms, tokens_in
 
 TEXT_CHARACTERS = 4000
 _CLAIMS = f"""
@@ -33,9 +32,9 @@ _SAID_TO_BE_GONE = re.compile(
 )
 _SPEAKS_OF_GONE = re.compile(rf"{_GONE}|gone|instead|rather|formerly|used to|replaces|no longer|moved", re.IGNORECASE)
 _ATOM = re.compile(r"[\w@$./:+-]*[\w/]", re.ASCII)
+_FOLDERS_OF_FILE = re.compile(r"(?<![\w./:-])[\w./-]+/(?=[\w-]+\.[a-z])", re.ASCII)
 _IDENTIFIER = re.compile(r"[\w$]+", re.ASCII)
 _CODE_SPAN = re.compile(r"`[^`\n]+`")
-_SHAPED_LIKE_CODE = re.compile(r"_|[a-z\d][A-Z]|^--")
 _NOUNS = r"(?:function|method|class|helper|fixture|type|interface|constant|variable|setting|option|flag|table|hook)"
 _RUN_BY = {
     "make": r"g?make(?: -C \S+| -\S+| \w+=\S+)*",
@@ -77,11 +76,12 @@ class Mentions:
         self.text = _SAID_TO_BE_GONE.sub(" ", text) if _SPEAKS_OF_GONE.search(text) else text
         self.atoms = set(_ATOM.findall(self.text))
         self.identifiers = self.atoms.union(_IDENTIFIER.findall(self.text))
-        self.tokens = tokens_in(self.text)
+        self._prose = _FOLDERS_OF_FILE.sub("", self.text) if "/" in self.text else self.text
+        self.tokens = tokens_in(self._prose)
 
     @cached_property
     def terms(self) -> set[str]:
-        return set(content_terms(f"{self.claim.name} {self.text}"))
+        return setting_terms(f"{self.claim.name} {self._prose}")
 
     @cached_property
     def files_in_text(self) -> set[str]:
@@ -99,7 +99,7 @@ class Mentions:
 
     def names_symbol(self, name: str, path: str) -> bool:
         """A plain word such as `charge` counts only where it is written as code."""
-        if _SHAPED_LIKE_CODE.search(name):
+        if is_shaped_like_code(name):
             return True
         word = rf"(?<![\w$-]){re.escape(name)}(?![\w$/-]|\.(?:py|[jt]sx?|go|rs|rb)\b)"
         as_code = rf"{word}(?:\(| {_NOUNS}\b)|\b{_NOUNS} {word}|\b[A-Z]\w+(?:\.|::|#){word}|`{word}`"
@@ -119,6 +119,10 @@ class Mentions:
         alone = rf"`{word}[ `]|{word}`? (?:script|target|recipe)\b|\b(?:script|target|recipe) `?{word}"
         is_command = any(command.partition(" ")[0] == name for command in self.claim.commands)
         return is_command or bool(re.search(word if re.search("[:_-]", name) else alone, self.text))
+
+
+def is_shaped_like_code(name: str) -> bool:
+    return bool(re.search(r"_|[a-z\d][A-Z]|^--", name))
 
 
 def fixed_part(glob: str) -> str:

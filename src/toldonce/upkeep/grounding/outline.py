@@ -35,7 +35,8 @@ _SCRIPT_TABLE = re.compile(r"(scripts|tasks)$")
 _COMMENT = re.compile(r"""^(#(?!define)|//|/\*|\* |-- |;|<!--|\"\"\").*|\s(#|//)\s.*""")
 _SECTION = re.compile(r"\[+([\w.:\"' -]+)\]+$")
 _CONFIG_KEY = re.compile(
-    r"""(?:- +|export |ENV |ARG )?(?:"([^"]+)"|'([^']+)'|([A-Za-z_@][\w.@/-]*))\s*(?:[:?+]?=+|:(?!\S)|(?<=["']):)\s*(.*)"""
+    r"""(?:- +|export |ENV |ARG )?(?:"([^"]+)"|'([^']+)'|([A-Za-z_@][\w.@/-]*))"""
+    r"""\s*(?:[:?+]?=+|:(?!\S)|(?<=["']):)\s*(.*)"""
 )
 _DIRECTIVE = re.compile(r"""(?:- +)?["'<]?([A-Za-z_][\w.-]*)[\s=><~@:]+(.+)""")
 _MODIFIERS = (
@@ -65,6 +66,7 @@ class Slot(NamedTuple):
 @dataclass
 class Outline:
     names: set[str] = field(default_factory=set)
+    members: set[str] = field(default_factory=set)  # those of the names that are only keys or fields
     scripts: set[str] = field(default_factory=set)
     settings: dict[Slot, list[str]] = field(default_factory=lambda: defaultdict(list))
 
@@ -103,6 +105,7 @@ def outline(path: str, text: str) -> Outline:
             text = json.dumps(json.loads(text), indent=1, ensure_ascii=False)
     if runner in ("make", "just", "rake"):
         found.scripts.update(target or task for target, task in _TARGET.findall(text))
+    defined: set[str] = set()
     around = [(-2, "", False)]  # the indentation and scope of each open block, and whether it is in a function
     for raw in text.splitlines():
         if not (content := raw.lstrip()) or len(content) > _LINE_CHARACTERS:
@@ -124,9 +127,12 @@ def outline(path: str, text: str) -> Outline:
             (found.scripts if is_script else found.names).update(line.names)
             if line.variable and (not in_function or line.variable.isupper()):
                 found.names.add(line.variable)
+            if genre == "code":
+                defined.update(line.names, [] if scope else [line.variable])
         for key, value in line.settings:
             found.settings[Slot(scope, key)].append(value)
         around.append((depth, f"{scope} {line.label}".strip(), in_function or line.is_function))
+    found.members = found.names - defined
     return found
 
 

@@ -47,9 +47,10 @@ class Repository:
         return {name.removeprefix("refs/heads/"): Branch(tip, int(time)) for tip, time, name in rows}
 
     @cached_property
-    def main_branch(self) -> str | None:
+    def main_tip(self) -> str | None:
         remote = self._run("for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD").strip()
-        return next((name for name in (remote, "main", "master", "trunk", "develop") if name in self.branches), None)
+        names = (remote, "main", "master", "trunk", "develop")
+        return next((self.branches[name].tip for name in names if name in self.branches), None)
 
     def unmerged_into(self, tip: str) -> set[str]:
         return set(

@@ -8,26 +8,21 @@ from toldonce.search.analyser import FILLER_TERMS, content_terms
 from toldonce.upkeep.grounding.changes import Change
 from toldonce.upkeep.grounding.mentions import Mentions
 from toldonce.upkeep.grounding.outline import genre_of, only_illustrates
-from toldonce.upkeep.values import environments_in, is_number, tokens_in, with_shorter_versions
+from toldonce.upkeep.values import (
+    environments_in,
+    is_number,
+    is_unmistakable,
+    setting_terms,
+    tokens_in,
+    with_shorter_versions,
+)
 
 _MOST_LOST_TOKENS = 8  # more is a rewrite, and no change of a value
 _UNTELLING = frozenset(
-    content_terms("""max min default num number count value name version seconds secs ms days get set use run env environ
-    getenv os config configuration conf settings src lib app main index py js ts yaml yml json toml ini cfg txt sh
-    tool project true false""")
+    content_terms("""max min default num number count value name version seconds secs ms days get set use run env
+    environ getenv os config configuration conf settings src lib app main index py js ts yaml yml json toml ini cfg
+    txt sh tool project true false""")
 )
-_ALSO_MEANS = {
-    term: content_terms(meaning)
-    for words, meaning in {
-        "listen expose bind addr localhost": "port",
-        "nvmrc nodejs": "node",
-        "db": "database",
-        "ttl": "expire",
-        "timeout": "time",
-        "attempts tries": "retry",
-    }.items()
-    for term in content_terms(words)
-}
 
 
 class Subject(NamedTuple):
@@ -39,7 +34,7 @@ class Subject(NamedTuple):
 
 
 def subject_of(path: str, scope: str, key: str, value: str, token: str) -> Subject:
-    itself = set(content_terms(token))
+    itself = setting_terms(token)
     own = (_words(key) | _words(value)) - itself
     return Subject(
         _words(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", key)), own, (_words(scope) | _words(path)) - own - itself
@@ -56,11 +51,6 @@ def value_tokens(key: str, value: str) -> set[str]:
 def lost_tokens(change: Change) -> set[str]:
     lost = value_tokens(change.name, change.old) - value_tokens(change.name, change.new) - FILLER_TERMS
     return lost if len(lost) <= _MOST_LOST_TOKENS else set()
-
-
-def is_unmistakable(token: str) -> bool:
-    """Such as a host name or `eu-west-1`."""
-    return len(token) >= 6 and bool(re.search(r"[a-z]", token) and re.search(r"[\d.]", token))
 
 
 def affinity(mentions: Mentions, path: str, subject: Subject) -> int:
@@ -85,7 +75,7 @@ def is_stated(mentions: Mentions, change: Change, token: str, subject: Subject) 
     if is_unmistakable(token):
         return shared >= 1 or (in_config and bool(change.new))
     if not change.new:
-        return names_part and (shared >= 2 or (is_rare_number and names_key))
+        return (names_key and is_rare_number) or (shared >= 2 and (names_part if is_number(token) else names_key))
     if is_rare_number:
         return names_part or shared >= (1 if in_config and not subject.key else 2)
     if names_key or (names_part and shared >= 2):
@@ -95,5 +85,4 @@ def is_stated(mentions: Mentions, change: Change, token: str, subject: Subject) 
 
 @lru_cache(maxsize=20_000)
 def _words(text: str) -> frozenset[str]:
-    terms = {term for term in content_terms(text) if len(term) > 1 and not term[0].isdigit()} - _UNTELLING
-    return frozenset(terms.union(*(_ALSO_MEANS.get(term, ()) for term in terms)))
+    return frozenset(term for term in setting_terms(text) if len(term) > 1 and not term[0].isdigit()) - _UNTELLING

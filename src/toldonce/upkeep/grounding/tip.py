@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from toldonce.upkeep.grounding import stated_values
+from toldonce.upkeep.grounding.changes import Change
 from toldonce.upkeep.grounding.matching import Suspicion
-from toldonce.upkeep.grounding.mentions import Mentions, is_end_of
+from toldonce.upkeep.grounding.mentions import Mentions, is_end_of, is_shaped_like_code
 from toldonce.upkeep.grounding.outline import Outline, Slot, genre_of, outline, runner_of
 from toldonce.upkeep.grounding.repository import Repository, folders_of
 from toldonce.upkeep.grounding.stated_values import Subject
@@ -25,7 +26,7 @@ class Tip:
     def __init__(self, repository: Repository, commit: str) -> None:
         self._repository = repository
         self._commit = commit
-        self._names: set[str] = set()
+        self._definers: dict[str, dict[str, bool]] = defaultdict(dict)  # by name and path: is it more than a member?
         self._scripts: set[tuple[str | None, str]] = set()
         self._holders: dict[str, set[_Holder]] = defaultdict(set)  # by token
         self._settings: dict[str, dict[Slot, list[str]]] = {}  # of the files in which a value changed
@@ -71,7 +72,7 @@ class Tip:
         if change.sort == "script":
             return (runner_of(change.path), change.name) in self._scripts
         if suspicion.subject is None:
-            return change.name in self._names
+            return self._defines(mentions, change)
         needed = stated_values.affinity(mentions, change.path, suspicion.subject)
         for path, subject in self._holders[suspicion.named]:
             # A second file that merely repeats a setting does not outweigh a clear change to it.
@@ -92,8 +93,18 @@ class Tip:
             by_name[path.rpartition("/")[2]].add(path)
         return by_name
 
+    def _defines(self, mentions: Mentions, change: Change) -> bool:
+        """Many things are called `save`: a field is no substitute for a function, nor one file's for another's."""
+        definers = self._definers[change.name]
+        if is_shaped_like_code(change.name):
+            return bool(definers)
+        if change.path in self.files and mentions.names_file(change.path):
+            return change.path in definers
+        return bool(definers) if change.sort == "member" else any(definers.values())
+
     def _take(self, path: str, found: Outline, names: set[str], tokens: set[str]) -> None:
-        self._names |= names & (found.names | found.scripts)
+        for name in names & (found.names | found.scripts):
+            self._definers[name][path] = name not in found.members
         self._scripts.update((runner_of(path), name) for name in names & found.scripts)
         for (scope, key), values in found.settings.items() if tokens else ():
             for value in values:

@@ -22,3 +22,10 @@ CREATE TABLE proposals (
 ) STRICT;
 CREATE INDEX proposals_by_entry ON proposals (entry);
 CREATE INDEX proposals_by_other ON proposals (other);
+
+-- The version of an entry that the review has compared with the others.
+CREATE TABLE compared (
+    entry TEXT PRIMARY KEY REFERENCES entries (id) ON DELETE CASCADE,
+    version TEXT NOT NULL,
+    by_model INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;

@@ -1,0 +1,1 @@
+"""The nightly review: it proposes changes with their evidence, and only a person's answer makes them."""

@@ -1,0 +1,157 @@
+"""Whether two statements say the same or contradict each other. Their words decide; a cosine can only assist."""
+
+import re
+from collections import defaultdict
+from difflib import SequenceMatcher
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from toldonce.learn.likeness import Phrase, disagree
+from toldonce.search.analyser import content_terms
+from toldonce.upkeep.values import environments_in, is_number, is_unmistakable, tokens_in
+
+TEXT_CHARACTERS = 600  # a longer text says several things, and is compared only for being equal
+_PARAPHRASE_COSINE = 0.8
+# Of each line, a project picks one for a given purpose.
+_RIVALS = """
+    npm pnpm yarn bun
+    pip uv poetry pipenv conda
+    postgres mysql mariadb sqlite mongodb
+    jest vitest mocha jasmine
+    pytest unittest
+    tabs spaces
+    rebase squash
+    main master trunk
+    true false
+    before after
+    monday tuesday wednesday thursday friday saturday sunday
+    hourly daily weekly monthly
+"""
+_RIVAL_GROUP = {word: line.strip() for line in _RIVALS.splitlines() for word in line.split()}
+_LIGHT = frozenset(content_terms("run listen serve server set must need prefer move switch change current new most"))
+_WORD = re.compile(r"\w+(?:[./'-]\w+)*")
+_STATES_A_VALUE = ("is", "are", "with", "to", "use", "uses", "via")
+_ORDERING = frozenset({"before", "after", "than", "over", "into", "then"})
+# In "uv instead of pip for installs", the installs are not what is ruled out.
+_CONTRAST = re.compile(r"(?:instead of|rather than|, not|, never) \S+(?= (?:for|when|to (?!the ))\b)", re.IGNORECASE)
+_PAST = re.compile(r"\b(?:moved|switched|changed|migrated)(?: away)? (from \S+)", re.IGNORECASE)
+
+
+class Relation(NamedTuple):
+    sort: Literal["same", "conflict"]
+    evidence: str
+
+
+class Statement:
+    def __init__(self, text: str) -> None:
+        self.text = _PAST.sub("", text[:TEXT_CHARACTERS])
+        self.phrase = Phrase(_CONTRAST.sub(r"\g<0>,", self.text))
+
+    @cached_property
+    def words(self) -> list[str]:
+        return _WORD.findall(self.text.lower())
+
+    @cached_property
+    def values(self) -> dict[str, set[str]]:
+        """Those that it asserts, by what they are values of."""
+        values = defaultdict(set)
+        for token, group in self.groups.items():
+            if not (stems := set(content_terms(token))) or not stems <= self.phrase.rejected:
+                values[group].add(token)
+        return values
+
+    @cached_property
+    def subject(self) -> frozenset[str]:
+        words = [word for word in _WORD.findall(self.text) if self.groups.keys().isdisjoint(tokens_in(word))]
+        return Phrase(" ".join(words)).terms - _LIGHT
+
+    @cached_property
+    def groups(self) -> dict[str, str]:
+        """Every value that it names, and what that is a value of."""
+        groups = {
+            token: "number" if is_number(token) else "name" if is_unmistakable(token) else _RIVAL_GROUP.get(token)
+            for token in tokens_in(self.text)
+        }
+        return {token: group for token, group in groups.items() if group}
+
+
+def relation(one: Statement, other: Statement, cosine: float | None) -> Relation | None:
+    if one.words == other.words:
+        return Relation("same", "The words are the same.")
+    places = [environments_in(each.phrase.terms) for each in (one, other)]
+    if places[0] != places[1]:
+        return None
+    if not _have_one_subject(one, other, cosine):
+        return _last_word_differs(one, other)
+    subject = _quoted(one, one.subject & other.subject)
+    differing = differing_values(one, other)
+    if len(differing) == 1:
+        ours, theirs = (", ".join(sorted(values)) for values in differing[0])
+        return Relation("conflict", f"The same subject{subject}, another value: {ours} against {theirs}.")
+    if differing:
+        return None
+    if opposed := opposed_terms(one, other):
+        is_plain = disagree(one.phrase, other.phrase) or one.subject == other.subject
+        return (
+            Relation("conflict", f"One rules out what the other asks for{_quoted(one, opposed)}.") if is_plain else None
+        )
+    if not _say_no_more(one, other):
+        return None
+    return Relation("same", f"The same subject{subject}, the same values, and neither rules out what the other asks.")
+
+
+def differing_values(one: Statement, other: Statement) -> list[tuple[set[str], set[str]]]:
+    """For each sort of value that both give, those that only the one gives and those that only the other does."""
+    pairs = ((one.values[group], other.values[group]) for group in sorted(one.values.keys() & other.values.keys()))
+    return [(ours - theirs, theirs - ours) for ours, theirs in pairs if ours - theirs and theirs - ours]
+
+
+def opposed_terms(one: Statement, other: Statement) -> frozenset[str]:
+    return (one.phrase.rejected ^ other.phrase.rejected) & one.phrase.terms & other.phrase.terms - _LIGHT
+
+
+def _have_one_subject(one: Statement, other: Statement, cosine: float | None) -> bool:
+    shared, ours, theirs = one.subject & other.subject, one.subject - other.subject, other.subject - one.subject
+    if not (ours or theirs):
+        return True
+    weight = len(shared) + len(one.groups.keys() & other.groups.keys())
+    if not (ours and theirs):
+        return weight >= 2 * len(ours | theirs)
+    # The same sentence with another noun in it is another fact, however close the vectors are.
+    is_template = SequenceMatcher(None, one.words, other.words).ratio() >= 0.6
+    return not is_template and (cosine or 0) >= _PARAPHRASE_COSINE and weight >= max(len(ours), len(theirs), 2)
+
+
+def _say_no_more(one: Statement, other: Statement) -> bool:
+    """One more word can narrow a short rule: "never push to main" is not "never force push to main"."""
+    ours, theirs = one.subject - other.subject, other.subject - one.subject
+    shared = one.phrase.terms & other.phrase.terms - _LIGHT
+    named = [set(each.groups) for each in (one, other)]
+    return (
+        one.values == other.values
+        and (named[0] <= named[1] or named[1] <= named[0])
+        and len(shared) >= max(1, 0 if ours and theirs else 3 * len(ours | theirs))
+        and not _order_differs(one, other)
+    )
+
+
+def _last_word_differs(one: Statement, other: Statement) -> Relation | None:
+    """As in "the release branch is stable" and "the release branch is next"."""
+    start = one.words[:-1]
+    if start and start == other.words[:-1] and start[-1] in _STATES_A_VALUE and not one.phrase.rejected:
+        shared = one.subject & other.subject
+        if len(shared) >= (2 if start[-1] in ("is", "are") else 1):
+            values = f"{one.words[-1]} against {other.words[-1]}"
+            return Relation("conflict", f"The same subject{_quoted(one, shared)}, another value: {values}.")
+    return None
+
+
+def _order_differs(one: Statement, other: Statement) -> bool:
+    shared = one.phrase.terms & other.phrase.terms
+    orders = [[term for term in dict.fromkeys(content_terms(each.text)) if term in shared] for each in (one, other)]
+    return orders[0] != orders[1] and all(_ORDERING.intersection(each.words) for each in (one, other))
+
+
+def _quoted(statement: Statement, terms: frozenset[str]) -> str:
+    words = [word for word in dict.fromkeys(statement.words) if terms.intersection(content_terms(word))]
+    return f" ({', '.join(words[:6])})" if words else ""
