@@ -106,7 +106,7 @@ class Toldonce(AbstractCapability[Any]):
             raise
 
     async def _attend(self, ctx: RunContext[Any], happened: list[events.Event], *, speaks: bool = True) -> Reply:
-        call = HookCall(session=self._session(ctx), events=happened, speaks=speaks)
+        call = HookCall(session=self._session(ctx), events=happened, speaks=speaks, notifies=False)
         try:
             return await asyncio.to_thread(attend, self._runtime, call)
         except Exception:

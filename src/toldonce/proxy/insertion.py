@@ -78,5 +78,5 @@ def _session(exchange: Exchange) -> events.Session:
 
 
 def _say(runtime: Runtime, exchange: Exchange, event: events.Event) -> str:
-    call = HookCall(session=_session(exchange), events=[event], limit=_NO_CLIENT_LIMIT)
+    call = HookCall(session=_session(exchange), events=[event], limit=_NO_CLIENT_LIMIT, notifies=False)
     return attend(runtime, call, project=exchange.where.project).text
