@@ -147,11 +147,12 @@ def test_a_broken_store_stops_no_request(start, upstream, home, capsys):
     assert "toldonce doctor" in capsys.readouterr().err
 
 
-def test_a_locked_store_delays_a_request_only_briefly(proxy, upstream, runtime, monkeypatch):
-    monkeypatch.setattr(memory_desk, "PATIENCE_SECONDS", 0.1)
+def test_a_locked_store_delays_a_request_only_briefly(proxy, upstream, runtime, recorded, monkeypatch):
+    monkeypatch.setattr(memory_desk, "PATIENCE_SECONDS", 0.3)
     with runtime.store.sessions.db.transaction():
         proxy.chat([user(ABOUT_UV)])
     assert upstream.last.body["messages"] == [user(ABOUT_UV)]
+    assert recorded() == [[ABOUT_UV]]
 
 
 def test_the_local_server_that_answers_is_chosen_and_chosen_again(start, upstream):

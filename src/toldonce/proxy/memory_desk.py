@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import httpx2
 
@@ -13,6 +13,7 @@ from toldonce.faults import log_fault
 from toldonce.learn.record import embed_later, record
 from toldonce.model.conversation import Conversation
 from toldonce.operations.declare import Caller
+from toldonce.operations.hooks import listeners
 from toldonce.proxy.answers import Answer, events_in
 from toldonce.proxy.dialects import Chat, Dialect
 from toldonce.proxy.exchange import CLIENT, Exchange, News, Whereabouts
@@ -43,12 +44,16 @@ class MemoryDesk:
 
     async def consult(self, dialect: Dialect, body: bytes, project: str) -> tuple[Exchange | None, bytes]:
         """The body to send, and the exchange to settle afterwards."""
-        work = asyncio.wrap_future(self._front.submit(self._consult, dialect, body, project or self._project))
+        work = self._front.submit(self._consult, dialect, body, project or self._project)
         try:
-            return await asyncio.wait_for(work, PATIENCE_SECONDS)
+            return await asyncio.wait_for(asyncio.wrap_future(work), PATIENCE_SECONDS)
         except TimeoutError:
+            work.add_done_callback(self._settle_unattended)
             self._warn("Memory took too long, so a request went through without it.")
             return None, body
+        except asyncio.CancelledError:
+            work.add_done_callback(self._settle_unattended)
+            raise
 
     def settle(self, exchange: Exchange, headers: httpx2.Headers | None, answer: bytes) -> None:
         """`headers` is None when there is no answer to read."""
@@ -63,6 +68,7 @@ class MemoryDesk:
         try:
             where = _whereabouts(self._runtime, self._project)
             self._ledger.expire()
+            self._runtime.shared(listeners)
             self._runtime.index.warm()
             return where.project.name if where.project else where.folder
         except BadInput:
@@ -92,6 +98,11 @@ class MemoryDesk:
                 self._back.submit(self._record, news)
         except Exception:
             self._fault("noting an answer")
+
+    def _settle_unattended(self, work: Future[tuple[Exchange | None, bytes]]) -> None:
+        """Its messages count as seen, so nobody else would record them."""
+        if not work.cancelled() and (exchange := work.result()[0]):
+            self._settle(exchange, None, b"")
 
     def _record(self, news: News) -> None:
         try:

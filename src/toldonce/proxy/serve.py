@@ -1,6 +1,7 @@
 """`toldonce proxy`"""
 
 import asyncio
+import gc
 import os
 import signal
 import socket
@@ -51,6 +52,7 @@ def proxy(
         closing(MemoryDesk(runtime, project or settings.project or os.getcwd())) as desk,
     ):
         remembered = desk.warm()
+        gc.freeze()
         listener.listen()
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         print(
