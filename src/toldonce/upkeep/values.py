@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from toldonce.search.analyser import content_terms
 
 _TOKEN = re.compile(r"\w+(?:[.-]\w+)*")
 _GROUPED = re.compile(r"(?<![\d.])\d{1,3}(?:[,_]\d{3})+(?!\d)")
+_SWITCH = re.compile(r"\b(?:is|are|stays|turned) (on|off)(?= in | by | for |[.,;]|$)")
 _NUMBER = re.compile(r"v?(\d+(?:\.\d+)*)(?:[a-z]{1,7}|\.x|-[a-z][\w.-]*)?")
 _SPELLED = {
     **{
@@ -32,7 +34,8 @@ _SYNONYMS = (
     "expire expiry expiration ttl lifetime",
     "retry attempt tries",
     "retention retain kept keep",
-    "connection conn pool",
+    "connection conn conns pool",
+    "coverage coveragerc",
 )
 _STANDS_FOR = {term: terms[0] for terms in map(content_terms, _SYNONYMS) for term in terms}
 _TIME_OUT = re.compile(r"\btime[sd]? out\b", re.IGNORECASE)
@@ -45,7 +48,8 @@ def setting_terms(text: str) -> set[str]:
 def tokens_in(text: str) -> set[str]:
     """Words and numbers, in lower case. `30s` gives 30, `1,000` gives 1000, and `three` gives 3."""
     ungrouped = _GROUPED.sub(lambda number: re.sub("[,_]", "", number[0]), text.lower())
-    return {_plain(token) for token in _TOKEN.findall(ungrouped)}
+    switched = _SWITCH.sub(lambda state: "true" if state[1] == "on" else "false", ungrouped)
+    return set(map(_plain, _TOKEN.findall(switched)))
 
 
 def with_shorter_versions(tokens: set[str]) -> set[str]:
@@ -68,6 +72,7 @@ def environments_in(terms: Iterable[str]) -> set[str]:
     return {_ENVIRONMENT_OF[term] for term in terms if term in _ENVIRONMENT_OF}
 
 
+@lru_cache(maxsize=50_000)
 def _plain(token: str) -> str:
     number = _NUMBER.fullmatch(token)
     return number[1] if number else _SPELLED.get(token, token)

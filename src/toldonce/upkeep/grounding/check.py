@@ -133,7 +133,7 @@ def _reasons(standing: list[Suspicion], history: History, tip: Tip) -> dict[str,
         elif change.path in deleted:
             continue
         elif change.sort == "value":
-            setting = f"{clip(change.name.partition(' ')[0], 40) or 'the value'} in {change.path}"
+            setting = f"{clip(change.name, 40) or 'the value'} in {change.path}"
             old, new = clip(change.old, 50), clip(redact(change.new), 50)
             what = f"{setting} changed from {old} to {new}" if new else f"{setting} ({old}) was removed"
             if (now := tip.value_now(each)) not in ("", change.new):

@@ -16,10 +16,10 @@ _UNREAD = re.compile(
     r"|\.(map|svg|csv|tsv|jsonl|ipynb|sum|snap|po|log|png|jpe?g|gif|ico|webp|pdf|woff2?|ttf|zip|gz|jar|mp[34])$"
 )
 _CONFIG = re.compile(
-    r"\.(ya?ml|toml|ini|cfg|conf|config|json[c5]?|env|properties|tf|tfvars|hcl|xml|mk|mod|service|sh|bash)$"
-    r"|(^|/)(\.[^/.]+|\.env[^/]*|[^/.]+|Dockerfile[^/]*|(requirements|runtime|constraints)[^/]*\.txt)$"
+    r"\.(ya?ml|toml|ini|cfg|conf|config|json[c5]?|env|properties|tf|tfvars|hcl|xml|mk|mod|service|sh|bash|txt)$"
+    r"|(^|/)(\.[^/.]+|\.env[^/]*|[^/.]+|Dockerfile[^/]*)$"
 )
-_PROSE = re.compile(r"\.(mdx?|rst|txt|adoc)$|(^|/)(README|LICENSE|CHANGELOG|NOTICE)$")
+_PROSE = re.compile(r"\.(mdx?|rst|adoc)$|(^|/)(README|LICENSE|CHANGELOG|NOTICE)(\.txt)?$|(^|/)docs?/.*\.txt$")
 _EXAMPLE = re.compile(r"(^|/)(tests?|__tests__|spec|fixtures|testdata|examples?)/|(^|/)test_|[._](test|spec)\.\w+$")
 _RUNNERS = {
     r"(GNU)?[Mm]akefile|.*\.mk": "make",
@@ -83,7 +83,7 @@ def genre_of(path: str) -> Genre | None:
     """None for what is generated, vendored or data."""
     if _UNREAD.search(path):
         return None
-    if _PROSE.search(path) and not re.search(r"(requirements|runtime|constraints)[^/]*$", path):
+    if _PROSE.search(path):
         return "prose"
     return "config" if _CONFIG.search(path) else "code"
 
@@ -136,19 +136,25 @@ def outline(path: str, text: str) -> Outline:
     return found
 
 
+def _bare(value: str) -> str:
+    """Without the quotes, semicolon or closing tag around it."""
+    value = re.sub(r";$|</[\w.-]+>$", "", value)
+    return value.strip("\"'") if value.count('"') + value.count("'") == 1 or value[:1] == value[-1:] else value
+
+
 @lru_cache(maxsize=50_000)
 def _config_line(line: str) -> _Line | None:
     if not (line := _COMMENT.sub("", line).rstrip(" ,\\\t")):
         return None
     if pair := _CONFIG_KEY.match(line):
-        key, value = pair[1] or pair[2] or pair[3], pair[4].strip("\"'{[ ")
+        key, value = pair[1] or pair[2] or pair[3], _bare(pair[4].strip("{[ "))
         # The first member of a list item, such as `- name: staging`, tells the items apart.
         label = f"{key} {value}" if line.startswith("- ") else key
         return _Line(label, (key,), settings=((key, value),) if value else ())
     if directive := _DIRECTIVE.match(line):
         label = line if line.endswith("{") else directive[1]
         names = tuple(re.findall(r"^(?:function )?(\w+) ?\(\)", line))
-        return _Line(label, names, settings=((directive[1], directive[2].strip("\"'; ")),))
+        return _Line(label, names, settings=((directive[1], _bare(directive[2])),))
     value = line.strip("-\"'{}[] ")
     return _Line(names=tuple(re.findall(r"^(\w+)\(\)", line)), settings=(("", value),) if value else ())
 

@@ -18,6 +18,7 @@ from toldonce.upkeep.values import (
 )
 
 _MOST_LOST_TOKENS = 8  # more is a rewrite, and no change of a value
+_MILLISECONDS = re.compile(r"(?i:[_ -]ms\b|milli)|[a-z]Ms\b")
 _UNTELLING = frozenset(
     content_terms("""max min default num number count value name version seconds secs ms days get set use run env
     environ getenv os config configuration conf settings src lib app main index py js ts yaml yml json toml ini cfg
@@ -43,6 +44,8 @@ def subject_of(path: str, scope: str, key: str, value: str, token: str) -> Subje
 
 def value_tokens(key: str, value: str) -> set[str]:
     tokens = tokens_in(value)
+    if value.endswith("000") and _MILLISECONDS.search(key):
+        return tokens | {token[:-3] for token in tokens if token.endswith("000")}
     # A timeout of 2.5 is not one of 2.
     is_measure = re.fullmatch(r"\d+\.\d+", value) and key and "version" not in key.lower()
     return tokens if is_measure else with_shorter_versions(tokens)
@@ -65,8 +68,7 @@ def affinity(mentions: Mentions, path: str, subject: Subject) -> int:
 def is_stated(mentions: Mentions, change: Change, token: str, subject: Subject) -> bool:
     """The commoner the value, the more the entry must have in common with the setting."""
     shared = affinity(mentions, change.path, subject)
-    gained = value_tokens(change.name, change.new) - value_tokens(change.name, change.old)
-    if shared < 0 or any(is_number(each) == is_number(token) for each in gained & tokens_in(mentions.claim.text)):
+    if shared < 0 or _gives_new_value(mentions, change, token):
         return False
     in_config = genre_of(change.path) == "config"
     names_part = bool(subject.own & mentions.terms)
@@ -76,11 +78,20 @@ def is_stated(mentions: Mentions, change: Change, token: str, subject: Subject) 
         return shared >= 1 or (in_config and bool(change.new))
     if not change.new:
         return (names_key and is_rare_number) or (shared >= 2 and (names_part if is_number(token) else names_key))
-    if is_rare_number:
-        return names_part or shared >= (1 if in_config and not subject.key else 2)
+    if is_number(token) and len(token) >= 2:
+        return names_part or shared >= (1 if in_config or change.name.isupper() else 2)
     if names_key or (names_part and shared >= 2):
         return True
     return in_config and shared >= 1 and (not subject.key or not (is_number(token) or token in ("true", "false")))
+
+
+def _gives_new_value(mentions: Mentions, change: Change, token: str) -> bool:
+    """As in "the port is 4100 now, not 4000", written before the change was committed."""
+    gained = value_tokens(change.name, change.new) - value_tokens(change.name, change.old)
+    return any(
+        is_number(each) if is_number(token) else _words(each) or each in ("true", "false")
+        for each in gained & tokens_in(mentions.claim.text)
+    )
 
 
 @lru_cache(maxsize=20_000)
