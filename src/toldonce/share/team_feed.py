@@ -72,6 +72,8 @@ def sync_team(runtime: Runtime, feed: Feed, *, corrections: bool = False, deadli
                 _pull(runtime, client, feed, report, deadline)
             if standing.member.role != "reader":
                 _publish(store, client, feed, report, corrections, deadline)
+            elif queued(store, feed):
+                report.notes.append("You are a reader, so your chosen entries were not sent.")
             if not feed.highest and not report.sent:
                 others = listed([each.name for each in standing.projects])
                 report.notes += (

@@ -148,9 +148,13 @@ class Accounts:
                 """INSERT INTO rates VALUES (?, ?, 1) ON CONFLICT (token_hash) DO UPDATE SET minute = excluded.minute,
                    requests = CASE WHEN rates.minute = excluded.minute THEN rates.requests + 1 ELSE 1 END
                    RETURNING requests""",
-                *(_hashed(token), int(time.time() // 60)),
+                *(_hashed(token), _minute()),
             )
         return int(rows[0][0])
+
+
+def _minute() -> int:
+    return int(time.time() // 60)
 
 
 def _hashed(secret: str) -> str:

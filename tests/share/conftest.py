@@ -1,0 +1,1 @@
+from tests.share.people import alice, bob, person  # noqa: F401

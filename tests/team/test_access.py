@@ -1,0 +1,162 @@
+import re
+
+import pytest
+
+from bench.team_rig import joining, offer
+from toldonce.model import times
+from toldonce.share.identity import Identity
+
+OPEN = {"/health", "/metrics", "/openapi.json"}
+
+
+def join(server, code, identity=None):
+    return server.ask(code, "POST", "/v1/join", joining(identity or Identity.generate("new"), code).model_dump())
+
+
+def test_every_route_with_another_organisations_token_a_revoked_one_and_none(server, admin):
+    record = offer(admin.identity, "Zebras pay late.")
+    admin.publish("shop", record)
+    stranger, former = server.admin("rival"), admin.invite("former", role="admin")
+    admin("DELETE", f"/v1/members/{former.identity.id}")
+    places = {"project": "shop", "record": record.id, "member": admin.identity.id}
+    bodies = {
+        "join": joining(stranger.identity, stranger.token).model_dump(),
+        "publish": {"records": [record.model_dump()]},
+        "search": {"query": "zebras", "projects": ["shop"]},
+        "invite": {"role": "admin"},
+    }
+    # The stranger's token is good, but only for its own organisation.
+    for_stranger = {"join": 401, "publish": 403, "pull": 404, "read": 404, "revoke": 404}
+    for_stranger |= dict.fromkeys(["standing", "search", "invite", "members", "audit"], 200)
+    before = admin("GET", "/v1/me").json(), admin("GET", "/v1/members").json()
+
+    for path, methods in server.ask(None, "GET", "/openapi.json").json()["paths"].items():
+        for method, described in methods.items():
+            name, request = described["operationId"], (method.upper(), path.format(**places))
+            tokens = (stranger.token, former.token, None, "tdt_" + "0" * 64)
+            replies = [server.ask(token, *request, bodies.get(name)) for token in tokens]
+            expected = [200] * 4 if path in OPEN else [for_stranger.pop(name), 401, 401, 401]
+            assert [reply.status_code for reply in replies] == expected, name
+            assert not any(re.search(f"acme|Zebras|shop|{admin.identity.id}", reply.text) for reply in replies), name
+    assert not for_stranger
+    assert (admin("GET", "/v1/me").json(), admin("GET", "/v1/members").json()) == before
+
+
+def test_two_organisations_may_have_a_project_of_one_name(server, admin):
+    rival = server.admin("rival")
+    for each, text in ((admin, "Zebras pay late."), (rival, "Zebras pay early.")):
+        each.publish("shop", offer(each.identity, text))
+    assert "early" not in admin("GET", "/v1/projects/shop/records").text
+    assert ["late" in hit["record"]["body"] for hit in admin.search("zebras")] == [True]
+
+
+def test_each_role_reaches_only_so_far(admin):
+    admin.publish("shop", offer(admin.identity, "First."))
+    found = {}
+    for role in ("reader", "writer", "admin"):
+        member, other = admin.invite(role, role=role), admin.invite("other")
+        replies = [
+            member("GET", "/v1/projects/shop/records"),
+            member.publish("shop", offer(member.identity, "Mine.")),
+            member("POST", "/v1/invites", {}),
+            member("GET", "/v1/members"),
+            member("GET", "/v1/audit"),
+            member("DELETE", f"/v1/members/{other.identity.id}"),
+        ]
+        found[role] = [reply.status_code for reply in replies]
+    assert found == {"reader": [200] + [403] * 5, "writer": [200] * 2 + [403] * 4, "admin": [200] * 6}
+
+
+def test_a_token_limited_to_a_project_sees_no_other(admin):
+    secret = offer(admin.identity, "Zebras earn most.")
+    admin.publish("payroll", secret)
+    admin.publish("shop", offer(admin.identity, "Zebras sell well."))
+    member = admin.invite("contractor", projects=["shop"])
+    assert [each["name"] for each in member("GET", "/v1/me").json()["projects"]] == ["shop"]
+    assert [hit["project"] for hit in member.search("zebras")] == ["shop"]
+    assert member.search("zebras", projects=["payroll"]) == []
+    for path in ("payroll/records", f"payroll/records/{secret.id}", f"shop/records/{secret.id}"):
+        assert member("GET", f"/v1/projects/{path}").status_code == 404
+    assert member.publish("payroll", offer(member.identity, "Mine.")).status_code == 403
+
+
+def test_nobody_publishes_under_anothers_key(admin):
+    member = admin.invite("member")
+    theirs, mine = offer(admin.identity, "Not mine."), offer(member.identity, "Mine.")
+    assert member.publish("shop", mine, theirs).status_code == 403
+    assert member.publish("shop", theirs.model_copy(update={"key": mine.key})).status_code == 400
+    assert admin("GET", "/v1/me").json()["projects"] == []
+
+
+def test_an_invite_works_once_and_not_for_ever(server, admin, monkeypatch):
+    code, late = admin.code(), admin.code(days=1)
+    signed_for_another = joining(Identity.generate("new"), late).model_dump()
+    assert server.ask(code, "POST", "/v1/join", signed_for_another).status_code == 400
+    assert [join(server, code).status_code for _ in range(2)] == [200, 401]
+    assert server.ask(late, "GET", "/v1/me").status_code == 401
+    in_two_days = times.shifted(times.now(), days=2)
+    monkeypatch.setattr(times, "now", lambda: in_two_days)
+    assert join(server, late).status_code == 401
+
+
+def test_revoking_an_admin_cancels_their_invites_and_joining_again_replaces_the_token(server, admin):
+    other = admin.invite("other", role="admin")
+    kept_aside = other.code(role="admin")
+    admin("DELETE", f"/v1/members/{other.identity.id}")
+    assert join(server, kept_aside).status_code == 401
+    token = join(server, admin.code(role="reader"), other.identity).json()["token"]
+    assert server.ask(token, "GET", "/v1/me").json()["member"]["role"] == "reader"
+    assert other("GET", "/v1/me").status_code == 401
+
+
+def test_tokens_and_codes_are_stored_only_as_hashes(server, admin):
+    code = admin.code()
+    stored = server.everything_stored()
+    assert admin.identity.id in stored
+    assert admin.token[4:] not in stored and code[4:] not in stored
+
+
+def test_the_audit_log_says_who_did_what_without_their_words(admin):
+    member = admin.invite("member")
+    member.publish("shop", offer(member.identity, "Zebras pay late."))
+    member("GET", "/v1/projects/shop/records")
+    member.search("zebras")
+    member("GET", "/v1/audit")
+    admin("DELETE", f"/v1/members/{member.identity.id}")
+    log = admin("GET", "/v1/audit")
+    events = log.json()["events"]
+    assert [(event["member"].partition("#")[0], event["action"]) for event in events[:7]] == [
+        ("admin-of-acme", "revoke"),
+        *(("member", action) for action in ("denied", "search", "pull", "publish", "join")),
+        ("admin-of-acme", "invite"),
+    ]
+    assert "zebras" not in log.text.lower()
+    assert admin("GET", f"/v1/audit?before={events[1]['number']}&limit=2").json()["events"] == events[2:4]
+
+
+def test_the_rate_limit_is_each_tokens_own_and_outlives_a_replica(server, admin, database, monkeypatch):
+    monkeypatch.setattr("toldonce.team.accounts._minute", lambda: 1)
+    member = admin.invite("member")
+    assert [member("GET", "/v1/me").status_code for _ in range(2)] == [200, 200]
+    server.stop()
+    server.start(database, rate=3)
+    assert [member("GET", "/v1/me").status_code for _ in range(2)] == [200, 429]
+    assert 0 < int(member("GET", "/v1/me").headers["retry-after"]) <= 60
+    assert admin("GET", "/v1/me").status_code == 200
+    monkeypatch.setattr("toldonce.team.accounts._minute", lambda: 2)
+    assert member("GET", "/v1/me").status_code == 200
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_replies_fit_the_openapi_description_and_metrics_count_them(server, admin):
+    from jsonschema import validate
+
+    description = server.ask(None, "GET", "/openapi.json").json()
+    admin.publish("shop", offer(admin.identity, "First."))
+    for path in ("/health", "/v1/me", "/v1/members", "/v1/audit", "/v1/projects/{project}/records"):
+        schema = description["paths"][path]["get"]["responses"]["200"]["content"]["application/json"]["schema"]
+        validate(admin("GET", path.format(project="shop")).json(), schema | {"components": description["components"]})
+    server.ask(None, "GET", "/v1/me")
+    metrics = server.ask(None, "GET", "/metrics").text
+    assert 'toldonce_team_requests_total{route="standing",status="401"} 1\n' in metrics
+    assert 'toldonce_team_request_seconds_count{route="standing"} 2\n' in metrics

@@ -1,0 +1,164 @@
+"""Memories as members of a team."""
+
+import shlex
+import socket
+
+import pytest
+
+from tests.share.people import SECRET
+from tests.support import UV_RULE, git, make_repository
+from toldonce.errors import Conflict, Refused, Unavailable
+from toldonce.operations.tools import tools_for
+from toldonce.server.background import run_due_jobs
+from toldonce.share import team_feed
+from toldonce.share.membership import Membership, save_membership
+from toldonce.share.nightly import sync_all
+from toldonce.share.team_client import TeamClient
+
+
+def follow(person, line):
+    *command, url, code = shlex.split(line)
+    assert command == ["toldonce", "team", "join"]
+    return person.team_join(url=url, code=code)
+
+
+@pytest.fixture
+def team(server, alice, bob):
+    alice.team_join(url=server.url, code=server.team.accounts.found("acme").code)
+    follow(bob, alice.team_invite().line)
+
+
+def test_team_memory_has_its_own_tool_and_recall_stays_local(team, alice, bob, person):
+    alice.offer(**UV_RULE)
+    alice.note("private", "Install nothing on Fridays.")
+    alice.team_sync()
+    bob.team_sync()
+    assert bob.recall(query="install packages").hits == []
+    found = bob.agent().tool("team_recall", query="add a dependency, install")
+    assert [(hit.name, hit.origin, hit.accepted) for hit in found.hits] == [("uv-not-pip", alice.label, False)]
+    assert "pip broke the lock file" in found.render()
+    assert bob.names() == []
+    tools = [[tool.name for tool in tools_for(each.runtime, has_project=True)] for each in (bob, person("carol"))]
+    assert tools[0] == [*tools[1], "team_recall"]
+    bob.untrust(peer=str(alice.card))
+    assert bob.team_recall(query="install").hits == []
+
+
+def test_a_subscriber_gets_entries_with_their_origin_and_no_power(team, alice, bob):
+    alice.offer(**UV_RULE, pinned=True, commands=["uv add"])
+    alice.team_sync()
+    assert bob.team_subscribe().reports[0].added == ["uv-not-pip"]  # though the two clones have other names
+    assert f"from {alice.label}" in bob.agent().propose("uv add httpx")
+    assert not bob.agent().is_held("pip install httpx") and not bob.entry("uv-not-pip").pinned
+    bob.team_unsubscribe()
+    assert bob.names() == []
+    bob.team_subscribe()
+    bob.accept(name="uv-not-pip")
+    bob.team_leave()
+    assert bob.agent().is_held("pip install httpx")
+    assert [bool(member["revoked"]) for member in alice.team_members().data["members"]] == [False, True]
+
+
+def test_changes_flow_both_ways_and_search_shows_only_what_stands(team, alice, bob):
+    alice.offer("queue", "Jobs go through Redis.")
+    alice.team_subscribe()
+    bob.team_subscribe()
+    bob.offer("outbox", "Jobs go through the outbox.")
+    bob.replace(old="queue", new="outbox", reason="Redis lost jobs")
+    bob.share_add(name=["queue"])
+    for each in (bob, alice, bob):
+        each.team_sync()
+    assert alice.state() == bob.state() and alice.names() == ["outbox"]
+    assert [hit.name for hit in alice.team_recall(query="jobs").hits] == ["outbox"]
+    bob.share_revoke(name=["outbox"])
+    run_due_jobs(bob.runtime)
+    assert alice.team_sync().reports[0].removed == ["outbox"]
+
+
+def test_offline_work_queues_and_catches_up(team, server, database, alice, bob):
+    bob.team_subscribe()
+    alice.offer("first")
+    alice.team_sync()
+    server.stop()
+    alice.offer("second")
+    alice.revise(name="first", text="Changed offline.")
+    try:
+        with pytest.raises(Unavailable, match="2 changes to send"):
+            alice.team_sync()
+        assert "cannot be reached" in sync_all(alice.runtime)[0]
+        assert list(alice.team_status().data["queued"].values()) == [2]
+    finally:
+        server.start(database)
+    for each in (alice, bob):
+        sync_all(each.runtime)
+        assert "sync_with_team" in [job.operation for job in each.store.jobs.all()]
+    assert bob.state() == alice.state() and bob.names() == ["first", "second"]
+
+
+def test_a_lost_reply_is_repeated_without_a_double_or_withdrawn(team, alice, bob, monkeypatch):
+    call = TeamClient.call
+
+    def losing_replies(self, method, *arguments, **query):
+        reply = call(self, method, *arguments, **query)
+        if method == "POST":
+            raise Unavailable("The reply was lost.")
+        return reply
+
+    alice.offer("kept", "Zebras stay.")
+    alice.offer("regretted", "Zebras go.")
+    with monkeypatch.context() as patched, pytest.raises(Unavailable):
+        patched.setattr(TeamClient, "call", losing_replies)
+        alice.team_sync()
+    alice.share_revoke(name=["regretted"])
+    alice.team_sync()
+    assert [hit.name for hit in bob.team_recall(query="zebras").hits] == ["kept"]
+    assert [each["sequence"] for each in alice.team_status().data["projects"]] == [3]
+
+
+def test_members_send_again_after_the_server_lost_records(team, server, alice, bob):
+    alice.offer("queue")
+    alice.team_sync()
+    with server.db.writing() as sql:
+        sql.rows("DELETE FROM records")
+        sql.rows("UPDATE projects SET sequence = 0")
+    assert alice.team_sync().reports[0].sent == ["queue"]
+    assert bob.team_subscribe().reports[0].added == ["queue"]
+
+
+def test_a_reader_listens_and_a_revoked_member_is_told(team, alice, person):
+    carol = person("carol")
+    line = alice.team_invite(name="Carol C", role="reader").line
+    follow(carol, line)
+    with pytest.raises(Refused, match="used already"):
+        follow(person("dave"), line)
+    alice.offer("queue")
+    alice.team_sync()
+    carol.offer("mine")
+    report = carol.team_subscribe().reports[0]
+    assert (report.added, report.sent) == (["queue"], [])
+    assert "reader" in report.render()
+    alice.team_revoke(member="carol-c")
+    with pytest.raises(Refused, match="revoked"):
+        carol.team_recall(query="queue")
+    assert "revoke carol-c#" in alice.team_audit().render()
+
+
+def test_another_repository_of_the_same_name_is_not_mixed_in(team, alice, bob):
+    git(alice.folder, "remote", "set-url", "origin", "https://example.invalid/shop.git")
+    alice.offer("queue")
+    alice.team_sync(name=bob.folder.name)
+    bob.folder = make_repository(bob.root / "elsewhere" / bob.folder.name)
+    git(bob.folder, "remote", "add", "origin", "https://example.invalid/other.git")
+    with pytest.raises(Conflict, match="another repository"):
+        bob.team_subscribe()
+
+
+def test_a_silent_server_does_not_hang_a_tool_and_gets_no_secret(alice, monkeypatch):
+    monkeypatch.setattr(team_feed, "RECALL_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        save_membership(alice.store, Membership(f"http://127.0.0.1:{silent.getsockname()[1]}", "token", "acme"))
+        with pytest.raises(Unavailable, match="cannot be reached"):
+            alice.team_recall(query=f"why does {SECRET} fail")
+        with silent.accept()[0] as connection:
+            request = connection.makefile().read()
+    assert "why does [REDACTED:github-token] fail" in request
