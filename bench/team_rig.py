@@ -24,7 +24,7 @@ from toldonce.store.database import new_id
 def postgres_programs():
     """The folder that holds `initdb`, or None. Debian keeps it off the PATH."""
     found = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
-    return found and Path(found).parent
+    return found and Path(found).resolve().parent
 
 
 class Cluster:

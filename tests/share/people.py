@@ -9,7 +9,6 @@ from toldonce.operations.declare import Caller
 from toldonce.runtime import Runtime
 from toldonce.share.identity import label, own_identity
 
-
 SECRET = "ghp_" + "a1B2" * 9
 
 

@@ -84,7 +84,9 @@ def test_the_contents_are_shown_first_and_no_is_no(alice, bob):
     previews, pack = [], alice.root / "work.pack"
 
     def decline(person, operation, **arguments):
-        caller = Caller(runtime=person.runtime, folder=str(person.folder), confirm=lambda text, _: previews.append(text))
+        caller = Caller(
+            runtime=person.runtime, folder=str(person.folder), confirm=lambda text, _: previews.append(text)
+        )
         registry.invoke(caller, registry.find(operation), arguments)
 
     decline(alice, "peer_send", to=[str(bob.card)], out=pack)
