@@ -41,7 +41,8 @@ def multiply(db, records):
             )
             sql.rows(
                 """INSERT INTO latest (project, sequence, entry, signer, at, version, words)
-                   SELECT project, sequence + ?, entry || ?, signer, at, version, words FROM latest WHERE number <= ?""",
+                   SELECT project, sequence + ?, entry || ?, signer, at, version, words
+                   FROM latest WHERE number <= ?""",
                 *parameters,
             )
             stored += parameters[-1]

@@ -38,9 +38,9 @@ class Cluster:
         self._run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
         self.control("start")
 
-    def control(self, action):
+    def control(self, action, mode="fast"):
         options = f"-c listen_addresses='' -k {self.folder}"
-        self._run("pg_ctl", "-D", self.folder / "data", "-l", "log", "-o", options, "-m", "fast", "-w", action)
+        self._run("pg_ctl", "-D", self.folder / "data", "-l", "log", "-o", options, "-m", mode, "-w", action)
 
     def new_database(self):
         name = f"team_{new_id()}"
@@ -48,7 +48,7 @@ class Cluster:
         return f"postgresql://postgres@/{name}?host={self.folder}"
 
     def close(self):
-        self.control("stop")
+        self.control("stop", "immediate")
         shutil.rmtree(self.folder)
 
     def _run(self, program, *arguments):

@@ -45,10 +45,11 @@ def test_team_memory_has_its_own_tool_and_recall_stays_local(team, alice, bob, p
 
 
 def test_a_subscriber_gets_entries_with_their_origin_and_no_power(team, alice, bob):
-    alice.offer(**UV_RULE, pinned=True, commands=["uv add"])
+    alice.offer(**UV_RULE, pinned=True)
+    alice.offer("no-redis", kind="rejection")
     alice.team_sync()
-    assert bob.team_subscribe().reports[0].added == ["uv-not-pip"]  # though the two clones have other names
-    assert f"from {alice.label}" in bob.agent().propose("uv add httpx")
+    assert len(bob.team_subscribe().reports[0].added) == 2  # though the two clones have other names
+    assert f"[no-redis] (rejection, from {alice.label}, not accepted here" in bob.agent().start()
     assert not bob.agent().is_held("pip install httpx") and not bob.entry("uv-not-pip").pinned
     bob.team_unsubscribe()
     assert bob.names() == []
