@@ -81,11 +81,12 @@ def call_tool(caller: Caller, name: str, arguments: object, *, through_daemon: b
 
 def hooks_are_heard(caller: Caller) -> bool:
     """Whether some client's hooks have lately run here, and so have brought the briefing."""
+    from toldonce.clients.registry import dialect
+
     since = times.shifted(times.now(), minutes=-_HOOKS_SEEN_WITHIN_MINUTES)
     here = caller.project.id if caller.project else None
-    return bool(
-        caller.store.sessions.where("active > ? AND (project = ? OR folder = ?) LIMIT 1", since, here, caller.folder)
-    )
+    sessions = caller.store.sessions.where("active > ? AND (project = ? OR folder = ?)", since, here, caller.folder)
+    return any(dialect(session.client) for session in sessions)
 
 
 def _names(runtime: Runtime) -> tuple[str, ...]:

@@ -23,7 +23,7 @@ from toldonce.operations.remote import answer_call
 from toldonce.runtime import Runtime
 from toldonce.server.listener import Listener
 from toldonce.wire.client import Cut, NoDaemon, request
-from toldonce.wire.control import daemon_lock
+from toldonce.wire.control import daemon_lock, token
 
 _HANDOVER_SECONDS = 6
 _HOME_CHECK_SECONDS = 30
@@ -97,6 +97,7 @@ class Daemon:
         from toldonce.server.background import Scheduler
 
         try:
+            token(self._runtime.home)
             self._runtime.shared(listeners)
             simple_commands("true")
             self._runtime.index.warm()
