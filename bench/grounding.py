@@ -24,6 +24,7 @@ from typing import NamedTuple
 from toldonce.model.entry import Content
 from toldonce.runtime import Runtime
 from toldonce.upkeep.grounding.check import ground
+from toldonce.upkeep.grounding.repository import Repository
 
 WORDINGS = {
     "file": ["Read {path} before changing how that works.", "`{path}` is sensitive to import order.", "See {path}."],
@@ -54,6 +55,7 @@ class Clone:
         self.folder = folder
         self._facts: dict[tuple[str, str], list[Fact]] = {}
         subprocess.run(["git", "clone", "-q", source, folder], check=True)
+        self.blobs = Repository(str(folder))
         self.git("checkout", "-q", "-B", "main")
 
     def git(self, *arguments: str) -> str:
@@ -66,7 +68,7 @@ class Clone:
             about, path = row.split("\t")
             if (key := (path, about.split()[2])) not in self._facts:
                 is_read = path.endswith((".py", ".toml", "package.json"))
-                self._facts[key] = facts_in(path, self.git("cat-file", "blob", key[1]) if is_read else "")
+                self._facts[key] = facts_in(path, (self.blobs.text(key[1]) or "") if is_read else "")
             facts += self._facts[key]
         return facts
 
@@ -161,16 +163,16 @@ def main() -> None:
             for commit, fact in chance.choices(pool, k=options.padding):
                 content = Content(kind="observation", text=worded(fact, chance), commit=commit, branch="main")
                 store.write.add(project.id, content, author="person")
-        replayed = {commit: clone.renames_since(commit) for commit in sampled}
         print(f"{len(commits)} commits, {len(planted):,} facts, {options.padding:,} more entries")
-        for title, edits in (("the real history", 0), (f"and {options.edits} scripted commits", options.edits)):
+        for edits in sorted({0, options.edits}):
+            title = f"with {edits} scripted commits" if edits else "the real history"
             for _ in range(edits):
                 edit(clone, chance)
             started = time.process_time()
             ground(store, project)
             print(f"\n{title}: checked in {time.process_time() - started:.2f} s of CPU")
-            replayed = {commit: clone.renames_since(commit) for commit in replayed}
-            report(runtime, planted, replayed, set(clone.facts_at("HEAD")), options.misses)
+            renames = {commit: clone.renames_since(commit) for commit in sampled}
+            report(runtime, planted, renames, set(clone.facts_at("HEAD")), options.misses)
         for title, only_if_moved in (("again", False), ("at a session's start, with no new commit", True)):
             started = time.process_time()
             ground(store, project, only_if_moved=only_if_moved)

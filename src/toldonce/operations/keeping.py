@@ -105,7 +105,16 @@ def encryption(
     if wanted != source:
         with _daemon_restarted(runtime), _alone(runtime):
             files = switch(home, wanted, caller.progress)
+        _withdraw_rendered_lessons(runtime)
     return Encrypted(bool(wanted), wanted.place if wanted else None, files)
+
+
+def _withdraw_rendered_lessons(runtime: Runtime) -> None:
+    """Lessons are not kept in the clients' own files while encryption is on."""
+    from toldonce.learn.rendering import refresh
+
+    refresh(runtime)
+    runtime.close()
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from toldonce.upkeep.grounding.outline import Outline, genre_of, only_illustrate
 from toldonce.upkeep.grounding.repository import FileChange
 
 EDITION = 1  # of the stored changes; raise it when a commit would give others
-FILES_READ_A_COMMIT = 1000
+FILES_READ_A_COMMIT = 5000
 _VALUES_A_FILE = 200
 _VALUES_A_SLOT = 8
 

@@ -13,7 +13,7 @@ Genre = Literal["code", "config", "prose"]
 _LINE_CHARACTERS = 300
 _UNREAD = re.compile(
     r"(^|/)(node_modules|vendor|third_party|dist|__snapshots__)/|[.-]lock(\.json|\.yaml|b)?$|\.min\.\w+$"
-    r"|\.(map|svg|csv|tsv|jsonl|ipynb|sum|snap|po|log|png|jpe?g|gif|ico|webp|pdf|woff2?|ttf|zip|gz|jar|mp[34])$"
+    r"|\.(map|svg|csv|tsv|jsonl|ipynb|sum|snap|[pm]o|log|png|jpe?g|gif|ico|webp|pdf|woff2?|ttf|zip|gz|jar|mp[34])$"
 )
 _CONFIG = re.compile(
     r"\.(ya?ml|toml|ini|cfg|conf|config|json[c5]?|env|properties|tf|tfvars|hcl|xml|mk|mod|service|sh|bash|txt)$"
