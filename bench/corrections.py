@@ -25,9 +25,9 @@ WRITTEN = "written examples"
 WRITTEN_WEIGHT = 0.7
 # A wider scale is a weaker penalty on that group of weights.
 SCALES = {"sign": 0.6, "shape": 1.0, "agent": 0.4, "word": 1.5}
-MEANING_SCALES = (1.0, 1.5, 3.0)
+MEANING_SCALES = (1.4, 1.4, 3.0)
 # The shares of remarks that pass each bar. About one remark in nine is a correction.
-SHARES = {"likely": 0.14, "probable": 0.23, "floor": 0.55}
+SHARES = {"likely": 0.14, "probable": 0.235, "floor": 0.5}
 
 
 class Training:
@@ -113,7 +113,7 @@ def logistic(design, labels, row_weights):
 
 
 def report(title, labels, verdicts):
-    probable, likely = np.array(verdicts).T
+    probable, likely = verdicts.T
     caught = (likely & labels).sum()
     print(
         f"{title:28} F1 {2 * caught / (likely.sum() + labels.sum()):.2f} "
@@ -136,7 +136,10 @@ def main():
         for title, embedder in (("with embeddings", training.embedder), ("words alone", None)):
             started = time.process_time()
             verdicts = np.array(
-                [judge(training.remarks[row], embedder, weights=folds[source]) for row, source in enumerate(sources)]
+                [
+                    judge(training.remarks[row], embedder, weights=folds[source])[:2]
+                    for row, source in enumerate(sources)
+                ]
             )
             report(title, labels, verdicts)
             if (chosen := np.isin(sources, options.sources)).any():

@@ -64,6 +64,14 @@ def test_a_lesson_is_silent_elsewhere_holds_nothing_and_comes_once(runtime, proj
     assert later.prompt(SIMILAR_REQUEST) == ""
 
 
+def test_a_lasting_lesson_arrives_at_the_program_that_the_user_turned_down(runtime, project):
+    correct(runtime, project)
+    later = Agent(runtime, project)
+
+    assert later.propose("uv add requests") == later.propose("echo pip") == ""
+    assert CORRECTION in later.propose("python -m pip install requests")
+
+
 def test_the_next_session_does_not_wait_for_the_job(runtime, project, agent):
     agent.prompt(REQUEST)
     agent.stop(CLAIM)
@@ -114,7 +122,11 @@ def test_ten_rounds_of_delivery_and_ingest_add_nothing(runtime, project, memory)
 
 
 def test_corrections_that_say_one_thing_become_a_theme_that_quotes_each(runtime, project, memory):
-    said = [CORRECTION, "Stop installing with pip, I told you: uv.", "why pip again? dependencies go through uv"]
+    said = [
+        CORRECTION,
+        "Stop installing with pip, I told you: uv.",
+        "why did you use pip again? dependencies go through uv",
+    ]
     for text in said:
         chat(memory, project, REQUEST, CLAIM, text)
 

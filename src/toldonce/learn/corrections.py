@@ -5,7 +5,7 @@ trained with.
 """
 
 import json
-import re
+import math
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,14 +19,15 @@ if TYPE_CHECKING:
 WEIGHTS = Path(__file__).with_name("correction_weights.json")
 # In log-odds, set by judgement: the labelled pairs hold neither case.
 _INTERRUPTING = 0.8
-_OPENING = -1.5
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
+_FIRST_PROMPT = -1.5
+_OPENING_WORDS = 6
 _USUAL_CLOSENESS = 0.3
 
 
 class Verdict(NamedTuple):
     probable: bool  # enough to ask the agent, who is the better judge
     likely: bool  # enough to record
+    chance: float
 
 
 @cache
@@ -40,28 +41,27 @@ def judge(
 ) -> Verdict:
     """`whole` is the uncut prompt, whose vector a hook has already."""
     if remark.reported:
-        return Verdict(True, True)
+        return Verdict(True, True, 1.0)
     weights = weights or trained()
     signs = signs_of(remark.text, remark.agent)
-    shift = _INTERRUPTING * remark.interrupts + _OPENING * remark.opening
+    shift = _INTERRUPTING * remark.interrupts + _FIRST_PROMPT * remark.opening
     model = weights["words"]
     odds = _odds(model, signs) + shift
     # Half of all remarks are plainly no correction, and need no embedding.
     if embedder and embedder.name == weights["embedder"]:
         if odds < model["floor"]:
-            return Verdict(False, False)
+            return Verdict(False, False, 0.0)
         model = weights["meaning"]
         odds = _odds(model, signs) + shift + float(meaning_of(remark, embedder, whole) @ model["vector"])
-    return Verdict(odds >= model["probable"], odds >= model["likely"])
+    return Verdict(odds >= model["probable"], odds >= model["likely"], round(1 / (1 + math.exp(-odds)), 2))
 
 
 def meaning_of(remark: Remark, embedder: "Embedder", whole: str = "") -> "Vectors":
-    """The remark, its first sentence, and how close it is to the agent's message."""
+    """The remark, its first words, and how close it is to the agent's message."""
     import numpy as np
 
     said = embedder.query(whole or remark.text)
-    end = _SENTENCE_END.search(remark.text, 12)
-    first = remark.text[: min(end.start() if end else 160, 160)]
+    first = " ".join(remark.text.split()[:_OPENING_WORDS])
     closeness = said @ agent_vector(remark.agent, embedder) - _USUAL_CLOSENESS if remark.agent else 0
     return np.concatenate([said, said if first == remark.text else embedder.query(first), np.full(1, closeness)])
 

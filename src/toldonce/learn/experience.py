@@ -37,7 +37,7 @@ def learn(
             former.counts["cue"] += 1
         # Repeating what is written down is the best sign of a correction that there is.
         if corrects := verdict.likely or is_miss:
-            former.correction(remark)
+            former.correction(remark, verdict.chance)
         if not remark.reported:
             judged.append((remark, corrects))
     for failure in failures:

@@ -9,8 +9,10 @@ from toldonce.learn.remarks import digest
 from toldonce.model.conversation import Step, Surprise, ToolCall
 from toldonce.model.shell import Command, simple_commands
 from toldonce.model.text import clip
+from toldonce.store.redact import redact
 
-OUTPUT_CHARACTERS = 6000
+_READ_CHARACTERS = 10_000  # of a command, and of each end of an output; redacted before they are cut further
+_HEAD, _TAIL = 900, 1900  # a stored transcript keeps these too, so both copies of a failure give one error line
 _COMMAND_CHARACTERS = 300
 _PATIENCE = 8  # commands after a failure, among which its fix may be
 _MOST_OPEN = 4
@@ -28,6 +30,8 @@ _COLOURS = re.compile(r"\x1b\[[\d;]*\w")
 _BOILERPLATE = re.compile(
     r"\W*(?:exit (?:code|status):? \d+|traceback .*|.*complete log of this run.*|\d+ \w+.* in [\d.]+s.*)?\W*", re.I
 )
+# Quoted source, and a task runner's summary.
+_SAYS_LITTLE = re.compile(r"^\W*\d+ \||exited with|(?:task|command) failed|\*\*\* \[|\b0 (?:errors|fail)", re.I)
 _NAMED_ERROR = re.compile(r"\b\w*(?:Error|Exception)\b: |\b(?:fatal|panic|error|ERROR|ERR!)(?:\[\w+\]| TS\d+)?[: ]")
 _TROUBLE = re.compile(r"error|fail|not found|no such|denied|refused|cannot|can't|unable|missing|invalid|unknown", re.I)
 _VARYING = re.compile(
@@ -64,18 +68,19 @@ class Failure:
 
 
 def failure_of(command: str, output: str, at: str) -> Failure:
-    """Both texts are redacted already."""
-    return Failure(command=command.strip()[:_COMMAND_CHARACTERS], error=error_line(output), at=at)
+    if len(output) > 2 * _READ_CHARACTERS:
+        output = f"{output[:_READ_CHARACTERS]}\n{output[-_READ_CHARACTERS:]}"
+    return Failure(command=_kept(command), error=_error_line(redact(output)), at=at)
 
 
-def error_line(output: str) -> str:
-    text = _COLOURS.sub("", output[-OUTPUT_CHARACTERS:])
+def _error_line(output: str) -> str:
+    text = _COLOURS.sub("", output if len(output) < _HEAD + _TAIL else f"{output[:_HEAD]}\n{output[-_TAIL:]}")
     lines = [line for line in text.splitlines() if not _BOILERPLATE.fullmatch(line[:200])]
     # Python ends with the cause; compilers and most other tools begin with it.
     ordered = lines[::-1] if "Traceback" in text else lines
     for pattern in (_NAMED_ERROR, _TROUBLE):
         for line in ordered:
-            if pattern.search(line[:400]):
+            if pattern.search(line[:400]) and not _SAYS_LITTLE.search(line[:400]):
                 return clip(line, 240)
     return clip(lines[-1], 240) if lines else ""
 
@@ -99,12 +104,12 @@ class Watch:
 
     def passed(self, line: str) -> list[Failure]:
         """The failures that this command settles, each with what worked."""
-        line, settled = line.strip()[:_COMMAND_CHARACTERS], []
-        if not (self.state and cues_of(line)):
+        if not (self.state and cues_of(line := _kept(line))):
             return []
+        settled = []
         for each in list(self.state):
             failure = Failure(**each["failure"])
-            if line == failure.command:
+            if _essence(line) == _essence(failure.command):
                 settled.append(
                     replace(failure, worked=" && ".join([*each["since"], line]), unchanged=not each["since"])
                 )
@@ -127,13 +132,22 @@ def failures_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator
                 found = [failure_of(command, step.output, step.at)]
                 watch.failed(found[0])
             case ToolCall(outcome="failed"):
-                found = [Failure(tool=step.tool, error=error_line(step.output), at=step.at)]
+                found = [Failure(tool=step.tool, error=clip(step.output.strip().partition("\n")[0], 240), at=step.at)]
             case ToolCall(outcome="ok", command=str(command)):
                 found = watch.passed(command)
             case Surprise(kind="failure"):
                 found = [replace(failure_of(step.command or "", step.text, step.at), worked=clip(step.fix or "", 400))]
         if position >= len(earlier):
             yield from found
+
+
+def _kept(command: str) -> str:
+    return redact(command.strip()[:_READ_CHARACTERS])[:_COMMAND_CHARACTERS]
+
+
+def _essence(line: str) -> list[str]:
+    """Without quoted text and what is done with the output: two commits differ in these, and are one command."""
+    return re.sub(r"""\s(?:"[^"]*"?|'[^']*'?)|\s\d?>.*|\s\|\s.*""", "", line, flags=re.DOTALL).split()
 
 
 def _cue(command: Command) -> str | None:
@@ -156,7 +170,8 @@ def _is_another_way(failure: Failure, line: str) -> bool:
     if cues[-1].split()[0] == (failure.cue or "").partition(" ")[0]:
         return False
     failed = _words(failure.command)
-    return len(failed & _words(line)) * 2 >= len(failed)
+    passed = _words(line)
+    return len(failed & passed) * 2 >= len(failed) and len(passed) <= len(failed) + 3
 
 
 def _words(line: str) -> set[str]:

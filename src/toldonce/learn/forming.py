@@ -37,7 +37,7 @@ class Former:
             self._store.write.revise(entry.id, {"source": self._source(remark.turn)}, author="toldonce")
         return bool(rows)
 
-    def correction(self, remark: Remark) -> None:
+    def correction(self, remark: Remark, chance: float) -> None:
         quote = Quote.of(remark)
         embedder = self._runtime.index.embedder
         said = phrase_of(quote.user, embedder)
@@ -51,6 +51,7 @@ class Former:
             source = self._record("correction", remark.fingerprint, remark.at, remark.text, details, remark.turn)
             theme = theme_for(said, request, shelf.all([self._project, GLOBAL]))
             lesson = (theme.lesson if theme else Lesson()).quoting(quote)
+            lesson = replace(lesson, chance=max(lesson.chance, chance))
             entry = self._teach(theme.entry if theme else None, lesson, [source], _name(quote.user))
         shelf.embed(entry)
 

@@ -53,6 +53,7 @@ class Lesson:
     first: str = ""
     last: str = ""
     quotes: list[Quote] = field(default_factory=list)  # oldest first
+    chance: float = 0.0  # that the surest of them is a correction
     signature: str = ""  # a failure's fingerprint
     command: str = ""
     error: str = ""
@@ -120,7 +121,7 @@ class Lesson:
             "text": self._text(),
             "when": self.situations,
             "happened": day(self.last),
-            "weight": round(min(0.9, 0.2 + 0.15 * self.sessions + 0.1 * self.sounds_lasting), 2),
+            "weight": round(min(0.9, 0.25 * self.sessions + 0.1 * self.sounds_lasting + 0.14 * self.chance), 2),
             "tags": ["theme"] if len(self.quotes) > 1 else [],
             "details": (details or {}) | {KEY: own},
         }
@@ -152,7 +153,7 @@ def quotes_the_user(entry: Content) -> bool:
 
 
 def by_importance(entries: Iterable[Entry]) -> list[tuple[Entry, Lesson]]:
-    """Those that recur first, then those that sound lasting, then the newest."""
+    """Those that recur first, then those that sound lasting or are surest, then the newest."""
     lessons = [(entry, lesson) for entry in entries if (lesson := Lesson.read(entry))]
     return sorted(lessons, key=lambda each: (each[0].weight, each[1].last, each[0].name), reverse=True)
 

@@ -19,16 +19,18 @@ _EMPTY = frozenset(
         """use wrong stop instead rather told tell said say always never nope nah wait actually sorry meant mean want
         need think like right now still already dont doesnt didnt isnt thats its im ive lets make get go thing way one
         time anymore ever really maybe good great well hmm oh pls sure ask done back revert undo keep try many every
-        repo project code"""
+        repo project code yet"""
     )
 )
+# Two corrections that share only one of these need not be about one thing.
+COMMONPLACE = frozenset(content_terms("git gh test commit file version readme pr change branch fix add run remove"))
 _REJECTED = re.compile(
-    r"\b(?:not|dont|never|stop|instead of|rather than|avoid|no more|without|no(?= \w))\b([^,.;:!?\n]*)"
+    r"\b(?:not|dont|didnt|never|stop|instead of|rather than|avoid|no more|without|no(?= \w))\b([^,.;:!?\n]*)"
 )
 _TURN = re.compile(r"(?<=\w) (?:use|but|just)\b")  # in "dont use pip use uv"
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
 _MEANING_SHARE = 0.65
-_SAME_THING = 0.47
+_SAME_THING, _SAME_THING_BY_ONE_WORD, _SAME_IN_OTHER_WORDS = 0.47, 0.54, 0.62
 
 
 @dataclass
@@ -72,7 +74,10 @@ def likeness(one: Phrase, other: Phrase) -> float:
 def say_one_thing(one: Phrase, other: Phrase) -> float:
     """Their likeness if two corrections agree, and else 0. A score alone cannot tell "8080" from "never 8080"."""
     score = likeness(one, other)
-    return score if score >= _SAME_THING and not disagree(one, other) else 0.0
+    shared = one.terms & other.terms
+    is_telling = len(shared) > 1 or one.terms == other.terms
+    bar = _SAME_THING if is_telling else _SAME_THING_BY_ONE_WORD if shared - COMMONPLACE else _SAME_IN_OTHER_WORDS
+    return score if score >= bar and not disagree(one, other) else 0.0
 
 
 def disagree(one: Phrase, other: Phrase) -> bool:

@@ -80,12 +80,12 @@ def _at_outcome(visit: Visit, event: events.CommandRan, state: dict[str, Any]) -
         return
     from toldonce.learn.failures import Watch, failure_of
 
-    watch, command = Watch(state.setdefault("failing", [])), redact(event.command[:_READ_CHARACTERS])
+    watch = Watch(state.setdefault("failing", []))
     if event.failed:
-        failures = [failure_of(command, redact(event.output[-_READ_CHARACTERS:]), visit.session.active)]
+        failures = [failure_of(event.command, event.output, visit.session.active)]
         watch.failed(failures[0])
     else:
-        failures = watch.passed(command)
+        failures = watch.passed(event.command)
     for failure in failures:
         note(visit, "failure", failure, urgent=failure.can_teach)
 

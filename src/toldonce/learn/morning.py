@@ -7,23 +7,23 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from toldonce.learn.delegation import Tally, tally
-from toldonce.learn.lessons import by_importance
+from toldonce.learn.lessons import Lesson, by_importance, ending
 from toldonce.learn.misses import NOTE as MISS
 from toldonce.learn.predictions import Prediction, predictions
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
-from toldonce.model.text import counted, printable
+from toldonce.model.text import clip, counted, printable
 from toldonce.store.database import marks
 from toldonce.store.store import Store
 
 _LONGEST_DAYS = 7
-_MOST_LISTED = 8
+_MOST_LISTED = 6
 _MOST_NOTES = 40
 _PREDICTED = {
-    True: "As predicted, a session met",
-    False: "Against the prediction, no session met",
-    None: "Predicted: a coming session will again meet",
+    True: "As predicted, a session met:",
+    False: "Against the prediction, no session met:",
+    None: "Predicted: a coming session will again meet…",
 }
 
 
@@ -33,7 +33,7 @@ class Learned:
     of: str  # correction or failure
     subject: str
     sessions: int
-    worked: str
+    context: str  # what the agent had said, or what then worked
 
 
 @dataclass(frozen=True)
@@ -83,8 +83,8 @@ class Morning:
             return [f"{counted(len(self.predictions), 'prediction is', 'predictions are')} open."]
         lines = []
         for outcome, opening in _PREDICTED.items():
-            if names := ", ".join(f"[{each.lesson}]" for each in fresh if each.came_true is outcome):
-                lines.append(f"{opening} {names}.")
+            if subjects := [f"  {each.subject}" for each in fresh if each.came_true is outcome]:
+                lines += [opening, *subjects[:_MOST_LISTED]]
         return lines
 
 
@@ -119,7 +119,7 @@ def morning_report(store: Store, projects: Sequence[Project]) -> Morning:
         failures=kinds["failure"],
         sessions=len({conversation for _, conversation, _ in surprises}),
         lessons=[
-            Learned(entry.name, lesson.of, lesson.subject, lesson.sessions, "" if lesson.unchanged else lesson.worked)
+            Learned(entry.name, lesson.of, lesson.subject, lesson.sessions, _context(lesson))
             for entry, lesson in by_importance(each for each in touched if each.status == "active")
         ],
         active_lessons=store.db.value(active, *wide),
@@ -138,11 +138,17 @@ def _report(store: Store, project: str) -> tuple[str, str | None, list[str]]:
     return max(since, times.shifted(times.now(), days=-_LONGEST_DAYS)), read, json.loads(lines)
 
 
+def _context(lesson: Lesson) -> str:
+    if lesson.quotes:
+        return f'after the agent\'s "{ending(lesson.quotes[-1].agent, 90)}"' if lesson.quotes[-1].agent else ""
+    return f"what worked: `{clip(lesson.worked, 100)}`" if lesson.worked and not lesson.unchanged else ""
+
+
 def _listed(title: str, lessons: list[Learned]) -> list[str]:
     lines = [title] if lessons else []
     for each in lessons[:_MOST_LISTED]:
         lines.append(f"  {each.subject}")
-        lines += [f"    what worked: `{each.worked}`"] if each.worked else []
+        lines += [f"    {each.context}"] if each.context else []
         lines.append(f"    [{each.name}]" + (f", in {each.sessions} sessions" if each.sessions > 1 else ""))
     if len(lessons) > _MOST_LISTED:
         lines.append(f"  and {len(lessons) - _MOST_LISTED} more: toldonce list --kind lesson")

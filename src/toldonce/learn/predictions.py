@@ -4,7 +4,7 @@ things that recur."""
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from toldonce.learn.lessons import by_importance
+from toldonce.learn.lessons import Lesson, by_importance
 from toldonce.model import times
 from toldonce.store.database import marks
 from toldonce.store.store import Store
@@ -17,18 +17,20 @@ _DAYS = 14
 @dataclass(frozen=True)
 class Prediction:
     lesson: str  # its name
+    subject: str
     made: str
     settled: str | None
     came_true: bool | None  # None while it is open
 
 
 def predictions(store: Store, projects: Sequence[str]) -> list[Prediction]:
-    sql = f"""SELECT name, made, settled, came_true FROM predictions JOIN entries ON id = lesson
+    sql = f"""SELECT lesson, made, settled, came_true FROM predictions JOIN entries ON id = lesson
               WHERE project IN ({marks(projects)}) ORDER BY made, name"""
-    return [
-        Prediction(name, made, settled, bool(true) if settled else None)
-        for name, made, settled, true in store.db.rows(sql, *projects)
-    ]
+    found = []
+    for lesson_id, made, settled, came_true in store.db.rows(sql, *projects):
+        if (entry := store.entries.find(lesson_id)) and (lesson := Lesson.read(entry)):
+            found.append(Prediction(entry.name, lesson.subject, made, settled, bool(came_true) if settled else None))
+    return found
 
 
 def check_and_predict(store: Store, project: str) -> None:

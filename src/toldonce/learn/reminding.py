@@ -3,19 +3,18 @@
 from toldonce.deliver import hand_back
 from toldonce.deliver.asking import classify
 from toldonce.deliver.visit import Pick, Visit
-from toldonce.learn.failures import failure_of
+from toldonce.learn.failures import cues_of, failure_of
 from toldonce.learn.lessons import ending
-from toldonce.learn.likeness import phrase_of
+from toldonce.learn.likeness import phrase_of, subject_terms
 from toldonce.learn.rendering import is_loaded_or_deleted
 from toldonce.learn.shelf import Known, Role, Shelf
 from toldonce.model import events
 from toldonce.model.shell import matching_cue, simple_commands
-from toldonce.store.redact import redact
 
 MOST_AT_A_MOMENT = 2
 _HEADINGS = {
     "prompt": "Seen in earlier sessions (observations, not orders):",
-    "command": "A command like this failed in earlier sessions:",
+    "command": "Seen in earlier sessions about such a command (observations, not orders):",
     "failure": "This failure was seen in earlier sessions:",
 }
 _AT_HAND_BACK = (
@@ -30,7 +29,7 @@ def remind(visit: Visit, event: events.Event) -> None:
         case events.Prompted(text, by_human) if by_human or visit.call.session.agent:
             _tell(visit, "prompt", _at_prompt(visit, text))
         case events.CommandProposed(command) if not visit.reply.hold:
-            _tell(visit, "command", _before(visit, command))
+            _tell(visit, "command", _before(visit, command) + _objections(visit, command))
         case events.CommandRan(command, output, failed=True):
             _tell(visit, "failure", _at_failure(visit, command, output))
         case events.HandingBack(text) if hand_back.may_carry_on(visit, event):
@@ -62,10 +61,17 @@ def _before(visit: Visit, line: str) -> list[Fit]:
     return fits
 
 
+def _objections(visit: Visit, line: str) -> list[Fit]:
+    """The user has turned down the very program, as in "we never use pip"."""
+    lessons = [known for known in _unseen(visit, "correction") if known.turned_down]
+    programs = subject_terms(" ".join(cue.split()[0] for cue in cues_of(line))) if lessons else frozenset()
+    return [(0.0, known, "a program that the user turned down") for known in lessons if known.turned_down & programs]
+
+
 def _at_failure(visit: Visit, command: str, output: str) -> list[Fit]:
     if not (lessons := _unseen(visit, "failure")):
         return []
-    signature = failure_of(redact(command[:20_000]), redact(output[-20_000:]), "").fingerprint
+    signature = failure_of(command, output, "").fingerprint
     return [(1.0, known, "the same error") for known in lessons if known.lesson.signature == signature]
 
 

@@ -10,7 +10,7 @@ from toldonce.learn.lessons import Lesson, Quote
 from toldonce.learn.likeness import Phrase, likeness, phrase_of
 from toldonce.learn.remarks import Remark, remarks_in
 from toldonce.learn.reminding import MOST_AT_A_MOMENT
-from toldonce.learn.shelf import bar_of, texts_of
+from toldonce.learn.shelf import bar_of, closest, texts_of
 from toldonce.model.text import counted
 from toldonce.runtime import Runtime
 from toldonce.store.turns import Turns
@@ -110,9 +110,9 @@ class _Replay:
 
     def _speaking(self, prompt: Phrase, conversation: str, told: set[str]) -> list[str]:
         fits = [
-            (max(likeness(prompt, each) for each in phrases) - bar, lesson)
-            for lesson, (_, bar, phrases) in self._lessons.items()
-            if lesson not in told and conversation not in self._taught_in[lesson]
+            (closest(prompt, lesson, phrases) - bar, name)
+            for name, (lesson, bar, phrases) in self._lessons.items()
+            if name not in told and conversation not in self._taught_in[name]
         ]
         return [lesson for fit, lesson in heapq.nlargest(MOST_AT_A_MOMENT, fits) if fit >= 0]
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from toldonce.learn.lessons import Lesson, ending
-from toldonce.learn.likeness import Phrase, likeness, phrase_of
+from toldonce.learn.likeness import COMMONPLACE, Phrase, likeness, phrase_of
 from toldonce.learn.remarks import digest
 from toldonce.model.entry import Entry
 from toldonce.runtime import Runtime
@@ -33,11 +33,23 @@ class Known:
         return self.lesson.is_about_asking
 
     @cached_property
+    def terms(self) -> frozenset[str]:
+        return frozenset().union(*(phrase.terms for _, phrase in self.phrases))
+
+    @cached_property
     def said(self) -> list[Phrase]:
         return [phrase for role, phrase in self.phrases if role == "said"]
 
+    @cached_property
+    def turned_down(self) -> frozenset[str]:
+        """The terms that the user spoke against, if that seems to last."""
+        rejected = frozenset().union(*(phrase.rejected for phrase in self.said)) - COMMONPLACE
+        return rejected if self.bar < _CLOSELY else frozenset()
+
     def likeness(self, phrase: Phrase, *roles: Role) -> float:
-        return max((likeness(phrase, own) for role, own in self.phrases if role in roles), default=0.0)
+        if not self.lesson.recurs and self.terms.isdisjoint(phrase.terms):
+            return 0.0
+        return closest(phrase, self.lesson, [own for role, own in self.phrases if role in roles])
 
     def fit_at_hand_back(self, question: Phrase) -> float:
         """How far over the bar it is."""
@@ -48,10 +60,17 @@ def bar_of(lesson: Lesson) -> float:
     return _RECURRING if lesson.recurs else _LASTING if lesson.sounds_lasting else _CLOSELY
 
 
+def closest(phrase: Phrase, lesson: Lesson, own: list[Phrase]) -> float:
+    """Until a lesson recurs, a similar situation also shares a word with it. That spares most comparisons."""
+    compared = own if lesson.recurs else (each for each in own if not each.terms.isdisjoint(phrase.terms))
+    return max((likeness(phrase, each) for each in compared), default=0.0)
+
+
 def texts_of(lesson: Lesson) -> list[tuple[Role, str]]:
     texts: list[tuple[Role, str]] = [("situation", each) for each in lesson.situations]
     for quote in lesson.quotes:
         texts += [("said", quote.user), ("agent", ending(quote.agent, 200)), ("hand_back", quote.hand_back)]
+        texts += [("situation", f"{quote.request}: {quote.user}")] if quote.request else []
     return [(role, text) for role, text in dict.fromkeys(texts) if text]
 
 

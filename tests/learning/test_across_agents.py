@@ -1,0 +1,24 @@
+"""Real clients, and a scripted model that never calls a tool of ours."""
+
+import pytest
+
+from tests.learning.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST
+from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
+
+
+@pytest.mark.parametrize(("first", "second"), [(ClaudeCode, Codex), (OpenCode, GeminiCli)])
+def test_a_correction_in_one_agent_reaches_the_model_of_another(toldonce, project, first, second):
+    with first(project) as corrected, second(project) as later:
+        toldonce("setup", "--no-schedule")
+        corrected.run(REQUEST, CLAIM)
+        corrected.run(CORRECTION, "Understood.", resume=True)
+
+        related = later.run(SIMILAR_REQUEST, "Done.")
+        unrelated = later.run("make the banner green", "Done.")
+
+    assert "the user said" in related[0] and CORRECTION in related[0]
+    assert "the user said" not in unrelated[0]
+    toldonce("ingest")
+    (correction,) = toldonce.json("list", "--kind", "correction")["entries"]
+    assert CORRECTION in correction["text"]
+    assert toldonce.json("measure")["prompts"] == 4
