@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toldonce.learn.remarks import Remark
-from toldonce.learn.signs import signs_of
+from toldonce.learn.signs import signs_of, sounds_lasting
 
 if TYPE_CHECKING:
     from toldonce.search.embedder import Embedder, Vectors
@@ -53,7 +53,9 @@ def judge(
             return Verdict(False, False, 0.0)
         model = weights["meaning"]
         odds = _odds(model, signs) + shift + float(meaning_of(remark, embedder, whole) @ model["vector"])
-    return Verdict(odds >= model["probable"], odds >= model["likely"], round(1 / (1 + math.exp(-odds)), 2))
+    # A first prompt corrects nothing in its session, but may take up what an earlier one got wrong.
+    is_likely = odds >= model["likely"] and (not remark.opening or sounds_lasting(remark.text))
+    return Verdict(odds >= model["probable"], is_likely, round(1 / (1 + math.exp(-odds)), 2))
 
 
 def meaning_of(remark: Remark, embedder: "Embedder", whole: str = "") -> "Vectors":

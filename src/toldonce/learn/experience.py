@@ -10,8 +10,10 @@ from toldonce.learn.failures import Failure, failures_in
 from toldonce.learn.forming import Former
 from toldonce.learn.misses import learn_cue
 from toldonce.learn.remarks import Remark, remarks_in
+from toldonce.learn.shelf import Shelf
 from toldonce.model import times
 from toldonce.model.conversation import Conversation, Step
+from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 
@@ -32,18 +34,20 @@ def learn(
         if not remark.text or former.has(remark):
             continue
         verdict = judge(remark, runtime.index.embedder)
-        is_miss = verdict.probable and not is_counted(store, project, conversation, remark)
-        if is_miss := is_miss and learn_cue(runtime, project, conversation, remark):
+        is_new = verdict.probable and not is_counted(store, project, conversation, remark)
+        if is_miss := is_new and learn_cue(runtime, project, conversation, remark):
             former.counts["cue"] += 1
         # Repeating what is written down is the best sign of a correction that there is.
         if corrects := verdict.likely or is_miss:
             former.correction(remark, verdict.chance)
         if not remark.reported:
             judged.append((remark, corrects))
-    for failure in failures:
-        former.failure(failure if failure.at else replace(failure, at=times.now()))
-    if judged:
+    if failures := list(failures):
+        runtime.shared(Shelf).all([project, GLOBAL])  # the first reading is slow, and a transaction should not be
+    if judged or failures:
         with store.transaction():
+            for failure in failures:
+                former.failure(failure if failure.at else replace(failure, at=times.now()))
             for remark, corrects in judged:
                 count_remark(store, project, conversation, remark, corrects)
     return former.counts

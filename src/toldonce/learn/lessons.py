@@ -8,18 +8,13 @@ from typing import Any, Literal, Self
 
 from toldonce.deliver.asking import classify
 from toldonce.learn.remarks import Remark
-from toldonce.learn.signs import plain
+from toldonce.learn.signs import plain, sounds_lasting
 from toldonce.model.entry import Content, Entry
 from toldonce.model.text import clip
 from toldonce.store.store import Store
 
 KEY = "learning"  # in an entry's details
 _MOST_QUOTES = 8
-_LASTING = re.compile(
-    r"\b(?:always|never(?! mind)|from now on|next time|in (?:the )?future|going forward|every time"
-    r"|i (?:already )?told you|we (?:dont |do not |only )?use|in this (?:repo\w*|project|codebase)"
-    r"|convention|stop \w+ing)\b"
-)
 _ABOUT_ASKING = re.compile(
     r"\b(?:ask(?:ing)?\b(?! for| you)|permission|confirm\w*|just (?:do|run|go)\b|check(?:ing)? with me)"
 )
@@ -89,7 +84,7 @@ class Lesson:
 
     @property
     def sounds_lasting(self) -> bool:
-        return any(_LASTING.search(plain(quote.user)) for quote in self.quotes)
+        return any(sounds_lasting(quote.user) for quote in self.quotes)
 
     @property
     def is_about_asking(self) -> bool:

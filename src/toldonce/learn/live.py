@@ -18,6 +18,7 @@ NUDGE = (
 )
 _READ_CHARACTERS = 20_000  # redacted before the cut, which could halve a secret
 _NOTES_AT_A_START = 4
+_TRANSCRIPT_BYTES = 500_000
 
 
 def on_event(visit: Visit, event: events.Event) -> None:
@@ -52,14 +53,13 @@ def on_event(visit: Visit, event: events.Event) -> None:
 
 
 def _at_remark(visit: Visit, text: str, state: dict[str, Any]) -> None:
-    transcript = visit.call.session.transcript
     remark = Remark(
         text=redact(text.strip()[:_READ_CHARACTERS])[:KEPT_CHARACTERS],
         at=visit.session.active,
         agent=state.pop("agent", ""),
         agent_at=state.pop("agent_at", ""),
         request=state.get("request", ""),
-        opening=not state.get("under_way") and not (transcript and os.path.exists(transcript)),
+        opening=not (state.get("under_way") or _has_spoken(visit.call.session.transcript)),
         interrupts=state.pop("interrupted", False),
     )
     if states_a_request(remark.text):
@@ -73,6 +73,14 @@ def _at_remark(visit: Visit, text: str, state: dict[str, Any]) -> None:
     note(visit, "remark", remark, urgent=is_probable)
     if is_probable:
         visit.nudge("correction", NUDGE, most=2)
+
+
+def _has_spoken(transcript: str | None) -> bool:
+    """Whether the agent has, in a session that was under way before any hook of ours ran."""
+    if not (transcript and os.path.isfile(transcript)):
+        return False
+    with open(transcript, "rb") as file:
+        return b'"assistant"' in file.read(_TRANSCRIPT_BYTES)
 
 
 def _at_outcome(visit: Visit, event: events.CommandRan, state: dict[str, Any]) -> None:

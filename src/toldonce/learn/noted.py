@@ -6,7 +6,8 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Literal
 
 from toldonce.deliver.visit import Visit
-from toldonce.errors import NotFound
+from toldonce.errors import BadInput, NotFound
+from toldonce.faults import log_fault
 from toldonce.model.project import Project
 from toldonce.model.text import encodable
 from toldonce.runtime import Runtime
@@ -52,9 +53,12 @@ def learn_noted(runtime: Runtime, *, urgent: int | None = None) -> int:
         project = _project(runtime, project_id, folder)
         is_purged = runtime.store.entries.is_purged(f"conversation:{conversation}")
         if project and not is_purged and not runtime.store.is_paused(project):
-            remarks = [Remark(**json.loads(detail)) for _, kind, detail in notes if kind == "remark"]
-            failures = [Failure(**json.loads(detail)) for _, kind, detail in notes if kind == "failure"]
-            learn(runtime, project.id, conversation, remarks, failures)
+            remarks = (Remark(**json.loads(detail)) for _, kind, detail in notes if kind == "remark")
+            failures = (Failure(**json.loads(detail)) for _, kind, detail in notes if kind == "failure")
+            try:
+                learn(runtime, project.id, conversation, remarks, failures)
+            except (BadInput, ValueError, TypeError, LookupError):
+                log_fault(runtime.home, "learning from a hook")  # it would fail again, and hold up all that follow
         db.run_many("DELETE FROM noted WHERE number = ?", [(number,) for number, _, _ in notes])
     return len(rows)
 

@@ -70,6 +70,11 @@ _OTHER_SIGNS = {
     "numbered": r"^\W*(?:\d|option|[a-c]\b)",
 }
 _PATTERNS = {name: re.compile(pattern) for name, pattern in (_SIGNS | _OTHER_SIGNS).items()}
+_LASTING = re.compile(
+    r"\b(?:always|never(?! mind)|from now on|next time|in (?:the )?future|going forward|every time"
+    r"|i (?:already )?told you|we (?:dont |do not |only )?use|in this (?:repo\w*|project|codebase)"
+    r"|convention|stop \w+ing)\b"
+)
 _AGENT_SIGNS = {
     "asked": re.compile(r"\?\W*$"),
     "gave options": re.compile(r"\b(?:option|which|prefer)\b|, or\b"),
@@ -82,6 +87,10 @@ _AGENT_SIGNS = {
 def plain(text: str) -> str:
     """Lower case, without code, links and apostrophes."""
     return re.sub(r"['’]", "", _CODE.sub(" code ", encodable(text))).lower().strip()
+
+
+def sounds_lasting(text: str) -> bool:
+    return bool(_LASTING.search(plain(text)))
 
 
 def signs_of(user: str, agent: str = "") -> dict[str, float]:
