@@ -336,3 +336,13 @@ def test_a_file_carries_the_same_records(alice, bob, tmp_path):
     path.write_text(whole)
     bob.share_import(path=path)
     assert bob.names() == ["queue"]
+
+
+def test_a_card_left_in_the_folder_gets_no_pack_by_its_name(alice, person, shared):
+    stranger = person("carol")
+    stranger.offer("bait")
+    stranger.sync(shared)
+    alice.offer("queue")
+    alice.sync(shared)
+    with pytest.raises(Refused, match="not yet trusted"):
+        alice.peer_send(to=["carol"], out=alice.root / "work.pack", yes=True)

@@ -13,7 +13,6 @@ def test_the_holiday_story(toldonce, project, tmp_path):
         alice.call("remember", **UV_RULE)
         alice("remember", "rejection", "No Redis for the refund queue.", "--name", "no-redis", "--why", "it lost jobs")
         alice("remember", "task", "Write the refunds migration.", "--name", "refunds-migration")
-        alice("daemon", "start")
         session = Agent(alice, alice.folder)
         session.prompt("Add partial refunds to billing")
         session.edit("billing/refunds.py")
@@ -27,7 +26,6 @@ def test_the_holiday_story(toldonce, project, tmp_path):
 
         with ClaudeCode(project) as claude:
             bob("setup", "--no-schedule")
-            bob("daemon", "start")
             decision = {"kind": "decision", "name": "refund-outbox", "text": "Refunds use the outbox.", "why": "atomic"}
             requests = claude.run(
                 "Carry on with Alice's work",

@@ -3,19 +3,20 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from toldonce.errors import BadInput, NotFound
 from toldonce.model import times
-from toldonce.model.entry import GLOBAL, Entry
+from toldonce.model.entry import GLOBAL, Entry, WrittenKind
 from toldonce.model.project import Project
 from toldonce.model.text import clip, counted
 from toldonce.operations.declare import Caller, Said, operation
-from toldonce.operations.peers import Corrections, SharedKind
 
 if TYPE_CHECKING:
     from toldonce.share.feeds import Feed, Synced
 
+SharedKind = Literal[WrittenKind, "lesson"]
+Corrections = Annotated[bool, "also lessons that quote you"]
 Names = Annotated[list[str] | None, "entries"]
 Kinds = Annotated[list[SharedKind] | None, "every entry of this kind"]
 All = Annotated[bool, "every written entry and lesson"]
@@ -99,9 +100,8 @@ def share_add(
 ) -> Chosen:
     """Choose entries for this project's shared folders and team. Later changes to them are sent too."""
     from toldonce.share import choices
-    from toldonce.share.handoff import with_steps
     from toldonce.share.nightly import sync_team_later
-    from toldonce.share.outgoing import require_allowed
+    from toldonce.share.outgoing import require_allowed, with_steps
 
     store, project = caller.store, running_project(caller, even_paused=True)
     require_allowed(project)

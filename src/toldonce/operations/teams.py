@@ -10,8 +10,7 @@ from toldonce.model.entry import Hit
 from toldonce.model.text import clip, counted, slug
 from toldonce.model.urls import is_loopback, server_root
 from toldonce.operations.declare import Caller, Said, operation
-from toldonce.operations.peers import Corrections
-from toldonce.operations.sharing import Reports, running_project
+from toldonce.operations.sharing import Corrections, Reports, running_project
 from toldonce.share.membership import Membership, drop_membership, has_team, membership, save_membership
 
 NameThere = Annotated[str | None, "the project's name on the server; by default, found by its repository"]

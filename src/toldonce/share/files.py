@@ -19,8 +19,8 @@ def read_bounded(path: Path, most: int, what: str) -> bytes:
 
 def write_for_others(path: Path, data: bytes) -> None:
     """With ordinary permissions, since the file is meant to be passed on."""
-    if path.is_dir():
-        raise BadInput(f"{path} is a folder. Give the name of a file.")
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        raise BadInput(f"{path} is a folder, a link or a device. Give the name of a plain file.")
     try:
         write_whole(path, data, 0o666)
     except OSError as error:

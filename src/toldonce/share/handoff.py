@@ -1,11 +1,12 @@
 """What goes into a pack, how it is shown, and how it is taken in."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from toldonce.errors import BadInput, NotFound, Refused
+from toldonce.exchange.graph import to_plain
 from toldonce.learn.episodes import close_sessions
-from toldonce.learn.lessons import quotes_the_user
 from toldonce.learn.record import embed_later, record
 from toldonce.model import times
 from toldonce.model.conversation import Conversation, ToolCall, Turn
@@ -16,35 +17,55 @@ from toldonce.model.text import clip, counted
 from toldonce.runtime import Runtime
 from toldonce.share.arrival import take_in
 from toldonce.share.feeds import listed
-from toldonce.share.outgoing import known_to, note_disclosed, secrets_of
+from toldonce.share.identity import own_identity
+from toldonce.share.outgoing import known_to, note_disclosed, quotes, require_allowed, secrets_of
 from toldonce.share.packs import Pack, Transcript
-from toldonce.share.peers import Peer, Peers
+from toldonce.share.peers import Card, Peer, Peers
 from toldonce.share.records import SHARED_KINDS, are_unrelated, head_of, marks_of
 from toldonce.store.merge import Merged
 from toldonce.store.redact import secrets_in
 from toldonce.store.store import Store
 from toldonce.store.turns import Turns
 
-BY_PASSPHRASE = "passphrase"  # the audience of a pack that has no named recipient
+_BY_PASSPHRASE = "passphrase"  # the audience of a pack that has no named recipient
 _WORK_DAYS = 30
 _MOST_EPISODES = 3
 
 
-def with_steps(store: Store, entries: Sequence[Entry]) -> list[Entry]:
-    """A chain is nothing without its steps."""
-    steps = store.entries.many(step for entry in entries for step in entry.step_ids)
-    projects = {entry.project for entry in entries}
-    fitting = [step for step in steps if step.kind in SHARED_KINDS and step.project in projects]
-    return list({entry.id: entry for entry in [*entries, *(s for s in fitting if s.status == "active")]}.values())
+def recipients_of(store: Store, handles: Sequence[str]) -> list[Peer]:
+    peers, found = Peers(store), {}
+    for handle in handles:
+        peer = peers.resolve(handle)
+        known = peers.find(peer.id)
+        if not peer.recipient:
+            raise BadInput(f"{peer.label} is known only from the team. Ask them for their `toldonce peer card`.")
+        if known and known.trusted is False:
+            raise Refused(f"You do not trust {known.label}. To change that: toldonce trust {peer.id}")
+        # Anyone who can write to a shared folder can leave a card there, under any name.
+        is_exact = handle == peer.id or os.path.isfile(os.path.expanduser(handle))
+        if not (is_exact or peer.trusted or known_to(store, peer.id)):
+            raise Refused(f"{peer.name} is not yet trusted. If their id is {peer.id}, give that, or their card.")
+        found[peer.id] = peer
+    return list(found.values())
 
 
-def without_quotes(entries: Sequence[Entry]) -> list[Entry]:
-    return [entry for entry in entries if not (entry.kind == "lesson" and quotes_the_user(entry))]
+def require_sendable(store: Store, named: Sequence[Entry], *, corrections: bool) -> None:
+    for entry in named:
+        if entry.project != GLOBAL:
+            require_allowed(store.projects.get(entry.project))
+        if entry.kind not in SHARED_KINDS:
+            raise Refused(f"[{entry.name}] is a recorded {entry.kind}. Conversations leave only with --transcript.")
+        if quotes(entry) and not corrections:
+            raise Refused(f"[{entry.name}] quotes you, so it leaves only with --corrections.")
 
 
-def retired_since(store: Store, project: Project, audiences: Sequence[str]) -> list[Entry]:
+def audiences(recipients: Sequence[Peer]) -> list[str]:
+    return [peer.id for peer in recipients] or [_BY_PASSPHRASE]
+
+
+def retired_since(store: Store, project: Project, recipients: Sequence[Peer]) -> list[Entry]:
     """Entries that every recipient has, and that have been replaced or forgotten here."""
-    known = set.intersection(*(known_to(store, audience) for audience in audiences))
+    known = set.intersection(*(known_to(store, audience) for audience in audiences(recipients)))
     retired = store.entries.select([project.id], kinds=SHARED_KINDS, statuses=["replaced", "archived"])
     return [entry for entry in retired if entry.id in known and entry.kind != "lesson"]
 
@@ -110,9 +131,24 @@ def contents(graph: Graph, spoken: Sequence[Transcript]) -> Iterator[str]:
         yield f"  transcript of {transcript.started[:10]} ({clip(transcript.client, 40)}, {turns})"
 
 
+def pack_of(store: Store, project: Project, recipients: Sequence[Peer], graph: Graph, spoken: list[Transcript]) -> Pack:
+    identity = own_identity(store)
+    return Pack(
+        sender=Card(name=identity.name, recipient=identity.recipient),
+        recipients=[peer.id for peer in recipients],
+        made=times.now(),
+        project=project.name,
+        marks=marks_of(store, project.id),
+        graph=to_plain(graph),
+        transcripts=spoken,
+    )
+
+
 def note_handed(store: Store, graph: Graph, recipients: Sequence[Peer]) -> None:
     with store.transaction():
-        for audience in [Peers(store).meet(peer).id for peer in recipients] or [BY_PASSPHRASE]:
+        for peer in recipients:
+            Peers(store).meet(peer)
+        for audience in audiences(recipients):
             for history in graph.entries:
                 note_disclosed(store, history.id, audience, [each.id for each in history.versions])
 
@@ -163,7 +199,7 @@ def accept_pack(runtime: Runtime, project: Project, sender: Peer, pack: Pack, gr
     here = replace(graph, entries=[each for each in graph.entries if each.id not in apart])
     with store.transaction():
         Peers(store).meet(sender)
-        audience = BY_PASSPHRASE if is_own else sender.id
+        audience = _BY_PASSPHRASE if is_own else sender.id
         merged = take_in(store, here, project.id, origin=sender.label, audience=audience, accepted=True)
         also = take_in(
             store, Graph(everywhere, graph.links), GLOBAL, origin=sender.label, audience=audience, accepted=True

@@ -6,9 +6,11 @@ from typing import Any
 
 from toldonce.errors import Refused
 from toldonce.exchange.graph import collect
+from toldonce.learn.lessons import quotes_the_user
 from toldonce.model.entry import Content, Entry
 from toldonce.model.graph import Graph, History
 from toldonce.model.project import Project
+from toldonce.share.records import SHARED_KINDS
 from toldonce.store.redact import redact_value, secrets_in
 from toldonce.store.store import Store
 
@@ -52,6 +54,22 @@ def note_disclosed(store: Store, entry: str, audience: str, versions: Iterable[s
 
 def shared_details(content: Content) -> dict[str, Any]:
     return {key: value for key, value in content.details.items() if key == _SHARED_DETAILS.get(content.kind)}
+
+
+def quotes(entry: Entry) -> bool:
+    """Whether it leaves only with `--corrections`."""
+    return entry.kind == "lesson" and quotes_the_user(entry)
+
+
+def with_steps(store: Store, entries: Sequence[Entry]) -> list[Entry]:
+    """A chain is nothing without its steps."""
+    projects = {entry.project for entry in entries}
+    steps = [
+        step
+        for step in store.entries.many(step for entry in entries for step in entry.step_ids)
+        if step.kind in SHARED_KINDS and step.project in projects and step.status == "active"
+    ]
+    return list({entry.id: entry for entry in [*entries, *steps]}.values())
 
 
 def learned_cues(content: Content) -> list[str]:

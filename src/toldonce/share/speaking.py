@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from toldonce.exchange.graph import to_plain
-from toldonce.learn.lessons import quotes_the_user
+from toldonce.learn.lessons import Lesson
 from toldonce.model import times
 from toldonce.model.entry import Entry
 from toldonce.model.graph import Graph, derived_id
@@ -15,7 +15,7 @@ from toldonce.model.link import Link
 from toldonce.share import choices
 from toldonce.share.feeds import Feed, Synced, listed
 from toldonce.share.identity import own_identity
-from toldonce.share.outgoing import disclosed, known_to, note_disclosed, outgoing, secrets_of
+from toldonce.share.outgoing import disclosed, known_to, note_disclosed, outgoing, quotes, secrets_of
 from toldonce.share.records import RECORD_BYTES, Record, RecordType, marks_of
 from toldonce.share.signed import Signed
 from toldonce.store.store import Store
@@ -91,8 +91,8 @@ class Speaker:
         store, feed = self._store, self._feed
         known = known_to(store, feed.audience) - gone
         # A retired entry goes only where it went before, to be retired there too.
-        entries = [entry for entry in entries if entry.status == "active" or entry.id in known]
-        quoting = {entry.id: entry.name for entry in entries if not corrections and _quotes(entry)}
+        entries = [entry for entry in entries if entry.status == "active" or (entry.id in known and not _faded(entry))]
+        quoting = {entry.id: entry.name for entry in entries if not corrections and quotes(entry)}
         if unsent := [name for entry, name in quoting.items() if entry not in known]:
             self._report.notes.append(f"Kept back without --corrections, as they quote you: {listed(unsent)}.")
         names = {entry.id: entry.name for entry in entries if entry.id not in quoting}
@@ -139,7 +139,8 @@ class Speaker:
         return Statement(name, digest, record, signed, [each.id for each in graph.entries[0].versions] if graph else [])
 
     def _lessons_come_true(self) -> list[Entry]:
-        condition = """e.project = ? AND e.kind = 'lesson' AND v.content ->> '$.details.learning.came_true' IS NOT NULL
+        """They came as candidates."""
+        condition = """e.project = ? AND e.kind = 'lesson' AND e.status = 'active'
                        AND e.id IN (SELECT entry FROM disclosed WHERE audience = ? AND heard)"""
         return self._store.entries.where(condition, self._feed.project, self._feed.audience)
 
@@ -154,5 +155,6 @@ class Speaker:
             self._report.notes.append("No entry is chosen to be sent. To choose: toldonce share add NAME, or --all")
 
 
-def _quotes(entry: Entry) -> bool:
-    return entry.kind == "lesson" and quotes_the_user(entry)
+def _faded(entry: Entry) -> bool:
+    """That a lesson stopped recurring here says nothing of other machines."""
+    return entry.kind == "lesson" and bool((lesson := Lesson.read(entry)) and lesson.faded)
