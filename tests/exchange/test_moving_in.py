@@ -61,6 +61,12 @@ def test_claude_codes_memory_folder(memory, write, project, runtime, agent):
     assert memory.call("import", path=project / "memory").changes == []
 
 
+def test_a_note_is_the_same_however_it_was_saved(memory, write):
+    memory.call("import", path=write("db.md", FEEDBACK))
+    saved = "\ufeff\n" + FEEDBACK.replace("\n", "  \r\n").replace("type: feedback", "Type:\xa0Feedback")
+    assert memory.call("import", path=write("db.md", saved)).changes == []
+
+
 def test_a_rewritten_note_revises_its_entry(memory, write):
     memory.call("import", path=write("staging.md", STAGING))
     memory.call("import", path=write("staging.md", STAGING.replace("Staging is on port 4000.", "Gone for good.")))

@@ -72,7 +72,7 @@ def test_from_the_installed_command_to_a_prime_and_a_hold(toldonce, write, agent
 
 def test_a_second_run_adds_nothing_however_the_file_was_saved(memory, write):
     memory.call("import", path=write("AGENTS.md", AGENTS))
-    report = memory.call("import", path=write("AGENTS.md", "\ufeff\n" + AGENTS.replace("\n", " \r\n")))
+    report = memory.call("import", path=write("AGENTS.md", "\ufeff\n" + AGENTS.replace("\n", " \r\n").replace("- ", "-\xa0")))
     assert (report.changes, report.unchanged) == ([], 6)
 
 

@@ -3,6 +3,7 @@
 import io
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -11,6 +12,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange.files import decoded
 from toldonce.model import limits
+from toldonce.model.text import encodable
+from toldonce.store.redact import redact
 
 MOST_FRONT_MATTER_CHARACTERS = 2_000_000
 _OPENING = re.compile(r"\s*---[ \t]*\n(?=(?:[ \t]*(?:#.*)?\n){0,20}(?:[\"']?[\w-]+[\"']? ?:|---))")
@@ -21,6 +24,7 @@ _FREE_TEXT = re.compile(
     re.MULTILINE | re.IGNORECASE,
 )
 _COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{}]{0,200}\})")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,20}m")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -31,6 +35,12 @@ class Document:
     header: dict[str, Any]  # keys in lower case; every value is text, or a list or map of it
     body: str
     head: str = ""  # all that comes before the body
+
+    @cached_property
+    def prose(self) -> str:
+        """The body, line for line, without what copying from a web page or a terminal leaves in it."""
+        plain = _COLOUR_CODE.sub("", self.body).replace("\xa0", " ")
+        return "\n".join(line.rstrip() for line in plain.split("\n"))
 
     def place(self, key: str = "") -> str:
         """The file, with the line of a key of the front matter."""
@@ -74,6 +84,7 @@ class Document:
 
 
 def parse(data: bytes, file: str, shown: str) -> Document:
+    file, shown = redact(file), encodable(shown)
     text = decoded(data, shown)
     if not (opening := _OPENING.match(text)):
         return Document(file, shown, {}, text)
@@ -105,6 +116,7 @@ def _loaded(source: str, shown: str, first_line: int) -> dict[str, Any]:
         raise TooLarge(f"{shown}: the front matter has more than {MOST_FRONT_MATTER_CHARACTERS:,} characters.")
     if re.search(rf"^[\w-]+: *(?:[\[{{] *){{{limits.NESTING}}}", source, re.MULTILINE):
         raise TooLarge(f"{shown}: the front matter is nested too deeply.")
+    source = source.replace("\xa0", " ")  # we write a no-break space as an escape
     quoted = _FREE_TEXT.sub(lambda pair: f"{pair[1]}: '" + pair[2].strip().replace("'", "''") + "'", source)
     try:
         header = YAML(typ="base", pure=True).load(quoted) or {}

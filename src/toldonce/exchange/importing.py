@@ -6,13 +6,14 @@ from dataclasses import replace
 from toldonce.exchange.landing import land
 from toldonce.exchange.manifest import Manifest, destinations, is_own
 from toldonce.exchange.page_edits import graph_of
-from toldonce.exchange.report import Imported
+from toldonce.exchange.report import Action, Imported
 from toldonce.exchange.sources import Source
 from toldonce.model.project import Project
 from toldonce.model.text import clip, counted
 from toldonce.runtime import Runtime
 from toldonce.store.checkout import find_checkout
 from toldonce.store.merge import Merged, merge
+from toldonce.store.redact import redact_value
 from toldonce.store.store import Store
 
 
@@ -31,7 +32,7 @@ def store_source(runtime: Runtime, source: Source, here: Callable[[], Project], 
         project = here()
         checkout = find_checkout(project.root) if project.root else None
         position = {"commit": checkout.commit, "branch": checkout.branch} if checkout else {}
-        land(runtime, project, batch, position, report)
+        land(runtime, project, batch, redact_value(position), report)
     if names:
         graph = source.graph or graph_of(store, source.pages, into, report.notes)
         origin = f"the export {clip(name, 80)}" if is_foreign else None
@@ -40,10 +41,11 @@ def store_source(runtime: Runtime, source: Source, here: Callable[[], Project], 
 
 
 def _tell(store: Store, merged: Merged, report: Imported) -> None:
-    for entry in store.entries.many(merged.added):
-        report.record("added", entry if entry.accepted else replace(entry, forbids=[]))
-    for entry in store.entries.many(merged.changed):
-        report.record("changed", entry if entry.accepted else replace(entry, forbids=[]))
+    done: dict[Action, list[str]] = {"added": merged.added, "changed": merged.changed}
+    for action, ids in done.items():
+        for entry in store.entries.many(ids):
+            holds = entry.accepted and entry.status == "active"
+            report.record(action, entry if holds else replace(entry, forbids=[]))
     report.unchanged += merged.unchanged
     report.purged += merged.purged
     report.links += merged.links

@@ -37,7 +37,7 @@ def notes_in(documents: Sequence[Document]) -> Iterator[Draft]:
     names = distinct_names(_aliases(document)[-1] for document in documents)
     targets = {slug(each): name for document, name in zip(documents, names, strict=True) for each in _aliases(document)}
     for document, name in zip(documents, names, strict=True):
-        relations = [each._replace(to=targets.get(slug(each.to), slug(each.to))) for each in _relations(document.body)]
+        relations = [each._replace(to=targets.get(slug(each.to), slug(each.to))) for each in _relations(document.prose)]
         if _is_basic_memory(document):
             yield from drafts_of(_subject(document, name, relations), document.file)
         else:
@@ -48,8 +48,8 @@ def notes_in(documents: Sequence[Document]) -> Iterator[Draft]:
 def _is_basic_memory(document: Document) -> bool:
     if "permalink" in document.header:
         return True
-    has_its_sections = re.search(r"^#+ (?:Observations|Relations)[ \t]*$", document.body, re.I | re.MULTILINE)
-    return bool(has_its_sections) or ("title" in document.header and bool(_OBSERVATION.search(document.body)))
+    has_its_sections = re.search(r"^#+ (?:Observations|Relations)[ \t]*$", document.prose, re.I | re.MULTILINE)
+    return bool(has_its_sections) or ("title" in document.header and bool(_OBSERVATION.search(document.prose)))
 
 
 def _aliases(document: Document) -> list[str]:
@@ -71,7 +71,7 @@ def _relations(body: str) -> list[Relation]:
 
 def _one_fact(document: Document, name: str) -> Content:
     description, sort = document.text("description"), (document.text("kind") or document.text("type")).lower()
-    body = re.sub(r"\A\s*# [^\n]*\n(?=\s*\S)", "", document.body) if _repeats_its_name(document) else document.body
+    body = re.sub(r"\A\s*# [^\n]*\n(?=\s*\S)", "", document.prose) if _repeats_its_name(document) else document.prose
     parts = split_body(body, _LABEL)
     text = "\n\n".join(filter(None, [parts.get(""), parts.get("rule")])) or description
     if not text:
@@ -91,7 +91,7 @@ def _one_fact(document: Document, name: str) -> Content:
 
 
 def _repeats_its_name(document: Document) -> bool:
-    title = re.match(r"\s*# ([^\n]*)", document.body)
+    title = re.match(r"\s*# ([^\n]*)", document.prose)
     return bool(title and slug(title[1]) in map(slug, _aliases(document)))
 
 
@@ -104,7 +104,7 @@ def _weight(document: Document) -> float:
 
 def _subject(document: Document, name: str, relations: list[Relation]) -> Subject:
     facts, prose, in_code = [], [], False
-    for number, line in enumerate(document.body.split("\n")):
+    for number, line in enumerate(document.prose.split("\n")):
         in_code ^= line.lstrip().startswith("```")
         if not in_code and (found := _OBSERVATION.fullmatch(line)):
             said = re.sub(r"(?: +#[^\W\d][\w/-]*){1,20}(?= \(|\s*$)", "", found[2]).strip()

@@ -37,7 +37,7 @@ def rules_in(document: Document) -> Iterator[Draft]:
     globs = [each for each in globs if each.strip("*/")]
     when = [clip(description, limits.ITEM_CHARACTERS)] if (description := document.text("description")) else []
     folder = _folder_of(document.file)
-    for passage in passages(INCLUDE.sub("", document.body)):
+    for passage in passages(INCLUDE.sub("", document.prose)):
         if _ABOUT_THE_FILE.fullmatch(passage.text):
             continue
         text = _in_context(passage)

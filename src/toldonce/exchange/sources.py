@@ -13,6 +13,7 @@ from toldonce.exchange.drafts import Batch
 from toldonce.exchange.files import decoded, located, read_bytes, source_name
 from toldonce.exchange.manifest import Manifest
 from toldonce.model.graph import Graph
+from toldonce.store.redact import redact
 
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 _WRITTEN_BY_US = re.compile(r"toldonce-.*\.md")  # into an agent's own memory folder
@@ -57,7 +58,7 @@ class Reader:
         )
 
     def _json_lines(self, path: Path) -> Source:
-        file = source_name(path, self.root)
+        file = redact(source_name(path, self.root))
         records = json_lines.records(decoded(read_bytes(path), path.name), path.name)
         if (first := next(records, None)) is None:
             return Source(Batch(notes=[f"{path.name} is empty."]))
@@ -98,7 +99,7 @@ class Reader:
             file = source_name(path.resolve(), self.root)
             documents.append(parse(read_bytes(path, folders.MOST_PAGE_BYTES), file, shown))
             self.progress("Reading", len(documents), len(pending))
-            for named in rules.INCLUDE.findall(documents[-1].body) if not documents[-1].header else ():
+            for named in rules.INCLUDE.findall(documents[-1].prose) if not documents[-1].header else ():
                 included = (path.parent / named).resolve()
                 is_near = any(included.is_relative_to(each.resolve()) for each in (folder, self.root or folder))
                 if is_near and included not in seen and included.is_file():
@@ -122,7 +123,9 @@ def _sorted_out(documents: list[Document]) -> Source:
             source.pages.append(page_text.read(document))
         else:
             source.batch.followed.add(document.file)
-            if notes.is_note(document) and not rules.is_rules_file(document.file):
+            if not (document.header or document.prose.strip()):
+                source.batch.notes.append(f"{document.shown} is empty.")
+            elif notes.is_note(document) and not rules.is_rules_file(document.file):
                 found_notes.append(document)
             else:
                 source.batch.drafts += rules.rules_in(document)

@@ -75,7 +75,7 @@ def drafts_of(subject: Subject, file: str) -> Iterator[Draft]:
 
 
 def is_knowledge_graph(record: Record) -> bool:
-    return record[1].get("type") in ("entity", "relation")
+    return "kind" not in record[1] and bool(record[1].keys() & {"entityType", "observations", "relationType"})
 
 
 def knowledge_graph(records: Iterable[Record], file: str) -> Iterator[Draft]:
@@ -84,18 +84,19 @@ def knowledge_graph(records: Iterable[Record], file: str) -> Iterator[Draft]:
     facts: dict[str, list[Fact]] = {}
     relations: dict[str, list[Relation]] = {}
     for place, record in records:
-        if record.get("type") == "entity":
+        is_a = slug(_text(record, "type", place))
+        if is_a == "entity":
             title, observations = _text(record, "name", place), record.get("observations") or []
             if not isinstance(observations, list) or not all(isinstance(each, str) for each in observations):
                 raise BadInput(f"{place}: observations must be a list of strings.")
             sorts[title] = _text(record, "entityType", place) if record.get("entityType") else "", place
             facts.setdefault(title, []).extend(Fact(each, place) for each in observations if each.strip())
-        elif record.get("type") == "relation":
+        elif is_a == "relation":
             source, words, target = (_text(record, key, place) for key in ("from", "relationType", "to"))
             relations.setdefault(source, []).append(Relation(words, target))
             sorts.setdefault(source, ("", place))
         else:
-            raise BadInput(f'{place}: type must be "entity" or "relation", as on the first line.')
+            raise BadInput(f'{place}: type must be "entity" or "relation".')
     names = dict(zip(sorts, distinct_names(sorts), strict=True))
     for title, (sort, place) in sorts.items():
         related = relations.get(title, [])

@@ -119,8 +119,9 @@ def _require_nothing_to_lose(caller: Caller, folder: Path) -> None:
         raise Conflict(
             f"{folder} is neither empty nor an earlier export (it has no {INDEX} of ours). Name a new folder."
         )
-    if changes := import_(caller, folder, dry_run=True).changes:
+    pending = import_(caller, folder, dry_run=True)
+    if pending.changes or pending.links:
         raise Conflict(
-            f"{folder} holds changes that were never imported, such as [{changes[0].name}]. "
-            "Run `toldonce import` on it first, or export to a new folder."
+            f"{folder} holds changes that were never imported. Run `toldonce import` on it first (--dry-run shows "
+            "them), or export to a new folder."
         )
