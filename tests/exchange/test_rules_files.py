@@ -72,7 +72,9 @@ def test_from_the_installed_command_to_a_prime_and_a_hold(toldonce, write, agent
 
 def test_a_second_run_adds_nothing_however_the_file_was_saved(memory, write):
     memory.call("import", path=write("AGENTS.md", AGENTS))
-    report = memory.call("import", path=write("AGENTS.md", "\ufeff\n" + AGENTS.replace("\n", " \r\n").replace("- ", "-\xa0")))
+    report = memory.call(
+        "import", path=write("AGENTS.md", "\ufeff\n" + AGENTS.replace("\n", " \r\n").replace("- ", "-\xa0"))
+    )
     assert (report.changes, report.unchanged) == ([], 6)
 
 
@@ -137,6 +139,11 @@ def test_more_rules_that_always_apply_than_can_be_pinned(memory, write):
     report = memory.call("import", path=write("big.mdc", f"---\nalwaysApply: true\n---\n{rules}"))
     assert report.added == 60 and "can be pinned" in report.render()
     assert not any(entry.pinned for entry in by_name(memory).values())
+
+
+def test_steps_stay_together_and_numbered_rules_do_not(memory, write):
+    text = "## Cutting a release\n1. Bump the version\n2. Tag it\n\n## Style\n1. Use tabs\n2. Keep lines short\n"
+    assert memory.call("import", path=write("GEMINI.md", text)).added == 3
 
 
 def test_a_file_of_plain_lines_has_a_rule_on_each(memory, write):

@@ -24,6 +24,7 @@ _USUAL_FOLDER = re.compile(
 )
 _PATH_SHAPE = re.compile(r"[\w.*/{},\[\]+-]{2,200}")
 _NOT_IN_A_PROJECT = re.compile(r"\.\.|/(?:usr|etc|tmp|var|home|Users|opt|dev)/|\w+\.(?:com|org|io|dev)/|.*path/to/")
+_ABOUT_RUNNING = re.compile(r"\b(?:run|use|using|with|via|avoid)\b", re.IGNORECASE)
 # What a rule speaks of without naming the command.
 _OCCASIONS = {
     "git commit": r"before (?:you |each |every |any |a )?commit|commit (?:message|title|subject|prefix)|when committing"
@@ -44,10 +45,11 @@ def infer_cues(text: str) -> Cues:
     """`forbids` has only what the text plainly prohibits, as a wrong hold is costly."""
     text = text[:_MOST_CHARACTERS_READ]
     prose = _FENCE.sub("\n\n", text)
-    forbids = forbidden_in(prose, [*_spans(prose), *_shell_lines(text)])
-    commands = [
-        cue for line in (*_spans(prose), *_shell_lines(text)) if is_command(line, prose) for cue in as_cues(line)
-    ]
+    spans, lines = _spans(prose), list(_shell_lines(text))
+    forbids = forbidden_in(prose, spans + lines)
+    # A program's bare name may as well be that of a package.
+    spans = [span for span in spans if " " in span or "/" in span or _ABOUT_RUNNING.search(prose)]
+    commands = [cue for line in spans + lines if is_command(line, prose) for cue in as_cues(line)]
     commands += [command for command, words in _OCCASIONS.items() if re.search(words, prose, re.IGNORECASE)]
     return Cues(_few(list(_paths(prose))), _few([each for each in commands if each not in forbids]), _few(forbids))
 

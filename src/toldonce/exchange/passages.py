@@ -25,6 +25,7 @@ _IMPERATIVE = re.compile(rf"(?:^|[.:;,—] |\n)[\W\d]{{0,6}}(?:please |only )?(?
 _MARKER = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]\] )?")
 _LABELLED = re.compile(r"(?:\*\*)?`[^`]+`(?:\*\*)? ?(?:[-—–:(]|$)|\*\*[^*]+\*\* ?[-—–(]|\*\*[^*]+\*\*:? ?[`h]")
 _ONLY_A_POINTER = re.compile(r"\[[^\]]+\]\((?:#[^)]*|[^):]+\.md)\)(?:\s*[-—–:].*)?|\[\[[^\]]+\]\].*", re.DOTALL)
+_PROCEDURE = re.compile(r"^(?!coding|testing)\w+ing[ /]|\b(?:steps|workflow|how to|process|setup)\b", re.IGNORECASE)
 _BOLD_TITLE = re.compile(r"\*\*([^*\n.]{1,60}?):?\*\*:?")
 
 
@@ -50,7 +51,7 @@ def is_directive(text: str) -> bool:
 
 def passages(body: str) -> Iterator[Passage]:
     for headings, blocks in _sections(body):
-        for lead, text, line, is_rule in _cut(blocks):
+        for lead, text, line, is_rule in _cut(blocks, "".join(headings[-1:])):
             if re.search(r"\w", text):
                 yield from (Passage(headings, lead, part, line, is_rule) for part in _within_length(text))
 
@@ -90,11 +91,11 @@ def _block(node: SyntaxTreeNode, lines: list[str]) -> _Block:
     return _Block("paragraph" if node.type == "html_block" else node.type, text.strip(), start, items)
 
 
-def _cut(blocks: list[_Block]) -> Iterator[tuple[str, str, int, bool]]:
+def _cut(blocks: list[_Block], heading: str) -> Iterator[tuple[str, str, int, bool]]:
     pending = blocks[::-1]
     while pending:
         block = pending.pop()
-        if block.items:
+        if block.items and not _is_a_procedure(block, heading):
             yield from _from_list("", block)
             continue
         text, lead = block.text, ""
@@ -119,6 +120,11 @@ def _belongs(block: _Block, text: str) -> bool:
         return len(text) < _MOST_KEPT_TOGETHER
     is_a_reason = re.match(r"\W*(?:why|because|reason|instead|otherwise|example|for example)\b", block.text, re.I)
     return text.rstrip("*").endswith(":") or bool(block.sort == "paragraph" and is_a_reason)
+
+
+def _is_a_procedure(block: _Block, heading: str) -> bool:
+    are_steps = block.sort == "ordered_list" and _PROCEDURE.search(heading) and not _STRONG.search(block.text)
+    return bool(are_steps) and len(block.text) <= _MOST_KEPT_TOGETHER
 
 
 def _stays_whole(block: _Block, lead: str) -> bool:
