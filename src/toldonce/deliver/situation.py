@@ -18,6 +18,10 @@ class Situation:
     # What ranking keeps of a task's earlier actions, as plain JSON. It changes this in place; the session stores it.
     trail: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def is_action(self) -> bool:
+        return self.moment in ("file", "command")
+
 
 class Judgement(NamedTuple):
     entry: str  # its id

@@ -132,9 +132,9 @@ class Catalogue:
         )
         self.remove(entry.id)
         shelf = self.db.value(
-            "INSERT INTO shelves (project, kind, status, progress, size) VALUES (?, ?, ?, ?, 1) "
+            "INSERT INTO shelves (project, kind, status, progress, has_when, size) VALUES (?, ?, ?, ?, ?, 1) "
             "ON CONFLICT DO UPDATE SET size = size + 1 RETURNING shelf",
-            *(entry.project, entry.kind, entry.status, entry.progress or ""),
+            *(entry.project, entry.kind, entry.status, entry.progress or "", bool(entry.when)),
         )
         number = self.db.value(
             f"INSERT INTO cards (shelf, edition, meaning, {CARD_COLUMNS}) VALUES (?, ?, ?{', ?' * len(Card._fields)}) "

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 _MOST_ALTERNATIVES = 256
@@ -11,8 +12,9 @@ _WILD = re.compile(r"[*?\[\\]")
 def matching_glob(globs: Sequence[str], path: str) -> str | None:
     """The most specific glob that matches the path, unless a later `!glob` takes the path out again."""
     matched: list[str] = []
+    names = path.split("/")
     for glob in globs:
-        if any(_matches(each, path) for each in alternatives(glob.removeprefix("!"))):
+        if any(_matches(each, names) for each in alternatives(glob.removeprefix("!"))):
             matched = [] if glob.startswith("!") else [*matched, glob]
     return max(matched, key=lambda glob: len(_WILD.sub("", glob)), default=None)
 
@@ -56,22 +58,26 @@ def _key(glob: str) -> str:
     return f"{'/'.join(names[:fixed])}|{whole[-1] if whole else extension[0] if extension else ''}"
 
 
-def _matches(glob: str, path: str) -> bool:
-    if not _WILD.search(glob):
-        # Most cues name a file or a folder, and so never load the library.
-        where, name = f"/{path}/", f"/{glob.strip('/')}/"
-        return where.startswith(name) if "/" in glob.rstrip("/") else name in where
-    pattern = _compiled(glob)
-    return bool(pattern and pattern.search(path))
+def _matches(glob: str, names: list[str]) -> bool:
+    """Name by name, as one regular expression for a glob of many stars would take for ever to fail."""
+    parts = glob.strip("/").split("/")
+    if "/" not in glob.rstrip("/"):
+        return any(_name_matches(parts[0], name) for name in names)
+    depths = [0]  # how many names the parts so far can take up
+    for position, part in enumerate(parts):
+        if part == "**":
+            depths = list(range(depths[0] + (position == len(parts) - 1), len(names) + 1))
+        else:
+            depths = [depth + 1 for depth in depths if depth < len(names) and _name_matches(part, names[depth])]
+        if not depths:
+            return False
+    return True  # what is left of the path lies in the folder that matched
 
 
-@lru_cache(maxsize=4096)
-def _compiled(glob: str) -> re.Pattern[str] | None:
-    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
-    try:
-        # Runs of stars inside a name mean one star, and each would multiply the matcher's backtracking.
-        pattern = GitIgnoreSpecPattern(re.sub(r"(?<=[^/*])\*{2,}|\*{2,}(?=[^/*])", "*", glob)).regex
-    except (ValueError, re.error):
-        return None
-    return pattern if isinstance(pattern, re.Pattern) else None
+def _name_matches(part: str, name: str) -> bool:
+    # Equality comes first, for routes such as `app/[id]/page.tsx`.
+    if part == name or not _WILD.search(part):
+        return part == name
+    if part[0] == "*" and not _WILD.search(part, 1):
+        return name.endswith(part[1:])
+    return fnmatchcase(name, re.sub(r"\\(.)", r"[\1]", part).replace("[^", "[!"))

@@ -235,8 +235,7 @@ class Index:
                 facts, chosen = catalogue.facts(), shelves(catalogue)
             if self._sketches[0] != facts.generation:
                 self._sketches = (facts.generation, {})
-            usable = embedder if embedder and embedder.name == facts.model else None
-            return ask(Lookup(catalogue.db, chosen, usable, self._sketches[1]))
+            return ask(Lookup(catalogue.db, facts._replace(sequence=sequence), chosen, embedder, self._sketches[1]))
 
         return self._mending(answer)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from toldonce.errors import Unavailable
 from toldonce.search.card import Card
-from toldonce.search.catalogue import CARD_COLUMNS
+from toldonce.search.catalogue import CARD_COLUMNS, Facts
 from toldonce.store.database import Database
 
 if TYPE_CHECKING:
@@ -33,17 +33,30 @@ class Found(NamedTuple):
 
 
 class Lookup:
-    """The entries that pass one filter. `embedder` is None unless it made the stored vectors."""
+    """The entries that pass one filter. The embedder is used only if it made the stored vectors."""
 
     def __init__(
-        self, db: Database, shelves: list[Shelf], embedder: "Embedder | None", sketches: dict[int, "Sketches"]
+        self,
+        db: Database,
+        facts: Facts,
+        shelves: list[Shelf],
+        embedder: "Embedder | None",
+        sketches: dict[int, "Sketches"],
     ) -> None:
         self.shelves = shelves
         self.size = sum(shelf.size for shelf in shelves)
-        self.embedder = embedder
+        self.embedder = embedder if embedder and embedder.name == facts.model else None
+        # While this stays equal, so does every answer.
+        self.edition = (facts.generation, facts.sequence, bool(self.embedder), *shelves)
         self._db = db
+        self._facts = facts
         self._sketches = sketches
         self._numbers = json.dumps([shelf.number for shelf in shelves])
+
+    def split(self, size: int) -> list["Lookup"]:
+        """One for the shelves of up to that size and one for the larger, leaving out either if it is empty."""
+        parts = ([each for each in self.shelves if (each.size > size) == large] for large in (False, True))
+        return [Lookup(self._db, self._facts, part, self.embedder, self._sketches) for part in parts if part]
 
     def meaning(self, text: str) -> Meaning | None:
         """None when words must do: there is no model, it fails, or it does not know the language."""
@@ -105,8 +118,8 @@ class Lookup:
     def cards(self, numbers: Collection[int]) -> dict[int, Found]:
         rows = self._db.rows(
             f"""SELECT number, rows, {CARD_COLUMNS} FROM cards LEFT JOIN vectors USING (number)
-                WHERE number IN (SELECT value FROM json_each(?))""",
-            json.dumps(list(numbers)),
+                WHERE number IN (SELECT value FROM json_each(?)) AND +shelf IN (SELECT value FROM json_each(?))""",
+            *(json.dumps(list(numbers)), self._numbers),
         )
         return {row[0]: Found(Card._make(row[2:]), row[1] or b"") for row in rows}
 

@@ -10,9 +10,10 @@ CREATE TABLE shelves (
     kind TEXT NOT NULL,
     status TEXT NOT NULL,
     progress TEXT NOT NULL,
+    has_when INTEGER NOT NULL,  -- no filter, but delivery keeps a few entries with cues apart from many without
     size INTEGER NOT NULL DEFAULT 0,
     stamp INTEGER NOT NULL DEFAULT 0,  -- of its newest sketch
-    UNIQUE (project, kind, status, progress)
+    UNIQUE (project, kind, status, progress, has_when)
 ) STRICT;
 
 -- A card never changes: a changed entry gets a new one, under a number never used before.

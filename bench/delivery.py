@@ -1,0 +1,113 @@
+"""Whether the right rule arrives, and nothing else: through the installed hook command and a warm daemon.
+
+    python -m bench.delivery DATA [--cues given|inferred|none] [--no-model] [--unrelated 10000] [--misses]
+
+DATA holds `rules.jsonl` and `tasks.jsonl`; docs/benchmarks/delivery.md describes them and the measures.
+"""
+
+import argparse
+import json
+import re
+import tempfile
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from bench.corpus import Corpus
+from bench.stage import BIN, Stage
+from toldonce.exchange.cues import infer_cues
+
+Record = dict[str, Any]
+
+
+def read(path: Path) -> list[Record]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+
+
+def as_entry(rule: Record, cues: str) -> Record:
+    entry = {"kind": "rule", "name": rule["id"], "text": rule["text"], "pinned": rule["general"]}
+    if cues == "inferred":
+        inferred = infer_cues(rule["text"])
+        return entry | {"paths": inferred.paths, "commands": inferred.commands + inferred.forbids}
+    return entry | {key: rule[key] for key in ("when", "paths", "commands") if cues == "given"}
+
+
+def hook_calls(task: Record, project: Path) -> Iterator[tuple[str, Record]]:
+    yield "SessionStart", {"source": "startup"}
+    yield "UserPromptSubmit", {"prompt": task["prompt"]}
+    for action in task["actions"]:
+        if "run" in action:
+            yield "PreToolUse", {"tool_name": "Bash", "tool_input": {"command": action["run"]}}
+            continue
+        file = {"file_path": str(project / action["edit"])}
+        for tool, given in (("Read", file), ("Edit", file | {"old_string": "", "new_string": action["text"]})):
+            yield "PreToolUse", {"tool_name": tool, "tool_input": given}
+            yield "PostToolUse", {"tool_name": tool, "tool_input": given, "tool_response": {}}
+
+
+def shown_in(stage: Stage, task: Record, rules: set[str], unrelated: set[str]) -> set[str]:
+    """An unrelated entry counts when it is delivered, but not as a recent decision in the briefing."""
+    session, shown = str(uuid.uuid4()), set()
+    for event, fields in hook_calls(task, stage.project):
+        reply = stage.run([BIN / "toldonce-hook", "claude-code"], stage.payload(event, session, **fields))
+        names = set(re.findall(r"\[([\w-]+)\]", reply))
+        shown |= names & rules | (set() if event == "SessionStart" else names & unrelated)
+    return shown
+
+
+def deliveries(stage: Stage, rules: list[Record], tasks: list[Record], options: argparse.Namespace) -> list[set[str]]:
+    if options.no_model:
+        stage.home.mkdir(mode=0o700, exist_ok=True)
+        (stage.home / "config.toml").write_text('[search]\nmodel = "none"\n')
+    unrelated: set[str] = set()
+    if options.unrelated:
+        # Global entries rank as a project's own do, and need embedding only once for all the projects.
+        others = [each | {"scope": "global", "forbids": []} for each in Corpus(2).entries(options.unrelated)]
+        stage.toldonce("import", stage.write_lines("unrelated.jsonl", others))
+        unrelated = {each["name"].replace(" ", "-") for each in others}
+    stage.toldonce("daemon", "start")
+    shown = {}
+    for name in dict.fromkeys(task["project"] for task in tasks):
+        stage.project = stage.folder / name
+        stage.project.mkdir()
+        stage.run(["git", "init", "-q"])
+        own = [rule for rule in rules if rule["project"] == name]
+        stage.toldonce("import", stage.write_lines("rules.jsonl", (as_entry(rule, options.cues) for rule in own)))
+        counted = {rule["id"] for rule in own if not rule["general"]}
+        shown |= {task["id"]: shown_in(stage, task, counted, unrelated) for task in tasks if task["project"] == name}
+    return [shown[task["id"]] for task in tasks]
+
+
+def report(tasks: list[Record], shown: list[set[str]], misses: bool) -> None:
+    results = [(task, names, names - {*task["must"], *task["ok"]}) for task, names in zip(tasks, shown, strict=True)]
+    with_rule = [(task, names) for task, names, _ in results if task["must"]]
+    print(f"hit rate   {mean(bool(names & set(task['must'])) for task, names in with_rule):.3f}")
+    print(f"silence    {mean(not wrong for task, _, wrong in results if not task['must']):.3f}")
+    print(f"precision  {1 - sum(len(wrong) for *_, wrong in results) / max(sum(map(len, shown)), 1):.3f}")
+    print(f"shown      {mean(len(names) for _, names in with_rule):.2f}")
+    for task, names, wrong in results if misses else ():
+        if names.isdisjoint(task["must"]) if task["must"] else wrong:
+            print(f"{task['id']}: wanted {task['must']}, shown {sorted(names)}: {task['prompt']}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--cues", choices=["given", "inferred", "none"], default="given")
+    parser.add_argument("--no-model", action="store_true", help="words and cues alone")
+    parser.add_argument("--unrelated", type=int, default=0, help="so many other entries beside the rules")
+    parser.add_argument("--misses", action="store_true", help="list the tasks that went wrong")
+    options = parser.parse_args()
+    rules, tasks = read(options.data / "rules.jsonl"), read(options.data / "tasks.jsonl")
+    with tempfile.TemporaryDirectory() as folder:
+        stage = Stage(Path(folder))
+        try:
+            report(tasks, deliveries(stage, rules, tasks, options), options.misses)
+        finally:
+            stage.toldonce("daemon", "stop")
+
+
+if __name__ == "__main__":
+    main()
