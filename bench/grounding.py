@@ -84,16 +84,24 @@ def facts_in(path: str, text: str) -> list[Fact]:
     facts = [Fact("file", path)] if "." in Path(path).name else []
     with suppress(SyntaxError, ValueError):
         if path.endswith(".py"):
-            for node in ast.parse(text).body:
-                if isinstance(node, ast.FunctionDef):
-                    facts.append(Fact("function", path, node.name))
-                elif isinstance(node, ast.Assign) and (constant := CONSTANT.fullmatch(ast.unparse(node))):
-                    facts.append(Fact("value", path, *constant.groups()))
+            facts += python_facts(path, ast.parse(text))
         elif text:
             tables = [tomllib.loads(text) if path.endswith(".toml") else json.loads(text)]
             for table in tables:
                 tables += [value for value in table.values() if isinstance(value, dict)]
                 facts += [Fact("value", path, key, str(value)) for key, value in table.items() if type(value) is int]
+    return facts
+
+
+def python_facts(path: str, module: ast.Module) -> list[Fact]:
+    """A function that has become a method, a class or a module's variable is still defined."""
+    facts = [Fact("function", path, node.name) for node in module.body if isinstance(node, ast.FunctionDef)]
+    facts += [Fact("defined", path, ast.unparse(node.targets[0])) for node in module.body if type(node) is ast.Assign]
+    for node in ast.walk(module):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            facts.append(Fact("defined", path, node.name))
+        elif isinstance(node, ast.Assign) and (constant := CONSTANT.fullmatch(ast.unparse(node))):
+            facts.append(Fact("value", path, *constant.groups()))
     return facts
 
 
@@ -123,11 +131,11 @@ def edit(clone: Clone, chance: random.Random) -> None:
     clone.git("commit", "-q", "--allow-empty", "-m", kind)
 
 
-def is_outdated(fact: Fact, text: str, renames: dict[str, str], final: set[Fact], functions: set[str]) -> bool:
+def is_outdated(fact: Fact, text: str, renames: dict[str, str], final: set[Fact], defined: set[str]) -> bool:
     if fact.path in text and final.isdisjoint(Fact("file", path) for path in (fact.path, renames.get(fact.path))):
         return True
     if fact.sort != "value":
-        return fact.sort == "function" and fact.name not in functions
+        return fact.sort == "function" and fact.name not in defined
     here = [each for each in final if each[:3] == ("value", renames.get(fact.path, fact.path), fact.name)]
     return not any(each[2:] == fact[2:] for each in here or final)
 
@@ -160,7 +168,7 @@ def main() -> None:
                 for commit, fact in chance.sample(of_sort, min(len(of_sort), options.facts // len(WORDINGS))):
                     content = Content(kind="observation", text=worded(fact, chance), commit=commit, branch="main")
                     planted[store.write.add(project.id, content, author="person").id] = commit, fact
-            for commit, fact in chance.choices(pool, k=options.padding):
+            for commit, fact in chance.choices([each for each in pool if each[1].sort in WORDINGS], k=options.padding):
                 content = Content(kind="observation", text=worded(fact, chance), commit=commit, branch="main")
                 store.write.add(project.id, content, author="person")
         print(f"{len(commits)} commits, {len(planted):,} facts, {options.padding:,} more entries")
@@ -180,11 +188,11 @@ def main() -> None:
 
 
 def report(runtime, planted, renames, final, show_misses) -> None:
-    functions = {each.name for each in final if each.sort == "function"}
+    defined = {each.name for each in final if each.sort == "defined"}
     counts: Counter[tuple[str, bool, bool]] = Counter()
     for entry in runtime.store.entries.many(planted):
         commit, fact = planted[entry.id]
-        outdated = is_outdated(fact, entry.text, renames[commit], final, functions)
+        outdated = is_outdated(fact, entry.text, renames[commit], final, defined)
         counts.update((sort, outdated, bool(entry.stale)) for sort in (fact.sort, "all"))
         if show_misses and outdated != bool(entry.stale):
             print(f"  {'missed' if outdated else 'false'}: {entry.text} {fact.path} {entry.stale or ''}")

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from toldonce.search.globs import alternatives
 from toldonce.store.database import Database
+from toldonce.upkeep.grounding.outline import genre_of
 from toldonce.upkeep.values import setting_terms, tokens_in
 
 TEXT_CHARACTERS = 4000
@@ -35,7 +36,8 @@ _ATOM = re.compile(r"[\w@$./:+-]*[\w/]", re.ASCII)
 _FOLDERS_OF_FILE = re.compile(r"(?<![\w./:-])[\w./-]+/(?=[\w-]+\.[a-z])", re.ASCII)
 _IDENTIFIER = re.compile(r"[\w$]+", re.ASCII)
 _CODE_SPAN = re.compile(r"`[^`\n]+`")
-_NOUNS = r"(?:function|method|class|helper|fixture|type|interface|constant|variable|setting|option|flag|table|hook)"
+_NOUNS = r"(?:function|method|class|helper|fixture|type|interface|constant|variable|table|hook)"
+_CONFIG_NOUNS = r"(?:setting|option|flag|key|variable)"
 _RUN_BY = {
     "make": r"g?make(?: -C \S+| -\S+| \w+=\S+)*",
     "npm": r"(?:npm|pnpm|yarn|bun|turbo|deno)(?: (?:--filter|-w|workspace) \S+| -\S+)*(?: run| run-script| task)?",
@@ -102,7 +104,8 @@ class Mentions:
         if is_shaped_like_code(name):
             return True
         word = rf"(?<![\w$-]){re.escape(name)}(?![\w$/-]|\.(?:py|[jt]sx?|go|rs|rb)\b)"
-        as_code = rf"{word}(?:\(| {_NOUNS}\b)|\b{_NOUNS} {word}|\b[A-Z]\w+(?:\.|::|#){word}|`{word}`"
+        nouns = _CONFIG_NOUNS if genre_of(path) == "config" else _NOUNS
+        as_code = rf"{word}(?:\(| {nouns}\b)|\b{nouns} {word}|\b[A-Z]\w+(?:\.|::|#){word}|`{word}`"
         if re.search(as_code, self.text):
             return True
         is_marked = any(re.search(word, span) for span in _CODE_SPAN.findall(self.text))

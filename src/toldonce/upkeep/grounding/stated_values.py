@@ -36,7 +36,7 @@ class Subject(NamedTuple):
 
 def subject_of(path: str, scope: str, key: str, value: str, token: str) -> Subject:
     itself = setting_terms(token)
-    own = (_words(key) | _words(value)) - itself
+    own = ((_words(key) or frozenset(setting_terms(key))) | _words(value)) - itself
     return Subject(
         _words(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", key)), own, (_words(scope) | _words(path)) - own - itself
     )
@@ -73,12 +73,12 @@ def is_stated(mentions: Mentions, change: Change, token: str, subject: Subject) 
     in_config = genre_of(change.path) == "config"
     names_part = bool(subject.own & mentions.terms)
     names_key = bool(subject.key) and subject.key <= mentions.terms
-    is_rare_number = is_number(token) and len(token.rstrip("0") if len(token) < 4 else token) >= 3
+    is_telling_number = is_number(token) and len(token) >= 2
     if is_unmistakable(token):
         return shared >= 1 or (in_config and bool(change.new))
     if not change.new:
-        return (names_key and is_rare_number) or (shared >= 2 and (names_part if is_number(token) else names_key))
-    if is_number(token) and len(token) >= 2:
+        return (names_key and is_telling_number) or (shared >= 2 and (names_part if is_number(token) else names_key))
+    if is_telling_number:
         return names_part or shared >= (1 if in_config or change.name.isupper() else 2)
     if names_key or (names_part and shared >= 2):
         return True
