@@ -7,10 +7,11 @@ import argparse
 import json
 import re
 import tempfile
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from statistics import mean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,31 +54,48 @@ def recalls(memory: Memory, question: str, evidence: set[Place]) -> tuple[float,
     return len(evidence & set(found[:10])) / len(evidence), len(wanted & set(sessions[:10])) / len(wanted)
 
 
-def examples(home: Path, folder: Path, questions: list[Question]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each question, every turn's features and whether it is evidence."""
+class Example(NamedTuple):
+    """One question: a row for each turn."""
+
+    features: np.ndarray
+    is_evidence: np.ndarray
+    starts: np.ndarray  # the first row of each session
+
+
+def examples(home: Path, folder: Path, questions: list[Question]) -> Iterator[Example]:
     with Runtime(home) as runtime:
         project, search = [runtime.store.projects.find(str(folder)).id], TurnSearch(runtime.store, runtime.index)
         turns = Turns(runtime.store.db).entries(project)
-        numbers = {tuple(turn.source.values()): int(turn.name.removeprefix("turn-")) for turn in turns}
-        weighed = [
-            (search.weigh(question, project), [numbers[each] for each in cited]) for question, cited in questions
-        ]
-    return [
-        (np.stack([each.features[name] for name in WEIGHTS], 1), np.isin(each.turns, cited)) for each, cited in weighed
-    ]
+        places = {int(turn.name.removeprefix("turn-")): tuple(turn.source.values()) for turn in turns}
+        for question, evidence in questions:
+            weighed = search.weigh(question, project)
+            rows = [places[number] for number in weighed.turns]
+            yield Example(
+                np.stack([weighed.features[name] for name in WEIGHTS], 1),
+                np.array([row in evidence for row in rows]),
+                np.flatnonzero([index == 0 for _, index in rows]),
+            )
 
 
-def fit(data: list[tuple[np.ndarray, np.ndarray]]) -> dict[str, float]:
-    """The weights under which a softmax over the turns gives the evidence most probability, by Newton's method."""
+def fit(data: list[Example]) -> dict[str, float]:
+    """Newton's method on two losses: a softmax over turns, and a logistic one on each pair of sessions."""
     weights, ridge = np.zeros(len(WEIGHTS)), 0.5
     for _ in range(12):
         slope, curvature = ridge * weights, ridge * np.eye(len(weights))
-        for features, is_evidence in data:
-            chances = np.exp(features @ weights)
-            chances /= chances.sum()
+        for features, is_evidence, starts in data:
+            scores = features @ weights
+            chances = np.exp(scores) / np.exp(scores).sum()
             expected = chances @ features
             slope += expected - features[is_evidence].mean(axis=0)
             curvature += (features.T * chances) @ features - np.outer(expected, expected)
+            # A session scores as its best turn does, smoothly.
+            sharp = np.exp(3 * scores)
+            totals, cited = np.add.reduceat(sharp, starts), np.logical_or.reduceat(is_evidence, starts)
+            sessions = np.add.reduceat(features * sharp[:, None], starts) / totals[:, None]
+            gaps = (sessions[cited, None] - sessions[~cited]).reshape(-1, len(weights))
+            wrong = 1 / (1 + np.cbrt(totals[cited, None] / totals[~cited]).ravel())
+            slope -= wrong @ gaps / cited.sum()
+            curvature += (gaps.T * wrong * (1 - wrong)) @ gaps / cited.sum()
         step = np.linalg.solve(curvature, slope)
         weights -= step * min(1, 2.5 / np.abs(step).max())
     return dict(zip(WEIGHTS, weights.round(2).tolist(), strict=True))

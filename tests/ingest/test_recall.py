@@ -45,6 +45,11 @@ def test_a_verbatim_quote_comes_first_whatever_time_it_names(memory, tmp_path):
     assert best(memory, quote) == quote
 
 
+def test_the_turn_that_holds_a_word_outranks_its_livelier_neighbour(memory, tmp_path):
+    ingest_chats(memory, tmp_path, chat("is zx81q set?", 'Yesterday I set 3 of my flags in Vault, "a" and "b".'))
+    assert best(memory, "zx81q") == "is zx81q set?"
+
+
 def test_talk_does_not_drown_what_was_written(memory, tmp_path):
     memory.remember(**UV_RULE)
     for number in range(8):

@@ -28,24 +28,27 @@ Column = NDArray[Any]  # a value for each turn
 
 # Fitted by `python -m bench.locomo --fit`.
 WEIGHTS = {
-    "words": 1.2,
-    "all words": 0.97,
-    "words nearby": 2.22,
-    "words in conversation": 0.54,
-    "words in question before": 0.84,
-    "meaning": 1.91,
-    "meaning nearby": 1.22,
-    "meaning of question before": 0.69,
-    "best in conversation": 1.04,
-    "named speaker": 2.47,
-    "named time": 5.16,
-    "tells when": 2.04,
-    "tells time": 0.32,
-    "ends in question": -0.66,
-    "early": 0.57,
-    "first person": 0.39,
-    "specific": 0.75,
+    "words": 0.91,
+    "all words": 1.15,
+    "words nearby": 1.54,
+    "words in conversation": 0.74,
+    "words in question before": 1.05,
+    "meaning": 0.88,
+    "meaning of a passage": 1.59,
+    "meaning nearby": 1.88,
+    "meaning of question before": 0.32,
+    "best in conversation": 0.8,
+    "named speaker": 2.54,
+    "named time": 6.01,
+    "tells when": 1.13,
+    "tells time": 0.58,
+    "ends in question": -0.82,
+    "early": 0.22,
+    "first person": 0.67,
+    "specific": 0.73,
 }
+# Whoever searches for words, and asks no question, wants the turns that hold them before any other.
+_LITERAL_BONUS = 6
 _FIELDS = ("turn", "conversation", "speaker", "day", "length", "specifics", "form")
 _TRAITS = np.dtype([(name, "<" + code) for name, code in zip(_FIELDS, TRAITS.format[1:], strict=True)])
 _NEARBY = (-2, -1, 1, 2)
@@ -109,9 +112,12 @@ class Evidence(NamedTuple):
     features: dict[str, Column]
     relevance: Column
     is_related: Column
+    is_literal: Column
 
     def ranks(self) -> Column:
-        return np.asarray(sum(WEIGHTS[name] * values for name, values in self.features.items()))
+        weighed = (np.float32(WEIGHTS[name]) * values for name, values in self.features.items())
+        ranks: Column = sum(weighed, np.float32(_LITERAL_BONUS) * self.is_literal)
+        return ranks
 
 
 class TurnSearch:
@@ -157,7 +163,9 @@ class TurnSearch:
                 is_related |= cosines >= _LEAST_COSINE
         own = features["words"] + features.get("meaning", 0)
         features["best in conversation"] = np.maximum.reduceat(own, sheet.starts)[sheet.conversation]
-        return Evidence(sheet.traits["turn"], features, relevance, is_related)
+        return Evidence(
+            sheet.traits["turn"], features, relevance, is_related, (coverage > 0.999) & (not query.is_question)
+        )
 
     def _by_words(self, sheet: Sheet, query: Query) -> tuple[dict[str, Column], Column]:
         """Also returns the share of the query's rarity that each turn holds."""
@@ -200,19 +208,35 @@ class TurnSearch:
         cosines = np.cos(differing * np.float32(np.pi / len(vector)), dtype=np.float32) * sheet.has_sketch
         promise = cosines * 5 + features["words"] + features["words nearby"] + features["named time"]
         numbers = sheet.traits["turn"][_best(promise, _VECTORS_READ)].tolist()
-        sql = "SELECT turn, vector FROM turn_vectors WHERE turn IN (SELECT value FROM json_each(?))"
-        exact = np.zeros(sheet.size, np.float32)
+        sql = "SELECT turn, passages FROM turn_vectors WHERE turn IN (SELECT value FROM json_each(?))"
+        nearest, is_read = cosines.copy(), np.zeros(sheet.size, bool)
         if stored := self._store.db.rows(sql, json.dumps(numbers)):
             rows = sheet.rows_of(np.array([number for number, _ in stored]))
-            cosines[rows] = exact[rows] = unpack(b"".join(packed for _, packed in stored), len(vector)) @ vector
-        known = cosines[sheet.has_sketch]
-        middle, spread = (known.mean(), known.std()) if len(known) >= _FEW_TURNS else (_USUAL_COSINE, _USUAL_SPREAD)
-        meaning = (cosines - middle) / (4 * max(float(spread), 0.02))
-        # A turn that awaits its vector is taken to be as near in meaning as it is in words.
-        features["meaning"] = meaning = np.where(sheet.has_sketch, meaning, features["words"])
+            cosines[rows], nearest[rows] = _cosines([packed for _, packed in stored], vector)
+            is_read[rows] = True
+        for name, values in (("meaning", cosines), ("meaning of a passage", nearest)):
+            # A turn that awaits its vectors is taken to be as near in meaning as it is in words.
+            features[name] = np.where(sheet.has_sketch, _standardised(values, sheet.has_sketch), features["words"])
+        meaning = features["meaning"]
         features["meaning nearby"] = np.mean([sheet.earlier(meaning, step) for step in _NEARBY], axis=0)
         features["meaning of question before"] = sheet.earlier(meaning * sheet.has(Form.HOLDS_QUESTION), 1)
-        return exact
+        return np.maximum(cosines, nearest) * is_read
+
+
+def _cosines(packed: list[bytes], query: Column) -> tuple[Column, Column]:
+    """For each turn, the cosine of the mean of its passages, and that of the nearest."""
+    passages = unpack(b"".join(packed), len(query))
+    starts = np.cumsum([0, *map(len, packed[:-1])]) // len(query)
+    each = passages @ query
+    lengths = np.linalg.norm(np.add.reduceat(passages, starts), axis=1)
+    return np.add.reduceat(each, starts) / np.maximum(lengths, 1e-9), np.maximum.reduceat(each, starts)
+
+
+def _standardised(cosines: Column, is_known: Column) -> Column:
+    known = cosines[is_known]
+    middle, spread = (known.mean(), known.std()) if len(known) >= _FEW_TURNS else (_USUAL_COSINE, _USUAL_SPREAD)
+    standardised: Column = (cosines - middle) / (4 * max(float(spread), 0.02))
+    return standardised
 
 
 def _by_traits(sheet: Sheet, query: Query) -> dict[str, Column]:

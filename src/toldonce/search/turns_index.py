@@ -21,10 +21,14 @@ if TYPE_CHECKING:
 _EDITION = f"1.{analyser.EDITION}"
 _BATCH = 512
 _TRAIT_CHARACTERS = 2000
+_EMBEDDED_CHARACTERS = 3500
+_MOST_PASSAGES = 5
+_SHORTEST_PASSAGE = 30
 
 # Turn and conversation numbers, the speaker's hash, the day, the count of terms, of names and figures, and `Form`.
 TRAITS = struct.Struct("<IIIIHBB")
 
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _SPECIFIC = re.compile(r'(?<=[a-z] )[A-Z][a-z]|\d+|"')
 _FIRST_PERSON = re.compile(r"\b(?:i|my|we|our|me)\b")
 _TIME = re.compile(
@@ -44,6 +48,16 @@ def speaker_hash(name: str) -> int:
     """By the first word of the name; 0 if that tells nothing."""
     first = analyser.content_terms(name)[:1]
     return zlib.crc32(first[0].encode()) if first else 0
+
+
+def passages(text: str) -> list[str]:
+    """Whole sentences, in a few groups. One vector for a turn that speaks of several things is near to none of them."""
+    least, found = max(_SHORTEST_PASSAGE, len(text) // _MOST_PASSAGES), [""]
+    for sentence in _SENTENCE_END.split(text):
+        if len(found[-1]) >= least and len(found) < _MOST_PASSAGES:
+            found.append("")
+        found[-1] = f"{found[-1]} {sentence}".strip()
+    return [*found[:-2], " ".join(found[-2:])] if len(found[-1]) < _SHORTEST_PASSAGE // 2 else found
 
 
 class TurnIndex:
@@ -85,17 +99,19 @@ class TurnIndex:
                 self._db.run("UPDATE turn_index SET sketch = NULL")
                 self._flags.set("turns_model", embedder.name)
         total = self.unembedded() if most is None else min(most, self.unembedded())
-        waiting = """SELECT turn, i.conversation, substr(text, 1, 4000) FROM turn_index i JOIN steps ON number = turn
+        waiting = """SELECT turn, i.conversation, substr(text, 1, ?) FROM turn_index i JOIN steps ON number = turn
                      WHERE sketch IS NULL ORDER BY turn DESC LIMIT ?"""
         for done in range(0, total, _BATCH):
             progress("Embedding turns", done, total)
-            rows = self._db.rows(waiting, min(_BATCH, total - done))
-            vectors = embedder.embed([text for _, _, text in rows])
+            rows = self._db.rows(waiting, _EMBEDDED_CHARACTERS, min(_BATCH, total - done))
+            split = [passages(text) for _, _, text in rows]
+            vectors, end = embedder.embed([passage for each in split for passage in each]), 0
             with self._db.transaction():
                 if self.model() != embedder.name:
                     return
-                for (turn, _, _), vector in zip(rows, vectors, strict=True):
-                    packed, sketch = pack(vector[None])
+                for (turn, _, _), each in zip(rows, split, strict=True):
+                    own = vectors[end : (end := end + len(each))]
+                    packed, sketch = pack(own)[0], pack(own.mean(axis=0, keepdims=True))[1]
                     if self._db.run("UPDATE turn_index SET sketch = ? WHERE turn = ?", sketch, turn):
                         self._db.run("INSERT OR REPLACE INTO turn_vectors VALUES (?, ?)", turn, packed)
                 self._touch({conversation for _, conversation, _ in rows})

@@ -21,6 +21,7 @@ _ISO_DATE = re.compile(r"\b(\d{4})-(\d\d)(?:-(\d\d))?\b")
 _YEAR = re.compile(r"\b(?:in|of|during|summer|winter|spring|fall|autumn) ((?:19|20)\d\d)\b", re.IGNORECASE)
 _RECENT = re.compile(r"\b(today|yesterday|this week|last week)\b", re.IGNORECASE | re.ASCII)
 _DAYS_BACK = {"today": (0, 0), "yesterday": (1, 1), "this week": (6, 0), "last week": (13, 3)}
+_QUESTION = re.compile(r"^\s*(?:what|when|where|which|who|why|how)\b|[?？]", re.IGNORECASE)
 _ASKS_WHEN = re.compile(r"\s*(?:when|how long|(?:in |on )?(?:which|what) (?:year|month|day|date))\b", re.IGNORECASE)
 
 
@@ -29,6 +30,7 @@ class Query(NamedTuple):
     terms: list[str]
     speaker: int  # the hash of the one speaker named, or 0
     spans: list[tuple[int, int]]  # first and last days; several when the year is left out
+    is_question: bool
     asks_when: bool
 
 
@@ -44,6 +46,7 @@ def parse(text: str, speakers: Container[int], years: range) -> Query:
         terms=list(dict.fromkeys(asked))[:_MOST_TERMS],
         speaker=named.pop() if len(named) == 1 else 0,
         spans=spans,
+        is_question=bool(_QUESTION.search(text)),
         asks_when=bool(_ASKS_WHEN.match(text)),
     )
 

@@ -48,12 +48,15 @@ CREATE TABLE turn_index (
     turn INTEGER PRIMARY KEY REFERENCES steps ON DELETE CASCADE,
     conversation INTEGER NOT NULL,
     traits BLOB NOT NULL,
-    sketch BLOB  -- the signs of its vector; null until it is embedded
+    sketch BLOB  -- the signs of its mean vector; null until it is embedded
 ) STRICT;
 CREATE INDEX turn_index_by_conversation ON turn_index (conversation);
 CREATE INDEX turn_index_unembedded ON turn_index (turn) WHERE sketch IS NULL;
 
-CREATE TABLE turn_vectors (turn INTEGER PRIMARY KEY REFERENCES turn_index ON DELETE CASCADE, vector BLOB NOT NULL) STRICT;
+CREATE TABLE turn_vectors (
+    turn INTEGER PRIMARY KEY REFERENCES turn_index ON DELETE CASCADE,
+    passages BLOB NOT NULL  -- an int8 row for each
+) STRICT;
 
 CREATE VIRTUAL TABLE turn_words USING fts5 (terms, content = '', contentless_delete = 1, detail = none, tokenize = 'ascii');
 
