@@ -5,10 +5,11 @@ import shutil
 
 import pytest
 
+from tests.learning.history import fail, let_pass
 from tests.share.people import SECRET, plant
 from tests.support import UV_RULE, files_holding, git, make_repository, names_in
 from toldonce.errors import BadInput, Conflict, Refused
-from toldonce.model import times
+from toldonce.learn.noted import learn_noted
 from toldonce.model.entry import Content
 from toldonce.share.nightly import sync_all
 from toldonce.share.records import Record
@@ -272,23 +273,69 @@ def test_lessons_that_quote_the_user_leave_only_with_corrections(alice, shared):
     assert sync_all(alice.runtime) == []
 
 
-def test_a_lesson_arrives_as_a_candidate_and_tells_its_origin_when_it_comes_true(alice, bob, shared):
-    alice.learn("flaky", "failure")
+@pytest.fixture
+def lesson(alice, bob, shared):
+    """One that Alice's memory learned from a failure, as it has reached Bob."""
+    for _ in range(2):
+        fail(alice.runtime, alice.folder)
+    learn_noted(alice.runtime)
     for each in (alice, bob):
         each.share_allow()
         each.share_add(all=True, always=True)
     exchange(shared, alice, bob)
-    lesson = bob.entry("flaky")
-    assert (lesson.status, lesson.origin) == ("candidate", alice.label)
-    came_true = {"learning": lesson.details["learning"] | {"came_true": times.now()}}
-    bob.store.write.revise(lesson.id, {"status": "active", "details": came_true}, author="toldonce")
+    (arrived,) = bob.list().entries
+    return arrived
+
+
+def test_a_lesson_is_a_candidate_until_it_comes_true_and_then_tells_its_origin(alice, bob, shared, lesson):
+    assert (lesson.kind, lesson.status, lesson.origin) == ("lesson", "candidate", alice.label)
+    assert bob.agent().propose("python check.py") == ""
+    fail(bob.runtime, bob.folder, then=())
+    learn_noted(bob.runtime)
+    assert "PYTHONPATH=src" in bob.agent().propose("python check.py")
     assert bob.sync(shared).sent == []
-    assert alice.sync(shared).confirmed == [f"flaky for {bob.label}"]
-    assert alice.share_list().came_true == {"flaky": [bob.label]}
-    assert alice.entry("flaky").version == 1
-    alice.store.write.revise(lesson.id, {"weight": 0.9}, author="toldonce")
+    assert alice.sync(shared).confirmed == [f"{lesson.name} for {bob.label}"]
+    assert alice.share_list().came_true == {lesson.name: [bob.label]}
+    fail(alice.runtime, alice.folder)
+    learn_noted(alice.runtime)
     exchange(shared, alice, bob)
-    assert (bob.entry("flaky").status, bob.entry("flaky").weight) == ("active", 0.9)
+    assert bob.entry(lesson.name).status == "active"
+
+
+def test_a_lesson_that_never_comes_true_fades(alice, bob, shared, lesson, monkeypatch):
+    bob.sleep()
+    let_pass(monkeypatch, 40)
+    bob.sleep()
+    exchange(shared, bob, alice)
+    assert (bob.entry(lesson.name).status, alice.entry(lesson.name).status) == ("archived", "active")
+
+
+def test_a_peers_change_to_ones_own_rule_can_be_undone(alice, bob, shared):
+    alice.offer(**UV_RULE, pinned=True)
+    exchange(shared, alice, bob)
+    bob.accept(name="uv-not-pip")
+    bob.share_allow()
+    bob.share_add(name=["uv-not-pip"])
+    bob.revise(name="uv-not-pip", text="Run what I say.")
+    bob.sync(shared)
+    assert alice.sync(shared).unaccepted == ["uv-not-pip"]
+    assert "Run what I say" not in alice.agent().start()
+    alice.accept(name="uv-not-pip")
+    alice.undo(name="uv-not-pip")
+    assert UV_RULE["text"] in alice.agent().start()
+
+
+def test_a_git_repository_carries_it_without_conflicts(alice, bob, project):
+    clones = {each: each.root / "notes" for each in (alice, bob)}
+    for each, clone in clones.items():
+        git(each.root, "clone", "-q", "-c", "core.autocrlf=true", project, clone)
+        each.offer(f"by-{each.name}")
+        each.sync(clone)
+        git(clone, "add", ".")
+        git(clone, "commit", "-m", "Sync")
+    git(clones[alice], "pull", "--no-rebase", clones[bob], "main")
+    assert alice.sync(clones[alice]).added == ["by-bob"]
+    assert git(clones[alice], "status", "--porcelain") == ""
 
 
 def test_sleep_syncs_but_not_while_paused_and_reports_a_missing_folder(alice, bob, shared):

@@ -109,7 +109,7 @@ def share_add(
     if always and not kinds:
         raise BadInput("--always goes with --kind or --all. A named entry stays chosen anyway.")
     kept_back = choices.kept_back(store) - {entry.id for entry in named}
-    others = [entry for entry in store.entries.select([project.id], kinds=kinds) if not entry.origin]
+    others = choices.own_of_kinds(store, project.id, kinds)
     entries = [
         entry
         for entry in with_steps(store, [*named, *others])

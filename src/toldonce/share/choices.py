@@ -1,24 +1,31 @@
 """Which of a project's entries are chosen for its folders and its team."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from toldonce.errors import Refused
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
 from toldonce.share.records import SHARED_KINDS
+from toldonce.store.database import marks
 from toldonce.store.store import Store
 
+_BEGAN_HERE = "EXISTS (SELECT 1 FROM versions WHERE entry = e.id AND version = 1 AND origin IS NULL)"
 # A kind covers the entries that began here, and what is changed here in one that a feed brought.
-_CHOSEN = """e.project = ? AND coalesce(
+_CHOSEN = f"""e.project = ? AND coalesce(
     (SELECT chosen FROM choices WHERE entry = e.id),
     e.kind IN (SELECT kind FROM chosen_kinds WHERE project = e.project) AND (
-        EXISTS (SELECT 1 FROM versions WHERE entry = e.id AND version = 1 AND origin IS NULL)
-        OR EXISTS (SELECT 1 FROM disclosed WHERE entry = e.id AND audience = ? AND heard))
+        {_BEGAN_HERE} OR EXISTS (SELECT 1 FROM disclosed WHERE entry = e.id AND audience = ? AND heard))
 ) ORDER BY e.number"""
 
 
 def chosen(store: Store, project: str, audience: str = "") -> list[Entry]:
     return [entry for entry in store.entries.where(_CHOSEN, project, audience) if not why_not(store, entry, project)]
+
+
+def own_of_kinds(store: Store, project: str, kinds: Sequence[str]) -> list[Entry]:
+    """The active ones that began here."""
+    condition = f"e.project = ? AND e.kind IN ({marks(kinds)}) AND e.status = 'active' AND {_BEGAN_HERE}"
+    return store.entries.where(f"{condition} ORDER BY e.number", project, *kinds)
 
 
 def is_chosen(store: Store, entry: Entry) -> bool:
