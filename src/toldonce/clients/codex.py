@@ -76,6 +76,7 @@ def describe() -> Client:
         switched_off=lambda settings: switched_off(settings, "features", "hooks"),
         next_step='Start `codex` once and trust the hooks at "Hooks need review". Until then it skips them silently.',
         instructions=folder / "AGENTS.md",
+        lessons_in_instructions=True,
         loads=lambda project: existing(project / "AGENTS.override.md") or existing(project / "AGENTS.md"),
     )
 

@@ -28,8 +28,8 @@ class Launch(NamedTuple):
 
     def server(self, *options: str) -> dict[str, Any]:
         """The entry that most clients take for an MCP server on stdio."""
-        command, *arguments = [*self.program, "mcp", *options]
-        return {"command": command, "args": arguments, **({"env": self.environment} if self.home else {})}
+        entry = {"command": self.program[0], "args": [*self.program[1:], "mcp", *options]}
+        return {**entry, "env": self.environment} if self.home else entry
 
 
 class Hooks(NamedTuple):
@@ -85,7 +85,8 @@ class Client(NamedTuple):
     next_step: str | None = None  # what the user must do once it is wired
     rules_file: str | None = None  # for a client without hooks: where standing instructions go
     instructions: Path | None = None  # the file that it loads in every project
-    memory: Callable[[Path], Path | None] = lambda project: None  # the folder of its own notes on a project
+    lessons_in_instructions: bool = False  # whether `sleep` keeps a block in that file
+    memory: Callable[[Path], Path | None] = lambda project: None  # or else the folder where it keeps a project's
     loads: Callable[[Path], Sequence[Path]] = lambda project: ()  # a project's files that it loads by itself
 
 

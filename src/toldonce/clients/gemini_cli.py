@@ -1,6 +1,5 @@
 """Gemini CLI."""
 
-import json
 import re
 import zlib
 from functools import partial
@@ -82,7 +81,7 @@ def describe() -> Client:
         windows_shell="powershell",
         switched_off=lambda settings: switched_off(settings, "hooksConfig", "enabled"),
         instructions=folder / "GEMINI.md",
-        memory=lambda project: _memory_folder(folder, project),
+        lessons_in_instructions=True,
         loads=lambda project: existing(project / "GEMINI.md"),
     )
 
@@ -158,12 +157,3 @@ def _compactions(transcript: str | None, is_start: bool, notes: dict[str, Any]) 
                 is_new, notes["summary"] = mark != notes.get("summary") or not is_start, mark
                 return [events.Compacted(text)] if is_new else []
     return []
-
-
-def _memory_folder(folder: Path, project: Path) -> Path | None:
-    """The client names a project's folder when it first runs there."""
-    try:
-        name = json.loads((folder / "projects.json").read_bytes())["projects"][str(project)]
-        return folder / "tmp" / Path(name).name / "memory"
-    except (OSError, ValueError, LookupError, TypeError):
-        return None

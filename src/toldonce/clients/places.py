@@ -12,8 +12,9 @@ def memory_folders(project: str | Path) -> dict[str, Path]:
 
 
 def global_instruction_files() -> dict[str, Path]:
-    """The file that each client loads in every project. It may not exist yet."""
-    return {client.name: client.instructions for client in every() if client.instructions and client.folder.is_dir()}
+    """For the clients that take lessons there, the file that they load in every project. It may not exist yet."""
+    takers = [client for client in every() if client.lessons_in_instructions and client.folder.is_dir()]
+    return {client.name: client.instructions for client in takers if client.instructions}
 
 
 def loaded_files(name: str, project: str | Path) -> list[Path]:

@@ -10,9 +10,13 @@ from toldonce.machine.task import Manager, Task
 
 
 def managers_for(task: Task) -> list[Manager]:
+    return managers_on(sys.platform, task)
+
+
+def managers_on(platform: str, task: Task) -> list[Manager]:
     """The best first."""
     special: dict[str, list[Manager]] = {"darwin": [launchd], "win32": [task_scheduler]}
-    return special.get(sys.platform) or ([systemd, cron] if task.nightly else [systemd])
+    return special.get(platform) or ([systemd, cron] if task.nightly else [systemd])
 
 
 def usable_manager(task: Task) -> Manager:
