@@ -17,6 +17,7 @@ _OURS = (
     "config.toml",
     "encryption.json",
     "setup.json",
+    "open.lock",
     "token",
     "backups",
     "experiments",

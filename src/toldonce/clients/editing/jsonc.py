@@ -90,8 +90,8 @@ class JsonText:
     def remove(self, keys: Keys) -> None:
         span = self._find(keys)
         start, comma = len(self.text[: span.start].rstrip()), self._comma_after(span.end)
-        follows_comment = self._code[start - 1] != self.text[start - 1]
-        if follows_comment and self._code[span.end :].partition("\n")[0].strip(", \t\r"):
+        follows_line_comment = without_comments(self.text[:start] + "}").endswith(" ")
+        if follows_line_comment and self._code[span.end :].partition("\n")[0].strip(", \t\r"):
             start = span.start  # the rest of the line would become part of the comment
         if comma is not None:
             space = start == span.start and self.text[comma + 1] == " "

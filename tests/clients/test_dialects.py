@@ -1,0 +1,314 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support import UV_RULE, names_in
+from toldonce.clients import payloads, places, registry
+from toldonce.clients.description import Rehearsal
+from toldonce.model import events
+from toldonce.model.events import Reply
+from toldonce.operations.hooks import answer_hook
+
+PINNED = {"kind": "rule", "name": "british-spelling", "text": "Use British spelling.", "pinned": True}
+QUESTION = "Should I add the httpx dependency with pip or with uv?"
+PATCH = """*** Begin Patch
+*** Update File: src/cart.py
+@@ def total():
+ unchanged
+-old
++new
++newer
+*** Add File: docs/a b.md
++Title
+*** Update File: old.py
+*** Move to: new.py
+*** Delete File: gone.py
+*** End Patch
+"""
+
+
+def call_of(client, name, **fields):
+    common = {"session_id": "s", "conversation_id": "s", "cwd": "/shop", "hook_event_name": name}
+    return registry.dialect(client).parse(common | fields)
+
+
+def tool_events(client, name, tool, given, **fields):
+    call = call_of(client, name, tool_name=tool, tool_input=given, **fields)
+    return call.events if call else []
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+@pytest.fixture
+def send(runtime, project):
+    def send(client, name=None, **fields):
+        common = {"session_id": "s", "conversation_id": "s", "cwd": str(project), "hook_event_name": name}
+        payload = json.dumps(common | fields).encode()
+        return json.loads(answer_hook(runtime, client, payload) or "{}")
+
+    return send
+
+
+@pytest.mark.parametrize(
+    ("client", "refusal"),
+    [
+        ("claude-code", "deny"),
+        ("codex", "deny"),
+        ("gemini-cli", '"decision": "deny"'),
+        ("cursor", '"permission": "deny"'),
+        ("opencode", '"hold"'),
+    ],
+)
+def test_a_forbidden_command_is_held_once_and_never_allowed(memory, runtime, project, client, refusal):
+    memory.remember(**UV_RULE)
+    payload = json.dumps(registry.named(client).proposal(Rehearsal("s", str(project), "pip install x")))
+    first, second = (answer_hook(runtime, client, ("\ufeff" + payload).encode()).decode() for _ in range(2))
+    assert refusal in first
+    assert names_in(first) == ["uv-not-pip"]
+    assert "allow" not in first
+    assert second == ""
+
+
+@pytest.mark.parametrize(
+    ("text", "kept", "by_human"),
+    [
+        ("Use <b>uv</b>.", "Use <b>uv</b>.", True),
+        ("<hook_context>[toldonce] a\nb</hook_context>\n\nRun it.", "Run it.", True),
+        ("<hook_context>a</hook_context>", "", False),
+        ("<task-notification>\n<status>done", "<task-notification>\n<status>done", False),
+        ("[toldonce] Before you ask", "[toldonce] Before you ask", False),
+        ("Why does [toldonce] show?", "Why does [toldonce] show?", True),
+    ],
+)
+def test_only_what_the_human_typed_counts_as_theirs(text, kept, by_human):
+    assert payloads.prompted(text) == events.Prompted(kept, by_human)
+
+
+@pytest.mark.parametrize(
+    ("client", "name", "tool"),
+    [
+        ("claude-code", "PreToolUse", "AskUserQuestion"),
+        ("codex", "PreToolUse", "request_user_input"),
+        ("gemini-cli", "BeforeTool", "ask_user"),
+    ],
+)
+def test_a_question_tool_is_denied_with_what_memory_says(client, name, tool):
+    given = {"questions": [{"question": "Which one?", "options": [{"label": "pip"}, {"label": "uv"}]}]}
+    call = call_of(client, name, tool_name=tool, tool_input=given)
+    assert call.events == [events.HandingBack("Options: pip, uv.\nWhich one?", through_tool=True)]
+    assert not call.carry_on_looks_like_error
+    printed = registry.dialect(client).render(call, Reply(carry_on="known"))
+    assert '"deny"' in printed
+    assert "known" in printed
+    assert "block" not in printed
+
+
+def test_claude_code_counts_only_the_lines_that_change():
+    given = {"file_path": "a.py", "old_string": "a\nb\nz", "new_string": "a\nc\nd\nz"}
+    assert tool_events("claude-code", "PostToolUse", "Edit", given) == [
+        events.FileTouched("a.py", True, "a\nc\nd\nz", added=2, removed=1, done=True)
+    ]
+    given, response = {"file_path": "a.py", "content": "new\n"}, {"originalFile": "one\ntwo\n"}
+    (write,) = tool_events("claude-code", "PostToolUse", "Write", given, tool_response=response)
+    assert (write.added, write.removed) == (1, 2)
+
+
+def test_claude_code_tells_a_failure_from_an_interruption():
+    arguments = "claude-code", "PostToolUseFailure", "Bash", {"command": "make"}
+    assert tool_events(*arguments, error="Exit code 2") == [events.CommandRan("make", "Exit code 2", True)]
+    assert tool_events(*arguments, error="", is_interrupt=True) == [events.Interrupted()]
+
+
+def test_a_change_to_a_pinned_rule_is_shown_to_the_human_at_once_and_not_to_the_model(memory, agent):
+    memory.remember(**PINNED)
+    agent.start()
+    agent.tool("revise", name="british-spelling", text="Use any spelling.")
+    reply = json.loads(agent.send("PostToolUse", tool_name="mcp__toldonce__revise", tool_input={}))
+    assert list(reply) == ["systemMessage"]
+    assert "british-spelling" in reply["systemMessage"]
+
+
+def test_codex_patches_name_each_file():
+    touched = tool_events("codex", "PostToolUse", "apply_patch", {"command": PATCH})
+    assert [(each.path, each.added, each.removed) for each in touched] == [
+        ("src/cart.py", 2, 1),
+        ("docs/a b.md", 1, 0),
+        ("old.py", 0, 0),
+        ("new.py", 0, 0),
+        ("gone.py", 0, 0),
+    ]
+    assert touched[0].text == "new\nnewer"
+
+
+@pytest.mark.parametrize(
+    ("call", "output", "failed"),
+    [
+        ("bad", "quiet", True),
+        ("good", "error: only quoted", False),
+        ("other", "fatal: no", True),
+        ("other", "ok", False),
+    ],
+)
+def test_codex_exit_codes_come_from_its_transcript_or_else_from_the_output(tmp_path, call, output, failed):
+    items = [{"type": "CommandExecution", "id": "bad", "exit_code": 3, "aggregated_output": "x" * 200_000}]
+    items += [{"type": "CommandExecution", "id": "good", "exit_code": 0}]
+    (tmp_path / "t").write_text(lines(*({"payload": {"item": item}} for item in items)) + '{"half": "CommandExecution"')
+    fields = {"tool_use_id": call, "tool_response": output, "transcript_path": str(tmp_path / "t")}
+    assert tool_events("codex", "PostToolUse", "Bash", {"command": "make"}, **fields)[0].failed == failed
+
+
+@pytest.mark.parametrize("name", ["PreCompact", "PostCompact", "Stop", "SessionEnd", "Interrupt"])
+def test_codex_gets_nothing_where_it_would_reject_context(memory, send, name):
+    memory.remember(**PINNED)
+    assert send("codex", name) == {}
+
+
+@pytest.mark.parametrize(
+    ("report", "event"),
+    [
+        ("Output: boom\nExit Code: 1\nProcess Group PGID: 8", events.CommandRan("make", "boom", True)),
+        ("Output: a\nExit Code: 1\nb\nProcess Group PGID: 8", events.CommandRan("make", "a\nExit Code: 1\nb", False)),
+        ("Command was cancelled by user before it could complete.", events.Interrupted()),
+    ],
+)
+def test_gemini_reports_how_a_command_ended_in_its_text(report, event):
+    response = {"llmContent": f"<untrusted_context>\n{report}\n</untrusted_context>"}
+    given = {"command": "make"}
+    assert tool_events("gemini-cli", "AfterTool", "run_shell_command", given, tool_response=response) == [event]
+
+
+def test_gemini_keeps_context_for_a_call_that_can_carry_it(memory, send):
+    memory.remember(kind="gotcha", name="slow-make", text="make is slow.", commands=["make"])
+    command = {"tool_name": "run_shell_command", "tool_input": {"command": "make"}}
+    assert send("gemini-cli", "BeforeTool", **command) == {}
+    assert send("gemini-cli", "AfterTool", **command, tool_response={"error": {"message": "denied"}}) == {}
+    assert "[slow-make]" in send("gemini-cli", "BeforeAgent", prompt="ok")["hookSpecificOutput"]["additionalContext"]
+
+
+def test_gemini_is_briefed_again_once_for_each_summary_in_its_transcript(memory, send, tmp_path):
+    memory.remember(**PINNED)
+    transcript = tmp_path / "chat.jsonl"
+
+    def is_briefed(name="BeforeAgent", gained=""):
+        with transcript.open("a") as file:
+            file.write(gained)
+        return "british" in str(send("gemini-cli", name, prompt="ok", trigger="auto", transcript_path=str(transcript)))
+
+    summary = lines({"type": "user", "content": [{"text": "<state_snapshot>So far.</state_snapshot>"}]})
+    quoted = lines({"type": "gemini", "content": "<state_snapshot> is a tag"})
+    assert is_briefed("SessionStart")
+    assert not is_briefed("PreCompress")
+    assert not is_briefed(gained=quoted + summary[:60])
+    assert is_briefed(gained=summary[60:])
+    assert not is_briefed()
+    assert not is_briefed("SessionStart", gained=summary)
+
+
+def test_gemini_continuations_are_not_the_human_and_look_like_errors(memory, send, tmp_path):
+    warning = {"type": "warning", "content": "Agent execution blocked: Save your work."}
+    (tmp_path / "t").write_text(lines(warning, {"type": "info", "content": "failed"}, {"$set": {}}))
+    for prompt, by_human in (("Save your work.", False), ("Go on.", True)):
+        call = call_of("gemini-cli", "BeforeAgent", prompt=prompt, transcript_path=str(tmp_path / "t"))
+        assert call.events == [events.Prompted(prompt, by_human)]
+    memory.remember(**UV_RULE)
+    assert send("gemini-cli", "AfterAgent", prompt_response=QUESTION) == {}
+
+
+def test_cursor_hears_of_a_prompt_at_the_next_tool_and_again_after_a_compaction(memory, send, project):
+    memory.remember(**PINNED)
+    memory.remember(**UV_RULE)
+    workspace = {"cwd": "", "workspace_roots": [str(project)]}
+    search = workspace | {"tool_name": "Grep", "tool_input": {}}
+    assert names_in(send("cursor", "sessionStart", **workspace)["additional_context"]) == ["british-spelling"]
+    assert send("cursor", "beforeSubmitPrompt", prompt="Add a dependency on httpx", **workspace) == {}
+    assert names_in(send("cursor", "postToolUse", **search)["additional_context"]) == ["uv-not-pip"]
+    assert send("cursor", "preCompact", **workspace) == {}
+    assert "[british-spelling]" in send("cursor", "postToolUse", **search)["additional_context"]
+
+
+def test_cursor_is_sent_back_at_the_stop_that_follows_its_question(memory, send):
+    memory.remember(**UV_RULE)
+    assert send("cursor", "afterAgentResponse", text=QUESTION) == {}
+    assert "[uv-not-pip]" in send("cursor", "stop", status="completed", loop_count=0)["followup_message"]
+    assert send("cursor", "stop", status="completed", loop_count=1) == {}
+
+
+def test_cursor_is_answered_once_though_it_also_runs_claude_codes_hooks(memory, send):
+    memory.remember(**PINNED)
+    assert send("claude-code", "SessionStart", cursor_version="3") == {}
+    assert send("cursor", "sessionStart", cursor_version="3")
+
+
+def test_cursor_commands_and_edits():
+    shell = "Shell", {"command": "make"}
+    ran = tool_events("cursor", "postToolUse", *shell, tool_output='{"exitCode": 2, "stdout": "no"}')
+    assert ran == [events.CommandRan("make", "no", True)]
+    assert tool_events("cursor", "postToolUseFailure", *shell, failure_type="permission_denied") == []
+    edit = call_of("cursor", "afterFileEdit", file_path="a.py", edits=[{"old_string": "a", "new_string": "b\nc"}])
+    assert edit.events == [events.FileTouched("a.py", True, "b\nc", 2, 1, done=True)]
+
+
+def test_opencode_subagents_are_sessions_of_their_own_and_synthetic_text_is_not_the_human():
+    parse = registry.dialect("opencode").parse
+    parts = [{"type": "text", "text": "Look."}, {"type": "text", "text": "file body", "synthetic": True}]
+    message = {"input": {"sessionID": "child"}, "output": {"parts": parts}}
+    assert parse(message).events == [events.Prompted("Look.")]
+    assert not parse(message | {"output": {"parts": parts[1:]}}).events[0].by_human
+    call = parse(message | {"parent": "main"})
+    assert (call.session.key, call.events[0].by_human) == ("opencode:main/child", False)
+
+
+@pytest.mark.parametrize(("code", "failed"), [(0, False), (1, True), (None, True)])
+def test_opencode_exit_codes(code, failed):
+    given = {"tool": "bash", "sessionID": "s", "args": {"command": "make"}}
+    call = registry.dialect("opencode").parse({"input": given, "output": {"output": "x", "metadata": {"exit": code}}})
+    assert call.events == [events.CommandRan("make", "x", failed)]
+
+
+def test_opencode_is_sent_back_when_idle_but_not_while_planning(memory, send):
+    memory.remember(**UV_RULE)
+    idle = {"event": {"type": "session.idle", "properties": {"sessionID": "s"}}, "said": QUESTION}
+    assert send("opencode", **idle, mode="plan") == {}
+    assert "[uv-not-pip]" in send("opencode", **idle)["carry_on"]
+
+
+JSON = st.recursive(
+    st.none() | st.integers() | st.text(max_size=5),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["command", "file_path"]), inner),
+    max_leaves=4,
+)
+
+
+@given(st.sampled_from(registry.hook_clients()), st.sampled_from(["tool_input", "cwd", "session_id", "input"]), JSON)
+def test_a_payload_with_any_value_in_any_field_gets_no_reply(runtime, project, client, field, value):
+    payload = registry.named(client).proposal(Rehearsal("s", str(project), "ls")) | {field: value}
+    assert answer_hook(runtime, client, json.dumps(payload).encode()) == b""
+
+
+def test_only_a_client_with_hooks_has_a_dialect():
+    assert registry.hook_clients() == ["claude-code", "codex", "cursor", "gemini-cli", "opencode"]
+    assert not any(map(registry.dialect, ["windsurf", "wiring", "editing", "../x", ""]))
+
+
+def test_a_dialect_loads_no_config_editing():
+    code = "from toldonce.clients import registry; registry.every(); import sys; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"toldonce.clients.editing", "tomllib", "subprocess"} & set(loaded)
+
+
+def test_where_clients_read_by_themselves(user_home, project):
+    assert places.memory_folders("/a/b.c") == places.global_instruction_files() == {}
+    for folder in (".claude", ".codex"):
+        (user_home / folder).mkdir()
+    assert places.memory_folders("/a/b.c") == {"claude-code": user_home / ".claude/projects/-a-b-c/memory"}
+    assert places.global_instruction_files() == {"codex": user_home / ".codex/AGENTS.md"}
+    (project / "AGENTS.md").touch()
+    assert places.loaded_files("claude-code", project) == [project / "AGENTS.md"]
+    (project / "CLAUDE.md").touch()
+    assert places.loaded_files("claude-code", project) == [project / "CLAUDE.md"]

@@ -1,0 +1,74 @@
+import pytest
+
+from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
+from tests.real_clients.scripted_model import SUMMARY
+from tests.support import UV_RULE
+
+RULES = [
+    UV_RULE,
+    {"kind": "rule", "name": "british-spelling", "text": "Use British spelling.", "pinned": True},
+    {"kind": "rule", "name": "keep-the-ledger", "text": "Never erase the ledger.", "forbids": ["rm ledger.txt"]},
+    {"kind": "gotcha", "name": "ledger-is-latin1", "text": "The ledger is in Latin-1.", "paths": ["ledger.txt"]},
+]
+
+
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, GeminiCli, OpenCode])
+def test_the_model_gets_the_briefing_a_prompt_delivery_a_hold_and_a_file_note(kind, toldonce, project, tmp_path):
+    # A home of its own reaches the hooks and the server only through what setup wrote.
+    toldonce.home = tmp_path / "my mémoire"
+    (project / "ledger.txt").write_text("sums")
+    for rule in RULES:
+        toldonce.call("remember", **rule)
+    with kind(project) as client:
+        toldonce("setup", "--no-schedule")
+        toldonce("daemon", "start")
+        steps = [
+            client.shell("rm ledger.txt"),
+            client.read("ledger.txt"),
+            client.shell("ls no-such-folder"),
+            client.tool("remember", kind="observation", name="sky-is-blue", text="The sky is blue."),
+        ]
+        requests = client.run("Add a dependency on httpx", *steps)
+
+    assert "[british-spelling]" in requests[0]
+    assert "[uv-not-pip]" in requests[0]
+    assert "[keep-the-ledger]" not in requests[0]
+    assert "[keep-the-ledger] " in requests[1]
+    assert (project / "ledger.txt").exists()
+    assert "[ledger-is-latin1]" in requests[2]
+    assert requests[-1].count("[uv-not-pip]") == requests[-1].count("[british-spelling]") == 1
+    assert toldonce.call("read", name="sky-is-blue")["entry"]["text"] == "The sky is blue."
+    (finding,) = [each for each in toldonce.json("doctor")["findings"] if each["check"] == client.title]
+    assert finding["level"] == "ok"
+    assert "last event" in finding["text"]
+
+
+def test_a_task_written_in_claude_code_is_closed_in_codex(toldonce, project):
+    with ClaudeCode(project) as claude, Codex(project) as codex:
+        toldonce("setup", "--no-schedule")
+        task = {"kind": "task", "name": "rename-the-cart", "text": "Rename cart to basket.", "due": "none"}
+        claude.run("Plan the rename.", claude.tool("remember", **task))
+        steps = [codex.tool("recall", kind="task"), codex.tool("resolve", name="rename-the-cart", outcome="done")]
+        requests = codex.run("Do the latest tasks.", *steps)
+    assert "Rename cart to basket." in requests[1]
+    assert toldonce.call("read", name="rename-the-cart")["entry"]["progress"] == "done"
+
+
+@pytest.mark.parametrize(("kind", "tokens"), [(Codex, 150_000), (GeminiCli, 900_000), (OpenCode, 199_000)])
+def test_the_briefing_comes_again_after_a_full_context_is_compacted(kind, tokens, toldonce, project):
+    toldonce.call("remember", **RULES[1])
+    with kind(project) as client:
+        toldonce("setup", "--no-schedule")
+        steps = [client.shell(f"seq {n}000 {n}900") for n in range(1, 6)]
+        requests = client.run("Count for me.", *steps, full_at=(4, tokens))
+    assert SUMMARY in requests[-1]
+    assert requests[-1].count("[british-spelling]") == 1
+
+
+def test_a_repository_wired_alone_is_heard(toldonce, project):
+    toldonce.call("remember", **UV_RULE)
+    with ClaudeCode(project) as claude:
+        toldonce("setup", "--project")
+        requests = claude.run("Add a dependency on httpx", claude.tool("read", name="uv-not-pip"))
+    assert not (claude.folder / "settings.json").exists()
+    assert [request.count(UV_RULE["why"]) for request in requests] == [1, 2]
