@@ -201,7 +201,7 @@ def test_gemini_is_briefed_again_once_for_each_summary_in_its_transcript(memory,
         return "british" in str(send("gemini-cli", name, prompt="ok", trigger="auto", transcript_path=str(transcript)))
 
     summary = lines({"type": "user", "content": [{"text": "<state_snapshot>So far.</state_snapshot>"}]})
-    quoted = lines({"type": "gemini", "content": "<state_snapshot> is a tag"})
+    quoted = lines({"type": "gemini", "content": "</state_snapshot> is a tag"})
     assert is_briefed("SessionStart")
     assert not is_briefed("PreCompress")
     assert not is_briefed(gained=quoted + summary[:60])

@@ -6,7 +6,7 @@ import uuid
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-SUMMARY = "<state_snapshot>The user is working on the shop.</state_snapshot>"
+SUMMARY = "The user is working on the shop."
 
 
 @dataclass

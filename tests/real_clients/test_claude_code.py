@@ -36,7 +36,7 @@ def test_told_once_in_one_session_it_is_held_to_it_in_the_next(claude, toldonce,
 
     (request,) = claude.run("What is the capital of Peru?", "Lima.")
     assert "[prices-in-cents]" in request
-    assert request.count("[toldonce]") == 1
+    assert "UserPromptSubmit hook" not in request
     assert UV_RULE["text"] not in request
 
     requests = claude.run("Go on.", claude.shell("pip install httpx"), "I will use uv.", resume=True)
@@ -51,6 +51,7 @@ def test_told_once_in_one_session_it_is_held_to_it_in_the_next(claude, toldonce,
 
 def test_a_rule_is_delivered_again_after_a_compaction(claude, toldonce):
     toldonce.call("remember", **UV_RULE)
+    toldonce("daemon", "start")
     prompt = "Add a dependency on httpx"
     assert claude.run(prompt, "Later.")[0].count("[uv-not-pip]") == 1
     assert claude.run(prompt, "Later.", resume=True)[0].count("[uv-not-pip]") == 1

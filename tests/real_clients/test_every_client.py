@@ -55,12 +55,14 @@ def test_a_task_written_in_claude_code_is_closed_in_codex(toldonce, project):
 
 
 @pytest.mark.parametrize(("kind", "tokens"), [(Codex, 150_000), (GeminiCli, 900_000), (OpenCode, 199_000)])
-def test_the_briefing_comes_again_after_a_full_context_is_compacted(kind, tokens, toldonce, project):
+def test_the_briefing_outlives_a_resume_and_comes_again_after_a_compaction(kind, tokens, toldonce, project):
     toldonce.call("remember", **RULES[1])
     with kind(project) as client:
         toldonce("setup", "--no-schedule")
-        steps = [client.shell(f"seq {n}000 {n}900") for n in range(1, 6)]
-        requests = client.run("Count for me.", *steps, full_at=(4, tokens))
+        client.run("Count for me.", client.shell("seq 5000"), "Counted.")
+        resumed = client.run("And now?", "Nothing.", resume=True, full_at=(1, tokens))
+        requests = client.run("Go on.", client.shell("true"), resume=True)
+    assert resumed[0].count("[british-spelling]") == 1
     assert SUMMARY in requests[-1]
     assert requests[-1].count("[british-spelling]") == 1
 

@@ -33,7 +33,8 @@ _MATCHERS = {
 }
 _MILLISECONDS = 5000
 _RECENT_BYTES = 64_000
-_SUMMARY_TAG = "<state_snapshot>"
+_SUMMARY_END = b"</state_snapshot>"
+_ACKNOWLEDGEMENT = b'"Got it. Thanks for the additional context!"'
 _ENDING = re.compile(r"(?:\nExit Code: (-?\d+))?(\nSignal: \w+)?(?:\n(?:Background PIDs|Process Group PGID): .*)*\Z")
 
 
@@ -147,13 +148,22 @@ def _is_continuation(payload: dict[str, Any]) -> bool:
 def _compactions(transcript: str | None, is_start: bool, notes: dict[str, Any]) -> list[events.Event]:
     """No event follows a compaction, so each call looks for a new summary in what the transcript has gained."""
     lines, notes["read"] = payloads.transcript_tail(transcript, notes.get("read", 0))
-    for record in payloads.records_with(_SUMMARY_TAG.encode(), lines):
+    if (summary := _newest_summary(lines)) is None:
+        return []
+    # Resuming writes the history out again, and the old summary with it.
+    mark = zlib.crc32(summary.encode(errors="replace"))
+    is_new, notes["summary"] = mark != notes.get("summary") or not is_start, mark
+    return [events.Compacted(summary)] if is_new else []
+
+
+def _newest_summary(lines: bytes) -> str | None:
+    """It stands as a user's message. The client acknowledges it in fixed words, and the model usually tags it."""
+    before, acknowledged, _ = lines.rpartition(_ACKNOWLEDGEMENT)
+    candidates = (
+        payloads.records_with(b'"user"', before) if acknowledged else payloads.records_with(_SUMMARY_END, lines)
+    )
+    for record in candidates:
         match record:
-            case {"type": "user", "content": [{"text": str(text)}, *_] | str(text)} if text.lstrip().startswith(
-                _SUMMARY_TAG
-            ):
-                # Resuming writes the history out again, and the old summary with it.
-                mark = zlib.crc32(text.encode(errors="replace"))
-                is_new, notes["summary"] = mark != notes.get("summary") or not is_start, mark
-                return [events.Compacted(text)] if is_new else []
-    return []
+            case {"type": "user", "content": [{"text": str(text)}, *_] | str(text)}:
+                return text
+    return None

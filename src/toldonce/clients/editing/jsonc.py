@@ -72,8 +72,12 @@ class JsonText:
         members, close = self._members(container), container.end - 1
         label = "" if key is None else f"{json.dumps(key)}: "
         last_content = len(self.text[:close].rstrip())
+        comma = self._comma_after(members[-1].end) if members else None
         if members and "\n" not in self.text[container.value : members[-1].start]:
-            self._splice((members[-1].end, members[-1].end, f", {label}{self._written(value, None)}"))
+            item = label + self._written(value, None)
+            self._splice(
+                (comma + 1, comma + 1, f" {item},") if comma else (members[-1].end, members[-1].end, f", {item}")
+            )
             return
         outer = self._indent_at(container.value)
         indent = self._indent_at(members[-1].start) if members else outer + self._step
@@ -82,7 +86,7 @@ class JsonText:
             self._splice((last_content, close, line + self._newline + outer))
         elif not members:
             self._splice((last_content, last_content, line))
-        elif self._comma_after(members[-1].end) is not None:
+        elif comma:
             self._splice((last_content, last_content, line + ","))
         else:
             self._splice((members[-1].end, members[-1].end, ","), (last_content, last_content, line))
