@@ -13,6 +13,7 @@ from toldonce.model import events
 from toldonce.model.events import Reply
 from toldonce.operations.hooks import answer_hook
 
+HOOK_CLIENTS = ["claude-code", "codex", "cursor", "gemini-cli", "opencode"]
 PINNED = {"kind": "rule", "name": "british-spelling", "text": "Use British spelling.", "pinned": True}
 QUESTION = "Should I add the httpx dependency with pip or with uv?"
 PATCH = """*** Begin Patch
@@ -285,15 +286,20 @@ JSON = st.recursive(
 )
 
 
-@given(st.sampled_from(registry.hook_clients()), st.sampled_from(["tool_input", "cwd", "session_id", "input"]), JSON)
+@given(st.sampled_from(HOOK_CLIENTS), st.sampled_from(["tool_input", "cwd", "session_id", "input"]), JSON)
 def test_a_payload_with_any_value_in_any_field_gets_no_reply(runtime, project, client, field, value):
     payload = registry.named(client).proposal(Rehearsal("s", str(project), "ls")) | {field: value}
     assert answer_hook(runtime, client, json.dumps(payload).encode()) == b""
 
 
 def test_only_a_client_with_hooks_has_a_dialect():
-    assert registry.hook_clients() == ["claude-code", "codex", "cursor", "gemini-cli", "opencode"]
+    assert all(map(registry.dialect, HOOK_CLIENTS))
     assert not any(map(registry.dialect, ["windsurf", "wiring", "editing", "../x", ""]))
+
+
+def test_a_server_learns_its_session_from_the_client():
+    assert registry.session_key({"CLAUDE_CODE_SESSION_ID": "s"}) == "claude-code:s"
+    assert registry.session_key({}) is None
 
 
 def test_a_dialect_loads_no_config_editing():
@@ -302,13 +308,9 @@ def test_a_dialect_loads_no_config_editing():
     assert not {"toldonce.clients.editing", "tomllib", "subprocess"} & set(loaded)
 
 
-def test_where_clients_read_by_themselves(user_home, project):
+def test_where_clients_read_by_themselves(user_home):
     assert places.memory_folders("/a/b.c") == places.global_instruction_files() == {}
     for folder in (".claude", ".codex"):
         (user_home / folder).mkdir()
     assert places.memory_folders("/a/b.c") == {"claude-code": user_home / ".claude/projects/-a-b-c/memory"}
     assert places.global_instruction_files() == {"codex": user_home / ".codex/AGENTS.md"}
-    (project / "AGENTS.md").touch()
-    assert places.loaded_files("claude-code", project) == [project / "AGENTS.md"]
-    (project / "CLAUDE.md").touch()
-    assert places.loaded_files("claude-code", project) == [project / "CLAUDE.md"]

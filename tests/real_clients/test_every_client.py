@@ -3,6 +3,8 @@ import pytest
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
 from tests.real_clients.scripted_model import SUMMARY
 from tests.support import UV_RULE
+from toldonce.runtime import Runtime
+from toldonce.server.background import run_due_jobs
 
 RULES = [
     UV_RULE,
@@ -38,9 +40,14 @@ def test_the_model_gets_the_briefing_a_prompt_delivery_a_hold_and_a_file_note(ki
     assert "[ledger-is-latin1]" in requests[2]
     assert requests[-1].count("[uv-not-pip]") == requests[-1].count("[british-spelling]") == 1
     assert toldonce.call("read", name="sky-is-blue")["entry"]["text"] == "The sky is blue."
-    (finding,) = [each for each in toldonce.json("doctor")["findings"] if each["check"] == client.title]
-    assert finding["level"] == "ok"
-    assert "last event" in finding["text"]
+    findings = {each["check"]: each for each in toldonce.json("doctor")["findings"]}
+    assert findings[client.title]["level"] == findings["log"]["level"] == "ok"
+    assert "last event" in findings[client.title]["text"]
+    # The failure was told from a success, and the end of the session was heard.
+    toldonce.stop_daemon()
+    with Runtime(toldonce.home) as runtime:
+        run_due_jobs(runtime)
+    assert "ls no-such-folder" in toldonce("list", "--kind", "episode", "--json").stdout
 
 
 def test_a_task_written_in_claude_code_is_closed_in_codex(toldonce, project):
@@ -60,11 +67,11 @@ def test_the_briefing_outlives_a_resume_and_comes_again_after_a_compaction(kind,
     with kind(project) as client:
         toldonce("setup", "--no-schedule")
         client.run("Count for me.", client.shell("seq 5000"), "Counted.")
-        resumed = client.run("And now?", "Nothing.", resume=True, full_at=(1, tokens))
-        requests = client.run("Go on.", client.shell("true"), resume=True)
-    assert resumed[0].count("[british-spelling]") == 1
-    assert SUMMARY in requests[-1]
-    assert requests[-1].count("[british-spelling]") == 1
+        resumed = client.run("And now?", client.shell("true"), "Nothing.", resume=True, full_at=(1, tokens))
+        later = client.run("Go on.", client.shell("true"), resume=True)
+    assert "Count for me." in resumed[0]
+    assert SUMMARY in later[-1]
+    assert [request.count("[british-spelling]") for request in (*resumed, later[-1])] == [1] * (len(resumed) + 1)
 
 
 def test_a_repository_wired_alone_is_heard(toldonce, project):

@@ -15,7 +15,6 @@ from toldonce.clients.description import (
     Listed,
     Part,
     Server,
-    existing,
     folder_from,
     hook_groups,
 )
@@ -84,9 +83,7 @@ def describe() -> Client:
         proposal=payloads.proposal,
         switched_off=lambda settings: "disableAllHooks" if settings.get("disableAllHooks") else None,
         session_variable="CLAUDE_CODE_SESSION_ID",
-        instructions=folder / "CLAUDE.md",
         memory=lambda project: _memory_folder(folder, project),
-        loads=_loaded_files,
     )
 
 
@@ -132,8 +129,3 @@ def _memory_folder(folder: Path, project: Path) -> Path | None:
     # A longer name ends in a hash of the client's own, so only a folder that it has made can be found.
     made = list((folder / "projects").glob(f"{name[:_LONGEST_SLUG]}-*"))
     return made[0] / "memory" if len(made) == 1 else None
-
-
-def _loaded_files(project: Path) -> list[Path]:
-    own = existing(project / "CLAUDE.md", project / ".claude/CLAUDE.md") or existing(project / "AGENTS.md")
-    return [*own, *existing(project / "CLAUDE.local.md"), *sorted(project.glob(".claude/rules/**/*.md"))]

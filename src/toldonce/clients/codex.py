@@ -11,7 +11,6 @@ from toldonce.clients.description import (
     Hooks,
     Launch,
     Server,
-    existing,
     folder_from,
     hook_groups,
     switched_off,
@@ -76,8 +75,6 @@ def describe() -> Client:
         switched_off=lambda settings: switched_off(settings, "features", "hooks"),
         next_step='Start `codex` once and trust the hooks at "Hooks need review". Until then it skips them silently.',
         instructions=folder / "AGENTS.md",
-        lessons_in_instructions=True,
-        loads=lambda project: existing(project / "AGENTS.override.md") or existing(project / "AGENTS.md"),
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from toldonce.clients import payloads
-from toldonce.clients.description import Client, Config, Hooks, Launch, Rehearsal, Server, existing
+from toldonce.clients.description import Client, Config, Hooks, Launch, Rehearsal, Server
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 
@@ -79,10 +79,6 @@ def describe() -> Client:
         programs=("cursor", "cursor-agent"),
         proposal=_proposal,
         windows_shell="powershell",
-        loads=lambda project: [
-            *existing(project / "AGENTS.md", project / ".cursorrules"),
-            *sorted(project.glob(".cursor/rules/**/*.mdc")),
-        ],
     )
 
 

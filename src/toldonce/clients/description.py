@@ -1,7 +1,7 @@
 """How a client's module says where that client keeps things, and what `setup` must put there. Plain data."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -84,10 +84,9 @@ class Client(NamedTuple):
     session_variable: str | None = None  # by which it tells an MCP server the session's id
     next_step: str | None = None  # what the user must do once it is wired
     rules_file: str | None = None  # for a client without hooks: where standing instructions go
-    instructions: Path | None = None  # the file that it loads in every project
-    lessons_in_instructions: bool = False  # whether `sleep` keeps a block in that file
-    memory: Callable[[Path], Path | None] = lambda project: None  # or else the folder where it keeps a project's
-    loads: Callable[[Path], Sequence[Path]] = lambda project: ()  # a project's files that it loads by itself
+    # Where `sleep` may put lessons: a file that it loads in every project, or the folder of its notes on one.
+    instructions: Path | None = None
+    memory: Callable[[Path], Path | None] = lambda project: None
 
 
 def shell_line(command: list[str], shell: Shell) -> str:
@@ -106,10 +105,6 @@ def quoted(word: str, shell: Shell) -> str:
 
 def folder_from(variable: str, default: str) -> Path:
     return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or default)))
-
-
-def existing(*paths: Path) -> list[Path]:
-    return [path for path in paths if path.is_file()]
 
 
 def switched_off(settings: dict[str, Any], table: str, key: str) -> str | None:

@@ -1,7 +1,6 @@
 """Gemini CLI."""
 
 import re
-import zlib
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,6 @@ from toldonce.clients.description import (
     Hooks,
     Launch,
     Server,
-    existing,
     folder_from,
     hook_groups,
     switched_off,
@@ -22,10 +20,12 @@ from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 
 NAME = "gemini-cli"
-# Context given before a tool is dropped, so files are reported after it.
 _MATCHERS = {
-    "SessionStart": None,
+    # A new session is briefed with its first prompt. Context given at the start would be left out when the session is
+    # resumed, and in a headless run the user's prompt with it.
+    "SessionStart": "resume",
     "BeforeAgent": None,
+    # Context given before a tool is dropped, so files are reported after it.
     "BeforeTool": "run_shell_command|ask_user",
     "AfterTool": "run_shell_command|read_file|replace|write_file",
     "AfterAgent": None,
@@ -82,8 +82,6 @@ def describe() -> Client:
         windows_shell="powershell",
         switched_off=lambda settings: switched_off(settings, "hooksConfig", "enabled"),
         instructions=folder / "GEMINI.md",
-        lessons_in_instructions=True,
-        loads=lambda project: existing(project / "GEMINI.md"),
     )
 
 
@@ -148,12 +146,9 @@ def _is_continuation(payload: dict[str, Any]) -> bool:
 def _compactions(transcript: str | None, is_start: bool, notes: dict[str, Any]) -> list[events.Event]:
     """No event follows a compaction, so each call looks for a new summary in what the transcript has gained."""
     lines, notes["read"] = payloads.transcript_tail(transcript, notes.get("read", 0))
-    if (summary := _newest_summary(lines)) is None:
-        return []
-    # Resuming writes the history out again, and the old summary with it.
-    mark = zlib.crc32(summary.encode(errors="replace"))
-    is_new, notes["summary"] = mark != notes.get("summary") or not is_start, mark
-    return [events.Compacted(summary)] if is_new else []
+    # At a start the transcript holds only the past.
+    summary = None if is_start else _newest_summary(lines)
+    return [] if summary is None else [events.Compacted(summary)]
 
 
 def _newest_summary(lines: bytes) -> str | None:

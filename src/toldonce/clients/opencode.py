@@ -4,11 +4,12 @@ A payload is a plugin hook's `input` and `output`, or its `event`, with `directo
 """
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from toldonce.clients import payloads
-from toldonce.clients.description import Client, Config, Launch, Plugin, Rehearsal, Server, existing, folder_from
+from toldonce.clients.description import Client, Config, Launch, Plugin, Rehearsal, Server, folder_from
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 
@@ -32,7 +33,8 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         plan_mode=(payload.get("mode") or given.get("agent")) == "plan",
     )
     speaks = name in ("session.created", "chat.message", "tool.execute.after", "experimental.chat.system.transform")
-    return HookCall(session=session, events=found, name=name, speaks=speaks, limit=20_000)
+    catch_up = partial(_lost_briefing, name, payload.get("process"))
+    return HookCall(session=session, events=found, name=name, speaks=speaks, limit=20_000, catch_up=catch_up)
 
 
 def render(call: HookCall, reply: Reply) -> str:
@@ -57,10 +59,10 @@ def describe() -> Client:
         entry = {"type": "local", "command": [*launch.program, "mcp"]}
         server = Server("mcp", entry | ({"environment": launch.environment} if launch.home else {}))
         plain = (project or folder) / "opencode.json"
-        settings = existing(plain, plain.with_suffix(".jsonc"))
+        settings = next(filter(Path.is_file, (plain, plain.with_suffix(".jsonc"))), plain)
         return [
             Config((project / ".opencode" if project else folder) / "plugins/toldonce.js", [plugin]),
-            Config(settings[0] if settings else plain, [server]),
+            Config(settings, [server]),
         ]
 
     return Client(
@@ -70,8 +72,6 @@ def describe() -> Client:
         configs=configs,
         programs=("opencode",),
         proposal=_proposal,
-        instructions=folder / "AGENTS.md",
-        loads=lambda project: existing(project / "AGENTS.md") or existing(project / "CLAUDE.md"),
     )
 
 
@@ -133,6 +133,16 @@ def _tool_events(tool: str, given: dict[str, Any], result: dict[str, Any] | None
             return payloads.patched(given["patchText"], done=done)
         case "question" if not done:
             return [payloads.asking(given)]
+    return []
+
+
+def _lost_briefing(name: str, process: str | None, notes: dict[str, Any]) -> list[events.Event]:
+    """A briefing in the system prompt is not part of the history, so it ends with the process that holds it."""
+    if name == "experimental.chat.system.transform":
+        notes["briefed_in"] = process
+    elif name == "chat.message" and notes.get("briefed_in", process) != process:
+        del notes["briefed_in"]
+        return [events.Started("clear")]
     return []
 
 

@@ -3,6 +3,7 @@ import { spawn } from "node:child_process"
 import { randomBytes } from "node:crypto"
 
 const COMMAND = ["toldonce-hook", "opencode"]
+const PROCESS = `${process.pid}-${Date.now()}`
 const DEADLINE_MS = 5000
 const ASKED_BEFORE = new Set(["bash", "question"])
 const TOLD_AFTER = new Set(["bash", "read", "edit", "multiedit", "write", "apply_patch", "patch"])
@@ -44,7 +45,7 @@ export const Toldonce = async ({ directory, client }) => {
   const ask = (id, payload) => {
     const kept = session(id)
     kept.turn = kept.turn.then(async () => {
-      const reply = await run({ ...payload, directory, parent: await kept.parent, mode: kept.mode })
+      const reply = await run({ ...payload, directory, process: PROCESS, parent: await kept.parent, mode: kept.mode })
       if (reply.notice) quietly(client?.tui?.showToast?.({ body: { message: reply.notice, variant: "info" } }))
       return reply
     })

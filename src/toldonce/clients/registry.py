@@ -46,10 +46,6 @@ def named(name: str) -> Client:
     raise NotFound(f"There is no client {clip(name, 60)!r}. There are: {', '.join(each.name for each in clients)}.")
 
 
-def hook_clients() -> list[str]:
-    return [client.name for client in every() if client.proposal]
-
-
 def session_key(environment: Mapping[str, str]) -> str | None:
     """The session that started an MCP server, if its client says."""
     for client in every():

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from toldonce.clients.description import Client, Config, Launch, Server, existing
+from toldonce.clients.description import Client, Config, Launch, Server
 
 
 def describe() -> Client:
@@ -19,5 +19,4 @@ def describe() -> Client:
         programs=("windsurf",),
         next_step="Refresh the MCP servers in Windsurf, or restart it.",
         rules_file=".windsurf/rules/toldonce.md",
-        loads=lambda project: [*existing(project / "AGENTS.md"), *sorted(project.glob(".windsurf/rules/*.md"))],
     )

@@ -8,22 +8,34 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 import apsw
 
 from toldonce.doctor.finding import Finding
 from toldonce.errors import BadInput, ToldonceError
+from toldonce.learn.ingest import IngestSettings
+from toldonce.learn.language_model import ModelSettings
+from toldonce.learn.rendering import RenderSettings
 from toldonce.machine.paths import shown
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content
 from toldonce.model.text import counted
 from toldonce.runtime import Runtime
-from toldonce.search.models import search_settings
+from toldonce.search.models import SearchSettings, find_model, search_settings
+from toldonce.settings import General
 from toldonce.store import cipher
 from toldonce.store.database import connect, faults_in
 
 REPAIR = "Run `toldonce doctor --repair`."
 _LOW_BYTES = 100 * 1024 * 1024
+_SECTIONS: dict[str, Any] = {
+    "": General,
+    "search": SearchSettings,
+    "ingest": IngestSettings,
+    "llm": ModelSettings,
+    "sleep": RenderSettings,
+}
 _PROBE = bytes(64 * 1024)
 
 
@@ -62,10 +74,9 @@ def check_home(runtime: Runtime) -> Iterator[Finding]:
 
 
 def check_settings(runtime: Runtime) -> Iterator[Finding]:
-    from toldonce.learn.language_model import ModelSettings
-
     try:
-        _ = runtime.settings.general, search_settings(runtime.settings), runtime.settings.section("llm", ModelSettings)
+        for name, shape in _SECTIONS.items():
+            runtime.settings.section(name, shape)
     except BadInput as error:
         yield Finding("settings", "fault", str(error), "Mend the file. Until then hooks use the defaults.")
     else:
@@ -111,8 +122,6 @@ def check_index(runtime: Runtime) -> Iterator[Finding]:
 
 
 def check_model(runtime: Runtime) -> Iterator[Finding]:
-    from toldonce.search.models import find_model
-
     state, chosen = runtime.index.state(load=True), search_settings(runtime.settings)
     if state.problem and (chosen.endpoint or find_model(runtime.settings)):
         remedy = "Start that server, or change `[search] endpoint`." if chosen.endpoint else REPAIR

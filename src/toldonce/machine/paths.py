@@ -18,9 +18,15 @@ _OURS = (
     "encryption.json",
     "setup.json",
     "open.lock",
+    "sync.lock",
+    "inbox.jsonl",
+    "inbox-*.reading",
     "token",
     "backups",
     "experiments",
+    "drop",
+    "rejected",
+    "swapping",
     "run",
 )
 

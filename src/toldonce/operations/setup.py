@@ -215,6 +215,7 @@ def _schedule(caller: Caller, result: Wiring, *, dry_run: bool) -> None:
 
 
 def _remove_the_rest(caller: Caller, result: Wiring) -> None:
+    from toldonce.learn.rendering import remove_rendered
     from toldonce.machine import scheduling
     from toldonce.machine.task import DAEMON, SLEEP
     from toldonce.wire import control
@@ -225,4 +226,8 @@ def _remove_the_rest(caller: Caller, result: Wiring) -> None:
             result.notes.append(f"Removed {name}.")
     if control.stop(home):
         result.notes.append("Stopped the daemon.")
-    # RENDERED
+    try:
+        for path in remove_rendered(caller.runtime) if home.memory_db.exists() else ():
+            result.notes.append(f"Removed the lessons from {shown(path)}.")
+    except (Unavailable, OSError) as error:
+        result.warnings.append(f"Lessons may be left in the agents' own files: {error}")
