@@ -208,7 +208,12 @@ def test_gemini_is_briefed_again_once_for_each_summary_in_its_transcript(memory,
     assert not is_briefed(gained=quoted + summary[:60])
     assert is_briefed(gained=summary[60:])
     assert not is_briefed()
-    assert not is_briefed("SessionStart", gained=summary)
+    transcript.write_text(summary)
+    assert not is_briefed()
+    untagged = {"type": "user", "content": "Later."}
+    assert is_briefed(
+        gained=lines(untagged, {"type": "gemini", "content": "Got it. Thanks for the additional context!"})
+    )
 
 
 def test_gemini_continuations_are_not_the_human_and_look_like_errors(memory, send, tmp_path):

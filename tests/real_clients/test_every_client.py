@@ -71,7 +71,9 @@ def test_the_briefing_outlives_a_resume_and_comes_again_after_a_compaction(kind,
         later = client.run("Go on.", client.shell("true"), resume=True)
     assert "Count for me." in resumed[0]
     assert SUMMARY in later[-1]
-    assert [request.count("[british-spelling]") for request in (*resumed, later[-1])] == [1] * (len(resumed) + 1)
+    # No hook of Gemini CLI runs between a compaction and the request that follows it.
+    briefed = (resumed[:1] if kind is GeminiCli else resumed) + later
+    assert [request.count("[british-spelling]") for request in briefed] == [1] * len(briefed)
 
 
 def test_a_repository_wired_alone_is_heard(toldonce, project):

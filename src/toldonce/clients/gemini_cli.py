@@ -1,6 +1,7 @@
 """Gemini CLI."""
 
 import re
+import zlib
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ NAME = "gemini-cli"
 _MATCHERS = {
     # A new session is briefed with its first prompt. Context given at the start would be left out when the session is
     # resumed, and in a headless run the user's prompt with it.
-    "SessionStart": "resume",
+    "SessionStart": "clear",
     "BeforeAgent": None,
     # Context given before a tool is dropped, so files are reported after it.
     "BeforeTool": "run_shell_command|ask_user",
@@ -51,7 +52,7 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         speaks=name in ("SessionStart", "BeforeAgent", "AfterTool") and not has_error,
         limit=20_000,
         carry_on_looks_like_error=name == "AfterAgent",
-        catch_up=partial(_compactions, session.transcript, name == "SessionStart"),
+        catch_up=partial(_compactions, session.transcript),
     )
 
 
@@ -143,16 +144,19 @@ def _is_continuation(payload: dict[str, Any]) -> bool:
     return False
 
 
-def _compactions(transcript: str | None, is_start: bool, notes: dict[str, Any]) -> list[events.Event]:
+def _compactions(transcript: str | None, notes: dict[str, Any]) -> list[events.Event]:
     """No event follows a compaction, so each call looks for a new summary in what the transcript has gained."""
     lines, notes["read"] = payloads.transcript_tail(transcript, notes.get("read", 0))
-    # At a start the transcript holds only the past.
-    summary = None if is_start else _newest_summary(lines)
-    return [] if summary is None else [events.Compacted(summary)]
+    summary = _newest_summary(lines)
+    # While a session is being resumed its calls name another file, after which the old one is read again.
+    if summary is None or notes.get("summary") == (mark := zlib.crc32(repr(summary).encode())):
+        return []
+    notes["summary"] = mark
+    return [events.Compacted(summary[1])]
 
 
-def _newest_summary(lines: bytes) -> str | None:
-    """It stands as a user's message. The client acknowledges it in fixed words, and the model usually tags it."""
+def _newest_summary(lines: bytes) -> tuple[object, str] | None:
+    """Its id and text. It stands as a user's message, which the client acknowledges in fixed words."""
     before, acknowledged, _ = lines.rpartition(_ACKNOWLEDGEMENT)
     candidates = (
         payloads.records_with(b'"user"', before) if acknowledged else payloads.records_with(_SUMMARY_END, lines)
@@ -160,5 +164,5 @@ def _newest_summary(lines: bytes) -> str | None:
     for record in candidates:
         match record:
             case {"type": "user", "content": [{"text": str(text)}, *_] | str(text)}:
-                return text
+                return record.get("id"), text
     return None
