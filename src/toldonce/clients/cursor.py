@@ -138,7 +138,9 @@ def _decoded(value: object) -> dict[str, Any]:
 def _handing_back(name: str, payload: dict[str, Any], notes: dict[str, Any]) -> list[events.Event]:
     """The agent's last words and the end of its turn come in two calls."""
     if name == "afterAgentResponse":
-        notes["said"] = (payload.get("text") or "")[-_REPLY_CHARACTERS:]
+        text = payload.get("text") or ""
+        # Cut between paragraphs: half a secret would not be recognised when the notes are redacted.
+        notes["said"] = text if len(text) <= _REPLY_CHARACTERS else text[-_REPLY_CHARACTERS:].partition("\n\n")[2]
     if name != "stop":
         return []
     said = notes.pop("said", "")

@@ -1,0 +1,64 @@
+"""What a headless OpenCode cannot show: the plugin is run in Node, with a stand-in for OpenCode's client."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from tests.clients.machine import install_clients
+from tests.support import UV_RULE
+
+NODE = shutil.which("node")
+pytestmark = pytest.mark.skipif(not NODE, reason="Node is not installed")
+START = """
+const sent = []
+const session = {
+  get: async ({ path }) => ({ data: { parentID: path.id === "child" ? "main" : undefined } }),
+  promptAsync: async ({ body }) => sent.push(body.parts[0].text),
+}
+const hooks = await Toldonce({ directory: process.cwd(), client: { session } })
+const ends = async (sessionID, text) => {
+  const part = { type: "text", text, time: { end: 1 } }
+  await hooks.event({ event: { type: "message.part.updated", properties: { sessionID, part } } })
+  await hooks.event({ event: { type: "session.idle", properties: { sessionID } } })
+}
+const runs = (sessionID, command) =>
+  hooks["tool.execute.before"]({ tool: "bash", sessionID }, { args: { command } }).then(() => true, () => false)
+"""
+
+
+@pytest.fixture
+def plugin(toldonce, user_home):
+    install_clients(".config/opencode")
+    toldonce("setup", "--no-schedule")
+    toldonce.call("remember", **UV_RULE)
+    return (user_home / ".config/opencode/plugins/toldonce.js").read_text()
+
+
+def outcome(plugin, project, script):
+    command = [NODE, "--input-type=module"]
+    done = subprocess.run(command, input=plugin + START + script, cwd=project, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_an_idle_session_is_sent_back_once_and_a_subagent_is_held_apart(plugin, project, toldonce):
+    toldonce("daemon", "start")
+    script = """
+    const question = "Should I add the httpx dependency with pip or with uv?"
+    await ends("child", question)
+    await ends("main", question)
+    await ends("main", question)
+    const ran = []
+    for (const id of ["main", "main", "child"]) ran.push(await runs(id, "pip install x"))
+    console.log(JSON.stringify({ sent, ran }))
+    """
+    result = outcome(plugin, project, script)
+    assert ["[uv-not-pip]" in text for text in result["sent"]] == [True]
+    assert result["ran"] == [False, True, False]
+
+
+def test_without_its_hook_command_the_agent_carries_on(plugin, project):
+    orphan = plugin.replace("/toldonce-hook", "/gone/toldonce-hook")
+    assert outcome(orphan, project, 'console.log(await runs("main", "pip install x"))') is True
