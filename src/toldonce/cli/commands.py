@@ -43,5 +43,5 @@ def overview(group: str = "") -> str:
     for menu in all_menus():
         listed = [each for each in menu.commands if each.summary and (not group or each.words.split()[0] == group)]
         if listed:
-            lines += ["", f"{menu.heading}:", *(f"  {each.words:<18} {each.summary}" for each in listed)]
+            lines += ["", f"{menu.heading}:", *(f"  {each.words:<20} {each.summary}" for each in listed)]
     return "\n".join([*lines, "", "`toldonce COMMAND --help` shows a command's options."])
