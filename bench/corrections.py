@@ -73,12 +73,12 @@ class Training:
                 columns = np.hstack([columns, self.meanings])
             is_written = self.sources == WRITTEN
             # The written examples get a bias of their own, as half of them are corrections.
-            design = np.column_stack([columns * scales, np.full(len(columns), 10), 2 * is_written])
+            design = np.column_stack([columns * scales, np.full(len(columns), 10), 2 * is_written]).astype("f")
             kept = ~np.isin(self.sources, list(without))
             found = logistic(design[kept], self.labels[kept], np.where(is_written, WRITTEN_WEIGHT, 1)[kept])
             plain = np.round(found[:-2] * scales, 3).tolist()
             model = {
-                "bias": round(found[-2] * 10, 3),
+                "bias": round(float(found[-2]) * 10, 3),
                 "signs": dict(zip(self.names, plain, strict=False)),
                 "vector": plain[len(self.names) :],
             }
@@ -98,7 +98,7 @@ def common_signs(signs, sources):
 
 def logistic(design, labels, row_weights):
     """Logistic regression with a unit L2 penalty, by Newton's method with conjugate gradients."""
-    weights = np.zeros(design.shape[1])
+    weights, row_weights = np.zeros(design.shape[1], "f"), row_weights.astype("f")
     for _ in range(8):
         chance = 1 / (1 + np.exp(-design @ weights))
         curvature = row_weights * chance * (1 - chance)

@@ -3,7 +3,8 @@ import pytest
 from tests.learning.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, entries, versions
 from tests.support import UV_RULE, Agent, files_holding, names_in
 from toldonce.learn.corrections import judge
-from toldonce.learn.remarks import Remark
+from toldonce.learn.remarks import Remark, remarks_in
+from toldonce.model.conversation import Interruption, ToolCall, Turn
 from toldonce.runtime import Runtime
 from toldonce.server.background import run_due_jobs
 
@@ -57,7 +58,7 @@ def test_a_lesson_is_silent_elsewhere_holds_nothing_and_comes_once(runtime, proj
 
     assert names_in(first.prompt(REQUEST)) == []
     assert names_in(later.start()) == []
-    for text in ("add a discount column to the orders", "why is the build slow?", "ok", "update the readme"):
+    for text in ("add a discount column to the orders", "profile the build", "ok", "update the readme"):
         assert later.prompt(text) == ""
     assert not later.is_held("pip install requests")
     assert names_in(later.prompt(SIMILAR_REQUEST))
@@ -181,6 +182,28 @@ def test_an_entry_that_was_delivered_or_says_otherwise_learns_no_cue(runtime, pr
     correct(runtime, project, "get the thumbnails working", "Done.", "No, install packages with pip, never uv.")
 
     assert memory.read("uv-not-pip").entry.version == 1
+
+
+def test_stopping_the_agent_is_evidence(runtime):
+    def chance(*between):
+        steps = [Turn(index=0, role="agent", text="Now the tests."), *between, Turn(index=1, role="human", text=text)]
+        return judge(next(remarks_in(steps)), None).chance
+
+    text = "the fixtures are shared with the other suite"
+    assert chance() < chance(Interruption()) == chance(ToolCall(tool="Bash", outcome="refused"))
+
+
+def test_a_first_prompt_or_talk_among_people_teaches_only_what_sounds_lasting(runtime, project, memory):
+    Agent(runtime, project).prompt("no, that's wrong, the docstring shouldn't mention the cart")
+    named = [
+        Turn(index=0, role="agent", text="Hi!", speaker="Ann"),
+        Turn(index=1, role="human", text=CORRECTIONS[3], speaker="Bo"),
+    ]
+    assert not judge(next(remarks_in(named)), runtime.index.embedder).likely
+    Agent(runtime, project).prompt(CORRECTION)
+    memory.call("sleep")
+
+    assert [each.text for each in entries(runtime, "correction")] == [CORRECTION]
 
 
 def test_a_secret_in_a_correction_is_never_written(runtime, project, home):

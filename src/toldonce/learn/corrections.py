@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 WEIGHTS = Path(__file__).with_name("correction_weights.json")
 # In log-odds, set by judgement: the labelled pairs hold neither case.
 _INTERRUPTING = 0.8
-_FIRST_PROMPT = -1.5
+_DOUBTFUL = -1.5
 _OPENING_WORDS = 6
 _USUAL_CLOSENESS = 0.3
 
@@ -44,7 +44,9 @@ def judge(
         return Verdict(True, True, 1.0)
     weights = weights or trained()
     signs = signs_of(remark.text, remark.agent)
-    shift = _INTERRUPTING * remark.interrupts + _FIRST_PROMPT * remark.opening
+    # Neither is likely to correct an agent, unless it lays down what should hold from now on.
+    is_doubtful = remark.opening or remark.among_people
+    shift = _INTERRUPTING * remark.interrupts + _DOUBTFUL * is_doubtful
     model = weights["words"]
     odds = _odds(model, signs) + shift
     # Half of all remarks are plainly no correction, and need no embedding.
@@ -53,8 +55,7 @@ def judge(
             return Verdict(False, False, 0.0)
         model = weights["meaning"]
         odds = _odds(model, signs) + shift + float(meaning_of(remark, embedder, whole) @ model["vector"])
-    # A first prompt corrects nothing in its session, but may take up what an earlier one got wrong.
-    is_likely = odds >= model["likely"] and (not remark.opening or sounds_lasting(remark.text))
+    is_likely = odds >= model["likely"] and (not is_doubtful or sounds_lasting(remark.text))
     return Verdict(odds >= model["probable"], is_likely, round(1 / (1 + math.exp(-odds)), 2))
 
 

@@ -36,6 +36,10 @@ def on_event(visit: Visit, event: events.Event) -> None:
             state["interrupted"] = True
         case events.CommandRan() if not visit.runtime.hurried:
             _at_outcome(visit, event, state)
+    if isinstance(event, events.CommandProposed | events.FileTouched):
+        state["at_work"] = True
+    elif isinstance(event, events.HandingBack):
+        state.update(at_work=False, hands_back=True)
     if not isinstance(event, events.Started) or event.source in ("resume", "compact"):
         state["under_way"] = True
     if visit.runtime.hurried:
@@ -60,8 +64,12 @@ def _at_remark(visit: Visit, text: str, state: dict[str, Any]) -> None:
         agent_at=state.pop("agent_at", ""),
         request=state.get("request", ""),
         opening=not (state.get("under_way") or _has_spoken(visit.call.session.transcript)),
-        interrupts=state.pop("interrupted", False),
+        # Some clients report no interruption, and it shows only as work that was never handed back.
+        interrupts=state.pop("interrupted", False) or (state.get("at_work", False) and "hands_back" in state),
     )
+    state.pop("at_work", None)
+    if not (remark.agent or visit.call.session.tools):
+        return  # a caller that shows us only one side, as the proxy does, records the conversation itself
     if states_a_request(remark.text):
         state["request"] = remark.text[:240]
     if visit.runtime.hurried:

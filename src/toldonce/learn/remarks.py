@@ -24,6 +24,7 @@ class Remark:
     agent_at: str = ""
     request: str = ""  # what the user had last asked for
     opening: bool = False  # the agent has done nothing yet
+    among_people: bool = False  # both sides have a name, so the other may be no agent
     interrupts: bool = False  # the user stopped the agent, or refused a tool call, to say it
     reported: bool = False  # a program has declared it a correction
 
@@ -46,7 +47,7 @@ def states_a_request(text: str) -> bool:
 def remarks_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator[Remark]:
     """The `earlier` steps are context only."""
     agent: Turn | None = None
-    request, opening, interrupts = "", True, False
+    request, opening, interrupts, other = "", True, False, None
     for position, step in enumerate([*earlier, *steps]):
         is_new = position >= len(earlier)
         match step:
@@ -60,12 +61,13 @@ def remarks_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator[
                         agent_at=agent.at if agent else "",
                         request=request,
                         opening=opening,
+                        among_people=bool(step.speaker and other),
                         interrupts=interrupts or "refusal" in step.tags or "mid-turn" in step.tags,
                     )
                 request = step.text.strip()[:KEPT_CHARACTERS] if states_a_request(step.text) else request
                 agent, interrupts = None, False
             case Turn():
-                agent, opening, interrupts = step, False, False
+                agent, opening, interrupts, other = step, False, False, step.speaker
             case Interruption() | ToolCall(outcome="refused"):
                 opening, interrupts = False, True
             case ToolCall():

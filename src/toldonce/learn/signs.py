@@ -18,7 +18,8 @@ _SIGNS = {
     "hesitates": r"^\W*(?:hm+|um+|uh+|well|oh)\b",
     "objects": r"^\W*(?:(?:hm+|ok|okay|yes|yeah|right|sure|good|thanks)\W+)?but\b",
     "but": r"\b(?:but|however|though|except)\b",
-    "repairs": r"\b(?:sorry|i meant?|my point|to be clear|correction|i was (?:asking|talking|thinking|referring)|"
+    "repairs": r"\b(?:sorry(?! to hear| about| for)|i meant?|my point|to be clear|correction|"
+    r"i was (?:asking|talking|thinking|referring)|"
     r"what i (?:want|mean|ask)\w*|i (?:wanted|expected|thought|asked)|(?:whole|the) (?:idea|point|goal) (?:was|is))\b",
     "actually": r"\bactually\b",
     "forbids": _START + r"(?:dont|do not|never|stop \w+ing|no need|no more|avoid|lets not)\b(?! forget| worry| mind)",
