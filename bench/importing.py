@@ -68,6 +68,7 @@ def lines(stage: Stage, count: int) -> None:
             f"meanwhile: {sum(held)} of {len(held)} forbidden commands held; a write waited {max(waits):.1f} s at most"
         )
     finally:
+        importing.kill()
         stage.toldonce("daemon", "stop")
     timed(stage, "import them again", "import", path)
 

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from toldonce.errors import TooLarge
 from toldonce.exchange.files import located
@@ -36,6 +36,13 @@ class Batch:
     followed: set[str] = field(default_factory=set)
     is_gone: Callable[[str], bool] = lambda file: False  # for a file that this import would have read
     notes: list[str] = field(default_factory=list)  # what was passed over, and why
+
+    def set_position(self, position: dict[str, Any]) -> None:
+        """Gives each content its source, and the commit and branch. Doing it beforehand keeps the write lock short."""
+        self.drafts = [
+            replace(each, content=replace(each.content, source={"file": each.file, "digest": each.digest}, **position))
+            for each in self.drafts
+        ]
 
 
 def draft(content: Content, file: str, place: str, naming: Naming, links: Sequence[NewLink] = ()) -> Draft:

@@ -11,9 +11,7 @@ from toldonce.exchange.sources import Source
 from toldonce.model.project import Project
 from toldonce.model.text import clip, counted
 from toldonce.runtime import Runtime
-from toldonce.store.checkout import find_checkout
 from toldonce.store.merge import Merged, merge
-from toldonce.store.redact import redact_value
 from toldonce.store.store import Store
 
 
@@ -29,10 +27,7 @@ def store_source(runtime: Runtime, source: Source, here: Callable[[], Project], 
         # New pages in another person's export would land as the user's own.
         report.notes += [f"{each.place}: left out, as it is a new page by someone else." for each in batch.drafts]
     elif batch.drafts or batch.followed or not (names or source.manifest):
-        project = here()
-        checkout = find_checkout(project.root) if project.root else None
-        position = {"commit": checkout.commit, "branch": checkout.branch} if checkout else {}
-        land(runtime, project, batch, redact_value(position), report)
+        land(runtime, here(), batch, report)
     if names:
         graph = source.graph or graph_of(store, source.pages, into, report.notes)
         origin = f"the export {clip(name, 80)}" if is_foreign else None

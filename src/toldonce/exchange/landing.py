@@ -20,7 +20,8 @@ from toldonce.model.text import slug
 from toldonce.runtime import Runtime
 from toldonce.store.database import new_id
 
-_FROM_THE_FILE = [name for name in CONTENT_FIELDS if name not in ("name", "status", "source", "commit", "branch")]
+_WHENCE = ("source", "commit", "branch")
+_FROM_THE_FILE = [name for name in CONTENT_FIELDS if name not in ("name", "status", *_WHENCE)]
 _LEAST_LIKENESS = 0.5  # of a rule to its edited self, by words
 _MOST_PAIRS_COMPARED = 250_000
 
@@ -35,17 +36,16 @@ class _Known:
     removed: bool  # archived because it left its file
 
 
-def land(runtime: Runtime, project: Project, batch: Batch, position: Mapping[str, Any], report: Imported) -> None:
-    """Call it in a transaction. `position` is the commit and branch at which the project stands."""
-    _Landing(runtime, project, position, report).land(batch)
+def land(runtime: Runtime, project: Project, batch: Batch, report: Imported) -> None:
+    """Call it in a transaction, after `Batch.set_position`."""
+    _Landing(runtime, project, report).land(batch)
 
 
 class _Landing:
-    def __init__(self, runtime: Runtime, project: Project, position: Mapping[str, Any], report: Imported) -> None:
+    def __init__(self, runtime: Runtime, project: Project, report: Imported) -> None:
         self._store = runtime.store
         self._pinned_cap = runtime.settings.general.pinned_cap
         self._project = project
-        self._position = position
         self._report = report
         rows = self._store.db.rows(
             """SELECT e.id, e.project, e.name, content ->> '$.source.file', content ->> '$.source.digest',
@@ -121,7 +121,8 @@ class _Landing:
             self._report.unchanged += 1
             return
         changes = _differences(_as_imported(self._store.entries.history(known.id)), draft.content)
-        changes |= {**self._position, "source": _source(draft)} | ({"status": "active"} if known.removed else {})
+        changes |= {name: getattr(draft.content, name) for name in _WHENCE}
+        changes |= {"status": "active"} if known.removed else {}
         with located(draft.place):
             entry = self._store.write.revise(known.id, changes, author="person", note=f"follows {draft.file}")
         self._store.lifecycle.settle(entry.id)
@@ -130,24 +131,26 @@ class _Landing:
     def _add(self, drafts: list[Draft]) -> None:
         purged = set(self._store.db.column("SELECT id FROM tombstones"))
         reserved = {(self._project_of(draft), draft.content.name) for draft in drafts if draft.naming == "exact"}
-        now, firsts = times.now(), defaultdict(list)
-        for draft in drafts:
+        used = set(self._store.db.column("SELECT id FROM entries")) if drafts else set()
+        now, stem, firsts = times.now(), new_id()[:24], defaultdict(list)
+        for number, draft in enumerate(drafts):
             project = self._project_of(draft)
             # The id follows from the words, so that what was purged is known again without keeping them.
             entry_id = derived_id("import", self._project.id, draft.digest)
             if entry_id in purged:
                 self._report.purged += 1
                 continue
-            if self._store.db.value("SELECT 1 FROM entries WHERE id = ?", entry_id):
+            if entry_id in used:
                 entry_id = new_id()
             name = draft.content.name
             if draft.naming != "exact" and ((project, name) in self._names or (project, name) in reserved):
                 name = self._free_name(project, draft, reserved)
             self._ids[draft.digest] = self._names[project, name] = entry_id
-            scope = "global" if project == GLOBAL else "project"
-            content = replace(draft.content, name=name, scope=scope, source=_source(draft), **self._position)  # type: ignore[arg-type]
+            content = draft.content
+            if name != content.name or (project == GLOBAL and content.scope != "global"):
+                content = replace(content, name=name, scope="global" if project == GLOBAL else "project")
             first = Version(
-                id=new_id(),
+                id=f"{stem}{number:08x}",  # in order, which SQLite writes fastest
                 entry=entry_id,
                 version=1,
                 parents=[],
@@ -224,10 +227,6 @@ def _distinct(drafts: list[Draft]) -> list[Draft]:
             if first.digest != draft.digest:
                 raise Conflict(f"{draft.place}: the name {draft.content.name} is already used at {first.place}.")
     return list(distinct.values())
-
-
-def _source(draft: Draft) -> dict[str, Any]:
-    return {"file": draft.file, "digest": draft.digest}
 
 
 def _differences(before: Content, after: Content) -> dict[str, Any]:

@@ -12,7 +12,7 @@ Action = Literal["added", "changed", "archived"]
 _SIGNS = {"added": "+", "changed": "~", "archived": "-"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Change:
     action: Action
     name: str
@@ -22,7 +22,7 @@ class Change:
 
     @classmethod
     def of(cls, action: Action, content: Content) -> Self:
-        return cls(action, content.name, content.kind, clip(content.text, 80), content.forbids)
+        return cls(action, content.name, content.kind, content.text[:200], content.forbids)
 
 
 @dataclass
@@ -44,7 +44,9 @@ class Imported:
 
     def render(self) -> str:
         most = _MOST_LISTED_IN_DRY_RUN if self.dry_run else _MOST_LISTED
-        lines = [f"{_SIGNS[each.action]} [{each.name}] {each.kind}: {each.text}" for each in self.changes[:most]]
+        lines = [
+            f"{_SIGNS[each.action]} [{each.name}] {each.kind}: {clip(each.text, 80)}" for each in self.changes[:most]
+        ]
         if len(self.changes) > most:
             lines.append(f"  … and {len(self.changes) - most:,} more")
         lines += [self._summary(), *self._holds(), *self.notes[:most]]

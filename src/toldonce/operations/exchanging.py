@@ -1,7 +1,8 @@
 """Bringing memory in from files, and writing it out."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,10 @@ from toldonce.model.text import counted
 from toldonce.operations.declare import DECLARED, Caller, operation
 from toldonce.operations.writing import remember
 from toldonce.store.checkout import find_checkout
+from toldonce.store.redact import redact_value
+from toldonce.store.store import Store
+
+_CACHE_KIBIBYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -46,9 +51,12 @@ def import_(
     from toldonce.operations.arguments import validated
 
     path = Path(os.path.abspath(os.path.expanduser(path)))
-    reader = Reader(_root(caller), lambda line: validated(DECLARED[remember.__name__], line), caller.progress)
+    root = _root(caller)
+    reader = Reader(root, lambda line: validated(DECLARED[remember.__name__], line), caller.progress)
     source = reader.read(path)
-    with suppress(_DryRun), caller.store.transaction():
+    checkout = find_checkout(str(root)) if root else None
+    source.batch.set_position(redact_value({"commit": checkout.commit, "branch": checkout.branch}) if checkout else {})
+    with suppress(_DryRun), _large_transaction(caller.store):
         report = store_source(caller.runtime, source, cache(caller.own_project), name=path.name, accept=accept)
         if dry_run:
             raise _DryRun
@@ -89,6 +97,19 @@ def export(
     except OSError as error:
         raise BadInput(f"{path} cannot be written: {error.strerror}.") from None
     return Exported(path, [project.name for project in chosen], len(entries))
+
+
+@contextmanager
+def _large_transaction(store: Store) -> Iterator[None]:
+    """With room for its pages in memory, so that other writers wait as little as possible."""
+    connection = store.db.connection
+    usual = connection.pragma("cache_size")
+    connection.pragma("cache_size", -_CACHE_KIBIBYTES)
+    try:
+        with store.transaction():
+            yield
+    finally:
+        connection.pragma("cache_size", usual)
 
 
 def _root(caller: Caller) -> Path | None:
