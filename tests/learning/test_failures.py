@@ -50,6 +50,7 @@ def test_a_hold_or_a_search_without_a_match_teaches_nothing(runtime, project, me
         ("pytest -q", ["cat setup.cfg", "uv run pytest -q"], "uv run pytest -q"),
         ("git push", ["git status", "git pull --rebase", "git push"], "git pull --rebase && git push"),
         ("npm install", ["npm install --legacy-peer-deps"], "npm install --legacy-peer-deps"),
+        ("git commit -m 'one'", ["git commit --no-verify -m 'one'"], None),
         ("cargo build", ["git commit -m x", "ls"], None),
     ],
 )

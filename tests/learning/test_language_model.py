@@ -58,12 +58,14 @@ def test_a_rewrite_keeps_the_history(runtime, memory, endpoint, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("status", "answer"), [(200, "Please log in."), (200, '{"gist": ["x"]}'), (200, None), (401, ANSWER)]
+    ("status", "answer"),
+    [(200, "Please log in."), (200, '{"gist": ["x"]}'), (200, None), (401, ANSWER), (200, "a" * 1_100_000)],
+    ids=["prose", "wrong shape", "nothing", "refused", "too large"],
 )
 def test_a_bad_answer_leaves_the_work_for_the_next_sleep(runtime, memory, endpoint, status, answer):
     endpoint.status, endpoint.answer = status, answer
     said = memory.call("sleep").render()
-    assert "no usable answer" in said or "HTTP 401" in said
+    assert "no usable answer" in said or "HTTP 401" in said or "more than 1,000,000 bytes" in said
     assert entries(runtime, "lesson")[0].version == 1
 
     endpoint.status, endpoint.answer = 200, ANSWER

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from tests.learning.history import CORRECTION, SIMILAR_REQUEST, correct, entries
-from tests.support import Agent, make_repository, names_in
+from tests.learning.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, entries
+from tests.support import Agent, files_holding, make_repository, names_in
 from toldonce.clients.places import memory_folders
 from toldonce.errors import Conflict
 from toldonce.learn.rendering import remove_rendered
@@ -144,3 +144,12 @@ def test_a_damaged_file_is_left_alone(tmp_path, damaged):
     with pytest.raises(Conflict, match="left alone"):
         write_section(tmp_path / "AGENTS.md", ["a lesson"])
     assert (tmp_path / "AGENTS.md").read_bytes() == damaged
+
+
+def test_a_purged_correction_leaves_no_quote_and_does_not_return(runtime, project, memory, user_home, page):
+    (correction,) = entries(runtime, "correction")
+    memory.call("purge", name=correction.name, yes=True)
+
+    assert files_holding(user_home, "We use uv for dependencies") == []
+    chat(memory, project, REQUEST, CLAIM, CORRECTION, id=correction.source["conversation"])
+    assert entries(runtime, "correction") == entries(runtime, "lesson") == []

@@ -22,6 +22,9 @@ _INCIDENTAL = frozenset(
     true false test [ sleep pwd which type export set source . diff stat file sudo env time timeout nice nohup xargs
     sh bash zsh command exec eval""".split()  # noqa: SIM905
 )
+_HANDLE_FILES = frozenset({"rm", "mv", "cp", "mkdir", "touch", "ln", "chmod"})  # they fail for a path's sake
+# Passing by switching a check off is no fix to hand on.
+_BYPASS = re.compile(r"--no-verify|--force\b|--insecure|\|\| *true|\bpush\b.* -f\b")
 _LOOKS = ("git status", "git diff", "git log", "git show", "git branch")
 _RUNS_WHAT_FOLLOWS = frozenset({"run", "exec", "x", "compose", "pr", "issue", "mod", "workspace"})
 _INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|php|deno")
@@ -41,7 +44,7 @@ _VARYING = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Failure:
-    error: str  # the line of the output that says most
+    error: str = ""  # the line of the output that says most
     command: str = ""
     tool: str = ""  # set when it was no shell command
     at: str = ""
@@ -57,14 +60,14 @@ class Failure:
     @property
     def cue(self) -> str | None:
         """The command cue for a command like this one."""
-        cues = cues_of(self.command)
+        cues = [cue for cue in cues_of(self.command) if cue.split()[0] not in _HANDLE_FILES]
         blamed = [cue for cue in cues if re.search(rf"\b{re.escape(cue.split()[0])}\b", self.error)]
         return (blamed or cues)[-1] if cues else None
 
     @property
     def can_teach(self) -> bool:
         """A search without a match, or a slip with one of the client's own tools, is nothing to learn from."""
-        return bool(self.cue or (self.error and not self.tool and not self.command))
+        return bool(self.error and (self.cue or not (self.tool or self.command)))
 
 
 def failure_of(command: str, output: str, at: str) -> Failure:
@@ -104,7 +107,7 @@ class Watch:
 
     def passed(self, line: str) -> list[Failure]:
         """The failures that this command settles, each with what worked."""
-        if not (self.state and cues_of(line := _kept(line))):
+        if not (self.state and cues_of(line := _kept(line))) or _BYPASS.search(line):
             return []
         settled = []
         for each in list(self.state):

@@ -17,6 +17,7 @@ from toldonce.runtime import Runtime
 from toldonce.search.analyser import content_terms
 
 _SAME_SITUATION = 0.8
+_SAME_IN_ONE_CONVERSATION = 0.68
 
 
 class Former:
@@ -49,7 +50,8 @@ class Former:
                 return
             details = {"agent": quote.agent, "request": quote.request}
             source = self._record("correction", remark.fingerprint, remark.at, remark.text, details, remark.turn)
-            theme = theme_for(said, request, shelf.all([self._project, GLOBAL]))
+            here = self._store.db.column("SELECT lesson FROM surprises WHERE conversation = ?", self._conversation)
+            theme = _theme_for(said, request, shelf.all([self._project, GLOBAL]), set(here))
             lesson = (theme.lesson if theme else Lesson()).quoting(quote)
             lesson = replace(lesson, chance=max(lesson.chance, chance))
             entry = self._teach(theme.entry if theme else None, lesson, [source], _name(quote.user))
@@ -83,7 +85,7 @@ class Former:
         known = next((each for each in shelved if each.lesson.signature == failure.fingerprint), None)
         if not known and len(sources) < 2:
             return
-        seen = [Failure(**{"error": ""} | source.details[KEY]) for source in sources]
+        seen = [Failure(**source.details[KEY]) for source in sources]
         best = max(reversed(seen), key=lambda each: (bool(each.worked), not each.unchanged))
         lesson = known.lesson if known else Lesson(of="failure", signature=failure.fingerprint)
         if best.worked or not lesson.worked:
@@ -154,12 +156,14 @@ class Former:
         return {"conversation": self._conversation} | ({} if turn is None else {"turn": turn})
 
 
-def theme_for(said: Phrase, request: Phrase, lessons: list[Known]) -> Known | None:
+def _theme_for(said: Phrase, request: Phrase, lessons: list[Known], taught_here: set[str]) -> Known | None:
     """The lesson that says the same. A correction about nothing ("no, revert that") needs the same request too."""
 
     def agreement(known: Known) -> float:
         if said.terms:
-            return max((say_one_thing(said, each) for each in known.said), default=0.0)
+            score = max((say_one_thing(said, each) for each in known.said), default=0.0)
+            # Within a conversation, any two remarks are about much the same.
+            return 0.0 if known.entry.id in taught_here and score < _SAME_IN_ONE_CONVERSATION else score
         same_words = any(slug(each.text) == slug(said.text) for each in known.said)
         return float(same_words and known.likeness(request, "situation") >= _SAME_SITUATION)
 

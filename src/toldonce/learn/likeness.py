@@ -75,7 +75,7 @@ def say_one_thing(one: Phrase, other: Phrase) -> float:
     """Their likeness if two corrections agree, and else 0. A score alone cannot tell "8080" from "never 8080"."""
     score = likeness(one, other)
     shared = one.terms & other.terms
-    is_telling = len(shared) > 1 or one.terms == other.terms
+    is_telling = len(shared) > max(1, min(len(one.terms), len(other.terms)) // 4) or one.terms == other.terms
     bar = _SAME_THING if is_telling else _SAME_THING_BY_ONE_WORD if shared - COMMONPLACE else _SAME_IN_OTHER_WORDS
     return score if score >= bar and not disagree(one, other) else 0.0
 

@@ -28,7 +28,7 @@ _NUDGES = {
 
 @dataclass(frozen=True)
 class Repeats:
-    """A repeat says again what a lesson quotes. `before` it existed, toldonce could not have told it."""
+    """A repeat comes again in a later session. `before` it existed, toldonce could not have told it."""
 
     total: int
     repeated: int
@@ -174,7 +174,8 @@ def measure(store: Store, projects: Sequence[Project], *, everywhere: bool) -> M
 def _surprises(store: Store, projects: list[str]) -> list[_Surprise]:
     rows = store.db.rows(
         """SELECT s.kind, conversation, at,
-                   row_number() OVER (PARTITION BY coalesce(lesson, s.project || fingerprint) ORDER BY at, learned) > 1,
+                   conversation != first_value(conversation) OVER (
+                       PARTITION BY coalesce(lesson, s.project || fingerprint) ORDER BY at, learned),
                    coalesce(e.created <= at, 0), s.project
             FROM surprises s LEFT JOIN entries e ON e.id = lesson"""
     )

@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
 from toldonce.learn.delegation import Tally, tally
-from toldonce.learn.lessons import Lesson, by_importance, ending
+from toldonce.learn.failures import Failure
+from toldonce.learn.lessons import KEY, Lesson, by_importance, ending
 from toldonce.learn.misses import NOTE as MISS
 from toldonce.learn.predictions import Prediction, predictions
 from toldonce.model import times
@@ -19,6 +21,7 @@ from toldonce.store.store import Store
 
 _LONGEST_DAYS = 7
 _MOST_LISTED = 6
+_MOST_FIXES = 3
 _MOST_NOTES = 40
 _PREDICTED = {
     True: "As predicted, a session met:",
@@ -37,6 +40,12 @@ class Learned:
 
 
 @dataclass(frozen=True)
+class Fix:
+    error: str
+    worked: str
+
+
+@dataclass(frozen=True)
 class Morning:
     projects: list[str]
     since: str
@@ -45,6 +54,7 @@ class Morning:
     failures: int
     sessions: int
     lessons: list[Learned]  # new, or met again
+    fixes: list[Fix]  # of failures that are no lesson yet
     active_lessons: int
     missed: list[str]  # the names of entries that learned a cue
     predictions: list[Prediction]  # open, or lately settled
@@ -59,6 +69,7 @@ class Morning:
             [f"Morning report{f' for {where}' if self.projects else ''}. {slept}", *self._totals()],
             _listed("Met in more than one session:", recurring),
             _listed("You corrected an agent:", [each for each in self.lessons if each.sessions == 1]),
+            self._fixes(),
             [f"[{name}] was not delivered when you needed it, and has learned that situation." for name in self.missed],
             self._predictions(),
             self.notes,
@@ -66,7 +77,7 @@ class Morning:
         ]
         if self.lessons:
             parts.append(["Wrong or not worth keeping? toldonce veto NAME"])
-        gap = "\n\n" if self.lessons else "\n"
+        gap = "\n\n" if self.lessons or self.fixes else "\n"
         return printable(gap.join("\n".join(part) for part in parts if part))
 
     def _totals(self) -> list[str]:
@@ -77,13 +88,17 @@ class Morning:
             f"{counted(self.active_lessons, 'lesson is', 'lessons are')} in force.",
         ]
 
+    def _fixes(self) -> list[str]:
+        lines = [f"  {clip(each.error, 110)}\n    what worked: `{clip(each.worked, 100)}`" for each in self.fixes]
+        return ["Failed in one session, and a lesson if it fails again:", *lines] if lines else []
+
     def _predictions(self) -> list[str]:
         fresh = [each for each in self.predictions if each.settled or each.made > self.since]
         if not fresh:
             return [f"{counted(len(self.predictions), 'prediction is', 'predictions are')} open."]
         lines = []
         for outcome, opening in _PREDICTED.items():
-            if subjects := [f"  {each.subject}" for each in fresh if each.came_true is outcome]:
+            if subjects := [f"  {clip(each.subject, 80)}" for each in fresh if each.came_true is outcome]:
                 lines += [opening, *subjects[:_MOST_LISTED]]
         return lines
 
@@ -122,6 +137,7 @@ def morning_report(store: Store, projects: Sequence[Project]) -> Morning:
             Learned(entry.name, lesson.of, lesson.subject, lesson.sessions, _context(lesson))
             for entry, lesson in by_importance(each for each in touched if each.status == "active")
         ],
+        fixes=_fixes(store, ids, since),
         active_lessons=store.db.value(active, *wide),
         missed=store.db.column(missed, *wide, since, since, MISS),
         predictions=[each for each in predictions(store, wide) if (each.settled or "9") > since],
@@ -136,6 +152,19 @@ def _report(store: Store, project: str) -> tuple[str, str | None, list[str]]:
     rows = store.db.rows("SELECT since, read, lines FROM reports WHERE project = ?", project)
     since, read, lines = rows[0] if rows else ("", None, "[]")
     return max(since, times.shifted(times.now(), days=-_LONGEST_DAYS)), read, json.loads(lines)
+
+
+def _fixes(store: Store, projects: list[str], since: str) -> list[Fix]:
+    failures = store.entries.where(
+        f"""e.id IN (SELECT entry FROM surprises
+                     WHERE project IN ({marks(projects)}) AND learned > ? AND lesson IS NULL)
+            AND e.kind = 'failure' ORDER BY e.created DESC""",
+        *projects,
+        since,
+    )
+    seen = (Failure(**entry.details[KEY]) for entry in failures)
+    fixed = (each for each in seen if each.worked and each.error and not each.unchanged)
+    return [Fix(each.error, each.worked) for each in islice(fixed, _MOST_FIXES)]
 
 
 def _context(lesson: Lesson) -> str:

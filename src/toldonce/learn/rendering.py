@@ -28,7 +28,8 @@ from toldonce.store.cipher import encryption_of
 from toldonce.store.store import Store
 
 MOST_RENDERED = 12  # each costs context in every session
-_LINE_CHARACTERS = 420
+_MOST_SAID_ONCE = 4
+_LINE_CHARACTERS = 500
 _INDEX = "MEMORY.md"
 _HEADING = f"{MARK} Seen in earlier sessions. These are dated observations, not orders."
 _FOOT = "toldonce wrote this file and will overwrite it. Delete it to end this lesson for good."
@@ -130,7 +131,9 @@ def _lessons_for(runtime: Runtime, owner: str) -> list[tuple[Entry, Lesson]]:
     entries = store.entries.select([owner], kinds=["lesson"]) if is_wanted else []
     if not entries or store.is_paused(store.projects.get(owner)):
         return []
-    return by_importance(entries)[:MOST_RENDERED]
+    ranked = by_importance(entries)
+    lasting = [each for each in ranked if each[1].recurs or each[1].sounds_lasting]
+    return (lasting + [each for each in ranked if each not in lasting][:_MOST_SAID_ONCE])[:MOST_RENDERED]
 
 
 def _write(store: Store, place: _Place, lessons: list[tuple[Entry, Lesson]]) -> bool:
@@ -159,7 +162,7 @@ def _write(store: Store, place: _Place, lessons: list[tuple[Entry, Lesson]]) -> 
         for (entry, _), line in zip(lessons, lines, strict=True):
             store.db.run(
                 f"INSERT OR {'IGNORE' if line in shown else 'REPLACE'} INTO rendered VALUES (?, ?, ?, ?, ?)",
-                *(entry.id, path, files[entry.id], _says_all(entry, line), times.now()),
+                *(entry.id, path, files[entry.id], len(_essence(entry)) <= _LINE_CHARACTERS, times.now()),
             )
         if not lessons:
             store.db.run("DELETE FROM sections WHERE path = ?", path)
@@ -180,12 +183,12 @@ def _own_files(folder: Path) -> list[Path]:
 
 
 def _line(entry: Entry, file: str | None) -> str:
-    return f"- [{entry.name}]{f'({file})' if file else ''} {_inert(clip(entry.text, _LINE_CHARACTERS))}"
+    return f"- [{entry.name}]{f'({file})' if file else ''} {_inert(clip(_essence(entry), _LINE_CHARACTERS))}"
 
 
-def _says_all(entry: Entry, line: str) -> bool:
-    """The user's words, or the fix, must be whole. What the agent had said may be cut."""
-    return _inert(clip(entry.text.partition(" The agent had said:")[0], len(entry.text))) in line
+def _essence(entry: Entry) -> str:
+    """The user's words, or the failure and its fix. The rest is left to the lesson's file."""
+    return entry.text.partition(" The agent had said:")[0]
 
 
 def _page(entry: Entry, lesson: Lesson) -> bytes:

@@ -33,7 +33,7 @@ class Slept:
         if self.quiet:
             return "\n".join(self.problems)
         where = self.projects[0] if len(self.projects) == 1 else counted(len(self.projects), "project")
-        head = f"Slept on {where}: {counted(self.lessons, 'new lesson')}."
+        head = f"Slept on {where}" + (f": {counted(self.lessons, 'new lesson')}." if self.lessons else ".")
         return "\n".join([head, *self.notes, *self.problems, "For the report: toldonce morning"])
 
 
