@@ -150,11 +150,12 @@ def test_one_client_can_be_wired_past_another_that_is_broken(memory, setup):
 
 
 def test_a_dry_run_shows_the_diff_and_print_the_lines_and_neither_changes_anything(toldonce, home):
-    put(".claude/settings.json", f'{{\n  "key": "{KEY}",\n  "model": "opus"\n}}\n')
+    put(".claude/settings.json", f'{{\n  "key": "{KEY}",\n  "password": "hunter9hunter9"\n}}\n')
     before = snapshot()
     diff = toldonce("setup", "--dry-run").stdout
     assert '+  "hooks": {' in diff
     assert KEY not in diff
+    assert "hunter9" not in diff
     assert "toldonce-hook claude-code || true" in toldonce("setup", "--print").stdout
     assert snapshot() == before
     assert not home.exists()

@@ -1,5 +1,6 @@
 """Wiring the agents on this machine to the memory, and unwiring them."""
 
+import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from toldonce.machine import paths
 from toldonce.machine.paths import shown
 from toldonce.operations.declare import Caller, operation
 from toldonce.store.checkout import find_checkout
+from toldonce.store.redact import redact
 
 if TYPE_CHECKING:
     from toldonce.clients.editing.changes import Change
@@ -155,12 +157,14 @@ def _by_hand(caller: Caller, clients: list[Client], root: Path | None) -> str:
         for client in clients
         for config in client.configs(launch, root)
     ]
-    other = f"# Any other MCP client: the server's command\n{' '.join([*launch.program, 'mcp', '--brief'])}"
+    other = f"# Any other MCP client: the server's entry\n{json.dumps(launch.server('--brief'), ensure_ascii=False)}"
     return "\n\n".join([*blocks, other, "\n".join(["# A client without hooks: for its rules file", *RULE_LINES])])
 
 
 def _diff(changes: list["Change"]) -> str:
-    return "\n".join(change.diff() for change in changes if change.is_needed)
+    """A line that only gains a comma is shown too, and it may hold another server's key."""
+    lines = "\n".join(change.diff() for change in changes if change.is_needed).split("\n")
+    return "\n".join(map(redact, lines))
 
 
 def _changed_files(client: Client, changes: list["Change"]) -> list[str]:
