@@ -154,6 +154,13 @@ def test_another_repository_of_the_same_name_is_not_mixed_in(team, alice, bob):
         bob.team_subscribe()
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_local_server_is_reached_past_any_proxy_setting(team, alice, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        assert alice.team_recall(query="anything").hits == []
+
+
 def test_a_silent_server_does_not_hang_a_tool_and_gets_no_secret(alice, monkeypatch):
     monkeypatch.setattr(team_feed, "RECALL_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:

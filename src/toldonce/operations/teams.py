@@ -105,7 +105,7 @@ def team_leave(caller: Caller) -> Said:
     return Said(f"Left {joined.organisation}. {remark}")
 
 
-@operation()
+@operation("name")
 def team_sync(caller: Caller, name: NameThere = None, corrections: Corrections = False) -> Reports:
     """Send this project's chosen entries to the team, and fetch the team's if it has subscribed.
     From then on the daemon does so by itself."""

@@ -32,7 +32,8 @@ class TeamClient:
             base_url=url,
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
             timeout=httpx2.Timeout(seconds, connect=CONNECT_SECONDS),
-            trust_env=not is_loopback(httpx2.URL(url).host),
+            # A transport of our own keeps HTTP_PROXY out of a local call, and still heeds SSL_CERT_FILE.
+            transport=httpx2.HTTPTransport() if is_loopback(httpx2.URL(url).host) else None,
         )
 
     @classmethod

@@ -43,11 +43,13 @@ def team_feed(store: Store, project: Project, name: str | None) -> Feed:
         else _same_repository(store, project.id, standing) or _named_as_here(store, project, standing)
     )
     if standing.member.projects and place not in standing.member.projects:
-        raise BadInput(f"Your token is limited to {listed(standing.member.projects)}. Say which with --name.")
+        raise BadInput(
+            f"Your token is limited to {listed(standing.member.projects)}. Add one of these names to the command."
+        )
     with store.transaction():
         if feed and feed.place != place:
             feeds.untie(feed)
-        return feeds.tie(project.id, "team", place)
+        return feeds.change(feeds.tie(project.id, "team", place), listening=bool(feed and feed.listening))
 
 
 def drop_team_feeds(runtime: Runtime) -> None:
@@ -77,7 +79,7 @@ def sync_team(runtime: Runtime, feed: Feed, *, corrections: bool = False, deadli
             if not feed.highest and not report.sent:
                 others = listed([each.name for each in standing.projects])
                 report.notes += (
-                    [f"It has no records yet. The team has: {others}; choose with --name."] if others else []
+                    [f"It has no records yet. The team has: {others}. To use one, add its name."] if others else []
                 )
             Feeds(store).note_synced(feed)
     except Unavailable as error:
@@ -124,7 +126,7 @@ def _same_repository(store: Store, project: str, standing: wire.Standing) -> str
 def _named_as_here(store: Store, project: Project, standing: wire.Standing) -> str:
     name = standing.member.projects[0] if len(standing.member.projects) == 1 else project.name
     if any(each.name == name and are_unrelated(marks_of(store, project.id), each.marks) for each in standing.projects):
-        raise Conflict(f"The team's project {name} is another repository. Give this one a name there with --name.")
+        raise Conflict(f"The team's project {name} is another repository. Add a name for this one to the command.")
     return name
 
 

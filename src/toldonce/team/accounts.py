@@ -143,7 +143,7 @@ class Accounts:
         return [AuditEvent(**dict(zip(AuditEvent.model_fields, row, strict=True))) for row in rows]
 
     def _count(self, token: str) -> int:
-        with self._db.writing() as sql:
+        with self._db.counting() as sql:
             rows = sql.rows(
                 """INSERT INTO rates VALUES (?, ?, 1) ON CONFLICT (token_hash) DO UPDATE SET minute = excluded.minute,
                    requests = CASE WHEN rates.minute = excluded.minute THEN rates.requests + 1 ELSE 1 END

@@ -25,6 +25,9 @@ class TeamDatabase(Protocol):
     def writing(self) -> AbstractContextManager[Sql]:
         """One transaction, on disk when the block ends."""
 
+    def counting(self) -> AbstractContextManager[Sql]:
+        """For one statement on `rates`, which a power cut may lose. Every request makes one."""
+
     def holding(self, words: Sequence[str]) -> tuple[str, str]:
         """A query for the `number` in `latest` of rows with all the words, and its one parameter."""
 
@@ -66,6 +69,15 @@ class Sqlite:
     def writing(self) -> Iterator[Sql]:
         with self.reading() as sql, self._writer, self._db.transaction():
             yield sql
+
+    @contextmanager
+    def counting(self) -> Iterator[Sql]:
+        self._db.connection.pragma("synchronous", "normal")
+        try:
+            with self.writing() as sql:
+                yield sql
+        finally:
+            self._db.connection.pragma("synchronous", "full")
 
     def holding(self, words: Sequence[str]) -> tuple[str, str]:
         query = "SELECT rowid AS number FROM search WHERE search MATCH ? ORDER BY rowid DESC"

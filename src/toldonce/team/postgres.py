@@ -58,6 +58,8 @@ class Postgres:
         with self._connection() as connection:
             yield _Session(connection)
 
+    counting = reading  # outside a transaction each statement commits by itself
+
     @contextmanager
     def writing(self) -> Iterator[Sql]:
         with self._connection() as connection, connection.transaction():
