@@ -156,10 +156,11 @@ def test_a_list_that_grows_slides_or_is_edited_stores_each_message_once(memory, 
 def test_a_long_history_is_embedded_in_the_background(memory, runtime, user_home, project, monkeypatch):
     monkeypatch.setattr(ingesting, "_EMBEDDED_AT_ONCE", 2)
     Claude(project).user("The kitten sleeps.").agent("Two.").user("Three.").save(user_home)
-    assert memory.call("ingest").unembedded == 1
+    assert memory.call("ingest").unembedded == 3
     assert turns_of(memory, query="kitten")[-1] == "The kitten sleeps."
-    runtime.store.sessions.db.run("UPDATE jobs SET not_before = ''")
-    run_due_jobs(runtime)
+    for _ in range(2):
+        runtime.store.sessions.db.run("UPDATE jobs SET not_before = ''")
+        run_due_jobs(runtime)
     assert TurnIndex(runtime.store).unembedded() == 0
 
 

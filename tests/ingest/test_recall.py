@@ -64,6 +64,16 @@ def test_talk_does_not_drown_what_was_written(memory, tmp_path):
     assert "turn" not in [hit.kind for hit in memory.recall().hits]
 
 
+def test_a_correction_does_not_repeat_its_turn(memory, tmp_path):
+    ingest_chats(
+        memory, tmp_path, chat("Add httpx.", "I ran pip install.", "No, that's wrong. I told you not to use pip.")
+    )
+    assert memory.recall(query="told you pip", kind="correction").hits
+    kinds = [hit.kind for hit in memory.recall(query="told you pip").hits]
+    assert "turn" in kinds
+    assert "correction" not in kinds
+
+
 def test_turns_are_never_delivered_unasked(memory, agent, tmp_path):
     ingest_chats(memory, tmp_path, chat("The staging database listens on port 5433."))
     assert "5433" not in agent.start() + agent.prompt("Which port does the staging database listen on?")

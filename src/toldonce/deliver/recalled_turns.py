@@ -7,7 +7,7 @@ from heapq import merge
 from typing import TYPE_CHECKING
 
 from toldonce.model import times
-from toldonce.model.entry import Hit
+from toldonce.model.entry import WRITTEN_KINDS, Hit
 from toldonce.model.text import clip, for_model
 from toldonce.runtime import Runtime
 from toldonce.search.analyser import content_terms
@@ -39,12 +39,15 @@ def find_turns(
 
 
 def with_turns(entries: list[Hit], turns: list[Hit], k: int) -> list[Hit]:
-    """Both keep their order. Turns take a third of the places, and those that entries leave free."""
+    """Both keep their order. Turns take a third of the places, and those that written entries leave free."""
+    written = sum(entry.kind in WRITTEN_KINDS for entry in entries)
     distinct = {turn.text: turn for turn in reversed(turns)}
     turns = [turn for turn in turns if distinct[turn.text] is turn]
-    turns = turns[: max(k - len(entries), math.ceil(k * _SHARE_BESIDE_ENTRIES))]
-    if entries:
+    turns = turns[: max(k - written, math.ceil(k * _SHARE_BESIDE_ENTRIES))]
+    if written:
         turns = [replace(turn, score=round(turn.score * _BESIDE_ENTRIES, 4)) for turn in turns]
+    sources = [turn.source for turn in turns]  # a correction only repeats its turn
+    entries = [entry for entry in entries if entry.kind != "correction" or entry.source not in sources]
     return list(merge(entries, turns, key=lambda hit: -hit.score))[:k]
 
 

@@ -87,6 +87,8 @@ class Ingest:
         """Apply the retention, and embed. Returns how many turns are left to the background."""
         if (days := self.runtime.settings.section("ingest", IngestSettings).keep_days) > 0:
             self._turns.expire(times.shifted(times.now(), days=-min(days, 100_000)))
+        if self.counts and embed_most != 0:
+            self.runtime.index.catch_up(self.progress)
         index = TurnIndex(self.runtime.store)
         if not (index.unembedded() or index.model()) or not (embedder := self.runtime.index.embedder):
             return 0
@@ -96,8 +98,6 @@ class Ingest:
             self.warnings.append(f"{error} Until it answers, new turns are found by their words.")
         if left := index.unembedded():
             embed_later(self.runtime)
-        if self.counts:
-            self.runtime.index.catch_up(self.progress)
         return left
 
     def _file(self, path: Path, read: Callable[[Path], bool], *, always: bool) -> None:

@@ -13,7 +13,7 @@ from toldonce.operations.declare import Caller, Said, operation
 if TYPE_CHECKING:
     from toldonce.clients.transcripts.reader import Item
 
-# Of a long history, so many turns are embedded before `ingest` returns, and the rest in the background.
+# A longer history is left to the background, which embeds about so many turns in one job.
 _EMBEDDED_AT_ONCE = 1000
 _WARNINGS_SHOWN = 10
 _LINES = {
@@ -37,7 +37,9 @@ class Ingested:
             if counts := [counted(left.pop(noun), noun) for noun in nouns if noun in left]:
                 lines.append(f"{verb} {', '.join(counts)}.")
         if self.unembedded:
-            lines.append(f"{counted(self.unembedded, 'turn')} await embedding in the background; words find them now.")
+            lines.append(
+                f"Left {counted(self.unembedded, 'turn')} for the daemon, or `toldonce sleep`, to embed. Words find them now."
+            )
         warnings = self.warnings[:_WARNINGS_SHOWN]
         if len(self.warnings) > len(warnings):
             warnings.append(f"And {len(self.warnings) - len(warnings):,} more warnings; --json lists them all.")
@@ -57,6 +59,7 @@ def ingest(
     from toldonce.clients.transcripts.chat import read_chats
     from toldonce.clients.transcripts.surprises import read_events
     from toldonce.learn.ingest import Ingest
+    from toldonce.search.turns_index import TurnIndex
 
     transcripts, chats = _sorted_out(paths or [])
     logs = _checked([*chats, *_files(chat or [])], read_chats) + _checked(_files(events or []), read_events)
@@ -70,7 +73,8 @@ def ingest(
     for done, items in enumerate(logs, 1):
         run.take(items)
         progress("Reading logs", done, len(logs))
-    unembedded = run.finish(embed_most=None if logs else _EMBEDDED_AT_ONCE)
+    is_long = not logs and TurnIndex(caller.store).unembedded() > _EMBEDDED_AT_ONCE
+    unembedded = run.finish(embed_most=0 if is_long else None)
     counts = Counter(run.counts)
     for reason, why in _PASSED_OVER.items():
         if number := counts.pop(reason, 0):
@@ -100,7 +104,7 @@ def embed_turns(caller: Caller) -> Said:
     from toldonce.learn.ingest import Ingest
 
     run = Ingest(caller.runtime, caller.progress)
-    run.finish(embed_most=_EMBEDDED_AT_ONCE * 2)
+    run.finish(embed_most=_EMBEDDED_AT_ONCE)
     return Said("\n".join(run.warnings))
 
 
