@@ -55,9 +55,10 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--size", type=int, default=10_000)
     parser.add_argument("--chats", type=int, default=30)
-    parser.add_argument("--pause", type=float, default=0.1, help="seconds between requests")
+    parser.add_argument("--pause", type=float, default=0.2, help="seconds between requests")
     options = parser.parse_args()
     stage, corpus = built(options.work, options.size), Corpus(time.time_ns())
+    (stage.home / "daemon.log").unlink(missing_ok=True)
     stage.toldonce("daemon", "start")
     timings: dict[str, list[tuple[float, float]]] = defaultdict(list)
     with (
@@ -84,6 +85,8 @@ def main() -> None:
         for _ in range(LONG_HISTORY // 2 + options.chats):
             converse(f"after {LONG_HISTORY} messages" if len(history) >= LONG_HISTORY else "", history)
 
+    if (stage.home / "daemon.log").exists():
+        raise RuntimeError(f"Memory had faults, so the times mean nothing. See {stage.home / 'daemon.log'}.")
     print(f"{options.size:,} entries; milliseconds until the first token\n")
     print(
         "| Request | Calls | Direct | Through the proxy | Added, median | Added, 95th percentile |\n" + "|---" * 6 + "|"

@@ -28,7 +28,6 @@ _DIALECTS = (
     Dialect(re.compile(r"(^|/v1)/messages/?$"), "messages", "system", "text", answers.message, answers.message_stream),
 )
 _SYSTEM_ROLES = ("system", "developer")
-_THOUGHT = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 
 
 def dialect_of(path: str) -> Dialect | None:
@@ -114,9 +113,9 @@ def text_of(content: Any) -> str:
 def gist(message: Json) -> list[Any]:
     """What stays the same when a client resends a message: it may move cache marks, drop thoughts or prune results."""
     content = message.get("content")
-    parts = [message, *(message.get("tool_calls") or []), *(content if isinstance(content, list) else [])]
+    parts = [*(message.get("tool_calls") or ()), *(content if isinstance(content, list) else ()), message]
     calls = [call for part in parts if isinstance(part, dict) and (call := _call_id(part))]
-    text = "" if message.get("role") == "tool" else _THOUGHT.sub("", text_of(content)).strip()
+    text = "" if message.get("role") == "tool" else text_of(content).rpartition("</think>")[2].strip()
     return [message.get("role"), text, calls] if text or calls or message.get("role") == "user" else []
 
 

@@ -23,6 +23,8 @@ from toldonce.runtime import Runtime
 from toldonce.wire import control
 
 PATIENCE_SECONDS = 2.0
+_LULL_SECONDS = 0.1
+_LONGEST_WAIT_SECONDS = 10
 _DAEMON_CHECK_SECONDS = 60
 
 
@@ -37,6 +39,7 @@ class MemoryDesk:
         self._back = ThreadPoolExecutor(1, "toldonce-back")
         self._warned: set[str] = set()
         self._next_daemon_check = 0.0
+        self._last_request = 0.0
 
     def warm(self) -> str:
         """Returns what to call the default project. One that does not exist is an error."""
@@ -44,6 +47,7 @@ class MemoryDesk:
 
     async def consult(self, dialect: Dialect, body: bytes, project: str) -> tuple[Exchange | None, bytes]:
         """The body to send, and the exchange to settle afterwards."""
+        self._last_request = time.monotonic()
         work = self._front.submit(self._consult, dialect, body, project or self._project)
         try:
             return await asyncio.wait_for(asyncio.wrap_future(work), PATIENCE_SECONDS)
@@ -95,7 +99,7 @@ class MemoryDesk:
         try:
             news = exchange.note_answer(_read(exchange.chat.dialect, headers, answer) if headers else None)
             if not news.where.is_paused and news.first < len(news.messages):
-                self._back.submit(self._record, news)
+                self._back.submit(self._record, news, time.monotonic() + _LONGEST_WAIT_SECONDS)
         except Exception:
             self._fault("noting an answer")
 
@@ -104,7 +108,10 @@ class MemoryDesk:
         if not work.cancelled() and (exchange := work.result()[0]):
             self._settle(exchange, None, b"")
 
-    def _record(self, news: News) -> None:
+    def _record(self, news: News, latest: float) -> None:
+        # Learning competes with requests for the interpreter, so it waits for a lull.
+        while (wait := min(self._last_request + _LULL_SECONDS, latest) - time.monotonic()) > 0:
+            time.sleep(wait)
         try:
             if steps := news.steps():
                 project = news.where.project or self._runtime.store.projects.ensure(news.where.folder)
