@@ -4,13 +4,14 @@ import random
 import shutil
 
 import pytest
+from pydantic import RootModel
 
 from tests.learning.history import fail, let_pass
 from tests.share.people import SECRET, plant
 from tests.support import UV_RULE, files_holding, git, make_repository, names_in
 from toldonce.errors import BadInput, Conflict, Refused
 from toldonce.learn.noted import learn_noted
-from toldonce.model.entry import Content
+from toldonce.model.entry import CONTENT_FIELDS, Content
 from toldonce.share.nightly import sync_all
 from toldonce.share.records import Record
 from toldonce.share.signed import Signed
@@ -121,6 +122,38 @@ def test_a_forged_or_altered_record_is_not_heard(alice, bob, person, shared):
     assert bob.names() == []
     exchange(shared, alice, bob)
     assert bob.entry("queue").text == "About queue."
+
+
+def test_no_signed_nonsense_stops_a_sync_or_a_briefing(alice, bob, shared):
+    alice.offer("cause", kind="task", when=["a cue"], due="2026-01-01", remind_from="2026-01-01", remind_days=3)
+    alice.offer("effect", links=[{"type": "grew_from", "to": "cause", "weight": 1}])
+    alice.revise(name="cause", why="edited")
+    exchange(shared, alice, bob)
+    (path,) = files_holding(shared, "About cause")
+    sound, chance = json.loads(json.loads(path.read_text())["body"]), random.Random(1)
+    odd = [None, "", "0" * 32, sound["entry"], -1, 2**31, 10**30, 0.5, True, [], {}, [[]], {"a": 1}, "lesson", "\0"]
+    odd += ["2999-12-31T23:59:59.999999Z", "0001-01-01", "9999-12-31", ["0" * 32, "1" * 32], "global", "{a,b"]
+
+    def slots(value):
+        for key, inner in enumerate(value) if isinstance(value, list) else value.items():
+            yield value, key
+            yield from slots(inner) if isinstance(inner, list | dict) else ()
+
+    alice.offer("afterwards")
+    alice.sync(shared)
+    for number in range(400):
+        entry = sound["entry"] if number < 40 else f"{number // 4:032x}"
+        body = json.loads(json.dumps(sound).replace(sound["entry"], entry))
+        history = body["graph"]["entries"][0]
+        (version,) = history["versions"]
+        stamps, version["id"] = history["stamps"][version["id"]], f"{number:032x}"
+        history["stamps"] = {version["id"]: stamps}
+        holder, key = chance.choice([*slots(body), *((version["content"], field) for field in CONTENT_FIELDS)])
+        holder[key] = chance.choice(odd)
+        (path.parent / f"{number}.json").write_bytes(Signed.of(alice.identity, "record", RootModel(body)).line())
+    report = bob.sync(shared)
+    assert "afterwards" in report.added and report.changed and report.skipped
+    assert "[afterwards]" in bob.recall(query="afterwards").render() and bob.context().text and bob.list().render()
 
 
 def test_strange_files_do_no_harm(alice, bob, shared):

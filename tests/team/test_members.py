@@ -14,6 +14,7 @@ from toldonce.share import team_feed
 from toldonce.share.membership import Membership, save_membership
 from toldonce.share.nightly import sync_all
 from toldonce.share.team_client import TeamClient
+from toldonce.team import ledger
 
 
 def follow(person, line):
@@ -142,6 +143,24 @@ def test_a_reader_listens_and_a_revoked_member_is_told(team, alice, person):
     with pytest.raises(Refused, match="revoked"):
         carol.team_recall(query="queue")
     assert "revoke carol-c#" in alice.team_audit().render()
+
+
+def test_an_entry_that_the_server_refuses_holds_up_no_other(team, alice, monkeypatch):
+    monkeypatch.setattr(ledger, "secrets_of", lambda history: ["new-kind"] * ("third" in repr(history)))
+    for name in ("first", "second", "third", "fourth"):
+        alice.offer(name)
+    report = alice.team_sync().reports[0]
+    assert sorted(report.sent) == ["first", "fourth", "second"]
+    assert ["[third]" in each and "new-kind" in each for each in report.refused] == [True]
+
+
+def test_copies_of_one_template_are_two_projects(team, alice, bob):
+    for each in (alice, bob):
+        git(each.folder, "remote", "set-url", "origin", f"https://example.invalid/{each.name}.git")
+        each.offer(f"by-{each.name}")
+        each.team_subscribe()
+    assert bob.names() == ["by-bob"]
+    assert len(alice.team_status().data["projects"]) == 2
 
 
 def test_another_repository_of_the_same_name_is_not_mixed_in(team, alice, bob):

@@ -1,7 +1,7 @@
 """Signed records: what one memory says of one entry, in a folder, a file or on a team server."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -72,7 +72,10 @@ def marks_of(store: Store, project: str) -> list[str]:
     return [f"{each.split(':')[0]}:{hashlib.sha256(each.encode()).hexdigest()[:16]}" for each in aliases[:_MOST_MARKS]]
 
 
-def are_unrelated(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+def has_remote(marks: Collection[str]) -> bool:
+    return any(mark.startswith("remote:") for mark in marks)
+
+
+def are_unrelated(ours: Collection[str], theirs: Collection[str]) -> bool:
     """Only when both have a remote is it sure: a plain folder or an unpushed copy may be the same project."""
-    have_remotes = all(any(mark.startswith("remote:") for mark in marks) for marks in (ours, theirs))
-    return have_remotes and not set(ours) & set(theirs)
+    return has_remote(ours) and has_remote(theirs) and not set(ours) & set(theirs)

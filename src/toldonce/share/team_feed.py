@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +17,7 @@ from toldonce.share.feeds import Feed, Feeds, Synced, listed, one_sync_at_a_time
 from toldonce.share.hearing import Listener, hear_anew, stop_hearing
 from toldonce.share.identity import label
 from toldonce.share.peers import Peer, Peers
-from toldonce.share.records import are_unrelated, marks_of, opened
+from toldonce.share.records import are_unrelated, has_remote, marks_of, opened
 from toldonce.share.speaking import Speaker, Statement
 from toldonce.share.team_client import TeamClient
 from toldonce.store.redact import redact
@@ -37,15 +38,9 @@ def team_feed(store: Store, project: Project, name: str | None) -> Feed:
         return feed
     with TeamClient.of(store) as client:
         standing = client.call("GET", "/v1/me", wire.Standing)
-    place = (
-        slug(name)
-        if name
-        else _same_repository(store, project.id, standing) or _named_as_here(store, project, standing)
-    )
-    if standing.member.projects and place not in standing.member.projects:
-        raise BadInput(
-            f"Your token is limited to {listed(standing.member.projects)}. Add one of these names to the command."
-        )
+    place = slug(name or "") or _same_repository(store, project.id, standing) or _by_name(store, project, standing)
+    if (limits := standing.member.projects) and place not in limits:
+        raise BadInput(f"Your token is limited to {listed(limits)}. Add one of these names to the command.")
     with store.transaction():
         if feed and feed.place != place:
             feeds.untie(feed)
@@ -76,11 +71,9 @@ def sync_team(runtime: Runtime, feed: Feed, *, corrections: bool = False, deadli
                 _publish(store, client, feed, report, corrections, deadline)
             elif queued(store, feed):
                 report.notes.append("You are a reader, so your chosen entries were not sent.")
-            if not feed.highest and not report.sent:
+            if standing.projects and not (feed.highest or report.sent):
                 others = listed([each.name for each in standing.projects])
-                report.notes += (
-                    [f"It has no records yet. The team has: {others}. To use one, add its name."] if others else []
-                )
+                report.notes.append(f"It has no records yet. The team has: {others}. To use one, add its name.")
             Feeds(store).note_synced(feed)
     except Unavailable as error:
         waiting = counted(queued(store, feed), "change")
@@ -89,10 +82,9 @@ def sync_team(runtime: Runtime, feed: Feed, *, corrections: bool = False, deadli
 
 
 def search_team(store: Store, query: str, k: int) -> list[Hit]:
+    question = wire.Question(query=redact(query)[: wire.QUERY_CHARACTERS], k=k)
     with TeamClient.of(store, seconds=RECALL_SECONDS) as client:
-        matches = client.call(
-            "POST", "/v1/search", wire.Matches, wire.Question(query=redact(query)[: wire.QUERY_CHARACTERS], k=k)
-        )
+        matches = client.call("POST", "/v1/search", wire.Matches, question)
     hits = []
     for match in matches.hits:
         peer = Peers(store).find(match.record.signer)
@@ -116,14 +108,18 @@ def search_team(store: Store, query: str, k: int) -> list[Hit]:
 
 
 def _same_repository(store: Store, project: str, standing: wire.Standing) -> str | None:
-    """Copies of a template share a root commit, so a remote counts first."""
+    """A root commit counts only where a remote cannot: copies of a template share one."""
     marks = set(marks_of(store, project))
-    related = [each for each in standing.projects if marks & set(each.marks)]
-    related.sort(key=lambda each: min(marks & set(each.marks)).startswith("root:"))
-    return related[0].name if related else None
+    for sort in ("remote:", "root:"):
+        for each in standing.projects:
+            if any(mark.startswith(sort) for mark in marks & set(each.marks)) and (
+                sort == "remote:" or not (has_remote(marks) and has_remote(each.marks))
+            ):
+                return each.name
+    return None
 
 
-def _named_as_here(store: Store, project: Project, standing: wire.Standing) -> str:
+def _by_name(store: Store, project: Project, standing: wire.Standing) -> str:
     name = standing.member.projects[0] if len(standing.member.projects) == 1 else project.name
     if any(each.name == name and are_unrelated(marks_of(store, project.id), each.marks) for each in standing.projects):
         raise Conflict(f"The team's project {name} is another repository. Add a name for this one to the command.")
@@ -158,14 +154,21 @@ def _pull(runtime: Runtime, client: TeamClient, feed: Feed, report: Synced, dead
 
 def _publish(store: Store, client: TeamClient, feed: Feed, report: Synced, corrections: bool, deadline: float) -> None:
     speaker = Speaker(store, feed, report)
-    for batch in _batches(speaker.due(corrections=corrections)):
-        if time.monotonic() > deadline:
-            return
-        speaker.begin(batch)
+    batches = deque(_batches(speaker.due(corrections=corrections)))
+    while batches and time.monotonic() < deadline:
+        speaker.begin(batch := batches.popleft())
         body = wire.Batch(records=[statement.signed for statement in batch])
-        acknowledged = client.call("POST", f"/v1/projects/{feed.place}/records", wire.Acknowledged, body)
-        speaker.finish(batch)
-        Feeds(store).change(feed, highest=acknowledged.sequence)
+        try:
+            acknowledged = client.call("POST", f"/v1/projects/{feed.place}/records", wire.Acknowledged, body)
+        except BadInput as error:
+            # The server takes all of a batch or none, and one entry that it refuses must not hold up the rest.
+            if len(batch) > 1:
+                batches += [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
+            else:
+                report.refused.append(f"[{batch[0].name or batch[0].record.entry}] {error}")
+        else:
+            speaker.finish(batch)
+            Feeds(store).change(feed, highest=acknowledged.sequence)
 
 
 def _batches(statements: list[Statement]) -> Iterator[list[Statement]]:
