@@ -146,6 +146,11 @@ def test_steps_stay_together_and_numbered_rules_do_not(memory, write):
     assert memory.call("import", path=write("GEMINI.md", text)).added == 3
 
 
+def test_an_oversized_file_is_refused(memory, write):
+    with pytest.raises(BadInput, match="too many"):
+        memory.call("import", path=write("AGENTS.md", "- Rule\n" * 200_000))
+
+
 def test_a_file_of_plain_lines_has_a_rule_on_each(memory, write):
     assert memory.call("import", path=write(".cursorrules", "Use tabs\nNever use var\nWrite tests first\n")).added == 3
 

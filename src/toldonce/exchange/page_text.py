@@ -136,10 +136,10 @@ def read(document: Document) -> Page:
 def split_body(body: str, heading: re.Pattern[str]) -> dict[str, str]:
     """The text under each heading, by its title in lower case. What comes before the first is under ""."""
     pieces = ["", *heading.split(body)]
-    parts: dict[str, str] = {}
+    parts: dict[str, list[str]] = {}
     for title, text in zip(pieces[::2], pieces[1::2], strict=True):
-        parts[title.lower()] = f"{parts.get(title.lower(), '')}\n\n{text.strip()}".strip()
-    return parts
+        parts.setdefault(title.lower(), []).append(text.strip())
+    return {title: "\n\n".join(filter(None, texts)) for title, texts in parts.items()}
 
 
 def _escaped(text: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from toldonce.errors import TooLarge
 from toldonce.exchange.cues import Cues, infer_cues
 from toldonce.exchange.documents import Document
 from toldonce.exchange.drafts import Draft, draft
@@ -12,6 +13,7 @@ from toldonce.model import limits
 from toldonce.model.entry import Content
 from toldonce.model.text import clip, slug
 
+MOST_CHARACTERS = 1_000_000
 INCLUDE = re.compile(r"^@(\S+\.md)[ \t]*$", re.MULTILINE)
 _NAMES = ("agents.md", "agents.override.md", "claude.md", "claude.local.md", "gemini.md", ".cursorrules")
 _FOLDERS = re.compile(r"(?:^|/)(?:\.(?:cursor|claude)/rules/|\.github/(?:copilot-instructions\.md|instructions/))")
@@ -32,6 +34,8 @@ def is_rules_file(path: str) -> bool:
 
 
 def rules_in(document: Document) -> Iterator[Draft]:
+    if len(document.body) > MOST_CHARACTERS:
+        raise TooLarge(f"{document.shown} has more than {MOST_CHARACTERS:,} characters, too many for a file of rules.")
     always = document.flag("alwaysapply")
     globs = [] if always else [each for key in ("globs", "paths", "applyto") for each in document.items(key)]
     globs = [each for each in globs if each.strip("*/")]
