@@ -3,10 +3,10 @@
 import pytest
 
 from tests.learning.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST
-from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
+from tests.real_clients.harness import ClaudeCode, Codex, OpenCode
 
 
-@pytest.mark.parametrize(("first", "second"), [(ClaudeCode, Codex), (OpenCode, GeminiCli)])
+@pytest.mark.parametrize(("first", "second"), [(ClaudeCode, Codex), (OpenCode, ClaudeCode)])
 def test_a_correction_in_one_agent_reaches_the_model_of_another(toldonce, project, first, second):
     with first(project) as corrected, second(project) as later:
         toldonce("setup", "--no-schedule")

@@ -60,7 +60,7 @@ def test_a_lesson_is_silent_elsewhere_holds_nothing_and_comes_once(runtime, proj
     assert names_in(later.start()) == []
     for text in ("add a discount column to the orders", "profile the build", "ok", "update the readme"):
         assert later.prompt(text) == ""
-    assert not later.is_held("pip install requests")
+    assert not Agent(runtime, project).is_held("pip install requests")
     assert names_in(later.prompt(SIMILAR_REQUEST))
     assert later.prompt(SIMILAR_REQUEST) == ""
 

@@ -44,8 +44,8 @@ def judge(
         return Verdict(True, True, 1.0)
     weights = weights or trained()
     signs = signs_of(remark.text, remark.agent)
-    # Neither is likely to correct an agent, unless it lays down what should hold from now on.
-    is_doubtful = remark.opening or remark.among_people
+    # A first prompt corrects nothing, unless it lays down what should hold from now on.
+    is_doubtful = remark.among_people or (remark.opening and not sounds_lasting(remark.text))
     shift = _INTERRUPTING * remark.interrupts + _DOUBTFUL * is_doubtful
     model = weights["words"]
     odds = _odds(model, signs) + shift
