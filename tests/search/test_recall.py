@@ -7,7 +7,7 @@ from toldonce import Memory
 NOTES = {
     "leak": "Нашли утечку памяти в воркере.",
     "leak-again": "Причина в утечке соединений.",
-    "cache": "先清理缓存再运行pytest",
+    "chinese": "先清理缓存再运行pytest",
     "deadlock": "这里曾经出现死锁",
     "japanese": "デプロイの前にキャッシュを消すこと",
     "camel": "Every request carries a userId header.",
@@ -20,7 +20,7 @@ def test_words_are_found_in_any_form_and_alphabet(either_way, memory):
     note(memory, **NOTES)
     assert set(found(memory, "утечк")) == set(found(memory, "утечка")) == {"leak", "leak-again"}
     wanted = {
-        "缓存": "cache", "pytest": "cache", "锁": "deadlock", "キャッシュ": "japanese", "user_id": "camel",
+        "缓存": "chinese", "pytest": "chinese", "锁": "deadlock", "キャッシュ": "japanese", "user_id": "camel",
         "USERID": "camel", "postg": "postgres", "don't": "flags", "--no-cache": "flags", "C++": "flags",
         "a/b.py:7": "flags",
     }  # fmt: skip
@@ -66,7 +66,7 @@ def test_filters_apply_before_the_cut(either_way, memory, runtime, project, home
 
 @pytest.mark.parametrize("query", ["zeppelin", "airship hangar"])
 def test_a_long_document_is_found_by_any_part(memory, query):
-    filler = " ".join(f"Clause {n} sets out how invoices are numbered." for n in range(150))
+    filler = "\n\n".join(f"Clause {n} sets out how invoices are numbered. " * 5 for n in range(30))
     ending = "\n\nThe zeppelin is moored overnight in the big shed at the airfield, away from the wind."
     memory.remember(kind="document", name="contract", text=filler + ending)
     note(memory, **NOTES)

@@ -23,13 +23,26 @@ SMALL_SHELF = 300
 
 _REQUEST_TERMS, _ACTION_TERMS = 96, 40
 _TRAIL_TERMS, _TRAIL_CUES = 48, 16
-_BY_MEANING, _BY_WORDS, _BY_CUES = 20, 12, 24
-_POSTINGS = 600
 _REQUESTS_KEPT = 32
 _POWER = 1.5  # a second shared word adds less than the first
 _USUAL_REQUEST, _USUAL_ENTRY = 24, 80  # in terms; longer ones share more words by chance
 _USUAL_POOL = 30
 _UNCROWDED = 8  # a cue that more entries match says less about each
+
+
+class _Reach(NamedTuple):
+    """How many candidates each way of finding them gives. These bound a hook's time."""
+
+    by_meaning: int
+    by_words: int
+    by_action: int
+    postings: int
+    by_cues: int
+    kept_for_actions: int  # of those that the request found
+
+
+# In a large pool only a strong likeness can be over the bar, and that is found with fewer tries.
+_IN_A_SMALL_POOL, _IN_A_LARGE_POOL = _Reach(20, 12, 12, 600, 24, 32), _Reach(14, 8, 4, 400, 8, 8)
 
 
 class Evidence(NamedTuple):
@@ -112,7 +125,8 @@ class _Pool:
 
     def __init__(self, lookup: Lookup) -> None:
         self.size = lookup.size
-        self.own: list[int] = []  # the cards that the request found by itself
+        self.reach = _IN_A_SMALL_POOL if lookup.shelves[0].size <= SMALL_SHELF else _IN_A_LARGE_POOL
+        self.own: list[int] = []  # the cards that the request found by itself, the likeliest first
         self._counts: dict[str, int] = {}  # 0 for a term that no entry holds
         self._candidates: dict[int, _Candidate] = {}
 
@@ -127,8 +141,19 @@ class _Pool:
         dilution = min(_USUAL_POOL / self.size, 1) ** 0.5
         return {term: _plain_weight(term) / (1 + (count - 1) * dilution) ** 0.4 for term, count in counts.items()}
 
-    def by_words(self, lookup: Lookup, counts: Mapping[str, int]) -> list[int]:
-        return lookup.by_words(self.weigh(counts), counts, _BY_WORDS, _POSTINGS) if counts else []
+    def by_words(self, lookup: Lookup, counts: Mapping[str, int], most: int) -> list[int]:
+        return lookup.by_words(self.weigh(counts), counts, most, self.reach.postings) if counts else []
+
+    def meet(self, lookup: Lookup, terms: list[str], meaning: Meaning | None) -> None:
+        counts = self.count(lookup, terms)
+        numbers, weights = self.by_words(lookup, counts, self.reach.by_words), self.weigh(counts)
+        if meaning:
+            numbers += lookup.by_meaning(meaning.vector, self.reach.by_meaning, quickly=True)
+        promise = {
+            number: 10 * (each.meaning or 0) + _added(weights, each.terms.intersection(weights))
+            for number, each in self.load(lookup, numbers, meaning).items()
+        }
+        self.own = sorted(promise, key=lambda number: -promise[number])
 
     def load(self, lookup: Lookup, numbers: Sequence[int], meaning: Meaning | None) -> dict[int, _Candidate]:
         if new := {number for number in numbers if number not in self._candidates}:
@@ -152,9 +177,7 @@ class _Request:
         gist = topic.gist(text, self.pools[0].count(lookups[0], self.terms))
         self.meaning = lookups[0].meaning(gist) if topic.has_substance(gist) else None
         for pool, lookup in zip(self.pools, lookups, strict=True):
-            pool.own = pool.by_words(lookup, pool.count(lookup, self.terms))
-            if self.meaning:
-                pool.own += lookup.by_meaning(self.meaning.vector, _BY_MEANING, quickly=True)
+            pool.meet(lookup, self.terms, self.meaning)
 
 
 class _Requests:
@@ -194,20 +217,22 @@ def gather(runtime: Runtime, whole: Lookup, situation: Situation, asked: str) ->
     for pool, lookup in zip(request.pools, lookups, strict=True):
         weights = pool.weigh(pool.count(lookup, [*request.terms, *earlier, *acted]))
         acted_counts, key_counts = pool.count(lookup, acted), pool.count(lookup, keys)
-        under_keys = lookup.by_keys(key_counts, _BY_CUES) if key_counts else []
-        numbers = [*pool.own, *under_keys, *map(int, cued), *pool.by_words(lookup, acted_counts)]
-        candidates = pool.load(lookup, numbers, request.meaning)
+        under_keys = lookup.by_keys(key_counts, pool.reach.by_cues) if key_counts else []
+        by_action = pool.by_words(lookup, acted_counts, pool.reach.by_action)
+        candidates = pool.load(lookup, [*pool.own, *under_keys, *map(int, cued), *by_action], request.meaning)
         matched = _matching_cues(situation, candidates) if key_counts else {}
         # Past the bound on candidates, the matches among those tried stand for the rest.
-        rivals = round(len(matched) * max(sum(key_counts.values()) / _BY_CUES, 1))
+        rivals = round(len(matched) * max(sum(key_counts.values()) / pool.reach.by_cues, 1))
         for number in matched:
             strengths, which = list(cued.pop(str(number), (0.0, 0.0))), 0 if situation.path else 1
             strengths[which] = max(strengths[which], round(min(_UNCROWDED / rivals, 1) ** 0.25, 2))
             cued[str(number)] = strengths
         words = _Words(weights, request.terms, frozenset(written).intersection(weights), pairs)
+        kept = {*pool.own[: pool.reach.kept_for_actions if is_action else None], *map(int, cued), *by_action}
         found += [
             each.evidence(words, cued.get(str(number), (0.0, 0.0)), matched.get(number), rivals, pool.size)
             for number, each in candidates.items()
+            if number in kept
         ]
         known |= acted_counts
     trail["actions"] = trail.get("actions", 0) + 1
@@ -231,7 +256,7 @@ def _keys(situation: Situation) -> list[str]:
 
 def _matching_cues(situation: Situation, candidates: Mapping[int, _Candidate]) -> dict[int, str]:
     if path := situation.path:
-        cues = {number: matching_glob(lines(each.card.paths), path) for number, each in candidates.items()}
+        cues = {n: each.card.paths and matching_glob(lines(each.card.paths), path) for n, each in candidates.items()}
     else:
         commands = with_inner(simple_commands(situation.command or "")[:32])
         cues = {number: matching_command(lines(each.card.commands), commands) for number, each in candidates.items()}

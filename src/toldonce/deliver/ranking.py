@@ -56,13 +56,15 @@ def judge(runtime: Runtime, situation: Situation, seen: Set[str], *, explain: bo
     scored = _scored(found, situation)
     sure = _sure_matches([each for _, each in scored], situation, request)
     asks = situation.moment != "hand_back" and topic.only_asks(request)
+    changes = situation.edits or (situation.moment == "command" and not topic.only_looks(situation.command or ""))
     judged: list[Judgement] = []
     for score, each in scored:
-        speaks = each.entry in sure or (
-            _is_grounded(each, situation) and (score > _bar(each, situation, asks) or each.closest > _ALL_BUT_QUOTED)
-        )
+        is_over = score > _bar(each, situation, changes=changes, asks=asks) or each.closest > _ALL_BUT_QUOTED
+        speaks = each.entry in sure or (is_over and _is_grounded(each, situation))
         if each.entry not in seen and (speaks or explain):
-            judged.append(Judgement(each.entry, score, speaks, _why(runtime if len(judged) < 3 else None, each)))
+            judged.append(
+                Judgement(each.entry, score, speaks, _why(runtime if len(judged) < 3 and not each.cue else None, each))
+            )
     return judged
 
 
@@ -112,14 +114,14 @@ def _crowding(each: Evidence) -> float:
     return 0.0 if each.path or each.command else math.log(max(each.among / SMALL_SHELF, 1))
 
 
-def _bar(each: Evidence, situation: Situation, asks: bool) -> float:
+def _bar(each: Evidence, situation: Situation, *, changes: bool, asks: bool) -> float:
     if situation.moment == "failure":
         return _BAR_AT_A_FAILURE
     if each.cue:
         return _BAR_AT_A_CHANGE
     # Every action is one more chance for a weak match, so the bar creeps up over a long task.
     creep = 0.3 * math.log(max(situation.trail.get("actions", 0) / _USUAL_ACTIONS, 1)) if situation.is_action else 0
-    if situation.edits or (situation.moment == "command" and not topic.only_looks(situation.command or "")):
+    if changes:
         return _BAR_AT_A_CHANGE + creep
     # A question is the very moment for a decision or a fact, but seldom for a rule.
     bar = _BAR_OF_A_RULE_AT_A_QUESTION if asks and each.kind == "rule" else _BAR_AT_A_REQUEST

@@ -20,6 +20,7 @@ _SMALL_TALK = frozenset(
 # Words of nearly every request and rule, which a small store cannot tell from rare ones.
 COMMON_TERMS = _SMALL_TALK | frozenset(
     terms("""
+        aren't can't couldn't didn't doesn't don't hasn't haven't isn't shouldn't wasn't won't
         add always avoid change code create day etc every file find fix get give help instead know make many must need
         never new people prefer project put run say see set show something start take tell time today use want write
         без всегда добавь добавить используй надо никогда нужно сделай сделать только 不要 使用 需要 必须 我想
@@ -34,8 +35,10 @@ _ASKS = re.compile(
         |.*[?？]\W*$""",
     re.IGNORECASE | re.VERBOSE,
 )
+# A question of this sort is a request, or asks how things are done here.
 _WANTS_IT_DONE = re.compile(
     r"\b(?:(?:can|could|would|will|shall|should|may) (?:you(?! (?:explain|tell|pick|say|remind|walk))|we|i)|let's|"
+    r"(?:do|are) we|our|conventions?|polic(?:y|ies)|(?:supposed|allowed|ok|okay|fine) to|"
     r"how (?:do|would) (?:i|we|you)|how (?:to|about)|what about|why (?:not|don't)|mind \w+ing|можешь|можно|давай)\b",
     re.IGNORECASE,
 )
@@ -46,8 +49,9 @@ _ERROR_LINE = re.compile(
     re.IGNORECASE,
 )
 _LOOKING = frozenset(
-    "ag awk bat cat cd cut echo fd file find grep head jq less ls nl printf pwd rg sed sort stat tail tree uniq wc which".split()
-)
+    ("awk", "bat", "cat", "cd", "cut", "echo", "fd", "find", "grep", "head", "jq", "less", "ls", "nl", "printf", "pwd",
+     "rg", "sed", "sort", "stat", "tail", "tree", "uniq", "wc", "which")
+)  # fmt: skip
 _GIT_LOOKING = frozenset(map(Word, ("blame", "diff", "grep", "log", "ls-files", "show", "status")))
 _OPENING_WORDS, _CLOSING_WORDS = 22, 10
 _ERROR_LINES = 4
@@ -63,7 +67,7 @@ def latest_request(prompts: Sequence[str]) -> str:
 
 
 def only_asks(prompt: str) -> bool:
-    """Whether a prompt wants something explained, and nothing done."""
+    """Whether a prompt wants the code explained, and nothing done."""
     sentences = [each.strip() for each in _SENTENCE_END.split(prompt[:1200]) if has_substance(each)]
     asking = [bool(_ASKS.match(each)) for each in sentences]
     rest_is_aside = all(asks or _ASIDE.match(each) for each, asks in zip(sentences, asking, strict=True))

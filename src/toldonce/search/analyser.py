@@ -27,12 +27,11 @@ _STEMMERS = {name: Stemmer.Stemmer(name, 0) for name in ("english", "russian", "
 _STEMMING = threading.Lock()  # a stemmer keeps state
 
 _FILLERS = """
-    a about after again all also am an and any are aren't as at be because been before being both but by can can't
-    could couldn't did didn't do does doesn't doing don't each for from had has hasn't have haven't having he her here
-    him his how i if in into is isn't it its just me more most my no nor not of off on once only onto or other our out
-    over own please same she should shouldn't so some such than that the their them then there these they this those
-    through to too until up us very via was wasn't we were what when where whether which while who whom why will with
-    won't would you your ok okay thanks thank yes yeah hi hello hey let
+    a about after again all also am an and any are as at be because been before being both but by can could did do does
+    doing each for from had has have having he her here him his how i if in into is it its just me more most my no nor
+    not of off on once only onto or other our out over own please same she should so some such than that the their them
+    then there these they this those through to too until up us very via was we were what when where whether which while
+    who whom why will with would you your ok okay thanks thank yes yeah hi hello hey let
     а бы был была были было в вы где да для до его ее если есть же за и из или их к как когда ли мне мы на над не нет
     но о об он она они от по под пожалуйста почему при с со спасибо так то ты у уже что чтобы это этот я
     aber auf bitte danke das dem den der des ein eine einen für ich ist mit nicht oder sie und von wir zu

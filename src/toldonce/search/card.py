@@ -15,9 +15,10 @@ EDITION = f"{analyser.EDITION}.1"
 PATH_KEY, COMMAND_KEY = "/", "$"
 
 _ORDERED_TERMS = 600
-_PASSAGE = re.compile(r"\S.{0,639}(?:\Z|[.!?。]\s|\n\n)|\S.{0,639}\s|\S.{0,639}", re.DOTALL)
-_MOST_PASSAGES = 400
-_MOST_SITUATIONS = 24
+# Up to 640 characters, ending where it best can: with a paragraph, the text, a sentence or a word.
+_PASSAGE = re.compile(r"\S(?:.{160,639}?\n\s*\n|.{0,639}\Z|.{160,639}(?:[.!?]\s|。)|.{160,639}\s|.{0,639})", re.DOTALL)
+_PASSAGE_CHARACTERS, _MOST_PASSAGES = 640, 400
+MOST_SITUATIONS = 24
 _USUAL_LENGTH, _LONGEST_LENGTH = 30, 200
 
 
@@ -59,8 +60,8 @@ def card_of(entry: Entry) -> Card:
         id=entry.id,
         kind=entry.kind,
         words=" ".join([*terms[:_ORDERED_TERMS], *dict.fromkeys(terms[_ORDERED_TERMS:])]),
-        situations="".join(f"{each}\n" for each in situations[:_MOST_SITUATIONS]),
-        labels=" ".join(dict.fromkeys([*labels, *" ".join(situations[_MOST_SITUATIONS:]).split()])),
+        situations="".join(f"{each}\n" for each in situations[:MOST_SITUATIONS]),
+        labels=" ".join(dict.fromkeys([*labels, *" ".join(situations[MOST_SITUATIONS:]).split()])),
         paths=_joined(entry.paths),
         commands=_joined(commands),
     )
@@ -68,8 +69,9 @@ def card_of(entry: Entry) -> Card:
 
 def pieces(entry: Entry) -> list[str]:
     """What is embedded: the text in passages, spread evenly over a very long one, then each `when` cue."""
-    passages = _PASSAGE.findall(" ".join(filter(None, [entry.text, entry.why, entry.answer]))) or [entry.name]
-    return [*passages[:: -(-len(passages) // _MOST_PASSAGES)], *entry.when[:_MOST_SITUATIONS]]
+    text = " ".join(filter(None, [entry.text, entry.why, entry.answer]))
+    passages = (len(text) > _PASSAGE_CHARACTERS and _PASSAGE.findall(text)) or [text]
+    return [*passages[:: -(-len(passages) // _MOST_PASSAGES)], *entry.when[:MOST_SITUATIONS]]
 
 
 def saturation(count: int, length: int) -> float:

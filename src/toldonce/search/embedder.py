@@ -22,8 +22,8 @@ QUERY_TOKENS = 64  # the model's time grows with each token, and a hook waits fo
 _CHARACTERS_A_TOKEN = 8
 _THREADS = 2
 _ONE_LANGUAGE_TOKENS = 60_000
-_TRUST_IN_STRANGE_WORDS = 0.6
-_PLAIN_WORD = re.compile(r"[^\W\d_]{2,}")
+_TRUST_IN_STRANGE_WORDS = 0.5
+_PLAIN_WORD = re.compile(r"[^\W\d_]+")
 _BULK_TEXTS = 512
 _BATCH_TOKENS = 256
 _ENDPOINT_BATCH = 64
@@ -108,7 +108,12 @@ class OnnxEmbedder(Embedder):
         unknown = [word for word in words if self._tokenizer.token_to_id(word.lower()) is None]
         if sum(len(word) for word in unknown if max(word) > "\u024f") * 3 > sum(map(len, words)):
             return 0.0
-        return _TRUST_IN_STRANGE_WORDS if len(unknown) > 0.6 * len(words) else 1.0
+        if len(unknown) <= 0.55 * len(words):
+            return 1.0
+        # A few unknown words are jargon if they break into long pieces, and nonsense if into letters.
+        pieces = self._tokenizer.encode_batch([" ".join(unknown)], padding=None, add_special_tokens=False)[0].ids
+        is_jargon = len(words) < 4 and sum(map(len, unknown)) >= 2.3 * len(pieces)
+        return 1.0 if is_jargon else _TRUST_IN_STRANGE_WORDS
 
     def _encode(self, texts: list[str], tokens: int) -> Vectors:
         encodable = [text.encode(errors="replace").decode() for text in texts]

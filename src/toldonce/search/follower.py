@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from toldonce.search.card import EDITION, pieces
+from toldonce.search.card import EDITION, MOST_SITUATIONS, pieces
 from toldonce.search.catalogue import Catalogue, Facts, Filing, edition
 from toldonce.search.lookup import Shelf
 from toldonce.search.models import Progress
@@ -67,16 +67,18 @@ class Follower:
         cards = "SELECT cards.id, number, edition FROM json_each(?) CROSS JOIN cards ON number = value"
         filed = {entry_id: rest for entry_id, *rest in self._db.rows(cards, json.dumps(numbers))}
         texts: dict[int, list[str]] = {}
+        cues: dict[int, int] = {}
         for entry in self._store.entries.many(filed):
             number, filed_edition = filed[entry.id]
             own = pieces(entry)
             size = sum(map(len, own))
             if filed_edition == edition(entry.version_id, entry.project, entry.name) and size <= characters:
-                texts[number], characters = own, characters - size
+                texts[number], cues[number] = own, min(len(entry.when), MOST_SITUATIONS)
+                characters -= size
         if texts:
             vectors, start, embedded = embedder.embed([text for own in texts.values() for text in own]), 0, []
             for number, own in texts.items():
-                embedded.append((number, *pack(vectors[start : (start := start + len(own))])))
+                embedded.append((number, *pack(vectors[start : (start := start + len(own))], cues[number])))
             self._catalogue.add_vectors(embedder.name, embedded)
         return len(texts)
 

@@ -1,7 +1,6 @@
 """The search index over entries: derived from the store, and rebuilt by itself when it is missing or damaged."""
 
 import json
-import os
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -18,6 +17,7 @@ from toldonce.model.text import encodable
 from toldonce.search import relevance
 from toldonce.search.catalogue import Catalogue
 from toldonce.search.follower import Follower
+from toldonce.search.loading import load_model, model_fault
 from toldonce.search.lookup import Lookup, Shelf
 from toldonce.search.models import Progress, find_model, search_settings
 from toldonce.search.relevance import Scored
@@ -71,11 +71,19 @@ class Index:
         self._catalogue = self._open()
         self._sketches: tuple[int, dict[int, Sketches]] = (0, {})  # of one generation, by shelf
         self._next_job = 0.0
+        # Looking for the model's files costs a tenth of a hook, so the daemon does not do it at each.
+        self._seconds_a_model_stands = 5 if resident else 0
+        self._loaded: tuple[object, float, Embedder | str | None] = (None, 0, None)
 
     @property
     def embedder(self) -> "Embedder | None":
         """None without a usable model, and in a hurry. The first use loads it; nothing is ever downloaded."""
-        loaded = None if self._hurried else self._load_model()
+        if self._hurried:
+            return None
+        chosen, (loaded_for, until, loaded) = search_settings(self._settings), self._loaded
+        if loaded is None or chosen is not loaded_for or time.monotonic() > until:
+            loaded = load_model(self._settings)
+            self._loaded = (chosen, time.monotonic() + self._seconds_a_model_stands, loaded)
         return None if isinstance(loaded, str) else loaded
 
     def catch_up(self, progress: Progress | None = None) -> None:
@@ -126,7 +134,7 @@ class Index:
             return IndexState(None, 0)
         if not (files or chosen.endpoint):
             return IndexState(None, 0, f"The model {chosen.model} is not on this machine. Run `toldonce setup`.")
-        if load and (problem := _fault_of(self._load_model())):
+        if load and (problem := model_fault(self._settings)):
             return IndexState(None, 0, problem)
 
         def count(catalogue: Catalogue) -> int:
@@ -235,7 +243,8 @@ class Index:
                 facts, chosen = catalogue.facts(), shelves(catalogue)
             if self._sketches[0] != facts.generation:
                 self._sketches = (facts.generation, {})
-            return ask(Lookup(catalogue.db, facts._replace(sequence=sequence), chosen, embedder, self._sketches[1]))
+            with catalogue.db.connection:  # one snapshot, and one lock, for all of the query's statements
+                return ask(Lookup(catalogue.db, facts._replace(sequence=sequence), chosen, embedder, self._sketches[1]))
 
         return self._mending(answer)
 
@@ -274,25 +283,3 @@ class Index:
     def _other_model(self, catalogue: Catalogue) -> bool:
         chosen, files = search_settings(self._settings), find_model(self._settings)
         return catalogue.facts().model != (files.name if files else chosen.endpoint_name)
-
-    def _load_model(self) -> "Embedder | str | None":
-        chosen = search_settings(self._settings)
-        if chosen.endpoint and not chosen.is_off:
-            from toldonce.search.embedder import load
-
-            return load(chosen, os.environ.get(chosen.api_key_env or ""))
-        if files := find_model(self._settings):
-            from toldonce.search.embedder import load
-
-            return load(files)
-        return None
-
-
-def _fault_of(loaded: "Embedder | str | None") -> str | None:
-    if loaded is None or isinstance(loaded, str):
-        return loaded
-    try:
-        loaded.embed(["Are you there?"])
-    except Unavailable as error:
-        return str(error)
-    return None

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from toldonce.errors import Unavailable
+from toldonce.search.analyser import is_unspaced
 from toldonce.search.card import Card
 from toldonce.search.catalogue import CARD_COLUMNS, Facts
 from toldonce.store.database import Database
@@ -78,12 +79,13 @@ class Lookup:
         )
 
     def completions(self, prefix: str) -> dict[str, int]:
-        """The shortest longer terms that begin so, with their counts."""
+        """The shortest longer terms that begin so, with their counts. For one Han character, the pairs that hold it."""
+        first, last = ("\u3400", "\U0010ffff") if is_unspaced(prefix) else (prefix, f"{prefix}\U0010ffff")
         return dict(
             self._db.rows(
-                """SELECT term, sum(cards) FROM counts WHERE term > ?1 AND term < ?1 || char(0x10ffff)
-                   AND shelf IN (SELECT value FROM json_each(?2)) GROUP BY term ORDER BY length(term) LIMIT ?3""",
-                *(prefix, self._numbers, _MOST_COMPLETIONS),
+                """SELECT term, sum(cards) FROM counts WHERE term > ? AND term < ? AND instr(term, ?)
+                   AND shelf IN (SELECT value FROM json_each(?)) GROUP BY term ORDER BY length(term) LIMIT ?""",
+                *(first, last, prefix, self._numbers, _MOST_COMPLETIONS),
             )
         )
 
@@ -94,11 +96,23 @@ class Lookup:
             if (postings := postings - counts[term]) < 0:
                 break
             rarest[term] = weights[term]
+        if not rarest:
+            return []
         return self._db.column(
             """SELECT number FROM json_each(?) AS given CROSS JOIN postings ON term = given.key
                WHERE shelf IN (SELECT value FROM json_each(?))
                GROUP BY number ORDER BY sum(weight * given.value) DESC, number DESC LIMIT ?""",
             *(json.dumps(rarest), self._numbers, most),
+        )
+
+    def by_phrase(self, phrase: str, rarest: str, most: int, postings: int) -> list[int]:
+        """The cards whose text holds the terms in this very order. `rarest` is one of them."""
+        return self._db.column(
+            """SELECT number FROM (
+                   SELECT number FROM postings WHERE term = ? AND shelf IN (SELECT value FROM json_each(?)) LIMIT ?
+               ) CROSS JOIN cards USING (number)
+               WHERE instr(' ' || words || ' ', ?) ORDER BY length(words) LIMIT ?""",
+            *(rarest, self._numbers, postings, phrase, most),
         )
 
     def by_keys(self, counts: Mapping[str, int], most: int) -> list[int]:

@@ -13,9 +13,8 @@ from toldonce.search.lookup import Lookup, cosines_of
 _MOST_TERMS = 64
 _SHORTEST_PREFIX = 3
 _COMPLETION_WEIGHT = 0.7
-_LEAST_COSINE = 0.25  # for a hit that shares no word
 _LEAST_SHARE_OF_BEST = 0.3
-_LEAST_LIKENESS = 0.45
+_LEAST_LIKENESS = 0.5
 
 
 class Scored(NamedTuple):
@@ -37,14 +36,19 @@ def search(lookup: Lookup, query: str, k: int, *, postings: int) -> list[Scored]
     meaning = lookup.meaning(query) if asked else None
     most = k * 2 + 40
     numbers = lookup.by_words(weights, counts, most, postings) or lookup.by_keys(counts, most)
+    phrase = f" {' '.join(asked)} "
+    if len(numbers) == most and len(asked) > 1 and counts.keys() >= set(asked):
+        # Very many may hold all of the words, and only their order tells the exact match.
+        numbers += lookup.by_phrase(phrase, min(asked, key=counts.__getitem__), most, postings // 8)
     found = lookup.cards(numbers + (lookup.by_meaning(meaning.vector, most) if meaning else []))
-    cosines, phrase = cosines_of(found, meaning), f" {' '.join(asked)} "
-    scored = []
+    cosines, scored = cosines_of(found, meaning), []
+    # A hit that shares no word must be nearer than chance brings one of so many entries.
+    least_cosine = min(0.2 + 0.018 * math.log(lookup.size), 0.38)
     for number, (card, _) in found.items():
         by_words = _word_score(card, wanted, phrase)
         # A card that awaits its vectors is taken to be as near in meaning as it is in words.
         by_meaning = max(*cosines[number], 0) if number in cosines else by_words * 0.8
-        if by_words or by_meaning >= _LEAST_COSINE:
+        if by_words or by_meaning >= least_cosine:
             scored.append((min((by_words + by_meaning) / 2, 1.0), number, card.id))
     scored.sort(reverse=True)
     return [Scored(id_, score) for score, _, id_ in scored[:k] if score >= scored[0][0] * _LEAST_SHARE_OF_BEST]
@@ -103,7 +107,7 @@ def _word_score(card: Card, wanted: list[_Wanted], phrase: str) -> float:
         weights = (forms[form] * (0.6 + 0.4 * saturation(held[form], length)) for form in forms if form in held)
         total += rarity * max(weights, default=0)
     in_order = total and phrase in f" {card.words} {card.situations} {card.labels} ".replace("\n", " ")
-    return total and 0.9 * total / sum(each.rarity for each in wanted) + (0.1 if in_order else 0)
+    return total and 0.8 * total / sum(each.rarity for each in wanted) + (0.2 if in_order else 0)
 
 
 def _rarity(count: int, size: int) -> float:

@@ -9,16 +9,17 @@ from numpy.typing import NDArray
 from toldonce.search.embedder import Vectors
 
 # Past this many rows, a first look at a third of the bits picks the rows that get a full one.
-_MOST_ROWS_SCANNED_WHOLE = 60_000
+_MOST_ROWS_SCANNED_WHOLE = 40_000
 _SHARE_KEPT = 0.05
 _PAIRS_AN_ENTRY = 5
 _CELLS_AT_ONCE = 8_000_000
 
 
-def pack(vectors: Vectors) -> tuple[bytes, bytes]:
-    """The int8 rows, and their sketch."""
+def pack(vectors: Vectors, cues: int = 0) -> tuple[bytes, bytes]:
+    """The int8 rows, and their sketch. In that the last rows, those of cues, are one: ranking takes their mean too."""
+    sketched = np.vstack([vectors[:-cues], vectors[-cues:].mean(axis=0)]) if cues else vectors
     peaks = np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-9)
-    return np.rint(vectors * (127 / peaks)).astype(np.int8).tobytes(), _signs(vectors).tobytes()
+    return np.rint(vectors * (127 / peaks)).astype(np.int8).tobytes(), _signs(sketched).tobytes()
 
 
 def unpack(rows: bytes, width: int) -> Vectors:
@@ -97,7 +98,9 @@ def _signs(vectors: Vectors) -> NDArray[np.uint64]:
 
 
 def _distances(bits: NDArray[np.uint64], signs: NDArray[np.uint64]) -> NDArray[np.uint16]:
-    distances: NDArray[np.uint16] = np.bitwise_count(bits ^ signs[:, None]).sum(axis=0, dtype=np.uint16)
+    distances: NDArray[np.uint16] = np.bitwise_count(bits[0] ^ signs[0]).astype(np.uint16)
+    for line, sign in zip(bits[1:], signs[1:], strict=True):
+        distances += np.bitwise_count(line ^ sign)
     return distances
 
 

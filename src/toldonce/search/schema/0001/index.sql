@@ -53,7 +53,7 @@ CREATE INDEX unembedded_by_shelf ON unembedded (shelf);
 -- int8 rows: one for each passage of the text, then one for each `when` cue.
 CREATE TABLE vectors (number INTEGER PRIMARY KEY REFERENCES cards ON DELETE CASCADE, rows BLOB NOT NULL) STRICT;
 
--- The signs of those rows, one bit each: all of the vectors that a process keeps in memory.
+-- Their signs, a bit each, with the cues as one row: all of the vectors that a process keeps in memory.
 CREATE TABLE sketches (
     shelf INTEGER NOT NULL,
     stamp INTEGER NOT NULL,
