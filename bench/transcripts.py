@@ -16,9 +16,14 @@ from collections import Counter
 from pathlib import Path
 from statistics import median
 
+import numpy as np
+
+from toldonce import Memory
 from toldonce.clients.transcripts.claude_code import ClaudeCode
 from toldonce.clients.transcripts.registry import reader_for
 from toldonce.model.conversation import ToolCall, Turn
+from toldonce.runtime import Runtime
+from toldonce.search.embedder import Embedder
 
 COMMAND = str(Path(sys.executable).with_name("toldonce"))
 
@@ -79,10 +84,20 @@ def print_reading(files: list[Path], megabytes: int) -> None:
                 )
 
 
+def embed_each_text_once(embedder: Embedder) -> None:
+    """Only the search is timed, and embedding every copy would take an hour."""
+    embed, known = embedder.embed, {}
+
+    def remembering(texts: list[str]) -> np.ndarray:
+        new = [text for text in texts if text not in known]
+        known.update(zip(new, embed(new), strict=True))
+        return np.array([known[text] for text in texts])
+
+    embedder.embed = remembering
+
+
 def print_searching(files: list[Path], total: int) -> None:
     """The turns are the transcripts' own, repeated, so every word is as common as it is there."""
-    from toldonce import Memory
-
     turns = [step for path in files for step in reader_for(path).read() if isinstance(step, Turn)]
     messages = [{"role": "assistant", "content": turn.text} for turn in turns]
     queries = [turn.text[:200] for turn in turns if turn.role == "human"]
@@ -90,6 +105,8 @@ def print_searching(files: list[Path], total: int) -> None:
         chats = Path(scratch, "chats.jsonl")
         with chats.open("w") as file:
             file.writelines(json.dumps({"id": n, "messages": messages}) + "\n" for n in range(total // len(turns)))
+        with Runtime(scratch) as runtime:
+            embed_each_text_once(runtime.index.embedder)
         memory.call("ingest", chat=[chats])
         seconds = []
         for query in queries:

@@ -7,6 +7,7 @@ from toldonce import Memory
 from toldonce.clients.transcripts.chat import read_chats, steps_of
 from toldonce.clients.transcripts.surprises import read_events
 from toldonce.errors import BadInput
+from toldonce.model import times
 
 CHAT = chat("Café?", "Oui.")
 ONE_LINE = json.dumps(CHAT, ensure_ascii=False)
@@ -89,6 +90,12 @@ def test_a_bad_chat_names_its_cause_and_stores_nothing(memory, tmp_path, text, c
 def test_a_chats_start_dates_its_turns(memory, tmp_path, started):
     ingest_chats(memory, tmp_path, chat("Hello.", started=started))
     assert memory.recall(kind="turn").hits[0].created == "2023-05-08T13:56:00.000000Z"
+
+
+@pytest.mark.parametrize("started", ["0001-01-01T00:00:00Z", "9999-12-31T00:00:00Z", 0, None, ""])
+def test_a_dummy_start_stands_for_none(memory, tmp_path, started):
+    ingest_chats(memory, tmp_path, chat("Hello.", started=started))
+    assert times.age(memory.recall(query="hello").hits[0].created) == "today"
 
 
 def test_a_chat_without_an_id_is_known_again_when_it_has_grown(memory, tmp_path):

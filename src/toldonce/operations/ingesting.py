@@ -37,9 +37,8 @@ class Ingested:
             if counts := [counted(left.pop(noun), noun) for noun in nouns if noun in left]:
                 lines.append(f"{verb} {', '.join(counts)}.")
         if self.unembedded:
-            lines.append(
-                f"Left {counted(self.unembedded, 'turn')} for the daemon, or `toldonce sleep`, to embed. Words find them now."
-            )
+            waiting = counted(self.unembedded, "turn")
+            lines.append(f"Left {waiting} for the daemon, or `toldonce sleep`, to embed. Words find them now.")
         warnings = self.warnings[:_WARNINGS_SHOWN]
         if len(self.warnings) > len(warnings):
             warnings.append(f"And {len(self.warnings) - len(warnings):,} more warnings; --json lists them all.")

@@ -70,7 +70,7 @@ def steps_of(messages: Sequence[Record]) -> Iterator[Step]:
             for part in (message, *parts, *(message.get("tool_calls") or ())):
                 yield from _tool_steps(part, calls, at)
             if role := _ROLES.get(_role(message)):
-                speaker = clip(str(message.get("name") or ""), 200) or None
+                speaker = str(message.get("name") or "").strip() or None
                 yield from (replace(turn, index=index, speaker=speaker) for turn in said(role, content, at))
         except MISSHAPEN:
             continue

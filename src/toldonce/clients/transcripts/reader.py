@@ -141,21 +141,23 @@ def json_values(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def moment(value: object) -> str:
-    """A client's time, as ISO text or as seconds or milliseconds since 1970. Empty if it is neither."""
+    """A client's time, as ISO text or as seconds or milliseconds since 1970. Empty if it is neither, or a dummy."""
     try:
-        if isinstance(value, int | float):
-            return times.stamp(datetime.fromtimestamp(value / 1000 if value > 1e11 else value, UTC))
-        if not isinstance(value, str):
+        if isinstance(value, str):
+            parsed = datetime.fromisoformat(value)
+            time = f"{value[:-1]}000Z" if _UTC_MILLISECONDS.fullmatch(value) else times.stamp(parsed)
+        elif isinstance(value, int | float):
+            time = times.stamp(datetime.fromtimestamp(value / 1000 if value > 1e11 else value, UTC))
+        else:
             return ""
-        parsed = datetime.fromisoformat(value)
-        return f"{value[:-1]}000Z" if _UTC_MILLISECONDS.fullmatch(value) else times.stamp(parsed)
     except (ValueError, OverflowError, OSError):
         return ""
+    return time if "1971" < time < "3000" else ""
 
 
 def given_moment(value: object, field: str) -> str:
     """A time in a file that a person or their program wrote: any clear spelling, and an error for the rest."""
-    return moment(value) or (times.parse_time(str(value), field) if value else "")
+    return moment(value) or (moment(times.parse_time(str(value), field)) if value else "")
 
 
 def own_words(text: str) -> str:
