@@ -68,9 +68,9 @@ def _batches(steps: Iterable[Marked], default_time: str) -> Iterator[list[Marked
 def _tagged(steps: list[Marked]) -> Iterator[Marked]:
     """What an agent says on its way to a tool call hands nothing back."""
     for (mark, step), following in zip_longest(steps, [step for _, step in steps[1:]]):
-        is_last_word = isinstance(step, Turn) and step.role == "agent" and not isinstance(following, ToolCall)
-        if is_last_word and (kind := classify(step.text).kind) not in ("done", *step.tags):
-            step = replace(step, tags=[*step.tags, kind])
+        if isinstance(step, Turn) and step.role == "agent" and not isinstance(following, ToolCall):
+            kind = classify(step.text).kind
+            step = step if kind in ("done", *step.tags) else replace(step, tags=[*step.tags, kind])
         yield Marked(mark, step)
 
 

@@ -220,7 +220,8 @@ class TurnSearch:
         meaning = features["meaning"]
         features["meaning nearby"] = np.mean([sheet.earlier(meaning, step) for step in _NEARBY], axis=0)
         features["meaning of question before"] = sheet.earlier(meaning * sheet.has(Form.HOLDS_QUESTION), 1)
-        return np.maximum(cosines, nearest) * is_read
+        read: Column = np.maximum(cosines, nearest) * is_read
+        return read
 
 
 def _cosines(packed: list[bytes], query: Column) -> tuple[Column, Column]:

@@ -1,12 +1,12 @@
 """Claude Code's transcripts: JSON lines, in which most records of the user's role are not the human's."""
 
-import os
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from toldonce.clients.description import folder_from
 from toldonce.clients.transcripts.reader import Item, Reader, Record, SubagentFile, called, moment, said, texts
 from toldonce.model.conversation import Interruption, Outcome, Step
 
@@ -37,7 +37,7 @@ class ClaudeCode(Reader):
 
     @staticmethod
     def find() -> Iterable[Path]:
-        return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").glob("projects/*/*.jsonl")
+        return folder_from("CLAUDE_CONFIG_DIR", "~/.claude").glob("projects/*/*.jsonl")
 
     @staticmethod
     def recognises(head: str) -> bool:

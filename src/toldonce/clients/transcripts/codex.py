@@ -1,12 +1,12 @@
 """Codex's rollouts: JSON lines. Its events tell who spoke; its `response_item`s repeat them amid injected text."""
 
-import os
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from toldonce.clients.description import folder_from
 from toldonce.clients.transcripts.reader import (
     Item,
     Reader,
@@ -43,7 +43,7 @@ class Codex(Reader):
 
     @staticmethod
     def find() -> Iterable[Path]:
-        home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+        home = folder_from("CODEX_HOME", "~/.codex")
         return [path for folder in ("sessions", "archived_sessions") for path in (home / folder).rglob("*.jsonl")]
 
     @staticmethod

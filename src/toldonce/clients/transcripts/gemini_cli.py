@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from toldonce.clients.description import folder_from
 from toldonce.clients.transcripts.reader import (
     MISSHAPEN,
     Item,
@@ -41,7 +42,7 @@ class GeminiCli(Reader):
 
     @staticmethod
     def find() -> Iterable[Path]:
-        return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()).glob(".gemini/tmp/*/chats/session-*.json*")
+        return folder_from("GEMINI_CLI_HOME", "~").glob(".gemini/tmp/*/chats/session-*.json*")
 
     @staticmethod
     def recognises(head: str) -> bool:

@@ -1,7 +1,6 @@
 """OpenCode's sessions: its SQLite database, opened read-only, or the JSON of `opencode export`."""
 
 import json
-import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import apsw
 
+from toldonce.clients.description import folder_from
 from toldonce.clients.transcripts.reader import Item, Reader, Record, SubagentFile, called, json_document, moment, said
 from toldonce.errors import BadInput
 from toldonce.model.conversation import Interruption, Outcome, Step
@@ -25,7 +25,7 @@ class OpenCode(Reader):
 
     @staticmethod
     def find() -> Iterable[Path]:
-        return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share").glob("opencode/opencode*.db")
+        return folder_from("XDG_DATA_HOME", "~/.local/share").glob("opencode/opencode*.db")
 
     @staticmethod
     def recognises(head: str) -> bool:
