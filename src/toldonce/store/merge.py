@@ -179,8 +179,7 @@ class _Merger:
             name = (restored and restored.name) or content.name
             if holder := self._store.entries.named(project, name):
                 name = self._store.write.free_name(project, name)
-        layer = restored.layer if restored else "hot"
-        entry = self._store.write.place(head, project, accepted=accepted, name=name, layer=layer)
+        entry = self._store.write.place(head, project, accepted=accepted, name=name)
         if holder and holder.text != entry.text and all(map(_is_claim, (holder, entry))):
             self._contradict(entry, holder)
         return entry
@@ -245,6 +244,7 @@ class _Merger:
         added = set(self._merged.added)
         for history in (each for each in graph.entries if self._here(each.id) in added):
             entry_id = self._here(history.id)
+            self._store.write.set_layer(entry_id, history.layer)
             if history.reminded:
                 self._store.db.run("UPDATE entries SET reminded = ? WHERE id = ?", history.reminded, entry_id)
             for cause in history.doubts:
