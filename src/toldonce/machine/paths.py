@@ -18,6 +18,7 @@ _OURS = (
     "encryption.json",
     "setup.json",
     "open.lock",
+    "sleep.lock",
     "sync.lock",
     "inbox.jsonl",
     "inbox-*.reading",
