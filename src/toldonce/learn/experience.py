@@ -10,10 +10,8 @@ from toldonce.learn.failures import Failure, failures_in
 from toldonce.learn.forming import Former
 from toldonce.learn.misses import learn_cue
 from toldonce.learn.remarks import Remark, remarks_in
-from toldonce.learn.shelf import Shelf
 from toldonce.model import times
 from toldonce.model.conversation import Conversation, Step
-from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 
@@ -28,26 +26,28 @@ def learn_from(
 def learn(
     runtime: Runtime, project: str, conversation: str, remarks: Iterable[Remark], failures: Iterable[Failure]
 ) -> Counter[str]:
-    store, former, judged = runtime.store, Former(runtime, project, conversation), []
-    for remark in remarks:
+    store, former = runtime.store, Former(runtime, project, conversation)
+    unknown = [remark for remark in remarks if remark.text and not former.has(remark)]
+    embedder, corrections, judged = runtime.index.embedder if unknown else None, [], []
+    for remark in unknown:
         remark = remark if remark.at else replace(remark, at=times.now())
-        if not remark.text or former.has(remark):
-            continue
-        verdict = judge(remark, runtime.index.embedder)
+        verdict = judge(remark, embedder)
         is_new = verdict.probable and not is_counted(store, project, conversation, remark)
         if is_miss := is_new and learn_cue(runtime, project, conversation, remark):
             former.counts["cue"] += 1
         # Repeating what is written down is the best sign of a correction that there is.
         if corrects := verdict.likely or is_miss:
-            former.correction(remark, verdict.chance)
+            corrections.append((remark, verdict.chance))
         if not remark.reported:
             judged.append((remark, corrects))
-    if failures := list(failures):
-        runtime.shared(Shelf).all([project, GLOBAL])  # the first reading is slow, and a transaction should not be
-    if judged or failures:
+    # A failure may come twice, the second time with what worked.
+    latest: dict[str, Failure] = {}
+    for failure in failures:
+        if failure.fingerprint not in latest or not latest[failure.fingerprint].worked:
+            latest[failure.fingerprint] = failure if failure.at else replace(failure, at=times.now())
+    former.save(corrections, list(latest.values()))
+    if judged:
         with store.transaction():
-            for failure in failures:
-                former.failure(failure if failure.at else replace(failure, at=times.now()))
             for remark, corrects in judged:
                 count_remark(store, project, conversation, remark, corrects)
     return former.counts

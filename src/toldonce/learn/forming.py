@@ -1,7 +1,7 @@
 """Recording corrections and failures, and forming lessons from them. The same one twice changes nothing."""
 
-import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,8 @@ from toldonce.model.text import clip, slug
 from toldonce.runtime import Runtime
 from toldonce.search.analyser import content_terms
 
+_MOST_CUES = 10
+_WELL_KNOWN = 6  # sessions
 _SAME_SITUATION = 0.8
 _SAME_IN_ONE_CONVERSATION = 0.68
 
@@ -38,93 +40,103 @@ class Former:
             self._store.write.revise(entry.id, {"source": self._source(remark.turn)}, author="toldonce")
         return bool(rows)
 
-    def correction(self, remark: Remark, chance: float) -> None:
-        quote = Quote.of(remark)
-        embedder = self._runtime.index.embedder
-        said = phrase_of(quote.user, embedder)
-        request = phrase_of(quote.request, embedder if not said.terms else None)
-        shelf = self._runtime.shared(Shelf)
-        shelf.all([self._project, GLOBAL])  # the first reading is slow, and the transaction should not be
+    def save(self, corrections: Sequence[tuple[Remark, float]], failures: Sequence[Failure]) -> None:
+        """A correction comes with the chance that it is one. All embedding happens outside the one transaction."""
+        if not (corrections or failures):
+            return
+        embedder = self._runtime.index.embedder if corrections else None
+        said = [phrase_of(remark.text, embedder) for remark, _ in corrections]
+        self._lessons()  # the first reading is slow
         with self._store.transaction():
-            if self._recorded(remark.fingerprint):
-                return
-            details = {"agent": quote.agent, "request": quote.request}
-            source = self._record("correction", remark.fingerprint, remark.at, remark.text, details, remark.turn)
-            here = self._store.db.column("SELECT lesson FROM surprises WHERE conversation = ?", self._conversation)
-            theme = _theme_for(said, request, shelf.all([self._project, GLOBAL]), set(here))
-            lesson = (theme.lesson if theme else Lesson()).quoting(quote)
-            lesson = replace(lesson, chance=max(lesson.chance, chance))
-            entry = self._teach(theme.entry if theme else None, lesson, [source], _name(quote.user))
-        shelf.embed(entry)
+            taught = [self._correction(*each, phrase) for each, phrase in zip(corrections, said, strict=True)]
+            for failure in failures:
+                self._failure(failure)
+        for entry in filter(None, taught):
+            self._runtime.shared(Shelf).embed(entry)
 
-    def failure(self, failure: Failure) -> None:
-        fingerprint = failure.fingerprint
+    def _lessons(self) -> list[Known]:
+        return self._runtime.shared(Shelf).all([self._project, GLOBAL])
+
+    def _correction(self, remark: Remark, chance: float, said: Phrase) -> Entry | None:
+        if self._recorded(remark.fingerprint):
+            return None
+        quote = Quote.of(remark)
+        here = self._store.db.column("SELECT lesson FROM surprises WHERE conversation = ?", self._conversation)
+        theme = _theme_for(said, Phrase(quote.request), self._lessons(), set(here))
+        details = {"agent": quote.agent, "request": quote.request}
+        source = self._record("correction", remark.fingerprint, remark.at, remark.text, details, remark.turn)
+        lesson = (theme.lesson if theme else Lesson()).quoting(quote)
+        return self._teach(theme, replace(lesson, chance=max(lesson.chance, chance)), [source], quote.user)
+
+    def _failure(self, failure: Failure) -> None:
         details = {name: value for name, value in vars(failure).items() if value and name != "at"}
         what = f"`{clip(failure.command, 200)}`" if failure.command else failure.tool or "Something"
         text = f"{what} failed" + (f": {failure.error}" if failure.error else ".")
         text += f"\nThen this worked: {failure.worked}" if failure.worked else ""
-        rows = self._recorded(fingerprint)
-        if rows and not failure.worked:
+        rows = self._recorded(failure.fingerprint)
+        entry = self._store.entries.find(rows[0][0]) if rows and failure.worked else None
+        if not rows:
+            self._record("failure", failure.fingerprint, failure.at, text, details, None)
+        elif entry and "worked" not in entry.details.get(KEY, {}):
+            self._store.write.revise(entry.id, {"text": text, "details": {KEY: details}}, author="toldonce")
+        else:
             return
-        with self._store.transaction():
-            if not (rows := self._recorded(fingerprint)):
-                self._record("failure", fingerprint, failure.at, text, details, None)
-            elif (entry := self._store.entries.find(rows[0][0])) and "worked" not in entry.details.get(KEY, {}):
-                self._store.write.revise(entry.id, {"text": text, "details": {KEY: details}}, author="toldonce")
-            else:
-                return
-            if failure.can_teach:
-                self._teach_failure(failure)
+        if failure.can_teach:
+            self._teach_failure(failure.fingerprint)
 
-    def _teach_failure(self, failure: Failure) -> None:
+    def _teach_failure(self, signature: str) -> None:
         sources = self._store.entries.where(
-            "e.id IN (SELECT entry FROM surprises WHERE fingerprint = ? AND project = ?) ORDER BY e.created",
-            *(failure.fingerprint, self._project),
+            """e.id IN (SELECT entry FROM surprises WHERE fingerprint = ? AND project = ?
+                        AND (lesson IS NULL OR conversation = ?)) ORDER BY e.created""",
+            *(signature, self._project, self._conversation),
         )
-        shelved = self._runtime.shared(Shelf).all([self._project, GLOBAL])
-        known = next((each for each in shelved if each.lesson.signature == failure.fingerprint), None)
-        if not known and len(sources) < 2:
+        known = next((each for each in self._lessons() if each.lesson.signature == signature), None)
+        if len(sources) < (1 if known else 2):
             return
         seen = [Failure(**source.details[KEY]) for source in sources]
         best = max(reversed(seen), key=lambda each: (bool(each.worked), not each.unchanged))
-        lesson = known.lesson if known else Lesson(of="failure", signature=failure.fingerprint)
-        if best.worked or not lesson.worked:
+        lesson = known.lesson if known else Lesson(of="failure", signature=signature)
+        if not lesson.worked or (best.worked and (lesson.unchanged or not best.unchanged)):
             lesson = replace(
                 lesson, command=best.command, error=best.error, worked=best.worked, unchanged=best.unchanged
             )
-        name = _name(f"{best.cue} fails" if best.cue else best.error)
-        cues = list(dict.fromkeys(filter(None, (each.cue for each in seen[-10:]))))
-        self._teach(known.entry if known else None, lesson, sources, name, commands=cues)
+        title = f"{best.cue} fails" if best.cue else best.error
+        cues = list(
+            dict.fromkeys([*(known.entry.commands if known else []), *filter(None, (each.cue for each in seen))])
+        )
+        self._teach(known, lesson, sources, title, commands=cues[-_MOST_CUES:])
 
-    def _teach(self, entry: Entry | None, lesson: Lesson, sources: list[Entry], name: str, **fields: Any) -> Entry:
-        store = self._store
-        ids = [source.id for source in sources]
-        own = "SELECT conversation, at FROM surprises WHERE lesson = ? OR entry IN (SELECT value FROM json_each(?))"
-        rows = store.db.rows(own, entry and entry.id, json.dumps(ids))
-        moments = [*(at for _, at in rows), *filter(None, (lesson.first, lesson.last))]
-        sessions = len({conversation for conversation, _ in rows})
-        # A lesson that came by import or from another person counts sessions of which there is no row here.
-        is_new_session = bool(entry) and not store.db.value(
-            "SELECT 1 FROM surprises WHERE lesson = ? AND conversation = ?", entry and entry.id, self._conversation
-        )
-        lesson = replace(
-            lesson, sessions=max(sessions, lesson.sessions + is_new_session), first=min(moments), last=max(moments)
-        )
-        if entry is None:
-            content = Content(kind="lesson", name=name, source=sources[0].source, **lesson.fields(), **fields)
-            entry = store.write.add(self._project, content, author="toldonce", vary_name=True)
+    def _teach(self, known: Known | None, lesson: Lesson, sources: list[Entry], title: str, **fields: Any) -> Entry:
+        """Make a lesson of the sources, or add them to the one that is `known`."""
+        store, moments = self._store, [source.created for source in sources]
+        if known is None:
+            lesson = replace(lesson, sessions=len(sources), first=min(moments), last=max(moments))
+            content = Content(kind="lesson", name=_name(title), source=sources[0].source, **lesson.fields(), **fields)
             self.counts["lesson"] += 1
-        elif not is_vetoed(entry, lesson):
-            came_true = lesson.came_true or (times.now() if entry.origin else "")
-            changes = replace(lesson, faded=False, came_true=came_true).fields(entry.details) | fields
-            status = "replaced" if entry.status == "replaced" else "active"
-            entry = store.write.revise(entry.id, changes | {"status": status}, author="toldonce")
+            return self._link(store.write.add(self._project, content, author="toldonce", vary_name=True), sources)
+        entry, counting = known.entry, "SELECT count(DISTINCT conversation) FROM surprises WHERE lesson = ?"
+        before = store.db.value(counting, entry.id)
+        after = store.db.value(counting, self._link(entry, sources).id)
+        if is_vetoed(entry, lesson) or _is_old_news(known, lesson, max(moments)):
+            return entry
+        lesson = replace(
+            lesson,
+            # One that came by import or from another person counts sessions of which there is no row here.
+            sessions=max(after, lesson.sessions + after - before),
+            first=min(lesson.first, *moments),
+            last=max(lesson.last, *moments),
+            faded=False,
+            came_true=lesson.came_true or (times.now() if entry.origin else ""),
+        )
+        status = {"status": "replaced" if entry.status == "replaced" else "active"}
+        return store.write.revise(entry.id, lesson.fields(entry.details) | fields | status, author="toldonce")
+
+    def _link(self, lesson: Entry, sources: list[Entry]) -> Entry:
         for source in sources:
-            if store.db.run(
-                "UPDATE surprises SET lesson = ?1 WHERE entry = ?2 AND lesson IS NOT ?1", entry.id, source.id
-            ):
-                store.links.add(entry.id, "grew_from", source.id, 1.0, author="toldonce")
-        return entry
+            sql = "UPDATE surprises SET lesson = ?1 WHERE entry = ?2 AND lesson IS NOT ?1"
+            if self._store.db.run(sql, lesson.id, source.id):
+                self._store.links.add(lesson.id, "grew_from", source.id, 1.0, author="toldonce")
+        return lesson
 
     def _record(
         self, kind: Kind, fingerprint: str, at: str, text: str, details: dict[str, Any], turn: int | None
@@ -154,6 +166,16 @@ class Former:
 
     def _source(self, turn: int | None) -> dict[str, Any]:
         return {"conversation": self._conversation} | ({} if turn is None else {"turn": turn})
+
+
+def _is_old_news(known: Known, lesson: Lesson, at: str) -> bool:
+    """A well-known lesson that learns nothing but a higher count gets one version a day."""
+    old = known.lesson
+    is_same = lesson.worked == old.worked and {each.user for each in lesson.quotes} == {
+        each.user for each in old.quotes
+    }
+    is_current = known.entry.status == "active" and times.days_between(old.last, at) < 1
+    return is_same and is_current and old.sessions >= _WELL_KNOWN
 
 
 def _theme_for(said: Phrase, request: Phrase, lessons: list[Known], taught_here: set[str]) -> Known | None:

@@ -104,7 +104,8 @@ class Lesson:
 
     def quoting(self, quote: Quote) -> Self:
         """With one more quote. The first and the latest are kept; its links lead to every one."""
-        quotes = sorted([*self.quotes, quote], key=lambda each: each.at)
+        ordered = sorted([*self.quotes, quote], key=lambda each: each.at)
+        quotes = sorted({(each.user, each.request): each for each in ordered}.values(), key=lambda each: each.at)
         return replace(self, quotes=quotes[:1] + quotes[1:][1 - _MOST_QUOTES :])
 
     def fields(self, details: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -117,7 +118,7 @@ class Lesson:
             "when": self.situations,
             "happened": day(self.last),
             "weight": round(min(0.9, 0.25 * self.sessions + 0.1 * self.sounds_lasting + 0.14 * self.chance), 2),
-            "tags": ["theme"] if len(self.quotes) > 1 else [],
+            "tags": ["theme"] if len({quote.user for quote in self.quotes}) > 1 else [],
             "details": (details or {}) | {KEY: own},
         }
 
@@ -128,10 +129,12 @@ class Lesson:
             fix = " It passed when run again, after other changes." if self.unchanged else fix
             return f"In {self.sessions} sessions, last on {day(self.last)}, {_failing(self, 160, 240)}.{fix}{gist}"
         latest = self.quotes[-1]
-        if len(self.quotes) == 1:
-            said = f'On {day(latest.at)} the user said: "{clip(latest.user, 400)}"'
+        distinct = {quote.user: quote for quote in self.quotes}.values()
+        if len(distinct) == 1:
+            when = f"In {self.sessions} sessions, last on {day(self.last)}," if self.recurs else f"On {day(latest.at)}"
+            said = f'{when} the user said: "{clip(latest.user, 400)}"'
         else:
-            each = (f'{day(quote.at)}: "{clip(quote.user, 240)}"' for quote in reversed(self.quotes))
+            each = (f'{day(quote.at)}: "{clip(quote.user, 240)}"' for quote in reversed(distinct))
             said = f"The user said this more than once. {'; '.join(each)}"
         agent = next((quote.agent for quote in reversed(self.quotes) if quote.agent), "")
         context = f' The agent had said: "{ending(agent, 180)}"' if agent else ""
