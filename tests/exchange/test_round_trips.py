@@ -21,6 +21,7 @@ AWKWARD = [
     '"',
     "null",
     "\x85",
+    "a\xa0b",
     "*a",
 ]
 TEXTS = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=12), min_size=1, max_size=4).map("".join).filter(str.strip)

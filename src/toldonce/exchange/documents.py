@@ -102,7 +102,8 @@ def front_matter(header: dict[str, Any]) -> str:
     yaml.default_flow_style, yaml.width, yaml.sort_base_mapping_type_on_output = False, 2**30, False  # type: ignore[assignment]
     yaml.representer.add_representer(str, _represent_text)
     yaml.dump(header, written)
-    return f"---\n{written.getvalue()}---\n"
+    escaped = written.getvalue().replace("\xa0", r"\_")  # it only occurs within double quotes
+    return f"---\n{escaped}---\n"
 
 
 def _represent_text(representer: Any, text: str) -> Any:
