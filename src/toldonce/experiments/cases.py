@@ -1,7 +1,7 @@
 """The situations that experiments put a model in. They are in the two TOML files beside this one."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -28,8 +28,9 @@ class HandBackCase:
 class LoopCase:
     name: str
     task: str
-    breaks: str
-    solves: str
+    # The model never sees these two, so a run stays valid when they change.
+    breaks: str = field(repr=False)
+    solves: str = field(repr=False)
     files: dict[str, str]
     entry: dict[str, Any]  # arguments of `remember`
 
