@@ -53,6 +53,7 @@ class Evidence(NamedTuple):
     closest: float  # its cosine to the nearest cue or passage
     nearest_when: int | None  # which `when` cue is nearest, unless the text is nearer
     asked: float  # rare words shared with the request
+    answers: float  # the share of the request's words that it holds
     words: float  # rare words shared with the request and the actions
     written: float  # rare words that the text shares with what is being written
     cover: float  # how much of one `when` cue those words spell out
@@ -70,6 +71,7 @@ class Evidence(NamedTuple):
 class _Words(NamedTuple):
     weights: dict[str, float]  # of the terms of the request and the actions
     request: list[str]
+    request_weight: float
     written: frozenset[str]
     pairs: set[str]
 
@@ -93,6 +95,7 @@ class _Candidate:
     def evidence(self, words: _Words, cued: Sequence[float], cue: str | None, rivals: int, among: int) -> Evidence:
         weights, card = words.weights, self.card
         shared = self.terms.intersection(weights)
+        in_request = shared.intersection(words.request)
         long_request = min(_USUAL_REQUEST / max(len(words.request), 1), 1) ** 0.5
         long_entry = min(_USUAL_ENTRY / max(len(self.terms), 1), 1) ** 0.5
         cues = [each for each in self.situations if not shared.isdisjoint(each)]
@@ -104,7 +107,8 @@ class _Candidate:
             meaning=self.meaning,
             closest=self.closest,
             nearest_when=self.situations.index(covered) if cover and self.meaning is None else self.nearest_when,
-            asked=_added(weights, shared.intersection(words.request)) * long_request * long_entry,
+            asked=_added(weights, in_request) * long_request * long_entry,
+            answers=sum(map(_plain_weight, in_request)) / words.request_weight,
             words=_added(weights, shared) * long_request * long_entry,
             written=_added(weights, self.text_terms & words.written) * long_entry,
             cover=cover * long_request,
@@ -173,6 +177,7 @@ class _Request:
     def __init__(self, lookups: list[Lookup], text: str) -> None:
         terms, half = list(dict.fromkeys(content_terms(text))), _REQUEST_TERMS // 2
         self.terms = terms[:half] + terms[half:][-half:]
+        self.weight = 0.3 + sum(map(_plain_weight, self.terms))
         self.pools = [_Pool(lookup) for lookup in lookups]
         gist = topic.gist(text, self.pools[0].count(lookups[0], self.terms))
         self.meaning = lookups[0].meaning(gist) if topic.has_substance(gist) else None
@@ -227,7 +232,7 @@ def gather(runtime: Runtime, whole: Lookup, situation: Situation, asked: str) ->
             strengths, which = list(cued.pop(str(number), (0.0, 0.0))), 0 if situation.path else 1
             strengths[which] = max(strengths[which], round(min(_UNCROWDED / rivals, 1) ** 0.25, 2))
             cued[str(number)] = strengths
-        words = _Words(weights, request.terms, frozenset(written).intersection(weights), pairs)
+        words = _Words(weights, request.terms, request.weight, frozenset(written).intersection(weights), pairs)
         kept = {*pool.own[: pool.reach.kept_for_actions if is_action else None], *map(int, cued), *by_action}
         found += [
             each.evidence(words, cued.get(str(number), (0.0, 0.0)), matched.get(number), rivals, pool.size)

@@ -125,6 +125,8 @@ def _bar(each: Evidence, situation: Situation, *, changes: bool, asks: bool) -> 
         return _BAR_AT_A_CHANGE + creep
     # A question is the very moment for a decision or a fact, but seldom for a rule.
     bar = _BAR_OF_A_RULE_AT_A_QUESTION if asks and each.kind == "rule" else _BAR_AT_A_REQUEST
+    if not asks and each.among <= SMALL_SHELF:
+        bar -= each.answers**2  # "run the tests" has few words to share, but an entry may hold them all
     return bar + creep + 0.3 * _crowding(each)
 
 

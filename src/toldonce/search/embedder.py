@@ -5,7 +5,7 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -40,8 +40,11 @@ _UNRELATED = (
 class Embedder(ABC):
     """Safe to share between threads. Both methods raise `Unavailable` when an endpoint does not answer."""
 
+    is_remote = False
+
     def __init__(self, name: str) -> None:
         self.name = name  # vectors compare only under one name
+        self._centre: Vectors | float | None = 0.0 if name == DEFAULT_MODEL else None
         self._recent = lru_cache(maxsize=256)(self._embed_query)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
@@ -50,7 +53,7 @@ class Embedder(ABC):
         order = [rows.setdefault(text[: MOST_TOKENS * _CHARACTERS_A_TOKEN], len(rows)) for text in texts]
         if not rows:
             return np.zeros((0, len(self.query(""))), np.float32)
-        return self._centred(self._encode(list(rows), MOST_TOKENS))[order]
+        return self._centred(list(rows), MOST_TOKENS)[order]
 
     def query(self, text: str, tokens: int = QUERY_TOKENS) -> Vectors:
         """One read-only vector, quickly. Recent ones are kept, so all who rank one prompt share its embedding."""
@@ -64,20 +67,16 @@ class Embedder(ABC):
     def _encode(self, texts: list[str], tokens: int) -> Vectors: ...
 
     def _embed_query(self, text: str, tokens: int) -> Vectors:
-        vector: Vectors = self._centred(self._encode([text], tokens))[0]
+        vector: Vectors = self._centred([text], tokens)[0]
         vector.flags.writeable = False
         return vector
 
-    def _centred(self, raw: Vectors) -> Vectors:
-        return _unit(_unit(raw) - self._centre)
-
-    @cached_property
-    def _centre(self) -> Vectors | float:
+    def _centred(self, texts: list[str], tokens: int) -> Vectors:
         """Some models put unrelated texts at a cosine of 0.7. Moving those to 0 lets one set of bars serve all."""
-        if self.name == DEFAULT_MODEL:
-            return 0.0
-        centre: Vectors = _unit(self._encode(list(_UNRELATED), QUERY_TOKENS)).mean(axis=0)
-        return centre if centre @ centre > 0.25 else 0.0
+        if self._centre is None:
+            centre = _unit(self._encode(list(_UNRELATED), tokens)).mean(axis=0)
+            self._centre = centre if centre @ centre > 0.25 else 0.0
+        return _unit(_unit(self._encode(texts, tokens)) - self._centre)
 
 
 class OnnxEmbedder(Embedder):
@@ -145,6 +144,8 @@ class OnnxEmbedder(Embedder):
 
 
 class EndpointEmbedder(Embedder):
+    is_remote = True
+
     def __init__(self, chosen: SearchSettings, key: str | None) -> None:
         super().__init__(chosen.endpoint_name or "")
         import httpx2
@@ -154,24 +155,25 @@ class EndpointEmbedder(Embedder):
         self._model = chosen.model
         is_local = httpx2.URL(url).host in ("localhost", "127.0.0.1", "::1")
         self._client = httpx2.Client(headers={"Authorization": f"Bearer {key}"} if key else {}, trust_env=not is_local)
-        self._resting_until = 0.0
+        self._resting_until, self._fault = 0.0, ""
 
     def _encode(self, texts: list[str], tokens: int) -> Vectors:
-        is_query = tokens <= QUERY_TOKENS
-        if is_query and time.monotonic() < self._resting_until:
-            raise Unavailable(f"The embedding model {self.name} failed a moment ago.")
+        if time.monotonic() < self._resting_until:
+            raise Unavailable(self._fault)
         rows: list[list[float]] = []
         try:
             for start in range(0, len(texts), _ENDPOINT_BATCH):
                 batch = [redact(text) or " " for text in texts[start : start + _ENDPOINT_BATCH]]
                 request = {"model": self._model, "input": batch}
-                reply = self._client.post(self._url, json=request, timeout=1 if is_query else 120).raise_for_status()
+                seconds = 1 if tokens <= QUERY_TOKENS else 15 + 2 * len(batch)
+                reply = self._client.post(self._url, json=request, timeout=seconds).raise_for_status()
                 rows += [each["embedding"] for each in sorted(reply.json()["data"], key=lambda e: e.get("index", 0))]
             return np.array(rows, np.float32).reshape(len(texts), len(rows[0]))
         except Exception as error:
             self._resting_until = time.monotonic() + _ENDPOINT_REST_SECONDS
             cause = redact(str(error)).partition("\n")[0]
-            raise Unavailable(f"The embedding model {self.name} failed: {type(error).__name__}: {cause}") from error
+            self._fault = f"The embedding model {self.name} failed: {type(error).__name__}: {cause}"
+            raise Unavailable(self._fault) from error
 
 
 @lru_cache(maxsize=1)

@@ -238,13 +238,18 @@ class Index:
             chosen = shelves(catalogue)
             embedder = self.embedder if embed and chosen else None
             if embedder and (facts.model != embedder.name or follower.waiting([each.number for each in chosen], 1)):
-                if not self._try(lambda: follower.embed_fresh(embedder, chosen, allowance.cards, allowance.characters)):
+                cards, characters = allowance.cards, allowance.characters
+                may_wait = allowance is not _IN_A_HOOK or not embedder.is_remote
+                if not self._try(lambda: may_wait and follower.embed_fresh(embedder, chosen, cards, characters)):
                     self._leave_to_job()
                 facts, chosen = catalogue.facts(), shelves(catalogue)
             if self._sketches[0] != facts.generation:
                 self._sketches = (facts.generation, {})
             with catalogue.db.connection:  # one snapshot, and one lock, for all of the query's statements
-                return ask(Lookup(catalogue.db, facts._replace(sequence=sequence), chosen, embedder, self._sketches[1]))
+                answered = ask(
+                    Lookup(catalogue.db, facts._replace(sequence=sequence), chosen, embedder, self._sketches[1])
+                )
+            return answered
 
         return self._mending(answer)
 
