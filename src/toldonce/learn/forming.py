@@ -151,7 +151,12 @@ class Former:
             details={KEY: details},
         )
         entry = self._store.write.add(
-            self._project, content, author="toldonce", created=at, layer="warm", vary_name=True
+            self._project,
+            content,
+            author="toldonce",
+            created=at,
+            layer="warm" if kind == "correction" else "cold",
+            vary_name=True,
         )
         self._store.db.run(
             "INSERT INTO surprises VALUES (?, ?, ?, ?, ?, ?, ?, NULL)",

@@ -112,8 +112,7 @@ def keep_notes(store: Store, project: str, notes: list[str]) -> None:
         store.db.run("INSERT OR REPLACE INTO reports VALUES (?, ?, ?, NULL, ?)", *row)
 
 
-def morning_report(store: Store, projects: Sequence[Project]) -> Morning:
-    """It counts as read from now on."""
+def morning_report(store: Store, projects: Sequence[Project], *, mark_read: bool = True) -> Morning:
     ids = [project.id for project in projects]
     wide = [*ids, GLOBAL]
     reports = {each: _report(store, each) for each in wide}
@@ -144,7 +143,8 @@ def morning_report(store: Store, projects: Sequence[Project]) -> Morning:
         notes=[names.get(each, "") + line for each in wide for line in reports[each][2]],
         delegation=tally(store, ids, since),
     )
-    store.db.run(f"UPDATE reports SET read = ? WHERE project IN ({marks(wide)})", times.now(), *wide)
+    if mark_read:
+        store.db.run(f"UPDATE reports SET read = ? WHERE project IN ({marks(wide)})", times.now(), *wide)
     return report
 
 
