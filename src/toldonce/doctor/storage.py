@@ -29,7 +29,7 @@ from toldonce.store.database import connect, faults_in
 
 REPAIR = "Run `toldonce doctor --repair`."
 _LOW_BYTES = 100 * 1024 * 1024
-_SECTIONS: dict[str, Any] = {
+SECTIONS: dict[str, Any] = {
     "": General,
     "search": SearchSettings,
     "ingest": IngestSettings,
@@ -75,7 +75,7 @@ def check_home(runtime: Runtime) -> Iterator[Finding]:
 
 def check_settings(runtime: Runtime) -> Iterator[Finding]:
     try:
-        for name, shape in _SECTIONS.items():
+        for name, shape in SECTIONS.items():
             runtime.settings.section(name, shape)
     except BadInput as error:
         yield Finding("settings", "fault", str(error), "Mend the file. Until then hooks use the defaults.")

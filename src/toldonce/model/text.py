@@ -37,5 +37,10 @@ def encodable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
+def comma_separated(text: str) -> list[str]:
+    """A comma inside braces belongs to a glob."""
+    return [item.strip() for item in re.split(r",(?![^{}]{0,200}\})", text) if item.strip()]
+
+
 def counted(number: int, singular: str, plural: str | None = None) -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"

@@ -1,7 +1,6 @@
 """Checking a call's arguments with pydantic, after mending the slips that models make."""
 
 import json
-import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -10,11 +9,9 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from toldonce.errors import BadInput
-from toldonce.model.text import clip
+from toldonce.model.text import clip, comma_separated
 from toldonce.operations.declare import Operation
 from toldonce.operations.parameters import Parameter, choices_of
-
-_COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{}]{0,200}\})")
 
 
 def validated(operation: Operation, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -52,11 +49,7 @@ def _mended(parameter: Parameter, value: Any) -> Any:
         return value
     if isinstance(value, str) and parameter.item_type is not Path:
         try:
-            value = json.loads(value) if value.lstrip().startswith(("[", '{"')) else _split(value)
+            value = json.loads(value) if value.lstrip().startswith(("[", '{"')) else comma_separated(value)
         except (ValueError, RecursionError):
-            value = _split(value)
+            value = comma_separated(value)
     return [value] if isinstance(value, dict | str | Path) else value
-
-
-def _split(text: str) -> list[str]:
-    return [item.strip() for item in _COMMA_OUTSIDE_BRACES.split(text) if item.strip()]

@@ -1,16 +1,14 @@
 """The operations that write: an agent's seven tools, and a person's undo and accept."""
 
-from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from toldonce.deliver import wording
-from toldonce.errors import BadInput, Conflict, Refused, TooLarge
+from toldonce.errors import BadInput, TooLarge
 from toldonce.model import limits, times
-from toldonce.model.entry import GLOBAL, RECORDED_KINDS, Content, Entry, Progress, Scope, Verdict, WrittenKind
+from toldonce.model.entry import RECORDED_KINDS, Content, Entry, Progress, Scope, Verdict, WrittenKind
 from toldonce.model.link import LinkType, NewLink
-from toldonce.model.text import counted
 from toldonce.operations.declare import Caller, operation
-from toldonce.store.checkout import find_checkout
+from toldonce.operations.write_results import Changed, Remembered, Replaced
+from toldonce.operations.write_rules import position, project_for, require_of_agents, require_reason, save, writable
 from toldonce.store.sessions import Delivery
 
 Name = Annotated[str, "an entry's name"]
@@ -18,55 +16,6 @@ Texts = list[str] | None
 Outcome = Literal["open", "doing", "done", "dropped", "confirmed", "disproven", "answered", "still_true"]
 
 _MOST_SIMILAR = 3
-_TAKEN_FOR_HOURS = 12
-_AGENTS_MUST_GIVE = {
-    "rule": ("why", "when"),
-    "rejection": ("why", "when"),
-    "gotcha": ("when",),
-    "decision": ("why",),
-    "hypothesis": ("verdict",),
-    "task": ("due",),
-}
-_HINTS = {
-    "name": "name (short, kebab-case)",
-    "why": "why (the reason)",
-    "when": "when (2-5 situations, in the words a user would type)",
-    "verdict": "verdict (open, confirmed or disproven)",
-    "evidence": "evidence (what showed it)",
-    "due": 'due (YYYY-MM-DD, or "none")',
-}
-
-
-@dataclass(frozen=True)
-class Changed:
-    entry: Entry
-
-    def render(self) -> str:
-        return f"Saved {wording.label(self.entry)}, version {self.entry.version}."
-
-
-@dataclass(frozen=True)
-class Replaced:
-    entry: Entry
-    dependents: list[Entry] = field(default_factory=list)
-
-    def render(self) -> str:
-        return "\n".join([f"Saved {wording.label(self.entry)}.", *_doubts(self.dependents)])
-
-
-@dataclass(frozen=True)
-class Remembered:
-    entry: Entry
-    similar: list[Entry]
-    dependents: list[Entry]
-
-    def render(self) -> str:
-        lines = [f"Saved {wording.label(self.entry)}.", *_doubts(self.dependents)]
-        if self.similar:
-            lines.append("Similar entries exist. If the new one outdates one, call replace(old, new, reason); if it")
-            lines[-1] += " repeats one, revise that and forget the new; if it builds on one, link them."
-            lines += wording.lines(self.similar, 900)
-        return "\n".join(lines)
 
 
 @operation("kind", "text", reach="tool")
@@ -99,13 +48,13 @@ def remember(
     given = {key: value for key, value in locals().items() if value is not None and key not in ("caller", "links")}
     if kind == "chain" and caller.actor == "agent":
         raise BadInput("Save a chain with chain(name, summary, steps).")
-    _require_of_agents(caller, kind, given)
+    require_of_agents(caller, kind, given)
     if len(links or ()) > limits.LIST_ITEMS:
         raise TooLarge(f"links has {len(links or ())} items, and the limit is {limits.LIST_ITEMS}.")
-    project = _project_for(caller, scope)
+    project = project_for(caller, scope)
     dependents = []
     with caller.store.transaction():
-        entry = caller.store.write.add(project, Content(**given, **_position(caller)), author=caller.actor)
+        entry = caller.store.write.add(project, Content(**given, **position(caller)), author=caller.actor)
         for each in links or ():
             target = caller.entry(each.to)
             dependents += caller.store.lifecycle.link(entry, each.type, target, each.weight, author=caller.actor)
@@ -147,9 +96,9 @@ def revise(
         raise BadInput(f"A {kind} is recorded by toldonce itself, and cannot be written.")
     if remind_from == "":
         changes |= {"remind_from": None, "remind_days": None}
-    project = _project_for(caller, scope) if scope else None
+    project = project_for(caller, scope) if scope else None
     with caller.store.transaction():
-        entry = _writable(caller, name)
+        entry = writable(caller, name)
         if entry.kind in RECORDED_KINDS and not kind and set(changes) & {"text", "pinned", "forbids"}:
             raise BadInput(
                 f"[{entry.name}] is a {entry.kind} that toldonce recorded. Write your own entry with remember."
@@ -159,8 +108,8 @@ def revise(
         if entry.status in ("archived", "candidate") and entry.accepted:
             changes["status"] = "active"
         if text and text != entry.text:
-            changes |= _position(caller)
-        revised = _save(caller, entry, changes, project=project if scope != entry.scope else None)
+            changes |= position(caller)
+        revised = save(caller, entry, changes, project=project if scope != entry.scope else None)
         if set(changes) & {"text", "why", "how", "evidence", "paths"}:
             caller.store.lifecycle.settle(entry.id)
         return Changed(caller.store.entries.get(revised.id))
@@ -169,9 +118,9 @@ def revise(
 @operation("old", "new", reach="tool")
 def replace(caller: Caller, old: Name, new: Annotated[str, "remember it first"], reason: str | None = None) -> Replaced:
     """Retire an outdated entry in favour of a new one. Lists the conclusions that rested on the old."""
-    _require_reason(caller, reason)
+    require_reason(caller, reason)
     with caller.store.transaction():
-        retired, successor = _writable(caller, old), caller.entry(new)
+        retired, successor = writable(caller, old), caller.entry(new)
         dependents = caller.store.lifecycle.replace(retired, successor, reason=reason, author=caller.actor)
         return Replaced(caller.store.entries.get(successor.id), dependents)
 
@@ -186,7 +135,7 @@ def link(
 ) -> Replaced:
     """Link two entries; it reads "name type to"."""
     with caller.store.transaction():
-        source = _writable(caller, name)
+        source = writable(caller, name)
         dependents = caller.store.lifecycle.link(source, type, caller.entry(to), weight, author=caller.actor)
         return Replaced(caller.store.entries.get(source.id), dependents)
 
@@ -198,11 +147,11 @@ def chain(
     """Save a line of reasoning, so that "why do we…?" has an answer."""
     if not 2 <= len(steps) <= limits.LIST_ITEMS:
         raise BadInput(f"A chain has 2 to {limits.LIST_ITEMS} steps. Remember each step first, then give their names.")
-    project = _project_for(caller, None)
+    project = project_for(caller, None)
     with caller.store.transaction():
         entries = list({entry.id: entry for entry in map(caller.entry, steps)}.values())
         names, ids = [entry.name for entry in entries], [entry.id for entry in entries]
-        content = Content(kind="chain", name=name, text=summary, steps=names, step_ids=ids, **_position(caller))
+        content = Content(kind="chain", name=name, text=summary, steps=names, step_ids=ids, **position(caller))
         saved = caller.store.write.add(project, content, author=caller.actor)
         for entry in entries:
             caller.store.links.add(entry.id, "part_of", saved.id, 1.0, author=caller.actor)
@@ -215,13 +164,13 @@ def resolve(
 ) -> Replaced:
     """Take (doing) or close a task, judge a hypothesis, answer a question, or confirm an entry as still_true."""
     with caller.store.transaction():
-        entry = _writable(caller, name)
+        entry = writable(caller, name)
         if outcome == "still_true":
             promoted = {"status": "active"} if entry.status == "candidate" and entry.accepted else {}
-            _save(caller, entry, promoted | _position(caller), note=note or "confirmed as still true", quietly=True)
+            save(caller, entry, promoted | position(caller), note=note or "confirmed as still true", quietly=True)
             caller.store.lifecycle.settle(entry.id, contradictions=True)
         else:
-            _save(caller, entry, _outcome_changes(caller, entry, outcome, note), note=note)
+            save(caller, entry, _outcome_changes(caller, entry, outcome, note), note=note)
         dependents = caller.store.lifecycle.doubt_dependents(entry) if outcome == "disproven" else []
         return Replaced(caller.store.entries.get(entry.id), dependents)
 
@@ -229,9 +178,9 @@ def resolve(
 @operation("name", reach="tool")
 def forget(caller: Caller, name: str, reason: str | None = None) -> Changed:
     """Archive an entry that is wrong or no longer needed. It can be brought back."""
-    _require_reason(caller, reason)
+    require_reason(caller, reason)
     with caller.store.transaction():
-        entry = _writable(caller, name)
+        entry = writable(caller, name)
         caller.store.lifecycle.notify(entry, "forgot", caller.actor)
         archived = caller.store.write.revise(entry.id, {"status": "archived"}, author=caller.actor, note=reason)
     if entry.kind == "lesson":
@@ -258,80 +207,6 @@ def accept(caller: Caller, name: Name) -> Changed:
         if entry.status == "candidate":
             entry = caller.store.write.revise(entry.id, {"status": "active"}, author=caller.actor)
         return Changed(entry)
-
-
-def _doubts(dependents: list[Entry]) -> list[str]:
-    if not dependents:
-        return []
-    heading = f"{counted(len(dependents), 'conclusion')} rested on it. Revise, replace or confirm each (still_true):"
-    return [heading, *(wording.line(entry, 200) for entry in dependents)]
-
-
-def _require_of_agents(caller: Caller, kind: str, given: dict[str, Any]) -> None:
-    needed = ["name", *_AGENTS_MUST_GIVE.get(kind, ())]
-    if given.get("verdict", "open") != "open":
-        needed.append("evidence")
-    missing = [_HINTS[each] for each in needed if not "".join(given.get(each) or "").strip()]
-    if missing and caller.actor == "agent":
-        raise BadInput(f"Not saved: a {kind} also needs {' and '.join(missing)}. Call remember again with that.")
-
-
-def _require_reason(caller: Caller, reason: str | None) -> None:
-    if caller.actor == "agent" and not (reason or "").strip():
-        raise BadInput("Nothing changed: give a reason, and call again.")
-
-
-def _require_unpaused(caller: Caller) -> None:
-    if caller.actor == "agent" and caller.store.is_paused(caller.project):
-        raise Refused("The user has paused memory, so nothing was saved. Carry on without it.")
-
-
-def _project_for(caller: Caller, scope: Scope | None) -> str:
-    _require_unpaused(caller)
-    return GLOBAL if scope == "global" else caller.own_project().id
-
-
-def _writable(caller: Caller, name: str) -> Entry:
-    _require_unpaused(caller)
-    return caller.entry(name)
-
-
-def _position(caller: Caller) -> dict[str, Any]:
-    """Where the repository stands as an entry is written."""
-    root = caller.project.root if caller.project else None
-    checkout = find_checkout(root) if root else None
-    return {"commit": checkout.commit, "branch": checkout.branch} if checkout else {}
-
-
-def _save(
-    caller: Caller,
-    entry: Entry,
-    changes: dict[str, Any],
-    *,
-    note: str | None = None,
-    project: str | None = None,
-    quietly: bool = False,
-) -> Entry:
-    if "progress" in changes:
-        changes["taken_by"] = _taker(caller, entry) if changes["progress"] == "doing" else None
-    revised = caller.store.write.revise(entry.id, changes, author=caller.actor, note=note, project=project)
-    if revised.version_id != entry.version_id and not quietly:
-        caller.store.lifecycle.notify(
-            entry if entry.pinned or entry.scope == "global" else revised, "changed", caller.actor
-        )
-    return revised
-
-
-def _taker(caller: Caller, task: Entry) -> str:
-    """A task is taken once. The claim lapses, as its session may have died."""
-    taker = caller.session or caller.actor
-    is_held = task.progress == "doing" and times.days_between(task.updated, times.now()) * 24 < _TAKEN_FOR_HOURS
-    if is_held and (task.taken_by or caller.session) and (task.taken_by != taker or not caller.session):
-        raise Conflict(
-            f"[{task.name}] is already taken by {task.taken_by or 'someone'}. Pick another task. "
-            'If the user says that it was abandoned, resolve it as "open" first.'
-        )
-    return taker
 
 
 def _outcome_changes(caller: Caller, entry: Entry, outcome: Outcome, note: str | None) -> dict[str, Any]:
