@@ -105,14 +105,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--fit", action="store_true", help="use only the tuning half, and print weights fitted to it")
-    parser.add_argument("--words-only", action="store_true", help="without the embedding model")
     arguments = parser.parse_args()
     files = sorted(arguments.folder.glob("*.json"))
     halves = {"tuning": files[: len(files) // 2]} | ({} if arguments.fit else {"reported": files[len(files) // 2 :]})
     with tempfile.TemporaryDirectory() as scratch:
         home, data = Path(scratch, "home"), []
-        home.mkdir()
-        (home / "config.toml").write_text('[search]\nmodel = "none"\n' if arguments.words_only else "")
         for title, half in halves.items():
             results = []
             for path in half:

@@ -12,7 +12,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
@@ -21,9 +22,10 @@ import numpy as np
 from toldonce import Memory
 from toldonce.clients.transcripts.claude_code import ClaudeCode
 from toldonce.clients.transcripts.registry import reader_for
-from toldonce.model.conversation import ToolCall, Turn
+from toldonce.model.conversation import Conversation, ToolCall, Turn
 from toldonce.runtime import Runtime
 from toldonce.search.embedder import Embedder
+from toldonce.store.turns import marked
 
 COMMAND = str(Path(sys.executable).with_name("toldonce"))
 
@@ -59,12 +61,19 @@ def run(home: Path, *arguments: object) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def parse_seconds(folder: Path) -> float:
+def parse(path: Path) -> None:
+    with path.open("rb") as file:
+        deque(map(json.loads, file), maxlen=0)
+
+
+def read(path: Path) -> None:
+    deque(marked(item for item in reader_for(path).read() if not isinstance(item, Conversation)), maxlen=0)
+
+
+def seconds_to(work: Callable[[Path], None], folder: Path) -> float:
     started = time.process_time()
     for path in folder.iterdir():
-        with path.open("rb") as file:
-            for line in file:
-                json.loads(line)
+        work(path)
     return time.process_time() - started
 
 
@@ -79,7 +88,9 @@ def print_reading(files: list[Path], megabytes: int) -> None:
                 seconds, peak = run(home, "ingest", "--quiet", folder)
                 print(
                     f"{'one session' if one_session else 'many sessions':14} {actual:5.0f} MB: "
-                    f"{actual / seconds:5.1f} MB/s (json.loads alone {actual / parse_seconds(folder):.0f}), "
+                    f"json.loads {actual / seconds_to(parse, folder):.0f} MB/s, "
+                    f"read and redact {actual / seconds_to(read, folder):.0f} MB/s, "
+                    f"whole command {actual / seconds:.0f} MB/s, "
                     f"peak {peak:.0f} MB"
                 )
 
@@ -120,7 +131,7 @@ def print_searching(files: list[Path], total: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--megabytes", type=int, default=40, help="the smaller size; the larger is ten times that")
+    parser.add_argument("--megabytes", type=int, default=20, help="the smaller size; the larger is ten times that")
     parser.add_argument("--turns", type=int, help="instead, time recall among so many turns of one project")
     arguments = parser.parse_args()
     files = [path for path in sorted(arguments.folder.glob("*.json*")) if reader_for(path)]

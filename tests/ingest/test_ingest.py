@@ -125,6 +125,14 @@ def test_a_purged_conversation_leaves_no_trace_and_stays_out(memory, runtime, ho
     assert memory.recall(query="zanzibar").hits == []
 
 
+def test_a_purged_project_takes_its_turns_along_for_good(memory, home, user_home, project):
+    Claude(project).user("The zanzibar account is overdrawn.").save(user_home)
+    memory.call("ingest")
+    memory.call("purge", project="shop", yes=True)
+    assert files_holding(home, "zanzibar") == []
+    assert memory.call("ingest", again=True).new == {}
+
+
 def test_old_conversations_expire_and_do_not_return(memory, runtime, home, user_home, project):
     session = Claude(project).user("Long ago.")
     session.save(user_home)
