@@ -30,7 +30,8 @@ def postgres_programs():
 class Cluster:
     """PostgreSQL on a socket in a temporary folder. It refuses to run as root, so root runs it as `postgres`."""
 
-    def __init__(self):
+    def __init__(self, fsync=True):
+        self._fsync = fsync
         self.folder = Path(tempfile.mkdtemp(prefix="toldonce-pg-"))
         self._user = "postgres" if os.geteuid() == 0 else None
         if self._user:
@@ -39,7 +40,7 @@ class Cluster:
         self.control("start")
 
     def control(self, action, mode="fast"):
-        options = f"-c listen_addresses='' -k {self.folder}"
+        options = f"-c listen_addresses='' -c fsync={self._fsync} -k {self.folder}"
         self._run("pg_ctl", "-D", self.folder / "data", "-l", "log", "-o", options, "-m", mode, "-w", action)
 
     def new_database(self):

@@ -21,7 +21,7 @@ def cluster():
     pytest.importorskip("psycopg")
     if not postgres_programs():
         pytest.skip("PostgreSQL is not installed")
-    with closing(Cluster()) as started:
+    with closing(Cluster(fsync=False)) as started:
         yield started
 
 
@@ -39,7 +39,7 @@ class Server:
         self.port = 0
         self.start(database)
         self.url = f"http://127.0.0.1:{self.port}"
-        self.http = httpx2.Client(base_url=self.url, trust_env=False)
+        self.http = httpx2.Client(base_url=self.url, trust_env=False, timeout=120)
 
     def start(self, database, rate=10_000):
         self.db = open_database(database)

@@ -1,6 +1,6 @@
 """Searching the entries that stand on the server, by words.
 
-The work is bounded however many records there are: no lookup reads more than `_SAMPLE` rows of the index.
+However many records there are, only `_SAMPLE` rows are scored for each word and each combination of common ones.
 """
 
 import math
