@@ -57,3 +57,13 @@ def test_a_project_goes_alone_and_an_empty_filter_is_an_error(memory, home, runt
     memory.call("purge", project="zoo", yes=True)
     assert files_holding(home, "quokka") == []
     assert len(memory.list(all_projects=True).entries) == 2
+
+
+def test_a_correction_heard_through_hooks_goes_from_its_session_too(memory, agent, home, runtime):
+    agent.prompt("Tidy the pen, please.")
+    agent.stop("I fed it with hay.")
+    agent.prompt("No, that's wrong. Never feed the quokka hay, I told you.")
+    memory.morning()
+    (correction,) = memory.list(kind="correction").entries
+    memory.purge(name=correction.name, yes=True)
+    assert files_holding(home, "quokka") == []

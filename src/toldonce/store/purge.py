@@ -60,6 +60,12 @@ def purge(
         # These hold worded entries, or words taken from them, with nothing to say which.
         state.run("UPDATE sessions SET notes = json_remove(notes, '$.waiting', '$.trail')")
         state.run("DELETE FROM proxy_insertions")
+        for source in {str(entry.source.get("conversation")) for entry in entries if entry.source}:
+            for key in sessions_of(store, source):  # its raw state still holds the words that were learned from
+                state.run(
+                    "UPDATE sessions SET notes = json_remove(notes, '$.prompts', '$.learning') WHERE key = ?", key
+                )
+                state.run("DELETE FROM activity WHERE session = ?", key)
         for key in sessions_of(store, conversation) if conversation else ():
             state.run("DELETE FROM sessions WHERE key = ?", key)
         if project:
