@@ -204,6 +204,18 @@ def test_one_pack_for_several_and_back_by_name(alice, bob, person):
     assert alice.peer_open(pack=pack, yes=True).entries == ["reply"]
 
 
+def test_what_was_never_accepted_is_not_passed_on(alice, bob, person, tmp_path):
+    carol = person("carol", trusting=[alice])
+    carol.offer(**UV_RULE, pinned=True)
+    for each in (carol, alice):
+        each.sync(tmp_path / "dropbox")
+    alice.note("queue")
+    alice.hand_to(bob)
+    assert bob.names() == ["queue"]
+    alice.hand_to(bob, name=["uv-not-pip"])
+    assert bob.names() == ["queue", "uv-not-pip"]
+
+
 def test_a_namesake_is_pointed_out(alice, bob, person):
     bob.trust(peer=str(alice.card))
     other = person("other")

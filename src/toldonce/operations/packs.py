@@ -6,6 +6,7 @@ from typing import Annotated
 
 from toldonce.errors import BadInput
 from toldonce.model.entry import GLOBAL, WRITTEN_KINDS
+from toldonce.model.text import counted
 from toldonce.operations.declare import Caller, operation
 from toldonce.operations.sharing import Corrections, SharedKind, running_project
 
@@ -49,6 +50,7 @@ def peer_send(
     outgoing.require_allowed(project)
     recipients, entries = handoff.recipients_of(store, to or []), [caller.entry(each) for each in name or ()]
     handoff.require_sendable(store, entries, corrections=corrections)
+    named = {entry.id for entry in entries}
     if kind or not name:
         kinds = kind or (SHARED_KINDS if corrections else WRITTEN_KINDS)
         entries += store.entries.select([project.id, GLOBAL] if with_global else [project.id], kinds=kinds)
@@ -57,7 +59,9 @@ def peer_send(
     in_flight = handoff.work_in_flight(caller.runtime, project) if work and is_whole else []
     entries += [*in_flight, *(handoff.retired_since(store, project, recipients) if is_whole else [])]
     left_out = {caller.entry(each).id for each in without or ()}
-    entries = [entry for entry in entries if entry.id not in left_out]
+    # The sender signs for all that goes, and opening the pack accepts it.
+    unaccepted = {each.id for each in entries if each.status == "active" and not each.accepted} - named
+    entries = [entry for entry in entries if entry.id not in left_out and entry.id not in unaccepted]
     spoken = handoff.transcripts(store, project, in_flight) if transcript else []
     if not entries and not spoken:
         raise BadInput(f"There is nothing to send: {project.name} has no such active entries and no work in flight.")
@@ -65,6 +69,8 @@ def peer_send(
     handoff.refuse_secrets(graph, spoken)
     readers = ", ".join(f"{peer.name} (id {peer.id})" for peer in recipients) or "whoever has the passphrase"
     preview = "\n".join([f"From {project.name}, for {readers}:", *handoff.contents(graph, spoken)])
+    if unaccepted:
+        preview += f"\nLeft out, as not accepted here: {counted(len(unaccepted), 'entry', 'entries')} from others."
     if not (yes or caller.confirm(preview, "Write this pack? Once sent, it cannot be recalled.")):
         return Handed("Nothing was written.", [])
     pack = handoff.pack_of(store, project, recipients, graph, spoken)
