@@ -1,6 +1,6 @@
 """Whether the right rule arrives, and nothing else: through the installed hook command and a warm daemon.
 
-    python -m bench.delivery DATA [--cues given|inferred|none] [--no-model] [--unrelated 10000] [--misses]
+    python -m bench.delivery DATA [--cues given|inferred|none] [--no-model] [--unrelated 10000 [--apart]] [--misses]
 
 DATA holds `rules.jsonl` and `tasks.jsonl`; docs/benchmarks/delivery.md describes them and the measures.
 """
@@ -17,6 +17,7 @@ from typing import Any
 
 from bench.corpus import Corpus
 from bench.stage import BIN, Stage
+from toldonce import Memory
 from toldonce.exchange.cues import infer_cues
 
 Record = dict[str, Any]
@@ -63,20 +64,25 @@ def deliveries(stage: Stage, rules: list[Record], tasks: list[Record], options: 
         (stage.home / "config.toml").write_text('[search]\nmodel = "none"\n')
     unrelated: set[str] = set()
     if options.unrelated:
-        # Global entries rank as a project's own do, and need embedding only once for all the projects.
-        others = [each | {"scope": "global", "forbids": []} for each in Corpus(2).entries(options.unrelated)]
+        others = [each | {"forbids": []} for each in Corpus(2).entries(options.unrelated)]
+        others = [each | {"kind": "gotcha"} if each["kind"] == "rule" and options.apart else each for each in others]
         stage.toldonce("import", stage.write_lines("unrelated.jsonl", others))
         unrelated = {each["name"].replace(" ", "-") for each in others}
     stage.toldonce("daemon", "start")
     shown = {}
     for name in dict.fromkeys(task["project"] for task in tasks):
-        stage.project = stage.folder / name
-        stage.project.mkdir()
-        stage.run(["git", "init", "-q"])
+        if not unrelated:
+            stage.project = stage.folder / name
+            stage.project.mkdir()
+            stage.run(["git", "init", "-q"])
         own = [rule for rule in rules if rule["project"] == name]
-        stage.toldonce("import", stage.write_lines("rules.jsonl", (as_entry(rule, options.cues) for rule in own)))
+        stage.toldonce("import", stage.write_lines(f"{name}.jsonl", (as_entry(rule, options.cues) for rule in own)))
         counted = {rule["id"] for rule in own if not rule["general"]}
         shown |= {task["id"]: shown_in(stage, task, counted, unrelated) for task in tasks if task["project"] == name}
+        if unrelated:  # the projects' rules take turns beside them, so that they are embedded only once
+            with Memory(stage.home, stage.project) as memory:
+                for rule in own:
+                    memory.forget(name=rule["id"], reason="the next project's turn")
     return [shown[task["id"]] for task in tasks]
 
 
@@ -98,6 +104,7 @@ def main() -> None:
     parser.add_argument("--cues", choices=["given", "inferred", "none"], default="given")
     parser.add_argument("--no-model", action="store_true", help="words and cues alone")
     parser.add_argument("--unrelated", type=int, default=0, help="so many other entries beside the rules")
+    parser.add_argument("--apart", action="store_true", help="none of the unrelated entries is of the kind rule")
     parser.add_argument("--misses", action="store_true", help="list the tasks that went wrong")
     options = parser.parse_args()
     rules, tasks = read(options.data / "rules.jsonl"), read(options.data / "tasks.jsonl")

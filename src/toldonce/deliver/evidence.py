@@ -42,7 +42,7 @@ class _Reach(NamedTuple):
 
 
 # In a large pool only a strong likeness can be over the bar, and that is found with fewer tries.
-_IN_A_SMALL_POOL, _IN_A_LARGE_POOL = _Reach(20, 12, 12, 600, 24, 32), _Reach(14, 8, 4, 400, 8, 8)
+_IN_A_SMALL_POOL, _IN_A_LARGE_POOL = _Reach(20, 12, 12, 600, 24, 32), _Reach(18, 8, 4, 400, 8, 12)
 
 
 class Evidence(NamedTuple):
@@ -216,7 +216,7 @@ def gather(runtime: Runtime, whole: Lookup, situation: Situation, asked: str) ->
     acted = content_terms((situation.command or situation.path or "")[:400]) + written if is_action else []
     acted, keys = list(dict.fromkeys(acted))[:_ACTION_TERMS], _keys(situation)
     earlier = [term for term in trail.get("terms", []) if term not in acted]
-    cued: dict[str, list[float]] = dict(trail.get("cued", {}))
+    cued: dict[str, list[float]] = dict(trail.get("cued", {}))  # by card: how well a path and a command matched
     pairs = {" ".join(pair) for pair in pairwise(content_terms(asked))} if situation.moment == "failure" else set()
     found, known = [], {}
     for pool, lookup in zip(request.pools, lookups, strict=True):
@@ -228,10 +228,10 @@ def gather(runtime: Runtime, whole: Lookup, situation: Situation, asked: str) ->
         matched = _matching_cues(situation, candidates) if key_counts else {}
         # Past the bound on candidates, the matches among those tried stand for the rest.
         rivals = round(len(matched) * max(sum(key_counts.values()) / pool.reach.by_cues, 1))
-        for number in matched:
-            strengths, which = list(cued.pop(str(number), (0.0, 0.0))), 0 if situation.path else 1
-            strengths[which] = max(strengths[which], round(min(_UNCROWDED / rivals, 1) ** 0.25, 2))
-            cued[str(number)] = strengths
+        for number in map(str, matched):
+            path, command = cued.pop(number, (0.0, 0.0))
+            strength = round(min(_UNCROWDED / rivals, 1) ** 0.25, 2)
+            cued[number] = [max(path, strength), command] if situation.path else [path, max(command, strength)]
         words = _Words(weights, request.terms, request.weight, frozenset(written).intersection(weights), pairs)
         kept = {*pool.own[: pool.reach.kept_for_actions if is_action else None], *map(int, cued), *by_action}
         found += [

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from toldonce.search.embedder import Vectors
 
 # Past this many rows, a first look at a third of the bits picks the rows that get a full one.
-_MOST_ROWS_SCANNED_WHOLE = 40_000
-_SHARE_KEPT = 0.05
+_MOST_ROWS_SCANNED_WHOLE = 25_000
+_ROWS_KEPT = 6_000
 _PAIRS_AN_ENTRY = 5
 _CELLS_AT_ONCE = 8_000_000
 
@@ -42,36 +42,43 @@ class Sketches(NamedTuple):
     stamp: int
     cards: int
     numbers: NDArray[np.uint32]  # each row's card
-    bits: NDArray[np.uint64]  # a line for each 64 dimensions and a column for each row, so that scans are contiguous
+    front: NDArray[np.uint64]  # the first third of the bits, a line for each 64, so that a scan of all is contiguous
+    rest: NDArray[np.uint64]  # the others, a line for each row, so that picking a few rows reads little
 
     @classmethod
     def empty(cls, width: int) -> "Sketches":
-        return cls(0, 0, np.zeros(0, np.uint32), np.zeros((-(-width // 64), 0), np.uint64))
+        words = -(-width // 64)
+        split = -(-words // 3)
+        front, rest = np.zeros((split, 0), np.uint64), np.zeros((0, words - split), np.uint64)
+        return cls(0, 0, np.zeros(0, np.uint32), front, rest)
 
     def grown(self, stamp: int, numbers: Sequence[int], sketches: Sequence[bytes]) -> "Sketches":
-        words = len(self.bits)
-        rows = np.fromiter(map(len, sketches), np.int64) // (words * 8)
-        bits = np.empty((words, len(self.numbers) + rows.sum()), np.uint64)
-        np.concatenate([self.bits, np.frombuffer(b"".join(sketches), np.uint64).reshape(-1, words).T], 1, out=bits)
-        owners = np.concatenate([self.numbers, np.repeat(np.array(numbers, np.uint32), rows)])
-        return Sketches(stamp, self.cards + len(numbers), owners, bits)
+        split, words = len(self.front), len(self.front) + self.rest.shape[1]
+        bits = np.frombuffer(b"".join(sketches), np.uint64).reshape(-1, words)
+        owners = np.repeat(np.array(numbers, np.uint32), np.fromiter(map(len, sketches), np.int64) // (words * 8))
+        return Sketches(
+            stamp,
+            self.cards + len(numbers),
+            np.concatenate([self.numbers, owners]),
+            np.ascontiguousarray(np.concatenate([self.front, bits[:, :split].T], axis=1)),
+            np.concatenate([self.rest, bits[:, split:]]),
+        )
 
 
 def nearest(shelves: Sequence[Sketches], query: Vectors, most: int, *, quickly: bool) -> list[int]:
     """The cards with a row whose signs agree most with the query's, nearest first."""
-    signs = _signs(query[None])[0]
     total = sum(len(each.numbers) for each in shelves)
     if not total:
         return []
-    first = -(-len(signs) // 3) if quickly and total > _MOST_ROWS_SCANNED_WHOLE else len(signs)
-    distances = [_distances(each.bits[:first], signs[:first]) for each in shelves]
-    owners = [each.numbers for each in shelves]
-    if first < len(signs):
-        cut = _quantile(np.concatenate([each[::61] for each in distances]), _SHARE_KEPT)
+    first, others = np.split(_signs(query[None])[0], [len(shelves[0].front)])
+    distances = [_distances(each.front, first) for each in shelves]
+    owners, rests = [each.numbers for each in shelves], [each.rest for each in shelves]
+    if quickly and total > _MOST_ROWS_SCANNED_WHOLE:
+        cut = _quantile(np.concatenate([each[::61] for each in distances]), _ROWS_KEPT / total)
         for at, shelf in enumerate(shelves):
             kept = np.flatnonzero(distances[at] <= cut)
-            distances[at] = distances[at][kept] + _distances(shelf.bits[first:].take(kept, axis=1), signs[first:])
-            owners[at] = shelf.numbers[kept]
+            distances[at], owners[at], rests[at] = distances[at][kept], shelf.numbers[kept], shelf.rest.take(kept, 0)
+    distances = [each + _distances(rest.T, others) for each, rest in zip(distances, rests, strict=True)]
     distance, owner = np.concatenate(distances), np.concatenate(owners)
     # One long document may own all the nearest rows, so more rows are taken than cards are wanted.
     near = np.flatnonzero(distance <= _quantile(distance, most * 16 / len(distance)))
@@ -98,8 +105,8 @@ def _signs(vectors: Vectors) -> NDArray[np.uint64]:
 
 
 def _distances(bits: NDArray[np.uint64], signs: NDArray[np.uint64]) -> NDArray[np.uint16]:
-    distances: NDArray[np.uint16] = np.bitwise_count(bits[0] ^ signs[0]).astype(np.uint16)
-    for line, sign in zip(bits[1:], signs[1:], strict=True):
+    distances = np.zeros(bits.shape[1], np.uint16)
+    for line, sign in zip(bits, signs, strict=True):
         distances += np.bitwise_count(line ^ sign)
     return distances
 
