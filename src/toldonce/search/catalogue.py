@@ -2,7 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
@@ -66,6 +67,12 @@ class Catalogue:
         facts = Facts(*self.db.rows("SELECT origin, sequence, model, generation FROM facts")[0])
         self._inode = self._inode or os.stat(self.path).st_ino
         return facts
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """All statements inside read one state of the file, and take its lock once."""
+        with self.db.connection:
+            yield
 
     def empty(self, seen: Facts, origin: str) -> None:
         """Start again, unless another process has just done so."""

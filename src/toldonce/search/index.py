@@ -245,11 +245,10 @@ class Index:
                 facts, chosen = catalogue.facts(), shelves(catalogue)
             if self._sketches[0] != facts.generation:
                 self._sketches = (facts.generation, {})
-            with catalogue.db.connection:  # one snapshot, and one lock, for all of the query's statements
-                answered = ask(
+            with catalogue.snapshot():
+                return ask(
                     Lookup(catalogue.db, facts._replace(sequence=sequence), chosen, embedder, self._sketches[1])
                 )
-            return answered
 
         return self._mending(answer)
 
