@@ -82,10 +82,6 @@ class Entry(Content):
     def is_open_task(self) -> bool:
         return self.progress in ("open", "doing")
 
-    @property
-    def has_cues(self) -> bool:
-        return bool(self.when or self.paths or self.commands or self.forbids)
-
     def content(self) -> Content:
         return Content(**{name: getattr(self, name) for name in CONTENT_FIELDS})
 

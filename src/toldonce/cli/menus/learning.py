@@ -4,14 +4,14 @@ MENU = Menu(
     "Learning",
     30,
     [
-        Command("sleep", "Read new transcripts, tidy up and render lessons", "operations.sleeping:sleep"),
-        Command("morning", "What was learned since the last report", "operations.sleeping:morning"),
-        Command("veto", "End a lesson for good", "operations.sleeping:veto"),
-        Command("measure", "Do you repeat yourself less?", "operations.measuring:measure"),
+        Command("sleep", "read new transcripts, tidy up and render lessons", "operations.sleeping:sleep"),
+        Command("morning", "what was learned since the last report", "operations.sleeping:morning"),
+        Command("veto", "end a lesson for good", "operations.sleeping:veto"),
+        Command("measure", "do you repeat yourself less?", "operations.measuring:measure"),
         Command(
-            "trial", "Withhold deliveries from half of the sessions, for a fair test", "operations.measuring:trial"
+            "trial", "withhold deliveries from half of the sessions, for a fair test", "operations.measuring:trial"
         ),
-        Command("compare", "Replay your history against plain similarity search", "operations.measuring:compare"),
-        Command("goals", "Check toldonce's goals against this machine's evidence", "operations.measuring:goals"),
+        Command("compare", "replay your history against plain similarity search", "operations.measuring:compare"),
+        Command("goals", "check toldonce's goals against this machine's evidence", "operations.measuring:goals"),
     ],
 )
