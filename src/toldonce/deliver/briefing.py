@@ -127,7 +127,7 @@ def _fit(in_reading_order: list[_Section], by_priority: list[_Section], characte
 def _latest(store: Store, projects: Sequence[str], kind: str, most: int) -> list[Entry]:
     since = times.shifted(times.now(), days=-_RECENT_DAYS) if kind in ("decision", "rejection") else ""
     condition = "e.project = ? AND e.kind = ? AND e.status = 'active' AND e.updated > ? ORDER BY e.updated DESC LIMIT ?"
-    found = [entry for each in projects for entry in store.entries.where(condition, each, kind, since, most * 2)]
+    found = [entry for each in projects for entry in store.entries.where(condition, each, kind, since, most)]
     current = [entry for entry in found if entry.layer != "cold" or kind == "goal"]
     return sorted(current, key=lambda entry: entry.updated, reverse=True)[:most]
 
@@ -156,7 +156,7 @@ def _due_reminders(store: Store, projects: Sequence[str]) -> list[Entry]:
 
 
 def _pointers(store: Store, projects: Sequence[str]) -> list[tuple[str, Entry | None]]:
-    rules = [entry for entry in _latest(store, projects, "rule", 12) if not entry.pinned and is_in_force(entry)]
+    rules = [entry for entry in _latest(store, projects, "rule", 14) if not entry.pinned and is_in_force(entry)]
     weightiest = sorted(rules, key=lambda entry: -entry.weight)
     cues = list(dict.fromkeys(f'"{clip(entry.when[0], 70)}"' for entry in weightiest if entry.when))[:9]
     return [("- " + "; ".join(cues[start : start + 3]), None) for start in range(0, len(cues), 3)]

@@ -6,6 +6,7 @@ Only the request is embedded, once. An action adds words and cues, and what earl
 import math
 import threading
 from collections.abc import Mapping, Sequence, Set
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -218,7 +219,8 @@ def gather(runtime: Runtime, whole: Lookup, situation: Situation, asked: str) ->
     earlier = [term for term in trail.get("terms", []) if term not in acted]
     cued: dict[str, list[float]] = dict(trail.get("cued", {}))  # by card: how well a path and a command matched
     pairs = {" ".join(pair) for pair in pairwise(content_terms(asked))} if situation.moment == "failure" else set()
-    found, known = [], {}
+    found: list[Evidence] = []
+    known: dict[str, int] = {}
     for pool, lookup in zip(request.pools, lookups, strict=True):
         weights = pool.weigh(pool.count(lookup, [*request.terms, *earlier, *acted]))
         acted_counts, key_counts = pool.count(lookup, acted), pool.count(lookup, keys)
@@ -246,6 +248,7 @@ def gather(runtime: Runtime, whole: Lookup, situation: Situation, asked: str) ->
     return found
 
 
+@lru_cache(maxsize=16384)
 def _plain_weight(term: str) -> float:
     if term in topic.COMMON_TERMS or len(term) < 2 or term.isdigit():
         return 0.3

@@ -64,9 +64,13 @@ def meaning_of(remark: Remark, embedder: "Embedder", whole: str = "") -> "Vector
     import numpy as np
 
     said = embedder.query(whole or remark.text)
-    first = " ".join(remark.text.split()[:_OPENING_WORDS])
+    first = opening_of(remark.text)
     closeness = said @ agent_vector(remark.agent, embedder) - _USUAL_CLOSENESS if remark.agent else 0
     return np.concatenate([said, said if first == remark.text else embedder.query(first), np.full(1, closeness)])
+
+
+def opening_of(text: str) -> str:
+    return " ".join(text.split()[:_OPENING_WORDS])
 
 
 def agent_vector(message: str, embedder: "Embedder") -> "Vectors":

@@ -71,6 +71,11 @@ def likeness(one: Phrase, other: Phrase) -> float:
     return _MEANING_SHARE * float(one.vector @ other.vector) + (1 - _MEANING_SHARE) * overlap
 
 
+def likeness_at_most(one: Phrase, shared: int, cosine: float) -> float:
+    """A bound for any phrase that shares no more terms with this one, and has no higher cosine."""
+    return _MEANING_SHARE * cosine + (1 - _MEANING_SHARE) * math.sqrt(shared / max(len(one.terms), 1)) + 1e-6
+
+
 def say_one_thing(one: Phrase, other: Phrase) -> float:
     """Their likeness if two corrections agree, and else 0. A score alone cannot tell "8080" from "never 8080"."""
     score = likeness(one, other)

@@ -21,6 +21,16 @@ _NOTES_AT_A_START = 4
 _TRANSCRIPT_BYTES = 500_000
 
 
+def look_ahead(visit: Visit, event: events.Event) -> None:
+    """Called first, so that another core embeds what the detector will need while entries are ranked."""
+    if isinstance(event, events.Prompted) and event.by_human and visit.runtime.resident:
+        from toldonce.learn.corrections import opening_of, trained
+
+        embedder, opening = visit.runtime.index.embedder, opening_of(event.text[:KEPT_CHARACTERS])
+        if embedder and embedder.name == trained()["embedder"] and opening != event.text:
+            embedder.prepare(opening)
+
+
 def on_event(visit: Visit, event: events.Event) -> None:
     """Called for every event, after written entries were delivered."""
     state: dict[str, Any] = visit.session.notes.setdefault("learning", {})

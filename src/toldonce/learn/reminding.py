@@ -47,7 +47,8 @@ def _at_prompt(visit: Visit, text: str) -> list[Fit]:
         # An entry is shown once, so one about asking is kept for the moment when the agent asks.
         return ("said",) if can_send_back and known.is_about_asking else ("said", "situation", "agent")
 
-    return [(known.likeness(prompt, *roles(known)) - known.bar, known, "a similar situation") for known in lessons]
+    near = [known for known in lessons if known.may_fit(prompt)]
+    return [(known.likeness(prompt, *roles(known)) - known.bar, known, "a similar situation") for known in near]
 
 
 def _before(visit: Visit, line: str) -> list[Fit]:

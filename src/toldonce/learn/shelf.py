@@ -4,13 +4,16 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from toldonce.learn.lessons import Lesson, ending
-from toldonce.learn.likeness import COMMONPLACE, Phrase, likeness, phrase_of
+from toldonce.learn.likeness import COMMONPLACE, Phrase, likeness, likeness_at_most, phrase_of
 from toldonce.learn.remarks import digest
 from toldonce.model.entry import Entry
 from toldonce.runtime import Runtime
+
+if TYPE_CHECKING:
+    from toldonce.search.embedder import Vectors
 
 Role = Literal["said", "situation", "agent", "hand_back"]
 # How alike a situation must be. Most corrections concern only their own task.
@@ -45,6 +48,24 @@ class Known:
         """The terms that the user spoke against, if that seems to last."""
         rejected = frozenset().union(*(phrase.rejected for phrase in self.said)) - COMMONPLACE
         return rejected if self.bar < _CLOSELY else frozenset()
+
+    @cached_property
+    def vectors(self) -> "Vectors | None":
+        """A row for each phrase, or None unless all have one."""
+        rows = [phrase.vector for _, phrase in self.phrases if phrase.vector is not None]
+        if not rows or len(rows) < len(self.phrases):
+            return None
+        import numpy as np
+
+        return np.stack(rows)
+
+    def may_fit(self, phrase: Phrase) -> bool:
+        """A quick test that spares comparing a prompt with each phrase of most lessons."""
+        if not (shared := len(self.terms & phrase.terms)) and not self.lesson.recurs:
+            return False
+        if phrase.vector is None or self.vectors is None:
+            return True
+        return likeness_at_most(phrase, shared, max((self.vectors @ phrase.vector).tolist())) >= self.bar
 
     def likeness(self, phrase: Phrase, *roles: Role) -> float:
         if not self.lesson.recurs and self.terms.isdisjoint(phrase.terms):

@@ -21,6 +21,7 @@ Listener = Callable[[Visit, events.Event], None]
 
 # In order. They are named, not imported, because a hook with no daemon loads only those marked True.
 _LISTENERS = (
+    ("toldonce.learn.live", "look_ahead", False),
     ("toldonce.deliver.moments", "on_event", True),
     ("toldonce.learn.live", "on_event", True),
     ("toldonce.deliver.hand_back", "on_event", False),

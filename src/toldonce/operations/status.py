@@ -22,6 +22,7 @@ class Status:
     paused: bool
     entries: dict[str, int]  # active ones, by kind
     model: str | None
+    model_problem: str | None
     unembedded: int
     clients: dict[str, str]  # the installed ones, and how each stands
     encryption: str
@@ -31,6 +32,8 @@ class Status:
     def render(self) -> str:
         kinds = (counted(n, kind, "hypotheses" if kind == "hypothesis" else None) for kind, n in self.entries.items())
         backlog = f"; {counted(self.unembedded, 'entry', 'entries')} still to embed" if self.unembedded else ""
+        without_model = f"words and cues only. {self.model_problem or 'The embedding model is switched off.'}"
+        search = f"words, cues and {self.model}{backlog}" if self.model else without_model
         daemon = {
             "running": f"running at {self.daemon.url} (pid {self.daemon.pid})",
             "stopped": "not running; the next hook starts it",
@@ -40,9 +43,7 @@ class Status:
             "home": f"{self.home} (encryption {self.encryption})",
             "project": f"{self.project.name} ({self.project.root})" if self.project else "none for this folder yet",
             "entries": (", ".join(kinds) or "none") + ("; PAUSED" if self.paused else ""),
-            "search": f"words, cues and {self.model}{backlog}"
-            if self.model
-            else "words and cues only: no embedding model",
+            "search": search,
             "agents": "; ".join(f"{name}: {state}" for name, state in self.clients.items()) or "none found",
             "daemon": daemon[self.daemon.condition],
             "next": self.next,
@@ -97,6 +98,7 @@ def status(caller: Caller) -> Status:
         paused=paused,
         entries=entries,
         model=search.model,
+        model_problem=search.problem,
         unembedded=search.unembedded,
         clients=clients,
         encryption=describe(home),

@@ -5,6 +5,7 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import groupby
 
@@ -46,6 +47,7 @@ class Embedder(ABC):
         self.name = name  # vectors compare only under one name
         self._centre: Vectors | float | None = 0.0 if name == DEFAULT_MODEL else None
         self._recent = lru_cache(maxsize=256)(self._embed_query)
+        self._aside = ThreadPoolExecutor(1)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """A unit row for each text, of which about the first 150 words count."""
@@ -58,6 +60,10 @@ class Embedder(ABC):
     def query(self, text: str, tokens: int = QUERY_TOKENS) -> Vectors:
         """One read-only vector, quickly. Recent ones are kept, so all who rank one prompt share its embedding."""
         return self._recent(text[: tokens * _CHARACTERS_A_TOKEN], tokens)
+
+    def prepare(self, text: str) -> None:
+        """Start on a query that is about to be asked. The model runs without the interpreter's lock."""
+        self._aside.submit(self.query, text)
 
     def trust(self, text: str) -> float:
         """How far cosines to the text mean anything, from 0 to 1."""
@@ -129,8 +135,6 @@ class OnnxEmbedder(Embedder):
         if len(batches) < 16:
             pooled = list(map(self._run, batches))
         else:
-            from concurrent.futures import ThreadPoolExecutor
-
             with ThreadPoolExecutor(_THREADS) as pool:
                 pooled = list(pool.map(self._run, batches))
         return np.concatenate(pooled)[np.argsort(order)]

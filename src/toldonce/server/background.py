@@ -62,6 +62,8 @@ class Scheduler:
 
 def queue_missed_sleep(runtime: Runtime) -> None:
     flags = runtime.store.flags
+    if flags.get("sample"):  # the demo's memory must not take in this machine's transcripts
+        return
     last = max(flags.get("last_sleep") or "", flags.get("sleep_queued") or "")
     # A time in the future means that the clock was set back.
     if not last or abs(times.days_between(last, times.now())) > _MISSED_NIGHT_DAYS:
