@@ -1,10 +1,12 @@
 """`toldonce demo`: the story of one rule, through the real tools and hooks, on a scratch home."""
 
+import shlex
 import tempfile
 from pathlib import Path
+from typing import Annotated
 
 from toldonce.model import events
-from toldonce.operations.declare import Caller
+from toldonce.operations.declare import Caller, Said
 from toldonce.operations.hooks import attend
 from toldonce.operations.tools import call_tool
 from toldonce.runtime import Runtime
@@ -20,14 +22,31 @@ _RULE = {
 _PROMPTS = ["Why is the cart total off by a cent?", "Rename Basket to Cart.", "Fetch the exchange rates from the bank."]
 
 
-def demo(caller: Caller) -> None:
+def demo(
+    caller: Caller, memory: Annotated[bool, "make a sample memory to look around in, in a scratch folder"] = False
+) -> Said | None:
     """Show a rule told once, and held a week later. It needs no agent, and touches nothing of yours."""
+    if memory:
+        return _sample_memory(caller)
     with tempfile.TemporaryDirectory(prefix="toldonce-demo-") as scratch, Runtime(Path(scratch, "home")) as runtime:
         project = Path(scratch, "shop")
         project.mkdir()
         _tell_once(runtime, str(project))
         _a_week_later(runtime, str(project))
     print("\nTo have this in your own agents: toldonce setup")
+    print("To see a grown memory as a star map: toldonce demo --memory")
+    return None
+
+
+def _sample_memory(caller: Caller) -> Said:
+    from toldonce.cli.sample.growing import grow
+
+    folder = Path(tempfile.mkdtemp(prefix="toldonce-sample-"))
+    command = f"toldonce --home {shlex.quote(str(grow(folder, caller.progress)))}"
+    return Said(
+        f"Half a year of made-up work on four projects is in {folder}. To look around in it:\n\n  {command} ui\n\n"
+        f"Afterwards run `{command} daemon stop`, and delete the folder."
+    )
 
 
 def _tell_once(runtime: Runtime, folder: str) -> None:

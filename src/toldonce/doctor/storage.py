@@ -26,6 +26,7 @@ from toldonce.search.models import SearchSettings, find_model, search_settings
 from toldonce.settings import General
 from toldonce.store import cipher
 from toldonce.store.database import connect, faults_in
+from toldonce.wire.web_access import WebSettings
 
 REPAIR = "Run `toldonce doctor --repair`."
 _LOW_BYTES = 100 * 1024 * 1024
@@ -35,6 +36,7 @@ SECTIONS: dict[str, Any] = {
     "ingest": IngestSettings,
     "llm": ModelSettings,
     "sleep": RenderSettings,
+    "web": WebSettings,
 }
 _PROBE = bytes(64 * 1024)
 

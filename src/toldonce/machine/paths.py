@@ -16,6 +16,7 @@ _OURS = (
     "daemon.log*",
     "config.toml",
     "encryption.json",
+    "password.json",
     "setup.json",
     "open.lock",
     "sleep.lock",

@@ -21,6 +21,7 @@ from toldonce.operations.declare import Caller
 from toldonce.operations.hooks import answer_hook, listeners
 from toldonce.operations.remote import answer_call
 from toldonce.runtime import Runtime
+from toldonce.server.http_service import HttpService
 from toldonce.server.listener import Listener
 from toldonce.wire.client import Cut, NoDaemon, request
 from toldonce.wire.control import daemon_lock, token
@@ -68,6 +69,7 @@ class Daemon:
         self._warm = False
         self._closing = ExitStack()
         self._web_socket, self._port_taken = _bind(runtime)
+        self._http = HttpService(runtime, self._web_socket)
 
     def serve(self) -> None:
         home = self._runtime.home
@@ -86,6 +88,8 @@ class Daemon:
             return answer_hook(self._runtime, argument, payload, os.fsdecode(folder))
         if kind == "call":
             return answer_call(self._runtime, argument, body)
+        if kind == "web":
+            return json.dumps(self._http.start()).encode()
         if kind == "stop":
             self._stopping.set()
         url = f"http://127.0.0.1:{self._web_socket.getsockname()[1]}"
@@ -110,14 +114,8 @@ class Daemon:
         self._serve_web()
 
     def _serve_web(self) -> None:
-        import select
-
-        # Most daemons never get an HTTP request, and need not pay for its libraries.
-        select.select([self._web_socket], [], [])
         try:
-            from toldonce.server.app import serve
-
-            serve(self._runtime, self._web_socket)
+            self._http.start_on_demand()
         except Exception:
             log_fault(self._runtime.home, "serving HTTP")
             self._web_socket.shutdown(socket.SHUT_RDWR)

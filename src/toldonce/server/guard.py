@@ -1,15 +1,13 @@
 """Who may call the daemon over HTTP: a caller on this machine that has the token, and no web page."""
 
 import hmac
-from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from toldonce.errors import Refused, ToldonceError
-
-_LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
+from toldonce.web.origins import is_from_another_site, names_this_machine
 
 
 class Unauthorized(ToldonceError):
@@ -32,12 +30,7 @@ class Guard:
         await (error_response(refusal) if refusal else self._app)(scope, receive, send)
 
     def _refusal(self, headers: Headers) -> ToldonceError | None:
-        host = headers.get("host", "")
-        try:
-            is_local = urlsplit(f"//{host}").hostname in _LOOPBACK_NAMES
-        except ValueError:
-            is_local = False
-        if not is_local or headers.get("origin", f"http://{host}") != f"http://{host}":
+        if not names_this_machine(headers) or is_from_another_site(headers):
             return Refused("Only callers on this machine are served, and no other site's page.")
         if not hmac.compare_digest(headers.get("authorization", "").lower().encode(), self._authorization):
             return Unauthorized("Send `Authorization: Bearer TOKEN`. `toldonce paths` names the file that holds it.")

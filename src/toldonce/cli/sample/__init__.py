@@ -1,0 +1,1 @@
+"""The sample memory of `toldonce demo --memory`."""

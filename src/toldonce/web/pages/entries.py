@@ -1,0 +1,82 @@
+"""The list of entries, and one entry's page."""
+
+from collections import defaultdict
+from typing import Any, get_args
+
+from toldonce.errors import BadInput
+from toldonce.model.entry import RECORDED_KINDS, WRITTEN_KINDS, Entry, Status
+from toldonce.operations.deliveries import log
+from toldonce.operations.reading import Reading, read
+from toldonce.operations.recalling import recall
+from toldonce.share import choices
+from toldonce.web.asking import Asked, Page
+from toldonce.web.differences import revisions
+from toldonce.web.symbols import STROKES
+
+PAGE_SIZE = 50
+_MOST_VERSIONS = 50
+_MOST_RELATED = 60
+_KINDS = (*WRITTEN_KINDS, *(kind for kind in RECORDED_KINDS if kind != "turn"))
+
+
+def listing(asked: Asked) -> Page:
+    kind: Any = asked["kind"] or None
+    status, page = asked["status"] or "active", max(asked.number("page"), 1)
+    if kind not in (None, *_KINDS) or status not in get_args(Status):
+        raise BadInput("There is no such kind or status.")
+    found: list[Entry]
+    if asked["q"].strip() and status == "active":
+        found = list(recall(asked.caller, asked["q"], PAGE_SIZE, kind, all_projects=not asked.project).hits)
+    else:
+        found = asked.store.entries.where(
+            """e.number IN (SELECT number FROM entries e
+                   WHERE (?1 IS NULL OR project IN (?1, 'global')) AND (?2 IS NULL OR kind = ?2) AND status = ?3
+                   AND (?4 = '' OR instr(lower((SELECT content FROM versions WHERE id = head)), ?4))
+                   ORDER BY updated DESC, number DESC LIMIT ?5 OFFSET ?6
+               ) ORDER BY e.updated DESC, e.number DESC""",
+            *(asked.project_id, kind, status, asked["q"].strip().lower()),
+            *(PAGE_SIZE + 1, (page - 1) * PAGE_SIZE),
+        )
+    values = {"found": found[:PAGE_SIZE], "page": page, "goes_on": len(found) > PAGE_SIZE}
+    return Page("entries.html", values | {"kinds": _KINDS, "statuses": get_args(Status)})
+
+
+def card(asked: Asked) -> Page:
+    """What the map shows beside a star."""
+    reading = _read(asked)
+    return Page("card.html", {"entry": reading.entry, "reading": reading, "related": _related(asked, reading)})
+
+
+def page(asked: Asked) -> Page:
+    store, reading = asked.store, _read(asked)
+    entry = reading.entry
+    caller = asked.caller_in(entry.project)
+    linked = {link.id for link in reading.links}
+    resting = [each for each in store.links.resting_on(entry.id) if each not in linked]
+    values = {
+        "entry": entry,
+        "reading": reading,
+        "related": _related(asked, reading),
+        "resting": store.entries.many(resting[:_MOST_RELATED]),
+        "revisions": revisions(reading.history, _MOST_VERSIONS),
+        "deliveries": log(caller, n=_MOST_RELATED, name=entry.id).deliveries[::-1],
+        "can_share": entry.scope == "project" and not choices.why_not(store, entry, entry.project),
+        "is_shared": choices.is_chosen(store, entry),
+        "is_written": entry.kind in WRITTEN_KINDS,
+        "successors": [each for each in store.entries.select(caller.visible, limit=200) if each.id != entry.id],
+    }
+    return Page("entry.html", values)
+
+
+def _read(asked: Asked) -> Reading:
+    return read(asked.caller_in(asked.entry.project), asked.entry.id, asked["at"] or None)
+
+
+def _related(asked: Asked, reading: Reading) -> dict[str, list[Entry]]:
+    """The linked entries under what the link says, contradictions first."""
+    groups = defaultdict(list)
+    for link in sorted(reading.links, key=lambda link: (link.type != "contradicts", link.direction == "in")):
+        if not (link.type == "part_of" and link.id in reading.entry.step_ids):
+            stroke = STROKES[link.type]
+            groups[stroke.forwards if link.direction == "out" else stroke.backwards].append(link.id)
+    return {title: asked.store.entries.many(ids[:_MOST_RELATED]) for title, ids in groups.items()}

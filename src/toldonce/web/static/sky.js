@@ -1,0 +1,51 @@
+// The memory as the map knows it: stars and links, and which of them stood on a day.
+
+const DAY = 86400;
+
+/** Days are counted in the browser's time zone. */
+const dayOf = (seconds) => Math.floor((seconds - new Date(seconds * 1000).getTimezoneOffset() * 60) / DAY);
+export const dateOf = (day) => new Date(day * DAY * 1000);
+
+/** The last instant of the day, as the server reads a time. */
+export function endOf(day) {
+  return new Date(`${dateOf(day).toISOString().slice(0, 10)}T23:59:59.999`).toISOString();
+}
+
+export class Sky {
+  constructor(data) {
+    Object.assign(this, { projects: data.projects, signs: data.signs, strokes: data.strokes, leftOut: data.leftOut });
+    this.stars = data.stars.map(([id, project, name, kind, status, layer, created, stale], order) => ({
+      id, project, name, kind, status, layer, created, stale, order,
+      born: dayOf(created), latest: { kind, status, stale }, past: [], links: [], x: 0, y: 0, isShown: true,
+    }));
+    this.byId = new Map(this.stars.map((star) => [star.id, star]));
+    for (const [star, time, kind, status] of data.pasts) this.stars[star].past.push({ day: dayOf(time), kind, status, stale: 0 });
+    this.links = data.links.map(([source, target, type, weight, created, removed]) => ({
+      source: this.stars[source], target: this.stars[target], type, weight, created,
+      born: dayOf(created), ended: removed ? dayOf(removed) : Infinity, isShown: true,
+    }));
+    for (const link of this.links) for (const star of [link.source, link.target]) star.links.push(link);
+    this.today = this.stars.reduce((last, star) => Math.max(last, star.born), dayOf(Date.now() / 1000));
+    this.firstDay = this.stars.reduce((first, star) => Math.min(first, star.born), this.today);
+  }
+
+  /** `filters` holds, for a field, the set of values to keep. An empty set keeps all. */
+  show(day, filters) {
+    const active = Object.entries(filters).filter(([, values]) => values.size);
+    const passes = (item) => active.every(([field, values]) => !(field in item) || values.has(String(item[field])));
+    for (const star of this.stars) {
+      const then = (day < this.today && star.past.findLast((each) => each.day <= day)) || star.latest;
+      [star.kind, star.status, star.stale] = [then.kind, then.status, day < this.today ? 0 : then.stale];
+      star.exists = star.born <= day;
+      star.isShown = star.exists && passes(star);
+    }
+    for (const link of this.links) {
+      link.exists = link.born <= day && day < link.ended && link.source.exists && link.target.exists;
+      link.isShown = link.exists && link.source.isShown && link.target.isShown && passes(link);
+    }
+  }
+
+  around(star) {
+    return new Set([star, ...star.links.filter((link) => link.isShown).flatMap((link) => [link.source, link.target])]);
+  }
+}
