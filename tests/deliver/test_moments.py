@@ -52,7 +52,7 @@ def test_a_hold_gives_every_reason_even_those_shown_before(memory, agent):
     memory.remember(kind="rule", name="gentle", text="Pin versions.", commands=["pip install"])
     agent.start()
     assert not agent.is_held('echo "pip install x"')
-    assert names_in(agent.propose("pip install x"))[:2] == ["uv-not-pip", "system-python"]
+    assert names_in(agent.propose("pip3 install x"))[:2] == ["uv-not-pip", "system-python"]
     agent.start("compact")
     assert not agent.is_held("pip install y")
 
@@ -130,3 +130,21 @@ def test_a_pause_records_and_delivers_nothing(memory, agent, runtime):
         assert runtime.store.sessions.where("1") == []
         memory.call("resume")
     assert agent.is_held("pip install x")
+
+
+def test_a_cue_is_met_in_a_programmers_other_words(memory, runtime, project):
+    memory.remember(**UV_RULE)
+    memory.remember(**MIGRATIONS)
+    for prompt, name in (
+        ("Please add the requests library", "uv-not-pip"),
+        ("add a discount field", "frozen-migrations"),
+    ):
+        assert names_in(Agent(runtime, project).prompt(prompt)) == [name]
+
+
+def test_a_plain_new_request_is_no_correction(memory, agent):
+    agent.prompt("Add a discount to the cart")
+    for prompt in ("fix the typo in the README", "Change the page title"):
+        agent.stop("Done. I added the discount and the tests pass.")
+        assert agent.prompt(prompt) == ""
+    assert memory.morning().corrections == 0

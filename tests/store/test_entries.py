@@ -65,6 +65,15 @@ def test_replacing_puts_every_dependent_conclusion_in_doubt_until_it_is_settled(
     assert "slow-disk" not in [hit.name for hit in memory.recall(query="slow-disk").hits]
 
 
+def test_a_verdict_settles_the_doubt_about_a_hypothesis(memory):
+    grown(memory, "slow", kind="observation")
+    grown(memory, "fast", kind="observation")
+    grown(memory, "guess", "slow", kind="hypothesis")
+    memory.replace(old="slow", new="fast")
+    memory.resolve(name="guess", outcome="disproven", note="measured")
+    assert "rested on" not in memory.context().text
+
+
 def test_undoing_a_replacement_restores_the_pin_and_clears_its_doubts(memory):
     memory.remember(kind="rule", name="npm", text="Use npm.", pinned=True)
     grown(memory, "lock-file", "npm")

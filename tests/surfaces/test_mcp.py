@@ -51,7 +51,9 @@ def test_the_ten_tools(toldonce, transport):
                 assert (result.is_error, result.structured_content) == (fails, None), result
                 return result.content[0].text
 
-            assert tuple(tool.name for tool in (await client.list_tools()).tools) == NAMES
+            listing = await client.list_tools()
+            assert tuple(tool.name for tool in listing.tools) == NAMES
+            assert len(listing.model_dump_json()) <= 8000
             assert "also needs why" in await say("remember", fails=True, kind="rule", name="x", text="X.", when=["y"])
             assert "[uv-not-pip]" in await say("remember", **UV_RULE)
             assert "[uv-not-pip]" in await say("remember", **UV_RULE | {"name": "uv-only"})

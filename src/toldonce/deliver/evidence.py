@@ -6,7 +6,7 @@ Only the request is embedded, once. An action adds words and cues, and what earl
 import math
 import threading
 from collections.abc import Mapping, Sequence, Set
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -177,9 +177,9 @@ class _Request:
 
     def __init__(self, lookups: list[Lookup], text: str) -> None:
         terms, half = list(dict.fromkeys(content_terms(text))), _REQUEST_TERMS // 2
-        self.terms = terms[:half] + terms[half:][-half:]
-        self.weight = 0.3 + sum(map(_plain_weight, self.terms))
         self.pools = [_Pool(lookup) for lookup in lookups]
+        self.terms = topic.in_known_words(terms[:half] + terms[half:][-half:], partial(self.pools[0].count, lookups[0]))
+        self.weight = 0.3 + sum(map(_plain_weight, self.terms))
         gist = topic.gist(text, self.pools[0].count(lookups[0], self.terms))
         self.meaning = lookups[0].meaning(gist) if topic.has_substance(gist) else None
         for pool, lookup in zip(self.pools, lookups, strict=True):

@@ -1,13 +1,11 @@
 """Refusing a command once, when an entry forbids it."""
 
 import json
-import re
 
 from toldonce.deliver import wording
 from toldonce.deliver.visit import Pick, Visit, is_in_force
-from toldonce.model import limits
 from toldonce.model.events import MARK
-from toldonce.model.shell import matching_cue, simple_commands
+from toldonce.model.shell import matching_cue, possible_programs, simple_commands
 from toldonce.store.database import marks
 
 HOLD_OPENING = f"{MARK} Held once, and not run."
@@ -17,11 +15,10 @@ _REASON_CHARACTERS = 6000
 def forbidding(visit: Visit, line: str) -> list[Pick]:
     """The entries that forbid one of the line's commands."""
     # Most lines name no forbidden program, and so never load the shell grammar.
-    words = set(re.findall(r"[^\s/\\;&|()`\"'<>={}]+", line[: limits.SHELL_LINE_CHARACTERS].replace(".exe", "")))
     rows = visit.store.db.rows(
         f"""SELECT entry, cue FROM json_each(?) CROSS JOIN forbidden ON program = value
             CROSS JOIN entries e ON e.id = entry WHERE e.project IN ({marks(visit.visible)}) ORDER BY e.number""",
-        json.dumps(list(words)),
+        json.dumps(list(possible_programs(line))),
         *visit.visible,
     )
     cues = {entry: cue for entry, cue in rows if matching_cue([cue], simple_commands(line))}

@@ -37,9 +37,9 @@ _PATH, _COMMAND = 2.15, 3.7
 _RIVALRY, _RANK, _NONE_APPLIES = 0.35, 0.25, 3.0
 
 # Strict at a prompt, which may be a mere question, and lower once the agent changes things.
-_BAR_AT_A_CHANGE, _BAR_AT_A_REQUEST, _BAR_AT_A_FAILURE, _BAR_OF_A_RULE_AT_A_QUESTION = 0.5, 1.2, 2.0, 3.0
+_BAR_AT_A_CHANGE, _BAR_AT_A_REQUEST, _BAR_AT_A_FAILURE, _BAR_OF_A_RULE_AT_A_QUESTION = 0.8, 1.2, 2.0, 3.0
 _ALL_BUT_QUOTED = 0.75  # a cosine that is over every bar
-_FEW_ENTRIES, _FEW_RIVALS, _SURE_MATCHES = 12, 8, 2
+_FEW_ENTRIES, _FEW_RIVALS, _SURE_MATCHES = 12, 8, 1
 _USUAL_ACTIONS = 8
 
 
@@ -125,6 +125,8 @@ def _bar(each: Evidence, situation: Situation, *, changes: bool, asks: bool) -> 
         return _BAR_AT_A_CHANGE + creep
     # A question is the very moment for a decision or a fact, but seldom for a rule.
     bar = _BAR_OF_A_RULE_AT_A_QUESTION if asks and each.kind == "rule" else _BAR_AT_A_REQUEST
+    if not each.has_when and not asks and situation.moment == "prompt" and each.asked < 0.5:
+        bar += 1  # with no cue and no telling word in common, it is only a likeness of tone
     if not asks and each.among <= SMALL_SHELF:
         bar -= each.answers**2  # "run the tests" has few words to share, but an entry may hold them all
     return bar + creep + 0.3 * _crowding(each)

@@ -1,7 +1,7 @@
 """What a prompt, a command or a failure's output is about."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 
 from toldonce.model.shell import Word, simple_commands
 from toldonce.search.analyser import content_terms, terms
@@ -27,6 +27,15 @@ COMMON_TERMS = _SMALL_TALK | frozenset(
     """)
 )
 
+# Words that programmers use for one thing, and that the embedding model holds further apart than they do.
+_ALIKE = [
+    terms(group)
+    for group in (
+        "dependency dep library lib package", "column field", "database db", "docs documentation", "config configuration",
+        "repo repository", "folder directory", "function func method", "argument arg parameter param",
+        "delete remove", "upgrade bump", "endpoint route", "auth authentication", "prod production",
+    )
+]  # fmt: skip
 _SENTENCE_END = re.compile(r"(?<=[.?!;])\s+|(?<=[。？！])|\n")
 _OPENING = r"(?:(?:ok|okay|so|and|but|hm+|huh|wait|sorry|also|btw|well|oh|in|on|at|for|from)\W+)*"
 _ASKS = re.compile(
@@ -60,6 +69,14 @@ _ERROR_LINES = 4
 def has_substance(prompt: str) -> bool:
     """False for "ok", "thanks" and "go on"."""
     return any(term not in _SMALL_TALK for term in content_terms(prompt[:400]))
+
+
+def in_known_words(asked: Sequence[str], known: Callable[[Sequence[str]], Container[str]]) -> list[str]:
+    """The terms, with each that no entry holds replaced by a word for the same thing that one does."""
+    groups = {term: group for group in _ALIKE for term in group if term in asked}
+    held = known([term for group in groups.values() for term in group]) if groups else ()
+    choices = ([term, *groups.get(term, ())] for term in asked)
+    return list(dict.fromkeys(next((each for each in words if each in held), words[0]) for words in choices))
 
 
 def latest_request(prompts: Sequence[str]) -> str:

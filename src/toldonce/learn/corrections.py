@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toldonce.learn.remarks import Remark
-from toldonce.learn.signs import signs_of, sounds_lasting
+from toldonce.learn.signs import is_plain_request, signs_of, sounds_lasting
 
 if TYPE_CHECKING:
     from toldonce.search.embedder import Embedder, Vectors
@@ -44,6 +44,8 @@ def judge(
         return Verdict(True, True, 1.0)
     weights = weights or trained()
     signs = signs_of(remark.text, remark.agent)
+    if is_plain_request(remark.text, signs) and not remark.interrupts:
+        return Verdict(False, False, 0.0)
     # A first prompt corrects nothing, unless it lays down what should hold from now on.
     is_doubtful = remark.among_people or (remark.opening and not sounds_lasting(remark.text))
     shift = _INTERRUPTING * remark.interrupts + _DOUBTFUL * is_doubtful

@@ -76,6 +76,10 @@ _LASTING = re.compile(
     r"|i (?:already )?told you|we (?:dont |do not |only )?use|in this (?:repo\w*|project|codebase)"
     r"|convention|stop \w+ing)\b"
 )
+_REQUEST = re.compile(
+    r"(?:(?:now|next|then|also|please|ok|okay)\W+)*(?:add|build|bump|change|check|create|fix|implement|list|move|open"
+    r"|refactor|rename|run|show|translate|update|write) "
+)
 _AGENT_SIGNS = {
     "asked": re.compile(r"\?\W*$"),
     "gave options": re.compile(r"\b(?:option|which|prefer)\b|, or\b"),
@@ -92,6 +96,11 @@ def plain(text: str) -> str:
 
 def sounds_lasting(text: str) -> bool:
     return bool(_LASTING.search(plain(text)))
+
+
+def is_plain_request(text: str, signs: dict[str, float]) -> bool:
+    """A short new task, such as "fix the typo in the README", with no word against what was done."""
+    return not signs["shape:any sign"] and len(text) < 100 and bool(_REQUEST.match(plain(text)))
 
 
 def signs_of(user: str, agent: str = "") -> dict[str, float]:

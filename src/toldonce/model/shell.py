@@ -29,6 +29,7 @@ _WRAPPERS = {
 }
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PYTHON = re.compile(r"python[\d.]*|py")
+_NUMBERED_PIP = re.compile(r"pip[\d.]+")  # python is not treated so: some rules want python3 in its place
 _READERS = {"cat", "head", "tail", "less", "more", "bat", "nl", "sed", "awk", "grep", "rg", "wc", "type", "get-content"}
 _SCRIPT_COMES_FIRST = {"sed", "awk", "grep", "rg"}
 _DEEPEST_NESTING = 8
@@ -77,6 +78,12 @@ def matching_cue(cues: Sequence[str], commands: Sequence[Command]) -> str | None
 def simple_commands(line: str) -> tuple[Command, ...]:
     """Every command of the line. A wrapped one comes twice: `sudo pip install` also as `pip install`."""
     return tuple(_commands_in(line[: limits.SHELL_LINE_CHARACTERS], 0))
+
+
+def possible_programs(line: str) -> set[str]:
+    """More than `simple_commands` finds, without loading the grammar."""
+    words = set(re.findall(r"[^\s/\\;&|()`\"'<>={}]+", line[: limits.SHELL_LINE_CHARACTERS].replace(".exe", "")))
+    return words | {"pip"} if _NUMBERED_PIP.search(line) else words
 
 
 def files_read(line: str) -> list[str]:
@@ -142,7 +149,9 @@ def _unwrapped(words: Sequence[Word], depth: int) -> Iterator[Command]:
     program, rest = _program(words[0].text), words[1:]
     yield Command(program, tuple(rest))
     texts = [word.text for word in rest]
-    if program in _WRAPPERS and not (program == "command" and texts[:1] in (["-v"], ["-V"])):
+    if _NUMBERED_PIP.fullmatch(program):
+        yield Command("pip", tuple(rest))
+    elif program in _WRAPPERS and not (program == "command" and texts[:1] in (["-v"], ["-V"])):
         yield from _unwrapped(rest[_wrapped_start(program, texts) :], depth + 1)
     elif program == "eval":
         yield from _commands_in(" ".join(texts), depth + 1)

@@ -12,6 +12,8 @@ class Changed:
     entry: Entry
 
     def render(self) -> str:
+        if self.entry.status == "archived":
+            return f"[{self.entry.name}] is archived. `toldonce undo {self.entry.name}` brings it back."
         return f"Saved {wording.label(self.entry)}, version {self.entry.version}."
 
 

@@ -33,7 +33,7 @@ def require_of_agents(caller: Caller, kind: str, given: dict[str, Any]) -> None:
         needed.append("evidence")
     missing = [_HINTS[each] for each in needed if not "".join(given.get(each) or "").strip()]
     if missing and caller.actor == "agent":
-        raise BadInput(f"Not saved: a {kind} also needs {' and '.join(missing)}. Call remember again with that.")
+        raise BadInput(f"Not saved: this {kind} also needs {' and '.join(missing)}. Call remember again with that.")
 
 
 def require_reason(caller: Caller, reason: str | None) -> None:

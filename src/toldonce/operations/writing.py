@@ -22,13 +22,13 @@ _MOST_SIMILAR = 3
 def remember(
     caller: Caller,
     kind: WrittenKind,
-    text: Annotated[str, "the fact, understandable without this conversation"],
+    text: Annotated[str, "understandable on its own"],
     name: Annotated[str | None, "short, kebab-case, unique"] = None,
     why: Annotated[str | None, "the reason"] = None,
     when: Annotated[Texts, "2-5 situations where it matters, as a user would type them"] = None,
     paths: Annotated[Texts, "globs of the files it bears on"] = None,
     commands: Annotated[Texts, "commands it bears on, like 'git commit'"] = None,
-    forbids: Annotated[Texts, "commands that break it, like 'pip install'; these are held"] = None,
+    forbids: Annotated[Texts, "commands that break it, like 'pip install'; held"] = None,
     how: Annotated[str | None, "how to apply it"] = None,
     verdict: Verdict | None = None,
     evidence: str | None = None,
@@ -41,10 +41,10 @@ def remember(
     happened: Annotated[str | None, "the event's date"] = None,
     remind_from: Annotated[str | None, "date; hidden until then"] = None,
     remind_days: int | None = None,
-    links: Annotated[list[NewLink] | None, "to earlier entries, by name; weight 0-1"] = None,
+    links: Annotated[list[NewLink] | None, "to: a name; weight: 0-1"] = None,
 ) -> Remembered:
     """Save a lasting fact. A rule or rejection needs why and when; a gotcha when; a decision why; a hypothesis
-    verdict (and evidence unless open); a task due."""
+    verdict; a task due."""
     given = {key: value for key, value in locals().items() if value is not None and key not in ("caller", "links")}
     if kind == "chain" and caller.actor == "agent":
         raise BadInput("Save a chain with chain(name, summary, steps).")
@@ -116,8 +116,8 @@ def revise(
 
 
 @operation("old", "new", reach="tool")
-def replace(caller: Caller, old: Name, new: Annotated[str, "remember it first"], reason: str | None = None) -> Replaced:
-    """Retire an outdated entry in favour of a new one. Lists the conclusions that rested on the old."""
+def replace(caller: Caller, old: str, new: Annotated[str, "remember it first"], reason: str | None = None) -> Replaced:
+    """Retire an outdated entry in favour of a new one. Lists what rested on the old."""
     require_reason(caller, reason)
     with caller.store.transaction():
         retired, successor = writable(caller, old), caller.entry(new)
@@ -165,10 +165,11 @@ def resolve(
     """Take (doing) or close a task, judge a hypothesis, answer a question, or confirm an entry as still_true."""
     with caller.store.transaction():
         entry = writable(caller, name)
+        if outcome != "doing":
+            caller.store.lifecycle.settle(entry.id, contradictions=outcome == "still_true")
         if outcome == "still_true":
             promoted = {"status": "active"} if entry.status == "candidate" and entry.accepted else {}
             save(caller, entry, promoted | position(caller), note=note or "confirmed as still true", quietly=True)
-            caller.store.lifecycle.settle(entry.id, contradictions=True)
         else:
             save(caller, entry, _outcome_changes(caller, entry, outcome, note), note=note)
         dependents = caller.store.lifecycle.doubt_dependents(entry) if outcome == "disproven" else []
@@ -177,7 +178,7 @@ def resolve(
 
 @operation("name", reach="tool")
 def forget(caller: Caller, name: str, reason: str | None = None) -> Changed:
-    """Archive an entry that is wrong or no longer needed. It can be brought back."""
+    """Archive an entry that is wrong or no longer needed."""
     require_reason(caller, reason)
     with caller.store.transaction():
         entry = writable(caller, name)
