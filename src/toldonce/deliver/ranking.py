@@ -39,6 +39,7 @@ _RIVALRY, _RANK, _NONE_APPLIES = 0.35, 0.25, 3.0
 # Strict at a prompt, which may be a mere question, and lower once the agent changes things.
 _BAR_AT_A_CHANGE, _BAR_AT_A_REQUEST, _BAR_AT_A_FAILURE, _BAR_OF_A_RULE_AT_A_QUESTION = 0.8, 1.2, 2.0, 3.0
 _ALL_BUT_QUOTED = 0.75  # a cosine that is over every bar
+_HANDFUL = 5
 _FEW_ENTRIES, _FEW_RIVALS, _SURE_MATCHES = 12, 8, 1
 _USUAL_ACTIONS = 8
 
@@ -137,7 +138,11 @@ def _is_grounded(each: Evidence, situation: Situation) -> bool:
     if each.path or each.command or each.phrases or max(each.asked, each.written) >= 1.5:
         return True
     if not situation.is_action:
-        return each.closest >= 0.25 if each.meaning is not None else each.asked > 0.5 or each.cover > 0.4
+        if each.meaning is None:
+            return each.asked > 0.5 or each.cover > 0.4
+        # Among more than a handful of entries, some cue is near any request by its verb alone.
+        may_be_chance = each.asked <= 0.5 and each.among > _HANDFUL
+        return each.cover > 0.6 or each.closest >= (0.5 if may_be_chance else 0.25)
     return each.closest >= 0.15 or each.asked > 0.5 or (not each.can_match and each.words >= 1.5)
 
 

@@ -31,9 +31,10 @@ COMMON_TERMS = _SMALL_TALK | frozenset(
 _ALIKE = [
     terms(group)
     for group in (
-        "dependency dep library lib package", "column field", "database db", "docs documentation", "config configuration",
-        "repo repository", "folder directory", "function func method", "argument arg parameter param",
-        "delete remove", "upgrade bump", "endpoint route", "auth authentication", "prod production",
+        "dependency dep library lib package", "column field", "database db", "docs documentation",
+        "config configuration", "repo repository", "folder directory", "function func method",
+        "argument arg parameter param", "delete remove", "upgrade bump", "endpoint route",
+        "auth authentication", "prod production",
     )
 ]  # fmt: skip
 _SENTENCE_END = re.compile(r"(?<=[.?!;])\s+|(?<=[。？！])|\n")
