@@ -3,7 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.secrets import ALL_IN_ONE_TEXT, PLANTED, leaked_into
+from toldonce.errors import TooLarge
+from toldonce.model import limits
+from toldonce.model.entry import Content
 from toldonce.store.redact import redact, redact_value, secrets_in
+from toldonce.store.validate import checked
 
 
 @pytest.mark.parametrize("kind", PLANTED)
@@ -13,6 +17,7 @@ def test_each_kind_of_secret_is_removed(kind):
     assert leaked_into(redact(text)) == []
     assert redact(text).startswith("Note this: ")
     assert secrets_in(text)
+    assert redact(redact(text)) == redact(text)
     assert not secrets_in(redact(text))
 
 
@@ -42,11 +47,27 @@ def test_each_kind_of_secret_is_removed(kind):
         "Use Bearer authentication-everywhere",
         "id-token: write",
         "tests pass: 1204 of them",
+        "The auth design is in https://docs.example.invalid/document/d/1aB3dE5gH7jK9mN1pQ3sT5vW7yZ9bC1dE/edit",
+        "the token bug was fixed in 3f786850e387550fdab836ed7e6dc881de23001b",
+        "the token comes from OAuth2AuthorizationCodeGrantFilter in src/main/java/Auth2/TokenV2",
+        "deploy key: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIk3Jd8Lq2Zx7Vb1Nm5Qw9Er4Ty6Ui0Op",
+        'js-tokens "integrity": "sha512-k3Jd8Lq2Zx7Vb1Nm5Qw9Er4Ty6Ui0OpAs2Df5Gh=="',
+        'CACHE_KEY = "user-profile-by-id-v2"',
+        'required = ["DB_PASSWORD", "S3_BUCKET"]',
+        "PASSWORD_HASHER=argon2id TOKEN_TTL=3600s",
+        "api_key = <your key here>",
+        "password: SecretStr",
+        "api_key = _api_key_sentinel",
         "Авторизация: токен хранится в cookie",
     ],
 )
 def test_ordinary_text_survives(text):
     assert redact(text) == text
+
+
+def test_a_text_that_masking_takes_past_its_limit_is_refused():
+    with pytest.raises(TooLarge, match="once its secrets are masked"):
+        checked(Content(kind="rule", text="X.", tags=["PASSWORD=abc".rjust(limits.ITEM_CHARACTERS, "_")]))
 
 
 def test_a_value_is_judged_by_its_key_too():
@@ -62,7 +83,7 @@ def test_redacting_twice_changes_nothing(pieces):
 
 
 @pytest.mark.parametrize(
-    "unit", ["token=", "sk-", "://a:", "-----BEGIN PRIVATE KEY-----", 'password="', "eyJ", "mysql "]
+    "unit", ["token=", "token:a.", "sk-", "://a:", "-----BEGIN PRIVATE KEY-----", 'password="', "eyJ", "mysql "]
 )
 def test_a_long_run_of_near_misses_still_ends_and_still_redacts(unit):
     assert leaked_into(redact(unit * 20_000 + "\n-----\n" + ALL_IN_ONE_TEXT)) == []

@@ -59,7 +59,10 @@ def _bounded(text: object, field: str, most: int) -> str:
         raise BadInput(f"{field} must be text, not {type(text).__name__}.")
     if len(text) > most:
         raise TooLarge(f"{field} has {len(text):,} characters, and the limit is {most:,}.")
-    return redact(text)
+    # What is stored must pass this check again, when it is revised or imported.
+    if len(text := redact(text)) > most:
+        raise TooLarge(f"{field} has {len(text):,} characters once its secrets are masked, and the limit is {most:,}.")
+    return text
 
 
 def _text(content: Content) -> str:
