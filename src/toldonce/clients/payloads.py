@@ -17,6 +17,7 @@ _MACHINE_PROMPT = re.compile(
     r"<(?:task-notification|teammate-message|local-command-\w+|bash-\w+|hook_prompt|user_shell_command|subagent_\w+)\b"
 )
 _ADDED_BLOCK = re.compile(r"\s*<(hook_context|system-reminder)>.*?</\1>", re.DOTALL)
+_PRIVATE = re.compile(r"<private>.*?(?:</private>|\Z)", re.DOTALL | re.IGNORECASE)
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _MOVED_TO = re.compile(r"^\*\*\* Move to: (.+)$", re.MULTILINE)
 
@@ -63,8 +64,13 @@ def prompted(text: str, *, by_human: bool = True) -> events.Prompted:
     start = 0
     while block := _ADDED_BLOCK.match(text, start):
         start = block.end()
-    text = text[start:].strip()
+    text = without_private(text[start:]).strip()
     return events.Prompted(text, by_human and bool(text) and not (text.startswith(MARK) or _MACHINE_PROMPT.match(text)))
+
+
+def without_private(text: str) -> str:
+    """What the user put between `<private>` tags is for the model alone."""
+    return _PRIVATE.sub("", text)
 
 
 def edited(path: str, changes: Iterable[tuple[str | None, str | None]], *, done: bool) -> events.FileTouched:

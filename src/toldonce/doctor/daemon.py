@@ -26,6 +26,9 @@ def check_daemon(runtime: Runtime) -> Iterator[Finding]:
     if port and not (port.isdecimal() and int(port) <= 65535):
         text = f"It cannot start, because TOLDONCE_PORT is {clip(port, 40)!r}."
         yield Finding("daemon", "fault", text, "Unset it, or set it to a number from 0 to 65535.")
+    elif not port and not 0 <= runtime.settings.general.port <= 65535:
+        text = f"It cannot start, because `port` in {shown(home.config)} is {runtime.settings.general.port}."
+        yield Finding("daemon", "fault", text, "Set it to a number from 0 to 65535.")
     elif state.condition == "unresponsive":
         text = f"It is not answering: process {state.pid} is stopped or hung, so every hook waits a second for it."
         yield Finding("daemon", "fault", text, "Run `toldonce daemon start`, which replaces it.")

@@ -12,8 +12,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange.files import decoded
 from toldonce.model import limits
-from toldonce.model.text import encodable
-from toldonce.store.redact import redact
+from toldonce.model.text import comma_separated, encodable
+from toldonce.store.redact import redact, redact_value
 
 MOST_FRONT_MATTER_CHARACTERS = 2_000_000
 _OPENING = re.compile(r"\s*---[ \t]*\n(?=(?:[ \t]*(?:#.*)?\n){0,20}(?:[\"']?[\w-]+[\"']? ?:|---))")
@@ -23,7 +23,6 @@ _FREE_TEXT = re.compile(
     r"^(description|name|title|globs|applyTo|paths):[ \t]+(?![\"'|>\s]|\[ *(?:[\"'\]]|$))(.+(?:\n[ \t]+\S.*)*)",
     re.MULTILINE | re.IGNORECASE,
 )
-_COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{}]{0,200}\})")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,20}m")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -38,8 +37,11 @@ class Document:
 
     @cached_property
     def prose(self) -> str:
-        """The body, line for line, without what copying from a web page or a terminal leaves in it."""
-        plain = _COLOUR_CODE.sub("", self.body).replace("\xa0", " ")
+        """The body without what copying from a web page or a terminal leaves in it.
+
+        It is redacted here, because a secret in a name or a cue made from it is no longer recognised.
+        """
+        plain = redact(_COLOUR_CODE.sub("", self.body).replace("\xa0", " "))
         return "\n".join(line.rstrip() for line in plain.split("\n"))
 
     def place(self, key: str = "") -> str:
@@ -61,7 +63,7 @@ class Document:
         value = self.header.get(key, [])
         if isinstance(value, str):
             listed = re.sub(r"^\[(.*)\]$", r"\1", self.text(key))
-            value = [item.strip().strip("\"'") for item in _COMMA_OUTSIDE_BRACES.split(listed)]
+            value = [item.strip("\"'") for item in comma_separated(listed)]
         if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
             raise BadInput(f"{self.place(key)}: {key} must be a list of texts. Put an item with a colon in quotes.")
         return [item for item in value if item]
@@ -94,7 +96,7 @@ def parse(data: bytes, file: str, shown: str) -> Document:
     header = _loaded(text[opening.end() : closing.start()], shown, first_line)
     if isinstance(nested := header.get("metadata"), dict):
         header = _lowered(nested) | header
-    return Document(file, shown, header, text[closing.end() :], text[: closing.end()])
+    return Document(file, shown, redact_value(header), text[closing.end() :], text[: closing.end()])
 
 
 def front_matter(header: dict[str, Any]) -> str:

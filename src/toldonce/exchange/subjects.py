@@ -11,6 +11,7 @@ from toldonce.model import limits
 from toldonce.model.entry import WRITTEN_KINDS, Content, WrittenKind
 from toldonce.model.link import LinkType, NewLink
 from toldonce.model.text import clip, slug
+from toldonce.store.redact import redact_value
 
 _KINDS: dict[str, WrittenKind] = {
     **{kind: kind for kind in WRITTEN_KINDS if kind != "chain"},
@@ -83,7 +84,8 @@ def knowledge_graph(records: Iterable[Record], file: str) -> Iterator[Draft]:
     sorts: dict[str, tuple[str, str]] = {}
     facts: dict[str, list[Fact]] = {}
     relations: dict[str, list[Relation]] = {}
-    for place, record in records:
+    for place, given in records:
+        record = redact_value(given)  # before names and tags are made from it
         is_a = slug(_text(record, "type", place))
         if is_a == "entity":
             title, observations = _text(record, "name", place), record.get("observations") or []

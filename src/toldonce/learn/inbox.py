@@ -9,7 +9,7 @@ from toldonce.clients.transcripts.reader import Item, lines, moment
 from toldonce.clients.transcripts.surprises import event_items
 from toldonce.errors import BadInput
 from toldonce.home import Home, write_whole
-from toldonce.store.redact import redact
+from toldonce.store.redact import redact, redact_value
 
 EVENTS_FILE = "inbox.jsonl"
 DROP_FOLDER = "drop"
@@ -36,12 +36,20 @@ def inbox_events(home: Home, warnings: list[str]) -> Iterator[list[Item]]:
                 yield _event(line, number, received)
             except BadInput as error:
                 warnings.append(str(error))
-                rejected.append(redact(line))
+                rejected.append(_redacted(line))
         if rejected:
             kept = home.folder("rejected") / f"{path.stem}.jsonl"
             write_whole(kept, "".join(rejected).encode())
             warnings.append(f"The lines of {EVENTS_FILE} that were not read are kept in {kept}.")
         path.unlink(missing_ok=True)
+
+
+def _redacted(line: str) -> str:
+    """JSON's escapes would hide a secret from the redactor."""
+    try:
+        return json.dumps(redact_value(json.loads(line))) + "\n"
+    except (ValueError, RecursionError):
+        return redact(line)
 
 
 def _event(line: str, number: int, received: str) -> list[Item]:

@@ -5,11 +5,12 @@ import os
 import sys
 import zlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import pyrage
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from toldonce.clients.transcripts.reader import moment
 from toldonce.errors import BadInput, Refused, TooLarge
 from toldonce.model.conversation import ToolCall, Turn
 from toldonce.share.identity import Identity
@@ -26,11 +27,19 @@ _BY_PASSPHRASE = b"age-encryption.org/v1\n-> scrypt "
 _CANNOT_OPEN = "This pack cannot be opened: it was not made for this key or passphrase, or it has been altered."
 
 
+def _sound(step: Turn | ToolCall) -> Turn | ToolCall:
+    if step.at != moment(step.at):
+        raise ValueError("its time must be in UTC, with microseconds")
+    if isinstance(step, Turn) and not 0 <= step.index < 2**31:
+        raise ValueError("its index is out of range")
+    return step
+
+
 class Transcript(Model):
     id: str = Field(min_length=1, max_length=200)
     client: str = Field(max_length=40)
-    started: Time
-    steps: list[Turn | ToolCall]
+    started: Annotated[Time, AfterValidator(moment)]
+    steps: list[Annotated[Turn | ToolCall, AfterValidator(_sound)]]
 
 
 class Pack(Model):

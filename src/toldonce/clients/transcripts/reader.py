@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, ClassVar
 
+from toldonce.clients.payloads import without_private
 from toldonce.errors import BadInput, TooLarge
 from toldonce.model import times
 from toldonce.model.conversation import Conversation, Outcome, Role, Step, ToolCall, Turn
@@ -29,7 +30,6 @@ _INJECTED = (
     "|teammate-message|user_shell_command|turn_aborted|subagent_notification"
 )
 _INJECTED_BLOCK = re.compile(rf"^[ \t]*<({_INJECTED})\b|<(system-reminder|hook_context)>", re.MULTILINE)
-_PRIVATE = re.compile(r"<private>.*?(?:</private>|\Z)", re.DOTALL | re.IGNORECASE)
 _OUR_PARAGRAPH = re.compile(rf"^{re.escape(MARK)}.*(?:\n[ \t]*\S.*)*", re.MULTILINE)
 
 
@@ -163,7 +163,7 @@ def given_moment(value: object, field: str) -> str:
 def own_words(text: str) -> str:
     """Without what a client, a hook or toldonce put in, and without `<private>` spans."""
     if "<" in text:
-        text = _without_injected(_PRIVATE.sub("", text))
+        text = _without_injected(without_private(text))
     text = text.replace("\r\n", "\n")
     return (_OUR_PARAGRAPH.sub("", text) if MARK in text else text).strip()
 
