@@ -23,9 +23,10 @@ def test_the_next_session_hears_what_was_in_flight(memory, agent, runtime, proje
     do_some_work(agent)
     agent.tool("remember", kind="observation", name="noted", text="Coupons stack.")
     agent.stop("Done so far. Should coupons apply before tax?")
-    for _ in range(2):
-        agent.end()
-        run_due_jobs(runtime)
+    agent.end()
+    assert memory.list(kind="episode").entries
+    agent.end()
+    run_due_jobs(runtime)
 
     (episode,) = memory.list(kind="episode").entries
     assert "discounted" in episode.text
@@ -38,8 +39,11 @@ def test_the_next_session_hears_what_was_in_flight(memory, agent, runtime, proje
 
 
 def test_a_killed_session_is_heard_at_once_and_becomes_an_episode_when_idle(memory, agent, runtime, project):
+    memory.remember(kind="gotcha", name="rounding", text="Totals round half to even.", paths=["shop/cart.py"])
     do_some_work(agent)
-    assert "shop/cart.py" in Agent(runtime, project).start()
+    briefing = Agent(runtime, project).start()
+    assert "shop/cart.py" in briefing
+    assert names_in(briefing) == ["rounding"]
     assert close_idle_sessions(runtime) == 0
     runtime.store.sessions.db.run("UPDATE sessions SET active = ?", times.shifted(times.now(), hours=-1))
     assert close_idle_sessions(runtime) == 1

@@ -17,6 +17,7 @@ def test_operations_over_http(http, project):
     assert http.post("/memory/remember", json=UV_RULE).json()["error"]["code"] == "bad_input"
     assert http.post("/memory/remember", json=UV_RULE | {"project": str(project)}).json()["entry"]["version"] == 1
     assert http.post("/memory/recall?project=shop", json={"query": "pip"}).json()["hits"][0]["name"] == "uv-not-pip"
+    assert http.post("/memory/recall", json={"query": "pip"}).json()["hits"][0]["name"] == "uv-not-pip"
     assert http.post("/memory/remember?project=shop", json=UV_RULE).status_code == 409
     bare = http.post("/memory/remember?project=shop&as=agent", json={"kind": "rule", "text": "X."})
     assert "also needs" in bare.json()["error"]["message"]

@@ -12,6 +12,7 @@ from toldonce.model.entry import Entry
 from toldonce.model.events import MARK
 from toldonce.model.project import Project, visible_from
 from toldonce.model.text import clip, counted, for_model
+from toldonce.runtime import Runtime
 from toldonce.store.database import marks
 from toldonce.store.store import Store
 
@@ -42,7 +43,7 @@ class _Section:
 
 
 def brief(
-    store: Store,
+    runtime: Runtime,
     project: Project | None,
     *,
     only_pinned: bool = False,
@@ -55,7 +56,7 @@ def brief(
 
     A model without our `tools` gets no debt and no pointer, as it could act on neither.
     """
-    projects = visible_from(project)
+    store, projects = runtime.store, visible_from(project)
     pinned = list(filter(is_in_force, store.entries.pinned(projects)))
     pinned_lines = wording.lines(pinned, _PINNED_CHARACTERS * characters // MOST_CHARACTERS)
     rules = _Section("Always:", list(zip(pinned_lines, pinned, strict=True)))
@@ -76,7 +77,7 @@ def brief(
         [(f"- {debt.text}", debt.entry if debt.entry.kind == "task" else None) for debt in owed],
     )
     reminders = section("Reminders:", _due_reminders(store, projects), 300)
-    flight = work_in_flight(store, project, session, folder)
+    flight = work_in_flight(runtime, project, session, folder)
     in_flight = _Section("In flight:", [(f"- {text}", None) for text in flight.lines])
     goal = section("Goal:", _latest(store, projects, "goal", 1), 300)
     tasks = section("Open tasks:", _open_tasks(store, projects), 220)

@@ -2,16 +2,18 @@
 
 from typing import Any, NamedTuple
 
+from toldonce.deliver.situation import Situation
 from toldonce.model import times
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
 from toldonce.model.text import clip
 from toldonce.model.working import WorkingState
-from toldonce.store.store import Store
+from toldonce.runtime import Runtime
 
 _RECENT_DAYS = 30
 _MOST_STATES = 2
 _MOST_ENTRIES = 3
+_FILES_LOOKED_UP = 3
 
 
 class InFlight(NamedTuple):
@@ -19,8 +21,9 @@ class InFlight(NamedTuple):
     entries: list[Entry]
 
 
-def work_in_flight(store: Store, project: Project | None, session: str | None, folder: str | None) -> InFlight:
+def work_in_flight(runtime: Runtime, project: Project | None, session: str | None, folder: str | None) -> InFlight:
     """From the latest episodes, and from sessions whose work has not become one yet."""
+    store = runtime.store
     here = project.id if project else None  # a folder has none before its first episode or entry
     since = times.shifted(times.now(), days=-_RECENT_DAYS)
     found: list[tuple[WorkingState, Entry | None]] = []
@@ -37,7 +40,9 @@ def work_in_flight(store: Store, project: Project | None, session: str | None, f
     latest = list({state.branch: (state, episode) for state, episode in reversed(found)}.values())
     chosen = [each for each in found if each in latest][:_MOST_STATES]
     lines = [line for state, episode in chosen for line in _lines(state, episode)]
-    return InFlight(lines, _entries_about(store, chosen))
+    related = {each.id: each for pair in chosen if project for each in _related(runtime, project, *pair)}
+    # A rule waits for its own moment.
+    return InFlight(lines, [entry for entry in related.values() if entry.kind != "rule"][:_MOST_ENTRIES])
 
 
 def _saved_state(saved: Any) -> WorkingState | None:
@@ -62,13 +67,21 @@ def _lines(state: WorkingState, episode: Entry | None) -> list[str]:
     ]
 
 
-def _entries_about(store: Store, chosen: list[tuple[WorkingState, Entry | None]]) -> list[Entry]:
-    """An episode is linked to the entries about its files when it is saved. Rules wait for their own moment."""
-    linked = [
-        link.target if link.source == episode.id else link.source
-        for _, episode in chosen
-        if episode
-        for link in store.links.around(episode.id)
-    ]
-    entries = store.entries.many(dict.fromkeys(linked[:40]))
-    return [entry for entry in entries if entry.kind not in ("rule", "episode")][:_MOST_ENTRIES]
+def entries_about(runtime: Runtime, project: Project, state: WorkingState, files: int) -> list[Entry]:
+    """The written entries that bear on so many of its latest files, best first."""
+    from toldonce.deliver.ranking import judge
+
+    found: dict[str, float] = {}
+    for path in list(state.files)[-files:]:
+        text, prompts = " ".join(state.symbols), [state.goal or ""]
+        situation = Situation(moment="file", projects=[project.id], text=text, prompts=prompts, path=path, edits=True)
+        found |= {each.entry: each.score for each in judge(runtime, situation, set()) if each.speaks}
+    return runtime.store.entries.many(sorted(found, key=lambda entry: -found[entry]))
+
+
+def _related(runtime: Runtime, project: Project, state: WorkingState, episode: Entry | None) -> list[Entry]:
+    """An episode was linked to the entries about its files when it was saved."""
+    if episode is None:
+        return entries_about(runtime, project, state, _FILES_LOOKED_UP) if state.files else []
+    links = runtime.store.links.where("l.source = ? AND l.removed IS NULL LIMIT 40", episode.id)
+    return runtime.store.entries.many(link.target for link in links)

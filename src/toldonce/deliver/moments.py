@@ -79,7 +79,7 @@ def _brief_once(visit: Visit) -> None:
     characters = MOST_CHARACTERS
     while True:
         briefing = brief(
-            visit.store,
+            visit.runtime,
             visit.project,
             only_pinned=only_pinned,
             tools=visit.call.session.tools,

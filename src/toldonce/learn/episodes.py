@@ -1,8 +1,9 @@
 """At a boundary, a session's working state becomes an episode, and a compaction's summary is kept."""
 
+from toldonce.deliver.in_flight import entries_about
 from toldonce.learn.working_state import IDLE_SECONDS
 from toldonce.model import times
-from toldonce.model.entry import WRITTEN_KINDS, Content, Entry, Layer
+from toldonce.model.entry import Content, Entry, Layer
 from toldonce.model.project import Project
 from toldonce.model.text import slug
 from toldonce.model.working import WorkingState
@@ -44,7 +45,7 @@ def close_session(runtime: Runtime, session: SessionState) -> list[Entry]:
     saved = []
     if (state.is_work or written or summary) and (known or session.folder):
         project = known or store.projects.ensure(session.folder)
-        related = _about_its_files(runtime, project, state)
+        related = entries_about(runtime, project, state, _MOST_PATHS)[:_MOST_LINKS]
         with store.transaction():
             if (state.is_work or written) and (episode := _save(store, project, _episode(state), "warm")):
                 saved.append(episode)
@@ -109,22 +110,8 @@ def _written_during(store: Store, project: Project, state: WorkingState) -> list
     return store.entries.where(condition, project.id, state.started, state.ended, _MOST_LINKS)
 
 
-def _about_its_files(runtime: Runtime, project: Project, state: WorkingState) -> list[Entry]:
-    from toldonce.deliver.ranking import judge
-    from toldonce.deliver.situation import Situation
-
-    found: dict[str, float] = {}
-    for path in list(state.files)[:_MOST_PATHS]:
-        text, prompts = " ".join(state.symbols), [state.goal or ""]
-        situation = Situation(moment="file", projects=[project.id], text=text, prompts=prompts, path=path, edits=True)
-        found |= {each.entry: each.score for each in judge(runtime, situation, set()) if each.speaks}
-    best = runtime.store.entries.many(sorted(found, key=lambda entry: -found[entry])[:_MOST_LINKS])
-    return [entry for entry in best if entry.kind in WRITTEN_KINDS]
-
-
 def _link(store: Store, episode: Entry, written: list[Entry], related: list[Entry]) -> None:
     for entry in written:
         store.links.add(entry.id, "part_of", episode.id, 0.5, author="toldonce")
     for entry in related:
-        if entry not in written:
-            store.links.add(episode.id, "grew_from", entry.id, 0.2, author="toldonce")
+        store.links.add(episode.id, "grew_from", entry.id, 0.2, author="toldonce")

@@ -64,7 +64,24 @@ def attend(runtime: Runtime, call: HookCall, *, project: Project | None = None) 
             # What was not recorded would be repeated without end, which for these two traps the agent.
             visit.reply.hold = visit.reply.carry_on = None
             log_fault(runtime.home, "saving a session")
-        return visit.reply
+    if visit.project and not call.session.agent and any(map(_is_boundary, call.events)):
+        _save_episode(runtime, visit)
+    return visit.reply
+
+
+def _is_boundary(event: events.Event) -> bool:
+    """One at which no reply is awaited."""
+    return isinstance(event, events.Ended) or (isinstance(event, events.Compacted) and event.restarts)
+
+
+def _save_episode(runtime: Runtime, visit: Visit) -> None:
+    """At once, as the next session may be a moment away. If this fails, the queued job does it."""
+    from toldonce.learn.episodes import close_session
+
+    try:
+        close_session(runtime, visit.session)
+    except Exception:
+        log_fault(runtime.home, "saving an episode")
 
 
 def listen(visit: Visit) -> None:

@@ -106,7 +106,7 @@ def context(caller: Caller) -> Said:
     """The briefing: pinned rules, debts, work in flight, recent decisions."""
     if caller.store.is_paused(caller.project):
         return Said("")
-    briefing = brief(caller.store, caller.project, session=caller.session, folder=caller.folder)
+    briefing = brief(caller.runtime, caller.project, session=caller.session, folder=caller.folder)
     start_reminders(caller.store, briefing)
     return Said(briefing.text)
 
