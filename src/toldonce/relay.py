@@ -92,9 +92,10 @@ class Relay:
         return None
 
     def _initialize(self, given: Message) -> Message:
-        client = slug(str((given.get("clientInfo") or {}).get("name", "")))[:30] or "mcp"
+        parts = {key: value for key, value in given.items() if isinstance(value, dict)}
+        client = slug(str(parts.get("clientInfo", {}).get("name", "")))[:30] or "mcp"
         self._session = f"{client}:{os.urandom(4).hex()}"
-        self._asks_for_roots = self._folder is None and "roots" in (given.get("capabilities") or {})
+        self._asks_for_roots = self._folder is None and "roots" in parts.get("capabilities", {})
         wanted = given.get("protocolVersion")
         return {
             "protocolVersion": wanted if wanted in _PROTOCOL_VERSIONS else _PROTOCOL_VERSIONS[0],

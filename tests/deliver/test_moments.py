@@ -79,8 +79,10 @@ def test_parallel_calls_of_one_session_hold_once(memory, agent):
         assert sum(pool.map(agent.is_held, ["pip install x"] * 8)) == 1
 
 
-def test_a_hold_that_cannot_be_recorded_does_not_hold(memory, agent, runtime):
+def test_a_hold_that_cannot_be_recorded_does_not_hold(memory, agent, runtime, home, monkeypatch):
     memory.remember(**UV_RULE)
+    (home / "run").touch()
+    monkeypatch.setenv("TMPDIR", str(home / "run"))
     runtime.store.sessions.db.connection.pragma("query_only", True)
     assert not agent.is_held("pip install x")
 

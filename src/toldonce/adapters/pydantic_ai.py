@@ -17,6 +17,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, SystemPromptPart, T
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import FunctionToolset
 
+from toldonce.clients.payloads import without_private
 from toldonce.faults import log_fault
 from toldonce.model import events
 from toldonce.model.events import MARK, HookCall, Reply
@@ -133,7 +134,7 @@ class Toldonce(AbstractCapability[Any]):
 def _typed(request: ModelRequest) -> str:
     contents = [part.content for part in request.parts if isinstance(part, UserPromptPart)]
     pieces = [piece for content in contents for piece in ([content] if isinstance(content, str) else content)]
-    return "\n".join(piece for piece in pieces if isinstance(piece, str) and not piece.startswith(MARK))
+    return without_private("\n".join(each for each in pieces if isinstance(each, str) and not each.startswith(MARK)))
 
 
 def _argument(arguments: ValidatedToolArgs, names: tuple[str, ...]) -> str:

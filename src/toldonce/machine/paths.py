@@ -19,6 +19,7 @@ _OURS = (
     "password.json",
     "setup.json",
     "open.lock",
+    "mending.lock",
     "sleep.lock",
     "sync.lock",
     "inbox.jsonl",

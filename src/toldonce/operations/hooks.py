@@ -61,9 +61,10 @@ def attend(runtime: Runtime, call: HookCall, *, project: Project | None = None) 
         try:
             visit.commit()
         except Exception:
-            # What was not recorded would be repeated without end, which for these two traps the agent.
-            visit.reply.hold = visit.reply.carry_on = None
+            from toldonce.deliver.unsaved import drop_repeats
+
             log_fault(runtime.home, "saving a session")
+            drop_repeats(visit)
     if visit.project and not call.session.agent and any(map(_is_boundary, call.events)):
         _save_episode(runtime, visit)
     return visit.reply

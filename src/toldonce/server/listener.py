@@ -41,6 +41,7 @@ class Listener:
             write_whole(
                 self._address, b"%d %s %s" % (self._socket.getsockname()[1], self._greeting, self._key.encode())
             )
+        self._inode = self._address.stat().st_ino
         for _ in range(_THREADS):
             threading.Thread(target=self._accept, daemon=True).start()
 
@@ -48,7 +49,9 @@ class Listener:
         """Take no more requests, and give those in hand a moment to finish."""
         self._closed = True
         with suppress(OSError):
-            self._address.unlink()
+            # After the home was deleted, the address may be another daemon's.
+            if self._address.stat().st_ino == self._inode:
+                self._address.unlink()
         all(self._busy.acquire(timeout=1) for _ in range(_THREADS))
 
     def _accept(self) -> None:

@@ -2,24 +2,32 @@
 
 A migration is a folder `schema/NAME/NNNN/` whose `.sql` files run in name order, in one transaction. `NNNN` is the
 format version that it leads to, kept in `user_version`. A released folder is never edited.
+
+A file that is deleted or replaced is opened anew, and one that cannot be written can still be read.
 """
 
 import os
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import apsw
 
 from toldonce.errors import Unavailable
+from toldonce.faults import log_fault
 from toldonce.home import Home
-from toldonce.store import cipher, gate
+from toldonce.store import cipher, gate, mishaps
 
 _SCHEMAS = Path(__file__).with_name("schema")
 _OPEN = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
+_DAMAGE = (apsw.CorruptError, apsw.NotADBError)
+_UNWRITABLE = (apsw.CantOpenError, apsw.ReadOnlyError, apsw.FullError, apsw.IOError, OSError)
+_SECONDS_A_FILE_STANDS = 0.01  # for reading; a transaction always looks
+_SECONDS_A_STOPGAP_STANDS = 1
 Row = tuple[Any, ...]
 
 
@@ -36,10 +44,11 @@ def newest_format(schema: str) -> int:
     return len(os.listdir(_SCHEMAS / schema))
 
 
-def connect(path: Path, key: str | None, *, create: bool = False) -> apsw.Connection:
+def connect(path: Path, key: str | None, *, create: bool = False, options: str = "") -> apsw.Connection:
     """A bare connection, for whole files. A wrong key shows as `NotADBError` at the first read."""
     is_new = create and not path.exists()
-    connection = apsw.Connection(path.absolute().as_uri(), flags=_OPEN | (apsw.SQLITE_OPEN_CREATE if create else 0))
+    flags = _OPEN | (apsw.SQLITE_OPEN_CREATE if create else 0)
+    connection = apsw.Connection(f"{path.absolute().as_uri()}?{options}", flags=flags)
     if is_new:
         path.chmod(0o600)
     if key:
@@ -64,7 +73,7 @@ def copy(source: apsw.Connection, target: Path, key: str | None) -> None:
 def faults_in(connection: apsw.Connection) -> list[str]:
     try:
         return [fault for (fault,) in connection.execute("PRAGMA integrity_check(5)") if fault != "ok"]
-    except (apsw.CorruptError, apsw.NotADBError) as error:
+    except _DAMAGE as error:
         return [str(error)]
 
 
@@ -72,36 +81,58 @@ class Damaged(Unavailable):
     """The file is not a sound database."""
 
 
+@dataclass
+class _Opened:
+    connection: apsw.Connection
+    inodes: mishaps.Inodes
+    stands_until: float
+    unwritable: str | None  # the cause, if the connection is a stopgap that only reads
+
+
 class Database:
-    def __init__(self, home: Home, path: Path, schema: Path | str, *, durable: bool, patience: float = 30) -> None:
-        """`schema` holds the migrations. Only a `durable` file survives a power cut. `patience` is in seconds."""
+    def __init__(
+        self,
+        home: Home,
+        path: Path,
+        schema: Path | str,
+        *,
+        durable: bool,
+        disposable: bool = False,
+        patience: float = 30,
+    ) -> None:
+        """`schema` holds the migrations. Only a `durable` file survives a power cut. `patience` is in seconds.
+
+        A `disposable` file starts anew, empty, when it is found damaged.
+        """
         self.home = home
         self.path = path
         self._schema = _SCHEMAS / schema
         self._durable = durable
+        self._disposable = disposable
         self._patience = patience
-        self._local = threading.local()
-        self._connections: dict[threading.Thread, apsw.Connection] = {}
+        self._opened: dict[int, _Opened] = {}  # by thread
         self._lock = threading.Lock()
         self._gate: apsw.Connection | None = None
 
     @property
     def connection(self) -> apsw.Connection:
-        connection: apsw.Connection | None = getattr(self._local, "connection", None)
-        if connection is None:
-            try:
-                connection = self._local.connection = self._open()
-            except (apsw.Error, OSError) as error:
-                kind = Damaged if isinstance(error, apsw.CorruptError | apsw.NotADBError) else Unavailable
-                raise kind(f"{self.path} cannot be opened: {error}. Run `toldonce doctor`.") from error
-            with self._lock:
-                for thread in [thread for thread in self._connections if not thread.is_alive()]:
-                    self._connections.pop(thread).close()
-                self._connections[threading.current_thread()] = connection
-        return connection
+        opened = self._opened.get(threading.get_ident())
+        if opened and time.monotonic() < opened.stands_until:
+            return opened.connection
+        del opened
+        return self._current().connection
 
     def rows(self, sql: str, *parameters: Any) -> list[Row]:
-        return self.connection.execute(sql, parameters).fetchall()
+        connection = self.connection
+        try:
+            return connection.execute(sql, parameters).fetchall()
+        except _DAMAGE:
+            if not self._disposable:
+                raise
+            self._start_anew(self._opened[threading.get_ident()].inodes.file)
+            if connection.in_transaction:
+                raise
+        return self._current().connection.execute(sql, parameters).fetchall()
 
     def column(self, sql: str, *parameters: Any) -> list[Any]:
         return [row[0] for row in self.rows(sql, *parameters)]
@@ -121,7 +152,15 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All or nothing; it may nest. Keep it short: no embedding, git or network inside."""
-        with _transaction(self.connection):
+        opened = self._current(writing=True)
+        if opened.unwritable:
+            raise Unavailable(
+                f"Nothing can be saved in {self.path}: {opened.unwritable}. "
+                "The disk may be full, or the folder read-only. Run `toldonce doctor`."
+            )
+        with _transaction(opened.connection):
+            with self._lock:
+                self._opened[threading.get_ident()] = opened  # another thread may just have dropped it
             yield
 
     def erase_traces(self) -> None:
@@ -132,24 +171,109 @@ class Database:
     def faults(self) -> list[str]:
         """What SQLite finds damaged in the file; nothing if it is sound."""
         try:
-            return faults_in(self.connection)
-        except Damaged as error:
-            return [str(error.__cause__)]
+            with closing(self._open()) as connection:
+                return faults_in(connection)
+        except _DAMAGE as error:
+            return [str(error)]
+
+    def discard(self) -> None:
+        """Delete the file. Every process follows to a new one."""
+        mishaps.discard(self.path, mishaps.inode(self.path))
+        self.close()
 
     def close(self) -> None:
         """It opens again on the next use."""
         with self._lock:
-            while self._connections:
-                self._connections.popitem()[1].close()
-            self._local = threading.local()
+            while self._opened:
+                self._opened.popitem()[1].connection.close()
             if self._gate:
                 self._gate.close()
                 self._gate = None
 
+    def _current(self, *, writing: bool = False) -> _Opened:
+        """This thread's connection to the file that stands at the path now."""
+        opened = self._opened.get(threading.get_ident())
+        if opened and opened.connection.in_transaction:
+            return opened
+        if opened and not opened.unwritable and self._stands(opened.inodes, writing=writing):
+            opened.stands_until = time.monotonic() + _SECONDS_A_FILE_STANDS
+            return opened
+        del opened  # the last reference closes it, which must come before the next is opened
+        try:
+            self._drop_outdated()
+            connection, unwritable = self._open_somehow()
+        except (apsw.Error, OSError) as error:
+            kind = Damaged if isinstance(error, _DAMAGE) else Unavailable
+            raise kind(f"{self.path} cannot be opened: {error}. Run `toldonce doctor`.") from error
+        stands = _SECONDS_A_STOPGAP_STANDS if unwritable else _SECONDS_A_FILE_STANDS
+        opened = _Opened(connection, mishaps.Inodes.at(self.path), time.monotonic() + stands, unwritable)
+        with self._lock:
+            alive = {thread.ident for thread in threading.enumerate()}
+            self._opened = {thread: each for thread, each in self._opened.items() if thread in alive}
+            self._opened[threading.get_ident()] = opened
+        return opened
+
+    def _stands(self, inodes: mishaps.Inodes, *, writing: bool) -> bool:
+        # Reading must not bring back a home that was deleted.
+        return inodes == mishaps.Inodes.at(self.path) or not (writing or self.home.root.exists())
+
+    def _drop_outdated(self) -> None:
+        """Those of idle threads too: a process shares what it knows of a file among its connections."""
+        with self._lock:
+            self._opened = {key: each for key, each in self._opened.items() if not each.unwritable}
+            now = mishaps.Inodes.at(self.path)
+            outdated = {key: each for key, each in self._opened.items() if each.inodes != now}
+            if idle := {key: each for key, each in outdated.items() if not each.connection.in_transaction}:
+                self.home.folder()
+                connections = [each.connection for each in idle.values()]
+                mishaps.let_go(connections, self.path, next(iter(idle.values())).inodes)
+                self._opened = {key: each for key, each in self._opened.items() if key not in idle}
+                self._gate = None  # its file may be gone too
+
+    def _open_somehow(self) -> tuple[apsw.Connection, str | None]:
+        """A connection, and why it cannot write, if so."""
+        file = mishaps.inode(self.path)
+        try:
+            try:
+                connection = self._open()
+            except _DAMAGE:
+                if not self._disposable:
+                    raise
+                self._start_anew(file)
+                connection = self._open()
+        except _UNWRITABLE as error:
+            if stopgap := self._open_to_read():
+                return stopgap, str(error)
+            raise
+        return connection, "it is read-only" if connection.readonly("main") else None
+
+    def _start_anew(self, file: int | None) -> None:
+        log_fault(self.home, f"reading {self.path.name}, which was corrupt and starts anew")
+        mishaps.discard(self.path, file)
+
+    def _open_to_read(self) -> apsw.Connection | None:
+        """Reading in WAL mode writes shared memory beside the file, unless it is told not to."""
+        log, steps = gate.companions(self.path)[0], sorted(os.listdir(self._schema))
+        with suppress(apsw.Error, OSError):
+            options = "mode=ro&readonly_shm=1" if log.exists() and log.stat().st_size else "immutable=1"
+            connection = connect(self.path, self._key(), options=options)
+            if self._format(connection, len(steps)) == len(steps):
+                return connection
+        if not self._disposable:
+            return None
+        empty = apsw.Connection(":memory:")
+        self._apply(empty, steps)
+        empty.pragma("query_only", True)
+        return empty
+
+    def _key(self) -> str | None:
+        return cipher.current_key(self.home) if self.path.is_relative_to(self.home.root) else None
+
     def _open(self) -> apsw.Connection:
         with self._lock:
             self._gate = self._gate or gate.enter(self.home, self._patience)
-        key = cipher.current_key(self.home) if self.path.is_relative_to(self.home.root) else None
+        key = self._key()
+        mishaps.drop_orphaned_log(self.path)
         connection = connect(self.path, key, create=True)
         try:
             connection.set_busy_timeout(int(self._patience * 1000))
@@ -178,13 +302,16 @@ class Database:
                 with closing(connect(self.path, key)) as reader:
                     name = f"{self.path.stem}-format-{found}-{new_id()[:8]}.db"
                     copy(reader, self.home.folder("backups") / name, key)
-            for step in steps[found:]:
-                for script in sorted((self._schema / step).glob("*.sql")):
-                    connection.execute(script.read_text(encoding="utf-8")).fetchall()
+            self._apply(connection, steps[found:])
             # Foreign keys are still off, so that a step can rebuild a table without emptying those that refer to it.
             if connection.execute("PRAGMA foreign_key_check").fetchall():
                 raise Unavailable(f"Upgrading {self.path} would break its references. It stays at format {found}.")
             connection.pragma("user_version", len(steps))
+
+    def _apply(self, connection: apsw.Connection, steps: list[str]) -> None:
+        for step in steps:
+            for script in sorted((self._schema / step).glob("*.sql")):
+                connection.execute(script.read_text(encoding="utf-8")).fetchall()
 
     def _format(self, connection: apsw.Connection, newest: int) -> int:
         found: int = connection.pragma("user_version")

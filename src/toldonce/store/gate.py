@@ -26,10 +26,10 @@ class InUse(Unavailable):
 def enter(home: Home, patience: float) -> apsw.Connection:
     """Take the shared lock, until the result is closed. A swap that a crash cut short is settled first."""
     for _ in range(50):
-        lock = _lock(home, "BEGIN; SELECT * FROM sqlite_schema", patience)
+        held = lock(home.folder() / LOCK, "BEGIN; SELECT * FROM sqlite_schema", patience)
         if not (home.root / _STAGE).exists():
-            return lock
-        lock.close()
+            return held
+        held.close()
         with suppress(InUse), alone(home, 0.1):
             pass
     raise InUse(f"{home.root / _STAGE} is left from an interrupted change. Stop every toldonce process and try again.")
@@ -39,13 +39,13 @@ def enter(home: Home, patience: float) -> apsw.Connection:
 def alone(home: Home, patience: float) -> Iterator[None]:
     """Meanwhile no process, this one included, has a `Database` open or can open one."""
     try:
-        lock = _lock(home, "BEGIN EXCLUSIVE", patience)
+        held = lock(home.folder() / LOCK, "BEGIN EXCLUSIVE", patience)
     except apsw.BusyError:
         raise InUse(
             f"Another process has {home.root} open, so nothing was changed. "
             "Stop the proxy and any program that uses `Memory`, then try again."
         ) from None
-    with closing(lock):
+    with closing(held):
         _settle(home)
         yield
 
@@ -62,6 +62,21 @@ def swap(home: Home) -> Iterator[Path]:
         flush(stage)
     finally:
         _settle(home)
+
+
+def lock(path: Path, statement: str, patience: float) -> apsw.Connection:
+    """Take the lock that `statement` takes on an empty file, until the result is closed."""
+    is_new = not path.exists()
+    held = apsw.Connection(str(path))
+    try:
+        if is_new:
+            path.chmod(0o600)
+        held.set_busy_timeout(int(patience * 1000))
+        held.execute(f"PRAGMA journal_mode = off; {statement}").fetchall()
+    except BaseException:
+        held.close()
+        raise
+    return held
 
 
 def companions(path: Path) -> list[Path]:
@@ -93,18 +108,3 @@ def _settle(home: Home) -> None:
         import shutil
 
         shutil.rmtree(stage)
-
-
-def _lock(home: Home, statement: str, patience: float) -> apsw.Connection:
-    path = home.folder() / LOCK
-    is_new = not path.exists()
-    lock = apsw.Connection(str(path))
-    try:
-        if is_new:
-            path.chmod(0o600)
-        lock.set_busy_timeout(int(patience * 1000))
-        lock.execute(f"PRAGMA journal_mode = off; {statement}").fetchall()
-    except BaseException:
-        lock.close()
-        raise
-    return lock

@@ -35,6 +35,10 @@ class Jobs:
         self.added.set()
 
     def seconds_until_next(self) -> float | None:
+        # No job is put off for a day, so such a time means that the clock was set back.
+        far = times.shifted(times.now(), days=1)
+        if self._db.value("SELECT 1 FROM jobs WHERE not_before > ?", far):
+            self._db.run("UPDATE jobs SET not_before = ? WHERE not_before > ?", times.now(), far)
         due = self._db.value("SELECT min(not_before) FROM jobs WHERE attempts < ?", MOST_ATTEMPTS)
         return None if due is None else max(0.0, times.days_between(times.now(), due) * 86400)
 

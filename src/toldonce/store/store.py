@@ -28,7 +28,9 @@ class Store:
         self.write = Writer(self.db, self.entries, self.flags, settings)
         self.links = Links(self.db)
         self.lifecycle = Lifecycle(self)
-        self.sessions = Sessions(Database(home, home.sessions_db, "sessions", durable=False, patience=min(patience, 5)))
+        self.sessions = Sessions(
+            Database(home, home.sessions_db, "sessions", durable=False, disposable=True, patience=min(patience, 5))
+        )
         self.jobs = Jobs(self.sessions.db)
 
     def transaction(self) -> AbstractContextManager[None]:

@@ -8,21 +8,18 @@ import apsw
 from toldonce.model.text import counted
 from toldonce.runtime import Runtime
 from toldonce.search.turns_index import TurnIndex
-from toldonce.store import gate
 from toldonce.store.database import Damaged
 from toldonce.store.store import Store
 from toldonce.upkeep.layers import move_layers
 
-_PATIENCE_SECONDS = 10
-
 
 def repair(runtime: Runtime, progress: Callable[[str, int, int], None] | None = None) -> list[str]:
-    """Returns what was done. A damaged file can be replaced only while no other process has the home open."""
+    """Returns what was done."""
     store = runtime.store
     _require_sound(store)
     done = []
     if store.sessions.db.faults():
-        _renew_sessions(runtime)
+        store.sessions.db.discard()
         done.append(f"Replaced the damaged {runtime.home.sessions_db.name}; the log of deliveries starts anew.")
     if mended := _mend_entry_rows(store):
         done.append(f"Rebuilt the lookup rows of {counted(mended, 'entry', 'entries')} from their history.")
@@ -44,13 +41,6 @@ def _require_sound(store: Store) -> None:
         store.db.run("INSERT INTO turn_words (turn_words) VALUES ('delete-all')")
     if faults := store.db.faults():
         raise Damaged(f"{store.db.path} is damaged ({faults[0]}). Put a backup in its place: `toldonce restore FILE`.")
-
-
-def _renew_sessions(runtime: Runtime) -> None:
-    runtime.close()
-    with gate.alone(runtime.home, _PATIENCE_SECONDS):
-        for file in (*gate.companions(runtime.home.sessions_db), runtime.home.sessions_db):
-            file.unlink(missing_ok=True)
 
 
 def _rebuild_turn_index(runtime: Runtime, progress: Callable[[str, int, int], None]) -> None:
