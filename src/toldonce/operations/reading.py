@@ -97,7 +97,7 @@ class Listing:
 
     def render(self) -> str:
         lines = [f"{wording.label(entry)} {clip(entry.text, 100)}" for entry in self.entries]
-        empty = "Nothing here yet. Try `toldonce import AGENTS.md` or `toldonce remember rule TEXT`."
+        empty = "No such entries here. `toldonce status` counts what there is, and says what to try."
         return "\n".join([*lines, counted(len(lines), "entry", "entries")]) if lines else empty
 
 
