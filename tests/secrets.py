@@ -77,7 +77,7 @@ _SHAPES = {
     "markdown": ("**Password:** {}", _chars(12)),
     "table": ("| api key | {} |", _chars(32)),
     "yaml with a comment": ("password: {} # prod", "unguessablewords"),
-    "kubernetes": ("- name: DB_PASSWORD\n  value: {}", _chars(12)),
+    "kubernetes": ("- {{ name: DB_PASSWORD, value: {} }}", _chars(12)),
     "dockerfile": ("ENV API_TOKEN {}", _hex(24)),
     "env with a stage": ("PASSWORD_PROD={}", _chars(12)),
     "typed": ('api_key: str = "{}"', _hex(32)),

@@ -15,6 +15,7 @@ from toldonce.doctor import daemon
 from toldonce.faults import log_fault
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content
+from toldonce.runtime import Runtime
 from toldonce.search.models import find_model
 from toldonce.store.jobs import MOST_ATTEMPTS
 
@@ -159,6 +160,12 @@ def test_a_stopped_daemon_and_then_its_stale_socket(toldonce, runtime):
     assert f"{pid} is stopped" in daemon_finding(runtime, "fault")
     os.kill(pid, signal.SIGKILL)
     assert "stale socket" in daemon_finding(runtime, "warning")
+
+
+def test_a_crash_is_named_in_a_home_too_long_for_a_socket(tmp_path):
+    with Runtime(tmp_path / ("long" * 30)) as runtime:
+        put(runtime.home.root / "run/endpoint", "")
+        assert "crashed or was killed" in next(daemon.check_daemon(runtime)).text
 
 
 def test_a_daemon_of_another_version(toldonce, runtime, monkeypatch):

@@ -58,7 +58,22 @@ def test_one_entry_for_each_rule_with_its_context_and_cues(memory, write):
     migration = entries["never-edit-applied-migration-migrations"]
     assert (migration.paths, migration.commands) == (["db/migrations/"], ["alembic revision"])
     assert migration.source["file"] == "AGENTS.md"
-    assert not entries["layout-src-code"].has_cues
+    layout = entries["layout-src-code"]
+    assert layout.when == layout.paths == layout.commands == layout.forbids == []
+
+
+def test_a_made_name_keeps_the_flag_that_is_forbidden(memory, write):
+    rules = "- Do not run `git push --force`\n- Never run `docker compose down api worker --volumes`\n"
+    memory.call("import", path=write("AGENTS.md", rules))
+    memory.remember("rule", "Do not run git rebase -i")
+    names = {"never-run-git-push-force", "never-run-docker-compose-down-volumes", "do-not-run-git-rebase-i"}
+    assert set(by_name(memory)) == names
+
+
+def test_the_lines_of_a_memory_index_are_no_rules(memory, write):
+    index = "- [E](e.md) plain hook\n- f.md: bare name\n- Answer in French.\n"
+    memory.call("import", path=write("MEMORY.md", index))
+    assert [entry.text for entry in by_name(memory).values()] == ["Answer in French."]
 
 
 def test_from_the_installed_command_to_a_prime_and_a_hold(toldonce, write, agent):

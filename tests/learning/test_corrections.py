@@ -2,6 +2,7 @@ import pytest
 
 from tests.learning.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, entries, versions
 from tests.support import UV_RULE, Agent, files_holding, names_in
+from toldonce.learn import forming
 from toldonce.learn.corrections import judge
 from toldonce.learn.remarks import Remark, remarks_in
 from toldonce.model.conversation import Interruption, ToolCall, Turn
@@ -103,11 +104,30 @@ def test_it_works_without_an_embedding_model(runtime, project, home):
 
 def test_the_copies_of_hook_and_transcript_count_once(runtime, project, memory):
     session = correct(runtime, project).fields["session_id"]
+    assert entries(runtime, "correction")[0].source == {"conversation": session, "turn": 2}
     chat(memory, project, REQUEST, CLAIM, CORRECTION + "\n", id=session)
 
     (correction,) = entries(runtime, "correction")
     assert correction.source == {"conversation": session, "turn": 2}
     assert runtime.store.db.value("SELECT count(*) FROM remarks") == 2
+
+
+def test_the_transcript_knows_the_turn_better_than_a_hook(runtime, project, memory):
+    session = correct(runtime, project).fields["session_id"]
+    chat(memory, project, "Hello", "Hello.", REQUEST, CLAIM, CORRECTION, id=session)
+    assert entries(runtime, "correction")[0].source["turn"] == 4
+
+
+@pytest.mark.parametrize(
+    ("said", "name"),
+    [
+        ("No Redis, use Postgres.", "lesson-no-redis-use-postgres"),
+        ("No, don't use moment.js. We use Luxon.", "lesson-dont-use-moment-js"),
+        ("No, never run git push origin main --force", "lesson-never-run-git-push-origin-force"),
+    ],
+)
+def test_a_lessons_name_does_not_say_the_opposite(said, name):
+    assert forming._name(said) == name
 
 
 def test_ten_rounds_of_delivery_and_ingest_add_nothing(runtime, project, memory):

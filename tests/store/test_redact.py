@@ -70,6 +70,10 @@ def test_a_text_that_masking_takes_past_its_limit_is_refused():
         checked(Content(kind="rule", text="X.", tags=["PASSWORD=abc".rjust(limits.ITEM_CHARACTERS, "_")]))
 
 
+def test_a_value_on_the_line_below_its_name():
+    assert "hunter9" not in redact("- name: DB_PASSWORD\n  value: hunter9")
+
+
 def test_a_value_is_judged_by_its_key_too():
     assert redact_value({"env": {"DB_PASSWORD": "swordfish", "USER": "app"}}) == {
         "env": {"DB_PASSWORD": "[REDACTED:secret]", "USER": "app"}

@@ -22,6 +22,7 @@ _RESTART = "Run `toldonce daemon stop`; the next hook starts a new one."
 def check_daemon(runtime: Runtime) -> Iterator[Finding]:
     home, state = runtime.home, daemon_state(runtime.home)
     socket = socket_path(str(home.root))
+    address = socket or str(home.root / "run" / "endpoint")
     port = os.environ.get("TOLDONCE_PORT", "").strip()
     if port and not (port.isdecimal() and int(port) <= 65535):
         text = f"It cannot start, because TOLDONCE_PORT is {clip(port, 40)!r}."
@@ -32,8 +33,8 @@ def check_daemon(runtime: Runtime) -> Iterator[Finding]:
     elif state.condition == "unresponsive":
         text = f"It is not answering: process {state.pid} is stopped or hung, so every hook waits a second for it."
         yield Finding("daemon", "fault", text, "Run `toldonce daemon start`, which replaces it.")
-    elif state.condition == "stopped" and socket and os.path.lexists(socket):
-        text = f"It is not running, and left a stale socket, {shown(socket)}: it crashed or was killed."
+    elif state.condition == "stopped" and os.path.lexists(address):
+        text = f"It is not running, and left a stale socket, {shown(address)}: it crashed or was killed."
         yield Finding("daemon", "warning", text, "The next hook, or `toldonce daemon start`, replaces it.")
     elif state.condition == "stopped":
         yield Finding("daemon", "ok", "not running; the next hook starts it")

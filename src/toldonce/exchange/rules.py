@@ -12,6 +12,7 @@ from toldonce.exchange.passages import Passage, passages
 from toldonce.model import limits
 from toldonce.model.entry import Content
 from toldonce.model.text import clip, slug
+from toldonce.store.validate import with_its_flag
 
 MOST_CHARACTERS = 1_000_000
 INCLUDE = re.compile(r"^@(\S+\.md)[ \t]*$", re.MULTILINE)
@@ -19,6 +20,7 @@ _NAMES = ("agents.md", "agents.override.md", "claude.md", "claude.local.md", "ge
 _FOLDERS = re.compile(r"(?:^|/)(?:\.(?:cursor|claude)/rules/|\.github/(?:copilot-instructions\.md|instructions/))")
 _SAYS_NOTHING = re.compile(r"(?i)(?:key |general |other |important )?(?:rules|guidelines|notes|instructions|overview)")
 _ABOUT_THE_FILE = re.compile(r"This (?:file|document|guide) (?:provides|gives|contains) (?:guidance|context)[^\n]*")
+_INDEX_LINE = re.compile(r"\[[^\]]+\]\([^):]+\.md\)|`?[\w./-]+\.md`?\s*[-—–:]")
 _NEGATIVE = re.compile(r"(?i)\b(?:never|not|don['’]ts?|avoid|forbidden)(?: (?:to )?(?:do|use))?\W*$")
 _LEFT_OUT_OF_NAMES = frozenset(
     """a an the is are was be been to of in on for and or we i you it its that this these those with as at by our your
@@ -41,8 +43,9 @@ def rules_in(document: Document) -> Iterator[Draft]:
     globs = [each for each in globs if each.strip("*/")]
     when = [clip(description, limits.ITEM_CHARACTERS)] if (description := document.text("description")) else []
     folder = _folder_of(document.file)
+    is_index = PurePosixPath(document.file).name.lower() == "memory.md"
     for passage in passages(INCLUDE.sub("", document.prose)):
-        if _ABOUT_THE_FILE.fullmatch(passage.text):
+        if _ABOUT_THE_FILE.fullmatch(passage.text) or (is_index and _INDEX_LINE.match(passage.text)):
             continue
         text = _in_context(passage)
         cues = _scoped(cues_of(text, is_rule=passage.is_rule), folder, globs)
@@ -73,7 +76,7 @@ def short_name(text: str) -> str:
     text = re.sub(r"(?i)\b(?:do not|don['’]t|must not)\b", "never", re.sub(r"\]\([^)]*\)|https?://\S+", "", text[:400]))
     text = re.sub(r"`[^`\s]*/([^`\s/*]+)[/*]*`", r"\1", text.partition("```")[0])
     words: list[str] = []
-    for clause in re.split(r"[.;:!?](?:\*\*)?\s|\s[—–(-]\s?|(?<=`),? or ", text):
+    for clause in re.split(r"[.;:!?](?:\*\*)?\s|\s(?:[—–(]|-+\s)\s?|(?<=`),? or ", text):
         words += [word for word in slug(re.sub(r"['’]", "", clause)).split("-") if word not in _LEFT_OUT_OF_NAMES]
         if len(words := list(dict.fromkeys(filter(None, words)))) >= 3:
             break
@@ -82,7 +85,7 @@ def short_name(text: str) -> str:
         len("-".join(words)) > 40 or words[-1] in ("not", "never", "instead", "rather", "before")
     ):
         words.pop()
-    return "-".join(words)[:40]
+    return with_its_flag("-".join(words)[:40], clause)
 
 
 def _title(passage: Passage) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from toldonce.learn.remarks import digest
-from toldonce.model.conversation import Step, Surprise, ToolCall
+from toldonce.model.conversation import Step, Surprise, ToolCall, Turn
 from toldonce.model.shell import Command, simple_commands
 from toldonce.model.text import clip
 from toldonce.store.redact import redact
@@ -48,6 +48,7 @@ class Failure:
     command: str = ""
     tool: str = ""  # set when it was no shell command
     at: str = ""
+    turn: int | None = None  # the last before it
     worked: str = ""  # the commands that then passed
     unchanged: bool = False  # it passed when it was run again, so the command was not at fault
 
@@ -127,10 +128,12 @@ class Watch:
 
 def failures_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator[Failure]:
     """A failure comes again, with what worked, once that is known. A hold or a refusal is no failure."""
-    watch = Watch([])
+    watch, turn = Watch([]), 0
     for position, step in enumerate([*earlier, *steps]):
         found: list[Failure] = []
         match step:
+            case Turn():
+                turn = step.index
             case ToolCall(outcome="failed", command=str(command)):
                 found = [failure_of(command, step.output, step.at)]
                 watch.failed(found[0])
@@ -141,7 +144,7 @@ def failures_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator
             case Surprise(kind="failure"):
                 found = [replace(failure_of(step.command or "", step.text, step.at), worked=clip(step.fix or "", 400))]
         if position >= len(earlier):
-            yield from found
+            yield from (replace(failure, turn=turn) for failure in found)
 
 
 def _kept(command: str) -> str:

@@ -1,5 +1,6 @@
 """Recording corrections and failures, and forming lessons from them. The same one twice changes nothing."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from toldonce.model.entry import GLOBAL, Content, Entry, Kind
 from toldonce.model.text import clip, slug
 from toldonce.runtime import Runtime
 from toldonce.search.analyser import content_terms
+from toldonce.store.validate import with_its_flag
 
 _MOST_CUES = 10
 _WELL_KNOWN = 6  # sessions
@@ -33,11 +35,12 @@ class Former:
         self.counts: Counter[str] = Counter()
 
     def has(self, remark: Remark) -> bool:
-        """Whether it is recorded. If a hook did that, the transcript now adds which turn it was."""
+        """Whether it is recorded. A hook can only guess which turn it was, and the transcript now says."""
         rows = self._recorded(remark.fingerprint)
-        entry = self._store.entries.find(rows[0][0]) if rows and remark.turn is not None else None
-        if entry and "turn" not in (entry.source or {}):
-            self._store.write.revise(entry.id, {"source": self._source(remark.turn)}, author="toldonce")
+        entry = self._store.entries.find(rows[0][0]) if rows and not remark.is_heard else None
+        if entry and (details := dict(entry.details.get(KEY, {}))).pop("heard", False):
+            changes = {"source": self._source(remark.turn), "details": {KEY: details}}
+            self._store.write.revise(entry.id, changes, author="toldonce")
         return bool(rows)
 
     def save(self, corrections: Sequence[tuple[Remark, float]], failures: Sequence[Failure]) -> None:
@@ -63,20 +66,21 @@ class Former:
         quote = Quote.of(remark)
         here = self._store.db.column("SELECT lesson FROM surprises WHERE conversation = ?", self._conversation)
         theme = _theme_for(said, Phrase(quote.request), self._lessons(), set(here))
-        details = {"agent": quote.agent, "request": quote.request}
+        details: dict[str, Any] = {"agent": quote.agent, "request": quote.request}
+        details |= {"heard": True} if remark.is_heard else {}
         source = self._record("correction", remark.fingerprint, remark.at, remark.text, details, remark.turn)
         lesson = (theme.lesson if theme else Lesson()).quoting(quote)
         return self._teach(theme, replace(lesson, chance=max(lesson.chance, chance)), [source], quote.user)
 
     def _failure(self, failure: Failure) -> None:
-        details = {name: value for name, value in vars(failure).items() if value and name != "at"}
+        details = {name: value for name, value in vars(failure).items() if value and name not in ("at", "turn")}
         what = f"`{clip(failure.command, 200)}`" if failure.command else failure.tool or "Something"
         text = f"{what} failed" + (f": {failure.error}" if failure.error else ".")
         text += f"\nThen this worked: {failure.worked}" if failure.worked else ""
         rows = self._recorded(failure.fingerprint)
         entry = self._store.entries.find(rows[0][0]) if rows and failure.worked else None
         if not rows:
-            self._record("failure", failure.fingerprint, failure.at, text, details, None)
+            self._record("failure", failure.fingerprint, failure.at, text, details, failure.turn)
         elif entry and "worked" not in entry.details.get(KEY, {}):
             self._store.write.revise(entry.id, {"text": text, "details": {KEY: details}}, author="toldonce")
         else:
@@ -200,6 +204,11 @@ def _theme_for(said: Phrase, request: Phrase, lessons: list[Known], taught_here:
 
 def _name(text: str) -> str:
     """The prefix keeps the plain names free for what an agent writes."""
-    words = slug(text[:200].replace("'", "").replace("’", "")).split("-")
-    telling = [word for word in words if word in ("not", "never", "dont") or content_terms(word)]
-    return "-".join(["lesson", *telling[:5]])[:48].rstrip("-")
+    text = re.sub(r"(?i)^\W*(?:no|nope)[,.!]+\s*", "", text[:200])  # unlike that of "No Redis", it negates nothing
+    telling: list[str] = []
+    for sentence in re.split(r"[.!?]\s", text):
+        words = slug(re.sub("['’]", "", sentence)).split("-")
+        telling += [word for word in words if word in ("no", "not", "never", "dont") or content_terms(word)]
+        if len(telling) >= 3:
+            break
+    return with_its_flag("-".join(["lesson", *telling[:5]])[:48].rstrip("-"), text)

@@ -25,13 +25,17 @@ def note(visit: Visit, kind: Literal["remark", "failure"], what: "Remark | Failu
     if visit.dry:
         return
     sessions, session = visit.store.sessions, visit.session
+    detail = vars(what) | {"turn": session.notes.get("turn", 0)}
+    if kind == "remark":
+        session.notes["turn"] = session.notes.get("turn", -1) + 1 + bool(detail["agent"])
+        detail |= {"turn": session.notes["turn"], "is_heard": True}
     with sessions.db.transaction():
         if not sessions.db.value("SELECT 1 FROM sessions WHERE key = ?", session.key):
             sessions.save(session)
         sessions.db.run(
             "INSERT INTO noted VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
             *(session.key, encodable(visit.call.session.id), session.folder, visit.project and visit.project.id),
-            *(kind, urgent, json.dumps(vars(what))),
+            *(kind, urgent, json.dumps(detail)),
         )
     if urgent:
         visit.later("learn_noted", {"cause": kind}, delay=_DELAYS[kind])

@@ -19,7 +19,8 @@ _BARE_ANSWER = re.compile(
 class Remark:
     text: str
     at: str = ""
-    turn: int | None = None  # unknown to a hook
+    turn: int | None = None
+    is_heard: bool = False  # by a hook, which counts only the turns that it has seen
     agent: str = ""  # the end of the agent's message before it
     agent_at: str = ""
     request: str = ""  # what the user had last asked for

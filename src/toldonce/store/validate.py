@@ -21,6 +21,7 @@ _CHOICES = {
 _NOTES = ("why", "how", "evidence", "answer", "taken_by", "commit", "branch")
 _LISTS = ("tags", "when", "paths", "commands", "forbids", "steps", "step_ids")
 _FILLER = frozenset("a an the is are was be to of in on for and or we i you it that this with as at by our".split())  # noqa: SIM905
+_NEGATIONS = frozenset({"no", "not", "never", "dont", "avoid"})
 _MOST_BRACE_CHOICES = 256
 
 
@@ -52,6 +53,14 @@ def checked_weight(weight: float) -> float:
     if not isinstance(weight, int | float) or math.isnan(weight) or not 0 <= weight <= 1:
         raise BadInput(f"weight cannot be {weight!r}. Give a number from 0 to 1.")
     return float(weight)
+
+
+def with_its_flag(name: str, text: str) -> str:
+    """A name cut from "never git push --force" must not forbid all pushing."""
+    flag = re.search(r"\s--?([A-Za-z][\w-]{0,20})", re.split(r"[.;!?]\s|\n", text[:300])[0])
+    if not flag or _NEGATIONS.isdisjoint(name.split("-")) or f"-{slug(flag[1])}-" in f"-{name}-":
+        return name
+    return f"{name}-{slug(flag[1])}"
 
 
 def _bounded(text: object, field: str, most: int) -> str:
@@ -106,7 +115,8 @@ def _json_object(value: object, field: str) -> Any:
 def _name(given: str, text: str, kind: str) -> str:
     if not given:
         words = [word for word in slug(re.sub(r"['’]|\[REDACTED:[a-z-]+\]", "", text[:300])).split("-") if word]
-        return "-".join([word for word in words if word not in _FILLER][:5])[:48].rstrip("-") or kind
+        made = "-".join([word for word in words if word not in _FILLER][:5])[:48].rstrip("-")
+        return with_its_flag(made, text) or kind
     if not (name := slug(_bounded(given, "name", limits.NAME_CHARACTERS))):
         raise BadInput(f"The name {given!r} has no letter or digit. Use a short kebab-case one, like uv-not-pip.")
     return name

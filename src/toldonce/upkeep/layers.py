@@ -1,7 +1,6 @@
 """Moving entries between layers. A layer decides what the briefing offers unasked; cues and search ignore it."""
 
 from collections import Counter
-from typing import NamedTuple
 
 from toldonce.model import times
 from toldonce.model.entry import Layer
@@ -13,7 +12,6 @@ _LINKS_FOR_FULL_WARMTH = 4.0  # in summed weight
 _LINKS_FOR_CORE = 6.0
 _USE_DAYS = 180
 _MOVES_A_TRANSACTION = 2000
-_COLDEST_FIRST: tuple[Layer, ...] = ("cold", "warm", "hot", "core")
 
 _STANDINGS = """
     SELECT e.id, e.layer, e.status = 'active' AND coalesce(e.progress, '') NOT IN ('done', 'dropped'), e.pinned,
@@ -34,19 +32,14 @@ _USES = """
 """
 
 
-class Moves(NamedTuple):
-    rose: int
-    sank: int
-
-
-def move_layers(store: Store, project: str) -> Moves:
+def move_layers(store: Store, project: str) -> None:
     now = times.now()
     links: Counter[str] = Counter()
     for source, target, weight in store.db.rows(_LINKS, project):
         links[source] += weight / 2
         links[target] += weight
     uses = {row[0]: row[1:] for row in store.sessions.db.rows(_USES, now, times.shifted(now, days=-_USE_DAYS))}
-    moves: list[tuple[str, Layer, Layer]] = []
+    moves: list[tuple[str, Layer]] = []
     for entry, layer, in_force, pinned, is_awaited, weight, age in store.db.rows(_STANDINGS, project, now):
         sessions, unused = uses.get(entry, (0, age))
         warmth = _warmth(min(age, unused), weight, links[entry], sessions)
@@ -54,13 +47,11 @@ def move_layers(store: Store, project: str) -> Moves:
         if pinned or (fitting == "hot" and links[entry] >= _LINKS_FOR_CORE):
             fitting = "core"
         if (fitting := fitting if in_force else "cold") != layer:
-            moves.append((entry, layer, fitting))
+            moves.append((entry, fitting))
     for start in range(0, len(moves), _MOVES_A_TRANSACTION):
         with store.transaction():
-            for entry, _, fitting in moves[start : start + _MOVES_A_TRANSACTION]:
+            for entry, fitting in moves[start : start + _MOVES_A_TRANSACTION]:
                 store.write.set_layer(entry, fitting)
-    rose = sum(_COLDEST_FIRST.index(after) > _COLDEST_FIRST.index(before) for _, before, after in moves)
-    return Moves(rose, len(moves) - rose)
 
 
 def _warmth(idle_days: float, weight: float, links: float, sessions: int) -> float:

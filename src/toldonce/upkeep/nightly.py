@@ -21,8 +21,7 @@ _NAMES_SHOWN = 5
 def tend(runtime: Runtime, project: Project, use_model: bool) -> list[str]:
     """Returns lines for the morning report; none after a quiet night."""
     lines = list(_ground(runtime, project))
-    if any(moves := move_layers(runtime.store, project.id)):
-        lines.append(f"Layers: {counted(moves.rose, 'entry', 'entries')} rose, {moves.sank:,} sank.")
+    move_layers(runtime.store, project.id)
     return [*lines, *_review(runtime, project, use_model)]
 
 
