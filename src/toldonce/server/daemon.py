@@ -89,7 +89,7 @@ class Daemon:
         if kind == "call":
             return answer_call(self._runtime, argument, body)
         if kind == "web":
-            return json.dumps(self._http.start()).encode()
+            return json.dumps(self._http.start_for_browser()).encode()
         if kind == "stop":
             self._stopping.set()
         url = f"http://127.0.0.1:{self._web_socket.getsockname()[1]}"

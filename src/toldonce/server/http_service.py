@@ -21,9 +21,15 @@ class HttpService:
     def start_on_demand(self) -> None:
         if not self._runtime.settings.section("web", WebSettings).host:
             select.select([self._loopback], [], [])
-        self.start()
+        self._start()
 
-    def start(self) -> dict[str, str]:
+    def start_for_browser(self) -> dict[str, str]:
+        from toldonce.web.rendering import compile_templates
+
+        compile_templates()
+        return self._start()
+
+    def _start(self) -> dict[str, str]:
         """Also brings the second address in line with the settings. Returns that `address`, or a `problem`."""
         from toldonce.server import app
 

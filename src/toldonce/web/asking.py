@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from toldonce.errors import BadInput
-from toldonce.model.entry import Entry
+from toldonce.model.entry import GLOBAL, Entry
 from toldonce.model.project import Project
 from toldonce.operations.declare import Caller
 from toldonce.runtime import Runtime
@@ -30,6 +30,18 @@ class Asked:
     def project(self) -> Project | None:
         """The one that is chosen in the header. None stands for all."""
         return self.store.projects.get(self["project"]) if self["project"] else None
+
+    @cached_property
+    def nearest_project(self) -> Project:
+        """For what needs one project: the chosen one, or else the one last worked on."""
+        known = {each.id: each for each in self.store.projects.all()}
+        worked = self.store.sessions.db.value(
+            "SELECT project FROM sessions WHERE project > '' ORDER BY active DESC LIMIT 1"
+        )
+        written = self.store.db.value(
+            "SELECT project FROM entries WHERE project != ? ORDER BY number DESC LIMIT 1", GLOBAL
+        )
+        return self.project or known.get(worked) or known.get(written) or self.store.projects.get(GLOBAL)
 
     @property
     def project_id(self) -> str | None:

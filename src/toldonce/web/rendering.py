@@ -94,5 +94,10 @@ _templates.filters |= {
 _templates.globals |= {"SIGNS": SIGNS, "STROKES": STROKES, "today": times.today}
 
 
+def compile_templates() -> None:
+    for name in _templates.list_templates():
+        _templates.get_template(name)
+
+
 def render(template: str, /, **values: Any) -> str:
     return encodable(printable(_templates.get_template(template).render(values)))

@@ -16,6 +16,7 @@ from toldonce.web.symbols import STROKES
 PAGE_SIZE = 50
 _MOST_VERSIONS = 50
 _MOST_RELATED = 60
+_MOST_EPISODES = 3
 _KINDS = (*WRITTEN_KINDS, *(kind for kind in RECORDED_KINDS if kind != "turn"))
 
 
@@ -30,7 +31,8 @@ def listing(asked: Asked) -> Page:
     else:
         found = asked.store.entries.where(
             """e.number IN (SELECT number FROM entries e
-                   WHERE (?1 IS NULL OR project IN (?1, 'global')) AND (?2 IS NULL OR kind = ?2) AND status = ?3
+                   WHERE (?1 IS NULL OR project IN (?1, 'global')) AND status = ?3
+                   AND iif(?2 IS NULL, kind != 'episode', kind = ?2)
                    AND (?4 = '' OR instr(lower((SELECT content FROM versions WHERE id = head)), ?4))
                    ORDER BY updated DESC, number DESC LIMIT ?5 OFFSET ?6
                ) ORDER BY e.updated DESC, e.number DESC""",
@@ -73,10 +75,15 @@ def _read(asked: Asked) -> Reading:
 
 
 def _related(asked: Asked, reading: Reading) -> dict[str, list[Entry]]:
-    """The linked entries under what the link says, contradictions first."""
-    groups = defaultdict(list)
-    for link in sorted(reading.links, key=lambda link: (link.type != "contradicts", link.direction == "in")):
-        if not (link.type == "part_of" and link.id in reading.entry.step_ids):
+    """The linked entries under what the link says. Contradictions come first, and the latest episodes last."""
+    links = sorted(reading.links, key=lambda link: (link.type != "contradicts", link.direction == "in"))
+    others = {each.id: each for each in asked.store.entries.many(link.id for link in links)}
+    groups, episodes = defaultdict(list), []
+    for link in links:
+        if others[link.id].kind == "episode":
+            episodes.append(others[link.id])
+        elif not (link.type == "part_of" and link.id in reading.entry.step_ids):
             stroke = STROKES[link.type]
-            groups[stroke.forwards if link.direction == "out" else stroke.backwards].append(link.id)
-    return {title: asked.store.entries.many(ids[:_MOST_RELATED]) for title, ids in groups.items()}
+            groups[stroke.forwards if link.direction == "out" else stroke.backwards].append(others[link.id])
+    groups["work that it bore on"] = episodes[::-1][:_MOST_EPISODES]
+    return {title: entries[:_MOST_RELATED] for title, entries in groups.items() if entries}

@@ -5,11 +5,12 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from toldonce.errors import NotFound
-from toldonce.store.sessions import Delivery
+from toldonce.store.sessions import Activity, Delivery
 from toldonce.web.asking import Asked, Page
 
 PAGE_SIZE = 40
 _MOST_DELIVERIES = 2000
+_ANSWERS = {"prompt": ("prompt", "nudge"), "failed": ("failure",)}  # the moments that an activity brings about
 
 
 class Step(NamedTuple):
@@ -40,18 +41,28 @@ def page(asked: Asked) -> Page:
     if not (session := asked.store.sessions.find(asked["key"])):
         raise NotFound("There is no such session. Old ones expire.")
     deliveries = _deliveries(asked, session.key)
-    steps = [Step(at, kind, [], detail) for _, at, kind, detail in asked.store.sessions.activity(session.key)]
-    for (at, moment), group in groupby(deliveries, key=lambda each: (each.at, each.moment)):
-        steps.append(Step(at, moment, list(group), {}))
     values = {
         "session": session,
+        "as_of": asked.store.entries.as_of,
         "deliveries": deliveries,
-        "steps": sorted(steps, key=lambda step: step.at),
+        "steps": _steps(asked.store.sessions.activity(session.key), deliveries),
         "entries": {
             each.id: each for each in asked.store.entries.many(each.entry for each in deliveries if each.entry)
         },
     }
     return Page("session.html", values)
+
+
+def _steps(activity: list[Activity], deliveries: list[Delivery]) -> list[Step]:
+    """A hook stamps its deliveries as it starts and its activity as it ends, so causes are moved up."""
+    moments = groupby(deliveries, key=lambda each: (each.at, each.moment))
+    told = [Step(at, moment, list(group), {}) for (at, moment), group in moments]
+    done, previous = [], ""
+    for _, at, kind, detail in activity:
+        effects = [each.at for each in told if each.moment in _ANSWERS.get(kind, ()) and previous < each.at <= at]
+        done.append(Step(max(effects, default=at), kind, [], detail))
+        previous = at
+    return sorted([*done, *told], key=lambda step: step.at)
 
 
 def _deliveries(asked: Asked, key: str) -> list[Delivery]:

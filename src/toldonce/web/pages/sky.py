@@ -9,8 +9,8 @@ from toldonce.store.store import Store
 from toldonce.web.asking import Asked, Page
 from toldonce.web.symbols import SIGNS, STROKES
 
-MOST_STARS = 12_000
-MOST_LINKS = 20_000
+MOST_STARS = 20_000
+MOST_LINKS = 30_000
 LIBRARIES = ("graphology.umd.min.js", "sigma.min.js")
 VENDOR = Path(__file__).parent.parent / "static" / "vendor"
 _LISTED = 8
@@ -54,7 +54,9 @@ def page(asked: Asked) -> Page:
     values = {
         "is_empty": not entries.where("?1 IS NULL OR e.project = ?1 LIMIT 1", project),
         "chains": entries.where(latest.format("e.kind = 'chain'"), project, 50),
-        "newest": entries.where(latest.format("e.kind NOT IN ('chain', 'episode')"), project, _LISTED),
+        "newest": entries.where(
+            latest.format("e.kind NOT IN ('chain', 'episode', 'correction', 'failure')"), project, _LISTED
+        ),
         "libraries": LIBRARIES,
         "missing": [name for name in LIBRARIES if not (VENDOR / name).is_file()],
     }

@@ -6,7 +6,6 @@ from toldonce.deliver.briefing import brief
 from toldonce.errors import TooLarge
 from toldonce.learn.morning import morning_report
 from toldonce.model import limits
-from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
 from toldonce.operations.priming import Primed, prime
 from toldonce.web.asking import Asked, Page
@@ -38,14 +37,7 @@ def page(asked: Asked) -> Page:
 
 
 def _project(asked: Asked) -> Project:
-    """A briefing is for one project: the chosen one, or else the one last worked on."""
-    store = asked.store
-    known = {each.id: each for each in store.projects.all()}
-    last_session = store.sessions.db.value(
-        "SELECT project FROM sessions WHERE project > '' ORDER BY active DESC LIMIT 1"
-    )
-    last_entry = store.db.value("SELECT project FROM entries WHERE project != ? ORDER BY number DESC LIMIT 1", GLOBAL)
-    project = asked.project or known.get(last_session) or known.get(last_entry) or store.projects.get(GLOBAL)
-    # Only a project that is found through its folder knows the one that holds it as a submodule.
+    """Only a project that is found through its folder knows the one that holds it as a submodule."""
+    store, project = asked.store, asked.nearest_project
     found = store.projects.find(project.root) if project.root and os.path.isdir(project.root) else None
     return found if found and found.id == project.id else project

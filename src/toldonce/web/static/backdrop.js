@@ -1,12 +1,22 @@
-// What makes a project a constellation: a nebula behind its stars, and its name above them.
+// What makes a project a constellation: a nebula behind its stars, their dust, and its name above them.
 
 import { frameOf } from "./layout.js";
 
 const HUES = [228, 285, 185, 340, 35, 150, 255, 205];
-const COARSENESS = 4; // a nebula has no detail, so it is painted small and stretched
+const COARSENESS = 2; // a nebula has no detail, so it is painted small and stretched
+const DUST = { core: 1, hot: 0.95, warm: 0.7, cold: 0.45 };
+
+export function clearedPen(canvas, width, height, fineness) {
+  [canvas.width, canvas.height] = [width * fineness, height * fineness];
+  // This asks for a canvas on the processor, which is far quicker for many small shapes where there is no GPU.
+  const pen = canvas.getContext("2d", { willReadFrequently: true });
+  pen.scale(fineness, fineness);
+  return pen;
+}
 
 export class Backdrop {
-  #canvas = document.getElementById("nebulae");
+  #nebulae = document.createElement("canvas");
+  #canvas = document.getElementById("backdrop");
 
   constructor(chart, constellations) {
     this.chart = chart;
@@ -18,7 +28,6 @@ export class Backdrop {
       each.label.addEventListener("click", () => chart.frame(each.members));
     }
     chart.sigma.on("afterRender", () => this.#paint());
-    this.count();
   }
 
   /** Follow the stars that exist on the day shown. */
@@ -32,12 +41,51 @@ export class Backdrop {
     }
   }
 
+  nameBoxes() {
+    const stage = this.#canvas.getBoundingClientRect();
+    return [...this.constellations.map((each) => each.label), ...document.querySelectorAll(".time, .zoom, #status")].map((element) => {
+      const { left, right, top, bottom } = element.getBoundingClientRect();
+      return { left: left - stage.left, right: right - stage.left, top: top - stage.top, bottom: bottom - stage.top };
+    });
+  }
+
   #paint() {
+    const { width, height } = this.chart.sigma.getDimensions();
+    if (Math.min(width, height) < COARSENESS) return;
+    this.#paintNebulae(clearedPen(this.#nebulae, width, height, 1 / COARSENESS));
+    const pen = clearedPen(this.#canvas, width, height, 1);
+    pen.drawImage(this.#nebulae, 0, 0, width, height);
+    this.#paintDust(pen, width, height);
+  }
+
+  #paintDust(pen, width, height) {
+    const { sky, signed, colours, lit } = this.chart;
+    const { x, y, scale } = this.chart.projection();
+    const isInView = (star) => x(star) > 0 && x(star) < width && y(star) > 0 && y(star) < height;
+    const isDust = (star) => star.isShown && !signed.has(star);
+    const strength = lit.stars ? 0.2 : 1;
+    if (scale > 5) {
+      Object.assign(pen, { strokeStyle: colours.grew_from, globalAlpha: 0.3 * strength, lineWidth: 1 });
+      for (const { source, target, isShown } of sky.links) {
+        if (!isShown || source.project !== target.project || !(isDust(source) || isDust(target)) || !isInView(source)) continue;
+        pen.beginPath();
+        pen.moveTo(x(source), y(source));
+        pen.lineTo(x(target), y(target));
+        pen.stroke();
+      }
+    }
+    const size = Math.min(Math.max(scale * 0.5, 1.7), 6);
+    for (const [kind, stars] of Map.groupBy(sky.stars.filter((star) => isDust(star) && isInView(star)), (star) => star.kind)) {
+      Object.assign(pen, { fillStyle: colours[kind], globalAlpha: 0.8 * strength });
+      for (const star of stars) {
+        const side = size * (0.4 + 0.6 * DUST[star.layer]);
+        pen.fillRect(x(star) - side / 2, y(star) - side / 2, side, side);
+      }
+    }
+  }
+
+  #paintNebulae(pen) {
     const { sigma, isDark } = this.chart;
-    const { width, height } = sigma.getDimensions();
-    [this.#canvas.width, this.#canvas.height] = [width / COARSENESS, height / COARSENESS];
-    const pen = this.#canvas.getContext("2d");
-    pen.scale(1 / COARSENESS, 1 / COARSENESS);
     for (const { frame, hue, label } of this.constellations.filter((each) => each.frame)) {
       const [low, high] = [0, 1].map((end) => sigma.graphToViewport({ x: frame.x[end], y: frame.y[end] }));
       const [x, y] = [(low.x + high.x) / 2, (low.y + high.y) / 2];

@@ -1,101 +1,92 @@
-// Drawing the sky with sigma. It knows nothing of the controls.
+// Drawing the sky. It knows nothing of the controls.
+//
+// Sigma draws the brightest stars in view with their signs and links. The rest, too small for a sign, are the
+// backdrop's dust, and take their turn as the camera nears. So a frame costs the same however large the memory is.
 
 import { Backdrop } from "./backdrop.js";
 import { FILLINGS, RING, linkPrimitives, starPrimitives } from "./glyphs.js";
+import { Labels } from "./labels.js";
 import { frameOf, layOut } from "./layout.js";
 
-const SIZES = { core: 1.3, hot: 1, warm: 0.78, cold: 0.56 };
+const MOST_SIGNS = 600;
+const MOST_BRIDGES = 40;
+const SIZES = { core: 1.3, hot: 1, warm: 0.8, cold: 0.6 };
 const GLOWS = { core: 1, hot: 0.9, warm: 0.4, cold: 0 };
-const LARGEST_PIXELS = 19;
-const CLOSE_UP_PIXELS = 46; // a unit of the layout, when a star is read
-const CROWDED = 1500; // from this many stars on, links and labels rest while the camera moves
-const MOST_NAMED = 40;
-const STYLED = ["size", "color", "opacity", "visibility", "label", "labelVisibility", "labelColor", "depth"];
+const STAR_PIXELS = { least: 5, most: 19 };
+const CLOSE_UP_PIXELS = 72; // a unit of the layout, when a star is read
+const RESTING_MS = 120;
+const SOLID = { dash: 1e5, gap: 1 };
 
-const bound = (names) => Object.fromEntries(names.map((attribute) => [attribute, { attribute }]));
+const bound = (...names) => Object.fromEntries(names.map((attribute) => [attribute, { attribute }]));
 const flight = () => ({ duration: matchMedia("(prefers-reduced-motion: reduce)").matches ? 1 : 500 });
 
 export class Chart {
-  #graph = new graphology.MultiDirectedGraph();
-  #colours = {};
-  #lit = { stars: null, chosen: null, trail: [] };
-  #trailKeys = [];
+  colours = {};
+  lit = { stars: null, chosen: null, trail: [] };
+  signed = new Set(); // the stars that sigma draws, brightest first
+  #hasDrawn = false; // until then sigma knows no scale
 
   constructor(sky, container, onPick) {
     this.sky = sky;
     const constellations = layOut(sky.stars, sky.links, innerHeight > innerWidth);
-    const frame = frameOf(sky.stars, () => 2);
-    const spans = [frame.x, frame.y].map(([low, high]) => high - low);
-    frame.y[0] -= 0.09 * spans[1]; // for the time slider
-    const { clientWidth, clientHeight } = container;
-    this.unit = Math.min(clientWidth / spans[0], clientHeight / spans[1] / 1.15); // in pixels, with all in view
-    for (const star of sky.stars) this.#graph.addNode(star.id, (star.look = { x: star.x, y: star.y }));
-    for (const link of sky.links) this.#graph.addEdge(link.source.id, link.target.id, (link.look = {}));
     this.#readColours();
-    this.#dress();
-    const isCrowded = sky.stars.length > CROWDED;
-    const family = getComputedStyle(container).fontFamily;
-    this.sigma = new Sigma(this.#graph, container, {
-      primitives: { nodes: { ...starPrimitives(), label: { margin: 0, font: { family } } }, edges: linkPrimitives() },
+    this.sigma = new Sigma(new graphology.MultiDirectedGraph(), container, {
+      primitives: { nodes: starPrimitives(), edges: linkPrimitives() },
       styles: {
-        nodes: [
-          { ...bound(STYLED), labelSize: 12, cursor: "pointer" },
-          { whenState: "isHovered", then: { label: { attribute: "name" }, labelVisibility: "visible", opacity: 1, depth: "topNodes" } },
-        ],
-        edges: [{ ...bound([...STYLED, "path", "head", "tail"]), labelSize: 10, labelPosition: "above", parallelPath: "curved" }],
+        nodes: bound("size", "color", "opacity", "depth"),
+        edges: { ...bound("size", "color", "opacity", "path", "head", "tail"), parallelPath: "curved" },
       },
       settings: {
         itemSizesReference: "screen",
-        zoomToSizeRatioFunction: (ratio) => this.#starPixels(1) / this.#starPixels(ratio),
-        minCameraRatio: Math.min(this.unit / 200, 0.5),
+        zoomToSizeRatioFunction: (ratio) => this.starPixels(1) / this.starPixels(ratio),
+        minCameraRatio: 0.002,
         maxCameraRatio: 3,
-        minEdgeThickness: 0.8,
-        labelRenderedSizeThreshold: 8,
-        labelDensity: 0.6,
-        labelGridCellSize: 130,
-        nodePickingPadding: 2,
-        renderEdgeLabels: false,
+        minEdgeThickness: 0.9,
+        renderLabels: false,
         enableCameraRotation: false,
-        hideEdgesOnMove: isCrowded,
-        hideLabelsOnMove: isCrowded,
         allowInvalidContainer: true,
-        stagePadding: 24,
+        stagePadding: 20,
       },
     });
-    this.sigma.setCustomBBox(frame);
     this.camera = this.sigma.getCamera();
+    this.#fit(container);
     this.backdrop = new Backdrop(this, constellations);
-    this.sigma.on("clickNode", ({ node }) => onPick(sky.byId.get(node)));
-    this.sigma.on("clickStage", () => onPick(null));
-    document.addEventListener("themechange", () => {
-      this.#readColours();
-      this.redraw();
-    });
+    this.labels = new Labels(this);
+    this.#listen(container, onPick);
+    this.redraw();
   }
 
   /** Dim all but `stars`, ring `chosen`, and join the stars of `trail` in their order. */
   light({ stars = null, chosen = null, trail = [] } = {}) {
-    this.#lit = { stars, chosen, trail };
-    for (const key of this.#trailKeys) this.#graph.dropEdge(key);
-    this.#trailKeys = trail.slice(1).map((star, index) => this.#graph.addEdge(trail[index].id, star.id, this.#trailLook()));
-    if (chosen && !this.sigma.getSetting("renderEdgeLabels")) this.sigma.setSetting("renderEdgeLabels", true);
+    this.lit = { stars, chosen, trail };
     this.redraw();
   }
 
   redraw() {
-    this.#dress();
+    const graph = new graphology.MultiDirectedGraph();
+    const { trail } = this.lit;
+    this.signed = this.#brightestInView();
+    for (const star of this.signed) graph.addNode(star.id, this.#starLook(star));
+    for (const link of this.sky.links) {
+      if (link.isShown && this.signed.has(link.source) && this.signed.has(link.target)) {
+        graph.addEdge(link.source.id, link.target.id, this.#linkLook(link));
+      }
+    }
+    const step = { ...SOLID, size: this.starPixels(1) / 10, color: this.colours.rule, opacity: 1, path: "line", head: "arrow" };
+    trail.slice(1).forEach((star, index) => graph.addEdge(trail[index].id, star.id, { ...step }));
     this.backdrop.count();
-    this.sigma.refresh({ schedule: true });
+    this.sigma.setGraph(graph);
+    this.#hasDrawn = true;
   }
 
   /** Move the camera so that the stars fill the view, though never closer than suits reading. */
   frame(stars) {
     if (!stars.length) return;
-    const { x, y } = frameOf(stars, () => 2.5);
+    const { x, y } = frameOf(stars, () => 2);
     const { width, height } = this.sigma.getDimensions();
     const pixels = Math.min(width / (x[1] - x[0]) / 1.1, height / (y[1] - y[0]) / 1.25, Math.max(CLOSE_UP_PIXELS, this.unit));
     const centre = this.sigma.graphToFramedGraph({ x: (x[0] + x[1]) / 2, y: (y[0] + y[1]) / 2 - 20 / pixels });
-    this.camera.animate({ ...centre, ratio: this.unit / pixels }, flight());
+    this.camera.animate({ ...centre, ratio: (this.projection().scale * this.camera.ratio) / pixels }, flight());
   }
 
   zoom(factor) {
@@ -107,69 +98,124 @@ export class Chart {
     this.camera.setState({ x: x + 0.08 * right * ratio, y: y + 0.08 * up * ratio });
   }
 
+  /** From the layout to the screen, quickly enough to do for every star. */
+  projection() {
+    const override = { cameraState: this.camera.getState() };
+    const [origin, one] = [0, 1].map((x) => this.sigma.graphToViewport({ x, y: 0 }, override));
+    const scale = one.x - origin.x;
+    return { scale, x: (star) => origin.x + star.x * scale, y: (star) => origin.y - star.y * scale };
+  }
+
   /** Stars grow as the camera nears, up to a size at which every sign is clear. */
-  #starPixels(ratio) {
-    return Math.min(Math.max((0.72 * this.unit) / ratio, 2), LARGEST_PIXELS);
+  starPixels(ratio = this.camera.ratio) {
+    return Math.min(Math.max((0.72 * (this.unit ?? 1)) / ratio, STAR_PIXELS.least), STAR_PIXELS.most);
   }
 
-  #dress() {
-    const { stars: lit, chosen, trail } = this.#lit;
-    const pixels = this.#starPixels(1);
-    const thickness = pixels / 13;
+  /** A share of `starPixels`. */
+  sizeOf(star) {
+    if (star === this.lit.chosen) return 1.45;
+    return Math.max(SIZES[star.layer], star.stale || this.lit.stars?.has(star) ? 0.9 : star.status === "active" ? 0 : 0.75);
+  }
+
+  #fit(container) {
+    const frame = frameOf(this.sky.stars, () => 1);
+    const [width, height] = [frame.x, frame.y].map(([low, high]) => high - low);
+    const inside = [container.clientWidth - 70, container.clientHeight - 130].map((pixels) => Math.max(pixels, 50));
+    this.unit = Math.min(inside[0] / width, inside[1] / height, CLOSE_UP_PIXELS); // in pixels, with all in view
+    // The view is the frame, with room for the names above and the time slider below.
+    const [x, y] = [(frame.x[0] + frame.x[1]) / 2, (frame.y[0] + frame.y[1]) / 2 - 10 / this.unit];
+    const [across, up] = [container.clientWidth, container.clientHeight].map((pixels) => (pixels - 40) / 2 / this.unit);
+    this.sigma.setCustomBBox({ x: [x - across, x + across], y: [y - up, y + up] });
+    this.sigma.setSetting("minCameraRatio", this.unit / 250);
+  }
+
+  #listen(container, onPick) {
+    let resting;
+    this.camera.on("updated", () => {
+      clearTimeout(resting);
+      if (this.sky.stars.length > MOST_SIGNS) resting = setTimeout(() => this.redraw(), RESTING_MS);
+    });
+    for (const name of ["clickNode", "clickStage"]) this.sigma.on(name, ({ event }) => onPick(this.#starAt(event)));
+    container.addEventListener("mousemove", ({ offsetX: x, offsetY: y, buttons }) => {
+      const star = buttons ? null : this.#starAt({ x, y });
+      container.classList.toggle("pointing", Boolean(star));
+      this.labels.hover(star);
+    });
+    container.addEventListener("mouseleave", () => this.labels.hover(null));
+    document.addEventListener("themechange", () => {
+      this.#readColours();
+      this.redraw();
+    });
+  }
+
+  /** Dust can be picked too, so this does not ask sigma. */
+  #starAt(point) {
+    const { x, y } = this.projection();
+    let [nearest, least] = [null, (this.starPixels() + 3) ** 2];
     for (const star of this.sky.stars) {
-      const { look } = star;
-      const isLit = lit?.has(star) ?? false;
-      const isDim = lit && !isLit;
-      const isActive = star.status === "active";
-      const size = Math.max(SIZES[star.layer], isLit ? 0.9 : 0, isActive ? 0 : 0.7, star.stale ? 0.9 : 0);
-      [look.points, look.notch, look.turn, look.reach] = this.sky.signs[star.kind];
-      look.size = pixels * (star === chosen ? 1.45 : size) + 1e-4 * Math.min(star.links.length, 20); // ties for a label
-      look.color = this.#colours[star.kind];
-      look.opacity = isDim ? 0.14 : isLit || (isActive && star.layer !== "cold") ? 1 : 0.75;
-      look.filling = FILLINGS[star.status];
-      look.ring = star === chosen ? RING.chosen : star.stale ? RING.stale : star.layer === "core" ? RING.core : RING.none;
-      look.glow = isActive && star.kind !== "episode" ? GLOWS[star.layer] * this.#colours.glow : 0;
-      look.visibility = star.isShown ? "visible" : "hidden";
-      look.name = trail.includes(star) ? `${trail.indexOf(star) + 1}. ${star.name}` : star.name;
-      look.label = isDim || (!isLit && star.kind === "episode") ? "" : look.name;
-      look.labelVisibility = isLit && (lit.size <= MOST_NAMED || star === chosen) ? "visible" : "auto";
-      look.labelColor = isLit ? this.#colours.text : this.#colours.quiet;
-      look.depth = isLit ? "topNodes" : "nodes";
+      const distance = (x(star) - point.x) ** 2 + (y(star) - point.y) ** 2;
+      if (distance < least && star.isShown) [nearest, least] = [star, distance];
     }
-    for (const link of this.sky.links) {
-      const { look, source, target } = link;
-      const stroke = this.sky.strokes[link.type];
-      const isLit = !trail.length && (source === chosen || target === chosen);
-      const isBridge = source.project !== target.project;
-      const isFaint = source.kind === "episode" || target.kind === "episode";
-      look.size = thickness * (isLit ? 1.2 : 0.65 + 0.45 * link.weight);
-      look.color = look.labelColor = this.#colours[link.type];
-      look.opacity = isLit ? 1 : lit ? 0.08 : isFaint ? 0.16 : this.sky.links.length > CROWDED ? 0.4 : 0.72;
-      look.visibility = link.isShown ? "visible" : "hidden";
-      [look.path, look.curvature] = isBridge ? ["curved", 0.2] : ["line", 0];
-      [look.head, look.tail] = [stroke.head, stroke.tail];
-      [look.dash, look.gap] = stroke.dash ? [stroke.dash * thickness, 3.5 * thickness] : [1e5, 1];
-      look.label = isLit && lit.size <= MOST_NAMED ? stroke.forwards : "";
-      look.labelVisibility = look.label ? "visible" : "hidden";
-      look.depth = isLit ? "topEdges" : "edges";
-    }
-    for (const key of this.#trailKeys) Object.assign(this.#graph.getEdgeAttributes(key), this.#trailLook());
+    return nearest;
   }
 
-  #trailLook() {
-    const size = this.#starPixels(1) / 9;
-    return { size, color: this.#colours.rule, opacity: 1, visibility: "visible", path: "line", head: "arrow", tail: "none", dash: 1e5, depth: "topEdges" };
+  #brightestInView() {
+    const { stars: lit, chosen, trail } = this.lit;
+    const { x, y } = this.projection();
+    const { width, height } = this.sigma.getDimensions();
+    const takesAll = this.sky.stars.length <= MOST_SIGNS || !this.#hasDrawn;
+    const isInView = (star) => Math.abs(x(star) / width - 0.5) < 0.6 && Math.abs(y(star) / height - 0.5) < 0.6;
+    const inView = this.sky.byBrightness.filter((star) => star.isShown && (takesAll || isInView(star)));
+    const brightest = inView.slice(0, MOST_SIGNS);
+    const links = inView.length > MOST_SIGNS ? this.sky.bridges.slice(0, MOST_BRIDGES) : brightest.flatMap((star) => star.links);
+    const ends = links.filter((link) => link.isShown).flatMap((link) => [link.source, link.target]);
+    const asked = [...(lit ?? [])].filter((star) => star.isShown).slice(0, MOST_SIGNS);
+    return new Set([...(chosen ? [chosen] : []), ...trail, ...asked, ...brightest, ...ends.slice(0, 4 * MOST_SIGNS)]);
+  }
+
+  #starLook(star) {
+    const { stars: lit, chosen } = this.lit;
+    const [points, notch, turn, reach] = this.sky.signs[star.kind];
+    const [isLit, isActive] = [lit?.has(star), star.status === "active"];
+    return {
+      x: star.x, y: star.y, points, notch, turn, reach,
+      size: this.starPixels(1) * this.sizeOf(star),
+      color: this.colours[star.kind],
+      opacity: lit && !isLit ? 0.16 : isLit || (isActive && star.layer !== "cold") ? 1 : 0.8,
+      filling: FILLINGS[star.status],
+      ring: star === chosen ? RING.chosen : star.stale ? RING.stale : star.layer === "core" ? RING.core : RING.none,
+      glow: isActive && star.kind !== "episode" ? GLOWS[star.layer] * this.colours.glow : 0,
+      depth: isLit ? "topNodes" : "nodes",
+    };
+  }
+
+  #linkLook({ source, target, type, weight }) {
+    const { stars: lit, chosen, trail } = this.lit;
+    const { dash, head, tail } = this.sky.strokes[type];
+    const thickness = this.starPixels(1) / 13;
+    const isLit = !trail.length && (source === chosen || target === chosen);
+    const isBridge = source.project !== target.project;
+    const isFaint = source.kind === "episode" || target.kind === "episode";
+    return {
+      head, tail,
+      size: thickness * (isLit ? 1.2 : 0.75 + 0.5 * weight),
+      color: this.colours[type],
+      opacity: isLit ? (isFaint ? 0.4 : 1) : lit ? 0.08 : isFaint ? 0.2 : isBridge ? 0.55 : 0.9,
+      path: isBridge ? "curved" : "line",
+      curvature: isBridge ? 0.2 : 0,
+      ...(dash ? { dash: dash * thickness, gap: 3.5 * thickness } : SOLID),
+    };
   }
 
   /** The style sheet is the one place where colours are chosen. */
   #readColours() {
     const probe = document.body.appendChild(document.createElement("i"));
     const colourOf = (className) => getComputedStyle(Object.assign(probe, { className })).color;
-    for (const kind in this.sky.signs) this.#colours[kind] = colourOf(`k-${kind}`);
-    for (const type in this.sky.strokes) this.#colours[type] = colourOf(`l-${type}`);
-    Object.assign(this.#colours, { text: colourOf(""), quiet: colourOf("quiet") });
-    this.isDark = Number(this.#colours.text.match(/\d+/)) > 128;
-    this.#colours.glow = this.isDark ? 0.85 : 0.3;
+    for (const kind in this.sky.signs) this.colours[kind] = colourOf(`k-${kind}`);
+    for (const type in this.sky.strokes) this.colours[type] = colourOf(`l-${type}`);
+    Object.assign(this.colours, { text: colourOf(""), quiet: colourOf("quiet") });
+    this.isDark = Number(this.colours.text.match(/\d+/)) > 128;
+    Object.assign(this.colours, this.isDark ? { glow: 0.85, halo: "#0b0d20c0" } : { glow: 0.3, halo: "#fbfbfdd0" });
     probe.remove();
   }
 }

@@ -2,10 +2,11 @@
 // so a new one moves no other and the layout needs no storage.
 
 const SPREAD = 1.08; // a constellation's radius, over the root of its size
-const REACH = 1.35; // between a star and the one that it is linked to
+const REACH = 1.5; // between a star and the one that it is linked to
 const ELBOW_ROOM = 2; // more room than this is no better
 const TRIES = 10;
-const ASPECT = 1.5;
+const DIRECTIONS = [0, 180, 40, -22, -98, 112]; // in degrees: the first few fill a wide screen
+const GOLDEN_ANGLE = 137.5;
 const HOUR = 3600;
 
 /** Sets `x` and `y` on the stars, and returns the constellations. */
@@ -23,7 +24,7 @@ export function layOut(stars, links, upright) {
     const grid = new Grid();
     members.forEach((star, count) => grid.add(Object.assign(star, place(star, count, anchors.get(star), grid))));
     // The room that it claims grows in steps, so that its neighbours seldom have to move.
-    const room = radiusFor(1.5 ** Math.ceil(Math.log(members.length + 8) / Math.log(1.5))) + 0.3;
+    const room = radiusFor(1.3 ** Math.ceil(Math.log(members.length + 8) / Math.log(1.3))) + 0.4;
     constellations.push({ project, members, room, ...beside(constellations, room) });
   }
   for (const each of constellations) {
@@ -54,23 +55,13 @@ function place(star, count, anchors = [], grid) {
   return { x: best.x, y: best.y };
 }
 
-/** The spot next to one of the constellations that keeps the whole sky smallest. */
+/** The nearest free spot in a direction that depends on nothing but the project's age, so growth only nudges it. */
 function beside(placed, room) {
-  let best = { x: 0, y: 0, cost: Infinity };
-  const frame = frameOf(placed, (each) => each.room);
-  for (const neighbour of placed.slice(-40)) {
-    for (let step = 0; step < 36; step++) {
-      const [angle, distance] = [((step + 0.5) * Math.PI) / 18, neighbour.room + room + 0.01];
-      const [x, y] = [neighbour.x + distance * Math.cos(angle), neighbour.y + distance * Math.sin(angle)];
-      const width = Math.max(frame.x[1], x + room) - Math.min(frame.x[0], x - room);
-      const height = Math.max(frame.y[1], y + room) - Math.min(frame.y[0], y - room);
-      const cost = Math.max(width / ASPECT, height) + 0.1 * Math.hypot(x, y);
-      if (cost < best.cost && placed.every((each) => Math.hypot(x - each.x, y - each.y) >= each.room + room)) {
-        best = { x, y, cost };
-      }
-    }
+  const angle = ((DIRECTIONS[placed.length] ?? placed.length * GOLDEN_ANGLE) * Math.PI) / 180;
+  for (let distance = 0; ; distance += 0.5) {
+    const [x, y] = [distance * Math.cos(angle), distance * Math.sin(angle)];
+    if (placed.every((each) => Math.hypot(x - each.x, y - each.y) >= each.room + room)) return { x, y };
   }
-  return placed.length && best.cost === Infinity ? { x: frame.x[1] + room, y: 0 } : { x: best.x, y: best.y };
 }
 
 export function frameOf(points, margin) {
@@ -108,7 +99,7 @@ class Grid {
   }
 }
 
-export function seeded(text) {
+function seeded(text) {
   let state = 7;
   for (let index = 0; index < text.length; index++) state = Math.imul(state ^ text.charCodeAt(index), 16777619);
   return () => (state = Math.imul(state, 1664525) + 1013904223 >>> 0) / 2 ** 32;

@@ -77,10 +77,14 @@ class MapPage {
     element("status").textContent =
       `${counted(shown(stars), "entry", "entries")} · ${counted(shown(links), "link", "links")}` +
       (leftOut ? ` · ${leftOut.toLocaleString("en")} fainter entries are not drawn; search finds them` : "");
-    const existing = { stars: stars.filter((each) => each.exists), links: links.filter((each) => each.exists) };
+    const counts = {};
+    for (const field in this.filters) {
+      const existing = (field === "type" ? links : stars).filter((each) => each.exists);
+      counts[field] = Object.groupBy(existing, (each) => each[field]);
+    }
     for (const button of document.querySelectorAll(".filter")) {
       const { by, value } = button.dataset;
-      const count = existing[by === "type" ? "links" : "stars"].reduce((sum, each) => sum + (`${each[by]}` === value), 0);
+      const count = counts[by][value]?.length ?? 0;
       button.lastChild.textContent = count.toLocaleString("en");
       button.ariaPressed = this.filters[by].has(value);
       if (this.time.isToday) button.hidden = !count && !this.filters[by].has(value);
@@ -205,12 +209,10 @@ async function start() {
   if (!window.WebGL2RenderingContext) throw new Error("This browser has no WebGL 2.");
   const entry = given.get("entry") ?? "";
   const page = new MapPage(new Sky(await (await get("map.json", { entry })).json()));
-  page.chart.sigma.once("afterRender", () => {
-    element("sky").ariaBusy = false;
-    const chain = given.has("play") && document.querySelector(`[data-chain="${CSS.escape(entry)}"]`);
-    if (chain) page.playChain(chain.dataset);
-    else if (entry) page.choose(entry);
-  });
+  const chain = given.has("play") && document.querySelector(`[data-chain="${CSS.escape(entry)}"]`);
+  if (chain) page.playChain(chain.dataset);
+  else if (entry) page.choose(entry);
+  requestAnimationFrame(() => (element("sky").ariaBusy = false));
   return page;
 }
 

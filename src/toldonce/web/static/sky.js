@@ -1,6 +1,12 @@
 // The memory as the map knows it: stars and links, and which of them stood on a day.
 
 const DAY = 86400;
+const LAYERS = ["cold", "warm", "hot", "core"];
+
+function brightnessOf({ kind, status, layer, stale, links }) {
+  if (kind === "episode") return -1;
+  return LAYERS.indexOf(layer) + stale + (status === "active") + Math.min(links.length, 10) / 5;
+}
 
 /** Days are counted in the browser's time zone. */
 const dayOf = (seconds) => Math.floor((seconds - new Date(seconds * 1000).getTimezoneOffset() * 60) / DAY);
@@ -16,15 +22,18 @@ export class Sky {
     Object.assign(this, { projects: data.projects, signs: data.signs, strokes: data.strokes, leftOut: data.leftOut });
     this.stars = data.stars.map(([id, project, name, kind, status, layer, created, stale], order) => ({
       id, project, name, kind, status, layer, created, stale, order,
-      born: dayOf(created), latest: { kind, status, stale }, past: [], links: [], x: 0, y: 0, isShown: true,
+      born: dayOf(created), latest: { kind, status, stale }, past: [], links: [], brightness: 0, exists: true, x: 0, y: 0, isShown: true,
     }));
     this.byId = new Map(this.stars.map((star) => [star.id, star]));
     for (const [star, time, kind, status] of data.pasts) this.stars[star].past.push({ day: dayOf(time), kind, status, stale: 0 });
     this.links = data.links.map(([source, target, type, weight, created, removed]) => ({
       source: this.stars[source], target: this.stars[target], type, weight, created,
-      born: dayOf(created), ended: removed ? dayOf(removed) : Infinity, isShown: true,
+      born: dayOf(created), ended: removed ? dayOf(removed) : Infinity, exists: true, isShown: true,
     }));
     for (const link of this.links) for (const star of [link.source, link.target]) star.links.push(link);
+    this.bridges = this.links.filter((link) => link.source.project !== link.target.project);
+    for (const star of this.stars) star.brightness = brightnessOf(star);
+    this.byBrightness = this.stars.toSorted((a, b) => b.brightness - a.brightness || b.order - a.order);
     this.today = this.stars.reduce((last, star) => Math.max(last, star.born), dayOf(Date.now() / 1000));
     this.firstDay = this.stars.reduce((first, star) => Math.min(first, star.born), this.today);
   }

@@ -1,0 +1,217 @@
+import json
+import re
+
+import pytest
+
+from tests.learning.history import correct, entries
+from tests.support import UV_RULE, make_repository
+from tests.web.visitor import text_of
+from toldonce import Memory
+from toldonce.learn.measure import Day
+from toldonce.model import times
+from toldonce.model.entry import RECORDED_KINDS, WRITTEN_KINDS
+from toldonce.upkeep.review.proposals import Proposals, Suggestion
+from toldonce.web.charts import chart
+from toldonce.web.pages import sky
+from toldonce.web.rendering import markdown
+from toldonce.web.symbols import SIGNS, STROKES
+
+VIEWS = ["", "entries", "entries/new", "today", "board", "review", "sessions", "measure"]
+MARKUP = '</textarea></pre>"><script>alert(1)</script><img src=x onerror=alert(1)>\u202e'
+
+
+@pytest.fixture
+def rule(memory):
+    return memory.remember(**UV_RULE).entry
+
+
+def test_an_empty_memory_says_what_to_do(visitor):
+    pages = {view: visitor.get(view) for view in VIEWS}
+    assert "toldonce setup" in pages["entries"] and "toldonce setup" in pages["sessions"]
+    assert "toldonce sleep" in pages["review"] and "toldonce ingest" in pages["measure"]
+
+
+def test_stored_text_stays_text_in_every_view(visitor, memory, agent):
+    fields = dict.fromkeys(("text", "why", "how"), MARKUP) | {name: [MARKUP] for name in ("when", "tags", "paths")}
+    entry = memory.remember(kind="task", name="odd", **fields).entry
+    memory.revise(name="odd", text=f"`{MARKUP}` [x]")
+    agent.start()
+    agent.prompt(MARKUP)
+    own = [f"entry/{entry.id}{rest}" for rest in ("", "/card", "/edit")]
+    pages = [visitor.get(view) for view in [*VIEWS, *own]]
+    pages += [
+        visitor.get("session", key=agent.key),
+        visitor.get("map/search", q="odd"),
+        visitor.get("entries", q=MARKUP),
+    ]
+    pages += [visitor.post("today", prompt=MARKUP), visitor.get("board", 404, project=MARKUP)]
+    assert sum("&lt;script&gt;" in page for page in pages) >= 9
+    assert not [page for page in pages if re.search("<script>|<img src=x|\u202e", page)]
+
+
+@pytest.mark.parametrize(
+    "text", ["[a](javascript:alert(1))", "[a](JaVa&#83;cript:x)", "<data:text/html,x>", "[a](/ui/leave)", "[a](//x.y)"]
+)
+def test_markdown_links_only_to_the_web(text):
+    assert "<a" not in markdown(text)
+
+
+def test_markdown_is_rendered_without_images_or_styles():
+    shown = markdown("**bold** ![a cat](https://example.invalid/cat.png)\n\n| a |\n|--:|\n| 1 |")
+    assert "<strong>bold</strong>" in shown and '<a href="https://example.invalid/cat.png">image: a cat</a>' in shown
+    assert '<td class="right">' in shown and "style" not in shown and "<img" not in shown
+
+
+def test_an_entry_shows_cues_links_history_and_deliveries(visitor, memory, rule, agent):
+    def add(name, type, to):
+        memory.call("remember", kind="decision", name=name, text=name, links=[{"type": type, "to": to, "weight": 1}])
+
+    add("lock-in-ci", "grew_from", "uv-not-pip")
+    add("cache-by-lock", "grew_from", "lock-in-ci")
+    add("pip-in-docker", "contradicts", "uv-not-pip")
+    memory.revise(name="uv-not-pip", text="Install packages with uv, never poetry.")
+    agent.propose("pip install httpx")
+    page = visitor.get(f"entry/{rule.id}")
+    assert "<del>pip.</del><ins>poetry.</ins>" in page
+    order = (
+        "contradicted by.*pip-in-docker.*led to.*lock-in-ci.*through others.*cache-by-lock.*add a dependency.*Held a"
+    )
+    assert re.search(order, text_of(page), re.DOTALL)
+    then = visitor.get(f"entry/{rule.id}", at=rule.created)
+    assert "never pip." in then and "poetry" not in then
+
+
+def test_writing_an_entry(visitor, memory, rule):
+    form = {"kind": "gotcha", "text": "Yen has no cents.", "when": "add a currency, or two\r\n\r\nformat a price"}
+    refused = visitor.post("entries/new", 409, **form, name="uv-not-pip", into=rule.project)
+    assert "is taken" in refused and "Yen has no cents." in refused
+    visitor.post("entries/new", **form, name="yen", into=rule.project)
+    assert memory.read(name="yen").entry.when == ["add a currency, or two", "format a price"]
+
+
+def test_an_edit_writes_only_what_was_changed(visitor, memory, rule):
+    path, form = f"entry/{rule.id}/edit", {"version": rule.version_id, "text": rule.text, "why": rule.why}
+    memory.revise(name=rule.name, why="an agent's reason")
+    visitor.post(path, **form | {"text": "Use uv.\r\nAlways.", "forbids": ""})
+    entry = memory.read(name=rule.name).entry
+    assert (entry.text, entry.why, entry.forbids, entry.when) == (
+        "Use uv.\nAlways.",
+        "an agent's reason",
+        [],
+        rule.when,
+    )
+
+    clash = visitor.post(path, 409, **form | {"why": "my reason"})
+    assert "someone else changed why" in clash and "my reason" in clash
+    assert "weight cannot be" in visitor.post(path, 400, **form | {"weight": "7"})
+    assert memory.read(name=rule.name).entry == entry
+
+
+def test_pin_forget_bring_back_and_replace(visitor, memory, rule):
+    def after(action, **form):
+        visitor.post(f"entry/{rule.id}/{action}", **form)
+        return memory.read(name=rule.name).entry
+
+    assert after("pin").pinned
+    assert not after("unpin").pinned
+    assert (forgotten := after("forget", reason="outdated")).status == "archived"
+    assert "has changed since" in visitor.post(f"entry/{rule.id}/undo", 409, version=rule.version_id)
+    assert after("undo", version=forgotten.version_id).status == "active"
+    assert "No entry is named" in visitor.post(f"entry/{rule.id}/replace", 404, by="nothing")
+    assert after("rewrite", text="Install with pixi.").status == "replaced"
+    assert [(each.text, each.when) for each in memory.list().entries] == [("Install with pixi.", rule.when)]
+
+
+def test_sharing_needs_the_projects_consent(visitor, memory, rule):
+    visitor.post(f"entry/{rule.id}/share", 403)
+    assert "Stop sharing" in visitor.post(f"entry/{rule.id}/share", allow="yes")
+    assert [each.name for each in memory.call("share_list").chosen] == [rule.name]
+    visitor.post(f"entry/{rule.id}/unshare")
+    assert not memory.call("share_list").chosen
+
+
+def test_a_lesson_shows_in_the_report_which_stays_unread_and_can_be_vetoed(visitor, memory, runtime, project):
+    correct(runtime, project)
+    memory.call("sleep")
+    (lesson,) = entries(runtime, "lesson")
+    assert lesson.name in visitor.get("today")
+    assert not runtime.store.db.value("SELECT max(read) FROM reports")
+    assert "<rect" in visitor.get("measure")
+    assert "Veto" in visitor.get(f"entry/{lesson.id}")
+    visitor.post(f"entry/{lesson.id}/veto")
+    assert not entries(runtime, "lesson")
+
+
+def test_today_shows_the_very_briefing_and_leaves_no_trace(visitor, memory, rule, runtime, agent):
+    memory.remember(kind="decision", text="Orders & refunds go <here>.", pinned=True)
+    memory.remember(kind="observation", text="Renew the domain.", remind_from=times.today(), remind_days=2)
+    page = visitor.post("today", command="pip install httpx")
+    assert "The command would be held" in page and "forbids <code>pip install</code>" in page
+    assert not runtime.store.db.value("SELECT max(reminded) FROM entries") and not runtime.store.sessions.where("1")
+    assert text_of(re.search(r'id="briefing">(.*?)</pre>', page, re.DOTALL)[1]) == agent.start()
+
+
+def test_tasks_move(visitor, memory, rule):
+    visitor.post("board", text="Ship gift cards", due="2020-01-02", into=rule.project)
+    assert "overdue since 2020-01-02" in visitor.get("board")
+    (task,) = memory.call("board").open
+    visitor.post(f"board/{task.id}", to="doing")
+    visitor.post(f"board/{task.id}", 400, to="sideways")
+    assert [each.id for each in memory.call("board").doing] == [task.id]
+
+
+def test_a_proposal_shows_its_evidence_and_is_decided(visitor, memory, rule, runtime):
+    Proposals(runtime.store).add([Suggestion("in_repository", rule, ["README.md says so."])])
+    assert "README.md says so." in visitor.get("review")
+    for decision, status in (("accept", "archived"), ("undo", "active"), ("reject", "active")):
+        visitor.post("review/1", decision=decision)
+        assert memory.read(name=rule.name).entry.status == status
+    assert "No proposals" in visitor.get("review")
+
+
+def test_a_session_shows_each_moment_with_the_text_of_its_time(visitor, memory, rule, agent):
+    agent.start()
+    agent.prompt("add a dependency")
+    agent.propose("pip install httpx")
+    memory.revise(name=rule.name, text="Reworded since.")
+    assert "hold 1" in visitor.get("sessions")
+    order = "You asked.*At a prompt.*never pip.*Held a command.*never pip"
+    assert re.search(order, text_of(visitor.get("session", key=agent.key)), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [("entry/none", 404), ("entries?page=-1", 400), ("entries?kind=x", 400), ("session?key=x", 404), ("nowhere", 404)],
+)
+def test_a_wrong_address_gets_a_page_that_says_why(visitor, path, status):
+    assert 'role="alert"' in visitor.get(path, status)
+
+
+def test_a_crowded_map_keeps_the_bright_and_small_projects_and_search_finds_the_rest(
+    visitor, memory, home, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sky, "MOST_STARS", 3)
+    with Memory(home=home, project=make_repository(tmp_path / "blog")) as blog:
+        blog.remember(kind="goal", name="alone", text="Write weekly.")
+    memory.remember(**UV_RULE, pinned=True)
+    faint = [memory.remember(kind="observation", name=f"note-{number}", text="A note.").entry for number in range(4)]
+    data = json.loads(visitor.get("map.json"))
+    assert ([row[2] for row in data["stars"]], data["leftOut"]) == (["alone", "uv-not-pip", "note-3"], 3)
+    assert faint[0].id in visitor.get("map/search", q="note 0")
+    assert faint[0].id in visitor.get("map.json", entry=faint[0].id)
+    assert [row[2] for row in json.loads(visitor.get("map.json", project="blog"))["stars"]] == ["alone"]
+
+
+def test_no_two_kinds_or_links_differ_by_colour_alone():
+    assert len({SIGNS[kind].outline for kind in (*WRITTEN_KINDS, *RECORDED_KINDS)}) == len(SIGNS)
+    assert len({(each.dash, each.head) for each in STROKES.values()}) == len(STROKES)
+
+
+def test_a_chart_keeps_quiet_days_and_joins_many_into_weeks():
+    def day(date, corrections):
+        return Day(date, 1, 1, corrections, 1, 0, 0, 0, 0)
+
+    daily = chart([day("2026-03-01", 3), day("2026-03-20", 1)], "corrections", "repeated_corrections")
+    assert ([bar.total for bar in daily.bars], daily.top) == ([3, *[0] * 18, 1], 4)
+    weekly = chart([day("2026-01-01", 3), day("2026-03-19", 20), day("2026-03-20", 1)], "corrections")
+    assert (weekly.bars[0].total, weekly.bars[-1], weekly.top) == (3, ("2026-03-14", 21, 0), 30)
