@@ -31,7 +31,7 @@ from toldonce.upkeep.nightly import tend
 _PROJECTS = ("shop", "platform", "mobile", "analytics")
 _CLIENTS = ("claude-code", "claude-code", "codex", "cursor")
 _DAYS = 172
-_SESSIONS_A_DAY = 0.04  # for each piece of work in a story
+_SESSIONS_A_DAY = 0.035  # for each piece of work in a story
 _CONFIG = "port = 0\n\n[sleep]\nrender = false\n"  # beside your own daemon, and into no agent's files
 
 
@@ -117,7 +117,7 @@ class _Story:
         for each in self._on(day, "failures"):
             self._session(events.CommandRan(each["command"], each["error"], True), events.CommandRan(each["worked"]))
         for request, path, command in self._told.get("work", ()) if day < self._told["entries"][2]["day"] else ():
-            if self._random.random() < (_SESSIONS_A_DAY if day > 2 else 0.4):
+            if self._random.random() < (_SESSIONS_A_DAY if day > 2 else 0.25):
                 edit = events.FileTouched(path, edits=True, added=self._random.randint(4, 60), done=True)
                 self._session(events.Prompted(request), edit, events.CommandProposed(command), stays_open=day < 3)
 

@@ -26,7 +26,7 @@ def page(asked: Asked) -> Page:
     values = {
         "project": project,
         "is_paused": is_paused,
-        "briefing": "" if is_paused else brief(store, project, folder=project.root).text,
+        "briefing": "" if is_paused else brief(asked.runtime, project, folder=project.root).text,
         "morning": morning,
         "primed": primed,
         "named": {
