@@ -5,8 +5,7 @@ import json
 from toldonce.deliver import wording
 from toldonce.deliver.visit import Pick, Visit, is_in_force
 from toldonce.model.events import MARK
-from toldonce.model.shell import matching_cue, possible_programs, simple_commands
-from toldonce.store.database import marks
+from toldonce.model.shell import matching_cue, may_match, possible_programs, simple_commands
 
 HOLD_OPENING = f"{MARK} Held once, and not run."
 _REASON_CHARACTERS = 6000
@@ -15,15 +14,12 @@ _REASON_CHARACTERS = 6000
 def forbidding(visit: Visit, line: str) -> list[Pick]:
     """The entries that forbid one of the line's commands."""
     # Most lines name no forbidden program, and so never load the shell grammar.
-    rows = visit.store.db.rows(
-        f"""SELECT entry, cue FROM json_each(?) CROSS JOIN forbidden ON program = value
-            CROSS JOIN entries e ON e.id = entry WHERE e.project IN ({marks(visit.visible)}) ORDER BY e.number""",
-        json.dumps(list(possible_programs(line))),
-        *visit.visible,
-    )
-    cues = {entry: cue for entry, cue in rows if matching_cue([cue], simple_commands(line))}
-    entries = visit.store.entries.many(cues) if cues else []
-    return [(entry, f"forbids `{cues[entry.id]}`") for entry in entries if is_in_force(entry)]
+    sql = "SELECT entry, cue FROM json_each(?) CROSS JOIN forbidden ON program = value"
+    rows = visit.store.db.rows(sql, json.dumps(list(possible_programs(line))))
+    cues = {entry: cue for entry, cue in rows if may_match(cue, line) and matching_cue([cue], simple_commands(line))}
+    entries = sorted(visit.store.entries.many(cues), key=lambda entry: entry.created) if cues else []
+    here = [entry for entry in entries if entry.project in visit.visible and is_in_force(entry)]
+    return [(entry, f"forbids `{cues[entry.id]}`") for entry in here]
 
 
 def hold_if_forbidden(visit: Visit, line: str) -> None:

@@ -9,6 +9,7 @@ from toldonce.model.project import Project
 from toldonce.model.text import clip
 from toldonce.model.working import WorkingState
 from toldonce.runtime import Runtime
+from toldonce.store.sessions import ACTIVITY_DAYS
 
 _RECENT_DAYS = 30
 _MOST_STATES = 2
@@ -27,8 +28,9 @@ def work_in_flight(runtime: Runtime, project: Project | None, session: str | Non
     here = project.id if project else None  # a folder has none before its first episode or entry
     since = times.shifted(times.now(), days=-_RECENT_DAYS)
     found: list[tuple[WorkingState, Entry | None]] = []
-    unfinished = "(project = ? OR folder = ?) AND key IN (SELECT session FROM activity) ORDER BY active DESC LIMIT 3"
-    for other in store.sessions.where(unfinished, here, folder):
+    unfinished = """active > ? AND (project = ? OR folder = ?) AND (SELECT 1 FROM activity WHERE session = key LIMIT 1)
+                    ORDER BY active DESC LIMIT 3"""
+    for other in store.sessions.where(unfinished, times.shifted(times.now(), days=-ACTIVITY_DAYS), here, folder):
         state = WorkingState.of(other.key, store.sessions.activity(other.key))
         found += [(state, None)] if state.is_work else []
     recent = (

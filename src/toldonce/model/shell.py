@@ -86,6 +86,12 @@ def possible_programs(line: str) -> set[str]:
     return words | {"pip"} if _NUMBERED_PIP.search(line) else words
 
 
+def may_match(cue: str, line: str) -> bool:
+    """False when the line plainly lacks the cue's last word, which spares parsing both."""
+    _, space, last = cue.rpartition(" ")
+    return not (space and last.replace("-", "").isalnum()) or last in line
+
+
 def files_read(line: str) -> list[str]:
     """The arguments that may be files which the line prints, as by `cat` or `sed -n`."""
     found = []

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from queue import Empty, LifoQueue, SimpleQueue
 
 from toldonce import __version__
 from toldonce.faults import log_fault
@@ -28,7 +29,6 @@ class Listener:
         self._give_way = give_way
         self._greeting = b""
         self._key = "-"
-        self._busy = threading.Semaphore(_THREADS)
         self._closed = False
         if path := socket_path(str(home.root)):
             self._address = Path(path)
@@ -42,8 +42,10 @@ class Listener:
                 self._address, b"%d %s %s" % (self._socket.getsockname()[1], self._greeting, self._key.encode())
             )
         self._inode = self._address.stat().st_ino
-        for _ in range(_THREADS):
-            threading.Thread(target=self._accept, daemon=True).start()
+        # The thread that worked last gets the next request: its SQLite pages and statements are still cached.
+        self._idle: LifoQueue[SimpleQueue[socket.socket]] = LifoQueue()
+        for target in (*[self._work] * _THREADS, self._accept):
+            threading.Thread(target=target, daemon=True).start()
 
     def close(self) -> None:
         """Take no more requests, and give those in hand a moment to finish."""
@@ -52,12 +54,22 @@ class Listener:
             # After the home was deleted, the address may be another daemon's.
             if self._address.stat().st_ino == self._inode:
                 self._address.unlink()
-        all(self._busy.acquire(timeout=1) for _ in range(_THREADS))
+        with suppress(Empty):
+            for _ in range(_THREADS):
+                self._idle.get(timeout=1)
 
     def _accept(self) -> None:
         while not self._closed:
+            with suppress(OSError):
+                connection = self._socket.accept()[0]
+                self._idle.get().put(connection)
+
+    def _work(self) -> None:
+        inbox: SimpleQueue[socket.socket] = SimpleQueue()
+        while True:
+            self._idle.put(inbox)
             # A client that has given up has taken its slow path, and its request is dropped.
-            with suppress(OSError, ValueError), self._socket.accept()[0] as connection, self._busy:
+            with suppress(OSError, ValueError), inbox.get() as connection:
                 self._serve(connection)
 
     def _serve(self, connection: socket.socket) -> None:
