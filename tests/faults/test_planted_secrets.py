@@ -123,7 +123,7 @@ def test_every_hook_event(alice, assert_clean, client):
             payload.pop("transcript_path", None)
             answer_hook(alice.runtime, client, json.dumps(payload | {"session_id": str(number)}).encode())
     assert not alice.runtime.home.log.exists()
-    assert "REDACTED" in alice.store.sessions.db.value("SELECT group_concat(detail) FROM activity")
+    assert any("REDACTED" in entry.text for entry in alice.list(kind="episode").entries)
     assert_clean()
 
 
