@@ -194,6 +194,13 @@ def test_what_rests_on_a_disproven_hypothesis(memory, night):
     assert memory.read(name="hosts").entry.status == "archived"
 
 
+def test_a_chain_through_a_dead_end_is_its_record(memory, night):
+    memory.remember(kind="hypothesis", name="dns", text="DNS causes the timeouts.", verdict="disproven")
+    memory.remember(kind="rule", name="pool", text="Keep at most ten connections open.")
+    memory.chain(name="timeouts", summary="How the cause was found.", steps=["dns", "pool"])
+    assert night() == []
+
+
 def test_a_cue_that_fires_constantly_and_never_matters(runtime, project, memory, night):
     memory.remember(kind="gotcha", name="fonts", text="Fonts need a licence.", paths=["src/**", "fonts/"])
     memory.remember(kind="gotcha", name="cents", text="Amounts are whole cents.", paths=["src/**"])

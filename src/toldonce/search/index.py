@@ -246,9 +246,7 @@ class Index:
             if self._sketches[0] != facts.generation:
                 self._sketches = (facts.generation, {})
             with catalogue.snapshot():
-                return ask(
-                    Lookup(catalogue.db, facts._replace(sequence=sequence), chosen, embedder, self._sketches[1])
-                )
+                return ask(Lookup(catalogue.db, facts._replace(sequence=sequence), chosen, embedder, self._sketches[1]))
 
         return self._mending(answer)
 

@@ -24,6 +24,7 @@ def resting_on_the_disproven(store: Store, project: str) -> Iterator[Suggestion]
     for hypothesis in store.entries.where(disproven, project):
         links = store.links.around(hypothesis.id)
         disproofs = {link.source for link in links if link.type == "disproves"}
+        grown_from_it = _grown_from(store, hypothesis.id, disproofs)
         fell = next(each for each in store.entries.history(hypothesis.id) if each.content.verdict == "disproven")
         for entry in store.entries.many(store.links.resting_on(hypothesis.id)):
             if entry.id in disproofs or entry.kind not in WRITTEN_KINDS or entry.progress in ("done", "dropped"):
@@ -31,11 +32,24 @@ def resting_on_the_disproven(store: Store, project: str) -> Iterator[Suggestion]
             is_in_doubt = any(cause.id == hypothesis.id for cause in store.lifecycle.causes_of_doubt(entry.id))
             # A rejection that grew from a dead end is the record of it.
             is_lesson_of_it = entry.kind == "rejection" or entry.verdict == "disproven"
+            # So is a chain through it that was saved afterwards, with its later steps.
+            is_lesson_of_it |= not is_in_doubt and entry.id not in grown_from_it
             if is_in_doubt or not (is_lesson_of_it or _was_looked_at(store, entry, fell.recorded)):
                 how = "directly" if any(entry.id in (link.source, link.target) for link in links) else "through others"
                 why = f": {clip(hypothesis.evidence, 200)}" if hypothesis.evidence else "."
                 evidence = [f"It is linked to it {how}.", f"Disproven on {fell.recorded[:10]}{why}"]
                 yield Suggestion("disproven", entry, evidence, hypothesis)
+
+
+def _grown_from(store: Store, root: str, not_through: set[str]) -> set[str]:
+    found: set[str] = set()
+    pending = [root]
+    while pending:
+        links = store.links.where("l.target = ? AND l.type = 'grew_from' AND l.removed IS NULL", pending.pop())
+        new = {link.source for link in links} - found - not_through
+        found |= new
+        pending += new
+    return found
 
 
 def noisy_cues(store: Store, project: str) -> Iterator[Suggestion]:
