@@ -129,7 +129,8 @@ def _bar(each: Evidence, situation: Situation, *, changes: bool, asks: bool) -> 
     if not each.has_when and not asks and situation.moment == "prompt" and each.asked < 0.5:
         bar += 1  # with no cue and no telling word in common, it is only a likeness of tone
     if not asks and each.among <= SMALL_SHELF:
-        bar -= each.answers**2  # "run the tests" has few words to share, but an entry may hold them all
+        # "Run the tests" has few words to share, but an entry may hold them all; or a prompt may spell out a cue.
+        bar -= max(each.answers**2, 1.5 * each.cover if situation.moment == "prompt" and each.asked > 1 else 0)
     return bar + creep + 0.3 * _crowding(each)
 
 
