@@ -23,6 +23,7 @@ from toldonce.store.database import new_id
 
 _PROJECTS = {"large": 0.5, "middling": 0.25, "small": 0.15, "tiny": 0.1}
 _LINK_TYPES = ["grew_from"] * 6 + ["part_of"] * 2 + ["confirms", "blocks"]
+_SETTLING_SECONDS = 2  # a new Chromium spends a second of processor time on pages of its own
 _NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
@@ -49,6 +50,7 @@ def visit(playwright: Playwright, url: str) -> dict[str, float]:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.set_default_timeout(120_000)
+    time.sleep(_SETTLING_SECONDS)
     seconds = {}
     for name, act, sign in (
         ("usable", lambda: page.goto(url), "#sky[aria-busy=false]"),

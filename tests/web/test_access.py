@@ -34,7 +34,7 @@ def test_a_link_signs_in_until_it_expires_and_is_no_other_pass(stranger, runtime
     for key in (access.issue("link", -1), access.issue("session", 60), token(runtime.home), "9" + link, "é-", ""):
         assert stranger.get("/ui/enter", params={"key": key}).status_code == 401
     entered = stranger.get("/ui/enter", params={"key": link}, follow_redirects=False)
-    assert {"httponly", "samesite=strict", "path=/ui"} <= set(entered.headers["set-cookie"].lower().split("; "))
+    assert {"httponly", "samesite=lax", "path=/ui"} <= set(entered.headers["set-cookie"].lower().split("; "))
     assert stranger.get("/").url.path == "/ui/"
     for secret in (link, *stranger.cookies.values()):
         assert stranger.post("/memory/list", headers={"authorization": f"Bearer {secret}"}).status_code == 401

@@ -119,7 +119,7 @@ def test_pin_forget_bring_back_and_replace(visitor, memory, rule):
     assert after("undo", version=forgotten.version_id).status == "active"
     assert "No entry is named" in visitor.post(f"entry/{rule.id}/replace", 404, by="nothing")
     assert after("rewrite", text="Install with pixi.").status == "replaced"
-    assert [(each.text, each.when) for each in memory.list().entries] == [("Install with pixi.", rule.when)]
+    assert [(each.when, each.forbids) for each in memory.list().entries] == [(rule.when, [])]
 
 
 def test_sharing_needs_the_projects_consent(visitor, memory, rule):

@@ -79,7 +79,6 @@ class Door:
         except SignedOut:
             session = self.access.issue(self._purpose, seconds)
         is_secure = request.headers.get("origin", "").startswith("https:")
-        response.set_cookie(
-            self._cookie, session, seconds, path="/ui", httponly=True, secure=is_secure, samesite="strict"
-        )
+        # A strict cookie would be left out of the redirect, when the link is followed from a terminal in a web page.
+        response.set_cookie(self._cookie, session, seconds, path="/ui", httponly=True, secure=is_secure, samesite="lax")
         return response

@@ -87,9 +87,9 @@ def _undo(asked: Asked, caller: Caller) -> Result:
 
 
 def _rewrite(asked: Asked, caller: Caller) -> Result:
-    """Replace an entry with a new one that takes over its cues."""
+    """Replace an entry with a new one that takes over its cues. What it forbade may be just what is now wanted."""
     old = asked.entry
-    cues = {name: getattr(old, name) for name in _LISTS}
+    cues = {name: getattr(old, name) for name in _LISTS if name != "forbids"}
     kind: Any = old.kind if old.kind in WRITTEN_KINDS and old.kind != "chain" else "observation"
     new = writing.remember(caller, kind, asked["text"], why=asked["reason"] or None, weight=old.weight, **cues).entry
     return writing.replace(caller, old.id, new.id, asked["reason"] or None)

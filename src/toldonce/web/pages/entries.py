@@ -17,6 +17,7 @@ PAGE_SIZE = 50
 _MOST_VERSIONS = 50
 _MOST_RELATED = 60
 _MOST_EPISODES = 3
+_NEWEST_OTHERS = "e.project = ? AND e.id != ? AND +e.status = 'active' ORDER BY e.updated DESC LIMIT 200"
 _KINDS = (*WRITTEN_KINDS, *(kind for kind in RECORDED_KINDS if kind != "turn"))
 
 
@@ -65,7 +66,7 @@ def page(asked: Asked) -> Page:
         "can_share": entry.scope == "project" and not choices.why_not(store, entry, entry.project),
         "is_shared": choices.is_chosen(store, entry),
         "is_written": entry.kind in WRITTEN_KINDS,
-        "successors": [each for each in store.entries.select(caller.visible, limit=200) if each.id != entry.id],
+        "successors": store.entries.where(_NEWEST_OTHERS, entry.project, entry.id),
     }
     return Page("entry.html", values)
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from toldonce.model.entry import GLOBAL
 from toldonce.operations.recalling import recall
 from toldonce.store.store import Store
 from toldonce.web.asking import Asked, Page
@@ -50,7 +51,8 @@ _LINKS = f"""
 
 def page(asked: Asked) -> Page:
     entries, project = asked.store.entries, asked.project_id
-    latest = "(?1 IS NULL OR e.project = ?1) AND e.status = 'active' AND {} ORDER BY e.number DESC LIMIT ?2"
+    latest = """e.number IN (SELECT number FROM entries e WHERE (?1 IS NULL OR project = ?1) AND status = 'active'
+                             AND {} ORDER BY number DESC LIMIT ?2) ORDER BY e.number DESC"""
     values = {
         "is_empty": not entries.where("?1 IS NULL OR e.project = ?1 LIMIT 1", project),
         "chains": entries.where(latest.format("e.kind = 'chain'"), project, 50),
@@ -75,7 +77,7 @@ def stars(asked: Asked) -> dict[str, Any]:
     place = {row[0]: position for position, row in enumerate(rows)}
     links = [row for row in db.rows(_LINKS, chosen, MOST_LINKS) if row[0] in place and row[1] in place]
     return {
-        "projects": {each.id: each.name for each in asked.store.projects.all()} | {"global": "everywhere"},
+        "projects": {each.id: each.name for each in asked.store.projects.all()} | {GLOBAL: GLOBAL},
         "stars": rows,
         "links": [(place[source], place[target], *rest) for source, target, *rest in links],
         "pasts": [(place[entry], *rest) for entry, *rest in db.rows(_PASTS, chosen) if entry in place],

@@ -4,7 +4,7 @@ import { frameOf } from "./layout.js";
 
 const HUES = [228, 285, 185, 340, 35, 150, 255, 205];
 const COARSENESS = 2; // a nebula has no detail, so it is painted small and stretched
-const DUST = { core: 1, hot: 0.95, warm: 0.7, cold: 0.45 };
+const DUST_SIZES = { core: 1, hot: 0.95, warm: 0.7, cold: 0.45 };
 
 export function clearedPen(canvas, width, height, fineness) {
   [canvas.width, canvas.height] = [width * fineness, height * fineness];
@@ -41,9 +41,13 @@ export class Backdrop {
     }
   }
 
+  /** Where no star's name may go. */
   nameBoxes() {
     const stage = this.#canvas.getBoundingClientRect();
-    return [...this.constellations.map((each) => each.label), ...document.querySelectorAll(".time, .zoom, #status")].map((element) => {
+    return [
+      ...this.constellations.map((each) => each.label),
+      ...document.querySelectorAll(".time, .zoom, #status"),
+    ].map((element) => {
       const { left, right, top, bottom } = element.getBoundingClientRect();
       return { left: left - stage.left, right: right - stage.left, top: top - stage.top, bottom: bottom - stage.top };
     });
@@ -67,7 +71,8 @@ export class Backdrop {
     if (scale > 5) {
       Object.assign(pen, { strokeStyle: colours.grew_from, globalAlpha: 0.3 * strength, lineWidth: 1 });
       for (const { source, target, isShown } of sky.links) {
-        if (!isShown || source.project !== target.project || !(isDust(source) || isDust(target)) || !isInView(source)) continue;
+        if (!isShown || source.project !== target.project || !(isDust(source) || isDust(target)) || !isInView(source))
+          continue;
         pen.beginPath();
         pen.moveTo(x(source), y(source));
         pen.lineTo(x(target), y(target));
@@ -75,10 +80,13 @@ export class Backdrop {
       }
     }
     const size = Math.min(Math.max(scale * 0.5, 1.7), 6);
-    for (const [kind, stars] of Map.groupBy(sky.stars.filter((star) => isDust(star) && isInView(star)), (star) => star.kind)) {
+    for (const [kind, stars] of Map.groupBy(
+      sky.stars.filter((star) => isDust(star) && isInView(star)),
+      (star) => star.kind,
+    )) {
       Object.assign(pen, { fillStyle: colours[kind], globalAlpha: 0.8 * strength });
       for (const star of stars) {
-        const side = size * (0.4 + 0.6 * DUST[star.layer]);
+        const side = size * (0.4 + 0.6 * DUST_SIZES[star.layer]);
         pen.fillRect(x(star) - side / 2, y(star) - side / 2, side, side);
       }
     }
@@ -91,7 +99,12 @@ export class Backdrop {
       const [x, y] = [(low.x + high.x) / 2, (low.y + high.y) / 2];
       const radius = 0.62 * Math.hypot(high.x - low.x, high.y - low.y) + 20;
       const nebula = pen.createRadialGradient(x, y, 0, x, y, radius);
-      for (const [stop, strength] of [[0, 1], [0.35, 0.72], [0.7, 0.2], [1, 0]]) {
+      for (const [stop, strength] of [
+        [0, 1],
+        [0.35, 0.72],
+        [0.7, 0.2],
+        [1, 0],
+      ]) {
         nebula.addColorStop(stop, `hsl(${hue} 75% ${isDark ? 48 : 62}% / ${strength * (isDark ? 0.25 : 0.17)})`);
       }
       pen.fillStyle = nebula;

@@ -20,34 +20,41 @@ const SOLID = { dash: 1e5, gap: 1 };
 const bound = (...names) => Object.fromEntries(names.map((attribute) => [attribute, { attribute }]));
 const flight = () => ({ duration: matchMedia("(prefers-reduced-motion: reduce)").matches ? 1 : 500 });
 
+/** It draws an unseen link at once, so that the shaders compile while the memory is on its way. */
+export function makeSigma(container) {
+  const unseen = new graphology.MultiDirectedGraph();
+  for (const x of [0, 1]) unseen.addNode(x, { x, y: 0, size: 1, color: "#000", opacity: 0, depth: "nodes" });
+  unseen.addEdge(0, 1, { size: 1, color: "#000", opacity: 0, path: "line" });
+  return new Sigma(unseen, container, {
+    primitives: { nodes: starPrimitives(), edges: linkPrimitives() },
+    styles: {
+      nodes: bound("size", "color", "opacity", "depth"),
+      edges: { ...bound("size", "color", "opacity", "path", "head", "tail"), parallelPath: "curved" },
+    },
+    settings: {
+      itemSizesReference: "screen",
+      maxCameraRatio: 3,
+      minEdgeThickness: 0.9,
+      renderLabels: false,
+      enableCameraRotation: false,
+      allowInvalidContainer: true,
+      stagePadding: 20,
+    },
+  });
+}
+
 export class Chart {
   colours = {};
   lit = { stars: null, chosen: null, trail: [] };
   signed = new Set(); // the stars that sigma draws, brightest first
-  #hasDrawn = false; // until then sigma knows no scale
+  #hasDrawn = false; // until then sigma's scale is not the sky's
 
-  constructor(sky, container, onPick) {
+  constructor(sky, sigma, onPick) {
+    const container = sigma.getContainer();
     this.sky = sky;
     const constellations = layOut(sky.stars, sky.links, innerHeight > innerWidth);
     this.#readColours();
-    this.sigma = new Sigma(new graphology.MultiDirectedGraph(), container, {
-      primitives: { nodes: starPrimitives(), edges: linkPrimitives() },
-      styles: {
-        nodes: bound("size", "color", "opacity", "depth"),
-        edges: { ...bound("size", "color", "opacity", "path", "head", "tail"), parallelPath: "curved" },
-      },
-      settings: {
-        itemSizesReference: "screen",
-        zoomToSizeRatioFunction: (ratio) => this.starPixels(1) / this.starPixels(ratio),
-        minCameraRatio: 0.002,
-        maxCameraRatio: 3,
-        minEdgeThickness: 0.9,
-        renderLabels: false,
-        enableCameraRotation: false,
-        allowInvalidContainer: true,
-        stagePadding: 20,
-      },
-    });
+    this.sigma = sigma;
     this.camera = this.sigma.getCamera();
     this.#fit(container);
     this.backdrop = new Backdrop(this, constellations);
@@ -72,7 +79,14 @@ export class Chart {
         graph.addEdge(link.source.id, link.target.id, this.#linkLook(link));
       }
     }
-    const step = { ...SOLID, size: this.starPixels(1) / 10, color: this.colours.rule, opacity: 1, path: "line", head: "arrow" };
+    const step = {
+      ...SOLID,
+      size: this.starPixels(1) / 10,
+      color: this.colours.rule,
+      opacity: 1,
+      path: "line",
+      head: "arrow",
+    };
     trail.slice(1).forEach((star, index) => graph.addEdge(trail[index].id, star.id, { ...step }));
     this.backdrop.count();
     this.sigma.setGraph(graph);
@@ -84,7 +98,11 @@ export class Chart {
     if (!stars.length) return;
     const { x, y } = frameOf(stars, () => 2);
     const { width, height } = this.sigma.getDimensions();
-    const pixels = Math.min(width / (x[1] - x[0]) / 1.1, height / (y[1] - y[0]) / 1.25, Math.max(CLOSE_UP_PIXELS, this.unit));
+    const pixels = Math.min(
+      width / (x[1] - x[0]) / 1.1,
+      height / (y[1] - y[0]) / 1.25,
+      Math.max(CLOSE_UP_PIXELS, this.unit),
+    );
     const centre = this.sigma.graphToFramedGraph({ x: (x[0] + x[1]) / 2, y: (y[0] + y[1]) / 2 - 20 / pixels });
     this.camera.animate({ ...centre, ratio: (this.projection().scale * this.camera.ratio) / pixels }, flight());
   }
@@ -108,13 +126,16 @@ export class Chart {
 
   /** Stars grow as the camera nears, up to a size at which every sign is clear. */
   starPixels(ratio = this.camera.ratio) {
-    return Math.min(Math.max((0.72 * (this.unit ?? 1)) / ratio, STAR_PIXELS.least), STAR_PIXELS.most);
+    return Math.min(Math.max((0.72 * this.unit) / ratio, STAR_PIXELS.least), STAR_PIXELS.most);
   }
 
   /** A share of `starPixels`. */
   sizeOf(star) {
     if (star === this.lit.chosen) return 1.45;
-    return Math.max(SIZES[star.layer], star.stale || this.lit.stars?.has(star) ? 0.9 : star.status === "active" ? 0 : 0.75);
+    return Math.max(
+      SIZES[star.layer],
+      star.stale || this.lit.stars?.has(star) ? 0.9 : star.status === "active" ? 0 : 0.75,
+    );
   }
 
   #fit(container) {
@@ -126,7 +147,10 @@ export class Chart {
     const [x, y] = [(frame.x[0] + frame.x[1]) / 2, (frame.y[0] + frame.y[1]) / 2 - 10 / this.unit];
     const [across, up] = [container.clientWidth, container.clientHeight].map((pixels) => (pixels - 40) / 2 / this.unit);
     this.sigma.setCustomBBox({ x: [x - across, x + across], y: [y - up, y + up] });
-    this.sigma.setSetting("minCameraRatio", this.unit / 250);
+    this.sigma.setSettings({
+      minCameraRatio: this.unit / 250,
+      zoomToSizeRatioFunction: (ratio) => this.starPixels(1) / this.starPixels(ratio),
+    });
   }
 
   #listen(container, onPick) {
@@ -167,7 +191,8 @@ export class Chart {
     const isInView = (star) => Math.abs(x(star) / width - 0.5) < 0.6 && Math.abs(y(star) / height - 0.5) < 0.6;
     const inView = this.sky.byBrightness.filter((star) => star.isShown && (takesAll || isInView(star)));
     const brightest = inView.slice(0, MOST_SIGNS);
-    const links = inView.length > MOST_SIGNS ? this.sky.bridges.slice(0, MOST_BRIDGES) : brightest.flatMap((star) => star.links);
+    const links =
+      inView.length > MOST_SIGNS ? this.sky.bridges.slice(0, MOST_BRIDGES) : brightest.flatMap((star) => star.links);
     const ends = links.filter((link) => link.isShown).flatMap((link) => [link.source, link.target]);
     const asked = [...(lit ?? [])].filter((star) => star.isShown).slice(0, MOST_SIGNS);
     return new Set([...(chosen ? [chosen] : []), ...trail, ...asked, ...brightest, ...ends.slice(0, 4 * MOST_SIGNS)]);
@@ -178,7 +203,12 @@ export class Chart {
     const [points, notch, turn, reach] = this.sky.signs[star.kind];
     const [isLit, isActive] = [lit?.has(star), star.status === "active"];
     return {
-      x: star.x, y: star.y, points, notch, turn, reach,
+      x: star.x,
+      y: star.y,
+      points,
+      notch,
+      turn,
+      reach,
       size: this.starPixels(1) * this.sizeOf(star),
       color: this.colours[star.kind],
       opacity: lit && !isLit ? 0.16 : isLit || (isActive && star.layer !== "cold") ? 1 : 0.8,
@@ -197,7 +227,8 @@ export class Chart {
     const isBridge = source.project !== target.project;
     const isFaint = source.kind === "episode" || target.kind === "episode";
     return {
-      head, tail,
+      head,
+      tail,
       size: thickness * (isLit ? 1.2 : 0.75 + 0.5 * weight),
       color: this.colours[type],
       opacity: isLit ? (isFaint ? 0.4 : 1) : lit ? 0.08 : isFaint ? 0.2 : isBridge ? 0.55 : 0.9,

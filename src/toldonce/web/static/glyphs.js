@@ -40,15 +40,17 @@ export function starPrimitives() {
   const numbers = ["points", "notch", "turn", "reach", "filling", "ring", "glow"];
   return {
     variables: Object.fromEntries(numbers.map((name) => [name, { type: "number", default: 0 }])),
-    layers: [{
-      name: "glyph",
-      glsl: GLSL,
-      uniforms: [],
-      attributes: [
-        { name: "ink", size: 4, type: UNSIGNED_BYTE, normalized: true, source: "color" },
-        ...numbers.map((name) => ({ name, size: 1, type: FLOAT, source: name })),
-      ],
-    }],
+    layers: [
+      {
+        name: "glyph",
+        glsl: GLSL,
+        uniforms: [],
+        attributes: [
+          { name: "ink", size: 4, type: UNSIGNED_BYTE, normalized: true, source: "color" },
+          ...numbers.map((name) => ({ name, size: 1, type: FLOAT, source: name })),
+        ],
+      },
+    ],
   };
 }
 

@@ -32,12 +32,24 @@ export class Labels {
     const { x, y } = this.chart.projection();
     const { width, height } = sigma.getDimensions();
     const pen = clearedPen(this.#canvas, width, height, devicePixelRatio);
-    Object.assign(pen, { textAlign: "center", textBaseline: "middle", lineJoin: "round", lineWidth: 3, strokeStyle: colours.halo });
-    const radius = (star) => this.chart.starPixels() * this.chart.sizeOf(star) * (star.layer === "core" || star === lit.chosen ? 0.85 : 0.6);
-    const stars = [...signed].filter((star) => (lit.stars?.has(star) ?? true) && x(star) > 0 && x(star) < width && y(star) > 0 && y(star) < height);
-    const taken = stars.filter((star) => star.kind !== "episode" && radius(star) > 3).map((star) => boxAround(x(star), y(star), radius(star), radius(star)));
+    Object.assign(pen, {
+      textAlign: "center",
+      textBaseline: "middle",
+      lineJoin: "round",
+      lineWidth: 3,
+      strokeStyle: colours.halo,
+    });
+    const radius = (star) =>
+      this.chart.starPixels() * this.chart.sizeOf(star) * (star.layer === "core" || star === lit.chosen ? 0.85 : 0.6);
+    const stars = [...signed].filter(
+      (star) => (lit.stars?.has(star) ?? true) && x(star) > 0 && x(star) < width && y(star) > 0 && y(star) < height,
+    );
+    const taken = stars
+      .filter((star) => star.kind !== "episode" && radius(star) > 3)
+      .map((star) => boxAround(x(star), y(star), radius(star), radius(star)));
     taken.push(...backdrop.nameBoxes());
-    const isFree = (box) => box.left > 0 && box.right < width && box.top > 0 && !taken.some((other) => overlap(box, other));
+    const isFree = (box) =>
+      box.left > 0 && box.right < width && box.top > 0 && !taken.some((other) => overlap(box, other));
     const write = (text, box, colour) => {
       taken.push(box);
       pen.fillStyle = colour;
@@ -47,7 +59,16 @@ export class Labels {
     const spotsFor = (star, text) => {
       const [half, gap] = [pen.measureText(text).width / 2 + 1, radius(star) + 3];
       const [aside, above] = [gap + half, gap + LINE / 2 - 2];
-      const shifts = [[aside, 0], [-aside, 0], [0, above], [0, -above], [half, above], [-half, above], [half, -above], [-half, -above]];
+      const shifts = [
+        [aside, 0],
+        [-aside, 0],
+        [0, above],
+        [0, -above],
+        [half, above],
+        [-half, above],
+        [half, -above],
+        [-half, -above],
+      ];
       return shifts.map(([right, down]) => boxAround(x(star) + right, y(star) + down, half, LINE / 2));
     };
 
@@ -57,7 +78,8 @@ export class Labels {
       const step = lit.trail.indexOf(star) + 1;
       const insists = step || star === lit.chosen;
       if (!insists && (room < 1 || star.kind === "episode" || (!lit.stars && UNNAMED.has(star.kind)))) continue;
-      const text = (step ? `${step}. ` : "") + (star.name.length > LONGEST ? `${star.name.slice(0, LONGEST - 1)}…` : star.name);
+      const text =
+        (step ? `${step}. ` : "") + (star.name.length > LONGEST ? `${star.name.slice(0, LONGEST - 1)}…` : star.name);
       const spots = spotsFor(star, text);
       const spot = spots.find(isFree) ?? (insists && spots[0]);
       if (!spot) continue;
@@ -66,10 +88,17 @@ export class Labels {
     }
 
     pen.font = `italic 11px ${this.#family}`;
-    for (const { source, target, type, isShown } of lit.trail.length ? [] : (lit.chosen?.links.slice(0, MOST_TRIED) ?? [])) {
+    for (const { source, target, type, isShown } of lit.trail.length
+      ? []
+      : (lit.chosen?.links.slice(0, MOST_TRIED) ?? [])) {
       if (!isShown || source.project !== target.project || source.kind === "episode") continue;
       const text = this.chart.sky.strokes[type].forwards;
-      const box = boxAround((x(source) + x(target)) / 2, (y(source) + y(target)) / 2, pen.measureText(text).width / 2, 5);
+      const box = boxAround(
+        (x(source) + x(target)) / 2,
+        (y(source) + y(target)) / 2,
+        pen.measureText(text).width / 2,
+        5,
+      );
       if (isFree(box)) write(text, box, colours[type]);
     }
 

@@ -38,7 +38,9 @@ const radiusFor = (count) => SPREAD * Math.sqrt(count + 3);
 
 function place(star, count, anchors = [], grid) {
   const random = seeded(star.id);
-  const anchor = anchors.toSorted((a, b) => a.created - b.created || a.isWeak - b.isWeak || b.star.order - a.star.order)[0];
+  const anchor = anchors.toSorted(
+    (a, b) => a.created - b.created || a.isWeak - b.isWeak || b.star.order - a.star.order,
+  )[0];
   const rim = radiusFor(count);
   let best = { score: -Infinity };
   for (let attempt = 0; attempt < TRIES || (best.clear < 0.9 && attempt < 4 * TRIES); attempt++) {
@@ -92,7 +94,8 @@ class Grid {
     const key = this.#key(x, y);
     for (let column = key - 4096; column <= key + 4096; column += 4096) {
       for (let cell = column - 1; cell <= column + 1; cell++) {
-        for (const star of this.#cells.get(cell) ?? []) nearest = Math.min(nearest, (star.x - x) ** 2 + (star.y - y) ** 2);
+        for (const star of this.#cells.get(cell) ?? [])
+          nearest = Math.min(nearest, (star.x - x) ** 2 + (star.y - y) ** 2);
       }
     }
     return Math.sqrt(nearest);
@@ -102,5 +105,5 @@ class Grid {
 function seeded(text) {
   let state = 7;
   for (let index = 0; index < text.length; index++) state = Math.imul(state ^ text.charCodeAt(index), 16777619);
-  return () => (state = Math.imul(state, 1664525) + 1013904223 >>> 0) / 2 ** 32;
+  return () => (state = (Math.imul(state, 1664525) + 1013904223) >>> 0) / 2 ** 32;
 }

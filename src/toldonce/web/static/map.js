@@ -1,6 +1,6 @@
 // The map's page: it joins the sky, the chart, the panel and the keyboard.
 
-import { Chart } from "./chart.js";
+import { Chart, makeSigma } from "./chart.js";
 import { ChainPlayer, TimeSlider } from "./players.js";
 import { Sky, endOf } from "./sky.js";
 
@@ -31,7 +31,8 @@ class Fragment {
       const html = await (await get(path, query)).text();
       if (request === this.#requests) this.target.innerHTML = html;
     } catch (error) {
-      if (request === this.#requests) this.target.textContent = `${error.message} Is the daemon running? Try "toldonce ui".`;
+      if (request === this.#requests)
+        this.target.textContent = `${error.message} Is the daemon running? Try "toldonce ui".`;
     }
     return request === this.#requests;
   }
@@ -49,12 +50,12 @@ class MapPage {
   matches = null;
   chosen = null; // an id: an entry may be read that is not drawn
 
-  constructor(sky) {
+  constructor(sky, sigma) {
     this.sky = sky;
     this.time = new TimeSlider(sky, () => this.update());
     this.player = new ChainPlayer((steps) => this.showSteps(steps));
     sky.show(sky.today, this.filters);
-    this.chart = new Chart(sky, element("sky"), (star) => this.choose(star?.id, { moves: false }));
+    this.chart = new Chart(sky, sigma, (star) => this.choose(star?.id, { moves: false }));
     this.tally();
     this.listen();
   }
@@ -113,7 +114,8 @@ class MapPage {
   read(id) {
     const hadFocus = element("reader").contains(document.activeElement) || document.activeElement.matches("a.row");
     this.chosen = id;
-    if (id) this.card.load(`entry/${encodeURIComponent(id)}/card`, this.time.isToday ? {} : { at: endOf(this.time.day) });
+    if (id)
+      this.card.load(`entry/${encodeURIComponent(id)}/card`, this.time.isToday ? {} : { at: endOf(this.time.day) });
     else this.card.clear();
     element("reader").hidden = !id;
     element("found").hidden = id || !this.matches;
@@ -190,14 +192,21 @@ class MapPage {
     const sideways = (by) => (this.player.steps.length ? this.player.move(by) : chart.pan(by, 0));
     const anywhere = { "/": () => element("search").focus(), Escape: clicks.close };
     const onTheMap = {
-      "+": clicks["zoom-in"], "=": clicks["zoom-in"], "-": clicks["zoom-out"], 0: clicks["zoom-all"],
-      n: () => this.step(1), p: () => this.step(-1),
-      ArrowLeft: () => sideways(-1), ArrowRight: () => sideways(1),
-      ArrowUp: () => chart.pan(0, 1), ArrowDown: () => chart.pan(0, -1),
+      "+": clicks["zoom-in"],
+      "=": clicks["zoom-in"],
+      "-": clicks["zoom-out"],
+      0: clicks["zoom-all"],
+      n: () => this.step(1),
+      p: () => this.step(-1),
+      ArrowLeft: () => sideways(-1),
+      ArrowRight: () => sideways(1),
+      ArrowUp: () => chart.pan(0, 1),
+      ArrowDown: () => chart.pan(0, -1),
     };
     document.addEventListener("keydown", (event) => {
       if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
-      const action = anywhere[event.key] ?? (event.target.matches("body, #sky, .stage button, #player *") && onTheMap[event.key]);
+      const action =
+        anywhere[event.key] ?? (event.target.matches("body, #sky, .stage button, #player *") && onTheMap[event.key]);
       if (!action) return;
       event.preventDefault();
       action();
@@ -206,9 +215,10 @@ class MapPage {
 }
 
 async function start() {
-  if (!window.WebGL2RenderingContext) throw new Error("This browser has no WebGL 2.");
   const entry = given.get("entry") ?? "";
-  const page = new MapPage(new Sky(await (await get("map.json", { entry })).json()));
+  const arriving = get("map.json", { entry });
+  const sigma = makeSigma(element("sky"));
+  const page = new MapPage(new Sky(await (await arriving).json()), sigma);
   const chain = given.has("play") && document.querySelector(`[data-chain="${CSS.escape(entry)}"]`);
   if (chain) page.playChain(chain.dataset);
   else if (entry) page.choose(entry);
@@ -219,5 +229,5 @@ async function start() {
 export const page = start().catch((error) => {
   element("status").textContent = `The map cannot be drawn here. ${error.message} The Entries view lists everything.`;
   element("sky").ariaBusy = false;
-  for (const control of document.querySelectorAll(".zoom, .time, #search")) control.hidden = true;
+  for (const control of document.querySelectorAll(".zoom, .time, #search, #key, .chain")) control.hidden = true;
 });

@@ -78,7 +78,8 @@ export class TimeSlider {
   #drawBirths() {
     const canvas = Object.assign(element("growth"), { width: BARS * 12, height: 48 });
     const [first, counts] = [Number(this.#slider.min), new Array(BARS).fill(0)];
-    for (const { born } of this.sky.stars) counts[Math.round(((born - first) / (this.sky.today - first)) * (BARS - 1))]++;
+    for (const { born } of this.sky.stars)
+      counts[Math.round(((born - first) / (this.sky.today - first)) * (BARS - 1))]++;
     const pen = Object.assign(canvas.getContext("2d"), { fillStyle: getComputedStyle(canvas).color });
     counts.forEach((count, bar) => pen.fillRect(bar * 12, 44, 8, -44 * Math.sqrt(count / Math.max(...counts))));
   }
@@ -120,7 +121,8 @@ export class ChainPlayer {
   #show(position, goesOn) {
     clearTimeout(this.#timer);
     this.#position = position;
-    this.#timer = goesOn && !this.#isAtEnd ? setTimeout(() => this.#show(position + 1, true), STEP_SECONDS * 1000) : null;
+    this.#timer =
+      goesOn && !this.#isAtEnd ? setTimeout(() => this.#show(position + 1, true), STEP_SECONDS * 1000) : null;
     element("step-play").textContent = this.#timer ? "Pause" : this.#isAtEnd ? "Again" : "Play";
     element("step").textContent = `Step ${position + 1} of ${this.steps.length} in ${this.name}`;
     this.onStep(this.steps.slice(0, position + 1));

@@ -21,14 +21,38 @@ export class Sky {
   constructor(data) {
     Object.assign(this, { projects: data.projects, signs: data.signs, strokes: data.strokes, leftOut: data.leftOut });
     this.stars = data.stars.map(([id, project, name, kind, status, layer, created, stale], order) => ({
-      id, project, name, kind, status, layer, created, stale, order,
-      born: dayOf(created), latest: { kind, status, stale }, past: [], links: [], brightness: 0, exists: true, x: 0, y: 0, isShown: true,
+      id,
+      project,
+      name,
+      kind,
+      status,
+      layer,
+      created,
+      stale,
+      order,
+      born: dayOf(created),
+      latest: { kind, status, stale },
+      past: [],
+      links: [],
+      brightness: 0,
+      exists: true,
+      x: 0,
+      y: 0,
+      isShown: true,
     }));
     this.byId = new Map(this.stars.map((star) => [star.id, star]));
-    for (const [star, time, kind, status] of data.pasts) this.stars[star].past.push({ day: dayOf(time), kind, status, stale: 0 });
+    for (const [star, time, kind, status] of data.pasts)
+      this.stars[star].past.push({ day: dayOf(time), kind, status, stale: 0 });
     this.links = data.links.map(([source, target, type, weight, created, removed]) => ({
-      source: this.stars[source], target: this.stars[target], type, weight, created,
-      born: dayOf(created), ended: removed ? dayOf(removed) : Infinity, exists: true, isShown: true,
+      source: this.stars[source],
+      target: this.stars[target],
+      type,
+      weight,
+      created,
+      born: dayOf(created),
+      ended: removed ? dayOf(removed) : Infinity,
+      exists: true,
+      isShown: true,
     }));
     for (const link of this.links) for (const star of [link.source, link.target]) star.links.push(link);
     this.bridges = this.links.filter((link) => link.source.project !== link.target.project);

@@ -1,0 +1,168 @@
+"""Chromium, on the sample memory, served by an installed wheel that was built from the sdist."""
+
+import os
+import re
+import shutil
+import subprocess
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.web.wheels import build, install
+
+# The map's own objects, for what is drawn and so is in no element.
+ON_THE_MAP = "async () => {{ const {{ sky, chart }} = await (await import('/ui/static/map.js')).page; return {} }}"
+VIEWS = {"Entries": "money-in-cents", "Today": "The briefing", "Board": "Doing", "Review": "Evidence"}
+VIEWS |= {"Sessions": "claude-code", "Measure": "Corrections"}
+
+
+@pytest.fixture
+def sample(tmp_path):
+    """Runs the installed command on the sample memory."""
+    if not (shutil.which("chromium") and shutil.which("npm")):
+        pytest.skip("Chromium and npm are needed.")
+    # The wheel gets no npm: the sdist must have brought the libraries along.
+    program = install(build(tmp_path, through_sdist=True, path=""), tmp_path / "venv") / "toldonce"
+
+    def run(*arguments):
+        environment = os.environ | {"TMPDIR": str(tmp_path)}
+        return subprocess.run([program, *arguments], env=environment, check=True, stdout=subprocess.PIPE, text=True)
+
+    home = re.search(r"--home (\S+) ui", run("demo", "--memory").stdout)[1]
+    yield lambda *arguments: run("--home", home, *arguments).stdout.strip()
+    run("--home", home, "daemon", "stop")
+
+
+@pytest.fixture
+def page(sample):
+    url, faults = sample("ui", "--no-browser"), []
+    with sync_playwright() as playwright:
+        options = ["--disable-background-networking", "--enable-unsafe-swiftshader"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
+        page = browser.new_page(viewport={"width": 1200, "height": 800}, reduced_motion="reduce")
+        page.set_default_timeout(60_000)
+        expect.set_options(timeout=60_000)
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda sent: urlsplit(sent.url).netloc != urlsplit(url).netloc and faults.append(sent.url))
+        page.goto(url)
+        yield page
+        browser.close()
+    assert not faults
+
+
+def test_every_view(page, sample):
+    """One test, as the stage takes long to set."""
+    the_map_is_read_searched_and_filtered(page)
+    time_and_chains_play(page)
+    the_layout_is_stable(page, sample)
+    an_entry_is_changed(page)
+    a_moment_is_tried_a_task_moved_and_a_proposal_accepted(page)
+    every_view_fits_a_phone_in_the_dark(page)
+
+
+def on_the_map(page, expression):
+    page.wait_for_selector("#sky[aria-busy=false]")
+    return page.evaluate(ON_THE_MAP.format(expression))
+
+
+def star(name):
+    return f"sky.stars.find((star) => star.name === '{name}')"
+
+
+def the_map_is_read_searched_and_filtered(page):
+    assert on_the_map(page, "chart.sigma.getGraph().order") > 150
+    assert on_the_map(page, "sky.bridges.length") > 5
+    assert on_the_map(page, f"{star('export-locks-orders')}.stale")
+    expect(page.locator("#names button")).to_have_count(5)
+    page.locator("#sky").click(position=on_the_map(page, f"chart.sigma.graphToViewport({star('money-in-cents')})"))
+    expect(page.locator("#card")).to_contain_text("Money is an integer of cents")
+    page.keyboard.press("Escape")
+    page.keyboard.press("+")
+    page.keyboard.press("ArrowRight")
+    assert on_the_map(page, "chart.camera.x") > 0.5
+
+    page.keyboard.press("/")
+    page.keyboard.type("billed two times")
+    page.locator("#found a", has_text="customers-charged-twice").press("Enter")
+    expect(page.locator("#card h2")).to_have_text("customers-charged-twice")
+    page.fill("#search", "")
+    page.click("[data-value=rejection]")
+    assert on_the_map(page, "[...new Set([...chart.signed].map((star) => star.kind))]") == ["rejection"]
+    page.click("#unfilter")
+
+
+def time_and_chains_play(page):
+    standing = f"[{star('sessions-in-memory')}.status, {star('sessions-in-redis')}.isShown]"
+    assert on_the_map(page, standing) == ["replaced", True]
+    page.fill("#day", str(on_the_map(page, "sky.today - 100")))
+    assert on_the_map(page, standing) == ["active", False]
+    page.fill("#day", str(on_the_map(page, "sky.today - 10")))
+    page.click("#grow")
+    expect(page.locator("#date")).to_have_text("Today")
+
+    page.get_by_label("Play why-integer-cents").click()
+    expect(page.locator("#step")).to_contain_text(re.compile("Step [2-6] of 6"))
+    for _ in range(5):
+        page.click("#step-on")
+    expect(page.locator("#card h2")).to_have_text("money-in-cents")
+
+
+def the_layout_is_stable(page, sample):
+    places = """Object.fromEntries(chart.backdrop.constellations.flatMap(({ x, y, members }) =>
+        members.map((star) => [star.id, [star.x - x, star.y - y].map((each) => each.toFixed(4))])))"""
+    before = on_the_map(page, places)
+    sample("remember", "observation", "Carts expire after a week.", "--project", "analytics")
+    sample("link", "no-graphql", "grew_from", "uv-not-pip", "--weight", "1", "--project", "shop")
+    page.reload()
+    after = on_the_map(page, places)
+    assert len(after) == len(before) + 1
+    assert {id: after[id] for id in before} == before
+
+
+def an_entry_is_changed(page):
+    page.get_by_text("Open its page").click()
+    page.get_by_role("link", name="Edit", exact=True).click()
+    page.fill("[name=text]", "Money is an integer of **minor units**.")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator(".lead strong")).to_have_text("minor units")
+    expect(page.locator(".diff dt")).to_have_text(["text"])
+    page.get_by_role("button", name="Forget", exact=True).click()
+    page.keyboard.type("a trial\n")
+    page.get_by_role("button", name="Bring back").click()
+    expect(page.get_by_role("button", name="Unpin")).to_be_visible()
+
+
+def a_moment_is_tried_a_task_moved_and_a_proposal_accepted(page):
+    page.get_by_role("link", name="Today", exact=True).click()
+    page.get_by_label("Project shown").select_option("shop")
+    expect(page.locator("h1")).to_have_text("Today in shop")
+    page.get_by_label("Command").fill("pip install httpx")
+    page.keyboard.press("Enter")
+    expect(page.locator("#primed")).to_contain_text("[uv-not-pip]")
+
+    page.get_by_role("link", name="Board", exact=True).click()
+    page.locator(".task", has_text="rotate-webhook-secret").drag_to(
+        page.locator("#done"), source_position={"x": 5, "y": 5}
+    )
+    expect(page.locator("[data-lane=done]")).to_contain_text("rotate-webhook-secret")
+
+    page.get_by_role("link", name="Review", exact=True).click()
+    page.locator(".proposal", has_text="freeze-the-clock").get_by_role("button", name="Accept").click()
+    expect(page.get_by_role("status")).to_contain_text("Accepted proposal")
+    page.get_by_role("link", name="Sessions", exact=True).click()
+    page.locator("a.session").first.click()
+    expect(page.locator(".timeline")).to_contain_text("Briefing")
+
+
+def every_view_fits_a_phone_in_the_dark(page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.click("#theme")
+    for view, words in (VIEWS | {"Map": "Saved reasoning"}).items():
+        page.get_by_role("link", name=view, exact=True).click()
+        expect(page.locator("[aria-current]")).to_have_text(view)
+        expect(page.locator("main")).to_contain_text(words)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, view
+        assert page.evaluate("getComputedStyle(document.documentElement).colorScheme") == "dark"
+    assert on_the_map(page, "chart.isDark")
