@@ -5,6 +5,7 @@ first frame is on the screen.
 """
 
 import argparse
+import os
 import random
 import shutil
 import statistics
@@ -50,6 +51,11 @@ def visit(playwright: Playwright, url: str) -> dict[str, float]:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.set_default_timeout(120_000)
+    inspector = browser.new_browser_cdp_session()
+
+    def processor_seconds() -> float:
+        return sum(each["cpuTime"] for each in inspector.send("SystemInfo.getProcessInfo")["processInfo"])
+
     time.sleep(_SETTLING_SECONDS)
     seconds = {}
     for name, act, sign in (
@@ -58,11 +64,12 @@ def visit(playwright: Playwright, url: str) -> dict[str, float]:
         ("a day back", lambda: page.press("#day", "ArrowLeft"), "#date:not(:text('Today'))"),
         ("read", lambda: page.press("#sky", "n"), "#card h2"),
     ):
-        started = time.perf_counter()
+        spent, started = processor_seconds(), time.perf_counter()
         act()
         page.wait_for_selector(sign)
         page.evaluate(_NEXT_FRAME)
         seconds[name] = time.perf_counter() - started
+        seconds[f"{name} (processor)"] = processor_seconds() - spent
     browser.close()
     return seconds
 
@@ -87,7 +94,7 @@ def main() -> None:
         finally:
             stage.toldonce("daemon", "stop")
         medians = (f"{name} {statistics.median(run[name] for run in runs):.2f} s" for name in runs[0])
-        print(f"{count:>7,} entries: {', '.join(medians)}", flush=True)
+        print(f"{count:>7,} entries, load {os.getloadavg()[0]:.1f}: {', '.join(medians)}", flush=True)
 
 
 if __name__ == "__main__":
