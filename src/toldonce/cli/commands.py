@@ -12,12 +12,8 @@ if TYPE_CHECKING:
 
 
 def all_menus() -> list[Menu]:
-    """Menus with one heading are joined. A command without a summary is internal."""
     names = sorted(name[:-3] for name in os.listdir(menus.__path__[0]) if name.endswith(".py") and name[0] != "_")
-    joined: dict[str, Menu] = {}
-    for menu in sorted((import_module(f"{menus.__name__}.{name}").MENU for name in names), key=lambda each: each.order):
-        joined.setdefault(menu.heading, Menu(menu.heading, menu.order, [])).commands.extend(menu.commands)
-    return list(joined.values())
+    return sorted((import_module(f"{menus.__name__}.{name}").MENU for name in names), key=lambda menu: menu.order)
 
 
 def all_commands() -> dict[str, Command]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class Command(NamedTuple):
     words: str  # "peer card"
-    summary: str
+    summary: str  # empty for an internal command, which the help leaves out
     target: str  # "operations.peers:peer_card": an operation, or a function of the same form that may return None
     positional: tuple[str, ...] = ()  # only for a function that is no operation
 

@@ -4,6 +4,7 @@ MENU = Menu(
     "Learning",
     30,
     [
+        Command("ingest", "read transcripts and chat logs, and learn from them", "operations.ingesting:ingest"),
         Command("sleep", "read new transcripts, tidy up and render lessons", "operations.sleeping:sleep"),
         Command("morning", "what was learned since the last report", "operations.sleeping:morning"),
         Command("veto", "end a lesson for good", "operations.sleeping:veto"),
