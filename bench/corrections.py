@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.json_lines import read_lines
 from toldonce.learn.corrections import WEIGHTS, judge, meaning_of
 from toldonce.learn.remarks import Remark
 from toldonce.learn.signs import signs_of
@@ -128,7 +129,7 @@ def main():
     parser.add_argument("--write", action="store_true")
     parser.add_argument("--sources", nargs="+", default=[], help="also report on these sources alone")
     options = parser.parse_args()
-    pairs = [json.loads(line) for line in options.pairs.read_text(encoding="utf-8").splitlines()]
+    pairs = read_lines(options.pairs)
     with tempfile.TemporaryDirectory() as home, Runtime(home) as runtime:
         training = Training(pairs, runtime.index.embedder)
         folds = {source: training.weights(frozenset({source})) for source in training.real_sources()}

@@ -4,9 +4,9 @@ Each line holds `source`, `text` and a `label`: asks, offers or done.
 """
 
 import argparse
-import json
 from pathlib import Path
 
+from bench.json_lines import read_lines
 from toldonce.deliver.asking import classify
 
 
@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("path", type=Path)
     parser.add_argument("--errors", action="store_true", help="print the messages judged wrongly")
     arguments = parser.parse_args()
-    rows = [json.loads(line) for line in arguments.path.read_text(encoding="utf-8").splitlines() if line.strip()]
+    rows = read_lines(arguments.path)
     for row in rows:
         row["guess"] = classify(row["text"]).kind
         if arguments.errors and (row["guess"] == "done") != (row["label"] == "done"):

@@ -7,22 +7,18 @@ prompt of the delivery benchmark is then sent to a new session there, and to one
 """
 
 import argparse
-import json
 import statistics
 import tempfile
 import time
 import uuid
 from pathlib import Path
 
+from bench.json_lines import read_lines
 from toldonce.learn.record import record
 from toldonce.model.conversation import Conversation, Turn
 from toldonce.model.events import HookCall, Prompted, Session
 from toldonce.operations.hooks import attend
 from toldonce.runtime import Runtime
-
-
-def rows(path):
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
 def teach(runtime, folder, pairs):
@@ -48,10 +44,10 @@ def main():
     parser.add_argument("pairs", type=Path)
     parser.add_argument("tasks", type=Path)
     options = parser.parse_args()
-    tasks = rows(options.tasks)
+    tasks = read_lines(options.tasks)
     with tempfile.TemporaryDirectory() as scratch, Runtime(Path(scratch, "home")) as runtime:
         taught, bare = (tempfile.mkdtemp(dir=scratch) for _ in range(2))
-        teach(runtime, taught, rows(options.pairs))
+        teach(runtime, taught, read_lines(options.pairs))
         # The first round embeds each prompt, which the ranking of written entries does anyway.
         spoke = [send(runtime, taught, task["prompt"])[0] for task in tasks]
         none = [said for said, task in zip(spoke, tasks, strict=True) if task["style"] == "none"]
