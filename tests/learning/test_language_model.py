@@ -1,10 +1,10 @@
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from contextlib import closing
 
 import pytest
 
 from tests.learning.history import CORRECTION, correct, entries
+from tests.proxy.scripted import Scripted
 from tests.support import Agent
 
 GIST = "The user wanted packages installed with uv."
@@ -13,35 +13,26 @@ ANSWER = f"<think>{{hm}}</think>```json\n{json.dumps({'gist': GIST, 'when': ['se
 
 @pytest.fixture
 def endpoint(runtime, project, home):
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            server.requests.append((self.path, self.headers["Authorization"]))
-            self.send_response(server.status)
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [{"message": {"content": server.answer}}]}).encode())
+    def answer(http, _):
+        http.whole({"choices": [{"message": {"content": server.answer}}]}, server.status)
 
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.answer, server.status = [], ANSWER, 200
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with closing(Scripted()) as server:
+        server.handle, server.answer, server.status = answer, ANSWER, 200
         correct(runtime, project)
-        settings = f'[llm]\nurl = "http://127.0.0.1:{server.server_port}/v1"\nmodel = "small"\ndaily_calls = 3\n'
-        (home / "config.toml").write_text(settings)
+        (home / "config.toml").write_text(f'[llm]\nurl = "{server.url}/v1"\nmodel = "small"\ndaily_calls = 3\n')
         yield server
-        server.shutdown()
 
 
 def test_it_words_a_gist_and_proposes_cues_with_no_stray_key(runtime, project, memory, endpoint, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "a-key-for-something-else")
     memory.call("sleep", llm=False)
-    assert endpoint.requests == []
+    assert endpoint.received == []
 
     memory.call("sleep"), memory.call("sleep")
 
-    assert endpoint.requests == [("/v1/chat/completions", None)]
+    assert [(each.path, each.headers.get("authorization")) for each in endpoint.received] == [
+        ("/v1/chat/completions", None)
+    ]
     heard = Agent(runtime, project).prompt("set up a virtual environment")
     assert CORRECTION in heard and GIST in heard
 
@@ -54,7 +45,7 @@ def test_a_rewrite_keeps_the_history(runtime, memory, endpoint, monkeypatch):
 
     history = [each.content.text for each in runtime.store.entries.history(entries(runtime, "lesson")[0].id)]
     assert [(GIST in text, "preferred" in text) for text in history] == [(False, False), (True, False), (False, True)]
-    assert endpoint.requests[0][1] == "Bearer own"
+    assert endpoint.received[0].headers["authorization"] == "Bearer own"
 
 
 @pytest.mark.parametrize(
@@ -76,5 +67,5 @@ def test_a_bad_answer_leaves_the_work_for_the_next_sleep(runtime, memory, endpoi
 def test_the_daily_cap_holds(memory, endpoint):
     slept = [memory.call("sleep", rewrite=True) for _ in range(4)]
 
-    assert len(endpoint.requests) == 3
+    assert len(endpoint.received) == 3
     assert "daily_calls" in slept[-1].problems[0]

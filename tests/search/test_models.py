@@ -1,11 +1,10 @@
-import json
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import closing
 
 import numpy as np
 import pytest
 
+from tests.proxy.scripted import Scripted
 from tests.search.helpers import configure, crates, found, note, write_many
 from toldonce.errors import Unavailable
 from toldonce.search.models import fetch_model, find_model
@@ -28,24 +27,13 @@ def endpoint(runtime):
     """An OpenAI-compatible server over the real model, with vectors as wide as its but all in one narrow cone."""
     real = runtime.index.embedder
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            server.requests.append((self.path, self.headers["Authorization"], request))
-            rows = (real.embed(request["input"])[:, ::-1] + 0.1).tolist()
-            body = json.dumps({"data": [{"index": at, "embedding": row} for at, row in enumerate(rows)][::-1]})
-            self.send_response(server.status)
-            self.end_headers()
-            self.wfile.write(body.encode())
+    def answer(http, received):
+        rows = (real.embed(received.body["input"])[:, ::-1] + 0.1).tolist()
+        http.whole({"data": [{"index": at, "embedding": row} for at, row in enumerate(rows)][::-1]}, server.status)
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.status, server.url = [], 200, f"http://127.0.0.1:{server.server_port}/v1"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    with closing(Scripted()) as server:
+        server.handle, server.status = answer, 200
         yield server
-        server.shutdown()
 
 
 def test_vectors_are_unit_rows_in_the_order_given(runtime):
@@ -87,23 +75,23 @@ def test_a_change_of_model_never_mixes_vectors_and_re_embeds_in_the_background(
     runtime.index.catch_up()
     monkeypatch.setenv("MY_KEY", "sesame")
     monkeypatch.setenv("HTTP_PROXY", endpoint.url)  # which would make the path a whole URL
-    configure(home, model="theirs", endpoint=endpoint.url, api_key_env="MY_KEY")
+    configure(home, model="theirs", endpoint=f"{endpoint.url}/v1", api_key_env="MY_KEY")
     assert (found(memory, "certificate"), found(memory, "TLS downtime")) == (["outage"], [])
     assert runtime.index.state().unembedded == 211
     run_due_jobs(runtime)
     assert runtime.index.state().unembedded == 0
     assert found(memory, "TLS downtime") == ["outage"]
-    assert {(path, key, sent["model"]) for path, key, sent in endpoint.requests} == {
+    assert {(each.path, each.headers["authorization"], each.body["model"]) for each in endpoint.received} == {
         ("/v1/embeddings", "Bearer sesame", "theirs")
     }
 
 
 def test_an_endpoint_gets_no_secret_and_its_failure_leaves_words(memory, runtime, home, endpoint):
-    configure(home, model="theirs", endpoint=endpoint.url)
+    configure(home, model="theirs", endpoint=f"{endpoint.url}/v1")
     note(memory, outage=OUTAGE)
     found(memory, "why does DB_PASSWORD=hunter9x psql fail")
-    assert "psql fail" in str(endpoint.requests)
-    assert "hunter9x" not in str(endpoint.requests)
+    assert "psql fail" in str(endpoint.received)
+    assert "hunter9x" not in str(endpoint.received)
     endpoint.status = 500
     note(memory, port="The server listens on port 8080.")
     assert found(memory, "port") == ["port"]
