@@ -10,8 +10,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-import apsw
-
 from toldonce.doctor.finding import Finding
 from toldonce.errors import BadInput, ToldonceError
 from toldonce.learn.ingest import IngestSettings
@@ -25,7 +23,7 @@ from toldonce.runtime import Runtime
 from toldonce.search.models import SearchSettings, find_model, search_settings
 from toldonce.settings import General
 from toldonce.store import cipher
-from toldonce.store.database import connect, faults_in
+from toldonce.store.database import DAMAGE, connect, faults_in
 from toldonce.wire.web_access import WebSettings
 
 REPAIR = "Run `toldonce doctor --repair`."
@@ -142,5 +140,5 @@ def _faults_of(runtime: Runtime, path: Path) -> list[str]:
         with closing(connect(path, cipher.current_key(runtime.home))) as connection:
             connection.set_busy_timeout(5000)
             return faults_in(connection)
-    except (apsw.CorruptError, apsw.NotADBError, ToldonceError) as error:
+    except (*DAMAGE, ToldonceError) as error:
         return [str(error)]

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 
 from toldonce.errors import BadInput
 from toldonce.model import limits
-from toldonce.model.entry import Actor, Content, Entry, Layer, Version
+from toldonce.model.entry import CONTENT_DEFAULTS, Actor, Content, Entry, Layer, Version
 from toldonce.model.graph import Graph, History, Stamps
 from toldonce.model.link import Link, LinkType
 from toldonce.model.reconcile import Lineage, in_order, is_merge
@@ -22,7 +22,6 @@ MOST_ENTRIES = 500_000
 MOST_LINKS = 2_000_000
 MOST_VERSIONS = 10_000  # of one entry
 Shape = TypeVar("Shape", bound=BaseModel)
-_DEFAULTS = {**vars(Content(kind="turn", text="")), "kind": None}
 
 
 def collect(store: Store, entries: Iterable[Entry], *, past: bool = True) -> Graph:
@@ -91,7 +90,7 @@ def _given(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _plain_version(version: Version) -> dict[str, Any]:
-    content = {name: value for name, value in vars(version.content).items() if value != _DEFAULTS[name]}
+    content = {name: value for name, value in vars(version.content).items() if value != CONTENT_DEFAULTS[name]}
     note = version.note and redact(version.note)
     return _given({**vars(version), "entry": None, "note": note, "content": redact_value(content)})
 
@@ -113,7 +112,7 @@ class Strict(BaseModel):
 
 
 _CONTENT_TYPES: dict[str, Any] = {
-    name: (kind, ... if name in ("kind", "text") else _DEFAULTS[name])
+    name: (kind, ... if name in ("kind", "text") else CONTENT_DEFAULTS[name])
     for name, kind in (Content.__annotations__ | {"step_ids": list[_Id]}).items()
 }
 _Content = create_model("_Content", __base__=Strict, **_CONTENT_TYPES)

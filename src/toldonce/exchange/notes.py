@@ -9,11 +9,11 @@ from typing import Any
 from toldonce.errors import BadInput
 from toldonce.exchange.documents import Document
 from toldonce.exchange.drafts import Draft, draft
-from toldonce.exchange.page_text import LISTS, SCALARS, split_body
+from toldonce.exchange.page_text import SCALARS, split_body
 from toldonce.exchange.rules import cues_of
 from toldonce.exchange.subjects import Fact, Relation, Subject, distinct_names, drafts_of, kind_for, link_for
 from toldonce.model import limits
-from toldonce.model.entry import Content
+from toldonce.model.entry import LIST_FIELDS, Content
 from toldonce.model.text import clip, slug
 
 _WIKI_LINK = re.compile(r"(?<!!)\[\[([^\[\]|#\n]{1,200})[^\[\]\n]{0,200}\]\]")
@@ -81,7 +81,7 @@ def _one_fact(document: Document, name: str) -> Content:
     fields: dict[str, Any] = cues_of(f"{text}\n\n{how or ''}", is_rule=kind in ("rule", "gotcha"))._asdict()
     fields |= {"why": parts.get("why"), "how": how, "when": [clip(description, limits.ITEM_CHARACTERS)]}
     fields |= {key: document.text(key) for key in ("why", "how", *SCALARS) if document.text(key)}
-    fields |= {key: document.items(key) for key in LISTS if key in document.header and key != "when"}
+    fields |= {key: document.items(key) for key in LIST_FIELDS if key in document.header and key != "when"}
     fields["when"] += document.items("when")
     fields["tags"] = [tag.lstrip("#") for tag in fields.get("tags", [])] + ([sort] if sort != kind else [])
     scope = "global" if document.text("scope").lower() == "global" else "project"

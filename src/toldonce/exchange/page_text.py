@@ -10,14 +10,13 @@ from toldonce.errors import BadInput
 from toldonce.exchange.documents import Document, front_matter
 from toldonce.exchange.files import located
 from toldonce.model import limits, times
-from toldonce.model.entry import Actor, Content, Entry, Kind
+from toldonce.model.entry import CUE_FIELDS, LIST_FIELDS, Actor, Content, Entry, Kind
 from toldonce.model.graph import derived_id
 from toldonce.model.link import LinkType, NewLink
 from toldonce.model.text import clip, slug
 from toldonce.store.validate import checked, checked_weight
 
 FORMAT = 1
-LISTS = ("tags", "when", "paths", "commands", "forbids")
 SCALARS = ("verdict", "progress", "due", "happened", "remind_from")
 _OURS = (*SCALARS, "taken_by", "commit", "branch")
 _OBJECTS = ("source", "details", "step_ids")
@@ -59,7 +58,7 @@ def file_stem(name: str) -> str:
 def render(entry: Entry, project: str, links: Sequence[NewLink], linked: str) -> str:
     header: dict[str, Any] = {"name": entry.name, "description": description_of(entry), "type": entry.kind}
     header |= {"weight": entry.weight, "tags": entry.tags, "status": entry.status}
-    optional = {key: getattr(entry, key) for key in (*LISTS[1:], "pinned", *_OURS, "remind_days", "origin")}
+    optional = {key: getattr(entry, key) for key in (*CUE_FIELDS, "pinned", *_OURS, "remind_days", "origin")}
     optional |= {key: json.dumps(value, ensure_ascii=False) for key in _OBJECTS if (value := getattr(entry, key))}
     header |= {key: value for key, value in optional.items() if value} | ({} if entry.accepted else {"accepted": False})
     header |= {"scope": entry.scope, "project": project, "author": entry.author, "updated": entry.updated}
@@ -101,7 +100,7 @@ def read(document: Document) -> Page:
     links = [_link(document, line) for line in _lines(parts.pop("links", ""))]
     steps = [_step(document, line) for line in _lines(parts.pop("steps", ""))]
     fields: dict[str, Any] = {field: _unescaped(parts.pop(title.lower(), "")) for field, title in _SECTIONS.items()}
-    fields |= {key: document.items(key) for key in LISTS} | {key: document.text(key) or None for key in _OURS}
+    fields |= {key: document.items(key) for key in LIST_FIELDS} | {key: document.text(key) or None for key in _OURS}
     fields |= {key: _json(document, key) for key in _OBJECTS if key in document.header}
     fields |= {
         key: document.text(key).lower() for key in ("status", "scope", "verdict", "progress") if document.text(key)

@@ -11,7 +11,7 @@ from toldonce.learn.trial import FEWEST_EVENTS, FEWEST_SESSIONS, Effect, effect,
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
-from toldonce.model.text import counted
+from toldonce.model.text import counted, name_or_count
 from toldonce.store.database import marks
 from toldonce.store.sessions import Delivery, SessionState
 from toldonce.store.store import Store
@@ -93,7 +93,7 @@ class Measured:
     trial: Trial | None
 
     def render(self) -> str:
-        where = self.projects[0] if len(self.projects) == 1 else counted(len(self.projects), "project")
+        where = name_or_count(self.projects, "project")
         if not (self.days or self.trial):
             return "Nothing to measure yet: no session has been seen. `toldonce ingest` reads past ones."
         settled = self.predictions["came_true"] + self.predictions["did_not"]

@@ -15,7 +15,7 @@ from toldonce.learn.predictions import Prediction, predictions
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
-from toldonce.model.text import clip, counted, printable
+from toldonce.model.text import clip, counted, name_or_count, printable
 from toldonce.store.database import marks
 from toldonce.store.store import Store
 
@@ -62,7 +62,7 @@ class Morning:
     delegation: Tally
 
     def render(self) -> str:
-        where = self.projects[0] if len(self.projects) == 1 else counted(len(self.projects), "project")
+        where = name_or_count(self.projects, "project")
         slept = f"Last sleep: {_when(self.slept)}." if self.slept else "There has been no sleep yet: toldonce sleep"
         recurring = [each for each in self.lessons if each.sessions > 1]
         parts = [

@@ -93,9 +93,7 @@ def _was_deleted(index: Path, file: str) -> bool:
 
 def _memory_folders(folder: str) -> dict[str, Path]:
     checkout = find_checkout(folder)
-    if checkout and os.path.basename(checkout.common_dir) == ".git":
-        return memory_folders(os.path.dirname(checkout.common_dir))
-    return memory_folders(checkout.root if checkout else folder)
+    return memory_folders(checkout.main_root if checkout else folder)
 
 
 def _places_of(project: Project) -> list[_Place]:

@@ -59,6 +59,9 @@ class Content:
 
 
 CONTENT_FIELDS = tuple(each.name for each in fields(Content))
+CONTENT_DEFAULTS = {**vars(Content(kind="turn", text="")), "kind": None}  # a kind is never left unsaid
+CUE_FIELDS = ("when", "paths", "commands", "forbids")
+LIST_FIELDS = ("tags", *CUE_FIELDS)  # lists whose items stand each for itself, unlike a chain's steps
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,13 +14,12 @@ from typing import Any, NamedTuple
 
 from toldonce.errors import BadInput, TooLarge
 from toldonce.model import limits
-from toldonce.model.entry import CONTENT_FIELDS, Content, Version
+from toldonce.model.entry import CONTENT_FIELDS, LIST_FIELDS, Content, Version
 from toldonce.model.graph import Stamps, id_within
 
 MOST_TIPS = 100
-_LISTS = ("tags", "when", "paths", "commands", "forbids")
 _TOGETHER = (("remind_from", "remind_days"), ("steps", "step_ids"), ("commit", "branch"), ("progress", "taken_by"))
-_ALONE = [(name,) for name in CONTENT_FIELDS if name not in (*_LISTS, "details", *sum(_TOGETHER, ()))]
+_ALONE = [(name,) for name in CONTENT_FIELDS if name not in (*LIST_FIELDS, "details", *sum(_TOGETHER, ()))]
 _FIELDS_OF = {group[0]: group for group in (*_ALONE, *_TOGETHER)}
 # When both sides change any other cell, the later side wins and the earlier stays in the history.
 _WORTH_SETTLING = {
@@ -165,18 +164,18 @@ def _overrides(one: _Tip, other: _Tip, cell: str) -> bool:
 
 def _cells(content: Content) -> dict[str, list[Any]]:
     cells = {cell: [getattr(content, name) for name in fields] for cell, fields in _FIELDS_OF.items()}
-    cells.update((f"{name}:{item}", [item]) for name in _LISTS for item in getattr(content, name))
+    cells.update((f"{name}:{item}", [item]) for name in LIST_FIELDS for item in getattr(content, name))
     cells.update((f"details:{key}", [value]) for key, value in content.details.items())
     return cells
 
 
 def _content(cells: dict[str, list[Any]]) -> Content:
-    fields: dict[str, Any] = {"details": {}, **{name: [] for name in _LISTS}}
+    fields: dict[str, Any] = {"details": {}, **{name: [] for name in LIST_FIELDS}}
     for cell, value in cells.items():
         name, _, key = cell.partition(":")
         if name == "details":
             fields[name][key] = value[0]
-        elif name in _LISTS:
+        elif name in LIST_FIELDS:
             fields[name] = (fields[name] + value)[: limits.LIST_ITEMS]
         else:
             fields.update(zip(_FIELDS_OF[name], value, strict=True))

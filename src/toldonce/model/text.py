@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from toldonce.model import limits
 
@@ -44,3 +45,12 @@ def comma_separated(text: str) -> list[str]:
 
 def counted(number: int, singular: str, plural: str | None = None) -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Such as `a, b and 3 more`."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def name_or_count(names: Sequence[str], singular: str) -> str:
+    return names[0] if len(names) == 1 else counted(len(names), singular)

@@ -1,4 +1,4 @@
-"""Addresses of model servers."""
+"""Addresses of servers: a model's, a team's and our own."""
 
 from ipaddress import ip_address
 from urllib.parse import urlsplit

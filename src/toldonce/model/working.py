@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from toldonce.model.text import first_few
+
 _MOST_FILES = 60
 _MOST_SYMBOLS = 40
 _GOAL_WORDS = 3  # a shorter prompt ("ok", "go on") states no goal
@@ -39,12 +41,11 @@ class WorkingState:
     def summary(self) -> list[str]:
         """The goal, then a sentence for each thing that is known."""
         changed = [f"{path} (+{added} -{removed})" for path, (added, removed) in self.files.items()]
-        more = f" and {len(changed) - 6} more" if len(changed) > 6 else ""
         sentences = [
             f'the user asked "{self.goal}"' + (f', then "{self.latest}"' if self.latest else "")
             if self.goal
             else "work with no stated goal",
-            changed and f"Changed: {', '.join(changed[:6])}{more}.",
+            changed and f"Changed: {first_few(changed, 6)}.",
             self.failing and f"Still failing: {', '.join(f'`{command}`' for command in self.failing[-3:])}.",
             self.question and f'Left open: "{self.question}"',
         ]

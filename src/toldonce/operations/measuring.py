@@ -11,8 +11,8 @@ from toldonce.learn.noted import learn_noted
 from toldonce.learn.rendering import refresh
 from toldonce.learn.replay import Compared, replay
 from toldonce.learn.trial import switch
+from toldonce.operations.all_projects import AllProjects, projects_meant
 from toldonce.operations.declare import Caller, operation
-from toldonce.operations.sleeping import All, projects_meant
 
 MOST_SIMILAR = 50
 
@@ -34,7 +34,7 @@ class TrialState:
 
 
 @operation()
-def measure(caller: Caller, all: All = False) -> Measured:
+def measure(caller: Caller, all: AllProjects = False) -> Measured:
     """Repeated corrections and failures, predictions, what agents did after nudges, and what it cost in context."""
     learn_noted(caller.runtime)
     projects = projects_meant(caller, all)
@@ -51,7 +51,7 @@ def trial(caller: Caller, state: Annotated[Literal["on", "off"] | None, "none: s
 
 
 @operation()
-def compare(caller: Caller, k: Annotated[int, "how many similar messages"] = 3, all: All = False) -> Compared:
+def compare(caller: Caller, k: Annotated[int, "how many similar messages"] = 3, all: AllProjects = False) -> Compared:
     """Replay your history: toldonce's lessons against the k most similar earlier messages on every turn."""
     if not 1 <= k <= MOST_SIMILAR:
         raise BadInput(f"k cannot be {k}. Give a number from 1 to {MOST_SIMILAR}.")

@@ -8,9 +8,8 @@ from toldonce.learn.rendering import refresh
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
 from toldonce.model.text import counted
+from toldonce.operations.all_projects import AllProjects
 from toldonce.operations.declare import Caller, Said, operation
-
-Everywhere = Annotated[bool, "every project, not only this one"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +71,7 @@ def merge_projects(caller: Caller, name: Annotated[str, "the project that ends"]
 
 
 @operation(reach="http")
-def pause(caller: Caller, all: Everywhere = False) -> Said:
+def pause(caller: Caller, all: AllProjects = False) -> Said:
     """Record and deliver nothing until `resume`. What is said meanwhile is never ingested."""
     project = None if all else caller.own_project()
     caller.store.projects.set_paused(project.id if project else GLOBAL, True)
@@ -83,7 +82,7 @@ def pause(caller: Caller, all: Everywhere = False) -> Said:
 
 
 @operation(reach="http")
-def resume(caller: Caller, all: Everywhere = False) -> Said:
+def resume(caller: Caller, all: AllProjects = False) -> Said:
     """End this project's pause, and the pause of all."""
     projects = caller.store.projects
     ending = [projects.get(GLOBAL), *(projects.all() if all else filter(None, [caller.project]))]

@@ -7,7 +7,7 @@ from toldonce.deliver import wording
 from toldonce.deliver.briefing import brief, start_reminders
 from toldonce.errors import BadInput, NotFound
 from toldonce.model import times
-from toldonce.model.entry import Entry, Kind, Progress, Status, Version
+from toldonce.model.entry import CUE_FIELDS, Entry, Kind, Progress, Status, Version
 from toldonce.model.link import Link, LinkType
 from toldonce.model.text import clip, counted
 from toldonce.operations.declare import Caller, Said, operation
@@ -24,7 +24,7 @@ _READ_BACKWARDS = {
     "contradicts": "contradicted by",
 }
 _SOURCE_KEYS = ("file", "conversation", "turn")
-_SHOWN_FIELDS = ("why", "how", "evidence", "answer", "when", "paths", "commands", "forbids", "tags", "remind_from")
+_SHOWN_FIELDS = ("why", "how", "evidence", "answer", *CUE_FIELDS, "tags", "remind_from")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import toldonce.operations
 from toldonce.errors import BadInput, NotFound, Unavailable
 from toldonce.model.text import clip
 from toldonce.operations.declare import DECLARED, Caller, Operation, Reach, Result
+from toldonce.store.database import DAMAGE
 
 PUBLIC: tuple[Reach, ...] = ("tool", "http", "local")
 REMOTE: tuple[Reach, ...] = ("tool", "http")
@@ -51,14 +52,7 @@ def run(caller: Caller, operation: Operation, arguments: Mapping[str, Any]) -> R
     """Run with arguments that already have the right types."""
     try:
         return operation.function(caller, **arguments)
-    except (
-        apsw.FullError,
-        apsw.IOError,
-        apsw.ReadOnlyError,
-        apsw.BusyError,
-        apsw.CorruptError,
-        apsw.NotADBError,
-    ) as error:
+    except (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.BusyError, *DAMAGE) as error:
         raise Unavailable(f"The store in {caller.runtime.home.root} failed: {error}. Run `toldonce doctor`.") from error
 
 

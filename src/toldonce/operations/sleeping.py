@@ -12,10 +12,10 @@ from toldonce.learn.morning import Morning, keep_notes, morning_report
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Entry
 from toldonce.model.project import Project
-from toldonce.model.text import counted
+from toldonce.model.text import counted, name_or_count
+from toldonce.operations.all_projects import AllProjects, projects_meant
 from toldonce.operations.declare import Caller, Said, operation
 
-All = Annotated[bool, "every project, not only this one"]
 Outcome = TypeVar("Outcome")
 
 _WAIT_FOR_ANOTHER_SLEEP = 600
@@ -32,7 +32,7 @@ class Slept:
     def render(self) -> str:
         if self.quiet:
             return "\n".join(self.problems)
-        where = self.projects[0] if len(self.projects) == 1 else counted(len(self.projects), "project")
+        where = name_or_count(self.projects, "project")
         head = f"Slept on {where}" + (f": {counted(self.lessons, 'new lesson')}." if self.lessons else ".")
         return "\n".join([head, *self.notes, *self.problems, "For the report: toldonce morning"])
 
@@ -46,18 +46,10 @@ class Vetoed:
         return "\n".join([f"Ended [{self.entry.name}] for good. What it grew from stays searchable.", *self.problems])
 
 
-def projects_meant(caller: Caller, every: bool) -> list[Project]:
-    """The caller's project, or every one where it has none."""
-    vars(caller).pop("project", None)  # learning may have made it
-    if every or not caller.project or caller.project.id == GLOBAL:
-        return caller.store.projects.all()
-    return [caller.project]
-
-
 @operation()
 def sleep(
     caller: Caller,
-    all: All = False,
+    all: AllProjects = False,
     quiet: Annotated[bool, "print only problems"] = False,
     llm: Annotated[bool, "use the optional model, if one is set"] = True,
     rewrite: Annotated[bool, "have the model reword old lessons too; their history is kept"] = False,
@@ -79,7 +71,7 @@ def sleep(
 
 
 @operation()
-def morning(caller: Caller, all: All = False) -> Morning:
+def morning(caller: Caller, all: AllProjects = False) -> Morning:
     """What was learned since the last report, and how often agents waited for you."""
     noted.learn_noted(caller.runtime)
     return morning_report(caller.store, projects_meant(caller, all))

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from toldonce.errors import Conflict, Unavailable
 from toldonce.model import times
-from toldonce.model.text import counted
+from toldonce.model.text import counted, first_few
 from toldonce.runtime import Runtime
 from toldonce.store.store import Store
 
@@ -84,8 +84,7 @@ class Synced:
 
 
 def listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
+    return first_few(names, _NAMES_SHOWN)
 
 
 class Feeds:

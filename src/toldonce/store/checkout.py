@@ -23,6 +23,11 @@ class Checkout:
         return os.path.realpath(os.path.join(self.git_dir, shared)) if shared else self.git_dir
 
     @property
+    def main_root(self) -> str:
+        """That of the main worktree. A submodule, or a worktree of a bare repository, has only its own."""
+        return os.path.dirname(self.common_dir) if os.path.basename(self.common_dir) == ".git" else self.root
+
+    @property
     def is_submodule(self) -> bool:
         return f"{os.sep}.git{os.sep}modules{os.sep}" in self.git_dir
 

@@ -24,7 +24,7 @@ from toldonce.store import cipher, gate, mishaps
 
 _SCHEMAS = Path(__file__).with_name("schema")
 _OPEN = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
-_DAMAGE = (apsw.CorruptError, apsw.NotADBError)
+DAMAGE = (apsw.CorruptError, apsw.NotADBError)
 _UNWRITABLE = (apsw.CantOpenError, apsw.ReadOnlyError, apsw.FullError, apsw.IOError, OSError)
 _SECONDS_A_FILE_STANDS = 0.01  # for reading; a transaction always looks
 _SECONDS_A_STOPGAP_STANDS = 1
@@ -73,7 +73,7 @@ def copy(source: apsw.Connection, target: Path, key: str | None) -> None:
 def faults_in(connection: apsw.Connection) -> list[str]:
     try:
         return [fault for (fault,) in connection.execute("PRAGMA integrity_check(5)") if fault != "ok"]
-    except _DAMAGE as error:
+    except DAMAGE as error:
         return [str(error)]
 
 
@@ -126,7 +126,7 @@ class Database:
         connection = self.connection
         try:
             return connection.execute(sql, parameters).fetchall()
-        except _DAMAGE:
+        except DAMAGE:
             if not self._disposable:
                 raise
             self._start_anew(self._opened[threading.get_ident()].inodes.file)
@@ -173,7 +173,7 @@ class Database:
         try:
             with closing(self._open()) as connection:
                 return faults_in(connection)
-        except _DAMAGE as error:
+        except DAMAGE as error:
             return [str(error)]
 
     def discard(self) -> None:
@@ -203,7 +203,7 @@ class Database:
             self._drop_outdated()
             connection, unwritable = self._open_somehow()
         except (apsw.Error, OSError) as error:
-            kind = Damaged if isinstance(error, _DAMAGE) else Unavailable
+            kind = Damaged if isinstance(error, DAMAGE) else Unavailable
             raise kind(f"{self.path} cannot be opened: {error}. Run `toldonce doctor`.") from error
         stands = _SECONDS_A_STOPGAP_STANDS if unwritable else _SECONDS_A_FILE_STANDS
         opened = _Opened(connection, mishaps.Inodes.at(self.path), time.monotonic() + stands, unwritable)
@@ -236,7 +236,7 @@ class Database:
         try:
             try:
                 connection = self._open()
-            except _DAMAGE:
+            except DAMAGE:
                 if not self._disposable:
                     raise
                 self._start_anew(file)

@@ -4,13 +4,11 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-import apsw
-
 from toldonce.errors import BadInput, Unavailable
 from toldonce.home import Home
 from toldonce.store import gate
 from toldonce.store.cipher import Encryption, KeySource, encryption_of, key_from
-from toldonce.store.database import connect, copy
+from toldonce.store.database import DAMAGE, connect, copy
 
 
 def switch(home: Home, source: KeySource | None, progress: Callable[[str, int, int], None]) -> list[Path]:
@@ -43,7 +41,7 @@ def _convert(file: Path, old_key: str | None, target: Path, new_key: str | None)
     try:
         with closing(connect(file, old_key)) as source:
             copy(source, target, new_key)
-    except (apsw.CorruptError, apsw.NotADBError) as error:
+    except DAMAGE as error:
         raise Unavailable(
             f"{file} cannot be read ({error}), so nothing was changed. "
             "Run `toldonce doctor --repair` or, if it is a backup, move it out of the folder."

@@ -49,7 +49,8 @@ class Projects:
         root = encodable(checkout.root if checkout else (known and known.root) or os.path.realpath(folder))
         if not (known and known.root == root and aliases <= set(self.aliases(known.id))):
             with self._db.transaction():
-                project = self._own(folder, checkout) or self.create(_default_name(root, checkout))
+                name = os.path.basename(checkout.main_root if checkout else root)
+                project = self._own(folder, checkout) or self.create(name)
                 self._db.run("UPDATE projects SET root = ? WHERE id = ?", root, project.id)
                 for alias in aliases:
                     self.add_alias(project.id, alias)
@@ -134,8 +135,3 @@ class Projects:
         if checkout.commit and not (known and self.aliases(known.id, "root:")):
             aliases.update(f"root:{commit}" for commit in checkout.root_commits())
         return set(map(encodable, aliases))
-
-
-def _default_name(root: str, checkout: Checkout | None) -> str:
-    in_main_folder = checkout and os.path.basename(checkout.common_dir) == ".git"
-    return os.path.basename(os.path.dirname(checkout.common_dir) if checkout and in_main_folder else root)

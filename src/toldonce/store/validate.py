@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from toldonce.errors import BadInput, TooLarge
 from toldonce.model import limits, times
-from toldonce.model.entry import Content, Kind, Progress, Scope, Status, Verdict
+from toldonce.model.entry import LIST_FIELDS, Content, Kind, Progress, Scope, Status, Verdict
 from toldonce.model.text import slug
 from toldonce.store.redact import redact, redact_value
 
@@ -19,7 +19,7 @@ _CHOICES = {
     "progress": (*get_args(Progress), None),
 }
 _NOTES = ("why", "how", "evidence", "answer", "taken_by", "commit", "branch")
-_LISTS = ("tags", "when", "paths", "commands", "forbids", "steps", "step_ids")
+_LISTS = (*LIST_FIELDS, "steps", "step_ids")
 _FILLER = frozenset("a an the is are was be to of in on for and or we i you it that this with as at by our".split())  # noqa: SIM905
 _NEGATIONS = frozenset({"no", "not", "never", "dont", "avoid"})
 _MOST_BRACE_CHOICES = 256

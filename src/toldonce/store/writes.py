@@ -8,7 +8,7 @@ from typing import Any
 
 from toldonce.errors import BadInput, Conflict
 from toldonce.model import limits, times
-from toldonce.model.entry import GLOBAL, Actor, Content, Entry, Layer, Version
+from toldonce.model.entry import CONTENT_DEFAULTS, GLOBAL, Actor, Content, Entry, Layer, Version
 from toldonce.model.shell import parse_cue
 from toldonce.settings import Settings
 from toldonce.store.database import Database, new_id
@@ -17,7 +17,6 @@ from toldonce.store.flags import Flags
 from toldonce.store.redact import redact
 from toldonce.store.validate import checked, checked_note
 
-_DEFAULTS = vars(Content(kind="turn", text=""))
 _REPEATED = attrgetter("name", "kind", "status", "progress", "due", "remind_from")
 _INSERT_VERSION = "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING"
 
@@ -220,9 +219,9 @@ class Writer:
 
 
 def _version_row(version: Version) -> tuple[Any, ...]:
-    content = {field: value for field, value in vars(version.content).items() if value != _DEFAULTS[field]}
+    content = {field: value for field, value in vars(version.content).items() if value != CONTENT_DEFAULTS[field]}
     return (
         *(version.id, version.entry, version.version, json.dumps(version.parents), version.author),
         *(version.origin, version.recorded, version.note),
-        json.dumps(content | {"kind": version.content.kind}, ensure_ascii=False, separators=(",", ":")),
+        json.dumps(content, ensure_ascii=False, separators=(",", ":")),
     )

@@ -6,7 +6,7 @@ from contextlib import suppress
 from toldonce.errors import Unavailable
 from toldonce.learn.language_model import configured_model
 from toldonce.model.project import Project
-from toldonce.model.text import counted
+from toldonce.model.text import counted, first_few
 from toldonce.runtime import Runtime
 from toldonce.upkeep.grounding.check import ground
 from toldonce.upkeep.layers import move_layers
@@ -37,8 +37,7 @@ def _ground(runtime: Runtime, project: Project) -> Iterator[str]:
         ("Followed a renamed file", grounded.carried),
     ):
         if names:
-            more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-            yield f"{heading}: {', '.join(names[:_NAMES_SHOWN])}{more}."
+            yield f"{heading}: {first_few(names, _NAMES_SHOWN)}."
 
 
 def _review(runtime: Runtime, project: Project, use_model: bool) -> Iterator[str]:

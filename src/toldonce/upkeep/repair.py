@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-import apsw
-
 from toldonce.model.text import counted
 from toldonce.runtime import Runtime
 from toldonce.search.turns_index import TurnIndex
-from toldonce.store.database import Damaged
+from toldonce.store.database import DAMAGE, Damaged
 from toldonce.store.store import Store
 from toldonce.upkeep.layers import move_layers
 
@@ -36,7 +34,7 @@ def repair(runtime: Runtime, progress: Callable[[str, int, int], None] | None = 
 def _require_sound(store: Store) -> None:
     if not store.db.faults():
         return
-    with suppress(apsw.CorruptError, apsw.NotADBError, Damaged):
+    with suppress(*DAMAGE, Damaged):
         store.db.run("REINDEX")
         store.db.run("INSERT INTO turn_words (turn_words) VALUES ('delete-all')")
     if faults := store.db.faults():
