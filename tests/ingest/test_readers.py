@@ -26,7 +26,7 @@ from toldonce.model.conversation import Conversation, Interruption, Turn
 
 
 def test_claude_code_counts_only_what_the_human_typed(user_home):
-    session = Claude("/work/shop").user("Fix the totals.")
+    session = Claude("/srv/shop").user("Fix the totals.")
     session.user("Stop hook feedback:\nAlways save.", isMeta=True).user("We did much.", isCompactSummary=True)
     session.user("Never edit files.", isSidechain=True).user("A plan", planContent="A plan")
     session.user("A job ended.", origin={"kind": "task-notification"})
@@ -38,13 +38,13 @@ def test_claude_code_counts_only_what_the_human_typed(user_home):
     session.add("attachment", attachment={"type": "hook_additional_context", "content": ["Prices are in cents."]})
     session.add("last-prompt", lastPrompt="Round them down.")
     items = read(session.save(user_home))
-    assert (items[0].id, items[0].client, items[0].folder) == ("s1", "claude-code", "/work/shop")
+    assert (items[0].id, items[0].client, items[0].folder) == ("s1", "claude-code", "/srv/shop")
     assert words(items) == ["Fix the totals.", "/fix the login page without mocks", "Round them down."]
     assert [item.index for item in items if isinstance(item, Turn)] == [0, 1, 2]
 
 
 def test_claude_code_tells_failures_from_holds_and_refusals(user_home):
-    session = Claude("/work/shop").runs("make", "Exit code 2\nno rule").runs("make all")
+    session = Claude("/srv/shop").runs("make", "Exit code 2\nno rule").runs("make all")
     session.runs("pip install x", "PreToolUse:Bash hook error: held", toolDenialKind="permission-rule")
     session.runs("rm x", "Hook PreToolUse:Bash denied this tool").runs("npm i", "[toldonce] Held once.")
     session.runs("git push", REFUSAL, toolDenialKind="user-rejected", userFeedback="not to main")
@@ -65,7 +65,7 @@ def test_claude_code_tells_failures_from_holds_and_refusals(user_home):
     ("removal", "attached"), [({}, False), ({}, True), ({"reason": "absorbed_mid_turn"}, True)], ids=str
 )
 def test_a_message_typed_mid_turn_counts_once_in_each_version(user_home, removal, attached):
-    session = Claude("/work/shop").user("Start.").add("queue-operation", operation="enqueue", content="be brief")
+    session = Claude("/srv/shop").user("Start.").add("queue-operation", operation="enqueue", content="be brief")
     session.add("queue-operation", operation="remove", **removal)
     if attached:
         session.add("attachment", attachment={"type": "queued_command", "prompt": "be brief"})
@@ -74,7 +74,7 @@ def test_a_message_typed_mid_turn_counts_once_in_each_version(user_home, removal
 
 
 def test_unknown_damaged_and_half_written_lines_are_passed_over(user_home):
-    session = Claude("/work/shop").user("First.").add("novelty").add("user", message=7).user("Cut emoji \ud83d")
+    session = Claude("/srv/shop").user("First.").add("novelty").add("user", message=7).user("Cut emoji \ud83d")
     path = session.save(user_home)
     damaged = b"[1]\n\xff\xfe\n" + b"[" * 100_000 + b'\n{"type":"user","message":{"content":"Half'
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n\r\n") + damaged)
@@ -94,7 +94,7 @@ def test_codex_with_items(tmp_path):
         ]
 
     records = [
-        codex_meta("/work/shop"),
+        codex_meta("/srv/shop"),
         codex_event("task_started"),
         codex_response("message", role="user", content=[{"text": "# AGENTS.md instructions"}]),
         codex_response("message", role="user", content=[{"text": "Build it."}]),
@@ -119,7 +119,7 @@ def test_codex_with_items(tmp_path):
 
 def test_codex_before_items(tmp_path):
     records = [
-        codex_meta("/work/shop"),
+        codex_meta("/srv/shop"),
         codex_event("user_message", message="# Files mentioned by the user:\n\n## My request for Codex:\nAdd it."),
         codex_response("function_call", call_id="a", name="exec_command", arguments='{"cmd": "make"}'),
         codex_event("exec_command_end", call_id="a", command=["zsh", "-lc", "make"], exit_code=1),
@@ -139,7 +139,7 @@ def test_gemini_cli_counts_rewritten_and_replayed_messages_once(tmp_path):
         return gemini_message(2, "gemini", "Building.", toolCalls=[call | {"result": result}])
 
     records = [
-        gemini_header(projectHash=hashlib.sha256(b"/work/shop").hexdigest()),
+        gemini_header(projectHash=hashlib.sha256(b"/srv/shop").hexdigest()),
         gemini_message(0, "user", "<session_context>Linux</session_context>"),
         gemini_message(1, "user", "<hook_context>Cents.</hook_context>\n\nBuild it."),
         ran("make", "scheduled"),
@@ -153,9 +153,9 @@ def test_gemini_cli_counts_rewritten_and_replayed_messages_once(tmp_path):
         {"$patch": {"removeIds": ["1"]}},
         gemini_message(7, "user", "Go on."),
     ]
-    write_lines(tmp_path / "projects.json", [{"projects": {"/work/shop": "shop"}}])
+    write_lines(tmp_path / "projects.json", [{"projects": {"/srv/shop": "shop"}}])
     items = read(write_lines(tmp_path / "tmp/shop/chats/session-1.jsonl", records))
-    assert items[0].folder == "/work/shop"
+    assert items[0].folder == "/srv/shop"
     assert (words(items), words(items, "agent")) == (["Build it.", "Go on."], ["Building."])
     assert calls(items) == [("failed", "make"), ("held", "pip install x")]
 
@@ -178,13 +178,13 @@ def test_opencode_reads_its_database_and_its_export_alike(tmp_path):
         ({"role": "assistant", "summary": True}, [{"type": "text", "text": "So far."}]),
     ]
     exported = [{"info": info | {"time": time}, "parts": parts} for info, parts in messages]
-    info = {"id": "ses_1", "directory": "/work/shop", "time": time}
+    info = {"id": "ses_1", "directory": "/srv/shop", "time": time}
     write_lines(tmp_path / "export.json", [{"info": info, "messages": exported}])
     db = apsw.Connection(str(tmp_path / "opencode.db"))
     db.execute(
         """CREATE TABLE session (id, directory, time_created, parent_id); CREATE TABLE part (id, message_id, data);
            CREATE TABLE message (id, session_id, time_created, data);
-           INSERT INTO session VALUES ('ses_1', '/work/shop', 1770000000000, NULL), ('ses_2', '/', 0, 'ses_1')"""
+           INSERT INTO session VALUES ('ses_1', '/srv/shop', 1770000000000, NULL), ('ses_2', '/', 0, 'ses_1')"""
     )
     for number, message in enumerate(exported):
         db.execute("INSERT INTO message VALUES (?1, 'ses_1', ?1, ?2)", (number, json.dumps(message["info"])))

@@ -16,7 +16,7 @@ def upstream():
 
 @pytest.fixture
 def start(runtime, project, monkeypatch):
-    """Starts a proxy in front of the candidates. It starts no daemon, and waits out a busy machine."""
+    """Starts a proxy in front of the candidates. It starts no daemon, and waits for memory that is slow."""
     monkeypatch.setattr(memory_desk.control, "spawn", lambda home: None)
     monkeypatch.setattr(memory_desk, "PATIENCE_SECONDS", 25)
     started = []
