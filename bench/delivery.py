@@ -6,7 +6,6 @@ DATA holds `rules.jsonl` and `tasks.jsonl`; docs/benchmarks/delivery.md describe
 """
 
 import argparse
-import json
 import re
 import tempfile
 import uuid
@@ -16,15 +15,12 @@ from statistics import mean
 from typing import Any
 
 from bench.corpus import Corpus
+from bench.json_lines import read_lines
 from bench.stage import BIN, Stage
 from toldonce import Memory
 from toldonce.exchange.cues import infer_cues
 
 Record = dict[str, Any]
-
-
-def read(path: Path) -> list[Record]:
-    return [json.loads(line) for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
 
 
 def as_entry(rule: Record, cues: str) -> Record:
@@ -107,7 +103,7 @@ def main() -> None:
     parser.add_argument("--apart", action="store_true", help="none of the unrelated entries is of the kind rule")
     parser.add_argument("--misses", action="store_true", help="list the tasks that went wrong")
     options = parser.parse_args()
-    rules, tasks = read(options.data / "rules.jsonl"), read(options.data / "tasks.jsonl")
+    rules, tasks = read_lines(options.data / "rules.jsonl"), read_lines(options.data / "tasks.jsonl")
     with tempfile.TemporaryDirectory() as folder:
         stage = Stage(Path(folder))
         try:

@@ -21,7 +21,7 @@ import httpx2
 from bench.corpus import Corpus
 from bench.speed import built
 from bench.stage import BIN, Stage
-from tests.proxy.scripted import Scripted
+from tests.scripted import Scripted
 
 TURNS = 4
 LONG_HISTORY = 200

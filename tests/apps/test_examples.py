@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.proxy.running import ABOUT_UV, teach
-from tests.proxy.scripted import Call, Scripted
+from tests.scripted import Call, Scripted
 from tests.support import UV_RULE
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.proxy.scripted import Call, Scripted
+from tests.scripted import Call, Scripted
 from tests.support import files_holding
 from toldonce.errors import BadInput, Unavailable
 from toldonce.experiments import commands, subject

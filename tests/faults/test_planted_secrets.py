@@ -13,7 +13,7 @@ from starlette.testclient import TestClient
 from tests.faults.samples import hook_payloads, transcripts
 from tests.ingest.transcripts import chat, write_lines
 from tests.proxy.running import Running, user
-from tests.proxy.scripted import Scripted
+from tests.scripted import Scripted
 from tests.secrets import ALL_IN_ONE_TEXT, PLANTED, leaked_into
 from tests.support import git
 from tests.upkeep.repositories import commit

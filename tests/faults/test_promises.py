@@ -15,7 +15,7 @@ from tests.clients.machine import bare_path, install_clients
 from tests.faults.samples import hook_payloads
 from tests.learning.history import CLAIM, CORRECTION, REQUEST
 from tests.proxy.running import Running, user
-from tests.proxy.scripted import Scripted
+from tests.scripted import Scripted
 from tests.support import UV_RULE, Agent, files_holding, git, names_in
 from toldonce import faults
 from toldonce.home import Home

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from tests.learning.history import CORRECTION, correct, entries
-from tests.proxy.scripted import Scripted
+from tests.scripted import Scripted
 from tests.support import Agent
 
 GIST = "The user wanted packages installed with uv."

@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from tests.proxy.running import Running, teach
-from tests.proxy.scripted import Scripted
+from tests.scripted import Scripted
 from toldonce.proxy import memory_desk
 from toldonce.store.turns import Turns
 

@@ -10,7 +10,7 @@ import httpx2
 import pytest
 
 from tests.proxy.running import ABOUT_UV, user
-from tests.proxy.scripted import Scripted
+from tests.scripted import Scripted
 from toldonce.proxy import memory_desk, relay
 
 CHAT = "/v1/chat/completions"

@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from tests.proxy.running import ABOUT_COMMITS, ABOUT_UV, user
-from tests.proxy.scripted import Call
+from tests.scripted import Call
 from tests.support import files_holding, names_in
 
 KEY = "the-users-own-key-4711"

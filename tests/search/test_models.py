@@ -4,7 +4,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from tests.proxy.scripted import Scripted
+from tests.scripted import Scripted
 from tests.search.helpers import configure, crates, found, note, write_many
 from toldonce.errors import Unavailable
 from toldonce.search.models import fetch_model, find_model

@@ -80,7 +80,8 @@ class LanguageModel:
                 "POST",
                 url,
                 json={"model": self.name, "messages": messages},
-                headers={"Authorization": f"Bearer {key}"} if key else {},
+                # The URL may be our own proxy, which must not learn from these prompts.
+                headers={"X-Toldonce": "off"} | ({"Authorization": f"Bearer {key}"} if key else {}),
                 timeout=self._settings.timeout,
                 trust_env=not is_loopback(address.hostname or ""),
             ) as response:

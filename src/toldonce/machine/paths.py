@@ -25,6 +25,7 @@ _OURS = (
     "inbox.jsonl",
     "inbox-*.reading",
     "token",
+    "*.pyw",
     "backups",
     "experiments",
     "drop",

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toldonce.errors import Unavailable
+from toldonce.model.urls import is_loopback
 from toldonce.search.models import DEFAULT_MODEL, ModelFiles, SearchSettings
 from toldonce.store.redact import redact
 
@@ -157,7 +158,7 @@ class EndpointEmbedder(Embedder):
         url = chosen.endpoint or ""
         self._url = url.rstrip("/").removesuffix("/embeddings") + "/embeddings"
         self._model = chosen.model
-        is_local = httpx2.URL(url).host in ("localhost", "127.0.0.1", "::1")
+        is_local = is_loopback(httpx2.URL(url).host)
         self._client = httpx2.Client(headers={"Authorization": f"Bearer {key}"} if key else {}, trust_env=not is_local)
         self._resting_until, self._fault = 0.0, ""
 

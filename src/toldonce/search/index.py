@@ -22,6 +22,7 @@ from toldonce.search.lookup import Lookup, Shelf
 from toldonce.search.models import Progress, find_model, search_settings
 from toldonce.search.relevance import Scored
 from toldonce.settings import Settings
+from toldonce.store.database import DAMAGE
 from toldonce.store.store import Store
 
 if TYPE_CHECKING:
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 __all__ = ["Index", "IndexState", "Scored"]
 
 Answer = TypeVar("Answer")
-_DAMAGE = (apsw.CorruptError, apsw.NotADBError)
 _SECONDS_BETWEEN_JOBS = 5
 
 
@@ -263,8 +263,8 @@ class Index:
         catalogue = self._catalogue
         try:
             return use(catalogue)
-        except (*_DAMAGE, Unavailable) as error:
-            if not isinstance(error.__cause__ or error, _DAMAGE):
+        except (*DAMAGE, Unavailable) as error:
+            if not isinstance(error.__cause__ or error, DAMAGE):
                 raise
             self._store.flags.sequence()  # raises if it is the store that cannot be read
             log_fault(self._home, "reading the search index, which is now rebuilt")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from toldonce.errors import BadInput, Conflict, NotFound
-from toldonce.model.entry import GLOBAL, WRITTEN_KINDS, Content
+from toldonce.model.entry import CUE_FIELDS, GLOBAL, WRITTEN_KINDS, Content
 from toldonce.model.text import printable
 from toldonce.operations import registry, sharing, writing
 from toldonce.operations.declare import Caller, Result
@@ -12,7 +12,7 @@ from toldonce.operations.sleeping import veto
 from toldonce.operations.write_results import Changed, Replaced
 from toldonce.web.asking import Asked, Done, Page
 
-_LISTS = ("when", "paths", "commands", "forbids", "tags")
+_LISTS = (*CUE_FIELDS, "tags")
 _FIELDS = ("kind", "text", "why", "how", "evidence", "due", "weight", *_LISTS)
 
 
