@@ -1,6 +1,6 @@
 """How long hooks and commands take as whole processes, beside `python -c pass` and the peer kedger.
 
-    python -m bench.speed WORK [--sizes 1000 10000 100000] [--no-peer] [--calls 100000]
+    python -m bench.speed WORK [--sizes 100 1000 10000 100000] [--no-peer] [--calls 100000]
 
 Stores are built once under WORK and reused. Subjects take turns within each round, so that drift hits all alike.
 Linux only, as it reads the daemon's memory and CPU time from /proc.
@@ -25,6 +25,7 @@ from toldonce.wire.client import request
 BARE = [sys.executable, "-c", "pass"]
 HOOK = [BIN / "toldonce-hook", "claude-code"]
 PEER = "kedger==0.2.6"
+PEER_SECONDS = 15
 PEER_SEED = """
 import json, sys
 from kedger.cli.main import _open_store, _require_principal
@@ -150,6 +151,17 @@ def measure_commands(stage: Stage, corpus: Corpus, condition: str) -> None:
         report(f"toldonce {name}, {condition}", f"{seconds:.3f} s")
 
 
+def measure_peer(work: Path, size: int, corpus: Corpus, ours: float) -> None:
+    peer = built_peer(work, size)
+    command = [work / "kedger/bin/kedger", "hook", "--source", "claude_code"]
+    prompts = (peer.payload("UserPromptSubmit", prompt=corpus.prompt()) for _ in range(5))
+    try:
+        seconds = statistics.median(peer.seconds(command, each, timeout=PEER_SECONDS) for each in prompts)
+        report("kedger's prompt hook", f"{seconds * 1000:.0f} ms = {seconds / ours:.0f} x ours")
+    except subprocess.TimeoutExpired:
+        report("kedger's prompt hook", f"no answer in {PEER_SECONDS} s")
+
+
 def measure_under_load(stage: Stage, corpus: Corpus, idle: float) -> None:
     messages = [{"role": role, "content": corpus.prompt()} for _ in range(20) for role in ("user", "assistant")]
     chats = ({"id": str(uuid.uuid4()), "messages": messages} for _ in range(300))
@@ -199,11 +211,7 @@ def measure(work: Path, size: int, options: argparse.Namespace) -> None:
                 f"{seconds * 1000:.1f} ms = {seconds / medians['bare']:.2f} x",
             )
         if options.peer:
-            peer, command = built_peer(work, size), [work / "kedger/bin/kedger", "hook", "--source", "claude_code"]
-            seconds = median_of(
-                5, lambda: peer.seconds(command, peer.payload("UserPromptSubmit", prompt=corpus.prompt()))
-            )
-            report("kedger's prompt hook", f"{seconds * 1000:.0f} ms = {seconds / medians['prompt']:.0f} x ours")
+            measure_peer(work, size, corpus, medians["prompt"])
         measure_commands(stage, corpus, "daemon up")
         if not options.brief:
             measure_daemon(stage, corpus, options.calls if size == max(options.sizes) else 0)
@@ -215,7 +223,7 @@ def measure(work: Path, size: int, options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[1_000, 10_000, 100_000])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[100, 1_000, 10_000, 100_000])
     parser.add_argument("--rounds", type=int, default=100)
     parser.add_argument("--calls", type=int, default=100_000, help="hook calls over which to watch the daemon's memory")
     parser.add_argument("--no-peer", dest="peer", action="store_false")

@@ -25,9 +25,14 @@ class Stage:
             self.project.mkdir(parents=True)
             self.run(["git", "init", "-q"])
 
-    def run(self, command: Sequence[object], stdin: str = "") -> str:
+    def run(self, command: Sequence[object], stdin: str = "", timeout: float | None = None) -> str:
         done = subprocess.run(
-            list(map(str, command)), input=stdin.encode(), capture_output=True, cwd=self.project, env=self.environment
+            list(map(str, command)),
+            input=stdin.encode(),
+            capture_output=True,
+            cwd=self.project,
+            env=self.environment,
+            timeout=timeout,
         )
         if done.returncode:
             raise RuntimeError(f"{command} failed: {done.stderr.decode()[-2000:]}")
@@ -40,9 +45,9 @@ class Stage:
     def toldonce(self, *arguments: object) -> str:
         return self.run([BIN / "toldonce", *arguments])
 
-    def seconds(self, command: Sequence[object], stdin: str = "") -> float:
+    def seconds(self, command: Sequence[object], stdin: str = "", timeout: float | None = None) -> float:
         started = time.perf_counter()
-        self.run(command, stdin)
+        self.run(command, stdin, timeout)
         return time.perf_counter() - started
 
     def write_lines(self, name: str, records: Iterable[object]) -> Path:
