@@ -164,7 +164,7 @@ def measure_peer(work: Path, size: int, corpus: Corpus, ours: float) -> None:
 
 def measure_under_load(stage: Stage, corpus: Corpus, idle: float) -> None:
     messages = [{"role": role, "content": corpus.prompt()} for _ in range(20) for role in ("user", "assistant")]
-    chats = ({"id": str(uuid.uuid4()), "messages": messages} for _ in range(300))
+    chats = ({"id": str(uuid.uuid4()), "messages": messages} for _ in range(40))
     loads = {
         "ingest": ["ingest", "--chat", stage.write_lines("chats.jsonl", chats)],
         "embedding": ["import", stage.write_lines("more.jsonl", Corpus(time.time_ns()).entries(3000))],

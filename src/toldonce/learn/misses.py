@@ -16,10 +16,7 @@ _COVERS = 0.42
 
 def covering_entries(runtime: Runtime, project: str, said: Phrase) -> list[Entry]:
     """The written entries that say what a correction says, best first."""
-    projects = [project, GLOBAL]
-    if not (said.terms and runtime.store.entries.select(projects, kinds=_KINDS, limit=1)):
-        return []
-    hits = runtime.index.search(said.text, projects, k=4, kinds=_KINDS)
+    hits = runtime.index.search(said.text, [project, GLOBAL], k=4, kinds=_KINDS) if said.terms else []
     scored = []
     for entry in runtime.store.entries.many(hit.id for hit in hits):
         written = phrase_of(entry.text[:600], runtime.index.embedder)

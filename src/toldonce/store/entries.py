@@ -70,7 +70,10 @@ class Entries:
         given = {column: values for column, values in filters.items() if values is not None}
         condition = " AND ".join(f"e.{column} IN ({marks(values)})" for column, values in given.items())
         values = [value for values in given.values() for value in values]
-        return self.where(f"{condition or 1} ORDER BY e.updated DESC, e.number DESC LIMIT ?", *values, limit)
+        # The cut comes before the join, so that only the chosen entries' contents are read.
+        order = "ORDER BY e.updated DESC, e.number DESC"
+        chosen = f"SELECT number FROM entries e WHERE {condition or 1} {order} LIMIT ?"
+        return self.where(f"e.number IN ({chosen}) {order}", *values, limit)
 
     def pinned(self, projects: Sequence[str]) -> list[Entry]:
         condition = f"""e.number IN (SELECT number FROM entries INDEXED BY entries_pinned
