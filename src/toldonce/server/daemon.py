@@ -102,6 +102,7 @@ class Daemon:
 
         try:
             token(self._runtime.home)
+            self._runtime.store.jobs.all()  # makes the sessions file, whose making locks out a hook
             self._runtime.shared(listeners)
             simple_commands("true")
             self._runtime.index.warm()
