@@ -38,11 +38,12 @@ def test_32_sessions_started_together_leave_one_daemon_and_no_crossed_delivery(t
         agent = Agent(toldonce, projects[number % 4])
         return {*names_in(agent.start()), *names_in(agent.propose("pip install x"))}
 
+    own = [{f"p{number % 4}"} for number in range(32)]
     with ThreadPoolExecutor(32) as pool:
-        heard = list(pool.map(session, range(32)))
-    # On a busy machine a hook may meet its deadline and stay silent; it must never speak of another project.
-    assert [set().union(*heard[number::4]) for number in range(4)] == [{f"p{number}"} for number in range(4)]
-    toldonce("daemon", "start")
+        # On a busy machine a cold hook may meet its deadline and stay silent, but never speak of another project.
+        assert all(map(set.issubset, list(pool.map(session, range(32))), own))
+        toldonce("daemon", "start")
+        assert list(pool.map(session, range(32))) == own
     assert len(daemons_of(home)) == 1
     assert not (home / "daemon.log").exists()
 
