@@ -3,7 +3,7 @@
 The names in `__all__` are the public Python surface. Every submodule is internal unless its docstring says otherwise.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Entry", "Memory", "ToldonceError"]
 
 # The hook and the MCP relay import this module, so it loads nothing, not even `typing`.

@@ -98,12 +98,12 @@ def test_anothers_entry_neither_holds_nor_is_pinned_until_accepted(memory, runti
     assert Agent(runtime, project).is_held("pip install x")
 
 
-def test_a_stale_entry_is_flagged_and_one_without_cues_asks_for_them(memory, runtime, agent):
+def test_a_stale_entry_is_flagged_and_one_without_cues_brings_no_errand(memory, runtime, agent):
     stale = memory.remember(**MIGRATIONS).entry
     runtime.store.write.set_stale(stale.id, "db/migrations was deleted")
     memory.remember(kind="rule", name="bare", text="Format docs with mdformat.", paths=["docs/"])
     assert "MAY BE STALE: db/migrations was deleted" in agent.edit("db/migrations/1.sql")
-    assert 'revise(name="bare", when=' in agent.edit("docs/a.md")
+    assert agent.edit("docs/a.md").endswith("Format docs with mdformat.")
 
 
 def test_prime_explains_and_records_nothing(memory):

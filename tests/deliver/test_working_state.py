@@ -32,9 +32,9 @@ def test_the_next_session_hears_what_was_in_flight(memory, agent, runtime, proje
     assert "discounted" in episode.text
     assert {link.name for link in memory.read(episode.name).links} == {"noted", "rounding"}
     briefing = Agent(runtime, project).start()
-    for fact in ("on branch discounts", "add discounts", "shop/cart.py (+2 -1)", "`make test`", "before tax?"):
+    for fact in ("on branch discounts", "add discounts", "shop/cart.py (+2 -1)", "before tax?"):
         assert fact in briefing
-    assert "make lint" not in briefing
+    assert "make " not in briefing
     assert "rounding" in names_in(briefing)
 
 

@@ -185,22 +185,14 @@ def test_a_hand_back_that_was_corrected_is_sent_back_once_without_consent(runtim
     assert later.stop(question, continued=True) == ""
 
 
-def test_a_miss_becomes_a_cue_of_the_entry_that_covered_it(runtime, project, memory):
+def test_a_correction_never_rewrites_the_rule_that_covered_it(runtime, project, memory):
     memory.remember(**UV_RULE)
     request = "get the thumbnails script working on this laptop"
     assert names_in(Agent(runtime, project).prompt(request)) == []
 
     correct(runtime, project, request, "I installed Pillow.", "No! Never pip, install packages with uv.")
 
-    assert memory.read("uv-not-pip").entry.when == [*UV_RULE["when"], request]
-    assert "uv-not-pip" in names_in(Agent(runtime, project).prompt(request))
-
-
-def test_an_entry_that_was_delivered_or_says_otherwise_learns_no_cue(runtime, project, memory):
-    memory.remember(**UV_RULE)
-    correct(runtime, project, "install a Python package", "I installed it.", "No! Never pip, install packages with uv.")
-    correct(runtime, project, "get the thumbnails working", "Done.", "No, install packages with pip, never uv.")
-
+    assert memory.list(kind="correction").entries
     assert memory.read("uv-not-pip").entry.version == 1
 
 

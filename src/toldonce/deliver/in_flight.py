@@ -49,7 +49,7 @@ def work_in_flight(runtime: Runtime, project: Project | None, session: str | Non
 
 def _saved_state(saved: Any) -> WorkingState | None:
     try:
-        state = WorkingState(**saved)
+        state = WorkingState(**{name: saved[name] for name in WorkingState.__dataclass_fields__ if name in saved})
         state.summary()
         times.age(state.ended)
     except (TypeError, ValueError, AttributeError):

@@ -149,9 +149,6 @@ class Visit:
         if flagged := next((entry for entry in entries if entry.stale or entry.id in doubts), None):
             text = f'Check {flagged.name}, then settle it: resolve(name, outcome="still_true"), revise or replace.'
             return f"\n{text}" if self._count_nudge("stale", text, 3) else ""
-        if bare := next(filter(wording.lacks_cues, entries), None):
-            text = f'{bare.name} lacks cues. After the request, call revise(name="{bare.name}", when=[2-5 situations]).'
-            return f"\n{text}" if self._count_nudge("cues", text, 2) else ""
         return ""
 
     def _count_nudge(self, kind: str, text: str, most: int) -> bool:

@@ -4,8 +4,6 @@ from toldonce.model import times
 from toldonce.model.entry import Entry
 from toldonce.model.text import clip, for_model
 
-_NEEDS_CUES = ("rule", "rejection", "gotcha")
-
 
 def label(entry: Entry) -> str:
     """`[name] (kind, state, age)`."""
@@ -49,7 +47,3 @@ def lines(entries: list[Entry], characters: int, doubts: dict[str, str] | None =
             whole[position] = line(entries[position], share, doubt=doubts.get(entries[position].id))
         left -= len(whole[position]) + 1
     return whole
-
-
-def lacks_cues(entry: Entry) -> bool:
-    return entry.kind in _NEEDS_CUES and entry.accepted and not entry.pinned and not entry.when

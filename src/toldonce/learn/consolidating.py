@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from toldonce.learn.lessons import Lesson, by_importance
-from toldonce.learn.likeness import say_one_thing
-from toldonce.learn.misses import covering_entries
+from toldonce.learn.likeness import Phrase, disagree, likeness, phrase_of, say_one_thing
 from toldonce.learn.shelf import Known, Shelf
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Entry
@@ -12,6 +11,8 @@ from toldonce.model.text import counted
 from toldonce.runtime import Runtime
 from toldonce.store.store import Store
 
+_KINDS = ("rule", "rejection", "gotcha", "decision")
+_COVERS = 0.42
 MOST_ACTIVE = 300  # in a project; every prompt is compared with each
 _DAYS_ONCE, _DAYS_LASTING, _DAYS_RECURRING = 30, 90, 180
 _DAYS_FOR_A_FAILURE = 60
@@ -56,11 +57,23 @@ def _retire_written(runtime: Runtime, project: str) -> int:
         start, end = known.lesson.last, times.shifted(known.lesson.last, hours=_WRITTEN_WITHIN_HOURS)
         soon_after = "e.project IN (?, ?) AND e.updated > ? AND e.author != 'toldonce' AND e.created BETWEEN ? AND ?"
         if written := {each.id for each in store.entries.where(soon_after, project, GLOBAL, start, start, end)}:
-            covering = (entry for said in known.said for entry in covering_entries(runtime, project, said))
+            covering = (entry for said in known.said for entry in _covering_entries(runtime, project, said))
             if entry := next((each for each in covering if each.id in written), None):
                 store.lifecycle.replace(known.entry, entry, reason=f"written down as {entry.name}", author="toldonce")
                 retired += 1
     return retired
+
+
+def _covering_entries(runtime: Runtime, project: str, said: Phrase) -> list[Entry]:
+    """The written entries that say what a correction says, best first."""
+    hits = runtime.index.search(said.text, [project, GLOBAL], k=4, kinds=_KINDS) if said.terms else []
+    scored = []
+    for entry in runtime.store.entries.many(hit.id for hit in hits):
+        written = phrase_of(entry.text[:600], runtime.index.embedder)
+        # A rejection names what is unwanted without any "not".
+        if (score := likeness(said, written)) >= _COVERS and (entry.kind == "rejection" or not disagree(said, written)):
+            scored.append((score, entry))
+    return [entry for _, entry in sorted(scored, key=lambda each: -each[0])]
 
 
 def _widen(runtime: Runtime, project: str) -> int:

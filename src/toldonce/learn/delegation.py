@@ -76,11 +76,6 @@ def count_remark(store: Store, project: str, conversation: str, remark: Remark, 
     )
 
 
-def is_counted(store: Store, project: str, conversation: str, remark: Remark) -> bool:
-    sql = "SELECT 1 FROM remarks WHERE conversation = ? AND fingerprint = ? AND project = ?"
-    return bool(store.db.value(sql, conversation, _mark(remark), project))
-
-
 def tally(store: Store, projects: Sequence[str], since: str = "") -> Tally:
     sql = f"SELECT hand_back, action, answer, waited FROM remarks WHERE project IN ({marks(projects)}) AND learned > ?"
     rows = store.db.rows(sql, *projects, since)

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from toldonce.learn.corrections import judge
-from toldonce.learn.delegation import count_remark, is_counted
+from toldonce.learn.delegation import count_remark
 from toldonce.learn.failures import Failure, failures_in
 from toldonce.learn.forming import Former
-from toldonce.learn.misses import learn_cue
 from toldonce.learn.remarks import Remark, remarks_in
 from toldonce.model import times
 from toldonce.model.conversation import Conversation, Step
@@ -32,14 +31,10 @@ def learn(
     for remark in unknown:
         remark = remark if remark.at else replace(remark, at=times.now())
         verdict = judge(remark, embedder)
-        is_new = verdict.probable and not is_counted(store, project, conversation, remark)
-        if is_miss := is_new and learn_cue(runtime, project, conversation, remark):
-            former.counts["cue"] += 1
-        # Repeating what is written down is the best sign of a correction that there is.
-        if corrects := verdict.likely or is_miss:
+        if verdict.likely:
             corrections.append((remark, verdict.chance))
         if not remark.reported:
-            judged.append((remark, corrects))
+            judged.append((remark, verdict.likely))
     # A failure may come twice, the second time with what worked.
     latest: dict[str, Failure] = {}
     for failure in failures:

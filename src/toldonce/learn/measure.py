@@ -21,7 +21,6 @@ _DAYS_SHOWN = 14
 # For each kind of nudge: what was asked of the agent, and the versions that show it was done.
 _NUDGES = {
     "correction": ("saved an entry", "v.version = 1"),
-    "cues": ("revised an entry", "v.version > 1"),
     "stale": ("settled an entry", "v.version > 1"),
 }
 

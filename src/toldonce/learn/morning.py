@@ -10,7 +10,6 @@ from itertools import islice
 from toldonce.learn.delegation import Tally, tally
 from toldonce.learn.failures import Failure
 from toldonce.learn.lessons import KEY, Lesson, by_importance, ending
-from toldonce.learn.misses import NOTE as MISS
 from toldonce.learn.predictions import Prediction, predictions
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL
@@ -56,7 +55,6 @@ class Morning:
     lessons: list[Learned]  # new, or met again
     fixes: list[Fix]  # of failures that are no lesson yet
     active_lessons: int
-    missed: list[str]  # the names of entries that learned a cue
     predictions: list[Prediction]  # open, or lately settled
     notes: list[str]  # from the other nightly steps
     delegation: Tally
@@ -70,7 +68,6 @@ class Morning:
             _listed("Met in more than one session:", recurring),
             _listed("You corrected an agent:", [each for each in self.lessons if each.sessions == 1]),
             self._fixes(),
-            [f"[{name}] was not delivered when you needed it, and has learned that situation." for name in self.missed],
             self._predictions(),
             self.notes,
             self.delegation.lines() or ["No agent waited for an answer."],
@@ -121,8 +118,6 @@ def morning_report(store: Store, projects: Sequence[Project], *, mark_read: bool
     surprises = store.db.rows(f"SELECT kind, conversation, lesson FROM surprises WHERE {here}", *ids, since)
     kinds = Counter(kind for kind, _, _ in surprises)
     touched = store.entries.many({lesson for _, _, lesson in surprises if lesson})
-    missed = f"""SELECT DISTINCT name FROM entries e JOIN versions v ON v.entry = e.id
-                 WHERE project IN ({marks(wide)}) AND updated > ? AND recorded > ? AND note = ?"""
     active = f"SELECT count(*) FROM entries WHERE project IN ({marks(wide)}) AND kind = 'lesson' AND status = 'active'"
     names = {project.id: f"{project.name}: " for project in projects if len(projects) > 1}
     report = Morning(
@@ -138,7 +133,6 @@ def morning_report(store: Store, projects: Sequence[Project], *, mark_read: bool
         ],
         fixes=_fixes(store, ids, since),
         active_lessons=store.db.value(active, *wide),
-        missed=store.db.column(missed, *wide, since, since, MISS),
         predictions=[each for each in predictions(store, wide) if (each.settled or "9") > since],
         notes=[names.get(each, "") + line for each in wide for line in reports[each][2]],
         delegation=tally(store, ids, since),

@@ -30,9 +30,8 @@ def on_event(visit: Visit, event: events.Event) -> None:
                 _note(
                     visit, "edit", path=relative, added=added, removed=removed, symbols=symbols, branch=_branch(visit)
                 )
-        case events.CommandRan(command, failed=failed) if failed or visit.session.notes.get("has_failed"):
-            visit.session.notes["has_failed"] = True
-            _note(visit, "failed" if failed else "passed", command=_short(command, 160))
+        case events.CommandRan(command, failed=True):
+            _note(visit, "failed", command=_short(command, 160))
         case events.HandingBack(text) if not visit.call.session.agent:
             _note(visit, "reply", text=_short(text, 600))
             if question := _LAST_QUESTION.search(redact(text[-4000:])[-600:]):

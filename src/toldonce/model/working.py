@@ -21,7 +21,6 @@ class WorkingState:
     latest: str | None = None  # the last request, when it is not the goal
     files: dict[str, list[int]] = field(default_factory=dict)  # lines added and removed
     symbols: list[str] = field(default_factory=list)
-    failing: list[str] = field(default_factory=list)  # commands that failed and have not passed since
     question: str | None = None  # handed back and not answered
 
     @classmethod
@@ -36,7 +35,7 @@ class WorkingState:
     @property
     def is_work(self) -> bool:
         """A question that was asked and answered leaves nothing in flight."""
-        return bool(self.files or self.failing or (self.goal and self.question))
+        return bool(self.files or (self.goal and self.question))
 
     def summary(self) -> list[str]:
         """The goal, then a sentence for each thing that is known."""
@@ -46,7 +45,6 @@ class WorkingState:
             if self.goal
             else "work with no stated goal",
             changed and f"Changed: {first_few(changed, 6)}.",
-            self.failing and f"Still failing: {', '.join(f'`{command}`' for command in self.failing[-3:])}.",
             self.question and f'Left open: "{self.question}"',
         ]
         return [sentence for sentence in sentences if isinstance(sentence, str)]
@@ -60,9 +58,5 @@ class WorkingState:
             added, removed = self.files.get(detail["path"], (0, 0))
             self.files[detail["path"]] = [added + detail["added"], removed + detail["removed"]]
             self.symbols = list(dict.fromkeys(self.symbols + detail["symbols"]))[:_MOST_SYMBOLS]
-        elif kind in ("failed", "passed"):
-            # `PYTHONPATH=lib python check.py` passing settles `python check.py` failing.
-            self.failing = [command for command in self.failing if command not in detail["command"]]
-            self.failing += [detail["command"]] if kind == "failed" else []
         elif kind == "question":
             self.question = detail["text"]

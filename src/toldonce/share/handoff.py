@@ -71,11 +71,10 @@ def retired_since(store: Store, project: Project, recipients: Sequence[Peer]) ->
 
 
 def work_in_flight(runtime: Runtime, project: Project) -> list[Entry]:
-    """The latest episodes that changed files or left a command failing. The others are only conversation."""
+    """The latest episodes that changed files. The others are only conversation."""
     close_sessions(runtime, project)
     condition = """e.project = ? AND e.kind = 'episode' AND e.status = 'active' AND e.updated > ?
-                   AND (v.content -> '$.details.working.files' != '{}'
-                        OR v.content -> '$.details.working.failing' != '[]')
+                   AND v.content -> '$.details.working.files' != '{}'
                    ORDER BY e.updated DESC LIMIT ?"""
     return runtime.store.entries.where(
         condition, project.id, times.shifted(times.now(), days=-_WORK_DAYS), _MOST_EPISODES

@@ -73,7 +73,7 @@ def with_steps(store: Store, entries: Sequence[Entry]) -> list[Entry]:
 
 
 def learned_cues(content: Content) -> list[str]:
-    """The `when` cues that were copied from the user's prompts."""
+    """The `when` cues that version 0.1.0 copied from the user's prompts. Stored entries still hold them."""
     learning = content.details.get("learning")
     cues = learning.get("cues") if isinstance(learning, dict) and content.kind != "lesson" else None
     return cues if isinstance(cues, list) else []
