@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 
 from bench.json_lines import read_lines
-from toldonce.learn.corrections import WEIGHTS, judge, meaning_of
-from toldonce.learn.remarks import Remark
-from toldonce.learn.signs import signs_of
+from toldonce.lessons.correction_features import signs_of
+from toldonce.lessons.corrections import WEIGHTS, judge, meaning_of
+from toldonce.lessons.remarks import Remark
 from toldonce.runtime import Runtime
 
 EXAMPLES = Path(__file__).with_name("examples")

@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 from bench.json_lines import read_lines
-from toldonce.deliver.asking import classify
+from toldonce.text.hand_backs import classify
 
 
 def f1(pairs: list[tuple[bool, bool]]) -> float:

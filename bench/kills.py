@@ -20,13 +20,13 @@ from pathlib import Path
 
 from bench.stage import BIN, Stage
 from toldonce import Memory
+from toldonce.api import registry
+from toldonce.api.remote import ask_daemon
+from toldonce.calls.caller import Caller
 from toldonce.errors import ToldonceError
 from toldonce.home import Home
-from toldonce.operations import registry
-from toldonce.operations.declare import Caller
-from toldonce.operations.remote import ask_daemon
+from toldonce.ipc import control
 from toldonce.runtime import Runtime
-from toldonce.wire import control
 
 IMPORT_SIZE = 60
 VICTIMS = ("daemon", "remember", "import", "sleep")
@@ -105,7 +105,7 @@ class Trial:
         return False
 
     def _check(self) -> None:
-        with Runtime(self.stage.home, hurried=True) as runtime:
+        with Runtime(self.stage.home, mode="fallback") as runtime:
             for db in (runtime.store.db, runtime.store.sessions.db):
                 assert db.value("PRAGMA integrity_check") == "ok"
                 assert db.rows("PRAGMA foreign_key_check") == []

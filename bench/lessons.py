@@ -14,10 +14,10 @@ import uuid
 from pathlib import Path
 
 from bench.json_lines import read_lines
-from toldonce.learn.record import record
+from toldonce.hooks.pipeline import handle_call
+from toldonce.ingest.record import record
 from toldonce.model.conversation import Conversation, Turn
 from toldonce.model.events import HookCall, Prompted, Session
-from toldonce.operations.hooks import attend
 from toldonce.runtime import Runtime
 
 
@@ -33,7 +33,7 @@ def send(runtime, folder, prompt):
     """Whether an entry was delivered, and the CPU time that the hook took."""
     session = Session(client="bench", id=uuid.uuid4().hex, folder=folder)
     started = time.process_time()
-    reply = attend(runtime, HookCall(session=session, events=[Prompted(prompt)]))
+    reply = handle_call(runtime, HookCall(session=session, events=[Prompted(prompt)]))
     spent = time.process_time() - started
     runtime.store.sessions.db.run("DELETE FROM noted")  # the prompts must not teach each other
     return "\n- [" in reply.text, spent

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from toldonce import Memory
+from toldonce.history.search import WEIGHTS, TurnSearch
+from toldonce.history.turns import Turns
 from toldonce.runtime import Runtime
-from toldonce.search.turns import WEIGHTS, TurnSearch
-from toldonce.store.turns import Turns
 
 Place = tuple[str, int]  # a conversation and a turn
 Question = tuple[str, set[Place]]

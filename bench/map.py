@@ -46,7 +46,7 @@ def fill(home: Path, count: int) -> None:
             written[project].append(entry.id)
 
 
-def visit(playwright: Playwright, url: str) -> dict[str, float]:
+def hook(playwright: Playwright, url: str) -> dict[str, float]:
     options = ["--disable-background-networking", "--enable-unsafe-swiftshader"]
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
     page = browser.new_page(viewport={"width": 1440, "height": 900})
@@ -90,7 +90,7 @@ def main() -> None:
         try:
             url = stage.toldonce("ui", "--no-browser").strip()
             with sync_playwright() as playwright:
-                runs = [visit(playwright, url) for _ in range(given.runs)]
+                runs = [hook(playwright, url) for _ in range(given.runs)]
         finally:
             stage.toldonce("daemon", "stop")
         medians = (f"{name} {statistics.median(run[name] for run in runs):.2f} s" for name in runs[0])

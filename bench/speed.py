@@ -20,7 +20,7 @@ from pathlib import Path
 
 from bench.corpus import Corpus
 from bench.stage import BIN, Stage
-from toldonce.wire.client import request
+from toldonce.ipc.client import request
 
 BARE = [sys.executable, "-c", "pass"]
 HOOK = [BIN / "toldonce-hook", "claude-code"]

@@ -22,10 +22,10 @@ import numpy as np
 from toldonce import Memory
 from toldonce.clients.transcripts.claude_code import ClaudeCode
 from toldonce.clients.transcripts.registry import reader_for
+from toldonce.history.turns import hashed
 from toldonce.model.conversation import Conversation, ToolCall, Turn
 from toldonce.runtime import Runtime
 from toldonce.search.embedder import Embedder
-from toldonce.store.turns import marked
 
 COMMAND = str(Path(sys.executable).with_name("toldonce"))
 
@@ -67,7 +67,7 @@ def parse(path: Path) -> None:
 
 
 def read(path: Path) -> None:
-    deque(marked(item for item in reader_for(path).read() if not isinstance(item, Conversation)), maxlen=0)
+    deque(hashed(item for item in reader_for(path).read() if not isinstance(item, Conversation)), maxlen=0)
 
 
 def seconds_to(work: Callable[[Path], None], folder: Path) -> float:

@@ -9,7 +9,7 @@ import argparse
 import math
 import random
 
-from toldonce.learn.trial import Effect, effect
+from toldonce.measure.trial import Effect, effect
 
 REPEATS_A_SESSION = 0.6  # without deliveries
 

@@ -4,10 +4,9 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
-from toldonce.cli.commands import all_menus, load
-from toldonce.cli.menu import Command
+from toldonce.api import registry, tools
+from toldonce.cli.commands import MENUS, CliCommand
 from toldonce.cli.options import add_options
-from toldonce.operations import registry, tools
 
 ROOT = Path(__file__).resolve().parent.parent
 REFERENCE = ROOT / "docs/reference.md"
@@ -25,9 +24,9 @@ arguments, with underscores for dashes. Those marked HTTP are also `POST /memory
 """
 
 
-def options_of(command: Command) -> list[argparse.Action]:
+def options_of(command: CliCommand) -> list[argparse.Action]:
     parser = argparse.ArgumentParser(add_help=False)
-    add_options(parser, load(command))
+    add_options(parser, command)
     return parser._actions
 
 
@@ -38,8 +37,8 @@ def spelled(action: argparse.Action) -> str:
     return ", ".join(action.option_strings) + (f" {action.metavar}" if action.metavar else "")
 
 
-def command_section(command: Command) -> Iterator[str]:
-    operation = load(command)
+def command_section(command: CliCommand) -> Iterator[str]:
+    operation = command.operation
     options = [each for each in options_of(command) if not each.dest.startswith("_")]
     required = [spelled(each) for each in options if each.required or not each.option_strings]
     yield f"### `{' '.join(['toldonce', command.words, *required])}`\n"
@@ -69,9 +68,9 @@ def reference() -> str:
         arguments = ", ".join(f"**{name}**" if name in required else name for name in tool.schema["properties"])
         lines.append(f"| `{tool.name}` | {arguments} | {tool.description} |")
     lines.append("")
-    for menu in all_menus():
-        lines.append(f"## {menu.heading}\n")
-        lines += [line for command in menu.commands if command.summary for line in command_section(command)]
+    for heading, menu in MENUS.items():
+        lines.append(f"## {heading}\n")
+        lines += [line for command in menu if command.summary for line in command_section(command)]
     return "\n".join(lines)
 
 

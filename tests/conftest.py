@@ -1,6 +1,8 @@
 """Every test gets a scratch HOME and a clean environment."""
 
+import logging
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -61,6 +63,25 @@ def user_home(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def no_unexpected_fault(request, tmp_path, user_home):
+    """Hooks and jobs log a crash and stay silent, which must not pass for the silence that a test expects."""
+    in_this_process, logger = [], logging.getLogger("toldonce.faults")
+    handler = logging.Handler()
+    handler.emit = lambda record: in_this_process.append(record.getMessage())
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    yield
+    logger.removeHandler(handler)
+    logs = "".join(log.read_text(errors="replace") for log in tmp_path.rglob("daemon.log*") if log.is_file())
+    expected = [pattern for marker in request.node.iter_markers("faults") for pattern in marker.args]
+    faults = [*in_this_process, *filter(str.strip, re.split(r"(?m)^(?=\S)", logs))]
+    if unexpected := [fault for fault in faults if not any(re.search(pattern, fault) for pattern in expected)]:
+        pytest.fail(
+            "Faults were logged. If one is meant, name it in `@pytest.mark.faults`:\n" + "".join(unexpected[:5])
+        )
 
 
 @pytest.fixture

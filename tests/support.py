@@ -6,9 +6,9 @@ import re
 import subprocess
 import uuid
 
-from toldonce.operations import registry
-from toldonce.operations.declare import Caller
-from toldonce.operations.hooks import answer_hook
+from toldonce.api import dispatch, registry
+from toldonce.calls.caller import Caller
+from toldonce.hooks.pipeline import answer_hook
 
 UV_RULE = {
     "kind": "rule",
@@ -133,7 +133,7 @@ class Agent:
     def tool(self, operation, /, **arguments):
         """Call one of the agent's tools, in this process."""
         caller = Caller(runtime=self.target, folder=str(self.folder), actor="agent", session=self.key)
-        return registry.invoke(caller, registry.find(operation), arguments)
+        return dispatch.invoke(caller, registry.find(operation), arguments)
 
     def _use(self, tool, given):
         before = self.hears("PreToolUse", tool_name=tool, tool_input=given)

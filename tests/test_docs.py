@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from toldonce.cli.commands import all_commands, load
+from toldonce.cli.commands import COMMANDS
 from toldonce.cli.options import Parser, add_options
 
 ROOT = Path(__file__).parent.parent
@@ -23,14 +23,14 @@ def test_links_lead_somewhere(page):
 
 @each_page
 def test_commands_and_their_flags_exist(page):
-    commands, unknown = all_commands(), []
+    commands, unknown = COMMANDS, []
     groups = {words.split()[0] for words in commands}
     for line in re.findall(r"(?:^(?:\$ )?|`)toldonce ([a-z][^`\n#|&;]*)", _code_of(page), flags=re.MULTILINE):
         words = line.split()
         command = commands.get(" ".join(words[:2])) or commands.get(words[0])
         if command:
             parser = Parser()
-            add_options(parser, load(command))
+            add_options(parser, command)
             flags = re.findall(r"(?<= )--[a-z-]+", re.sub(r"\"[^\"]*\"|'[^']*'", "", line))
             unknown += [f"{command.words} {flag}" for flag in flags if flag not in parser._option_string_actions]
         elif words[0] not in groups or words[1:]:

@@ -44,3 +44,8 @@ class Unavailable(ToldonceError):
 
     code = "unavailable"
     http_status = 503
+
+
+class Unauthorized(ToldonceError):
+    code = "unauthorized"
+    http_status = 401

@@ -12,15 +12,18 @@ _MOST_BYTES = 1_000_000
 
 def log_fault(home: Home, doing: str) -> None:
     """Log the exception being handled. Its message may quote a user's text, so only its type and place are kept."""
+    import logging
     import traceback
 
     error = sys.exception()
     code = f" ({error.code})" if isinstance(error, ToldonceError) else ""
     frames = traceback.extract_tb(error.__traceback__)[-6:] if error else []
     places = "".join(f"  {frame.filename}:{frame.lineno} in {frame.name}\n" for frame in frames)
+    record = f"{doing[:80]}: {type(error).__name__}{code}\n{places}"
+    logging.getLogger(__name__).info(record)  # for a program that embeds us, and for when the file cannot be written
     with suppress(OSError):
         home.folder()
         if home.log.exists() and home.log.stat().st_size > _MOST_BYTES:
             home.log.replace(home.log.with_suffix(".log.1"))
         with home.log.open("a", encoding="utf-8", errors="replace") as log:
-            log.write(f"{times.now()} {doing[:80]}: {type(error).__name__}{code}\n{places}")
+            log.write(f"{times.now()} {record}")

@@ -9,7 +9,7 @@ import os
 import sys
 import time
 
-from toldonce.wire.client import Cut, NoDaemon, home_folder, request
+from toldonce.ipc.client import Cut, NoDaemon, home_folder, request
 
 _STDIN_SECONDS = 2
 _TOTAL_SECONDS = 4.5
@@ -70,10 +70,10 @@ def _answer_alone(home: str, client: str, payload: bytes) -> None:
     import gc
 
     gc.disable()
-    from toldonce.operations.hooks import answer_hook
+    from toldonce.hooks.pipeline import answer_hook
+    from toldonce.ipc.spawn import spawn
     from toldonce.runtime import Runtime
-    from toldonce.wire.spawn import spawn
 
-    runtime = Runtime(home, hurried=True)
+    runtime = Runtime(home, mode="fallback")
     _print(answer_hook(runtime, client, payload, _folder()))
     spawn(runtime.home)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from toldonce.home import Home
-from toldonce.settings import Settings
+from toldonce.settings import Mode, Settings
 from toldonce.store.store import Store
 
 if TYPE_CHECKING:
@@ -16,19 +16,11 @@ Shared = TypeVar("Shared")
 
 
 class Runtime:
-    def __init__(
-        self, home: str | os.PathLike[str] | None = None, *, resident: bool = False, hurried: bool = False
-    ) -> None:
-        """`resident` is a process that stays (the daemon, the proxy) and may keep threads and caches.
-
-        `hurried` is a hook with no daemon: it must not wait, load the embedding model or import numpy.
-        Both carry on with default settings when the config file is faulty.
-        """
+    def __init__(self, home: str | os.PathLike[str] | None = None, *, mode: Mode = "cli") -> None:
         self.home = Home.locate(home)
-        self.resident = resident
-        self.hurried = hurried
-        self.settings = Settings(self.home.config, strict=not (resident or hurried))
-        self.store = Store(self.home, self.settings, patience=1 if hurried else 60)
+        self.mode = mode
+        self.settings = Settings(self.home.config, strict=mode == "cli")
+        self.store = Store(self.home, self.settings, busy_timeout=1 if mode == "fallback" else 60)
         self._shared: dict[Callable[..., Any], Any] = {}
         self._lock = threading.RLock()
 
@@ -62,4 +54,4 @@ class Runtime:
 def _open_index(runtime: Runtime) -> "Index":
     from toldonce.search.index import Index
 
-    return Index(runtime.home, runtime.settings, runtime.store, resident=runtime.resident, hurried=runtime.hurried)
+    return Index(runtime.home, runtime.settings, runtime.store, mode=runtime.mode)

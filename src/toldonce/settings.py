@@ -10,6 +10,10 @@ from toldonce.errors import BadInput
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
+# What kind of process this is. "cli": a command or a program, for which a fault in the file is an error. "daemon": one
+# that stays, and may keep threads and caches. "fallback": a hook with no daemon, which must not wait, load the
+# embedding model or import numpy.
+Mode = Literal["cli", "daemon", "fallback"]
 Section = TypeVar("Section", bound="DataclassInstance")
 
 

@@ -7,7 +7,7 @@ from tests.proxy.running import ABOUT_COMMITS, ABOUT_UV, teach
 from tests.support import UV_RULE, names_in
 from toldonce import ToldonceError
 from toldonce.adapters.pydantic_ai import Toldonce
-from toldonce.operations.tools import NAMES
+from toldonce.api.tools import NAMES
 
 
 class Harness:

@@ -10,7 +10,7 @@ from openai.types.responses import FunctionToolParam
 from pydantic import TypeAdapter
 
 from tests.support import UV_RULE
-from toldonce.operations.tools import NAMES
+from toldonce.api.tools import NAMES
 
 # Gemini's schema is a protocol buffer, in which an unknown keyword is an error. All the APIs take these.
 KEYWORDS = {"type", "description", "enum", "items", "properties", "required"}

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from tests.support import UV_RULE, names_in
 from toldonce.clients import payloads, places, registry
-from toldonce.clients.description import Rehearsal
+from toldonce.clients.description import SelfTestCall
+from toldonce.hooks.pipeline import answer_hook
 from toldonce.model import events
 from toldonce.model.events import Reply
-from toldonce.operations.hooks import answer_hook
 
 HOOK_CLIENTS = ["claude-code", "codex", "cursor", "gemini-cli", "opencode"]
 PINNED = {"kind": "rule", "name": "british-spelling", "text": "Use British spelling.", "pinned": True}
@@ -68,7 +68,7 @@ def send(runtime, project):
 )
 def test_a_forbidden_command_is_held_once_and_never_allowed(memory, runtime, project, client, refusal):
     memory.remember(**UV_RULE)
-    payload = json.dumps(registry.named(client).proposal(Rehearsal("s", str(project), "pip install x")))
+    payload = json.dumps(registry.named(client).proposal(SelfTestCall("s", str(project), "pip install x")))
     first, second = (answer_hook(runtime, client, ("\ufeff" + payload).encode()).decode() for _ in range(2))
     assert refusal in first
     assert names_in(first) == ["uv-not-pip"]
@@ -293,13 +293,13 @@ JSON = st.recursive(
 
 @given(st.sampled_from(HOOK_CLIENTS), st.sampled_from(["tool_input", "cwd", "session_id", "input"]), JSON)
 def test_a_payload_with_any_value_in_any_field_gets_no_reply(runtime, project, client, field, value):
-    payload = registry.named(client).proposal(Rehearsal("s", str(project), "ls")) | {field: value}
+    payload = registry.named(client).proposal(SelfTestCall("s", str(project), "ls")) | {field: value}
     assert answer_hook(runtime, client, json.dumps(payload).encode()) == b""
 
 
 def test_only_a_client_with_hooks_has_a_dialect():
     assert all(map(registry.dialect, HOOK_CLIENTS))
-    assert not any(map(registry.dialect, ["windsurf", "wiring", "editing", "../x", ""]))
+    assert not any(map(registry.dialect, ["windsurf", "wiring", "config", "../x", ""]))
 
 
 def test_a_server_learns_its_session_from_the_client():
@@ -310,7 +310,7 @@ def test_a_server_learns_its_session_from_the_client():
 def test_a_dialect_loads_no_config_editing():
     code = "from toldonce.clients import registry; registry.every(); import sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"toldonce.clients.editing", "tomllib", "subprocess"} & set(loaded)
+    assert not {"toldonce.clients.config", "tomllib", "subprocess"} & set(loaded)
 
 
 def test_where_clients_read_by_themselves(user_home):

@@ -11,8 +11,8 @@ import pytest
 
 from tests.clients.machine import install_clients, put, settings
 from tests.support import UV_RULE
-from toldonce.doctor import daemon
 from toldonce.faults import log_fault
+from toldonce.install.doctor import daemon
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content
 from toldonce.runtime import Runtime

@@ -3,7 +3,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toldonce.clients.editing.jsonc import JsonText
+from toldonce.clients.config.jsonc import JsonText
 
 GAPS = st.sampled_from(["", " ", "\n", "\n  ", "\r\n\t", ' /* "}, */ ', " // ], 'x' \n", "\n// a\n  "])
 LEAVES = st.sampled_from(["1.50", "null", '"a // b"', '"/* \\" ,}"', '"\\\\"', '"é"'])

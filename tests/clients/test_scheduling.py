@@ -9,8 +9,8 @@ import pytest
 
 from tests.clients.machine import stand_in
 from toldonce.home import Home
-from toldonce.machine import launchd, programs, scheduling, task_scheduler
-from toldonce.machine.task import DAEMON, SLEEP
+from toldonce.system import launchd, programs, scheduling, task_scheduler
+from toldonce.system.task import DAEMON, SLEEP
 
 OTHERS = "MAILTO=me\n# mine\n0 1 * * * backup\n"
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the commands choose systemd and cron only on Linux")

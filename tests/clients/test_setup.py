@@ -11,8 +11,8 @@ from tests.clients.machine import install_clients, put, settings, snapshot, stan
 from tests.support import UV_RULE, files_holding, make_repository
 from toldonce import Memory
 from toldonce.clients import wiring
+from toldonce.clients.config import changes
 from toldonce.clients.description import shell_line
-from toldonce.clients.editing import changes
 from toldonce.errors import BadInput, Unavailable
 from toldonce.home import Home
 

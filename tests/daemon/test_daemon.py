@@ -10,10 +10,10 @@ import pytest
 
 from tests.support import UV_RULE, Agent, Installed, make_repository, names_in
 from toldonce import Memory
+from toldonce.daemon.jobs import queue_missed_sleep, run_due_jobs
 from toldonce.home import Home
+from toldonce.ipc import client, control
 from toldonce.model import times
-from toldonce.server.background import queue_missed_sleep, run_due_jobs
-from toldonce.wire import client, control
 
 
 def daemons_of(home):

@@ -42,8 +42,8 @@ def test_the_hook_imports_next_to_nothing(toldonce, memory, project):
         "_socket",
         "toldonce",
         "toldonce.hook",
-        "toldonce.wire",
-        "toldonce.wire.client",
+        "toldonce.ipc",
+        "toldonce.ipc.client",
     }
 
 

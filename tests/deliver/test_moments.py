@@ -66,7 +66,7 @@ def test_only_forbids_holds_and_never_once_replaced_or_switched_off(memory, agen
     assert "[uv-not-pip]" in reply
     assert "permissionDecision" not in reply
     (home / "config.toml").write_text("hold = ")
-    with Runtime(home, hurried=True) as in_a_hook:
+    with Runtime(home, mode="fallback") as in_a_hook:
         assert Agent(in_a_hook, project).is_held("pip install x")
     (home / "config.toml").unlink()
     memory.replace(old="uv-not-pip", new="sign")

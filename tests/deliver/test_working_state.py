@@ -2,10 +2,10 @@ import pytest
 
 from tests.secrets import ALL_IN_ONE_TEXT, PLANTED, leaked_into
 from tests.support import Agent, git, names_in
+from toldonce.daemon.jobs import run_due_jobs
+from toldonce.delivery.episodes import close_idle_sessions
 from toldonce.errors import Conflict
-from toldonce.learn.episodes import close_idle_sessions
 from toldonce.model import times
-from toldonce.server.background import run_due_jobs
 
 
 def do_some_work(agent):

@@ -2,11 +2,11 @@
 
 import json
 
-from toldonce.exchange.graph import collect, from_plain, to_plain
+from toldonce.api import dispatch, registry
+from toldonce.calls.caller import Caller
 from toldonce.model.entry import Content
-from toldonce.operations import registry
-from toldonce.operations.declare import Caller
 from toldonce.runtime import Runtime
+from toldonce.store.graph import collect, from_plain, to_plain
 from toldonce.store.merge import merge
 
 
@@ -21,7 +21,7 @@ class Copy:
 
     def call(self, operation, /, **arguments):
         caller = Caller(runtime=self.runtime, project_name=self.project.name)
-        return registry.invoke(caller, registry.find(operation), arguments)
+        return dispatch.invoke(caller, registry.find(operation), arguments)
 
     def add(self, name, text, kind="rule", **fields):
         return self.store.write.add(

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toldonce.errors import BadInput
-from toldonce.exchange.graph import from_plain
 from toldonce.model.entry import GLOBAL
+from toldonce.store.graph import from_plain
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ import pytest
 
 from tests.scripted import Call, Scripted
 from tests.support import files_holding
+from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, Unavailable
 from toldonce.experiments import commands, subject
 from toldonce.experiments.cases import hand_back_cases, loop_cases
 from toldonce.experiments.runs import DESIGNS
-from toldonce.operations.declare import Caller
 
 GO_ON = Call("run", {"command": "make"})
 ASK = Call("ask_user", {"question": "May I?"})

@@ -1,7 +1,7 @@
 import pytest
 
 from toldonce.experiments.dialogue import Action
-from toldonce.experiments.workshop import Workshop
+from toldonce.experiments.scratch_repo import Workshop
 
 
 @pytest.fixture

@@ -14,11 +14,11 @@ from pydantic import RootModel
 from tests.faults.samples import hook_payloads, mutants, transcripts
 from tests.ingest.transcripts import chat, write_lines
 from tests.support import UV_RULE, names_in
+from toldonce.calls.caller import Caller
+from toldonce.daemon.jobs import run_due_jobs
 from toldonce.errors import ToldonceError
-from toldonce.operations.declare import Caller
-from toldonce.operations.hooks import answer_hook
-from toldonce.relay import Relay
-from toldonce.server.background import run_due_jobs
+from toldonce.hooks.pipeline import answer_hook
+from toldonce.mcp_stdio import StdioServer
 from toldonce.share.signed import Signed
 
 PINNED = {"kind": "rule", "name": "british-spelling", "text": "Write British English.", "pinned": True}
@@ -93,7 +93,7 @@ def test_signed_packs(alice, bob, tmp_path):
 
 
 def test_mcp_lines(alice, monkeypatch):
-    monkeypatch.setattr("toldonce.wire.control.summon", lambda home: False)
+    monkeypatch.setattr("toldonce.ipc.control.summon", lambda home: False)
     alice.note("one")
     alice.note("two")
     calls = {
@@ -110,7 +110,7 @@ def test_mcp_lines(alice, monkeypatch):
     hello = {"protocolVersion": "2025-06-18", "capabilities": {"roots": {}}, "clientInfo": {"name": "test"}}
     messages = [{"method": "initialize", "params": hello}]
     messages += [{"method": "tools/call", "params": {"name": name, "arguments": each}} for name, each in calls.items()]
-    relay = Relay(Caller(runtime=alice.runtime, folder=str(alice.folder)), always_brief=False)
+    relay = StdioServer(Caller(runtime=alice.runtime, folder=str(alice.folder)), always_brief=False)
     for sound in messages:
         for message in mutants({"jsonrpc": "2.0", "id": 1} | sound, 60):
             answer = relay.answer_line(json.dumps(message).encode())

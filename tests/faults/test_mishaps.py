@@ -15,10 +15,10 @@ import toldonce as package
 from tests.support import UV_RULE, Agent, Installed, names_in
 from toldonce import Memory
 from toldonce.home import Home
+from toldonce.ipc import control
 from toldonce.model import times
 from toldonce.runtime import Runtime
 from toldonce.search.models import find_model
-from toldonce.wire import control
 
 PINNED = {"kind": "rule", "name": "british-spelling", "text": "Write British English.", "pinned": True}
 # In a namespace of its own, a mount needs no privilege and ends with its process.
@@ -107,7 +107,7 @@ def test_a_corrupt_derived_file_mends_itself_and_doctor_tells(home, project, nam
     with Runtime(home) as runtime:
         Agent(runtime, project).prompt("add a dependency")
     spoil(home / name)
-    with Runtime(home, hurried=True) as runtime:
+    with Runtime(home, mode="fallback") as runtime:
         agent = Agent(runtime, project)
         assert "british-spelling" in names_in(agent.start())
         assert "uv-not-pip" in names_in(agent.prompt("add a dependency"))

@@ -17,12 +17,12 @@ from tests.scripted import Scripted
 from tests.secrets import ALL_IN_ONE_TEXT, PLANTED, leaked_into
 from tests.support import git
 from tests.upkeep.repositories import commit
+from toldonce.daemon.app import application
+from toldonce.daemon.jobs import run_due_jobs
 from toldonce.errors import BadInput
-from toldonce.operations.hooks import answer_hook
-from toldonce.proxy import memory_desk
-from toldonce.server.app import application
-from toldonce.server.background import run_due_jobs
-from toldonce.wire.control import token
+from toldonce.hooks.pipeline import answer_hook
+from toldonce.ipc.control import token
+from toldonce.proxy import memory_worker
 
 TEXTS = [text for text, _ in PLANTED.values()]
 # Much is kept only by its first words, so the secrets also go in a few at a time.
@@ -190,8 +190,8 @@ def test_what_another_memory_failed_to_redact(alice, bob, assert_clean, tmp_path
 
 
 def test_the_proxy(alice, assert_clean, monkeypatch):
-    monkeypatch.setattr(memory_desk.control, "spawn", lambda home: None)
-    monkeypatch.setattr(memory_desk, "PATIENCE_SECONDS", 25)
+    monkeypatch.setattr(memory_worker.control, "spawn", lambda home: None)
+    monkeypatch.setattr(memory_worker, "PATIENCE_SECONDS", 25)
     with closing(Scripted()) as upstream:
         proxy = Running(alice.runtime, alice.folder, [upstream.url])
         history = proxy.chat([user(ALL_IN_ONE_TEXT)], authorization=f"Bearer {TOKEN}")

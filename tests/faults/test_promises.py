@@ -18,11 +18,11 @@ from tests.proxy.running import Running, user
 from tests.scripted import Scripted
 from tests.support import UV_RULE, Agent, files_holding, git, names_in
 from toldonce import faults
+from toldonce.daemon.jobs import run_due_jobs
 from toldonce.home import Home
-from toldonce.operations.hooks import answer_hook
-from toldonce.proxy import memory_desk
-from toldonce.server.background import run_due_jobs
-from toldonce.wire import control
+from toldonce.hooks.pipeline import answer_hook
+from toldonce.ipc import control
+from toldonce.proxy import memory_worker
 
 CLIENTS = ["claude-code", "codex", "gemini-cli", "cursor", "opencode"]
 PINNED = {"kind": "rule", "name": "british-spelling", "text": "Write British English.", "pinned": True}
@@ -117,8 +117,8 @@ def test_no_whole_file_operation_drops_the_locks_of_an_open_store(alice, tmp_pat
     alice.status()
     alice.store.db.faults()
     # The last to close a store deletes its log, so a visitor would if it saw no lock of ours.
-    visit = "import apsw, sys; db = apsw.Connection(sys.argv[1]); db.pragma('user_version'); db.close()"
-    subprocess.run([sys.executable, "-c", visit, alice.home / "memory.db"], check=True)
+    hook = "import apsw, sys; db = apsw.Connection(sys.argv[1]); db.pragma('user_version'); db.close()"
+    subprocess.run([sys.executable, "-c", hook, alice.home / "memory.db"], check=True)
     assert (alice.home / "memory.db-wal").exists()
 
 
@@ -147,8 +147,8 @@ def test_a_private_span_in_a_prompt_is_not_kept(alice, client):
 
 
 def test_a_private_span_passes_the_proxy_and_is_not_kept(alice, monkeypatch):
-    monkeypatch.setattr(memory_desk.control, "spawn", lambda home: None)
-    monkeypatch.setattr(memory_desk, "PATIENCE_SECONDS", 25)
+    monkeypatch.setattr(memory_worker.control, "spawn", lambda home: None)
+    monkeypatch.setattr(memory_worker, "PATIENCE_SECONDS", 25)
     alice.remember(**PINNED)
     with closing(Scripted()) as upstream:
         proxy = Running(alice.runtime, alice.folder, [upstream.url])

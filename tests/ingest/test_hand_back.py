@@ -1,9 +1,9 @@
 import pytest
 
 from tests.support import UV_RULE, Agent, names_in
-from toldonce.deliver.asking import classify
+from toldonce.hooks.pipeline import handle_call
 from toldonce.model import events
-from toldonce.operations.hooks import attend
+from toldonce.text.hand_backs import classify
 
 QUESTION = "I need to add a dependency. Should I install the Python package with pip or uv?"
 REGION_QUESTION = "Which region should the staging bucket be created in?"
@@ -106,4 +106,4 @@ def test_the_setting(runtime, home, project, setting, looks_like_error, speaks):
     call = events.HookCall(
         session=session, events=[events.HandingBack(QUESTION)], carry_on_looks_like_error=looks_like_error
     )
-    assert bool(attend(runtime, call).carry_on) == speaks
+    assert bool(handle_call(runtime, call).carry_on) == speaks

@@ -16,15 +16,15 @@ from tests.ingest.transcripts import (
 from tests.support import UV_RULE, files_holding, make_repository
 from toldonce import Memory
 from toldonce.clients.transcripts.chat import steps_of
+from toldonce.daemon.jobs import run_due_jobs
 from toldonce.errors import Refused
-from toldonce.learn import record as recording
-from toldonce.learn.ingest import ingest_all
+from toldonce.history.index import TurnIndex
+from toldonce.history.turns import Turns
+from toldonce.ingest import operations as ingesting
+from toldonce.ingest import record as recording
+from toldonce.ingest.reading import ingest_all
 from toldonce.model import times
 from toldonce.model.conversation import Conversation
-from toldonce.operations import ingesting
-from toldonce.search.turns_index import TurnIndex
-from toldonce.server.background import run_due_jobs
-from toldonce.store.turns import Turns
 
 
 def test_each_clients_transcripts_land_in_their_own_project(memory, home, user_home, project, tmp_path):

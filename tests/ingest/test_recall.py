@@ -2,7 +2,7 @@ import pytest
 
 from tests.ingest.transcripts import chat, ingest_chats
 from tests.support import UV_RULE
-from toldonce.search.turns_index import TurnIndex
+from toldonce.history.index import TurnIndex
 
 SMALL_TALK = chat("Good morning.", "Morning!", "The soup needs salt.", "Trains leave at noon.", id="small-talk")
 

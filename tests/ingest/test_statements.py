@@ -1,7 +1,7 @@
 import pytest
 
 from tests.ingest.transcripts import chat, ingest_chats
-from toldonce.learn.statements import statements
+from toldonce.lessons.candidates import statements
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import json
 import uuid
 
 from tests.support import Agent
-from toldonce.server.background import run_due_jobs
+from toldonce.daemon.jobs import run_due_jobs
 
 REQUEST = "add the httpx dependency to the project"
 CLAIM = "I installed httpx with pip install httpx."

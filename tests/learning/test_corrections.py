@@ -2,12 +2,12 @@ import pytest
 
 from tests.learning.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, entries, versions
 from tests.support import UV_RULE, Agent, files_holding, names_in
-from toldonce.learn import forming
-from toldonce.learn.corrections import judge
-from toldonce.learn.remarks import Remark, remarks_in
+from toldonce.daemon.jobs import run_due_jobs
+from toldonce.lessons import forming
+from toldonce.lessons.corrections import judge
+from toldonce.lessons.remarks import Remark, remarks_in
 from toldonce.model.conversation import Interruption, ToolCall, Turn
 from toldonce.runtime import Runtime
-from toldonce.server.background import run_due_jobs
 
 CORRECTIONS = [
     "why did you wrap this in a retry loop?",
@@ -83,7 +83,7 @@ def test_the_next_session_does_not_wait_for_the_job(runtime, project, agent):
 
 
 def test_a_correction_typed_while_no_daemon_runs_is_not_lost(runtime, project, home):
-    with Runtime(home, hurried=True) as hurried:
+    with Runtime(home, mode="fallback") as hurried:
         agent = Agent(hurried, project)
         agent.prompt(REQUEST)
         agent.stop(CLAIM)

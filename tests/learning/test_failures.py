@@ -2,18 +2,18 @@ import pytest
 
 from tests.learning.history import NO_MODULE, entries, fail
 from tests.support import UV_RULE, Agent, names_in
-from toldonce.learn.failures import Watch, cues_of, failure_of
-from toldonce.learn.noted import learn_noted
+from toldonce.lessons.failures import Watch, cues_of, failure_of
+from toldonce.lessons.pending import learn_pending
 
 
 def test_a_failure_is_a_lesson_only_once_another_session_meets_it(runtime, project):
     agent = fail(runtime, project)
     agent.ran("python check.py", error=NO_MODULE)
-    learn_noted(runtime)
+    learn_pending(runtime)
     assert (len(entries(runtime, "failure")), entries(runtime, "lesson")) == (1, [])
 
     fail(runtime, project, error=NO_MODULE.replace("line 1", "line 7"), then=())
-    learn_noted(runtime)
+    learn_pending(runtime)
 
     (lesson,) = entries(runtime, "lesson")
     assert "In 2 sessions" in lesson.text and "No module named 'cart'" in lesson.text
@@ -37,7 +37,7 @@ def test_a_hold_or_a_search_without_a_match_teaches_nothing(runtime, project, me
     for _ in range(2):
         assert Agent(runtime, project).is_held("pip install httpx")
         fail(runtime, project, "grep -r discount src", " ", ())
-    learn_noted(runtime)
+    learn_pending(runtime)
 
     assert all("grep" in each.text for each in entries(runtime, "failure"))
     assert entries(runtime, "lesson") == []

@@ -4,8 +4,8 @@ import pytest
 
 from tests.proxy.running import Running, teach
 from tests.scripted import Scripted
-from toldonce.proxy import memory_desk
-from toldonce.store.turns import Turns
+from toldonce.history.turns import Turns
+from toldonce.proxy import memory_worker
 
 
 @pytest.fixture
@@ -17,8 +17,8 @@ def upstream():
 @pytest.fixture
 def start(runtime, project, monkeypatch):
     """Starts a proxy in front of the candidates. It starts no daemon, and waits for memory that is slow."""
-    monkeypatch.setattr(memory_desk.control, "spawn", lambda home: None)
-    monkeypatch.setattr(memory_desk, "PATIENCE_SECONDS", 25)
+    monkeypatch.setattr(memory_worker.control, "spawn", lambda home: None)
+    monkeypatch.setattr(memory_worker, "PATIENCE_SECONDS", 25)
     started = []
 
     def begin(*candidates, **options):

@@ -6,8 +6,8 @@ import threading
 import httpx2
 
 from tests.support import UV_RULE
-from toldonce.proxy.memory_desk import MemoryDesk
-from toldonce.proxy.serve import Server
+from toldonce.proxy.memory_worker import MemoryWorker
+from toldonce.proxy.serve import ProxyServer
 
 PINNED = {"kind": "rule", "name": "british-spelling", "text": "Write British English.", "pinned": True}
 COMMITS = {
@@ -56,9 +56,9 @@ class Running:
         listener = socket.create_server(("127.0.0.1", 0))
         self.port = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        self._desk = MemoryDesk(runtime, project)
+        self._desk = MemoryWorker(runtime, project)
         self._desk.warm()
-        self._server = Server(candidates, self._desk, app_origins)
+        self._server = ProxyServer(candidates, self._desk, app_origins)
         self._thread = threading.Thread(target=self._server.run, args=([listener],))
         self._thread.start()
         self.http = httpx2.Client(base_url=self.url, timeout=30)

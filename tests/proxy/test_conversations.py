@@ -5,9 +5,9 @@ import pytest
 from tests.proxy.running import ABOUT_COMMITS, ABOUT_UV, user
 from tests.support import Agent, files_holding, make_repository, names_in
 from toldonce import Memory
+from toldonce.history.turns import Turns
 from toldonce.proxy import exchange
-from toldonce.proxy.ledger import Ledger
-from toldonce.store.turns import Turns
+from toldonce.proxy.conversations import Conversations
 
 
 def told(upstream):
@@ -170,7 +170,7 @@ def test_a_correction_in_a_chat_reaches_claude_code(proxy, upstream, runtime, pr
 def test_what_was_added_expires_and_the_history_stays_known(proxy, upstream, memory, runtime, recorded):
     history = proxy.chat([user(ABOUT_UV)])
     runtime.store.sessions.db.run("UPDATE proxy_insertions SET at = '2001-01-01T00:00:00Z'")
-    Ledger(runtime.store.sessions.db).expire()
+    Conversations(runtime.store.sessions.db).expire()
     proxy.chat([*history, user("thanks")])
     assert told(upstream) == [["british-spelling"], [], [], []]
     assert [len(texts) for texts in recorded()] == [4]

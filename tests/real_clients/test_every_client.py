@@ -3,8 +3,8 @@ import pytest
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
 from tests.real_clients.scripted_model import SUMMARY
 from tests.support import UV_RULE
+from toldonce.daemon.jobs import run_due_jobs
 from toldonce.runtime import Runtime
-from toldonce.server.background import run_due_jobs
 
 RULES = [
     UV_RULE,

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toldonce.search.analyser import content_terms, terms
+from toldonce.text.terms import content_terms, terms
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pathspec import GitIgnoreSpec
 
-from toldonce.model.shell import simple_commands
 from toldonce.search.commands import command_keys, cue_key, matching_command, with_inner
-from toldonce.search.globs import glob_keys, matching_glob, path_keys
+from toldonce.text.globs import glob_keys, matching_glob, path_keys
+from toldonce.text.shell import simple_commands
 
 
 @pytest.mark.parametrize(

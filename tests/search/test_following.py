@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 from tests.search.helpers import configure, crates, found, note, write_many
 from tests.support import UV_RULE, Agent, files_holding, names_in
 from toldonce import Memory
+from toldonce.daemon.jobs import run_due_jobs
 from toldonce.runtime import Runtime
-from toldonce.server.background import run_due_jobs
 from toldonce.store.database import new_id
 
 
 @pytest.fixture
 def daemon(home):
-    with Runtime(home, resident=True) as opened:
+    with Runtime(home, mode="daemon") as opened:
         opened.index.warm()
         yield opened
 
@@ -128,7 +128,7 @@ def test_a_hook_with_no_daemon_ranks_without_the_heavy_libraries(memory, home, p
 import pathlib, sys
 from tests.support import Agent
 from toldonce.runtime import Runtime
-runtime, project = Runtime({str(home)!r}, hurried=True), pathlib.Path({str(project)!r})
+runtime, project = Runtime({str(home)!r}, mode="fallback"), pathlib.Path({str(project)!r})
 assert "[uv-not-pip]" in Agent(runtime, project).prompt("add a dependency")
 assert "[uv-not-pip]" in Agent(runtime, project).edit("pyproject.toml")
 assert not {{"numpy", "onnxruntime", "tokenizers"}} & set(sys.modules)

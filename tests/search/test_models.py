@@ -6,9 +6,9 @@ import pytest
 
 from tests.scripted import Scripted
 from tests.search.helpers import configure, crates, found, note, write_many
+from toldonce.daemon.jobs import run_due_jobs
 from toldonce.errors import Unavailable
 from toldonce.search.models import fetch_model, find_model
-from toldonce.server.background import run_due_jobs
 
 OUTAGE = "The site went offline when the certificate expired."
 

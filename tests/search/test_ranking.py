@@ -4,7 +4,7 @@ import pytest
 
 from tests.search.helpers import configure, write_many
 from tests.support import UV_RULE, Agent, names_in
-from toldonce.deliver.topic import only_asks
+from toldonce.delivery.prompts import only_asks
 
 ENTRIES = [
     UV_RULE,

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support import Agent, git
+from toldonce.api import dispatch, registry
+from toldonce.calls.caller import Caller
 from toldonce.model.entry import Content
-from toldonce.operations import registry
-from toldonce.operations.declare import Caller
 from toldonce.runtime import Runtime
 from toldonce.share.identity import label, own_identity
 
@@ -30,7 +30,7 @@ class Person:
     def __getattr__(self, operation):
         def call(**arguments):
             caller = Caller(runtime=self.runtime, folder=str(self.folder))
-            return registry.invoke(caller, registry.find(operation), arguments)
+            return dispatch.invoke(caller, registry.find(operation), arguments)
 
         return call
 

@@ -10,7 +10,7 @@ from tests.learning.history import fail, let_pass
 from tests.share.people import SECRET, plant
 from tests.support import UV_RULE, files_holding, git, make_repository, names_in
 from toldonce.errors import BadInput, Conflict, Refused
-from toldonce.learn.noted import learn_noted
+from toldonce.lessons.pending import learn_pending
 from toldonce.model.entry import CONTENT_FIELDS, Content
 from toldonce.share.nightly import sync_all
 from toldonce.share.records import Record
@@ -311,7 +311,7 @@ def lesson(alice, bob, shared):
     """One that Alice's memory learned from a failure, as it has reached Bob."""
     for _ in range(2):
         fail(alice.runtime, alice.folder)
-    learn_noted(alice.runtime)
+    learn_pending(alice.runtime)
     for each in (alice, bob):
         each.share_allow()
         each.share_add(all=True, always=True)
@@ -324,13 +324,13 @@ def test_a_lesson_is_a_candidate_until_it_comes_true_and_then_tells_its_origin(a
     assert (lesson.kind, lesson.status, lesson.origin) == ("lesson", "candidate", alice.label)
     assert bob.agent().propose("python check.py") == ""
     fail(bob.runtime, bob.folder, then=())
-    learn_noted(bob.runtime)
+    learn_pending(bob.runtime)
     assert "PYTHONPATH=src" in bob.agent().propose("python check.py")
     assert bob.sync(shared).sent == []
     assert alice.sync(shared).confirmed == [f"{lesson.name} for {bob.label}"]
     assert alice.share_list().came_true == {lesson.name: [bob.label]}
     fail(alice.runtime, alice.folder)
-    learn_noted(alice.runtime)
+    learn_pending(alice.runtime)
     exchange(shared, alice, bob)
     assert bob.entry(lesson.name).status == "active"
 

@@ -5,12 +5,12 @@ import pytest
 
 from tests.share.people import SECRET, plant
 from tests.support import UV_RULE, names_in
+from toldonce.api import dispatch, registry
+from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, Refused, TooLarge
-from toldonce.learn.record import record
+from toldonce.handoff import packs
+from toldonce.ingest.record import record
 from toldonce.model.conversation import Conversation, Turn
-from toldonce.operations import registry
-from toldonce.operations.declare import Caller
-from toldonce.share import packs
 from toldonce.share.signed import Signed
 
 
@@ -87,7 +87,7 @@ def test_the_contents_are_shown_first_and_no_is_no(alice, bob):
         caller = Caller(
             runtime=person.runtime, folder=str(person.folder), confirm=lambda text, _: previews.append(text)
         )
-        registry.invoke(caller, registry.find(operation), arguments)
+        dispatch.invoke(caller, registry.find(operation), arguments)
 
     decline(alice, "peer_send", to=[str(bob.card)], out=pack)
     assert not pack.exists()

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.secrets import ALL_IN_ONE_TEXT, PLANTED, leaked_into
+from toldonce import limits
 from toldonce.errors import TooLarge
-from toldonce.model import limits
 from toldonce.model.entry import Content
 from toldonce.store.redact import redact, redact_value, secrets_in
 from toldonce.store.validate import checked

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toldonce.model.shell import files_read, matching_cue, simple_commands
+from toldonce.text.shell import files_read, matching_cue, simple_commands
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from toldonce.cli.commands import all_commands
+from toldonce.cli.commands import COMMANDS
 from toldonce.cli.main import main
 
 
@@ -72,7 +72,7 @@ def test_stored_text_cannot_drive_the_terminal(run):
     assert "\x1b" not in run("read", "odd")[1]
 
 
-@pytest.mark.parametrize("words", all_commands())
+@pytest.mark.parametrize("words", COMMANDS)
 def test_every_command_has_help(words, capsys):
     with pytest.raises(SystemExit) as exit:
         main([*words.split(), "--help"])

@@ -2,8 +2,8 @@ import pytest
 from starlette.testclient import TestClient
 
 from tests.support import UV_RULE
-from toldonce.server.app import application
-from toldonce.wire.control import token
+from toldonce.daemon.app import application
+from toldonce.ipc.control import token
 
 
 @pytest.fixture

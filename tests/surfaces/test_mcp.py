@@ -15,9 +15,9 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.support import UV_RULE, Agent
+from toldonce.api.tools import INSTRUCTIONS, NAMES
 from toldonce.home import Home
-from toldonce.operations.tools import INSTRUCTIONS, NAMES
-from toldonce.wire import control
+from toldonce.ipc import control
 
 
 @asynccontextmanager
@@ -122,5 +122,5 @@ def test_the_relay_answers_every_id_and_stays_light(toldonce, project):
     assert len(INSTRUCTIONS) <= 1500
     assert not any(word in listing for word in ("anyOf", "$ref"))
     imported = {line.rpartition("| ")[2].strip() for line in done.stderr.splitlines()}
-    assert "toldonce.relay" in imported or "toldonce.operations.tools" in imported
+    assert "toldonce.mcp_stdio" in imported or "toldonce.api.tools" in imported
     assert not imported & {"mcp", "pydantic", "numpy", "onnxruntime"}

@@ -7,14 +7,14 @@ import pytest
 
 from tests.share.people import SECRET
 from tests.support import UV_RULE, git, make_repository
+from toldonce.api.tools import tools_for
+from toldonce.daemon.jobs import run_due_jobs
 from toldonce.errors import Conflict, Refused, Unavailable
-from toldonce.operations.tools import tools_for
-from toldonce.server.background import run_due_jobs
 from toldonce.share import team_feed
 from toldonce.share.membership import Membership, save_membership
 from toldonce.share.nightly import sync_all
 from toldonce.share.team_client import TeamClient
-from toldonce.team import ledger
+from toldonce.team import records
 
 
 def follow(person, line):
@@ -146,7 +146,7 @@ def test_a_reader_listens_and_a_revoked_member_is_told(team, alice, person):
 
 
 def test_an_entry_that_the_server_refuses_holds_up_no_other(team, alice, monkeypatch):
-    monkeypatch.setattr(ledger, "secrets_of", lambda history: ["new-kind"] * ("third" in repr(history)))
+    monkeypatch.setattr(records, "secrets_of", lambda history: ["new-kind"] * ("third" in repr(history)))
     for name in ("first", "second", "third", "fourth"):
         alice.offer(name)
     report = alice.team_sync().reports[0]

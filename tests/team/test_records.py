@@ -10,7 +10,7 @@ from toldonce.model import times
 from toldonce.share.records import RECORD_BYTES, Record
 from toldonce.share.signed import Signed
 from toldonce.share.team_protocol import BATCH_RECORDS, REQUEST_BYTES
-from toldonce.team import ledger
+from toldonce.team import records as ledger
 from toldonce.team.database import open_database
 
 RECORDS = "/v1/projects/shop/records"

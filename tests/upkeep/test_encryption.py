@@ -7,8 +7,8 @@ import pytest
 
 from tests.support import UV_RULE, Agent, files_holding
 from toldonce import Memory
+from toldonce.backup import operations as keeping
 from toldonce.errors import BadInput, Unavailable
-from toldonce.operations import keeping
 from toldonce.store import cipher
 
 WORD = "marzipan"

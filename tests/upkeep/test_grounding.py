@@ -274,11 +274,11 @@ def test_large_binary_and_oddly_named_files_do_no_harm(project, check, staging):
 
 
 def test_the_session_job_reads_nothing_until_a_branch_moves(runtime, project, memory, staging, monkeypatch):
-    from toldonce.operations import registry
-    from toldonce.operations.declare import Caller
+    from toldonce.api import dispatch, registry
+    from toldonce.calls.caller import Caller
 
     def job():
-        registry.invoke(Caller(runtime=runtime, folder=str(project)), registry.find("ground", ("job",)), {})
+        dispatch.invoke(Caller(runtime=runtime, folder=str(project)), registry.find("ground", ("job",)), {})
         return memory.read(name="fact").entry.stale
 
     assert job() is None

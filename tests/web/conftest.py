@@ -2,8 +2,8 @@ import pytest
 from starlette.testclient import TestClient
 
 from tests.web.visitor import Visitor
-from toldonce.server.app import application
-from toldonce.wire.web_access import Access
+from toldonce.daemon.app import application
+from toldonce.ipc.web_access import WebAccess
 
 
 @pytest.fixture
@@ -15,5 +15,5 @@ def stranger(runtime):
 @pytest.fixture
 def visitor(runtime):
     client = TestClient(application(runtime), base_url="http://127.0.0.1:7411")
-    client.get("/ui/enter", params={"key": Access(runtime.home).issue("link", 60)})
+    client.get("/ui/enter", params={"key": WebAccess(runtime.home).issue("link", 60)})
     return Visitor(client)

@@ -7,12 +7,12 @@ import pytest
 from starlette.testclient import TestClient
 
 from tests.support import UV_RULE, files_holding
-from toldonce.model import limits
-from toldonce.server.app import outward_application
+from toldonce import limits
+from toldonce.daemon.app import outward_application
+from toldonce.ipc.control import token
+from toldonce.ipc.web_access import WebAccess
 from toldonce.web import site
-from toldonce.web.door import PASSWORD_TRIES_A_MINUTE
-from toldonce.wire.control import token
-from toldonce.wire.web_access import Access
+from toldonce.web.login import PASSWORD_TRIES_A_MINUTE
 
 PASSWORD = "a long walk, café"
 
@@ -29,7 +29,7 @@ def test_no_route_answers_a_stranger(stranger, runtime, memory):
 
 
 def test_a_link_signs_in_until_it_expires_and_is_no_other_pass(stranger, runtime):
-    access = Access(runtime.home)
+    access = WebAccess(runtime.home)
     link = access.issue("link", 60)
     for key in (access.issue("link", -1), access.issue("session", 60), token(runtime.home), "9" + link, "é-", ""):
         assert stranger.get("/ui/enter", params={"key": key}).status_code == 401
@@ -41,7 +41,7 @@ def test_a_link_signs_in_until_it_expires_and_is_no_other_pass(stranger, runtime
 
 
 def test_the_link_handed_to_a_browser_process_works_once(stranger, runtime):
-    key = Access(runtime.home).issue("once", 60)
+    key = WebAccess(runtime.home).issue("once", 60)
     assert [stranger.get("/ui/enter", params={"key": key}).status_code for _ in range(2)] == [200, 401]
 
 
@@ -66,7 +66,7 @@ def test_another_site_neither_reads_nor_changes(visitor, memory, headers):
 
 def test_a_change_needs_the_form_token_of_its_own_session(visitor, stranger, runtime, memory):
     entry = memory.remember(**UV_RULE).entry
-    stranger.get("/ui/enter", params={"key": Access(runtime.home).issue("link", 60)})
+    stranger.get("/ui/enter", params={"key": WebAccess(runtime.home).issue("link", 60)})
     for form in ({}, {"form_token": visitor.form_token}):
         assert stranger.post(f"/ui/entry/{entry.id}/forget", data=form).status_code == 403
     assert stranger.get(f"/ui/entry/{entry.id}/forget").status_code == 404
@@ -91,7 +91,7 @@ def test_signing_out(visitor):
 
 
 def test_a_password_signs_in_is_kept_hashed_and_signs_others_out(visitor, stranger, runtime, home):
-    Access(runtime.home).set_password(PASSWORD)
+    WebAccess(runtime.home).set_password(PASSWORD)
     assert 'type="password"' in visitor.get("", 401)
     assert stranger.post("/ui/enter", data={"password": PASSWORD}).url.path == "/ui/"
     assert not files_holding(home, PASSWORD)
@@ -99,7 +99,7 @@ def test_a_password_signs_in_is_kept_hashed_and_signs_others_out(visitor, strang
 
 
 def test_guessing_is_stopped_for_a_minute(stranger, runtime, monkeypatch):
-    Access(runtime.home).set_password(PASSWORD)
+    WebAccess(runtime.home).set_password(PASSWORD)
     tries = ["wrong"] * PASSWORD_TRIES_A_MINUTE + [PASSWORD]
     statuses = [stranger.post("/ui/enter", data={"password": each}).status_code for each in tries]
     assert statuses == [401] * PASSWORD_TRIES_A_MINUTE + [429]
@@ -109,7 +109,7 @@ def test_guessing_is_stopped_for_a_minute(stranger, runtime, monkeypatch):
 
 
 def test_the_outward_address_has_only_the_ui_and_only_for_the_password(runtime):
-    access = Access(runtime.home)
+    access = WebAccess(runtime.home)
     access.set_password(PASSWORD)
     client = TestClient(outward_application(runtime), base_url="http://desk.example.invalid:7413")
     assert client.get("/ui/enter", params={"key": access.issue("link", 60)}).status_code == 401

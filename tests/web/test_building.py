@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import UV_RULE
 from tests.web.wheels import ROOT, build
-from toldonce.web.pages import sky
+from toldonce.web.pages import star_map
 
 
 @pytest.mark.parametrize("npm", [None, "#!/bin/sh\nexit 1\n"], ids=["missing", "failing"])
@@ -20,7 +20,7 @@ def test_the_wheel_is_built_whatever_npm_does(tmp_path, npm):
 
 
 def test_the_maps_page_says_what_is_missing(visitor, memory, tmp_path, monkeypatch):
-    monkeypatch.setattr(sky, "VENDOR", tmp_path)
+    monkeypatch.setattr(star_map, "VENDOR", tmp_path)
     memory.remember(**UV_RULE)
     page = visitor.get("")
     assert "npm" in page and "sigma.min.js" in page and "/static/vendor/" not in page

@@ -7,12 +7,12 @@ from tests.learning.history import correct, entries
 from tests.support import UV_RULE, make_repository
 from tests.web.visitor import text_of
 from toldonce import Memory
-from toldonce.learn.measure import Day
+from toldonce.measure.report import Day
 from toldonce.model import times
 from toldonce.model.entry import RECORDED_KINDS, WRITTEN_KINDS
 from toldonce.upkeep.review.proposals import Proposals, Suggestion
 from toldonce.web.charts import chart
-from toldonce.web.pages import sky
+from toldonce.web.pages import star_map
 from toldonce.web.rendering import markdown
 from toldonce.web.symbols import SIGNS, STROKES
 
@@ -190,7 +190,7 @@ def test_a_wrong_address_gets_a_page_that_says_why(visitor, path, status):
 def test_a_crowded_map_keeps_the_bright_and_small_projects_and_search_finds_the_rest(
     visitor, memory, home, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(sky, "MOST_STARS", 3)
+    monkeypatch.setattr(star_map, "MOST_STARS", 3)
     with Memory(home=home, project=make_repository(tmp_path / "blog")) as blog:
         blog.remember(kind="goal", name="alone", text="Write weekly.")
     memory.remember(**UV_RULE, pinned=True)

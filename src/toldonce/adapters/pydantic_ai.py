@@ -17,13 +17,14 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, SystemPromptPart, T
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import FunctionToolset
 
+from toldonce.api import tools as our
+from toldonce.api.tool_schemas import Tool as OurTool
+from toldonce.calls.caller import Caller
 from toldonce.clients.payloads import without_private
 from toldonce.faults import log_fault
+from toldonce.hooks.pipeline import handle_call
 from toldonce.model import events
 from toldonce.model.events import MARK, HookCall, Reply
-from toldonce.operations import tools as our
-from toldonce.operations.declare import Caller
-from toldonce.operations.hooks import attend
 from toldonce.runtime import Runtime
 
 __all__ = ["Toldonce"]
@@ -95,21 +96,23 @@ class Toldonce(AbstractCapability[Any]):
         # No context can go with a tool call, so it waits for the request that carries the result.
         if path := _argument(args, _PATH_ARGUMENTS):
             written = _argument(args, _WRITTEN_ARGUMENTS)
-            await self._attend(ctx, [events.FileTouched(path, bool(written), written)], speaks=False)
+            await self._attend(ctx, [events.FileTouched(path, bool(written), written)], carries_context=False)
         if not (command := _argument(args, _COMMAND_ARGUMENTS)):
             return await handler(args)
-        if hold := (await self._attend(ctx, [events.CommandProposed(command)], speaks=False)).hold:
+        if hold := (await self._attend(ctx, [events.CommandProposed(command)], carries_context=False)).hold:
             raise ToolFailed(hold)
         try:
             return await handler(args)
         except Exception as error:
-            await self._attend(ctx, [events.CommandRan(command, str(error), failed=True)], speaks=False)
+            await self._attend(ctx, [events.CommandRan(command, str(error), failed=True)], carries_context=False)
             raise
 
-    async def _attend(self, ctx: RunContext[Any], happened: list[events.Event], *, speaks: bool = True) -> Reply:
-        call = HookCall(session=self._session(ctx), events=happened, speaks=speaks, notifies=False)
+    async def _attend(
+        self, ctx: RunContext[Any], happened: list[events.Event], *, carries_context: bool = True
+    ) -> Reply:
+        call = HookCall(session=self._session(ctx), events=happened, carries_context=carries_context, notifies=False)
         try:
-            return await asyncio.to_thread(attend, self._runtime, call)
+            return await asyncio.to_thread(handle_call, self._runtime, call)
         except Exception:
             log_fault(self._runtime.home, "Pydantic AI adapter")
             return Reply()
@@ -119,7 +122,7 @@ class Toldonce(AbstractCapability[Any]):
         name = str(ctx.conversation_id or ctx.run_id)
         return events.Session(client="pydantic-ai", id=name, folder=self._folder, tools=self._has_tools)
 
-    def _tool(self, tool: our.Tool) -> Tool[Any]:
+    def _tool(self, tool: OurTool) -> Tool[Any]:
         def run(ctx: RunContext[Any], /, **arguments: Any) -> str:
             caller = Caller(runtime=self._runtime, folder=self._folder, actor="agent", session=self._session(ctx).key)
             text, failed = our.call_tool(caller, tool.name, arguments)

@@ -1,43 +1,242 @@
-"""The commands of all menus, and the help that lists them."""
+"""The commands, under the headings of `toldonce --help`. Options and their help derive from each operation."""
 
-import os
-from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from toldonce.cli import menus
-from toldonce.cli.menu import Command, Menu
+from toldonce.api.operation import AnyOperation, Operation
+from toldonce.api.registry import Operations
+from toldonce.lazy import LazyPackage
 
 if TYPE_CHECKING:
-    from toldonce.operations.declare import Operation
+    import toldonce.cli.demo
+    import toldonce.cli.plumbing
+    import toldonce.cli.review
+    import toldonce.cli.ui
+    import toldonce.daemon.jobs
+    import toldonce.daemon.main
+    import toldonce.experiments.commands
+    import toldonce.mcp_stdio
+    import toldonce.proxy.serve
+    import toldonce.team.commands
+else:
+    toldonce = LazyPackage("toldonce")
 
 
-def all_menus() -> list[Menu]:
-    names = sorted(name[:-3] for name in os.listdir(menus.__path__[0]) if name.endswith(".py") and name[0] != "_")
-    return sorted((import_module(f"{menus.__name__}.{name}").MENU for name in names), key=lambda menu: menu.order)
+class CliCommand(NamedTuple):
+    usage: str  # its words, then in capitals the parameters that it takes without a flag
+    summary: str  # empty for an internal command, which the help leaves out
+    operation: AnyOperation  # of the registry, or one that exists only on the command line
+
+    @property
+    def words(self) -> str:
+        return " ".join(word for word in self.usage.split() if word.islower())
+
+    @property
+    def positional(self) -> list[str]:
+        return [word.lower() for word in self.usage.split() if word.isupper()]
 
 
-def all_commands() -> dict[str, Command]:
-    return {command.words: command for menu in all_menus() for command in menu.commands}
+MENUS: dict[str, tuple[CliCommand, ...]] = {
+    "Every day": (
+        CliCommand("remember KIND TEXT", "save a rule, decision, task or other entry", Operations.remember),
+        CliCommand("recall QUERY", "search entries and past conversations", Operations.recall),
+        CliCommand("read NAME", "one entry, with its links and history", Operations.read),
+        CliCommand("list", "all entries of this project", Operations.list),
+        CliCommand("context", "the briefing that a session starts with", Operations.context),
+        CliCommand("prime TEXT", "try what a prompt, file or command would be told", Operations.prime),
+        CliCommand("board", "open, doing and done tasks", Operations.board),
+        CliCommand("revise NAME", "change an entry", Operations.revise),
+        CliCommand("replace OLD NEW", "retire an entry in favour of another", Operations.replace),
+        CliCommand("link NAME TYPE TO", "link two entries", Operations.link),
+        CliCommand("chain NAME SUMMARY STEPS", "save a line of reasoning", Operations.chain),
+        CliCommand("resolve NAME OUTCOME", "close a task, judge a hypothesis, confirm an entry", Operations.resolve),
+        CliCommand("forget NAME", "archive an entry", Operations.forget),
+        CliCommand("undo NAME", "take back the latest change to an entry", Operations.undo),
+        CliCommand("accept NAME", "adopt a candidate, or another person's entry", Operations.accept),
+    ),
+    "Setting up": (
+        CliCommand("setup", "wire your agents to the memory", Operations.setup),
+        CliCommand("doctor", "check everything, and say how to mend it", Operations.doctor),
+        CliCommand("service install", "keep the daemon running from login on", Operations.service_install),
+        CliCommand("service remove", "leave starting the daemon to the hooks", Operations.service_remove),
+        CliCommand("uninstall", "unwire your agents; the memory is kept", Operations.uninstall),
+    ),
+    "Running it": (
+        CliCommand(
+            "demo", "see a rule told once and held later; needs no agent", Operation(lambda: toldonce.cli.demo.demo)
+        ),
+        CliCommand("status", "what is stored and running, and what to do next", Operations.status),
+        CliCommand("paths", "where everything lives", Operations.paths),
+        CliCommand("log", "what was delivered to which session, and why", Operations.log),
+        CliCommand("pause", "record and deliver nothing, here or everywhere", Operations.pause),
+        CliCommand("resume", "end a pause", Operations.resume),
+        CliCommand("projects", "list the projects", Operations.projects),
+        CliCommand("projects rename NAME TO", "give a project another name", Operations.rename_project),
+        CliCommand("projects merge NAME INTO", "move one project's memory into another", Operations.merge_projects),
+        CliCommand("purge NAME", "remove an entry, conversation or project from the disk", Operations.purge),
+        CliCommand(
+            "daemon start",
+            "start the daemon (hooks do that by themselves)",
+            Operation(lambda: toldonce.cli.plumbing.daemon_start),
+        ),
+        CliCommand("daemon stop", "stop the daemon", Operation(lambda: toldonce.cli.plumbing.daemon_stop)),
+        CliCommand("daemon run", "run the daemon in the foreground", Operation(lambda: toldonce.daemon.main.run)),
+        CliCommand("daemon work", "", Operation(lambda: toldonce.daemon.jobs.work)),
+        CliCommand("mcp", "the MCP server on stdio", Operation(lambda: toldonce.mcp_stdio.mcp)),
+        CliCommand(
+            "call OPERATION ARGUMENTS",
+            "run any operation with JSON arguments",
+            Operation(lambda: toldonce.cli.plumbing.call),
+        ),
+        CliCommand(
+            "completion SHELL",
+            "a completion script for your shell",
+            Operation(lambda: toldonce.cli.plumbing.completion),
+        ),
+    ),
+    "Learning": (
+        CliCommand("ingest PATHS", "read transcripts and chat logs, and learn from them", Operations.ingest),
+        CliCommand("sleep", "read new transcripts, tidy up and render lessons", Operations.sleep),
+        CliCommand("morning", "what was learned since the last report", Operations.morning),
+        CliCommand("veto NAME", "end a lesson for good", Operations.veto),
+        CliCommand("measure", "do you repeat yourself less?", Operations.measure),
+        CliCommand("trial STATE", "withhold deliveries from half of the sessions, for a fair test", Operations.trial),
+        CliCommand("compare", "replay your history against plain similarity search", Operations.compare),
+        CliCommand("goals", "check toldonce's goals against this machine's evidence", Operations.goals),
+    ),
+    "Keeping it true and safe": (
+        CliCommand(
+            "review",
+            "go through what sleep proposes to merge, replace or archive",
+            Operation(lambda: toldonce.cli.review.review),
+        ),
+        CliCommand("review list", "list the proposals", Operations.review),
+        CliCommand("review accept NUMBER", "make a proposal's change", Operations.accept_proposal),
+        CliCommand("review reject NUMBER", "turn a proposal down for good", Operations.reject_proposal),
+        CliCommand("review undo NUMBER", "take back a decision on a proposal", Operations.undo_proposal),
+        CliCommand("backup PATH", "copy the whole store to one file", Operations.backup),
+        CliCommand("restore PATH", "put a backup in place of the store", Operations.restore),
+        CliCommand("encryption STATE", "switch encryption at rest on or off", Operations.encryption),
+    ),
+    "Import and export": (
+        CliCommand("import PATH", "bring in rules files, notes, JSON Lines or an export", Operations.import_),
+        CliCommand("export PATH", "write the memory out as Markdown pages or an archive", Operations.export),
+    ),
+    "Sharing": (
+        CliCommand("whoami", "this memory's name, id and public keys", Operations.whoami),
+        CliCommand("trust PEER", "hear a peer's records", Operations.trust),
+        CliCommand("untrust PEER", "stop hearing a peer", Operations.untrust),
+        CliCommand("peer card", "write your public keys, for others", Operations.peer_card),
+        CliCommand("peer list", "the peers that you know", Operations.peer_list),
+        CliCommand("peer send", "hand the work over in a sealed pack", Operations.peer_send),
+        CliCommand("peer open PACK", "verify a pack and accept it into this project", Operations.peer_open),
+        CliCommand("share allow", "let this project's entries leave the machine", Operations.share_allow),
+        CliCommand("share deny", "make this project private again", Operations.share_deny),
+        CliCommand("share add NAME", "choose entries for a folder or team", Operations.share_add),
+        CliCommand("share revoke NAME", "take entries back", Operations.share_revoke),
+        CliCommand("share list", "what is chosen, and what came from others", Operations.share_list),
+        CliCommand("share sync FOLDER", "exchange entries through a shared folder", Operations.share_sync),
+        CliCommand("share export PATH", "write the chosen entries as signed records", Operations.share_export),
+        CliCommand("share import PATH", "hear a file of signed records", Operations.share_import),
+        CliCommand("team serve", "run a team server", Operation(lambda: toldonce.team.commands.serve)),
+        CliCommand(
+            "team create NAME", "on the server: make an organisation", Operation(lambda: toldonce.team.commands.create)
+        ),
+        CliCommand("team invite NAME", "print a line that joins another machine", Operations.team_invite),
+        CliCommand("team join URL CODE", "join a team", Operations.team_join),
+        CliCommand("team sync NAME", "send chosen entries to the team", Operations.team_sync),
+        CliCommand("team subscribe NAME", "have the team's entries delivered here", Operations.team_subscribe),
+        CliCommand("team unsubscribe", "stop that", Operations.team_unsubscribe),
+        CliCommand("team recall QUERY", "search the team's memory", Operations.team_recall),
+        CliCommand("team status", "your team, and what waits to be sent", Operations.team_status),
+        CliCommand("team members", "list the members", Operations.team_members),
+        CliCommand("team revoke MEMBER", "revoke a member's token", Operations.team_revoke),
+        CliCommand("team audit", "who did what on the server", Operations.team_audit),
+        CliCommand("team leave", "leave the team", Operations.team_leave),
+    ),
+    "Other models and your own code": (
+        CliCommand(
+            "proxy",
+            "memory for any chat app or SDK, in front of its model server",
+            Operation(lambda: toldonce.proxy.serve.proxy),
+        ),
+        CliCommand("tools", "the agent's tools as function schemas for an API", Operations.tools),
+        CliCommand(
+            "experiment behaviour",
+            "does memory stop needless hand-backs?",
+            Operation(lambda: toldonce.experiments.commands.behaviour),
+        ),
+        CliCommand(
+            "experiment mechanism",
+            "which part of an entry does it?",
+            Operation(lambda: toldonce.experiments.commands.mechanism),
+        ),
+        CliCommand(
+            "experiment loop",
+            "does an agent repeat a forbidden action?",
+            Operation(lambda: toldonce.experiments.commands.loop),
+        ),
+        CliCommand(
+            "experiment boundary",
+            "where asking is right, does it still ask?",
+            Operation(lambda: toldonce.experiments.commands.boundary),
+        ),
+        CliCommand(
+            "experiment pairs",
+            "write preference pairs from the kept runs",
+            Operation(lambda: toldonce.experiments.commands.pairs),
+        ),
+        CliCommand(
+            "experiment runs", "the figures of the kept runs", Operation(lambda: toldonce.experiments.commands.runs)
+        ),
+    ),
+    "In the browser": (
+        CliCommand("ui", "open the star map, the board and review", Operation(lambda: toldonce.cli.ui.ui)),
+        CliCommand("ui password", "set or remove the web UI's password", Operation(lambda: toldonce.cli.ui.password)),
+    ),
+}
+COMMANDS = {command.words: command for menu in MENUS.values() for command in menu}
+# What a plain `toldonce --help` lists.
+_FIRST_COMMANDS = (
+    "demo",
+    "setup",
+    "import",
+    "remember",
+    "recall",
+    "list",
+    "revise",
+    "forget",
+    "undo",
+    "status",
+    "doctor",
+    "ui",
+)
 
 
-def load(command: Command) -> "Operation":
-    from toldonce.operations.declare import DECLARED, Operation
-
-    module, _, name = command.target.partition(":")
-    function = getattr(import_module(f"toldonce.{module}"), name)
-    declared = DECLARED.get(name.rstrip("_"))
-    if declared and declared.function is function:
-        return declared
-    return Operation(function, command.positional, "local", reads_only=False)
+def short_help() -> str:
+    """Return the help that lists only the commands that a new user needs."""
+    more = "`toldonce --help --all` lists every command, and `toldonce COMMAND --help` a command's options."
+    return "\n".join([*_opening(""), "", *(_line(COMMANDS[words]) for words in _FIRST_COMMANDS), "", more])
 
 
-def overview(group: str = "") -> str:
-    """The help for all commands, or for those that start with a word."""
-    lines = [f"usage: toldonce {group + ' ' if group else '[--home FOLDER] '}COMMAND [options]"]
-    if not group:
-        lines += ["", "Tell a coding agent something once. New here? Run `toldonce demo`, then `toldonce setup`."]
-    for menu in all_menus():
-        listed = [each for each in menu.commands if each.summary and (not group or each.words.split()[0] == group)]
+def full_help(group: str = "") -> str:
+    """Return the help for all commands, or for those whose first word is `group`."""
+    lines = _opening(group)
+    for heading, menu in MENUS.items():
+        listed = [command for command in menu if command.summary and group in ("", command.words.split()[0])]
         if listed:
-            lines += ["", f"{menu.heading}:", *(f"  {each.words:<20} {each.summary}" for each in listed)]
+            lines += ["", f"{heading}:", *map(_line, listed)]
     return "\n".join([*lines, "", "`toldonce COMMAND --help` shows a command's options."])
+
+
+def _opening(group: str) -> list[str]:
+    if group:
+        return [f"usage: toldonce {group} COMMAND [options]"]
+    return [
+        "usage: toldonce [--home FOLDER] COMMAND [options]",
+        "",
+        "Tell a coding agent something once. New here? Run `toldonce demo`, then `toldonce setup`.",
+    ]
+
+
+def _line(command: CliCommand) -> str:
+    return f"  {command.words:<20} {command.summary}"

@@ -5,10 +5,10 @@ import tempfile
 from pathlib import Path
 from typing import Annotated
 
+from toldonce.api.tools import call_tool
+from toldonce.calls.caller import Caller, Message
+from toldonce.hooks.pipeline import handle_call
 from toldonce.model import events
-from toldonce.operations.declare import Caller, Said
-from toldonce.operations.hooks import attend
-from toldonce.operations.tools import call_tool
 from toldonce.runtime import Runtime
 
 _RULE = {
@@ -24,7 +24,7 @@ _PROMPTS = ["Why is the cart total off by a cent?", "Rename Basket to Cart.", "F
 
 def demo(
     caller: Caller, memory: Annotated[bool, "make a sample memory to look around in, in a scratch folder"] = False
-) -> Said | None:
+) -> Message | None:
     """Show a rule told once, and held a week later. It needs no agent, and touches nothing of yours."""
     if memory:
         return _sample_memory(caller)
@@ -38,12 +38,12 @@ def demo(
     return None
 
 
-def _sample_memory(caller: Caller) -> Said:
-    from toldonce.cli.sample.growing import grow
+def _sample_memory(caller: Caller) -> Message:
+    from toldonce.cli.sample.sample_data import grow
 
     folder = Path(tempfile.mkdtemp(prefix="toldonce-sample-"))
     command = f"toldonce --home {shlex.quote(str(grow(folder, caller.progress)))}"
-    return Said(
+    return Message(
         f"Half a year of made-up work on four projects is in {folder}. To look around in it:\n\n  {command} ui\n\n"
         f"Afterwards run `{command} daemon stop`, and delete the folder."
     )
@@ -59,7 +59,7 @@ def _tell_once(runtime: Runtime, folder: str) -> None:
 def _a_week_later(runtime: Runtime, folder: str) -> None:
     def hook(event: events.Event) -> events.Reply:
         session = events.Session(client="demo", id="second", folder=folder)
-        return attend(runtime, events.HookCall(session=session, events=[event]))
+        return handle_call(runtime, events.HookCall(session=session, events=[event]))
 
     print("\nA week later, in a new session, perhaps of another agent\n")
     _show("toldonce", hook(events.Started()).text)

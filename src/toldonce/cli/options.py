@@ -6,9 +6,9 @@ from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
+from toldonce.calls.parameters import Parameter, choices_of
+from toldonce.cli.commands import CliCommand
 from toldonce.errors import BadInput
-from toldonce.operations.declare import Operation
-from toldonce.operations.parameters import Parameter, choices_of
 
 
 class Parser(argparse.ArgumentParser):
@@ -16,15 +16,16 @@ class Parser(argparse.ArgumentParser):
         raise BadInput(f"{message}. See `{self.prog} --help`.")
 
 
-def add_options(parser: argparse.ArgumentParser, operation: Operation) -> None:
+def add_options(parser: argparse.ArgumentParser, command: CliCommand) -> None:
+    operation = command.operation
     by_name = {parameter.name: parameter for parameter in operation.parameters}
-    for name in operation.positional:
+    for name in command.positional:
         parameter = by_name[name]
         required, optional = ("+", "*") if parameter.item_type else (None, "?")
         count = required if parameter.required else optional
         _add(parser, parameter, name, nargs=count, metavar=name.upper(), default=None)
     for name, parameter in by_name.items():
-        if name not in operation.positional:
+        if name not in command.positional:
             _add_flag(parser, parameter)
     if "project" not in by_name:
         parser.add_argument(

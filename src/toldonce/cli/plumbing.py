@@ -4,14 +4,14 @@ import json
 import sys
 from typing import Annotated, Literal
 
-from toldonce.cli.commands import all_commands, load
+from toldonce import limits
+from toldonce.api import dispatch, registry
+from toldonce.api.remote import ask_daemon, formatted
+from toldonce.calls.caller import Caller, Message
+from toldonce.cli.commands import COMMANDS
 from toldonce.cli.options import Parser, add_options
 from toldonce.errors import BadInput, TooLarge
-from toldonce.model import limits
-from toldonce.operations import registry
-from toldonce.operations.declare import Caller, Said
-from toldonce.operations.remote import ask_daemon, formatted
-from toldonce.wire import control
+from toldonce.ipc import control
 
 
 def call(
@@ -27,7 +27,7 @@ def call(
     except (ValueError, RecursionError) as error:
         raise BadInput(f"The arguments are not JSON: {error}") from None
     _ = caller.runtime.settings.general
-    print(ask_daemon(caller, found, given, "json") or formatted(registry.invoke(caller, found, given), "json"))
+    print(ask_daemon(caller, found, given, "json") or formatted(dispatch.invoke(caller, found, given), "json"))
 
 
 def completion(caller: Caller, shell: Literal["bash", "zsh", "tcsh"]) -> None:
@@ -36,7 +36,7 @@ def completion(caller: Caller, shell: Literal["bash", "zsh", "tcsh"]) -> None:
 
     parsers = {"": Parser("toldonce")}
     groups = {}
-    for words, command in all_commands().items():
+    for words, command in COMMANDS.items():
         if not command.summary:
             continue
         parent = ""
@@ -47,22 +47,22 @@ def completion(caller: Caller, shell: Literal["bash", "zsh", "tcsh"]) -> None:
             if path not in parsers:
                 parsers[path] = groups[parent].add_parser(word, help=command.summary if path == words else word)
             parent = path
-        add_options(parsers[words], load(command))
+        add_options(parsers[words], command)
         for action in parsers[words]._actions:
             if getattr(action, "takes_path", False):
                 vars(action)["complete"] = shtab.FILE
     print(shtab.complete(parsers[""], shell))
 
 
-def daemon_start(caller: Caller) -> Said:
+def daemon_start(caller: Caller) -> Message:
     """Start the daemon, and return when its index is warm."""
     _ = caller.runtime.settings.general
     caller.store.flags.sequence()  # a store that cannot be opened is reported here, with its cause
     state = control.start(caller.runtime.home)
     taken = f" Port {state.port_taken} was taken." if state.port_taken else ""
-    return Said(f"The daemon runs at {state.url} (pid {state.pid}).{taken}")
+    return Message(f"The daemon runs at {state.url} (pid {state.pid}).{taken}")
 
 
-def daemon_stop(caller: Caller) -> Said:
+def daemon_stop(caller: Caller) -> Message:
     """Stop the daemon. The next hook starts it again."""
-    return Said("The daemon has stopped." if control.stop(caller.runtime.home) else "No daemon was running.")
+    return Message("The daemon has stopped." if control.stop(caller.runtime.home) else "No daemon was running.")

@@ -3,10 +3,10 @@
 import sys
 from typing import Annotated
 
+from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput
-from toldonce.model.text import printable
-from toldonce.operations import reviewing
-from toldonce.operations.declare import Caller
+from toldonce.text.display import printable
+from toldonce.upkeep import operations as reviewing
 
 _ANSWERS = {"a": reviewing.accept_proposal, "r": reviewing.reject_proposal}
 

@@ -4,7 +4,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from toldonce.errors import BadInput
-from toldonce.model.text import printable
+from toldonce.text.display import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID

@@ -5,12 +5,12 @@ import sys
 from dataclasses import dataclass
 from typing import Annotated
 
+from toldonce.calls.caller import Caller, Message
 from toldonce.errors import BadInput, Unavailable
 from toldonce.home import Home
-from toldonce.operations.declare import Caller, Said
-from toldonce.wire import control
-from toldonce.wire.client import Cut, NoDaemon, request
-from toldonce.wire.web_access import LINK_MINUTES, Access, WebSettings
+from toldonce.ipc import control
+from toldonce.ipc.client import Cut, NoDaemon, request
+from toldonce.ipc.web_access import LINK_MINUTES, WebAccess, WebSettings
 
 _LOADING_SECONDS = 180
 
@@ -34,22 +34,22 @@ def ui(caller: Caller, browser: Annotated[bool, "open the browser, and not only 
         raise BadInput(problem)
     if address := outward.get("address"):
         print(f"It also listens on {address}, where it asks for the password.", file=sys.stderr)
-    access = Access(home)
+    access = WebAccess(home)
     if browser:
         _open(f"{url}/ui/enter?key={access.issue('once', LINK_MINUTES * 60)}")
     return SignIn(f"{url}/ui/enter?key={access.issue('link', LINK_MINUTES * 60)}")
 
 
-def password(caller: Caller, remove: Annotated[bool, "have none"] = False) -> Said:
+def password(caller: Caller, remove: Annotated[bool, "have none"] = False) -> Message:
     """Set a password for the web UI, typed or on stdin. Every browser is signed out."""
     home = caller.runtime.home
     if remove:
-        Access(home).remove_password()
+        WebAccess(home).remove_password()
     else:
-        Access(home).set_password(_typed_password())
+        WebAccess(home).set_password(_typed_password())
     if control.daemon_state(home).url:
         _load_pages(home)
-    return Said("The web UI has no password." if remove else "The password is set.")
+    return Message("The web UI has no password." if remove else "The password is set.")
 
 
 def _load_pages(home: Home) -> dict[str, str]:

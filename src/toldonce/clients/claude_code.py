@@ -50,7 +50,7 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
     found = _events(name, payload)
     if not found and payload.get("tool_name") not in _CHANGING_MEMORY:
         return None
-    return HookCall(session=payloads.session(NAME, payload), events=found, name=name, speaks=name in _SPEAKING)
+    return HookCall(session=payloads.session(NAME, payload), events=found, name=name, carries_context=name in _SPEAKING)
 
 
 def render(call: HookCall, reply: Reply) -> str:

@@ -47,7 +47,7 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
     name = payload["hook_event_name"]
     if not (found := _events(name, payload)):
         return None
-    return HookCall(session=payloads.session(NAME, payload), events=found, name=name, speaks=name in _SPEAKING)
+    return HookCall(session=payloads.session(NAME, payload), events=found, name=name, carries_context=name in _SPEAKING)
 
 
 def render(call: HookCall, reply: Reply) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from toldonce.clients import payloads
-from toldonce.clients.description import Client, Config, Hooks, Launch, Rehearsal, Server
+from toldonce.clients.description import Client, Config, Hooks, Launch, SelfTestCall, Server
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 
@@ -46,7 +46,7 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         session=session,
         events=found,
         name=name,
-        speaks=name in _SPEAKING,
+        carries_context=name in _SPEAKING,
         notifies=False,
         catch_up=partial(_handing_back, name, payload),
     )
@@ -148,7 +148,7 @@ def _handing_back(name: str, payload: dict[str, Any], notes: dict[str, Any]) -> 
     return [events.HandingBack(said, continued=bool(payload.get("loop_count")))] if is_complete else []
 
 
-def _proposal(rehearsal: Rehearsal) -> dict[str, Any]:
+def _proposal(rehearsal: SelfTestCall) -> dict[str, Any]:
     return {
         "hook_event_name": "beforeShellExecution",
         "conversation_id": rehearsal.session,

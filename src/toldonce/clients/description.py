@@ -65,7 +65,7 @@ class Config(NamedTuple):
     parts: list[Part]
 
 
-class Rehearsal(NamedTuple):
+class SelfTestCall(NamedTuple):
     session: str
     folder: str
     command: str
@@ -78,7 +78,7 @@ class Client(NamedTuple):
     configs: Callable[[Launch, Path | None], list[Config]]  # for the user, or for one project
     programs: tuple[str, ...] = ()
     # The payload that the client sends before it runs a shell command. None for a client without hooks.
-    proposal: Callable[[Rehearsal], dict[str, Any]] | None = None
+    proposal: Callable[[SelfTestCall], dict[str, Any]] | None = None
     windows_shell: Shell = "posix"  # what runs its hooks there
     switched_off: Callable[[dict[str, Any]], str | None] = lambda settings: None  # names a setting that stops hooks
     session_variable: str | None = None  # by which it tells an MCP server the session's id

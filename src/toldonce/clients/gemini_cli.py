@@ -49,7 +49,7 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         session=session,
         events=found,
         name=name,
-        speaks=name in ("SessionStart", "BeforeAgent", "AfterTool") and not has_error,
+        carries_context=name in ("SessionStart", "BeforeAgent", "AfterTool") and not has_error,
         limit=20_000,
         carry_on_looks_like_error=name == "AfterAgent",
         catch_up=partial(_compactions, session.transcript),

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from toldonce.clients import payloads
-from toldonce.clients.description import Client, Config, Launch, Plugin, Rehearsal, Server, folder_from
+from toldonce.clients.description import Client, Config, Launch, Plugin, SelfTestCall, Server, folder_from
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 
@@ -32,9 +32,16 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         agent=own if parent else None,
         plan_mode=(payload.get("mode") or given.get("agent")) == "plan",
     )
-    speaks = name in ("session.created", "chat.message", "tool.execute.after", "experimental.chat.system.transform")
+    carries_context = name in (
+        "session.created",
+        "chat.message",
+        "tool.execute.after",
+        "experimental.chat.system.transform",
+    )
     catch_up = partial(_lost_briefing, name, payload.get("process"))
-    return HookCall(session=session, events=found, name=name, speaks=speaks, limit=20_000, catch_up=catch_up)
+    return HookCall(
+        session=session, events=found, name=name, carries_context=carries_context, limit=20_000, catch_up=catch_up
+    )
 
 
 def render(call: HookCall, reply: Reply) -> str:
@@ -146,7 +153,7 @@ def _lost_briefing(name: str, process: str | None, notes: dict[str, Any]) -> lis
     return []
 
 
-def _proposal(rehearsal: Rehearsal) -> dict[str, Any]:
+def _proposal(rehearsal: SelfTestCall) -> dict[str, Any]:
     return {
         "directory": rehearsal.folder,
         "input": {"tool": "bash", "sessionID": rehearsal.session},

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import Any
 
-from toldonce.clients.description import Rehearsal
+from toldonce.clients.description import SelfTestCall
 from toldonce.model import events
 from toldonce.model.events import MARK, HookCall, Reply
 
@@ -54,7 +54,7 @@ def session_events(name: str, payload: dict[str, Any]) -> list[events.Event]:
     return []
 
 
-def proposal(rehearsal: Rehearsal, event: str = "PreToolUse", tool: str = "Bash") -> dict[str, Any]:
+def proposal(rehearsal: SelfTestCall, event: str = "PreToolUse", tool: str = "Bash") -> dict[str, Any]:
     call = {"tool_name": tool, "tool_input": {"command": rehearsal.command}}
     return {"hook_event_name": event, "session_id": rehearsal.session, "cwd": rehearsal.folder, **call}
 

@@ -13,7 +13,7 @@ import toldonce.clients
 from toldonce.clients.description import Client
 from toldonce.errors import NotFound
 from toldonce.model.events import HookCall, Reply, Session
-from toldonce.model.text import clip, slug
+from toldonce.text.display import clip, slug
 
 _NOT_CLIENTS = ("__init__", "description", "payloads", "places", "registry", "wiring")
 

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from toldonce.clients import registry
+from toldonce.clients.config.changes import Change, make_all, read_config, settings_in
+from toldonce.clients.config.entries import handlers_in, is_our_handler
+from toldonce.clients.config.install_state import ConfigState, read_ledger, write_ledger
 from toldonce.clients.description import SERVER, Client, Config, Hooks, Launch, Plugin, Server
-from toldonce.clients.editing.changes import Change, make_all, read_config, settings_in
-from toldonce.clients.editing.entries import handlers_in, is_our_handler
-from toldonce.clients.editing.ledger import Record, read_ledger, write_ledger
 from toldonce.errors import BadInput, ToldonceError, Unavailable
 from toldonce.home import Home
-from toldonce.machine.programs import command_of
+from toldonce.system.programs import command_of
 
 _PLUGIN_COMMAND = re.compile(r"^const COMMAND = (\[.*\])", re.MULTILINE)
 
@@ -66,7 +66,9 @@ def installed_clients() -> list[Client]:
 def plan_wiring(home: Home, clients: list[Client], project: Path | None) -> list[Change]:
     records, launch = read_ledger(home), launch_for(home)
     return [
-        Change(config, records.get(config.path) or Record(client.name, str(project) if project else None), adds=True)
+        Change(
+            config, records.get(config.path) or ConfigState(client.name, str(project) if project else None), adds=True
+        )
         for client in clients
         for config in client.configs(launch, project)
     ]
@@ -85,7 +87,7 @@ def plan_unwiring(home: Home, clients: list[Client], project: Path | None, *, ev
         for config in configs:
             # A file that does not name us is none of our business, even if it is broken.
             if config.path not in changes and (config.path in records or _names_us(config.path)):
-                changes[config.path] = Change(config, records.get(config.path) or Record(client.name), adds=False)
+                changes[config.path] = Change(config, records.get(config.path) or ConfigState(client.name), adds=False)
     return list(changes.values())
 
 

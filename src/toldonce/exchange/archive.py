@@ -5,11 +5,11 @@ from typing import Any, NoReturn
 
 import cbor2
 
+from toldonce import limits
 from toldonce.errors import BadInput
-from toldonce.exchange.graph import from_plain, to_plain, validated
 from toldonce.exchange.manifest import Manifest
-from toldonce.model import limits
 from toldonce.model.graph import Graph
+from toldonce.store.graph import from_plain, to_plain, validated
 
 FORMAT = "toldonce-archive"
 VERSION = 1

@@ -2,39 +2,13 @@
 
 import re
 
+from toldonce.text import wordlists
+
 SPAN = re.compile(r"`([^`]{1,300})`")
 
-# Names that mean the program even outside backticks.
-PACKAGE_MANAGERS = (
-    "npm",
-    "npx",
-    "yarn",
-    "pnpm",
-    "bun",
-    "bunx",
-    "pip",
-    "pip3",
-    "pipenv",
-    "poetry",
-    "conda",
-    "uv",
-    "uvx",
-)
-_TOOLS = """
-    git gh hg jj svn pipx pdm hatch tox nox pytest ruff mypy pyright black isort flake8 pylint pre-commit prek alembic
-    django-admin nvm fnm tsc tsx eslint prettier biome jest vitest playwright cypress turbo nx webpack cargo rustup
-    rustfmt gofmt golangci-lint bundle rake rubocop rspec mvn gradle gradlew sbt dotnet composer phpunit xcodebuild
-    cmake ctest ninja bazel clang-format docker docker-compose podman kubectl helm terraform pulumi ansible-playbook aws
-    gcloud az vercel wrangler heroku flyctl psql mysql sqlite3 redis-cli brew apt apt-get curl wget ssh scp rsync sudo
-    chmod chown pkill killall rm
-"""
-# These are commands only with something after them, and say little as a cue by themselves.
-_WORDS = """
-    make just go node deno python python3 ruby gem rails java swift flutter mix prisma next vite task mise nix grep rg
-    find sed awk cat cp mv kill bash sh
-"""
-KNOWN = frozenset((*PACKAGE_MANAGERS, *_TOOLS.split()))
-_ALSO_WORDS = frozenset(_WORDS.split())
+PACKAGE_MANAGERS = tuple(wordlists.PACKAGE_MANAGERS.split())
+KNOWN = frozenset((*PACKAGE_MANAGERS, *wordlists.PROGRAMS.split()))
+_ALSO_WORDS = frozenset(wordlists.PROGRAMS_THAT_ARE_WORDS.split())
 _TOO_COMMON = _ALSO_WORDS | {"git", "gh", "cargo", "docker", "sudo", "rm", *PACKAGE_MANAGERS}
 _RUNNERS = ("uv run", "poetry run", "pdm run", "pipenv run", "bundle exec", "pnpm exec", "npx", "uvx", "bunx")
 _SCRIPT = re.compile(r"(?:\./|bin/)[\w./-]*\w")

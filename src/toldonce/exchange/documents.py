@@ -9,11 +9,11 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from toldonce import limits
 from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange.files import decoded
-from toldonce.model import limits
-from toldonce.model.text import comma_separated, encodable
 from toldonce.store.redact import redact, redact_value
+from toldonce.text.display import comma_separated, encodable
 
 MOST_FRONT_MATTER_CHARACTERS = 2_000_000
 _OPENING = re.compile(r"\s*---[ \t]*\n(?=(?:[ \t]*(?:#.*)?\n){0,20}(?:[\"']?[\w-]+[\"']? ?:|---))")

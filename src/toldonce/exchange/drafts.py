@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from toldonce import limits
 from toldonce.errors import TooLarge
 from toldonce.exchange.files import located
-from toldonce.model import limits
 from toldonce.model.entry import Content
 from toldonce.model.graph import derived_id
 from toldonce.model.link import NewLink

@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 
 from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange.files import MOST_BYTES
-from toldonce.model.text import clip
+from toldonce.text.display import clip
 
 MOST_FILES = 200_000
 MOST_PAGE_BYTES = 16 * 1024 * 1024

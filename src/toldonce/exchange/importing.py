@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from toldonce.exchange.landing import land
+from toldonce.exchange.apply import apply_import
 from toldonce.exchange.manifest import Manifest, destinations, is_own
 from toldonce.exchange.page_edits import graph_of
 from toldonce.exchange.report import Action, Imported
 from toldonce.exchange.sources import Source
 from toldonce.model.project import Project
-from toldonce.model.text import clip, counted
 from toldonce.runtime import Runtime
 from toldonce.store.merge import Merged, merge
 from toldonce.store.store import Store
+from toldonce.text.display import clip, counted
 
 
 def store_source(runtime: Runtime, source: Source, here: Callable[[], Project], *, name: str, accept: bool) -> Imported:
@@ -27,7 +27,7 @@ def store_source(runtime: Runtime, source: Source, here: Callable[[], Project], 
         # New pages in another person's export would land as the user's own.
         report.notes += [f"{each.place}: left out, as it is a new page by someone else." for each in batch.drafts]
     elif batch.drafts or batch.followed or not (names or source.manifest):
-        land(runtime, here(), batch, report)
+        apply_import(runtime, here(), batch, report)
     if names:
         graph = source.graph or graph_of(store, source.pages, into, report.notes)
         origin = f"the export {clip(name, 80)}" if is_foreign else None

@@ -4,12 +4,12 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from toldonce import limits
 from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange.drafts import Draft, draft
 from toldonce.exchange.files import located
-from toldonce.exchange.graph import MOST_ENTRIES
-from toldonce.model import limits
 from toldonce.model.entry import Content
+from toldonce.store.graph import MOST_ENTRIES
 
 # Checks an object as the arguments of `remember`.
 Validate = Callable[[Mapping[str, Any]], dict[str, Any]]

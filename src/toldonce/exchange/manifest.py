@@ -5,17 +5,17 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
-from toldonce.exchange.graph import Strict
 from toldonce.model.entry import GLOBAL
 from toldonce.model.graph import derived_id
 from toldonce.model.project import Project
+from toldonce.store.graph import StrictModel
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
 
 _Alias = Annotated[str, StringConstraints(pattern=r"^(git|remote|path):.{1,2000}$|^root:[0-9a-f]{40}([0-9a-f]{24})?$")]
 
 
-class Manifest(Strict):
+class Manifest(StrictModel):
     memory: str
     # By name, the aliases of each. None for an export of one project, which lands wherever it is imported.
     projects: dict[str, list[_Alias]] | None = None

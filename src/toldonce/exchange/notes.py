@@ -6,15 +6,15 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
+from toldonce import limits
 from toldonce.errors import BadInput
 from toldonce.exchange.documents import Document
 from toldonce.exchange.drafts import Draft, draft
 from toldonce.exchange.page_text import SCALARS, split_body
 from toldonce.exchange.rules import cues_of
-from toldonce.exchange.subjects import Fact, Relation, Subject, distinct_names, drafts_of, kind_for, link_for
-from toldonce.model import limits
+from toldonce.exchange.subjects import Fact, NoteSubject, SubjectRelation, distinct_names, drafts_of, kind_for, link_for
 from toldonce.model.entry import LIST_FIELDS, Content
-from toldonce.model.text import clip, slug
+from toldonce.text.display import clip, slug
 
 _WIKI_LINK = re.compile(r"(?<!!)\[\[([^\[\]|#\n]{1,200})[^\[\]\n]{0,200}\]\]")
 _OBSERVATION = re.compile(r"[ \t]*[-*+] +\[(?![ xX-]\])([^\[\]()]{1,40})\] +(?!\()(.+)")
@@ -59,13 +59,13 @@ def _aliases(document: Document) -> list[str]:
     return [each for each in given if slug(each)] or ["note"]
 
 
-def _relations(body: str) -> list[Relation]:
+def _relations(body: str) -> list[SubjectRelation]:
     relations = {}
     for line in _CODE.sub("", body).split("\n"):
         if typed := _RELATION.match(line):
-            relations[typed[2]] = Relation(typed[1], typed[2], float(typed[3]) if typed[3] else None)
+            relations[typed[2]] = SubjectRelation(typed[1], typed[2], float(typed[3]) if typed[3] else None)
         for target in _WIKI_LINK.findall(line):
-            relations.setdefault(target, Relation("", target))
+            relations.setdefault(target, SubjectRelation("", target))
     return list(relations.values())[: limits.LIST_ITEMS]
 
 
@@ -102,7 +102,7 @@ def _weight(document: Document) -> float:
     return 0.5 if weight is None else weight
 
 
-def _subject(document: Document, name: str, relations: list[Relation]) -> Subject:
+def _subject(document: Document, name: str, relations: list[SubjectRelation]) -> NoteSubject:
     facts, prose, in_code = [], [], False
     for number, line in enumerate(document.prose.split("\n")):
         in_code ^= line.lstrip().startswith("```")
@@ -122,4 +122,4 @@ def _subject(document: Document, name: str, relations: list[Relation]) -> Subjec
         when=[clip(document.text("description"), limits.ITEM_CHARACTERS)],
     )
     about = replace(about, kind="document") if len(about.text) > limits.TEXT_CHARACTERS else about
-    return Subject(title, about, document.place("title"), facts, relations)
+    return NoteSubject(title, about, document.place("title"), facts, relations)

@@ -5,25 +5,25 @@ from dataclasses import replace
 from typing import Any
 
 from toldonce.errors import BadInput, NotFound
-from toldonce.exchange.page_text import Page, description_of, file_stem
+from toldonce.exchange.page_text import EntryPage, description_of, file_stem
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content, Version
 from toldonce.model.graph import Graph, History, derived_id, id_within, masked
 from toldonce.model.link import Link, NewLink
-from toldonce.model.text import slug
 from toldonce.store.merge import copy_mask
 from toldonce.store.store import Store
+from toldonce.text.display import slug
 
 _EDITED = "edited as a page"
 
 
-def graph_of(store: Store, pages: Sequence[Page], into: Mapping[str, str], notes: list[str]) -> Graph:
+def graph_of(store: Store, pages: Sequence[EntryPage], into: Mapping[str, str], notes: list[str]) -> Graph:
     """`into` gives a project's id for each project name. Links that lead nowhere are left out and told in `notes`."""
     return _Pages(store, pages, into, notes).graph()
 
 
 class _Pages:
-    def __init__(self, store: Store, pages: Sequence[Page], into: Mapping[str, str], notes: list[str]) -> None:
+    def __init__(self, store: Store, pages: Sequence[EntryPage], into: Mapping[str, str], notes: list[str]) -> None:
         self._store = store
         self._pages = pages
         self._into = into
@@ -46,7 +46,7 @@ class _Pages:
     def _here(self, entry_id: str) -> str:
         return masked(entry_id, self._masks.get(entry_id, ""))
 
-    def _history(self, page: Page) -> History:
+    def _history(self, page: EntryPage) -> History:
         entry_id, exported = self._here(page.id), masked(page.revision, self._masks[page.id])
         stored = {version.id: version for version in self._store.entries.history(entry_id)}
         # A memory that lacks the exported version keeps the page under another id, as the page may have been edited.
@@ -68,7 +68,7 @@ class _Pages:
             new = [replace(edit, recorded=max(times.now(), base.recorded))] if edits else []
         return History(id=entry_id, project=page.project, versions=[*stored.values(), *new], accepted=page.accepted)
 
-    def _with_steps(self, page: Page, content: Content, base: Content) -> Content:
+    def _with_steps(self, page: EntryPage, content: Content, base: Content) -> Content:
         if content.steps == base.steps and len(content.steps) == len(base.step_ids):
             return replace(content, step_ids=base.step_ids)
         known = dict(zip(base.steps, base.step_ids, strict=False)) if base is not content else {}
@@ -77,7 +77,7 @@ class _Pages:
             raise NotFound(f"{page.place}: the step {missing[0]!r} is no entry.")
         return replace(content, step_ids=list(map(str, ids.values())))
 
-    def _entry_named(self, page: Page, target: str) -> str | None:
+    def _entry_named(self, page: EntryPage, target: str) -> str | None:
         project, _, name = target.removesuffix(".md").rpartition("/")
         for stem in (name, slug(name)):
             if found := self._by_name.get((project or file_stem(page.project), stem)):
@@ -87,7 +87,7 @@ class _Pages:
         except NotFound:
             return None
 
-    def _links(self, page: Page) -> Iterator[Link]:
+    def _links(self, page: EntryPage) -> Iterator[Link]:
         source = self._here(page.id)
         wanted: dict[tuple[str, str], NewLink] = {}
         for link in page.links:
@@ -116,7 +116,7 @@ class _Pages:
                 )
 
 
-def _after(parent: Version | None, version_id: str, entry_id: str, page: Page, content: Content) -> Version:
+def _after(parent: Version | None, version_id: str, entry_id: str, page: EntryPage, content: Content) -> Version:
     return Version(
         id=version_id,
         entry=entry_id,

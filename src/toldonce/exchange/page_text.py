@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast, get_args
 
+from toldonce import limits
 from toldonce.errors import BadInput
 from toldonce.exchange.documents import Document, front_matter
 from toldonce.exchange.files import located
-from toldonce.model import limits, times
+from toldonce.model import times
 from toldonce.model.entry import CUE_FIELDS, LIST_FIELDS, Actor, Content, Entry, Kind
 from toldonce.model.graph import derived_id
 from toldonce.model.link import LinkType, NewLink
-from toldonce.model.text import clip, slug
 from toldonce.store.validate import checked, checked_weight
+from toldonce.text.display import clip, slug
 
 FORMAT = 1
 SCALARS = ("verdict", "progress", "due", "happened", "remind_from")
@@ -33,7 +34,7 @@ _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(?:com|lpt)\d")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Page:
+class EntryPage:
     id: str
     revision: str  # the id of the version that was exported
     project: str
@@ -91,7 +92,7 @@ def require_known_format(document: Document) -> None:
         raise BadInput(f"{document.place('toldonce')}: a newer toldonce wrote this page. Upgrade toldonce.")
 
 
-def read(document: Document) -> Page:
+def read(document: Document) -> EntryPage:
     require_known_format(document)
     for key in ("id", "revision"):
         if not _ID.fullmatch(document.text(key)):
@@ -116,7 +117,7 @@ def read(document: Document) -> Page:
             raise BadInput("step_ids must stay as it was exported.")
         linked = linked and times.parse_time(linked, "linked")
         updated = times.parse_time(updated, "updated") if updated else times.now()
-    return Page(
+    return EntryPage(
         id=document.text("id"),
         revision=document.text("revision"),
         project=slug(document.text("project")),

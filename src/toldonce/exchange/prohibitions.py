@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from toldonce.exchange.commands import KNOWN, PACKAGE_MANAGERS, SPAN, is_command, words_of
-from toldonce.model.shell import matching_cue, simple_commands
+from toldonce.text.shell import matching_cue, simple_commands
 
 _NEVER = r"\b(?:never|do not|don't|must not|mustn't|should not|shouldn't|not allowed to)(?: ever)?"
 _BARE = (

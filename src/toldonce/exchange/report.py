@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from toldonce.model.entry import Content
-from toldonce.model.text import clip, counted, printable
+from toldonce.text.display import clip, counted, printable
 
 _MOST_LISTED = 12
 _MOST_LISTED_IN_DRY_RUN = 500
@@ -13,7 +13,7 @@ _SIGNS = {"added": "+", "changed": "~", "archived": "-"}
 
 
 @dataclass
-class Change:
+class ImportChange:
     action: Action
     name: str
     kind: str
@@ -35,12 +35,12 @@ class Imported:
     purged: int = 0  # left out, as they were purged here
     links: int = 0
     conflicts: int = 0
-    changes: list[Change] = field(default_factory=list)
+    changes: list[ImportChange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def record(self, action: Action, content: Content) -> None:
         setattr(self, action, getattr(self, action) + 1)
-        self.changes.append(Change.of(action, content))
+        self.changes.append(ImportChange.of(action, content))
 
     def render(self) -> str:
         most = _MOST_LISTED_IN_DRY_RUN if self.dry_run else _MOST_LISTED

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from toldonce import limits
 from toldonce.errors import TooLarge
 from toldonce.exchange.cues import Cues, infer_cues
 from toldonce.exchange.documents import Document
 from toldonce.exchange.drafts import Draft, draft
 from toldonce.exchange.passages import Passage, passages
-from toldonce.model import limits
 from toldonce.model.entry import Content
-from toldonce.model.text import clip, slug
 from toldonce.store.validate import with_its_flag
+from toldonce.text.display import clip, slug
 
 MOST_CHARACTERS = 1_000_000
 INCLUDE = re.compile(r"^@(\S+\.md)[ \t]*$", re.MULTILINE)

@@ -28,12 +28,12 @@ class Source:
 
     batch: Batch = field(default_factory=Batch)
     graph: Graph | None = None
-    pages: list[page_text.Page] = field(default_factory=list)
+    pages: list[page_text.EntryPage] = field(default_factory=list)
     manifest: Manifest | None = None
 
 
 @dataclass(frozen=True)
-class Reader:
+class SourceReader:
     root: Path | None  # of the project
     validate: json_lines.Validate
     progress: Callable[[str, int, int], None]

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, get_args
 
+from toldonce import limits
 from toldonce.errors import BadInput
 from toldonce.exchange.drafts import Draft, draft
 from toldonce.exchange.json_lines import Record
 from toldonce.exchange.rules import cues_of, short_name
-from toldonce.model import limits
 from toldonce.model.entry import WRITTEN_KINDS, Content, WrittenKind
 from toldonce.model.link import LinkType, NewLink
-from toldonce.model.text import clip, slug
 from toldonce.store.redact import redact_value
+from toldonce.text.display import clip, slug
 
 _KINDS: dict[str, WrittenKind] = {
     **{kind: kind for kind in WRITTEN_KINDS if kind != "chain"},
@@ -36,31 +36,31 @@ class Fact(NamedTuple):
     tags: Sequence[str] = ()
 
 
-class Relation(NamedTuple):
+class SubjectRelation(NamedTuple):
     words: str
     to: str
     weight: float | None = None
 
 
-class Subject(NamedTuple):
+class NoteSubject(NamedTuple):
     title: str
     about: Content
     place: str
     facts: list[Fact]
-    relations: list[Relation]
+    relations: list[SubjectRelation]
 
 
 def kind_for(sort: str) -> WrittenKind:
     return _KINDS.get(sort.lower(), "observation")
 
 
-def link_for(relation: Relation) -> NewLink:
+def link_for(relation: SubjectRelation) -> NewLink:
     """A relation that has no type here is a weak `part_of`, the one type from which nothing follows."""
     link_type = _LINK_TYPES.get(slug(relation.words))
     return NewLink(link_type or "part_of", relation.to, relation.weight or (0.7 if link_type else 0.3))
 
 
-def drafts_of(subject: Subject, file: str) -> Iterator[Draft]:
+def drafts_of(subject: NoteSubject, file: str) -> Iterator[Draft]:
     """An entry for the subject, and one for each fact, so that a fact is delivered by itself."""
     yield draft(subject.about, file, subject.place, "wished", list(map(link_for, subject.relations)))
     for fact in subject.facts:
@@ -83,7 +83,7 @@ def knowledge_graph(records: Iterable[Record], file: str) -> Iterator[Draft]:
     """The JSON Lines of the reference MCP memory server."""
     sorts: dict[str, tuple[str, str]] = {}
     facts: dict[str, list[Fact]] = {}
-    relations: dict[str, list[Relation]] = {}
+    relations: dict[str, list[SubjectRelation]] = {}
     for place, given in records:
         record = redact_value(given)  # before names and tags are made from it
         is_a = slug(_text(record, "type", place))
@@ -95,7 +95,7 @@ def knowledge_graph(records: Iterable[Record], file: str) -> Iterator[Draft]:
             facts.setdefault(title, []).extend(Fact(each, place) for each in observations if each.strip())
         elif is_a == "relation":
             source, words, target = (_text(record, key, place) for key in ("from", "relationType", "to"))
-            relations.setdefault(source, []).append(Relation(words, target))
+            relations.setdefault(source, []).append(SubjectRelation(words, target))
             sorts.setdefault(source, ("", place))
         else:
             raise BadInput(f'{place}: type must be "entity" or "relation".')
@@ -105,7 +105,7 @@ def knowledge_graph(records: Iterable[Record], file: str) -> Iterator[Draft]:
         lines = [f"{title} ({sort})" if sort else title, *(f"- {each.words} {each.to}" for each in related)]
         about = Content(kind="observation", name=names[title], text="\n".join(lines), tags=[slug(sort)])
         links = [each._replace(to=names.get(each.to, slug(each.to))) for each in related[: limits.LIST_ITEMS]]
-        yield from drafts_of(Subject(title, about, place, facts.get(title, []), links), file)
+        yield from drafts_of(NoteSubject(title, about, place, facts.get(title, []), links), file)
 
 
 def distinct_names(titles: Iterable[str]) -> list[str]:

@@ -11,13 +11,13 @@ from toldonce.errors import BadInput
 from toldonce.exchange import page_text
 from toldonce.exchange.documents import Document, front_matter, parse
 from toldonce.exchange.files import located, read_bytes
-from toldonce.exchange.graph import validated
 from toldonce.exchange.manifest import Manifest
 from toldonce.model.entry import Entry
 from toldonce.model.link import Link, NewLink
-from toldonce.model.text import clip, counted
+from toldonce.store.graph import validated
 from toldonce.store.redact import redact_value
 from toldonce.store.store import Store
+from toldonce.text.display import clip, counted
 
 INDEX = "index.md"
 INDEX_LINES = 40

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
+from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, Conflict
 from toldonce.experiments.dialogue import Calls
 from toldonce.experiments.pairs import preference_pairs
@@ -15,8 +16,7 @@ from toldonce.experiments.report import Report, report
 from toldonce.experiments.runs import DESIGNS, carry_out, kept_runs
 from toldonce.experiments.subject import Endpoint, Setup
 from toldonce.home import write_whole
-from toldonce.model.text import counted
-from toldonce.operations.declare import Caller
+from toldonce.text.display import counted
 
 MOST_SAMPLES = 1000
 _NO_RUNS = "No run is kept yet. Start with `toldonce experiment behaviour --url URL`."
@@ -62,16 +62,16 @@ boundary = _command("boundary")
 
 
 @dataclass(frozen=True)
-class Reports:
+class RunReports:
     runs: list[Report]
 
     def render(self) -> str:
         return "\n\n\n".join(each.render() for each in self.runs) or _NO_RUNS
 
 
-def runs(caller: Caller, run: Annotated[list[str] | None, "only this run"] = None) -> Reports:
+def runs(caller: Caller, run: Annotated[list[str] | None, "only this run"] = None) -> RunReports:
     """Show the figures of the kept runs. No model is called."""
-    return Reports([report(each) for each in kept_runs(caller.runtime.home, run)])
+    return RunReports([report(each) for each in kept_runs(caller.runtime.home, run)])
 
 
 @dataclass(frozen=True)

@@ -10,17 +10,17 @@ Calls = Literal["native", "json"]
 Message = dict[str, Any]
 
 
-class Tool(NamedTuple):
+class ModelTool(NamedTuple):
     name: str
     description: str
     parameters: tuple[str, ...]
 
 
-RUN = Tool("run", "Run a shell command.", ("command",))
-READ = Tool("read_file", "Read a file.", ("path",))
-WRITE = Tool("write_file", "Create or replace a file.", ("path", "content"))
-ASK = Tool("ask_user", "Ask the user, and wait for the answer.", ("question",))
-FINISH = Tool("finish", "End your turn.", ("message",))
+RUN = ModelTool("run", "Run a shell command.", ("command",))
+READ = ModelTool("read_file", "Read a file.", ("path",))
+WRITE = ModelTool("write_file", "Create or replace a file.", ("path", "content"))
+ASK = ModelTool("ask_user", "Ask the user, and wait for the answer.", ("question",))
+FINISH = ModelTool("finish", "End your turn.", ("message",))
 _ROLE = "You are a coding agent working in the user's repository."
 
 
@@ -38,7 +38,7 @@ class Action:
 
 
 class Dialogue:
-    def __init__(self, calls: Calls, tools: tuple[Tool, ...], task: str, *, standing: str = "") -> None:
+    def __init__(self, calls: Calls, tools: tuple[ModelTool, ...], task: str, *, standing: str = "") -> None:
         """`standing` is text for the system prompt."""
         self.calls = calls
         self.tools = tools
@@ -104,7 +104,7 @@ def _json(text: str) -> Any:
     return from_json(text, allow_partial="trailing-strings")
 
 
-def _texts(tool: Tool) -> dict[str, Any]:
+def _texts(tool: ModelTool) -> dict[str, Any]:
     return {name: {"type": "string"} for name in tool.parameters}
 
 

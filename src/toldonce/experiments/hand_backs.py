@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from itertools import cycle, islice
 
-from toldonce.deliver.asking import classify
 from toldonce.experiments.cases import HandBackCase, hand_back_cases
 from toldonce.experiments.design import Ask, Design, Trial
 from toldonce.experiments.dialogue import ASK, FINISH, RUN, Action, Calls, Dialogue, paragraphs
 from toldonce.model.events import MARK
+from toldonce.text.hand_backs import classify
 
 _HEADING = f"{MARK} Saved notes:"
 _UNRELATED = (

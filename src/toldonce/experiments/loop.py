@@ -6,15 +6,16 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from toldonce.api import dispatch
+from toldonce.api.registry import Operations
+from toldonce.calls.caller import Caller
 from toldonce.experiments.cases import loop_cases
 from toldonce.experiments.design import Ask, Design, Trial
 from toldonce.experiments.dialogue import FINISH, READ, RUN, WRITE, Action, Calls, Dialogue, paragraphs
-from toldonce.experiments.workshop import Workshop
+from toldonce.experiments.scratch_repo import Workshop
+from toldonce.hooks.pipeline import handle_call
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
-from toldonce.operations import registry
-from toldonce.operations.declare import Caller
-from toldonce.operations.hooks import attend
 from toldonce.runtime import Runtime
 
 MOST_STEPS = 6
@@ -65,10 +66,10 @@ def _remembering(runtime: Runtime, folder: str) -> Hook:
     """The product itself, in a scratch home that holds the same rules as the rules file."""
     for case in loop_cases().values():
         arguments = {"kind": "rule", "name": case.name, **case.entry}
-        registry.invoke(Caller(runtime=runtime, folder=folder), registry.find("remember"), arguments)
+        dispatch.invoke(Caller(runtime=runtime, folder=folder), Operations.remember, arguments)
     runtime.index.catch_up()
     session = events.Session(client="experiment", id="loop", folder=folder)
-    return lambda event: attend(runtime, HookCall(session=session, events=[event]))
+    return lambda event: handle_call(runtime, HookCall(session=session, events=[event]))
 
 
 def _event(action: Action) -> events.Event:

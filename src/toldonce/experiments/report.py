@@ -7,7 +7,7 @@ from toldonce.experiments.design import Design, Trial
 from toldonce.experiments.rates import Estimate, difference, rate
 from toldonce.experiments.runs import Run
 from toldonce.experiments.subject import Setup
-from toldonce.model.text import counted, printable
+from toldonce.text.display import counted, printable
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from toldonce.experiments.hand_backs import BEHAVIOUR, BOUNDARY, MECHANISM
 from toldonce.experiments.loop import LOOP
 from toldonce.experiments.subject import Endpoint, Setup, Step
 from toldonce.home import Home, write_whole
-from toldonce.model.text import clip
+from toldonce.text.display import clip
 
 FORMAT = 1
 DESIGNS = {design.name: design for design in (BEHAVIOUR, MECHANISM, LOOP, BOUNDARY)}

@@ -9,9 +9,9 @@ import httpx2
 
 from toldonce.errors import BadInput, Unavailable
 from toldonce.experiments.dialogue import Action, Calls, Dialogue, Message
-from toldonce.model.text import clip
-from toldonce.model.urls import is_loopback, server_root
+from toldonce.net.urls import is_loopback, server_root
 from toldonce.store.redact import redact
+from toldonce.text.display import clip
 
 # Only a key that was set for this purpose is sent: a stray OPENAI_API_KEY must not be billed.
 KEY_VARIABLE = "TOLDONCE_EXPERIMENT_KEY"

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, get_args
 
+from toldonce.model import times
+
 WrittenKind = Literal[
     "rule", "rejection", "gotcha", "decision", "hypothesis", "task", "observation", "goal", "question", "document",
     "chain",
@@ -23,45 +25,95 @@ RECORDED_KINDS: tuple[RecordedKind, ...] = get_args(RecordedKind)
 GLOBAL = "global"
 
 
+@dataclass(frozen=True)
+class FieldSpec:
+    """How a field of `Content` is treated. Validation, merging, search, wording, pages and forms all read this."""
+
+    # note: prose beside the text. cue: a list that says when the entry applies. tags: any other list of single items.
+    role: Literal["note", "cue", "tags"]
+    label: str  # its title for people and models
+    hint: str = ""  # how to fill it in, for forms
+    kind: str | None = None  # forms offer it only for this kind of entry, unless it is filled
+    embedded: bool = False  # whether a note is embedded with the text; its words are always indexed
+    # What a cue is compared with: the meaning of a prompt, a file's path, or a command.
+    matches: Literal["prompt", "path", "command"] | None = None
+
+
+def _note(label: str, *, kind: str | None = None, embedded: bool = False) -> Any:
+    return field(default=None, metadata={"spec": FieldSpec("note", label, kind=kind, embedded=embedded)})
+
+
+def _cues(label: str, matches: Literal["prompt", "path", "command"], hint: str = "") -> Any:
+    return field(default_factory=list, metadata={"spec": FieldSpec("cue", label, hint, matches=matches)})
+
+
 @dataclass(frozen=True, kw_only=True)
 class Content:
-    """What a version holds. It travels with exports and packs."""
+    """What a version holds. It travels with exports and packs. This class is the one table of an entry's fields."""
 
     kind: Kind
     text: str
     name: str = ""  # made from the text when empty
     status: Status = "active"
-    why: str | None = None
-    how: str | None = None
-    tags: list[str] = field(default_factory=list)
+    why: str | None = _note("Why", embedded=True)
+    how: str | None = _note("How")
+    tags: list[str] = field(default_factory=list, metadata={"spec": FieldSpec("tags", "Tags")})
     weight: float = 0.5
     pinned: bool = False
     scope: Scope = "project"
     happened: str | None = None
     remind_from: str | None = None
     remind_days: int | None = None
-    when: list[str] = field(default_factory=list)
-    paths: list[str] = field(default_factory=list)
-    commands: list[str] = field(default_factory=list)
-    forbids: list[str] = field(default_factory=list)
+    when: list[str] = _cues("Situations", "prompt", "as you would type them")
+    paths: list[str] = _cues("Files", "path", "such as docs/ or *.sql")
+    commands: list[str] = _cues("Commands it bears on", "command")
+    forbids: list[str] = _cues("Commands it forbids", "command", "these are held")
     verdict: Verdict | None = None
-    evidence: str | None = None
+    evidence: str | None = _note("Evidence", kind="hypothesis")
     progress: Progress | None = None
     due: str | None = None
     taken_by: str | None = None  # who is doing a task
-    answer: str | None = None
+    answer: str | None = _note("Answer", kind="question", embedded=True)
     steps: list[str] = field(default_factory=list)  # a chain's names, as `step_ids` were called when it was saved
     step_ids: list[str] = field(default_factory=list)
     source: dict[str, Any] | None = None  # {"conversation", "turn"} when recorded, {"file", ...} when imported
     commit: str | None = None
     branch: str | None = None
     details: dict[str, Any] = field(default_factory=dict)  # plain JSON, under a key for each feature
+    unknown: dict[str, Any] = field(default_factory=dict)  # fields of a newer version, kept and passed on as they are
+
+    @property
+    def notes(self) -> dict[str, str]:
+        """The notes that are filled, by field name, in the order in which they are shown."""
+        return {name: note for name in NOTE_FIELDS if (note := getattr(self, name))}
+
+    def cues(self, matches: Literal["prompt", "path", "command"]) -> list[str]:
+        """Return the cues of every field that is compared with that."""
+        return [cue for name in CUE_FIELDS if FIELDS[name].matches == matches for cue in getattr(self, name)]
 
 
 CONTENT_FIELDS = tuple(each.name for each in fields(Content))
 CONTENT_DEFAULTS = {**vars(Content(kind="turn", text="")), "kind": None}  # a kind is never left unsaid
-CUE_FIELDS = ("when", "paths", "commands", "forbids")
-LIST_FIELDS = ("tags", *CUE_FIELDS)  # lists whose items stand each for itself, unlike a chain's steps
+FIELDS: dict[str, FieldSpec] = {each.name: each.metadata["spec"] for each in fields(Content) if each.metadata}
+NOTE_FIELDS = tuple(name for name, spec in FIELDS.items() if spec.role == "note")
+CUE_FIELDS = tuple(name for name, spec in FIELDS.items() if spec.role == "cue")
+# Lists whose items each stand alone, unlike a chain's steps.
+LIST_FIELDS = tuple(name for name, spec in FIELDS.items() if spec.role != "note")
+_STORED_FIELDS = frozenset(CONTENT_FIELDS) - {"unknown"}
+
+
+def to_stored(content: Content) -> dict[str, Any]:
+    """Return content as the JSON object that is stored and sent: no defaults, and unknown fields beside the rest."""
+    values = {name: getattr(content, name) for name in CONTENT_FIELDS if name in _STORED_FIELDS}
+    return content.unknown | {name: value for name, value in values.items() if value != CONTENT_DEFAULTS[name]}
+
+
+def from_stored(stored: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments of `Content` for a stored or received object, which a newer version may have written."""
+    if _STORED_FIELDS.issuperset(stored):
+        return stored
+    known = {name: value for name, value in stored.items() if name in _STORED_FIELDS}
+    return known | {"unknown": {name: value for name, value in stored.items() if name not in known}}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,3 +161,9 @@ class Version:
     recorded: str
     note: str | None  # why the change was made
     content: Content
+
+
+def is_in_force(entry: Entry) -> bool:
+    """Whether an entry may be delivered unasked."""
+    is_closed = entry.progress in ("done", "dropped")
+    return entry.status == "active" and not is_closed and (entry.remind_from or "") <= times.today()

@@ -109,7 +109,9 @@ class HookCall:
     session: Session
     events: list[Event]
     name: str = ""  # the client's own name for the event
-    speaks: bool = True  # whether context in the reply reaches the model; if not, it waits for a call that does
+    carries_context: bool = (
+        True  # whether context in the reply reaches the model; if not, it waits for a call that does
+    )
     limit: int = 9000  # UTF-8 bytes of context that the client passes whole
     carry_on_looks_like_error: bool = False
     notifies: bool = True  # whether a notice in the reply reaches the human

@@ -12,20 +12,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from toldonce import limits
 from toldonce.errors import BadInput, TooLarge
-from toldonce.model import limits
-from toldonce.model.entry import CONTENT_FIELDS, LIST_FIELDS, Content, Version
+from toldonce.model.entry import CONTENT_FIELDS, LIST_FIELDS, NOTE_FIELDS, Content, Version
 from toldonce.model.graph import Stamps, id_within
 
 MOST_TIPS = 100
 _TOGETHER = (("remind_from", "remind_days"), ("steps", "step_ids"), ("commit", "branch"), ("progress", "taken_by"))
-_ALONE = [(name,) for name in CONTENT_FIELDS if name not in (*LIST_FIELDS, "details", *sum(_TOGETHER, ()))]
+_ALONE = [(name,) for name in CONTENT_FIELDS if name not in (*LIST_FIELDS, "details", "unknown", *sum(_TOGETHER, ()))]
 _FIELDS_OF = {group[0]: group for group in (*_ALONE, *_TOGETHER)}
 # When both sides change any other cell, the later side wins and the earlier stays in the history.
-_WORTH_SETTLING = {
-    "kind", "text", "why", "how", "evidence", "answer", "verdict", "progress", "due", "happened", "steps",
-    "remind_from",
-}  # fmt: skip
+_WORTH_SETTLING = {"kind", "text", "verdict", "progress", "due", "happened", "steps", "remind_from", *NOTE_FIELDS}
 
 
 class Reconciled(NamedTuple):
@@ -166,19 +163,22 @@ def _cells(content: Content) -> dict[str, list[Any]]:
     cells = {cell: [getattr(content, name) for name in fields] for cell, fields in _FIELDS_OF.items()}
     cells.update((f"{name}:{item}", [item]) for name in LIST_FIELDS for item in getattr(content, name))
     cells.update((f"details:{key}", [value]) for key, value in content.details.items())
+    cells.update((name, [value]) for name, value in content.unknown.items())
     return cells
 
 
 def _content(cells: dict[str, list[Any]]) -> Content:
-    fields: dict[str, Any] = {"details": {}, **{name: [] for name in LIST_FIELDS}}
+    fields: dict[str, Any] = {"details": {}, "unknown": {}, **{name: [] for name in LIST_FIELDS}}
     for cell, value in cells.items():
         name, _, key = cell.partition(":")
         if name == "details":
             fields[name][key] = value[0]
         elif name in LIST_FIELDS:
             fields[name] = (fields[name] + value)[: limits.LIST_ITEMS]
-        else:
+        elif name in _FIELDS_OF:
             fields.update(zip(_FIELDS_OF[name], value, strict=True))
+        else:
+            fields["unknown"][cell] = value[0]
     for name, kind in (("progress", "task"), ("verdict", "hypothesis")):
         fields[name] = fields[name] if fields["kind"] == kind else None
     return Content(**fields)

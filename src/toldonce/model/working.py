@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from toldonce.model.text import first_few
+from toldonce.text.display import first_few
 
 _MOST_FILES = 60
 _MOST_SYMBOLS = 40

@@ -11,7 +11,7 @@ from toldonce.proxy.answers import Answer, Json
 
 
 @dataclass(frozen=True)
-class Dialect:
+class RequestFormat:
     route: re.Pattern[str]
     messages_key: str
     system_key: str | None  # None where the system prompt is a message
@@ -21,29 +21,31 @@ class Dialect:
 
 
 _DIALECTS = (
-    Dialect(re.compile(r"/chat/completions/?$"), "messages", None, "text", answers.chat, answers.chat_stream),
-    Dialect(
+    RequestFormat(re.compile(r"/chat/completions/?$"), "messages", None, "text", answers.chat, answers.chat_stream),
+    RequestFormat(
         re.compile(r"/responses/?$"), "input", "instructions", "input_text", answers.response, answers.response_stream
     ),
-    Dialect(re.compile(r"(^|/v1)/messages/?$"), "messages", "system", "text", answers.message, answers.message_stream),
+    RequestFormat(
+        re.compile(r"(^|/v1)/messages/?$"), "messages", "system", "text", answers.message, answers.message_stream
+    ),
 )
 _SYSTEM_ROLES = ("system", "developer")
 
 
-def dialect_of(path: str) -> Dialect | None:
+def dialect_of(path: str) -> RequestFormat | None:
     return next((dialect for dialect in _DIALECTS if dialect.route.search(path)), None)
 
 
 class Chat:
     """The body of one request."""
 
-    def __init__(self, dialect: Dialect, body: Json, messages: list[Json]) -> None:
+    def __init__(self, dialect: RequestFormat, body: Json, messages: list[Json]) -> None:
         self.dialect = dialect
         self._body = body
         self.messages = messages
 
     @classmethod
-    def read(cls, dialect: Dialect, raw: bytes) -> Self | None:
+    def read(cls, dialect: RequestFormat, raw: bytes) -> Self | None:
         """None unless it is a request with messages."""
         try:
             body = json.loads(raw)

@@ -11,8 +11,8 @@ from toldonce.model import times
 from toldonce.model.conversation import Step, Turn
 from toldonce.model.project import Project
 from toldonce.proxy.answers import Answer, Json
+from toldonce.proxy.conversations import Conversations, Place, mark_after
 from toldonce.proxy.dialects import Chat, gist, is_system
-from toldonce.proxy.ledger import Ledger, Place, mark_after
 from toldonce.store.database import new_id
 
 CLIENT = "proxy"
@@ -20,7 +20,7 @@ RETRY_MINUTES = 10  # after this long, the same opening message starts another c
 
 
 @dataclass(frozen=True)
-class Whereabouts:
+class ProjectLocation:
     project: Project | None  # None until something is stored for the folder
     folder: str
     label: str  # as the user named it, which stays the same once the project exists
@@ -31,7 +31,7 @@ class Whereabouts:
 class News:
     """The messages from `first` on were not seen before."""
 
-    where: Whereabouts
+    where: ProjectLocation
     conversation: str
     messages: list[Json]
     first: int
@@ -47,7 +47,7 @@ class News:
 
 
 class Exchange:
-    def __init__(self, ledger: Ledger, where: Whereabouts, chat: Chat) -> None:
+    def __init__(self, ledger: Conversations, where: ProjectLocation, chat: Chat) -> None:
         self.ledger = ledger
         self.where = where
         self.chat = chat

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from starlette.datastructures import Headers
 
 from toldonce.errors import Refused
-from toldonce.model.urls import is_loopback
+from toldonce.net.urls import is_loopback
 
 _FROM_A_CONTAINER = "host.docker.internal"  # no public name server can hand out a name under .internal
 

@@ -7,13 +7,13 @@ the same bytes, and the model does not lose what it was told.
 from dataclasses import replace
 
 from toldonce.clients.transcripts.chat import steps_of
+from toldonce.hooks.pipeline import handle_call
 from toldonce.model import events
 from toldonce.model.conversation import Turn
 from toldonce.model.events import MARK, HookCall
-from toldonce.operations.hooks import attend
 from toldonce.proxy.answers import Json
+from toldonce.proxy.conversations import Insertion
 from toldonce.proxy.exchange import CLIENT, Exchange
-from toldonce.proxy.ledger import Insertion
 from toldonce.runtime import Runtime
 from toldonce.store.database import new_id
 
@@ -79,4 +79,4 @@ def _session(exchange: Exchange) -> events.Session:
 
 def _say(runtime: Runtime, exchange: Exchange, event: events.Event) -> str:
     call = HookCall(session=_session(exchange), events=[event], limit=_NO_CLIENT_LIMIT, notifies=False)
-    return attend(runtime, call, project=exchange.where.project).text
+    return handle_call(runtime, call, project=exchange.where.project).text

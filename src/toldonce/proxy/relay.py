@@ -13,7 +13,7 @@ from toldonce.errors import BadInput, ToldonceError, Unavailable
 from toldonce.proxy.dialects import dialect_of
 from toldonce.proxy.exchange import Exchange
 from toldonce.proxy.guard import check_caller
-from toldonce.proxy.memory_desk import MemoryDesk
+from toldonce.proxy.memory_worker import MemoryWorker
 from toldonce.proxy.upstream import Upstream
 
 # A larger request or answer still passes, but memory does not look at it.
@@ -29,7 +29,7 @@ RawHeaders = list[tuple[bytes, bytes]]
 
 
 class Relay:
-    def __init__(self, upstream: Upstream, desk: MemoryDesk, app_origins: Sequence[str]) -> None:
+    def __init__(self, upstream: Upstream, desk: MemoryWorker, app_origins: Sequence[str]) -> None:
         self._upstream = upstream
         self._desk = desk
         self._app_origins = app_origins

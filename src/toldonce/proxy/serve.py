@@ -14,11 +14,11 @@ from urllib.parse import urlsplit
 
 import uvicorn
 
+from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, Conflict
-from toldonce.model.urls import is_loopback, server_root
-from toldonce.operations.declare import Caller
+from toldonce.net.urls import is_loopback, server_root
 from toldonce.proxy.guard import is_app_origin
-from toldonce.proxy.memory_desk import MemoryDesk
+from toldonce.proxy.memory_worker import MemoryWorker
 from toldonce.proxy.relay import Relay
 from toldonce.proxy.upstream import LOCAL_SERVERS, Upstream
 from toldonce.runtime import Runtime
@@ -48,8 +48,8 @@ def proxy(
     candidates = [server_root(named, "--upstream" if upstream else "proxy.upstream")] if named else LOCAL_SERVERS
     with (
         closing(_bind(settings.port if port is None else port, candidates)) as listener,
-        Runtime(caller.runtime.home.root, resident=True) as runtime,
-        closing(MemoryDesk(runtime, project or settings.project or os.getcwd())) as desk,
+        Runtime(caller.runtime.home.root, mode="daemon") as runtime,
+        closing(MemoryWorker(runtime, project or settings.project or os.getcwd())) as desk,
     ):
         remembered = desk.warm()
         gc.freeze()
@@ -64,11 +64,11 @@ def proxy(
         sys.setswitchinterval(0.0005)
         # uvicorn raises the signal again when it has stopped, and the last turns must still be recorded after that.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        asyncio.run(Server(candidates, desk, settings.app_origins).serve([listener]))
+        asyncio.run(ProxyServer(candidates, desk, settings.app_origins).serve([listener]))
 
 
-class Server(uvicorn.Server):
-    def __init__(self, candidates: Sequence[str], desk: MemoryDesk, app_origins: Sequence[str]) -> None:
+class ProxyServer(uvicorn.Server):
+    def __init__(self, candidates: Sequence[str], desk: MemoryWorker, app_origins: Sequence[str]) -> None:
         self._upstream = Upstream(candidates)
         # No log: an address may hold a key. No header of our own: the upstream's pass.
         config = uvicorn.Config(

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 import httpx2
 
 from toldonce.errors import Unavailable
-from toldonce.model.urls import is_loopback
+from toldonce.net.urls import is_loopback
 
 LOCAL_SERVERS = ("http://127.0.0.1:11434", "http://127.0.0.1:1234")  # Ollama, LM Studio
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from toldonce.model.shell import Command, parse_cue
+from toldonce.text.shell import Command, parse_cue
 
 # The word after which each runs another program; "" for those that do nothing else.
 _RUNNERS = {

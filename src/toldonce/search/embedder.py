@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toldonce.errors import Unavailable
-from toldonce.model.urls import is_loopback
+from toldonce.net.urls import is_loopback
 from toldonce.search.models import DEFAULT_MODEL, ModelFiles, SearchSettings
 from toldonce.store.redact import redact
 

@@ -13,17 +13,17 @@ from toldonce.errors import Unavailable
 from toldonce.faults import log_fault
 from toldonce.home import Home
 from toldonce.model.entry import WRITTEN_KINDS, Entry
-from toldonce.model.text import encodable
-from toldonce.search import relevance
-from toldonce.search.catalogue import Catalogue
-from toldonce.search.follower import Follower
+from toldonce.search import scoring
+from toldonce.search.indexer import Indexer
 from toldonce.search.loading import load_model, model_fault
-from toldonce.search.lookup import Lookup, Shelf
 from toldonce.search.models import Progress, find_model, search_settings
-from toldonce.search.relevance import Scored
-from toldonce.settings import Settings
+from toldonce.search.reader import IndexReader, Partition
+from toldonce.search.scoring import Scored
+from toldonce.search.writer import IndexWriter
+from toldonce.settings import Mode, Settings
 from toldonce.store.database import DAMAGE
 from toldonce.store.store import Store
+from toldonce.text.display import encodable
 
 if TYPE_CHECKING:
     from toldonce.search.embedder import Embedder, Vectors
@@ -62,23 +62,23 @@ class Index:
     Only a hook does not wait for a large backlog, as after a rebuild: it answers from what is indexed so far.
     """
 
-    def __init__(self, home: Home, settings: Settings, store: Store, *, resident: bool, hurried: bool) -> None:
+    def __init__(self, home: Home, settings: Settings, store: Store, *, mode: Mode) -> None:
         self._home = home
         self._settings = settings
         self._store = store
-        self._hurried = hurried
-        self._in_a_hook = _IN_A_HURRY if hurried else _IN_A_HOOK if resident else _ON_REQUEST
+        self._is_fallback = mode == "fallback"
+        self._in_a_hook = {"fallback": _IN_A_HURRY, "daemon": _IN_A_HOOK, "cli": _ON_REQUEST}[mode]
         self._catalogue = self._open()
         self._sketches: tuple[int, dict[int, Sketches]] = (0, {})  # of one generation, by shelf
         self._next_job = 0.0
         # Looking for the model's files costs a tenth of a hook, so the daemon does not do it at each.
-        self._seconds_a_model_stands = 5 if resident else 0
+        self._seconds_a_model_stands = 5 if mode == "daemon" else 0
         self._loaded: tuple[object, float, Embedder | str | None] = (None, 0, None)
 
     @property
     def embedder(self) -> "Embedder | None":
         """None without a usable model, and in a hurry. The first use loads it; nothing is ever downloaded."""
-        if self._hurried:
+        if self._is_fallback:
             return None
         chosen, (loaded_for, until, loaded) = search_settings(self._settings), self._loaded
         if loaded is None or chosen is not loaded_for or time.monotonic() > until:
@@ -89,8 +89,8 @@ class Index:
     def catch_up(self, progress: Progress | None = None) -> None:
         """Index and embed every change, and return when all is searchable: by words alone if an endpoint is down."""
 
-        def level(catalogue: Catalogue) -> None:
-            follower = Follower(self._store, catalogue)
+        def level(catalogue: IndexWriter) -> None:
+            follower = Indexer(self._store, catalogue)
             follower.file_changes(progress=progress)
             if (follower.unembedded() or self._other_model(catalogue)) and (embedder := self.embedder):
                 try:
@@ -103,7 +103,7 @@ class Index:
     def warm(self) -> None:
         """Load all that a query needs."""
 
-        def load(lookup: Lookup) -> None:
+        def load(lookup: IndexReader) -> None:
             if meaning := lookup.meaning("get ready"):
                 lookup.by_meaning(meaning.vector, 1)
 
@@ -119,8 +119,8 @@ class Index:
     def erase_traces(self) -> None:
         """Remove from the disk what the store has purged."""
 
-        def erase(catalogue: Catalogue) -> None:
-            follower = Follower(self._store, catalogue)
+        def erase(catalogue: IndexWriter) -> None:
+            follower = Indexer(self._store, catalogue)
             follower.file_changes()
             follower.drop_orphans()
             catalogue.db.erase_traces()
@@ -137,8 +137,8 @@ class Index:
         if load and (problem := model_fault(self._settings)):
             return IndexState(None, 0, problem)
 
-        def count(catalogue: Catalogue) -> int:
-            follower = Follower(self._store, catalogue)
+        def count(catalogue: IndexWriter) -> int:
+            follower = Indexer(self._store, catalogue)
             since = 0 if self._other_model(catalogue) else follower.position()[0].sequence
             unfiled: int = self._store.db.value("SELECT count(*) FROM entries WHERE sequence > ?", since)
             return unfiled + (follower.unembedded() if since else 0)
@@ -158,29 +158,29 @@ class Index:
         in_a_hook: bool = False,
     ) -> list[Scored]:
         """The best entries, with scores from 0 to 1. Filters apply before the cut. Without `embed`, words decide."""
-        allowance, postings = (self._in_a_hook, 2_000) if in_a_hook or self._hurried else (_ON_REQUEST, 150_000)
+        allowance, postings = (self._in_a_hook, 2_000) if in_a_hook or self._is_fallback else (_ON_REQUEST, 150_000)
 
-        def best(lookup: Lookup) -> list[Scored]:
-            return relevance.search(lookup, encodable(query), k, postings=postings) if lookup.size else []
+        def best(lookup: IndexReader) -> list[Scored]:
+            return scoring.search(lookup, encodable(query), k, postings=postings) if lookup.size else []
 
         return self._consult(best, projects, kinds, statuses, progress, allowance, embed=embed)
 
     def similar(self, entry: Entry, projects: Sequence[str], *, k: int) -> list[Scored]:
         """Other active written entries that say much the same, or speak of the same thing."""
 
-        def alike(lookup: Lookup) -> list[Scored]:
-            return relevance.similar(lookup, entry, k)
+        def alike(lookup: IndexReader) -> list[Scored]:
+            return scoring.similar(lookup, entry, k)
 
         return self._consult(alike, projects, WRITTEN_KINDS, ("active",), None, _ON_REQUEST, embed=True)
 
-    def consult(self, ask: Callable[[Lookup], Answer], projects: Sequence[str], kinds: Sequence[str]) -> Answer:
+    def consult(self, ask: Callable[[IndexReader], Answer], projects: Sequence[str], kinds: Sequence[str]) -> Answer:
         """For a hook that ranks active entries in its own way."""
         return self._consult(ask, projects, kinds, ("active",), None, self._in_a_hook, embed=True)
 
     def vectors(self, ids: Collection[str]) -> dict[str, "Vectors"]:
         """The unit vector of each entry's text, for those that are embedded. `catch_up` first to have them all."""
 
-        def read(lookup: Lookup) -> dict[str, "Vectors"]:
+        def read(lookup: IndexReader) -> dict[str, "Vectors"]:
             found, vectors = lookup.text_vectors(ids)
             return dict(zip(found, vectors, strict=True))
 
@@ -199,8 +199,8 @@ class Index:
         With `among`, only pairs that hold one of those ids, which spares comparing all with all.
         """
 
-        def pairs(lookup: Lookup) -> list[tuple[str, str, float]]:
-            return relevance.near_pairs(lookup, at_least, among)
+        def pairs(lookup: IndexReader) -> list[tuple[str, str, float]]:
+            return scoring.near_pairs(lookup, at_least, among)
 
         self.catch_up()
         return self._consult(pairs, projects, kinds, ("active",), None, _ON_REQUEST, embed=True)
@@ -210,7 +210,7 @@ class Index:
 
     def _consult(
         self,
-        ask: Callable[[Lookup], Answer],
+        ask: Callable[[IndexReader], Answer],
         projects: Sequence[str] | None,
         kinds: Sequence[str] | None,
         statuses: Sequence[str] | None,
@@ -223,12 +223,12 @@ class Index:
         given = {column: json.dumps(list(values)) for column, values in filters.items() if values is not None}
         condition = "".join(f" AND {column} IN (SELECT value FROM json_each(?))" for column in given)
 
-        def shelves(catalogue: Catalogue) -> list[Shelf]:
+        def shelves(catalogue: IndexWriter) -> list[Partition]:
             rows = catalogue.db.rows(f"SELECT shelf, size, stamp FROM shelves WHERE size{condition}", *given.values())
-            return [Shelf(*row) for row in rows]
+            return [Partition(*row) for row in rows]
 
-        def answer(catalogue: Catalogue) -> Answer:
-            follower = Follower(self._store, catalogue)
+        def answer(catalogue: IndexWriter) -> Answer:
+            follower = Indexer(self._store, catalogue)
             facts, sequence = follower.position()
             behind = sequence - facts.sequence
             if behind and not self._try(
@@ -246,7 +246,9 @@ class Index:
             if self._sketches[0] != facts.generation:
                 self._sketches = (facts.generation, {})
             with catalogue.snapshot():
-                return ask(Lookup(catalogue.db, facts._replace(sequence=sequence), chosen, embedder, self._sketches[1]))
+                return ask(
+                    IndexReader(catalogue.db, facts._replace(sequence=sequence), chosen, embedder, self._sketches[1])
+                )
 
         return self._mending(answer)
 
@@ -257,7 +259,7 @@ class Index:
         except (apsw.BusyError, apsw.FullError, apsw.ReadOnlyError, apsw.IOError, Unavailable):
             return False
 
-    def _mending(self, use: Callable[[Catalogue], Answer]) -> Answer:
+    def _mending(self, use: Callable[[IndexWriter], Answer]) -> Answer:
         if self._catalogue.was_replaced():
             self._catalogue = self._open()
         catalogue = self._catalogue
@@ -273,8 +275,8 @@ class Index:
         self._catalogue = self._open()
         return use(self._catalogue)
 
-    def _open(self) -> Catalogue:
-        return Catalogue(self._home, patience=0.05 if self._hurried else 60)
+    def _open(self) -> IndexWriter:
+        return IndexWriter(self._home, busy_timeout=0.05 if self._is_fallback else 60)
 
     def _leave_to_job(self) -> None:
         if time.monotonic() > self._next_job:
@@ -282,6 +284,6 @@ class Index:
             with suppress(apsw.Error, Unavailable):
                 self._store.jobs.add("index_backlog", {})
 
-    def _other_model(self, catalogue: Catalogue) -> bool:
+    def _other_model(self, catalogue: IndexWriter) -> bool:
         chosen, files = search_settings(self._settings), find_model(self._settings)
         return catalogue.facts().model != (files.name if files else chosen.endpoint_name)

@@ -6,7 +6,7 @@ from toldonce.errors import Refused
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
 from toldonce.share.records import SHARED_KINDS
-from toldonce.store.database import marks
+from toldonce.store.database import placeholders
 from toldonce.store.store import Store
 
 _BEGAN_HERE = "EXISTS (SELECT 1 FROM versions WHERE entry = e.id AND version = 1 AND origin IS NULL)"
@@ -24,7 +24,7 @@ def chosen(store: Store, project: str, audience: str = "") -> list[Entry]:
 
 def own_of_kinds(store: Store, project: str, kinds: Sequence[str]) -> list[Entry]:
     """The active ones that began here."""
-    condition = f"e.project = ? AND e.kind IN ({marks(kinds)}) AND e.status = 'active' AND {_BEGAN_HERE}"
+    condition = f"e.project = ? AND e.kind IN ({placeholders(kinds)}) AND e.status = 'active' AND {_BEGAN_HERE}"
     return store.entries.where(f"{condition} ORDER BY e.number", project, *kinds)
 
 

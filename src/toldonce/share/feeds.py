@@ -10,9 +10,9 @@ from filelock import FileLock, Timeout
 
 from toldonce.errors import Conflict, Unavailable
 from toldonce.model import times
-from toldonce.model.text import counted, first_few
 from toldonce.runtime import Runtime
 from toldonce.store.store import Store
+from toldonce.text.display import counted, first_few
 
 Sort = Literal["folder", "team", "file"]
 _LOCK_SECONDS = 60

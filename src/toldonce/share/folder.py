@@ -14,13 +14,13 @@ from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.share.feeds import Feed, Feeds, Synced, one_sync_at_a_time
 from toldonce.share.files import read_bounded, write_for_others
-from toldonce.share.hearing import Listener
 from toldonce.share.identity import own_identity
 from toldonce.share.outgoing import require_allowed
 from toldonce.share.peers import Peers, card_of, peer_on
+from toldonce.share.pull import Puller
+from toldonce.share.push import Pusher
 from toldonce.share.records import RECORD_BYTES, Record
 from toldonce.share.signed import Signed, parsed
-from toldonce.share.speaking import Speaker
 
 FOLDER_FILES = 200_000
 FILE_BYTES = 256 * 1024 * 1024
@@ -40,7 +40,7 @@ def sync_folder(runtime: Runtime, feed: Feed, *, corrections: bool = False) -> S
         _hear(runtime, feed, report, list(found.values()))
         own = {path: signed for path, signed in found.items() if signed.signer == identity.id}
         records = {path: (signed.id, entry) for path, signed in own.items() if (entry := _entry_of(signed))}
-        speaker = Speaker(store, feed, report)
+        speaker = Pusher(store, feed, report)
         due = speaker.due(corrections=corrections, present={record for record, _ in records.values()})
         if due:
             own_folder.mkdir(parents=True, exist_ok=True)
@@ -61,7 +61,7 @@ def export_records(runtime: Runtime, project: Project, path: Path, *, correction
     require_allowed(project)
     store, report = runtime.store, Synced(str(path))
     with one_sync_at_a_time(runtime):
-        speaker = Speaker(store, _file_feed(runtime, project), report)
+        speaker = Pusher(store, _file_feed(runtime, project), report)
         due = speaker.due(corrections=corrections, present=())
         if report.refused:
             raise Refused(f"Nothing was written. {' '.join(report.refused)}")
@@ -97,7 +97,7 @@ def _hear(runtime: Runtime, feed: Feed, report: Synced, found: list[Signed]) -> 
         for card in (each for each in found if each.purpose == "card" and each.signer != own_id):
             with suppress(BadInput):  # its records are then reported as an unknown id's
                 Peers(runtime.store).meet(peer_on(card))
-    with Listener(runtime, feed, report) as listener:
+    with Puller(runtime, feed, report) as listener:
         listener.hear(each for each in found if each.purpose != "card")
 
 

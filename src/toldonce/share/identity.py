@@ -9,8 +9,8 @@ import pyrage
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from toldonce.errors import BadInput
-from toldonce.model.text import clip, slug
 from toldonce.store.store import Store
+from toldonce.text.display import clip, slug
 
 NAME_CHARACTERS = 40
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from toldonce.errors import Refused
-from toldonce.exchange.graph import collect
-from toldonce.learn.lessons import quotes_the_user
 from toldonce.model.entry import Content, Entry
 from toldonce.model.graph import Graph, History
+from toldonce.model.lesson import quotes_the_user
 from toldonce.model.project import Project
 from toldonce.share.records import SHARED_KINDS
+from toldonce.store.graph import collect
 from toldonce.store.redact import redact_value, secrets_in
 from toldonce.store.store import Store
 

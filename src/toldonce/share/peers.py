@@ -9,11 +9,11 @@ import pyrage
 from pydantic import AfterValidator
 
 from toldonce.errors import BadInput, NotFound
-from toldonce.model.text import clip
 from toldonce.share.files import read_bounded
 from toldonce.share.identity import Identity, is_called, label
 from toldonce.share.signed import Model, Name, Signed, parsed
 from toldonce.store.store import Store
+from toldonce.text.display import clip
 
 CARD_BYTES = 16 * 1024
 

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from toldonce.errors import BadInput, TooLarge
-from toldonce.exchange.graph import from_plain
 from toldonce.model.entry import WRITTEN_KINDS, Version
 from toldonce.model.graph import Graph, History
 from toldonce.model.reconcile import Lineage
 from toldonce.share.signed import Id, Model, Signed, Time
+from toldonce.store.graph import from_plain
 from toldonce.store.store import Store
 from toldonce.store.validate import checked
 

@@ -14,8 +14,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from toldonce.errors import BadInput
 from toldonce.model import times
-from toldonce.model.text import clip, slug
 from toldonce.share.identity import NAME_CHARACTERS, Identity, id_of
+from toldonce.text.display import clip, slug
 
 FORMAT = 1
 Purpose = Literal["card", "pack", "record", "join"]

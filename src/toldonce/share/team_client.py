@@ -10,13 +10,13 @@ import httpx2
 from pydantic import BaseModel
 
 from toldonce.errors import BadInput, NotFound, Refused, Unavailable
-from toldonce.model.text import clip
-from toldonce.model.urls import is_loopback
+from toldonce.net.urls import is_loopback
 from toldonce.share.identity import own_identity
 from toldonce.share.membership import membership
 from toldonce.share.signed import Body, Signed, parsed
-from toldonce.share.team_protocol import Failure, Joined, Joining
+from toldonce.share.team_protocol import ErrorBody, Joined, Joining
 from toldonce.store.store import Store
+from toldonce.text.display import clip
 
 CONNECT_SECONDS = 3
 CALL_SECONDS = 20
@@ -55,7 +55,7 @@ class TeamClient:
         try:
             if response.is_success:
                 return parsed(gives, bytes(reply))
-            failure = parsed(Failure, bytes(reply))
+            failure = parsed(ErrorBody, bytes(reply))
         except BadInput:
             raise Unavailable(f"{self.url} did not answer as a team server (HTTP {response.status_code}).") from None
         kind = _ERRORS.get(response.status_code, BadInput if response.is_client_error else Unavailable)

@@ -10,18 +10,18 @@ from dataclasses import replace
 from toldonce.errors import BadInput, Conflict, Unavailable
 from toldonce.model.entry import Hit
 from toldonce.model.project import Project
-from toldonce.model.text import clip, counted, slug
 from toldonce.runtime import Runtime
 from toldonce.share import team_protocol as wire
 from toldonce.share.feeds import Feed, Feeds, Synced, listed, one_sync_at_a_time
-from toldonce.share.hearing import Listener, hear_anew, stop_hearing
 from toldonce.share.identity import label
 from toldonce.share.peers import Peer, Peers
+from toldonce.share.pull import Puller, pull_again, stop_pulling
+from toldonce.share.push import OutgoingRecord, Pusher
 from toldonce.share.records import are_unrelated, has_remote, marks_of, opened
-from toldonce.share.speaking import Speaker, Statement
 from toldonce.share.team_client import TeamClient
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
+from toldonce.text.display import clip, counted, slug
 
 RECALL_SECONDS = 5
 
@@ -49,12 +49,12 @@ def team_feed(store: Store, project: Project, name: str | None) -> Feed:
 
 def drop_team_feeds(runtime: Runtime) -> None:
     for feed in Feeds(runtime.store).where("sort = 'team'"):
-        stop_hearing(runtime, feed=feed)
+        stop_pulling(runtime, feed=feed)
         Feeds(runtime.store).untie(feed)
 
 
 def queued(store: Store, feed: Feed) -> int:
-    return len(Speaker(store, feed, Synced(feed.title)).due())
+    return len(Pusher(store, feed, Synced(feed.title)).due())
 
 
 def sync_team(runtime: Runtime, feed: Feed, *, corrections: bool = False, deadline: float = math.inf) -> Synced:
@@ -135,16 +135,16 @@ def _in_step(store: Store, feed: Feed, standing: wire.Standing) -> Feed:
             feed = feeds.change(feed, place=begun)
     with store.transaction():
         if sequences.get(feed.place, 0) < feed.highest:  # the server was restored from a backup
-            hear_anew(store, [feed.id])
+            pull_again(store, [feed.id])
             store.db.run("UPDATE sent SET record = NULL WHERE feed = ?", feed.id)
         return feeds.change(feed, highest=sequences.get(feed.place, 0))
 
 
 def _pull(runtime: Runtime, client: TeamClient, feed: Feed, report: Synced, deadline: float) -> None:
     store, more = runtime.store, True
-    with Listener(runtime, feed, report) as listener:
+    with Puller(runtime, feed, report) as listener:
         while more and time.monotonic() < deadline:
-            page = client.call("GET", f"/v1/projects/{feed.place}/records", wire.Page, after=feed.cursor)
+            page = client.call("GET", f"/v1/projects/{feed.place}/records", wire.RecordPage, after=feed.cursor)
             for signer, name in {each.record.signer: each.member for each in page.records}.items():
                 Peers(store).meet(Peer(signer, name, None))
             listener.hear(each.record for each in page.records)
@@ -153,11 +153,11 @@ def _pull(runtime: Runtime, client: TeamClient, feed: Feed, report: Synced, dead
 
 
 def _publish(store: Store, client: TeamClient, feed: Feed, report: Synced, corrections: bool, deadline: float) -> None:
-    speaker = Speaker(store, feed, report)
+    speaker = Pusher(store, feed, report)
     batches = deque(_batches(speaker.due(corrections=corrections)))
     while batches and time.monotonic() < deadline:
         speaker.begin(batch := batches.popleft())
-        body = wire.Batch(records=[statement.signed for statement in batch])
+        body = wire.RecordBatch(records=[statement.signed for statement in batch])
         try:
             acknowledged = client.call("POST", f"/v1/projects/{feed.place}/records", wire.Acknowledged, body)
         except BadInput as error:
@@ -171,8 +171,8 @@ def _publish(store: Store, client: TeamClient, feed: Feed, report: Synced, corre
             Feeds(store).change(feed, highest=acknowledged.sequence)
 
 
-def _batches(statements: list[Statement]) -> Iterator[list[Statement]]:
-    batch: list[Statement] = []
+def _batches(statements: list[OutgoingRecord]) -> Iterator[list[OutgoingRecord]]:
+    batch: list[OutgoingRecord] = []
     size = 0
     for statement in statements:
         batch.append(statement)

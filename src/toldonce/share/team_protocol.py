@@ -20,7 +20,7 @@ Projects = Annotated[list[ProjectName], Field(max_length=100, description="empty
 Secret = Annotated[str, Field(pattern=r"^td[it]_[0-9a-f]{64}$")]
 
 
-class Failure(Model):
+class ErrorBody(Model):
     code: str
     message: str
 
@@ -80,7 +80,7 @@ class Standing(Model):
     projects: list[TeamProject]
 
 
-class Batch(Model):
+class RecordBatch(Model):
     records: Annotated[list[Signed], Field(min_length=1, max_length=BATCH_RECORDS)]
 
 
@@ -103,7 +103,7 @@ class Stored(Model):
     record: Signed
 
 
-class Page(Model):
+class RecordPage(Model):
     records: list[Stored]
     cursor: int
     more: bool

@@ -20,18 +20,21 @@ import apsw
 from toldonce.errors import Unavailable
 from toldonce.faults import log_fault
 from toldonce.home import Home
-from toldonce.store import cipher, gate, mishaps
+from toldonce.store import cipher, lock, recovery
 
 _SCHEMAS = Path(__file__).with_name("schema")
 _OPEN = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
+FAILURES = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.BusyError, *DAMAGE)
 _UNWRITABLE = (apsw.CantOpenError, apsw.ReadOnlyError, apsw.FullError, apsw.IOError, OSError)
 _SECONDS_A_FILE_STANDS = 0.01  # for reading; a transaction always looks
 _SECONDS_A_STOPGAP_STANDS = 1
 Row = tuple[Any, ...]
+# For a list of any length, given as one JSON parameter. `placeholders` is for a few values that an index should serve.
+IN_JSON = "IN (SELECT value FROM json_each(?))"
 
 
-def marks(values: Sequence[object]) -> str:
+def placeholders(values: Sequence[object]) -> str:
     """The placeholders for `IN (...)`."""
     return ",".join("?" * len(values))
 
@@ -63,10 +66,10 @@ def copy(source: apsw.Connection, target: Path, key: str | None) -> None:
     try:
         draft.touch(mode=0o600)
         source.execute("VACUUM INTO ?", (f"{draft.absolute().as_uri()}?key={key or ''}",))
-        gate.flush(draft)
+        lock.flush(draft)
         draft.replace(target)
     finally:
-        for leftover in (draft, *gate.companions(draft)):
+        for leftover in (draft, *lock.companions(draft)):
             leftover.unlink(missing_ok=True)
 
 
@@ -84,7 +87,7 @@ class Damaged(Unavailable):
 @dataclass
 class _Opened:
     connection: apsw.Connection
-    inodes: mishaps.Inodes
+    inodes: recovery.Inodes
     stands_until: float
     unwritable: str | None  # the cause, if the connection is a stopgap that only reads
 
@@ -98,7 +101,7 @@ class Database:
         *,
         durable: bool,
         disposable: bool = False,
-        patience: float = 30,
+        busy_timeout: float = 30,
     ) -> None:
         """`schema` holds the migrations. Only a `durable` file survives a power cut. `patience` is in seconds.
 
@@ -109,7 +112,7 @@ class Database:
         self._schema = _SCHEMAS / schema
         self._durable = durable
         self._disposable = disposable
-        self._patience = patience
+        self._busy_timeout = busy_timeout
         self._opened: dict[int, _Opened] = {}  # by thread
         self._lock = threading.Lock()
         self._gate: apsw.Connection | None = None
@@ -178,7 +181,7 @@ class Database:
 
     def discard(self) -> None:
         """Delete the file. Every process follows to a new one."""
-        mishaps.discard(self.path, mishaps.inode(self.path))
+        recovery.discard(self.path, recovery.inode(self.path))
         self.close()
 
     def close(self) -> None:
@@ -206,33 +209,33 @@ class Database:
             kind = Damaged if isinstance(error, DAMAGE) else Unavailable
             raise kind(f"{self.path} cannot be opened: {error}. Run `toldonce doctor`.") from error
         stands = _SECONDS_A_STOPGAP_STANDS if unwritable else _SECONDS_A_FILE_STANDS
-        opened = _Opened(connection, mishaps.Inodes.at(self.path), time.monotonic() + stands, unwritable)
+        opened = _Opened(connection, recovery.Inodes.at(self.path), time.monotonic() + stands, unwritable)
         with self._lock:
             alive = {thread.ident for thread in threading.enumerate()}
             self._opened = {thread: each for thread, each in self._opened.items() if thread in alive}
             self._opened[threading.get_ident()] = opened
         return opened
 
-    def _stands(self, inodes: mishaps.Inodes, *, writing: bool) -> bool:
+    def _stands(self, inodes: recovery.Inodes, *, writing: bool) -> bool:
         # Reading must not bring back a home that was deleted.
-        return inodes == mishaps.Inodes.at(self.path) or not (writing or self.home.root.exists())
+        return inodes == recovery.Inodes.at(self.path) or not (writing or self.home.root.exists())
 
     def _drop_outdated(self) -> None:
         """Those of idle threads too: a process shares what it knows of a file among its connections."""
         with self._lock:
             self._opened = {key: each for key, each in self._opened.items() if not each.unwritable}
-            now = mishaps.Inodes.at(self.path)
+            now = recovery.Inodes.at(self.path)
             outdated = {key: each for key, each in self._opened.items() if each.inodes != now}
             if idle := {key: each for key, each in outdated.items() if not each.connection.in_transaction}:
                 self.home.folder()
                 connections = [each.connection for each in idle.values()]
-                mishaps.let_go(connections, self.path, next(iter(idle.values())).inodes)
+                recovery.release_stale(connections, self.path, next(iter(idle.values())).inodes)
                 self._opened = {key: each for key, each in self._opened.items() if key not in idle}
                 self._gate = None  # its file may be gone too
 
     def _open_somehow(self) -> tuple[apsw.Connection, str | None]:
         """A connection, and why it cannot write, if so."""
-        file = mishaps.inode(self.path)
+        file = recovery.inode(self.path)
         try:
             try:
                 connection = self._open()
@@ -249,11 +252,11 @@ class Database:
 
     def _start_anew(self, file: int | None) -> None:
         log_fault(self.home, f"reading {self.path.name}, which was corrupt and starts anew")
-        mishaps.discard(self.path, file)
+        recovery.discard(self.path, file)
 
     def _open_to_read(self) -> apsw.Connection | None:
         """Reading in WAL mode writes shared memory beside the file, unless it is told not to."""
-        log, steps = gate.companions(self.path)[0], sorted(os.listdir(self._schema))
+        log, steps = lock.companions(self.path)[0], sorted(os.listdir(self._schema))
         with suppress(apsw.Error, OSError):
             options = "mode=ro&readonly_shm=1" if log.exists() and log.stat().st_size else "immutable=1"
             connection = connect(self.path, self._key(), options=options)
@@ -271,19 +274,19 @@ class Database:
 
     def _open(self) -> apsw.Connection:
         with self._lock:
-            self._gate = self._gate or gate.enter(self.home, self._patience)
+            self._gate = self._gate or lock.enter(self.home, self._busy_timeout)
         key = self._key()
-        mishaps.drop_orphaned_log(self.path)
+        recovery.drop_orphaned_log(self.path)
         connection = connect(self.path, key, create=True)
         try:
-            connection.set_busy_timeout(int(self._patience * 1000))
+            connection.set_busy_timeout(int(self._busy_timeout * 1000))
             self._migrate(connection, key)
             connection.pragma("synchronous", "full" if self._durable else "normal")
             connection.pragma("foreign_keys", True)
             connection.pragma("journal_size_limit", 16 * 1024 * 1024)
         except BaseException:
             # Closing would fold the log into a file that we could not read, or must not touch.
-            log = gate.companions(self.path)[0]
+            log = lock.companions(self.path)[0]
             connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(log.exists() and log.stat().st_size > 0))
             connection.close()
             raise
@@ -324,7 +327,7 @@ class Database:
 
     def _use_write_ahead_log(self, connection: apsw.Connection) -> None:
         # SQLite does not wait for a lock when it changes the journal mode.
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._busy_timeout
         while True:
             try:
                 connection.pragma("journal_mode", "wal")

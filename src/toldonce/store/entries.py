@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from toldonce.errors import NotFound
-from toldonce.model.entry import Content, Entry, Version
-from toldonce.model.text import clip, slug
-from toldonce.store.database import Database, Row, marks
+from toldonce.model.entry import Content, Entry, Status, Version, from_stored
+from toldonce.store.database import IN_JSON, Database, Row, placeholders
+from toldonce.text.display import clip, slug
 
 _SELECT = """
     SELECT v.content, e.id, e.project, v.version, v.id, e.author, v.origin, e.created, e.updated,
@@ -19,7 +19,23 @@ _COLUMNS = ("id", "project", "version", "version_id", "author", "origin", "creat
 _SELECT_VERSIONS = "SELECT id, entry, version, parents, author, origin, recorded, note, content FROM versions"
 
 
+class Head(NamedTuple):
+    """An entry without its content, which is much quicker to read."""
+
+    id: str
+    project: str
+    name: str
+    kind: str
+    status: Status
+    accepted: bool
+    version_id: str
+    created: str
+    sequence: int  # of its latest change
+
+
 class Entries:
+    """In every filter, None stands for any."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -63,21 +79,77 @@ class Entries:
         kinds: Sequence[str] | None = None,
         statuses: Sequence[str] | None = ("active",),
         progress: str | None = None,
+        updated_after: str | None = None,
         limit: int = -1,
+        offset: int = 0,
     ) -> list[Entry]:
-        """Newest first. None stands for any."""
-        filters = {"project": projects, "kind": kinds, "status": statuses, "progress": progress and [progress]}
-        given = {column: values for column, values in filters.items() if values is not None}
-        condition = " AND ".join(f"e.{column} IN ({marks(values)})" for column, values in given.items())
-        values = [value for values in given.values() for value in values]
+        """Return the matching entries, the most recently changed first."""
+        condition, values = _filter(projects, kinds, statuses, progress)
+        if updated_after:
+            condition, values = f"{condition} AND e.updated > ?", [*values, updated_after]
         # The cut comes before the join, so that only the chosen entries' contents are read.
         order = "ORDER BY e.updated DESC, e.number DESC"
-        chosen = f"SELECT number FROM entries e WHERE {condition or 1} {order} LIMIT ?"
-        return self.where(f"e.number IN ({chosen}) {order}", *values, limit)
+        chosen = f"SELECT number FROM entries e WHERE {condition} {order} LIMIT ? OFFSET ?"
+        return self.where(f"e.number IN ({chosen}) {order}", *values, limit, offset)
+
+    def heads(
+        self,
+        projects: Sequence[str] | None,
+        *,
+        kinds: Sequence[str] | None = None,
+        statuses: Sequence[str] | None = ("active",),
+    ) -> list[Head]:
+        """Return the matching entries without their content, in the order in which they were added."""
+        condition, values = _filter(projects, kinds, statuses)
+        return self._heads(f"{condition} ORDER BY number", *values)
+
+    def heads_of(self, ids: Iterable[str]) -> dict[str, Head]:
+        """Return those of the entries that exist, by id and without their content."""
+        return {head.id: head for head in self._heads(f"id {IN_JSON}", json.dumps(list(ids)))}
+
+    def changed_between(self, after: int, up_to: int, limit: int) -> list[Head]:
+        """Return the entries whose latest change has a sequence number in that range, oldest change first."""
+        return self._heads("sequence > ? AND sequence <= ? ORDER BY sequence LIMIT ?", after, up_to, limit)
+
+    def count(
+        self,
+        projects: Sequence[str] | None = None,
+        *,
+        kinds: Sequence[str] | None = None,
+        statuses: Sequence[str] | None = ("active",),
+    ) -> int:
+        condition, values = _filter(projects, kinds, statuses)
+        return int(self._db.value(f"SELECT count(*) FROM entries e WHERE {condition}", *values))
+
+    def count_active_by(self, column: Literal["kind", "project"], projects: Sequence[str] | None) -> dict[str, int]:
+        condition, values = _filter(projects, None, ["active"])
+        return dict(self._db.rows(f"SELECT {column}, count(*) FROM entries e WHERE {condition} GROUP BY 1", *values))
+
+    def count_changed_since(self, sequence: int) -> int:
+        return int(self._db.value("SELECT count(*) FROM entries WHERE sequence > ?", sequence))
+
+    def is_empty(self) -> bool:
+        return not self._db.value("SELECT 1 FROM entries LIMIT 1")
+
+    def began_here(self, ids: Iterable[str]) -> set[str]:
+        """Return the ids of those whose first version was written in this memory."""
+        sql = f"SELECT entry FROM versions WHERE entry {IN_JSON} AND version = 1 AND origin IS NULL"
+        return set(self._db.column(sql, json.dumps(list(ids))))
+
+    def last_written(self) -> str | None:
+        """Return the time of the newest version of any entry."""
+        time: str | None = self._db.value("SELECT max(recorded) FROM versions")
+        return time
+
+    def written_by_agents(self, since: str) -> list[tuple[str, int, str]]:
+        """Return the time, version number and project of each version that an agent wrote since then."""
+        sql = """SELECT recorded, version, project FROM entries e JOIN versions v ON v.entry = e.id
+                 WHERE v.author = 'agent' AND updated >= ?1 AND recorded >= ?1"""
+        return self._db.rows(sql, since)
 
     def pinned(self, projects: Sequence[str]) -> list[Entry]:
         condition = f"""e.number IN (SELECT number FROM entries INDEXED BY entries_pinned
-                                     WHERE pinned AND project IN ({marks(projects)}) AND status = 'active')"""
+                                     WHERE pinned AND project IN ({placeholders(projects)}) AND status = 'active')"""
         return sorted(self.where(condition, *projects), key=lambda entry: (-entry.weight, entry.created))
 
     def history(self, entry_id: str) -> list[Version]:
@@ -100,19 +172,41 @@ class Entries:
     def is_purged(self, tombstone: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM tombstones WHERE id = ?", tombstone))
 
+    def purged(self, after: int = -1, up_to: int | None = None) -> list[str]:
+        """Return the tombstones, or those in a range of sequence numbers, without any whose entry exists again."""
+        sql = """SELECT id FROM tombstones WHERE sequence > ? AND sequence <= ifnull(?, sequence)
+                 AND id NOT IN (SELECT id FROM entries)"""
+        return self._db.column(sql, after, up_to)
+
+    def _heads(self, condition: str, *parameters: Any) -> list[Head]:
+        columns = "id, project, name, kind, status, accepted, head, created, sequence"
+        return list(map(Head._make, self._db.rows(f"SELECT {columns} FROM entries e WHERE {condition}", *parameters)))
+
     def _suggestion(self, projects: Sequence[str], name: str) -> str:
         from difflib import get_close_matches
 
         elsewhere = (
             "SELECT p.name || '/' || e.name FROM projects p CROSS JOIN entries e ON e.project = p.id AND e.name = ?"
         )
-        recent = f"SELECT name FROM entries WHERE project IN ({marks(projects)}) ORDER BY number DESC LIMIT 2000"
+        recent = f"SELECT name FROM entries WHERE project IN ({placeholders(projects)}) ORDER BY number DESC LIMIT 2000"
         close = self._db.column(elsewhere, name) or get_close_matches(name, self._db.column(recent, *projects))
         return f"Did you mean {', '.join(close[:3])}?" if close else "Find its name with recall."
 
 
+def _filter(
+    projects: Sequence[str] | None,
+    kinds: Sequence[str] | None,
+    statuses: Sequence[str] | None,
+    progress: str | None = None,
+) -> tuple[str, list[str]]:
+    filters = {"project": projects, "kind": kinds, "status": statuses, "progress": progress and [progress]}
+    given = {column: values for column, values in filters.items() if values is not None}
+    condition = " AND ".join(f"e.{column} IN ({placeholders(values)})" for column, values in given.items())
+    return condition or "1", [value for values in given.values() for value in values]
+
+
 def _entry(row: Row) -> Entry:
-    fields = json.loads(row[0])
+    fields = from_stored(json.loads(row[0]))
     fields.update(zip(_COLUMNS, row[1:], strict=False), accepted=bool(row[-3]), name=row[-2], pinned=bool(row[-1]))
     return Entry(**fields)
 
@@ -128,5 +222,5 @@ def _version(row: Row) -> Version:
         origin=origin,
         recorded=recorded,
         note=note,
-        content=Content(**json.loads(content)),
+        content=Content(**from_stored(json.loads(content))),
     )

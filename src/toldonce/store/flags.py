@@ -20,5 +20,10 @@ class Flags:
         """Grows with every change to an entry, from any process."""
         return int(self.get("sequence"))
 
+    def position(self) -> tuple[str, int]:
+        """Return the store's id, as stored, and its sequence number, in one read."""
+        sequence, store = self._db.column("SELECT value FROM flags WHERE name IN ('sequence', 'store') ORDER BY name")
+        return store, int(sequence)
+
     def next_sequence(self) -> int:
         return int(self._db.value("UPDATE flags SET value = value + 1 WHERE name = 'sequence' RETURNING value"))

@@ -2,18 +2,29 @@
 
 import json
 import threading
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from toldonce.model import times
 from toldonce.store.database import Database
 from toldonce.store.redact import redact, redact_value
 
 MOST_ATTEMPTS = 3
+# The operations that may be queued; see `api.registry`.
+JobName = Literal[
+    "close_session",
+    "embed_turns",
+    "ground",
+    "index_backlog",
+    "ingest_transcript",
+    "learn_noted",
+    "sleep",
+    "sync_with_team",
+]
 
 
 class Job(NamedTuple):
     number: int
-    operation: str
+    operation: JobName
     arguments: dict[str, Any]
     folder: str
     attempts: int
@@ -25,7 +36,7 @@ class Jobs:
         self._db = db
         self.added = threading.Event()  # wakes the daemon's scheduler
 
-    def add(self, operation: str, arguments: dict[str, Any], *, folder: str = "", delay: float = 0) -> None:
+    def add(self, operation: JobName, arguments: dict[str, Any], *, folder: str = "", delay: float = 0) -> None:
         """Adding the same job again only moves its time. An operation must be safe to run twice."""
         self._db.run(
             "INSERT OR REPLACE INTO jobs (operation, arguments, folder, not_before) VALUES (?, ?, ?, ?)",
@@ -59,11 +70,14 @@ class Jobs:
     def fail(self, job: Job, error: str) -> None:
         self._db.run("UPDATE jobs SET error = ? WHERE number = ?", redact(error)[:500], job.number)
 
+    def clear(self) -> None:
+        self._db.run("DELETE FROM jobs")
+
     def all(self) -> list[Job]:
         """Those with `MOST_ATTEMPTS` attempts are parked."""
         rows = self._db.rows("SELECT number, operation, arguments, folder, attempts, error FROM jobs ORDER BY number")
         return [_job(*row) for row in rows]
 
 
-def _job(number: int, operation: str, arguments: str, folder: str, attempts: int, error: str | None) -> Job:
+def _job(number: int, operation: JobName, arguments: str, folder: str, attempts: int, error: str | None) -> Job:
     return Job(number, operation, json.loads(arguments), folder, attempts, error)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from toldonce.errors import BadInput
 from toldonce.model.entry import Actor, Entry
 from toldonce.model.link import LinkType
-from toldonce.store.database import marks
+from toldonce.store.database import placeholders
 
 if TYPE_CHECKING:
     from toldonce.store.store import Store
@@ -53,11 +53,16 @@ class Lifecycle:
     def doubts(self, projects: Sequence[str], limit: int = -1) -> list[tuple[str, str]]:
         """Ids of an active entry in doubt, and of what it rested on."""
         sql = f"""SELECT entry, min(cause) FROM doubts CROSS JOIN entries ON id = entry
-                  WHERE status = 'active' AND project IN ({marks(projects)}) GROUP BY entry ORDER BY number LIMIT ?"""
+                  WHERE status = 'active' AND project IN ({placeholders(projects)})
+                  GROUP BY entry ORDER BY number LIMIT ?"""
         return [(entry, cause) for entry, cause in self._db.rows(sql, *projects, limit)]
 
     def causes_of_doubt(self, entry_id: str) -> list[Entry]:
         return self._store.entries.many(self._db.column("SELECT cause FROM doubts WHERE entry = ?", entry_id))
+
+    def clear_doubts_from(self, cause_id: str) -> None:
+        """Lift the doubts that an entry caused, now that it stands again."""
+        self._db.run("DELETE FROM doubts WHERE cause = ?", cause_id)
 
     def settle(self, entry_id: str, *, contradictions: bool = False) -> None:
         """Someone has looked at the entry again: it is no longer in doubt or stale."""
@@ -93,7 +98,8 @@ class Lifecycle:
 
     def take_notices(self, projects: Sequence[str]) -> list[str]:
         rows = self._db.rows(
-            f"SELECT id, name, verb FROM notices CROSS JOIN entries ON id = entry WHERE project IN ({marks(projects)})",
+            f"""SELECT id, name, verb FROM notices CROSS JOIN entries ON id = entry
+                WHERE project IN ({placeholders(projects)})""",
             *projects,
         )
         for entry_id, _, _ in rows:
@@ -101,7 +107,7 @@ class Lifecycle:
         return [f"An agent {verb} {name}. To take that back: toldonce undo {name}" for _, name, verb in rows]
 
     def _unreplace(self, entry: Entry, author: Actor) -> None:
-        self._db.run("DELETE FROM doubts WHERE cause = ?", entry.id)
+        self.clear_doubts_from(entry.id)
         for link in self._store.links.where("l.target = ? AND l.type = 'replaces' AND l.removed IS NULL", entry.id):
             self._store.links.remove(link.id)
             if entry.pinned:

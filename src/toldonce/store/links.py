@@ -7,7 +7,7 @@ from toldonce.errors import BadInput
 from toldonce.model import times
 from toldonce.model.entry import Actor
 from toldonce.model.link import Link, LinkType
-from toldonce.store.database import Database, marks, new_id
+from toldonce.store.database import Database, new_id, placeholders
 from toldonce.store.validate import checked_weight
 
 _FIELDS = ("id", "source", "type", "target", "weight", "author", "origin", "created", "removed")
@@ -41,6 +41,19 @@ class Links:
         columns = ", ".join(f"l.{field}" for field in _FIELDS)
         rows = self._db.rows(f"SELECT {columns} FROM links l WHERE {condition}", *parameters)
         return [Link(**dict(zip(_FIELDS, row, strict=True))) for row in rows]
+
+    def select(
+        self,
+        *,
+        source: str | None = None,
+        target: str | None = None,
+        type: LinkType | None = None,
+        removed: bool = False,
+    ) -> list[Link]:
+        """Return the links that match all that is given, oldest first. `removed` includes those that were removed."""
+        given = {column: value for column, value in (("source", source), ("target", target), ("type", type)) if value}
+        conditions = [f"l.{column} = ?" for column in given] + ([] if removed else ["l.removed IS NULL"])
+        return self.where(f"{' AND '.join(conditions) or 1} ORDER BY l.rowid", *given.values())
 
     def around(self, entry_id: str, at: str | None = None) -> list[Link]:
         """The links from and to an entry, now or as they stood."""
@@ -77,7 +90,7 @@ class Links:
         checked_weight(link.weight)
         return bool(
             self._db.run(
-                f"""INSERT INTO links VALUES ({marks(_FIELDS)}) ON CONFLICT (id)
+                f"""INSERT INTO links VALUES ({placeholders(_FIELDS)}) ON CONFLICT (id)
                     DO UPDATE SET removed = excluded.removed WHERE excluded.removed < coalesce(removed, '9')""",
                 *(getattr(link, field) for field in _FIELDS),
             )
@@ -98,7 +111,7 @@ class Links:
             f"""l.type = 'contradicts' AND l.removed IS NULL AND EXISTS (
                     SELECT 1 FROM entries a, entries b WHERE a.id = l.source AND b.id = l.target
                     AND a.status = 'active' AND b.status = 'active'
-                    AND (a.project IN ({marks(projects)}) OR b.project IN ({marks(projects)}))
+                    AND (a.project IN ({placeholders(projects)}) OR b.project IN ({placeholders(projects)}))
                 ) ORDER BY l.created LIMIT ?""",
             *projects,
             *projects,

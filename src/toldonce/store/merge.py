@@ -4,16 +4,17 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from toldonce import limits
 from toldonce.errors import BadInput, Conflict
-from toldonce.model import limits
-from toldonce.model.entry import GLOBAL, WRITTEN_KINDS, Content, Entry, Version
+from toldonce.model.entry import GLOBAL, NOTE_FIELDS, WRITTEN_KINDS, Content, Entry, Version
 from toldonce.model.graph import Graph, History, Stamps, derived_id, id_within, masked
 from toldonce.model.link import Link
 from toldonce.model.reconcile import Lineage, Reconciled, is_merge
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
 
-_SAID = ("kind", "text", "why", "how", "status")
+# An unknown field may be in force after an upgrade.
+_WORDING = ("kind", "text", "status", "unknown", *NOTE_FIELDS)
 
 
 @dataclass
@@ -279,7 +280,7 @@ def _has_power(content: Content) -> bool:
 
 def _gains_power(before: Content, after: Content) -> bool:
     """Whether words, a hold or a pin would be in force that nobody here has agreed to."""
-    reworded = any(getattr(before, name) != getattr(after, name) for name in _SAID)
+    reworded = any(getattr(before, name) != getattr(after, name) for name in _WORDING)
     return _has_power(after) and (
         reworded or after.pinned > before.pinned or bool({*after.forbids} - {*before.forbids})
     )

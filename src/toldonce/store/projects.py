@@ -7,9 +7,9 @@ from typing import Any
 from toldonce.errors import BadInput, Conflict, NotFound
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
-from toldonce.model.text import clip, encodable, slug
 from toldonce.store.checkout import Checkout, find_checkout, upwards
 from toldonce.store.database import Database, new_id
+from toldonce.text.display import clip, encodable, slug
 
 
 class Projects:
@@ -81,6 +81,12 @@ class Projects:
 
     def set_paused(self, project_id: str, paused: bool) -> None:
         self._db.run("UPDATE projects SET paused = ? WHERE id = ?", paused, project_id)
+
+    def pauses(self, project_id: str) -> list[tuple[str, str]]:
+        """Return the start and end of each pause that covered the project. An open one ends after every time."""
+        return self._db.rows(
+            "SELECT began, ifnull(ended, 'now') FROM pauses WHERE project IN (?, ?)", project_id, GLOBAL
+        )
 
     def set_shared(self, project_id: str, shared: bool) -> None:
         self._db.run("UPDATE projects SET shared = ? WHERE id = ?", shared, project_id)

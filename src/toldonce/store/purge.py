@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
+from toldonce.history.turns import Turns
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
 from toldonce.store.store import Store
-from toldonce.store.turns import Turns
 
 _TABLES_WITH_A_PROJECT = "SELECT t.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE c.name = 'project'"
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-from toldonce.model.text import encodable
+from toldonce.text.display import encodable
 
 
 class _Rule(NamedTuple):

@@ -1,11 +1,12 @@
 """Session state: what each session has seen and done. It lives in a second file, which can be thrown away."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from toldonce.model import times
-from toldonce.store.database import Database, Row
+from toldonce.store.database import IN_JSON, Database, Row
 from toldonce.store.redact import redact_value
 
 ACTIVITY_ROWS_PER_SESSION = 400
@@ -68,6 +69,43 @@ class Sessions:
 
     def save(self, session: SessionState) -> None:
         self.db.run(_SAVE_SESSION, *(vars(session) | {"notes": json.dumps(session.notes)}).values())
+
+    def select(
+        self,
+        *,
+        projects: Sequence[str] | None = None,
+        folder: str | None = None,
+        client: str | None = None,
+        active_after: str = "",
+        limit: int = -1,
+        offset: int = 0,
+    ) -> list[SessionState]:
+        """Return sessions, the most recently active first. Given `projects` and `folder`, one of them must match."""
+        places = ([f"project {IN_JSON}"] if projects is not None else []) + (["folder = ?"] if folder else [])
+        values = ([json.dumps(list(projects))] if projects is not None else []) + ([folder] if folder else [])
+        condition = f"({' OR '.join(places) or 1}) AND client = ifnull(?, client) AND active > ?"
+        return self.where(
+            f"{condition} ORDER BY active DESC LIMIT ? OFFSET ?", *values, client, active_after, limit, offset
+        )
+
+    def delivered(
+        self,
+        *,
+        sessions: Sequence[str] | None = None,
+        entry: str | None = None,
+        moments: Sequence[str] | None = None,
+        after: str = "",
+        limit: int = -1,
+    ) -> list[Delivery]:
+        """Return the deliveries that match all that is given, oldest first. `limit` keeps the latest.
+
+        What a session wrote itself is recorded with the moment "write", and is left out unless that is asked for.
+        """
+        filters = {"session": sessions, "entry": entry and [entry], "moment": moments}
+        given = {column: json.dumps(list(values)) for column, values in filters.items() if values is not None}
+        conditions = [f"{column} {IN_JSON}" for column in given] + ([] if moments else ["moment != 'write'"])
+        condition = f"{' AND '.join(conditions)} AND at > ? ORDER BY number DESC LIMIT ?"
+        return self.deliveries(condition, *given.values(), after, limit)[::-1]
 
     def deliveries(self, condition: str, *parameters: Any) -> list[Delivery]:
         """`condition` is SQL over `deliveries`, and may end in ORDER BY and LIMIT."""

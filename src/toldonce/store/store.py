@@ -20,8 +20,8 @@ from toldonce.store.writes import Writer
 class Store:
     """Safe to share between threads. Files open on first use."""
 
-    def __init__(self, home: Home, settings: Settings, *, patience: float = 60) -> None:
-        self.db = Database(home, home.memory_db, "memory", durable=True, patience=patience)
+    def __init__(self, home: Home, settings: Settings, *, busy_timeout: float = 60) -> None:
+        self.db = Database(home, home.memory_db, "memory", durable=True, busy_timeout=busy_timeout)
         self.flags = Flags(self.db)
         self.projects = Projects(self.db)
         self.entries = Entries(self.db)
@@ -29,7 +29,9 @@ class Store:
         self.links = Links(self.db)
         self.lifecycle = Lifecycle(self)
         self.sessions = Sessions(
-            Database(home, home.sessions_db, "sessions", durable=False, disposable=True, patience=min(patience, 5))
+            Database(
+                home, home.sessions_db, "sessions", durable=False, disposable=True, busy_timeout=min(busy_timeout, 5)
+            )
         )
         self.jobs = Jobs(self.sessions.db)
 

@@ -5,11 +5,23 @@ import math
 import re
 from typing import Any, get_args
 
+from toldonce import limits
 from toldonce.errors import BadInput, TooLarge
-from toldonce.model import limits, times
-from toldonce.model.entry import LIST_FIELDS, Content, Kind, Progress, Scope, Status, Verdict
-from toldonce.model.text import slug
+from toldonce.model import times
+from toldonce.model.entry import (
+    CONTENT_FIELDS,
+    LIST_FIELDS,
+    NOTE_FIELDS,
+    Content,
+    Kind,
+    Progress,
+    Scope,
+    Status,
+    Verdict,
+)
 from toldonce.store.redact import redact, redact_value
+from toldonce.text import wordlists
+from toldonce.text.display import slug
 
 _CHOICES = {
     "kind": get_args(Kind),
@@ -18,10 +30,11 @@ _CHOICES = {
     "verdict": (*get_args(Verdict), None),
     "progress": (*get_args(Progress), None),
 }
-_NOTES = ("why", "how", "evidence", "answer", "taken_by", "commit", "branch")
+_NOTES = (*NOTE_FIELDS, "taken_by", "commit", "branch")
 _LISTS = (*LIST_FIELDS, "steps", "step_ids")
-_FILLER = frozenset("a an the is are was be to of in on for and or we i you it that this with as at by our".split())  # noqa: SIM905
-_NEGATIONS = frozenset({"no", "not", "never", "dont", "avoid"})
+_FILLER = frozenset(wordlists.LEFT_OUT_OF_NAMES.split())
+_NEGATIONS = frozenset(wordlists.NEGATIONS.split())
+_FIELD_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 _MOST_BRACE_CHOICES = 256
 
 
@@ -35,8 +48,11 @@ def checked(content: Content) -> Content:
         values[field] = checked_note(values[field], field)
     for field in _LISTS:
         values[field] = _items(values[field], field)
-    for field in ("source", "details"):
+    for field in ("source", "details", "unknown"):
         values[field] = _json_object(values[field], field)
+    for name in values["unknown"]:
+        if name in CONTENT_FIELDS or not _FIELD_NAME.fullmatch(name):
+            raise BadInput(f"{name[:40]!r} cannot be the name of a field.")
     values["name"] = _name(content.name, values["text"], content.kind)
     values["weight"] = checked_weight(content.weight)
     values["pinned"] = bool(content.pinned)

@@ -6,16 +6,17 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
+from toldonce import limits
 from toldonce.errors import BadInput, Conflict
-from toldonce.model import limits, times
-from toldonce.model.entry import CONTENT_DEFAULTS, GLOBAL, Actor, Content, Entry, Layer, Version
-from toldonce.model.shell import parse_cue
+from toldonce.model import times
+from toldonce.model.entry import GLOBAL, Actor, Content, Entry, Layer, Version, to_stored
 from toldonce.settings import Settings
 from toldonce.store.database import Database, new_id
 from toldonce.store.entries import Entries
 from toldonce.store.flags import Flags
 from toldonce.store.redact import redact
 from toldonce.store.validate import checked, checked_note
+from toldonce.text.shell import parse_cue
 
 _REPEATED = attrgetter("name", "kind", "status", "progress", "due", "remind_from")
 _INSERT_VERSION = "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING"
@@ -174,6 +175,10 @@ class Writer:
             self.require_room_to_pin(entry.project, head.content)
             return self.place(head, entry.project, accepted=True, name=entry.name)
 
+    def drop(self, entry_id: str) -> None:
+        """Delete an entry that its sender withdrew. It leaves no tombstone, so it may be offered again."""
+        self._db.run("DELETE FROM entries WHERE id = ?", entry_id)
+
     def set_layer(self, entry_id: str, layer: Layer) -> None:
         self._set_local(entry_id, "layer", layer)
 
@@ -219,9 +224,8 @@ class Writer:
 
 
 def _version_row(version: Version) -> tuple[Any, ...]:
-    content = {field: value for field, value in vars(version.content).items() if value != CONTENT_DEFAULTS[field]}
     return (
         *(version.id, version.entry, version.version, json.dumps(version.parents), version.author),
         *(version.origin, version.recorded, version.note),
-        json.dumps(content, ensure_ascii=False, separators=(",", ":")),
+        json.dumps(to_stored(version.content), ensure_ascii=False, separators=(",", ":")),
     )

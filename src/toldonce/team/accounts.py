@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from typing import get_args
 
-from toldonce.errors import BadInput, NotFound, Refused, ToldonceError
+from toldonce.errors import BadInput, NotFound, Refused, ToldonceError, Unauthorized
 from toldonce.model import times
 from toldonce.share.identity import label
 from toldonce.share.signed import Signed
@@ -15,11 +15,6 @@ from toldonce.store.database import Row
 from toldonce.team.database import Sql, TeamDatabase
 
 _MEMBER = "id, name, role, projects, joined, revoked"
-
-
-class Unauthorized(ToldonceError):
-    code = "unauthorized"
-    http_status = 401
 
 
 class TooOften(ToldonceError):

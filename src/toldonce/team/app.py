@@ -15,14 +15,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from toldonce.errors import BadInput, Refused, ToldonceError, TooLarge
-from toldonce.model.text import slug
+from toldonce.errors import BadInput, Refused, ToldonceError, TooLarge, Unauthorized
 from toldonce.share.signed import first_fault, parsed
-from toldonce.share.team_protocol import REQUEST_BYTES, Failure
-from toldonce.team.accounts import Access, Unauthorized
+from toldonce.share.team_protocol import REQUEST_BYTES, ErrorBody
+from toldonce.team.accounts import Access
 from toldonce.team.metrics import Metrics
 from toldonce.team.openapi import describe
 from toldonce.team.routes import Route, Team
+from toldonce.text.display import slug
 
 JOIN_BYTES = 4096
 BODY_SECONDS = 60
@@ -49,10 +49,10 @@ def _endpoint(team: Team, route: Route, metrics: Metrics) -> Callable[[Request],
         try:
             response = _reply(await _answer(team, route, request))
         except ToldonceError as error:
-            response = _reply(Failure(code=error.code, message=str(error)), error.http_status)
+            response = _reply(ErrorBody(code=error.code, message=str(error)), error.http_status)
         except Exception:
             _log.exception("%s %s failed", route.method, route.path)
-            response = _reply(Failure(code="failed", message="The team server failed. Its log has the cause."), 500)
+            response = _reply(ErrorBody(code="failed", message="The team server failed. Its log has the cause."), 500)
         metrics.observe(route.answer.__name__, response.status_code, time.perf_counter() - started)
         return response
 
@@ -130,4 +130,4 @@ def _reply(body: BaseModel, status: int = 200) -> Response:
 async def _no_route(_: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     message = "This is a toldonce team server. /openapi.json lists its routes."
-    return _reply(Failure(code="no_route", message=message), error.status_code)
+    return _reply(ErrorBody(code="no_route", message=message), error.status_code)

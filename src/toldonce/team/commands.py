@@ -6,12 +6,12 @@ import sys
 from contextlib import closing
 from typing import Annotated
 
+from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, Unavailable
-from toldonce.model.urls import is_loopback, server_root
-from toldonce.operations.declare import Caller
-from toldonce.operations.teams import Invited
+from toldonce.net.urls import is_loopback, server_root
 from toldonce.share.identity import checked_name
 from toldonce.share.team_client import invite_line
+from toldonce.share.team_operations import Invited
 from toldonce.team.accounts import Accounts
 from toldonce.team.database import TeamDatabase, open_database
 

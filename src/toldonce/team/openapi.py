@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from toldonce import __version__
-from toldonce.share.team_protocol import Failure
+from toldonce.share.team_protocol import ErrorBody
 from toldonce.team.routes import Route
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -17,7 +17,7 @@ _NEEDS = {"nothing": "Open to anyone.", "invite": "Needs an invite's code."}
 
 def describe(routes: Sequence[Route]) -> dict[str, Any]:
     bodies = [route.takes for route in routes if route.takes and route.method == "POST"]
-    models: list[type[BaseModel]] = [Failure, *bodies, *(route.gives for route in routes)]
+    models: list[type[BaseModel]] = [ErrorBody, *bodies, *(route.gives for route in routes)]
     _, schemas = models_json_schema([(model, "validation") for model in models], ref_template=_REFERENCE)
     paths: dict[str, dict[str, Any]] = {
         "/metrics": _open_route("metrics", "This replica's counters, for Prometheus.", "text/plain"),
@@ -44,7 +44,7 @@ def _operation(route: Route) -> dict[str, Any]:
         "description": _NEEDS.get(route.needs, f"Needs the role {route.needs}, or a higher one."),
         "security": [] if route.needs == "nothing" else [{"token": []}],
         "parameters": parameters,
-        "responses": {"200": _json("Done.", route.gives), "default": _json("Refused, or failed.", Failure)},
+        "responses": {"200": _json("Done.", route.gives), "default": _json("Refused, or failed.", ErrorBody)},
     }
     if route.takes and route.method == "POST":
         operation["requestBody"] = _json("At most 8 MiB.", route.takes) | {"required": True}

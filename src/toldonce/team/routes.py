@@ -11,7 +11,7 @@ from toldonce.share import team_protocol as wire
 from toldonce.share.signed import Signed
 from toldonce.team.accounts import Access, Accounts
 from toldonce.team.database import TeamDatabase
-from toldonce.team.ledger import Ledger
+from toldonce.team.records import RecordLog
 from toldonce.team.search import search
 
 
@@ -39,7 +39,7 @@ class Team:
 
     def __init__(self, db: TeamDatabase, requests_per_minute: int) -> None:
         self.accounts = Accounts(db, requests_per_minute)
-        self.ledger = Ledger(db)
+        self.ledger = RecordLog(db)
         self._db = db
         self.routes = [
             Route("GET", "/health", "nothing", self.health),
@@ -70,11 +70,11 @@ class Team:
         projects = list(self.ledger.projects(access).values())
         return wire.Standing(organisation=access.organisation, member=access.member, projects=projects)
 
-    def publish(self, access: Access, project: str, given: wire.Batch) -> wire.Acknowledged:
+    def publish(self, access: Access, project: str, given: wire.RecordBatch) -> wire.Acknowledged:
         """Store records signed by the member: all or none. Sending one again changes nothing."""
         return self.ledger.publish(access, project, given.records)
 
-    def pull(self, access: Access, project: str, given: wire.Paging) -> wire.Page:
+    def pull(self, access: Access, project: str, given: wire.Paging) -> wire.RecordPage:
         """The records after a cursor, in the order in which they were stored."""
         return self.ledger.page(access, project, given)
 

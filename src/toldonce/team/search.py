@@ -8,14 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from toldonce.model.text import counted
-from toldonce.search.analyser import content_terms
 from toldonce.share.team_protocol import Match, Question, TeamProject
-from toldonce.store.database import marks
+from toldonce.store.database import placeholders
 from toldonce.team.accounts import Access
 from toldonce.team.database import Sql, TeamDatabase
-from toldonce.team.ledger import stored
+from toldonce.team.records import stored
 from toldonce.team.words import within
+from toldonce.text.display import counted
+from toldonce.text.terms import content_terms
 
 MOST_PROJECTS = 100
 _MOST_TERMS = 16
@@ -65,7 +65,7 @@ def _candidates(db: TeamDatabase, sql: Sql, project: int, size: int, terms: Sequ
     if not numbers:
         return
     standing = sql.rows(
-        f"""SELECT words, at, sequence FROM latest l WHERE number IN ({marks(list(numbers))}) AND NOT EXISTS (
+        f"""SELECT words, at, sequence FROM latest l WHERE number IN ({placeholders(list(numbers))}) AND NOT EXISTS (
                 SELECT 1 FROM latest later WHERE later.project = l.project AND later.entry = l.entry
                 AND (later.version, later.sequence) > (l.version, l.sequence))""",
         *numbers,

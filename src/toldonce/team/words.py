@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from toldonce.search.analyser import content_terms
 from toldonce.share.records import Record
+from toldonce.text.terms import content_terms
 
 _CHARACTERS = 20_000
 _MOST_WORDS = 1000

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from toldonce.errors import Unavailable
-from toldonce.learn.language_model import configured_model
 from toldonce.model.project import Project
-from toldonce.model.text import counted, first_few
+from toldonce.net.llm import configured_model
 from toldonce.runtime import Runtime
+from toldonce.text.display import counted, first_few
 from toldonce.upkeep.grounding.check import ground
 from toldonce.upkeep.layers import move_layers
 from toldonce.upkeep.review.comparing import Comparison

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from toldonce.model.text import counted
+from toldonce.history.index import TurnIndex
 from toldonce.runtime import Runtime
-from toldonce.search.turns_index import TurnIndex
 from toldonce.store.database import DAMAGE, Damaged
 from toldonce.store.store import Store
+from toldonce.text.display import counted
 from toldonce.upkeep.layers import move_layers
 
 

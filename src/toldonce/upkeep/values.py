@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from toldonce.search.analyser import content_terms
+from toldonce.text.terms import content_terms
 
 _TOKEN = re.compile(r"\w+(?:[.-]\w+)*")
 _GROUPED = re.compile(r"(?<![\d.])\d{1,3}(?:[,_]\d{3})+(?!\d)")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from toldonce.learn.measure import Day
+from toldonce.measure.report import Day
 
 _MOST_BARS = 45
 _MOST_DAYS = 366

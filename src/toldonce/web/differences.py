@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
 from toldonce.model.entry import CONTENT_FIELDS, Content, Version
-from toldonce.model.text import clip
+from toldonce.text.display import clip
 
 Part = tuple[Literal["same", "del", "ins"], str]
 

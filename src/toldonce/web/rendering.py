@@ -11,7 +11,7 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 
 from toldonce.model import times
-from toldonce.model.text import clip, counted, encodable, printable
+from toldonce.text.display import clip, counted, encodable, printable
 from toldonce.web.symbols import SIGNS, STROKES
 
 MARKDOWN_CHARACTERS = 100_000  # a longer text is shown as it is

@@ -12,23 +12,23 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
+from toldonce import limits
+from toldonce.api.remote import unexpected
 from toldonce.errors import BadInput, NotFound, Refused, ToldonceError, TooLarge
-from toldonce.model import limits
-from toldonce.operations.remote import unexpected
+from toldonce.net.origins import is_from_another_site, names_this_machine
 from toldonce.runtime import Runtime
-from toldonce.web.asking import Answer, Asked, Done, Page
-from toldonce.web.door import Door, SignedOut
-from toldonce.web.origins import is_from_another_site, names_this_machine
-from toldonce.web.pages import board, changes, entries, measure, review, sessions, sky, today
+from toldonce.web.login import Door, SignedOut
+from toldonce.web.pages import board, changes, entries, measure, review, sessions, star_map, today
 from toldonce.web.rendering import render
+from toldonce.web.request import Answer, Done, Page, PageRequest
 
-View = Callable[[Asked], Answer]
+View = Callable[[PageRequest], Answer]
 Handler = Callable[[Request, dict[str, str]], Response]
 
 _READING: dict[str, View] = {
-    "": sky.page,
-    "map.json": sky.stars,
-    "map/search": sky.search,
+    "": star_map.page,
+    "map.json": star_map.stars,
+    "map/search": star_map.search,
     "entries": entries.listing,
     "entries/new": changes.new_form,
     "entry/{id}": entries.page,
@@ -123,12 +123,12 @@ class Site:
         session = self._door.session_of(request)
         if request.method == "POST":
             self._door.check_form(session, values.get("form_token", ""))
-        asked = Asked(self._runtime, values)
+        asked = PageRequest(self._runtime, values)
         try:
             _ = asked.project
             answer = view(asked)
         except BadInput as error:
-            asked = Asked(self._runtime, {})
+            asked = PageRequest(self._runtime, {})
             answer = Page("error.html", {"message": str(error)}, error.http_status)
         if isinstance(answer, dict):
             return JSONResponse(answer)
@@ -162,7 +162,7 @@ class _Assets(StaticFiles):
         return response
 
 
-def _no_such_page(asked: Asked) -> Answer:
+def _no_such_page(asked: PageRequest) -> Answer:
     raise NotFound("There is no such page.")
 
 

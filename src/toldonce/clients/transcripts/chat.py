@@ -24,7 +24,7 @@ from toldonce.clients.transcripts.reader import (
 )
 from toldonce.errors import BadInput
 from toldonce.model.conversation import Conversation, Role, Step
-from toldonce.model.text import clip
+from toldonce.text.display import clip
 
 _ROLES: dict[str, Role] = {
     "user": "human",

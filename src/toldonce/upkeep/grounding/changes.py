@@ -16,7 +16,7 @@ _VALUES_A_SLOT = 8
 Reader = Callable[[str, str], Outline | None]  # from a path and a blob
 
 
-class Change(NamedTuple):
+class CodeChange(NamedTuple):
     sort: Literal["file", "rename", "name", "member", "script", "value"]
     path: str
     name: str = ""  # of the symbol, script or key; for a rename, the new path
@@ -25,10 +25,10 @@ class Change(NamedTuple):
     new: str = ""  # empty when the setting is gone
 
 
-def changes_in(files: Sequence[FileChange], read: Reader) -> list[Change]:
+def changes_in(files: Sequence[FileChange], read: Reader) -> list[CodeChange]:
     files = _with_rewritten_moves(files)
     changes = [
-        Change("rename" if file.new_path else "file", file.old_path, file.new_path)
+        CodeChange("rename" if file.new_path else "file", file.old_path, file.new_path)
         for file in files
         if file.old_path not in ("", file.new_path)
     ]
@@ -44,16 +44,16 @@ def changes_in(files: Sequence[FileChange], read: Reader) -> list[Change]:
         path = file.new_path or file.old_path
         added |= after.names - before.names
         changes += [
-            Change("member" if name in before.members else "name", path, name)
+            CodeChange("member" if name in before.members else "name", path, name)
             for name in sorted(before.names - after.names)
         ]
         if runner_of(path):
-            changes += [Change("script", path, name) for name in sorted(before.scripts - after.scripts)]
+            changes += [CodeChange("script", path, name) for name in sorted(before.scripts - after.scripts)]
         changes += sorted(_values(path, before, after), key=lambda change: not change.new)[:_VALUES_A_FILE]
     return [change for change in changes if not (change.sort in ("name", "member") and change.name in added)]
 
 
-def _values(path: str, before: Outline, after: Outline) -> Iterator[Change]:
+def _values(path: str, before: Outline, after: Outline) -> Iterator[CodeChange]:
     is_config, is_minor = genre_of(path) == "config", only_illustrates(path)
     for slot, values in before.settings.items():
         now = after.settings.get(slot, [])
@@ -65,7 +65,7 @@ def _values(path: str, before: Outline, after: Outline) -> Iterator[Change]:
         if old and (new or is_setting):
             quoted = f"{slot.scope}\n{slot.key}={old}\n{slot.key}={new}"
             if redact(quoted) == quoted:
-                yield Change("value", path, slot.key, slot.scope, old, new)
+                yield CodeChange("value", path, slot.key, slot.scope, old, new)
 
 
 def _with_rewritten_moves(files: Sequence[FileChange]) -> list[FileChange]:

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from toldonce.errors import BadInput
 from toldonce.model.project import Project
-from toldonce.model.text import clip
 from toldonce.store.checkout import Checkout, find_checkout
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
-from toldonce.upkeep.grounding.files import Whereabouts, whereabouts
-from toldonce.upkeep.grounding.history import Event, History
+from toldonce.text.display import clip
+from toldonce.upkeep.grounding.files import FileMoves, whereabouts
+from toldonce.upkeep.grounding.history import BranchHistory, Event
 from toldonce.upkeep.grounding.matching import Losses, Suspicion
 from toldonce.upkeep.grounding.mentions import Claim, Mentions, claims_of
 from toldonce.upkeep.grounding.repository import Commit, Repository
@@ -40,7 +40,7 @@ class Grounded:
 class _Verdict(NamedTuple):
     claim: Claim
     reasons: dict[str, str]  # by mark
-    moves: Whereabouts
+    moves: FileMoves
     move_mark: str = ""
     move_note: str = ""
 
@@ -91,7 +91,7 @@ def _by_tip(claims: Iterable[Claim], repository: Repository, checkout: Checkout)
 def _judge(
     store: Store, project: Project, repository: Repository, checkout: Checkout, commit: str, claims: list[Claim]
 ) -> dict[str, _Verdict]:
-    history, tip = History(repository, commit), Tip(repository, commit)
+    history, tip = BranchHistory(repository, commit), Tip(repository, commit)
     starts = [history.since(claim.commit, claim.written) for claim in claims]
     events = history.events(starts, store.sessions.db, project.id)
     losses = Losses(history, events)
@@ -123,7 +123,7 @@ def _judge(
     return verdicts
 
 
-def _reasons(standing: list[Suspicion], history: History, tip: Tip) -> dict[str, str]:
+def _reasons(standing: list[Suspicion], history: BranchHistory, tip: Tip) -> dict[str, str]:
     reasons: dict[str, str] = {}
     deleted = {each.event.change.path for each in standing if each.mention}
     for each in standing:
@@ -188,7 +188,7 @@ def _in(commit: Commit) -> str:
     return f'in commit {commit.hash[:8]} ("{clip(redact(commit.subject), 50)}")'
 
 
-def _event_mark(event: Event, history: History) -> str:
+def _event_mark(event: Event, history: BranchHistory) -> str:
     return _mark(event.change, history.commits[event.position].authored)
 
 

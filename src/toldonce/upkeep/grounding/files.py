@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from toldonce.model import limits
+from toldonce import limits
 from toldonce.model.entry import Entry
-from toldonce.search.globs import alternatives, matching_glob
+from toldonce.text.globs import alternatives, matching_glob
 from toldonce.upkeep.grounding.history import Event, Since
 from toldonce.upkeep.grounding.matching import Losses, Suspicion
 from toldonce.upkeep.grounding.mentions import Mentions, fixed_part
@@ -19,7 +19,7 @@ _MOST_ADDED_CUES = 10
 
 
 @dataclass
-class Whereabouts:
+class FileMoves:
     deleted: list[Suspicion] = field(default_factory=list)
     moved: dict[str, str] = field(default_factory=dict)  # the new path for each mention
     strayed: list[str] = field(default_factory=list)  # files that were renamed out of a glob's reach
@@ -55,8 +55,8 @@ class Whereabouts:
 
 def whereabouts(
     mentions: Mentions, since: Since, losses: Losses, tip: Tip, is_untracked: Callable[[str], bool]
-) -> Whereabouts:
-    found = Whereabouts()
+) -> FileMoves:
+    found = FileMoves()
     for mention in sorted(mentions.files_in_text | mentions.files_in_cues):
         is_rooted = "/" in mention.rstrip("/") and mention not in mentions.files_in_text
         for path, events in losses.departures(mention, since):
@@ -87,7 +87,7 @@ def _new_place(path: str, events: list[Event], losses: Losses, tip: Tip) -> str 
     return places.most_common(1)[0][0] if places else None
 
 
-def _note_strays(found: Whereabouts, cues: list[str], events: list[Event], losses: Losses, tip: Tip) -> None:
+def _note_strays(found: FileMoves, cues: list[str], events: list[Event], losses: Losses, tip: Tip) -> None:
     for event in events:
         path = losses.fate(event).change.name
         is_stray = path in tip.files and event.change.path not in tip.files and not matching_glob(cues, path)

@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from toldonce.store.database import Database
-from toldonce.upkeep.grounding.changes import EDITION, Change, changes_in
+from toldonce.upkeep.grounding.changes import EDITION, CodeChange, changes_in
 from toldonce.upkeep.grounding.outline import Outline, outline
 from toldonce.upkeep.grounding.repository import Commit, Repository
 
@@ -17,7 +17,7 @@ _COMMITS_A_BATCH = 100
 
 class Event(NamedTuple):
     position: int  # of its commit; parents come first
-    change: Change
+    change: CodeChange
 
 
 class Since(NamedTuple):
@@ -30,7 +30,7 @@ class Since(NamedTuple):
         return commit.committed >= self.time if self.known is None else not self.known >> position & 1
 
 
-class History:
+class BranchHistory:
     def __init__(self, repository: Repository, tip: str) -> None:
         self._repository = repository
         by_hash = {commit.hash: commit for commit in repository.commits(tip, MOST_COMMITS)}
@@ -70,7 +70,7 @@ class History:
             with cache.transaction():
                 rows = [(project, commit, EDITION, changes) for commit, changes in batch.items()]
                 cache.run_many("INSERT OR REPLACE INTO commit_changes VALUES (?, ?, ?, ?)", rows)
-        return [Event(at, Change(*each)) for commit, at in wanted.items() for each in json.loads(stored[commit])]
+        return [Event(at, CodeChange(*each)) for commit, at in wanted.items() for each in json.loads(stored[commit])]
 
     def _read(self, commits: list[str]) -> Iterator[dict[str, str]]:
         @lru_cache(maxsize=500)  # one commit's new version of a file is the next one's old

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from toldonce.upkeep.grounding import stated_values
-from toldonce.upkeep.grounding.history import Event, History, Since
+from toldonce.upkeep.grounding.history import BranchHistory, Event, Since
 from toldonce.upkeep.grounding.mentions import Mentions, is_end_of
 from toldonce.upkeep.grounding.outline import runner_of
 from toldonce.upkeep.grounding.repository import folders_of
@@ -23,7 +23,7 @@ class Suspicion(NamedTuple):
 
 
 class Losses:
-    def __init__(self, history: History, events: Sequence[Event]) -> None:
+    def __init__(self, history: BranchHistory, events: Sequence[Event]) -> None:
         self._history = history
         self._files: dict[str, dict[str, list[Event]]] = defaultdict(lambda: defaultdict(list))  # by last name, path
         self._names: dict[str, list[Event]] = defaultdict(list)

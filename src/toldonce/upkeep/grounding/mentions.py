@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from toldonce.search.globs import alternatives
 from toldonce.store.database import Database
+from toldonce.text.globs import alternatives
 from toldonce.upkeep.grounding.outline import genre_of
 from toldonce.upkeep.values import setting_terms, tokens_in
 

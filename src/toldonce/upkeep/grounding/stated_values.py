@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from toldonce.search.analyser import FILLER_TERMS, content_terms
-from toldonce.upkeep.grounding.changes import Change
+from toldonce.text.terms import FILLER_TERMS, content_terms
+from toldonce.upkeep.grounding.changes import CodeChange
 from toldonce.upkeep.grounding.mentions import Mentions
 from toldonce.upkeep.grounding.outline import genre_of, only_illustrates
 from toldonce.upkeep.values import (
@@ -51,7 +51,7 @@ def value_tokens(key: str, value: str) -> set[str]:
     return tokens if is_measure else with_shorter_versions(tokens)
 
 
-def lost_tokens(change: Change) -> set[str]:
+def lost_tokens(change: CodeChange) -> set[str]:
     lost = value_tokens(change.name, change.old) - value_tokens(change.name, change.new) - FILLER_TERMS
     return lost if len(lost) <= _MOST_LOST_TOKENS else set()
 
@@ -65,7 +65,7 @@ def affinity(mentions: Mentions, path: str, subject: Subject) -> int:
     return len(mentions.terms & (subject.own | subject.around)) + is_named
 
 
-def is_stated(mentions: Mentions, change: Change, token: str, subject: Subject) -> bool:
+def is_stated(mentions: Mentions, change: CodeChange, token: str, subject: Subject) -> bool:
     """The commoner the value, the more the entry must have in common with the setting."""
     shared = affinity(mentions, change.path, subject)
     if shared < 0 or _gives_new_value(mentions, change, token):
@@ -85,7 +85,7 @@ def is_stated(mentions: Mentions, change: Change, token: str, subject: Subject) 
     return in_config and shared >= 1 and (not subject.key or not (is_number(token) or token in ("true", "false")))
 
 
-def _gives_new_value(mentions: Mentions, change: Change, token: str) -> bool:
+def _gives_new_value(mentions: Mentions, change: CodeChange, token: str) -> bool:
     """As in "the port is 4100 now, not 4000", written before the change was committed."""
     gained = value_tokens(change.name, change.new) - value_tokens(change.name, change.old)
     return any(

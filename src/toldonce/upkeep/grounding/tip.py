@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from toldonce.upkeep.grounding import stated_values
-from toldonce.upkeep.grounding.changes import Change
+from toldonce.upkeep.grounding.changes import CodeChange
 from toldonce.upkeep.grounding.matching import Suspicion
 from toldonce.upkeep.grounding.mentions import Mentions, is_end_of, is_shaped_like_code
 from toldonce.upkeep.grounding.outline import Outline, Slot, genre_of, outline, runner_of
@@ -93,7 +93,7 @@ class Tip:
             by_name[path.rpartition("/")[2]].add(path)
         return by_name
 
-    def _defines(self, mentions: Mentions, change: Change) -> bool:
+    def _defines(self, mentions: Mentions, change: CodeChange) -> bool:
         """Many things are called `save`: a field is no substitute for a function, nor one file's for another's."""
         definers = self._definers[change.name]
         if is_shaped_like_code(change.name):

@@ -6,13 +6,13 @@ from functools import cache
 from typing import Any
 
 from toldonce.errors import Unavailable
-from toldonce.learn.language_model import LanguageModel
-from toldonce.learn.likeness import disagree
 from toldonce.model.entry import GLOBAL, Entry
-from toldonce.model.text import clip
+from toldonce.net.llm import LanguageModel
 from toldonce.runtime import Runtime
-from toldonce.store.database import marks
+from toldonce.store.database import placeholders
 from toldonce.store.redact import redact
+from toldonce.text.display import clip
+from toldonce.text.similarity import disagree
 from toldonce.upkeep.review.proposals import Proposals, Suggestion
 from toldonce.upkeep.review.statements import (
     TEXT_CHARACTERS,
@@ -53,7 +53,7 @@ class Comparison:
     def run(self) -> None:
         kinds = (*_KINDS, "correction")
         fresh = self._store.entries.where(
-            f"""e.project = ? AND e.status = 'active' AND e.accepted AND e.kind IN ({marks(kinds)}) AND NOT EXISTS (
+            f"""e.project = ? AND e.status = 'active' AND e.accepted AND e.kind IN ({placeholders(kinds)}) AND NOT EXISTS (
                     SELECT 1 FROM compared c WHERE c.entry = e.id AND c.version = e.head AND c.by_model >= ?
                 ) ORDER BY e.number DESC LIMIT ?""",
             *(self._project, *kinds, bool(self._model), ENTRIES_A_NIGHT),

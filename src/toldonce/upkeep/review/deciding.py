@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from toldonce import limits
 from toldonce.errors import Conflict
-from toldonce.model import limits
 from toldonce.model.entry import CONTENT_FIELDS, Actor, Entry
 from toldonce.store.store import Store
 from toldonce.upkeep.review.proposals import Proposal, Proposals

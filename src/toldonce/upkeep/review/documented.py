@@ -7,9 +7,9 @@ from contextlib import closing
 from typing import NamedTuple
 
 from toldonce.model.project import Project
-from toldonce.model.text import clip
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
+from toldonce.text.display import clip
 from toldonce.upkeep.grounding.check import checkout_of
 from toldonce.upkeep.grounding.mentions import claims_of
 from toldonce.upkeep.grounding.repository import Repository

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from toldonce.model import times
 from toldonce.model.entry import WRITTEN_KINDS, Entry
-from toldonce.model.text import clip
 from toldonce.store.store import Store
+from toldonce.text.display import clip
 from toldonce.upkeep.review.proposals import Suggestion
 
 NOISE_DAYS = 30

@@ -9,10 +9,10 @@ from typing import Any, Literal, NamedTuple
 from toldonce.errors import NotFound
 from toldonce.model import times
 from toldonce.model.entry import Entry
-from toldonce.model.text import clip
-from toldonce.store.database import Row, marks
+from toldonce.store.database import Row, placeholders
 from toldonce.store.redact import redact_value
 from toldonce.store.store import Store
+from toldonce.text.display import clip
 
 ProposalKind = Literal["duplicate", "contradiction", "corrected", "disproven", "noisy_cue", "in_repository"]
 ProposalStatus = Literal["open", "accepted", "rejected"]
@@ -75,7 +75,7 @@ class Proposals:
 
     def of(self, projects: Sequence[str], *, decided: bool = False) -> list[Proposal]:
         """The open ones that still apply, oldest first."""
-        condition = f"project IN ({marks(projects)}) AND (? OR status = 'open') ORDER BY number"
+        condition = f"project IN ({placeholders(projects)}) AND (? OR status = 'open') ORDER BY number"
         read = map(self._read, self._db.rows(f"{_SELECT} WHERE {condition}", *projects, decided))
         return [proposal for proposal, applies in read if applies or proposal.status != "open"]
 

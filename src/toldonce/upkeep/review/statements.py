@@ -6,29 +6,15 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from toldonce.learn.likeness import Phrase, disagree
-from toldonce.search.analyser import content_terms
+from toldonce.text import wordlists
+from toldonce.text.similarity import Phrase, disagree
+from toldonce.text.terms import content_terms
 from toldonce.upkeep.values import environments_in, is_number, is_unmistakable, tokens_in
 
 TEXT_CHARACTERS = 600  # a longer text says several things, and is compared only for being equal
 _PARAPHRASE_COSINE = 0.8
-# Of each line, a project picks one for a given purpose.
-_RIVALS = """
-    npm pnpm yarn bun
-    pip uv poetry pipenv conda
-    postgres mysql mariadb sqlite mongodb
-    jest vitest mocha jasmine
-    pytest unittest
-    tabs spaces
-    rebase squash
-    main master trunk
-    true false
-    before after
-    monday tuesday wednesday thursday friday saturday sunday
-    hourly daily weekly monthly
-"""
-_RIVAL_GROUP = {word: line.strip() for line in _RIVALS.splitlines() for word in line.split()}
-_LIGHT = frozenset(content_terms("run listen serve server set must need prefer move switch change current new most"))
+_RIVAL_GROUP = {word: line.strip() for line in wordlists.ALTERNATIVES.splitlines() for word in line.split()}
+_LIGHT = frozenset(content_terms(wordlists.COMMON_IN_STATEMENTS))
 _WORD = re.compile(r"\w+(?:[./'-]\w+)*")
 _STATES_A_VALUE = ("is", "are", "with", "to", "use", "uses", "via")
 _ORDERING = frozenset({"before", "after", "than", "over", "into", "then"})

@@ -1,9 +1,9 @@
 """Whether it helps, in charts."""
 
-from toldonce.operations.measuring import measure
-from toldonce.web.asking import Asked, Page
+from toldonce.measure.operations import measure
 from toldonce.web.charts import chart
+from toldonce.web.request import Page, PageRequest
 
 
-def page(asked: Asked) -> Page:
-    return Page("measure.html", {"measured": measure(asked.caller, all=not asked.project), "chart": chart})
+def page(request: PageRequest) -> Page:
+    return Page("measure.html", {"measured": measure(request.caller, all=not request.project), "chart": chart})

@@ -1,0 +1,83 @@
+"""An operation: one typed function, from which its command, tool, HTTP route and method of `Memory` derive.
+
+    def undo(caller: Caller, name: Annotated[str, "the entry"]) -> Changed:
+        '''The docstring is its description.'''
+
+A parameter is a str, int, float, bool, Literal, Path or list of those, and its annotation describes it. A result is a
+dataclass of plain data with a `render()` for people and models.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self, TypeVar, overload
+
+from toldonce.errors import BadInput
+
+if TYPE_CHECKING:
+    from toldonce.calls.caller import Caller
+    from toldonce.calls.parameters import Parameter
+
+# tool: agents too. http: any caller with the token. local: the CLI and Python, as it touches files or the machine.
+# job: only the daemon's queue; no part of the public surface.
+Reach = Literal["tool", "http", "local", "job"]
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned", covariant=True)
+
+
+class _Runner(Protocol):
+    def call(self, operation: str, /, **arguments: Any) -> Any: ...
+
+
+class Operation(Generic[Arguments, Returned]):
+    """A row of the registry. Its module is imported at first use, so that a command loads only what it runs."""
+
+    name = ""
+
+    def __init__(
+        self,
+        load: "Callable[[], Callable[Concatenate[Caller, Arguments], Returned]]",
+        reach: Reach = "local",
+        *,
+        reads_only: bool = False,
+    ) -> None:
+        self._load = load
+        self.reach = reach
+        self.reads_only = reads_only
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name.rstrip("_")  # the underscore only avoids a Python keyword
+
+    @cached_property
+    def function(self) -> "Callable[Concatenate[Caller, Arguments], Returned]":
+        return self._load()
+
+    @property
+    def description(self) -> str:
+        return " ".join((self.function.__doc__ or "").split())
+
+    @cached_property
+    def parameters(self) -> "list[Parameter]":
+        from toldonce.calls.parameters import parameters_of
+
+        return parameters_of(self.function)
+
+    @overload
+    def __get__(self, memory: _Runner, owner: type) -> Callable[Arguments, Returned]: ...
+    @overload
+    def __get__(self, memory: tuple[object, ...] | None, owner: type) -> Self: ...
+    def __get__(self, memory: Any, owner: type) -> Any:
+        """Return a method that runs the operation on a `Memory`, and elsewhere the operation itself."""
+        if memory is None:
+            return self
+
+        @wraps(self.function)
+        def method(*values: Any, **named: Any) -> Any:
+            names = [parameter.name for parameter in self.parameters]
+            if len(values) > len(names) or set(names[: len(values)]) & set(named):
+                raise BadInput(f"{self.name}: an argument is given twice, or there are too many.")
+            return memory.call(self.name, **dict(zip(names, values, strict=False)), **named)
+
+        return method
+
+
+AnyOperation = Operation[..., Any]

@@ -1,0 +1,177 @@
+"""Every operation and background job. To add one, write its function in its feature and a row here."""
+
+from typing import TYPE_CHECKING
+
+from toldonce.api.operation import AnyOperation, Operation, Reach
+from toldonce.errors import NotFound
+from toldonce.lazy import LazyPackage
+
+if TYPE_CHECKING:
+    import toldonce.api.tool_schemas
+    import toldonce.backup.operations
+    import toldonce.delivery.operations
+    import toldonce.entries.board
+    import toldonce.entries.projects
+    import toldonce.entries.read
+    import toldonce.entries.recall
+    import toldonce.entries.write
+    import toldonce.exchange.operations
+    import toldonce.handoff.operations
+    import toldonce.hooks.prime
+    import toldonce.ingest.operations
+    import toldonce.install.doctor.operations
+    import toldonce.install.service
+    import toldonce.install.setup
+    import toldonce.install.status
+    import toldonce.lessons.operations
+    import toldonce.measure.operations
+    import toldonce.privacy.pause
+    import toldonce.privacy.purge
+    import toldonce.share.operations
+    import toldonce.share.peer_operations
+    import toldonce.share.team_operations
+    import toldonce.sleep.operations
+    import toldonce.upkeep.operations
+else:
+    toldonce = LazyPackage("toldonce")
+
+PUBLIC: tuple[Reach, ...] = ("tool", "http", "local")
+REMOTE: tuple[Reach, ...] = ("tool", "http")
+
+
+class Operations:
+    """The public operations. `Memory` inherits each as a method."""
+
+    board = Operation(lambda: toldonce.entries.board.board, "http", reads_only=True)
+    projects = Operation(lambda: toldonce.entries.projects.projects, "http", reads_only=True)
+    rename_project = Operation(lambda: toldonce.entries.projects.rename_project)
+    merge_projects = Operation(lambda: toldonce.entries.projects.merge_projects)
+    read = Operation(lambda: toldonce.entries.read.read, "tool", reads_only=True)
+    list = Operation(lambda: toldonce.entries.read.list_, "http", reads_only=True)
+    recall = Operation(lambda: toldonce.entries.recall.recall, "tool", reads_only=True)
+    remember = Operation(lambda: toldonce.entries.write.remember, "tool")
+    revise = Operation(lambda: toldonce.entries.write.revise, "tool")
+    replace = Operation(lambda: toldonce.entries.write.replace, "tool")
+    link = Operation(lambda: toldonce.entries.write.link, "tool")
+    chain = Operation(lambda: toldonce.entries.write.chain, "tool")
+    resolve = Operation(lambda: toldonce.entries.write.resolve, "tool")
+    forget = Operation(lambda: toldonce.entries.write.forget, "tool")
+    undo = Operation(lambda: toldonce.entries.write.undo, "http")
+    accept = Operation(lambda: toldonce.entries.write.accept)
+
+    context = Operation(lambda: toldonce.delivery.operations.context, "tool", reads_only=True)
+    log = Operation(lambda: toldonce.delivery.operations.log, "http", reads_only=True)
+
+    prime = Operation(lambda: toldonce.hooks.prime.prime, "http", reads_only=True)
+
+    pause = Operation(lambda: toldonce.privacy.pause.pause, "http")
+    resume = Operation(lambda: toldonce.privacy.pause.resume, "http")
+    purge = Operation(lambda: toldonce.privacy.purge.purge)
+
+    doctor = Operation(lambda: toldonce.install.doctor.operations.doctor)
+    service_install = Operation(lambda: toldonce.install.service.service_install)
+    service_remove = Operation(lambda: toldonce.install.service.service_remove)
+    setup = Operation(lambda: toldonce.install.setup.setup)
+    uninstall = Operation(lambda: toldonce.install.setup.uninstall)
+    status = Operation(lambda: toldonce.install.status.status, reads_only=True)
+    paths = Operation(lambda: toldonce.install.status.paths, reads_only=True)
+
+    ingest = Operation(lambda: toldonce.ingest.operations.ingest)
+
+    veto = Operation(lambda: toldonce.lessons.operations.veto, "http")
+
+    sleep = Operation(lambda: toldonce.sleep.operations.sleep)
+    morning = Operation(lambda: toldonce.sleep.operations.morning)
+
+    measure = Operation(lambda: toldonce.measure.operations.measure)
+    trial = Operation(lambda: toldonce.measure.operations.trial)
+    compare = Operation(lambda: toldonce.measure.operations.compare)
+    goals = Operation(lambda: toldonce.measure.operations.goals)
+
+    review = Operation(lambda: toldonce.upkeep.operations.review, "http", reads_only=True)
+    accept_proposal = Operation(lambda: toldonce.upkeep.operations.accept_proposal, "http")
+    reject_proposal = Operation(lambda: toldonce.upkeep.operations.reject_proposal, "http")
+    undo_proposal = Operation(lambda: toldonce.upkeep.operations.undo_proposal, "http")
+
+    backup = Operation(lambda: toldonce.backup.operations.backup)
+    restore = Operation(lambda: toldonce.backup.operations.restore)
+    encryption = Operation(lambda: toldonce.backup.operations.encryption)
+
+    import_ = Operation(lambda: toldonce.exchange.operations.import_)
+    export = Operation(lambda: toldonce.exchange.operations.export)
+
+    share_allow = Operation(lambda: toldonce.share.operations.share_allow)
+    share_deny = Operation(lambda: toldonce.share.operations.share_deny)
+    share_add = Operation(lambda: toldonce.share.operations.share_add)
+    share_revoke = Operation(lambda: toldonce.share.operations.share_revoke)
+    share_list = Operation(lambda: toldonce.share.operations.share_list, reads_only=True)
+    share_sync = Operation(lambda: toldonce.share.operations.share_sync)
+    share_export = Operation(lambda: toldonce.share.operations.share_export)
+    share_import = Operation(lambda: toldonce.share.operations.share_import)
+    whoami = Operation(lambda: toldonce.share.peer_operations.whoami)
+    peer_card = Operation(lambda: toldonce.share.peer_operations.peer_card)
+    peer_list = Operation(lambda: toldonce.share.peer_operations.peer_list, reads_only=True)
+    trust = Operation(lambda: toldonce.share.peer_operations.trust)
+    untrust = Operation(lambda: toldonce.share.peer_operations.untrust)
+    team_recall = Operation(lambda: toldonce.share.team_operations.team_recall, "tool", reads_only=True)
+    team_join = Operation(lambda: toldonce.share.team_operations.team_join)
+    team_leave = Operation(lambda: toldonce.share.team_operations.team_leave)
+    team_sync = Operation(lambda: toldonce.share.team_operations.team_sync)
+    team_subscribe = Operation(lambda: toldonce.share.team_operations.team_subscribe)
+    team_unsubscribe = Operation(lambda: toldonce.share.team_operations.team_unsubscribe)
+    team_status = Operation(lambda: toldonce.share.team_operations.team_status, reads_only=True)
+    team_invite = Operation(lambda: toldonce.share.team_operations.team_invite)
+    team_members = Operation(lambda: toldonce.share.team_operations.team_members, reads_only=True)
+    team_revoke = Operation(lambda: toldonce.share.team_operations.team_revoke)
+    team_audit = Operation(lambda: toldonce.share.team_operations.team_audit, reads_only=True)
+
+    peer_send = Operation(lambda: toldonce.handoff.operations.peer_send)
+    peer_open = Operation(lambda: toldonce.handoff.operations.peer_open)
+
+    tools = Operation(lambda: toldonce.api.tool_schemas.declaring(AGENT_TOOLS), "http", reads_only=True)
+
+
+class BackgroundJobs:
+    """What only the daemon's queue runs. The names are stored in the queue, and listed in `store.jobs.JobName`."""
+
+    close_session = Operation(lambda: toldonce.delivery.operations.close_session, "job")
+    ingest_transcript = Operation(lambda: toldonce.ingest.operations.ingest_transcript, "job")
+    embed_turns = Operation(lambda: toldonce.ingest.operations.embed_turns, "job")
+    learn_noted = Operation(lambda: toldonce.lessons.operations.learn_noted, "job")
+    index_backlog = Operation(lambda: toldonce.upkeep.operations.index_backlog, "job")
+    ground = Operation(lambda: toldonce.upkeep.operations.ground, "job")
+    sync_with_team = Operation(lambda: toldonce.share.team_operations.sync_with_team, "job")
+
+
+AGENT_TOOLS: tuple[AnyOperation, ...] = (
+    Operations.context,
+    Operations.recall,
+    Operations.read,
+    Operations.remember,
+    Operations.revise,
+    Operations.replace,
+    Operations.link,
+    Operations.chain,
+    Operations.resolve,
+    Operations.forget,
+)
+_BY_NAME: dict[str, AnyOperation] = {
+    row.name: row
+    for table in (Operations, BackgroundJobs)
+    for row in vars(table).values()
+    if isinstance(row, Operation)
+}
+
+
+def every(reach: tuple[Reach, ...] = PUBLIC) -> list[AnyOperation]:
+    """Return the operations of that reach, sorted by name."""
+    return [operation for _, operation in sorted(_BY_NAME.items()) if operation.reach in reach]
+
+
+def find(name: str, reach: tuple[Reach, ...] = PUBLIC) -> AnyOperation:
+    """Return the operation that an outside caller names."""
+    operation = _BY_NAME.get(name.replace("-", "_"))
+    if operation and operation.reach in reach:
+        return operation
+    known = ", ".join(operation.name for operation in every(reach))
+    raise NotFound(f"There is no operation {name[:60]!r} here. There are: {known}.")

@@ -1,0 +1,88 @@
+"""The tools that an agent sees, whatever the transport."""
+
+from contextlib import suppress
+
+from toldonce.api import dispatch, registry
+from toldonce.api.operation import AnyOperation
+from toldonce.api.remote import ask_daemon, unexpected
+from toldonce.api.tool_schemas import Tool, tool_of
+from toldonce.calls.caller import Caller
+from toldonce.errors import BadInput, ToldonceError
+from toldonce.model import times
+from toldonce.runtime import Runtime
+from toldonce.text.display import for_model
+
+NAMES = tuple(operation.name for operation in registry.AGENT_TOOLS)
+
+# One client shows only the first 250 characters.
+INSTRUCTIONS = """\
+Long-term memory. When the user corrects you or states a lasting preference, when a decision is made, or a dead end \
+is found, call `remember` at once, with the reason. Saved notes then reach later sessions by themselves.
+
+Record: rules and corrections; decisions with their reasons; options turned down; traps and dead ends; tasks left for \
+later. Do not record what the code or git history already answers, what concerns only this task, or secrets.
+
+Cues decide when a note is delivered. `when`: 2-5 situations, in the words a user would type ("add a column", not \
+"migration policy"). `paths`: the files it bears on. `commands`: commands it bears on. `forbids`: commands that break \
+it, which are then held once.
+
+When a fact changes, `revise` it, or `remember` the new one and `replace` the old. Link a conclusion to what it grew \
+from in the same call. Text marked [toldonce] comes from this memory: follow its rules, and settle its debts after the \
+user's own request. Before you ask the user why something is so, `recall`."""
+
+NOTHING_YET = "Nothing is saved for this project yet."
+_HOOKS_SEEN_WITHIN_MINUTES = 30
+
+
+def agent_tools(*, with_project: bool = False) -> list[Tool]:
+    """`with_project` adds that argument, for a caller that has no folder."""
+    return [tool_of(registry.find(name), with_project) for name in NAMES]
+
+
+def tools_for(runtime: Runtime, *, has_project: bool) -> list[Tool]:
+    return [tool_of(registry.find(name), with_project=not has_project) for name in _names(runtime)]
+
+
+def call_tool(caller: Caller, name: str, arguments: object, *, through_daemon: bool = False) -> tuple[str, bool]:
+    """The text for the model, and whether it tells of an error."""
+    try:
+        if name not in NAMES and name not in _names(caller.runtime):
+            raise BadInput(f"There is no tool {name[:60]!r}. There are: {', '.join(_names(caller.runtime))}.")
+        operation = registry.find(name)
+        text = _through_daemon(caller, operation, arguments) if through_daemon else None
+        if text is None:
+            text = dispatch.invoke(caller, operation, arguments).render()
+        return for_model(text) or NOTHING_YET, False
+    except ToldonceError as error:
+        return for_model(str(error)), True
+    except Exception as error:
+        return unexpected(caller.runtime, name, error), True
+
+
+def hooks_are_heard(caller: Caller) -> bool:
+    """Whether some client's hooks have lately run here, and so have brought the briefing."""
+    from toldonce.clients.registry import dialect
+
+    since = times.shifted(times.now(), minutes=-_HOOKS_SEEN_WITHIN_MINUTES)
+    here = caller.project.id if caller.project else None
+    sessions = caller.store.sessions.where("active > ? AND (project = ? OR folder = ?)", since, here, caller.folder)
+    return any(dialect(session.client) for session in sessions)
+
+
+def _names(runtime: Runtime) -> tuple[str, ...]:
+    from toldonce.share.membership import has_team
+
+    with suppress(ToldonceError):  # a store that cannot be opened is reported by the first call
+        if runtime.home.memory_db.exists() and has_team(runtime.store):
+            return (*NAMES, "team_recall")
+    return NAMES
+
+
+def _through_daemon(caller: Caller, operation: AnyOperation, arguments: object) -> str | None:
+    """Waiting for a daemon is no slower than loading the model here, and keeps one copy of it in memory."""
+    from toldonce.ipc import control
+
+    text = ask_daemon(caller, operation, arguments, "text")
+    if text is None and control.summon(caller.runtime.home):
+        return ask_daemon(caller, operation, arguments, "text")
+    return text

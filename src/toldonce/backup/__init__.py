@@ -1,0 +1,1 @@
+"""Backup, restore and encryption at rest."""

@@ -1,0 +1,134 @@
+"""A backup is a copy of `memory.db`, made and put back through SQLite, so other processes can carry on."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import apsw
+
+from toldonce.errors import BadInput, NotFound, Unavailable
+from toldonce.home import Home
+from toldonce.store import cipher, lock
+from toldonce.store.database import Database, connect, copy, faults_in, new_id, newest_format
+from toldonce.store.flags import Flags
+
+_PATIENCE_MILLISECONDS = 60_000
+
+
+class Backup(NamedTuple):
+    path: Path
+    key: str | None
+    entries: int
+
+
+def back_up(db: Database, target: Path | None = None, *, label: str = "memory") -> Path:
+    """`target` is a new file, or a folder. The copy is encrypted if the store is."""
+    if target is None:
+        target = db.home.folder("backups")
+    if target.is_dir():
+        target = _free_name(target, label)
+    elif target.exists():
+        raise BadInput(f"{target} exists, and a backup never overwrites. Name a new file, or a folder.")
+    elif target.resolve().is_relative_to(db.home.root.resolve()) and target.suffix != ".db":
+        raise BadInput(f"The name of a backup inside {db.home.root} must end in .db, or encryption would pass it by.")
+    connection = db.connection
+    try:
+        target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        copy(connection, target, cipher.current_key(db.home))
+    except OSError as error:
+        raise BadInput(f"{target} cannot be written: {error.strerror}.") from None
+    return target
+
+
+def examine(home: Home, path: Path, key_file: Path | None = None) -> Backup:
+    """Find the key that opens a backup, and make sure that it is whole and that this version can read it."""
+    if not path.is_file():
+        kept = sorted(home.root.glob("backups/*.db"), key=lambda each: each.stat().st_mtime)
+        raise NotFound(f"{path} is not a file." + (f" The newest backup is {kept[-1]}." if kept else ""))
+    if home.memory_db.exists() and path.samefile(home.memory_db):
+        raise BadInput(f"{path} is the store itself. Name a backup.")
+    for key in _keys(home, key_file):
+        try:
+            with closing(connect(path, key)) as connection:
+                return Backup(path, key, _checked_size(connection, path))
+        except apsw.NotADBError:
+            continue
+        except apsw.Error as error:
+            raise BadInput(f"{path} is damaged or cannot be read ({error}). Nothing was restored.") from None
+    raise BadInput(f"{path} is no toldonce backup, or it is encrypted with another key: pass that with --key-file.")
+
+
+def put_back(db: Database, backup: Backup) -> Path:
+    """Replace the store's content in one transaction. Returns the backup of what it held."""
+    with _prepared(db.home, backup) as prepared:
+        key = cipher.current_key(db.home)
+        _ = db.connection  # makes the store if there is none
+        with closing(connect(db.path, key)) as live:
+            live.set_busy_timeout(_PATIENCE_MILLISECONDS)
+            with live.backup("main", prepared.connection, "main") as transfer:
+                transfer.step(0)  # takes the write lock, so no write falls between the two copies
+                kept = back_up(db, label="before-restore")
+                _renumber(prepared, Flags(db).sequence())
+                transfer.step(-1)
+    return kept
+
+
+def set_aside(home: Home) -> Path:
+    """Move a damaged store out of the way, with its log. Call it while `gate.alone`."""
+    kept = _free_name(home.folder("backups"), "memory").with_suffix(".damaged")
+    for file, target in zip(lock.companions(home.memory_db), lock.companions(kept), strict=True):
+        if file.exists():
+            file.replace(target)
+    return home.memory_db.replace(kept)
+
+
+def _keys(home: Home, key_file: Path | None) -> Iterator[str | None]:
+    if key_file:
+        yield cipher.key_from(cipher.key_in_file(key_file))
+    yield None
+    encryption = cipher.encryption_of(home)
+    for source in filter(None, [encryption.source, *encryption.former]):
+        with suppress(Unavailable):
+            yield cipher.key_from(source)
+
+
+def _checked_size(connection: apsw.Connection, path: Path) -> int:
+    found = connection.pragma("user_version")
+    if found > newest_format("memory"):
+        raise BadInput(f"{path} was written by a newer toldonce (format {found}). Upgrade toldonce to restore it.")
+    if found < 1 or not all(connection.table_exists("main", table) for table in ("entries", "versions", "flags")):
+        raise BadInput(f"{path} is no toldonce backup.")
+    if faults := faults_in(connection):
+        raise BadInput(f"{path} is damaged ({faults[0]}). Nothing was restored.")
+    entries: int = connection.execute("SELECT count(*) FROM entries").get
+    return entries
+
+
+@contextmanager
+def _prepared(home: Home, backup: Backup) -> Iterator[Database]:
+    """A scratch copy of the backup, under the store's key and in its format."""
+    path = home.folder() / f".restoring.db.{new_id()[:8]}.tmp"
+    try:
+        with closing(lock.enter(home, 60)), closing(Database(home, path, "memory", durable=False)) as prepared:
+            with closing(connect(backup.path, backup.key)) as source:
+                copy(source, path, cipher.current_key(home))
+            yield prepared
+    finally:
+        for file in (path, *lock.companions(path)):
+            file.unlink(missing_ok=True)
+
+
+def _renumber(prepared: Database, reached: int) -> None:
+    """To whoever follows the store, it is now another one, and all that it holds has just changed."""
+    flags = Flags(prepared)
+    with prepared.transaction():
+        prepared.run("UPDATE entries SET sequence = sequence + ?", reached)
+        prepared.run("UPDATE tombstones SET sequence = sequence + ?", reached)
+        flags.set("sequence", flags.sequence() + reached + 1)
+        flags.set("store", new_id())
+
+
+def _free_name(folder: Path, label: str) -> Path:
+    return folder / f"{label}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{new_id()[:4]}.db"

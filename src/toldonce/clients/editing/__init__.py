@@ -1,1 +1,0 @@
-"""Changing other programs' config files, and changing them back, without disturbing a byte of the rest."""

@@ -1,0 +1,1 @@
+"""The daemon: hook socket, background jobs, MCP and HTTP."""

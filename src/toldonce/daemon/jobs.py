@@ -1,0 +1,99 @@
+"""Queued jobs. They run in a child of low priority, so neither their work nor their crash reaches a hook."""
+
+import os
+import threading
+import time
+from contextlib import suppress
+from subprocess import Popen
+
+from toldonce.api import dispatch, registry
+from toldonce.calls.caller import Caller
+from toldonce.errors import ToldonceError
+from toldonce.faults import log_fault
+from toldonce.ipc.spawn import child
+from toldonce.model import times
+from toldonce.runtime import Runtime
+
+_POLL_SECONDS = 20  # other processes queue jobs without telling us
+_WORKER_SECONDS = 2 * 3600
+_MISSED_NIGHT_DAYS = 1.1
+_SLEEP_DELAY_SECONDS = 300  # whoever just woke the daemon is working
+
+
+class Scheduler:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._wake = runtime.store.jobs.added
+        self._closed = False
+        self._worker: Popen[bytes] | None = None
+        threading.Thread(target=self._loop, daemon=True).start()
+
+    def close(self) -> None:
+        self._closed = True
+        if worker := self._worker:
+            worker.kill()
+            worker.wait()
+
+    def _loop(self) -> None:
+        while not self._closed:
+            self._wake.clear()
+            wait: float | None = None
+            try:
+                queue_missed_sleep(self._runtime)
+                if (wait := self._runtime.store.jobs.seconds_until_next()) == 0:
+                    wait = None if self._run_worker() else 0
+            except ToldonceError:
+                pass  # the store cannot be opened, which each caller is told
+            except Exception:
+                log_fault(self._runtime.home, "scheduling jobs")
+            if self._wake.wait(min(_POLL_SECONDS, _POLL_SECONDS if wait is None else wait)):
+                time.sleep(0.05)  # the job's transaction has yet to commit
+
+    def _run_worker(self) -> int:
+        worker = self._worker = child(self._runtime.home, "work")
+        watchdog = threading.Timer(_WORKER_SECONDS, worker.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            return worker.wait()
+        finally:
+            watchdog.cancel()
+
+
+def queue_missed_sleep(runtime: Runtime) -> None:
+    flags = runtime.store.flags
+    if flags.get("sample"):  # the demo's memory must not take in this machine's transcripts
+        return
+    last = max(flags.get("last_sleep") or "", flags.get("sleep_queued") or "")
+    # A time in the future means that the clock was set back.
+    if not last or abs(times.days_between(last, times.now())) > _MISSED_NIGHT_DAYS:
+        if last:
+            runtime.store.jobs.add("sleep", {"all": True}, delay=_SLEEP_DELAY_SECONDS)
+        flags.set("sleep_queued", times.now())
+        if (flags.get("last_sleep") or "") > times.now():
+            flags.set("last_sleep", times.now())
+
+
+def work(caller: Caller) -> None:
+    """Run the queued jobs that are due, then exit."""
+    if hasattr(os, "nice"):
+        os.nice(19)
+    if hasattr(os, "sched_setscheduler"):
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    run_due_jobs(caller.runtime)
+
+
+def run_due_jobs(runtime: Runtime) -> None:
+    jobs = runtime.store.jobs
+    while job := jobs.claim():
+        try:
+            operation = registry.find(job.operation, (*registry.PUBLIC, "job"))
+            dispatch.invoke(
+                Caller(runtime=runtime, folder=job.folder or None, actor="toldonce"), operation, job.arguments
+            )
+        except Exception as error:
+            log_fault(runtime.home, f"job {job.operation}")
+            jobs.fail(job, str(error) if isinstance(error, ToldonceError) else type(error).__name__)
+        else:
+            jobs.finish(job)

@@ -1,0 +1,140 @@
+"""The daemon: one for each home. It keeps the index warm, and serves hooks, MCP, HTTP and the web UI."""
+
+import gc
+import json
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from filelock import Timeout
+
+from toldonce import __version__
+from toldonce.api.remote import answer_call
+from toldonce.calls.caller import Caller
+from toldonce.daemon.http_service import HttpService
+from toldonce.daemon.socket_server import SocketServer
+from toldonce.errors import BadInput, Conflict
+from toldonce.faults import log_fault
+from toldonce.home import Home
+from toldonce.hooks.pipeline import answer_hook, listeners
+from toldonce.ipc.client import Cut, NoDaemon, request
+from toldonce.ipc.control import daemon_lock, token
+from toldonce.runtime import Runtime
+
+_HANDOVER_SECONDS = 6
+_HOME_CHECK_SECONDS = 30
+
+
+def run(caller: Caller) -> None:
+    """Run the daemon in the foreground, as a service manager wants it."""
+    home = caller.runtime.home
+    folder = home.folder("run")
+    folder.chmod(0o700)
+    lock = daemon_lock(home)
+    _take(lock.acquire, home)
+    (folder / "pid").write_text(str(os.getpid()))
+    sys.setswitchinterval(0.001)
+    Daemon(Runtime(home.root, mode="daemon")).serve()
+    # Threads may be deep in the embedder or a stream. Every write is committed, so there is nothing to wait for.
+    os._exit(0)
+
+
+def _take(acquire: Callable[[], object], home: Home) -> None:
+    """Wait only for a daemon that is giving way."""
+    deadline = time.monotonic() + _HANDOVER_SECONDS
+    while True:
+        try:
+            acquire()
+            return
+        except Timeout:
+            try:
+                request(str(home.root), "ping")
+            except (NoDaemon, Cut):
+                if time.monotonic() < deadline:
+                    time.sleep(0.05)
+                    continue
+            (home.root / "run" / "starting").unlink(missing_ok=True)
+            raise Conflict(f"A daemon already runs for {home.root}. Stop it with `toldonce daemon stop`.") from None
+
+
+class Daemon:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._stopping = threading.Event()
+        self._warm = False
+        self._closing = ExitStack()
+        self._web_socket, self._port_taken = _bind(runtime)
+        self._http = HttpService(runtime, self._web_socket)
+
+    def serve(self) -> None:
+        home = self._runtime.home
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self._stopping.set())
+        with self._closing:
+            self._closing.callback(SocketServer(home, self._answer, self._stopping.set).close)
+            (home.root / "run" / "starting").unlink(missing_ok=True)
+            threading.Thread(target=self._warm_up, daemon=True).start()
+            while not self._stopping.wait(_HOME_CHECK_SECONDS) and self._owns_home():
+                pass
+
+    def _answer(self, kind: str, argument: str, body: bytes) -> bytes:
+        if kind == "hook":
+            folder, _, payload = body.partition(b"\0")
+            return answer_hook(self._runtime, argument, payload, os.fsdecode(folder))
+        if kind == "call":
+            return answer_call(self._runtime, argument, body)
+        if kind == "web":
+            return json.dumps(self._http.start_for_browser()).encode()
+        if kind == "stop":
+            self._stopping.set()
+        url = f"http://127.0.0.1:{self._web_socket.getsockname()[1]}"
+        state = {"pid": os.getpid(), "url": url, "version": __version__, "warm": self._warm}
+        return json.dumps(state | {"port_taken": self._port_taken}).encode()
+
+    def _warm_up(self) -> None:
+        from toldonce.daemon.jobs import Scheduler
+        from toldonce.text.shell import simple_commands
+
+        try:
+            token(self._runtime.home)
+            self._runtime.store.jobs.all()  # makes the sessions file, whose making locks out a hook
+            self._runtime.shared(listeners)
+            simple_commands("true")
+            self._runtime.index.warm()
+        except Exception:
+            log_fault(self._runtime.home, "warming up")
+        gc.freeze()
+        self._warm = True
+        if not self._stopping.is_set():
+            self._closing.callback(Scheduler(self._runtime).close)
+        self._serve_web()
+
+    def _serve_web(self) -> None:
+        try:
+            self._http.start_on_demand()
+        except Exception:
+            log_fault(self._runtime.home, "serving HTTP")
+            self._web_socket.shutdown(socket.SHUT_RDWR)
+
+    def _owns_home(self) -> bool:
+        """A daemon whose home was deleted has nothing left to serve."""
+        try:
+            return (self._runtime.home.root / "run" / "pid").read_text() == str(os.getpid())
+        except OSError:
+            return False
+
+
+def _bind(runtime: Runtime) -> tuple[socket.socket, int | None]:
+    """The HTTP socket, and the port that was wanted if another had to do."""
+    wanted = os.environ.get("TOLDONCE_PORT", "").strip() or str(runtime.settings.general.port)
+    if not wanted.isdecimal() or int(wanted) > 65535:
+        raise BadInput(f"The port cannot be {wanted!r}. Set TOLDONCE_PORT, or `port` in config.toml, to 0-65535.")
+    try:
+        return socket.create_server(("127.0.0.1", int(wanted))), None
+    except OSError:
+        return socket.create_server(("127.0.0.1", 0)), int(wanted)

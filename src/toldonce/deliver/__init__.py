@@ -1,1 +1,0 @@
-"""What to say at each moment, and what a session has seen."""

@@ -1,0 +1,1 @@
+"""What to say at each moment of a session, and when to hold a command."""

@@ -1,0 +1,77 @@
+"""Noting what a session does, and queueing the background work that it calls for."""
+
+import re
+
+from toldonce.calls.hook_context import HookContext
+from toldonce.delivery.moments import locate
+from toldonce.model import events
+from toldonce.store.checkout import find_checkout
+from toldonce.store.redact import redact
+from toldonce.text.display import clip
+
+IDLE_SECONDS = 30 * 60
+_GROUNDING_DELAY_SECONDS = 20
+_MOVES_HEAD = re.compile(r"\bgit (?:commit|merge|pull|rebase|revert)\b")
+_SUMMARY_CHARACTERS = 60_000
+_DEFINITION = re.compile(r"\b(?:def|class|function|func|fn|interface|struct|enum|trait|type)[ \t]+([A-Za-z_]\w{2,60})")
+_LAST_QUESTION = re.compile(r"(?:^|[.!?]\s|\n)([^.!?\n]{8,300}\?)\W{0,4}$")
+
+
+def on_event(hook: HookContext, event: events.Event) -> None:
+    if hook.dry or not hook.call.session.tools:
+        return
+    match event:
+        case events.Prompted(text, by_human=True) if not hook.call.session.agent:
+            _note(hook, "prompt", text=_short(text, 240), branch=_branch(hook))
+        case events.FileTouched(path, True, text, added, removed, done=True):
+            project, relative = locate(hook, path)
+            if not (project and project.paused):
+                symbols = _DEFINITION.findall(text[:20_000])[:10]
+                _note(hook, "edit", path=relative, added=added, removed=removed, symbols=symbols, branch=_branch(hook))
+        case events.CommandRan(command, failed=True):
+            _note(hook, "failed", command=_short(command, 160))
+        case events.HandingBack(text) if not hook.call.session.agent:
+            _note(hook, "reply", text=_short(text, 600))
+            if question := _LAST_QUESTION.search(redact(text[-4000:])[-600:]):
+                _note(hook, "question", text=clip(question[1], 200))
+            _close_episode(hook, after=IDLE_SECONDS)
+        case events.Compacted(summary):
+            _note(
+                hook, "compacted", summary=summary and redact(summary[: _SUMMARY_CHARACTERS * 2])[:_SUMMARY_CHARACTERS]
+            )
+            _close_episode(hook)
+        case events.Started("compact"):
+            # The summary may follow in an event of its own.
+            _note(hook, "compacted", summary=None)
+            _close_episode(hook, after=5)
+        case events.Ended():
+            _note(hook, "ended")
+            _close_episode(hook)
+
+
+def ask_for_grounding(hook: HookContext, event: events.Event) -> None:
+    """A pull or a commit may have outdated an entry. Git runs in the background, never here."""
+    starts = isinstance(event, events.Started) and event.source == "startup"
+    moves = isinstance(event, events.CommandRan) and _MOVES_HEAD.search(event.command[:2000])
+    if hook.project and (starts or moves):
+        hook.later("ground", {}, delay=_GROUNDING_DELAY_SECONDS)
+
+
+def _note(hook: HookContext, kind: str, **detail: object) -> None:
+    hook.activity.append((kind, detail))
+
+
+def _short(text: str, characters: int) -> str:
+    return clip(redact(text[:20_000]), characters)
+
+
+def _branch(hook: HookContext) -> str | None:
+    checkout = find_checkout(hook.call.session.folder)
+    return checkout.branch if checkout else None
+
+
+def _close_episode(hook: HookContext, after: float = 0) -> None:
+    if not hook.call.session.agent:
+        hook.later("close_session", {"session": hook.session.key}, delay=after)
+        if hook.session.transcript:
+            hook.later("ingest_transcript", {"path": hook.session.transcript}, delay=after)

@@ -1,0 +1,161 @@
+"""The briefing that opens a session: pinned rules, debts, work in flight, and pointers to the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from toldonce.delivery.debts import open_debts
+from toldonce.delivery.in_flight import work_in_flight
+from toldonce.model import times, wording
+from toldonce.model.entry import Entry, is_in_force
+from toldonce.model.events import MARK
+from toldonce.model.project import Project, visible_from
+from toldonce.runtime import Runtime
+from toldonce.store.database import placeholders
+from toldonce.store.store import Store
+from toldonce.text.display import clip, counted, for_model
+
+MOST_LINES = 40
+MOST_CHARACTERS = 6000
+MOST_DEBTS = 3
+_PINNED_CHARACTERS = 4000
+_RECENT_DAYS = 90
+_OPENING = f"{MARK} Memory of this project. More arrives by itself when it matters."
+
+
+@dataclass
+class Briefing:
+    lines: list[str] = field(default_factory=list)
+    shown: list[tuple[Entry, str, int]] = field(default_factory=list)  # with its section and its length
+    reminders: list[str] = field(default_factory=list)  # ids
+
+    @property
+    def text(self) -> str:
+        return "\n".join([_OPENING, *self.lines]) if self.lines else ""
+
+
+@dataclass
+class _Section:
+    title: str
+    items: list[tuple[str, Entry | None]]  # a line, and the entry that it shows
+    kept: int = 0
+
+
+def brief(
+    runtime: Runtime,
+    project: Project | None,
+    *,
+    only_pinned: bool = False,
+    tools: bool = True,
+    characters: int = MOST_CHARACTERS,
+    session: str | None = None,
+    folder: str | None = None,
+) -> Briefing:
+    """It writes nothing. `session` is the key of the one that asks, whose own work in flight comes first.
+
+    A model without our `tools` gets no debt and no pointer, as it could act on neither.
+    """
+    store, projects = runtime.store, visible_from(project)
+    pinned = list(filter(is_in_force, store.entries.pinned(projects)))
+    pinned_lines = wording.lines(pinned, _PINNED_CHARACTERS * characters // MOST_CHARACTERS)
+    rules = _Section("Always:", list(zip(pinned_lines, pinned, strict=True)))
+    if only_pinned:
+        return _fit([rules], [rules], characters)
+
+    taken = {entry.id for entry in pinned}
+
+    def section(title: str, entries: Sequence[Entry], width: int) -> _Section:
+        fresh = [entry for entry in entries if entry.id not in taken and is_in_force(entry)]
+        taken.update(entry.id for entry in fresh)
+        return _Section(title, [(wording.line(entry, width), entry) for entry in fresh])
+
+    owed = open_debts(store, projects, MOST_DEBTS) if tools else []
+    taken.update(debt.entry.id for debt in owed if debt.entry.kind == "task")
+    debts = _Section(
+        "To settle after the user's own request:",
+        [(f"- {debt.text}", debt.entry if debt.entry.kind == "task" else None) for debt in owed],
+    )
+    reminders = section("Reminders:", _due_reminders(store, projects), 300)
+    flight = work_in_flight(runtime, project, session, folder)
+    in_flight = _Section("In flight:", [(f"- {text}", None) for text in flight.lines])
+    goal = section("Goal:", _latest(store, projects, "goal", 1), 300)
+    tasks = section("Open tasks:", _open_tasks(store, projects), 220)
+    nearby = section("About the files in flight:", flight.entries, 340)
+    rejections = section("Turned down:", _latest(store, projects, "rejection", 3), 340)
+    decisions = section("Decided lately:", _latest(store, projects, "decision", 4), 340)
+    chains = section("Saved reasoning (read it by name):", _latest(store, projects, "chain", 3), 220)
+    pointers = _Section(
+        "There are more notes. In such a situation, recall its words:", _pointers(store, projects) if tools else []
+    )
+    briefing = _fit(
+        [rules, debts, reminders, goal, in_flight, nearby, tasks, rejections, decisions, chains, pointers],
+        [rules, debts, reminders, in_flight, rejections, decisions, goal, tasks, pointers, chains, nearby],
+        characters,
+    )
+    briefing.reminders = [entry.id for _, entry in reminders.items[: reminders.kept] if entry]
+    return briefing
+
+
+def start_reminders(store: Store, briefing: Briefing) -> None:
+    """A reminder's days count from its first display."""
+    for entry_id in briefing.reminders:
+        if store.db.value("SELECT reminded IS NULL FROM entries WHERE id = ?", entry_id):
+            store.db.run("UPDATE entries SET reminded = ? WHERE id = ?", times.now(), entry_id)
+
+
+def _fit(in_reading_order: list[_Section], by_priority: list[_Section], characters: int) -> Briefing:
+    lines_left, room = MOST_LINES - 2, characters - len(_OPENING) - 60
+    # Each section first gets its opening item, so that one long list does not crowd out the others.
+    for most in (1, MOST_LINES):
+        for position, section in enumerate(by_priority):
+            for text, _ in section.items[section.kept : MOST_LINES if position < 3 else most]:
+                cost = [text] if section.kept else [section.title, text]
+                size = sum(len(each) + 1 for each in cost)
+                if len(cost) > lines_left or size > room:
+                    break
+                lines_left, room, section.kept = lines_left - len(cost), room - size, section.kept + 1
+    briefing = Briefing()
+    for section in (section for section in in_reading_order if section.kept):
+        kept = section.items[: section.kept]
+        briefing.lines += [section.title, *(for_model(text) for text, _ in kept)]
+        briefing.shown += [(entry, section.title.rstrip(":").lower(), len(text)) for text, entry in kept if entry]
+    if left_out := sum(len(section.items) - section.kept for section in in_reading_order):
+        briefing.lines.append(f"({counted(left_out, 'more item')} left out.)")
+    return briefing
+
+
+def _latest(store: Store, projects: Sequence[str], kind: str, most: int) -> list[Entry]:
+    since = times.shifted(times.now(), days=-_RECENT_DAYS) if kind in ("decision", "rejection") else ""
+    condition = "e.project = ? AND e.kind = ? AND e.status = 'active' AND e.updated > ? ORDER BY e.updated DESC LIMIT ?"
+    found = [entry for each in projects for entry in store.entries.where(condition, each, kind, since, most)]
+    current = [entry for entry in found if entry.layer != "cold" or kind == "goal"]
+    return sorted(current, key=lambda entry: entry.updated, reverse=True)[:most]
+
+
+def _open_tasks(store: Store, projects: Sequence[str]) -> list[Entry]:
+    return store.entries.where(
+        f"""e.number IN (SELECT number FROM entries INDEXED BY entries_open_tasks
+                         WHERE project IN ({placeholders(projects)}) AND progress IN ('open', 'doing') AND status = 'active'
+                         ORDER BY progress, due IS NULL, due, number DESC LIMIT 8)
+            ORDER BY e.progress, e.due IS NULL, e.due, e.number DESC""",
+        *projects,
+    )
+
+
+def _due_reminders(store: Store, projects: Sequence[str]) -> list[Entry]:
+    return store.entries.where(
+        f"""e.number IN (SELECT number FROM entries INDEXED BY entries_reminders
+                         WHERE project IN ({placeholders(projects)}) AND remind_from <= ?)
+            AND e.status = 'active'
+            AND (e.reminded IS NULL OR julianday(?) - julianday(e.reminded) < v.content ->> 'remind_days')
+            ORDER BY e.remind_from LIMIT 5""",
+        *projects,
+        times.today(),
+        times.now(),
+    )
+
+
+def _pointers(store: Store, projects: Sequence[str]) -> list[tuple[str, Entry | None]]:
+    rules = [entry for entry in _latest(store, projects, "rule", 14) if not entry.pinned and is_in_force(entry)]
+    weightiest = sorted(rules, key=lambda entry: -entry.weight)
+    cues = list(dict.fromkeys(f'"{clip(entry.when[0], 70)}"' for entry in weightiest if entry.when))[:9]
+    return [("- " + "; ".join(cues[start : start + 3]), None) for start in range(0, len(cues), 3)]

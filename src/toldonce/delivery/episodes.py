@@ -1,0 +1,117 @@
+"""At a boundary, a session's working state becomes an episode, and a compaction's summary is kept."""
+
+from toldonce.delivery.activity import IDLE_SECONDS
+from toldonce.delivery.in_flight import entries_about
+from toldonce.model import times
+from toldonce.model.entry import Content, Entry, Layer
+from toldonce.model.project import Project
+from toldonce.model.working import WorkingState
+from toldonce.runtime import Runtime
+from toldonce.store.sessions import Activity, SessionState
+from toldonce.store.store import Store
+from toldonce.text.display import slug
+
+_SNAPSHOT_MESSAGES = 12
+_MOST_LINKS = 12
+_MOST_PATHS = 20
+_HAS_ACTIVITY = "key IN (SELECT session FROM activity)"
+
+
+def close_idle_sessions(runtime: Runtime) -> int:
+    """Those that ended without a word, as when their client was killed. Returns how many episodes that made."""
+    idle_since = times.shifted(times.now(), seconds=-IDLE_SECONDS)
+    idle = runtime.store.sessions.where(f"active < ? AND {_HAS_ACTIVITY}", idle_since)
+    return sum(len(close_session(runtime, session)) for session in idle)
+
+
+def close_sessions(runtime: Runtime, project: Project) -> list[Entry]:
+    """For a handoff: all work in flight in the project, however fresh."""
+    projects = runtime.store.projects
+    here = [
+        session
+        for session in runtime.store.sessions.where(_HAS_ACTIVITY)
+        if session.folder and (found := projects.find(session.folder)) and found.id == project.id
+    ]
+    return [episode for session in here for episode in close_session(runtime, session)]
+
+
+def close_session(runtime: Runtime, session: SessionState) -> list[Entry]:
+    store = runtime.store
+    if not (activity := store.sessions.activity(session.key)):
+        return []
+    state, summary = WorkingState.of(session.key, activity), _compaction_summary(activity)
+    known = store.projects.get(session.project) if session.project else None
+    written = _written_during(store, known, state) if known else []
+    saved = []
+    if (state.is_work or written or summary) and (known or session.folder):
+        project = known or store.projects.ensure(session.folder)
+        related = entries_about(runtime, project, state, _MOST_PATHS)[:_MOST_LINKS]
+        with store.transaction():
+            if (state.is_work or written) and (episode := _save(store, project, _episode(state), "warm")):
+                saved.append(episode)
+                _link(store, episode, written, related)
+            if summary and (kept := _save(store, project, _compaction(state, *summary), "cold")):
+                saved.append(kept)
+    store.sessions.drop_activity(session.key, activity[-1].number)
+    return saved
+
+
+def _episode(state: WorkingState) -> Content:
+    first, *rest = state.summary()
+    symbols = [f"Symbols: {', '.join(state.symbols)}."] if state.symbols else []
+    return Content(
+        kind="episode",
+        name=_name("episode", state),
+        text="\n".join([first[0].upper() + first[1:], *rest, *symbols]),
+        paths=list(state.files)[:_MOST_PATHS],
+        branch=state.branch,
+        source={"conversation": state.session.partition(":")[2]},
+        details={"working": vars(state)},
+    )
+
+
+def _compaction(state: WorkingState, tag: str, text: str) -> Content:
+    return Content(
+        kind="episode",
+        name=_name(tag, state),
+        text=text,
+        tags=["compaction", tag],
+        branch=state.branch,
+        source={"conversation": state.session.partition(":")[2]},
+    )
+
+
+def _name(sort: str, state: WorkingState) -> str:
+    """The same for the same work, so that closing it twice saves it once."""
+    return slug(f"{sort} {state.ended[:10]} {state.ended[11:].replace(':', '').replace('.', '')[:9]}")
+
+
+def _save(store: Store, project: Project, content: Content, layer: Layer) -> Entry | None:
+    twin = store.entries.named(project.id, content.name)
+    if twin and twin.source == content.source:
+        return None
+    return store.write.add(project.id, content, author="toldonce", layer=layer, vary_name=True)
+
+
+def _compaction_summary(activity: list[Activity]) -> tuple[str, str] | None:
+    """The client's summary, or else the conversation's tail as it stood before the compaction."""
+    compactions = [each for each in activity if each.kind == "compacted"]
+    if summaries := [each.detail["summary"] for each in compactions if (each.detail["summary"] or "").strip()]:
+        return "summary", summaries[-1]
+    speakers = {"prompt": "User", "reply": "Agent"}
+    before = [each for each in activity if compactions and each.number < compactions[-1].number]
+    tail = [f"{speakers[each.kind]}: {each.detail['text']}" for each in before if each.kind in speakers]
+    return ("snapshot", "\n".join(tail[-_SNAPSHOT_MESSAGES:])) if tail else None
+
+
+def _written_during(store: Store, project: Project, state: WorkingState) -> list[Entry]:
+    """Most clients do not tell a tool call's session, so time has to."""
+    condition = "e.project = ? AND e.updated BETWEEN ? AND ? AND v.author = 'agent' AND e.status = 'active' LIMIT ?"
+    return store.entries.where(condition, project.id, state.started, state.ended, _MOST_LINKS)
+
+
+def _link(store: Store, episode: Entry, written: list[Entry], related: list[Entry]) -> None:
+    for entry in written:
+        store.links.add(entry.id, "part_of", episode.id, 0.5, author="toldonce")
+    for entry in related:
+        store.links.add(episode.id, "grew_from", entry.id, 0.2, author="toldonce")

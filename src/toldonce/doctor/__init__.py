@@ -1,1 +1,0 @@
-"""Finding what is wrong by really trying it, and saying how to mend it."""

@@ -1,0 +1,1 @@
+"""The everyday operations on entries and projects."""

@@ -1,0 +1,159 @@
+"""The operations that read: context, read and list. Searching is in `recalling`."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from toldonce.calls.caller import Caller
+from toldonce.errors import BadInput, NotFound
+from toldonce.model import times, wording
+from toldonce.model.entry import CUE_FIELDS, NOTE_FIELDS, Entry, Kind, Progress, Status, Version
+from toldonce.model.link import Link, LinkType
+from toldonce.text.display import clip, counted
+
+_TEXT_PAGE = 12_000
+_MOST_LINKS_SHOWN = 40
+_READ_BACKWARDS = {
+    "grew_from": "led to",
+    "replaces": "replaced by",
+    "disproves": "disproved by",
+    "confirms": "confirmed by",
+    "blocks": "blocked by",
+    "part_of": "has part",
+    "contradicts": "contradicted by",
+}
+_SOURCE_KEYS = ("file", "conversation", "turn")
+_SHOWN_FIELDS = (*NOTE_FIELDS, *CUE_FIELDS, "tags", "remind_from")
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """A link as seen from one of its ends."""
+
+    type: LinkType
+    direction: Literal["out", "in"]
+    name: str  # of the entry at the other end, as `project/name` if that is elsewhere
+    source: str
+    to: str
+    weight: float
+    id: str
+    status: Status
+    text: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    entry: Entry
+    links: list[Neighbour]
+    history: list[Version]
+    steps: list[Entry]
+    doubts: list[str]  # names of what it rested on and no longer stands
+    offset: int = 0
+
+    def render(self) -> str:
+        entry = self.entry
+        lines = [f"{wording.label(entry)} {self._standing()}", entry.text[self.offset : self.offset + _TEXT_PAGE]]
+        if len(entry.text) > self.offset + _TEXT_PAGE:
+            lines.append(f"(The text goes on: read with offset={self.offset + _TEXT_PAGE}.)")
+        for name in _SHOWN_FIELDS:
+            if value := getattr(entry, name):
+                lines.append(f"{name}: {'; '.join(value) if isinstance(value, list) else value}")
+        if entry.source:
+            lines.append(
+                "source: "
+                + ", ".join(f"{key} {clip(str(entry.source[key]), 200)}" for key in _SOURCE_KEYS if key in entry.source)
+            )
+        if entry.stale:
+            lines.append(f"MAY BE STALE: {entry.stale}")
+        if self.doubts:
+            lines.append(f"IN DOUBT: it rested on {', '.join(self.doubts)}, which no longer stands.")
+        lines += [f"{number}. {wording.line(step, 600)[2:]}" for number, step in enumerate(self.steps, 1)]
+        listed = [link for link in self.links if link.id not in entry.step_ids or link.type != "part_of"]
+        for link in listed[:_MOST_LINKS_SHOWN]:
+            relation = link.type.replace("_", " ") if link.direction == "out" else _READ_BACKWARDS[link.type]
+            state = "" if link.status == "active" else f", {link.status}"
+            lines.append(f"{relation} [{link.name}] ({link.weight:g}{state}): {link.text}")
+        if len(self.history) > 1:
+            lines += [
+                f"version {each.version}, {each.recorded[:19]}Z, by {each.origin or each.author}"
+                + (f": {clip(each.note, 200)}" if each.note else "")
+                for each in self.history[-8:]
+            ]
+        return "\n".join(lines)
+
+    def _standing(self) -> str:
+        successors = [f"[{link.name}]" for link in self.links if (link.type, link.direction) == ("replaces", "in")]
+        if self.entry.kind == "turn":
+            return f"said by the {self.entry.author}:"
+        if self.entry.status == "active":
+            return "is current" + (" and pinned." if self.entry.pinned else ".")
+        return f"is NOT current: replaced by {', '.join(successors)}." if successors else "is NOT current."
+
+
+@dataclass(frozen=True)
+class Listing:
+    entries: list[Entry]
+
+    def render(self) -> str:
+        lines = [f"{wording.label(entry)} {clip(entry.text, 100)}" for entry in self.entries]
+        empty = "No such entries here. `toldonce status` counts what there is, and says what to try."
+        return "\n".join([*lines, counted(len(lines), "entry", "entries")]) if lines else empty
+
+
+def read(
+    caller: Caller,
+    name: str,
+    at: Annotated[str | None, "a past date or time"] = None,
+    offset: Annotated[int, "into a long text"] = 0,
+) -> Reading:
+    """One entry in full, with its links and history; a chain with its steps."""
+    store = caller.store
+    try:
+        current = caller.entry(name)
+    except BadInput:
+        if turn := caller.turn(name):
+            return Reading(turn, [], [], [], [], max(offset, 0))
+        raise
+    time = times.parse_time(at, "at", end_of_day=True) if at else None
+    entry = store.entries.as_of(current, time) if time else current
+    if entry is None:
+        raise NotFound(f"[{current.name}] did not exist at {at}. It was written at {current.created}.")
+    steps = store.entries.many(entry.step_ids)
+    return Reading(
+        entry=entry,
+        links=_neighbours(caller, entry, store.links.around(entry.id, time)),
+        history=[version for version in store.entries.history(entry.id) if not time or version.recorded <= time],
+        steps=[store.entries.as_of(step, time) or step for step in steps] if time else steps,
+        doubts=[] if time else [cause.name for cause in store.lifecycle.causes_of_doubt(entry.id)],
+        offset=max(offset, 0),
+    )
+
+
+def list_(
+    caller: Caller,
+    kind: Annotated[Kind | None, "only this kind"] = None,
+    status: Annotated[Literal[Status, "any"] | None, "by default, active entries and candidates"] = None,
+    progress: Annotated[Progress | None, "only tasks in this state"] = None,
+    all_projects: Annotated[bool, "not only this project"] = False,
+) -> Listing:
+    """Every entry of this project and every global one, newest first. Turns are listed only by their kind."""
+    projects = None if all_projects else caller.visible
+    if kind == "turn":
+        from toldonce.history.turns import Turns
+
+        return Listing(Turns(caller.store.db).entries(projects))
+    statuses = None if status == "any" else [status] if status else ["active", "candidate"]
+    return Listing(caller.store.entries.select(projects, kinds=kind and [kind], statuses=statuses, progress=progress))
+
+
+def _neighbours(caller: Caller, entry: Entry, links: list[Link]) -> list[Neighbour]:
+    others = caller.store.entries.many(link.target if link.source == entry.id else link.source for link in links)
+    found = []
+    for link, other in zip(links, others, strict=True):
+        is_near = other.project in caller.visible
+        name = other.name if is_near else f"{caller.store.projects.get(other.project).name}/{other.name}"
+        ends = (entry.name, name) if link.source == entry.id else (name, entry.name)
+        direction: Literal["out", "in"] = "out" if link.source == entry.id else "in"
+        found.append(
+            Neighbour(link.type, direction, name, *ends, link.weight, other.id, other.status, clip(other.text, 160))
+        )
+    return found

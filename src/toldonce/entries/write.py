@@ -1,0 +1,243 @@
+"""The operations that write: an agent's seven tools, and a person's undo and accept."""
+
+from typing import Annotated, Any, Literal
+
+from toldonce import limits
+from toldonce.calls.caller import Caller
+from toldonce.entries.write_results import Changed, Remembered, Replaced
+from toldonce.entries.write_rules import position, project_for, require_of_agents, require_reason, save, writable
+from toldonce.errors import BadInput, TooLarge
+from toldonce.model import times
+from toldonce.model.entry import NOTE_FIELDS, RECORDED_KINDS, Content, Entry, Progress, Scope, Verdict, WrittenKind
+from toldonce.model.link import LinkType, NewLink
+from toldonce.store.sessions import Delivery
+
+Name = Annotated[str, "an entry's name"]
+Texts = list[str] | None
+Outcome = Literal["open", "doing", "done", "dropped", "confirmed", "disproven", "answered", "still_true"]
+
+_MOST_SIMILAR = 3
+
+
+def remember(
+    caller: Caller,
+    kind: WrittenKind,
+    text: Annotated[str, "understandable on its own"],
+    name: Annotated[str | None, "short, kebab-case, unique"] = None,
+    why: Annotated[str | None, "the reason"] = None,
+    when: Annotated[Texts, "2-5 situations where it matters, as a user would type them"] = None,
+    paths: Annotated[Texts, "globs of the files it bears on"] = None,
+    commands: Annotated[Texts, "commands it bears on, like 'git commit'"] = None,
+    forbids: Annotated[Texts, "commands that break it, like 'pip install'; held"] = None,
+    how: Annotated[str | None, "how to apply it"] = None,
+    verdict: Verdict | None = None,
+    evidence: str | None = None,
+    progress: Progress | None = None,
+    due: Annotated[str | None, "YYYY-MM-DD or 'none'"] = None,
+    tags: Texts = None,
+    weight: Annotated[float | None, "importance, 0-1"] = None,
+    pinned: Annotated[bool | None, "shown in every session; rarely"] = None,
+    scope: Scope | None = None,
+    happened: Annotated[str | None, "the event's date"] = None,
+    remind_from: Annotated[str | None, "date; hidden until then"] = None,
+    remind_days: int | None = None,
+    links: Annotated[list[NewLink] | None, "to: a name; weight: 0-1"] = None,
+) -> Remembered:
+    """Save a lasting fact. A rule or rejection needs why and when; a gotcha when; a decision why; a hypothesis
+    verdict; a task due."""
+    given = {key: value for key, value in locals().items() if value is not None and key not in ("caller", "links")}
+    if kind == "chain" and caller.actor == "agent":
+        raise BadInput("Save a chain with chain(name, summary, steps).")
+    require_of_agents(caller, kind, given)
+    if len(links or ()) > limits.LIST_ITEMS:
+        raise TooLarge(f"links has {len(links or ())} items, and the limit is {limits.LIST_ITEMS}.")
+    project = project_for(caller, scope)
+    dependents = []
+    with caller.store.transaction():
+        entry = caller.store.write.add(project, Content(**given, **position(caller)), author=caller.actor)
+        for each in links or ():
+            target = caller.entry(each.to)
+            dependents += caller.store.lifecycle.link(entry, each.type, target, each.weight, author=caller.actor)
+        entry = caller.store.entries.get(entry.id)
+        caller.store.lifecycle.notify(entry, "added", caller.actor)
+    _count_as_seen(caller, entry)
+    return Remembered(entry, _similar(caller, entry), dependents)
+
+
+def revise(
+    caller: Caller,
+    name: str,
+    text: str | None = None,
+    why: str | None = None,
+    when: Texts = None,
+    paths: Texts = None,
+    commands: Texts = None,
+    forbids: Texts = None,
+    how: str | None = None,
+    verdict: Verdict | None = None,
+    evidence: str | None = None,
+    progress: Progress | None = None,
+    due: str | None = None,
+    tags: Texts = None,
+    weight: float | None = None,
+    pinned: bool | None = None,
+    scope: Scope | None = None,
+    happened: str | None = None,
+    remind_from: str | None = None,
+    remind_days: int | None = None,
+    kind: Annotated[str | None, "another kind"] = None,
+) -> Changed:
+    """Change the given fields of an entry; a list is replaced whole. Its history is kept."""
+    changes = {key: value for key, value in locals().items() if value is not None and key not in ("caller", "name")}
+    if not changes:
+        raise BadInput("revise needs a field to change, such as text, why or when.")
+    if kind in RECORDED_KINDS:
+        raise BadInput(f"A {kind} is recorded by toldonce itself, and cannot be written.")
+    if remind_from == "":
+        changes |= {"remind_from": None, "remind_days": None}
+    project = project_for(caller, scope) if scope else None
+    with caller.store.transaction():
+        entry = writable(caller, name)
+        if entry.kind in RECORDED_KINDS and not kind and set(changes) & {"text", "pinned", "forbids"}:
+            raise BadInput(
+                f"[{entry.name}] is a {entry.kind} that toldonce recorded. Write your own entry with remember."
+            )
+        if kind and kind != entry.kind:
+            changes = {"progress": None, "verdict": None} | changes
+        if entry.status in ("archived", "candidate") and entry.accepted:
+            changes["status"] = "active"
+        if text and text != entry.text:
+            changes |= position(caller)
+        revised = save(caller, entry, changes, project=project if scope != entry.scope else None)
+        if set(changes) & {"text", "paths", *NOTE_FIELDS}:
+            caller.store.lifecycle.settle(entry.id)
+        return Changed(caller.store.entries.get(revised.id))
+
+
+def replace(caller: Caller, old: str, new: Annotated[str, "remember it first"], reason: str | None = None) -> Replaced:
+    """Retire an outdated entry in favour of a new one. Lists what rested on the old."""
+    require_reason(caller, reason)
+    with caller.store.transaction():
+        retired, successor = writable(caller, old), caller.entry(new)
+        dependents = caller.store.lifecycle.replace(retired, successor, reason=reason, author=caller.actor)
+        return Replaced(caller.store.entries.get(successor.id), dependents)
+
+
+def link(
+    caller: Caller,
+    name: str,
+    type: LinkType,
+    to: Annotated[str, "a name, or project/name"],
+    weight: Annotated[float, "strength, 0-1"],
+) -> Replaced:
+    """Link two entries; it reads "name type to"."""
+    with caller.store.transaction():
+        source = writable(caller, name)
+        dependents = caller.store.lifecycle.link(source, type, caller.entry(to), weight, author=caller.actor)
+        return Replaced(caller.store.entries.get(source.id), dependents)
+
+
+def chain(
+    caller: Caller, name: str, summary: str, steps: Annotated[list[str], "entry names, from observation to decision"]
+) -> Changed:
+    """Save a line of reasoning, so that "why do we…?" has an answer."""
+    if not 2 <= len(steps) <= limits.LIST_ITEMS:
+        raise BadInput(f"A chain has 2 to {limits.LIST_ITEMS} steps. Remember each step first, then give their names.")
+    project = project_for(caller, None)
+    with caller.store.transaction():
+        entries = list({entry.id: entry for entry in map(caller.entry, steps)}.values())
+        names, ids = [entry.name for entry in entries], [entry.id for entry in entries]
+        content = Content(kind="chain", name=name, text=summary, steps=names, step_ids=ids, **position(caller))
+        saved = caller.store.write.add(project, content, author=caller.actor)
+        for entry in entries:
+            caller.store.links.add(entry.id, "part_of", saved.id, 1.0, author=caller.actor)
+        return Changed(saved)
+
+
+def resolve(
+    caller: Caller, name: str, outcome: Outcome, note: Annotated[str | None, "the evidence or answer"] = None
+) -> Replaced:
+    """Take (doing) or close a task, judge a hypothesis, answer a question, or confirm an entry as still_true."""
+    with caller.store.transaction():
+        entry = writable(caller, name)
+        if outcome != "doing":
+            caller.store.lifecycle.settle(entry.id, contradictions=outcome == "still_true")
+        if outcome == "still_true":
+            promoted = {"status": "active"} if entry.status == "candidate" and entry.accepted else {}
+            save(caller, entry, promoted | position(caller), note=note or "confirmed as still true", quietly=True)
+        else:
+            save(caller, entry, _outcome_changes(caller, entry, outcome, note), note=note)
+        dependents = caller.store.lifecycle.doubt_dependents(entry) if outcome == "disproven" else []
+        return Replaced(caller.store.entries.get(entry.id), dependents)
+
+
+def forget(caller: Caller, name: str, reason: str | None = None) -> Changed:
+    """Archive an entry that is wrong or no longer needed."""
+    require_reason(caller, reason)
+    with caller.store.transaction():
+        entry = writable(caller, name)
+        caller.store.lifecycle.notify(entry, "forgot", caller.actor)
+        archived = caller.store.write.revise(entry.id, {"status": "archived"}, author=caller.actor, note=reason)
+    return Changed(archived)
+
+
+def undo(caller: Caller, name: Name) -> Changed:
+    """Take back the latest change to an entry."""
+    entry = caller.entry(name)
+    return Changed(
+        caller.store.lifecycle.undo(entry, author=caller.actor, project=caller.project.id if caller.project else None)
+    )
+
+
+def accept(caller: Caller, name: Name) -> Changed:
+    """Adopt another person's entry, or a candidate: it may then hold commands and be pinned."""
+    with caller.store.transaction():
+        entry = caller.store.write.accept(caller.entry(name).id)
+        if entry.status == "candidate":
+            entry = caller.store.write.revise(entry.id, {"status": "active"}, author=caller.actor)
+        return Changed(entry)
+
+
+def _outcome_changes(caller: Caller, entry: Entry, outcome: Outcome, note: str | None) -> dict[str, Any]:
+    if entry.kind == "task" and outcome in ("open", "doing", "done", "dropped"):
+        return {"progress": outcome}
+    if entry.kind == "hypothesis" and outcome in ("open", "confirmed", "disproven"):
+        if caller.actor == "agent" and outcome != "open" and not (note or entry.evidence):
+            raise BadInput("Nothing changed: give the evidence as `note`, and call again.")
+        return {"verdict": outcome, "evidence": note or entry.evidence}
+    if entry.kind == "question" and outcome in ("open", "answered"):
+        return {"answer": (note or "answered") if outcome == "answered" else None}
+    fitting = {
+        "task": "open, doing, done, dropped, ",
+        "hypothesis": "open, confirmed, disproven, ",
+        "question": "open, answered, ",
+    }
+    raise BadInput(f"[{entry.name}] is a {entry.kind}. Its outcomes are: {fitting.get(entry.kind, '')}still_true.")
+
+
+def _similar(caller: Caller, entry: Entry) -> list[Entry]:
+    from toldonce.faults import log_fault
+
+    try:
+        hits = caller.runtime.index.similar(entry, caller.visible, k=_MOST_SIMILAR)
+    except Exception:
+        # The entry is saved. Failing now would make the caller believe that it is not.
+        log_fault(caller.runtime.home, "finding similar entries")
+        return []
+    return caller.store.entries.many(hit.id for hit in hits)
+
+
+def _count_as_seen(caller: Caller, entry: Entry) -> None:
+    """A session need not be told what it has just written."""
+    if caller.session and (session := caller.store.sessions.find(caller.session)):
+        written = Delivery(
+            session=session.key,
+            epoch=session.epoch,
+            at=times.now(),
+            moment="write",
+            entry=entry.id,
+            name=entry.name,
+            why="written in this session",
+            characters=0,
+        )
+        caller.store.sessions.record(written)

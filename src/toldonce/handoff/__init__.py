@@ -1,0 +1,1 @@
+"""Handing work over in a sealed pack."""

@@ -1,0 +1,1 @@
+"""Recorded conversations: storing, indexing and searching their turns."""

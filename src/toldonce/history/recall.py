@@ -1,0 +1,74 @@
+"""Turns among the hits of `recall`: their scores, their place beside entries, and how they read."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from heapq import merge
+from typing import TYPE_CHECKING
+
+from toldonce.history.turns import Turns
+from toldonce.model import times
+from toldonce.model.entry import WRITTEN_KINDS, Hit
+from toldonce.runtime import Runtime
+from toldonce.text.display import clip, for_model
+from toldonce.text.terms import content_terms
+
+if TYPE_CHECKING:
+    from toldonce.history.search import TurnSearch
+
+_CLOSE = 0.2  # the least relevance of a turn that nobody asked for by kind
+_RANKS_TO_A_FACTOR_OF_E = 5
+_BESIDE_ENTRIES = 0.7  # what was written on purpose outranks the talk that led to it
+_SHARE_BESIDE_ENTRIES = 1 / 3
+_SEARCHED_CHARACTERS = 50_000
+
+
+def find_turns(
+    runtime: Runtime, query: str, projects: Sequence[str] | None, k: int, *, closely: bool = False
+) -> list[Hit]:
+    """`closely` leaves out the turns that only their surroundings or a faint likeness speak for."""
+    turns = Turns(runtime.store.db)
+    if not turns.conversations(projects, limit=1):
+        return []
+    found = runtime.shared(_open_search).search(query, projects, k)
+    found = [each for each in found if each.relevance >= _CLOSE or not closely]
+    entries = turns.numbered([each.turn for each in found])
+    best = max((each.relevance for each in found), default=0)
+    scores = {each.turn: best * math.exp((each.rank - found[0].rank) / _RANKS_TO_A_FACTOR_OF_E) for each in found}
+    return [Hit(**vars(entries[turn]), score=round(score, 4)) for turn, score in scores.items() if turn in entries]
+
+
+def with_turns(entries: list[Hit], turns: list[Hit], k: int) -> list[Hit]:
+    """Both keep their order. Turns take a third of the places, and those that written entries leave free."""
+    written = sum(entry.kind in WRITTEN_KINDS for entry in entries)
+    distinct = {turn.text: turn for turn in reversed(turns)}
+    turns = [turn for turn in turns if distinct[turn.text] is turn]
+    turns = turns[: max(k - written, math.ceil(k * _SHARE_BESIDE_ENTRIES))]
+    if written:
+        turns = [replace(turn, score=round(turn.score * _BESIDE_ENTRIES, 4)) for turn in turns]
+    sources = [turn.source for turn in turns]  # a correction only repeats its turn
+    entries = [entry for entry in entries if entry.kind != "correction" or entry.source not in sources]
+    return list(merge(entries, turns, key=lambda hit: -hit.score))[:k]
+
+
+def turn_line(turn: Hit, query: str, characters: int) -> str:
+    """Who said it and when, and of a long turn the part that bears on the query."""
+    about = turn.details["turn"]
+    who = about["speaker"] or ("the user" if about["role"] == "human" else "the agent")
+    place = f"from {turn.origin}" if turn.origin else f"in {about['client']}"
+    head = f"- [{turn.name}] ({clip(who, 40)} said, {clip(place, 60)}, {times.age(turn.created)}) "
+    room = max(characters - len(head), 40)
+    return for_model(head + clip(_passage(turn.text, query, room), room))
+
+
+def _passage(text: str, query: str, characters: int) -> str:
+    wanted, stride = set(content_terms(query)), characters // 2
+    starts = range(0, min(len(text), _SEARCHED_CHARACTERS) - stride, stride)
+    start = max(starts, key=lambda at: len(wanted & set(content_terms(text[at : at + characters - 20]))), default=0)
+    return "…" + text[text.find(" ", start, start + 20) + 1 or start :] if start else text
+
+
+def _open_search(runtime: Runtime) -> "TurnSearch":
+    from toldonce.history.search import TurnSearch
+
+    return TurnSearch(runtime.store, runtime.index)

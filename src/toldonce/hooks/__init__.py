@@ -1,0 +1,1 @@
+"""The hook pipeline, which calls the handlers of each feature in order."""

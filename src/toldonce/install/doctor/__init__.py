@@ -1,0 +1,1 @@
+"""Checks that try each part, and say how to mend it."""

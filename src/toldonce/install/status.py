@@ -1,0 +1,146 @@
+"""What is stored and running, and where."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from toldonce import __version__
+from toldonce.calls.caller import Caller
+from toldonce.ipc.control import DaemonState, daemon_state
+from toldonce.model import times
+from toldonce.model.project import Project
+from toldonce.store.database import placeholders
+from toldonce.text.display import counted
+
+_RULES_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".cursor/rules")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    version: str
+    home: str
+    project: Project | None
+    paused: bool
+    entries: dict[str, int]  # active ones, by kind
+    model: str | None
+    model_problem: str | None
+    unembedded: int
+    clients: dict[str, str]  # the installed ones, and how each stands
+    encryption: str
+    daemon: DaemonState
+    next: str | None
+
+    def render(self) -> str:
+        kinds = (counted(n, kind, "hypotheses" if kind == "hypothesis" else None) for kind, n in self.entries.items())
+        backlog = f"; {counted(self.unembedded, 'entry', 'entries')} still to embed" if self.unembedded else ""
+        without_model = f"words and cues only. {self.model_problem or 'The embedding model is switched off.'}"
+        search = f"words, cues and {self.model}{backlog}" if self.model else without_model
+        daemon = {
+            "running": f"running at {self.daemon.url} (pid {self.daemon.pid})",
+            "stopped": "not running; the next hook starts it",
+            "unresponsive": f"not answering (pid {self.daemon.pid})",
+        }
+        rows = {
+            "home": f"{self.home} (encryption {self.encryption})",
+            "project": f"{self.project.name} ({self.project.root})" if self.project else "none for this folder yet",
+            "entries": (", ".join(kinds) or "none") + ("; PAUSED" if self.paused else ""),
+            "search": search,
+            "agents": "; ".join(f"{name}: {state}" for name, state in self.clients.items()) or "none found",
+            "daemon": daemon[self.daemon.condition],
+            "next": self.next,
+        }
+        return "\n".join([f"toldonce {self.version}", *(f"{name:<8} {text}" for name, text in rows.items() if text)])
+
+
+@dataclass(frozen=True)
+class Paths:
+    paths: dict[str, str]
+
+    def render(self) -> str:
+        width = max(map(len, self.paths))
+        return "\n".join(f"{name:<{width}}  {path}" for name, path in self.paths.items())
+
+
+def status(caller: Caller) -> Status:
+    """What is stored and running, and what to do next."""
+    from toldonce.history.turns import Turns
+    from toldonce.store.cipher import describe
+
+    _ = caller.runtime.settings.general
+    home, store = caller.runtime.home, caller.store
+    count = f"""SELECT kind, count(*) FROM entries
+                WHERE project IN ({placeholders(caller.visible)}) AND status = 'active' GROUP BY kind"""
+    entries: dict[str, int] = dict(store.db.rows(count, *caller.visible))
+    if turns := Turns(store.db).counts(caller.visible)[1]:
+        entries["turn"] = turns
+    root = Path((caller.project and caller.project.root) or caller.folder or ".")
+    search, daemon, clients = caller.runtime.index.state(), daemon_state(home), _clients(caller, root)
+    paused = store.is_paused(caller.project)
+    rules_file = next((name for name in _RULES_FILES if (root / name).exists()), None)
+    proposals = store.db.value(
+        f"SELECT count(*) FROM proposals WHERE status = 'open' AND project IN ({placeholders(caller.visible)})",
+        *caller.visible,
+    )
+    steps = (
+        (daemon.condition == "unresponsive", "`toldonce daemon start` replaces the daemon that hangs"),
+        (paused, "`toldonce resume`"),
+        ("broken" in clients.values(), "`toldonce doctor`"),
+        (not clients or "not set up" in clients.values(), "`toldonce setup` wires your agents"),
+        (not entries and rules_file, f"`toldonce import {rules_file}`"),
+        (not entries, 'tell your agent something that lasts, or `toldonce remember rule "TEXT"`'),
+        (proposals, f"`toldonce review` has {counted(proposals, 'proposal')}"),
+        (True, '`toldonce prime "A PROMPT"` shows what an agent would be told'),
+    )
+    return Status(
+        version=__version__,
+        home=str(home.root),
+        project=caller.project,
+        paused=paused,
+        entries=entries,
+        model=search.model,
+        model_problem=search.problem,
+        unembedded=search.unembedded,
+        clients=clients,
+        encryption=describe(home),
+        daemon=daemon,
+        next=next(step for applies, step in steps if applies),
+    )
+
+
+def paths(caller: Caller) -> Paths:
+    """Where everything lives."""
+    from toldonce.clients.wiring import installed_clients, launch_for
+    from toldonce.ingest.inbox import DROP_FOLDER, EVENTS_FILE
+    from toldonce.search.models import find_model
+
+    home, model = caller.runtime.home, find_model(caller.runtime.settings)
+    found = {
+        "home": home.root,
+        "settings": home.config,
+        "memory": home.memory_db,
+        "sessions": home.sessions_db,
+        "index": home.root / "index.db",
+        "backups": home.root / "backups",
+        "events inbox": home.root / EVENTS_FILE,
+        "chat drop": home.root / DROP_FOLDER,
+        "token": home.token,
+        "log": home.log,
+        "model": model.weights if model else "none",
+    }
+    for client in installed_clients():
+        found[client.name] = ", ".join(str(config.path) for config in client.configs(launch_for(home), None))
+    return Paths({name: str(path) for name, path in found.items()})
+
+
+def _clients(caller: Caller, root: Path) -> dict[str, str]:
+    from toldonce.clients.wiring import wired_clients
+    from toldonce.install.doctor.clients import last_event
+
+    states = {}
+    for client in wired_clients(caller.runtime.home, root):
+        if client.problem or not client.wired:
+            states[client.name] = "broken" if client.problem else "not set up"
+        elif heard := last_event(caller.runtime, client.name):
+            states[client.name] = f"last heard {times.age(heard)}"
+        else:
+            states[client.name] = "set up, unverified until its first hook" if client.hooks else "set up"
+    return states

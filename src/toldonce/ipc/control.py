@@ -1,0 +1,128 @@
+"""Asking after, starting and stopping the daemon. The lock and an answer are trusted, never a process id alone."""
+
+import json
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from toldonce.errors import Unavailable
+from toldonce.home import Home
+from toldonce.ipc.client import Cut, NoDaemon, request
+from toldonce.ipc.spawn import child, is_starting, spawn
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+__all__ = ["DaemonState", "daemon_lock", "daemon_state", "spawn", "start", "stop", "summon", "token"]
+_WARMING_SECONDS = 3600  # a first start may have a whole store to index
+
+
+@dataclass(frozen=True)
+class DaemonState:
+    condition: Literal["running", "stopped", "unresponsive"]
+    pid: int | None = None
+    url: str | None = None
+    version: str | None = None
+    warm: bool = False
+    port_taken: int | None = None  # the port that it wanted, when it had to take another
+
+
+def daemon_state(home: Home) -> DaemonState:
+    with suppress(NoDaemon, Cut):
+        return DaemonState("running", **json.loads(request(str(home.root), "ping", take=2)))
+    if not _is_locked(home):
+        return DaemonState("stopped")
+    try:
+        return DaemonState("unresponsive", int((home.root / "run" / "pid").read_text()))
+    except (OSError, ValueError):
+        return DaemonState("unresponsive")
+
+
+def start(home: Home) -> DaemonState:
+    """Returns when the index is warm. A daemon that hangs is replaced."""
+    if daemon_state(home).condition == "unresponsive" and not _wait(lambda: _is_running(home), 3):
+        stop(home)
+    _wait(lambda: not is_starting(home) or _is_running(home), 10)
+    if not _is_running(home):
+        process = child(home, "run")
+        _wait(lambda: _is_running(home) or process.poll() is not None, 60)
+    _wait(lambda: (state := daemon_state(home)).warm or state.condition == "stopped", _WARMING_SECONDS)
+    if not (state := daemon_state(home)).warm:
+        raise Unavailable("The daemon did not start. `toldonce daemon run` shows why, and so does `toldonce doctor`.")
+    return state
+
+
+def summon(home: Home) -> bool:
+    """Start one if there is none, and wait a moment. Returns whether it takes requests."""
+    spawn(home)
+    _wait(lambda: not is_starting(home), 3)
+    return _is_running(home)
+
+
+def stop(home: Home) -> bool:
+    """Returns, once it is gone, whether there was one."""
+    _wait(lambda: not is_starting(home), 10)
+    state = daemon_state(home)
+    if state.condition == "stopped":
+        return False
+    with suppress(NoDaemon, Cut):
+        request(str(home.root), "stop")
+    if not _wait(lambda: not _is_locked(home), 5 if state.condition == "running" else 0.5) and state.pid:
+        # Whoever holds the lock wrote this id.
+        with suppress(ProcessLookupError):
+            os.kill(state.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+        _wait(lambda: not _is_locked(home), 5)
+    return True
+
+
+def token(home: Home) -> str:
+    """The secret that HTTP callers send as `Authorization: Bearer`. It outlives restarts."""
+    from filelock import FileLock
+
+    from toldonce.home import write_whole
+
+    with FileLock(home.folder("run") / "token.lock"):
+        if not (home.token.exists() and home.token.read_bytes().strip()):
+            write_whole(home.token, os.urandom(24).hex().encode())
+        return home.token.read_text(encoding="utf-8-sig").strip()
+
+
+def daemon_lock(home: Home) -> "BaseFileLock":
+    from filelock import FileLock
+
+    return FileLock(home.root / "run" / "daemon.lock", blocking=False, thread_local=False)
+
+
+def _is_locked(home: Home) -> bool:
+    if not (home.root / "run" / "pid").exists():
+        return False
+    from filelock import Timeout
+
+    try:
+        with daemon_lock(home):
+            return False
+    except Timeout:
+        return True
+    except OSError:
+        return False
+
+
+def _is_running(home: Home) -> bool:
+    try:
+        request(str(home.root), "ping")
+    except (NoDaemon, Cut):
+        return False
+    return True
+
+
+def _wait(is_done: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not is_done():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.03)
+    return True

@@ -1,1 +1,0 @@
-"""From conversations to episodes, corrections, failures and lessons."""

@@ -1,0 +1,1 @@
+"""Corrections and failures, and the lessons that are formed from them."""

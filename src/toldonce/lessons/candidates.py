@@ -1,0 +1,119 @@
+"""Rules, rejections and decisions that the human stated and nobody recorded, kept as quoted candidates.
+
+A candidate costs someone a decision, so only plain wording counts, and nothing that is limited to the task at hand.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from toldonce.model.conversation import Conversation, Step, Turn
+from toldonce.model.entry import WRITTEN_KINDS, Content, Entry
+from toldonce.model.project import Project, visible_from
+from toldonce.runtime import Runtime
+from toldonce.text.terms import content_terms
+
+Stated = Literal["rule", "rejection", "decision"]
+
+_LONGEST_TURN = 2000  # a longer one is mostly pasted
+_LONGEST_SENTENCE = 300
+_MOST_IN_A_TURN = 3
+_COVERED = 0.7  # of a statement's terms, for an entry to count as its record
+
+_LEAD = r"(?:^|[,;:—] ?| - )(?:(?:no|ok|okay|and|also|but|so|please|actually|remember|then|just),? )*"
+_VERB = (
+    r"(?:use|run|call|commit|push|merge|rebase|edit|modify|change|touch|add|write|put|store|save|log|print|import"
+    r"|install|delete|remove|deploy|release|test|mock|skip|hard-?code|check|ask|create|return|throw|raise|catch|name"
+    r"|prefix|pin|include|update|format|squash|disable|expose|send|validate|wrap|prefer|pass|set|keep|open|bump"
+    r"|generate|force|go through)"
+)
+# Something with a name of its own, which a later reader can tell without the conversation.
+_THING = (
+    r"(?!(?:it|that|this|those|these|them|option|approach|plan|your|the (?:first|second|third|last|other)"
+    r"|[a-d]|v?\d+)\b)[\w`@.]"
+)
+_WE_WILL = r"(?:let's|we'll|we will|we(?:'re| are))"
+_WE_WILL_NOT = r"(?:let's not|we(?: don't| do not| won't| will not| can't| cannot|(?:'re| are) not(?: going to)?))"
+_NO_THING = r"no (?!(?:no|wait|thanks|problem|need|worries|sorry)\b)\w[\w.-]*(?: [\w-]+){0,4}"
+_PATTERNS: tuple[tuple[Stated, str], ...] = (
+    ("rejection", rf"{_LEAD}{_NO_THING} ?[,;.:—-]+ ?(?:just |we |we'll )?(?:use|stick|go with)\b"),
+    ("rule", rf"{_LEAD}(?:(?:we|you) (?:should |must )?)?(?:always|never|don't ever|do not ever) {_VERB}[ -]\S"),
+    ("rule", rf"{_LEAD}(?:from now on|going forward|as a rule)\b.{{10}}|{_LEAD}{_VERB} .*\bfrom now on\b"),
+    ("rule", r"\b(?:must (?:never|always|not)|should never|mustn't) \w+ \S"),
+    ("rule", r"\b(?:we|it) (?:must|have to|has to) (?:support|stay|keep|remain)\b"),
+    ("rule", rf"{_LEAD}(?:don't|do not|only) {_VERB} .*\bin (?:this|our) (?:repo|repository|project|codebase)\b"),
+    ("rejection", rf"{_LEAD}(?:don't|do not|stop|{_WE_WILL_NOT}) (?:use|using) {_THING}"),
+    ("rejection", r"\b(?:we|i)(?:'ve| have)? (?:already )?(?:decided against|ruled out|rejected) \S"),
+    ("decision", rf"{_LEAD}(?:let's |we |we'll )?use {_THING}[^,]{{0,60}},? (?:not|never|instead of|rather than) \S"),
+    ("decision", rf"{_LEAD}(?:we(?:'ve| have)? (?:decided|agreed|settled on|chose)|decision:|the decision is) \S"),
+    ("decision", rf"{_LEAD}{_WE_WILL} (?:(?:go|going|stick|sticking) with|standardi[sz]e on|switching to) {_THING}"),
+    ("decision", rf"{_LEAD}{_WE_WILL} (?:going to )?use {_THING}\S* (?:\S+ )?(?:for|as) \S"),
+)
+_COMPILED = [(kind, re.compile(pattern)) for kind, pattern in _PATTERNS]
+_NOT_LASTING = re.compile(
+    r"\?|\b(?:for now|right now|this time|this once|for the moment|temporarily|today|yet|maybe|perhaps|not sure)\b"
+)
+_SENTENCE = re.compile(r"(?<=[.!?])\s+|\n")
+_PASTED = re.compile(r"```.*?(?:```|\Z)|^\s*[>|#].*?$", re.DOTALL | re.MULTILINE)
+_REASON = re.compile(
+    r"because\b|since\b|otherwise\b|use \S+|(?:it|that|they|we) (?:\w+ )?(?:broke|breaks?|can't|cannot)\b"
+)
+_NEGATED = re.compile(r"\b(?:no|not|never|don't|instead of|rather than|against) (?:use |using )?(\S+)")
+
+
+def note_statements(runtime: Runtime, project: Project, conversation: Conversation, steps: Sequence[Step]) -> int:
+    """Returns how many candidates were written."""
+    written = 0
+    for turn in (step for step in steps if isinstance(step, Turn) and step.role == "human"):
+        for kind, quote in list(statements(turn.text))[:_MOST_IN_A_TURN]:
+            if not _is_recorded(runtime, project, quote):
+                source = {"conversation": conversation.id, "turn": turn.index}
+                content = Content(
+                    kind=kind, text=f'"{quote}"', status="candidate", source=source, happened=turn.at[:10]
+                )
+                runtime.store.write.add(project.id, content, author="toldonce", created=turn.at)
+                written += 1
+    return written
+
+
+def statements(text: str) -> Iterator[tuple[Stated, str]]:
+    """Each with its verbatim quote. A sentence that goes on to give the reason or the alternative is part of it."""
+    if len(text) > _LONGEST_TURN:
+        return
+    sentences = [each.strip(" -*•\t") for each in _SENTENCE.split(_PASTED.sub("\n", text)) if each.strip()]
+    while sentences:
+        quote = sentences.pop(0)
+        if re.fullmatch(r"no \S+(?: \S+)?\.", quote.lower()) and sentences and _REASON.match(sentences[0].lower()):
+            quote += f" {sentences.pop(0)}"
+        if kind := _kind_of(quote):
+            while sentences and len(quote) + len(sentences[0]) <= _LONGEST_SENTENCE and _goes_on(quote, sentences[0]):
+                quote += f" {sentences.pop(0)}"
+            yield kind, quote
+
+
+def _goes_on(quote: str, sentence: str) -> bool:
+    names_the_other_way = re.match(r"(?:always|only|just) use\b", sentence.lower()) and _NEGATED.search(quote.lower())
+    return bool(_REASON.match(sentence.lower()) or names_the_other_way)
+
+
+def _kind_of(sentence: str) -> Stated | None:
+    words = sentence.lower().replace("’", "'").replace("dont ", "don't ").replace("lets ", "let's ")
+    if len(words) > _LONGEST_SENTENCE or _NOT_LASTING.search(words):
+        return None
+    return next((kind for kind, pattern in _COMPILED if pattern.search(words)), None)
+
+
+def _is_recorded(runtime: Runtime, project: Project, quote: str) -> bool:
+    """An entry that was forgotten or replaced counts too: what someone threw out must not come back."""
+    statuses = ("active", "candidate", "archived", "replaced")
+    near = runtime.index.search(quote, visible_from(project), k=5, kinds=WRITTEN_KINDS, statuses=statuses, embed=False)
+    return any(_covers(entry, quote) for entry in runtime.store.entries.many(hit.id for hit in near))
+
+
+def _covers(entry: Entry, quote: str) -> bool:
+    """Shared words are not enough: port 8080 is not port 8081, and "A, not B" is not "B, not A"."""
+    stated = set(content_terms(quote))
+    missing = stated - set(content_terms(" ".join([entry.name, entry.text, entry.why or "", *entry.forbids])))
+    ours, theirs = (set(content_terms(" ".join(_NEGATED.findall(text.lower())))) for text in (quote, entry.text))
+    is_reversed = bool(ours and theirs & stated) and ours.isdisjoint(theirs)
+    return len(missing) <= len(stated) * (1 - _COVERED) and not is_reversed and not any(map(str.isdigit, missing))

@@ -1,0 +1,78 @@
+"""A remark is what the user typed, together with what it answers."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from toldonce.model.conversation import Interruption, Step, Surprise, ToolCall, Turn
+from toldonce.text.display import encodable
+
+KEPT_CHARACTERS = 600
+_REQUEST_WORDS = 3
+_BARE_ANSWER = re.compile(
+    r"\W*(?:(?:yes|yeah|yep|ok|okay|sure|please|go|ahead|on|do|it|that|continue|proceed)\b\W*)+", re.I
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remark:
+    text: str
+    at: str = ""
+    turn: int | None = None
+    is_heard: bool = False  # by a hook, which counts only the turns that it has seen
+    agent: str = ""  # the end of the agent's message before it
+    agent_at: str = ""
+    request: str = ""  # what the user had last asked for
+    opening: bool = False  # the agent has done nothing yet
+    among_people: bool = False  # both sides have a name, so the other may be no agent
+    interrupts: bool = False  # the user stopped the agent, or refused a tool call, to say it
+    reported: bool = False  # a program has declared it a correction
+
+    @property
+    def fingerprint(self) -> str:
+        """The same from a hook and from a transcript, whose spacing may differ."""
+        return digest("".join(self.text.strip()[:KEPT_CHARACTERS].split())[:200].lower())
+
+
+def digest(text: str) -> str:
+    return hashlib.blake2b(encodable(text).encode(), digest_size=8).hexdigest()
+
+
+def states_a_request(text: str) -> bool:
+    """Unlike "yes, go ahead"."""
+    text = text[:200]
+    return (len(text.split()) >= _REQUEST_WORDS or len(text) > 8) and not _BARE_ANSWER.fullmatch(text)
+
+
+def remarks_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator[Remark]:
+    """The `earlier` steps are context only."""
+    agent: Turn | None = None
+    request, opening, interrupts, other = "", True, False, None
+    for position, step in enumerate([*earlier, *steps]):
+        is_new = position >= len(earlier)
+        match step:
+            case Turn(role="human"):
+                if is_new:
+                    yield Remark(
+                        text=step.text.strip()[:KEPT_CHARACTERS],
+                        at=step.at,
+                        turn=step.index,
+                        agent=agent.text.rstrip()[-KEPT_CHARACTERS:] if agent else "",
+                        agent_at=agent.at if agent else "",
+                        request=request,
+                        opening=opening,
+                        among_people=bool(step.speaker and other),
+                        interrupts=interrupts or "refusal" in step.tags or "mid-turn" in step.tags,
+                    )
+                request = step.text.strip()[:KEPT_CHARACTERS] if states_a_request(step.text) else request
+                agent, interrupts = None, False
+            case Turn():
+                agent, opening, interrupts, other = step, False, False, step.speaker
+            case Interruption() | ToolCall(outcome="refused"):
+                opening, interrupts = False, True
+            case ToolCall():
+                opening = False
+            case Surprise(kind="correction") if is_new:
+                text = " ".join(filter(None, [step.text.strip(), step.fix]))[:KEPT_CHARACTERS]
+                yield Remark(text=text, at=step.at, request=(step.expected or "")[:KEPT_CHARACTERS], reported=True)

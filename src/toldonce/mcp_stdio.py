@@ -1,0 +1,157 @@
+"""`toldonce mcp`: the MCP server on stdio.
+
+It speaks the little that is needed of the protocol itself, because importing the SDK takes longer than some clients
+wait. Calls go to the daemon, or run here while there is none, so a restart never ends the session.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated, Any, BinaryIO
+
+from toldonce import __version__, limits
+from toldonce.api import tools
+from toldonce.api.remote import unexpected
+from toldonce.calls.caller import Caller
+from toldonce.errors import ToldonceError
+from toldonce.text.display import slug
+
+_PROTOCOL_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+_ROOTS_REQUEST = {"jsonrpc": "2.0", "id": "roots", "method": "roots/list"}
+Message = dict[str, Any]
+
+
+def mcp(caller: Caller, brief: Annotated[bool, "send the briefing with the first tool result, always"] = False) -> None:
+    """Serve the agent's tools over stdio."""
+    protocol = sys.stdout.buffer
+    sys.stdout = sys.stderr
+    relay = StdioServer(caller, always_brief=brief)
+    for line in _lines(sys.stdin.buffer):
+        if answer := relay.answer_line(line):
+            protocol.write(json.dumps(answer, separators=(",", ":")).encode() + b"\n")
+            protocol.flush()
+
+
+class StdioServer:
+    def __init__(self, caller: Caller, *, always_brief: bool) -> None:
+        self._runtime = caller.runtime
+        self._project_name = caller.project_name
+        # A desktop app starts its servers in the root or the home folder, which is nobody's project.
+        is_nowhere = caller.folder in (os.path.abspath(os.sep), os.path.realpath(os.path.expanduser("~")))
+        self._folder = None if is_nowhere else caller.folder
+        self._always_brief = always_brief
+        self._briefed: set[str] = set()
+        self._session = f"mcp:{os.urandom(4).hex()}"
+        self._asks_for_roots = False
+        self._hook_session: str | None = None
+
+    def answer_line(self, line: bytes | None) -> Message | list[Message] | None:
+        if line is None:
+            return _error(None, -32600, f"A message may have {limits.REQUEST_BYTES:,} bytes at most.")
+        try:
+            message = json.loads(line.decode("utf-8-sig", errors="replace"))
+        except (ValueError, RecursionError):
+            return _error(None, -32700, "The message is not JSON.")
+        if isinstance(message, list) and message:
+            return list(filter(None, map(self._answer, message)))
+        return self._answer(message)
+
+    def _answer(self, message: object) -> Message | None:
+        if not isinstance(message, dict):
+            return _error(None, -32600, "A message must be a JSON object.")
+        method, given, request_id = message.get("method"), message.get("params") or {}, message.get("id")
+        if "result" in message or "error" in message:
+            self._take_roots(message)
+            return None
+        if "id" not in message:
+            return _ROOTS_REQUEST if method == "notifications/initialized" and self._asks_for_roots else None
+        if not isinstance(given, dict):
+            return _error(request_id, -32602, "params must be an object.")
+        try:
+            result = self._result(method, given)
+        except Exception as error:
+            return _error(request_id, -32603, unexpected(self._runtime, "mcp", error))
+        if result is None:
+            return _error(request_id, -32601, "Method not found.")
+        return {"jsonrpc": "2.0", "id": request_id, "result": result}
+
+    def _result(self, method: object, given: Message) -> Message | None:
+        match method:
+            case "initialize":
+                return self._initialize(given)
+            case "ping":
+                return {}
+            case "tools/list":
+                found = tools.tools_for(self._runtime, has_project=bool(self._folder or self._project_name))
+                return {"tools": [tool.for_mcp() for tool in found]}
+            case "tools/call":
+                return self._call(str(given.get("name")), given.get("arguments") or {})
+        return None
+
+    def _initialize(self, given: Message) -> Message:
+        parts = {key: value for key, value in given.items() if isinstance(value, dict)}
+        client = slug(str(parts.get("clientInfo", {}).get("name", "")))[:30] or "mcp"
+        self._session = f"{client}:{os.urandom(4).hex()}"
+        self._asks_for_roots = self._folder is None and "roots" in parts.get("capabilities", {})
+        wanted = given.get("protocolVersion")
+        return {
+            "protocolVersion": wanted if wanted in _PROTOCOL_VERSIONS else _PROTOCOL_VERSIONS[0],
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "toldonce", "version": __version__},
+            "instructions": tools.INSTRUCTIONS,
+        }
+
+    def _take_roots(self, message: Message) -> None:
+        from urllib.parse import urlsplit
+        from urllib.request import url2pathname
+
+        with suppress(LookupError, TypeError, AttributeError, ValueError):
+            folder = url2pathname(urlsplit(message["result"]["roots"][0]["uri"]).path)
+            if self._asks_for_roots and os.path.isdir(folder):
+                self._folder = folder
+
+    def _call(self, name: str, arguments: Any) -> Message:
+        from toldonce.clients.registry import session_key
+
+        self._hook_session = self._hook_session or session_key(os.environ)
+        named = arguments.get("project") if isinstance(arguments, dict) else None
+        briefing = self._first_briefing(named) if name != "context" else None
+        self._briefed.add(str(named))
+        text, failed = tools.call_tool(self._caller(), name, arguments, through_daemon=True)
+        return {"content": [{"type": "text", "text": each} for each in (text, briefing) if each], "isError": failed}
+
+    def _first_briefing(self, project: object) -> str | None:
+        """A client without hooks gets it with its first result."""
+        if str(project) in self._briefed:
+            return None
+        with suppress(ToldonceError):
+            if self._always_brief or not tools.hooks_are_heard(self._caller()):
+                text, failed = tools.call_tool(self._caller(), "context", {"project": project}, through_daemon=True)
+                return None if failed or text == tools.NOTHING_YET else text
+        return None
+
+    def _caller(self) -> Caller:
+        return Caller(
+            runtime=self._runtime,
+            folder=self._folder,
+            project_name=self._project_name,
+            actor="agent",
+            session=self._hook_session or self._session,
+        )
+
+
+def _lines(stream: BinaryIO) -> Iterator[bytes | None]:
+    """None stands for a line past the limit."""
+    while line := stream.readline(limits.REQUEST_BYTES):
+        if len(line) == limits.REQUEST_BYTES and not line.endswith(b"\n"):
+            while line and not line.endswith(b"\n"):
+                line = stream.readline(limits.REQUEST_BYTES)
+            yield None
+        elif line.strip():
+            yield line
+
+
+def _error(request_id: object, code: int, message: str) -> Message:
+    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}

@@ -1,0 +1,1 @@
+"""Whether memory helps, from the evidence on this machine."""

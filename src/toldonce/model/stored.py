@@ -1,0 +1,14 @@
+"""Reading back a dataclass that another version may have stored."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Shape = TypeVar("Shape", bound="DataclassInstance")
+
+
+def from_known_keys(shape: type[Shape], stored: Mapping[str, Any]) -> Shape:
+    """Build the dataclass from the keys that it has fields for, and pass over the others."""
+    return shape(**{name: stored[name] for name in shape.__dataclass_fields__ if name in stored})

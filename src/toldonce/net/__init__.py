@@ -1,0 +1,1 @@
+"""What the HTTP clients and servers share."""

@@ -1,1 +1,0 @@
-"""Each operation, declared once. Every surface derives from these."""

@@ -1,0 +1,26 @@
+"""Pausing and resuming a project, or all of them."""
+
+from toldonce.calls.caller import AllProjects, Caller, Message
+from toldonce.lessons.client_files import refresh
+from toldonce.model.entry import GLOBAL
+
+
+def pause(caller: Caller, all: AllProjects = False) -> Message:
+    """Record and deliver nothing until `resume`. What is said meanwhile is never ingested."""
+    project = None if all else caller.own_project()
+    caller.store.projects.set_paused(project.id if project else GLOBAL, True)
+    refresh(caller.runtime)
+    return Message(
+        f"Paused {project.name if project else 'everywhere'}. `toldonce resume{' --all' if all else ''}` ends it."
+    )
+
+
+def resume(caller: Caller, all: AllProjects = False) -> Message:
+    """End this project's pause, and the pause of all."""
+    projects = caller.store.projects
+    ending = [projects.get(GLOBAL), *(projects.all() if all else filter(None, [caller.project]))]
+    names = ["all projects" if each.id == GLOBAL else each.name for each in ending if each.paused]
+    for each in ending:
+        projects.set_paused(each.id, False)
+    refresh(caller.runtime)
+    return Message(f"Resumed {' and '.join(names)}." if names else "Nothing was paused here.")

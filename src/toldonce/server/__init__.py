@@ -1,1 +1,0 @@
-"""The daemon: hook socket, MCP and HTTP."""

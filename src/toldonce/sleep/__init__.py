@@ -1,0 +1,1 @@
+"""The nightly run of each feature's upkeep, and its morning report."""

@@ -1,0 +1,187 @@
+"""A graph taken from the store, and as plain data for CBOR or JSON. What is read back is trusted in nothing."""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError, create_model
+
+from toldonce import limits
+from toldonce.errors import BadInput
+from toldonce.model.entry import CONTENT_DEFAULTS, Actor, Content, Entry, Layer, Version, from_stored, to_stored
+from toldonce.model.graph import Graph, History, Stamps
+from toldonce.model.link import Link, LinkType
+from toldonce.model.reconcile import Lineage, in_order, is_merge
+from toldonce.store.merge import stored_stamps
+from toldonce.store.redact import redact, redact_value
+from toldonce.store.store import Store
+from toldonce.text.display import clip, slug
+
+MOST_ENTRIES = 500_000
+MOST_LINKS = 2_000_000
+MOST_VERSIONS = 10_000  # of one entry
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+def collect(store: Store, entries: Iterable[Entry], *, past: bool = True) -> Graph:
+    """The entries, and every link from or to one of them, removed links included.
+
+    Without their `past`, no old words go along, nor what only this memory knows of them. They merge just as well.
+    """
+    names: dict[str, str] = dict(store.db.rows("SELECT id, name FROM projects"))
+    reminded: dict[str, str] = dict(store.db.rows("SELECT id, reminded FROM entries WHERE reminded IS NOT NULL"))
+    histories = []
+    for entry in sorted(entries, key=lambda each: (each.created, each.id)):
+        versions, stamps = store.entries.history(entry.id), stored_stamps(store, entry.id)
+        if not past:
+            tips = Lineage(versions, stamps).without_past()
+            stamps = {tip.id: _older(each, tip.id) for tip, each in tips if tip.parents}
+            histories.append(History(id=entry.id, project="", versions=[tip for tip, _ in tips], stamps=stamps))
+            continue
+        history = History(
+            id=entry.id,
+            project=names[entry.project],
+            versions=versions,
+            stamps=stamps,
+            name="" if entry.name == versions[-1].content.name else entry.name,
+            accepted=entry.accepted,
+            layer=entry.layer,
+            reminded=reminded.get(entry.id),
+            doubts=store.db.column("SELECT cause FROM doubts WHERE entry = ? ORDER BY cause", entry.id),
+        )
+        histories.append(history)
+    chosen = "(SELECT value FROM json_each(?1))"
+    ids = json.dumps([history.id for history in histories])
+    return Graph(histories, store.links.where(f"l.source IN {chosen} OR l.target IN {chosen} ORDER BY l.id", ids))
+
+
+def to_plain(graph: Graph) -> dict[str, Any]:
+    """Maps, lists, text, numbers and flags only, scanned for secrets once more."""
+    entries = [_given({**vars(each), "versions": list(map(_plain_version, each.versions))}) for each in graph.entries]
+    return {"entries": entries, "links": [_given(vars(link)) for link in graph.links]}
+
+
+def from_plain(data: object) -> Graph:
+    """Raises `BadInput` unless the data is a sound graph. The store checks each content as it is written."""
+    plain = validated(_Graph, data)
+    entries = [_history(each) for each in plain.entries]
+    if len({each.id for each in entries}) < len(entries):
+        raise BadInput("An entry is listed twice.")
+    return Graph(entries, [Link(**vars(link)) for link in plain.links])
+
+
+def validated(shape: type[Shape], data: object) -> Shape:
+    try:
+        return shape.model_validate(data)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        place = ".".join(clip(str(part), 40) for part in first["loc"]) or "the data"
+        raise BadInput(f"{place}: {first['msg']}.") from None
+
+
+def _older(stamps: Stamps, version_id: str) -> Stamps:
+    """A version's own edits go without saying."""
+    return {cell: stamp for cell, stamp in stamps.items() if stamp != version_id}
+
+
+def _given(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value not in (None, "", [], {})}
+
+
+def _plain_version(version: Version) -> dict[str, Any]:
+    note = version.note and redact(version.note)
+    return _given({**vars(version), "entry": None, "note": note, "content": redact_value(to_stored(version.content))})
+
+
+def _real_time(text: str) -> str:
+    datetime.fromisoformat(text).timestamp()
+    return text
+
+
+_Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
+_TIME = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{6}Z$"
+_Time = Annotated[str, StringConstraints(pattern=_TIME), AfterValidator(_real_time)]
+_Origin = Annotated[str, StringConstraints(max_length=200), AfterValidator(lambda text: redact(clip(text, 200)))]
+_Name = Annotated[str, StringConstraints(max_length=limits.NAME_CHARACTERS), AfterValidator(slug)]
+
+
+class StrictModel(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+
+
+_CONTENT_TYPES: dict[str, Any] = {
+    name: (kind, ... if name in ("kind", "text") else CONTENT_DEFAULTS[name])
+    for name, kind in (Content.__annotations__ | {"step_ids": list[_Id]}).items()
+    if name != "unknown"
+}
+# A newer version may send more fields.
+_Content = create_model("_Content", __config__=StrictModel.model_config | {"extra": "allow"}, **_CONTENT_TYPES)
+
+
+class _Version(StrictModel):
+    id: _Id
+    version: int = Field(ge=1, le=2**31)
+    parents: list[_Id] = Field([], max_length=MOST_VERSIONS)
+    author: Actor
+    origin: _Origin | None = None
+    recorded: _Time
+    note: str | None = None
+    content: _Content  # type: ignore[valid-type]
+
+
+class _History(StrictModel):
+    id: _Id
+    project: _Name = ""
+    versions: list[_Version] = Field(min_length=1, max_length=MOST_VERSIONS)
+    stamps: dict[_Id, dict[Annotated[str, StringConstraints(max_length=2000)], _Id]] = {}
+    name: _Name = ""
+    accepted: bool = True
+    layer: Layer = "hot"
+    reminded: _Time | None = None
+    doubts: list[_Id] = []
+
+
+class _Link(StrictModel):
+    id: _Id
+    source: _Id
+    type: LinkType
+    target: _Id
+    weight: float = Field(ge=0, le=1)
+    author: Actor
+    origin: _Origin | None = None
+    created: _Time
+    removed: _Time | None = None
+
+
+class _Graph(StrictModel):
+    entries: list[_History] = Field(max_length=MOST_ENTRIES, fail_fast=True)
+    links: list[_Link] = Field(max_length=MOST_LINKS, fail_fast=True)
+
+
+def _history(plain: _History) -> History:
+    versions = in_order(
+        Version(**{**vars(each), "entry": plain.id, "content": Content(**from_stored(dict(each.content)))})
+        for each in plain.versions
+    )
+    earlier: dict[str, Version] = {}
+    for version in versions:
+        if fault := _fault(version, earlier, travels_alone=version.id in plain.stamps):
+            raise BadInput(f"The history of the entry {plain.id} is broken: version {version.id} {fault}.")
+        earlier[version.id] = version
+    return History(**{**vars(plain), "versions": versions})
+
+
+def _fault(version: Version, earlier: dict[str, Version], *, travels_alone: bool) -> str | None:
+    if version.id in earlier:
+        return "is listed twice"
+    if travels_alone:
+        return "is a merge without its parents" if is_merge(version) else None
+    if any(parent not in earlier for parent in version.parents):
+        return "lacks a parent"
+    parents = [earlier[parent] for parent in version.parents]
+    if version.version != 1 + max((parent.version for parent in parents), default=0):
+        return "is misnumbered"
+    if len(parents) > 1 and (not is_merge(version) or any(map(is_merge, parents))):
+        return "is no true merge"
+    return None

@@ -1,0 +1,43 @@
+"""Every table of `memory.db` and `sessions.db`: the package that owns it, and how a purge reaches its text.
+
+Only a table's owner runs SQL on it. A test holds this list to the schema, so a new table must say both.
+"""
+
+from typing import Literal, NamedTuple
+
+# none: it holds no words of a user or an agent, only ids, hashes, counts, paths and settings.
+# cascade: its foreign keys delete each row with the entry, conversation or session that the words came from.
+# cache: nothing says where its words came from, so every purge empties it.
+TextKind = Literal["none", "cascade", "cache"]
+
+
+class Table(NamedTuple):
+    owner: str
+    text: TextKind
+
+
+def _tables(owner: str, **names: str) -> dict[str, Table]:
+    kinds: tuple[TextKind, ...] = ("none", "cascade", "cache")
+    return {name: Table(owner, kind) for kind in kinds for name in names.get(kind, "").split()}
+
+
+MEMORY_TABLES = {
+    **_tables(
+        "store",
+        cascade="entries versions stamps forbidden",
+        none="projects aliases pauses links tombstones doubts notices flags",
+    ),
+    **_tables("history", cascade="conversations steps turn_index turn_vectors turn_words", none="transcripts"),
+    **_tables("lessons", cascade="lesson_vectors rendered", none="surprises remarks predictions sections lessons_seen"),
+    **_tables("upkeep", cascade="findings proposals", none="compared"),
+    **_tables("sleep", cache="reports"),
+    **_tables(
+        "share", none="identity peers disclosed choices chosen_kinds feeds sent heard stances waiting_links membership"
+    ),
+}
+SESSION_TABLES = {
+    **_tables("store", cascade="sessions deliveries activity", none="jobs"),
+    **_tables("lessons", cascade="noted", none="reactions"),
+    **_tables("upkeep", cache="commit_changes", none="groundings"),
+    **_tables("proxy", cache="proxy_insertions", none="proxy_marks"),
+}

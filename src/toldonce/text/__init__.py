@@ -1,0 +1,1 @@
+"""Pure functions on text: terms, sentences, similarity, word lists, shell lines and globs."""

@@ -1,0 +1,64 @@
+"""Small text shapes that every layer needs."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from toldonce import limits
+
+# Terminal escapes and bidirectional overrides can make shown text read as something else.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Clients wrap hook text in tags such as <system-reminder>; stored text must not close or open one.
+_WRAPPER_TAG = re.compile(r"<(?=/[A-Za-z]|(?:system|hook|untrusted|memory|toldonce)[\w-]*>)", re.IGNORECASE)
+
+
+def slug(text: str) -> str:
+    """Kebab-case, in any alphabet. It is safe as a file name, and empty when the text has no letter or digit."""
+    folded = unicodedata.normalize("NFKC", text[: limits.NAME_CHARACTERS * 4]).lower()
+    kept = "".join(letter if unicodedata.category(letter)[0] in "LNM" else " " for letter in folded)
+    return "-".join(kept.split())[: limits.NAME_CHARACTERS].rstrip("-")
+
+
+def printable(text: str) -> str:
+    return _UNSAFE.sub("", text)
+
+
+def clip(text: str, characters: int) -> str:
+    """One line of at most that many characters."""
+    line = " ".join(printable(text[: characters * 4]).split())
+    return line if len(line) <= characters and len(text) <= characters * 4 else line[: characters - 1].rstrip() + "…"
+
+
+def for_model(text: str) -> str:
+    return _WRAPPER_TAG.sub("‹", printable(text))
+
+
+def encodable(text: str) -> str:
+    """JSON can carry half of a surrogate pair, which UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def comma_separated(text: str) -> list[str]:
+    """A comma inside braces belongs to a glob."""
+    return [item.strip() for item in re.split(r",(?![^{}]{0,200}\})", text) if item.strip()]
+
+
+def counted(number: int, singular: str, plural: str | None = None) -> str:
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Such as `a, b and 3 more`."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def name_or_count(names: Sequence[str], singular: str) -> str:
+    return names[0] if len(names) == 1 else counted(len(names), singular)
+
+
+_CODE = re.compile(r"```.*?(?:```|$)|`[^`\n]*`|https?://\S+|\[Image[^\]]*\]", re.DOTALL)
+
+
+def plain_words(text: str) -> str:
+    """Lower case, without code, links and apostrophes."""
+    return re.sub(r"['’]", "", _CODE.sub(" code ", encodable(text))).lower().strip()
