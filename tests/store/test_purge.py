@@ -5,6 +5,7 @@ import pytest
 from tests.support import UV_RULE, Agent, files_holding, make_repository
 from toldonce import Memory
 from toldonce.errors import BadInput
+from toldonce.store.tables import MEMORY_TABLES, SESSION_TABLES
 
 
 def test_an_entry_leaves_no_trace_while_the_daemon_runs(toldonce, memory, home, project, tmp_path):
@@ -67,3 +68,29 @@ def test_a_correction_heard_through_hooks_goes_from_its_session_too(memory, agen
     (correction,) = memory.list(kind="correction").entries
     memory.purge(name=correction.name, yes=True)
     assert files_holding(home, "quokka") == []
+
+
+def test_text_under_a_key_that_purge_has_never_heard_of_goes_too(memory, agent, home, runtime):
+    memory.remember(kind="rule", name="feeding", text="Feed the quokka first.")
+    memory.remember(**UV_RULE)
+    assert agent.is_held("pip install x")
+    unheard_of = "'$.future', 'quokka', '$.learning.future', 'quokka', '$.client.future', 'quokka'"
+    runtime.store.sessions.db.run(f"UPDATE sessions SET notes = json_set(notes, {unheard_of})")
+    memory.purge(name="feeding", yes=True)
+    assert files_holding(home, "quokka") == []
+    assert not agent.is_held("pip install x")
+
+
+@pytest.mark.parametrize("file", ["memory", "sessions"])
+def test_foreign_keys_delete_the_text_of_every_table_that_relies_on_them(runtime, file):
+    db, tables = (runtime.store.db, MEMORY_TABLES) if file == "memory" else (runtime.store.sessions.db, SESSION_TABLES)
+
+    def is_reached(table):
+        parents = db.column("""SELECT "table" FROM pragma_foreign_key_list(?) WHERE on_delete = 'CASCADE'""", table)
+        # A virtual table has no foreign key, and a trigger deletes its rows.
+        parents += db.column(
+            "SELECT tbl_name FROM sqlite_schema WHERE type = 'trigger' AND instr(sql, ?)", f"DELETE FROM {table} "
+        )
+        return table in ("entries", "conversations", "sessions") or any(map(is_reached, parents))
+
+    assert [name for name, table in tables.items() if table.text == "cascade" and not is_reached(name)] == []

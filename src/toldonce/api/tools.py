@@ -64,8 +64,8 @@ def hooks_are_heard(caller: Caller) -> bool:
     from toldonce.clients.registry import dialect
 
     since = times.shifted(times.now(), minutes=-_HOOKS_SEEN_WITHIN_MINUTES)
-    here = caller.project.id if caller.project else None
-    sessions = caller.store.sessions.where("active > ? AND (project = ? OR folder = ?)", since, here, caller.folder)
+    projects = [caller.project.id] if caller.project else []
+    sessions = caller.store.sessions.select(projects=projects, folder=caller.folder, active_after=since)
     return any(dialect(session.client) for session in sessions)
 
 

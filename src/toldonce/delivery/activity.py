@@ -8,20 +8,21 @@ from toldonce.model import events
 from toldonce.store.checkout import find_checkout
 from toldonce.store.redact import redact
 from toldonce.text.display import clip
+from toldonce.text.sentences import sentences
 
 IDLE_SECONDS = 30 * 60
 _GROUNDING_DELAY_SECONDS = 20
 _MOVES_HEAD = re.compile(r"\bgit (?:commit|merge|pull|rebase|revert)\b")
 _SUMMARY_CHARACTERS = 60_000
 _DEFINITION = re.compile(r"\b(?:def|class|function|func|fn|interface|struct|enum|trait|type)[ \t]+([A-Za-z_]\w{2,60})")
-_LAST_QUESTION = re.compile(r"(?:^|[.!?]\s|\n)([^.!?\n]{8,300}\?)\W{0,4}$")
 
 
-def on_event(hook: HookContext, event: events.Event) -> None:
-    if hook.dry or not hook.call.session.tools:
+def record(hook: HookContext, event: events.Event) -> None:
+    """Note the event in the session's activity. At a pause in the work, queue its episode and its transcript."""
+    if not hook.call.session.tools:
         return
     match event:
-        case events.Prompted(text, by_human=True) if not hook.call.session.agent:
+        case events.Prompted(text, by_human=True) if not hook.is_subagent:
             _note(hook, "prompt", text=_short(text, 240), branch=_branch(hook))
         case events.FileTouched(path, True, text, added, removed, done=True):
             project, relative = locate(hook, path)
@@ -30,10 +31,10 @@ def on_event(hook: HookContext, event: events.Event) -> None:
                 _note(hook, "edit", path=relative, added=added, removed=removed, symbols=symbols, branch=_branch(hook))
         case events.CommandRan(command, failed=True):
             _note(hook, "failed", command=_short(command, 160))
-        case events.HandingBack(text) if not hook.call.session.agent:
+        case events.HandingBack(text) if not hook.is_subagent:
             _note(hook, "reply", text=_short(text, 600))
-            if question := _LAST_QUESTION.search(redact(text[-4000:])[-600:]):
-                _note(hook, "question", text=clip(question[1], 200))
+            if question := _closing_question(text):
+                _note(hook, "question", text=question)
             _close_episode(hook, after=IDLE_SECONDS)
         case events.Compacted(summary):
             _note(
@@ -49,16 +50,21 @@ def on_event(hook: HookContext, event: events.Event) -> None:
             _close_episode(hook)
 
 
-def ask_for_grounding(hook: HookContext, event: events.Event) -> None:
-    """A pull or a commit may have outdated an entry. Git runs in the background, never here."""
+def queue_grounding(hook: HookContext, event: events.Event) -> None:
+    """Queue a check of the entries against the repository, which a pull or a commit may have outdated."""
     starts = isinstance(event, events.Started) and event.source == "startup"
     moves = isinstance(event, events.CommandRan) and _MOVES_HEAD.search(event.command[:2000])
     if hook.project and (starts or moves):
-        hook.later("ground", {}, delay=_GROUNDING_DELAY_SECONDS)
+        hook.queue_job("ground", {}, delay=_GROUNDING_DELAY_SECONDS)
 
 
 def _note(hook: HookContext, kind: str, **detail: object) -> None:
     hook.activity.append((kind, detail))
+
+
+def _closing_question(message: str) -> str | None:
+    last = "".join(sentences(redact(message[-4000:])[-600:])[-1:]).rstrip(")*_\"'” ")
+    return clip(last, 200) if last.endswith(("?", "？")) and 8 < len(last) <= 300 else None
 
 
 def _short(text: str, characters: int) -> str:
@@ -71,7 +77,7 @@ def _branch(hook: HookContext) -> str | None:
 
 
 def _close_episode(hook: HookContext, after: float = 0) -> None:
-    if not hook.call.session.agent:
-        hook.later("close_session", {"session": hook.session.key}, delay=after)
+    if not hook.is_subagent:
+        hook.queue_job("close_session", {"session": hook.session.key}, delay=after)
         if hook.session.transcript:
-            hook.later("ingest_transcript", {"path": hook.session.transcript}, delay=after)
+            hook.queue_job("ingest_transcript", {"path": hook.session.transcript}, delay=after)

@@ -10,7 +10,6 @@ from toldonce.model.entry import Entry, is_in_force
 from toldonce.model.events import MARK
 from toldonce.model.project import Project, visible_from
 from toldonce.runtime import Runtime
-from toldonce.store.database import placeholders
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted, for_model
 
@@ -50,8 +49,9 @@ def brief(
     session: str | None = None,
     folder: str | None = None,
 ) -> Briefing:
-    """It writes nothing. `session` is the key of the one that asks, whose own work in flight comes first.
+    """Return the briefing, and write nothing.
 
+    `session` is the key of the one that asks, whose own work in flight comes first.
     A model without our `tools` gets no debt and no pointer, as it could act on neither.
     """
     store, projects = runtime.store, visible_from(project)
@@ -74,11 +74,11 @@ def brief(
         "To settle after the user's own request:",
         [(f"- {debt.text}", debt.entry if debt.entry.kind == "task" else None) for debt in owed],
     )
-    reminders = section("Reminders:", _due_reminders(store, projects), 300)
+    reminders = section("Reminders:", store.entries.due_reminders(projects, 5), 300)
     flight = work_in_flight(runtime, project, session, folder)
     in_flight = _Section("In flight:", [(f"- {text}", None) for text in flight.lines])
     goal = section("Goal:", _latest(store, projects, "goal", 1), 300)
-    tasks = section("Open tasks:", _open_tasks(store, projects), 220)
+    tasks = section("Open tasks:", store.entries.open_tasks(projects, 8), 220)
     nearby = section("About the files in flight:", flight.entries, 340)
     rejections = section("Turned down:", _latest(store, projects, "rejection", 3), 340)
     decisions = section("Decided lately:", _latest(store, projects, "decision", 4), 340)
@@ -95,21 +95,15 @@ def brief(
     return briefing
 
 
-def start_reminders(store: Store, briefing: Briefing) -> None:
-    """A reminder's days count from its first display."""
-    for entry_id in briefing.reminders:
-        if store.db.value("SELECT reminded IS NULL FROM entries WHERE id = ?", entry_id):
-            store.db.run("UPDATE entries SET reminded = ? WHERE id = ?", times.now(), entry_id)
-
-
 def _fit(in_reading_order: list[_Section], by_priority: list[_Section], characters: int) -> Briefing:
+    """Keep as many items as fit, by priority, and return them in reading order."""
     lines_left, room = MOST_LINES - 2, characters - len(_OPENING) - 60
     # Each section first gets its opening item, so that one long list does not crowd out the others.
     for most in (1, MOST_LINES):
         for position, section in enumerate(by_priority):
             for text, _ in section.items[section.kept : MOST_LINES if position < 3 else most]:
                 cost = [text] if section.kept else [section.title, text]
-                size = sum(len(each) + 1 for each in cost)
+                size = sum(len(line) + 1 for line in cost)
                 if len(cost) > lines_left or size > room:
                     break
                 lines_left, room, section.kept = lines_left - len(cost), room - size, section.kept + 1
@@ -125,33 +119,9 @@ def _fit(in_reading_order: list[_Section], by_priority: list[_Section], characte
 
 def _latest(store: Store, projects: Sequence[str], kind: str, most: int) -> list[Entry]:
     since = times.shifted(times.now(), days=-_RECENT_DAYS) if kind in ("decision", "rejection") else ""
-    condition = "e.project = ? AND e.kind = ? AND e.status = 'active' AND e.updated > ? ORDER BY e.updated DESC LIMIT ?"
-    found = [entry for each in projects for entry in store.entries.where(condition, each, kind, since, most)]
+    found = [e for project in projects for e in store.entries.latest(project, kind, updated_after=since, limit=most)]
     current = [entry for entry in found if entry.layer != "cold" or kind == "goal"]
     return sorted(current, key=lambda entry: entry.updated, reverse=True)[:most]
-
-
-def _open_tasks(store: Store, projects: Sequence[str]) -> list[Entry]:
-    return store.entries.where(
-        f"""e.number IN (SELECT number FROM entries INDEXED BY entries_open_tasks
-                         WHERE project IN ({placeholders(projects)}) AND progress IN ('open', 'doing') AND status = 'active'
-                         ORDER BY progress, due IS NULL, due, number DESC LIMIT 8)
-            ORDER BY e.progress, e.due IS NULL, e.due, e.number DESC""",
-        *projects,
-    )
-
-
-def _due_reminders(store: Store, projects: Sequence[str]) -> list[Entry]:
-    return store.entries.where(
-        f"""e.number IN (SELECT number FROM entries INDEXED BY entries_reminders
-                         WHERE project IN ({placeholders(projects)}) AND remind_from <= ?)
-            AND e.status = 'active'
-            AND (e.reminded IS NULL OR julianday(?) - julianday(e.reminded) < v.content ->> 'remind_days')
-            ORDER BY e.remind_from LIMIT 5""",
-        *projects,
-        times.today(),
-        times.now(),
-    )
 
 
 def _pointers(store: Store, projects: Sequence[str]) -> list[tuple[str, Entry | None]]:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from toldonce.model import times, wording
 from toldonce.model.entry import Entry, is_in_force
-from toldonce.store.database import placeholders
 from toldonce.store.store import Store
 from toldonce.text.display import clip
 
@@ -19,16 +18,13 @@ class Debt(NamedTuple):
 
 
 def open_debts(store: Store, projects: Sequence[str], most: int) -> list[Debt]:
-    """Overdue tasks first, then contradictions, then entries in doubt, stale ones and candidates."""
+    """Return overdue tasks first, then contradictions, then entries in doubt, stale ones and candidates."""
     due = (debt for debt in _debts(store, projects, most + 5) if (debt.entry.remind_from or "") <= times.today())
     return list(islice(due, most))
 
 
 def _debts(store: Store, projects: Sequence[str], most: int) -> Iterator[Debt]:
-    here = f"project IN ({placeholders(projects)}) AND status = 'active'"
-    overdue = f"""e.number IN (SELECT number FROM entries INDEXED BY entries_open_tasks
-                  WHERE {here} AND progress IN ('open', 'doing') AND due < ? ORDER BY due LIMIT ?) ORDER BY e.due"""
-    for task in store.entries.where(overdue, *projects, times.today(), most):
+    for task in store.entries.overdue_tasks(projects, times.today(), most):
         call = f'resolve(name="{task.name}", outcome="done" or "dropped"), or revise its due.'
         yield Debt(task, f"{wording.label(task)} {clip(task.text, 160)} Settle: {call}")
     for link in store.links.open_contradictions(projects, most):
@@ -41,22 +37,17 @@ def _debts(store: Store, projects: Sequence[str], most: int) -> Iterator[Debt]:
             entry,
             f"{_handle(entry)} rested on {cause.name}, which no longer stands. Settle: {_CONFIRM.format(entry.name)}",
         )
-    stale = (
-        f"e.number IN (SELECT number FROM entries INDEXED BY entries_stale WHERE {here} AND stale IS NOT NULL LIMIT ?)"
-    )
-    for entry in filter(is_in_force, store.entries.where(stale, *projects, most)):
+    for entry in filter(is_in_force, store.entries.stale(projects, most)):
         yield Debt(
             entry,
             f"{_handle(entry)} may be stale: {clip(entry.stale or '', 200)} Settle: {_CONFIRM.format(entry.name)}",
         )
     recent = times.shifted(times.now(), days=-7)
-    candidates = f"""e.project IN ({placeholders(projects)}) AND e.kind IN ('rule', 'rejection', 'decision')
-                     AND e.status = 'candidate' AND e.updated > ? AND e.accepted ORDER BY e.updated DESC LIMIT 1"""
-    for entry in store.entries.where(candidates, *projects, recent):
-        call = f'if it lasts, revise(name="{entry.name}", why, when) keeps it; else forget it.'
-        yield Debt(entry, f"Said in a conversation and never recorded: {clip(entry.text, 200)} Settle: {call}")
+    if candidate := store.entries.newest_candidate(projects, ("rule", "rejection", "decision"), recent):
+        call = f'if it lasts, revise(name="{candidate.name}", why, when) keeps it; else forget it.'
+        yield Debt(candidate, f"Said in a conversation and never recorded: {clip(candidate.text, 200)} Settle: {call}")
 
 
 def _handle(entry: Entry) -> str:
-    """Brackets mark an entry as delivered, which an unpinned rule never is in the briefing."""
+    """Return how to name the entry. Brackets mean that it was delivered, which an unpinned rule here is not."""
     return f"the rule {entry.name}" if entry.kind == "rule" and not entry.pinned else f"[{entry.name}]"

@@ -5,37 +5,37 @@ from toldonce.delivery.in_flight import entries_about
 from toldonce.model import times
 from toldonce.model.entry import Content, Entry, Layer
 from toldonce.model.project import Project
+from toldonce.model.session import Activity, SessionState
 from toldonce.model.working import WorkingState
 from toldonce.runtime import Runtime
-from toldonce.store.sessions import Activity, SessionState
 from toldonce.store.store import Store
 from toldonce.text.display import slug
 
 _SNAPSHOT_MESSAGES = 12
 _MOST_LINKS = 12
 _MOST_PATHS = 20
-_HAS_ACTIVITY = "key IN (SELECT session FROM activity)"
 
 
 def close_idle_sessions(runtime: Runtime) -> int:
-    """Those that ended without a word, as when their client was killed. Returns how many episodes that made."""
+    """Close the sessions that ended without a word, as when their client was killed. Return how many episodes."""
     idle_since = times.shifted(times.now(), seconds=-IDLE_SECONDS)
-    idle = runtime.store.sessions.where(f"active < ? AND {_HAS_ACTIVITY}", idle_since)
+    idle = runtime.store.sessions.with_activity(active_before=idle_since)
     return sum(len(close_session(runtime, session)) for session in idle)
 
 
 def close_sessions(runtime: Runtime, project: Project) -> list[Entry]:
-    """For a handoff: all work in flight in the project, however fresh."""
+    """Close all work in flight in the project, however fresh, and return the episodes."""
     projects = runtime.store.projects
     here = [
         session
-        for session in runtime.store.sessions.where(_HAS_ACTIVITY)
+        for session in runtime.store.sessions.with_activity()
         if session.folder and (found := projects.find(session.folder)) and found.id == project.id
     ]
     return [episode for session in here for episode in close_session(runtime, session)]
 
 
 def close_session(runtime: Runtime, session: SessionState) -> list[Entry]:
+    """Turn a session's activity into an episode and a compaction's summary, and return what was saved."""
     store = runtime.store
     if not (activity := store.sessions.activity(session.key)):
         return []
@@ -81,9 +81,9 @@ def _compaction(state: WorkingState, tag: str, text: str) -> Content:
     )
 
 
-def _name(sort: str, state: WorkingState) -> str:
-    """The same for the same work, so that closing it twice saves it once."""
-    return slug(f"{sort} {state.ended[:10]} {state.ended[11:].replace(':', '').replace('.', '')[:9]}")
+def _name(prefix: str, state: WorkingState) -> str:
+    """Return a name that is the same for the same work, so that closing it twice saves it once."""
+    return slug(f"{prefix} {state.ended[:10]} {state.ended[11:].replace(':', '').replace('.', '')[:9]}")
 
 
 def _save(store: Store, project: Project, content: Content, layer: Layer) -> Entry | None:
@@ -94,20 +94,19 @@ def _save(store: Store, project: Project, content: Content, layer: Layer) -> Ent
 
 
 def _compaction_summary(activity: list[Activity]) -> tuple[str, str] | None:
-    """The client's summary, or else the conversation's tail as it stood before the compaction."""
-    compactions = [each for each in activity if each.kind == "compacted"]
-    if summaries := [each.detail["summary"] for each in compactions if (each.detail["summary"] or "").strip()]:
+    """Return the client's summary, or else the conversation's tail from before the compaction."""
+    compactions = [step for step in activity if step.kind == "compacted"]
+    if summaries := [step.detail["summary"] for step in compactions if (step.detail["summary"] or "").strip()]:
         return "summary", summaries[-1]
     speakers = {"prompt": "User", "reply": "Agent"}
-    before = [each for each in activity if compactions and each.number < compactions[-1].number]
-    tail = [f"{speakers[each.kind]}: {each.detail['text']}" for each in before if each.kind in speakers]
+    before = [step for step in activity if compactions and step.number < compactions[-1].number]
+    tail = [f"{speakers[step.kind]}: {step.detail['text']}" for step in before if step.kind in speakers]
     return ("snapshot", "\n".join(tail[-_SNAPSHOT_MESSAGES:])) if tail else None
 
 
 def _written_during(store: Store, project: Project, state: WorkingState) -> list[Entry]:
-    """Most clients do not tell a tool call's session, so time has to."""
-    condition = "e.project = ? AND e.updated BETWEEN ? AND ? AND v.author = 'agent' AND e.status = 'active' LIMIT ?"
-    return store.entries.where(condition, project.id, state.started, state.ended, _MOST_LINKS)
+    """Return what agents wrote during the work. Most clients do not say which session called a tool."""
+    return store.entries.changed_by_agents(project.id, state.started, state.ended, _MOST_LINKS)
 
 
 def _link(store: Store, episode: Entry, written: list[Entry], related: list[Entry]) -> None:

@@ -1,4 +1,4 @@
-"""What speaks for each candidate entry in a situation. `ranking` weighs it.
+"""Finding the candidate entries for a situation, and the features by which `ranking` scores each.
 
 Only the request is embedded, once. An action adds words and cues, and what earlier actions added still counts.
 """
@@ -12,15 +12,15 @@ from typing import NamedTuple
 
 from toldonce.delivery import prompts
 from toldonce.delivery.situation import Situation
+from toldonce.model.session import Trail
 from toldonce.runtime import Runtime
-from toldonce.search.commands import command_keys, matching_command, with_inner
 from toldonce.search.document import COMMAND_KEY, PATH_KEY, IndexedEntry, lines
 from toldonce.search.reader import IndexReader, QueryEmbedding, cosines_of
 from toldonce.text.globs import matching_glob, path_keys
-from toldonce.text.shell import simple_commands
+from toldonce.text.shell import command_keys, related_cue, simple_commands, with_inner
 from toldonce.text.terms import content_terms, is_unspaced
 
-SMALL_SHELF = 300
+SMALL_POOL = 300
 
 _REQUEST_TERMS, _ACTION_TERMS = 96, 40
 _TRAIL_TERMS, _TRAIL_CUES = 48, 16
@@ -28,10 +28,11 @@ _REQUESTS_KEPT = 32
 _POWER = 1.5  # a second shared word adds less than the first
 _USUAL_REQUEST, _USUAL_ENTRY = 24, 80  # in terms; longer ones share more words by chance
 _USUAL_POOL = 30
+_NOT_CUED = (0.0, 0.0)
 _UNCROWDED = 8  # a cue that more entries match says less about each
 
 
-class _Reach(NamedTuple):
+class _Limits(NamedTuple):
     """How many candidates each way of finding them gives. These bound a hook's time."""
 
     by_meaning: int
@@ -42,8 +43,8 @@ class _Reach(NamedTuple):
     kept_for_actions: int  # of those that the request found
 
 
-# In a large pool only a strong likeness can be over the bar, and that is found with fewer tries.
-_IN_A_SMALL_POOL, _IN_A_LARGE_POOL = _Reach(20, 12, 12, 600, 24, 32), _Reach(18, 8, 4, 400, 8, 12)
+# In a large pool only a strong similarity can be over the threshold, and that is found with fewer tries.
+_IN_A_SMALL_POOL, _IN_A_LARGE_POOL = _Limits(20, 12, 12, 600, 24, 32), _Limits(18, 8, 4, 400, 8, 12)
 
 
 class Features(NamedTuple):
@@ -53,12 +54,12 @@ class Features(NamedTuple):
     meaning: float | None  # the request's cosine to the cues and the text together; None without vectors
     closest: float  # its cosine to the nearest cue or passage
     nearest_when: int | None  # which `when` cue is nearest, unless the text is nearer
-    asked: float  # rare words shared with the request
-    answers: float  # the share of the request's words that it holds
+    request_overlap: float  # rare words shared with the request
+    request_coverage: float  # the share of the request's words that it holds
     words: float  # rare words shared with the request and the actions
-    written: float  # rare words that the text shares with what is being written
-    cover: float  # how much of one `when` cue those words spell out
-    lead: float  # whether a `when` cue opens with the request's own first word, which is mostly its verb
+    edit_overlap: float  # rare words that the text shares with what is being written
+    cue_coverage: float  # how much of one `when` cue those words spell out
+    verb_match: float  # whether a `when` cue opens with the request's own first word, which is mostly its verb
     phrases: int  # pairs of adjacent words shared with a failure's output
     length: float
     path: float  # whether a path cue matched during the task, from 0 to 1
@@ -66,19 +67,29 @@ class Features(NamedTuple):
     can_match: bool  # whether it has path or command cues at all
     cue: str | None  # the cue that matches this very action
     rivals: int  # how many entries match this action
-    among: int  # how many entries it was found among
+    pool_size: int  # how many entries it was found among
 
 
 class _Words(NamedTuple):
     weights: dict[str, float]  # of the terms of the request and the actions
     request: list[str]
     request_weight: float
-    written: frozenset[str]
+    edit_terms: frozenset[str]
     pairs: set[str]
 
 
+class _Action(NamedTuple):
+    """What a moment adds to the request."""
+
+    terms: list[str]  # of its command or path, and of what it writes
+    edit_terms: list[str]
+    earlier_terms: list[str]  # of the task's earlier actions
+    cue_keys: list[str]  # under which the index lists the path or command cues that may match
+    error_pairs: set[str]  # adjacent words of a failure's output
+
+
 class _Candidate:
-    """A card, taken apart once for a request and all of its actions."""
+    """An indexed entry, taken apart once for a request and all of its actions."""
 
     def __init__(self, card: IndexedEntry, cosines: list[float] | None) -> None:
         self.card = card
@@ -93,27 +104,27 @@ class _Candidate:
             self.nearest_when = cues.index(self.closest) if self.closest > text else None
             self.meaning = 0.1 * text + 0.2 * self.closest + 0.7 * sum(cues) / len(cues) if cues else text
 
-    def evidence(self, words: _Words, cued: Sequence[float], cue: str | None, rivals: int, among: int) -> Features:
+    def features(self, words: _Words, cued: Sequence[float], cue: str | None, rivals: int, pool_size: int) -> Features:
         weights, card = words.weights, self.card
         shared = self.terms.intersection(weights)
         in_request = shared.intersection(words.request)
         long_request = min(_USUAL_REQUEST / max(len(words.request), 1), 1) ** 0.5
         long_entry = min(_USUAL_ENTRY / max(len(self.terms), 1), 1) ** 0.5
-        cues = [each for each in self.situations if not shared.isdisjoint(each)]
-        cover, covered = max([(_cover(weights, each), each) for each in cues], default=(0.0, []))
+        cues = [terms for terms in self.situations if not shared.isdisjoint(terms)]
+        cue_coverage, covered = max([(_coverage(weights, terms), terms) for terms in cues], default=(0.0, []))
         return Features(
             entry=card.id,
             kind=card.kind,
             has_when=bool(self.situations),
             meaning=self.meaning,
             closest=self.closest,
-            nearest_when=self.situations.index(covered) if cover and self.meaning is None else self.nearest_when,
-            asked=_added(weights, in_request) * long_request * long_entry,
-            answers=sum(map(_plain_weight, in_request)) / words.request_weight,
-            words=_added(weights, shared) * long_request * long_entry,
-            written=_added(weights, self.text_terms & words.written) * long_entry,
-            cover=cover * long_request,
-            lead=max([weights[each[0]] for each in cues if each[:1] == words.request[:1]], default=0.0),
+            nearest_when=self.situations.index(covered) if cue_coverage and self.meaning is None else self.nearest_when,
+            request_overlap=_overlap(weights, in_request) * long_request * long_entry,
+            request_coverage=sum(map(_plain_weight, in_request)) / words.request_weight,
+            words=_overlap(weights, shared) * long_request * long_entry,
+            edit_overlap=_overlap(weights, self.text_terms & words.edit_terms) * long_entry,
+            cue_coverage=cue_coverage * long_request,
+            verb_match=max([weights[terms[0]] for terms in cues if terms[:1] == words.request[:1]], default=0.0),
             phrases=_phrases(card, words.pairs) if words.pairs else 0,
             length=math.log(min(len(self.terms), _USUAL_ENTRY * 2) + 4),
             path=cued[0],
@@ -121,52 +132,57 @@ class _Candidate:
             can_match=bool(card.paths or card.commands),
             cue=cue,
             rivals=rivals,
-            among=among,
+            pool_size=pool_size,
         )
 
 
 class _Pool:
-    """The entries on some shelves, as one request and its actions have met them so far."""
+    """The entries of some partitions, with what one request and its actions have read of them so far."""
 
-    def __init__(self, lookup: IndexReader) -> None:
-        self.size = lookup.size
-        self.reach = _IN_A_SMALL_POOL if lookup.shelves[0].size <= SMALL_SHELF else _IN_A_LARGE_POOL
-        self.own: list[int] = []  # the cards that the request found by itself, the likeliest first
+    def __init__(self, reader: IndexReader) -> None:
+        self.size = reader.size
+        self.limits = _IN_A_SMALL_POOL if reader.shelves[0].size <= SMALL_POOL else _IN_A_LARGE_POOL
+        self.by_request: list[int] = []  # the entries that the request found by itself, the likeliest first
         self._counts: dict[str, int] = {}  # 0 for a term that no entry holds
         self._candidates: dict[int, _Candidate] = {}
 
-    def count(self, lookup: IndexReader, terms: Sequence[str]) -> dict[str, int]:
+    def count(self, reader: IndexReader, terms: Sequence[str]) -> dict[str, int]:
         if new := [term for term in terms if term not in self._counts]:
-            self._counts |= dict.fromkeys(new, 0) | lookup.counts(new)
+            self._counts |= dict.fromkeys(new, 0) | reader.counts(new)
         return {term: self._counts[term] for term in terms if self._counts[term]}
 
     def weigh(self, counts: Mapping[str, int]) -> dict[str, float]:
-        """A large pool makes a word's count grow, so the count is discounted; but not to a mere share, or unrelated
-        entries would make every word of a rule look rare."""
+        """Return each term's weight by its rarity.
+
+        A count is discounted in a large pool, but not to a mere share, or unrelated entries would make every word of a
+        rule look rare.
+        """
         dilution = min(_USUAL_POOL / self.size, 1) ** 0.5
         return {term: _plain_weight(term) / (1 + (count - 1) * dilution) ** 0.4 for term, count in counts.items()}
 
-    def by_words(self, lookup: IndexReader, counts: Mapping[str, int], most: int) -> list[int]:
-        return lookup.by_words(self.weigh(counts), counts, most, self.reach.postings) if counts else []
+    def by_words(self, reader: IndexReader, counts: Mapping[str, int], most: int) -> list[int]:
+        return reader.by_words(self.weigh(counts), counts, most, self.limits.postings) if counts else []
 
-    def meet(self, lookup: IndexReader, terms: list[str], meaning: QueryEmbedding | None) -> None:
-        counts = self.count(lookup, terms)
-        numbers, weights = self.by_words(lookup, counts, self.reach.by_words), self.weigh(counts)
+    def find_candidates(self, reader: IndexReader, terms: list[str], meaning: QueryEmbedding | None) -> None:
+        counts = self.count(reader, terms)
+        numbers, weights = self.by_words(reader, counts, self.limits.by_words), self.weigh(counts)
         if meaning:
-            numbers += lookup.by_meaning(meaning.vector, self.reach.by_meaning, quickly=True)
-        promise = {
-            number: 10 * (each.meaning or 0) + _added(weights, each.terms.intersection(weights))
-            for number, each in self.load(lookup, numbers, meaning).items()
+            numbers += reader.by_meaning(meaning.vector, self.limits.by_meaning, quickly=True)
+        rough_scores = {
+            number: 10 * (candidate.meaning or 0) + _overlap(weights, candidate.terms.intersection(weights))
+            for number, candidate in self.load(reader, numbers, meaning).items()
         }
-        self.own = sorted(promise, key=lambda number: -promise[number])
+        self.by_request = sorted(rough_scores, key=lambda number: -rough_scores[number])
 
     def load(
-        self, lookup: IndexReader, numbers: Sequence[int], meaning: QueryEmbedding | None
+        self, reader: IndexReader, numbers: Sequence[int], meaning: QueryEmbedding | None
     ) -> dict[int, _Candidate]:
         if new := {number for number in numbers if number not in self._candidates}:
-            found = lookup.cards(new)
+            found = reader.cards(new)
             cosines = cosines_of(found, meaning)
-            self._candidates |= {number: _Candidate(each.card, cosines.get(number)) for number, each in found.items()}
+            self._candidates |= {
+                number: _Candidate(candidate.card, cosines.get(number)) for number, candidate in found.items()
+            }
         return {number: self._candidates[number] for number in numbers if number in self._candidates}
 
     @property
@@ -175,19 +191,19 @@ class _Pool:
 
 
 class _Request:
-    """What is known of one prompt, for as long as the index stands still."""
+    """What is known of one prompt, for as long as the index does not change."""
 
-    def __init__(self, lookups: list[IndexReader], text: str) -> None:
+    def __init__(self, readers: list[IndexReader], text: str) -> None:
         terms, half = list(dict.fromkeys(content_terms(text))), _REQUEST_TERMS // 2
-        self.pools = [_Pool(lookup) for lookup in lookups]
+        self.pools = [_Pool(reader) for reader in readers]
         self.terms = prompts.in_known_words(
-            terms[:half] + terms[half:][-half:], partial(self.pools[0].count, lookups[0])
+            terms[:half] + terms[half:][-half:], partial(self.pools[0].count, readers[0])
         )
         self.weight = 0.3 + sum(map(_plain_weight, self.terms))
-        gist = prompts.gist(text, self.pools[0].count(lookups[0], self.terms))
-        self.meaning = lookups[0].meaning(gist) if prompts.has_substance(gist) else None
-        for pool, lookup in zip(self.pools, lookups, strict=True):
-            pool.meet(lookup, self.terms, self.meaning)
+        gist = prompts.gist(text, self.pools[0].count(readers[0], self.terms))
+        self.meaning = readers[0].meaning(gist) if prompts.has_substance(gist) else None
+        for pool, reader in zip(self.pools, readers, strict=True):
+            pool.find_candidates(reader, self.terms, self.meaning)
 
 
 class _Requests:
@@ -195,11 +211,11 @@ class _Requests:
         self._recent: dict[object, _Request] = {}
         self._lock = threading.Lock()
 
-    def of(self, lookups: list[IndexReader], text: str) -> _Request:
-        key = (text, *(lookup.edition for lookup in lookups))
+    def of(self, readers: list[IndexReader], text: str) -> _Request:
+        key = (text, *(reader.edition for reader in readers))
         request = self._recent.get(key)
         if request is None or any(pool.is_full for pool in request.pools):
-            request = _Request(lookups, text)
+            request = _Request(readers, text)
             with self._lock:
                 self._recent[key] = request
                 if len(self._recent) > _REQUESTS_KEPT:
@@ -207,49 +223,70 @@ class _Requests:
         return request
 
 
-def gather(runtime: Runtime, whole: IndexReader, situation: Situation, asked: str) -> list[Features]:
-    """`asked` is the text that stands for the request.
+def features_of(runtime: Runtime, reader: IndexReader, situation: Situation, request_text: str) -> list[Features]:
+    """Return the features of each candidate entry, and add an action to the situation's trail.
 
-    Small shelves are searched apart from large ones, so that thousands of notes do not drown a few rules.
+    Small partitions are searched apart from large ones, so that thousands of notes do not drown a few rules.
     """
-    if not (lookups := whole.split(SMALL_SHELF)):
+    if not (readers := reader.split(SMALL_POOL)):
         return []
-    request = runtime.shared(_Requests).of(lookups, asked)
-    is_action = situation.is_action
-    trail = situation.trail if is_action else {}
-    written = content_terms(situation.text[:2000]) if is_action else []
-    acted = content_terms((situation.command or situation.path or "")[:400]) + written if is_action else []
-    acted, keys = list(dict.fromkeys(acted))[:_ACTION_TERMS], _keys(situation)
-    earlier = [term for term in trail.get("terms", []) if term not in acted]
-    cued: dict[str, list[float]] = dict(trail.get("cued", {}))  # by card: how well a path and a command matched
-    pairs = {" ".join(pair) for pair in pairwise(content_terms(asked))} if situation.moment == "failure" else set()
+    request = runtime.shared(_Requests).of(readers, request_text)
+    trail = situation.trail if situation.is_action else Trail()
+    action = _action_of(situation, trail, request_text)
     found: list[Features] = []
-    known: dict[str, int] = {}
-    for pool, lookup in zip(request.pools, lookups, strict=True):
-        weights = pool.weigh(pool.count(lookup, [*request.terms, *earlier, *acted]))
-        acted_counts, key_counts = pool.count(lookup, acted), pool.count(lookup, keys)
-        under_keys = lookup.by_keys(key_counts, pool.reach.by_cues) if key_counts else []
-        by_action = pool.by_words(lookup, acted_counts, pool.reach.by_action)
-        candidates = pool.load(lookup, [*pool.own, *under_keys, *map(int, cued), *by_action], request.meaning)
-        matched = _matching_cues(situation, candidates) if key_counts else {}
-        # Past the bound on candidates, the matches among those tried stand for the rest.
-        rivals = round(len(matched) * max(sum(key_counts.values()) / pool.reach.by_cues, 1))
-        for number in map(str, matched):
-            path, command = cued.pop(number, (0.0, 0.0))
-            strength = round(min(_UNCROWDED / rivals, 1) ** 0.25, 2)
-            cued[number] = [max(path, strength), command] if situation.path else [path, max(command, strength)]
-        words = _Words(weights, request.terms, request.weight, frozenset(written).intersection(weights), pairs)
-        kept = {*pool.own[: pool.reach.kept_for_actions if is_action else None], *map(int, cued), *by_action}
-        found += [
-            each.evidence(words, cued.get(str(number), (0.0, 0.0)), matched.get(number), rivals, pool.size)
-            for number, each in candidates.items()
-            if number in kept
-        ]
-        known |= acted_counts
-    trail["actions"] = trail.get("actions", 0) + 1
-    trail["terms"] = [*earlier, *known][-_TRAIL_TERMS:]
-    trail["cued"] = dict(sorted(cued.items(), key=lambda each: max(each[1]))[-_TRAIL_CUES:])
+    indexed_terms: dict[str, int] = {}
+    for pool, pool_reader in zip(request.pools, readers, strict=True):
+        found += _pool_features(pool, pool_reader, request, action, situation, trail.cued)
+        indexed_terms |= pool.count(pool_reader, action.terms)
+    trail.actions += 1
+    trail.terms = [*action.earlier_terms, *indexed_terms][-_TRAIL_TERMS:]
+    trail.cued = dict(sorted(trail.cued.items(), key=lambda item: max(item[1]))[-_TRAIL_CUES:])
     return found
+
+
+def _action_of(situation: Situation, trail: Trail, request_text: str) -> _Action:
+    if not situation.is_action:
+        pairs = pairwise(content_terms(request_text)) if situation.moment == "failure" else ()
+        return _Action([], [], [], _cue_keys(situation), {" ".join(pair) for pair in pairs})
+    edit_terms = content_terms(situation.text[:2000])
+    own_terms = content_terms((situation.command or situation.path or "")[:400]) + edit_terms
+    own_terms = list(dict.fromkeys(own_terms))[:_ACTION_TERMS]
+    earlier_terms = [term for term in trail.terms if term not in own_terms]
+    return _Action(own_terms, edit_terms, earlier_terms, _cue_keys(situation), set())
+
+
+def _pool_features(
+    pool: _Pool,
+    reader: IndexReader,
+    request: _Request,
+    action: _Action,
+    situation: Situation,
+    cued: dict[str, list[float]],
+) -> list[Features]:
+    """Return the features of one pool's candidates, and note in `cued` those whose cues match the action."""
+    weights = pool.weigh(pool.count(reader, [*request.terms, *action.earlier_terms, *action.terms]))
+    key_counts = pool.count(reader, action.cue_keys)
+    by_cues = reader.by_keys(key_counts, pool.limits.by_cues) if key_counts else []
+    by_action = pool.by_words(reader, pool.count(reader, action.terms), pool.limits.by_action)
+    candidates = pool.load(reader, [*pool.by_request, *by_cues, *map(int, cued), *by_action], request.meaning)
+
+    matched = _matching_cues(situation, candidates) if key_counts else {}
+    # Past the bound on candidates, the matches among those tried are taken as a sample of the rest.
+    rivals = round(len(matched) * max(sum(key_counts.values()) / pool.limits.by_cues, 1))
+    for number in map(str, matched):
+        path, command = cued.pop(number, _NOT_CUED)
+        strength = round(min(_UNCROWDED / rivals, 1) ** 0.25, 2)
+        cued[number] = [max(path, strength), command] if situation.path else [path, max(command, strength)]
+
+    edit_terms = frozenset(action.edit_terms).intersection(weights)
+    words = _Words(weights, request.terms, request.weight, edit_terms, action.error_pairs)
+    by_request = pool.by_request[: pool.limits.kept_for_actions if situation.is_action else None]
+    kept = {*by_request, *map(int, cued), *by_action}
+    return [
+        candidate.features(words, cued.get(str(number), _NOT_CUED), matched.get(number), rivals, pool.size)
+        for number, candidate in candidates.items()
+        if number in kept
+    ]
 
 
 @lru_cache(maxsize=16384)
@@ -259,7 +296,7 @@ def _plain_weight(term: str) -> float:
     return 0.6 if is_unspaced(term) else 1.0
 
 
-def _keys(situation: Situation) -> list[str]:
+def _cue_keys(situation: Situation) -> list[str]:
     if situation.path:
         return [PATH_KEY + key for key in path_keys(situation.path)]
     commands = simple_commands(situation.command)[:32] if situation.command else ()
@@ -268,19 +305,24 @@ def _keys(situation: Situation) -> list[str]:
 
 def _matching_cues(situation: Situation, candidates: Mapping[int, _Candidate]) -> dict[int, str]:
     if path := situation.path:
-        cues = {n: each.card.paths and matching_glob(lines(each.card.paths), path) for n, each in candidates.items()}
+        cues = {
+            n: candidate.card.paths and matching_glob(lines(candidate.card.paths), path)
+            for n, candidate in candidates.items()
+        }
     else:
         commands = with_inner(simple_commands(situation.command or "")[:32])
-        cues = {number: matching_command(lines(each.card.commands), commands) for number, each in candidates.items()}
+        cues = {
+            number: related_cue(lines(candidate.card.commands), commands) for number, candidate in candidates.items()
+        }
     return {number: cue for number, cue in cues.items() if cue}
 
 
-def _added(weights: Mapping[str, float], shared: Set[str]) -> float:
+def _overlap(weights: Mapping[str, float], shared: Set[str]) -> float:
     return float(sum([weights[term] ** _POWER for term in shared]) ** (1 / _POWER))
 
 
-def _cover(weights: Mapping[str, float], cue: list[str]) -> float:
-    """A term that the request lacks counts as an ordinary one, which spares looking it up."""
+def _coverage(weights: Mapping[str, float], cue: list[str]) -> float:
+    """Return the share of a cue that the words cover. A missing term counts as ordinary, which spares a lookup."""
     held = sum([weights.get(term, 0.0) for term in cue])
     return held / (0.5 + held + sum([0.75 * _plain_weight(term) for term in cue if term not in weights]))
 

@@ -1,42 +1,58 @@
-"""Refusing a command once, when an entry forbids it."""
-
-import json
+"""Deciding on a hold: refusing a command once, when an entry forbids it."""
 
 from toldonce.calls.hook_context import HookContext, Pick
-from toldonce.model import wording
-from toldonce.model.entry import is_in_force
-from toldonce.model.events import MARK
-from toldonce.text.shell import matching_cue, may_match, possible_programs, simple_commands
+from toldonce.model import events, wording
+from toldonce.model.entry import Entry, is_in_force
+from toldonce.text import shell
+from toldonce.text.terms import terms
 
-HOLD_OPENING = f"{MARK} Held once, and not run."
+HOLD_OPENING = f"{events.MARK} Held once, and not run."
+_CLOSING = "Follow this. If it truly does not apply here, send the command again and it will run."
 _REASON_CHARACTERS = 6000
+_MOST_ENTRIES = 40
 
 
-def forbidding(hook: HookContext, line: str) -> list[Pick]:
-    """The entries that forbid one of the line's commands."""
-    # Most lines name no forbidden program, and so never load the shell grammar.
-    sql = "SELECT entry, cue FROM json_each(?) CROSS JOIN forbidden ON program = value"
-    rows = hook.store.db.rows(sql, json.dumps(list(possible_programs(line))))
-    cues = {entry: cue for entry, cue in rows if may_match(cue, line) and matching_cue([cue], simple_commands(line))}
-    entries = sorted(hook.store.entries.many(cues), key=lambda entry: entry.created) if cues else []
-    here = [entry for entry in entries if entry.project in hook.visible and is_in_force(entry)]
-    return [(entry, f"forbids `{cues[entry.id]}`") for entry in here]
-
-
-def hold_if_forbidden(hook: HookContext, line: str) -> None:
-    picks = forbidding(hook, line)
+def hold_forbidden_command(hook: HookContext, event: events.Event) -> None:
+    """Refuse a command that an entry forbids, unless each such entry has already held one in this session."""
+    if not isinstance(event, events.CommandProposed):
+        return
+    picks = _entries_that_forbid(hook, event.command)
     if hook.runtime.settings.general.hold == "never":
-        hook.tell("command", picks, "Saved notes that forbid this command:")
+        hook.show("command", picks, "Saved notes that forbid this command:")
         return
-    held_before = hook.session.notes.get("held", [])
-    if all(entry.id in held_before for entry, _ in picks):
+    if all(pick.entry.id in hook.notes.held for pick in picks):
         return
-    hook.session.notes["held"] = sorted({*held_before, *(entry.id for entry, _ in picks)})
-    entries = [entry for entry, _ in picks[:40]]
-    lines = wording.lines(entries, _REASON_CHARACTERS)
-    for (entry, why), text in zip(picks, lines, strict=False):
-        hook.record("hold", entry, why, len(text))
-    shown = [text for entry, text in zip(entries, lines, strict=True) if entry.pinned or not hook.session.withheld]
+    hook.notes.held = sorted({*hook.notes.held, *(pick.entry.id for pick in picks)})
+    picks = picks[:_MOST_ENTRIES]
+    shown = []
+    for pick, line in zip(picks, wording.lines([pick.entry for pick in picks], _REASON_CHARACTERS), strict=True):
+        hook.log_delivery("hold", pick, len(line))
+        if pick.entry.pinned or not hook.session.withheld:
+            shown.append(line)
     if shown:
-        closing = "Follow this. If it truly does not apply here, send the command again and it will run."
-        hook.reply.hold = "\n".join([f"{HOLD_OPENING} It goes against:", *shown, closing])
+        hook.reply.hold = "\n".join([f"{HOLD_OPENING} It goes against:", *shown, _CLOSING])
+
+
+def _entries_that_forbid(hook: HookContext, line: str) -> list[Pick]:
+    """Return the entries that forbid one of the line's commands, oldest first. It reads the store, never the index."""
+    # Most lines name no forbidden program, and so never load the shell grammar.
+    cues: dict[str, list[str]] = {}
+    for entry_id, cue in hook.store.entries.forbidding(shell.possible_programs(line)):
+        if shell.may_match(cue, line) and shell.matching_cue([cue], shell.with_inner(shell.simple_commands(line))):
+            cues.setdefault(entry_id, []).append(cue)
+    picks = []
+    for entry in sorted(hook.store.entries.many(cues), key=lambda entry: entry.created) if cues else ():
+        applies = entry.project in hook.visible and is_in_force(entry)
+        if applies and (broken := shell.matching_cue(cues[entry.id], _commands_judged_by(entry, line))):
+            picks.append(Pick(entry, f"forbids `{broken}`"))
+    return picks
+
+
+def _commands_judged_by(entry: Entry, line: str) -> list[shell.Command]:
+    """Return the line's commands, and what its runners run, unless the entry itself names the runner.
+
+    "Use `uv run pytest`, never bare pytest" forbids `pytest`, and must not hold the very command that it asks for.
+    """
+    words = set(terms(" ".join([entry.text, *entry.notes.values()])))
+    commands = shell.simple_commands(line)
+    return [*commands, *shell.with_inner([outer for outer in commands if not words.issuperset(terms(outer.program))])]

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from toldonce.delivery.ranking import rank
 from toldonce.delivery.situation import Situation
 from toldonce.model import times
 from toldonce.model.entry import Entry
@@ -24,26 +25,23 @@ class InFlight(NamedTuple):
 
 
 def work_in_flight(runtime: Runtime, project: Project | None, session: str | None, folder: str | None) -> InFlight:
-    """From the latest episodes, and from sessions whose work has not become one yet."""
+    """Return the unfinished work, from the latest episodes and from sessions that have not become one yet."""
     store = runtime.store
     here = project.id if project else None  # a folder has none before its first episode or entry
     since = times.shifted(times.now(), days=-_RECENT_DAYS)
     found: list[tuple[WorkingState, Entry | None]] = []
-    unfinished = """active > ? AND (project = ? OR folder = ?) AND (SELECT 1 FROM activity WHERE session = key LIMIT 1)
-                    ORDER BY active DESC LIMIT 3"""
-    for other in store.sessions.where(unfinished, times.shifted(times.now(), days=-ACTIVITY_DAYS), here, folder):
+    active_after = times.shifted(times.now(), days=-ACTIVITY_DAYS)
+    unfinished = store.sessions.with_activity(project=here, folder=folder, active_after=active_after, limit=3)
+    for other in unfinished if here or folder else ():
         state = WorkingState.of(other.key, store.sessions.activity(other.key))
         found += [(state, None)] if state.is_work else []
-    recent = (
-        "e.project = ? AND e.kind = 'episode' AND e.status = 'active' AND e.updated > ? ORDER BY e.updated DESC LIMIT 6"
-    )
-    for episode in store.entries.where(recent, here, since):
+    for episode in store.entries.latest(here, "episode", updated_after=since, limit=6) if here else ():
         found += [(saved, episode)] if (saved := _saved_state(episode.details.get("working"))) else []
-    found.sort(key=lambda each: (each[0].session == session, each[0].ended), reverse=True)
+    found.sort(key=lambda work: (work[0].session == session, work[0].ended), reverse=True)
     latest = list({state.branch: (state, episode) for state, episode in reversed(found)}.values())
-    chosen = [each for each in found if each in latest][:_MOST_STATES]
+    chosen = [work for work in found if work in latest][:_MOST_STATES]
     lines = [line for state, episode in chosen for line in _lines(state, episode)]
-    related = {each.id: each for pair in chosen if project for each in _related(runtime, project, *pair)}
+    related = {entry.id: entry for work in chosen if project for entry in _related(runtime, project, *work)}
     # A rule waits for its own moment.
     return InFlight(lines, [entry for entry in related.values() if entry.kind != "rule"][:_MOST_ENTRIES])
 
@@ -71,20 +69,18 @@ def _lines(state: WorkingState, episode: Entry | None) -> list[str]:
 
 
 def entries_about(runtime: Runtime, project: Project, state: WorkingState, files: int) -> list[Entry]:
-    """The written entries that bear on so many of its latest files, best first."""
-    from toldonce.delivery.ranking import judge
-
+    """Return the written entries that bear on so many of its latest files, best first."""
     found: dict[str, float] = {}
     for path in list(state.files)[-files:]:
         text, prompts = " ".join(state.symbols), [state.goal or ""]
         situation = Situation(moment="file", projects=[project.id], text=text, prompts=prompts, path=path, edits=True)
-        found |= {each.entry: each.score for each in judge(runtime, situation, set()) if each.speaks}
+        found |= {entry.id: entry.score for entry in rank(runtime, situation, set())}
     return runtime.store.entries.many(sorted(found, key=lambda entry: -found[entry]))
 
 
 def _related(runtime: Runtime, project: Project, state: WorkingState, episode: Entry | None) -> list[Entry]:
-    """An episode was linked to the entries about its files when it was saved."""
+    """Return the entries about the work's files. An episode was linked to them when it was saved."""
     if episode is None:
         return entries_about(runtime, project, state, _FILES_LOOKED_UP) if state.files else []
-    links = runtime.store.links.where("l.source = ? AND l.removed IS NULL LIMIT 40", episode.id)
+    links = runtime.store.links.select(source=episode.id)[:40]
     return runtime.store.entries.many(link.target for link in links)

@@ -1,13 +1,16 @@
-"""What is said at each moment of a session."""
+"""Delivering written entries at each moment of a session: its start, a prompt, a command, a failure and a file."""
 
 import os
 import zlib
 from dataclasses import replace
 
-from toldonce.calls.hook_context import HookContext
-from toldonce.delivery.holds import hold_if_forbidden
+from toldonce.calls.hook_context import HookContext, Pick
+from toldonce.delivery.briefing import MOST_CHARACTERS, brief
+from toldonce.delivery.ranking import rank
 from toldonce.delivery.situation import Situation
 from toldonce.model import events
+from toldonce.model.entry import is_in_force
+from toldonce.model.moments import MomentName
 from toldonce.model.project import Project, visible_from
 from toldonce.store.redact import redact
 from toldonce.text.shell import files_read
@@ -17,6 +20,7 @@ _PROMPT_CHARACTERS = 1200
 _ACTIONS_KEPT = 48
 _TEXT_CHARACTERS = 8000
 _MOST_FILES_READ = 3
+_MOST_ENTRIES_READ = 12
 _SUMMARY_REQUEST = (
     f"{events.MARK} End the summary with two short lists. 'Saved in toldonce': the names of the entries written or "
     "revised in this session. 'Still to write down': decisions with their reasons, dead ends and corrections from the "
@@ -24,42 +28,59 @@ _SUMMARY_REQUEST = (
 )
 
 
-def on_event(hook: HookContext, event: events.Event) -> None:
+def deliver_entries(hook: HookContext, event: events.Event) -> None:
+    """Add the briefing, or the entries that bear on the event, to the reply."""
     match event:
         case events.Started(source):
             if source in ("compact", "clear"):
-                hook.new_context()
+                hook.start_new_context()
             _brief_once(hook)
         case events.Prompted(text, by_human):
             _brief_once(hook)
-            if by_human or hook.call.session.agent:
-                _deliver(hook, hook.situation("prompt", text[:_TEXT_CHARACTERS]))
+            if by_human or hook.is_subagent:
+                _deliver(hook, situation_of(hook, "prompt", text[:_TEXT_CHARACTERS]))
         case events.CommandProposed(command):
-            hold_if_forbidden(hook, command)
             _at_command(hook, command)
         case events.CommandRan(command, output, failed):
             if failed:
-                _deliver(hook, hook.situation("failure", output[-_TEXT_CHARACTERS:], command))
+                _deliver(hook, situation_of(hook, "failure", output[-_TEXT_CHARACTERS:], command))
             _at_command(hook, command)
         case events.FileTouched(path, edits, text):
             _at_file(hook, path, edits, text)
         case events.Compacting():
             hook.reply.summary_request = _SUMMARY_REQUEST
         case events.Compacted(restarts=False):
-            hook.new_context()
+            hook.start_new_context()
             _brief_once(hook)
 
 
 def keep_prompt(hook: HookContext, event: events.Event) -> None:
-    """Later actions are ranked with the prompt that led to them. It runs last, so listeners see earlier prompts."""
-    if isinstance(event, events.Prompted) and (event.by_human or hook.call.session.agent):
+    """Keep a prompt in the session, so that the actions that follow are ranked with it."""
+    if isinstance(event, events.Prompted) and (event.by_human or hook.is_subagent):
         kept = redact(event.text[: _TEXT_CHARACTERS * 4])[:_PROMPT_CHARACTERS]
-        hook.session.notes["prompts"] = [*hook.prompts, kept][-_PROMPTS_KEPT:]
-        hook.session.notes.pop("actions", None)
+        hook.notes.prompts = [*hook.notes.prompts, kept][-_PROMPTS_KEPT:]
+        hook.notes.actions = []
+
+
+def situation_of(hook: HookContext, moment: MomentName, text: str = "", command: str | None = None) -> Situation:
+    notes = hook.notes
+    return Situation(
+        moment=moment, projects=hook.visible, prompts=notes.prompts, text=text, command=command, trail=notes.trail
+    )
+
+
+def choose(hook: HookContext, situation: Situation) -> list[Pick]:
+    """Return the best entries over the threshold that are in force and unseen, as many as the moment has room for."""
+    ranked = rank(hook.runtime, situation, hook.seen, explain=hook.explanations is not None)
+    if hook.explanations is not None:
+        hook.explanations += [(situation.moment, entry) for entry in ranked]
+    why = {entry.id: entry.why for entry in ranked if entry.above_threshold and entry.id not in hook.seen}
+    entries = hook.store.entries.many(list(why)[:_MOST_ENTRIES_READ]) if why else []
+    return [Pick(entry, why[entry.id]) for entry in entries if is_in_force(entry)][: hook.room(situation.moment)]
 
 
 def locate(hook: HookContext, path: str) -> tuple[Project | None, str]:
-    """A file belongs to its own repository. Returns that project, and the path from its root."""
+    """Return the project that a file belongs to, which is its own repository's, and its path from that root."""
     whole = os.path.realpath(os.path.join(hook.call.session.folder, os.path.expanduser(path.replace("\0", ""))))
     project = hook.store.projects.find(os.path.dirname(whole))
     if project is None and hook.project and not hook.project.root:
@@ -69,19 +90,20 @@ def locate(hook: HookContext, path: str) -> tuple[Project | None, str]:
     return project, (os.path.relpath(whole, root) if inside else whole).replace(os.sep, "/")
 
 
-def _brief_once(hook: HookContext) -> None:
-    from toldonce.delivery.briefing import MOST_CHARACTERS, brief, start_reminders
+def _deliver(hook: HookContext, situation: Situation) -> None:
+    hook.show(situation.moment, choose(hook, situation))
 
-    if hook.session.notes.get("briefed"):
+
+def _brief_once(hook: HookContext) -> None:
+    if hook.notes.briefed:
         return
-    hook.session.notes["briefed"] = True
-    only_pinned = hook.session.withheld or bool(hook.call.session.agent)
+    hook.notes.briefed = True
     characters = MOST_CHARACTERS
     while True:
         briefing = brief(
             hook.runtime,
             hook.project,
-            only_pinned=only_pinned,
+            only_pinned=hook.session.withheld or hook.is_subagent,
             tools=hook.call.session.tools,
             characters=characters,
             session=hook.session.key,
@@ -94,15 +116,14 @@ def _brief_once(hook: HookContext) -> None:
     if briefing.text:
         hook.reply.context.append(briefing.text)
     for entry, section, length in briefing.shown:
-        hook.record("briefing", entry, section, length)
-    if not hook.dry:
-        start_reminders(hook.store, briefing)
+        hook.log_delivery("briefing", Pick(entry, section), length)
+    hook.reminders += briefing.reminders
 
 
 def _at_command(hook: HookContext, command: str) -> None:
     if not _is_new_action(hook, command):
         return
-    _deliver(hook, hook.situation("command", command=command))
+    _deliver(hook, situation_of(hook, "command", command=command))
     for path in files_read(command)[:_MOST_FILES_READ]:
         if os.path.isfile(os.path.join(hook.call.session.folder, path)):
             _at_file(hook, path, False, "")
@@ -113,21 +134,14 @@ def _at_file(hook: HookContext, path: str, edits: bool, text: str) -> None:
         return
     project, relative = locate(hook, path)
     if not (project and project.paused):
-        situation = hook.situation("file", text[:_TEXT_CHARACTERS])
+        situation = situation_of(hook, "file", text[:_TEXT_CHARACTERS])
         _deliver(hook, replace(situation, projects=visible_from(project), path=relative, edits=edits))
 
 
 def _is_new_action(hook: HookContext, action: str) -> bool:
-    """Clients report an action before and after it runs, and agents repeat themselves: each is ranked once a prompt."""
-    actions, mark = hook.session.notes.get("actions", []), zlib.crc32(action.encode(errors="replace"))
-    if mark in actions:
+    """Note an action, and return whether it is the first of its kind since the prompt. Clients report each twice."""
+    action_hash = zlib.crc32(action.encode(errors="replace"))
+    if action_hash in hook.notes.actions:
         return False
-    hook.session.notes["actions"] = [*actions, mark][-_ACTIONS_KEPT:]
+    hook.notes.actions = [*hook.notes.actions, action_hash][-_ACTIONS_KEPT:]
     return True
-
-
-def _deliver(hook: HookContext, situation: Situation) -> None:
-    from toldonce.delivery.ranking import judge
-
-    hook.situations.append(situation)
-    hook.tell(situation.moment, hook.picks(judge(hook.runtime, situation, hook.seen), situation.moment))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Container, Sequence
 
 from toldonce.text import wordlists
+from toldonce.text.sentences import sentences
 from toldonce.text.shell import Word, simple_commands
 from toldonce.text.terms import content_terms, terms
 
@@ -11,7 +12,6 @@ _SMALL_TALK = frozenset(terms(wordlists.SMALL_TALK))
 COMMON_TERMS = _SMALL_TALK | frozenset(terms(wordlists.COMMON_IN_REQUESTS))
 
 _SYNONYMS = [terms(line) for line in wordlists.SYNONYMS.strip().splitlines()]
-_SENTENCE_END = re.compile(r"(?<=[.?!;])\s+|(?<=[。？！])|\n")
 _OPENING = r"(?:(?:ok|okay|so|and|but|hm+|huh|wait|sorry|also|btw|well|oh|in|on|at|for|from)\W+)*"
 _ASKS = re.compile(
     rf"""{_OPENING}(?:(?:what|why|how|where|which|who|is|are|does|did|was|were|explain|describe)\b|when\s+(?:do|did|is|are)
@@ -39,16 +39,16 @@ _ERROR_LINES = 4
 
 
 def has_substance(prompt: str) -> bool:
-    """False for "ok", "thanks" and "go on"."""
+    """Return False for "ok", "thanks" and "go on"."""
     return any(term not in _SMALL_TALK for term in content_terms(prompt[:400]))
 
 
 def in_known_words(asked: Sequence[str], known: Callable[[Sequence[str]], Container[str]]) -> list[str]:
-    """The terms, with each that no entry holds replaced by a word for the same thing that one does."""
+    """Return the terms, with each that no entry holds replaced by a word for the same thing that one does."""
     groups = {term: group for group in _SYNONYMS for term in group if term in asked}
     held = known([term for group in groups.values() for term in group]) if groups else ()
     choices = ([term, *groups.get(term, ())] for term in asked)
-    return list(dict.fromkeys(next((each for each in words if each in held), words[0]) for words in choices))
+    return list(dict.fromkeys(next((word for word in words if word in held), words[0]) for words in choices))
 
 
 def latest_request(prompts: Sequence[str]) -> str:
@@ -56,15 +56,15 @@ def latest_request(prompts: Sequence[str]) -> str:
 
 
 def only_asks(prompt: str) -> bool:
-    """Whether a prompt wants the code explained, and nothing done."""
-    sentences = [each.strip() for each in _SENTENCE_END.split(prompt[:1200]) if has_substance(each)]
-    asking = [bool(_ASKS.match(each)) for each in sentences]
-    rest_is_aside = all(asks or _ASIDE.match(each) for each, asks in zip(sentences, asking, strict=True))
+    """Return whether a prompt wants the code explained, and nothing done."""
+    clauses = list(filter(has_substance, sentences(prompt[:1200].replace("; ", "\n"))))
+    asking = [bool(_ASKS.match(clause)) for clause in clauses]
+    rest_is_aside = all(asks or _ASIDE.match(clause) for clause, asks in zip(clauses, asking, strict=True))
     return any(asking) and rest_is_aside and not _WANTS_IT_DONE.search(prompt[:1200])
 
 
 def only_looks(line: str) -> bool:
-    """Whether a shell line only reads and searches, as an agent does to answer a question."""
+    """Return whether a shell line only reads and searches, as an agent does to answer a question."""
     return all(
         command.program in _LOOKING or (command.program == "git" and not _GIT_LOOKING.isdisjoint(command.arguments[:3]))
         for command in simple_commands(line)
@@ -72,7 +72,7 @@ def only_looks(line: str) -> bool:
 
 
 def gist(text: str, known: Container[str]) -> str:
-    """What is embedded. Cues describe a kind of task, so names that no entry knows only blur the likeness."""
+    """Return the text to embed. Cues describe a kind of task, so names that no entry knows would only blur it."""
 
     def kept(name: re.Match[str]) -> str:
         return name[0] if all(term in known for term in content_terms(name[0])) else ""
@@ -82,7 +82,7 @@ def gist(text: str, known: Container[str]) -> str:
 
 
 def error_lines(output: str) -> str:
-    """The lines that most likely say what went wrong: the first and the last that sound so, or else the end."""
+    """Return the lines that most likely say what went wrong: the first and the last that sound so, or else the end."""
     lines = list(dict.fromkeys(line.strip()[:300] for line in output.splitlines() if line.strip()))
     lines = [line for line in lines if not re.fullmatch(r"Exit code:? \d+", line)]
     if len(lines) <= _ERROR_LINES:

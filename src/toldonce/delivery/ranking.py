@@ -1,4 +1,4 @@
-"""Which written entries bear on a situation: evidence is weighed into log-odds, and each moment has its bar.
+"""Ranking written entries for a situation: features are weighed into log-odds, and each moment has a threshold.
 
 The weights are a logistic fit; docs/benchmarks/delivery.md says on what, and how to check a change.
 """
@@ -7,9 +7,10 @@ import math
 from collections.abc import Set
 from typing import NamedTuple
 
+from toldonce.calls.hook_context import Ranked
 from toldonce.delivery import prompts
-from toldonce.delivery.features import SMALL_SHELF, Features, gather
-from toldonce.delivery.situation import Judgement, Situation
+from toldonce.delivery.features import SMALL_POOL, Features, features_of
+from toldonce.delivery.situation import Situation
 from toldonce.model.entry import WRITTEN_KINDS
 from toldonce.runtime import Runtime
 
@@ -18,11 +19,11 @@ class _Weights(NamedTuple):
     base: float
     meaning: float
     words: float
-    written: float
-    cover: float
-    lead: float
+    edit_overlap: float
+    cue_coverage: float
+    verb_match: float
     length: float
-    cannot_match: float  # an entry with no path or command cue will never get that evidence
+    cannot_match: float  # an entry with no path or command cue can never gain from one
 
 
 # By whether the entry has `when` cues, and whether vectors could be compared.
@@ -37,36 +38,48 @@ _PATH, _COMMAND = 2.15, 3.7
 _RIVALRY, _RANK, _NONE_APPLIES = 0.35, 0.25, 3.0
 
 # Strict at a prompt, which may be a mere question, and lower once the agent changes things.
-_BAR_AT_A_CHANGE, _BAR_AT_A_REQUEST, _BAR_AT_A_FAILURE, _BAR_OF_A_RULE_AT_A_QUESTION = 0.8, 1.2, 2.0, 3.0
-_ALL_BUT_QUOTED = 0.75  # a cosine that is over every bar
+_THRESHOLD_AT_A_CHANGE, _THRESHOLD_AT_A_REQUEST, _THRESHOLD_AT_A_FAILURE, _THRESHOLD_OF_A_RULE_AT_A_QUESTION = (
+    0.8,
+    1.2,
+    2.0,
+    3.0,
+)
+_ALL_BUT_QUOTED = 0.75  # a cosine that is over every threshold
 _HANDFUL = 5
 _FEW_ENTRIES, _FEW_RIVALS, _SURE_MATCHES = 12, 8, 1
 _USUAL_ACTIONS = 8
 
 
-def judge(runtime: Runtime, situation: Situation, seen: Set[str], *, explain: bool = False) -> list[Judgement]:
-    """Best first, without the `seen`. Only those that speak, unless `explain` also asks for the near misses."""
+def rank(runtime: Runtime, situation: Situation, seen: Set[str], *, explain: bool = False) -> list[Ranked]:
+    """Return the entries over the threshold that are not `seen`, best first. `explain` returns every candidate."""
     request = _request(situation)
     if not situation.is_action and not prompts.has_substance(request):
         return []
-    if situation.moment == "prompt" and not explain:
+    if situation.moment == "prompt":
         situation.trail.clear()
     found = runtime.index.consult(
-        lambda lookup: gather(runtime, lookup, situation, request), situation.projects, WRITTEN_KINDS
+        lambda reader: features_of(runtime, reader, situation, request), situation.projects, WRITTEN_KINDS
     )
     scored = _scored(found, situation)
-    sure = _sure_matches([each for _, each in scored], situation, request)
+    sure = _sure_matches([features for _, features in scored], situation, request)
     asks = situation.moment != "hand_back" and prompts.only_asks(request)
     changes = situation.edits or (situation.moment == "command" and not prompts.only_looks(situation.command or ""))
-    judged: list[Judgement] = []
-    for score, each in scored:
-        is_over = score > _bar(each, situation, changes=changes, asks=asks) or each.closest > _ALL_BUT_QUOTED
-        speaks = each.entry in sure or (is_over and _is_grounded(each, situation))
-        if each.entry not in seen and (speaks or explain):
-            judged.append(
-                Judgement(each.entry, score, speaks, _why(runtime if len(judged) < 3 and not each.cue else None, each))
+    ranked: list[Ranked] = []
+    for score, features in scored:
+        is_over = (
+            score > _threshold(features, situation, changes=changes, asks=asks) or features.closest > _ALL_BUT_QUOTED
+        )
+        above_threshold = features.entry in sure or (is_over and _is_grounded(features, situation))
+        if explain or (above_threshold and features.entry not in seen):
+            ranked.append(
+                Ranked(
+                    features.entry,
+                    score,
+                    above_threshold,
+                    _why(runtime if len(ranked) < 3 and not features.cue else None, features),
+                )
             )
-    return judged
+    return ranked
 
 
 def _request(situation: Situation) -> str:
@@ -76,100 +89,111 @@ def _request(situation: Situation) -> str:
 
 
 def _scored(found: list[Features], situation: Situation) -> list[tuple[float, Features]]:
-    """Best first. An entry competes only with those from pools no larger than its own."""
-    odds = sorted(((_log_odds(each, situation), each) for each in found), key=lambda pair: -pair[0])
+    """Return the scores, best first. An entry competes only with those from pools no larger than its own."""
+    odds = sorted(((_log_odds(features, situation), features) for features in found), key=lambda pair: -pair[0])
     scored = []
-    for size in {each.among for each in found}:
-        field = [pair for pair in odds if pair[1].among <= size]
-        total = math.log(math.exp(_NONE_APPLIES) + sum([math.exp(min(own, 50)) for own, _ in field]))
+    for size in {features.pool_size for features in found}:
+        rivals = [pair for pair in odds if pair[1].pool_size <= size]
+        total = math.log(math.exp(_NONE_APPLIES) + sum([math.exp(min(own, 50)) for own, _ in rivals]))
         scored += [
-            (own - _RIVALRY * total - _RANK * math.log(rank), each)
-            for rank, (own, each) in enumerate(field, 1)
-            if each.among == size
+            (own - _RIVALRY * total - _RANK * math.log(rank), features)
+            for rank, (own, features) in enumerate(rivals, 1)
+            if features.pool_size == size
         ]
     return sorted(scored, key=lambda pair: -pair[0])
 
 
-def _log_odds(each: Features, situation: Situation) -> float:
-    weights = _WEIGHTS[each.has_when, each.meaning is not None]
+def _log_odds(features: Features, situation: Situation) -> float:
+    weights = _WEIGHTS[features.has_when, features.meaning is not None]
     odds = (
         weights.base
-        + weights.meaning * (each.meaning or 0)
-        + weights.words * each.words
-        + weights.written * each.written
-        + weights.cover * each.cover
-        + weights.lead * each.lead
-        + weights.length * each.length
-        + weights.cannot_match * (not each.can_match)
+        + weights.meaning * (features.meaning or 0)
+        + weights.words * features.words
+        + weights.edit_overlap * features.edit_overlap
+        + weights.cue_coverage * features.cue_coverage
+        + weights.verb_match * features.verb_match
+        + weights.length * features.length
+        + weights.cannot_match * (not features.can_match)
     )
     if situation.moment == "failure":
         # The command was weighed when it was proposed. What counts now is the error, best of all word for word.
-        odds += each.command + min(each.phrases, 3) + (1 if each.kind == "gotcha" else -1)
+        odds += features.command + min(features.phrases, 3) + (1 if features.kind == "gotcha" else -1)
     else:
-        odds += _PATH * each.path + _COMMAND * each.command
-    return odds - (0.25 if each.has_when else 0.55) * _crowding(each)
+        odds += _PATH * features.path + _COMMAND * features.command
+    return odds - (0.25 if features.has_when else 0.55) * _crowding(features)
 
 
-def _crowding(each: Features) -> float:
-    """Among many entries some resemble any request by chance. A matching cue is no such chance."""
-    return 0.0 if each.path or each.command else math.log(max(each.among / SMALL_SHELF, 1))
+def _crowding(features: Features) -> float:
+    """Return the penalty for a large pool, where some entries resemble any request by chance. A cue is spared it."""
+    return 0.0 if features.path or features.command else math.log(max(features.pool_size / SMALL_POOL, 1))
 
 
-def _bar(each: Features, situation: Situation, *, changes: bool, asks: bool) -> float:
+def _threshold(features: Features, situation: Situation, *, changes: bool, asks: bool) -> float:
     if situation.moment == "failure":
-        return _BAR_AT_A_FAILURE
-    if each.cue:
-        return _BAR_AT_A_CHANGE
-    # Every action is one more chance for a weak match, so the bar creeps up over a long task.
-    creep = 0.3 * math.log(max(situation.trail.get("actions", 0) / _USUAL_ACTIONS, 1)) if situation.is_action else 0
+        return _THRESHOLD_AT_A_FAILURE
+    if features.cue:
+        return _THRESHOLD_AT_A_CHANGE
+    # Every action is one more chance for a weak match, so the threshold creeps up over a long task.
+    creep = 0.3 * math.log(max(situation.trail.actions / _USUAL_ACTIONS, 1)) if situation.is_action else 0
     if changes:
-        return _BAR_AT_A_CHANGE + creep
+        return _THRESHOLD_AT_A_CHANGE + creep
     # A question is the very moment for a decision or a fact, but seldom for a rule.
-    bar = _BAR_OF_A_RULE_AT_A_QUESTION if asks and each.kind == "rule" else _BAR_AT_A_REQUEST
-    if not each.has_when and not asks and situation.moment == "prompt" and each.asked < 0.5:
-        bar += 1  # with no cue and no telling word in common, it is only a likeness of tone
-    if not asks and each.among <= SMALL_SHELF:
+    threshold = _THRESHOLD_OF_A_RULE_AT_A_QUESTION if asks and features.kind == "rule" else _THRESHOLD_AT_A_REQUEST
+    if not features.has_when and not asks and situation.moment == "prompt" and features.request_overlap < 0.5:
+        threshold += 1  # with no cue and no telling word in common, it is only a similar tone
+    if not asks and features.pool_size <= SMALL_POOL:
         # "Run the tests" has few words to share, but an entry may hold them all; or a prompt may spell out a cue.
-        bar -= max(each.answers**2, 1.5 * each.cover if situation.moment == "prompt" and each.asked > 1 else 0)
-    return bar + creep + 0.3 * _crowding(each)
+        threshold -= max(
+            features.request_coverage**2,
+            1.5 * features.cue_coverage if situation.moment == "prompt" and features.request_overlap > 1 else 0,
+        )
+    return threshold + creep + 0.3 * _crowding(features)
 
 
-def _is_grounded(each: Features, situation: Situation) -> bool:
-    """Words of a path or a command are no ground by themselves when the entry's own cues do not match it."""
-    if each.path or each.command or each.phrases or max(each.asked, each.written) >= 1.5:
+def _is_grounded(features: Features, situation: Situation) -> bool:
+    """Return whether more than chance ties the entry to the moment. The mere words of a path or command do not."""
+    if (
+        features.path
+        or features.command
+        or features.phrases
+        or max(features.request_overlap, features.edit_overlap) >= 1.5
+    ):
         return True
     if not situation.is_action:
-        if each.meaning is None:
-            return each.asked > 0.5 or each.cover > 0.4
+        if features.meaning is None:
+            return features.request_overlap > 0.5 or features.cue_coverage > 0.4
         # Among more than a handful of entries, some cue is near any request by its verb alone.
-        may_be_chance = each.asked <= 0.5 and each.among > _HANDFUL
-        return each.cover > 0.6 or each.closest >= (0.5 if may_be_chance else 0.25)
-    return each.closest >= 0.15 or each.asked > 0.5 or (not each.can_match and each.words >= 1.5)
+        may_be_chance = features.request_overlap <= 0.5 and features.pool_size > _HANDFUL
+        return features.cue_coverage > 0.6 or features.closest >= (0.5 if may_be_chance else 0.25)
+    return (
+        features.closest >= 0.15 or features.request_overlap > 0.5 or (not features.can_match and features.words >= 1.5)
+    )
 
 
 def _sure_matches(ranked: list[Features], situation: Situation, request: str) -> set[str]:
-    """A cue is its writer's word that the entry applies here, so the best matches speak whatever the request."""
-    matches = [each for each in ranked if each.cue and situation.is_action]
+    """Return the best matches of a path or command cue, which are shown whatever their score."""
+    matches = [features for features in ranked if features.cue and situation.is_action]
     return {
-        each.entry
-        for place, each in enumerate(matches)
-        if each.among <= _FEW_ENTRIES or (each.rivals <= _FEW_RIVALS and (place < _SURE_MATCHES or not request))
+        features.entry
+        for place, features in enumerate(matches)
+        if features.pool_size <= _FEW_ENTRIES
+        or (features.rivals <= _FEW_RIVALS and (place < _SURE_MATCHES or not request))
     }
 
 
-def _why(runtime: Runtime | None, each: Features) -> str:
-    """With a runtime it reads the entry, to quote the nearest `when` cue."""
+def _why(runtime: Runtime | None, features: Features) -> str:
+    """Return why the entry fits, in a few words. With a runtime it reads the entry, to quote its nearest cue."""
     reasons = []
-    if each.cue:
-        reasons.append(f"matches `{each.cue}`")
-    elif each.path or each.command:
+    if features.cue:
+        reasons.append(f"matches `{features.cue}`")
+    elif features.path or features.command:
         reasons.append("matched an earlier action")
-    if each.nearest_when is not None and (each.closest >= 0.3 or each.cover >= 0.3):
-        entry = runtime and runtime.store.entries.find(each.entry)
-        cues = entry.when[each.nearest_when :] if entry else []
+    if features.nearest_when is not None and (features.closest >= 0.3 or features.cue_coverage >= 0.3):
+        entry = runtime and runtime.store.entries.find(features.entry)
+        cues = entry.when[features.nearest_when :] if entry else []
         reasons.append(f'near the situation "{cues[0][:80]}"' if cues else "near one of its situations")
-    elif each.closest >= 0.3:
+    elif features.closest >= 0.3:
         reasons.append("near in meaning")
-    if each.words >= 0.5:
+    if features.words >= 0.5:
         reasons.append("shares rare words")
     return ", ".join(reasons) or "little in common"

@@ -7,6 +7,7 @@ from toldonce.calls.caller import Caller, Message
 from toldonce.errors import BadInput
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
+from toldonce.store.project_merge import merge
 from toldonce.text.display import counted
 
 
@@ -34,9 +35,7 @@ class ProjectList:
 
 def projects(caller: Caller) -> ProjectList:
     """Every project, with its folder and how many active entries it has."""
-    sizes: dict[str, int] = dict(
-        caller.store.db.rows("SELECT project, count(*) FROM entries WHERE status = 'active' GROUP BY project")
-    )
+    sizes = caller.store.entries.count_active_by("project", None)
     here = caller.project.id if caller.project else None
     found = caller.store.projects.all()
     return ProjectList(
@@ -53,8 +52,6 @@ def rename_project(caller: Caller, name: str, to: str) -> Message:
 
 def merge_projects(caller: Caller, name: Annotated[str, "the project that ends"], into: str) -> Message:
     """Move all of one project's memory and folders into another. An entry whose name is taken there gets a suffix."""
-    from toldonce.store.project_merge import merge
-
     source, target = caller.store.projects.get(name), caller.store.projects.get(into)
     if source.id == target.id or GLOBAL in (source.id, target.id):
         raise BadInput("Name two different projects. To make an entry global, revise its scope.")

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, NotFound
+from toldonce.history.turns import Turns
 from toldonce.model import times, wording
 from toldonce.model.entry import CUE_FIELDS, NOTE_FIELDS, Entry, Kind, Progress, Status, Version
 from toldonce.model.link import Link, LinkType
@@ -138,8 +139,6 @@ def list_(
     """Every entry of this project and every global one, newest first. Turns are listed only by their kind."""
     projects = None if all_projects else caller.visible
     if kind == "turn":
-        from toldonce.history.turns import Turns
-
         return Listing(Turns(caller.store.db).entries(projects))
     statuses = None if status == "any" else [status] if status else ["active", "candidate"]
     return Listing(caller.store.entries.select(projects, kinds=kind and [kind], statuses=statuses, progress=progress))

@@ -84,7 +84,7 @@ def _with_their_chains(store: Store, entries: list[Entry], scores: dict[str, flo
     """Asked why, the reasoning that holds one of the best hits goes before it."""
     ordered: dict[str, Entry] = {}
     for entry in entries[:3]:
-        wholes = store.links.where("l.source = ? AND l.type = 'part_of' AND l.removed IS NULL", entry.id)
+        wholes = store.links.select(source=entry.id, type="part_of")
         for whole in store.entries.many(link.target for link in wholes):
             if whole.kind == "chain" and whole.status == "active":
                 ordered.setdefault(whole.id, whole)

@@ -7,10 +7,11 @@ from toldonce.calls.caller import Caller
 from toldonce.entries.write_results import Changed, Remembered, Replaced
 from toldonce.entries.write_rules import position, project_for, require_of_agents, require_reason, save, writable
 from toldonce.errors import BadInput, TooLarge
+from toldonce.faults import log_fault
 from toldonce.model import times
 from toldonce.model.entry import NOTE_FIELDS, RECORDED_KINDS, Content, Entry, Progress, Scope, Verdict, WrittenKind
 from toldonce.model.link import LinkType, NewLink
-from toldonce.store.sessions import Delivery
+from toldonce.model.session import Delivery
 
 Name = Annotated[str, "an entry's name"]
 Texts = list[str] | None
@@ -216,8 +217,6 @@ def _outcome_changes(caller: Caller, entry: Entry, outcome: Outcome, note: str |
 
 
 def _similar(caller: Caller, entry: Entry) -> list[Entry]:
-    from toldonce.faults import log_fault
-
     try:
         hits = caller.runtime.index.similar(entry, caller.visible, k=_MOST_SIMILAR)
     except Exception:

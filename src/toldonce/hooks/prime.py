@@ -1,15 +1,17 @@
-"""Trying a moment by hand."""
+"""Trying a moment by hand: the handlers run, and nothing is committed."""
 
 import os
 from dataclasses import dataclass
+from itertools import groupby, islice
 from typing import Annotated
 
 from toldonce.calls.caller import Caller
 from toldonce.calls.hook_context import HookContext
 from toldonce.errors import BadInput
 from toldonce.hooks.pipeline import run_handlers
-from toldonce.model import events
+from toldonce.model import events, times
 from toldonce.model.entry import Entry, is_in_force
+from toldonce.model.session import SessionNotes, SessionState
 
 _NEAR_MISSES = 12
 
@@ -34,9 +36,9 @@ class Primed:
         lines = [self.text or "Nothing would be delivered."]
         if self.explanation:
             lines.append("")
-        for each in self.explanation:
-            score = "" if each.score is None else f", score {each.score:.2f}"
-            lines.append(f"{'shown    ' if each.shown else 'not shown'} {each.name} ({each.moment}{score}): {each.why}")
+        for item in self.explanation:
+            score = "" if item.score is None else f", score {item.score:.2f}"
+            lines.append(f"{'shown    ' if item.shown else 'not shown'} {item.name} ({item.moment}{score}): {item.why}")
         return "\n".join(lines)
 
 
@@ -58,38 +60,39 @@ def prime(
         return Primed("Nothing would be delivered: memory is paused. Run `toldonce resume`.", False, [], [])
     folder = (caller.project.root if caller.project and caller.project_name else caller.folder) or os.sep
     call = events.HookCall(session=events.Session(client="prime", id="", folder=folder), events=moments)
-    hook = HookContext(caller.runtime, call, dry=True, project=caller.project)
-    hook.session.notes["briefed"] = True
-    pinned = caller.store.entries.pinned(hook.visible)
-    hook.seen = {entry.id for entry in pinned}
+    now, notes = times.now(), SessionNotes(briefed=True)
+    session = SessionState(
+        key="prime:", client="prime", project=None, folder=folder, transcript=None, started=now, active=now, notes=notes
+    )
+    hook = HookContext(caller.runtime, call, caller.project, session)
+    hook.seen = {entry.id for entry in caller.store.entries.pinned(hook.visible)}
+    hook.explanations = [] if explain else None
     run_handlers(hook)
-    shown = caller.store.entries.many(each.entry for each in hook.deliveries if each.entry)
-    said = "\n\n".join(filter(None, [hook.reply.hold, hook.reply.text]))
-    return Primed(said, bool(hook.reply.hold), shown, _explanation(hook) if explain else [])
+    shown = caller.store.entries.many(item.entry for item in hook.deliveries if item.entry)
+    told = "\n\n".join(filter(None, [hook.reply.hold, hook.reply.text]))
+    return Primed(told, bool(hook.reply.hold), shown, _explanation(hook) if explain else [])
 
 
 def _explanation(hook: HookContext) -> list[Explanation]:
-    from toldonce.delivery.ranking import judge
-
-    shown = {each.entry: each for each in hook.deliveries if each.entry}
-    verdicts = {key: Explanation(each.name, each.moment, True, None, each.why) for key, each in shown.items()}
-    for situation in hook.situations:
-        judged = {each.entry: each for each in judge(hook.runtime, situation, set(), explain=True)[:_NEAR_MISSES]}
-        for entry in hook.store.entries.many(judged):
-            _, score, speaks, why = judged[entry.id]
+    """Return why each entry was shown, and why each near miss was not."""
+    shown = {delivery.entry: delivery for delivery in hook.deliveries if delivery.entry}
+    found = {key: Explanation(item.name, item.moment, True, None, item.why) for key, item in shown.items()}
+    for moment, group in groupby(hook.explanations or (), key=lambda pair: pair[0]):
+        ranked = {entry.id: entry for _, entry in islice(group, _NEAR_MISSES)}
+        for entry in hook.store.entries.many(ranked):
+            _, score, above_threshold, why = ranked[entry.id]
             if entry.id in shown:
-                if shown[entry.id].moment == situation.moment:
-                    verdicts[entry.id] = Explanation(entry.name, situation.moment, True, score, why)
+                if shown[entry.id].moment == moment:
+                    found[entry.id] = Explanation(entry.name, moment, True, score, why)
             elif (entry.remind_from or "") <= hook.session.active:
-                verdicts[entry.id] = Explanation(
-                    entry.name, situation.moment, False, score, f"{_obstacle(entry, speaks)}; {why}"
-                )
-    return sorted(verdicts.values(), key=lambda each: (not each.shown, -(each.score or 0)))
+                reason = f"{_obstacle(entry, above_threshold)}; {why}"
+                found[entry.id] = Explanation(entry.name, moment, False, score, reason)
+    return sorted(found.values(), key=lambda item: (not item.shown, -(item.score or 0)))
 
 
-def _obstacle(entry: Entry, speaks: bool) -> str:
+def _obstacle(entry: Entry, above_threshold: bool) -> str:
     if entry.pinned:
         return "pinned, so the briefing has it"
     if not is_in_force(entry):
         return f"it is {entry.progress or entry.status}"
-    return "better entries took the room" if speaks else "under the bar"
+    return "better entries took the room" if above_threshold else "under the bar"

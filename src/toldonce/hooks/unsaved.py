@@ -1,4 +1,4 @@
-"""Speaking once when the session cannot be saved, as on a full disk or in a read-only home.
+"""Saying each thing only once when the session cannot be saved, as on a full disk or in a read-only home.
 
 An empty file, named by a hash, marks each thing said: it takes no room and holds no text.
 """
@@ -6,7 +6,6 @@ An empty file, named by a hash, marks each thing said: it takes no room and hold
 import os
 import time
 from contextlib import suppress
-from hashlib import blake2b
 from pathlib import Path
 
 from toldonce.calls.hook_context import HookContext
@@ -16,18 +15,18 @@ _KEPT_SECONDS = 2 * 86400
 _WARNING = "toldonce cannot save anything just now. Run `toldonce doctor`."
 
 
-def drop_repeats(hook: HookContext) -> None:
-    """A hold or a hand-back that would come again without end traps the agent, so each needs its mark."""
+def drop_repeats(hook: HookContext, *, warn: bool) -> None:
+    """Take from the reply what was said before. A hold or a hand-back that came without end would trap the agent."""
     reply, folders = hook.reply, _folders(hook)
 
-    def mark(text: str) -> bool | None:
-        return _mark(folders, f"{hook.session.key} {text}")
+    def is_new(text: str) -> bool | None:
+        return _make_marker(folders, f"{hook.session.key} {text}")
 
     is_new_context = any(isinstance(event, events.Started | events.Compacted) for event in hook.call.events)
-    reply.context = [text for text in reply.context if mark(text) is not False or is_new_context]
-    reply.hold = reply.hold if reply.hold and mark(reply.hold) else None
-    reply.carry_on = reply.carry_on if reply.carry_on and mark("hand-back") else None
-    if reply.context and hook.call.notifies and mark(_WARNING):
+    reply.context = [text for text in reply.context if is_new(text) is not False or is_new_context]
+    reply.hold = reply.hold if reply.hold and is_new(reply.hold) else None
+    reply.carry_on = reply.carry_on if reply.carry_on and is_new("hand-back") else None
+    if warn and reply.context and hook.call.notifies and is_new(_WARNING):
         reply.notice = "\n".join(filter(None, [reply.notice, _WARNING]))
 
 
@@ -38,8 +37,10 @@ def _folders(hook: HookContext) -> list[Path]:
     return folders
 
 
-def _mark(folders: list[Path], text: str) -> bool | None:
-    """Whether the text is new. None if no mark can be made."""
+def _make_marker(folders: list[Path], text: str) -> bool | None:
+    """Make the marker file for a text. Return whether it is new, or None if none can be made."""
+    from hashlib import blake2b  # only this rare path needs it
+
     name = blake2b(f"{folders[0]} {text}".encode(errors="replace"), digest_size=16).hexdigest()
     if any(os.path.exists(folder / name) for folder in folders):
         return False
@@ -59,6 +60,6 @@ def _is_ours(folder: Path) -> bool:
 
 
 def _expire(folder: Path) -> None:
-    for mark in folder.iterdir():
-        if time.time() - mark.stat().st_mtime > _KEPT_SECONDS:
-            mark.unlink()
+    for marker in folder.iterdir():
+        if time.time() - marker.stat().st_mtime > _KEPT_SECONDS:
+            marker.unlink()

@@ -1,70 +1,80 @@
-"""What hooks saw, kept until it is learned from: a hook has no time for that."""
+"""What hooks saw: remarks and failures until they are learned from, and the agent's reactions for `measure`."""
 
 import json
 import os
+from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from toldonce.calls.hook_context import HookContext
 from toldonce.errors import BadInput, NotFound
 from toldonce.faults import log_fault
+from toldonce.lessons.remarks import Remark
 from toldonce.model.project import Project
+from toldonce.model.stored import from_known_keys
 from toldonce.runtime import Runtime
+from toldonce.store.store import Store
 from toldonce.text.display import encodable
 
 if TYPE_CHECKING:
     from toldonce.lessons.failures import Failure
-    from toldonce.lessons.remarks import Remark
 
 # Failures come in bursts, and one job can take them all.
-_DELAYS = {"remark": 0, "failure": 10}
+_DELAY_SECONDS = {"remark": 0, "failure": 10}
 
 
-def note(hook: HookContext, kind: Literal["remark", "failure"], what: "Remark | Failure", *, urgent: bool) -> None:
-    """What is not urgent waits for the next that is, or for sleep."""
-    if hook.dry:
-        return
-    sessions, session = hook.store.sessions, hook.session
-    detail = vars(what) | {"turn": session.notes.get("turn", 0)}
-    if kind == "remark":
-        session.notes["turn"] = session.notes.get("turn", -1) + 1 + bool(detail["agent"])
-        detail |= {"turn": session.notes["turn"], "is_heard": True}
-    with sessions.db.transaction():
-        if not sessions.db.value("SELECT 1 FROM sessions WHERE key = ?", session.key):
-            sessions.save(session)
-        sessions.db.run(
-            "INSERT INTO noted VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            *(session.key, encodable(hook.call.session.id), session.folder, hook.project and hook.project.id),
-            *(kind, urgent, json.dumps(detail)),
-        )
-    if urgent:
-        hook.later("learn_noted", {"cause": kind}, delay=_DELAYS[kind])
+def add_remark(hook: HookContext, remark: Remark, *, urgent: bool) -> None:
+    """Keep a remark. One that is not urgent is learned from with the next that is, or at sleep."""
+    hook.notes.turn += 2 if remark.agent else 1
+    _add(hook, "remark", vars(remark) | {"turn": hook.notes.turn, "is_heard": True}, urgent)
 
 
-def learn_pending(runtime: Runtime, *, urgent: int | None = None) -> int:
-    """Returns how many notes it took: all, or at most so many `urgent` ones. Two processes may do this at once."""
+def add_failure(hook: HookContext, failure: "Failure") -> None:
+    _add(hook, "failure", vars(failure) | {"turn": max(hook.notes.turn, 0)}, failure.can_teach)
+
+
+def add_reaction(hook: HookContext, moment: Literal["hold", "hand_back"]) -> None:
+    sql = "INSERT OR IGNORE INTO reactions VALUES (?, ?, ?)"
+    hook.writes.append(partial(hook.store.sessions.db.run, sql, hook.session.key, hook.session.active, moment))
+
+
+def reactions(store: Store) -> list[tuple[str, str]]:
+    """Return the session's key and the moment of each reaction."""
+    return store.sessions.db.rows("SELECT session, moment FROM reactions")
+
+
+def learn_pending(runtime: Runtime, *, most_urgent: int | None = None) -> int:
+    """Learn from all that waits, or from so many urgent items, and return how many. Processes may overlap in this."""
     db = runtime.store.sessions.db
-    which = "ORDER BY number" if urgent is None else f"WHERE urgent ORDER BY number LIMIT {urgent:d}"
-    rows = db.rows(f"SELECT conversation, folder, project, number, kind, detail FROM noted {which}")
-    if not rows:
+    which = "ORDER BY number" if most_urgent is None else f"WHERE urgent ORDER BY number LIMIT {most_urgent:d}"
+    if not (rows := db.rows(f"SELECT conversation, folder, project, number, kind, detail FROM noted {which}")):
         return 0
-    from toldonce.lessons.failures import Failure
-    from toldonce.lessons.learning import learn
-    from toldonce.lessons.remarks import Remark
+    # Every hook imports this module, and none of them waits for learning.
+    from toldonce.lessons import failures, learning
 
     for (conversation, folder, project_id), group in groupby(rows, key=lambda row: row[:3]):
-        notes = [row[3:] for row in group]
+        items = [(number, kind, json.loads(detail)) for *_, number, kind, detail in group]
         project = _project(runtime, project_id, folder)
         is_purged = runtime.store.entries.is_purged(f"conversation:{conversation}")
         if project and not is_purged and not runtime.store.is_paused(project):
-            remarks = (Remark(**json.loads(detail)) for _, kind, detail in notes if kind == "remark")
-            failures = (Failure(**json.loads(detail)) for _, kind, detail in notes if kind == "failure")
+            remarks = (from_known_keys(Remark, detail) for _, kind, detail in items if kind == "remark")
+            failed = (from_known_keys(failures.Failure, detail) for _, kind, detail in items if kind == "failure")
             try:
-                learn(runtime, project.id, conversation, remarks, failures)
+                learning.learn(runtime, project.id, conversation, remarks, failed)
             except (BadInput, ValueError, TypeError, LookupError):
                 log_fault(runtime.home, "learning from a hook")  # it would fail again, and hold up all that follow
-        db.run_many("DELETE FROM noted WHERE number = ?", [(number,) for number, _, _ in notes])
+        db.run_many("DELETE FROM noted WHERE number = ?", [(number,) for number, _, _ in items])
     return len(rows)
+
+
+def _add(hook: HookContext, kind: Literal["remark", "failure"], detail: dict[str, Any], urgent: bool) -> None:
+    session, project = hook.session, hook.project and hook.project.id
+    row = (session.key, encodable(hook.call.session.id), session.folder, project, kind, urgent, json.dumps(detail))
+    hook.writes.append(
+        partial(hook.store.sessions.db.run, "INSERT INTO noted VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *row)
+    )
+    if urgent:
+        hook.queue_job("learn_noted", {"cause": kind}, delay=_DELAY_SECONDS[kind])
 
 
 def _project(runtime: Runtime, project_id: str | None, folder: str) -> Project | None:

@@ -1,4 +1,8 @@
-"""What a git checkout's own files tell. Hooks use this, so only `root_commits` runs git."""
+"""Reading a git checkout's own files.
+
+Every hook finds its project through this, so only `root_commits` runs git. Starting git takes longer than the rest of
+a hook, and asking it for an object makes a partial clone fetch from the network.
+"""
 
 import os
 import re
@@ -18,13 +22,13 @@ class Checkout:
 
     @cached_property
     def common_dir(self) -> str:
-        """The same for all worktrees of a repository."""
+        """The git folder that all worktrees of a repository share."""
         shared = _read(self.git_dir, "commondir")
         return os.path.realpath(os.path.join(self.git_dir, shared)) if shared else self.git_dir
 
     @property
     def main_root(self) -> str:
-        """That of the main worktree. A submodule, or a worktree of a bare repository, has only its own."""
+        """The root of the main worktree. A submodule, or a worktree of a bare repository, has only its own."""
         return os.path.dirname(self.common_dir) if os.path.basename(self.common_dir) == ".git" else self.root
 
     @property
@@ -63,7 +67,9 @@ class Checkout:
             return True
         packs = os.path.join(objects, "pack")
         names = os.listdir(packs) if os.path.isdir(packs) else []
-        return any(_lists(os.path.join(packs, name), bytes.fromhex(commit)) for name in names if name.endswith(".idx"))
+        return any(
+            _pack_holds(os.path.join(packs, name), bytes.fromhex(commit)) for name in names if name.endswith(".idx")
+        )
 
     def root_commits(self) -> list[str]:
         import subprocess
@@ -85,7 +91,7 @@ class Checkout:
 
 
 def find_checkout(path: str) -> Checkout | None:
-    """The checkout that holds a file or folder, which need not exist."""
+    """Return the checkout that holds a file or folder, which need not exist."""
     for folder in upwards(os.path.realpath(path)):
         marker = os.path.join(folder, ".git")
         if os.path.exists(os.path.join(marker, "HEAD")):
@@ -96,7 +102,7 @@ def find_checkout(path: str) -> Checkout | None:
 
 
 def upwards(path: str) -> list[str]:
-    """The path and each folder above it."""
+    """Return the path and each folder above it."""
     folders = [path]
     while (parent := os.path.dirname(folders[-1])) != folders[-1]:
         folders.append(parent)
@@ -104,7 +110,7 @@ def upwards(path: str) -> list[str]:
 
 
 def normalised_remote(url: str) -> str:
-    """The same for the SSH and HTTPS addresses of one repository, and free of credentials."""
+    """Return `host/path`, the same for the SSH and HTTPS addresses of one repository, and free of credentials."""
     address = re.sub(r"^(?:[a-z+]+://)?(?:[^/]*@)?", "", url.strip('"').lower())
     return re.sub(r"^([^/:]+):(?:\d+/|/)?", r"\1/", address).rstrip("/").removesuffix(".git")
 
@@ -117,7 +123,7 @@ def _read(*path: str) -> str:
         return ""
 
 
-def _lists(pack_index: str, name: bytes) -> bool:
+def _pack_holds(pack_index: str, name: bytes) -> bool:
     try:
         with open(pack_index, "rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as index:
             if index[:8] != _PACK_INDEX_HEADER:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from toldonce.errors import NotFound
+from toldonce.model import times
 from toldonce.model.entry import Content, Entry, Status, Version, from_stored
 from toldonce.store.database import IN_JSON, Database, Row, placeholders
 from toldonce.text.display import clip, slug
@@ -34,13 +35,13 @@ class Head(NamedTuple):
 
 
 class Entries:
-    """In every filter, None stands for any."""
+    """The named queries on entries. In every filter, None stands for any."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
 
     def where(self, condition: str, *parameters: Any) -> list[Entry]:
-        """`condition` is SQL over `entries e` and its head `versions v`, and may end in ORDER BY and LIMIT."""
+        """Return the entries for SQL over `entries e` and its head `versions v`. Only the store may call this."""
         return [_entry(row) for row in self._db.rows(f"{_SELECT} WHERE {condition}", *parameters)]
 
     def find(self, entry_id: str) -> Entry | None:
@@ -52,16 +53,16 @@ class Entries:
         raise NotFound(f"No entry has the id {clip(entry_id, 80)}.")
 
     def many(self, ids: Iterable[str]) -> list[Entry]:
-        """In the order given, without those that are gone."""
+        """Return the entries in the order given, without those that are gone."""
         ids = list(ids)
-        found = {each.id: each for each in self.where("e.id IN (SELECT value FROM json_each(?))", json.dumps(ids))}
-        return [found[each] for each in ids if each in found]
+        found = {entry.id: entry for entry in self.where(f"e.id {IN_JSON}", json.dumps(ids))}
+        return [found[entry_id] for entry_id in ids if entry_id in found]
 
     def named(self, project: str, name: str) -> Entry | None:
         return next(iter(self.where("e.project = ? AND e.name = ?", project, slug(name))), None)
 
     def resolve(self, visible: Sequence[str], handle: str) -> Entry:
-        """`handle` is a name, looked for in the `visible` projects in order, or `project/name`, or an id."""
+        """Return the entry for a name, looked for in the `visible` projects in order, or `project/name`, or an id."""
         project_name, _, name = handle.strip().strip("[]").rpartition("/")
         if project_name:
             visible = self._db.column("SELECT id FROM projects WHERE ? IN (name, id)", slug(project_name))
@@ -152,13 +153,63 @@ class Entries:
                                      WHERE pinned AND project IN ({placeholders(projects)}) AND status = 'active')"""
         return sorted(self.where(condition, *projects), key=lambda entry: (-entry.weight, entry.created))
 
+    def latest(self, project: str, kind: str, *, updated_after: str, limit: int) -> list[Entry]:
+        """Return a project's most recently changed active entries of one kind, straight from an index."""
+        condition = "e.project = ? AND e.kind = ? AND e.status = 'active' AND e.updated > ?"
+        return self.where(f"{condition} ORDER BY e.updated DESC LIMIT ?", project, kind, updated_after, limit)
+
+    def open_tasks(self, projects: Sequence[str], limit: int) -> list[Entry]:
+        """Return the tasks that are being done, then the open ones, each by due date."""
+        order = "ORDER BY progress, due IS NULL, due, number DESC"
+        return self.where(f"e.number IN ({_open_tasks(projects)} {order} LIMIT ?) {order}", *projects, limit)
+
+    def overdue_tasks(self, projects: Sequence[str], today: str, limit: int) -> list[Entry]:
+        chosen = f"{_open_tasks(projects)} AND due < ? ORDER BY due LIMIT ?"
+        return self.where(f"e.number IN ({chosen}) ORDER BY e.due", *projects, today, limit)
+
+    def due_reminders(self, projects: Sequence[str], limit: int) -> list[Entry]:
+        """Return the reminders whose date has come, and whose days since their first display have not run out."""
+        condition = f"""e.number IN (SELECT number FROM entries INDEXED BY entries_reminders
+                                     WHERE project IN ({placeholders(projects)}) AND remind_from <= ?)
+            AND e.status = 'active'
+            AND (e.reminded IS NULL OR julianday(?) - julianday(e.reminded) < v.content ->> 'remind_days')
+            ORDER BY e.remind_from LIMIT ?"""
+        return self.where(condition, *projects, times.today(), times.now(), limit)
+
+    def stale(self, projects: Sequence[str], limit: int) -> list[Entry]:
+        condition = f"""e.number IN (SELECT number FROM entries INDEXED BY entries_stale
+            WHERE project IN ({placeholders(projects)}) AND status = 'active' AND stale IS NOT NULL LIMIT ?)"""
+        return self.where(condition, *projects, limit)
+
+    def newest_candidate(self, projects: Sequence[str], kinds: Sequence[str], updated_after: str) -> Entry | None:
+        """Return the latest candidate that is this memory's own, or was accepted."""
+        condition, values = _filter(projects, kinds, ["candidate"])
+        newest = f"{condition} AND e.updated > ? AND e.accepted ORDER BY e.updated DESC LIMIT 1"
+        return next(iter(self.where(newest, *values, updated_after)), None)
+
+    def changed_by_agents(self, project: str, start: str, end: str, limit: int) -> list[Entry]:
+        """Return the active entries whose latest version an agent wrote in that time."""
+        condition = "e.project = ? AND e.updated BETWEEN ? AND ? AND v.author = 'agent' AND e.status = 'active' LIMIT ?"
+        return self.where(condition, project, start, end, limit)
+
+    def recorded_from(self, conversation: str) -> list[Entry]:
+        """Return what toldonce took from a conversation by itself, and nobody has adopted since."""
+        condition = """e.author = 'toldonce' AND v.content ->> '$.source.conversation' = ?
+                       AND (e.kind IN ('episode', 'correction', 'failure', 'lesson') OR e.status != 'active')"""
+        return self.where(condition, conversation)
+
+    def forbidding(self, programs: Iterable[str]) -> list[tuple[str, str]]:
+        """Return the entry's id and the cue for each `forbids` cue in force that names one of the programs."""
+        sql = "SELECT entry, cue FROM json_each(?) CROSS JOIN forbidden ON program = value"
+        return self._db.rows(sql, json.dumps(list(programs)))
+
     def history(self, entry_id: str) -> list[Version]:
-        """Oldest first; a version always follows its parents."""
+        """Return the versions, oldest first. A version always follows its parents."""
         rows = self._db.rows(f"{_SELECT_VERSIONS} WHERE entry = ? ORDER BY version, recorded, id", entry_id)
         return [_version(row) for row in rows]
 
     def as_of(self, entry: Entry, time: str) -> Entry | None:
-        """The entry as it stood then, or None if it was not yet written."""
+        """Return the entry as it was at that time, or None if it was not yet written."""
         earlier = [version for version in self.history(entry.id) if version.recorded <= time]
         if not earlier:
             return None
@@ -191,6 +242,11 @@ class Entries:
         recent = f"SELECT name FROM entries WHERE project IN ({placeholders(projects)}) ORDER BY number DESC LIMIT 2000"
         close = self._db.column(elsewhere, name) or get_close_matches(name, self._db.column(recent, *projects))
         return f"Did you mean {', '.join(close[:3])}?" if close else "Find its name with recall."
+
+
+def _open_tasks(projects: Sequence[str]) -> str:
+    return f"""SELECT number FROM entries INDEXED BY entries_open_tasks
+               WHERE project IN ({placeholders(projects)}) AND progress IN ('open', 'doing') AND status = 'active'"""
 
 
 def _filter(

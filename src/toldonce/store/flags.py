@@ -17,7 +17,7 @@ class Flags:
         self._db.run("INSERT OR REPLACE INTO flags VALUES (?, ?)", name, json.dumps(value))
 
     def sequence(self) -> int:
-        """Grows with every change to an entry, from any process."""
+        """Return the number that grows with every change to an entry, from any process."""
         return int(self.get("sequence"))
 
     def position(self) -> tuple[str, int]:

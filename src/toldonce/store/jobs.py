@@ -22,6 +22,9 @@ JobName = Literal[
 ]
 
 
+_SAME_JOB = "operation = ? AND arguments = ? AND folder = ?"
+
+
 class Job(NamedTuple):
     number: int
     operation: JobName
@@ -37,12 +40,29 @@ class Jobs:
         self.added = threading.Event()  # wakes the daemon's scheduler
 
     def add(self, operation: JobName, arguments: dict[str, Any], *, folder: str = "", delay: float = 0) -> None:
-        """Adding the same job again only moves its time. An operation must be safe to run twice."""
-        self._db.run(
-            "INSERT OR REPLACE INTO jobs (operation, arguments, folder, not_before) VALUES (?, ?, ?, ?)",
-            *(operation, json.dumps(redact_value(arguments), sort_keys=True), folder),
-            times.shifted(times.now(), seconds=delay),
-        )
+        """Queue a job, or move the time of the same job. An operation must be safe to run twice.
+
+        Its attempts are kept, so one that always fails is parked however often it is queued. It then rests for a day.
+        """
+        job, now = (operation, json.dumps(redact_value(arguments), sort_keys=True), folder), times.now()
+        with self._db.transaction():
+            sql = f"SELECT attempts, error, not_before FROM jobs WHERE {_SAME_JOB}"
+            attempts, error, last_tried = next(iter(self._db.rows(sql, *job)), (0, None, now))
+            if attempts >= MOST_ATTEMPTS:
+                if abs(times.days_between(last_tried, now)) < 1:
+                    return
+                attempts = 0
+            # A new row has a new number, so that finishing a running attempt does not delete it.
+            self._db.run(
+                """INSERT OR REPLACE INTO jobs (operation, arguments, folder, not_before, attempts, error)
+                   VALUES (?, ?, ?, ?, ?, ?)""",
+                *(*job, times.shifted(now, seconds=delay), attempts, error),
+            )
+        self.added.set()
+
+    def retry(self, job: Job) -> None:
+        """Give a parked job its attempts again, now."""
+        self._db.run("UPDATE jobs SET attempts = 0, not_before = ? WHERE number = ?", times.now(), job.number)
         self.added.set()
 
     def seconds_until_next(self) -> float | None:
@@ -54,7 +74,7 @@ class Jobs:
         return None if due is None else max(0.0, times.days_between(times.now(), due) * 86400)
 
     def claim(self) -> Job | None:
-        """The attempt counts before it is made, so a job that kills its process is parked after a few."""
+        """Take the next due job. Its attempt counts at once, so one that kills its process is parked too."""
         now = times.now()
         rows = self._db.rows(
             """UPDATE jobs SET attempts = attempts + 1, not_before = ? WHERE number = (
@@ -65,18 +85,25 @@ class Jobs:
         return _job(*rows[0]) if rows else None
 
     def finish(self, job: Job) -> None:
-        self._db.run("DELETE FROM jobs WHERE number = ?", job.number)
+        """Delete the job. If it was queued again meanwhile, that one starts with a clean record."""
+        with self._db.transaction():
+            self._db.run("DELETE FROM jobs WHERE number = ?", job.number)
+            self._db.run(f"UPDATE jobs SET attempts = 0, error = NULL WHERE {_SAME_JOB}", *_identity(job))
 
     def fail(self, job: Job, error: str) -> None:
-        self._db.run("UPDATE jobs SET error = ? WHERE number = ?", redact(error)[:500], job.number)
+        self._db.run(f"UPDATE jobs SET error = ? WHERE {_SAME_JOB}", redact(error)[:500], *_identity(job))
 
     def clear(self) -> None:
         self._db.run("DELETE FROM jobs")
 
     def all(self) -> list[Job]:
-        """Those with `MOST_ATTEMPTS` attempts are parked."""
+        """Return every job. Those with `MOST_ATTEMPTS` attempts are parked."""
         rows = self._db.rows("SELECT number, operation, arguments, folder, attempts, error FROM jobs ORDER BY number")
         return [_job(*row) for row in rows]
+
+
+def _identity(job: Job) -> tuple[str, str, str]:
+    return job.operation, json.dumps(job.arguments, sort_keys=True), job.folder
 
 
 def _job(number: int, operation: JobName, arguments: str, folder: str, attempts: int, error: str | None) -> Job:

@@ -7,7 +7,8 @@ from toldonce.errors import BadInput
 from toldonce.model import times
 from toldonce.model.entry import Actor
 from toldonce.model.link import Link, LinkType
-from toldonce.store.database import Database, new_id, placeholders
+from toldonce.store.database import Database, placeholders
+from toldonce.store.files import new_id
 from toldonce.store.validate import checked_weight
 
 _FIELDS = ("id", "source", "type", "target", "weight", "author", "origin", "created", "removed")
@@ -37,7 +38,7 @@ class Links:
         self._db = db
 
     def where(self, condition: str, *parameters: Any) -> list[Link]:
-        """`condition` is SQL over `links l`."""
+        """Return the links for SQL over `links l`. Only the store may call this."""
         columns = ", ".join(f"l.{field}" for field in _FIELDS)
         rows = self._db.rows(f"SELECT {columns} FROM links l WHERE {condition}", *parameters)
         return [Link(**dict(zip(_FIELDS, row, strict=True))) for row in rows]
@@ -56,20 +57,20 @@ class Links:
         return self.where(f"{' AND '.join(conditions) or 1} ORDER BY l.rowid", *given.values())
 
     def around(self, entry_id: str, at: str | None = None) -> list[Link]:
-        """The links from and to an entry, now or as they stood."""
-        standing = "l.created <= ?2 AND (l.removed IS NULL OR l.removed > ?2)"
-        return self.where(f"(l.source = ?1 OR l.target = ?1) AND {standing} ORDER BY l.created", entry_id, at or "9")
+        """Return the links from and to an entry, now or as they were at a time."""
+        existing = "l.created <= ?2 AND (l.removed IS NULL OR l.removed > ?2)"
+        return self.where(f"(l.source = ?1 OR l.target = ?1) AND {existing} ORDER BY l.created", entry_id, at or "9")
 
     def add(self, source: str, link_type: LinkType, target: str, weight: float, *, author: Actor) -> Link:
-        """Linking again changes nothing, unless the weight differs."""
+        """Add a link. Linking again changes nothing, unless the weight differs."""
         if source == target:
             raise BadInput("An entry cannot be linked to itself.")
         with self._db.transaction():
             same = "l.source = ? AND l.type = ? AND l.target = ? AND l.removed IS NULL"
-            for standing in self.where(same, source, link_type, target):
-                if standing.weight == weight:
-                    return standing
-                self.remove(standing.id)
+            for existing in self.where(same, source, link_type, target):
+                if existing.weight == weight:
+                    return existing
+                self.remove(existing.id)
             link = Link(
                 id=new_id(),
                 source=source,
@@ -84,7 +85,7 @@ class Links:
             return link
 
     def receive(self, link: Link) -> bool:
-        """Store a link as it is. Removal wins over presence. Returns whether anything changed."""
+        """Store a link as it is. Removal wins over presence. Return whether anything changed."""
         if link.type not in get_args(LinkType):
             raise BadInput(f"A link's type cannot be {link.type!r}. Use one of: {', '.join(get_args(LinkType))}.")
         checked_weight(link.weight)
@@ -102,11 +103,11 @@ class Links:
         )
 
     def resting_on(self, entry_id: str, *, not_through: str = "") -> list[str]:
-        """The ids of every active conclusion that rests on the entry, through any number of links."""
+        """Return the ids of every active conclusion that rests on the entry, through any number of links."""
         return self._db.column(_RESTING_ON, entry_id, not_through)
 
     def open_contradictions(self, projects: Sequence[str], limit: int = -1) -> list[Link]:
-        """Those of which both sides are active, and one is in the projects. Oldest first."""
+        """Return the contradictions whose sides are both active, one of them in the projects. Oldest first."""
         return self.where(
             f"""l.type = 'contradicts' AND l.removed IS NULL AND EXISTS (
                     SELECT 1 FROM entries a, entries b WHERE a.id = l.source AND b.id = l.target

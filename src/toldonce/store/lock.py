@@ -23,8 +23,8 @@ class InUse(Unavailable):
     """Another process has the home's files open."""
 
 
-def enter(home: Home, busy_timeout: float) -> apsw.Connection:
-    """Take the shared lock, until the result is closed. A swap that a crash cut short is settled first."""
+def shared(home: Home, busy_timeout: float) -> apsw.Connection:
+    """Take the shared lock, until the result is closed. A swap that a crash cut short is finished first."""
     for _ in range(50):
         held = take_lock(home.folder() / LOCK, "BEGIN; SELECT * FROM sqlite_schema", busy_timeout)
         if not (home.root / _STAGE).exists():
@@ -37,7 +37,7 @@ def enter(home: Home, busy_timeout: float) -> apsw.Connection:
 
 @contextmanager
 def exclusive(home: Home, busy_timeout: float) -> Iterator[None]:
-    """Meanwhile no process, this one included, has a `Database` open or can open one."""
+    """Take the exclusive lock: meanwhile no process, this one included, has a `Database` open or can open one."""
     try:
         held = take_lock(home.folder() / LOCK, "BEGIN EXCLUSIVE", busy_timeout)
     except apsw.BusyError:
@@ -46,13 +46,13 @@ def exclusive(home: Home, busy_timeout: float) -> Iterator[None]:
             "Stop the proxy and any program that uses `Memory`, then try again."
         ) from None
     with closing(held):
-        _settle(home)
+        _finish_swap(home)
         yield
 
 
 @contextmanager
 def swap(home: Home) -> Iterator[Path]:
-    """A folder whose files replace their namesakes in the home: all, or after a fault none. Only while `alone`."""
+    """Yield a folder whose files then replace their namesakes in the home, all or none. Hold `exclusive` meanwhile."""
     stage = home.folder(_STAGE)
     try:
         yield stage
@@ -61,7 +61,7 @@ def swap(home: Home) -> Iterator[Path]:
         (stage / _DECIDED).touch()
         flush(stage)
     finally:
-        _settle(home)
+        _finish_swap(home)
 
 
 def take_lock(path: Path, statement: str, busy_timeout: float) -> apsw.Connection:
@@ -80,7 +80,7 @@ def take_lock(path: Path, statement: str, busy_timeout: float) -> apsw.Connectio
 
 
 def companions(path: Path) -> list[Path]:
-    """The files that SQLite keeps beside a database."""
+    """Return the files that SQLite keeps beside a database."""
     return [path.with_name(path.name + suffix) for suffix in ("-wal", "-shm", "-journal")]
 
 
@@ -95,7 +95,7 @@ def flush(path: Path) -> None:
         os.close(descriptor)
 
 
-def _settle(home: Home) -> None:
+def _finish_swap(home: Home) -> None:
     stage = home.root / _STAGE
     if (stage / _DECIDED).exists():
         for file in sorted(file for file in stage.rglob("*") if file.is_file() and file != stage / _DECIDED):

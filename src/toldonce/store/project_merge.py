@@ -11,7 +11,7 @@ _COLUMNS_NAMING_A_PROJECT = """
 
 
 def merge(store: Store, source: Project, target: Project) -> tuple[int, list[str]]:
-    """Returns how many entries moved, and a line for each that had to change."""
+    """Move all of `source` into `target`. Return how many entries moved, and a line for each that had to change."""
     notes = []
     with store.transaction():
         entries = store.entries.select([source.id], statuses=None)
@@ -33,5 +33,5 @@ def merge(store: Store, source: Project, target: Project) -> tuple[int, list[str
             notes.append(f"{target.name} is private again, as {source.name} was. `toldonce share allow` changes that.")
         store.projects.set_paused(target.id, source.paused or target.paused)
         store.db.run("DELETE FROM projects WHERE id = ?", source.id)
-    store.sessions.db.run("UPDATE sessions SET project = ? WHERE project = ?", target.id, source.id)
+    store.sessions.move_project(source.id, target.id)
     return len(entries), notes

@@ -8,7 +8,8 @@ from toldonce.errors import BadInput, Conflict, NotFound
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
 from toldonce.store.checkout import Checkout, find_checkout, upwards
-from toldonce.store.database import Database, new_id
+from toldonce.store.database import Database
+from toldonce.store.files import new_id
 from toldonce.text.display import clip, encodable, slug
 
 
@@ -17,7 +18,7 @@ class Projects:
         self._db = db
 
     def all(self) -> list[Project]:
-        """Without the global one."""
+        """Return every project but the global one."""
         return self._where("id != ? ORDER BY name", GLOBAL)
 
     def get(self, name_or_id: str) -> Project:
@@ -26,12 +27,12 @@ class Projects:
         known = ", ".join(project.name for project in self.all()) or "none yet"
         raise NotFound(f"No project is named {clip(name_or_id, 100)!r}. Known projects: {known}.")
 
-    def aliases(self, project_id: str, sort: str = "") -> list[str]:
+    def aliases(self, project_id: str, prefix: str = "") -> list[str]:
         sql = "SELECT alias FROM aliases WHERE project = ? AND alias LIKE ? ORDER BY alias"
-        return self._db.column(sql, project_id, f"{sort}%")
+        return self._db.column(sql, project_id, f"{prefix}%")
 
     def find(self, path: str) -> Project | None:
-        """The project of a file or folder, if it has one yet. It writes nothing and runs no git."""
+        """Return the project of a file or folder, if it has one yet. It writes nothing and runs no git."""
         checkout = find_checkout(path)
         if checkout is None:
             return self._of_plain_folder(os.path.realpath(path))
@@ -42,7 +43,7 @@ class Projects:
         return replace(project, root=checkout.root, parent=parent.id if parent else None)
 
     def ensure(self, folder: str) -> Project:
-        """The folder's project, made if there is none, and known from now on by each of its aliases."""
+        """Return the folder's project, made if there is none, and store its aliases. It may run git."""
         checkout = find_checkout(folder)
         known = self._own(folder, checkout)
         aliases = self._aliases_of(folder, checkout, known)
@@ -59,10 +60,10 @@ class Projects:
         return found
 
     def create(self, name: str, project_id: str | None = None) -> Project:
-        """A project with no folder yet. A taken name gets a number."""
+        """Add a project with no folder yet. A taken name gets a number."""
         taken = set(self._db.column("SELECT name FROM projects"))
         stem = slug(name)[:60] or "project"
-        free = next(each for each in (stem, *(f"{stem}-{n}" for n in range(2, len(taken) + 3))) if each not in taken)
+        free = next(name for name in (stem, *(f"{stem}-{n}" for n in range(2, len(taken) + 3))) if name not in taken)
         project = Project(id=project_id or new_id(), name=free, root=None)
         self._db.run("INSERT INTO projects (id, name) VALUES (?, ?)", project.id, project.name)
         return project
@@ -126,7 +127,7 @@ class Projects:
         return self._by_alias(f"path:{checkout.root}")
 
     def _was_swapped(self, project: Project, checkout: Checkout) -> bool:
-        """Whether another repository now sits where the project's was."""
+        """Return whether another repository now sits where the project's was."""
         if not checkout.remote or f"remote:{checkout.remote}" in (remotes := self.aliases(project.id, "remote:")):
             return False
         roots = [alias.removeprefix("root:") for alias in self.aliases(project.id, "root:")]

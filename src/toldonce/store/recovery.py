@@ -1,4 +1,4 @@
-"""A database's file that was deleted, replaced or damaged while in use.
+"""Recovering from a database file that was deleted, replaced or damaged while in use.
 
 SQLite finds a log by its name alone, so one that outlives its database would be read into the next of that name.
 """
@@ -14,7 +14,7 @@ from toldonce.store import lock
 
 
 class Inodes(NamedTuple):
-    """Which file and which log stand at a path. A number is not reused while a connection keeps its file open."""
+    """The file and the log that are at a path. A number is not reused while a connection keeps its file open."""
 
     file: int | None
     log: int | None
@@ -32,16 +32,16 @@ def inode(path: Path | str) -> int | None:
 
 
 def drop_orphaned_log(path: Path) -> None:
-    """Call it before making a file anew."""
+    """Delete a log whose database is gone, before the file is made anew."""
     if not path.exists() and any(each.exists() for each in lock.companions(path)):
-        with _taking_turns(path):
+        with _recovery_lock(path):
             if not path.exists():
                 _unlink(lock.companions(path))
 
 
 def release_stale(connections: list[apsw.Connection], path: Path, opened: Inodes) -> None:
-    """Their file or its log no longer stands at `path`. The file gets what the log still holds, wherever it is."""
-    with _taking_turns(path):
+    """Prepare to close connections whose file or log was replaced, saving into the file what the log still holds."""
+    with _recovery_lock(path):
         now = Inodes.at(path)
         has_another_log = now.file == opened.file and now.log is not None
         for connection in connections:
@@ -55,12 +55,12 @@ def release_stale(connections: list[apsw.Connection], path: Path, opened: Inodes
 
 def discard(path: Path, file: int | None) -> None:
     """Delete a damaged file, unless another process has already made it anew."""
-    with _taking_turns(path):
+    with _recovery_lock(path):
         if inode(path) == file:
             _unlink([path, *lock.companions(path)])
 
 
-def _taking_turns(path: Path) -> "closing[apsw.Connection]":
+def _recovery_lock(path: Path) -> "closing[apsw.Connection]":
     return closing(lock.take_lock(path.with_name("mending.lock"), "BEGIN EXCLUSIVE", 2))
 
 

@@ -2,50 +2,19 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from toldonce.model import times
+from toldonce.model.session import Activity as Activity  # TEMP
+from toldonce.model.session import Delivery as Delivery
+from toldonce.model.session import SessionNotes
+from toldonce.model.session import SessionState as SessionState
 from toldonce.store.database import IN_JSON, Database, Row
 from toldonce.store.redact import redact_value
 
 ACTIVITY_ROWS_PER_SESSION = 400
 ACTIVITY_DAYS = 7
 SESSION_DAYS = 400
-
-
-@dataclass(kw_only=True)
-class SessionState:
-    key: str
-    client: str
-    project: str | None
-    folder: str
-    transcript: str | None
-    started: str
-    active: str
-    withheld: bool = False  # in the half of a trial that gets no deliveries
-    epoch: int = 0  # how often its context was compacted or cleared
-    notes: dict[str, Any] = field(default_factory=dict)  # small, redacted, plain JSON; a key for each feature
-
-
-@dataclass(frozen=True, kw_only=True)
-class Delivery:
-    session: str
-    epoch: int
-    at: str
-    moment: str  # briefing, prompt, file, command, hold, failure, hand_back, write or nudge
-    entry: str | None  # None for a nudge
-    name: str  # the entry's, or the kind of nudge
-    why: str
-    characters: int
-    withheld: bool = False
-
-
-class Activity(NamedTuple):
-    number: int
-    at: str
-    kind: str
-    detail: dict[str, Any]
 
 
 _SESSION_FIELDS = tuple(SessionState.__dataclass_fields__)
@@ -62,13 +31,16 @@ class Sessions:
 
     def where(self, condition: str, *parameters: Any) -> list[SessionState]:
         rows = self.db.rows(f"SELECT * FROM sessions WHERE {condition}", *parameters)
-        return [SessionState(**_named(_SESSION_FIELDS, (*row[:-1], json.loads(row[-1])))) for row in rows]
+        return [
+            SessionState(**_named(_SESSION_FIELDS, (*row[:-1], SessionNotes.from_stored(json.loads(row[-1])))))
+            for row in rows
+        ]
 
     def find(self, key: str) -> SessionState | None:
         return next(iter(self.where("key = ?", key)), None)
 
     def save(self, session: SessionState) -> None:
-        self.db.run(_SAVE_SESSION, *(vars(session) | {"notes": json.dumps(session.notes)}).values())
+        self.db.run(_SAVE_SESSION, *(vars(session) | {"notes": json.dumps(session.notes.to_stored())}).values())
 
     def select(
         self,
@@ -116,15 +88,13 @@ class Sessions:
         self.db.run("INSERT INTO deliveries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *vars(delivery).values())
 
     def seen(self, session: SessionState) -> set[str]:
-        """The ids of the entries that its present context holds."""
+        """Return the ids of the entries that its present context holds."""
         sql = "SELECT entry FROM deliveries WHERE session = ? AND epoch = ? AND entry IS NOT NULL"
         return set(self.db.column(sql, session.key, session.epoch))
 
-    def add_activity(self, key: str, kind: str, detail: dict[str, Any]) -> None:
-        """The caller redacts a text before it cuts it; this redacts whatever is left."""
-        self.db.run(
-            "INSERT INTO activity VALUES (NULL, ?, ?, ?, ?)", key, times.now(), kind, json.dumps(redact_value(detail))
-        )
+    def add_activity(self, key: str, kind: str, detail: dict[str, Any], at: str) -> None:
+        """Store one action, redacted. A caller that cuts a text must redact it first, or the cut may halve a secret."""
+        self.db.run("INSERT INTO activity VALUES (NULL, ?, ?, ?, ?)", key, at, kind, json.dumps(redact_value(detail)))
         if self.db.connection.last_insert_rowid() % 16 == 0:
             # The oldest row is spared: it usually states the goal.
             self.db.run(
@@ -142,7 +112,30 @@ class Sessions:
     def drop_activity(self, key: str, through: int) -> None:
         self.db.run("DELETE FROM activity WHERE session = ? AND number <= ?", key, through)
 
+    def with_activity(
+        self,
+        *,
+        project: str | None = None,
+        folder: str | None = None,
+        active_after: str = "",
+        active_before: str = "9",
+        limit: int = -1,
+    ) -> list[SessionState]:
+        """Return the sessions whose activity is no episode yet, the most recently active first."""
+        place = "(project = ?1 OR folder = ?2)" if project or folder else "1"
+        condition = f"""active > ?3 AND active < ?4 AND {place} AND (SELECT 1 FROM activity WHERE session = key LIMIT 1)
+                        ORDER BY active DESC LIMIT ?5"""
+        return self.where(condition, project, folder, active_after, active_before, limit)
+
+    def of_conversation(self, conversation: str) -> list[str]:
+        """Return the keys of a conversation's sessions, subagents included."""
+        return self.db.column("SELECT key FROM sessions WHERE instr(key || '/', ':' || ? || '/')", conversation)
+
+    def move_project(self, source: str, target: str) -> None:
+        self.db.run("UPDATE sessions SET project = ? WHERE project = ?", target, source)
+
     def expire(self) -> None:
+        """Delete old activity and notes, and much later the sessions with their deliveries."""
         old = times.shifted(times.now(), days=-ACTIVITY_DAYS)
         with self.db.transaction():
             self.db.run("DELETE FROM activity WHERE at < ?", old)

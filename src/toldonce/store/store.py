@@ -1,4 +1,4 @@
-"""The store of one home. A feature with tables of its own takes `store.db` and keeps its queries in its own module."""
+"""The store of one home. A package runs SQL through `store.db` only on the tables that it owns; see `tables`."""
 
 from contextlib import AbstractContextManager
 
@@ -18,7 +18,7 @@ from toldonce.store.writes import Writer
 
 
 class Store:
-    """Safe to share between threads. Files open on first use."""
+    """`memory.db` and `sessions.db`. Safe to share between threads; the files open on first use."""
 
     def __init__(self, home: Home, settings: Settings, *, busy_timeout: float = 60) -> None:
         self.db = Database(home, home.memory_db, "memory", durable=True, busy_timeout=busy_timeout)
@@ -27,7 +27,7 @@ class Store:
         self.entries = Entries(self.db)
         self.write = Writer(self.db, self.entries, self.flags, settings)
         self.links = Links(self.db)
-        self.lifecycle = Lifecycle(self)
+        self.lifecycle = Lifecycle(self.db, self.entries, self.write, self.links)
         self.sessions = Sessions(
             Database(
                 home, home.sessions_db, "sessions", durable=False, disposable=True, busy_timeout=min(busy_timeout, 5)
@@ -39,7 +39,7 @@ class Store:
         return self.db.transaction()
 
     def is_paused(self, project: Project | None) -> bool:
-        """The one check for hooks, ingest, the proxy and sync: while paused, nothing is recorded or delivered."""
+        """Return whether the project, or everything, is paused. Nothing is then recorded or delivered."""
         return bool(project and project.paused) or self.projects.get(GLOBAL).paused
 
     def close(self) -> None:

@@ -22,6 +22,7 @@ from toldonce.model.entry import (
 from toldonce.store.redact import redact, redact_value
 from toldonce.text import wordlists
 from toldonce.text.display import slug
+from toldonce.text.sentences import sentences
 
 _CHOICES = {
     "kind": get_args(Kind),
@@ -39,6 +40,7 @@ _MOST_BRACE_CHOICES = 256
 
 
 def checked(content: Content) -> Content:
+    """Return the content normalised and redacted, or raise `BadInput`."""
     values = dict(vars(content))
     for field, choices in _CHOICES.items():
         if values[field] not in choices:
@@ -72,8 +74,8 @@ def checked_weight(weight: float) -> float:
 
 
 def with_its_flag(name: str, text: str) -> str:
-    """A name cut from "never git push --force" must not forbid all pushing."""
-    flag = re.search(r"\s--?([A-Za-z][\w-]{0,20})", re.split(r"[.;!?]\s|\n", text[:300])[0])
+    """Return the name with the flag of its ban: one cut from "never git push --force" must not ban all pushing."""
+    flag = re.search(r"\s--?([A-Za-z][\w-]{0,20})", "".join(sentences(text[:300])[:1]).partition("; ")[0])
     if not flag or _NEGATIONS.isdisjoint(name.split("-")) or f"-{slug(flag[1])}-" in f"-{name}-":
         return name
     return f"{name}-{slug(flag[1])}"
@@ -114,8 +116,8 @@ def _json_object(value: object, field: str) -> Any:
         raise BadInput(f"{field} must be an object.")
     level: list[Any] = [value]
     for _ in range(limits.NESTING):
-        inner = (each.values() if isinstance(each, dict) else each for each in level)
-        if not (level := [each for group in inner for each in group if isinstance(each, dict | list | tuple)]):
+        inner = (node.values() if isinstance(node, dict) else node for node in level)
+        if not (level := [node for group in inner for node in group if isinstance(node, dict | list | tuple)]):
             break
     else:
         raise TooLarge(f"{field} is nested more than {limits.NESTING} levels deep.")

@@ -11,19 +11,20 @@ from toldonce.errors import BadInput, Conflict
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Actor, Content, Entry, Layer, Version, to_stored
 from toldonce.settings import Settings
-from toldonce.store.database import Database, new_id
+from toldonce.store.database import Database
 from toldonce.store.entries import Entries
+from toldonce.store.files import new_id
 from toldonce.store.flags import Flags
 from toldonce.store.redact import redact
 from toldonce.store.validate import checked, checked_note
 from toldonce.text.shell import parse_cue
 
-_REPEATED = attrgetter("name", "kind", "status", "progress", "due", "remind_from")
+_INDEXED_FIELDS = attrgetter("name", "kind", "status", "progress", "due", "remind_from")
 _INSERT_VERSION = "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING"
 
 
 class Writer:
-    """Each method is atomic. Wrap several in `store.transaction()` to make them one."""
+    """Every change to entries. Each method is atomic. Wrap several in `store.transaction()` to make them one."""
 
     def __init__(self, db: Database, entries: Entries, flags: Flags, settings: Settings) -> None:
         self._db = db
@@ -43,7 +44,7 @@ class Writer:
         layer: Layer = "hot",
         vary_name: bool = False,
     ) -> Entry:
-        """A taken name is an error, unless it was made from the text or `vary_name` lets it take a suffix."""
+        """Add an entry. A taken name is an error, unless it was made from the text or `vary_name` allows a suffix."""
         vary_name = vary_name or not content.name
         content = checked(replace(content, scope="global") if project == GLOBAL else content)
         project = GLOBAL if content.scope == "global" else project
@@ -68,7 +69,7 @@ class Writer:
             return self.place(first, project, accepted=accepted, layer=layer)
 
     def add_many(self, project: str, firsts: Sequence[Version]) -> None:
-        """New entries whose content is already `checked` and whose names are free. It keeps the lock short."""
+        """Add many entries under one short lock. Their content must be `checked`, and their names free."""
         with self._db.transaction():
             self._db.run_many(_INSERT_VERSION, map(_version_row, firsts))
             plain = [first for first in firsts if not (first.content.pinned or first.content.forbids)]
@@ -79,8 +80,8 @@ class Writer:
                                         progress, due, remind_from, pinned, layer, accepted)
                    VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, 0, 'hot', 1)""",
                 (
-                    (each.entry, each.id, each.author, each.recorded, project, number, *_REPEATED(each.content))
-                    for number, each in enumerate(plain, sequence + 1)
+                    (first.entry, first.id, first.author, first.recorded, project, n, *_INDEXED_FIELDS(first.content))
+                    for n, first in enumerate(plain, sequence + 1)
                 ),
             )
             for first in firsts:
@@ -141,7 +142,7 @@ class Writer:
         return version
 
     def place(self, head: Version, project: str, *, accepted: bool, layer: Layer = "hot", name: str = "") -> Entry:
-        """Make a stored version its entry's current one. `name` stands in for one that is taken here."""
+        """Make a stored version its entry's current one. `name` is used in place of its own, which may be taken."""
         content = head.content
         in_force = accepted and content.status == "active"
         first = self._db.rows(
@@ -171,7 +172,7 @@ class Writer:
             entry = self._entries.get(entry_id)
             if entry.accepted:
                 return entry
-            head = next(each for each in self._entries.history(entry.id) if each.id == entry.version_id)
+            head = next(version for version in self._entries.history(entry.id) if version.id == entry.version_id)
             self.require_room_to_pin(entry.project, head.content)
             return self.place(head, entry.project, accepted=True, name=entry.name)
 
@@ -182,10 +183,17 @@ class Writer:
     def set_layer(self, entry_id: str, layer: Layer) -> None:
         self._set_local(entry_id, "layer", layer)
 
+    def start_reminders(self, entry_ids: Sequence[str]) -> None:
+        """Note the first display of each reminder, from which its days count."""
+        for entry_id in entry_ids:
+            if self._db.value("SELECT reminded IS NULL FROM entries WHERE id = ?", entry_id):
+                self._db.run("UPDATE entries SET reminded = ? WHERE id = ?", times.now(), entry_id)
+
     def set_stale(self, entry_id: str, reason: str | None) -> None:
         self._set_local(entry_id, "stale", checked_note(reason, "stale"))
 
     def free_name(self, project: str, name: str) -> str:
+        """Return the name, with a suffix if it is taken."""
         stem = name[: limits.NAME_CHARACTERS - 7].rstrip("-")
         for candidate in (name, f"{stem}-2", f"{stem}-3"):
             if not self._is_taken(project, candidate):

@@ -27,6 +27,17 @@ _WRAPPERS = {
     "timeout": {"-s", "-k", "--signal", "--kill-after"},
     "xargs": {"-I", "-n", "-P", "-d", "-L", "-s", "-a", "-E"},
 }
+# Programs that run another in their own environment, each with the words after which they do; "" if they always do.
+RUNNERS = {
+    **dict.fromkeys(("npx", "pnpx", "bunx", "uvx", "xvfb-run"), ("",)),
+    **dict.fromkeys(("uv", "poetry", "pipenv", "pdm", "hatch", "rye", "pixi", "conda", "pipx"), ("run",)),
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("exec", "dlx", "x")),
+    **dict.fromkeys(("bundle", "mise", "asdf", "composer"), ("exec",)),
+}
+_TAKES_A_VALUE = {"--with", "--python", "-p", "--package", "--group", "--extra", "--project", "--directory", "--from"}
+# Near enough for an entry to bear on a command, but not to hold it: some rules want python3 in place of python.
+_RELATED_PROGRAMS = {"pip3": "pip", "python3": "python", "gradlew": "gradle", "mvnw": "mvn"}
+_MOST_WORDS = 24
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PYTHON = re.compile(r"python[\d.]*|py")
 _NUMBERED_PIP = re.compile(r"pip[\d.]+")  # python is not treated so: some rules want python3 in its place
@@ -45,7 +56,7 @@ class Command(NamedTuple):
     arguments: tuple[Word, ...]
 
     def matches(self, cue: "Command") -> bool:
-        """The cue's words must follow the program in order, with any others between. Quoted text is no word."""
+        """Return whether the cue's words follow its program in order, with any between. Quoted text is no word."""
         if self.program != cue.program:
             return False
         rest = (word.text for word in self.arguments if not word.quoted)
@@ -66,7 +77,7 @@ def parse_cue(cue: str) -> Command | None:
 
 
 def matching_cue(cues: Sequence[str], commands: Sequence[Command]) -> str | None:
-    """The first cue that one of the commands matches."""
+    """Return the first cue that one of the commands matches."""
     for cue in cues:
         parsed = parse_cue(cue)
         if parsed and any(command.matches(parsed) for command in commands):
@@ -76,30 +87,77 @@ def matching_cue(cues: Sequence[str], commands: Sequence[Command]) -> str | None
 
 @lru_cache(maxsize=8)
 def simple_commands(line: str) -> tuple[Command, ...]:
-    """Every command of the line. A wrapped one comes twice: `sudo pip install` also as `pip install`."""
+    """Return every command of the line. A wrapped one comes twice: `sudo pip install` also as `pip install`."""
     return tuple(_commands_in(line[: limits.SHELL_LINE_CHARACTERS], 0))
 
 
+def with_inner(commands: Sequence[Command]) -> list[Command]:
+    """Return each command, followed by what it runs if it is a runner such as `uv run` or `npx`."""
+    return [form for command in commands for form in _behind_runners(command)]
+
+
+def related_cue(cues: Sequence[str], commands: Sequence[Command]) -> str | None:
+    """Return the longest cue that bears on one of the commands: `uv run pytest` does on pytest, however it is run."""
+    loose = list(map(_loosened, commands))
+    matched = [cue for cue in cues if (form := _loose_cue(cue)) and any(command.matches(form) for command in loose)]
+    return max(matched, key=len, default=None)
+
+
+def cue_key(cue: str) -> str | None:
+    """Return the cue's key in the index. Any command that it bears on has this among its `command_keys`."""
+    form = _loose_cue(cue)
+    return form and f"{form.program} {form.arguments[-1].text.partition('=')[0] if form.arguments else ''}"
+
+
+def command_keys(commands: Sequence[Command]) -> set[str]:
+    return {
+        f"{command.program} {word.partition('=')[0]}"
+        for command in map(_loosened, commands)
+        for word in ("", *(word.text for word in command.arguments[:_MOST_WORDS] if not word.quoted))
+    }
+
+
 def possible_programs(line: str) -> set[str]:
-    """More than `simple_commands` finds, without loading the grammar."""
+    """Return every program that the line may run, and more, without loading the grammar."""
     words = set(re.findall(r"[^\s/\\;&|()`\"'<>={}]+", line[: limits.SHELL_LINE_CHARACTERS].replace(".exe", "")))
     return words | {"pip"} if _NUMBERED_PIP.search(line) else words
 
 
 def may_match(cue: str, line: str) -> bool:
-    """False when the line plainly lacks the cue's last word, which spares parsing both."""
+    """Return False when the line plainly lacks the cue's last word, which spares parsing both."""
     _, space, last = cue.rpartition(" ")
     return not (space and last.replace("-", "").isalnum()) or last in line
 
 
 def files_read(line: str) -> list[str]:
-    """The arguments that may be files which the line prints, as by `cat` or `sed -n`."""
+    """Return the arguments that may be files which the line prints, as by `cat` or `sed -n`."""
     found = []
     for command in simple_commands(line):
         if command.program.lower() in _READERS:
             operands = [word.text for word in command.arguments if not word.text.startswith("-")]
             found += operands[1:] if command.program in _SCRIPT_COMES_FIRST else operands
-    return [each for each in dict.fromkeys(found) if each and not each.isdigit()]
+    return [path for path in dict.fromkeys(found) if path and not path.isdigit()]
+
+
+@lru_cache(maxsize=4096)
+def _loose_cue(cue: str) -> Command | None:
+    parsed = parse_cue(cue)
+    return parsed and _loosened(with_inner([parsed])[-1])
+
+
+def _loosened(command: Command) -> Command:
+    return Command(_RELATED_PROGRAMS.get(command.program, command.program), command.arguments)
+
+
+def _behind_runners(command: Command, depth: int = 0) -> Iterator[Command]:
+    yield command
+    texts = [word.text for word in command.arguments[:_MOST_WORDS]]
+    verbs = ("-m",) if command.program.startswith("python") else RUNNERS.get(command.program, ())
+    start = 0 if verbs == ("",) else next((at + 1 for at, text in enumerate(texts) if text in verbs), len(texts))
+    while start < len(texts) and texts[start].startswith("-"):
+        start += 2 if texts[start] in _TAKES_A_VALUE else 1
+    if start < len(texts) and depth < 2:
+        yield from _behind_runners(Command(texts[start].rpartition("/")[2], command.arguments[start + 1 :]), depth + 1)
 
 
 @cache

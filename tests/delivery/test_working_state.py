@@ -75,7 +75,7 @@ def test_the_raw_buffer_is_bounded_keeps_the_goal_and_expires(agent, runtime):
     agent.prompt("the goal of this session")
     sessions = runtime.store.sessions
     for number in range(600):
-        sessions.add_activity(agent.key, "reply", {"text": str(number)})
+        sessions.add_activity(agent.key, "reply", {"text": str(number)}, times.now())
     assert len(sessions.activity(agent.key)) < 420
     assert sessions.activity(agent.key)[0].detail["text"] == "the goal of this session"
     sessions.db.run("UPDATE activity SET at = ?", times.shifted(times.now(), days=-8))

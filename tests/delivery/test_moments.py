@@ -79,6 +79,7 @@ def test_parallel_calls_of_one_session_hold_once(memory, agent):
         assert sum(pool.map(agent.is_held, ["pip install x"] * 8)) == 1
 
 
+@pytest.mark.faults("saving a session: ReadOnlyError")
 def test_a_hold_that_cannot_be_recorded_does_not_hold(memory, agent, runtime, home, monkeypatch):
     memory.remember(**UV_RULE)
     (home / "run").touch()

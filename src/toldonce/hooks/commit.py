@@ -1,0 +1,165 @@
+"""Loading a hook call's session, and storing all that the call did in one transaction.
+
+A reply never waits for a lock. While another process writes, commits are kept in memory and a thread stores them;
+later calls of the same session start from what is kept.
+"""
+
+import os
+import threading
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
+
+from toldonce.calls.hook_context import HookContext
+from toldonce.errors import Unavailable
+from toldonce.faults import log_fault
+from toldonce.hooks.unsaved import drop_repeats
+from toldonce.model import times
+from toldonce.model.events import HookCall, Session
+from toldonce.model.project import Project
+from toldonce.model.session import SessionNotes, SessionState
+from toldonce.runtime import Runtime
+from toldonce.store.connections import waiting_at_most
+from toldonce.store.database import FAILURES, Locked
+from toldonce.text.display import encodable
+
+# A hook with no daemon ends with its reply, so it cannot put its commit off. This outlasts another hook's commit.
+_FALLBACK_SECONDS = 0.1
+_MOST_DEFERRED = 1000
+
+
+class SessionWriter:
+    """One for each runtime: get it from `runtime.shared`. Calls of one session must take turns."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._sessions = runtime.store.sessions
+        self._deferred: list[HookContext] = []  # oldest first
+        self._mutex = threading.Lock()  # for the list, and held only for a moment
+        self._flushing = threading.Lock()
+        self._thread: threading.Thread | None = None
+        self._closed = False
+
+    def begin(self, call: HookCall, project: Project | None) -> HookContext:
+        """Return the context for a call, with its session as the earlier calls left it."""
+        given, now = call.session, times.now()
+        deferred = self._deferred_of(encodable(given.key))
+        session = deepcopy(deferred[-1].session) if deferred else self._sessions.find(encodable(given.key))
+        session = session or self._new_session(given, now)
+        session.active = now
+        session.folder = encodable(given.folder)
+        session.project = project.id if project else session.project
+        session.transcript = encodable(given.transcript) if given.transcript else session.transcript
+        hook = HookContext(self._runtime, call, project, session)
+        for delivery in (delivery for earlier in deferred for delivery in earlier.deliveries):
+            if delivery.entry and delivery.epoch == session.epoch:
+                hook.seen.add(delivery.entry)
+        return hook
+
+    def commit(self, hook: HookContext) -> None:
+        """Store the call, now or as soon as the file is free. If it cannot be stored, make the reply safe to repeat."""
+        self._take_notices_and_start_reminders(hook)
+        try:
+            if self._runtime.mode == "fallback":
+                with waiting_at_most(_FALLBACK_SECONDS):
+                    self._store(hook)
+            elif self._deferred_of(hook.session.key) or not self._store_if_free(hook):
+                self._defer(hook)
+        except Locked:
+            drop_repeats(hook, warn=False)
+        except Exception:
+            log_fault(self._runtime.home, "saving a session")
+            drop_repeats(hook, warn=True)
+
+    def flush(self) -> None:
+        """Store the deferred commits. It waits for the lock, and raises `Locked` if that takes too long."""
+        with self._flushing:
+            while self._deferred:
+                try:
+                    self._store(self._deferred[0])
+                except Locked:
+                    raise
+                except Exception:
+                    log_fault(self._runtime.home, "saving a session")
+                with self._mutex:
+                    del self._deferred[0]
+
+    def close(self) -> None:
+        self._closed = True
+        if thread := self._thread:
+            thread.join()
+        with suppress(Locked):
+            self.flush()
+
+    def _store(self, hook: HookContext) -> None:
+        sessions, session = self._sessions, hook.session
+        with sessions.db.transaction():
+            sessions.save(session)
+            for delivery in hook.deliveries:
+                sessions.record(delivery)
+            # A subagent's edits are part of its parent's work.
+            parent = sessions.find(_parent_key(hook.call.session)) if hook.is_subagent else None
+            for kind, detail in hook.activity:
+                sessions.add_activity((parent or session).key, kind, detail, session.active)
+            for write in hook.writes:
+                write()
+            for job, arguments, delay in hook.jobs:
+                hook.store.jobs.add(job, arguments, folder=session.folder, delay=delay)
+
+    def _store_if_free(self, hook: HookContext) -> bool:
+        with suppress(Locked), waiting_at_most(0):
+            self._store(hook)
+            return True
+        return False
+
+    def _defer(self, hook: HookContext) -> None:
+        with self._mutex:
+            if len(self._deferred) >= _MOST_DEFERRED:
+                raise Unavailable("The sessions' file has been locked for too long.")
+            self._deferred.append(hook)
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._flush_until_done, daemon=True)
+                self._thread.start()
+
+    def _flush_until_done(self) -> None:
+        while True:
+            with suppress(Locked):
+                self.flush()
+            with self._mutex:
+                if self._closed or not self._deferred:
+                    self._thread = None
+                    return
+
+    def _deferred_of(self, key: str) -> list[HookContext]:
+        with self._mutex:
+            return [hook for hook in self._deferred if hook.session.key == key]
+
+    def _new_session(self, given: Session, now: str) -> SessionState:
+        parent = None
+        if given.agent:
+            deferred = self._deferred_of(_parent_key(given))
+            parent = deferred[-1].session if deferred else self._sessions.find(_parent_key(given))
+        in_trial = bool(self._runtime.store.flags.get("trial"))
+        return SessionState(
+            key=encodable(given.key),
+            client=given.client,
+            project=None,
+            folder="",
+            transcript=None,
+            started=now,
+            active=now,
+            withheld=parent.withheld if parent else in_trial and os.urandom(1)[0] < 128,
+            notes=SessionNotes(prompts=list(parent.notes.prompts) if parent else []),
+        )
+
+    def _take_notices_and_start_reminders(self, hook: HookContext) -> None:
+        """Make the two changes that a hook owes `memory.db`, if it is free. Otherwise a later call makes them."""
+        store, call = hook.store, hook.call
+        with suppress(Unavailable, *FAILURES), waiting_at_most(0):
+            store.write.start_reminders(hook.reminders)
+            if call.carries_context and call.notifies and (notices := store.lifecycle.take_notices(hook.visible)):
+                hook.reply.notice = "toldonce: " + "\n".join(notices)
+
+
+def _parent_key(session: Session) -> str:
+    return encodable(replace(session, agent=None).key)

@@ -1,0 +1,50 @@
+"""Detecting corrections and failures while a session runs. A hook with no daemon leaves this out."""
+
+from typing import TYPE_CHECKING
+
+from toldonce.calls.hook_context import HookContext
+from toldonce.lessons import corrections, pending
+from toldonce.lessons.failures import Watch, failure_of
+from toldonce.lessons.remarks import KEPT_CHARACTERS, Remark
+from toldonce.model import events
+
+if TYPE_CHECKING:
+    from toldonce.search.embedder import Embedder
+
+
+def is_correction(hook: HookContext, remark: Remark, prompt: str) -> bool:
+    return corrections.judge(remark, hook.runtime.index.embedder, whole=prompt).probable
+
+
+def watch_failures(hook: HookContext, event: events.Event) -> None:
+    """Keep each failed command for learning, and keep it again with its fix once another command settles it."""
+    if not isinstance(event, events.CommandRan):
+        return
+    watch = Watch(hook.notes.learning.failing)
+    if event.failed:
+        failures = [failure_of(event.command, event.output, hook.session.active)]
+        watch.failed(failures[0])
+    else:
+        failures = watch.passed(event.command)
+    for failure in failures:
+        pending.add_failure(hook, failure)
+
+
+def embed_ahead(hook: HookContext, event: events.Event) -> None:
+    """Start embedding, on another core, the opening of a prompt that `is_correction` will need."""
+    if isinstance(event, events.Prompted) and event.by_human and hook.runtime.mode == "daemon":
+        opening = corrections.opening_of(event.text[:KEPT_CHARACTERS])
+        if opening != event.text and (embedder := _trained_embedder(hook)):
+            embedder.prepare(opening)
+
+
+def embed_agent_message(hook: HookContext, event: events.Event) -> None:
+    """Embed the agent's message while the user reads it, so that the next prompt finds the vector cached."""
+    if isinstance(event, events.HandingBack) and hook.notes.learning.agent and (embedder := _trained_embedder(hook)):
+        corrections.agent_vector(hook.notes.learning.agent, embedder)
+
+
+def _trained_embedder(hook: HookContext) -> "Embedder | None":
+    """Return the embedder if it is the one that the detector was trained with."""
+    embedder = hook.runtime.index.embedder
+    return embedder if embedder and embedder.name == corrections.trained()["embedder"] else None

@@ -1,0 +1,117 @@
+"""What is kept of a session between its hook calls. The field names are stored."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+from toldonce.model.moments import MomentName
+from toldonce.model.stored import from_known_keys
+
+
+@dataclass(kw_only=True)
+class Trail:
+    """What ranking keeps of the actions since the latest prompt."""
+
+    actions: int = 0
+    terms: list[str] = field(default_factory=list)
+    # By an entry's number in the index: how well a path cue and a command cue matched, each from 0 to 1.
+    cued: dict[str, list[float]] = field(default_factory=dict)
+
+    def clear(self) -> None:
+        self.actions, self.terms, self.cued = 0, [], {}
+
+
+@dataclass(kw_only=True)
+class LearningNotes:
+    """What the lessons' handlers need to tell a correction, a fix, or the agent's reaction to us."""
+
+    request: str = ""  # what the user last asked for
+    agent: str = ""  # the end of the agent's latest message, until the user answers it
+    agent_at: str = ""
+    under_way: bool = False  # something has happened besides the start
+    at_work: bool = False  # the agent has used a tool since it last handed back
+    hands_back: bool = False  # this client reports hand-backs
+    interrupted: bool = False
+    stopped: bool = False  # the agent has handed back, and nothing has happened since
+    held: str = ""  # a hash of the command that was held last
+    failing: list[dict[str, Any]] = field(default_factory=list)  # failures that await what fixes them
+
+
+@dataclass(kw_only=True)
+class SessionNotes:
+    """The handlers' state. Text is redacted before it is put here."""
+
+    briefed: bool = False
+    prompts: list[str] = field(default_factory=list)  # the latest, cut short, newest last
+    actions: list[int] = field(default_factory=list)  # hashes of those that were ranked since the latest prompt
+    trail: Trail = field(default_factory=Trail)
+    held: list[str] = field(default_factory=list)  # ids of the entries that have held a command
+    nudges: dict[str, int] = field(default_factory=dict)  # how many of each kind were given
+    waiting: list[str] = field(default_factory=list)  # context that no call could carry yet
+    sent_back: bool = False  # the latest hand-back was answered by us, and did not reach the human
+    turn: int = -1  # the index of the user's latest turn, as far as hooks have seen
+    learning: LearningNotes = field(default_factory=LearningNotes)
+    client: dict[str, Any] = field(default_factory=dict)  # the client's own, for `HookCall.catch_up`
+    unknown: dict[str, Any] = field(default_factory=dict)  # a newer version's
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        notes = from_known_keys(cls, stored)
+        notes.trail = from_known_keys(Trail, stored.get("trail", {}))
+        notes.learning = from_known_keys(LearningNotes, stored.get("learning", {}))
+        notes.unknown = {key: value for key, value in stored.items() if key not in cls.__dataclass_fields__}
+        return notes
+
+    def to_stored(self) -> dict[str, Any]:
+        stored = vars(self) | {"trail": vars(self.trail), "learning": vars(self.learning)}
+        del stored["unknown"]
+        return self.unknown | stored
+
+    def without_text(self) -> Self:
+        """Return what a purge leaves. A field is dropped unless it is named here, so a new one cannot keep text."""
+        flags: dict[str, Any] = {key: value for key, value in vars(self.learning).items() if isinstance(value, bool)}
+        return type(self)(
+            briefed=self.briefed,
+            actions=self.actions,
+            held=self.held,
+            nudges=self.nudges,
+            sent_back=self.sent_back,
+            turn=self.turn,
+            learning=LearningNotes(**flags),
+            client={key: number for key, number in self.client.items() if isinstance(number, int)},
+        )
+
+
+@dataclass(kw_only=True)
+class SessionState:
+    key: str
+    client: str
+    project: str | None
+    folder: str
+    transcript: str | None
+    started: str
+    active: str  # the time of its latest hook call, which all that the call records shares as its id
+    withheld: bool = False  # in the half of a trial that gets no deliveries
+    epoch: int = 0  # how often its context was compacted or cleared
+    notes: SessionNotes = field(default_factory=SessionNotes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delivery:
+    session: str
+    epoch: int
+    at: str
+    moment: MomentName
+    entry: str | None  # None for a nudge
+    name: str  # the entry's, or the kind of nudge
+    why: str
+    characters: int
+    withheld: bool = False
+
+
+class Activity(NamedTuple):
+    """One thing that a session did, kept until it becomes part of an episode."""
+
+    number: int
+    at: str
+    kind: str
+    detail: dict[str, Any]
