@@ -35,7 +35,7 @@ class Home:
         return self.root / "daemon.log"
 
     def folder(self, name: str = "") -> Path:
-        """The home, or a folder in it, made on first use and private to the user."""
+        """Return the home, or a folder in it, made on first use and private to the user."""
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.root / name).mkdir(mode=0o700, exist_ok=True)
         return self.root / name

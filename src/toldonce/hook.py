@@ -38,7 +38,7 @@ def _keep_deadlines(payloads: list[bytes]) -> None:
 
 
 def _read_payload() -> bytes:
-    """One JSON object, without waiting for a pipe that its client leaves open. Empty when it is too large."""
+    """Read one JSON object, without waiting for a pipe that its client leaves open. Drop one that is too large."""
     data = bytearray()
     while chunk := os.read(0, 1 << 20):
         if len(data) <= _MOST_BYTES:

@@ -15,6 +15,7 @@ from toldonce import __version__, limits
 from toldonce.api import tools
 from toldonce.api.remote import unexpected
 from toldonce.calls.caller import Caller
+from toldonce.clients.registry import session_key
 from toldonce.errors import ToldonceError
 from toldonce.text.display import slug
 
@@ -27,9 +28,9 @@ def mcp(caller: Caller, brief: Annotated[bool, "send the briefing with the first
     """Serve the agent's tools over stdio."""
     protocol = sys.stdout.buffer
     sys.stdout = sys.stderr
-    relay = StdioServer(caller, always_brief=brief)
+    server = StdioServer(caller, always_brief=brief)
     for line in _lines(sys.stdin.buffer):
-        if answer := relay.answer_line(line):
+        if answer := server.answer_line(line):
             protocol.write(json.dumps(answer, separators=(",", ":")).encode() + b"\n")
             protocol.flush()
 
@@ -113,21 +114,19 @@ class StdioServer:
                 self._folder = folder
 
     def _call(self, name: str, arguments: Any) -> Message:
-        from toldonce.clients.registry import session_key
-
         self._hook_session = self._hook_session or session_key(os.environ)
         named = arguments.get("project") if isinstance(arguments, dict) else None
         briefing = self._first_briefing(named) if name != "context" else None
         self._briefed.add(str(named))
         text, failed = tools.call_tool(self._caller(), name, arguments, through_daemon=True)
-        return {"content": [{"type": "text", "text": each} for each in (text, briefing) if each], "isError": failed}
+        return {"content": [{"type": "text", "text": part} for part in (text, briefing) if part], "isError": failed}
 
     def _first_briefing(self, project: object) -> str | None:
-        """A client without hooks gets it with its first result."""
+        """Return the briefing, once, for a client whose hooks do not bring it."""
         if str(project) in self._briefed:
             return None
         with suppress(ToldonceError):
-            if self._always_brief or not tools.hooks_are_heard(self._caller()):
+            if self._always_brief or not tools.hooks_are_running(self._caller()):
                 text, failed = tools.call_tool(self._caller(), "context", {"project": project}, through_daemon=True)
                 return None if failed or text == tools.NOTHING_YET else text
         return None
@@ -143,7 +142,7 @@ class StdioServer:
 
 
 def _lines(stream: BinaryIO) -> Iterator[bytes | None]:
-    """None stands for a line past the limit."""
+    """Yield each line, or None for one past the limit."""
     while line := stream.readline(limits.REQUEST_BYTES):
         if len(line) == limits.REQUEST_BYTES and not line.endswith(b"\n"):
             while line and not line.endswith(b"\n"):

@@ -19,7 +19,7 @@ class Memory(Operations):
     def __init__(
         self, home: str | os.PathLike[str] | None = None, project: str | os.PathLike[str] | None = None
     ) -> None:
-        """`home` defaults to `TOLDONCE_HOME`, and `project`, a folder, to the working directory."""
+        """Open a home, by default `TOLDONCE_HOME`, for the project of a folder, by default the working directory."""
         self._folder = os.path.abspath(os.path.expanduser(project or "."))
         if not os.path.isdir(self._folder):
             raise BadInput(f"The project folder {self._folder} does not exist.")

@@ -29,7 +29,7 @@ class Runtime:
         return self.shared(_open_index)
 
     def shared(self, make: Callable[["Runtime"], Shared]) -> Shared:
-        """What `make` returns, made once. If it has a `close`, that is called when the runtime closes."""
+        """Return what `make` returns, made once. If it has a `close`, that is called when the runtime closes."""
         if make not in self._shared:
             with self._lock:
                 if make not in self._shared:

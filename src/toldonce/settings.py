@@ -40,19 +40,19 @@ class Settings:
         return self.section("", General)
 
     def section(self, name: str, shape: type[Section]) -> Section:
-        """The table `[name]`. Fields may be str, int, float, bool, a Literal, list[str], or one of them or None."""
+        """Return the table `[name]`. A field is a str, int, float, bool, Literal or list[str], perhaps optional."""
         try:
             status = os.stat(self.path)
-            edition = (status.st_mtime_ns, status.st_size)
+            file_state = (status.st_mtime_ns, status.st_size)
         except OSError:
-            edition = None
-        if name not in self._cache or self._cache[name][0] != edition:
+            file_state = None
+        if name not in self._cache or self._cache[name][0] != file_state:
             try:
-                self._cache[name] = (edition, self._read(name, shape) if edition else shape())
+                self._cache[name] = (file_state, self._read(name, shape) if file_state else shape())
             except BadInput:
                 if self.strict:
                     raise
-                self._cache[name] = (edition, shape())
+                self._cache[name] = (file_state, shape())
         section: Section = self._cache[name][1]
         return section
 
@@ -65,31 +65,31 @@ class Settings:
             raise BadInput(f"{self.path} cannot be read: {error}") from None
         tables = {key.lower(): value for key, value in document.items() if isinstance(value, dict)}
         table = tables.get(name, {}) if name else {k: v for k, v in document.items() if not isinstance(v, dict)}
-        types = {each.name: each.type for each in fields(shape)}
+        types = {field.name: field.type for field in fields(shape)}
         values = {}
         for key, value in table.items():
             where = f"{self.path}: {name + '.' if name else ''}{key}"
             if key.lower() not in types:
                 raise BadInput(f"{where} is no setting. Known here: {', '.join(types)}.")
-            values[key.lower()] = _fitted(value, types[key.lower()])
+            values[key.lower()] = _converted(value, types[key.lower()])
             if values[key.lower()] is MISSING:
                 raise BadInput(f"{where} cannot be {value!r}. It takes {_described(types[key.lower()])}.")
         return shape(**values)
 
 
-def _fitted(value: object, wanted: Any) -> object:
+def _converted(value: object, wanted: Any) -> object:
     if get_origin(wanted) is Literal:
         return str(value).lower() if str(value).lower() in get_args(wanted) else MISSING
     if get_origin(wanted) is list:
-        return value if isinstance(value, list) and all(isinstance(each, str) for each in value) else MISSING
+        return value if isinstance(value, list) and all(isinstance(item, str) for item in value) else MISSING
     if get_args(wanted):
-        return _fitted(value, get_args(wanted)[0])
+        return _converted(value, get_args(wanted)[0])
     return value if type(value) is wanted or (wanted is float and type(value) is int) else MISSING
 
 
 def _described(wanted: Any) -> str:
     if get_origin(wanted) is Literal:
-        return " or ".join(f'"{each}"' for each in get_args(wanted))
+        return " or ".join(f'"{choice}"' for choice in get_args(wanted))
     if get_origin(wanted) is list:
         return "a list of strings"
     if get_args(wanted):

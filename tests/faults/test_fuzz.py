@@ -43,6 +43,7 @@ def assert_unspoilt(person):
 
 
 @pytest.mark.parametrize("client", ["claude-code", "codex", "gemini-cli", "cursor", "opencode"])
+@pytest.mark.faults("(Key|Type|Attribute)Error")  # of a payload with a field missing, or of the wrong type
 def test_hook_payloads(alice, client):
     alice.remember(**UV_RULE, paths=["*.py"], commands=["python"])
     for sound in hook_payloads(client, alice.folder, "add a dependency"):

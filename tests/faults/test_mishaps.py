@@ -103,6 +103,7 @@ def spoil_all_but_the_first_page(path):
 
 @pytest.mark.parametrize("spoil", [spoil_all, spoil_all_but_the_first_page])
 @pytest.mark.parametrize(("name", "logged"), [("index.db", "search index"), ("sessions.db", "sessions.db")])
+@pytest.mark.faults("reading the search index", "reading sessions.db")
 def test_a_corrupt_derived_file_mends_itself_and_doctor_tells(home, project, name, logged, spoil):
     with Runtime(home) as runtime:
         Agent(runtime, project).prompt("add a dependency")
@@ -118,6 +119,7 @@ def test_a_corrupt_derived_file_mends_itself_and_doctor_tells(home, project, nam
     assert logged in diagnosis.render()
 
 
+@pytest.mark.faults("reading the search index", "reading sessions.db")
 def test_derived_files_and_the_model_are_spoilt_under_a_running_daemon(toldonce, home, runtime, tmp_path):
     (home / "config.toml").unlink()
     model = tmp_path / "model"
@@ -225,6 +227,7 @@ def test_a_clock_set_back(memory, runtime, project, monkeypatch):
     assert "set back" in memory.call("doctor").render()
 
 
+@pytest.mark.faults("saving a session: ReadOnlyError")
 def test_the_person_hears_once_a_session_that_nothing_is_saved(runtime, agent):
     runtime.store.sessions.db.connection.pragma("query_only", True)
     replies = [json.loads(agent.send("SessionStart", source=source)) for source in ("startup", "compact")]

@@ -71,6 +71,7 @@ def test_a_process_id_alone_is_never_signalled(home):
     assert other.returncode == 0
 
 
+@pytest.mark.faults("hook of claude-code: KeyError")
 def test_the_daemon_keeps_no_handle_of_the_hook_that_started_it(no_model, toldonce, home):
     reading, writing = os.pipe()
     subprocess.run(["toldonce-hook", "claude-code"], input=b"{}", pass_fds=[writing], check=True)
@@ -90,6 +91,7 @@ def test_an_open_event_stream_does_not_keep_the_daemon(no_model, toldonce, home)
         assert control._wait(lambda: control.daemon_state(Home(home)).condition == "stopped", 30)
 
 
+@pytest.mark.faults("trying: NoneType")
 def test_the_log_of_faults_is_capped(home, monkeypatch):
     monkeypatch.setattr(faults, "_MOST_BYTES", 1000)
     for _ in range(500):

@@ -14,7 +14,7 @@ Returned = TypeVar("Returned")
 
 def invoke(caller: Caller, operation: Operation[..., Returned], arguments: object) -> Returned:
     """Validate arguments from outside, and run the operation. Any operation takes `project`: a name or a folder."""
-    from toldonce.calls.arguments import validated
+    from toldonce.calls.arguments import validated  # pydantic, which a command does without
 
     if not isinstance(arguments, Mapping):
         raise BadInput(f"{operation.name}: the arguments must be a JSON object.")

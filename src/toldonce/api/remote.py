@@ -22,7 +22,7 @@ def formatted(result: Result, form: Form) -> str:
 
 
 def ask_daemon(caller: Caller, operation: AnyOperation, arguments: object, form: Form) -> str | None:
-    """None when there is no daemon to do it, and the caller may do it itself."""
+    """Have the daemon run the operation, and return its output. Return None if the caller must run it itself."""
     call = {name: getattr(caller, name) for name in _CALLER_FIELDS}
     body = json.dumps({"caller": call, "arguments": arguments, "form": form}, default=json_default).encode()
     if operation.reach not in registry.REMOTE or len(body) > limits.REQUEST_BYTES:
@@ -43,7 +43,7 @@ def ask_daemon(caller: Caller, operation: AnyOperation, arguments: object, form:
 
 
 def answer_call(runtime: Runtime, name: str, body: bytes) -> bytes:
-    """The daemon's side of `ask_daemon`."""
+    """Answer a request from `ask_daemon`."""
     answer: Mapping[str, Any]
     try:
         call = json.loads(body)

@@ -33,7 +33,7 @@ class Tool:
 
 def tool_of(operation: AnyOperation, with_project: bool) -> Tool:
     required = _REQUIRED_OF_AGENTS.get(operation.name, ())
-    parameters = [replace(each, required=each.required or each.name in required) for each in operation.parameters]
+    parameters = [replace(given, required=given.required or given.name in required) for given in operation.parameters]
     schema = input_schema([*parameters, _PROJECT] if with_project else parameters)
     return Tool(operation.name, operation.description, schema, operation.reads_only)
 
@@ -69,7 +69,7 @@ def _function(tool: Tool, schema_key: str = "parameters") -> dict[str, Any]:
 
 
 def _for_gemini(tool: Tool) -> dict[str, Any]:
-    """It refuses an object without properties, so a tool without arguments has no schema."""
+    """Declare a tool for Gemini, which refuses an object without properties."""
     return _function(tool) if tool.schema["properties"] else {"name": tool.name, "description": tool.description}
 
 

@@ -7,9 +7,11 @@ from toldonce.api.operation import AnyOperation
 from toldonce.api.remote import ask_daemon, unexpected
 from toldonce.api.tool_schemas import Tool, tool_of
 from toldonce.calls.caller import Caller
+from toldonce.clients.registry import dialect
 from toldonce.errors import BadInput, ToldonceError
 from toldonce.model import times
 from toldonce.runtime import Runtime
+from toldonce.share.membership import has_team
 from toldonce.text.display import for_model
 
 NAMES = tuple(operation.name for operation in registry.AGENT_TOOLS)
@@ -35,7 +37,7 @@ _HOOKS_SEEN_WITHIN_MINUTES = 30
 
 
 def agent_tools(*, with_project: bool = False) -> list[Tool]:
-    """`with_project` adds that argument, for a caller that has no folder."""
+    """Return the ten tools. `with_project` adds that argument, for a caller that has no folder."""
     return [tool_of(registry.find(name), with_project) for name in NAMES]
 
 
@@ -44,7 +46,7 @@ def tools_for(runtime: Runtime, *, has_project: bool) -> list[Tool]:
 
 
 def call_tool(caller: Caller, name: str, arguments: object, *, through_daemon: bool = False) -> tuple[str, bool]:
-    """The text for the model, and whether it tells of an error."""
+    """Run a tool. Return the text for the model, and whether it tells of an error."""
     try:
         if name not in NAMES and name not in _names(caller.runtime):
             raise BadInput(f"There is no tool {name[:60]!r}. There are: {', '.join(_names(caller.runtime))}.")
@@ -59,10 +61,8 @@ def call_tool(caller: Caller, name: str, arguments: object, *, through_daemon: b
         return unexpected(caller.runtime, name, error), True
 
 
-def hooks_are_heard(caller: Caller) -> bool:
-    """Whether some client's hooks have lately run here, and so have brought the briefing."""
-    from toldonce.clients.registry import dialect
-
+def hooks_are_running(caller: Caller) -> bool:
+    """Return whether some client's hooks have lately run here, and so have brought the briefing."""
     since = times.shifted(times.now(), minutes=-_HOOKS_SEEN_WITHIN_MINUTES)
     projects = [caller.project.id] if caller.project else []
     sessions = caller.store.sessions.select(projects=projects, folder=caller.folder, active_after=since)
@@ -70,8 +70,6 @@ def hooks_are_heard(caller: Caller) -> bool:
 
 
 def _names(runtime: Runtime) -> tuple[str, ...]:
-    from toldonce.share.membership import has_team
-
     with suppress(ToldonceError):  # a store that cannot be opened is reported by the first call
         if runtime.home.memory_db.exists() and has_team(runtime.store):
             return (*NAMES, "team_recall")
@@ -79,8 +77,8 @@ def _names(runtime: Runtime) -> tuple[str, ...]:
 
 
 def _through_daemon(caller: Caller, operation: AnyOperation, arguments: object) -> str | None:
-    """Waiting for a daemon is no slower than loading the model here, and keeps one copy of it in memory."""
-    from toldonce.ipc import control
+    """Run it in the daemon, started if need be: that is no slower than loading the model here, and shares it."""
+    from toldonce.ipc import control  # listing the tools needs none of it
 
     text = ask_daemon(caller, operation, arguments, "text")
     if text is None and control.summon(caller.runtime.home):

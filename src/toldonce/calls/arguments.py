@@ -1,4 +1,4 @@
-"""Checking a call's arguments with pydantic, after mending the slips that models make."""
+"""Checking a call's arguments with pydantic, after correcting the slips that models make."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -25,10 +25,10 @@ def validated(operation: str, parameters: Sequence[Parameter], arguments: Mappin
     for name, parameter in known.items():
         if name in given:
             try:
-                values[name] = _adapter(parameter.type).validate_python(_mended(parameter, given[name]))
+                values[name] = _adapter(parameter.type).validate_python(_coerced(parameter, given[name]))
             except ValidationError as error:
-                for each in error.errors()[:2]:
-                    problems.append(f"{'.'.join(map(str, (name, *each['loc'])))}: {each['msg']}")
+                for fault in error.errors()[:2]:
+                    problems.append(f"{'.'.join(map(str, (name, *fault['loc'])))}: {fault['msg']}")
         elif parameter.required:
             problems.append(f"{name} is required" + (f" ({parameter.description})" if parameter.description else ""))
     if problems:
@@ -41,7 +41,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind, config=ConfigDict(coerce_numbers_to_str=True))
 
 
-def _mended(parameter: Parameter, value: Any) -> Any:
+def _coerced(parameter: Parameter, value: Any) -> Any:
     if isinstance(value, str) and choices_of(parameter.type):
         return value.strip().lower()
     if parameter.item_type is None:

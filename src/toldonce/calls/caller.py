@@ -40,7 +40,7 @@ class Caller:
     folder: str | None = None
     project_name: str | None = None  # for callers that have no folder
     actor: Actor = "person"
-    session: str | None = None  # the key of the agent's session, or else a mark of its connection
+    session: str | None = None  # the key of the agent's session, or else an id of its connection
     progress: Callable[[str, int, int], None] = field(default=lambda doing, done, total: None)
     confirm: Callable[[str, str], bool] = _refuse  # shows a preview and asks a question
 
@@ -50,7 +50,7 @@ class Caller:
 
     @cached_property
     def project(self) -> Project | None:
-        """None until something is written there."""
+        """The caller's project, or None until something is written there."""
         if self.project_name:
             return self.store.projects.get(self.project_name)
         return self.store.projects.find(self.folder) if self.folder else None
@@ -60,7 +60,7 @@ class Caller:
         return visible_from(self.project)
 
     def own_project(self) -> Project:
-        """The project to write to, made if need be. It may run git, so call it before a transaction."""
+        """Return the project to write to, made if need be. It may run git, so call it before a transaction."""
         if self.folder and not self.project_name:
             self.project = self.store.projects.ensure(self.folder)
         if self.project is None:
@@ -69,7 +69,7 @@ class Caller:
         return self.project
 
     def point_at(self, project: str) -> None:
-        """`project` is a name, or a folder's path."""
+        """Switch to another project, given by its name or its folder."""
         is_path = os.path.isabs(os.path.expanduser(project)) or project.startswith(".") or os.sep in project
         if is_path:
             folder = os.path.join(self.folder or "", os.path.expanduser(project))
@@ -92,7 +92,7 @@ class Caller:
 
 
 def json_default(value: object) -> Any:
-    """The `default` with which `json.dumps` writes a result."""
+    """Return a part of a result as plain data, for `json.dumps`."""
     return str(value) if isinstance(value, os.PathLike) else vars(value)
 
 
@@ -100,7 +100,7 @@ AllProjects = Annotated[bool, "every project, not only this one"]
 
 
 def selected_projects(caller: Caller, every: bool) -> list[Project]:
-    """The caller's project, or every one where it has none."""
+    """Return the caller's project, or all if `every` is set or it has none."""
     vars(caller).pop("project", None)  # learning may have made it
     if every or not caller.project or caller.project.id == GLOBAL:
         return caller.store.projects.all()

@@ -35,7 +35,7 @@ class Ranked(NamedTuple):
 
 
 class HookContext:
-    """One hook call in progress. Handlers store nothing: they leave it here, and `hooks.commit` stores it all."""
+    """One hook call in progress. Handlers leave here what the call did, and `hooks.commit` stores it."""
 
     def __init__(self, runtime: Runtime, call: HookCall, project: Project | None, session: SessionState) -> None:
         self.runtime = runtime

@@ -24,7 +24,7 @@ class Parameter:
 
     @property
     def item_type(self) -> Any:
-        """None unless it is a list."""
+        """The type of a list's items, or None if it is no list."""
         return get_args(self.type)[0] if get_origin(self.type) is list else None
 
 
@@ -35,7 +35,7 @@ def parameters_of(function: Callable[..., object]) -> list[Parameter]:
         if get_origin(kind) is Annotated:
             kind, description = get_args(kind)[:2]
         if get_origin(kind) in (Union, UnionType):
-            kind = next(each for each in get_args(kind) if each is not NoneType)
+            kind = next(option for option in get_args(kind) if option is not NoneType)
         required = declared.default is Declared.empty
         found.append(Parameter(declared.name, kind, description, required, None if required else declared.default))
     return found
@@ -47,10 +47,11 @@ def choices_of(kind: Any) -> tuple[str, ...] | None:
 
 def input_schema(parameters: Sequence[Parameter]) -> dict[str, Any]:
     properties = {
-        each.name: _schema(each.type) | ({"description": each.description} if each.description else {})
-        for each in parameters
+        parameter.name: _schema(parameter.type)
+        | ({"description": parameter.description} if parameter.description else {})
+        for parameter in parameters
     }
-    required = [each.name for each in parameters if each.required]
+    required = [parameter.name for parameter in parameters if parameter.required]
     return {"type": "object", "properties": properties} | ({"required": required} if required else {})
 
 
@@ -60,5 +61,5 @@ def _schema(kind: Any) -> dict[str, Any]:
     if get_origin(kind) is list:
         return {"type": "array", "items": _schema(get_args(kind)[0])}
     if is_dataclass(kind):
-        return input_schema([Parameter(each.name, each.type, "", True, None) for each in fields(kind)])
+        return input_schema([Parameter(field.name, field.type, "", True, None) for field in fields(kind)])
     return {"type": _JSON_TYPES[kind]}

@@ -123,8 +123,8 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
     ),
     "Sharing": (
         CliCommand("whoami", "this memory's name, id and public keys", Operations.whoami),
-        CliCommand("trust PEER", "hear a peer's records", Operations.trust),
-        CliCommand("untrust PEER", "stop hearing a peer", Operations.untrust),
+        CliCommand("trust PEER", "take in a peer's records", Operations.trust),
+        CliCommand("untrust PEER", "stop taking in a peer's records", Operations.untrust),
         CliCommand("peer card", "write your public keys, for others", Operations.peer_card),
         CliCommand("peer list", "the peers that you know", Operations.peer_list),
         CliCommand("peer send", "hand the work over in a sealed pack", Operations.peer_send),
@@ -136,7 +136,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("share list", "what is chosen, and what came from others", Operations.share_list),
         CliCommand("share sync FOLDER", "exchange entries through a shared folder", Operations.share_sync),
         CliCommand("share export PATH", "write the chosen entries as signed records", Operations.share_export),
-        CliCommand("share import PATH", "hear a file of signed records", Operations.share_import),
+        CliCommand("share import PATH", "take in a file of signed records", Operations.share_import),
         CliCommand("team serve", "run a team server", Operation(lambda: toldonce.team.commands.serve)),
         CliCommand(
             "team create NAME", "on the server: make an organisation", Operation(lambda: toldonce.team.commands.create)

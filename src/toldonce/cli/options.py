@@ -58,7 +58,7 @@ def _add_flag(parser: argparse.ArgumentParser, parameter: Parameter) -> None:
 def _add(parser: argparse.ArgumentParser, parameter: Parameter, name: str, **settings: Any) -> None:
     kind = parameter.item_type or parameter.type
     if is_dataclass(kind):
-        settings["metavar"] = ":".join(each.name.upper() for each in fields(kind))
+        settings["metavar"] = ":".join(member.name.upper() for member in fields(kind))
     choices = choices_of(kind)
     action = parser.add_argument(name, type=_converter(kind), choices=choices, help=_help(parameter), **settings)
     vars(action)["takes_path"] = kind is Path

@@ -3,17 +3,19 @@
 import sys
 from typing import Annotated
 
+from toldonce.api import dispatch
+from toldonce.api.registry import Operations
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput
 from toldonce.text.display import printable
-from toldonce.upkeep import operations as reviewing
+from toldonce.upkeep.operations import Review
 
-_ANSWERS = {"a": reviewing.accept_proposal, "r": reviewing.reject_proposal}
+_ANSWERS = {"a": Operations.accept_proposal, "r": Operations.reject_proposal}
 
 
-def review(caller: Caller, all: Annotated[bool, "only list, with the decided ones"] = False) -> reviewing.Review | None:
+def review(caller: Caller, all: Annotated[bool, "only list, with the decided ones"] = False) -> Review | None:
     """Go through the proposals that sleep has made. Away from a terminal, list them."""
-    listed = reviewing.review(caller, all)
+    listed = dispatch.run(caller, Operations.review, {"all": all})
     if all or not (listed.proposals and sys.stdin.isatty() and sys.stdout.isatty()) or "--json" in sys.argv:
         return listed
     for proposal in listed.proposals:
@@ -22,7 +24,7 @@ def review(caller: Caller, all: Annotated[bool, "only list, with the decided one
             break
         if answer in _ANSWERS:
             try:
-                print(printable(_ANSWERS[answer](caller, proposal.number).render()))
+                print(printable(dispatch.run(caller, _ANSWERS[answer], {"number": proposal.number}).render()))
             except BadInput as error:
                 print(printable(str(error)))
     print("\n`toldonce review undo N` takes a decision back.")

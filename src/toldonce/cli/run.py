@@ -16,7 +16,7 @@ from toldonce.text.display import printable
 def run_command(command: CliCommand, arguments: list[str]) -> int:
     """Run the command, and return its exit code."""
     operation = command.operation
-    below = [words for words, each in COMMANDS.items() if words.startswith(f"{command.words} ") and each.summary]
+    below = [words for words, other in COMMANDS.items() if words.startswith(f"{command.words} ") and other.summary]
     see_also = f"See also: {', '.join(below)}." if below else None
     parser = Parser(f"toldonce {command.words}", description=operation.description.replace("%", "%%"), epilog=see_also)
     add_options(parser, command)

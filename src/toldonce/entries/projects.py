@@ -22,14 +22,16 @@ class ProjectList:
     projects: list[ProjectSummary]
 
     def render(self) -> str:
-        width = max((len(each.name) for each in self.projects), default=0)
+        width = max((len(project.name) for project in self.projects), default=0)
         lines = []
-        for each in self.projects:
+        for project in self.projects:
             flags = "".join(
-                f"  ({word})" for word, is_so in (("paused", each.paused), ("shared", each.shared)) if is_so
+                f"  ({word})" for word, is_so in (("paused", project.paused), ("shared", project.shared)) if is_so
             )
-            size = counted(each.entries, "entry", "entries")
-            lines.append(f"{'*' if each.current else ' '} {each.name:<{width}}  {size:>14}  {each.root or ''}{flags}")
+            size = counted(project.entries, "entry", "entries")
+            lines.append(
+                f"{'*' if project.current else ' '} {project.name:<{width}}  {size:>14}  {project.root or ''}{flags}"
+            )
         return "\n".join(lines) or "No projects yet. One is made when something is first remembered in a folder."
 
 
@@ -39,7 +41,10 @@ def projects(caller: Caller) -> ProjectList:
     here = caller.project.id if caller.project else None
     found = caller.store.projects.all()
     return ProjectList(
-        [ProjectSummary(**vars(each), entries=sizes.get(each.id, 0), current=each.id == here) for each in found]
+        [
+            ProjectSummary(**vars(project), entries=sizes.get(project.id, 0), current=project.id == here)
+            for project in found
+        ]
     )
 
 

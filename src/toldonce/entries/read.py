@@ -42,7 +42,7 @@ class Neighbour:
 
 
 @dataclass(frozen=True)
-class Reading:
+class EntryDetail:
     entry: Entry
     links: list[Neighbour]
     history: list[Version]
@@ -52,7 +52,7 @@ class Reading:
 
     def render(self) -> str:
         entry = self.entry
-        lines = [f"{wording.label(entry)} {self._standing()}", entry.text[self.offset : self.offset + _TEXT_PAGE]]
+        lines = [f"{wording.label(entry)} {self._state()}", entry.text[self.offset : self.offset + _TEXT_PAGE]]
         if len(entry.text) > self.offset + _TEXT_PAGE:
             lines.append(f"(The text goes on: read with offset={self.offset + _TEXT_PAGE}.)")
         for name in _SHOWN_FIELDS:
@@ -75,13 +75,13 @@ class Reading:
             lines.append(f"{relation} [{link.name}] ({link.weight:g}{state}): {link.text}")
         if len(self.history) > 1:
             lines += [
-                f"version {each.version}, {each.recorded[:19]}Z, by {each.origin or each.author}"
-                + (f": {clip(each.note, 200)}" if each.note else "")
-                for each in self.history[-8:]
+                f"version {version.version}, {version.recorded[:19]}Z, by {version.origin or version.author}"
+                + (f": {clip(version.note, 200)}" if version.note else "")
+                for version in self.history[-8:]
             ]
         return "\n".join(lines)
 
-    def _standing(self) -> str:
+    def _state(self) -> str:
         successors = [f"[{link.name}]" for link in self.links if (link.type, link.direction) == ("replaces", "in")]
         if self.entry.kind == "turn":
             return f"said by the {self.entry.author}:"
@@ -105,21 +105,21 @@ def read(
     name: str,
     at: Annotated[str | None, "a past date or time"] = None,
     offset: Annotated[int, "into a long text"] = 0,
-) -> Reading:
+) -> EntryDetail:
     """One entry in full, with its links and history; a chain with its steps."""
     store = caller.store
     try:
         current = caller.entry(name)
     except BadInput:
         if turn := caller.turn(name):
-            return Reading(turn, [], [], [], [], max(offset, 0))
+            return EntryDetail(turn, [], [], [], [], max(offset, 0))
         raise
     time = times.parse_time(at, "at", end_of_day=True) if at else None
     entry = store.entries.as_of(current, time) if time else current
     if entry is None:
         raise NotFound(f"[{current.name}] did not exist at {at}. It was written at {current.created}.")
     steps = store.entries.many(entry.step_ids)
-    return Reading(
+    return EntryDetail(
         entry=entry,
         links=_neighbours(caller, entry, store.links.around(entry.id, time)),
         history=[version for version in store.entries.history(entry.id) if not time or version.recorded <= time],

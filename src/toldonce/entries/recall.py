@@ -81,7 +81,7 @@ def _hits(entries: list[Entry], scores: dict[str, float]) -> list[Hit]:
 
 
 def _with_their_chains(store: Store, entries: list[Entry], scores: dict[str, float]) -> list[Entry]:
-    """Asked why, the reasoning that holds one of the best hits goes before it."""
+    """Put before each of the best hits the chain of reasoning that holds it."""
     ordered: dict[str, Entry] = {}
     for entry in entries[:3]:
         wholes = store.links.select(source=entry.id, type="part_of")

@@ -56,9 +56,11 @@ def remember(
     dependents = []
     with caller.store.transaction():
         entry = caller.store.write.add(project, Content(**given, **position(caller)), author=caller.actor)
-        for each in links or ():
-            target = caller.entry(each.to)
-            dependents += caller.store.lifecycle.link(entry, each.type, target, each.weight, author=caller.actor)
+        for new_link in links or ():
+            target = caller.entry(new_link.to)
+            dependents += caller.store.lifecycle.link(
+                entry, new_link.type, target, new_link.weight, author=caller.actor
+            )
         entry = caller.store.entries.get(entry.id)
         caller.store.lifecycle.notify(entry, "added", caller.actor)
     _count_as_seen(caller, entry)
@@ -227,7 +229,7 @@ def _similar(caller: Caller, entry: Entry) -> list[Entry]:
 
 
 def _count_as_seen(caller: Caller, entry: Entry) -> None:
-    """A session need not be told what it has just written."""
+    """Count the entry as seen by the session that wrote it, which need not be told."""
     if caller.session and (session := caller.store.sessions.find(caller.session)):
         written = Delivery(
             session=session.key,

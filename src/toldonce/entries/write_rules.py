@@ -31,7 +31,7 @@ def require_of_agents(caller: Caller, kind: str, given: dict[str, Any]) -> None:
     needed = ["name", *_AGENTS_MUST_GIVE.get(kind, ())]
     if given.get("verdict", "open") != "open":
         needed.append("evidence")
-    missing = [_HINTS[each] for each in needed if not "".join(given.get(each) or "").strip()]
+    missing = [_HINTS[name] for name in needed if not "".join(given.get(name) or "").strip()]
     if missing and caller.actor == "agent":
         raise BadInput(f"Not saved: this {kind} also needs {' and '.join(missing)}. Call remember again with that.")
 
@@ -57,7 +57,7 @@ def writable(caller: Caller, name: str) -> Entry:
 
 
 def position(caller: Caller) -> dict[str, Any]:
-    """Where the repository stands as an entry is written."""
+    """Return the repository's commit and branch, as fields of an entry."""
     root = caller.project.root if caller.project else None
     checkout = find_checkout(root) if root else None
     return {"commit": checkout.commit, "branch": checkout.branch} if checkout else {}
@@ -83,7 +83,7 @@ def save(
 
 
 def _taker(caller: Caller, task: Entry) -> str:
-    """A task is taken once. The claim lapses, as its session may have died."""
+    """Return who takes the task, or refuse if another has. A claim lapses, as its session may have died."""
     taker = caller.session or caller.actor
     is_held = task.progress == "doing" and times.days_between(task.updated, times.now()) * 24 < _TAKEN_FOR_HOURS
     if is_held and (task.taken_by or caller.session) and (task.taken_by != taker or not caller.session):

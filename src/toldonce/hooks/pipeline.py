@@ -1,9 +1,11 @@
 """A hook call from top to bottom: a client's payload in, its reply out. Whatever goes wrong, the agent carries on."""
 
 import json
+import os
 import threading
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +15,6 @@ from toldonce.delivery import activity, episodes, holds, moments
 from toldonce.faults import log_fault
 from toldonce.hooks.commit import SessionWriter
 from toldonce.lessons import hooks as learning
-from toldonce.lessons import pending
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 from toldonce.model.project import Project
@@ -24,10 +25,9 @@ from toldonce.text.display import encodable
 
 Handler = Callable[[HookContext, events.Event], None]
 
-# Handlers only read, but a query first brings the search index up to date if its lock is free this soon.
-_INDEX_LOCK_SECONDS = 0.05
+# A handler may do the work of a queued job early, such as indexing a new entry, if the lock is free this soon.
+_CATCH_UP_SECONDS = 0.05
 _MOST_WAITING_PARAGRAPHS = 6
-_LEARNED_AT_AN_END = 4
 # Parallel tool calls of one session take turns, so that each sees what the other was shown.
 _SESSION_LOCKS = [threading.Lock() for _ in range(64)]
 
@@ -54,12 +54,12 @@ def handle_call(runtime: Runtime, call: HookCall, *, project: Project | None = N
     writer = runtime.shared(SessionWriter)
     with _SESSION_LOCKS[zlib.crc32(call.session.key.encode(errors="replace")) % len(_SESSION_LOCKS)]:
         hook = writer.begin(call, project)
-        with waiting_at_most(_INDEX_LOCK_SECONDS):
+        with waiting_at_most(_CATCH_UP_SECONDS):
             run_handlers(hook)
         _flush_or_defer_context(hook)
         writer.commit(hook)
-    if not hook.is_subagent and any(map(_awaits_no_reply, call.events)):
-        _finish_session(hook, writer)
+    if hook.project and not hook.is_subagent and any(map(_awaits_no_reply, call.events)):
+        _save_episode(hook, writer)
     return hook.reply
 
 
@@ -85,6 +85,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
         moments.deliver_entries,
         partial(learning.observe, is_correction=detection.is_correction),
         detection.watch_failures,
+        detection.catch_up_on_learning,
         lessons.deliver_lessons,  # in the room that written entries left
         hand_back.answer_from_memory,  # unless a lesson has just sent the agent back
         detection.embed_agent_message,
@@ -108,8 +109,10 @@ def run_handlers(hook: HookContext) -> None:
 
 
 def _with_folder(runtime: Runtime, call: HookCall, hook_folder: str) -> HookCall:
-    if call.session.folder:
-        return call
+    """Return the call with a folder, if its payload names none or one that no path can be."""
+    with suppress(UnicodeError):
+        if call.session.folder and b"\0" not in os.fsencode(call.session.folder):
+            return call
     known = runtime.store.sessions.find(encodable(call.session.key))
     return replace(call, session=replace(call.session, folder=known.folder if known else hook_folder))
 
@@ -137,13 +140,10 @@ def _awaits_no_reply(event: events.Event) -> bool:
     return isinstance(event, events.Ended) or (isinstance(event, events.Compacted) and event.restarts)
 
 
-def _finish_session(hook: HookContext, writer: SessionWriter) -> None:
-    """Save the episode and the lessons at once, as the next session may be a moment away. Else the queued jobs do."""
+def _save_episode(hook: HookContext, writer: SessionWriter) -> None:
+    """Save the episode at once, as the next session may be a moment away. If this fails, the queued job does it."""
     try:
         writer.flush()
-        if hook.project:
-            episodes.close_session(hook.runtime, hook.session)
-        if hook.runtime.mode != "fallback":
-            pending.learn_pending(hook.runtime, most_urgent=_LEARNED_AT_AN_END)
+        episodes.close_session(hook.runtime, hook.session)
     except Exception:
-        log_fault(hook.runtime.home, "finishing a session")
+        log_fault(hook.runtime.home, "saving an episode")

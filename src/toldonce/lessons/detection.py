@@ -1,5 +1,6 @@
 """Detecting corrections and failures while a session runs. A hook with no daemon leaves this out."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from toldonce.calls.hook_context import HookContext
@@ -7,6 +8,7 @@ from toldonce.lessons import corrections, pending
 from toldonce.lessons.failures import Watch, failure_of
 from toldonce.lessons.remarks import KEPT_CHARACTERS, Remark
 from toldonce.model import events
+from toldonce.store.database import Locked
 
 if TYPE_CHECKING:
     from toldonce.search.embedder import Embedder
@@ -28,6 +30,16 @@ def watch_failures(hook: HookContext, event: events.Event) -> None:
         failures = watch.passed(event.command)
     for failure in failures:
         pending.add_failure(hook, failure)
+
+
+def catch_up_on_learning(hook: HookContext, event: events.Event) -> None:
+    """Once a session, do some of the queued learning early: the session before may have ended a moment ago."""
+    if hook.notes.learning.caught_up:
+        return
+    hook.notes.learning.caught_up = True
+    with suppress(Locked):
+        if pending.learn_pending(hook.runtime, in_a_hook=True) and not hook.project:
+            hook.project = hook.store.projects.find(hook.call.session.folder)
 
 
 def embed_ahead(hook: HookContext, event: events.Event) -> None:

@@ -43,18 +43,18 @@ def reactions(store: Store) -> list[tuple[str, str]]:
     return store.sessions.db.rows("SELECT session, moment FROM reactions")
 
 
-def learn_pending(runtime: Runtime, *, most_urgent: int | None = None) -> int:
-    """Learn from all that waits, or from so many urgent items, and return how many. Processes may overlap in this."""
+def learn_pending(runtime: Runtime, *, in_a_hook: bool = False) -> int:
+    """Learn from what waits, and return how many items that was. A hook takes a few urgent ones, and runs no git."""
     db = runtime.store.sessions.db
-    which = "ORDER BY number" if most_urgent is None else f"WHERE urgent ORDER BY number LIMIT {most_urgent:d}"
+    which = "WHERE urgent ORDER BY number LIMIT 4" if in_a_hook else "ORDER BY number"
     if not (rows := db.rows(f"SELECT conversation, folder, project, number, kind, detail FROM noted {which}")):
         return 0
-    # Every hook imports this module, and none of them waits for learning.
+    # Every hook imports this module, and few have anything to learn.
     from toldonce.lessons import failures, learning
 
     for (conversation, folder, project_id), group in groupby(rows, key=lambda row: row[:3]):
         items = [(number, kind, json.loads(detail)) for *_, number, kind, detail in group]
-        project = _project(runtime, project_id, folder)
+        project = _project(runtime, project_id, folder, run_git=not in_a_hook)
         is_purged = runtime.store.entries.is_purged(f"conversation:{conversation}")
         if project and not is_purged and not runtime.store.is_paused(project):
             remarks = (from_known_keys(Remark, detail) for _, kind, detail in items if kind == "remark")
@@ -77,9 +77,9 @@ def _add(hook: HookContext, kind: Literal["remark", "failure"], detail: dict[str
         hook.queue_job("learn_noted", {"cause": kind}, delay=_DELAY_SECONDS[kind])
 
 
-def _project(runtime: Runtime, project_id: str | None, folder: str) -> Project | None:
+def _project(runtime: Runtime, project_id: str | None, folder: str, *, run_git: bool) -> Project | None:
     if project_id is None:
-        return runtime.store.projects.ensure(folder) if os.path.isdir(folder) else None
+        return runtime.store.projects.ensure(folder, run_git=run_git) if os.path.isdir(folder) else None
     try:
         return runtime.store.projects.get(project_id)
     except NotFound:

@@ -92,9 +92,9 @@ class Content:
         return [cue for name in CUE_FIELDS if FIELDS[name].matches == matches for cue in getattr(self, name)]
 
 
-CONTENT_FIELDS = tuple(each.name for each in fields(Content))
+CONTENT_FIELDS = tuple(column.name for column in fields(Content))
 CONTENT_DEFAULTS = {**vars(Content(kind="turn", text="")), "kind": None}  # a kind is never left unsaid
-FIELDS: dict[str, FieldSpec] = {each.name: each.metadata["spec"] for each in fields(Content) if each.metadata}
+FIELDS: dict[str, FieldSpec] = {column.name: column.metadata["spec"] for column in fields(Content) if column.metadata}
 NOTE_FIELDS = tuple(name for name, spec in FIELDS.items() if spec.role == "note")
 CUE_FIELDS = tuple(name for name, spec in FIELDS.items() if spec.role == "cue")
 # Lists whose items each stand alone, unlike a chain's steps.
@@ -164,6 +164,6 @@ class Version:
 
 
 def is_in_force(entry: Entry) -> bool:
-    """Whether an entry may be delivered unasked."""
+    """Return whether an entry may be delivered unasked."""
     is_closed = entry.progress in ("done", "dropped")
     return entry.status == "active" and not is_closed and (entry.remind_from or "") <= times.today()

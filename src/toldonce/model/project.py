@@ -16,6 +16,6 @@ class Project:
 
 
 def visible_from(project: Project | None) -> list[str]:
-    """The ids of the projects whose entries apply here, nearest first."""
-    nearer = [each for each in (project.id, project.parent) if each and each != GLOBAL] if project else []
+    """Return the ids of the projects whose entries apply here, nearest first."""
+    nearer = [id_ for id_ in (project.id, project.parent) if id_ and id_ != GLOBAL] if project else []
     return [*nearer, GLOBAL]

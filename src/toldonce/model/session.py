@@ -27,6 +27,7 @@ class LearningNotes:
     request: str = ""  # what the user last asked for
     agent: str = ""  # the end of the agent's latest message, until the user answers it
     agent_at: str = ""
+    caught_up: bool = False  # on what earlier sessions left to be learned
     under_way: bool = False  # something has happened besides the start
     at_work: bool = False  # the agent has used a tool since it last handed back
     hands_back: bool = False  # this client reports hand-backs

@@ -10,7 +10,7 @@ _RELATIVE_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 
 
 def stamp(moment: datetime) -> str:
-    """A time without a zone is taken as local."""
+    """Return the time in our format. One without a zone is taken as local."""
     return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
@@ -23,7 +23,7 @@ def today() -> str:
 
 
 def shifted(moment: str, **span: float) -> str:
-    """`moment` moved by the arguments of a `timedelta`."""
+    """Return `moment` moved by the arguments of a `timedelta`."""
     return stamp(datetime.fromisoformat(moment) + timedelta(**span))
 
 
@@ -36,7 +36,7 @@ def parse_date(text: str, field: str) -> str:
 
 
 def parse_time(text: str, field: str, *, end_of_day: bool = False) -> str:
-    """A bare date stands for the start of that local day, or for its end."""
+    """Parse a time. A bare date means the start of that local day, or for its end."""
     moment = _parse(text, field, time.max if end_of_day else time.min)
     try:
         return stamp(moment)

@@ -6,7 +6,7 @@ from toldonce.text.display import clip, for_model
 
 
 def label(entry: Entry) -> str:
-    """`[name] (kind, state, age)`."""
+    """Return `[name] (kind, state, age)`."""
     facts: list[str | None] = [
         entry.kind,
         entry.progress,
@@ -24,7 +24,7 @@ def label(entry: Entry) -> str:
 
 
 def line(entry: Entry, characters: int, *, doubt: str | None = None) -> str:
-    """One line within `characters`. The reason gives way before the text does, and a flag never."""
+    """Return one line within `characters`. The reason gives way before the text does, and a flag never."""
     head = f"- {label(entry)} "
     flag = entry.stale or doubt
     tail = f" MAY BE STALE: {clip(flag, 200)}" if flag else ""
@@ -38,11 +38,11 @@ def line(entry: Entry, characters: int, *, doubt: str | None = None) -> str:
 
 
 def lines(entries: list[Entry], characters: int, doubts: dict[str, str] | None = None) -> list[str]:
-    """A line for each entry, together within `characters`. Short entries leave their spare room to long ones."""
+    """Return a line for each entry, together within `characters`. Short ones leave their spare room to long ones."""
     doubts = doubts or {}
     whole = [line(entry, characters, doubt=doubts.get(entry.id)) for entry in entries]
     left = characters
-    for done, position in enumerate(sorted(range(len(entries)), key=lambda each: len(whole[each]))):
+    for done, position in enumerate(sorted(range(len(entries)), key=lambda index: len(whole[index]))):
         share = left // (len(entries) - done) - 1
         if len(whole[position]) > share:
             whole[position] = line(entries[position], share, doubt=doubts.get(entries[position].id))

@@ -34,11 +34,11 @@ class WorkingState:
 
     @property
     def is_work(self) -> bool:
-        """A question that was asked and answered leaves nothing in flight."""
+        """Whether anything is in flight. A question that was asked and answered leaves nothing."""
         return bool(self.files or (self.goal and self.question))
 
     def summary(self) -> list[str]:
-        """The goal, then a sentence for each thing that is known."""
+        """Return the goal, then a sentence for each thing that is known."""
         changed = [f"{path} (+{added} -{removed})" for path, (added, removed) in self.files.items()]
         sentences = [
             f'the user asked "{self.goal}"' + (f', then "{self.latest}"' if self.latest else "")

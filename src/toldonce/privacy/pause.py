@@ -19,8 +19,8 @@ def resume(caller: Caller, all: AllProjects = False) -> Message:
     """End this project's pause, and the pause of all."""
     projects = caller.store.projects
     ending = [projects.get(GLOBAL), *(projects.all() if all else filter(None, [caller.project]))]
-    names = ["all projects" if each.id == GLOBAL else each.name for each in ending if each.paused]
-    for each in ending:
-        projects.set_paused(each.id, False)
+    names = ["all projects" if project.id == GLOBAL else project.name for project in ending if project.paused]
+    for project in ending:
+        projects.set_paused(project.id, False)
     refresh(caller.runtime)
     return Message(f"Resumed {' and '.join(names)}." if names else "Nothing was paused here.")

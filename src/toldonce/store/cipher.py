@@ -69,7 +69,7 @@ def current_key(home: Home) -> str | None:
 
 @cache
 def key_from(source: KeySource) -> str:
-    """The key, as the cipher takes it."""
+    """Return the key, as the cipher takes it."""
     try:
         key = _key(_read_key_file(Path(source.file)) if source.file else _read_keyring(source))
     except BadInput as error:

@@ -56,8 +56,8 @@ def swap(home: Home) -> Iterator[Path]:
     stage = home.folder(_STAGE)
     try:
         yield stage
-        for each in (*stage.rglob("*"), stage):
-            flush(each)
+        for path in (*stage.rglob("*"), stage):
+            flush(path)
         (stage / _DECIDED).touch()
         flush(stage)
     finally:

@@ -42,11 +42,14 @@ class Projects:
             return parent
         return replace(project, root=checkout.root, parent=parent.id if parent else None)
 
-    def ensure(self, folder: str) -> Project:
-        """Return the folder's project, made if there is none, and store its aliases. It may run git."""
+    def ensure(self, folder: str, *, run_git: bool = True) -> Project:
+        """Return the folder's project, made if there is none, and store its aliases.
+
+        Only git can tell the root commit. Without it, that alias is added by a later call.
+        """
         checkout = find_checkout(folder)
         known = self._own(folder, checkout)
-        aliases = self._aliases_of(folder, checkout, known)
+        aliases = self._aliases_of(folder, checkout, known, run_git)
         root = encodable(checkout.root if checkout else (known and known.root) or os.path.realpath(folder))
         if not (known and known.root == root and aliases <= set(self.aliases(known.id))):
             with self._db.transaction():
@@ -133,12 +136,12 @@ class Projects:
         roots = [alias.removeprefix("root:") for alias in self.aliases(project.id, "root:")]
         return bool(remotes and roots) and not any(map(checkout.has_commit, roots))
 
-    def _aliases_of(self, folder: str, checkout: Checkout | None, known: Project | None) -> set[str]:
+    def _aliases_of(self, folder: str, checkout: Checkout | None, known: Project | None, run_git: bool) -> set[str]:
         if checkout is None:
             return set() if known else {encodable(f"path:{os.path.realpath(folder)}")}
         aliases = {f"git:{checkout.common_dir}"}
         if checkout.remote:
             aliases.add(f"remote:{checkout.remote}")
-        if checkout.commit and not (known and self.aliases(known.id, "root:")):
+        if run_git and checkout.commit and not (known and self.aliases(known.id, "root:")):
             aliases.update(f"root:{commit}" for commit in checkout.root_commits())
         return set(map(encodable, aliases))

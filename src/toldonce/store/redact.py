@@ -1,5 +1,7 @@
 """The one redactor, for everything that reaches the disk or leaves the machine.
 
+It is our own because every hook runs it: it takes about 0.3 ms for a prompt, where scanning libraries take 3 to 8.
+
 Redact before cutting a text: half a secret no longer looks like one. A pattern runs, and is compiled, only when one of
 its keywords occurs. Known gap: a secret with no vendor prefix and no telling word beside it is not recognised.
 """
@@ -63,8 +65,8 @@ def _looks_random(value: str) -> bool:
     )
 
 
-def _is_noise(value: str) -> bool:
-    """Whether it is long, of mixed case, and not mostly made of words, as an identifier or a path is."""
+def _looks_random(value: str) -> bool:
+    """Return whether it is long, of mixed case, and not mostly made of words, as an identifier or a path is."""
     letters = len(re.findall(r"[A-Za-z0-9]", value))
     in_words = sum(len(word) for word in re.findall(r"[A-Za-z][a-z]{2,}", value) if re.search("[aeiouAEIOU]", word))
     pieces = len(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", value))
@@ -73,7 +75,9 @@ def _is_noise(value: str) -> bool:
 
 
 def _is_value(match: re.Match[str]) -> bool:
-    return not _PLACEHOLDER.match(match["secret"]) and (not _PATH.match(match["secret"]) or _is_noise(match["secret"]))
+    return not _PLACEHOLDER.match(match["secret"]) and (
+        not _PATH.match(match["secret"]) or _looks_random(match["secret"])
+    )
 
 
 def _is_assigned_secret(match: re.Match[str]) -> bool:
@@ -219,7 +223,7 @@ _compiled = cache(re.compile)
 
 
 def redact(text: str) -> str:
-    """The text with each secret replaced by `[REDACTED:kind]`. Redacting again changes nothing."""
+    """Return the text with each secret replaced by `[REDACTED:kind]`. Redacting again changes nothing."""
     text = encodable(text)
     # With one secret gone, what is left may read as another.
     for _ in range(_MOST_PASSES if len(text) >= 8 else 0):
@@ -244,14 +248,14 @@ def redact_value(value: Any) -> Any:
     if isinstance(value, str):
         return redact(value)
     if isinstance(value, list | tuple):
-        return [redact_value(each) for each in value]
+        return [redact_value(item) for item in value]
     if isinstance(value, dict):
-        return {redact(str(key)): _redact_member(str(key), each) for key, each in value.items()}
+        return {redact(str(key)): _redact_member(str(key), item) for key, item in value.items()}
     return value
 
 
 def secrets_in(text: str) -> list[str]:
-    """The kinds of secret that the text still holds."""
+    """Return the kinds of secret that the text still holds."""
     marker = _compiled(r"\[REDACTED:([a-z-]+)\]")
     after, before = marker.findall(redact(text)), marker.findall(text)
     return sorted({label for label in after if after.count(label) > before.count(label)})
@@ -292,10 +296,10 @@ def _end_of(value: re.Match[str]) -> int:
 
 
 def _without_noise(text: str) -> str:
-    """A long random word soon after a telling one, or after a secret, is a secret however the two are joined."""
+    """Redact a long random word that soon follows a telling word or a secret, however the two are joined."""
     pieces, copied, before = [], 0, ""
     for match in _compiled(r"""(?<![^\s"'`=:：>,(|*])(?!//|sha\d+-)[A-Za-z0-9+/_-]{20,}+={0,2}""").finditer(text):
-        if not _is_noise(match[0][:200]):
+        if not _looks_random(match[0][:200]):
             continue
         gap = text[max(copied, match.start() - _NEARBY_CHARACTERS) : match.start()]
         nearby = (before + gap)[-_NEARBY_CHARACTERS:].lower()

@@ -1,4 +1,4 @@
-"""Small text shapes that every layer needs."""
+"""Making text fit to show: names, safe characters, cuts and counts."""
 
 import re
 import unicodedata
@@ -13,7 +13,7 @@ _WRAPPER_TAG = re.compile(r"<(?=/[A-Za-z]|(?:system|hook|untrusted|memory|toldon
 
 
 def slug(text: str) -> str:
-    """Kebab-case, in any alphabet. It is safe as a file name, and empty when the text has no letter or digit."""
+    """Return it in kebab-case, in any alphabet: safe as a file name, and empty if it has no letter or digit."""
     folded = unicodedata.normalize("NFKC", text[: limits.NAME_CHARACTERS * 4]).lower()
     kept = "".join(letter if unicodedata.category(letter)[0] in "LNM" else " " for letter in folded)
     return "-".join(kept.split())[: limits.NAME_CHARACTERS].rstrip("-")
@@ -24,7 +24,7 @@ def printable(text: str) -> str:
 
 
 def clip(text: str, characters: int) -> str:
-    """One line of at most that many characters."""
+    """Return one line of at most that many characters."""
     line = " ".join(printable(text[: characters * 4]).split())
     return line if len(line) <= characters and len(text) <= characters * 4 else line[: characters - 1].rstrip() + "…"
 
@@ -34,12 +34,12 @@ def for_model(text: str) -> str:
 
 
 def encodable(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which UTF-8 cannot."""
+    """Replace halves of surrogate pairs, which JSON can carry and UTF-8 cannot."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def comma_separated(text: str) -> list[str]:
-    """A comma inside braces belongs to a glob."""
+    """Split at commas, except inside braces, which belong to a glob."""
     return [item.strip() for item in re.split(r",(?![^{}]{0,200}\})", text) if item.strip()]
 
 
@@ -48,7 +48,7 @@ def counted(number: int, singular: str, plural: str | None = None) -> str:
 
 
 def first_few(names: Sequence[str], most: int) -> str:
-    """Such as `a, b and 3 more`."""
+    """Return a list such as `a, b and 3 more`."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
@@ -60,5 +60,5 @@ _CODE = re.compile(r"```.*?(?:```|$)|`[^`\n]*`|https?://\S+|\[Image[^\]]*\]", re
 
 
 def plain_words(text: str) -> str:
-    """Lower case, without code, links and apostrophes."""
+    """Return the text in lower case, without code, links and apostrophes."""
     return re.sub(r"['’]", "", _CODE.sub(" code ", encodable(text))).lower().strip()

@@ -10,18 +10,18 @@ _WILD = re.compile(r"[*?\[\\]")
 
 
 def matching_glob(globs: Sequence[str], path: str) -> str | None:
-    """The most specific glob that matches the path, unless a later `!glob` takes the path out again."""
+    """Return the most specific glob that matches the path, unless a later `!glob` takes the path out again."""
     matched: list[str] = []
     names = path.split("/")
     for glob in globs:
-        if any(_matches(each, names) for each in alternatives(glob.removeprefix("!"))):
+        if any(_matches(choice, names) for choice in alternatives(glob.removeprefix("!"))):
             matched = [] if glob.startswith("!") else [*matched, glob]
     return max(matched, key=lambda glob: len(_WILD.sub("", glob)), default=None)
 
 
 @lru_cache(maxsize=4096)
 def alternatives(glob: str) -> tuple[str, ...]:
-    """The glob with its braces expanded."""
+    """Return the glob with its braces expanded."""
     expanded = [glob]
     if "{" in glob:
         import bracex
@@ -30,12 +30,12 @@ def alternatives(glob: str) -> tuple[str, ...]:
             expanded = bracex.expand(glob, keep_escapes=True, limit=_MOST_ALTERNATIVES)
         except bracex.ExpansionLimitException:
             return ()
-    return tuple(each.strip().removeprefix(".") if each.startswith("./") else each.strip() for each in expanded)
+    return tuple(choice.strip().removeprefix(".") if choice.startswith("./") else choice.strip() for choice in expanded)
 
 
 def glob_keys(glob: str) -> set[str]:
-    """Whatever path the glob matches has one of these among its `path_keys`, so that no query tries every glob."""
-    return set() if glob.startswith("!") else {_key(each) for each in alternatives(glob)}
+    """Return the glob's keys in the index. Any path that it matches has one of them among its `path_keys`."""
+    return set() if glob.startswith("!") else {_key(choice) for choice in alternatives(glob)}
 
 
 def path_keys(path: str) -> set[str]:
@@ -48,7 +48,7 @@ def path_keys(path: str) -> set[str]:
 
 
 def _key(glob: str) -> str:
-    """The folders that it starts with, and a whole name or an extension that it needs further down."""
+    """Return the folders that it starts with, and a whole name or an extension that it needs further down."""
     names = glob.strip("/").split("/")
     fixed = 0
     while "/" in glob.rstrip("/") and fixed < len(names) and not _WILD.search(names[fixed]):
@@ -59,7 +59,7 @@ def _key(glob: str) -> str:
 
 
 def _matches(glob: str, names: list[str]) -> bool:
-    """Name by name, as one regular expression for a glob of many stars would take for ever to fail."""
+    """Match name by name, as one regular expression for a glob of many stars would take for ever to fail."""
     parts = glob.strip("/").split("/")
     if "/" not in glob.rstrip("/"):
         return any(_name_matches(parts[0], name) for name in names)

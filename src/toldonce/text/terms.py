@@ -30,13 +30,13 @@ _STEMMING = threading.Lock()  # a stemmer keeps state
 
 
 def terms(text: str) -> list[str]:
-    """In order, with repeats. `userId` and `user_id` both give `userid`, `user` and `id`."""
+    """Return the terms in order, with repeats. `userId` and `user_id` both give `userid`, `user` and `id`."""
     words = _ASCII_WORD.findall(text) if text.isascii() else _WORD.findall(unicodedata.normalize("NFKC", text))
     return [term for word in words for term in (_short_word(word) if len(word) < 32 else _word(word))]
 
 
 def content_terms(text: str) -> list[str]:
-    """The terms without those of filler words such as "the" and "thanks"."""
+    """Return the terms without stop words such as "the" and "thanks"."""
     return [term for term in terms(text) if term not in FILLER_TERMS]
 
 
@@ -63,7 +63,7 @@ def _stem(word: str) -> str:
         script = unicodedata.name(word[0], "").partition(" ")[0]
         language = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic"}.get(script, language)
         if script == "LATIN":
-            word = "".join(each for each in unicodedata.normalize("NFD", word) if not unicodedata.combining(each))
+            word = "".join(letter for letter in unicodedata.normalize("NFD", word) if not unicodedata.combining(letter))
     with _STEMMING:
         stem: str = _STEMMERS[language].stemWord(word.replace("ё", "е"))
     # The stemmer leaves the vowel that comes and goes: утечек and утечка, ошибок and ошибка.

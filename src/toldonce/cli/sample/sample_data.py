@@ -36,7 +36,7 @@ _CONFIG = "port = 0\n\n[sleep]\nrender = false\n"  # beside your own daemon, and
 
 
 def grow(folder: Path, progress: Callable[[str, int, int], None]) -> Path:
-    """Makes the projects and a home in `folder`, and returns the home."""
+    """Make the projects and a home in `folder`, and return the home."""
     home = folder / "home"
     home.mkdir(mode=0o700)
     (home / "config.toml").write_text(_CONFIG)
@@ -57,7 +57,7 @@ def grow(folder: Path, progress: Callable[[str, int, int], None]) -> Path:
 
 
 def _sleep(runtime: Runtime, *, reports: bool) -> None:
-    """The steps of a night that touch nothing outside the home."""
+    """Run the steps of a night that touch nothing outside the home."""
     for project in runtime.store.projects.all():
         notes = consolidate(runtime, project.id)
         check_and_predict(runtime.store, project.id)
@@ -110,21 +110,23 @@ class _Story:
         for removed in self._on(day, "removed"):
             self._git("rm", removed["path"])
             self._commit(removed["message"])
-        for each in self._on(day, "corrections"):
+        for fix in self._on(day, "corrections"):
             self._session(
-                events.Prompted(each["request"]), events.HandingBack(each["claim"]), events.Prompted(each["said"])
+                events.Prompted(fix["request"]), events.HandingBack(fix["claim"]), events.Prompted(fix["said"])
             )
-        for each in self._on(day, "failures"):
-            self._session(events.CommandRan(each["command"], each["error"], True), events.CommandRan(each["worked"]))
+        for failure in self._on(day, "failures"):
+            self._session(
+                events.CommandRan(failure["command"], failure["error"], True), events.CommandRan(failure["worked"])
+            )
         for request, path, command in self._told.get("work", ()) if day < self._told["entries"][2]["day"] else ():
             if self._random.random() < (_SESSIONS_A_DAY if day > 2 else 0.25):
                 edit = events.FileTouched(path, edits=True, added=self._random.randint(4, 60), done=True)
                 self._session(events.Prompted(request), edit, events.CommandProposed(command), stays_open=day < 3)
 
     def _on(self, day: int, part: str) -> Iterator[dict[str, Any]]:
-        for each in self._told.get(part, ()):
-            if day in each.get("days", [each.get("day")]):
-                yield {key: value for key, value in each.items() if key != "day"}
+        for event in self._told.get(part, ()):
+            if day in event.get("days", [event.get("day")]):
+                yield {key: value for key, value in event.items() if key != "day"}
 
     def _write(self, entry: dict[str, Any]) -> None:
         if entry["kind"] == "chain":
@@ -157,7 +159,7 @@ class _Story:
         self._git("commit", "--allow-empty", "-m", message)
 
     def _git(self, *arguments: str) -> None:
-        """Without git the projects are plain folders, and no entry goes stale."""
+        """Run git, if it is there. Without it the projects are plain folders, and no entry goes stale."""
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
         for role in ("AUTHOR", "COMMITTER"):
