@@ -10,7 +10,6 @@ import argparse
 import json
 import statistics
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -52,8 +51,8 @@ def main() -> None:
             for pair in zip(*turns, strict=True):
                 for side, (name, command, stdin) in pair if number % 2 else reversed(pair):
                     if condition == "no daemon":
-                        # A fresh mark of a start keeps a hook from spawning a daemon, which would slow the next case.
-                        (stages[side].home / "run" / "starting").write_text(str(time.time()))
+                        # This file keeps a hook from spawning a daemon, which would slow the next case.
+                        (stages[side].home / "run" / "starting").touch()
                     seconds[f"{name}, {condition}"][side].append(stages[side].seconds(command, stdin))
 
         try:

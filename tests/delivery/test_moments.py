@@ -1,5 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support import UV_RULE, Agent, make_repository, names_in
 from toldonce import Memory
 from toldonce.model.entry import Content

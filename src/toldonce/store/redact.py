@@ -1,6 +1,6 @@
 """The one redactor, for everything that reaches the disk or leaves the machine.
 
-It is our own because every hook runs it: it takes about 0.3 ms for a prompt, where scanning libraries take 3 to 8.
+It is our own because every hook runs it: it takes about 0.3 ms, where the scanning libraries take 3 to 8.
 
 Redact before cutting a text: half a secret no longer looks like one. A pattern runs, and is compiled, only when one of
 its keywords occurs. Known gap: a secret with no vendor prefix and no telling word beside it is not recognised.
@@ -65,7 +65,7 @@ def _looks_random(value: str) -> bool:
     )
 
 
-def _looks_random(value: str) -> bool:
+def _is_noise(value: str) -> bool:
     """Return whether it is long, of mixed case, and not mostly made of words, as an identifier or a path is."""
     letters = len(re.findall(r"[A-Za-z0-9]", value))
     in_words = sum(len(word) for word in re.findall(r"[A-Za-z][a-z]{2,}", value) if re.search("[aeiouAEIOU]", word))
@@ -75,9 +75,7 @@ def _looks_random(value: str) -> bool:
 
 
 def _is_value(match: re.Match[str]) -> bool:
-    return not _PLACEHOLDER.match(match["secret"]) and (
-        not _PATH.match(match["secret"]) or _looks_random(match["secret"])
-    )
+    return not _PLACEHOLDER.match(match["secret"]) and (not _PATH.match(match["secret"]) or _is_noise(match["secret"]))
 
 
 def _is_assigned_secret(match: re.Match[str]) -> bool:
@@ -299,7 +297,7 @@ def _without_noise(text: str) -> str:
     """Redact a long random word that soon follows a telling word or a secret, however the two are joined."""
     pieces, copied, before = [], 0, ""
     for match in _compiled(r"""(?<![^\s"'`=:：>,(|*])(?!//|sha\d+-)[A-Za-z0-9+/_-]{20,}+={0,2}""").finditer(text):
-        if not _looks_random(match[0][:200]):
+        if not _is_noise(match[0][:200]):
             continue
         gap = text[max(copied, match.start() - _NEARBY_CHARACTERS) : match.start()]
         nearby = (before + gap)[-_NEARBY_CHARACTERS:].lower()
