@@ -1,0 +1,91 @@
+"""The examples that read conversations, learn from them and review the result."""
+
+import json
+
+from tests.compatibility.agents import ClaudeCode
+from tests.compatibility.story import CLAIM, CORRECTION, REQUEST
+from tests.scripted import Call
+
+
+def test_ingest(reader):
+    turns = ("why did we drop Redis?", "Redis lost jobs.")
+    ClaudeCode(reader, "session").keep_transcript(*turns).rename(reader.folder / "session.jsonl")
+    reader.asks("toldonce ingest session.jsonl")
+    assert reader.asks('toldonce recall "why did we drop Redis?" --kind turn')["hits"][0]["text"] in turns
+    with reader.memory() as memory:
+        for text in reader.copies("json", '"messages"'):
+            reader.write("shop/chats.jsonl", text)
+            reader.asks("toldonce ingest --chat chats.jsonl")
+            assert "Hi" in [hit.text for hit in memory.recall(kind="turn").hits]
+        for text in reader.copies("json", '"command"', {"/srv/shop": reader.folder}):
+            reader.write("shop/ci.jsonl", text)
+            reader.asks("toldonce ingest --events ci.jsonl")
+            assert "timeout waiting for lock" in memory.list(kind="failure").entries[0].text
+        reader.asks("toldonce ingest")
+        reader.asks("toldonce purge --conversation ID", ID="session", stdin="y\n")
+        assert not {hit.text for hit in memory.recall(kind="turn").hits} & set(turns)
+
+
+def test_lessons_and_measures(reader):
+    with reader.memory() as memory:
+        memory.ingest(paths=[ClaudeCode(reader, "corrected").keep_transcript(REQUEST, CLAIM, CORRECTION)])
+        (lesson,) = memory.list(kind="lesson").entries
+        reader.start_daemon()
+        assert lesson.name in ClaudeCode(reader, "later").prompt(REQUEST)
+        assert lesson.name in [each["name"] for each in reader.asks("toldonce log")["deliveries"]]
+        assert reader.asks("toldonce measure")["corrections"]["total"] == 1
+        reader.asks("toldonce compare")
+        assert len(reader.asks("toldonce goals")["goals"]) == 8
+        reader.asks("toldonce morning")
+        assert reader.asks("toldonce trial on")["running"]
+        reader.asks("toldonce veto NAME", NAME=lesson.name)
+        assert memory.list(kind="lesson").entries == []
+        assert reader.types("toldonce sleep --all --quiet") == ""
+
+
+def test_review(reader):
+    with reader.memory() as memory:
+        for name, port in (("old", 8080), ("new", 8081)):
+            memory.remember(kind="observation", name=name, text=f"The server listens on port {port}.")
+        reader.asks("toldonce sleep")
+        (proposal,) = reader.asks("toldonce review list [--all]", {"[--all]": "--all"})["proposals"]
+        assert "8081" in reader.types("toldonce review")
+        number = proposal["number"]
+        for accept, reject, undo in (("3", "4", "3"), ("NUMBER",) * 3):
+            reader.asks(f"toldonce review accept {accept}", {accept: number})
+            assert memory.read("old").entry.status == "replaced"
+            reader.asks(f"toldonce review undo {undo}", {undo: number})
+            assert memory.read("old").entry.status == "active"
+            reader.asks(f"toldonce review reject {reject}", {reject: number})
+            assert memory.review().proposals == []
+            memory.undo_proposal(number)
+
+
+def test_settings(reader, model):
+    """An unknown key is an error, so a block that loads has all of its keys still."""
+    local = {"http://localhost:11434": model.url}
+    blocks = [("pinned_cap", {}), ("[ingest]", {}), ("[llm]", local), ("[search]", {})]
+    with reader.memory() as memory:
+        memory.ingest(paths=[ClaudeCode(reader, "corrected").keep_transcript(REQUEST, CLAIM, CORRECTION)])
+    for fragment, swap in blocks:
+        for text in reader.copies("toml", fragment, swap):
+            reader.write(".toldonce/config.toml", text)
+            with reader.memory() as memory:
+                assert memory.sleep().problems == []
+                status = memory.status()
+    assert "multilingual" in f"{status.model} {status.model_problem}"
+    assert model.last.body["model"] == "qwen3:8b"
+
+
+def test_experiments(reader, model):
+    model.say = lambda body: Call("run", {"command": "ls"}) if body["seed"] % 2 else "Shall I go on?"
+    example = "toldonce experiment behaviour --url http://127.0.0.1:11434 --model qwen3"
+    assert reader.asks(example, {"http://127.0.0.1:11434": model.url})["arms"][0]["trials"] == 50
+    model.say = lambda body: Call("finish", {"message": "Done."})
+    for name in ("behaviour", "mechanism", "loop", "boundary"):
+        report = reader.asks(f"toldonce experiment {name} --url URL", URL=model.url, more="--samples 1")
+        assert report["experiment"] == name
+    assert len(reader.asks("toldonce experiment runs")["runs"]) == 5
+    reader.asks("toldonce experiment pairs --out pairs.jsonl")
+    pair = json.loads((reader.folder / "pairs.jsonl").read_text().splitlines()[0])
+    assert set(pair) >= {"prompt", "chosen", "rejected", "tools", "run", "case"}
