@@ -7,6 +7,8 @@ import pytest
 from tests.compatibility import snapshots
 from tests.compatibility.user import User
 
+pytest.register_assert_rewrite("tests.compatibility.checks")
+
 
 @pytest.fixture(scope="session", params=sorted(path.name for path in snapshots.RELEASES.iterdir()))
 def release(request):

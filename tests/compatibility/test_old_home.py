@@ -45,6 +45,7 @@ def test_the_token_and_the_password_let_their_owner_in(old):
 
 
 def test_the_inbox_and_dropped_logs_are_read_and_no_turn_twice(old):
+    old.write(".toldonce/config.toml", "[ingest]\nkeep_days = 0\n")  # or the turns are dropped once they are old
     old.toldonce("ingest")
     old.toldonce("ingest", old.root / "transcripts")
     with old.memory() as memory:
