@@ -7,13 +7,13 @@ from toldonce.errors import BadInput
 
 
 def server_root(url: str, field: str) -> str:
-    """The address without `/v1`, which people copy along from their client's settings."""
+    """Check the address given in `field`, and return it without the `/v1` that people copy along from a client."""
     try:
         parts = urlsplit(url.strip())
-        is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        is_sound = False
-    if not is_sound or parts.query or parts.fragment or "@" in parts.netloc or " " in parts.netloc:
+        is_valid = False
+    if not is_valid or parts.query or parts.fragment or "@" in parts.netloc or " " in parts.netloc:
         raise BadInput(f"{field} must be a server's address, such as http://127.0.0.1:11434, without a query or login.")
     return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/v1')}"
 

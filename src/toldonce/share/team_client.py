@@ -3,14 +3,12 @@
 import hashlib
 import re
 import shlex
-import time
 from typing import Self
 
-import httpx2
 from pydantic import BaseModel
 
 from toldonce.errors import BadInput, NotFound, Refused, Unavailable
-from toldonce.net.urls import is_loopback
+from toldonce.net.http import HttpClient
 from toldonce.share.identity import own_identity
 from toldonce.share.membership import membership
 from toldonce.share.signed import Body, Signed, parsed
@@ -28,38 +26,27 @@ class TeamClient:
     def __init__(self, url: str, token: str, *, seconds: float = CALL_SECONDS) -> None:
         self.url = url
         self._seconds = seconds
-        self._http = httpx2.Client(
-            base_url=url,
-            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
-            timeout=httpx2.Timeout(seconds, connect=CONNECT_SECONDS),
-            # A transport of our own keeps HTTP_PROXY out of a local call, and still heeds SSL_CERT_FILE.
-            transport=httpx2.HTTPTransport() if is_loopback(httpx2.URL(url).host) else None,
-        )
+        headers = {"Authorization": f"Bearer {token}"}
+        self._http = HttpClient(url, f"The team server at {url}", headers, connect_seconds=CONNECT_SECONDS)
 
     @classmethod
     def of(cls, store: Store, *, seconds: float = CALL_SECONDS) -> Self:
+        """Return a client for the team that the store has joined."""
         joined = membership(store)
         return cls(joined.url, joined.token, seconds=seconds)
 
-    def call(self, method: str, path: str, gives: type[Body], body: BaseModel | None = None, **query: int) -> Body:
-        deadline, reply = time.monotonic() + self._seconds, bytearray()
+    def call(self, method: str, path: str, reply_type: type[Body], body: BaseModel | None = None, **query: int) -> Body:
+        """Return the server's reply as the model `reply_type`, or raise its error as one of ours."""
+        content = body.model_dump_json() if body else None
+        reply = self._http.request(method, path, content, seconds=self._seconds, most_bytes=REPLY_BYTES, query=query)
         try:
-            content = body.model_dump_json() if body else None
-            with self._http.stream(method, path, content=content, params=query) as response:
-                for chunk in response.iter_bytes():
-                    reply += chunk
-                    if len(reply) > REPLY_BYTES or time.monotonic() > deadline:
-                        raise Unavailable(f"The reply of the team server at {self.url} was too long or too slow.")
-        except httpx2.HTTPError as error:
-            raise Unavailable(f"The team server at {self.url} cannot be reached ({error}).") from None
-        try:
-            if response.is_success:
-                return parsed(gives, bytes(reply))
-            failure = parsed(ErrorBody, bytes(reply))
+            if reply.is_success:
+                return parsed(reply_type, reply.body)
+            failure = parsed(ErrorBody, reply.body)
         except BadInput:
-            raise Unavailable(f"{self.url} did not answer as a team server (HTTP {response.status_code}).") from None
-        kind = _ERRORS.get(response.status_code, BadInput if response.is_client_error else Unavailable)
-        raise kind(f"The team server says: {clip(failure.message, 400)}")
+            raise Unavailable(f"{self.url} did not answer as a team server (HTTP {reply.status}).") from None
+        error_type = _ERRORS.get(reply.status, BadInput if 400 <= reply.status < 500 else Unavailable)
+        raise error_type(f"The team server says: {clip(failure.message, 400)}")
 
     def __enter__(self) -> Self:
         return self
@@ -73,6 +60,7 @@ def invite_line(url: str, code: str) -> str:
 
 
 def join(store: Store, url: str, code: str) -> Joined:
+    """Redeem an invite's code, and return the membership that the server grants."""
     code, identity = code.strip().lower(), own_identity(store)
     if not re.fullmatch(r"tdi_[0-9a-f]{64}", code):
         raise BadInput("That is not an invite's code, which is tdi_ and 64 more characters. Copy the whole line.")
