@@ -29,7 +29,7 @@ LONG_HISTORY = 200
 
 @contextmanager
 def proxy_before(stage: Stage, upstream: str) -> Iterator[str]:
-    """The address of the installed proxy."""
+    """Start the installed proxy, and yield its address."""
     command = [BIN / "toldonce", "proxy", "--port", 0, "--upstream", upstream]
     with stage.start(command, stdout=subprocess.PIPE, stderr=None) as process:
         try:
@@ -41,7 +41,7 @@ def proxy_before(stage: Stage, upstream: str) -> Iterator[str]:
 
 
 def first_token(http: httpx2.Client, url: str, messages: list[dict[str, Any]]) -> float:
-    """In milliseconds."""
+    """Return the milliseconds until the first token."""
     body = {"model": "m", "stream": True, "messages": messages}
     request = http.build_request("POST", f"{url}/v1/chat/completions", json=body)
     started = time.perf_counter()
@@ -93,9 +93,9 @@ def main() -> None:
     )
     for kind in filter(None, timings):
         direct, proxied = zip(*timings[kind], strict=True)
-        added = [through - beside for beside, through in timings[kind]]
+        added = [through - alone for alone, through in timings[kind]]
         figures = [*map(statistics.median, (direct, proxied, added)), statistics.quantiles(added, n=20)[-1]]
-        print(f"| {kind} | {len(added)} | " + " | ".join(f"{each:.1f}" for each in figures) + " |")
+        print(f"| {kind} | {len(added)} | " + " | ".join(f"{figure:.1f}" for figure in figures) + " |")
 
 
 if __name__ == "__main__":

@@ -36,34 +36,34 @@ class Sdks:
         self.common: Json = {"model": self.openai.models.list().data[0].id, "extra_body": {"temperature": 0}}
 
     def chat(self, messages: list[Json], streams: bool, with_tool: bool) -> str:
-        given = self.common | {"messages": messages, "max_tokens": 60}
+        options = self.common | {"messages": messages, "max_tokens": 60}
         if with_tool:
-            given |= {"tools": [{"type": "function", "function": TOOL | {"parameters": SCHEMA}}]}
-            given |= {"tool_choice": "required"}
+            options |= {"tools": [{"type": "function", "function": TOOL | {"parameters": SCHEMA}}]}
+            options |= {"tool_choice": "required"}
         if streams:
-            with self.openai.chat.completions.stream(**given) as stream:
+            with self.openai.chat.completions.stream(**options) as stream:
                 answer = stream.until_done().current_completion_snapshot.choices[0].message
         else:
-            answer = self.openai.chat.completions.create(**given).choices[0].message
+            answer = self.openai.chat.completions.create(**options).choices[0].message
         return answer.tool_calls[0].function.arguments if answer.tool_calls else answer.content
 
     def responses(self, messages: list[Json], streams: bool, with_tool: bool) -> str:
-        given = self.common | {"input": messages, "max_output_tokens": 60}
+        options = self.common | {"input": messages, "max_output_tokens": 60}
         if with_tool:
-            given |= {"tools": [TOOL | {"type": "function", "parameters": SCHEMA}], "tool_choice": "required"}
-        answer = self.openai.responses.create(stream=streams, **given)
+            options |= {"tools": [TOOL | {"type": "function", "parameters": SCHEMA}], "tool_choice": "required"}
+        answer = self.openai.responses.create(stream=streams, **options)
         answer = list(answer)[-1].response if streams else answer
         return next((item.arguments for item in answer.output if item.type == "function_call"), answer.output_text)
 
     def messages(self, messages: list[Json], streams: bool, with_tool: bool) -> str:
-        given = self.common | {"messages": messages, "max_tokens": 60}
+        options = self.common | {"messages": messages, "max_tokens": 60}
         if with_tool:
-            given |= {"tools": [TOOL | {"input_schema": SCHEMA}], "tool_choice": {"type": "any"}}
+            options |= {"tools": [TOOL | {"input_schema": SCHEMA}], "tool_choice": {"type": "any"}}
         if streams:
-            with self.anthropic.messages.stream(**given) as stream:
+            with self.anthropic.messages.stream(**options) as stream:
                 blocks = stream.get_final_message().content
         else:
-            blocks = self.anthropic.messages.create(**given).content
+            blocks = self.anthropic.messages.create(**options).content
         calls = [json.dumps(block.input) for block in blocks if block.type == "tool_use"]
         return calls[0] if calls else blocks[0].text
 
@@ -74,7 +74,7 @@ def check(what: str, found: Any, holds: Callable[[Any], bool]) -> bool:
 
 
 def cache_holds(sdks: Sdks) -> bool:
-    """The server's own count shows that the second request began with the tokens of the first."""
+    """Check, by the server's own count, that the second request began with the tokens of the first."""
     history: list[Any] = [{"role": "user", "content": QUESTION}]
     first = sdks.openai.chat.completions.create(messages=history, max_tokens=12, **sdks.common)
     history += [first.choices[0].message, {"role": "user", "content": "Thanks."}]

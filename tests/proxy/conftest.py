@@ -26,8 +26,8 @@ def start(runtime, project, monkeypatch):
         return started[-1]
 
     yield begin
-    for each in started:
-        each.stop()
+    for proxy in started:
+        proxy.stop()
 
 
 @pytest.fixture
@@ -44,6 +44,6 @@ def recorded(proxy, runtime):
         proxy.restart()
         turns = Turns(runtime.store.db)
         conversations = reversed(turns.conversations(None))
-        return [[step.text for step in turns.steps(each.id) if hasattr(step, "text")] for each in conversations]
+        return [[step.text for step in turns.steps(chat.id) if hasattr(step, "text")] for chat in conversations]
 
     return texts

@@ -31,7 +31,7 @@ def user(text):
 
 class Running:
     def __init__(self, runtime, project, candidates, app_origins=()):
-        self._given = (runtime, str(project), candidates, app_origins)
+        self._arguments = (runtime, str(project), candidates, app_origins)
         self._start()
 
     def chat(self, messages, **headers):
@@ -41,7 +41,7 @@ class Running:
         return [*messages, response.json()["choices"][0]["message"]]
 
     def restart(self):
-        """Afterwards, all that was said is recorded."""
+        """Afterwards, every message is recorded."""
         self.stop()
         self._start()
 
@@ -49,16 +49,16 @@ class Running:
         self.http.close()
         self._server.should_exit = True
         self._thread.join()
-        self._desk.close()
+        self._worker.close()
 
     def _start(self):
-        runtime, project, candidates, app_origins = self._given
+        runtime, project, candidates, app_origins = self._arguments
         listener = socket.create_server(("127.0.0.1", 0))
         self.port = listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        self._desk = MemoryWorker(runtime, project)
-        self._desk.warm()
-        self._server = ProxyServer(candidates, self._desk, app_origins)
+        self._worker = MemoryWorker(runtime, project)
+        self._worker.start()
+        self._server = ProxyServer(candidates, self._worker, app_origins)
         self._thread = threading.Thread(target=self._server.run, args=([listener],))
         self._thread.start()
         self.http = httpx2.Client(base_url=self.url, timeout=30)

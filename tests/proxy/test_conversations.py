@@ -6,11 +6,11 @@ from tests.proxy.running import ABOUT_COMMITS, ABOUT_UV, user
 from tests.support import Agent, files_holding, make_repository, names_in
 from toldonce import Memory
 from toldonce.history.turns import Turns
-from toldonce.proxy import exchange
-from toldonce.proxy.conversations import Conversations
+from toldonce.proxy import conversations
+from toldonce.proxy.formats import ChatRequest, format_of
 
 
-def told(upstream):
+def delivered(upstream):
     return [names_in(str(message["content"])) for message in upstream.last.body["messages"]]
 
 
@@ -22,10 +22,10 @@ def test_earlier_turns_keep_their_bytes_across_changes_and_a_restart(proxy, upst
     proxy.restart()
     proxy.chat([*history, user(ABOUT_COMMITS)])
     assert upstream.last.raw.startswith(before.removesuffix(b"]}"))
-    assert told(upstream) == [["british-spelling"], ["uv-not-pip"], [], ["short-subjects"]]
+    assert delivered(upstream) == [["british-spelling"], ["uv-not-pip"], [], ["short-subjects"]]
 
 
-def test_an_entry_is_told_once_and_small_talk_gets_nothing(proxy, upstream):
+def test_an_entry_is_delivered_once_and_small_talk_gets_nothing(proxy, upstream):
     history = proxy.chat([*proxy.chat([user(ABOUT_UV)]), user("thanks")])
     proxy.chat([*history, user(ABOUT_UV)])
     assert upstream.last.body["messages"][2:] == [*history[1:], user(ABOUT_UV)]
@@ -35,15 +35,15 @@ def test_a_new_chat_with_the_same_opening_gets_todays_memory_and_leaves_the_old_
     old = proxy.chat([user("hello")])
     memory.remember(kind="rule", name="no-emoji", text="No emoji.", pinned=True)
     proxy.chat([user("hello")])
-    assert "no-emoji" in told(upstream)[0]
+    assert "no-emoji" in delivered(upstream)[0]
     proxy.chat([*old, user("and then?")])
-    assert told(upstream)[0] == ["british-spelling"]
+    assert delivered(upstream)[0] == ["british-spelling"]
 
 
-def test_all_chats_share_one_system_prompt_while_memory_stands_still(proxy, upstream):
+def test_all_chats_share_one_system_prompt_while_memory_is_unchanged(proxy, upstream):
     for prompt in ("hello", ABOUT_UV, "hello"):
         proxy.chat([user(prompt)])
-    assert len({each.body["messages"][0]["content"] for each in upstream.received}) == 1
+    assert len({request.body["messages"][0]["content"] for request in upstream.received}) == 1
 
 
 def test_a_model_without_our_tools_is_not_asked_to_call_them(proxy, upstream, memory):
@@ -62,12 +62,12 @@ def test_a_regenerated_answer_is_asked_for_with_the_same_bytes(proxy, upstream, 
     assert recorded() == [[ABOUT_UV, "Answer number 1.", ABOUT_COMMITS, "Answer number 2.", "Answer number 3."]]
 
 
-def test_an_edited_message_is_told_what_only_the_abandoned_one_was(proxy, upstream):
+def test_an_edited_message_gets_what_only_the_abandoned_one_got(proxy, upstream):
     start = proxy.chat([user(ABOUT_UV)])
     proxy.chat([*start, user(ABOUT_COMMITS)])
     edited = proxy.chat([*start, user(f"{ABOUT_COMMITS}, please")])
     proxy.chat([*edited, user(ABOUT_UV)])
-    assert told(upstream) == [["british-spelling"], ["uv-not-pip"], [], ["short-subjects"], [], []]
+    assert delivered(upstream) == [["british-spelling"], ["uv-not-pip"], [], ["short-subjects"], [], []]
 
 
 def test_examples_that_open_every_request_do_not_freeze_the_briefing(proxy, upstream, memory):
@@ -75,12 +75,12 @@ def test_examples_that_open_every_request_do_not_freeze_the_briefing(proxy, upst
     proxy.chat([*examples, user("3 + 3")])
     memory.remember(kind="rule", name="no-emoji", text="No emoji.", pinned=True)
     proxy.chat([*examples, user("4 + 4")])
-    assert "no-emoji" in told(upstream)[0]
+    assert "no-emoji" in delivered(upstream)[0]
 
 
 def test_an_app_that_brings_the_briefing_itself_gets_no_second(proxy, upstream, memory):
     proxy.chat([{"role": "system", "content": memory.context().text}, user(ABOUT_UV)])
-    assert told(upstream) == [["british-spelling"], ["uv-not-pip"]]
+    assert delivered(upstream) == [["british-spelling"], ["uv-not-pip"]]
 
 
 def as_it_is(history):
@@ -100,7 +100,10 @@ def first_and_latest(history):
 
 
 def without_thoughts(history):
-    return [each | {"content": [{"type": "text", "text": each["content"].split("</think>")[-1]}]} for each in history]
+    return [
+        message | {"content": [{"type": "text", "text": message["content"].split("</think>")[-1]}]}
+        for message in history
+    ]
 
 
 @pytest.mark.parametrize("resent", [as_it_is, with_a_clock, latest_only, first_and_latest, without_thoughts])
@@ -119,7 +122,7 @@ def test_a_retry_is_recorded_once_and_a_later_chat_that_opens_alike_apart(proxy,
     upstream.say = lambda body: "Hello."
     proxy.chat([user("Good morning")])
     proxy.chat([user("Good morning")])
-    monkeypatch.setattr(exchange, "RETRY_MINUTES", 0)
+    monkeypatch.setattr(conversations, "RETRY_MINUTES", 0)
     proxy.chat([user("Good morning")])
     assert recorded() == [["Good morning", "Hello."]] * 2
 
@@ -148,7 +151,7 @@ def test_a_header_names_the_project(proxy, upstream, home, tmp_path, capsys):
         other.remember(kind="rule", name="tabs", text="Indent with tabs.", pinned=True)
     for named, expected in (("café", ["tabs"]), (str(folder), ["tabs"]), ("", ["british-spelling"]), ("typo", [])):
         proxy.chat([user("hello")], **{"X-Toldonce-Project": named.encode()})
-        assert told(upstream)[0] == expected
+        assert delivered(upstream)[0] == expected
         assert "x-toldonce-project" not in upstream.last.headers
     assert "No project is named 'typo'" in capsys.readouterr().err
 
@@ -167,13 +170,13 @@ def test_a_correction_in_a_chat_reaches_claude_code(proxy, upstream, runtime, pr
     assert "ISO 8601" in claude.start() + claude.prompt("Format the dates on the new invoice")
 
 
-def test_what_was_added_expires_and_the_history_stays_known(proxy, upstream, memory, runtime, recorded):
-    history = proxy.chat([user(ABOUT_UV)])
-    runtime.store.sessions.db.run("UPDATE proxy_insertions SET at = '2001-01-01T00:00:00Z'")
-    Conversations(runtime.store.sessions.db).expire()
-    proxy.chat([*history, user("thanks")])
-    assert told(upstream) == [["british-spelling"], [], [], []]
-    assert [len(texts) for texts in recorded()] == [4]
+def test_stored_hashes_keep_their_meaning(runtime):
+    """Conversations that an earlier release stored are found by this value."""
+    answer = {"role": "assistant", "content": "Hi.", "tool_calls": [{"id": "c1", "function": {}}]}
+    request = ChatRequest(format_of("/v1/chat/completions"), {}, [{"role": "system"}, user("héllo"), answer])
+    location = conversations.ProjectLocation(None, "", "shop", False)
+    exchange = conversations.Exchange(conversations.SeenMessages(runtime.store.sessions.db), location, request)
+    assert exchange.hashes[-1].hex() == "5997e196f82ad9940a2c0fae41d98c38"
 
 
 def test_a_purged_entry_is_not_added_again(proxy, upstream, memory, home):

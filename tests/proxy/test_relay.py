@@ -118,6 +118,11 @@ def test_images_signatures_and_unknown_fields_pass(proxy, upstream):
         ("POST", CHAT, b'{"messages": []}'),
         ("POST", CHAT, b'{"messages": "text"}'),
         ("POST", CHAT, b'{"messages": [{"role": "user", "content": [{"text": 5}]}]}'),
+        ("POST", CHAT, b'{"messages": [{"role": "user", "content": "Hi", "tool_calls": 5}]}'),
+        ("POST", CHAT, b'{"messages": [{"role": "system", "content": {"text": "Hi"}}]}'),
+        ("POST", CHAT, b'{"messages": [{"role": "user", "content": "Hi"}], "temperature": NaN}'),
+        ("POST", CHAT, b'{"messages": [{"role": "user", "content": "Hi"}], "temperature": 1e999}'),
+        ("POST", "/v1/messages", b'{"messages": [{"role": "user", "content": "Hi"}], "system": 5}'),
     ],
 )
 def test_other_routes_and_faulty_bodies_pass_byte_for_byte(proxy, upstream, method, path, body):
@@ -126,7 +131,7 @@ def test_other_routes_and_faulty_bodies_pass_byte_for_byte(proxy, upstream, meth
     assert (upstream.last.method, upstream.last.path, upstream.last.raw) == (method, path, body)
 
 
-def test_with_nothing_to_say_the_body_keeps_its_bytes(start, upstream):
+def test_with_nothing_to_add_the_body_keeps_its_bytes(start, upstream):
     body = json.dumps(ASKING, indent=3).encode()
     start(f"{upstream.url}/gateway").http.post(CHAT, content=body)
     assert (upstream.last.path, upstream.last.raw) == (f"/gateway{CHAT}", body)
@@ -139,6 +144,7 @@ def test_a_body_too_large_to_read_still_passes(proxy, upstream, monkeypatch):
     assert upstream.last.body["messages"] == messages
 
 
+@pytest.mark.faults(r"proxy, (starting|adding to a request): Damaged")
 def test_a_broken_store_stops_no_request(start, upstream, home, capsys):
     home.mkdir()
     (home / "memory.db").write_bytes(b"not a database" * 100)
@@ -186,6 +192,9 @@ def test_the_local_server_that_answers_is_chosen_and_chosen_again(start, upstrea
         ({"host": "page.example"}, 403),
         ({"host": "127.0.0.1.page.example:80"}, 403),
         ({"sec-fetch-site": "cross-site"}, 403),
+        ({"sec-fetch-site": "cross-site", "sec-fetch-dest": "document"}, 403),
+        ({"host": "localhost", "origin": "http://localhost"}, 403),  # a page that the upstream serves
+        ({"host": "host.docker.internal:11435"}, 200),
         ({"sec-fetch-mode": "cors"}, 200),  # Node's fetch
         ({"host": "[::1]:11435"}, 200),
         ({"origin": "tauri://localhost", "sec-fetch-site": "cross-site"}, 200),

@@ -37,8 +37,8 @@ def test_chat_completions(proxy, upstream, recorded, home, streams):
     result = {"role": "tool", "tool_call_id": called.tool_calls[0].id, "content": "rain"}
     assert ask([*history, called, result]).content == "It rains."
 
-    first, second = (each.body for each in upstream.received)
-    assert [names_in(each["content"]) for each in first["messages"]] == [["british-spelling"], ["uv-not-pip"]]
+    first, second = (request.body for request in upstream.received)
+    assert [names_in(message["content"]) for message in first["messages"]] == [["british-spelling"], ["uv-not-pip"]]
     assert first["messages"][0]["content"].startswith("Be brief.\n\n[toldonce]")
     assert (second["messages"][:2], second["messages"][3], second["tools"]) == (first["messages"], result, tools)
     assert upstream.last.headers["authorization"] == f"Bearer {KEY}"
@@ -63,7 +63,7 @@ def test_anthropic_messages(proxy, upstream, recorded, home, streams):
     result = user([{"type": "tool_result", "tool_use_id": called[0].id, "content": ABOUT_COMMITS}])
     assert ask([user(ABOUT_UV), {"role": "assistant", "content": called}, result])[0].text == "It rains."
 
-    first, second = (each.body for each in upstream.received)
+    first, second = (request.body for request in upstream.received)
     assert (first["system"][:1], names_in(first["system"][1]["text"])) == (system, ["british-spelling"])
     assert names_in(first["messages"][0]["content"]) == ["uv-not-pip"]
     assert (second["system"], second["messages"][::2]) == (first["system"], [*first["messages"], result])
@@ -89,7 +89,7 @@ def test_responses_with_the_history_resent(proxy, upstream, recorded, streams):
     result = {"type": "function_call_output", "call_id": called[0].call_id, "output": "rain"}
     assert ask(input=[user(ABOUT_UV), *called, result]).output_text == "It rains."
 
-    first, second = (each.body for each in upstream.received)
+    first, second = (request.body for request in upstream.received)
     assert (names_in(first["instructions"]), names_in(first["input"])) == (["british-spelling"], ["uv-not-pip"])
     assert (second["instructions"], second["input"][::2]) == (first["instructions"], [user(first["input"]), result])
     assert recorded() == [[ABOUT_UV, "It rains."]]
@@ -105,7 +105,7 @@ def test_responses_whose_history_the_server_keeps(proxy, upstream, recorded, str
         answer = ask(input=prompt, **linked)
         linked = linked if link == "conversation" else {link: answer.id}
 
-    sent = [each.body for each in upstream.received]
-    assert [names_in(each["input"]) for each in sent] == [["uv-not-pip"], ["short-subjects"], [], []]
-    assert [names_in(each) for each in {each["instructions"] for each in sent}] == [["british-spelling"]]
+    sent = [request.body for request in upstream.received]
+    assert [names_in(body["input"]) for body in sent] == [["uv-not-pip"], ["short-subjects"], [], []]
+    assert [names_in(text) for text in {body["instructions"] for body in sent}] == [["british-spelling"]]
     assert recorded() == [[text for prompt in prompts for text in (prompt, "Done.")]]

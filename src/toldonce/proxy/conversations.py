@@ -1,69 +1,175 @@
-"""Recognising a conversation from the history that a request resends, and what was added to it before."""
+"""Recognising which conversation a request continues, and what is new in it.
+
+A request carries no id, so its history is the id: each message gets a hash that also covers all before it. The hashes
+are stored, in `proxy_marks`, so the way they are computed must not change.
+"""
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
+from toldonce.clients.transcripts.chat import steps_of
 from toldonce.model import times
-from toldonce.store.database import Database, placeholders
+from toldonce.model.conversation import Step, Turn
+from toldonce.model.project import Project
+from toldonce.proxy.formats import ChatRequest, Json, ModelAnswer, is_system, stable_parts
+from toldonce.store.database import Database, new_id, placeholders
 from toldonce.store.sessions import SESSION_DAYS
 
-INSERTION_DAYS = 30
-_MARKS_A_QUERY = 200
+CLIENT = "proxy"
+RETRY_MINUTES = 10  # after this long, the same opening message starts another conversation
+_HASHES_PER_QUERY = 200
 
 
-class Place(NamedTuple):
+class SeenMessage(NamedTuple):
     conversation: str
-    session: str
+    session: str  # one branch of the conversation
     position: int
     at: str
 
 
-class Insertion(NamedTuple):
-    briefing: str | None
-    beside: str
+class SeenMessages:
+    """The messages that have passed through the proxy, by their hashes."""
 
-
-def mark_after(before: bytes, *said: object) -> bytes:
-    return hashlib.sha256(before + json.dumps(said).encode()).digest()[:16]
-
-
-class Conversations:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def place(self, mark: bytes) -> Place | None:
-        rows = self._db.rows("SELECT conversation, session, position, at FROM proxy_marks WHERE mark = ?", mark)
-        return Place(*rows[0]) if rows else None
+    def find(self, digest: bytes) -> SeenMessage | None:
+        rows = self._db.rows("SELECT conversation, session, position, at FROM proxy_marks WHERE mark = ?", digest)
+        return SeenMessage(*rows[0]) if rows else None
 
-    def known(self, chain: list[bytes]) -> int:
-        """How many marks of the chain, from its start, belong to a history that was seen."""
-        for end in range(len(chain), 0, -_MARKS_A_QUERY):
-            some = chain[max(0, end - _MARKS_A_QUERY) : end]
-            if found := self._db.column(f"SELECT mark FROM proxy_marks WHERE mark IN ({placeholders(some)})", *some):
-                return max(map(chain.index, found)) + 1
+    def seen_prefix(self, hashes: list[bytes]) -> int:
+        """Return how many messages, from the first, belong to a history that was seen."""
+        for end in range(len(hashes), 0, -_HASHES_PER_QUERY):
+            batch = hashes[max(0, end - _HASHES_PER_QUERY) : end]
+            if found := self._db.column(f"SELECT mark FROM proxy_marks WHERE mark IN ({placeholders(batch)})", *batch):
+                return max(map(hashes.index, found)) + 1
         return 0
 
-    def note(self, conversation: str, session: str, positions: Iterable[tuple[bytes, int]]) -> None:
+    def save(self, conversation: str, session: str, positions: Iterable[tuple[bytes, int]]) -> None:
         now = times.now()
-        rows = [(mark, conversation, session, position, now) for mark, position in positions]
+        rows = [(digest, conversation, session, position, now) for digest, position in positions]
         with self._db.transaction():
             self._db.run_many("INSERT OR REPLACE INTO proxy_marks VALUES (?, ?, ?, ?, ?)", rows)
 
-    def insertions(self, session: str) -> dict[bytes, Insertion]:
-        rows = self._db.rows("SELECT mark, briefing, beside FROM proxy_insertions WHERE session = ?", session)
-        return {mark: Insertion(briefing, beside) for mark, briefing, beside in rows}
-
-    def keep(self, session: str, insertions: Mapping[bytes, Insertion]) -> None:
-        rows = [(session, mark, *insertion, times.now()) for mark, insertion in insertions.items()]
-        with self._db.transaction():
-            self._db.run_many("INSERT OR IGNORE INTO proxy_insertions VALUES (?, ?, ?, ?, ?)", rows)
-
     def expire(self) -> None:
-        self._db.run(
-            """DELETE FROM proxy_insertions WHERE session IN (
-                   SELECT session FROM proxy_insertions GROUP BY session HAVING max(at) < ?)""",
-            times.shifted(times.now(), days=-INSERTION_DAYS),
-        )
         self._db.run("DELETE FROM proxy_marks WHERE at < ?", times.shifted(times.now(), days=-SESSION_DAYS))
+
+
+@dataclass(frozen=True)
+class ProjectLocation:
+    project: Project | None  # None until something is stored for the folder
+    folder: str
+    label: str  # as the user named it, which stays the same once the project exists
+    is_paused: bool
+
+
+@dataclass(frozen=True)
+class NewMessages:
+    """A history whose messages from `first` on were not seen before."""
+
+    location: ProjectLocation
+    conversation: str
+    messages: list[Json]
+    first: int
+    offset: int  # how far the conversation's own numbering is ahead of this list
+
+    def steps(self) -> list[Step]:
+        """Return the new messages as steps to record."""
+        # The old messages are read too, as they hold the calls that new tool results belong to.
+        old_steps = sum(1 for _ in steps_of(self.messages[: self.first]))
+        now = times.now()
+        return [
+            replace(step, at=now, index=step.index + self.offset) if isinstance(step, Turn) else replace(step, at=now)
+            for step in islice(steps_of(self.messages), old_steps, None)
+        ]
+
+
+class Exchange:
+    """One request and its answer, placed in their conversation."""
+
+    def __init__(self, seen: SeenMessages, location: ProjectLocation, request: ChatRequest) -> None:
+        self.location = location
+        self.request = request
+        self._seen = seen
+        self._project_hash = _hash(b"", location.label)
+        # The last message of a history that the server keeps.
+        previous = seen.find(self._hash_of_id(request.history_id)) if request.history_id else None
+        seed = _hash(self._project_hash, request.history_id, previous and previous.position)
+        self.hashes = _hash_chain(seed, request.messages)
+        last_seen, self._seen_count = self._recognise(previous)
+        self.conversation = last_seen.conversation if last_seen else f"{CLIENT}-{new_id()[:16]}"
+        self.session = last_seen.session if last_seen else new_id()
+        self._offset = last_seen.position + 1 - self._seen_count if last_seen else 0
+
+    def save_request(self) -> None:
+        """Save the request's messages as seen. Call it in a pause too, or they are recorded when they are resent."""
+        # The last message is saved in any case: it may have moved to another branch.
+        start = min(self._seen_count, len(self.hashes) - 1)
+        self._save([(digest, position) for position, digest in enumerate(self.hashes) if position >= start])
+
+    def save_answer(self, answer: ModelAnswer | None) -> NewMessages:
+        """Save the answer as seen, and return what is to be recorded."""
+        messages = self.request.messages
+        if answer and answer.messages:
+            with_answer = [*messages, *answer.messages]
+            last_hash = _hash_chain(self.hashes[-1], answer.messages)[-1]
+            earlier = self._seen.find(last_hash)
+            ids = [self._hash_of_id(id_) for id_ in (answer.id, self.request.conversation_id) if id_]
+            hashes = [last_hash, self._hash_of_ending(with_answer), *ids]
+            self._save([(digest, len(with_answer) - 1) for digest in hashes])
+            is_repeat = earlier and earlier.conversation == self.conversation
+            messages = messages if is_repeat else with_answer
+        return NewMessages(self.location, self.conversation, messages, self._seen_count, self._offset)
+
+    def _save(self, positions: list[tuple[bytes, int]]) -> None:
+        shifted = [(digest, position + self._offset) for digest, position in positions]
+        self._seen.save(self.conversation, self.session, shifted)
+
+    def _recognise(self, previous: SeenMessage | None) -> tuple[SeenMessage | None, int]:
+        """Return the last message that was seen before, and how many of the request's messages reach up to it."""
+        messages = self.request.messages
+        seen_count = self._seen.seen_prefix(self.hashes)
+        answered = max((position + 1 for position, message in enumerate(messages) if _is_answer(message)), default=0)
+        # An app that drops or summarises old messages is still known by the latest question and answer.
+        if seen_count < answered and (ending := self._seen.find(self._hash_of_ending(messages[:answered]))):
+            return ending, answered
+        last_seen = self._seen.find(self.hashes[seen_count - 1]) if seen_count else None
+        retries_since = times.shifted(times.now(), minutes=-RETRY_MINUTES)
+        if last_seen is None or (not answered and last_seen.at < retries_since):
+            return previous, 0
+        return last_seen, seen_count
+
+    def _hash_of_id(self, server_id: str) -> bytes:
+        return _hash(self._project_hash, "name", server_id)
+
+    def _hash_of_ending(self, messages: list[Json]) -> bytes:
+        question = next((message for message in reversed(messages) if message.get("role") in ("user", "tool")), {})
+        return _hash(self._project_hash, "ending", stable_parts(question), stable_parts(messages[-1]))
+
+
+def opening_hash(location: ProjectLocation, request: ChatRequest) -> bytes:
+    """Return a hash that is equal for requests which may continue the same history. It needs no lookup."""
+    opening = next((message for message in request.messages if not is_system(message)), {})
+    return _hash(b"", location.label, request.history_id, stable_parts(opening))
+
+
+def _hash(previous: bytes, *values: object) -> bytes:
+    return hashlib.sha256(previous + json.dumps(values).encode()).digest()[:16]
+
+
+def _hash_chain(digest: bytes, messages: list[Json]) -> list[bytes]:
+    """Return a hash for each message. System prompts do not count: many apps put the time in them."""
+    hashes = []
+    for message in messages:
+        if not is_system(message) and (parts := stable_parts(message)):
+            digest = _hash(digest, parts)
+        hashes.append(digest)
+    return hashes
+
+
+def _is_answer(message: Json) -> bool:
+    return message.get("role") == "assistant" or message.get("type") == "function_call"

@@ -1,10 +1,18 @@
-"""The memory's side of the proxy. It works on threads of its own, and no fault or delay there stops a request."""
+"""The memory's side of the proxy. It works on threads of its own, and no fault or delay there stops a request.
+
+Lookups run side by side. Two rules keep a conversation in order:
+- A lookup waits for the answers that came before it to be saved, since its request may resend one of them.
+- Requests that open with the same message take turns, so that a retry finds what the first attempt stored.
+"""
 
 import asyncio
 import os
 import sys
+import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import httpx2
 
@@ -15,17 +23,23 @@ from toldonce.hooks.pipeline import listeners
 from toldonce.ingest.record import embed_later, record
 from toldonce.ipc import control
 from toldonce.model.conversation import Conversation
-from toldonce.proxy.answers import Answer, events_in
-from toldonce.proxy.conversations import Conversations
-from toldonce.proxy.dialects import Chat, RequestFormat
-from toldonce.proxy.exchange import CLIENT, Exchange, News, ProjectLocation
-from toldonce.proxy.insertion import with_memory
+from toldonce.proxy.conversations import CLIENT, Exchange, NewMessages, ProjectLocation, SeenMessages, opening_hash
+from toldonce.proxy.formats import ApiFormat, ChatRequest, read_answer
+from toldonce.proxy.insertion import add_memory, expire_insertions
 from toldonce.runtime import Runtime
 
 PATIENCE_SECONDS = 2.0
-_LULL_SECONDS = 0.1
-_LONGEST_WAIT_SECONDS = 10
+EXPIRY_INTERVAL_SECONDS = 3600.0
+_LOOKUP_THREADS = 16
+_IDLE_SECONDS = 0.1
+_LONGEST_RECORDING_DELAY_SECONDS = 10
 _DAEMON_CHECK_SECONDS = 60
+_MOST_WARNINGS = 100
+
+
+class OutgoingRequest(NamedTuple):
+    body: bytes
+    exchange: Exchange | None = None  # None when memory has no part in the request
 
 
 class MemoryWorker:
@@ -33,126 +47,151 @@ class MemoryWorker:
         """`project`, a name or a folder, serves the requests that name none."""
         self._runtime = runtime
         self._project = project
-        self._ledger = Conversations(runtime.store.sessions.db)
-        # One thread, so that an answer is always noted before the request that resends it.
-        self._front = ThreadPoolExecutor(1, "toldonce-front")
-        self._back = ThreadPoolExecutor(1, "toldonce-back")
-        self._warned: set[str] = set()
+        self._seen = SeenMessages(runtime.store.sessions.db)
+        self._lookups = ThreadPoolExecutor(_LOOKUP_THREADS, "toldonce-lookup")
+        self._answers = ThreadPoolExecutor(1, "toldonce-answer")
+        self._recorder = ThreadPoolExecutor(1, "toldonce-record")
+        self._expiry = threading.Thread(target=self._expire_regularly, name="toldonce-expiry", daemon=True)
+        self._closed = threading.Event()
+        self._latest_answer: Future[None] | None = None
+        self._opening_locks: WeakValueDictionary[bytes, threading.Lock] = WeakValueDictionary()
+        self._opening_locks_guard = threading.Lock()
+        self._warnings: set[str] = set()
         self._next_daemon_check = 0.0
         self._last_request = 0.0
 
-    def warm(self) -> str:
-        """Returns what to call the default project. One that does not exist is an error."""
-        return self._front.submit(self._warm).result()
+    def start(self) -> str:
+        """Load what lookups need, and return the default project's name. One that does not exist is an error."""
+        name = self._lookups.submit(self._warm_up).result()
+        self._expiry.start()
+        return name
 
-    async def consult(self, dialect: RequestFormat, body: bytes, project: str) -> tuple[Exchange | None, bytes]:
-        """The body to send, and the exchange to settle afterwards."""
+    async def prepare(self, api: ApiFormat, body: bytes, project: str) -> OutgoingRequest:
+        """Return the request to send upstream. Pass its exchange, if it has one, to `finish` afterwards."""
         self._last_request = time.monotonic()
-        work = self._front.submit(self._consult, dialect, body, project or self._project)
+        lookup = self._lookups.submit(self._look_up, api, body, project or self._project, self._latest_answer)
         try:
-            return await asyncio.wait_for(asyncio.wrap_future(work), PATIENCE_SECONDS)
+            return await asyncio.wait_for(asyncio.wrap_future(lookup), PATIENCE_SECONDS)
         except TimeoutError:
-            work.add_done_callback(self._settle_unattended)
+            lookup.add_done_callback(self._finish_abandoned)
             self._warn("Memory took too long, so a request went through without it.")
-            return None, body
+            return OutgoingRequest(body)
         except asyncio.CancelledError:
-            work.add_done_callback(self._settle_unattended)
+            lookup.add_done_callback(self._finish_abandoned)
             raise
 
-    def settle(self, exchange: Exchange, headers: httpx2.Headers | None, answer: bytes) -> None:
-        """`headers` is None when there is no answer to read."""
-        self._front.submit(self._settle, exchange, headers, answer)
+    def finish(self, exchange: Exchange, headers: httpx2.Headers | None, answer: bytes) -> None:
+        """Have the exchange saved and recorded. `headers` is None when there is no answer to read."""
+        self._latest_answer = self._answers.submit(self._save_answer, exchange, headers, answer)
 
     def close(self) -> None:
-        """Returns when all that was settled is recorded."""
-        self._front.shutdown()
-        self._back.shutdown()
+        """Return once every finished exchange is recorded."""
+        self._closed.set()
+        if self._expiry.is_alive():
+            self._expiry.join()
+        # In this order, as each hands work to those after it.
+        for pool in (self._lookups, self._answers, self._recorder):
+            pool.shutdown()
 
-    def _warm(self) -> str:
+    def _warm_up(self) -> str:
         try:
-            where = _whereabouts(self._runtime, self._project)
-            self._ledger.expire()
+            location = _locate(self._runtime, self._project)
+            self._expire()
             self._runtime.shared(listeners)
             self._runtime.index.warm()
-            return where.project.name if where.project else where.folder
+            return location.project.name if location.project else location.folder
         except BadInput:
             raise
         except Exception:
-            self._fault("starting")
+            self._report_fault("starting")
             return self._project
 
-    def _consult(self, dialect: RequestFormat, body: bytes, project: str) -> tuple[Exchange | None, bytes]:
-        if (chat := Chat.read(dialect, body)) is None:
-            return None, body  # the upstream will say what is wrong with it
+    def _look_up(
+        self, api: ApiFormat, body: bytes, project: str, answer_before: Future[None] | None
+    ) -> OutgoingRequest:
         try:
-            exchange = Exchange(self._ledger, _whereabouts(self._runtime, project), chat)
-            changed = None if exchange.where.is_paused else with_memory(self._runtime, exchange)
-            exchange.note_request()
-            return exchange, changed or body
+            request = ChatRequest.parse(api, body)
+            if request is None:
+                return OutgoingRequest(body)  # the upstream will say what is wrong with it
+            location = _locate(self._runtime, project)
+            if answer_before:
+                answer_before.result()
+            with self._lock_for(opening_hash(location, request)):
+                exchange = Exchange(self._seen, location, request)
+                new_body = None if location.is_paused else add_memory(self._runtime, exchange)
+                exchange.save_request()
+            return OutgoingRequest(new_body or body, exchange)
         except BadInput as error:
             self._warn(f"{error} Its requests go through without memory.")
         except Exception:
-            self._fault("adding to a request")
-        return None, body
+            self._report_fault("adding to a request")
+        return OutgoingRequest(body)
 
-    def _settle(self, exchange: Exchange, headers: httpx2.Headers | None, answer: bytes) -> None:
+    def _lock_for(self, opening: bytes) -> threading.Lock:
+        with self._opening_locks_guard:
+            return self._opening_locks.setdefault(opening, threading.Lock())
+
+    def _save_answer(self, exchange: Exchange, headers: httpx2.Headers | None, raw: bytes) -> None:
         try:
-            news = exchange.note_answer(_read(exchange.chat.dialect, headers, answer) if headers else None)
-            if not news.where.is_paused and news.first < len(news.messages):
-                self._back.submit(self._record, news, time.monotonic() + _LONGEST_WAIT_SECONDS)
+            new = exchange.save_answer(read_answer(exchange.request.api, headers, raw) if headers else None)
+            if not new.location.is_paused and new.first < len(new.messages):
+                self._recorder.submit(self._record, new, time.monotonic() + _LONGEST_RECORDING_DELAY_SECONDS)
         except Exception:
-            self._fault("noting an answer")
+            self._report_fault("saving an answer")
 
-    def _settle_unattended(self, work: Future[tuple[Exchange | None, bytes]]) -> None:
-        """Its messages count as seen, so nobody else would record them."""
-        if not work.cancelled() and (exchange := work.result()[0]):
-            self._settle(exchange, None, b"")
+    def _finish_abandoned(self, lookup: Future[OutgoingRequest]) -> None:
+        """Record a request that did not wait for its lookup. Its messages count as seen, so no later one would."""
+        if not lookup.cancelled() and (exchange := lookup.result().exchange):
+            self._save_answer(exchange, None, b"")
 
-    def _record(self, news: News, latest: float) -> None:
-        # Learning competes with requests for the interpreter, so it waits for a lull.
-        while (wait := min(self._last_request + _LULL_SECONDS, latest) - time.monotonic()) > 0:
-            time.sleep(wait)
+    def _record(self, new: NewMessages, latest_start: float) -> None:
+        # Learning competes with requests for the interpreter, so it waits until the proxy is idle.
+        while (delay := min(self._last_request + _IDLE_SECONDS, latest_start) - time.monotonic()) > 0:
+            time.sleep(delay)
         try:
-            if steps := news.steps():
-                project = news.where.project or self._runtime.store.projects.ensure(news.where.folder)
-                conversation = Conversation(id=news.conversation, client=CLIENT, folder=project.root)
+            if steps := new.steps():
+                project = new.location.project or self._runtime.store.projects.ensure(new.location.folder)
+                conversation = Conversation(id=new.conversation, client=CLIENT, folder=project.root)
                 record(self._runtime, project, conversation, steps)
                 embed_later(self._runtime)
-                self._see_to_daemon()
+                self._ensure_daemon()
         except Exception:
-            self._fault("recording a conversation")
+            self._report_fault("recording a conversation")
 
-    def _see_to_daemon(self) -> None:
-        """It embeds the turns, at low priority and outside this process."""
+    def _ensure_daemon(self) -> None:
+        """Start the daemon if it is stopped. It embeds the turns, at low priority and outside this process."""
         if time.monotonic() >= self._next_daemon_check:
             self._next_daemon_check = time.monotonic() + _DAEMON_CHECK_SECONDS
             if control.daemon_state(self._runtime.home).condition == "stopped":
                 control.spawn(self._runtime.home)
 
-    def _fault(self, doing: str) -> None:
+    def _expire_regularly(self) -> None:
+        while not self._closed.wait(EXPIRY_INTERVAL_SECONDS):
+            try:
+                # Expiry alone must not bring back a home that the user deleted.
+                if self._runtime.home.root.exists():
+                    self._expire()
+            except Exception:
+                self._report_fault("deleting old additions")
+
+    def _expire(self) -> None:
+        expire_insertions(self._runtime.store.sessions.db)
+        self._seen.expire()
+
+    def _report_fault(self, doing: str) -> None:
         log_fault(self._runtime.home, f"proxy, {doing}")
         self._warn(f"Memory failed while {doing}. Requests still go through. Run `toldonce doctor`.")
 
     def _warn(self, text: str) -> None:
-        if text not in self._warned and len(self._warned) < 100:
-            self._warned.add(text)
+        """Print a warning, once."""
+        if text not in self._warnings and len(self._warnings) < _MOST_WARNINGS:
+            self._warnings.add(text)
             print(f"toldonce: {text}", file=sys.stderr, flush=True)
 
 
-def _whereabouts(runtime: Runtime, project: str) -> ProjectLocation:
+def _locate(runtime: Runtime, name_or_folder: str) -> ProjectLocation:
     caller = Caller(runtime=runtime)
-    caller.point_at(project)
-    found = caller.project
-    folder = caller.folder or (found and found.root) or os.fspath(runtime.home.root)
-    return ProjectLocation(found, folder, caller.folder or project, runtime.store.is_paused(found))
-
-
-def _read(dialect: RequestFormat, headers: httpx2.Headers, raw: bytes) -> Answer | None:
-    """An answer that cannot be read is recorded later, when the client resends it."""
-    try:
-        decoded = httpx2.Response(200, headers=headers, content=raw)
-        if "event-stream" in headers.get("content-type", ""):
-            return dialect.streamed(events_in(decoded.content))
-        return dialect.whole(decoded.json())
-    except (httpx2.DecodingError, ValueError, LookupError, TypeError, AttributeError):
-        return None
+    caller.point_at(name_or_folder)
+    project = caller.project
+    folder = caller.folder or (project and project.root) or os.fspath(runtime.home.root)
+    return ProjectLocation(project, folder, caller.folder or name_or_folder, runtime.store.is_paused(project))

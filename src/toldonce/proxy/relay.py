@@ -5,19 +5,17 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import aclosing, suppress
 
 import httpx2
+from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from toldonce.errors import BadInput, ToldonceError, Unavailable
-from toldonce.proxy.dialects import dialect_of
-from toldonce.proxy.exchange import Exchange
-from toldonce.proxy.guard import check_caller
-from toldonce.proxy.memory_worker import MemoryWorker
-from toldonce.proxy.upstream import Upstream
+from toldonce.errors import BadInput, Refused, ToldonceError, Unavailable
+from toldonce.net.origins import is_from_any_page, names_this_machine
+from toldonce.net.urls import is_loopback
+from toldonce.proxy.formats import MOST_BYTES_READ, format_of
+from toldonce.proxy.memory_worker import MemoryWorker, OutgoingRequest
 
-# A larger request or answer still passes, but memory does not look at it.
-MOST_BYTES_READ = 64 * 1024 * 1024
 PROJECT_HEADER = "x-toldonce-project"
 SWITCH_HEADER = "x-toldonce"
 _HOP_BY_HOP = {
@@ -25,22 +23,73 @@ _HOP_BY_HOP = {
     b"trailer", b"transfer-encoding", b"upgrade",
 }  # fmt: skip
 _NOT_SENT_UP = {b"host", b"expect", PROJECT_HEADER.encode(), SWITCH_HEADER.encode()}
+_CONTAINER_HOST = "host.docker.internal"  # no public name server can hand out a name under .internal
 RawHeaders = list[tuple[bytes, bytes]]
 
 
+class Upstream:
+    """The server behind the proxy: the one that was named, or else the local one that answers."""
+
+    def __init__(self, candidates: Sequence[str]) -> None:
+        self._candidates = [httpx2.URL(url) for url in candidates]
+        self._chosen: httpx2.URL | None = None
+        self._client = httpx2.AsyncClient(
+            trust_env=not is_loopback(self._candidates[0].host),
+            # Servers drop an idle connection after five seconds, and a request must not meet that moment.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=3),
+        )
+
+    async def _root(self) -> httpx2.URL:
+        """Return the address of the first candidate that answers, which is kept until it fails."""
+        if len(self._candidates) == 1:
+            return self._candidates[0]
+        for candidate in self._candidates:
+            if self._chosen is None and await self._answers(candidate):
+                self._chosen = candidate
+        if self._chosen is None:
+            tried = " or ".join(map(str, self._candidates))
+            raise Unavailable(f"No model server answers at {tried}. Start one, or name it with --upstream.")
+        return self._chosen
+
+    async def send(
+        self, method: str, target: bytes, headers: RawHeaders, body: bytes | AsyncIterator[bytes]
+    ) -> httpx2.Response:
+        """Return the response once its headers are in. The caller closes it."""
+        root = await self._root()
+        url = root.copy_with(raw_path=root.raw_path.rstrip(b"/") + target)
+        # Built by hand, so that the client adds no header or cookie of its own. A model may think for any time.
+        timeout = httpx2.Timeout(None, connect=10).as_dict()
+        request = httpx2.Request(method, url, headers=headers, content=body, extensions={"timeout": timeout})
+        try:
+            return await self._client.send(request, stream=True)
+        except httpx2.HTTPError as error:
+            self._chosen = None
+            raise Unavailable(f"The model server at {root} does not answer ({type(error).__name__}).") from None
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def _answers(self, candidate: httpx2.URL) -> bool:
+        try:
+            # One that wants a key answers too.
+            return (await self._client.get(candidate.join("/v1/models"), timeout=2)).status_code in (200, 401)
+        except httpx2.HTTPError:
+            return False
+
+
 class Relay:
-    def __init__(self, upstream: Upstream, desk: MemoryWorker, app_origins: Sequence[str]) -> None:
+    def __init__(self, upstream: Upstream, worker: MemoryWorker, app_origins: Sequence[str]) -> None:
         self._upstream = upstream
-        self._desk = desk
+        self._worker = worker
         self._app_origins = app_origins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
-            check_caller(request.headers, self._app_origins)
+            self._refuse_web_pages(request.headers)
             if not scope["raw_path"].startswith(b"/"):
                 raise BadInput("This is no general web proxy: use its address as the API's base URL.")
-            await self._until_hang_up(request, send)
+            await self._relay_until_disconnect(request, send)
         except ToldonceError as error:
             # One shape that both the OpenAI and the Anthropic clients read.
             body = {"type": "error", "error": {"type": f"toldonce_{error.code}", "message": f"toldonce: {error}"}}
@@ -49,7 +98,14 @@ class Relay:
         except ClientDisconnect:
             pass
 
-    async def _until_hang_up(self, request: Request, send: Send) -> None:
+    def _refuse_web_pages(self, headers: Headers) -> None:
+        """Raise `Refused` for a web page. The routes take no token, so any page could read and plant memory."""
+        if not names_this_machine(headers, [_CONTAINER_HOST]):
+            raise Refused("The proxy answers only under the names 127.0.0.1 and localhost.")
+        if is_from_any_page(headers) and headers.get("origin") not in self._app_origins:
+            raise Refused("Web pages cannot use the proxy. For a desktop app, add its Origin to proxy.app_origins.")
+
+    async def _relay_until_disconnect(self, request: Request, send: Send) -> None:
         uploaded = asyncio.Event()
         relaying = asyncio.create_task(self._relay(request, await _body(request, uploaded), send))
 
@@ -69,9 +125,9 @@ class Relay:
         headers = _end_to_end(request.headers.raw, _NOT_SENT_UP)
         exchange = None
         if isinstance(body, bytes):
-            exchange, body = await self._consult(request, body)
+            body, exchange = await self._with_memory(request, body)
         if exchange:
-            headers = [_readable(name, value) for name, value in headers if name != b"content-length"]
+            headers = [_narrow_encodings(name, value) for name, value in headers if name != b"content-length"]
         query = request.scope["query_string"]
         target = request.scope["raw_path"] + (b"?" + query if query else b"")
         copy, answer_headers = bytearray(), None
@@ -85,27 +141,27 @@ class Relay:
                     if exchange and len(copy) <= MOST_BYTES_READ:
                         copy += chunk
                     if str(response.num_bytes_downloaded) == response.headers.get("content-length"):
-                        last = chunk  # it ends the answer, so it waits the instant until that is noted
+                        last = chunk  # sent after `finish`, so that the client's next request comes after it
                     else:
                         await send({"type": "http.response.body", "body": chunk, "more_body": True})
         except httpx2.HTTPError:
             return  # an unfinished response makes the server cut the connection, as the upstream did
         finally:
             if exchange:
-                self._desk.settle(exchange, answer_headers if len(copy) <= MOST_BYTES_READ else None, bytes(copy))
+                self._worker.finish(exchange, answer_headers if len(copy) <= MOST_BYTES_READ else None, bytes(copy))
         await send({"type": "http.response.body", "body": last})
 
-    async def _consult(self, request: Request, body: bytes) -> tuple[Exchange | None, bytes]:
-        dialect = dialect_of(request.scope["path"]) if request.method == "POST" else None
-        if dialect is None or request.headers.get(SWITCH_HEADER, "").lower() == "off":
-            return None, body
+    async def _with_memory(self, request: Request, body: bytes) -> OutgoingRequest:
+        api = format_of(request.scope["path"]) if request.method == "POST" else None
+        if api is None or request.headers.get(SWITCH_HEADER, "").lower() == "off":
+            return OutgoingRequest(body)
         # Header values arrive as Latin-1, and a folder's name is UTF-8.
         project = request.headers.get(PROJECT_HEADER, "").encode("latin-1").decode(errors="replace")
-        return await self._desk.consult(dialect, body, project)
+        return await self._worker.prepare(api, body, project)
 
 
 async def _body(request: Request, uploaded: asyncio.Event) -> bytes | AsyncIterator[bytes]:
-    """The whole body, or a stream of it when it is too large to hold."""
+    """Return the whole body, or a stream of it when it is too large to hold. Set `uploaded` at its end."""
     start, chunks = bytearray(), request.stream()
 
     async def streamed() -> AsyncIterator[bytes]:
@@ -123,15 +179,17 @@ async def _body(request: Request, uploaded: asyncio.Event) -> bytes | AsyncItera
 
 
 def _end_to_end(headers: Iterable[tuple[bytes, bytes]], dropped: set[bytes]) -> RawHeaders:
+    """Return the headers that a proxy passes on, less `dropped`."""
     lowered = [(name.lower(), value) for name, value in headers]
-    named = {each.strip() for name, value in lowered if name == b"connection" for each in value.lower().split(b",")}
-    unwanted = _HOP_BY_HOP | dropped | named
+    connection = b",".join(value.lower() for name, value in lowered if name == b"connection")
+    unwanted = _HOP_BY_HOP | dropped | {name.strip() for name in connection.split(b",")}
     return [(name, value) for name, value in lowered if name not in unwanted]
 
 
-def _readable(name: bytes, value: bytes) -> tuple[bytes, bytes]:
+def _narrow_encodings(name: bytes, value: bytes) -> tuple[bytes, bytes]:
     """Offer the upstream only those of the client's encodings in which we can read the answer."""
     if name != b"accept-encoding":
         return name, value
-    kept = [each.strip() for each in value.split(b",") if each.strip().startswith((b"gzip", b"deflate"))]
+    encodings = [encoding.strip() for encoding in value.split(b",")]
+    kept = [encoding for encoding in encodings if encoding.startswith((b"gzip", b"deflate"))]
     return name, b", ".join(kept) or b"identity"

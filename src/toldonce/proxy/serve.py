@@ -1,4 +1,4 @@
-"""`toldonce proxy`"""
+"""`toldonce proxy`: its settings, its socket and its server."""
 
 import asyncio
 import gc
@@ -17,11 +17,11 @@ import uvicorn
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, Conflict
 from toldonce.net.urls import is_loopback, server_root
-from toldonce.proxy.guard import is_app_origin
 from toldonce.proxy.memory_worker import MemoryWorker
-from toldonce.proxy.relay import Relay
-from toldonce.proxy.upstream import LOCAL_SERVERS, Upstream
+from toldonce.proxy.relay import Relay, Upstream
 from toldonce.runtime import Runtime
+
+LOCAL_SERVERS = ("http://127.0.0.1:11434", "http://127.0.0.1:1234")  # Ollama, LM Studio
 
 
 @dataclass(frozen=True)
@@ -40,23 +40,23 @@ def proxy(
 ) -> None:
     """Give memory to any chat app or SDK: serve an OpenAI- or Anthropic-compatible API in front of the real one."""
     settings = caller.runtime.settings.section("proxy", ProxySettings)
-    if refused := [origin for origin in settings.app_origins if not is_app_origin(origin)]:
+    if refused := [origin for origin in settings.app_origins if not _is_app_origin(origin)]:
         raise BadInput(
-            f"proxy.app_origins cannot hold {refused[0]!r}: only a desktop app's, such as tauri://localhost."
+            f"proxy.app_origins cannot hold {refused[0]!r}: only a workertop app's, such as tauri://localhost."
         )
     named = upstream or settings.upstream
     candidates = [server_root(named, "--upstream" if upstream else "proxy.upstream")] if named else LOCAL_SERVERS
     with (
         closing(_bind(settings.port if port is None else port, candidates)) as listener,
         Runtime(caller.runtime.home.root, mode="daemon") as runtime,
-        closing(MemoryWorker(runtime, project or settings.project or os.getcwd())) as desk,
+        closing(MemoryWorker(runtime, project or settings.project or os.getcwd())) as worker,
     ):
-        remembered = desk.warm()
+        project_name = worker.start()
         gc.freeze()
         listener.listen()
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         print(
-            f"Listening on {address}, in front of {' or '.join(candidates)}, with the memory of {remembered}.\n"
+            f"Listening on {address}, in front of {' or '.join(candidates)}, with the memory of {project_name}.\n"
             f"  OPENAI_BASE_URL={address}/v1\n  ANTHROPIC_BASE_URL={address}\nCtrl-C stops it.",
             flush=True,
         )
@@ -64,15 +64,15 @@ def proxy(
         sys.setswitchinterval(0.0005)
         # uvicorn raises the signal again when it has stopped, and the last turns must still be recorded after that.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        asyncio.run(ProxyServer(candidates, desk, settings.app_origins).serve([listener]))
+        asyncio.run(ProxyServer(candidates, worker, settings.app_origins).serve([listener]))
 
 
 class ProxyServer(uvicorn.Server):
-    def __init__(self, candidates: Sequence[str], desk: MemoryWorker, app_origins: Sequence[str]) -> None:
+    def __init__(self, candidates: Sequence[str], worker: MemoryWorker, app_origins: Sequence[str]) -> None:
         self._upstream = Upstream(candidates)
         # No log: an address may hold a key. No header of our own: the upstream's pass.
         config = uvicorn.Config(
-            Relay(self._upstream, desk, app_origins),
+            Relay(self._upstream, worker, app_origins),
             interface="asgi3",
             lifespan="off",
             ws="none",
@@ -91,10 +91,16 @@ class ProxyServer(uvicorn.Server):
         await self._upstream.close()
 
 
+def _is_app_origin(origin: str) -> bool:
+    """Return whether it is that of a desktop app built on a browser engine, which no web page can have."""
+    scheme, separator, _ = origin.lower().partition("://")
+    return bool(separator) and scheme not in ("http", "https")
+
+
 def _bind(port: int, candidates: Sequence[str]) -> socket.socket:
     if not 0 <= port <= 65535:
         raise BadInput(f"The port must be from 0 to 65535, not {port}.")
-    if any(each.port == port and is_loopback(each.hostname or "") for each in map(urlsplit, candidates)):
+    if any(url.port == port and is_loopback(url.hostname or "") for url in map(urlsplit, candidates)):
         raise BadInput(f"Port {port} is the upstream's. The proxy needs one of its own.")
     # asyncio turns off Nagle's delay only on a socket that names its protocol.
     listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
