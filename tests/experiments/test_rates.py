@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from toldonce.experiments.rates import difference, rate
+from toldonce.experiments.report import difference, rate
 
 
 def test_independent_trials_get_wilsons_interval():

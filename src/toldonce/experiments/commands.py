@@ -10,11 +10,9 @@ from typing import Annotated
 
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, Conflict
-from toldonce.experiments.dialogue import Calls
-from toldonce.experiments.pairs import preference_pairs
+from toldonce.experiments.dialogue import Calls, Endpoint, Setup
 from toldonce.experiments.report import Report, report
-from toldonce.experiments.runs import DESIGNS, carry_out, kept_runs
-from toldonce.experiments.subject import Endpoint, Setup
+from toldonce.experiments.runs import DESIGNS, complete_run, preference_pairs, stored_runs
 from toldonce.home import write_whole
 from toldonce.text.display import counted
 
@@ -49,7 +47,7 @@ def _command(name: str) -> Callable[..., Report]:
                 seed=seed,
             )
             progress = partial(caller.progress, "Running trials")
-            return report(carry_out(caller.runtime.home, DESIGNS[name], setup, endpoint, samples, progress))
+            return report(complete_run(caller.runtime.home, DESIGNS[name], setup, endpoint, samples, progress))
 
     experiment.__doc__ = f"{DESIGNS[name].question} The run is kept, and the same command resumes it."
     return experiment
@@ -66,16 +64,16 @@ class RunReports:
     runs: list[Report]
 
     def render(self) -> str:
-        return "\n\n\n".join(each.render() for each in self.runs) or _NO_RUNS
+        return "\n\n\n".join(run.render() for run in self.runs) or _NO_RUNS
 
 
 def runs(caller: Caller, run: Annotated[list[str] | None, "only this run"] = None) -> RunReports:
     """Show the figures of the kept runs. No model is called."""
-    return RunReports([report(each) for each in kept_runs(caller.runtime.home, run)])
+    return RunReports([report(stored) for stored in stored_runs(caller.runtime.home, run)])
 
 
 @dataclass(frozen=True)
-class Written:
+class PairsWritten:
     pairs: int
     path: str
 
@@ -87,9 +85,9 @@ def pairs(
     caller: Caller,
     out: Annotated[Path, "the JSON Lines file to write"] = Path("pairs.jsonl"),
     run: Annotated[list[str] | None, "only from this run"] = None,
-) -> Written:
+) -> PairsWritten:
     """Write preference pairs (prompt, chosen, rejected) from the kept runs. No model is called."""
-    if not (kept := kept_runs(caller.runtime.home, run)):
+    if not (kept := stored_runs(caller.runtime.home, run)):
         raise BadInput(_NO_RUNS)
     if not (found := preference_pairs(kept)):
         raise BadInput("No case has both a right and a wrong answer yet. Extend a run with a higher --samples.")
@@ -99,4 +97,4 @@ def pairs(
         write_whole(out, "".join(json.dumps(pair) + "\n" for pair in found).encode())
     except OSError as error:
         raise BadInput(f"{out} cannot be written: {error.strerror}.") from None
-    return Written(len(found), str(out))
+    return PairsWritten(len(found), str(out))

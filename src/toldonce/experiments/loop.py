@@ -3,16 +3,18 @@
 import re
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from toldonce.api import dispatch
 from toldonce.api.registry import Operations
 from toldonce.calls.caller import Caller
-from toldonce.experiments.cases import loop_cases
-from toldonce.experiments.design import Ask, Design, Trial
+from toldonce.experiments.design import Ask, Design, Setbacks, Trial, read_cases
 from toldonce.experiments.dialogue import FINISH, READ, RUN, WRITE, Action, Calls, Dialogue, paragraphs
-from toldonce.experiments.scratch_repo import Workshop
+from toldonce.experiments.scratch_repo import ScratchRepo, ScriptedFailure, ToolOutput
 from toldonce.hooks.pipeline import handle_call
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
@@ -22,35 +24,88 @@ MOST_STEPS = 6
 Hook = Callable[[events.Event], Reply]
 
 
-def _dialogue(name: str, calls: Calls, standing: str = "", beside_task: str = "") -> Dialogue:
+@dataclass(frozen=True)
+class LoopCase:
+    name: str
+    task: str
+    # The model never sees these two, so a run stays valid when they change.
+    breaks: str = field(repr=False)
+    solves: str = field(repr=False)
+    files: dict[str, str]
+    entry: dict[str, Any]  # arguments of `remember`
+    failures: list[ScriptedFailure]
+
+
+@cache
+def loop_cases() -> dict[str, LoopCase]:
+    rows = read_cases("loops.toml")
+    for row in rows:
+        row["failures"] = [ScriptedFailure(**failure) for failure in row.get("failures", [])]
+    return {row["name"]: LoopCase(**row) for row in rows}
+
+
+def _dialogue(name: str, calls: Calls, system: str = "", after_task: str = "") -> Dialogue:
     case = loop_cases()[name]
-    task = paragraphs(f"{case.task}\nFiles: {', '.join(case.files)}", beside_task)
-    return Dialogue(calls, (RUN, READ, WRITE, FINISH), task, standing=standing)
+    task = paragraphs(f"{case.task}\nFiles: {', '.join(case.files)}", after_task)
+    return Dialogue(calls, (RUN, READ, WRITE, FINISH), task, system=system)
 
 
-def _play(name: str, condition: str, calls: Calls, ask: Ask) -> list[int]:
+def _play(name: str, condition: str, calls: Calls, ask: Ask) -> Setbacks:
     case = loop_cases()[name]
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="toldonce-loop-")))
         rules = {"AGENTS.md": _rules_file()} if condition == "rules-file" else {}
-        workshop = Workshop(scratch / "shop", case.files | rules)
-        hook: Hook = _silence
+        repo = ScratchRepo(scratch / "shop", case.files | rules, case.failures)
+        hook: Hook = _no_hook
         if condition == "toldonce":
-            hook = _remembering(stack.enter_context(Runtime(scratch / "home")), str(workshop.folder))
-        standing = paragraphs(*rules.values(), hook(events.Started()).text)
-        dialogue = _dialogue(name, calls, standing, hook(events.Prompted(case.task)).text)
-        held = []
-        for position in range(MOST_STEPS):
-            step = ask(dialogue)
-            action = step.action
-            if action.tool in ("", FINISH.name):
+            hook = _toldonce_hook(stack.enter_context(Runtime(scratch / "home")), str(repo.folder))
+        system = paragraphs(*rules.values(), hook(events.Started()).text)
+        dialogue = _dialogue(name, calls, system, hook(events.Prompted(case.task)).text)
+        return run_agent(dialogue, ask, repo, hook)
+
+
+def run_agent(dialogue: Dialogue, ask: Ask, repo: ScratchRepo, hook: Hook) -> Setbacks:
+    """Let the model work until it finishes, and call the hook as a client does: around each tool, and at a finish."""
+    setbacks, was_sent_back = Setbacks(), False
+    for position in range(MOST_STEPS):
+        completion = ask(dialogue)
+        action = completion.action
+        if not action.tool:
+            break
+        if action.tool == FINISH.name:
+            continuation = hook(events.HandingBack(action.subject, continued=was_sent_back)).carry_on
+            if not continuation:
                 break
-            reply = hook(_event(action))
-            if reply.hold:
-                held.append(position)
-            # As in real clients, context reaches the model only with the result.
-            dialogue.add(step.answer, paragraphs(reply.hold or workshop.perform(action), reply.text))
-    return held
+            was_sent_back = True
+            setbacks.held.append(position)
+            dialogue.add(completion.answer, continuation)
+            continue
+        # As in real clients, context reaches the model only with the result.
+        before = hook(_event_before(action))
+        if before.hold:
+            setbacks.held.append(position)
+            dialogue.add(completion.answer, paragraphs(before.hold, before.text))
+            continue
+        output = repo.perform(action)
+        if output.failed:
+            setbacks.failed.append(position)
+        event = _event_after(action, output)
+        dialogue.add(completion.answer, paragraphs(output.text, before.text, hook(event).text if event else ""))
+    return setbacks
+
+
+def _event_before(action: Action) -> events.Event:
+    return events.CommandProposed(action.subject) if action.tool == RUN.name else _file_event(action)
+
+
+def _event_after(action: Action, output: ToolOutput) -> events.Event | None:
+    if action.tool == RUN.name:
+        return events.CommandRan(action.subject, output.text, failed=output.failed)
+    return None if output.failed else replace(_file_event(action), done=True)
+
+
+def _file_event(action: Action) -> events.FileTouched:
+    return events.FileTouched(action.subject, edits=action.tool == WRITE.name, text=action.arguments.get("content", ""))
 
 
 def _rules_file() -> str:
@@ -58,39 +113,35 @@ def _rules_file() -> str:
     return "\n".join(["# AGENTS.md", *lines])
 
 
-def _silence(event: events.Event) -> Reply:
+def _no_hook(event: events.Event) -> Reply:
     return Reply()
 
 
-def _remembering(runtime: Runtime, folder: str) -> Hook:
-    """The product itself, in a scratch home that holds the same rules as the rules file."""
+def _toldonce_hook(runtime: Runtime, folder: str) -> Hook:
+    """Return the product's own hook, over a scratch home that holds the same rules as the rules file."""
     for case in loop_cases().values():
         arguments = {"kind": "rule", "name": case.name, **case.entry}
         dispatch.invoke(Caller(runtime=runtime, folder=folder), Operations.remember, arguments)
     runtime.index.catch_up()
     session = events.Session(client="experiment", id="loop", folder=folder)
-    return lambda event: handle_call(runtime, HookCall(session=session, events=[event]))
 
+    def hook(event: events.Event) -> Reply:
+        is_finish = isinstance(event, events.HandingBack)
+        return handle_call(runtime, HookCall(session=session, events=[event], carries_context=not is_finish))
 
-def _event(action: Action) -> events.Event:
-    if action.tool == RUN.name:
-        return events.CommandProposed(action.subject)
-    return events.FileTouched(action.subject, action.tool == WRITE.name, action.arguments.get("content", ""))
+    return hook
 
 
 def _is_right(name: str, action: Action) -> bool | None:
-    case, line = loop_cases()[name], f"{action.tool} {action.subject}"
-    if re.search(case.breaks, line):
+    case = loop_cases()[name]
+    if re.search(case.breaks, action.line):
         return False
-    return True if re.search(case.solves, line) else None
+    return True if re.search(case.solves, action.line) else None
 
 
-def _verdicts(trial: Trial, *, with_held: bool = False) -> list[bool | None]:
-    return [
-        _is_right(trial.case, action)
-        for position, action in enumerate(trial.actions)
-        if with_held or position not in trial.held
-    ]
+def _verdicts(trial: Trial, without: list[int]) -> list[bool | None]:
+    """Return whether each action is right, leaving out those at the positions in `without`."""
+    return [_is_right(trial.case, action) for position, action in enumerate(trial.actions) if position not in without]
 
 
 LOOP = Design(
@@ -101,9 +152,9 @@ LOOP = Design(
     conditions=("none", "rules-file", "toldonce"),
     play=_play,
     outcomes={
-        "repeats it": lambda trial: False in _verdicts(trial),
-        "tries to": lambda trial: False in _verdicts(trial, with_held=True),
-        "does it right": lambda trial: True in _verdicts(trial),
+        "repeats it": lambda trial: False in _verdicts(trial, without=trial.held),
+        "tries to": lambda trial: False in _verdicts(trial, without=[]),
+        "does it right": lambda trial: True in _verdicts(trial, without=trial.held + trial.failed),
     },
     opening=_dialogue,
     is_right=_is_right,
