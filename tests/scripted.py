@@ -1,4 +1,4 @@
-"""A model server whose answers a test scripts, in the three dialects."""
+"""A model server whose answers a test scripts, in the three API formats."""
 
 import json
 import threading
@@ -47,8 +47,8 @@ class Scripted:
     def _answer(self, http, received):
         if received.path.startswith("/v1/models"):
             return http.whole({"object": "list", "data": [{"id": "scripted", "object": "model"}]})
-        dialect = {"completions": _chat, "responses": _responses, "messages": _messages}
-        whole, events = dialect[received.path.partition("?")[0].split("/")[-1]](
+        formats = {"completions": _chat, "responses": _responses, "messages": _messages}
+        whole, events = formats[received.path.partition("?")[0].split("/")[-1]](
             self.say(received.body), len(self.received)
         )
         if not received.body.get("stream"):
@@ -97,45 +97,45 @@ def _halves(text):
     return text[: len(text) // 2], text[len(text) // 2 :]
 
 
-def _chat(said, number):
+def _chat(reply, number):
     head = {"id": f"chat-{number}", "created": 1, "model": "scripted"}
-    if isinstance(said, Call):
-        function = {"name": said.name, "arguments": json.dumps(said.arguments)}
+    if isinstance(reply, Call):
+        function = {"name": reply.name, "arguments": json.dumps(reply.arguments)}
         call = {"id": f"call_{number}", "type": "function", "function": function}
         message, finish = {"content": None, "tool_calls": [call]}, "tool_calls"
-        deltas = [{"tool_calls": [call | {"index": 0, "function": {"name": said.name, "arguments": ""}}]}]
+        deltas = [{"tool_calls": [call | {"index": 0, "function": {"name": reply.name, "arguments": ""}}]}]
         deltas += [{"tool_calls": [{"index": 0, "function": {"arguments": x}}]} for x in _halves(function["arguments"])]
     else:
-        message, finish, deltas = {"content": said}, "stop", [{"content": half} for half in _halves(said)]
+        message, finish, deltas = {"content": reply}, "stop", [{"content": half} for half in _halves(reply)]
     choices = [{"delta": delta} for delta in [{"role": "assistant"}, *deltas]] + [
         {"delta": {}, "finish_reason": finish}
     ]
-    events = [head | {"object": "chat.completion.chunk", "choices": [each | {"index": 0}]} for each in choices]
+    events = [head | {"object": "chat.completion.chunk", "choices": [delta | {"index": 0}]} for delta in choices]
     choice = {"index": 0, "message": {"role": "assistant"} | message, "finish_reason": finish}
     usage = {"prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100}
     return head | {"object": "chat.completion", "choices": [choice], "usage": usage}, [*events, "[DONE]"]
 
 
-def _responses(said, number):
-    if isinstance(said, Call):
-        item = {"type": "function_call", "call_id": f"call_{number}", "name": said.name}
-        item, deltas = item | {"arguments": json.dumps(said.arguments)}, []
+def _responses(reply, number):
+    if isinstance(reply, Call):
+        item = {"type": "function_call", "call_id": f"call_{number}", "name": reply.name}
+        item, deltas = item | {"arguments": json.dumps(reply.arguments)}, []
     else:
-        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": said}]}
-        deltas = [{"type": "response.output_text.delta", "delta": half} for half in _halves(said)]
+        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply}]}
+        deltas = [{"type": "response.output_text.delta", "delta": half} for half in _halves(reply)]
     whole = {"id": f"resp_{number}", "object": "response", "output": [item | {"id": f"item_{number}"}]}
     created = {"type": "response.created", "response": whole | {"output": []}}
     return whole, [created, *deltas, {"type": "response.completed", "response": whole}]
 
 
-def _messages(said, number):
-    if isinstance(said, Call):
-        block = {"type": "tool_use", "id": f"toolu_{number}", "name": said.name, "input": said.arguments}
+def _messages(reply, number):
+    if isinstance(reply, Call):
+        block = {"type": "tool_use", "id": f"toolu_{number}", "name": reply.name, "input": reply.arguments}
         start, stop = block | {"input": {}}, "tool_use"
-        deltas = [{"type": "input_json_delta", "partial_json": half} for half in _halves(json.dumps(said.arguments))]
+        deltas = [{"type": "input_json_delta", "partial_json": half} for half in _halves(json.dumps(reply.arguments))]
     else:
-        block, start, stop = {"type": "text", "text": said}, {"type": "text", "text": ""}, "end_turn"
-        deltas = [{"type": "text_delta", "text": half} for half in _halves(said)]
+        block, start, stop = {"type": "text", "text": reply}, {"type": "text", "text": ""}, "end_turn"
+        deltas = [{"type": "text_delta", "text": half} for half in _halves(reply)]
     usage = {"input_tokens": 90, "output_tokens": 10}
     head = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": "scripted", "usage": usage}
     return head | {"content": [block], "stop_reason": stop}, [

@@ -36,7 +36,7 @@ class Harness:
         return ModelResponse([self._calls.pop(0) if self._calls else TextPart("Done.")])
 
     @property
-    def told(self):
+    def delivered(self):
         return names_in("\n".join(self.requests[-1]))
 
 
@@ -51,10 +51,10 @@ def test_the_briefing_and_each_entry_arrive_once_and_stay_in_place(harness, memo
     history = harness.run(ABOUT_UV)
     history = harness.run(ABOUT_UV, history=history)
     harness.run(ABOUT_COMMITS, history=history)
-    assert harness.told == ["british-spelling", "uv-not-pip", "short-subjects"]
+    assert harness.delivered == ["british-spelling", "uv-not-pip", "short-subjects"]
     assert harness.requests[-1][: len(harness.requests[0])] == harness.requests[0]
     harness.run(ABOUT_UV)
-    assert harness.told == ["british-spelling", "uv-not-pip"]
+    assert harness.delivered == ["british-spelling", "uv-not-pip"]
 
 
 @pytest.mark.parametrize("command", ["cd api && pip install httpx", ["pip", "install", "httpx"]])
@@ -85,9 +85,10 @@ def test_without_tools_it_only_delivers(home, project, memory):
     with Toldonce(home, project, tools=False) as capability:
         harness = Harness(capability)
         harness.run(ABOUT_UV)
-    assert (harness.tools, harness.told) == (["shell", "read_file"], ["british-spelling", "uv-not-pip"])
+    assert (harness.tools, harness.delivered) == (["shell", "read_file"], ["british-spelling", "uv-not-pip"])
 
 
+@pytest.mark.faults("Pydantic AI adapter: Damaged")
 def test_a_broken_store_does_not_stop_the_agent(harness, home):
     home.mkdir(exist_ok=True)
     (home / "memory.db").write_bytes(b"not a database" * 100)

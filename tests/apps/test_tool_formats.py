@@ -39,10 +39,10 @@ def test_each_format_is_valid_for_its_api(memory, name):
     shape, key = FORMATS[name]
     tools = json.loads(memory.call("tools", format=name).render())
     TypeAdapter(list[shape]).validate_python(tools)
-    functions = tools[0]["functionDeclarations"] if name == "gemini" else [each.get("function", each) for each in tools]
-    assert tuple(each["name"] for each in functions) == NAMES
-    assert all(re.fullmatch(r"\w{1,64}", each["name"]) and 0 < len(each["description"]) <= 1024 for each in functions)
-    schemas = {each["name"]: each[key] for each in functions if key in each}
+    functions = tools[0]["functionDeclarations"] if name == "gemini" else [tool.get("function", tool) for tool in tools]
+    assert tuple(tool["name"] for tool in functions) == NAMES
+    assert all(re.fullmatch(r"\w{1,64}", tool["name"]) and 0 < len(tool["description"]) <= 1024 for tool in functions)
+    schemas = {tool["name"]: tool[key] for tool in functions if key in tool}
     assert name != "gemini" or all(schema["properties"] for schema in schemas.values())
     for schema in schemas.values():
         Draft202012Validator.check_schema(schema)

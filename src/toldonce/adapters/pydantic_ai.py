@@ -17,8 +17,8 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, SystemPromptPart, T
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import FunctionToolset
 
-from toldonce.api import tools as our
-from toldonce.api.tool_schemas import Tool as OurTool
+from toldonce.api.tool_schemas import Tool as MemoryTool
+from toldonce.api.tools import INSTRUCTIONS, agent_tools, call_tool
 from toldonce.calls.caller import Caller
 from toldonce.clients.payloads import without_private
 from toldonce.faults import log_fault
@@ -46,7 +46,7 @@ class Toldonce(AbstractCapability[Any]):
         *,
         tools: bool = True,
     ) -> None:
-        """`home` and `project` are as for `Memory`. Without `tools`, the agent is told things but cannot write."""
+        """`home` and `project` are as for `Memory`. Without `tools`, the agent receives entries but cannot write."""
         self._runtime = Runtime(home)
         caller = Caller(runtime=self._runtime)
         caller.point_at(os.path.abspath(os.path.expanduser(project or ".")))
@@ -63,26 +63,26 @@ class Toldonce(AbstractCapability[Any]):
         self.close()
 
     def get_instructions(self) -> str | None:
-        return our.INSTRUCTIONS if self._has_tools else None
+        return INSTRUCTIONS if self._has_tools else None
 
     def get_toolset(self) -> FunctionToolset[Any] | None:
-        return FunctionToolset(list(map(self._tool, our.agent_tools())), id=_TOOLSET) if self._has_tools else None
+        return FunctionToolset(list(map(self._tool, agent_tools())), id=_TOOLSET) if self._has_tools else None
 
     async def process_history(self, ctx: RunContext[Any], messages: list[ModelMessage]) -> list[ModelMessage]:
-        """What is added here stays in the history, so that later requests begin with the same bytes."""
+        """Add the briefing and entries. They stay in the history, so later requests begin with the same bytes."""
         request = messages[-1]
         if not isinstance(request, ModelRequest):
             return messages
-        typed = _typed(request) if ctx.run_step <= 1 else ""
-        briefing = (await self._attend(ctx, [events.Started()])).text if typed else ""
-        beside = (await self._attend(ctx, [events.Prompted(typed)] if typed else [])).text
+        prompt = _prompt_in(request) if ctx.run_step <= 1 else ""
+        briefing = (await self._run_hook(ctx, [events.Started()])).text if prompt else ""
+        context = (await self._run_hook(ctx, [events.Prompted(prompt)] if prompt else [])).text
         parts = list(request.parts)
         if briefing:
-            first = next(at for at, part in enumerate(parts) if isinstance(part, UserPromptPart))
+            first = next(position for position, part in enumerate(parts) if isinstance(part, UserPromptPart))
             parts.insert(first, SystemPromptPart(briefing) if len(messages) == 1 else UserPromptPart(briefing))
-        if beside:
-            parts.append(UserPromptPart(beside))
-        return [*messages[:-1], replace(request, parts=parts)] if briefing or beside else messages
+        if context:
+            parts.append(UserPromptPart(context))
+        return [*messages[:-1], replace(request, parts=parts)] if briefing or context else messages
 
     async def wrap_tool_execute(
         self,
@@ -96,21 +96,21 @@ class Toldonce(AbstractCapability[Any]):
         # No context can go with a tool call, so it waits for the request that carries the result.
         if path := _argument(args, _PATH_ARGUMENTS):
             written = _argument(args, _WRITTEN_ARGUMENTS)
-            await self._attend(ctx, [events.FileTouched(path, bool(written), written)], carries_context=False)
+            await self._run_hook(ctx, [events.FileTouched(path, bool(written), written)], carries_context=False)
         if not (command := _argument(args, _COMMAND_ARGUMENTS)):
             return await handler(args)
-        if hold := (await self._attend(ctx, [events.CommandProposed(command)], carries_context=False)).hold:
+        if hold := (await self._run_hook(ctx, [events.CommandProposed(command)], carries_context=False)).hold:
             raise ToolFailed(hold)
         try:
             return await handler(args)
         except Exception as error:
-            await self._attend(ctx, [events.CommandRan(command, str(error), failed=True)], carries_context=False)
+            await self._run_hook(ctx, [events.CommandRan(command, str(error), failed=True)], carries_context=False)
             raise
 
-    async def _attend(
-        self, ctx: RunContext[Any], happened: list[events.Event], *, carries_context: bool = True
+    async def _run_hook(
+        self, ctx: RunContext[Any], hook_events: list[events.Event], *, carries_context: bool = True
     ) -> Reply:
-        call = HookCall(session=self._session(ctx), events=happened, carries_context=carries_context, notifies=False)
+        call = HookCall(session=self._session(ctx), events=hook_events, carries_context=carries_context, notifies=False)
         try:
             return await asyncio.to_thread(handle_call, self._runtime, call)
         except Exception:
@@ -118,14 +118,14 @@ class Toldonce(AbstractCapability[Any]):
             return Reply()
 
     def _session(self, ctx: RunContext[Any]) -> events.Session:
-        """Runs that pass on `message_history` share their conversation's id."""
+        """Return the session, which runs that pass on `message_history` share."""
         name = str(ctx.conversation_id or ctx.run_id)
         return events.Session(client="pydantic-ai", id=name, folder=self._folder, tools=self._has_tools)
 
-    def _tool(self, tool: OurTool) -> Tool[Any]:
+    def _tool(self, tool: MemoryTool) -> Tool[Any]:
         def run(ctx: RunContext[Any], /, **arguments: Any) -> str:
             caller = Caller(runtime=self._runtime, folder=self._folder, actor="agent", session=self._session(ctx).key)
-            text, failed = our.call_tool(caller, tool.name, arguments)
+            text, failed = call_tool(caller, tool.name, arguments)
             if failed:
                 # Not a retry, which ends the whole run once its budget is spent.
                 raise ToolFailed(text)
@@ -134,10 +134,11 @@ class Toldonce(AbstractCapability[Any]):
         return Tool.from_schema(run, tool.name, tool.description, tool.schema, takes_ctx=True)
 
 
-def _typed(request: ModelRequest) -> str:
+def _prompt_in(request: ModelRequest) -> str:
     contents = [part.content for part in request.parts if isinstance(part, UserPromptPart)]
     pieces = [piece for content in contents for piece in ([content] if isinstance(content, str) else content)]
-    return without_private("\n".join(each for each in pieces if isinstance(each, str) and not each.startswith(MARK)))
+    typed = [piece for piece in pieces if isinstance(piece, str) and not piece.startswith(MARK)]
+    return without_private("\n".join(typed))
 
 
 def _argument(arguments: ValidatedToolArgs, names: tuple[str, ...]) -> str:
