@@ -20,8 +20,8 @@ from statistics import median
 import numpy as np
 
 from toldonce import Memory
+from toldonce.clients.registry import reader_for
 from toldonce.clients.transcripts.claude_code import ClaudeCode
-from toldonce.clients.transcripts.registry import reader_for
 from toldonce.history.turns import hashed
 from toldonce.model.conversation import Conversation, ToolCall, Turn
 from toldonce.runtime import Runtime

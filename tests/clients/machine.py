@@ -26,13 +26,13 @@ def settings(name):
 
 
 def snapshot(folder=None):
-    """Every file and folder, apart from the memory's own."""
+    """Return every file and folder, apart from the memory's own."""
     paths = [path for path in (folder or Path.home()).rglob("*") if not {".toldonce", ".git"} & set(path.parts)]
     return {path: path.read_bytes() if path.is_file() else None for path in paths}
 
 
-def stand_in(name, script=""):
-    """A program on the PATH. Returns a function that lists the arguments of each of its runs."""
+def fake_program(name, script=""):
+    """Put a program on the PATH. Returns a function that lists the arguments of each of its runs."""
     program = Path(os.environ["PATH"].split(os.pathsep)[0], name)
     log = program.with_suffix(".log")
     log.write_text("")
@@ -42,7 +42,7 @@ def stand_in(name, script=""):
 
 
 def bare_path(folder):
-    """A PATH with our commands and git, and none of this machine's agents or schedulers."""
+    """Return a PATH with our commands and git, and none of this machine's agents or schedulers."""
     folder.mkdir()
     (folder / "git").symlink_to(shutil.which("git"))
     for name in ("toldonce", "toldonce-hook"):

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 from hypothesis import given
@@ -16,20 +14,6 @@ from toldonce.model.events import Reply
 HOOK_CLIENTS = ["claude-code", "codex", "cursor", "gemini-cli", "opencode"]
 PINNED = {"kind": "rule", "name": "british-spelling", "text": "Use British spelling.", "pinned": True}
 QUESTION = "Should I add the httpx dependency with pip or with uv?"
-PATCH = """*** Begin Patch
-*** Update File: src/cart.py
-@@ def total():
- unchanged
--old
-+new
-+newer
-*** Add File: docs/a b.md
-+Title
-*** Update File: old.py
-*** Move to: new.py
-*** Delete File: gone.py
-*** End Patch
-"""
 
 
 def call_of(client, name, **fields):
@@ -68,7 +52,9 @@ def send(runtime, project):
 )
 def test_a_forbidden_command_is_held_once_and_never_allowed(memory, runtime, project, client, refusal):
     memory.remember(**UV_RULE)
-    payload = json.dumps(registry.named(client).proposal(SelfTestCall("s", str(project), "pip install x")))
+    payload = json.dumps(
+        registry.find_client(client).selftest_payload(SelfTestCall("s", str(project), "pip install x"))
+    )
     first, second = (answer_hook(runtime, client, ("\ufeff" + payload).encode()).decode() for _ in range(2))
     assert refusal in first
     assert names_in(first) == ["uv-not-pip"]
@@ -110,16 +96,6 @@ def test_a_question_tool_is_denied_with_what_memory_says(client, name, tool):
     assert "block" not in printed
 
 
-def test_claude_code_counts_only_the_lines_that_change():
-    given = {"file_path": "a.py", "old_string": "a\nb\nz", "new_string": "a\nc\nd\nz"}
-    assert tool_events("claude-code", "PostToolUse", "Edit", given) == [
-        events.FileTouched("a.py", True, "a\nc\nd\nz", added=2, removed=1, done=True)
-    ]
-    given, response = {"file_path": "a.py", "content": "new\n"}, {"originalFile": "one\ntwo\n"}
-    (write,) = tool_events("claude-code", "PostToolUse", "Write", given, tool_response=response)
-    assert (write.added, write.removed) == (1, 2)
-
-
 def test_claude_code_tells_a_failure_from_an_interruption():
     arguments = "claude-code", "PostToolUseFailure", "Bash", {"command": "make"}
     assert tool_events(*arguments, error="Exit code 2") == [events.CommandRan("make", "Exit code 2", True)]
@@ -133,18 +109,6 @@ def test_a_change_to_a_pinned_rule_is_shown_to_the_human_at_once_and_not_to_the_
     reply = json.loads(agent.send("PostToolUse", tool_name="mcp__toldonce__revise", tool_input={}))
     assert list(reply) == ["systemMessage"]
     assert "british-spelling" in reply["systemMessage"]
-
-
-def test_codex_patches_name_each_file():
-    touched = tool_events("codex", "PostToolUse", "apply_patch", {"command": PATCH})
-    assert [(each.path, each.added, each.removed) for each in touched] == [
-        ("src/cart.py", 2, 1),
-        ("docs/a b.md", 1, 0),
-        ("old.py", 0, 0),
-        ("new.py", 0, 0),
-        ("gone.py", 0, 0),
-    ]
-    assert touched[0].text == "new\nnewer"
 
 
 @pytest.mark.parametrize(
@@ -226,7 +190,7 @@ def test_gemini_continuations_are_not_the_human_and_look_like_errors(memory, sen
     assert send("gemini-cli", "AfterAgent", prompt_response=QUESTION) == {}
 
 
-def test_cursor_hears_of_a_prompt_at_the_next_tool_and_again_after_a_compaction(memory, send, project):
+def test_cursor_gets_a_prompts_entries_at_the_next_tool_and_again_after_a_compaction(memory, send, project):
     memory.remember(**PINNED)
     memory.remember(**UV_RULE)
     workspace = {"cwd": "", "workspace_roots": [str(project)]}
@@ -251,13 +215,11 @@ def test_cursor_is_answered_once_though_it_also_runs_claude_codes_hooks(memory, 
     assert send("cursor", "sessionStart", cursor_version="3")
 
 
-def test_cursor_commands_and_edits():
+def test_cursor_tells_a_failed_command_from_a_denied_one():
     shell = "Shell", {"command": "make"}
     ran = tool_events("cursor", "postToolUse", *shell, tool_output='{"exitCode": 2, "stdout": "no"}')
     assert ran == [events.CommandRan("make", "no", True)]
     assert tool_events("cursor", "postToolUseFailure", *shell, failure_type="permission_denied") == []
-    edit = call_of("cursor", "afterFileEdit", file_path="a.py", edits=[{"old_string": "a", "new_string": "b\nc"}])
-    assert edit.events == [events.FileTouched("a.py", True, "b\nc", 2, 1, done=True)]
 
 
 def test_opencode_subagents_are_sessions_of_their_own_and_synthetic_text_is_not_the_human():
@@ -291,9 +253,10 @@ JSON = st.recursive(
 )
 
 
+@pytest.mark.faults(r"^(\S+ )?hook of [\w-]+: (KeyError|TypeError|AttributeError)\n")
 @given(st.sampled_from(HOOK_CLIENTS), st.sampled_from(["tool_input", "cwd", "session_id", "input"]), JSON)
 def test_a_payload_with_any_value_in_any_field_gets_no_reply(runtime, project, client, field, value):
-    payload = registry.named(client).proposal(SelfTestCall("s", str(project), "ls")) | {field: value}
+    payload = registry.find_client(client).selftest_payload(SelfTestCall("s", str(project), "ls")) | {field: value}
     assert answer_hook(runtime, client, json.dumps(payload).encode()) == b""
 
 
@@ -307,10 +270,19 @@ def test_a_server_learns_its_session_from_the_client():
     assert registry.session_key({}) is None
 
 
-def test_a_dialect_loads_no_config_editing():
-    code = "from toldonce.clients import registry; registry.every(); import sys; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"toldonce.clients.config", "tomllib", "subprocess"} & set(loaded)
+@pytest.mark.parametrize(
+    ("client", "name", "reply"),
+    [
+        ("claude-code", "PostToolUse", Reply(hold="no")),
+        ("claude-code", "PostToolUse", Reply(carry_on="go on")),
+        ("claude-code", "PostToolUse", Reply(summary_request="list them")),
+        ("gemini-cli", "AfterTool", Reply(hold="no")),
+        ("cursor", "postToolUse", Reply(hold="no")),
+    ],
+)
+def test_what_a_client_cannot_do_at_an_event_is_not_asked_of_it(client, name, reply):
+    call = events.HookCall(session=events.Session(client=client, id="s", folder=""), events=[], name=name)
+    assert registry.dialect(client).render(call, reply) == ""
 
 
 def test_where_clients_read_by_themselves(user_home):

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.clients.machine import stand_in
+from tests.clients.machine import fake_program
 from toldonce.home import Home
-from toldonce.system import launchd, programs, scheduling, task_scheduler
-from toldonce.system.task import DAEMON, SLEEP
+from toldonce.system import programs, scheduling
+from toldonce.system.scheduling import DAEMON, SLEEP
 
 OTHERS = "MAILTO=me\n# mine\n0 1 * * * backup\n"
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the commands choose systemd and cron only on Linux")
@@ -25,12 +25,12 @@ def units():
 def crontab(tmp_path):
     table = tmp_path / "table"
     listing = f'cat "{table}" 2>/dev/null || {{ echo "no crontab for you" >&2; exit 1; }}'
-    stand_in("crontab", f'if [ "$1" = -l ]; then {listing}; else cat > "{table}"; fi')
+    fake_program("crontab", f'if [ "$1" = -l ]; then {listing}; else cat > "{table}"; fi')
     return table
 
 
 def test_sleep_is_a_systemd_timer_where_there_is_systemd(memory, units, crontab, home):
-    calls = stand_in("systemctl")
+    calls = fake_program("systemctl")
     assert "through systemd" in memory.call("setup").render()
     assert "--user enable --now toldonce-sleep.timer" in calls()
     assert f"toldonce --home {home} sleep --all --quiet\n" in (units / "toldonce-sleep.service").read_text()
@@ -42,7 +42,7 @@ def test_sleep_is_a_systemd_timer_where_there_is_systemd(memory, units, crontab,
 
 
 def test_else_it_is_one_line_among_the_users_own_in_the_crontab(memory, units, crontab):
-    stand_in("systemctl", "echo 'Failed to connect to bus' >&2; exit 1")
+    fake_program("systemctl", "echo 'Failed to connect to bus' >&2; exit 1")
     crontab.write_text(OTHERS)
     memory.call("setup")
     moved = crontab.read_text().replace("17 3 ", "0 12 ")
@@ -68,7 +68,7 @@ def test_the_scheduled_line_runs_with_no_environment(toldonce, crontab, tmp_path
 
 
 def test_a_crontab_that_cannot_be_read_is_not_replaced(memory):
-    calls = stand_in("crontab", "echo 'permission denied' >&2; exit 1")
+    calls = fake_program("crontab", "echo 'permission denied' >&2; exit 1")
     assert "permission denied" in memory.call("setup").warnings[0]
     assert calls() == ["-l"]
 
@@ -89,7 +89,7 @@ def test_the_systems_own_programs_are_not_run_from_another_home(monkeypatch):
 def test_the_service_is_a_user_unit(toldonce, units, tmp_path):
     toldonce.home = tmp_path / 'a "$b" 5%'
     assert "not enabled: systemctl is missing" in toldonce("service", "install").stdout
-    calls = stand_in("systemctl")
+    calls = fake_program("systemctl")
     toldonce("service", "install")
     assert calls()[-1] == "--user enable --now toldonce.service"
     assert f'--home "{tmp_path}/a \\"$$b\\" 5%%" daemon run\n' in (units / "toldonce.service").read_text()
@@ -101,9 +101,10 @@ def test_the_service_is_a_user_unit(toldonce, units, tmp_path):
 @pytest.mark.parametrize(("task", "key"), [(SLEEP, "StartCalendarInterval"), (DAEMON, "RunAtLoad")])
 def test_on_macos_they_are_launchd_agents(monkeypatch, home, task, key):
     monkeypatch.setattr(scheduling, "managers_for", lambda task: scheduling.managers_on("darwin", task))
-    calls = stand_in("launchctl")
-    assert scheduling.usable_manager(task) is launchd
-    scheduling.install(launchd, task, Home(home))
+    calls = fake_program("launchctl")
+    manager = scheduling.usable_manager(task)
+    assert manager.title == "launchd"
+    scheduling.install(manager, task, Home(home))
     (file,) = (Path.home() / "Library/LaunchAgents").iterdir()
     agent = plistlib.loads(file.read_bytes())
     assert agent[key]
@@ -115,8 +116,8 @@ def test_on_macos_they_are_launchd_agents(monkeypatch, home, task, key):
 
 def test_on_windows_it_is_a_task_without_a_window(monkeypatch, home):
     monkeypatch.setattr(scheduling, "managers_for", lambda task: scheduling.managers_on("win32", task))
-    calls = stand_in("schtasks")
-    scheduling.install(task_scheduler, SLEEP, Home(home))
+    calls = fake_program("schtasks")
+    scheduling.install(scheduling.TaskScheduler(), SLEEP, Home(home))
     launcher = home / "toldonce-sleep.pyw"
     assert shlex.split(calls()[0])[5:7] == [str(Path(sys.executable).with_name("pythonw.exe")), str(launcher)]
     compile(launcher.read_text(), launcher, "exec")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.clients.machine import install_clients, put, settings, snapshot, stand_in
+from tests.clients.machine import fake_program, install_clients, put, settings, snapshot
 from tests.support import UV_RULE, files_holding, make_repository
 from toldonce import Memory
 from toldonce.clients import wiring
@@ -56,9 +56,9 @@ def test_a_second_run_changes_no_byte_and_uninstall_gives_every_byte_back(memory
         put(name, text)
     before = snapshot()
     setup()
-    assert [(each.wired, each.problem) for each in wiring.wired_clients(Home(home))] == [(True, None)] * 7
+    assert [(client.wired, client.problem) for client in wiring.wired_clients(Home(home))] == [(True, None)] * 7
     wired = snapshot()
-    assert all(not each.files for each in setup().clients)
+    assert all(not client.files for client in setup().clients)
     assert snapshot() == wired
     assert not files_holding(home, KEY)
     memory.call("uninstall")
@@ -95,21 +95,21 @@ def test_each_client_gets_its_documented_format(setup):
 
 def test_it_says_what_the_user_must_still_do(setup, agent):
     install_clients(".claude", ".codex", ".codeium/windsurf")
-    said = setup().render()
-    assert "Claude Code: wired, unverified" in said
-    assert "trust the hooks" in said
-    assert ".windsurf/rules" in said
-    assert "`remember`" in said
+    output = setup().render()
+    assert "Claude Code: wired, unverified" in output
+    assert "trust the hooks" in output
+    assert ".windsurf/rules" in output
+    assert "`remember`" in output
     agent.start()
     assert "Claude Code: already wired\n" in setup().render()
 
 
 def test_a_client_is_installed_if_its_program_or_folder_is_there(memory, setup):
     assert "No agent was found" in setup().render()
-    stand_in("gemini")
+    fake_program("gemini")
     install_clients(".codex")
     before = snapshot()
-    assert [each.name for each in setup().clients] == ["codex", "gemini-cli"]
+    assert [client.name for client in setup().clients] == ["codex", "gemini-cli"]
     memory.call("uninstall")
     assert snapshot() == before
 
@@ -143,8 +143,8 @@ def test_a_config_that_cannot_be_understood_stops_everything(setup, home, name, 
 def test_one_client_can_be_wired_past_another_that_is_broken(memory, setup):
     install_clients()
     put(".gemini/settings.json", "{,")
-    assert [each.name for each in setup(client=["Claude Code"]).clients] == ["claude-code"]
-    assert [each.name for each in memory.call("uninstall").clients] == ["claude-code"]
+    assert [client.name for client in setup(client=["Claude Code"]).clients] == ["claude-code"]
+    assert [client.name for client in memory.call("uninstall").clients] == ["claude-code"]
     with pytest.raises(BadInput, match="There are: claude-code"):
         setup(client=["clod"])
 
@@ -182,7 +182,7 @@ def test_an_edit_by_the_client_in_the_meantime_is_kept(home):
     put(".claude.json", '{"starts": 1}')
     planned = wiring.plan_wiring(Home(home), wiring.installed_clients(), None)
     put(".claude.json", '{"starts": 2}')
-    wiring.carry_out(Home(home), planned)
+    wiring.apply_changes(Home(home), planned)
     assert settings(".claude.json")["starts"] == 2
     assert "toldonce" in settings(".claude.json")["mcpServers"]
 
@@ -242,6 +242,18 @@ def test_uninstall_keeps_later_edits_even_without_its_record(memory, setup, home
     assert config.read_text().strip() == "# about db\n[mcp_servers.db]\ncommand = 'db'"
 
 
+def test_a_record_with_keys_of_a_newer_version_still_gives_every_byte_back(memory, setup, home):
+    put(".cursor/hooks.json", '{"hooks": {}}')
+    before = snapshot()
+    setup()
+    state = settings(home / "setup.json")
+    for record in state["files"].values():
+        record["novelty"] = 1
+    put(home / "setup.json", json.dumps(state))
+    memory.call("uninstall")
+    assert snapshot() == before
+
+
 def test_the_clients_own_variables_are_followed_and_remembered(memory, setup, monkeypatch, user_home):
     places = {"CLAUDE_CONFIG_DIR": "a", "CODEX_HOME": "b", "GEMINI_CLI_HOME": "c", "XDG_CONFIG_HOME": "d"}
     install_clients("a", "b", "c/.gemini", "d/opencode")
@@ -264,7 +276,7 @@ def test_one_repository_is_wired_from_any_of_its_folders_and_unwired_from_anywhe
         memory.call("setup", project=True)
     assert snapshot() == outside
     assert {".mcp.json", ".claude", ".codex", ".cursor", ".gemini", ".opencode"} < set(os.listdir(project))
-    assert sum(each.wired for each in wiring.wired_clients(Home(home), project)) == 5
+    assert sum(client.wired for client in wiring.wired_clients(Home(home), project)) == 5
     with Memory(home, make_repository(tmp_path / "other")) as memory:
         assert not memory.call("uninstall", project=True).clients
         memory.call("uninstall")

@@ -5,8 +5,8 @@ import pytest
 from tests.ingest.transcripts import calls, chat, ingest_chats, turns_of, words, write_lines
 from toldonce import Memory
 from toldonce.clients.transcripts.chat import read_chats, steps_of
-from toldonce.clients.transcripts.surprises import read_events
 from toldonce.errors import BadInput
+from toldonce.ingest.events import read_events
 from toldonce.model import times
 
 CHAT = chat("Café?", "Oui.")
@@ -93,7 +93,7 @@ def test_a_chats_start_dates_its_turns(memory, tmp_path, started):
 
 
 @pytest.mark.parametrize("started", ["0001-01-01T00:00:00Z", "9999-12-31T00:00:00Z", 0, None, ""])
-def test_a_dummy_start_stands_for_none(memory, tmp_path, started):
+def test_a_dummy_start_counts_as_none(memory, tmp_path, started):
     ingest_chats(memory, tmp_path, chat("Hello.", started=started))
     assert times.age(memory.recall(query="hello").hits[0].created) == "today"
 
@@ -101,6 +101,23 @@ def test_a_dummy_start_stands_for_none(memory, tmp_path, started):
 def test_a_chat_without_an_id_is_known_again_when_it_has_grown(memory, tmp_path):
     ingest_chats(memory, tmp_path, chat("Hi.", "Hello."), chat("Hi.", "Yes?"))
     assert ingest_chats(memory, tmp_path, chat("Hi.", "Hello.", "Bye.")).new == {"conversation": 1, "human turn": 1}
+
+
+def test_a_message_that_cannot_be_read_is_counted_once(memory, tmp_path):
+    log = chat("Hi.")
+    log["messages"].append({"role": "assistant", "tool_calls": [{"function": {}}]})
+    (warning,) = ingest_chats(memory, tmp_path, log).warnings
+    assert warning.startswith("Could not read 1 record in 1 file (chat: 1 KeyError)")
+    assert turns_of(memory) == ["Hi."]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize(("option", "value"), [("chat", CHAT), ("events", {"text": "Café closed."})])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_log_in_another_encoding_is_refused_and_not_garbled(memory, tmp_path, encoding, option, value, indent):
+    (tmp_path / "log.json").write_text(json.dumps(value, ensure_ascii=False, indent=indent), encoding=encoding)
+    with pytest.raises(BadInput, match="is not UTF-8"):
+        memory.call("ingest", **{option: [tmp_path / "log.json"]})
 
 
 def test_two_projects_may_use_one_id(memory, home, tmp_path):

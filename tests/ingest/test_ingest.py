@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.clients.machine import bare_path
 from tests.ingest.transcripts import (
     Claude,
     chat,
@@ -31,8 +32,8 @@ def test_each_clients_transcripts_land_in_their_own_project(memory, home, user_h
     other = make_repository(tmp_path / "blog")
     (project / "src").mkdir()
     Claude(project / "src").user("From Claude.").save(user_home)
-    said = codex_item("UserMessage", content=[{"text": "From Codex."}])
-    write_lines(user_home / ".codex/sessions/2026/03/01/rollout-1.jsonl", [codex_meta(other), said])
+    message = codex_item("UserMessage", content=[{"text": "From Codex."}])
+    write_lines(user_home / ".codex/sessions/2026/03/01/rollout-1.jsonl", [codex_meta(other), message])
     gemini = user_home / ".gemini/tmp/blog"
     write_lines(gemini / "chats/session-1.jsonl", [gemini_header(), gemini_message(1, "user", "From Gemini.")])
     assert "no project is known" in memory.call("ingest").render()
@@ -77,6 +78,47 @@ def test_a_transcript_that_gives_nothing_is_reported_once(memory, user_home):
     write_lines(user_home / ".claude/projects/slug/odd.jsonl", [{"type": "prompt", "words": "Hello"}])
     assert "1 transcript gave no turns" in memory.call("ingest", quiet=True).render()
     assert memory.call("ingest", quiet=True).render() == ""
+
+
+def ingest_finding(memory):
+    return next((finding.text for finding in memory.call("doctor").findings if finding.check == "ingest"), None)
+
+
+@pytest.fixture
+def doctor_finds_no_agent(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", bare_path(tmp_path / "bin"))
+
+
+@pytest.mark.usefixtures("doctor_finds_no_agent")
+def test_records_that_cannot_be_read_are_counted_until_the_file_reads_well(memory, home, user_home, project):
+    session = Claude(project).user("Fine.").add("user", body="zanzibar").add("user", body="zanzibar")
+    path = session.save(user_home)
+    (warning,) = memory.call("ingest").warnings
+    assert warning.startswith(f"Could not read 2 records in 1 file (claude-code: 2 KeyError), such as {path}.")
+    session.user("Grown.").save(user_home)
+    memory.call("ingest")
+    assert ingest_finding(memory).startswith("2 records in 1 file (claude-code: 2 KeyError) could not be read")
+    assert files_holding(home, "zanzibar") == files_holding(home, path.name) == []
+    del session.records[1:3]
+    session.save(user_home)
+    assert memory.call("ingest").warnings == []
+    assert ingest_finding(memory) is None
+
+
+@pytest.mark.usefixtures("doctor_finds_no_agent")
+def test_doctor_reports_what_background_jobs_could_not_read_for_a_week(
+    memory, runtime, home, user_home, project, monkeypatch
+):
+    path = Claude(project).user("Fine.").add("user").save(user_home)
+    runtime.store.jobs.add("ingest_transcript", {"path": str(path)})
+    run_due_jobs(runtime)
+    assert ingest_finding(memory).startswith("1 record in 1 file (claude-code: 1 KeyError)")
+    write_lines(home / "drop/shop/log.json", [[{"role": "assistant", "tool_calls": [7]}]])
+    ingest_all(runtime)
+    assert "2 records in 2 files" in ingest_finding(memory)
+    later = times.shifted(times.now(), days=8)
+    monkeypatch.setattr(times, "now", lambda: later)
+    assert ingest_finding(memory) is None
 
 
 def test_our_own_deliveries_are_never_learned_back(memory, agent, user_home, project):

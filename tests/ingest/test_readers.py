@@ -20,8 +20,8 @@ from tests.ingest.transcripts import (
     words,
     write_lines,
 )
+from toldonce.clients.registry import reader_for, transcript_readers
 from toldonce.clients.transcripts.reader import SubagentFile, own_words
-from toldonce.clients.transcripts.registry import READERS
 from toldonce.model.conversation import Conversation, Interruption, Turn
 
 
@@ -73,12 +73,15 @@ def test_a_message_typed_mid_turn_counts_once_in_each_version(user_home, removal
     assert words(read(session.user("Next.").save(user_home))) == ["Start.", "be brief", "Next."]
 
 
-def test_unknown_damaged_and_half_written_lines_are_passed_over(user_home):
+def test_damaged_lines_are_skipped_and_counted(user_home):
     session = Claude("/srv/shop").user("First.").add("novelty").add("user", message=7).user("Cut emoji \ud83d")
     path = session.save(user_home)
     damaged = b"[1]\n\xff\xfe\n" + b"[" * 100_000 + b'\n{"type":"user","message":{"content":"Half'
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n\r\n") + damaged)
-    assert words(read(path)) == ["First.", "Cut emoji \ud83d"]
+    reader = reader_for(path)
+    assert words(reader.read()) == ["First.", "Cut emoji \ud83d"]
+    # Neither the record of a new type nor the half-written line is among them.
+    assert reader.skipped == {"TypeError": 1, "AttributeError": 1, "JSONDecodeError": 1, "RecursionError": 1}
 
 
 def test_codex_with_items(tmp_path):
@@ -151,6 +154,7 @@ def test_gemini_cli_counts_rewritten_and_replayed_messages_once(tmp_path):
         gemini_message(5, "user", "<state_snapshot>So far</state_snapshot>"),
         gemini_message(6, "user", "Build it."),
         {"$patch": {"removeIds": ["1"]}},
+        gemini_header(),
         gemini_message(7, "user", "Go on."),
     ]
     write_lines(tmp_path / "projects.json", [{"projects": {"/srv/shop": "shop"}}])
@@ -158,6 +162,47 @@ def test_gemini_cli_counts_rewritten_and_replayed_messages_once(tmp_path):
     assert items[0].folder == "/srv/shop"
     assert (words(items), words(items, "agent")) == (["Build it.", "Go on."], ["Building."])
     assert calls(items) == [("failed", "make"), ("held", "pip install x")]
+
+
+@pytest.mark.parametrize(
+    ("report", "outcome"),
+    [
+        (
+            "<untrusted_context>\nOutput: no\nExit Code: 1\n</untrusted_context>\n\n<hook_context>a</hook_context>",
+            "failed",
+        ),
+        ("Output: no\nExit Code: 1\nSignal: (none)\nBackground PIDs: (none)\nProcess Group PGID: 8", "failed"),
+        ("Output: fine\nExit Code: 0\nSignal: (none)\nBackground PIDs: (none)\nProcess Group PGID: 8", "ok"),
+        ("Output: killed\nSignal: 9\nProcess Group PGID: 8", "failed"),
+        ("Output: a log that says\nExit Code: 1\nand goes on\nProcess Group PGID: 8", "ok"),
+    ],
+)
+def test_gemini_cli_judges_a_command_by_the_end_of_its_report(tmp_path, report, outcome):
+    result = [{"functionResponse": {"response": {"output": report}}}]
+    call = {"name": "run_shell_command", "args": {"command": "make"}, "status": "success", "result": result}
+    path = write_lines(tmp_path / "chat.jsonl", [gemini_header(), gemini_message(1, "gemini", "", toolCalls=[call])])
+    assert calls(read(path)) == [(outcome, "make")]
+
+
+@pytest.mark.parametrize(
+    ("code", "output", "outcome"),
+    [
+        (0, "The log says: User aborted the command", "ok"),
+        (None, "Terminated after exceeding its timeout", "failed"),
+        (None, "User aborted the command", "refused"),
+    ],
+)
+def test_opencode_judges_a_command_as_its_hook_does(tmp_path, code, output, outcome):
+    time = {"created": 1_770_000_000_000, "completed": 1_770_000_000_001}
+    state = {"status": "completed", "input": {"command": "make"}, "output": output, "metadata": {"exit": code}}
+    message = {"info": {"role": "assistant", "time": time}, "parts": [{"type": "tool", "tool": "bash", "state": state}]}
+    export = {"info": {"id": "ses_1", "directory": "/srv/shop", "time": time}, "messages": [message]}
+    assert calls(read(write_lines(tmp_path / "export.json", [export]))) == [(outcome, "make")]
+
+
+def test_a_document_whose_messages_have_another_shape_is_counted(tmp_path):
+    reader = reader_for(write_lines(tmp_path / "session.json", [gemini_header(messages=7)]))
+    assert (words(reader.read()), reader.skipped) == ([], {"TypeError": 1})
 
 
 def test_gemini_cli_as_one_document(tmp_path):
@@ -240,6 +285,6 @@ VALUES = st.recursive(
 @given(st.lists(st.dictionaries(st.sampled_from(KEYS.split()), VALUES, max_size=5), max_size=8))
 def test_no_shape_of_record_stops_a_reader(tmp_path, records):
     openings = [gemini_header(), codex_meta("/work"), Claude("/work").user("Hi.").records[0]]
-    for reader, opening in zip(READERS[1:], openings, strict=True):
+    for reader, opening in zip(transcript_readers()[1:], openings, strict=True):
         path = write_lines(tmp_path / "odd.jsonl", [opening, *records])
         assert isinstance(next(iter(list(reader(path).read()))), Conversation)

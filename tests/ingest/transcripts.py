@@ -2,7 +2,7 @@
 
 import json
 
-from toldonce.clients.transcripts.registry import reader_for
+from toldonce.clients.registry import reader_for
 from toldonce.model import times
 from toldonce.model.conversation import ToolCall, Turn
 
@@ -16,7 +16,11 @@ def write_lines(path, records):
 
 
 def read(path):
-    return list(reader_for(path).read())
+    """Return a transcript's items. A skipped record would otherwise pass for one that was rightly left out."""
+    reader = reader_for(path)
+    items = list(reader.read())
+    assert not reader.skipped
+    return items
 
 
 def words(items, role="human"):
@@ -28,7 +32,7 @@ def calls(items):
 
 
 def chat(*texts, **fields):
-    """The user and the assistant take turns."""
+    """Return a chat in which the user and the assistant take turns."""
     return {"messages": [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(texts)], **fields}
 
 

@@ -47,7 +47,7 @@ class ScriptedModel(ThreadingHTTPServer):
 def text_of(value):
     """Every string in a request, apart from the tools' descriptions."""
     if isinstance(value, dict):
-        return "\n".join(text_of(each) for key, each in value.items() if key != "tools")
+        return "\n".join(text_of(item) for key, item in value.items() if key != "tools")
     if isinstance(value, list):
         return "\n".join(map(text_of, value))
     return value if isinstance(value, str) else ""

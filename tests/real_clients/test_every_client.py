@@ -40,10 +40,10 @@ def test_the_model_gets_the_briefing_a_prompt_delivery_a_hold_and_a_file_note(ki
     assert "[ledger-is-latin1]" in requests[2]
     assert requests[-1].count("[uv-not-pip]") == requests[-1].count("[british-spelling]") == 1
     assert toldonce.call("read", name="sky-is-blue")["entry"]["text"] == "The sky is blue."
-    findings = {each["check"]: each for each in toldonce.json("doctor")["findings"]}
+    findings = {finding["check"]: finding for finding in toldonce.json("doctor")["findings"]}
     assert findings[client.title]["level"] == findings["log"]["level"] == "ok"
     assert "last event" in findings[client.title]["text"]
-    # The failure was told from a success, and the end of the session was heard.
+    # The failure was told from a success, and the end of the session was recorded.
     toldonce.stop_daemon()
     with Runtime(toldonce.home) as runtime:
         run_due_jobs(runtime)
@@ -76,7 +76,7 @@ def test_the_briefing_outlives_a_resume_and_comes_again_after_a_compaction(kind,
     assert [request.count("[british-spelling]") for request in briefed] == [1] * len(briefed)
 
 
-def test_a_repository_wired_alone_is_heard(toldonce, project):
+def test_a_repository_wired_alone_gets_its_hooks_and_tools(toldonce, project):
     toldonce.call("remember", **UV_RULE)
     with ClaudeCode(project) as claude:
         toldonce("setup", "--project")

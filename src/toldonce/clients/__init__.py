@@ -1,1 +1,1 @@
-"""A module per agent: its hook dialect, config files and transcripts."""
+"""The coding agents: their hook dialects, config files and transcripts. `registry.py` has the table of them."""

@@ -1,11 +1,12 @@
-"""Claude Code."""
+"""Claude Code: its tools, its hook dialect and its config files."""
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toldonce.clients import payloads
+from toldonce.clients import edits, payloads
 from toldonce.clients.description import (
     SERVER,
     Client,
@@ -22,23 +23,24 @@ from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 
 NAME = "claude-code"
-_SHELLS = ("Bash", "PowerShell")
-_EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-# After these the person may have a line to see at once.
-_CHANGING_MEMORY = tuple(f"mcp__{SERVER}__{tool}" for tool in ("revise", "replace", "resolve", "forget"))
+_SHELL_TOOLS = ("Bash", "PowerShell")
+_READ_TOOL = "Read"
+_QUESTION_TOOL = "AskUserQuestion"
+_EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+# Our own tools that change an entry. After one, a notice for the person may be waiting.
+_MEMORY_TOOLS = tuple(f"mcp__{SERVER}__{tool}" for tool in ("revise", "replace", "resolve", "forget"))
 _MATCHERS = {
     "SessionStart": None,
     "SubagentStart": None,
     "UserPromptSubmit": None,
-    "PreToolUse": "|".join((*_SHELLS, "Read", *_EDITORS, "AskUserQuestion")),
-    "PostToolUse": "|".join((*_SHELLS, *_EDITORS, *_CHANGING_MEMORY)),
-    "PostToolUseFailure": "|".join(_SHELLS),
+    "PreToolUse": "|".join((*_SHELL_TOOLS, _READ_TOOL, *_EDIT_TOOLS, _QUESTION_TOOL)),
+    "PostToolUse": "|".join((*_SHELL_TOOLS, *_EDIT_TOOLS, *_MEMORY_TOOLS)),
+    "PostToolUseFailure": "|".join(_SHELL_TOOLS),
     "Stop": None,
     "PreCompact": None,
     "PostCompact": None,
     "SessionEnd": None,
 }
-_SPEAKING = {"SessionStart", "SubagentStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure"}
 _LONGEST_SLUG = 200
 
 
@@ -48,9 +50,9 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         return None
     name = payload["hook_event_name"]
     found = _events(name, payload)
-    if not found and payload.get("tool_name") not in _CHANGING_MEMORY:
+    if not found and payload.get("tool_name") not in _MEMORY_TOOLS:
         return None
-    return HookCall(session=payloads.session(NAME, payload), events=found, name=name, carries_context=name in _SPEAKING)
+    return HookCall(session=payloads.session(NAME, payload), events=found, name=name)
 
 
 def render(call: HookCall, reply: Reply) -> str:
@@ -58,8 +60,12 @@ def render(call: HookCall, reply: Reply) -> str:
     return reply.summary_request or payloads.hook_specific_reply(call, reply)
 
 
+def user_folder() -> Path:
+    return folder_from("CLAUDE_CONFIG_DIR", "~/.claude")
+
+
 def describe() -> Client:
-    folder = folder_from("CLAUDE_CONFIG_DIR", "~/.claude")
+    folder = user_folder()
 
     def configs(launch: Launch, project: Path | None) -> list[Config]:
         settings: list[Part] = [
@@ -80,7 +86,7 @@ def describe() -> Client:
         folder=folder,
         configs=configs,
         programs=("claude",),
-        proposal=payloads.proposal,
+        selftest_payload=partial(payloads.selftest_payload, event="PreToolUse", tool=_SHELL_TOOLS[0]),
         switched_off=lambda settings: "disableAllHooks" if settings.get("disableAllHooks") else None,
         session_variable="CLAUDE_CODE_SESSION_ID",
         memory=lambda project: _memory_folder(folder, project),
@@ -97,32 +103,40 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
 
 
 def _tool_events(name: str, payload: dict[str, Any]) -> list[events.Event]:
-    tool, given, done = payload["tool_name"], payload["tool_input"], name != "PreToolUse"
-    response = payload.get("tool_response")
-    response = response if isinstance(response, dict) else {}
+    tool, arguments, done = payload["tool_name"], payload["tool_input"], name != "PreToolUse"
+    response = payloads.tool_response(payload)
     if payload.get("is_interrupt") or response.get("interrupted"):
         return [events.Interrupted()]
     if name == "PostToolUseFailure":
-        return [events.CommandRan(given["command"], payload.get("error") or "", True)] if tool in _SHELLS else []
-    if tool in _SHELLS:
+        error = payload.get("error") or ""
+        return [events.CommandRan(arguments["command"], error, failed=True)] if tool in _SHELL_TOOLS else []
+    if tool in _SHELL_TOOLS and not done:
+        return [events.CommandProposed(arguments["command"])]
+    if tool in _SHELL_TOOLS:
         output = "\n".join(filter(None, (response.get("stdout"), response.get("stderr"))))
-        return [events.CommandRan(given["command"], output) if done else events.CommandProposed(given["command"])]
-    if tool == "Read":
-        return [events.FileTouched(given["file_path"], done=done)]
-    if tool in _EDITORS:
-        changes = [
-            (
-                edit.get("old_string") or (response.get("originalFile") if tool == "Write" else None),
-                edit.get("new_string") or edit.get("content") or edit.get("new_source"),
-            )
-            for edit in given.get("edits") or [given]
-        ]
-        return [payloads.edited(given.get("file_path") or given["notebook_path"], changes, done=done)]
-    return [payloads.asking(given)] if tool == "AskUserQuestion" and not done else []
+        return [events.CommandRan(arguments["command"], output)]
+    if tool == _READ_TOOL:
+        return [events.FileTouched(arguments["file_path"], done=done)]
+    if tool in _EDIT_TOOLS:
+        return [_file_changed(arguments, payload.get("cwd") or "", response.get("originalFile"), done)]
+    return [payloads.question_asked(arguments)] if tool == _QUESTION_TOOL and not done else []
+
+
+def _file_changed(arguments: dict[str, Any], folder: str, original: str | None, done: bool) -> events.FileTouched:
+    path = arguments.get("file_path") or arguments["notebook_path"]
+    if "content" in arguments:
+        return edits.written(path, arguments["content"], done=done, folder=folder, original=original)
+    replacements = [
+        edits.Replacement(
+            edit.get("old_string"), edit.get("new_string") or edit.get("new_source"), bool(edit.get("replace_all"))
+        )
+        for edit in arguments.get("edits") or [arguments]
+    ]
+    return edits.edited(path, replacements, done=done, folder=folder, original=original)
 
 
 def _memory_folder(folder: Path, project: Path) -> Path | None:
-    """`project` is the main repository's root, also for a worktree."""
+    """Return the folder of its notes on a project. `project` is the main repository's root, also for a worktree."""
     name = re.sub(r"[^A-Za-z0-9]", "-", str(project))
     if len(name) <= _LONGEST_SLUG:
         return folder / "projects" / name / "memory"

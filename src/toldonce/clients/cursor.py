@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toldonce.clients import payloads
+from toldonce.clients import edits, payloads
 from toldonce.clients.description import Client, Config, Hooks, Launch, SelfTestCall, Server
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
@@ -24,8 +24,9 @@ _EVENTS = (
     "preCompact",
     "sessionEnd",
 )
-# What is found at any other event waits for the next of these.
-_SPEAKING = ("sessionStart", "postToolUse")
+_SHELL_TOOL = "Shell"
+_READ_TOOL = "Read"
+_EDIT_TOOLS = ("Write", "Edit", "StrReplace", "Delete")
 _REPLY_CHARACTERS = 40_000
 
 
@@ -42,21 +43,14 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         transcript=payload.get("transcript_path"),
         plan_mode=payload.get("composer_mode") == "plan",
     )
-    return HookCall(
-        session=session,
-        events=found,
-        name=name,
-        carries_context=name in _SPEAKING,
-        notifies=False,
-        catch_up=partial(_handing_back, name, payload),
-    )
+    return HookCall(session=session, events=found, name=name, catch_up=partial(_handing_back, name, payload))
 
 
 def render(call: HookCall, reply: Reply) -> str:
     if reply.hold:
         shown = "toldonce held this command once: a saved entry forbids it."
-        return payloads.printed({"permission": "deny", "agent_message": reply.hold, "user_message": shown})
-    return payloads.printed({"additional_context": reply.text, "followup_message": reply.carry_on})
+        return payloads.reply_json({"permission": "deny", "agent_message": reply.hold, "user_message": shown})
+    return payloads.reply_json({"additional_context": reply.text, "followup_message": reply.carry_on})
 
 
 def describe() -> Client:
@@ -77,7 +71,7 @@ def describe() -> Client:
         folder=folder,
         configs=configs,
         programs=("cursor", "cursor-agent"),
-        proposal=_proposal,
+        selftest_payload=_selftest_payload,
         windows_shell="powershell",
     )
 
@@ -90,17 +84,19 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
             return [payloads.prompted(payload["prompt"])]
         case "beforeShellExecution":
             return [events.CommandProposed(payload["command"])]
-        case "preToolUse" if payload["tool_name"] == "Shell":
+        case "preToolUse" if payload["tool_name"] == _SHELL_TOOL:
             return [events.CommandProposed(payload["tool_input"]["command"])]
         case "postToolUse" | "postToolUseFailure":
             return _tool_events(payload, failed=name == "postToolUseFailure")
         case "afterFileEdit":
-            changes = [(edit.get("old_string"), edit.get("new_string")) for edit in payload.get("edits") or []]
-            return [payloads.edited(payload["file_path"], changes, done=True)]
+            replacements = [
+                edits.Replacement(edit.get("old_string"), edit.get("new_string")) for edit in payload.get("edits") or []
+            ]
+            return [edits.edited(payload["file_path"], replacements, done=True)]
         case "stop" if payload.get("status") == "aborted":
             return [events.Interrupted()]
         case "preCompact":
-            # Nothing follows it, and the next call that can speak comes after the compaction.
+            # Nothing follows it, and the next call that carries context comes after the compaction.
             return [events.Compacting(), events.Compacted()]
         case "sessionEnd":
             return [events.Ended()]
@@ -108,23 +104,23 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
 
 
 def _tool_events(payload: dict[str, Any], *, failed: bool) -> list[events.Event]:
-    tool, given = payload["tool_name"], _decoded(payload.get("tool_input"))
+    tool, arguments = payload["tool_name"], _decoded(payload.get("tool_input"))
     if payload.get("is_interrupt"):
         return [events.Interrupted()]
     if payload.get("failure_type") == "permission_denied":
         return []
-    if tool == "Shell":
+    if tool == _SHELL_TOOL:
         result = _decoded(payload.get("tool_output"))
-        printed = (
-            [result.get(key) for key in ("output", "stdout", "stderr")] if result else [payload.get("tool_output")]
-        )
-        output = "\n".join(map(str, filter(None, [payload.get("error_message"), *printed])))
-        return [events.CommandRan(given["command"], output, failed or bool(result.get("exitCode")))]
-    path = given.get("file_path") or given.get("path")
-    if failed or not path or tool not in ("Read", "Write", "Edit", "StrReplace", "Delete"):
+        pieces = [result.get(key) for key in ("output", "stdout", "stderr")] if result else [payload.get("tool_output")]
+        output = "\n".join(map(str, filter(None, [payload.get("error_message"), *pieces])))
+        return [events.CommandRan(arguments["command"], output, failed or bool(result.get("exitCode")))]
+    path = arguments.get("file_path") or arguments.get("path")
+    if failed or not path or tool not in (_READ_TOOL, *_EDIT_TOOLS):
         return []
-    # An edit's lines are counted at `afterFileEdit`.
-    return [events.FileTouched(path, tool != "Read", given.get("content") or given.get("new_string") or "")]
+    # An edit's lines come with `afterFileEdit`, which carries no context. This call is for the file's entries.
+    return [
+        events.FileTouched(path, tool in _EDIT_TOOLS, arguments.get("content") or arguments.get("new_string") or "")
+    ]
 
 
 def _decoded(value: object) -> dict[str, Any]:
@@ -136,22 +132,22 @@ def _decoded(value: object) -> dict[str, Any]:
 
 
 def _handing_back(name: str, payload: dict[str, Any], notes: dict[str, Any]) -> list[events.Event]:
-    """The agent's last words and the end of its turn come in two calls."""
+    """Return the hand-back at `stop`, with the agent's last message, which came in an earlier call."""
     if name == "afterAgentResponse":
         text = payload.get("text") or ""
         # Cut between paragraphs: half a secret would not be recognised when the notes are redacted.
         notes["said"] = text if len(text) <= _REPLY_CHARACTERS else text[-_REPLY_CHARACTERS:].partition("\n\n")[2]
     if name != "stop":
         return []
-    said = notes.pop("said", "")
+    message = notes.pop("said", "")
     is_complete = payload.get("status", "completed") == "completed"
-    return [events.HandingBack(said, continued=bool(payload.get("loop_count")))] if is_complete else []
+    return [events.HandingBack(message, continued=bool(payload.get("loop_count")))] if is_complete else []
 
 
-def _proposal(rehearsal: SelfTestCall) -> dict[str, Any]:
+def _selftest_payload(call: SelfTestCall) -> dict[str, Any]:
     return {
         "hook_event_name": "beforeShellExecution",
-        "conversation_id": rehearsal.session,
-        "workspace_roots": [rehearsal.folder],
-        "command": rehearsal.command,
+        "conversation_id": call.session,
+        "workspace_roots": [call.folder],
+        "command": call.command,
     }

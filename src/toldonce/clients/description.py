@@ -1,6 +1,7 @@
 """How a client's module says where that client keeps things, and what `setup` must put there. Plain data."""
 
 import os
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -27,7 +28,7 @@ class Launch(NamedTuple):
         return {"TOLDONCE_HOME": self.home} if self.home else {}
 
     def server(self, *options: str) -> dict[str, Any]:
-        """The entry that most clients take for an MCP server on stdio."""
+        """Return the entry that most clients take for an MCP server on stdio."""
         entry = {"command": self.program[0], "args": [*self.program[1:], "mcp", *options]}
         return {**entry, "env": self.environment} if self.home else entry
 
@@ -66,53 +67,57 @@ class Config(NamedTuple):
 
 
 class SelfTestCall(NamedTuple):
+    """A shell command that `doctor` pretends a session is about to run."""
+
     session: str
     folder: str
     command: str
 
 
 class Client(NamedTuple):
+    """Where a client keeps things on this machine. What it can do is in `registry.CLIENTS`."""
+
     name: str
     title: str
     folder: Path  # of its user-wide settings
     configs: Callable[[Launch, Path | None], list[Config]]  # for the user, or for one project
     programs: tuple[str, ...] = ()
     # The payload that the client sends before it runs a shell command. None for a client without hooks.
-    proposal: Callable[[SelfTestCall], dict[str, Any]] | None = None
+    selftest_payload: Callable[[SelfTestCall], dict[str, Any]] | None = None
     windows_shell: Shell = "posix"  # what runs its hooks there
     switched_off: Callable[[dict[str, Any]], str | None] = lambda settings: None  # names a setting that stops hooks
     session_variable: str | None = None  # by which it tells an MCP server the session's id
     next_step: str | None = None  # what the user must do once it is wired
-    rules_file: str | None = None  # for a client without hooks: where standing instructions go
+    rules_place: str | None = None  # for a client without hooks: where the user should put instructions
     # Where `sleep` may put lessons: a file that it loads in every project, or the folder of its notes on one.
     instructions: Path | None = None
     memory: Callable[[Path], Path | None] = lambda project: None
 
 
 def shell_line(command: list[str], shell: Shell) -> str:
-    """The line itself forces exit code 0: a client takes a missing script's exit code for a veto."""
+    """Return the command as a line that always exits 0: a client takes a missing script's exit code for a veto."""
     words = " ".join(quoted(word, shell) for word in command)
     return {"posix": f"{words} || true", "powershell": f"& {words}; exit 0", "cmd": f"{words} || exit 0"}[shell]
 
 
 def quoted(word: str, shell: Shell) -> str:
-    import shlex
-
     if shlex.quote(word) == word or shell == "posix":
         return shlex.quote(word)
     return f'"{word}"' if shell == "cmd" else "'" + word.replace("'", "''") + "'"
 
 
 def folder_from(variable: str, default: str) -> Path:
+    """Return the absolute folder that an environment variable names, or else the default."""
     return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or default)))
 
 
 def switched_off(settings: dict[str, Any], table: str, key: str) -> str | None:
+    """Return the setting's dotted name if it is false."""
     values = settings.get(table)
     return f"{table}.{key}" if isinstance(values, dict) and values.get(key) is False else None
 
 
 def hook_groups(line: str, timeout: int, matchers: dict[str, str | None]) -> dict[str, dict[str, Any]]:
-    """The shape that several clients share: for each event, a group of handlers under a matcher of tool names."""
+    """Return hooks in the shape that several clients share: for each event, handlers under a matcher of tool names."""
     handler = {"type": "command", "command": line, "timeout": timeout}
     return {event: ({"matcher": tools} if tools else {}) | {"hooks": [handler]} for event, tools in matchers.items()}

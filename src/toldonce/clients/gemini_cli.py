@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""Gemini CLI: its tools, its signs of failure, its hook dialect and its config files."""
 
 import re
 import zlib
@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toldonce.clients import payloads
+from toldonce.clients import edits, payloads
 from toldonce.clients.description import (
     Client,
     Config,
@@ -21,22 +21,33 @@ from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 
 NAME = "gemini-cli"
+SHELL_TOOL = "run_shell_command"
+CONTINUED = "Agent execution blocked: "  # opens a warning that quotes a hook's reason for continuing the turn
+SUMMARY_TAG = "state_snapshot"
+_QUESTION_TOOL = "ask_user"
+_READ_TOOL = "read_file"
+_WRITE_TOOL = "write_file"
+_FILE_TOOLS = (_READ_TOOL, "replace", _WRITE_TOOL)
 _MATCHERS = {
     # A new session is briefed with its first prompt. Context given at the start would be left out when the session is
     # resumed, and in a headless run the user's prompt with it.
     "SessionStart": "clear",
     "BeforeAgent": None,
     # Context given before a tool is dropped, so files are reported after it.
-    "BeforeTool": "run_shell_command|ask_user",
-    "AfterTool": "run_shell_command|read_file|replace|write_file",
+    "BeforeTool": f"{SHELL_TOOL}|{_QUESTION_TOOL}",
+    "AfterTool": "|".join((SHELL_TOOL, *_FILE_TOOLS)),
     "AfterAgent": None,
     "SessionEnd": None,
 }
 _MILLISECONDS = 5000
 _RECENT_BYTES = 64_000
-_SUMMARY_END = b"</state_snapshot>"
+_SUMMARY_END = f"</{SUMMARY_TAG}>".encode()
 _ACKNOWLEDGEMENT = b'"Got it. Thanks for the additional context!"'
-_ENDING = re.compile(r"(?:\nExit Code: (-?\d+))?(\nSignal: \w+)?(?:\n(?:Background PIDs|Process Group PGID): .*)*\Z")
+# Older versions write every one of these lines, with "(none)" for no value.
+_ENDING = re.compile(
+    r"(?:\nExit Code: (?:(-?\d+)|\(none\)))?(?:\nSignal: (?:(\w+)|\(none\)))?"
+    r"(?:\n(?:Background PIDs|Process Group PGID): .*)*\Z"
+)
 
 
 def parse(payload: dict[str, Any]) -> HookCall | None:
@@ -44,14 +55,13 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
     if not (found := _events(name, payload)):
         return None
     session = payloads.session(NAME, payload)
-    has_error = name == "AfterTool" and bool(_response(payload).get("error"))
+    # The client drops context that comes with a tool's error.
+    has_error = name == "AfterTool" and bool(payloads.tool_response(payload).get("error"))
     return HookCall(
         session=session,
         events=found,
         name=name,
-        carries_context=name in ("SessionStart", "BeforeAgent", "AfterTool") and not has_error,
-        limit=20_000,
-        carry_on_looks_like_error=name == "AfterAgent",
+        carries_context=not has_error,
         catch_up=partial(_compactions, session.transcript),
     )
 
@@ -59,13 +69,29 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
 def render(call: HookCall, reply: Reply) -> str:
     reason = reply.hold or reply.carry_on
     context = reply.context and {"hookEventName": call.name, "additionalContext": reply.text}
-    return payloads.printed(
+    return payloads.reply_json(
         {"decision": reason and "deny", "reason": reason, "hookSpecificOutput": context, "systemMessage": reply.notice}
     )
 
 
+def read_shell_report(report: str) -> tuple[str, bool]:
+    """Return the shell tool's report without its closing lines, and whether the command failed.
+
+    A failed command sets no error: only those closing lines tell.
+    """
+    report = report.strip().removeprefix("<untrusted_context>").removesuffix("</untrusted_context>").strip()
+    ending = _ENDING.search(report, max(0, len(report) - 400))
+    assert ending  # at worst it matches nothing, at the end
+    code, signal = ending.groups()
+    return report[: ending.start()], bool(signal) or code not in (None, "0")
+
+
+def user_folder() -> Path:
+    return folder_from("GEMINI_CLI_HOME", "~") / ".gemini"
+
+
 def describe() -> Client:
-    folder = folder_from("GEMINI_CLI_HOME", "~") / ".gemini"
+    folder = user_folder()
 
     def configs(launch: Launch, project: Path | None) -> list[Config]:
         hooks = Hooks(hook_groups(launch.hook_line(NAME, "powershell"), _MILLISECONDS, _MATCHERS))
@@ -79,7 +105,7 @@ def describe() -> Client:
         folder=folder,
         configs=configs,
         programs=("gemini",),
-        proposal=partial(payloads.proposal, event="BeforeTool", tool="run_shell_command"),
+        selftest_payload=partial(payloads.selftest_payload, event="BeforeTool", tool=SHELL_TOOL),
         windows_shell="powershell",
         switched_off=lambda settings: switched_off(settings, "hooksConfig", "enabled"),
         instructions=folder / "GEMINI.md",
@@ -102,61 +128,55 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
 
 
 def _tool_events(payload: dict[str, Any], *, done: bool) -> list[events.Event]:
-    tool, given, response = payload["tool_name"], payload["tool_input"], _response(payload)
-    if tool == "run_shell_command":
-        return [_command_ran(given["command"], response) if done else events.CommandProposed(given["command"])]
-    if tool == "ask_user":
-        return [] if done else [payloads.asking(given)]
-    if tool not in ("read_file", "replace", "write_file") or response.get("error"):
+    tool, arguments, response = payload["tool_name"], payload["tool_input"], payloads.tool_response(payload)
+    if tool == SHELL_TOOL:
+        return [_command_ran(arguments["command"], response) if done else events.CommandProposed(arguments["command"])]
+    if tool == _QUESTION_TOOL:
+        return [] if done else [payloads.question_asked(arguments)]
+    if tool not in _FILE_TOOLS or response.get("error"):
         return []
-    path = given.get("file_path") or given["absolute_path"]
-    if tool == "read_file":
+    path, folder = arguments.get("file_path") or arguments["absolute_path"], payload.get("cwd") or ""
+    if tool == _READ_TOOL:
         return [events.FileTouched(path, done=done)]
-    shown = response.get("returnDisplay")
-    old = given.get("old_string") or (shown.get("originalContent") if isinstance(shown, dict) else None)
-    return [payloads.edited(path, [(old, given.get("new_string") or given.get("content"))], done=done)]
-
-
-def _response(payload: dict[str, Any]) -> dict[str, Any]:
-    response = payload.get("tool_response")
-    return response if isinstance(response, dict) else {}
+    display = response.get("returnDisplay")
+    original = display.get("originalContent") if isinstance(display, dict) else None
+    if tool == _WRITE_TOOL:
+        return [edits.written(path, arguments.get("content"), done=done, folder=folder, original=original)]
+    everywhere = bool(arguments.get("allow_multiple")) or arguments.get("expected_replacements") not in (None, 1)
+    replacement = edits.Replacement(arguments.get("old_string"), arguments.get("new_string"), everywhere)
+    return [edits.edited(path, [replacement], done=done, folder=folder, original=original)]
 
 
 def _command_ran(command: str, response: dict[str, Any]) -> events.Event:
-    """A failed command sets no error: only a line at the end of its report tells."""
-    report = str(response.get("llmContent") or "").strip()
-    report = report.removeprefix("<untrusted_context>").removesuffix("</untrusted_context>").strip()
-    if report.startswith("Command was cancelled by user"):
+    output, failed = read_shell_report(str(response.get("llmContent") or ""))
+    if output.startswith("Command was cancelled by user"):
         return events.Interrupted()
-    ending = _ENDING.search(report, max(0, len(report) - 400))
-    assert ending  # at worst it matches nothing, at the end
-    failed = bool(response.get("error") or ending[2]) or ending[1] not in (None, "0")
-    return events.CommandRan(command, report[: ending.start()].removeprefix("Output: "), failed)
+    return events.CommandRan(command, output.removeprefix("Output: "), failed or bool(response.get("error")))
 
 
 def _is_continuation(payload: dict[str, Any]) -> bool:
-    """A hook's reason for going on comes back as a prompt. The warning that was just shown quotes it."""
+    """Return whether a prompt is only a hook's reason for continuing, which the latest warning then quotes."""
     lines, _ = payloads.transcript_tail(payload.get("transcript_path"), most=_RECENT_BYTES)
     for record in payloads.records_with(b'"type"', lines):
         if record.get("type") != "info":
-            quoted = str(record.get("content")).partition("blocked: ")[2].strip()
+            quoted = str(record.get("content")).partition(CONTINUED)[2].strip()
             return record.get("type") == "warning" and quoted == payload["prompt"].strip()
     return False
 
 
 def _compactions(transcript: str | None, notes: dict[str, Any]) -> list[events.Event]:
-    """No event follows a compaction, so each call looks for a new summary in what the transcript has gained."""
+    """Return a compaction if the transcript has gained a new summary. The client sends no event after one."""
     lines, notes["read"] = payloads.transcript_tail(transcript, notes.get("read", 0))
     summary = _newest_summary(lines)
     # While a session is being resumed its calls name another file, after which the old one is read again.
-    if summary is None or notes.get("summary") == (mark := zlib.crc32(repr(summary).encode())):
+    if summary is None or notes.get("summary") == (checksum := zlib.crc32(repr(summary).encode())):
         return []
-    notes["summary"] = mark
+    notes["summary"] = checksum
     return [events.Compacted(summary[1])]
 
 
 def _newest_summary(lines: bytes) -> tuple[object, str] | None:
-    """Its id and text. It stands as a user's message, which the client acknowledges in fixed words."""
+    """Return the newest summary's id and text. It is a user's message that the client acknowledges in fixed words."""
     before, acknowledged, _ = lines.rpartition(_ACKNOWLEDGEMENT)
     candidates = (
         payloads.records_with(b'"user"', before) if acknowledged else payloads.records_with(_SUMMARY_END, lines)

@@ -1,52 +1,53 @@
-"""OpenCode. It has no command hooks: our plugin, `opencode_plugin.js`, passes its arguments on and applies the reply.
+"""OpenCode: its tools, its signs of failure, its hook dialect and its config files.
 
+It has no command hooks: our plugin, `opencode_plugin.js`, passes its arguments on and applies the reply.
 A payload is a plugin hook's `input` and `output`, or its `event`, with `directory` and what the plugin has kept.
 """
 
 import json
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from toldonce.clients import payloads
+from toldonce.clients import edits, payloads
 from toldonce.clients.description import Client, Config, Launch, Plugin, SelfTestCall, Server, folder_from
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 
 NAME = "opencode"
+SHELL_TOOL = "bash"
+ABORTED_ERROR = "MessageAbortedError"  # the human stopped the agent
+_QUESTION_TOOL = "question"
+_READ_TOOL = "read"
+_WRITE_TOOL = "write"
+_EDIT_TOOLS = ("edit", "multiedit")
+_PATCH_TOOLS = ("apply_patch", "patch")
 
 
 def parse(payload: dict[str, Any]) -> HookCall | None:
-    given, output = payload.get("input") or {}, payload.get("output") or {}
+    hook_input, output = payload.get("input") or {}, payload.get("output") or {}
     details = payload.get("event", {}).get("properties") or {}
     info = details.get("info") or {}
-    name = _hook_name(payload, given, output)
-    found = _events(name, payload, given, output)
+    name = _hook_name(payload, hook_input, output)
+    found = _events(name, payload, hook_input, output)
     if not found and name not in ("experimental.chat.system.transform", "tool.execute.after"):
         return None
-    own, parent = given.get("sessionID") or details["sessionID"], payload.get("parent") or info.get("parentID")
+    own, parent = hook_input.get("sessionID") or details["sessionID"], payload.get("parent") or info.get("parentID")
     session = events.Session(
         client=NAME,
         id=parent or own,
         folder=payload.get("directory") or payload.get("cwd") or info.get("directory") or "",
         agent=own if parent else None,
-        plan_mode=(payload.get("mode") or given.get("agent")) == "plan",
+        plan_mode=(payload.get("mode") or hook_input.get("agent")) == "plan",
     )
-    carries_context = name in (
-        "session.created",
-        "chat.message",
-        "tool.execute.after",
-        "experimental.chat.system.transform",
-    )
-    catch_up = partial(_lost_briefing, name, payload.get("process"))
     return HookCall(
-        session=session, events=found, name=name, carries_context=carries_context, limit=20_000, catch_up=catch_up
+        session=session, events=found, name=name, catch_up=partial(_lost_briefing, name, payload.get("process"))
     )
 
 
 def render(call: HookCall, reply: Reply) -> str:
     refusal = payloads.refusal(call, reply)
-    return payloads.printed(
+    return payloads.reply_json(
         {
             "context": reply.summary_request or reply.text,
             "hold": refusal,
@@ -56,13 +57,20 @@ def render(call: HookCall, reply: Reply) -> str:
     )
 
 
+def command_outcome(result: dict[str, Any]) -> Literal["ok", "failed", "refused"]:
+    """Return how a call of the shell tool ended, from its `output` and `metadata`."""
+    code = (result.get("metadata") or {}).get("exit", 0)
+    # The code is null for a command that was killed, by the human or at its timeout.
+    if code is None and "User aborted the command" in str(result.get("output"))[-200:]:
+        return "refused"
+    return "ok" if code == 0 else "failed"
+
+
 def describe() -> Client:
     folder = folder_from("XDG_CONFIG_HOME", "~/.config") / "opencode"
 
     def configs(launch: Launch, project: Path | None) -> list[Config]:
-        command = launch.hook_command(NAME)
-        source = Path(__file__).with_name("opencode_plugin.js").read_text(encoding="utf-8")
-        plugin = Plugin(source.replace('["toldonce-hook", "opencode"]', json.dumps(command)))
+        plugin = Plugin(_plugin_source(launch.hook_command(NAME)))
         entry = {"type": "local", "command": [*launch.program, "mcp"]}
         server = Server("mcp", entry | ({"environment": launch.environment} if launch.home else {}))
         plain = (project or folder) / "opencode.json"
@@ -78,22 +86,24 @@ def describe() -> Client:
         folder=folder,
         configs=configs,
         programs=("opencode",),
-        proposal=_proposal,
+        selftest_payload=_selftest_payload,
     )
 
 
-def _hook_name(payload: dict[str, Any], given: dict[str, Any], output: dict[str, Any]) -> str:
-    """The arguments' shape tells which hook they were given to."""
+def _hook_name(payload: dict[str, Any], hook_input: dict[str, Any], output: dict[str, Any]) -> str:
+    """Return the name of the plugin hook, which only the shape of its arguments tells."""
     if "event" in payload:
         return str(payload["event"]["type"])
-    if "tool" in given:
-        return "tool.execute.after" if "args" in given else "tool.execute.before"
+    if "tool" in hook_input:
+        return "tool.execute.after" if "args" in hook_input else "tool.execute.before"
     if "parts" in output:
         return "chat.message"
     return "experimental.session.compacting" if "context" in output else "experimental.chat.system.transform"
 
 
-def _events(name: str, payload: dict[str, Any], given: dict[str, Any], output: dict[str, Any]) -> list[events.Event]:
+def _events(
+    name: str, payload: dict[str, Any], hook_input: dict[str, Any], output: dict[str, Any]
+) -> list[events.Event]:
     match name:
         case "session.created":
             return [events.Started()]
@@ -103,9 +113,9 @@ def _events(name: str, payload: dict[str, Any], given: dict[str, Any], output: d
             text = "\n".join(part["text"] for part in typed or texts)
             return [payloads.prompted(text, by_human=bool(typed) and not payload.get("parent"))]
         case "tool.execute.before":
-            return _tool_events(given["tool"], output["args"], None)
+            return _tool_events(hook_input["tool"], output["args"], None, payload.get("directory") or "")
         case "tool.execute.after":
-            return _tool_events(given["tool"], given["args"], output)
+            return _tool_events(hook_input["tool"], hook_input["args"], output, payload.get("directory") or "")
         case "experimental.session.compacting":
             return [events.Compacting()]
         case "session.compacted":
@@ -114,37 +124,51 @@ def _events(name: str, payload: dict[str, Any], given: dict[str, Any], output: d
             return [events.HandingBack(payload.get("said") or "", continued=bool(payload.get("continued")))]
         case "session.error":
             error = payload["event"]["properties"].get("error") or {}
-            return [events.Interrupted()] if error.get("name") == "MessageAbortedError" else []
+            return [events.Interrupted()] if error.get("name") == ABORTED_ERROR else []
         case "session.deleted" | "server.instance.disposed":
             return [events.Ended()]
     return []
 
 
-def _tool_events(tool: str, given: dict[str, Any], result: dict[str, Any] | None) -> list[events.Event]:
+def _tool_events(
+    tool: str, arguments: dict[str, Any], result: dict[str, Any] | None, folder: str
+) -> list[events.Event]:
     done = result is not None
-    match tool:
-        case "bash" if result is None:
-            return [events.CommandProposed(given["command"])]
-        case "bash" if result is not None:
-            output, code = result.get("output") or "", (result.get("metadata") or {}).get("exit", 0)
-            if code is None and "User aborted the command" in output[-200:]:
-                return [events.Interrupted()]
-            return [events.CommandRan(given["command"], output, failed=code != 0)]
-        case "read":
-            return [events.FileTouched(given["filePath"], done=done)]
-        case "edit" | "multiedit" | "write":
-            edits = given.get("edits") or [given]
-            changes = [(edit.get("oldString"), edit.get("newString") or edit.get("content")) for edit in edits]
-            return [payloads.edited(given["filePath"], changes, done=done)]
-        case "apply_patch" | "patch":
-            return payloads.patched(given["patchText"], done=done)
-        case "question" if not done:
-            return [payloads.asking(given)]
-    return []
+    if tool == SHELL_TOOL:
+        command = arguments["command"]
+        return [events.CommandProposed(command) if result is None else _command_ran(command, result)]
+    if tool == _READ_TOOL:
+        return [events.FileTouched(arguments["filePath"], done=done)]
+    if tool == _WRITE_TOOL:
+        return [edits.written(arguments["filePath"], arguments.get("content"), done=done, folder=folder)]
+    if tool in _EDIT_TOOLS:
+        replacements = [
+            edits.Replacement(edit.get("oldString"), edit.get("newString"), bool(edit.get("replaceAll")))
+            for edit in arguments.get("edits") or [arguments]
+        ]
+        return [edits.edited(arguments["filePath"], replacements, done=done, folder=folder)]
+    if tool in _PATCH_TOOLS:
+        return edits.patched(arguments["patchText"], done=done, folder=folder)
+    return [payloads.question_asked(arguments)] if tool == _QUESTION_TOOL and not done else []
+
+
+def _command_ran(command: str, result: dict[str, Any]) -> events.Event:
+    output, outcome = result.get("output") or "", command_outcome(result)
+    return events.Interrupted() if outcome == "refused" else events.CommandRan(command, output, outcome == "failed")
+
+
+def _plugin_source(command: list[str]) -> str:
+    """Return the plugin, with the hook command and the names of the tools filled in."""
+    source = Path(__file__).with_name("opencode_plugin.js").read_text(encoding="utf-8")
+    before = [SHELL_TOOL, _QUESTION_TOOL]
+    after = [SHELL_TOOL, _READ_TOOL, *_EDIT_TOOLS, _WRITE_TOOL, *_PATCH_TOOLS]
+    for placeholder, value in (("tools before", before), ("tools after", after), ("hook command", command)):
+        source = source.replace(f"[/* {placeholder} */]", json.dumps(value))
+    return source
 
 
 def _lost_briefing(name: str, process: str | None, notes: dict[str, Any]) -> list[events.Event]:
-    """A briefing in the system prompt is not part of the history, so it ends with the process that holds it."""
+    """Return a new start if the process that held the briefing in its system prompt is gone. No history keeps it."""
     if name == "experimental.chat.system.transform":
         notes["briefed_in"] = process
     elif name == "chat.message" and notes.get("briefed_in", process) != process:
@@ -153,9 +177,9 @@ def _lost_briefing(name: str, process: str | None, notes: dict[str, Any]) -> lis
     return []
 
 
-def _proposal(rehearsal: SelfTestCall) -> dict[str, Any]:
+def _selftest_payload(call: SelfTestCall) -> dict[str, Any]:
     return {
-        "directory": rehearsal.folder,
-        "input": {"tool": "bash", "sessionID": rehearsal.session},
-        "output": {"args": {"command": rehearsal.command}},
+        "directory": call.folder,
+        "input": {"tool": "bash", "sessionID": call.session},
+        "output": {"args": {"command": call.command}},
     }

@@ -2,11 +2,11 @@
 import { spawn } from "node:child_process"
 import { randomBytes } from "node:crypto"
 
-const COMMAND = ["toldonce-hook", "opencode"]
+const COMMAND = [/* hook command */]
 const PROCESS = `${process.pid}-${Date.now()}`
 const DEADLINE_MS = 5000
-const ASKED_BEFORE = new Set(["bash", "question"])
-const TOLD_AFTER = new Set(["bash", "read", "edit", "multiedit", "write", "apply_patch", "patch"])
+const ASKED_BEFORE = new Set([/* tools before */])
+const TOLD_AFTER = new Set([/* tools after */])
 
 // Never rejects: whatever happens to the hook command, the agent carries on.
 const run = (payload) =>

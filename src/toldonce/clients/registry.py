@@ -1,59 +1,223 @@
-"""The clients that we know. Each is a module of this package, named after it, that is imported only when needed.
+"""The table of clients: where each one's code is, and what it can do. To add one, write its module and a row here.
 
-A module has `describe() -> Client`, and if the client has hooks, the two functions of `Dialect`.
+A hook imports this, so a row names its modules without importing them.
 """
 
-import os
-from collections.abc import Mapping
-from functools import lru_cache
-from importlib import import_module
-from typing import Any, Protocol, cast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-import toldonce.clients
 from toldonce.clients.description import Client
 from toldonce.errors import NotFound
+from toldonce.lazy import LazyPackage
 from toldonce.model.events import HookCall, Reply, Session
 from toldonce.text.display import clip, slug
 
-_NOT_CLIENTS = ("__init__", "description", "payloads", "places", "registry", "wiring")
+if TYPE_CHECKING:
+    import toldonce.clients.claude_code
+    import toldonce.clients.codex
+    import toldonce.clients.cursor
+    import toldonce.clients.gemini_cli
+    import toldonce.clients.mcp_only
+    import toldonce.clients.opencode
+    import toldonce.clients.transcripts.claude_code
+    import toldonce.clients.transcripts.codex
+    import toldonce.clients.transcripts.gemini_cli
+    import toldonce.clients.transcripts.opencode
+    from toldonce.clients.transcripts.reader import Reader
+else:
+    toldonce = LazyPackage("toldonce")
+
+_HEAD_CHARACTERS = 64 * 1024
 
 
-class Dialect(Protocol):
+class DialectModule(Protocol):
+    """A client's module, which translates its payloads and our replies."""
+
     def parse(self, payload: dict[str, Any]) -> HookCall | None:
-        """None for an event that means nothing to us."""
+        """Return the call, or None for an event that means nothing to us."""
 
     def render(self, call: HookCall, reply: Reply) -> str:
-        """What the hook prints; empty when there is nothing to say."""
+        """Return what the hook prints, which is empty when there is nothing to say."""
 
 
-@lru_cache(maxsize=32)
+class Dialect(NamedTuple):
+    """What a client's hooks can do, and at which events, by its own names for them."""
+
+    module: Callable[[], DialectModule]
+    context_at: tuple[str, ...]  # context that is found at another event waits for the next of these
+    hold_at: tuple[str, ...]  # where a tool call can be refused
+    continue_at: tuple[str, ...]  # where an agent that ends its turn can be made to go on
+    summary_request_at: tuple[str, ...] = ()  # where text can be added to the summariser's instructions
+    context_bytes: int = 9000  # the most that it passes on whole
+    continuing_looks_like_error: bool = False
+    notifies: bool = True  # whether it shows a notice to the person
+
+    def parse(self, payload: dict[str, Any]) -> HookCall | None:
+        """Return the call, with what its reply can carry, or None for an event that means nothing to us."""
+        call = self.module().parse(payload)
+        if call is None:
+            return None
+        return replace(
+            call,
+            carries_context=call.carries_context and call.name in self.context_at,
+            limit=self.context_bytes,
+            carry_on_looks_like_error=self.continuing_looks_like_error and call.name in self.continue_at,
+            notifies=self.notifies,
+        )
+
+    def render(self, call: HookCall, reply: Reply) -> str:
+        """Return what the hook prints, without the parts of the reply that the client would misread at this event."""
+        can_hold = call.name in self.hold_at
+        # An agent that is about to ask through a question tool goes on when that call is refused.
+        can_continue = can_hold or call.name in self.continue_at
+        possible = replace(
+            reply,
+            hold=reply.hold if can_hold else None,
+            carry_on=reply.carry_on if can_continue else None,
+            summary_request=reply.summary_request if call.name in self.summary_request_at else None,
+        )
+        return self.module().render(call, possible)
+
+
+class ClientRow(NamedTuple):
+    describe: Callable[[], Client]
+    hooks: Dialect | None = None
+    transcripts: "Callable[[], type[Reader]] | None" = None
+    rules_files: tuple[str, ...] = ()  # from a repository's root; a folder of them ends in a slash
+
+
+CLIENTS: dict[str, ClientRow] = {
+    "claude-code": ClientRow(
+        describe=lambda: toldonce.clients.claude_code.describe(),
+        hooks=Dialect(
+            lambda: toldonce.clients.claude_code,
+            context_at=(
+                "SessionStart",
+                "SubagentStart",
+                "UserPromptSubmit",
+                "PreToolUse",
+                "PostToolUse",
+                "PostToolUseFailure",
+            ),
+            hold_at=("PreToolUse",),
+            continue_at=("Stop",),
+            summary_request_at=("PreCompact",),
+        ),
+        transcripts=lambda: toldonce.clients.transcripts.claude_code.ClaudeCode,
+        rules_files=("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/"),
+    ),
+    "claude-desktop": ClientRow(describe=lambda: toldonce.clients.mcp_only.describe_claude_desktop()),
+    "codex": ClientRow(
+        describe=lambda: toldonce.clients.codex.describe(),
+        hooks=Dialect(
+            lambda: toldonce.clients.codex,
+            context_at=("SessionStart", "SubagentStart", "UserPromptSubmit", "PreToolUse", "PostToolUse"),
+            hold_at=("PreToolUse",),
+            continue_at=("Stop",),
+        ),
+        transcripts=lambda: toldonce.clients.transcripts.codex.Codex,
+        rules_files=("AGENTS.md", "AGENTS.override.md"),
+    ),
+    "cursor": ClientRow(
+        describe=lambda: toldonce.clients.cursor.describe(),
+        hooks=Dialect(
+            lambda: toldonce.clients.cursor,
+            context_at=("sessionStart", "postToolUse"),
+            hold_at=("beforeShellExecution", "preToolUse"),
+            continue_at=("stop",),
+            notifies=False,
+        ),
+        rules_files=(".cursor/rules/", ".cursorrules"),
+    ),
+    "gemini-cli": ClientRow(
+        describe=lambda: toldonce.clients.gemini_cli.describe(),
+        hooks=Dialect(
+            lambda: toldonce.clients.gemini_cli,
+            context_at=("SessionStart", "BeforeAgent", "AfterTool"),
+            hold_at=("BeforeTool",),
+            continue_at=("AfterAgent",),
+            context_bytes=20_000,
+            continuing_looks_like_error=True,
+        ),
+        transcripts=lambda: toldonce.clients.transcripts.gemini_cli.GeminiCli,
+        rules_files=("GEMINI.md", ".gemini/GEMINI.md"),
+    ),
+    "opencode": ClientRow(
+        describe=lambda: toldonce.clients.opencode.describe(),
+        hooks=Dialect(
+            lambda: toldonce.clients.opencode,
+            context_at=("session.created", "chat.message", "tool.execute.after", "experimental.chat.system.transform"),
+            hold_at=("tool.execute.before",),
+            continue_at=("session.idle",),
+            summary_request_at=("experimental.session.compacting",),
+            context_bytes=20_000,
+        ),
+        transcripts=lambda: toldonce.clients.transcripts.opencode.OpenCode,
+        rules_files=("AGENTS.md",),
+    ),
+    "windsurf": ClientRow(describe=lambda: toldonce.clients.mcp_only.describe_windsurf()),
+}
+# GitHub Copilot is no client, but its rules can be imported.
+_OTHER_RULES_FILES = (".github/copilot-instructions.md", ".github/instructions/")
+# The usual ones have the shortest names, and come first.
+RULES_FILES = sorted(
+    {*_OTHER_RULES_FILES, *(name for row in CLIENTS.values() for name in row.rules_files)},
+    key=lambda name: (len(name), name),
+)
+HIDDEN_RULES_FOLDERS = frozenset(name.partition("/")[0] for name in RULES_FILES if "/" in name)
+
+
 def dialect(client: str) -> Dialect | None:
-    name = client.replace("-", "_")
-    module = import_module(f"toldonce.clients.{name}") if name in _module_names() else None
-    return cast(Dialect, module) if hasattr(module, "render") else None
+    """Return the client's hook dialect, or None if it is unknown or has no hooks."""
+    row = CLIENTS.get(client.replace("_", "-"))
+    return row.hooks if row else None
 
 
-def every() -> list[Client]:
-    """Their paths follow the environment, so they are described anew each time."""
-    return [import_module(f"toldonce.clients.{name}").describe() for name in _module_names()]
+def all_clients() -> list[Client]:
+    """Describe every client. Their paths follow the environment, so nothing is cached."""
+    return [row.describe() for row in CLIENTS.values()]
 
 
-def named(name: str) -> Client:
-    clients = every()
-    for client in clients:
+def find_client(name: str) -> Client:
+    """Return the client with that name, title or program."""
+    for client in all_clients():
         if slug(name) in (client.name, slug(client.title), *client.programs):
             return client
-    raise NotFound(f"There is no client {clip(name, 60)!r}. There are: {', '.join(each.name for each in clients)}.")
+    raise NotFound(f"There is no client {clip(name, 60)!r}. There are: {', '.join(CLIENTS)}.")
 
 
 def session_key(environment: Mapping[str, str]) -> str | None:
-    """The session that started an MCP server, if its client says."""
-    for client in every():
+    """Return the key of the session that started an MCP server, if its client names it."""
+    for client in all_clients():
         if client.session_variable and (session := environment.get(client.session_variable)):
             return Session(client=client.name, id=session, folder="").key
     return None
 
 
-def _module_names() -> list[str]:
-    files = map(os.path.splitext, os.listdir(toldonce.clients.__path__[0]))
-    return sorted(name for name, suffix in files if suffix == ".py" and name not in _NOT_CLIENTS)
+def is_rules_file(path: str) -> bool:
+    """Return whether an agent loads a file as its instructions. `path` is written with forward slashes."""
+    path = f"/{path}".lower()
+    if path.endswith(".mdc"):  # Cursor's own suffix, wherever the file lies
+        return True
+    return any(
+        f"/{name}" in path and path.endswith(".md") if name.endswith("/") else path.endswith(f"/{name.lower()}")
+        for name in RULES_FILES
+    )
+
+
+def transcript_readers() -> "list[type[Reader]]":
+    """Return the readers in the order to try them: Claude Code's last, as its records are the least distinctive."""
+    return [row.transcripts() for row in reversed(CLIENTS.values()) if row.transcripts]
+
+
+def find_transcripts() -> list[Path]:
+    return [path for reader in transcript_readers() for path in reader.find()]
+
+
+def reader_for(path: Path, folders: Sequence[str] = ()) -> "Reader | None":
+    """Return a reader for the file, or None if it is no known client's transcript."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        head = file.read(_HEAD_CHARACTERS)
+    return next((reader(path, folders) for reader in transcript_readers() if reader.recognises(head)), None)

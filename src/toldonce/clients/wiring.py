@@ -11,9 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from toldonce.clients import registry
-from toldonce.clients.config.changes import Change, make_all, read_config, settings_in
-from toldonce.clients.config.entries import handlers_in, is_our_handler
-from toldonce.clients.config.install_state import ConfigState, read_ledger, write_ledger
+from toldonce.clients.config.changes import ConfigChange, apply_all, read_config, settings_in
+from toldonce.clients.config.install_state import (
+    ConfigState,
+    handlers_in,
+    is_our_handler,
+    read_install_state,
+    write_install_state,
+)
 from toldonce.clients.description import SERVER, Client, Config, Hooks, Launch, Plugin, Server
 from toldonce.errors import BadInput, ToldonceError, Unavailable
 from toldonce.home import Home
@@ -32,8 +37,8 @@ class ClientState:
 
 
 @dataclass
-class Wired:
-    """The commands that stand in a client's configs, whatever `setup` would write today."""
+class CurrentWiring:
+    """The commands that are in a client's configs, whatever `setup` would write today."""
 
     project: Path | None
     hook: str | list[str] | None = None  # a line for the shell, or a command
@@ -42,11 +47,16 @@ class Wired:
     disabled: str | None = None  # the setting that switches us off
 
     @property
+    def problem(self) -> str | None:
+        return self.disabled or (f"it lacks {', '.join(self.missing)}" if self.missing else None)
+
+    @property
     def homes(self) -> list[Home]:
-        """Those that its commands use, when the client has no TOLDONCE_HOME of its own to pass on."""
+        """Return the homes that its commands use, when the client has no TOLDONCE_HOME of its own to pass on."""
         commands: list[list[str]] = []
-        with suppress(ValueError):
-            commands += [shlex.split(self.hook) if isinstance(self.hook, str) else self.hook] if self.hook else []
+        if self.hook:
+            with suppress(ValueError):
+                commands.append(shlex.split(self.hook) if isinstance(self.hook, str) else self.hook)
         if self.server and (command := self.server.get("command")):
             variables = _table(self.server, "env") | _table(self.server, "environment")
             words = command if isinstance(command, list) else self.server.get("args") or []
@@ -60,59 +70,66 @@ def launch_for(home: Home) -> Launch:
 
 
 def installed_clients() -> list[Client]:
-    return [client for client in registry.every() if client.folder.is_dir() or any(map(shutil.which, client.programs))]
-
-
-def plan_wiring(home: Home, clients: list[Client], project: Path | None) -> list[Change]:
-    records, launch = read_ledger(home), launch_for(home)
     return [
-        Change(
-            config, records.get(config.path) or ConfigState(client.name, str(project) if project else None), adds=True
-        )
-        for client in clients
-        for config in client.configs(launch, project)
+        client for client in registry.all_clients() if client.folder.is_dir() or any(map(shutil.which, client.programs))
     ]
 
 
-def plan_unwiring(home: Home, clients: list[Client], project: Path | None, *, everywhere: bool) -> list[Change]:
-    """`everywhere` adds each place that was ever wired: projects, and folders that a variable no longer names."""
-    records, launch = read_ledger(home), launch_for(home)
-    changes: dict[Path, Change] = {}
+def plan_wiring(home: Home, clients: list[Client], project: Path | None) -> list[ConfigChange]:
+    records, launch = read_install_state(home), launch_for(home)
+    changes = []
+    for client in clients:
+        for config in client.configs(launch, project):
+            record = records.get(config.path) or ConfigState(client.name, str(project) if project else None)
+            changes.append(ConfigChange(config, record, adds=True))
+    return changes
+
+
+def plan_unwiring(home: Home, clients: list[Client], project: Path | None, *, everywhere: bool) -> list[ConfigChange]:
+    """Return the changes that take our parts out.
+
+    `everywhere` adds each place that was ever wired: projects, and folders that a variable no longer names.
+    """
+    records, launch = read_install_state(home), launch_for(home)
+    changes: dict[Path, ConfigChange] = {}
     for client in clients:
         configs = client.configs(launch, project)
         for path, record in records.items() if everywhere else ():
             if record.client == client.name:
-                then = client.configs(launch, Path(record.project) if record.project else None)
-                configs += [Config(path, each.parts) for each in then if each.path.stem == path.stem]
+                wired_then = client.configs(launch, Path(record.project) if record.project else None)
+                configs += [Config(path, config.parts) for config in wired_then if config.path.stem == path.stem]
         for config in configs:
             # A file that does not name us is none of our business, even if it is broken.
-            if config.path not in changes and (config.path in records or _names_us(config.path)):
-                changes[config.path] = Change(config, records.get(config.path) or ConfigState(client.name), adds=False)
+            if config.path not in changes and (config.path in records or _mentions_toldonce(config.path)):
+                changes[config.path] = ConfigChange(
+                    config, records.get(config.path) or ConfigState(client.name), adds=False
+                )
     return list(changes.values())
 
 
-def carry_out(home: Home, changes: list[Change]) -> None:
+def apply_changes(home: Home, changes: list[ConfigChange]) -> None:
+    """Apply all of the changes or none, and record them in `setup.json`."""
     for change in changes:
         change.require_writable()
-    before = read_ledger(home)
+    before = read_install_state(home)
     added = {change.config.path: change.record for change in changes if change.adds and change.is_needed}
     try:
         # First, so that a crash leaves nothing that uninstalling would not find.
-        write_ledger(home, before | added)
+        write_install_state(home, before | added)
     except OSError as error:
         raise Unavailable(f"{home.root} cannot be written: {error.strerror}. Nothing was changed.") from None
-    make_all(changes)
+    apply_all(changes)
     removed = {change.config.path: change.record for change in changes if not change.adds}
     for folder in sorted({folder for record in removed.values() for folder in record.made_folders}, reverse=True):
         with suppress(OSError):
             os.rmdir(folder)
-    write_ledger(home, {path: record for path, record in (before | added).items() if path not in removed})
+    write_install_state(home, {path: record for path, record in (before | added).items() if path not in removed})
 
 
-def wiring_of(home: Home, client: Client, project: Path | None = None) -> Wired | None:
-    """The user's wiring, or else the project's. None when there is neither."""
+def wiring_of(home: Home, client: Client, project: Path | None = None) -> CurrentWiring | None:
+    """Return the user-wide wiring, or else the project's, or None."""
     for place in (None, project) if project else (None,):
-        wired = Wired(place)
+        wired = CurrentWiring(place)
         for config in client.configs(launch_for(home), place):
             _read_wiring(client, config, wired)
         if wired.hook or wired.server:
@@ -121,15 +138,16 @@ def wiring_of(home: Home, client: Client, project: Path | None = None) -> Wired 
 
 
 def wired_clients(home: Home, project: Path | None = None) -> list[ClientState]:
-    """Of the installed clients."""
+    """Return how each installed client is wired."""
     states = []
     for client in installed_clients():
         try:
             wired = wiring_of(home, client, project)
-            problem = wired and (wired.disabled or (wired.missing and f"it lacks {', '.join(wired.missing)}"))
+            problem = wired.problem if wired else None
         except ToldonceError as error:
             wired, problem = None, str(error)
-        states.append(ClientState(client.name, client.title, bool(wired), bool(client.proposal), problem or None))
+        has_hooks = registry.dialect(client.name) is not None
+        states.append(ClientState(client.name, client.title, bool(wired), has_hooks, problem))
     return states
 
 
@@ -139,19 +157,20 @@ def _home_in(words: list[str]) -> str | None:
     return next((word.partition("=")[2] for word in words if word.startswith("TOLDONCE_HOME=")), None)
 
 
-def _names_us(path: Path) -> bool:
+def _mentions_toldonce(path: Path) -> bool:
     try:
         return SERVER in (read_config(path) or "")
     except BadInput:
         return False
 
 
-def _read_wiring(client: Client, config: Config, wired: Wired) -> None:
+def _read_wiring(client: Client, config: Config, wired: CurrentWiring) -> None:
     if isinstance(config.parts[0], Plugin):
         found = _PLUGIN_COMMAND.search(read_config(config.path) or "")
         with suppress(ValueError):
             wired.hook = json.loads(found[1]) if found else None
-        wired.missing += [] if wired.hook else ["the plugin"]
+        if not wired.hook:
+            wired.missing.append("the plugin")
         return
     settings = settings_in(config)
     if switch := client.switched_off(settings):

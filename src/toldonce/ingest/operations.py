@@ -1,17 +1,18 @@
-"""Reading transcripts, chat logs and events."""
+"""The `ingest` command, and the background jobs that read a transcript and embed turns."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from toldonce.calls.caller import Caller, Message
+from toldonce.clients.registry import reader_for
+from toldonce.clients.transcripts.chat import read_chats
 from toldonce.errors import BadInput, Refused
+from toldonce.history.index import TurnIndex
+from toldonce.ingest.events import read_events
+from toldonce.ingest.reading import Ingest, json_files, validate
+from toldonce.ingest.skipped import REMEDY, describe_skipped
 from toldonce.text.display import counted, printable
-
-if TYPE_CHECKING:
-    from toldonce.clients.transcripts.reader import Item
 
 # A longer history is left to the background, which embeds about so many turns in one job.
 _EMBEDDED_AT_ONCE = 1000
@@ -54,59 +55,67 @@ def ingest(
     quiet: Annotated[bool, "print only warnings"] = False,
 ) -> Ingested:
     """Read what was said to the agents, make it searchable, and learn from its corrections and failures."""
-    from toldonce.clients.transcripts.chat import read_chats
-    from toldonce.clients.transcripts.surprises import read_events
-    from toldonce.history.index import TurnIndex
-    from toldonce.ingest.reading import Ingest
-
-    transcripts, chats = _sorted_out(paths or [])
-    logs = _checked([*chats, *_files(chat or [])], read_chats) + _checked(_files(events or []), read_events)
+    transcripts, chat_logs = _transcripts_and_chat_logs(paths or [])
+    chat_logs += _files(chat or [])
+    event_logs = _files(events or [])
+    for items in (*map(read_chats, chat_logs), *map(read_events, event_logs)):
+        validate(items)
+    logs = len(chat_logs) + len(event_logs)
     if logs and caller.store.is_paused(caller.project):
         raise Refused("Recording is paused here, so nothing was read. `toldonce resume` ends the pause.")
+
     progress = (lambda doing, done, total: None) if quiet else caller.progress
     run = Ingest(caller.runtime, progress, here=caller.own_project, again=again)
     if not (paths or chat or events):
-        run.discovered()
-    run.transcripts(transcripts, named=True)
-    for done, items in enumerate(logs, 1):
-        run.take(items)
-        progress("Reading logs", done, len(logs))
+        run.read_all_new()
+    run.read_transcripts(transcripts, named=True)
+    for done, path in enumerate(chat_logs, 1):
+        run.read_chat_log(path)
+        progress("Reading logs", done, logs)
+    for done, path in enumerate(event_logs, len(chat_logs) + 1):
+        run.record_items(read_events(path))
+        progress("Reading logs", done, logs)
+
     is_long = not logs and TurnIndex(caller.store).unembedded() > _EMBEDDED_AT_ONCE
     unembedded = run.finish(embed_most=0 if is_long else None)
-    counts = Counter(run.counts)
-    for reason, why in _PASSED_OVER.items():
-        if number := counts.pop(reason, 0):
-            run.warnings.append(f"Passed over {counted(number, 'conversation')}: {why}.")
-    if silent := run.silent_files:
-        run.warnings.append(
-            f"{counted(len(silent), 'transcript')} gave no turns, such as {silent[-1]}. "
-            "Either nothing was said there, or the client's format has changed."
-        )
-    return Ingested(dict(counts), unembedded, run.warnings, quiet)
+    new = {noun: number for noun, number in run.counts.items() if noun not in _PASSED_OVER}
+    return Ingested(new, unembedded, _warnings(run), quiet)
 
 
 def ingest_transcript(caller: Caller, path: str) -> Message:
     """Read the transcript of a session that has ended or gone idle."""
-    from toldonce.ingest.reading import Ingest
-
     run = Ingest(caller.runtime, caller.progress, here=caller.own_project if caller.folder else None)
-    run.transcripts([Path(path)], named=True)
+    run.read_transcripts([Path(path)], named=True)
     run.finish(embed_most=_EMBEDDED_AT_ONCE)
     return Message("\n".join(run.warnings))
 
 
 def embed_turns(caller: Caller) -> Message:
     """Embed some of the turns that wait, and queue the rest behind the other jobs."""
-    from toldonce.ingest.reading import Ingest
-
     run = Ingest(caller.runtime, caller.progress)
     run.finish(embed_most=_EMBEDDED_AT_ONCE)
     return Message("\n".join(run.warnings))
 
 
-def _files(paths: list[Path]) -> list[Path]:
-    from toldonce.ingest.inbox import json_files
+def _warnings(run: Ingest) -> list[str]:
+    """Return the run's warnings. Those that sum up many files come first, so that they are always shown."""
+    summaries = [
+        f"Passed over {counted(run.counts[reason], 'conversation')}: {why}."
+        for reason, why in _PASSED_OVER.items()
+        if run.counts[reason]
+    ]
+    if empty := run.files_without_steps:
+        summaries.append(
+            f"{counted(len(empty), 'transcript')} gave no turns, such as {empty[-1]}. "
+            "Either nothing was said there, or the client's format has changed."
+        )
+    if run.skipped:
+        amount = describe_skipped(list(run.skipped.values()))
+        summaries.append(f"Could not read {amount}, such as {next(reversed(run.skipped))}. {REMEDY}")
+    return [*summaries, *run.warnings]
 
+
+def _files(paths: list[Path]) -> list[Path]:
     files = []
     for path in paths:
         if not (path.is_dir() or path.is_file()):
@@ -117,10 +126,8 @@ def _files(paths: list[Path]) -> list[Path]:
     return files
 
 
-def _sorted_out(paths: list[Path]) -> tuple[list[Path], list[Path]]:
-    """Transcripts, and chat logs. A client's folder holds other files too, which are left out."""
-    from toldonce.clients.transcripts.registry import reader_for
-
+def _transcripts_and_chat_logs(paths: list[Path]) -> tuple[list[Path], list[Path]]:
+    """Sort the paths into transcripts and chat logs. A client's folder holds other files too, which are left out."""
     transcripts, chats = [], []
     for path in paths:
         if found := [file for file in _files([path]) if reader_for(file)]:
@@ -130,11 +137,3 @@ def _sorted_out(paths: list[Path]) -> tuple[list[Path], list[Path]]:
         else:
             chats.append(path)
     return transcripts, chats
-
-
-def _checked(files: list[Path], read: "Callable[[Path], Iterator[Item]]") -> "list[Iterator[Item]]":
-    from toldonce.ingest.reading import check
-
-    for file in files:
-        check(read(file))
-    return list(map(read, files))

@@ -8,19 +8,20 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from toldonce.clients.transcripts import surprises
+from toldonce.clients.registry import find_transcripts, reader_for
 from toldonce.clients.transcripts.chat import read_chats
-from toldonce.clients.transcripts.reader import Item, SubagentFile
-from toldonce.clients.transcripts.registry import find_transcripts, reader_for
+from toldonce.clients.transcripts.reader import Item, Skipped, SubagentFile
 from toldonce.errors import BadInput, Unavailable
 from toldonce.history.index import TurnIndex
 from toldonce.history.turns import Turns
-from toldonce.ingest.inbox import DROP_FOLDER, dropped_chats, inbox_events
+from toldonce.ingest.events import EVENTS_CLIENT, inbox_events
 from toldonce.ingest.record import embed_later, record
+from toldonce.ingest.skipped import SkippedInFile, save_skipped
 from toldonce.model import times
 from toldonce.model.conversation import Conversation, Step
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
+from toldonce.system.paths import DROP_FOLDER
 
 Progress = Callable[[str, int, int], None]
 
@@ -42,7 +43,8 @@ class Ingest:
         self.progress = progress
         self.counts: Counter[str] = Counter()
         self.warnings: list[str] = []
-        self.silent_files: list[Path] = []  # not empty, and yet without a step
+        self.files_without_steps: list[Path] = []  # and yet not empty
+        self.skipped: dict[Path, SkippedInFile] = {}
         self._here = here
         self._again = again
         self._turns = Turns(runtime.store.db)
@@ -50,24 +52,33 @@ class Ingest:
         self._grown: set[tuple[str, str]] = set()
         self._conversations_seen = 0
 
-    def discovered(self) -> None:
-        """Every client's transcripts, each into the project that it was started in, and the inbox."""
-        self.transcripts(find_transcripts(), named=False)
+    def read_all_new(self) -> None:
+        """Read every client's transcripts, the inbox and the drop folder."""
+        self.read_transcripts(find_transcripts(), named=False)
         for items in inbox_events(self.runtime.home, self.warnings):
-            self.take(items, named=False)
-        for name, path in dropped_chats(self.runtime.home):
-            self._file(path, partial(self._dropped, name), always=False)
+            self.record_items(items, named=False)
+        drop = self.runtime.home.root / DROP_FOLDER
+        for path in json_files(drop):
+            project_name = path.relative_to(drop).parts[0].lower()
+            self._read_file(path, partial(self._read_dropped_chat, project_name), always=False)
 
-    def transcripts(self, paths: Sequence[Path], *, named: bool) -> None:
-        """Files that nobody `named` are passed over while unchanged."""
+    def read_transcripts(self, paths: Sequence[Path], *, named: bool) -> None:
+        """Read transcripts. Unless a caller `named` them, those that have not changed are passed over."""
         roots = [project.root for project in self.runtime.store.projects.all() if project.root]
         with self._turns.without_waiting_for_disk():
             for done, path in enumerate(paths):
                 self.progress("Reading transcripts", done, len(paths))
-                self._file(path, partial(self._transcript, roots, named), always=named)
+                self._read_file(path, partial(self._read_transcript, roots, named), always=named)
                 self.progress("Reading transcripts", done + 1, len(paths))
 
-    def take(self, items: Iterable[Item], *, named: bool = True, into: Project | None = None) -> bool:
+    def read_chat_log(self, path: Path, into: Project | None = None) -> bool:
+        """Record a chat log. Returns whether its project is not paused."""
+        skipped: Skipped = Counter()
+        is_whole = self.record_items(read_chats(path, skipped), into=into)
+        self._count_skipped(path, "chat", skipped)
+        return is_whole
+
+    def record_items(self, items: Iterable[Item], *, named: bool = True, into: Project | None = None) -> bool:
         """Record what a reader yields. Returns whether all of it had a project that is not paused."""
         is_whole = True
         for conversation, steps in _conversations(items):
@@ -78,7 +89,7 @@ class Ingest:
                 is_whole = False
             elif counts := record(self.runtime, project, conversation, steps, again=self._again):
                 self.counts += counts
-                if conversation.client != surprises.CLIENT:
+                if conversation.client != EVENTS_CLIENT:
                     self._grown.add((project.id, conversation.id))
                     self.counts["conversation"] = len(self._grown)
         return is_whole
@@ -100,8 +111,8 @@ class Ingest:
             embed_later(self.runtime)
         return left
 
-    def _file(self, path: Path, read: Callable[[Path], bool], *, always: bool) -> None:
-        """A file that cannot be read stops no other. One that was not taken whole is tried again next time."""
+    def _read_file(self, path: Path, read: Callable[[Path], bool], *, always: bool) -> None:
+        """Read a file unless it is unchanged since it was recorded whole. An error becomes a warning."""
         try:
             key, state = os.path.realpath(path), _state_of(path)
             if (always or self._again or self._turns.file_state(key) != state) and read(path):
@@ -113,26 +124,33 @@ class Ingest:
         except BadInput as error:
             self.warnings.append(str(error))
 
-    def _transcript(self, roots: list[str], named: bool, path: Path) -> bool:
+    def _read_transcript(self, roots: list[str], named: bool, path: Path) -> bool:
         reader, seen = reader_for(path, roots), self._conversations_seen
         try:
-            is_whole = self.take(reader.read() if reader else (), named=named)
+            is_whole = self.record_items(reader.read() if reader else (), named=named)
         except SubagentFile:
             return True
+        if reader:
+            self._count_skipped(path, reader.client, reader.skipped)
         if seen == self._conversations_seen and path.stat().st_size:
-            self.silent_files.append(path)
+            self.files_without_steps.append(path)
         return is_whole
 
-    def _dropped(self, name: str, path: Path) -> bool:
-        project = next((each for each in self.runtime.store.projects.all() if each.name == name), None)
+    def _read_dropped_chat(self, project_name: str, path: Path) -> bool:
+        project = next((known for known in self.runtime.store.projects.all() if known.name == project_name), None)
         if project is None:
             raise BadInput(f"{path} was not read. Put it in {DROP_FOLDER}/NAME/, with a name from `toldonce projects`.")
-        check(read_chats(path))
-        return self.take(read_chats(path), into=project)
+        validate(read_chats(path))
+        return self.read_chat_log(path, project)
+
+    def _count_skipped(self, path: Path, source: str, skipped: Skipped) -> None:
+        if counts := save_skipped(self.runtime.store, path, source, skipped):
+            self.skipped[path] = counts
 
     def _project_for(self, conversation: Conversation, named: bool) -> Project | None:
-        """A named file may come from another machine. A client's own keeps to its folder, even if that is gone."""
+        """Return the project of the conversation's folder, even if it is gone, or for a named file this one."""
         folder = conversation.folder if conversation.folder and os.path.isabs(conversation.folder) else None
+        # A named file may come from another machine.
         if folder and named and self._here and not os.path.isdir(folder):
             folder = None
         if folder not in self._projects:
@@ -144,20 +162,24 @@ class Ingest:
 
 
 def ingest_all(runtime: Runtime, progress: Progress = lambda doing, done, total: None) -> Counter[str]:
-    """All that is new on this machine, embedded. Returns counts."""
+    """Read and embed all that is new on this machine. Returns counts."""
     run = Ingest(runtime, progress)
-    run.discovered()
+    run.read_all_new()
     run.finish()
     return run.counts
 
 
-def check(items: Iterable[Item]) -> None:
+def json_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".json", ".jsonl") and path.is_file())
+
+
+def validate(items: Iterable[Item]) -> None:
     """Read a file through, so that a fault anywhere in it is raised before any of it is stored."""
     deque(items, maxlen=0)
 
 
 def _conversations(items: Iterable[Item]) -> Iterator[tuple[Conversation, Iterator[Step]]]:
-    """Those that have steps. Each must be read before the next."""
+    """Yield each conversation that has steps, with them. They must be read before the next conversation."""
     current: Conversation | None = None
 
     def owner(item: Item) -> Conversation | None:
@@ -171,6 +193,6 @@ def _conversations(items: Iterable[Item]) -> Iterator[tuple[Conversation, Iterat
 
 
 def _state_of(path: Path) -> str:
-    """A database changes in its log first."""
+    """Return the size and time of a file and of its write-ahead log, where a database changes first."""
     files = [path, *filter(Path.exists, [path.with_name(f"{path.name}-wal")])]
     return " ".join(f"{status.st_size}:{status.st_mtime_ns}" for status in map(Path.stat, files))

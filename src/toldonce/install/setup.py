@@ -4,19 +4,22 @@ import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from toldonce.calls.caller import Caller
-from toldonce.clients import registry
+from toldonce.clients import registry, wiring
+from toldonce.clients.config.changes import ConfigChange, only_our_parts
 from toldonce.clients.description import Client
 from toldonce.errors import BadInput, Unavailable
+from toldonce.install.status import last_event
+from toldonce.ipc import control
+from toldonce.lessons.client_files import remove_rendered
+from toldonce.search.models import fetch_model, find_model, search_settings
 from toldonce.store.checkout import find_checkout
 from toldonce.store.redact import redact
-from toldonce.system import paths
-from toldonce.system.paths import shown
-
-if TYPE_CHECKING:
-    from toldonce.clients.config.changes import Change
+from toldonce.system import paths, scheduling
+from toldonce.system.paths import display_path
+from toldonce.system.scheduling import DAEMON, HOUR, MINUTE, SLEEP
 
 RULE_LINES = (
     "At the start of each task, call the toldonce tool `context`; before you decide or ask, call `recall`.",
@@ -32,6 +35,10 @@ class ClientChange:
     files: list[str]  # those that changed, or would
     outcome: str
 
+    def render(self) -> str:
+        files = f" ({', '.join(map(display_path, self.files))})" if self.files else ""
+        return f"{self.title}: {self.outcome}{files}"
+
 
 @dataclass(frozen=True)
 class Wiring:
@@ -42,13 +49,10 @@ class Wiring:
     next_steps: list[str] = field(default_factory=list)
 
     def render(self) -> str:
-        clients = [
-            f"{each.title}: {each.outcome}" + (f" ({', '.join(map(shown, each.files))})" if each.files else "")
-            for each in self.clients
-        ]
+        clients = [client.render() for client in self.clients]
+        notes = [*self.notes, *(f"Warning: {warning}" for warning in self.warnings)]
         steps = ["Next:", *(f"- {step}" for step in self.next_steps)] if self.next_steps else []
-        paragraphs = [[self.text], clients, [*self.notes, *(f"Warning: {each}" for each in self.warnings)], steps]
-        return "\n\n".join(filter(None, map("\n".join, paragraphs)))
+        return "\n\n".join(filter(None, map("\n".join, [[self.text], clients, notes, steps])))
 
 
 def setup(
@@ -60,25 +64,23 @@ def setup(
     client: ClientNames = None,
 ) -> Wiring:
     """Wire every installed agent to this memory, and fetch the embedding model. It is safe to run again."""
-    from toldonce.clients import wiring
-
-    home, root = caller.runtime.home, _root(caller) if project else None
-    clients = [registry.named(name) for name in dict.fromkeys(client or [])] or wiring.installed_clients()
+    home, root = caller.runtime.home, _project_root(caller) if project else None
+    clients = [registry.find_client(name) for name in dict.fromkeys(client or [])] or wiring.installed_clients()
     if print_:
-        return Wiring(text=_by_hand(caller, clients or registry.every(), root))
+        return Wiring(text=_by_hand(caller, clients or registry.all_clients(), root))
     _ = caller.runtime.settings.general  # a faulty config.toml is reported before anything changes
     try:
         changes = wiring.plan_wiring(home, clients, root)
         if not dry_run:
-            wiring.carry_out(home, changes)
+            wiring.apply_changes(home, changes)
     except BadInput as error:
-        advice = "Mend it, or name the other clients with --client, or wire by hand from `toldonce setup --print`."
+        advice = "Fix it, or name the other clients with --client, or wire by hand from `toldonce setup --print`."
         raise type(error)(f"{error} Nothing was changed. {advice}") from None
     result = Wiring(text=_diff(changes) if dry_run else "")
-    for each in clients:
-        _report_wired(caller, each, changes, result, dry_run=dry_run)
+    for agent in clients:
+        _report_wired(caller, agent, changes, result, dry_run=dry_run)
     if not clients:
-        titles = ", ".join(each.title for each in registry.every())
+        titles = ", ".join(known.title for known in registry.all_clients())
         result.notes.append(f"No agent was found. Install one ({titles}) and run this again.")
     if "archive-v0" in Path(wiring.launch_for(home).program[-1]).parts:
         result.warnings.append("This copy lives in uv's cache. Install it with `uv tool install`, and run setup again.")
@@ -90,7 +92,7 @@ def setup(
     if dry_run:
         result.notes.append("Nothing was changed.")
     elif any(change.is_needed for change in changes):
-        result.next_steps.append("Start a new session of your agent. `toldonce doctor` then checks that it is heard.")
+        result.next_steps.append("Start a new session of your agent. `toldonce doctor` then checks that its hooks run.")
     return result
 
 
@@ -103,20 +105,18 @@ def uninstall(
     yes: Annotated[bool, "erase without asking"] = False,
 ) -> Wiring:
     """Take toldonce out of every agent's config, and remove its schedule and service. The memory is kept."""
-    from toldonce.clients import wiring
-
-    home, root, is_whole = caller.runtime.home, _root(caller) if project else None, not (project or client)
+    home, root, is_whole = caller.runtime.home, _project_root(caller) if project else None, not (project or client)
     if erase and not is_whole:
         raise BadInput("--erase erases the memory of every project and client. For one project, use `toldonce purge`.")
-    clients = [registry.named(name) for name in dict.fromkeys(client or [])] or registry.every()
+    clients = [registry.find_client(name) for name in dict.fromkeys(client or [])] or registry.all_clients()
     try:
         changes = wiring.plan_unwiring(home, clients, root, everywhere=not project)
     except BadInput as error:
-        raise type(error)(f"{error} Nothing was changed. Mend it, and run this again.") from None
+        raise type(error)(f"{error} Nothing was changed. Fix it, and run this again.") from None
     result = Wiring(text=_diff(changes) if dry_run else "")
-    for each in clients:
-        if files := _changed_files(each, changes):
-            result.clients.append(ClientChange(each.name, each.title, files, "to unwire" if dry_run else "unwired"))
+    for agent in clients:
+        if files := _changed_files(agent, changes):
+            result.clients.append(ClientChange(agent.name, agent.title, files, "to unwire" if dry_run else "unwired"))
     if not result.clients:
         result.notes.append("No agent is wired." if dry_run else "No agent was wired.")
     if dry_run:
@@ -124,19 +124,23 @@ def uninstall(
         return result
     if erase and not (yes or caller.confirm(f"This erases the whole memory in {home.root}.", "Erase it for good?")):
         return Wiring(notes=["Nothing was changed."])
-    wiring.carry_out(home, changes)
+    wiring.apply_changes(home, changes)
     if is_whole:
-        _remove_the_rest(caller, result)
+        _remove_tasks_and_lessons(caller, result)
         caller.runtime.close()
         if erase:
             others = ", ".join(paths.erase(home))
-            result.notes.append(f"Erased the memory in {shown(home.root)}." + (others and f" Left there: {others}."))
+            result.notes.append(
+                f"Erased the memory in {display_path(home.root)}." + (others and f" Left there: {others}.")
+            )
         elif home.memory_db.exists():
-            result.notes.append(f"Your memory is kept in {shown(home.root)}. `toldonce uninstall --erase` erases it.")
+            result.notes.append(
+                f"Your memory is kept in {display_path(home.root)}. `toldonce uninstall --erase` erases it."
+            )
     return result
 
 
-def _root(caller: Caller) -> Path:
+def _project_root(caller: Caller) -> Path:
     folder = caller.folder or os.getcwd()
     checkout = find_checkout(folder)
     root = Path(checkout.root if checkout else folder)
@@ -146,12 +150,9 @@ def _root(caller: Caller) -> Path:
 
 
 def _by_hand(caller: Caller, clients: list[Client], root: Path | None) -> str:
-    from toldonce.clients import wiring
-    from toldonce.clients.config.changes import alone
-
     launch = wiring.launch_for(caller.runtime.home)
     blocks = [
-        f"# {client.title}: {config.path}\n{alone(config).strip()}"
+        f"# {client.title}: {config.path}\n{only_our_parts(config).strip()}"
         for client in clients
         for config in client.configs(launch, root)
     ]
@@ -159,38 +160,38 @@ def _by_hand(caller: Caller, clients: list[Client], root: Path | None) -> str:
     return "\n\n".join([*blocks, other, "\n".join(["# A client without hooks: for its rules file", *RULE_LINES])])
 
 
-def _diff(changes: list["Change"]) -> str:
-    """A line that only gains a comma is shown too, and it may hold another server's key."""
+def _diff(changes: list[ConfigChange]) -> str:
+    """Return the diff, redacted: a line that only gains a comma is shown too, and may hold another server's key."""
     lines = "\n".join(change.diff() for change in changes if change.is_needed).split("\n")
     return "\n".join(map(redact, lines))
 
 
-def _changed_files(client: Client, changes: list["Change"]) -> list[str]:
+def _changed_files(client: Client, changes: list[ConfigChange]) -> list[str]:
     return [str(change.config.path) for change in changes if change.record.client == client.name and change.is_needed]
 
 
-def _report_wired(caller: Caller, client: Client, changes: list["Change"], result: Wiring, *, dry_run: bool) -> None:
-    from toldonce.install.doctor.clients import last_event
-
+def _report_wired(
+    caller: Caller, client: Client, changes: list[ConfigChange], result: Wiring, *, dry_run: bool
+) -> None:
     files = _changed_files(client, changes)
-    is_unverified = bool(client.proposal) and not last_event(caller.runtime, client.name)
+    is_unverified = registry.dialect(client.name) is not None and not last_event(caller.runtime, client.name)
     if all(change.record.client != client.name for change in changes):
         outcome, is_unverified = "left out, as it has no settings for one project", False
     elif files and dry_run:
         outcome = "to wire"
     else:
-        outcome = ("wired" if files else "already wired") + (", unverified until its first event" * is_unverified)
+        outcome = "wired" if files else "already wired"
+        if is_unverified:
+            outcome += ", unverified until its first event"
     result.clients.append(ClientChange(client.name, client.title, files, outcome))
     if client.next_step and (files or is_unverified):
         result.next_steps.append(client.next_step)
-    if client.rules_file and files:
-        offer = f"{client.title} has no hooks, so it asks only when told to. Add these lines to {client.rules_file}:"
+    if client.rules_place and files:
+        offer = f"{client.title} has no hooks, so it asks only when told to. Add these lines to {client.rules_place}:"
         result.next_steps.append("\n    ".join([offer, *RULE_LINES]))
 
 
 def _fetch_model(caller: Caller, result: Wiring, *, dry_run: bool) -> None:
-    from toldonce.search.models import fetch_model, find_model, search_settings
-
     settings = caller.runtime.settings
     try:
         chosen = search_settings(settings)
@@ -203,25 +204,17 @@ def _fetch_model(caller: Caller, result: Wiring, *, dry_run: bool) -> None:
 
 
 def _schedule(caller: Caller, result: Wiring, *, dry_run: bool) -> None:
-    from toldonce.system import scheduling
-    from toldonce.system.task import HOUR, MINUTE, SLEEP
-
     try:
         manager = scheduling.usable_manager(SLEEP)
         if not dry_run:
             scheduling.install(manager, SLEEP, caller.runtime.home)
         runs = "would run" if dry_run else "runs"
-        result.notes.append(f"`toldonce sleep` {runs} nightly at {HOUR}:{MINUTE:02}, through {manager.TITLE}.")
+        result.notes.append(f"`toldonce sleep` {runs} nightly at {HOUR}:{MINUTE:02}, through {manager.title}.")
     except Unavailable as error:
         result.warnings.append(f"Nothing is scheduled ({error}). Run `toldonce sleep --all` now and then.")
 
 
-def _remove_the_rest(caller: Caller, result: Wiring) -> None:
-    from toldonce.ipc import control
-    from toldonce.lessons.client_files import remove_rendered
-    from toldonce.system import scheduling
-    from toldonce.system.task import DAEMON, SLEEP
-
+def _remove_tasks_and_lessons(caller: Caller, result: Wiring) -> None:
     home = caller.runtime.home
     for task, name in ((SLEEP, "the nightly schedule"), (DAEMON, "the service")):
         if scheduling.remove(task, home):
@@ -230,6 +223,6 @@ def _remove_the_rest(caller: Caller, result: Wiring) -> None:
         result.notes.append("Stopped the daemon.")
     try:
         for path in remove_rendered(caller.runtime) if home.memory_db.exists() else ():
-            result.notes.append(f"Removed the lessons from {shown(path)}.")
+            result.notes.append(f"Removed the lessons from {display_path(path)}.")
     except (Unavailable, OSError) as error:
         result.warnings.append(f"Lessons may be left in the agents' own files: {error}")

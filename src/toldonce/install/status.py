@@ -3,15 +3,23 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import apsw
+
 from toldonce import __version__
 from toldonce.calls.caller import Caller
+from toldonce.clients.registry import RULES_FILES
+from toldonce.clients.wiring import installed_clients, launch_for, wired_clients
+from toldonce.errors import ToldonceError
+from toldonce.history.turns import Turns
 from toldonce.ipc.control import DaemonState, daemon_state
 from toldonce.model import times
 from toldonce.model.project import Project
-from toldonce.store.database import placeholders
+from toldonce.runtime import Runtime
+from toldonce.search.models import find_model
+from toldonce.store.cipher import describe
+from toldonce.system.paths import DROP_FOLDER, EVENTS_FILE
 from toldonce.text.display import counted
-
-_RULES_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".cursor/rules")
+from toldonce.upkeep.review.proposals import Proposals
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +32,7 @@ class Status:
     model: str | None
     model_problem: str | None
     unembedded: int
-    clients: dict[str, str]  # the installed ones, and how each stands
+    clients: dict[str, str]  # the installed ones, and the state of each
     encryption: str
     daemon: DaemonState
     next: str | None
@@ -62,24 +70,16 @@ class Paths:
 
 def status(caller: Caller) -> Status:
     """What is stored and running, and what to do next."""
-    from toldonce.history.turns import Turns
-    from toldonce.store.cipher import describe
-
-    _ = caller.runtime.settings.general
+    _ = caller.runtime.settings.general  # raises for a faulty config.toml
     home, store = caller.runtime.home, caller.store
-    count = f"""SELECT kind, count(*) FROM entries
-                WHERE project IN ({placeholders(caller.visible)}) AND status = 'active' GROUP BY kind"""
-    entries: dict[str, int] = dict(store.db.rows(count, *caller.visible))
+    entries = store.entries.count_active_by("kind", caller.visible)
     if turns := Turns(store.db).counts(caller.visible)[1]:
         entries["turn"] = turns
     root = Path((caller.project and caller.project.root) or caller.folder or ".")
-    search, daemon, clients = caller.runtime.index.state(), daemon_state(home), _clients(caller, root)
+    search, daemon, clients = caller.runtime.index.state(), daemon_state(home), _client_states(caller, root)
     paused = store.is_paused(caller.project)
-    rules_file = next((name for name in _RULES_FILES if (root / name).exists()), None)
-    proposals = store.db.value(
-        f"SELECT count(*) FROM proposals WHERE status = 'open' AND project IN ({placeholders(caller.visible)})",
-        *caller.visible,
-    )
+    rules_file = next((name.rstrip("/") for name in RULES_FILES if (root / name).exists()), None)
+    proposals = len(Proposals(store).of(caller.visible))
     steps = (
         (daemon.condition == "unresponsive", "`toldonce daemon start` replaces the daemon that hangs"),
         (paused, "`toldonce resume`"),
@@ -108,10 +108,6 @@ def status(caller: Caller) -> Status:
 
 def paths(caller: Caller) -> Paths:
     """Where everything lives."""
-    from toldonce.clients.wiring import installed_clients, launch_for
-    from toldonce.ingest.inbox import DROP_FOLDER, EVENTS_FILE
-    from toldonce.search.models import find_model
-
     home, model = caller.runtime.home, find_model(caller.runtime.settings)
     found = {
         "home": home.root,
@@ -131,16 +127,24 @@ def paths(caller: Caller) -> Paths:
     return Paths({name: str(path) for name, path in found.items()})
 
 
-def _clients(caller: Caller, root: Path) -> dict[str, str]:
-    from toldonce.clients.wiring import wired_clients
-    from toldonce.install.doctor.clients import last_event
+def last_event(runtime: Runtime, client: str) -> str | None:
+    """Return when a hook of the client last ran."""
+    if not runtime.home.sessions_db.exists():
+        return None
+    try:
+        sessions = runtime.store.sessions.select(client=client, limit=1)
+    except (ToldonceError, apsw.Error, OSError):  # `doctor` reports what is wrong with the file
+        return None
+    return sessions[0].active if sessions else None
 
+
+def _client_states(caller: Caller, root: Path) -> dict[str, str]:
     states = {}
     for client in wired_clients(caller.runtime.home, root):
         if client.problem or not client.wired:
             states[client.name] = "broken" if client.problem else "not set up"
-        elif heard := last_event(caller.runtime, client.name):
-            states[client.name] = f"last heard {times.age(heard)}"
+        elif at := last_event(caller.runtime, client.name):
+            states[client.name] = f"last heard {times.age(at)}"
         else:
             states[client.name] = "set up, unverified until its first hook" if client.hooks else "set up"
     return states

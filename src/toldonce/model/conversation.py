@@ -1,4 +1,4 @@
-"""A conversation as it happened, in words that belong to no client: what was said, and what was done in between."""
+"""A conversation's steps, in a form that is the same for every client: turns, and what was done between them."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -51,7 +51,7 @@ class Interruption:
 
 @dataclass(frozen=True, kw_only=True)
 class Surprise:
-    """What some program reports as having gone otherwise than expected."""
+    """A failure or a correction that another program reports. The manual calls it an event."""
 
     text: str
     kind: Literal["failure", "correction"] = "failure"

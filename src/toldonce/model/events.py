@@ -1,4 +1,4 @@
-"""What happens in an agent's session and what we say back, in words that belong to no client."""
+"""The events of an agent's session and our reply to them, in a form that is the same for every client."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,11 +13,11 @@ class Session:
     agent: str | None = None  # set inside a subagent
     transcript: str | None = None
     plan_mode: bool = False
-    tools: bool = True  # false for a chat model, which can settle no debt
+    tools: bool = True  # false for a chat model, which cannot be asked to call ours
 
     @property
     def key(self) -> str:
-        """A subagent has a context of its own, so it counts as a session."""
+        """Return the session's unique name. A subagent has a context of its own, so it counts as a session."""
         return f"{self.client}:{self.id}" + (f"/{self.agent}" if self.agent else "")
 
 
@@ -48,12 +48,17 @@ class CommandRan:
 
 @dataclass(frozen=True)
 class FileTouched:
+    """A file is read or edited."""
+
     path: str  # absolute, or from the session's folder
     edits: bool = False
-    text: str = ""  # what is being written
-    added: int = 0
+    text: str = ""  # what is being written, with any unchanged lines that anchor it
+    added: int = 0  # a count of lines
     removed: int = 0
     done: bool = False  # false before the tool has run
+    # Without line endings. A line that stays or only moves is in neither.
+    added_lines: tuple[str, ...] = ()
+    removed_lines: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ class Interrupted:
 
 @dataclass(frozen=True)
 class Compacting:
-    pass
+    """The context is about to be summarised."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ class Compacted:
 
 @dataclass(frozen=True)
 class Ended:
-    pass
+    """The session is over."""
 
 
 Event = (
@@ -109,13 +114,13 @@ class HookCall:
     session: Session
     events: list[Event]
     name: str = ""  # the client's own name for the event
-    carries_context: bool = (
-        True  # whether context in the reply reaches the model; if not, it waits for a call that does
-    )
+    # Whether context in the reply reaches the model. If not, it waits for a call where it does.
+    carries_context: bool = True
     limit: int = 9000  # UTF-8 bytes of context that the client passes whole
     carry_on_looks_like_error: bool = False
     notifies: bool = True  # whether a notice in the reply reaches the human
-    # For news that shows only against earlier calls: given the notes kept for the client, the events that come first.
+    # Returns the events that show only by comparison with earlier calls, and come before `events`. It is given the
+    # notes that the session keeps for the client, and may change them.
     catch_up: Callable[[dict[str, Any]], list[Event]] | None = None
 
 

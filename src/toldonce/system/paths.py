@@ -1,4 +1,4 @@
-"""Naming a path to a person, and erasing a home."""
+"""The names of the files in a home, erasing them, and showing a path to a person."""
 
 import os
 import shutil
@@ -9,7 +9,9 @@ from pathlib import Path
 from toldonce.errors import Unavailable
 from toldonce.home import Home
 
-_OURS = (
+EVENTS_FILE = "inbox.jsonl"
+DROP_FOLDER = "drop"
+_HOME_FILES = (
     "memory.db*",
     "sessions.db*",
     "index.db*",
@@ -22,29 +24,30 @@ _OURS = (
     "mending.lock",
     "sleep.lock",
     "sync.lock",
-    "inbox.jsonl",
+    EVENTS_FILE,
     "inbox-*.reading",
     "token",
     "*.pyw",
     "backups",
     "experiments",
-    "drop",
+    DROP_FOLDER,
     "rejected",
     "swapping",
     "run",
 )
 
 
-def shown(path: str | Path) -> str:
+def display_path(path: str | Path) -> str:
+    """Return the path with `~` for the user's home folder."""
     path = Path(path)
     return str("~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path)
 
 
 def erase(home: Home) -> list[str]:
-    """TOLDONCE_HOME may name a folder that holds other things too. They stay, and their names are returned."""
+    """Delete our files in the home. Returns the names of what is left: TOLDONCE_HOME may hold other things too."""
     names = sorted(os.listdir(home.root)) if home.root.is_dir() else []
     is_all_ours = home.root.name == ".toldonce"
-    others = [name for name in names if not (is_all_ours or any(fnmatch(name, pattern) for pattern in _OURS))]
+    others = [name for name in names if not (is_all_ours or any(fnmatch(name, pattern) for pattern in _HOME_FILES))]
     try:
         for path in (home.root / name for name in names if name not in others):
             if path.is_dir() and not path.is_symlink():

@@ -14,7 +14,7 @@ _SYSTEM_FOLDERS = ("/bin", "/sbin", "/usr", "/opt", "/nix", "/gnu", "/run", "/sn
 
 
 def command_of(name: str) -> list[str]:
-    """One of our scripts, by an absolute path that an upgrade leaves in place."""
+    """Return the command for one of our scripts, by an absolute path that an upgrade leaves in place."""
     scripts = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))]
     folders = [*scripts, os.path.dirname(os.path.abspath(sys.argv[0])), *os.get_exec_path()]
     files = (Path(folder, name + suffix).absolute() for folder in folders for suffix in (".exe", ""))
@@ -26,7 +26,10 @@ def command_of(name: str) -> list[str]:
 
 
 def system_program(name: str) -> str | None:
-    """The system's services and crontab belong to the account, so they are left alone from any other HOME."""
+    """Return a program's path, or None if it is missing or must not be run.
+
+    The system's services and crontab belong to the account, so they are left alone from any other HOME.
+    """
     found = shutil.which(name)
     if found is None or is_own_home():
         return found
@@ -48,7 +51,7 @@ def is_own_home() -> bool:
 
 
 def run(name: str, *arguments: str, stdin: str = "", check: bool = True) -> subprocess.CompletedProcess[str]:
-    """Raises `Unavailable` when the program is missing or hangs, and with `check`, when it fails."""
+    """Run a program. Raises `Unavailable` when it is missing or hangs, and with `check`, when it fails."""
     if not (program := system_program(name)):
         cause = (
             f"HOME is not the account's own, so {name} is left alone" if shutil.which(name) else f"{name} is missing"

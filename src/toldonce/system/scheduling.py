@@ -1,25 +1,74 @@
-"""Handing a task to whichever manager this system has, and taking it back."""
+"""Having the system run the daemon and the nightly sleep, through systemd, cron, launchd or the Task Scheduler."""
 
+import os
+import plistlib
+import re
+import shlex
+import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
 
 from toldonce.errors import Unavailable
 from toldonce.home import Home, write_whole
-from toldonce.system import cron, launchd, systemd, task_scheduler
-from toldonce.system.task import Manager, Task
+from toldonce.system.programs import command_of, run
+
+HOUR, MINUTE = 3, 17
+# A service gets none of the shell's variables, and these say where the model is and which port to take.
+_PASSED_VARIABLES = ("TOLDONCE_PORT", "HF_HOME", "HF_HUB_CACHE", "XDG_CACHE_HOME")
 
 
-def managers_for(task: Task) -> list[Manager]:
+@dataclass(frozen=True)
+class SystemTask:
+    """One of our commands that the system runs."""
+
+    name: str
+    description: str
+    arguments: tuple[str, ...]
+    nightly: bool  # else it runs from login on
+
+    def command(self, home: Home) -> list[str]:
+        return [*command_of("toldonce"), "--home", str(home.root), *self.arguments]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {name: os.environ[name] for name in _PASSED_VARIABLES if os.environ.get(name)}
+
+
+DAEMON = SystemTask("toldonce", "toldonce daemon", ("daemon", "run"), nightly=False)
+SLEEP = SystemTask("toldonce-sleep", "toldonce nightly upkeep", ("sleep", "--all", "--quiet"), nightly=True)
+
+
+class TaskManager(Protocol):
+    """One of the system's ways to run tasks. Its methods raise `Unavailable`."""
+
+    title: str
+
+    def probe(self) -> None:
+        """Raise unless it can be used."""
+
+    def files(self, task: SystemTask, home: Home) -> dict[Path, bytes]:
+        """Return the files that must be on the disk before `enable`."""
+
+    def enable(self, task: SystemTask, home: Home, *, changed: bool) -> None: ...
+
+    def disable(self, task: SystemTask) -> bool:
+        """Stop running the task. Returns whether it removed an entry that is none of `files`."""
+
+
+def managers_for(task: SystemTask) -> list[TaskManager]:
     return managers_on(sys.platform, task)
 
 
-def managers_on(platform: str, task: Task) -> list[Manager]:
-    """The best first."""
-    special: dict[str, list[Manager]] = {"darwin": [launchd], "win32": [task_scheduler]}
-    return special.get(platform) or ([systemd, cron] if task.nightly else [systemd])
+def managers_on(platform: str, task: SystemTask) -> list[TaskManager]:
+    """Return the managers that can run the task on a platform, the best first."""
+    special: dict[str, list[TaskManager]] = {"darwin": [Launchd()], "win32": [TaskScheduler()]}
+    return special.get(platform) or ([Systemd(), Cron()] if task.nightly else [Systemd()])
 
 
-def usable_manager(task: Task) -> Manager:
+def usable_manager(task: SystemTask) -> TaskManager:
     causes = []
     for manager in managers_for(task):
         try:
@@ -30,15 +79,16 @@ def usable_manager(task: Task) -> Manager:
     raise Unavailable("; ".join(causes))
 
 
-def install(manager: Manager, task: Task, home: Home) -> None:
+def install(manager: TaskManager, task: SystemTask, home: Home) -> None:
+    """Enable the task with this manager, and remove it from the others."""
     manager.enable(task, home, changed=write_files(manager, task, home))
     for other in managers_for(task):
-        if other is not manager:
+        if other.title != manager.title:
             _remove_from(other, task, home)
 
 
-def write_files(manager: Manager, task: Task, home: Home) -> bool:
-    """Returns whether any changed."""
+def write_files(manager: TaskManager, task: SystemTask, home: Home) -> bool:
+    """Write the task's files. Returns whether any changed."""
     changed = False
     for path, content in manager.files(task, home).items():
         try:
@@ -52,13 +102,13 @@ def write_files(manager: Manager, task: Task, home: Home) -> bool:
     return changed
 
 
-def remove(task: Task, home: Home) -> bool:
-    """Returns whether it was there."""
+def remove(task: SystemTask, home: Home) -> bool:
+    """Remove the task from every manager. Returns whether any had it."""
     found = [_remove_from(manager, task, home) for manager in managers_for(task)]
     return any(found)
 
 
-def _remove_from(manager: Manager, task: Task, home: Home) -> bool:
+def _remove_from(manager: TaskManager, task: SystemTask, home: Home) -> bool:
     files = [path for path in manager.files(task, home) if path.exists()]
     had_entry = False
     # Without its files it cannot start again, even if its manager cannot be reached now.
@@ -67,3 +117,172 @@ def _remove_from(manager: Manager, task: Task, home: Home) -> bool:
     for path in files:
         path.unlink()
     return had_entry or bool(files)
+
+
+class Systemd:
+    """systemd user units."""
+
+    title = "systemd"
+
+    def probe(self) -> None:
+        run("systemctl", "--user", "show-environment")
+
+    def files(self, task: SystemTask, home: Home) -> dict[Path, bytes]:
+        head = ["[Unit]", f"Description={task.description}", ""]
+        service = [
+            *head,
+            "[Service]",
+            "ExecStart=" + " ".join(_quoted_for_unit(word).replace("$", "$$") for word in task.command(home)),
+            *(f"Environment={_quoted_for_unit(f'{name}={value}')}" for name, value in task.environment.items()),
+        ]
+        if task.nightly:
+            timer = ["[Timer]", f"OnCalendar=*-*-* {HOUR:02}:{MINUTE:02}", "Persistent=true"]
+            units = {
+                "service": [*service, "Type=oneshot", "Nice=15", "IOSchedulingClass=idle"],
+                "timer": [*head, *timer, "", "[Install]", "WantedBy=timers.target"],
+            }
+        else:
+            # Exit code 2 says that a hook has started a daemon already, or that a setting is wrong.
+            restart = ["Restart=on-failure", "RestartSec=5", "RestartPreventExitStatus=2"]
+            units = {"service": [*service, *restart, "", "[Install]", "WantedBy=default.target"]}
+        return {
+            _units_folder() / f"{task.name}.{kind}": "\n".join([*lines, ""]).encode() for kind, lines in units.items()
+        }
+
+    def enable(self, task: SystemTask, home: Home, *, changed: bool) -> None:
+        run("systemctl", "--user", "daemon-reload")
+        run("systemctl", "--user", "enable", "--now", _unit(task))
+
+    def disable(self, task: SystemTask) -> bool:
+        if (_units_folder() / _unit(task)).exists():
+            run("systemctl", "--user", "disable", "--now", _unit(task))
+        return False
+
+
+def _units_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd/user")
+
+
+def _unit(task: SystemTask) -> str:
+    return f"{task.name}.{'timer' if task.nightly else 'service'}"
+
+
+def _quoted_for_unit(word: str) -> str:
+    if re.fullmatch(r"[\w/.=-]+", word):
+        return word
+    return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("%", "%%") + '"'
+
+
+class Cron:
+    """A line in the user's crontab, for nightly tasks where there is no systemd."""
+
+    title = "cron"
+
+    def probe(self) -> None:
+        _read_crontab()
+
+    def files(self, task: SystemTask, home: Home) -> dict[Path, bytes]:
+        return {}
+
+    def enable(self, task: SystemTask, home: Home, *, changed: bool) -> None:
+        variables = [f"{name}={shlex.quote(value)}" for name, value in task.environment.items()]
+        command = " ".join([*variables, shlex.join(task.command(home))]).replace("%", "\\%")
+        if "\n" in command:
+            raise Unavailable("a crontab cannot hold a path with a line break")
+        table = _read_crontab()
+        # The user may have chosen another time.
+        if not any(line.endswith(f" {command}") for line in table):
+            _write_crontab(
+                [*(line for line in table if not _is_our_line(line, task)), f"{MINUTE} {HOUR} * * * {command}"]
+            )
+
+    def disable(self, task: SystemTask) -> bool:
+        table = _read_crontab()
+        others = [line for line in table if not _is_our_line(line, task)]
+        if others != table:
+            _write_crontab(others)
+        return others != table
+
+
+def _is_our_line(line: str, task: SystemTask) -> bool:
+    return "toldonce" in line and " ".join(task.arguments) in line and not line.lstrip().startswith("#")
+
+
+def _read_crontab() -> list[str]:
+    listed = run("crontab", "-l", check=False)
+    # A table that could not be read must never be taken for an empty one, and replaced.
+    if listed.returncode and listed.stderr.strip() and "no crontab" not in listed.stderr.lower():
+        raise Unavailable(f"crontab failed: {listed.stderr.strip()[:300].rstrip('.')}")
+    return listed.stdout.removesuffix("\n").split("\n") if listed.stdout else []
+
+
+def _write_crontab(lines: list[str]) -> None:
+    run("crontab", "-", stdin="".join(f"{line}\n" for line in lines))
+
+
+class Launchd:
+    """launchd agents, on macOS."""
+
+    title = "launchd"
+
+    def probe(self) -> None:
+        run("launchctl", "print", _launchd_domain())
+
+    def files(self, task: SystemTask, home: Home) -> dict[Path, bytes]:
+        agent = {"Label": task.name, "ProgramArguments": task.command(home), "EnvironmentVariables": task.environment}
+        nightly = {"StartCalendarInterval": {"Hour": HOUR, "Minute": MINUTE}, "ProcessType": "Background"}
+        from_login = {"RunAtLoad": True, "KeepAlive": {"Crashed": True}, "ProcessType": "Interactive"}
+        return {_plist_path(task): plistlib.dumps({**agent, **(nightly if task.nightly else from_login)})}
+
+    def enable(self, task: SystemTask, home: Home, *, changed: bool) -> None:
+        target = f"{_launchd_domain()}/{task.name}"
+        if changed or run("launchctl", "print", target, check=False).returncode:
+            self.disable(task)
+            run("launchctl", "bootstrap", _launchd_domain(), str(_plist_path(task)))
+        elif not task.nightly:
+            run("launchctl", "kickstart", target)
+
+    def disable(self, task: SystemTask) -> bool:
+        if _plist_path(task).exists():
+            run("launchctl", "bootout", f"{_launchd_domain()}/{task.name}", check=False)
+        return False
+
+
+def _launchd_domain() -> str:
+    return f"gui/{os.getuid()}"
+
+
+def _plist_path(task: SystemTask) -> Path:
+    return Path.home() / "Library/LaunchAgents" / f"{task.name}.plist"
+
+
+class TaskScheduler:
+    """The Task Scheduler of Windows."""
+
+    title = "the Task Scheduler"
+
+    def probe(self) -> None:
+        run("schtasks", "/Query")
+
+    def files(self, task: SystemTask, home: Home) -> dict[Path, bytes]:
+        """Return a launcher, since a task takes no variables and a console program would flash a window."""
+        lines = [
+            "import os, subprocess",
+            f"environment = os.environ | {task.environment!r}",
+            f"subprocess.run({task.command(home)!r}, env=environment, creationflags=subprocess.CREATE_NO_WINDOW)",
+        ]
+        return {_launcher(task, home): "\n".join([*lines, ""]).encode()}
+
+    def enable(self, task: SystemTask, home: Home, *, changed: bool) -> None:
+        command = subprocess.list2cmdline([Path(sys.executable).with_name("pythonw.exe"), _launcher(task, home)])
+        when = ["/SC", "DAILY", "/ST", f"{HOUR:02}:{MINUTE:02}"] if task.nightly else ["/SC", "ONLOGON"]
+        run("schtasks", "/Create", "/F", "/TN", task.name, "/TR", command, *when)
+        if not task.nightly:
+            run("schtasks", "/Run", "/TN", task.name)
+
+    def disable(self, task: SystemTask) -> bool:
+        return not run("schtasks", "/Delete", "/F", "/TN", task.name, check=False).returncode
+
+
+def _launcher(task: SystemTask, home: Home) -> Path:
+    return home.root / f"{task.name}.pyw"

@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from toldonce.clients.config import json_config, toml_config
-from toldonce.clients.config.entries import Misshapen
-from toldonce.clients.config.install_state import ConfigState
+from toldonce.clients.config.install_state import ConfigState, UnexpectedShape
 from toldonce.clients.description import Config, Plugin
 from toldonce.errors import BadInput, Conflict, TooLarge, Unavailable
 from toldonce.home import write_whole
@@ -21,9 +20,19 @@ _BOM = "\ufeff"
 _ATTEMPTS = 5
 
 
+class _Format(Protocol):
+    """The module for one format of config file."""
+
+    def parsed(self, text: str, config: Config) -> dict[str, Any]: ...
+
+    def with_ours(self, text: str, config: Config, record: ConfigState) -> str: ...
+
+    def without_ours(self, text: str, config: Config, record: ConfigState) -> str: ...
+
+
 @dataclass
-class Change:
-    """A text is None where the file does not exist."""
+class ConfigChange:
+    """Our parts added to a file, or taken out. `before` and `after` are None where the file does not exist."""
 
     config: Config
     record: ConfigState
@@ -40,22 +49,24 @@ class Change:
 
     def require_writable(self) -> None:
         target = self.config.path.resolve()
-        folder = next(each for each in target.parents if each.exists())
-        is_open = folder.is_dir() and os.access(folder, os.W_OK) and (self.before is None or os.access(target, os.W_OK))
-        if self.is_needed and not is_open:
+        folder = next(parent for parent in target.parents if parent.exists())
+        is_writable = (
+            folder.is_dir() and os.access(folder, os.W_OK) and (self.before is None or os.access(target, os.W_OK))
+        )
+        if self.is_needed and not is_writable:
             raise BadInput(f"{target} cannot be written.")
 
     def diff(self) -> str:
-        """With no lines of context, which might hold another server's key."""
-        from difflib import unified_diff
+        """Return a unified diff with no lines of context, which might hold another server's key."""
+        from difflib import unified_diff  # `toldonce status` loads this module, and shows no diff
 
         name = str(self.config.path)
         old, new = (name if text is not None else "/dev/null" for text in (self.before, self.after))
         before, after = ((text or "").splitlines() for text in (self.before, self.after))
         return "\n".join(unified_diff(before, after, old, new, n=0, lineterm=""))
 
-    def make(self) -> None:
-        """The client may have written the file since it was read: then the change is planned again, on top."""
+    def apply(self) -> None:
+        """Write the file. If the client has written it since it was read, plan the change again on top of that."""
         for _ in range(_ATTEMPTS):
             if read_config(self.config.path) == self.before:
                 if self.is_needed:
@@ -74,24 +85,25 @@ class Change:
         if isinstance(plugin := self.config.parts[0], Plugin):
             self.after = plugin.text if self.adds else None
             return
-        form, text = _form(path), self.before or ""
-        with _naming_faults(path):
-            body = (form.with_ours if self.adds else form.without_ours)(
-                text.removeprefix(_BOM), self.config, self.record
-            )
-        is_gone = not body and (self.before is None or not self.record.existed)
-        self.after = None if is_gone else _BOM * text.startswith(_BOM) + body
+        config_format, text = _format_of(path), self.before or ""
+        edit = config_format.with_ours if self.adds else config_format.without_ours
+        with _parse_errors_as_bad_input(path):
+            body = edit(text.removeprefix(_BOM), self.config, self.record)
+        if not body and (self.before is None or not self.record.existed):
+            self.after = None
+        else:
+            self.after = _BOM + body if text.startswith(_BOM) else body
 
 
-def make_all(changes: Sequence[Change]) -> None:
-    """All or none."""
-    made: list[Change] = []
+def apply_all(changes: Sequence[ConfigChange]) -> None:
+    """Apply the changes. If one fails, undo the earlier ones."""
+    applied: list[ConfigChange] = []
     try:
         for change in changes:
-            change.make()
-            made.append(change)
+            change.apply()
+            applied.append(change)
     except (OSError, BadInput) as error:
-        for earlier in reversed(made):
+        for earlier in reversed(applied):
             with suppress(OSError):
                 if earlier.is_needed:
                     _write(earlier.config.path, earlier.before)
@@ -101,6 +113,7 @@ def make_all(changes: Sequence[Change]) -> None:
 
 
 def read_config(path: Path) -> str | None:
+    """Return the file's text, or None if it does not exist."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -116,31 +129,29 @@ def read_config(path: Path) -> str | None:
         raise BadInput(f"{path} is not saved as UTF-8.") from None
 
 
-def alone(config: Config) -> str:
-    """The file with nothing in it but our parts."""
+def only_our_parts(config: Config) -> str:
+    """Return the text of the file if it held nothing but our parts."""
     first = config.parts[0]
-    return first.text if isinstance(first, Plugin) else str(_form(config.path).with_ours("", config, ConfigState("")))
+    return first.text if isinstance(first, Plugin) else _format_of(config.path).with_ours("", config, ConfigState(""))
 
 
 def settings_in(config: Config) -> dict[str, Any]:
-    with _naming_faults(config.path):
-        settings: dict[str, Any] = _form(config.path).parsed(
-            (read_config(config.path) or "").removeprefix(_BOM), config
-        )
-    return settings
+    text = (read_config(config.path) or "").removeprefix(_BOM)
+    with _parse_errors_as_bad_input(config.path):
+        return _format_of(config.path).parsed(text, config)
 
 
-def _form(path: Path) -> Any:
+def _format_of(path: Path) -> _Format:
     return toml_config if path.suffix == ".toml" else json_config
 
 
 @contextmanager
-def _naming_faults(path: Path) -> Iterator[None]:
+def _parse_errors_as_bad_input(path: Path) -> Iterator[None]:
     try:
         yield
     except json.JSONDecodeError as error:
         raise BadInput(f"{path} is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}.") from None
-    except Misshapen as error:
+    except UnexpectedShape as error:
         raise BadInput(f"In {path}, {error}.") from None
     except RecursionError:
         raise TooLarge(f"{path} is nested too deeply.") from None
@@ -149,7 +160,7 @@ def _naming_faults(path: Path) -> Iterator[None]:
 
 
 def _write(path: Path, text: str | None) -> None:
-    """Through a symbolic link, and with the file's mode."""
+    """Replace or delete the file, through a symbolic link, and keep its mode."""
     target = path.resolve()
     if text is None:
         target.unlink(missing_ok=True)

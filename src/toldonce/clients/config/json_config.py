@@ -1,9 +1,14 @@
-"""Our parts of a JSON config."""
+"""Adding our parts to a JSON config, and taking them out."""
 
 from typing import Any
 
-from toldonce.clients.config.entries import Misshapen, handlers_in, is_our_handler, updated_server
-from toldonce.clients.config.install_state import ConfigState
+from toldonce.clients.config.install_state import (
+    ConfigState,
+    UnexpectedShape,
+    handlers_in,
+    is_our_handler,
+    updated_server,
+)
 from toldonce.clients.config.jsonc import JsonText, Keys, without_comments
 from toldonce.clients.description import SERVER, Config, Hooks, Listed, Server
 
@@ -57,17 +62,17 @@ class _Editor:
         self.container((), dict)
 
     def container(self, keys: Keys, kind: type) -> Any:
-        """Empty when it is absent."""
+        """Return the object or list at `keys`, or an empty one if it is absent."""
         if keys:
             self.container(keys[:-1], dict)
         found = self.document.get(keys, _ABSENT)
         if found is not _ABSENT and not isinstance(found, kind):
             place = f'"{_name(keys)}"' if keys else "the whole"
-            raise Misshapen(f"{place} should be {'an object' if kind is dict else 'a list'}")
+            raise UnexpectedShape(f"{place} should be {'an object' if kind is dict else 'a list'}")
         return kind() if found is _ABSENT else found
 
     def add(self, keys: Keys, key: str | None, value: object) -> None:
-        """Missing containers are made on the way."""
+        """Add a member, and make any containers that are missing on the way."""
         if self.document.get(keys, _ABSENT) is _ABSENT:
             self.add(keys[:-1], str(keys[-1]), [value] if key is None else {key: value})
             return
@@ -76,7 +81,7 @@ class _Editor:
         self.document.add(keys, key, value)
 
     def remove(self, keys: Keys) -> None:
-        """A container that this empties goes too, unless it was there before us."""
+        """Remove a member, and a container that this empties, unless that was there before `setup`."""
         self.document.remove(keys)
         outer = keys[:-1]
         if self.document.inside(outer).strip():
@@ -94,7 +99,7 @@ class _Editor:
             self.document.replace((table, SERVER), entry)
 
     def put_hooks(self, hooks: Hooks) -> None:
-        """Ours keep their place in a list: a client may trust a hook by its position."""
+        """Add or update our hooks. They keep their place in a list: a client may trust a hook by its position."""
         for key, value in (hooks.requires or {}).items():
             if key not in self.document.value and not self.container(("hooks",), dict):
                 self.add((), key, value)
@@ -110,6 +115,7 @@ class _Editor:
         self.remove_hooks(kept)
 
     def remove_hooks(self, kept: dict[str, int] | None = None) -> None:
+        """Remove our hooks, apart from the one at the index that `kept` gives for an event."""
         hooks = self.document.get(("hooks",))
         lists = hooks.items() if isinstance(hooks, dict) else {}.items()
         for event, items in reversed(lists):

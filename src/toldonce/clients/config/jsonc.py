@@ -13,7 +13,7 @@ _GAP = re.compile(r"[\s,:]*")
 _SPACE = re.compile(r"\s*")
 _INDENT = re.compile(r"[ \t]*")
 _FIRST_INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
-_skip = json.JSONDecoder().raw_decode
+_decode_at = json.JSONDecoder().raw_decode
 
 
 class _Span(NamedTuple):
@@ -24,7 +24,7 @@ class _Span(NamedTuple):
 
 
 def without_comments(text: str) -> str:
-    """Comments become spaces, so that every position stays."""
+    """Return the text with spaces for its comments, so that every position stays."""
 
     def blank(found: re.Match[str]) -> str:
         is_comment = found[0].startswith("//") or (found[0].startswith("/*") and found[0].endswith("*/"))
@@ -34,7 +34,7 @@ def without_comments(text: str) -> str:
 
 
 class JsonText:
-    """Raises `json.JSONDecodeError` for a text that is not valid, before or after a change."""
+    """A JSON text and its value. Raises `json.JSONDecodeError` if the text is not valid, before or after a change."""
 
     def __init__(self, text: str, *, trailing_commas: bool = False) -> None:
         self._trailing_commas = trailing_commas
@@ -53,11 +53,12 @@ class JsonText:
         return value
 
     def inside(self, keys: Keys) -> str:
-        """The text between a container's brackets."""
+        """Return the text between a container's brackets."""
         span = self._find(keys)
         return self.text[span.value + 1 : span.end - 1]
 
     def fill(self, keys: Keys, inside: str) -> None:
+        """Replace the text between a container's brackets."""
         span = self._find(keys)
         self._splice((span.value + 1, span.end - 1, inside))
 
@@ -67,7 +68,7 @@ class JsonText:
         self._splice((span.value, span.end, self._written(value, None if is_inline else self._indent_at(span.start))))
 
     def add(self, keys: Keys, key: str | None, value: object) -> None:
-        """At the end of an object, or with no key, of an array."""
+        """Add a member at the end of an object, or with no key, of an array."""
         container = self._find(keys)
         members, close = self._members(container), container.end - 1
         label = "" if key is None else f"{json.dumps(key)}: "
@@ -113,7 +114,7 @@ class JsonText:
         self.value = json.loads(self._strict)
 
     def _splice(self, *edits: tuple[int, int, str]) -> None:
-        """Each edit is a start, an end and what goes between; they come in the order of the text."""
+        """Apply edits, given in the order of the text, each as a start, an end and what goes between."""
         text = self.text
         for start, end, new in reversed(edits):
             text = text[:start] + new + text[end:]
@@ -133,9 +134,9 @@ class JsonText:
         while (start := _after(_GAP, self._strict, end)) < container.end - 1:
             key, value = len(members), start
             if self._strict[container.value] == "{":
-                key, key_end = _skip(self._strict, start)
+                key, key_end = _decode_at(self._strict, start)
                 value = _after(_GAP, self._strict, key_end)
-            end = _skip(self._strict, value)[1]
+            end = _decode_at(self._strict, value)[1]
             members.append(_Span(key, start, value, end))
         return members
 

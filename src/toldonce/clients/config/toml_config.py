@@ -1,11 +1,13 @@
-"""Our server's table in a TOML config."""
+"""Adding our server's table to a TOML config, and taking it out.
+
+tomlkit is imported only for a change: it is slow to load, and `toldonce status` only reads.
+"""
 
 import re
 import tomllib
 from typing import Any
 
-from toldonce.clients.config.entries import Misshapen, updated_server
-from toldonce.clients.config.install_state import ConfigState
+from toldonce.clients.config.install_state import ConfigState, UnexpectedShape, updated_server
 from toldonce.clients.description import SERVER, Config, Server
 
 
@@ -19,7 +21,7 @@ def with_ours(text: str, config: Config, record: ConfigState) -> str:
     table, wanted = _server(config)
     servers = tomllib.loads(text).get(table, {})
     if not isinstance(servers, dict):
-        raise Misshapen(f"{table} should be a table")
+        raise UnexpectedShape(f"{table} should be a table")
     entry = updated_server(servers.get(SERVER), wanted)
     if entry == servers.get(SERVER):
         return text
@@ -57,7 +59,7 @@ def without_ours(text: str, config: Config, record: ConfigState) -> str:
 
 
 def _without_tables(text: str, table: str) -> str:
-    """By lines, because a TOML library would take the comments that follow a table along with it."""
+    """Cut our tables out line by line: a TOML library would take the comments that follow a table along with it."""
     header = rf"""^[ \t]*\[ *{table} *\. *["']?{SERVER}["']? *[.\]].*\n?"""
     while found := re.search(header + r"((?:(?![ \t]*\[).+\n?|\n)*)", text, re.MULTILINE):
         lines = found[1].splitlines(keepends=True)
@@ -100,5 +102,5 @@ def _others(text: str, table: str) -> dict[str, Any]:
 
 def _checked(changed: str, text: str, table: str) -> str:
     if _others(changed, table) != _others(text, table):
-        raise Misshapen(f"{table} is laid out in a way that cannot be edited safely")
+        raise UnexpectedShape(f"{table} is laid out in a way that cannot be edited safely")
     return changed

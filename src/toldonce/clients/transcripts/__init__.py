@@ -1,1 +1,1 @@
-"""Reading what was said and done: a reader for each client's transcripts, for chat logs and for events."""
+"""Reading conversations: a reader for each client's transcripts, and one for chat logs."""

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,17 +9,19 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from toldonce.clients.payloads import exit_codes
 from toldonce.clients.transcripts.reader import (
-    MISSHAPEN,
+    SHAPE_ERRORS,
     Item,
     Record,
-    called,
-    from_text,
-    given_moment,
+    Skipped,
+    json_or_none,
     json_values,
     moment,
-    said,
-    texts,
+    parse_given_time,
+    text_parts,
+    tool_call_of,
+    turn_of,
 )
 from toldonce.errors import BadInput
 from toldonce.model.conversation import Conversation, Role, Step
@@ -34,13 +35,15 @@ _ROLES: dict[str, Role] = {
     "ai": "agent",
     "agent": "agent",
 }
-_SILENT_ROLES = ("system", "developer", "tool", "function")
-_EXITED_BADLY = re.compile(r"^(?:exit code:?|process exited with code) [1-9]", re.IGNORECASE | re.MULTILINE)
+_ROLES_WITHOUT_TURNS = ("system", "developer", "tool", "function")
 _SHAPE = 'A chat is {"messages": [{"role", "content"}, ...]}, or a bare list of messages.'
 
 
-def read_chats(path: Path) -> Iterator[Item]:
-    """A file holds one chat, a list of chats, a chat on each line, or a message on each line."""
+def read_chats(path: Path, skipped: Skipped | None = None) -> Iterator[Item]:
+    """Yield each chat and then its steps, and count in `skipped` the messages that cannot be read whole.
+
+    A file holds one chat, a list of chats, a chat on each line, or a message on each line.
+    """
     unnamed: Counter[str] = Counter()
     for place, chat in _chats(path):
         messages = chat.get("messages", chat.get("contents"))
@@ -48,7 +51,7 @@ def read_chats(path: Path) -> Iterator[Item]:
             raise BadInput(f"{place} has no list of `messages`. {_SHAPE}")
         for index, message in enumerate(messages):
             _check(message, f"{place}, message {index}")
-        started = given_moment(chat.get("started"), f"{place}: started")
+        started = parse_given_time(chat.get("started"), f"{place}: started")
         name = str(chat.get("id") if chat.get("id") is not None else "").strip()
         if not name:
             # Named after its opening, a log that has grown is still the same chat.
@@ -56,11 +59,11 @@ def read_chats(path: Path) -> Iterator[Item]:
             unnamed[opening] += 1
             name = f"chat-{opening}" + (f"-{unnamed[opening]}" if unnamed[opening] > 1 else "")
         yield Conversation(id=name, started=started)
-        yield from (step if step.at else replace(step, at=started) for step in steps_of(messages))
+        yield from (step if step.at else replace(step, at=started) for step in steps_of(messages, skipped))
 
 
-def steps_of(messages: Sequence[Record]) -> Iterator[Step]:
-    """What is not understood is passed over."""
+def steps_of(messages: Sequence[Record], skipped: Skipped | None = None) -> Iterator[Step]:
+    """Yield the steps in any vendor's messages, and count in `skipped` the messages that cannot be read whole."""
     calls: dict[str, tuple[str, Any]] = {}
     for index, message in enumerate(messages):
         try:
@@ -71,29 +74,32 @@ def steps_of(messages: Sequence[Record]) -> Iterator[Step]:
                 yield from _tool_steps(part, calls, at)
             if role := _ROLES.get(_role(message)):
                 speaker = str(message.get("name") or "").strip() or None
-                yield from (replace(turn, index=index, speaker=speaker) for turn in said(role, content, at))
-        except MISSHAPEN:
-            continue
+                yield from (replace(turn, index=index, speaker=speaker) for turn in turn_of(role, content, at))
+        except SHAPE_ERRORS as error:
+            if skipped is not None:
+                skipped[type(error).__name__] += 1
 
 
 def _tool_steps(part: Record, calls: dict[str, tuple[str, Any]], at: str) -> Iterator[Step]:
+    """Keep a tool call in `calls`, or yield the call whose result `part` is."""
     key = part.get("call_id") or part.get("tool_call_id") or part.get("tool_use_id") or part.get("id") or ""
     if call := part.get("functionCall") or part.get("function_call"):
         calls[call["name"]] = (call["name"], call.get("args"))
     elif part.get("type") in ("tool_use", "function_call") or "function" in part:
         call = part.get("function", part)
-        calls[key] = (call["name"], from_text(call.get("arguments", call.get("input"))))
+        calls[key] = (call["name"], json_or_none(call.get("arguments", call.get("input"))))
     elif result := part.get("functionResponse") or part.get("function_response"):
         error, output = result["response"].get("error"), result["response"].get("output", "")
         yield from _result(calls.pop(result["name"], None), str(error or output), bool(error), at)
     elif part.get("type") in ("tool_result", "function_call_output") or part.get("role") == "tool":
-        output = "\n".join(texts(part.get("content", part.get("output"))))
+        output = "\n".join(text_parts(part.get("content", part.get("output"))))
         yield from _result(calls.pop(key, None), output, bool(part.get("is_error")), at)
 
 
 def _result(call: tuple[str, Any] | None, output: str, is_error: bool, at: str) -> Iterator[Step]:
     if call:
-        yield from called(*call, "failed" if is_error or _EXITED_BADLY.search(output) else "ok", output, at)
+        failed = is_error or any(code > 0 for code in exit_codes(output))
+        yield from tool_call_of(*call, "failed" if failed else "ok", output, at)
 
 
 def _chats(path: Path) -> Iterator[tuple[str, Record]]:
@@ -123,7 +129,7 @@ def _check(message: object, place: str) -> None:
     message = _lowered(message)
     if "role" not in message and "type" in message:  # an item of the Responses API
         return
-    if _role(message) not in (*_ROLES, *_SILENT_ROLES):
+    if _role(message) not in (*_ROLES, *_ROLES_WITHOUT_TURNS):
         raise BadInput(
             f"{place} has the role {clip(str(message.get('role')), 40)!r}. "
             "Use user or assistant, and give a speaker's name as `name`."
@@ -135,7 +141,7 @@ def _check(message: object, place: str) -> None:
 
 
 def _role(message: Record) -> str:
-    """Gemini lets the user's role be left out."""
+    """Return the message's role. Gemini lets the user's be left out."""
     return str(message.get("role", "user" if "parts" in message else "")).strip().lower()
 
 
@@ -144,5 +150,6 @@ def _lowered(record: Record) -> Record:
 
 
 def _opening(started: str, messages: list[Record]) -> str:
-    spoken = (step.text for step in steps_of(messages[:20]) if hasattr(step, "text"))
-    return hashlib.sha256(json.dumps([started, next(spoken, ""), next(spoken, "")]).encode()).hexdigest()[:12]
+    """Return a hash of a chat's start and its first two turns."""
+    turns = (step.text for step in steps_of(messages[:20]) if hasattr(step, "text"))
+    return hashlib.sha256(json.dumps([started, next(turns, ""), next(turns, "")]).encode()).hexdigest()[:12]

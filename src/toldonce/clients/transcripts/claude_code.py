@@ -6,12 +6,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from toldonce.clients.description import folder_from
-from toldonce.clients.transcripts.reader import Item, Reader, Record, SubagentFile, called, moment, said, texts
+from toldonce.clients import claude_code
+from toldonce.clients.transcripts.reader import (
+    Item,
+    Reader,
+    Record,
+    SubagentFile,
+    moment,
+    text_parts,
+    tool_call_of,
+    turn_of,
+)
 from toldonce.model.conversation import Interruption, Outcome, Step
 
+_DISTINCTIVE = re.compile(
+    r'"(?:parentUuid|leafUuid|isSidechain)"\s*:|"type":\s*"(?:user|assistant|queue-operation|file-history-\w+)"'
+)
 _NOT_TYPED = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "planContent")
-_CLIENTS_OWN = (
+_WRITTEN_BY_CLIENT = (
     "<local-command-",
     "<bash-",
     "Caveat: The messages below",
@@ -26,7 +38,7 @@ _REASON = re.compile(r"the user said:\n(.*?)(?:\n\nNote: The user's next message
 
 
 class ClaudeCode(Reader):
-    client = "claude-code"
+    client = claude_code.NAME
 
     def __init__(self, path: Path, folders: Sequence[str] = ()) -> None:
         super().__init__(path, folders)
@@ -37,16 +49,13 @@ class ClaudeCode(Reader):
 
     @staticmethod
     def find() -> Iterable[Path]:
-        return folder_from("CLAUDE_CONFIG_DIR", "~/.claude").glob("projects/*/*.jsonl")
+        return claude_code.user_folder().glob("projects/*/*.jsonl")
 
     @staticmethod
     def recognises(head: str) -> bool:
-        telling = (
-            r'"(?:parentUuid|leafUuid|isSidechain)"\s*:|"type":\s*"(?:user|assistant|queue-operation|file-history-\w+)"'
-        )
-        return head.lstrip().startswith("{") and bool(re.search(telling, head))
+        return head.lstrip().startswith("{") and bool(_DISTINCTIVE.search(head))
 
-    def take(self, record: Record) -> Iterator[Item]:
+    def items_of(self, record: Record) -> Iterator[Item]:
         kind = record.get("type")
         if kind == "queue-operation":
             yield from self._queue(record)
@@ -60,40 +69,40 @@ class ClaudeCode(Reader):
             if (session := record.get("sessionId") or self._session or self.path.stem) != self._session:
                 self._session = session
                 yield self.conversation(session, record.get("cwd"), record.get("timestamp"))
-            reading = {"user": self._user, "assistant": self._assistant, "attachment": self._attachment}[kind]
-            yield from reading(record, moment(record.get("timestamp")))
+            steps_in = {"user": self._user, "assistant": self._assistant, "attachment": self._attachment}[kind]
+            yield from steps_in(record, moment(record.get("timestamp")))
 
     def _assistant(self, record: Record, at: str) -> Iterator[Step]:
         message = record["message"]
         for block in _blocks(message["content"], "tool_use"):
             self._calls[block["id"]] = (block["name"], block.get("input"))
         if message.get("model") != "<synthetic>" and not record.get("isApiErrorMessage"):
-            yield from said("agent", message["content"], at)
+            yield from turn_of("agent", message["content"], at)
 
     def _user(self, record: Record, at: str) -> Iterator[Step]:
         content = record["message"]["content"]
         for block in _blocks(content, "tool_result"):
             yield from self._result(record, block, at)
-        parts = texts(content)
+        parts = text_parts(content)
         if any(part.startswith("[Request interrupted by user") for part in parts):
             yield Interruption(at=at)
         elif _is_human(record) and not any(map(record.get, _NOT_TYPED)):
-            yield from said("human", list(map(_typed, parts)), at)
+            yield from turn_of("human", list(map(_typed, parts)), at)
 
     def _result(self, record: Record, block: Record, at: str) -> Iterator[Step]:
-        tool, given = self._calls.pop(block.get("tool_use_id", ""), ("tool", None))
-        output = "\n".join(texts(block.get("content"))) if block.get("is_error") else ""
+        tool, arguments = self._calls.pop(block.get("tool_use_id", ""), ("tool", None))
+        output = "\n".join(text_parts(block.get("content"))) if block.get("is_error") else ""
         outcome = _outcome(record, output) if block.get("is_error") else "ok"
-        yield from called(tool, given, outcome, re.sub("</?tool_use_error>", "", output), at)
+        yield from tool_call_of(tool, arguments, outcome, re.sub("</?tool_use_error>", "", output), at)
         if outcome == "refused":
             quoted = _REASON.search(output)
-            yield from said("human", record.get("userFeedback") or (quoted and quoted[1]), at, "refusal")
+            yield from turn_of("human", record.get("userFeedback") or (quoted and quoted[1]), at, "refusal")
 
     def _queue(self, record: Record) -> Iterator[Step]:
-        """In older versions a message that is taken up mid-turn leaves no other trace than its removal from here."""
+        """Follow the queue of typed messages. In older versions, one sent mid-turn shows only by its removal."""
         operation, content = record["operation"], record.get("content")
         if operation == "enqueue":
-            self._queued.append("\n\n".join(texts(content)))
+            self._queued.append("\n\n".join(text_parts(content)))
         elif operation == "popAll":
             self._queued.clear()
         elif self._queued:
@@ -105,22 +114,19 @@ class ClaudeCode(Reader):
         attachment = record["attachment"]
         is_prompt = attachment["type"] == "queued_command" and attachment.get("commandMode", "prompt") == "prompt"
         if is_prompt and _is_human(attachment) and not attachment.get("isMeta"):
-            yield from self._mid_turn("\n\n".join(texts(attachment["prompt"])), at)
+            yield from self._mid_turn("\n\n".join(text_parts(attachment["prompt"])), at)
 
     def _mid_turn(self, text: str, at: str) -> Iterator[Step]:
         if text in self._absorbed:  # some versions write both records
             self._absorbed.remove(text)
         elif not re.match(r"/[\w:-]+(?:\s|$)", text):
             self._absorbed.append(text)
-            yield from said("human", _typed(text), at, "mid-turn")
+            yield from turn_of("human", _typed(text), at, "mid-turn")
 
 
 def _blocks(content: Any, kind: str) -> list[Record]:
-    return (
-        [block for block in content if isinstance(block, dict) and block.get("type") == kind]
-        if isinstance(content, list)
-        else []
-    )
+    blocks = content if isinstance(content, list) else []
+    return [block for block in blocks if isinstance(block, dict) and block.get("type") == kind]
 
 
 def _is_human(record: Record) -> bool:
@@ -128,10 +134,11 @@ def _is_human(record: Record) -> bool:
 
 
 def _typed(text: str) -> str:
+    """Return what the human typed, or nothing for a message that the client wrote in their role."""
     if text.lstrip().startswith("<command-"):
         command = _COMMAND.search(text)
         return f"{command[1]} {command[2]}" if command and len(command[2].split()) >= _FEWEST_COMMAND_WORDS else ""
-    return "" if text.lstrip().startswith(_CLIENTS_OWN) else text
+    return "" if text.lstrip().startswith(_WRITTEN_BY_CLIENT) else text
 
 
 def _outcome(record: Record, output: str) -> Outcome:

@@ -8,20 +8,31 @@ from pathlib import Path
 
 import apsw
 
+from toldonce.clients import opencode
 from toldonce.clients.description import folder_from
-from toldonce.clients.transcripts.reader import Item, Reader, Record, SubagentFile, called, json_document, moment, said
+from toldonce.clients.transcripts.reader import (
+    Item,
+    Reader,
+    Record,
+    SubagentFile,
+    json_document,
+    moment,
+    tool_call_of,
+    turn_of,
+    with_messages,
+)
 from toldonce.errors import BadInput
 from toldonce.model.conversation import Interruption, Outcome, Step
 
 _MESSAGES = """
-    SELECT json_object('info', json(m.data), 'parts', (
+    SELECT json_object('info', json(iif(json_valid(m.data), m.data, 'null')), 'parts', (
         SELECT json_group_array(json(data) ORDER BY id) FROM part WHERE message_id = m.id AND json_valid(data)
-    )) FROM message m WHERE session_id = ? AND json_valid(m.data) ORDER BY time_created, id
+    )) FROM message m WHERE session_id = ? ORDER BY time_created, id
 """
 
 
 class OpenCode(Reader):
-    client = "opencode"
+    client = opencode.NAME
 
     @staticmethod
     def find() -> Iterable[Path]:
@@ -36,7 +47,7 @@ class OpenCode(Reader):
             document = json_document(self.path)
             if document["info"].get("parentID"):
                 raise SubagentFile
-            yield from [document["info"], *(document.get("messages") or [])]
+            yield from with_messages(document["info"], document)
             return
         try:
             with closing(apsw.Connection(str(self.path), flags=apsw.SQLITE_OPEN_READONLY)) as db:
@@ -48,31 +59,36 @@ class OpenCode(Reader):
         except apsw.Error as error:
             raise BadInput(f"{self.path} cannot be read as OpenCode's database: {error}.") from None
 
-    def take(self, record: Record) -> Iterator[Item]:
+    def items_of(self, record: Record) -> Iterator[Item]:
         if "directory" in record:
             yield self.conversation(record["id"], record["directory"], record["time"]["created"])
             return
         message, at = record["info"], moment(record["info"]["time"]["created"])
         words = [part for part in record["parts"] if part["type"] == "text" and not part.get("synthetic")]
         if message["role"] == "user":
-            yield from said("human", words, at)
+            yield from turn_of("human", words, at)
         elif message.get("summary") is not True and (message["time"].get("completed") or message.get("error")):
             for part in record["parts"]:
-                yield from _tool(part, at) if part["type"] == "tool" else said("agent", part in words and part, at)
-            if (message.get("error") or {}).get("name") == "MessageAbortedError":
+                if part["type"] == "tool":
+                    yield from _tool(part, at)
+                elif part in words:
+                    yield from turn_of("agent", part, at)
+            if (message.get("error") or {}).get("name") == opencode.ABORTED_ERROR:
                 yield Interruption(at=at)
 
 
 def _tool(part: Record, at: str) -> Iterator[Step]:
     state = part["state"]
-    output, details = str(state.get("error") or state.get("output") or ""), state.get("metadata") or {}
-    outcome: Outcome = "failed" if state["status"] == "error" or details.get("exit") else "ok"
-    if "User aborted the command" in output[-200:] or output.startswith(
-        ("The user rejected", "Tool execution aborted")
-    ):
-        outcome = "refused"
-    elif state["status"] == "error" and part["tool"] == "bash":
-        outcome = "held"  # a command that ran has an exit code instead
-    yield from called(part["tool"], state.get("input"), outcome, output, at)
+    output = str(state.get("error") or state.get("output") or "")
+    outcome = _outcome(part["tool"], state, output)
+    yield from tool_call_of(part["tool"], state.get("input"), outcome, output, at)
     if outcome == "refused":
-        yield from said("human", output.partition("with the following feedback: ")[2], at, "refusal")
+        yield from turn_of("human", output.partition("with the following feedback: ")[2], at, "refusal")
+
+
+def _outcome(tool: str, state: Record, output: str) -> Outcome:
+    if output.startswith(("The user rejected", "Tool execution aborted")):
+        return "refused"
+    if state["status"] == "error":
+        return "held" if tool == opencode.SHELL_TOOL else "failed"  # a command that ran has an exit code instead
+    return opencode.command_outcome(state) if tool == opencode.SHELL_TOOL else "ok"

@@ -3,6 +3,7 @@
 import json
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -17,11 +18,12 @@ from toldonce.model.events import MARK
 
 Record = dict[str, Any]
 Item = Conversation | Step
+Skipped = Counter[str]  # how many records could not be read, by the name of the error
 
 LINE_BYTES = 64 * 1024 * 1024
 DOCUMENT_BYTES = 256 * 1024 * 1024
 # What reading a record of an unforeseen shape raises.
-MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
 _UTC_MILLISECONDS = re.compile(r"2\d{3}-\d\d-\d\dT[012]\d:\d\d:\d\d\.\d{3}Z")
 _INJECTED = (
@@ -34,7 +36,7 @@ _OUR_PARAGRAPH = re.compile(rf"^{re.escape(MARK)}.*(?:\n[ \t]*\S.*)*", re.MULTIL
 
 
 class SubagentFile(Exception):
-    """The file is a subagent's: no human speaks in it."""
+    """The file is a subagent's: it holds no words of the human."""
 
 
 class Reader(ABC):
@@ -45,30 +47,38 @@ class Reader(ABC):
     def __init__(self, path: Path, folders: Sequence[str] = ()) -> None:
         self.path = path
         self.folders = folders
+        self.skipped: Skipped = Counter()
 
     @staticmethod
     @abstractmethod
     def find() -> Iterable[Path]:
-        """The transcripts of this machine's user."""
+        """Return the transcripts of this machine's user."""
 
     @staticmethod
     @abstractmethod
     def recognises(head: str) -> bool:
-        """Whether a file that starts so is in this format."""
+        """Return whether a file that starts with `head` is in this format."""
 
     @abstractmethod
-    def take(self, record: Record) -> Iterator[Item]:
-        """What one record means. `read` numbers the turns."""
+    def items_of(self, record: Record) -> Iterator[Item]:
+        """Yield what one record means. `read` numbers the turns."""
 
     def records(self) -> Iterator[Record]:
-        return json_lines(self.path)
+        """Yield the JSON value on each line."""
+        for _, line in numbered_lines(self.path):
+            try:
+                yield json.loads(line)
+            except (ValueError, RecursionError) as error:
+                if line.endswith("\n"):  # else the client is still writing it
+                    self.skipped[type(error).__name__] += 1
 
     def read(self) -> Iterator[Item]:
+        """Yield each conversation and then its steps. A record that cannot be read is counted in `skipped`."""
         turns: dict[str, int] = {}
         current = None
         for record in self.records():
             try:
-                for item in self.take(record):
+                for item in self.items_of(record):
                     if isinstance(item, Conversation):
                         current = item.id
                     elif current is None:
@@ -77,8 +87,8 @@ class Reader(ABC):
                         turns[current] = turns.get(current, -1) + 1
                         item = replace(item, index=turns[current])
                     yield item
-            except MISSHAPEN:
-                continue
+            except SHAPE_ERRORS as error:
+                self.skipped[type(error).__name__] += 1
 
     def conversation(self, session: object, folder: object, started: object) -> Conversation:
         where = folder if isinstance(folder, str) and "\0" not in folder else None
@@ -87,61 +97,62 @@ class Reader(ABC):
         )
 
 
-def lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, with their numbers. An overlong one comes in pieces."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+def numbered_lines(path: Path, errors: str = "replace") -> Iterator[tuple[int, str]]:
+    """Yield the lines that are not blank, with their numbers. An overlong one comes in pieces."""
+    with path.open(encoding="utf-8-sig", errors=errors) as file:
         for number, line in enumerate(iter(lambda: file.readline(LINE_BYTES), ""), 1):
             if not line.isspace():
                 yield number, line
 
 
-def json_lines(path: Path) -> Iterator[Record]:
-    """What is no JSON object, such as a line still being written, is passed over."""
-    from pydantic_core import from_json  # twice as fast as `json`, and stricter
-
-    with path.open("rb", buffering=1 << 18) as file:
-        while line := file.readline(LINE_BYTES):
-            try:
-                record = from_json(line, cache_strings="keys")
-            except ValueError:  # such as for a byte order mark, or an emoji that the client cut in half
-                record = from_text(line.decode("utf-8-sig", errors="replace"))
-            if isinstance(record, dict):
-                yield record
-
-
-def from_text(given: Any) -> Any:
-    """The value of JSON text, or None if it is none. What is not text is returned as it is."""
+def json_or_none(value: Any) -> Any:
+    """Return the value of JSON text, or None if it is not valid. What is not text is returned as it is."""
     try:
-        return json.loads(given) if isinstance(given, str) else given
+        return json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
         return None
 
 
-def json_document(path: Path) -> Any:
+def json_document(path: Path, errors: str = "replace") -> Any:
+    """Return the value of a file that is one JSON document."""
     if path.stat().st_size > DOCUMENT_BYTES:
         raise TooLarge(f"{path} is one JSON document of over {DOCUMENT_BYTES >> 20} MB. Write it as JSON lines.")
     try:
-        return json.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
+        return json.loads(path.read_text(encoding="utf-8-sig", errors=errors))
+    except UnicodeDecodeError:
+        raise
     except ValueError as error:
         raise BadInput(f"{path} is not JSON: {error}.") from None
     except RecursionError:
         raise TooLarge(f"{path} is nested too deeply.") from None
 
 
+def with_messages(header: Record, document: Record) -> list[Record]:
+    """Return the records of a transcript that is one document. What is no list of messages counts as one record."""
+    messages = document.get("messages") or []
+    return [header, *(messages if isinstance(messages, list) else [messages])]
+
+
 def json_values(path: Path) -> Iterator[tuple[str, Any]]:
-    """A value on each line, or else one document, each with its place for messages. Here a bad line is an error."""
-    for count, (number, line) in enumerate(lines(path)):
-        try:
-            yield f"{path}, line {number}", json.loads(line)
-        except (ValueError, RecursionError) as error:
-            if count:
-                raise BadInput(f"{path}, line {number} is not JSON: {getattr(error, 'msg', error)}.") from None
-            yield str(path), json_document(path)
-            return
+    """Yield the value on each line, or else the one document, with its place for messages.
+
+    It is for files that a person or their program wrote, so what cannot be read is an error.
+    """
+    try:
+        for count, (number, line) in enumerate(numbered_lines(path, "strict")):
+            try:
+                yield f"{path}, line {number}", json.loads(line)
+            except (ValueError, RecursionError) as error:
+                if count:
+                    raise BadInput(f"{path}, line {number} is not JSON: {getattr(error, 'msg', error)}.") from None
+                yield str(path), json_document(path, "strict")
+                return
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8. Save it as UTF-8, and try again.") from None
 
 
 def moment(value: object) -> str:
-    """A client's time, as ISO text or as seconds or milliseconds since 1970. Empty if it is neither, or a dummy."""
+    """Return our form of a time in ISO text, or in seconds or milliseconds since 1970. Empty for a dummy or others."""
     try:
         if isinstance(value, str):
             parsed = datetime.fromisoformat(value)
@@ -155,13 +166,13 @@ def moment(value: object) -> str:
     return time if "1971" < time < "3000" else ""
 
 
-def given_moment(value: object, field: str) -> str:
-    """A time in a file that a person or their program wrote: any clear spelling, and an error for the rest."""
+def parse_given_time(value: object, field: str) -> str:
+    """Return a time that a person or their program wrote, in any clear spelling. Raises `BadInput` for the rest."""
     return moment(value) or (moment(times.parse_time(str(value), field)) if value else "")
 
 
 def own_words(text: str) -> str:
-    """Without what a client, a hook or toldonce put in, and without `<private>` spans."""
+    """Return the text without what a client, a hook or toldonce put in, and without `<private>` spans."""
     if "<" in text:
         text = _without_injected(without_private(text))
     text = text.replace("\r\n", "\n")
@@ -180,32 +191,33 @@ def _without_injected(text: str) -> str:
     return "".join([*kept, text[position:]])
 
 
-def texts(content: Any) -> list[str]:
-    """The text parts of a message's content in any vendor's shape, without the model's thoughts."""
+def text_parts(content: Any) -> list[str]:
+    """Return the text parts of a message's content in any vendor's shape, without the model's thoughts."""
     parts = content if isinstance(content, list) else [content]
     found = (part.get("text") if isinstance(part, dict) and not part.get("thought") else part for part in parts)
     return [text for text in found if isinstance(text, str)]
 
 
-def said(role: Role, content: Any, at: str, *tags: str) -> Iterator[Turn]:
-    """A turn, if the content holds any words of the speaker's own."""
-    if text := "\n\n".join(filter(None, map(own_words, texts(content)))):
+def turn_of(role: Role, content: Any, at: str, *tags: str) -> Iterator[Turn]:
+    """Yield a turn, if the content holds any words of the speaker's own."""
+    if text := "\n\n".join(filter(None, map(own_words, text_parts(content)))):
         yield Turn(index=0, role=role, text=text, at=at, tags=list(tags))
 
 
-def called(tool: object, arguments: Any, outcome: Outcome, output: str, at: str) -> Iterator[ToolCall]:
-    """A call, if it is worth keeping: a shell command, or what did not succeed. Our own tools never are."""
+def tool_call_of(tool: object, arguments: Any, outcome: Outcome, output: str, at: str) -> Iterator[ToolCall]:
+    """Yield a call if it is a shell command or did not succeed, and one of our own tools only if it was refused."""
     arguments = arguments if isinstance(arguments, dict) else {}
-    command = shell_line(arguments.get("command") or arguments.get("cmd"))
+    command = _command_line(arguments.get("command") or arguments.get("cmd"))
     path = next((arguments[key] for key in ("file_path", "filePath", "path") if key in arguments), None)
     if outcome == "failed" and output.startswith(MARK):
         outcome = "held"
     if (command or outcome != "ok") and ("toldonce" not in str(tool) or outcome == "refused"):
-        shown = own_words(output) if outcome == "failed" else ""
-        yield ToolCall(tool=str(tool), outcome=outcome, command=command, path=path and str(path), output=shown, at=at)
+        kept = own_words(output) if outcome == "failed" else ""
+        yield ToolCall(tool=str(tool), outcome=outcome, command=command, path=path and str(path), output=kept, at=at)
 
 
-def shell_line(command: object) -> str | None:
+def _command_line(command: object) -> str | None:
+    """Return a command that is given as a line or as a list of words, without the shell that only wraps it."""
     if isinstance(command, list):
         is_wrapped = len(command) == 3 and command[1] in ("-c", "-lc", "-Command")
         return str(command[2]) if is_wrapped else " ".join(map(str, command))

@@ -1,1 +1,1 @@
-"""Checks that try each part, and say how to mend it."""
+"""Checks that try each part, and say how to fix it."""

@@ -1,15 +1,28 @@
-"""Checking the whole installation."""
+"""The `doctor` command: all the checks in order, and the repairs that need no question."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from toldonce.calls.caller import Caller
-from toldonce.install.doctor.finding import Finding
-from toldonce.store.checkout import find_checkout
-from toldonce.text.display import counted
+import apsw
 
-_MARKS = {"ok": "ok", "warning": "warn", "fault": "FAULT"}
+from toldonce.calls.caller import Caller
+from toldonce.errors import ToldonceError
+from toldonce.install.doctor import checks
+from toldonce.install.doctor.checks import Finding
+from toldonce.install.doctor.selftest import check_clients
+from toldonce.ipc import control
+from toldonce.runtime import Runtime
+from toldonce.search.models import Progress, fetch_model
+from toldonce.store.checkout import find_checkout
+from toldonce.store.jobs import MOST_ATTEMPTS
+from toldonce.text.display import counted
+from toldonce.upkeep.repair import repair
+
+Check = Callable[[Runtime], Iterator[Finding]]
+_LABELS = {"ok": "ok", "warning": "warn", "fault": "FAULT"}
 
 
 @dataclass(frozen=True)
@@ -19,12 +32,13 @@ class Diagnosis:
     exit_code: int  # 1 if there is a fault
 
     def render(self) -> str:
-        width = max(len(each.check) for each in self.findings)
+        width = max(len(finding.check) for finding in self.findings)
         lines = [*self.repaired, ""] if self.repaired else []
-        for each in self.findings:
-            lines.append(f"{_MARKS[each.level]:<6} {each.check:<{width}}  {each.text}")
-            lines += [f"{'':<{width + 9}}{each.remedy}"] if each.remedy else []
-        levels = [each.level for each in self.findings]
+        for finding in self.findings:
+            lines.append(f"{_LABELS[finding.level]:<6} {finding.check:<{width}}  {finding.text}")
+            if finding.remedy:
+                lines.append(f"{'':<{width + 9}}{finding.remedy}")
+        levels = [finding.level for finding in self.findings]
         counts = [counted(levels.count(level), level) for level in ("fault", "warning") if level in levels]
         return "\n".join([*lines, "", f"{', '.join(counts) or 'All is well'}."])
 
@@ -33,10 +47,63 @@ def doctor(
     caller: Caller, repair: Annotated[bool, "first rebuild all that is derived, and fetch a damaged model"] = False
 ) -> Diagnosis:
     """Try the store, the model, the daemon and each agent's hook and MCP commands, and say how to mend what fails."""
-    from toldonce.install.doctor.examine import examine, mend
-
-    repaired = mend(caller.runtime, caller.progress) if repair else []
+    repaired = _repair_all(caller.runtime, caller.progress) if repair else []
     checkout = find_checkout(caller.folder) if caller.folder else None
     root = checkout.root if checkout else caller.folder
-    findings = examine(caller.runtime, caller.folder, Path(root) if root else None)
-    return Diagnosis(findings, repaired, int(any(each.level == "fault" for each in findings)))
+    findings = _run_checks(caller.runtime, caller.folder, Path(root) if root else None)
+    return Diagnosis(findings, repaired, int(any(finding.level == "fault" for finding in findings)))
+
+
+def _run_checks(runtime: Runtime, folder: str | None, root: Path | None) -> list[Finding]:
+    """Run the checks. One is left out after a fault in a part that it depends on, which it would only repeat."""
+    table: list[tuple[str, Check, set[str]]] = [
+        ("home", checks.check_home, set()),
+        ("settings", checks.check_settings, set()),
+        ("store", checks.check_store, {"home"}),
+        ("index", checks.check_index, {"home", "settings", "store"}),
+        ("model", checks.check_model, {"home", "settings", "store", "index"}),
+        ("daemon", checks.check_daemon, {"settings"}),
+        ("jobs", checks.check_jobs, {"home", "store", "index"}),
+        ("ingest", checks.check_transcripts, {"home", "store"}),
+        ("log", checks.check_log, set()),
+        ("pause", partial(checks.check_pause, folder=folder), {"home", "store"}),
+        ("agents", partial(check_clients, project=root), set()),
+    ]
+    findings: list[Finding] = []
+    for name, check, depends_on in table:
+        if any(finding.level == "fault" and finding.check in depends_on for finding in findings):
+            continue
+        try:
+            for finding in check(runtime):
+                findings.append(finding)  # one by one, so that a later error loses none
+        except (ToldonceError, apsw.Error, OSError) as error:
+            findings.append(_from_error(name, error))
+    return findings
+
+
+def _repair_all(runtime: Runtime, progress: Progress) -> list[str]:
+    """Rebuild what is derived, fetch a damaged model and queue parked jobs again. Returns what was done."""
+    done = ["Stopped the daemon; the next hook starts a new one."] if control.stop(runtime.home) else []
+    done += repair(runtime, progress)
+    if runtime.index.state(load=True).problem:
+        try:
+            if fetch_model(runtime.settings, progress, again=True):
+                runtime.index.catch_up(progress)
+                done.append("Fetched the embedding model again.")
+        except ToldonceError as error:
+            done.append(str(error))
+    for job in runtime.store.jobs.all():
+        if job.attempts >= MOST_ATTEMPTS:
+            runtime.store.jobs.add(job.operation, job.arguments, folder=job.folder)
+            done.append(f"Queued the parked job {job.operation} again.")
+    return list(dict.fromkeys(done))
+
+
+def _from_error(check: str, error: Exception) -> Finding:
+    if isinstance(error, apsw.FullError):
+        return Finding(check, "fault", "The disk is full.", "Free some space.")
+    if isinstance(error, apsw.BusyError):
+        return Finding(check, "fault", "Another program keeps the store locked.", "Close it, or wait for it to end.")
+    text = str(error).replace(" Run `toldonce doctor`.", "")
+    # Our own errors name their remedy.
+    return Finding(check, "fault", text, None if isinstance(error, ToldonceError) else checks.REPAIR)

@@ -1,4 +1,4 @@
-"""Running a client's own hook and MCP commands, against a scratch home that holds one rule."""
+"""Checks of each client: its wiring is read, and its hook and MCP commands are run against a scratch home."""
 
 import json
 import os
@@ -8,49 +8,114 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from toldonce import __version__
+from toldonce.clients import wiring
 from toldonce.clients.description import Client, SelfTestCall, Shell, quoted
-from toldonce.errors import Unavailable
+from toldonce.errors import ToldonceError, Unavailable
 from toldonce.home import Home
+from toldonce.install.doctor.checks import Finding
+from toldonce.install.status import last_event
 from toldonce.ipc import control
+from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content
 from toldonce.runtime import Runtime
+from toldonce.system.paths import display_path
 from toldonce.text.display import clip
 
 _SECONDS = 20
-_RULE = Content(kind="rule", name="doctor-rehearsal", text="Never run the rehearsal.", forbids=["rehearsal run"])
+_RULE = Content(kind="rule", name="doctor-selftest", text="Never run the selftest.", forbids=["selftest run"])
 _HOOK_AND_CLIENT = re.compile(r"""toldonce-hook['"]?\s+\S+""")
 _HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "doctor", "version": __version__}}
 
 
+def check_clients(runtime: Runtime, project: Path | None) -> Iterator[Finding]:
+    clients = wiring.installed_clients()
+    if not clients:
+        yield Finding("agents", "warning", "No agent was found.", "Install one, and run `toldonce setup`.")
+    with ExitStack() as stack:
+        scratch = cache(lambda: stack.enter_context(_scratch_home()))
+        for client in clients:
+            try:
+                wired = wiring.wiring_of(runtime.home, client, project)
+            except ToldonceError as error:
+                yield Finding(client.title, "fault", str(error), "Fix the file, and run `toldonce setup`.")
+                continue
+            if wired is None:
+                yield Finding(client.title, "warning", "It is installed, and not wired.", "Run `toldonce setup`.")
+            else:
+                yield _config_fault(runtime.home, client, wired) or _try_commands(runtime, client, wired, scratch())
+
+
+def _config_fault(home: Home, client: Client, wired: wiring.CurrentWiring) -> Finding | None:
+    again = _setup_again(wired)
+    if wired.disabled:
+        return Finding(client.title, "fault", f"It is wired, but {wired.disabled}.", "Change that setting.")
+    if wired.missing:
+        return Finding(client.title, "fault", f"Its wiring lacks {' and '.join(wired.missing)}.", again)
+    if others := [other for other in wired.homes if other != home]:
+        theirs, ours = display_path(others[0].root), display_path(home.root)
+        text = f"It is wired to the memory in {theirs}, and this command uses {ours}."
+        return Finding(client.title, "fault", text, f"Set TOLDONCE_HOME to the one that you mean. {again}")
+    # A repository's files may be anybody's, so only commands that we would write ourselves are run.
+    if wired.project and any(change.is_needed for change in wiring.plan_wiring(home, [client], wired.project)):
+        return Finding(client.title, "fault", "This repository's wiring is not that of this installation.", again)
+    return None
+
+
+def _try_commands(runtime: Runtime, client: Client, wired: wiring.CurrentWiring, scratch: "ScratchHome") -> Finding:
+    tried = []
+    try:
+        if wired.hook:
+            scratch.try_hook(client, wired.hook)
+            tried.append("its hook holds")
+        if wired.server and "command" in wired.server:
+            is_trusted = wired.project is None
+            scratch.try_server(wired.server if is_trusted else wired.server | {"env": None, "environment": None})
+            tried.append("its MCP server recalls")
+    except Unavailable as error:
+        return Finding(client.title, "fault", str(error), _setup_again(wired))
+    works = ", ".join(tried) or "wired over HTTP, which is not tried"
+    if not client.selftest_payload:
+        return Finding(client.title, "ok", works)
+    if at := last_event(runtime, client.name):
+        return Finding(client.title, "ok", f"{works}; last event {times.age(at)}")
+    remedy = client.next_step or f"Start a new session of {client.title}."
+    return Finding(client.title, "warning", f"Unverified: {works}, but no event has come from it yet.", remedy)
+
+
+def _setup_again(wired: wiring.CurrentWiring) -> str:
+    return f"Run `toldonce setup{' --project' if wired.project else ''}`."
+
+
 @contextmanager
-def stage() -> Iterator["Stage"]:
+def _scratch_home() -> Iterator["ScratchHome"]:
     with tempfile.TemporaryDirectory(prefix="toldonce-", ignore_cleanup_errors=True) as folder:
         home = Home(Path(folder))
         home.config.write_text('[search]\nmodel = "none"\n')
         with Runtime(folder) as runtime:
             runtime.store.write.add(GLOBAL, _RULE, author="person")
         try:
-            yield Stage(home)
+            yield ScratchHome(home)
         finally:
             control.stop(home)
 
 
-class Stage:
-    """Each method raises `Unavailable` with what went wrong."""
+class ScratchHome:
+    """A home with one rule, to run a client's commands against. Each method raises `Unavailable` with what failed."""
 
     def __init__(self, home: Home) -> None:
         self._folder = str(home.root)
         self._environment = {"TOLDONCE_HOME": self._folder, "TOLDONCE_PORT": "0"}
 
     def try_hook(self, client: Client, hook: str | list[str]) -> None:
-        """The forbidden command must be held."""
-        assert client.proposal
-        payload = client.proposal(SelfTestCall(session="doctor", folder=self._folder, command=_RULE.forbids[0]))
+        """Run the hook, which must hold the forbidden command."""
+        assert client.selftest_payload
+        payload = client.selftest_payload(SelfTestCall(session="doctor", folder=self._folder, command=_RULE.forbids[0]))
         try:
             done = subprocess.run(
                 self._hook_command(hook, client.windows_shell if os.name == "nt" else "posix"),
@@ -62,14 +127,14 @@ class Stage:
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise Unavailable(f"Its hook cannot be run: {error}") from None
-        said, complaint = done.stdout.decode(errors="replace"), _last_line(done.stderr)
-        if _RULE.name not in said or done.returncode:
-            raise Unavailable(f"Its hook did not hold a forbidden command: {complaint or 'it printed nothing of use'}")
-        if not said.lstrip().startswith("{"):
-            raise Unavailable(f"Its hook prints something before its reply: {clip(said, 80)}")
+        reply, last_error = done.stdout.decode(errors="replace"), _last_line(done.stderr)
+        if _RULE.name not in reply or done.returncode:
+            raise Unavailable(f"Its hook did not hold a forbidden command: {last_error or 'it printed nothing of use'}")
+        if not reply.lstrip().startswith("{"):
+            raise Unavailable(f"Its hook prints something before its reply: {clip(reply, 80)}")
 
     def try_server(self, entry: dict[str, Any]) -> None:
-        """The rule must be recalled."""
+        """Run the MCP server, which must recall the rule."""
         command = entry.get("command")
         words = [str(word) for word in (command if isinstance(command, list) else [command, *entry.get("args", [])])]
         if "--home" in words[:-1]:
@@ -77,29 +142,29 @@ class Stage:
         variables = {name: str(value) for name, value in (entry.get("env") or entry.get("environment") or {}).items()}
         try:
             with (
-                tempfile.TemporaryFile() as complaints,
+                tempfile.TemporaryFile() as stderr,
                 subprocess.Popen(
                     words,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    stderr=complaints,
+                    stderr=stderr,
                     cwd=self._folder,
                     env=os.environ | variables | self._environment,
                 ) as server,
             ):
-                answers = _converse(server)
-                complaints.seek(0)
-                complaint = _last_line(complaints.read())
+                answers = _ask_server(server)
+                stderr.seek(0)
+                last_error = _last_line(stderr.read())
         except OSError as error:
             raise Unavailable(f"Its MCP server cannot be started: {words[0]}: {error.strerror}") from None
         if len(answers) < 2 or _RULE.name not in answers[1]:
-            cause = complaint or clip(answers[-1] if answers else "it gave no answer", 200)
+            cause = last_error or clip(answers[-1] if answers else "it gave no answer", 200)
             raise Unavailable(f"Its MCP server did not recall a saved rule: {cause}")
         if json.dumps(__version__) not in answers[0]:
             raise Unavailable(f"Its MCP server is another version of toldonce: {words[0]}")
 
     def _hook_command(self, hook: str | list[str], shell: Shell) -> str | list[str]:
-        """Of two `--home` options the hook takes the first, so ours goes right after the client's name."""
+        """Return the hook's command with this home. It takes the first `--home`, so ours follows the client's name."""
         if isinstance(hook, list):
             end = hook.index("--home") if "--home" in hook else len(hook)
             return [*hook[:end], "--home", self._folder]
@@ -111,8 +176,8 @@ class Stage:
         return [shutil.which("sh") or "/bin/sh", "-c", line]
 
 
-def _converse(server: "subprocess.Popen[bytes]") -> list[str]:
-    """The answers to a greeting and to a recall, as far as they come."""
+def _ask_server(server: "subprocess.Popen[bytes]") -> list[str]:
+    """Return the server's answers to `initialize` and to a recall, as far as they come."""
     assert server.stdin and server.stdout
     recall = {"name": "recall", "arguments": {"query": _RULE.text}}
     messages: list[dict[str, Any]] = [

@@ -1,0 +1,44 @@
+"""The clients that get the MCP server and no hooks, as their documentation describes them."""
+
+import sys
+from pathlib import Path
+
+from toldonce.clients.description import Client, Config, Launch, Server, folder_from
+
+
+def describe_claude_desktop() -> Client:
+    """Describe Claude Desktop, which has no hooks and no projects."""
+    places = {
+        "darwin": Path.home() / "Library/Application Support/Claude",
+        "win32": folder_from("APPDATA", "~/AppData/Roaming") / "Claude",
+        "linux": folder_from("XDG_CONFIG_HOME", "~/.config") / "Claude",
+    }
+    # Builds for Linux are unofficial, and differ in where they look.
+    folder = next(filter(Path.is_dir, places.values()), places.get(sys.platform, places["linux"]))
+    return Client(
+        name="claude-desktop",
+        title="Claude Desktop",
+        folder=folder,
+        configs=lambda launch, project: _configs(folder / "claude_desktop_config.json", launch, project),
+        programs=("claude-desktop",),
+        next_step="Restart Claude Desktop.",
+        rules_place="your personal preferences in its settings",
+    )
+
+
+def describe_windsurf() -> Client:
+    """Describe Windsurf, whose hooks cannot add context."""
+    folder = Path.home() / ".codeium/windsurf"
+    return Client(
+        name="windsurf",
+        title="Windsurf",
+        folder=folder,
+        configs=lambda launch, project: _configs(folder / "mcp_config.json", launch, project),
+        programs=("windsurf",),
+        next_step="Refresh the MCP servers in Windsurf, or restart it.",
+        rules_place=".windsurf/rules/toldonce.md",
+    )
+
+
+def _configs(path: Path, launch: Launch, project: Path | None) -> list[Config]:
+    return [] if project else [Config(path, [Server("mcpServers", launch.server("--brief"))])]
