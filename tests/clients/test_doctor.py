@@ -182,6 +182,7 @@ def test_a_taken_port(toldonce, memory, monkeypatch):
         assert "served at http://" in problems(memory.call("doctor"))["port"]
 
 
+@pytest.mark.faults("hook of codex: KeyError")
 def test_a_clock_set_back_a_pause_a_parked_job_and_logged_faults(memory, runtime):
     tomorrow = times.shifted(times.now(), days=1)
     runtime.store.write.add(GLOBAL, Content(kind="observation", text="Soon."), author="person", created=tomorrow)

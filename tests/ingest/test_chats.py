@@ -136,6 +136,13 @@ def test_events_are_taken_once_and_a_repeat_is_an_event_too(memory, tmp_path):
     assert memory.call("ingest", events=[path]).new == {}
 
 
+@pytest.mark.parametrize("folder", ["~/shop", " {home}/shop\n"])
+def test_an_events_folder_and_session_are_read_as_meant(tmp_path, user_home, folder):
+    event = {"text": "It broke.", "folder": folder.format(home=user_home), "session": 0}
+    conversation, _ = read_events(write_lines(tmp_path / "events.jsonl", [event]))
+    assert (conversation.id, conversation.folder) == ("0", str(user_home / "shop"))
+
+
 @pytest.mark.parametrize(
     ("event", "cause"),
     [({}, "no `text`"), ({"text": 1}, "must be text"), ({"text": "x", "kind": "joy"}, "kind"), (3, "not an object")],

@@ -49,10 +49,11 @@ def _event_items(event: object, place: str, *, serial: int, received: str = "") 
         raise BadInput(f"{place}: `kind` must be failure or correction.")
     at = parse_given_time(given.get("at"), f"{place}: at") or received
     digest = hashlib.sha256(json.dumps([fields, at, serial]).encode()).hexdigest()[:12]
-    session = str(given.get("session") or f"event-{digest}")
+    session = str(given.get("session", "")) or f"event-{digest}"
+    folder = os.path.expanduser(fields["folder"].strip()) or None
     optional = {name: fields[name].strip() or None for name in ("command", "expected", "fix")}
     return (
-        Conversation(id=session, client=EVENTS_CLIENT, folder=fields["folder"] or None, started=at),
+        Conversation(id=session, client=EVENTS_CLIENT, folder=folder, started=at),
         Surprise(text=fields["text"].strip(), kind=kind, at=at, **optional),
     )
 
