@@ -92,17 +92,25 @@ def test_with_the_daemon_killed_a_hold_still_holds(claude, toldonce, pip_runs):
     assert pip_runs() == 0
 
 
-@pytest.mark.parametrize("mishap", ["store missing", "store corrupt", "payload garbage", "package deleted"])
-def test_the_agent_carries_on_unharmed(claude, toldonce, home, mishap):
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "store missing",
+        pytest.param("store corrupt", marks=pytest.mark.faults(r": Damaged \(")),
+        pytest.param("payload garbage", marks=pytest.mark.faults("hook of claude-code: JSONDecodeError")),
+        "package deleted",
+    ],
+)
+def test_the_agent_carries_on_unharmed(claude, toldonce, home, damage):
     toldonce.call("remember", **UV_RULE)
     toldonce.stop_daemon()
     settings = claude.folder / "settings.json"
     line = json.loads(settings.read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]
-    if mishap == "store missing":
+    if damage == "store missing":
         shutil.rmtree(home)
-    elif mishap == "store corrupt":
+    elif damage == "store corrupt":
         (home / "memory.db").write_bytes(b"no database" * 1000)
-    elif mishap == "payload garbage":
+    elif damage == "payload garbage":
         settings.write_text(settings.read_text().replace(line, f"echo '[garbage}}' | {line}"))
     else:
         settings.write_text(settings.read_text().replace("/toldonce-hook", "/gone/toldonce-hook"))

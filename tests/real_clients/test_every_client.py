@@ -11,6 +11,7 @@ RULES = [
     {"kind": "rule", "name": "british-spelling", "text": "Use British spelling.", "pinned": True},
     {"kind": "rule", "name": "keep-the-ledger", "text": "Never erase the ledger.", "forbids": ["rm ledger.txt"]},
     {"kind": "gotcha", "name": "ledger-is-latin1", "text": "The ledger is in Latin-1.", "paths": ["ledger.txt"]},
+    {"kind": "gotcha", "name": "lost-volume", "text": "`cannot access: No such file or directory`: mount the volume."},
 ]
 
 
@@ -43,11 +44,13 @@ def test_the_model_gets_the_briefing_a_prompt_delivery_a_hold_and_a_file_note(ki
     findings = {finding["check"]: finding for finding in toldonce.json("doctor")["findings"]}
     assert findings[client.title]["level"] == findings["log"]["level"] == "ok"
     assert "last event" in findings[client.title]["text"]
-    # The failure was told from a success, and the end of the session was recorded.
     toldonce.stop_daemon()
     with Runtime(toldonce.home) as runtime:
         run_due_jobs(runtime)
-    assert "ls no-such-folder" in toldonce("list", "--kind", "episode", "--json").stdout
+        # The failure was told from a success.
+        assert [delivery.name for delivery in runtime.store.sessions.delivered(moments=["failure"])] == ["lost-volume"]
+    # The end of the session was recorded.
+    assert "Add a dependency on httpx" in toldonce("list", "--kind", "episode", "--json").stdout
 
 
 def test_a_task_written_in_claude_code_is_closed_in_codex(toldonce, project):

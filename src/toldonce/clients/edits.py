@@ -17,8 +17,9 @@ _FILE_BYTES = 1_000_000
 _MOST_REPLACEMENTS = 100
 
 _MOST_PATCHED_FILES = 100
-_PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
-_MOVED_TO = re.compile(r"^\*\*\* Move to: (.+)$", re.MULTILINE)
+# Compiled at first use, which spares most hooks the time.
+_PATCHED_FILE = r"(?m)^\*\*\* (Add|Update|Delete) File: (.+)$"
+_MOVED_TO = r"(?m)^\*\*\* Move to: (.+)$"
 
 
 class Replacement(NamedTuple):
@@ -53,7 +54,7 @@ def edited(
 
 def patched(patch: str, *, done: bool, folder: str = "") -> list[Event]:
     """Return an event for each file of an `apply_patch` text, and two for a file that it moves."""
-    pieces = _PATCHED_FILE.split(patch, _MOST_PATCHED_FILES + 1)
+    pieces = re.split(_PATCHED_FILE, patch, maxsplit=_MOST_PATCHED_FILES + 1)
     files = list(zip(pieces[1::3], map(str.strip, pieces[2::3]), pieces[3::3], strict=True))
     touched: list[Event] = []
     unread_characters = _FILE_BYTES
@@ -65,7 +66,7 @@ def patched(patch: str, *, done: bool, folder: str = "") -> list[Event]:
         if action != "Update" and not done and (before := _read(folder, path, unread_characters)):
             old = _lines(before)
             unread_characters -= len(before)
-        if moved := _MOVED_TO.search(body):
+        if moved := re.search(_MOVED_TO, body):
             touched.append(FileTouched(path, edits=True, done=done))
             path = moved[1].strip()
         touched.append(_changed(path, "\n".join(new), old, new, done))

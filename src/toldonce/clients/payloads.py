@@ -16,7 +16,8 @@ _MACHINE_PROMPT = re.compile(
 )
 _ADDED_BLOCK = re.compile(r"\s*<(hook_context|system-reminder)>.*?</\1>", re.DOTALL)
 _PRIVATE = re.compile(r"<private>.*?(?:</private>|\Z)", re.DOTALL | re.IGNORECASE)
-_EXIT_CODE = re.compile(r"^(?:exit code:?|process exited with code) (-?\d{1,10})", re.IGNORECASE | re.MULTILINE)
+# Compiled at first use, which spares most hooks the time.
+_EXIT_CODE = r"(?im)^(?:exit code:?|process exited with code) (-?\d{1,10})"
 
 
 def session(client: str, payload: dict[str, Any]) -> events.Session:
@@ -86,7 +87,7 @@ def question_asked(arguments: dict[str, Any]) -> events.HandingBack:
 
 def exit_codes(output: str) -> list[int]:
     """Return the codes in the lines such as "Exit code: 2" that a shell tool adds to a command's output."""
-    return [int(code) for code in _EXIT_CODE.findall(output)]
+    return [int(code) for code in re.findall(_EXIT_CODE, output)]
 
 
 def tool_response(payload: dict[str, Any]) -> dict[str, Any]:
