@@ -10,6 +10,7 @@ from toldonce.errors import BadInput, NotFound
 from toldonce.faults import log_fault
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
+from toldonce.store.store import Store
 from toldonce.text.display import encodable
 
 if TYPE_CHECKING:
@@ -74,3 +75,8 @@ def _project(runtime: Runtime, project_id: str | None, folder: str) -> Project |
         return runtime.store.projects.get(project_id)
     except NotFound:
         return None
+
+
+def reactions(store: Store) -> list[tuple[str, str]]:
+    """Return the session key and the moment of each reaction to a hold or a hand-back note."""
+    return store.sessions.db.rows("SELECT session, moment FROM reactions")
