@@ -3,7 +3,7 @@
     python -m bench.corrections PAIRS.jsonl [--write]
 
 A pair has `source`, `agent`, `user` and `label`. The examples in `bench/examples/` join every training set and no
-test set. A fold's bars are set from its training sources alone. `--write` replaces the weights that toldonce ships.
+test set. A fold's thresholds come from its training sources alone. `--write` replaces the weights that toldonce ships.
 """
 
 import argparse
@@ -16,8 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.json_lines import read_lines
-from toldonce.lessons.correction_features import signs_of
-from toldonce.lessons.corrections import WEIGHTS, judge, meaning_of
+from toldonce.lessons.corrections import WEIGHTS, features_of, judge, meaning_of
 from toldonce.lessons.remarks import Remark
 from toldonce.runtime import Runtime
 
@@ -27,7 +26,7 @@ WRITTEN_WEIGHT = 0.7
 # A wider scale is a weaker penalty on that group of weights.
 SCALES = {"sign": 0.6, "shape": 1.0, "agent": 0.4, "word": 1.5}
 MEANING_SCALES = (1.4, 1.4, 3.0)
-# The shares of remarks that pass each bar. About one remark in nine is a correction.
+# The shares of remarks that pass each threshold. About one remark in nine is a correction.
 SHARES = {"likely": 0.14, "probable": 0.235, "floor": 0.5}
 
 
@@ -43,31 +42,34 @@ class Training:
         self.remarks = [Remark(text=row["user"].strip(), agent=row["agent"].rstrip()) for row in rows]
         self.labels = np.array([row["label"] for row in rows])
         self.sources = np.array([row["source"] for row in rows])
-        signs = [signs_of(remark.text, remark.agent) for remark in self.remarks]
-        self.names = common_signs(signs, self.sources)
-        self.signs = np.array([[each.get(name, 0) for name in self.names] for each in signs])
+        features = [features_of(remark.text, remark.agent) for remark in self.remarks]
+        self.names = common_features(features, self.sources)
+        self.features = np.array([[row.get(name, 0) for name in self.names] for row in features])
         self.meanings = np.array([meaning_of(remark, embedder) for remark in self.remarks])
         self.fitted = {}
 
     def weights(self, without=frozenset()):
-        """Both models, trained on all but some sources. Bars come from scores of sources that a model never saw."""
+        """Return both models, trained on all but some sources. Thresholds come from sources that a model never saw."""
         weights = {"format": 1, "embedder": self.embedder.name}
         for name in ("words", "meaning"):
             unseen = np.concatenate(
-                [self.fit(name, without | {each})[1][self.sources == each] for each in self.real_sources() - without]
+                [
+                    self.fit(name, without | {source})[1][self.sources == source]
+                    for source in self.real_sources() - without
+                ]
             )
-            bars = {bar: round(float(np.quantile(unseen, 1 - share)), 3) for bar, share in SHARES.items()}
-            weights[name] = self.fit(name, without)[0] | bars
+            thresholds = {key: round(float(np.quantile(unseen, 1 - share)), 3) for key, share in SHARES.items()}
+            weights[name] = self.fit(name, without)[0] | thresholds
         return weights
 
     def real_sources(self):
         return set(self.sources) - {WRITTEN}
 
     def fit(self, name, without):
-        """A model, and its score for every row."""
+        """Return a model, and its score for every row."""
         if (name, without) not in self.fitted:
-            scales = [SCALES[each.partition(":")[0]] for each in self.names]
-            columns = self.signs
+            scales = [SCALES[feature.partition(":")[0]] for feature in self.names]
+            columns = self.features
             if name == "meaning":
                 width = self.meanings.shape[1] // 2
                 scales += list(np.repeat(MEANING_SCALES, [width, width, 1]))
@@ -87,12 +89,12 @@ class Training:
         return self.fitted[name, without]
 
 
-def common_signs(signs, sources):
-    """A word that only one source uses may be a name, and says nothing of other people."""
+def common_features(features, sources):
+    """Return the names of the features to train on. A word that only one source uses may be a name, and is left out."""
     counts, found_in = Counter(), defaultdict(set)
-    for each, source in zip(signs, sources, strict=True):
-        counts.update(each.keys())
-        for name in each:
+    for row, source in zip(features, sources, strict=True):
+        counts.update(row.keys())
+        for name in row:
             found_in[name].add(source)
     return sorted(name for name in counts if counts[name] >= 3 and (len(found_in[name]) > 1 or "word:" not in name))
 

@@ -1,4 +1,4 @@
-"""How often lessons speak at prompts that have nothing to do with them, and what they cost a prompt.
+"""How often lessons are delivered at prompts that have nothing to do with them, and what they cost a prompt.
 
     python -m bench.lessons PAIRS.jsonl TASKS.jsonl
 
@@ -30,7 +30,7 @@ def teach(runtime, folder, pairs):
 
 
 def send(runtime, folder, prompt):
-    """Whether an entry was delivered, and the CPU time that the hook took."""
+    """Return whether an entry was delivered, and the CPU time that the hook took."""
     session = Session(client="bench", id=uuid.uuid4().hex, folder=folder)
     started = time.process_time()
     reply = handle_call(runtime, HookCall(session=session, events=[Prompted(prompt)]))
@@ -49,12 +49,12 @@ def main():
         taught, bare = (tempfile.mkdtemp(dir=scratch) for _ in range(2))
         teach(runtime, taught, read_lines(options.pairs))
         # The first round embeds each prompt, which the ranking of written entries does anyway.
-        spoke = [send(runtime, taught, task["prompt"])[0] for task in tasks]
-        none = [said for said, task in zip(spoke, tasks, strict=True) if task["style"] == "none"]
-        print(f"{len(runtime.store.entries.select(None, kinds=['lesson']))} lessons")
+        delivered = [send(runtime, taught, task["prompt"])[0] for task in tasks]
+        none = [was_delivered for was_delivered, task in zip(delivered, tasks, strict=True) if task["style"] == "none"]
+        print(f"{runtime.store.entries.count(kinds=['lesson'])} lessons")
         print(
             f"silent at {none.count(False)} of {len(none)} prompts that need no rule, "
-            f"and at {spoke.count(False)} of all {len(spoke)}"
+            f"and at {delivered.count(False)} of all {len(delivered)}"
         )
         for title, folder in (("with", taught), ("without", bare)):
             spent = [send(runtime, folder, task["prompt"])[1] for task in tasks for _ in range(2)][1::2]

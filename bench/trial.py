@@ -9,22 +9,22 @@ import argparse
 import math
 import random
 
-from toldonce.measure.trial import Effect, effect
+from toldonce.measure.trial import Effect, estimate_effect
 
 REPEATS_A_SESSION = 0.6  # without deliveries
 
 
 def simulate(chance: random.Random, sessions: int, reduction: float) -> Effect:
-    """`reduction` is the share of repeated corrections that deliveries prevent."""
-    told, withheld = [], []
+    """Return the finding of one trial, in which deliveries prevent the share `reduction` of repeated corrections."""
+    served, withheld = [], []
     for _ in range(sessions):
-        is_told = chance.random() < 0.5
-        rate = chance.gammavariate(1.5, REPEATS_A_SESSION / 1.5) * (1 - reduction * is_told)
+        is_served = chance.random() < 0.5
+        rate = chance.gammavariate(1.5, REPEATS_A_SESSION / 1.5) * (1 - reduction * is_served)
         count, product = 0, chance.random()
         while product > math.exp(-rate):
             count, product = count + 1, product * chance.random()
-        (told if is_told else withheld).append(count)
-    return effect(told, withheld)
+        (served if is_served else withheld).append(count)
+    return estimate_effect(served, withheld)
 
 
 def main() -> None:
@@ -35,8 +35,14 @@ def main() -> None:
     for sessions in (20, 60, 200, 500):
         for reduction in (0, 0.3, 0.6):
             found = [simulate(chance, sessions, reduction) for _ in range(trials)]
-            shares = [sum(each.finding == name for each in found) / trials for name in ("helps", "harms", "too thin")]
-            held = [each.low <= -reduction * REPEATS_A_SESSION <= each.high for each in found if each.low is not None]
+            shares = [
+                sum(effect.finding == name for effect in found) / trials for name in ("helps", "harms", "too thin")
+            ]
+            held = [
+                effect.low <= -reduction * REPEATS_A_SESSION <= effect.high
+                for effect in found
+                if effect.low is not None
+            ]
             coverage = f"{sum(held) / len(held):.3f}" if held else "-"
             print(f"{sessions:8}  {reduction:7.0%}  {shares[0]:5.3f}  {shares[1]:5.3f}  {shares[2]:8.3f}  {coverage}")
 

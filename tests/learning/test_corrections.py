@@ -3,8 +3,8 @@ import pytest
 from tests.learning.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, entries, versions
 from tests.support import UV_RULE, Agent, files_holding, names_in
 from toldonce.daemon.jobs import run_due_jobs
-from toldonce.lessons import forming
 from toldonce.lessons.corrections import judge
+from toldonce.lessons.learning import lesson_name
 from toldonce.lessons.remarks import Remark, remarks_in
 from toldonce.model.conversation import Interruption, ToolCall, Turn
 from toldonce.runtime import Runtime
@@ -119,15 +119,15 @@ def test_the_transcript_knows_the_turn_better_than_a_hook(runtime, project, memo
 
 
 @pytest.mark.parametrize(
-    ("said", "name"),
+    ("correction", "name"),
     [
         ("No Redis, use Postgres.", "lesson-no-redis-use-postgres"),
         ("No, don't use moment.js. We use Luxon.", "lesson-dont-use-moment-js"),
         ("No, never run git push origin main --force", "lesson-never-run-git-push-origin-force"),
     ],
 )
-def test_a_lessons_name_does_not_say_the_opposite(said, name):
-    assert forming._name(said) == name
+def test_a_lessons_name_does_not_say_the_opposite(correction, name):
+    assert lesson_name(correction) == name
 
 
 def test_ten_rounds_of_delivery_and_ingest_add_nothing(runtime, project, memory):
@@ -143,16 +143,16 @@ def test_ten_rounds_of_delivery_and_ingest_add_nothing(runtime, project, memory)
 
 
 def test_corrections_that_say_one_thing_become_a_theme_that_quotes_each(runtime, project, memory):
-    said = [
+    wordings = [
         CORRECTION,
         "Stop installing with pip, I told you: uv.",
         "why did you use pip again? dependencies go through uv",
     ]
-    for text in said:
+    for text in wordings:
         chat(memory, project, REQUEST, CLAIM, text)
 
     (theme,) = entries(runtime, "lesson")
-    assert all(text in theme.text for text in said)
+    assert all(text in theme.text for text in wordings)
     assert theme.tags == ["theme"]
     assert len(runtime.store.links.around(theme.id)) == 3
 

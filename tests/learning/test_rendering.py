@@ -7,7 +7,7 @@ from tests.support import Agent, files_holding, make_repository, names_in
 from toldonce.clients.places import memory_folders
 from toldonce.errors import Conflict
 from toldonce.lessons.client_files import remove_rendered
-from toldonce.lessons.section import BEGIN, END, read_section, write_section
+from toldonce.lessons.sections import BEGIN, END, read_section, write_section
 
 
 @pytest.fixture

@@ -117,9 +117,10 @@ def test_a_lesson_from_elsewhere_waits_until_it_comes_true_or_fades(runtime, pro
     assert entries(runtime, "lesson", "candidate") == []
 
 
+@pytest.mark.faults("sleep: Consolidating lessons")
 def test_a_failing_step_stops_no_other(runtime, project, memory, monkeypatch):
     correct(runtime, project)
-    monkeypatch.setattr("toldonce.lessons.consolidate.consolidate", lambda *_: 1 / 0)
+    monkeypatch.setattr("toldonce.sleep.night.consolidate", lambda *_: 1 / 0)
 
     slept = memory.call("sleep", quiet=True)
 

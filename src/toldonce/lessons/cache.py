@@ -1,8 +1,9 @@
-"""A project's lessons, held in memory with the phrases by which each is recognised. It follows the store."""
+"""A project's lessons in memory, with the phrases by which each is recognised, and the table `lesson_vectors`."""
 
+import json
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
@@ -10,15 +11,17 @@ from toldonce.lessons.lesson import Lesson, ending
 from toldonce.lessons.remarks import digest
 from toldonce.model.entry import Entry
 from toldonce.runtime import Runtime
+from toldonce.store.database import IN_JSON
 from toldonce.text.similarity import COMMONPLACE, Phrase, phrase_of, similarity, similarity_bound
 
 if TYPE_CHECKING:
     from toldonce.search.embedder import Vectors
 
+# Where a phrase is from: the user's correction, the request, the agent's message, or its question.
 Role = Literal["said", "situation", "agent", "hand_back"]
 # How alike a situation must be. Most corrections concern only their own task.
-_CLOSELY, _LASTING, _RECURRING = 0.55, 0.46, 0.42
-_SAME_HAND_BACK = 0.55
+_ONE_OFF_THRESHOLD, _LASTING_THRESHOLD, _RECURRING_THRESHOLD = 0.55, 0.46, 0.42
+_HAND_BACK_THRESHOLD = 0.55
 
 
 @dataclass
@@ -29,7 +32,8 @@ class CachedLesson:
 
     @cached_property
     def bar(self) -> float:
-        return bar_of(self.lesson)
+        """The similarity from which it is delivered."""
+        return threshold_of(self.lesson)
 
     @cached_property
     def is_about_asking(self) -> bool:
@@ -40,14 +44,15 @@ class CachedLesson:
         return frozenset().union(*(phrase.terms for _, phrase in self.phrases))
 
     @cached_property
-    def said(self) -> list[Phrase]:
+    def corrections(self) -> list[Phrase]:
         return [phrase for role, phrase in self.phrases if role == "said"]
 
     @cached_property
     def turned_down(self) -> frozenset[str]:
         """The terms that the user spoke against, if that seems to last."""
-        rejected = frozenset().union(*(phrase.rejected for phrase in self.said)) - COMMONPLACE
-        return rejected if self.bar < _CLOSELY else frozenset()
+        if not (self.lesson.recurs or self.lesson.sounds_lasting):
+            return frozenset()
+        return frozenset().union(*(phrase.rejected for phrase in self.corrections)) - COMMONPLACE
 
     @cached_property
     def vectors(self) -> "Vectors | None":
@@ -55,120 +60,139 @@ class CachedLesson:
         rows = [phrase.vector for _, phrase in self.phrases if phrase.vector is not None]
         if not rows or len(rows) < len(self.phrases):
             return None
-        import numpy as np
+        import numpy as np  # never loaded without an embedding model
 
         return np.stack(rows)
 
     def may_fit(self, phrase: Phrase) -> bool:
-        """A quick test that spares comparing a prompt with each phrase of most lessons."""
-        if not (shared := len(self.terms & phrase.terms)) and not self.lesson.recurs:
+        """Return False if no phrase can be similar enough. This quick test rules out most lessons."""
+        shared = len(self.terms & phrase.terms)
+        if not (shared or self.lesson.recurs):
             return False
         if phrase.vector is None or self.vectors is None:
             return True
         return similarity_bound(phrase, shared, max((self.vectors @ phrase.vector).tolist())) >= self.bar
 
     def similarity(self, phrase: Phrase, *roles: Role) -> float:
+        """Return the highest similarity to its phrases of these roles."""
         if not self.lesson.recurs and self.terms.isdisjoint(phrase.terms):
             return 0.0
-        return closest(phrase, self.lesson, [own for role, own in self.phrases if role in roles])
+        return best_similarity(phrase, self.lesson, [own for role, own in self.phrases if role in roles])
 
     def fit_at_hand_back(self, question: Phrase) -> float:
-        """How far over the bar it is."""
-        return self.similarity(question, "hand_back") - _SAME_HAND_BACK
+        """Return how far a question's similarity to those that were corrected is above the threshold."""
+        return self.similarity(question, "hand_back") - _HAND_BACK_THRESHOLD
 
 
-def bar_of(lesson: Lesson) -> float:
-    return _RECURRING if lesson.recurs else _LASTING if lesson.sounds_lasting else _CLOSELY
+def threshold_of(lesson: Lesson) -> float:
+    """Return how similar a situation must be for the lesson to be delivered."""
+    if lesson.recurs:
+        return _RECURRING_THRESHOLD
+    return _LASTING_THRESHOLD if lesson.sounds_lasting else _ONE_OFF_THRESHOLD
 
 
-def closest(phrase: Phrase, lesson: Lesson, own: list[Phrase]) -> float:
-    """Until a lesson recurs, a similar situation also shares a word with it. That spares most comparisons."""
-    compared = own if lesson.recurs else (each for each in own if not each.terms.isdisjoint(phrase.terms))
-    return max((similarity(phrase, each) for each in compared), default=0.0)
+def best_similarity(phrase: Phrase, lesson: Lesson, own_phrases: list[Phrase]) -> float:
+    """Return the highest similarity to a lesson's phrases. Until it recurs, only those that share a word count."""
+    compared = own_phrases if lesson.recurs else (own for own in own_phrases if not own.terms.isdisjoint(phrase.terms))
+    return max((similarity(phrase, own) for own in compared), default=0.0)
 
 
 def texts_of(lesson: Lesson) -> list[tuple[Role, str]]:
-    texts: list[tuple[Role, str]] = [("situation", each) for each in lesson.situations]
+    """Return the texts by which a lesson is recognised."""
+    texts: list[tuple[Role, str]] = [("situation", situation) for situation in lesson.situations]
     for quote in lesson.quotes:
         texts += [("said", quote.user), ("agent", ending(quote.agent, 200)), ("hand_back", quote.hand_back)]
-        texts += [("situation", f"{quote.request}: {quote.user}")] if quote.request else []
+        if quote.request:
+            texts.append(("situation", f"{quote.request}: {quote.user}"))
     return [(role, text) for role, text in dict.fromkeys(texts) if text]
 
 
+@dataclass
+class _Snapshot:
+    """One project's lessons, as read at a sequence number of the store."""
+
+    sequence: int = -1
+    model: str | None = None
+    # By entry: the sequence number of its latest change, and the row of its newest vector.
+    revisions: dict[str, tuple[int, int]] = field(default_factory=dict)
+    lessons: dict[str, CachedLesson] = field(default_factory=dict)  # without the malformed ones
+
+
 class LessonCache:
-    """Get it from `runtime.shared(Shelf)`."""
+    """Holds lessons, and reads again those that changed. Get it from `runtime.shared(LessonCache)`."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._store = runtime.store
         self._lock = threading.Lock()
-        self._known: dict[str, dict[str, tuple[tuple[int, int], CachedLesson | None]]] = {}
-        self._read_at: dict[str, tuple[int, str | None]] = {}
-        self._lists: dict[str, list[CachedLesson]] = {}
+        self._snapshots: dict[str, _Snapshot] = {}
 
     def all(self, projects: Sequence[str]) -> list[CachedLesson]:
-        """In any status."""
+        """Return the lessons of the projects, in any status."""
         sequence = self._store.flags.sequence()
         with self._lock:
-            return [known for project in projects for known in self._of(project, sequence)]
+            return [cached for project in projects for cached in self._snapshot(project, sequence).lessons.values()]
 
     def active(self, projects: Sequence[str]) -> list[CachedLesson]:
-        return [known for known in self.all(projects) if known.entry.status == "active"]
+        return [cached for cached in self.all(projects) if cached.entry.status == "active"]
 
     def embed(self, entry: Entry) -> None:
         """Store the vectors that a lesson lacks. Call it outside a transaction."""
         lesson = Lesson.read(entry)
         if not (lesson and lesson.quotes and (embedder := self._runtime.index.embedder)):
             return
-        had = self._vectors(entry.id, embedder.name)
-        phrases = [phrase_of(text, embedder) for _, text in texts_of(lesson) if digest(text) not in had]
+        stored = self._stored_vectors(entry.id, embedder.name)
+        phrases = [phrase_of(text, embedder) for _, text in texts_of(lesson) if digest(text) not in stored]
         rows = [
-            (digest(each.text), embedder.name, each.vector.astype("<f2").tobytes(), entry.id)
-            for each in phrases
-            if each.vector is not None
+            (entry.id, digest(phrase.text), embedder.name, phrase.vector.astype("<f2").tobytes())
+            for phrase in phrases
+            if phrase.vector is not None
         ]
-        if rows:
-            with self._store.transaction():
-                sql = "INSERT OR REPLACE INTO lesson_vectors SELECT id, ?, ?, ? FROM entries WHERE id = ?"
-                self._store.db.run_many(sql, rows)
+        if not rows:
+            return
+        with self._store.transaction():
+            if self._store.entries.heads_of([entry.id]):  # it may have been purged meanwhile
+                self._store.db.run_many("INSERT OR REPLACE INTO lesson_vectors VALUES (?, ?, ?, ?)", rows)
                 self._store.flags.next_sequence()
 
-    def _of(self, project: str, sequence: int) -> list[CachedLesson]:
-        if self._read_at.get(project) == (sequence, self._model(project)):
-            return self._lists[project]
-        editions = self._store.db.rows(
-            """SELECT id, sequence, (SELECT coalesce(max(rowid), 0) FROM lesson_vectors WHERE entry = id)
-               FROM entries WHERE project = ? AND kind = 'lesson'""",
-            project,
-        )
-        embedder = self._runtime.index.embedder if editions else None
-        model = embedder.name if embedder else None
-        before = self._known.get(project, {}) if self._read_at.get(project, (0, None))[1] == model else {}
-        now = self._known[project] = {}
-        for entry_id, changed, embedded in editions:
-            is_current = entry_id in before and before[entry_id][0] == (changed, embedded)
-            now[entry_id] = before[entry_id] if is_current else ((changed, embedded), self._load(entry_id, model))
-        self._read_at[project] = (sequence, model)
-        self._lists[project] = [known for _, known in now.values() if known]
-        return self._lists[project]
+    def _snapshot(self, project: str, sequence: int) -> _Snapshot:
+        old = self._snapshots.get(project) or _Snapshot()
+        # A project without lessons must not open the index to ask for its model.
+        if old.sequence == sequence and (not old.revisions or old.model == self._model()):
+            return old
+        revisions = self._revisions(project)
+        new = _Snapshot(sequence, self._model() if revisions else None, revisions)
+        for entry_id, revision in revisions.items():
+            is_unchanged = old.model == new.model and old.revisions.get(entry_id) == revision
+            if cached := old.lessons.get(entry_id) if is_unchanged else self._load(entry_id, new.model):
+                new.lessons[entry_id] = cached
+        self._snapshots[project] = new
+        return new
 
-    def _model(self, project: str) -> str | None:
-        embedder = self._runtime.index.embedder if self._known.get(project) else None
+    def _model(self) -> str | None:
+        embedder = self._runtime.index.embedder
         return embedder.name if embedder else None
+
+    def _revisions(self, project: str) -> dict[str, tuple[int, int]]:
+        heads = self._store.entries.heads([project], kinds=["lesson"], statuses=None)
+        sql = f"SELECT entry, max(rowid) FROM lesson_vectors WHERE entry {IN_JSON} GROUP BY entry"
+        newest_vector = dict(self._store.db.rows(sql, json.dumps([head.id for head in heads])))
+        return {head.id: (head.sequence, newest_vector.get(head.id, 0)) for head in heads}
 
     def _load(self, entry_id: str, model: str | None) -> CachedLesson | None:
         entry = self._store.entries.find(entry_id)
         if not (entry and (lesson := Lesson.read(entry))):
             return None
         phrases = [(role, Phrase(text)) for role, text in texts_of(lesson)]
-        if model and (vectors := self._vectors(entry_id, model)):
-            import numpy as np
+        if model and (vectors := self._stored_vectors(entry_id, model)):
+            import numpy as np  # never loaded without an embedding model
 
             for _, phrase in phrases:
-                if stored := vectors.get(digest(phrase.text)):
-                    phrase.vector = np.frombuffer(stored, "<f2").astype(np.float32)
+                if vector := vectors.get(digest(phrase.text)):
+                    phrase.vector = np.frombuffer(vector, "<f2").astype(np.float32)
         return CachedLesson(entry, lesson, phrases)
 
-    def _vectors(self, entry_id: str, model: str) -> dict[str, bytes]:
+    def _stored_vectors(self, entry_id: str, model: str) -> dict[str, bytes]:
+        """Return a lesson's vectors by the digest of their phrase."""
         sql = "SELECT phrase, vector FROM lesson_vectors WHERE entry = ? AND model = ?"
         return dict(self._store.db.rows(sql, entry_id, model))

@@ -5,15 +5,17 @@ A candidate costs someone a decision, so only plain wording counts, and nothing 
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 from toldonce.model.conversation import Conversation, Step, Turn
-from toldonce.model.entry import WRITTEN_KINDS, Content, Entry
+from toldonce.model.entry import WRITTEN_KINDS, Content, Entry, Status
 from toldonce.model.project import Project, visible_from
 from toldonce.runtime import Runtime
+from toldonce.text.sentences import sentences
+from toldonce.text.similarity import Phrase, are_opposites
 from toldonce.text.terms import content_terms
 
-Stated = Literal["rule", "rejection", "decision"]
+StatementKind = Literal["rule", "rejection", "decision"]
 
 _LONGEST_TURN = 2000  # a longer one is mostly pasted
 _LONGEST_SENTENCE = 300
@@ -35,7 +37,7 @@ _THING = (
 _WE_WILL = r"(?:let's|we'll|we will|we(?:'re| are))"
 _WE_WILL_NOT = r"(?:let's not|we(?: don't| do not| won't| will not| can't| cannot|(?:'re| are) not(?: going to)?))"
 _NO_THING = r"no (?!(?:no|wait|thanks|problem|need|worries|sorry)\b)\w[\w.-]*(?: [\w-]+){0,4}"
-_PATTERNS: tuple[tuple[Stated, str], ...] = (
+_PATTERNS: tuple[tuple[StatementKind, str], ...] = (
     ("rejection", rf"{_LEAD}{_NO_THING} ?[,;.:—-]+ ?(?:just |we |we'll )?(?:use|stick|go with)\b"),
     ("rule", rf"{_LEAD}(?:(?:we|you) (?:should |must )?)?(?:always|never|don't ever|do not ever) {_VERB}[ -]\S"),
     ("rule", rf"{_LEAD}(?:from now on|going forward|as a rule)\b.{{10}}|{_LEAD}{_VERB} .*\bfrom now on\b"),
@@ -53,16 +55,16 @@ _COMPILED = [(kind, re.compile(pattern)) for kind, pattern in _PATTERNS]
 _NOT_LASTING = re.compile(
     r"\?|\b(?:for now|right now|this time|this once|for the moment|temporarily|today|yet|maybe|perhaps|not sure)\b"
 )
-_SENTENCE = re.compile(r"(?<=[.!?])\s+|\n")
 _PASTED = re.compile(r"```.*?(?:```|\Z)|^\s*[>|#].*?$", re.DOTALL | re.MULTILINE)
 _REASON = re.compile(
     r"because\b|since\b|otherwise\b|use \S+|(?:it|that|they|we) (?:\w+ )?(?:broke|breaks?|can't|cannot)\b"
 )
-_NEGATED = re.compile(r"\b(?:no|not|never|don't|instead of|rather than|against) (?:use |using )?(\S+)")
+_BARE_REJECTION = re.compile(r"no \S+(?: \S+)?\.")  # "No Redis." means nothing without the next sentence
+_ALTERNATIVE = re.compile(r"(?:always|only|just) use\b")
 
 
 def note_statements(runtime: Runtime, project: Project, conversation: Conversation, steps: Sequence[Step]) -> int:
-    """Returns how many candidates were written."""
+    """Write a candidate for each statement of the user's that no entry records. Returns how many."""
     written = 0
     for turn in (step for step in steps if isinstance(step, Turn) and step.role == "human"):
         for kind, quote in list(statements(turn.text))[:_MOST_IN_A_TURN]:
@@ -76,27 +78,28 @@ def note_statements(runtime: Runtime, project: Project, conversation: Conversati
     return written
 
 
-def statements(text: str) -> Iterator[tuple[Stated, str]]:
-    """Each with its verbatim quote. A sentence that goes on to give the reason or the alternative is part of it."""
+def statements(text: str) -> Iterator[tuple[StatementKind, str]]:
+    """Yield the kind and the verbatim quote of each statement, with the sentences that give its reason."""
     if len(text) > _LONGEST_TURN:
         return
-    sentences = [each.strip(" -*•\t") for each in _SENTENCE.split(_PASTED.sub("\n", text)) if each.strip()]
-    while sentences:
-        quote = sentences.pop(0)
-        if re.fullmatch(r"no \S+(?: \S+)?\.", quote.lower()) and sentences and _REASON.match(sentences[0].lower()):
-            quote += f" {sentences.pop(0)}"
+    rest = [sentence.strip(" -*•\t") for sentence in sentences(_PASTED.sub("\n", text))]
+    while rest:
+        quote = rest.pop(0)
+        if rest and _BARE_REJECTION.fullmatch(quote.lower()) and _REASON.match(rest[0].lower()):
+            quote += f" {rest.pop(0)}"
         if kind := _kind_of(quote):
-            while sentences and len(quote) + len(sentences[0]) <= _LONGEST_SENTENCE and _goes_on(quote, sentences[0]):
-                quote += f" {sentences.pop(0)}"
+            while rest and len(quote) + len(rest[0]) <= _LONGEST_SENTENCE and _continues(quote, rest[0]):
+                quote += f" {rest.pop(0)}"
             yield kind, quote
 
 
-def _goes_on(quote: str, sentence: str) -> bool:
-    names_the_other_way = re.match(r"(?:always|only|just) use\b", sentence.lower()) and _NEGATED.search(quote.lower())
-    return bool(_REASON.match(sentence.lower()) or names_the_other_way)
+def _continues(quote: str, sentence: str) -> bool:
+    """Return whether the next sentence gives the reason for a statement, or the alternative to what it rejects."""
+    gives_alternative = _ALTERNATIVE.match(sentence.lower()) and _phrase(quote).rejected
+    return bool(_REASON.match(sentence.lower()) or gives_alternative)
 
 
-def _kind_of(sentence: str) -> Stated | None:
+def _kind_of(sentence: str) -> StatementKind | None:
     words = sentence.lower().replace("’", "'").replace("dont ", "don't ").replace("lets ", "let's ")
     if len(words) > _LONGEST_SENTENCE or _NOT_LASTING.search(words):
         return None
@@ -104,16 +107,23 @@ def _kind_of(sentence: str) -> Stated | None:
 
 
 def _is_recorded(runtime: Runtime, project: Project, quote: str) -> bool:
-    """An entry that was forgotten or replaced counts too: what someone threw out must not come back."""
-    statuses = ("active", "candidate", "archived", "replaced")
+    """Return whether an entry in any status says the same: what someone threw out must not come back."""
+    statuses = get_args(Status)
     near = runtime.index.search(quote, visible_from(project), k=5, kinds=WRITTEN_KINDS, statuses=statuses, embed=False)
     return any(_covers(entry, quote) for entry in runtime.store.entries.many(hit.id for hit in near))
 
 
 def _covers(entry: Entry, quote: str) -> bool:
-    """Shared words are not enough: port 8080 is not port 8081, and "A, not B" is not "B, not A"."""
+    """Return whether the entry has most words of the quote and all its numbers, and does not say the opposite."""
     stated = set(content_terms(quote))
-    missing = stated - set(content_terms(" ".join([entry.name, entry.text, entry.why or "", *entry.forbids])))
-    ours, theirs = (set(content_terms(" ".join(_NEGATED.findall(text.lower())))) for text in (quote, entry.text))
-    is_reversed = bool(ours and theirs & stated) and ours.isdisjoint(theirs)
-    return len(missing) <= len(stated) * (1 - _COVERED) and not is_reversed and not any(map(str.isdigit, missing))
+    recorded = " ".join([entry.name, entry.text, *entry.notes.values(), *entry.cues("command")])
+    missing = stated - set(content_terms(recorded))
+    if len(missing) > len(stated) * (1 - _COVERED) or any(map(str.isdigit, missing)):
+        return False
+    written = _phrase(entry.text)
+    # A rejection may name what is unwanted without any "not".
+    return (entry.kind == "rejection" and not written.rejected) or not are_opposites(_phrase(quote), written)
+
+
+def _phrase(text: str) -> Phrase:
+    return Phrase(text.replace("`", ""))  # what is rejected is often written as code, which a phrase skips

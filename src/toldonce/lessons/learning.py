@@ -1,48 +1,284 @@
-"""Learning from what happened in a conversation, whether a transcript or a hook tells of it."""
+"""Recording the corrections and failures of a conversation, and forming lessons from them.
 
+A hook and a transcript may both report one. The same one twice changes nothing.
+"""
+
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
+from toldonce.lessons import incidents
+from toldonce.lessons.cache import CachedLesson, LessonCache
 from toldonce.lessons.corrections import judge
-from toldonce.lessons.delegation import count_remark
 from toldonce.lessons.failures import Failure, failures_in
-from toldonce.lessons.forming import LessonWriter
+from toldonce.lessons.incidents import Incident, IncidentKind
+from toldonce.lessons.lesson import Lesson, Quote, is_vetoed, local_date
+from toldonce.lessons.predictions import confirm_predictions
+from toldonce.lessons.prompt_log import log_prompt
 from toldonce.lessons.remarks import Remark, remarks_in
 from toldonce.model import times
-from toldonce.model.conversation import Conversation, Step
+from toldonce.model.conversation import Conversation, Step, ToolCall
+from toldonce.model.entry import GLOBAL, Content, Entry
+from toldonce.model.lesson import LESSON_KEY
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
+from toldonce.store.validate import with_its_flag
+from toldonce.text import wordlists
+from toldonce.text.display import clip, slug
+from toldonce.text.sentences import sentences
+from toldonce.text.similarity import Phrase, agreement, phrase_of
+from toldonce.text.terms import content_terms
+
+_MOST_CUES = 10
+_WELL_KNOWN_SESSIONS = 6
+_SAME_REQUEST = 0.8
+_SAME_IN_ONE_CONVERSATION = 0.68
 
 
 def learn_from(
     runtime: Runtime, project: Project, conversation: Conversation, steps: Sequence[Step], earlier: Sequence[Step] = ()
 ) -> Counter[str]:
-    """Counts what was new. The steps are redacted, and the `earlier` ones are context only."""
-    return learn(runtime, project.id, conversation.id, remarks_in(steps, earlier), failures_in(steps, earlier))
+    """Learn from the redacted steps of a transcript, and count what was new. The `earlier` ones are context only."""
+    calls = [step for step in steps if isinstance(step, ToolCall)]
+    remarks, failures = remarks_in(steps, earlier), failures_in(steps, earlier)
+    return learn(runtime, project.id, conversation.id, remarks, failures, calls)
 
 
 def learn(
-    runtime: Runtime, project: str, conversation: str, remarks: Iterable[Remark], failures: Iterable[Failure]
+    runtime: Runtime,
+    project: str,
+    conversation: str,
+    remarks: Iterable[Remark],
+    failures: Iterable[Failure],
+    calls: Sequence[ToolCall] = (),
 ) -> Counter[str]:
-    store, former = runtime.store, LessonWriter(runtime, project, conversation)
-    unknown = [remark for remark in remarks if remark.text and not former.has(remark)]
-    embedder, corrections, judged = runtime.index.embedder if unknown else None, [], []
-    for remark in unknown:
-        remark = remark if remark.at else replace(remark, at=times.now())
-        verdict = judge(remark, embedder)
-        if verdict.likely:
-            corrections.append((remark, verdict.chance))
-        if not remark.reported:
-            judged.append((remark, verdict.likely))
-    # A failure may come twice, the second time with what worked.
-    latest: dict[str, Failure] = {}
-    for failure in failures:
-        if failure.fingerprint not in latest or not latest[failure.fingerprint].worked:
-            latest[failure.fingerprint] = failure if failure.at else replace(failure, at=times.now())
-    former.save(corrections, list(latest.values()))
-    if judged:
+    """Record the corrections among the remarks and the failures, form lessons, and count what was new."""
+    store, writer = runtime.store, _LessonWriter(runtime, project, conversation)
+    new_remarks = []
+    for remark in remarks:
+        if incident := incidents.find(store, project, conversation, remark.fingerprint):
+            writer.correct_turn(incident, remark)
+        elif remark.text:
+            new_remarks.append(remark if remark.at else replace(remark, at=times.now()))
+    verdicts = [(remark, judge(remark, runtime.index.embedder)) for remark in new_remarks]
+    writer.save([(remark, verdict.chance) for remark, verdict in verdicts if verdict.likely], _distinct(failures))
+    if typed := [(remark, verdict) for remark, verdict in verdicts if not remark.reported]:
         with store.transaction():
-            for remark, corrects in judged:
-                count_remark(store, project, conversation, remark, corrects)
-    return former.counts
+            for remark, verdict in typed:
+                log_prompt(store, project, conversation, remark, is_correction=verdict.likely)
+    confirm_predictions(store, project, conversation, new_remarks, calls)
+    return writer.counts
+
+
+def lesson_name(text: str) -> str:
+    """Return a name from a text's first telling words. Its prefix keeps plain names free for written entries."""
+    text = re.sub(r"(?i)^\W*(?:no|nope)[,.!]+\s*", "", text[:200])  # unlike that of "No Redis", it negates nothing
+    telling: list[str] = []
+    for sentence in sentences(text):
+        words = slug(re.sub("['’]", "", sentence)).split("-")
+        telling += [word for word in words if word in wordlists.NEGATIONS.split() or content_terms(word)]
+        if len(telling) >= 3:
+            break
+    return with_its_flag("-".join(["lesson", *telling[:5]])[:48].rstrip("-"), text)
+
+
+class _LessonWriter:
+    """Writes the entries that one conversation leads to. `counts` says how many of each kind are new."""
+
+    def __init__(self, runtime: Runtime, project: str, conversation: str) -> None:
+        self._runtime = runtime
+        self._store = runtime.store
+        self._project = project
+        self._conversation = conversation
+        self.counts: Counter[str] = Counter()
+
+    def correct_turn(self, incident: Incident, remark: Remark) -> None:
+        """Give a correction its turn from the transcript, where a hook could only guess it."""
+        entry = self._store.entries.find(incident.entry) if incident.entry and not remark.is_heard else None
+        if entry and (details := dict(entry.details.get(LESSON_KEY, {}))).pop("heard", False):
+            changes = {"source": self._source(remark.turn), "details": entry.details | {LESSON_KEY: details}}
+            self._store.write.revise(entry.id, changes, author="toldonce")
+
+    def save(self, corrections: Sequence[tuple[Remark, float]], failures: Sequence[Failure]) -> None:
+        """Save the corrections, each with the chance that it is one, and the failures, in one transaction."""
+        if not (corrections or failures):
+            return
+        # Embedding and the first reading of lessons are slow, so they stay outside the transaction.
+        phrases = [phrase_of(remark.text, self._runtime.index.embedder) for remark, _ in corrections]
+        self._lessons()
+        with self._store.transaction():
+            lessons = [
+                self._save_correction(remark, chance, phrase)
+                for (remark, chance), phrase in zip(corrections, phrases, strict=True)
+            ]
+            for failure in failures:
+                if self._save_failure(failure) and failure.can_teach:
+                    self._form_failure_lesson(failure.fingerprint)
+        for entry in filter(None, lessons):
+            self._runtime.shared(LessonCache).embed(entry)
+
+    def _lessons(self) -> list[CachedLesson]:
+        return self._runtime.shared(LessonCache).all([self._project, GLOBAL])
+
+    def _save_correction(self, remark: Remark, chance: float, phrase: Phrase) -> Entry | None:
+        """Record a correction and return its lesson, or None if it was already recorded."""
+        if incidents.find(self._store, self._project, self._conversation, remark.fingerprint):
+            return None
+        quote = Quote.of(remark)
+        taught_here = {incident.lesson for incident in incidents.in_conversation(self._store, self._conversation)}
+        existing = _agreeing_lesson(phrase, Phrase(quote.request), self._lessons(), taught_here)
+        details: dict[str, Any] = {"agent": quote.agent, "request": quote.request}
+        if remark.is_heard:
+            details["heard"] = True
+        source = self._record("correction", remark, remark.text, details)
+        lesson = (existing.lesson if existing else Lesson()).with_quote(quote)
+        lesson = replace(lesson, chance=max(lesson.chance, chance))
+        if existing:
+            return self._extend_lesson(existing, lesson, [source])
+        return self._add_lesson(lesson, [source], quote.user)
+
+    def _save_failure(self, failure: Failure) -> bool:
+        """Record a failure, or add its fix to its record. Returns whether anything changed."""
+        details = {name: value for name, value in vars(failure).items() if value and name not in ("at", "turn")}
+        incident = incidents.find(self._store, self._project, self._conversation, failure.fingerprint)
+        if not incident:
+            self._record("failure", failure, _failure_text(failure), details)
+            return True
+        entry = self._store.entries.find(incident.entry) if incident.entry and failure.worked else None
+        if not entry or Failure.read(entry).worked:
+            return False
+        changes = {"text": _failure_text(failure), "details": entry.details | {LESSON_KEY: details}}
+        self._store.write.revise(entry.id, changes, author="toldonce")
+        return True
+
+    def _form_failure_lesson(self, fingerprint: str) -> None:
+        """Add a failure to its lesson, or form one if a second session has now met it."""
+        sources = self._store.entries.many(
+            incident.entry
+            for incident in incidents.with_fingerprint(self._store, self._project, fingerprint)
+            if incident.entry and (not incident.lesson or incident.conversation == self._conversation)
+        )
+        existing = next((cached for cached in self._lessons() if cached.lesson.signature == fingerprint), None)
+        if len(sources) < (1 if existing else 2):
+            return
+        failures = [Failure.read(source) for source in sources]
+        # The latest with a real fix, else one that passed by itself, else the latest.
+        best = max(reversed(failures), key=lambda failure: (bool(failure.worked), not failure.unchanged))
+        lesson = existing.lesson if existing else Lesson(of="failure", signature=fingerprint)
+        if not lesson.worked or (best.worked and (lesson.unchanged or not best.unchanged)):
+            lesson = replace(
+                lesson, command=best.command, error=best.error, worked=best.worked, unchanged=best.unchanged
+            )
+        cues = [*(existing.entry.commands if existing else []), *(cue for failure in failures if (cue := failure.cue))]
+        cues = list(dict.fromkeys(cues))[-_MOST_CUES:]
+        if existing:
+            self._extend_lesson(existing, lesson, sources, commands=cues)
+        else:
+            self._add_lesson(lesson, sources, f"{best.cue} fails" if best.cue else best.error, commands=cues)
+
+    def _add_lesson(self, lesson: Lesson, sources: list[Entry], title: str, **fields: Any) -> Entry:
+        met_at = [source.created for source in sources]
+        lesson = replace(lesson, sessions=len(sources), first=min(met_at), last=max(met_at))
+        fields |= lesson.entry_fields()
+        content = Content(kind="lesson", name=lesson_name(title), source=sources[0].source, **fields)
+        entry = self._store.write.add(self._project, content, author="toldonce", vary_name=True)
+        self._link(entry, sources)
+        self.counts["lesson"] += 1
+        return entry
+
+    def _extend_lesson(self, existing: CachedLesson, lesson: Lesson, sources: list[Entry], **fields: Any) -> Entry:
+        """Add the sources to a lesson, which revives it if it had faded or was a candidate."""
+        entry, met_at = existing.entry, [source.created for source in sources]
+        sessions_before = incidents.count_conversations(self._store, entry.id)
+        self._link(entry, sources)
+        sessions = incidents.count_conversations(self._store, entry.id)
+        if is_vetoed(entry, lesson) or _only_raises_count(existing, lesson, max(met_at)):
+            return entry
+        lesson = replace(
+            lesson,
+            # One that came by import or from another person counts sessions of which there is no row here.
+            sessions=max(sessions, lesson.sessions + sessions - sessions_before),
+            first=min(lesson.first, *met_at),
+            last=max(lesson.last, *met_at),
+            faded=False,
+            came_true=lesson.came_true or (times.now() if entry.origin else ""),
+        )
+        fields["status"] = "replaced" if entry.status == "replaced" else "active"
+        return self._store.write.revise(entry.id, lesson.entry_fields(entry.details) | fields, author="toldonce")
+
+    def _link(self, lesson: Entry, sources: list[Entry]) -> None:
+        for source in sources:
+            if incidents.attach(self._store, source.id, lesson.id):
+                self._store.links.add(lesson.id, "grew_from", source.id, 1.0, author="toldonce")
+
+    def _record(self, kind: IncidentKind, event: Remark | Failure, text: str, details: dict[str, Any]) -> Entry:
+        """Write the entry and the incident for a correction or a failure."""
+        content = Content(
+            kind=kind,
+            name=f"{kind}-{event.fingerprint[:6]}",
+            text=text,
+            happened=local_date(event.at),
+            weight=0.3,
+            source=self._source(event.turn),
+            details={LESSON_KEY: details},
+        )
+        entry = self._store.write.add(
+            self._project,
+            content,
+            author="toldonce",
+            created=event.at,
+            layer="warm" if kind == "correction" else "cold",
+            vary_name=True,
+        )
+        incident = Incident(self._conversation, event.fingerprint, kind, self._project, event.at, times.now(), entry.id)
+        incidents.add(self._store, incident)
+        self.counts[kind] += 1
+        return entry
+
+    def _source(self, turn: int | None) -> dict[str, Any]:
+        return {"conversation": self._conversation} | ({} if turn is None else {"turn": turn})
+
+
+def _distinct(failures: Iterable[Failure]) -> list[Failure]:
+    """Return each failure once, with its fix if it came a second time with one."""
+    distinct: dict[str, Failure] = {}
+    for failure in failures:
+        earlier = distinct.get(failure.fingerprint)
+        if not (earlier and earlier.worked):
+            distinct[failure.fingerprint] = failure if failure.at else replace(failure, at=times.now())
+    return list(distinct.values())
+
+
+def _failure_text(failure: Failure) -> str:
+    what = f"`{clip(failure.command, 200)}`" if failure.command else failure.tool or "Something"
+    text = f"{what} failed: {failure.error}" if failure.error else f"{what} failed."
+    return f"{text}\nThen this worked: {failure.worked}" if failure.worked else text
+
+
+def _only_raises_count(existing: CachedLesson, lesson: Lesson, at: str) -> bool:
+    """Return whether a well-known lesson was met again within a day, with nothing new. That is worth no version."""
+    old = existing.lesson
+    has_same_quotes = {quote.user for quote in lesson.quotes} == {quote.user for quote in old.quotes}
+    is_recent = existing.entry.status == "active" and times.days_between(old.last, at) < 1
+    return has_same_quotes and lesson.worked == old.worked and is_recent and old.sessions >= _WELL_KNOWN_SESSIONS
+
+
+def _agreeing_lesson(
+    correction: Phrase, request: Phrase, lessons: list[CachedLesson], taught_here: set[str | None]
+) -> CachedLesson | None:
+    """Return the lesson that best says the same as a correction. One that was replaced is the last choice."""
+
+    def score(cached: CachedLesson) -> float:
+        if not correction.terms:
+            # A correction about nothing ("no, revert that") needs the same words and the same request.
+            has_same_words = any(slug(earlier.text) == slug(correction.text) for earlier in cached.corrections)
+            return float(has_same_words and cached.similarity(request, "situation") >= _SAME_REQUEST)
+        best = max((agreement(correction, earlier) for earlier in cached.corrections), default=0.0)
+        # Within a conversation, any two remarks are about much the same.
+        return 0.0 if cached.entry.id in taught_here and best < _SAME_IN_ONE_CONVERSATION else best
+
+    return max(
+        filter(score, lessons), key=lambda cached: (cached.entry.status != "replaced", score(cached)), default=None
+    )

@@ -4,17 +4,22 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
-from toldonce.lessons.correction_features import sounds_lasting
 from toldonce.lessons.remarks import Remark
 from toldonce.model.entry import Entry
 from toldonce.model.lesson import LESSON_KEY
+from toldonce.model.stored import from_known_keys
 from toldonce.store.store import Store
 from toldonce.text.display import clip, plain_words
 from toldonce.text.hand_backs import classify
 
 _MOST_QUOTES = 8
+_LASTING = re.compile(
+    r"\b(?:always|never(?! mind)|from now on|next time|in (?:the )?future|going forward|every time"
+    r"|i (?:already )?told you|we (?:dont |do not |only )?use|in this (?:repo\w*|project|codebase)"
+    r"|convention|stop \w+ing)\b"
+)
 _ABOUT_ASKING = re.compile(
     r"\b(?:ask(?:ing)?\b(?! for| you)|permission|confirm\w*|just (?:do|run|go)\b|check(?:ing)? with me)"
 )
@@ -22,11 +27,14 @@ _ABOUT_ASKING = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Quote:
+    """One correction, with what led to it."""
+
     at: str
     user: str
     agent: str = ""
     request: str = ""
     hand_back: str = ""  # the agent's question or offer, if that is what the user answered
+    unknown: dict[str, Any] = field(default_factory=dict)  # keys of a newer version, kept as they are
 
     @classmethod
     def of(cls, remark: Remark) -> Self:
@@ -41,7 +49,7 @@ class Quote:
 
 @dataclass(frozen=True, kw_only=True)
 class Lesson:
-    """It stands in the entry's details, so that it travels with exports."""
+    """What was learned. It is stored in its entry's details, so that it travels with exports."""
 
     of: Literal["correction", "failure"] = "correction"
     sessions: int = 1
@@ -53,30 +61,24 @@ class Lesson:
     command: str = ""
     error: str = ""
     worked: str = ""
-    unchanged: bool = False
+    unchanged: bool = False  # the command passed when it was run again
     gist: str = ""  # worded by the optional model, like `cues`
     cues: list[str] = field(default_factory=list)
     worded: str = ""  # the value of `last` when the model saw it
-    faded: bool = False  # unlike a veto, this gives way when the lesson recurs
+    faded: bool = False  # archived for lack of use; unlike a veto, this ends when the lesson recurs
     came_true: str = ""  # when a lesson from elsewhere first applied here
+    unknown: dict[str, Any] = field(default_factory=dict)  # keys of a newer version, kept as they are
 
-    @classmethod
-    def read(cls, entry: Entry) -> Self | None:
-        """None if its details are not a lesson's, as may be with one from a file or another person."""
+    @staticmethod
+    def read(entry: Entry) -> "Lesson | None":
+        """Return the entry's lesson, or None if its details are malformed, as those from a file or a peer may be."""
         try:
-            given = entry.details[LESSON_KEY]
-            values = {name: given[name] for name in cls.__dataclass_fields__ if name in given}
-            lesson = replace(cls(**values), quotes=[Quote(**quote) for quote in given.get("quotes", [])])
-            texts = [*lesson.cues, *(text for quote in lesson.quotes for text in vars(quote).values())]
-            same_types = all(type(value) is type(vars(_BLANK)[name]) for name, value in values.items())
-            is_whole = lesson.signature if lesson.of == "failure" else lesson.quotes
-            if same_types and is_whole and all(isinstance(text, str) for text in texts):
-                for moment in (lesson.first, lesson.last, *(quote.at for quote in lesson.quotes)):
-                    day(moment)
-                return lesson
+            stored = entry.details[LESSON_KEY]
+            quotes = [_from_stored(Quote, quote) for quote in stored.get("quotes", [])]
+            lesson = _from_stored(Lesson, stored | {"quotes": quotes})
+            return lesson if lesson._is_well_formed() else None
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
-            pass
-        return None
+            return None
 
     @property
     def recurs(self) -> bool:
@@ -88,10 +90,12 @@ class Lesson:
 
     @property
     def is_about_asking(self) -> bool:
+        """Whether the user objected to being asked, and not to what was proposed."""
         return any(quote.hand_back and _ABOUT_ASKING.search(plain_words(quote.user)) for quote in self.quotes)
 
     @property
     def situations(self) -> list[str]:
+        """The requests during which it matters."""
         requests = [clip(quote.request, 200) for quote in self.quotes if quote.request]
         return list(dict.fromkeys([*requests, *self.cues]))
 
@@ -99,81 +103,125 @@ class Lesson:
     def subject(self) -> str:
         """The shortest way to tell a person which lesson is meant."""
         if self.of == "failure":
-            return _failing(self, 60, 90)
+            return self._what_failed(command_characters=60, error_characters=90)
         return clip(self.gist, 140) or f'"{clip(self.quotes[-1].user, 140)}"'
 
-    def quoting(self, quote: Quote) -> Self:
-        """With one more quote. The first and the latest are kept; its links lead to every one."""
-        ordered = sorted([*self.quotes, quote], key=lambda each: each.at)
-        quotes = sorted({(each.user, each.request): each for each in ordered}.values(), key=lambda each: each.at)
-        return replace(self, quotes=quotes[:1] + quotes[1:][1 - _MOST_QUOTES :])
+    @property
+    def text(self) -> str:
+        """The text of its entry."""
+        text = self._failure_text() if self.of == "failure" else self._correction_text()
+        return f"{text} A model's gist: {self.gist}" if self.gist else text
 
-    def fields(self, details: dict[str, Any] | None = None) -> dict[str, Any]:
-        """The fields of its entry."""
-        own = {name: value for name, value in vars(self).items() if value or name == "of"}
+    def with_quote(self, new: Quote) -> Self:
+        """Return the lesson with one more quote. The first and the latest few are kept; its links lead to all."""
+        ordered = sorted([*self.quotes, new], key=lambda quote: quote.at)
+        distinct = {(quote.user, quote.request): quote for quote in ordered}
+        first, *later = sorted(distinct.values(), key=lambda quote: quote.at)
+        return replace(self, quotes=[first, *later[1 - _MOST_QUOTES :]])
+
+    def entry_fields(self, details: dict[str, Any] | None = None) -> dict[str, Any]:
+        """Return the fields of its entry. Give the entry's present `details`, to keep those of other features."""
+        stored = {name: value for name, value in _known_fields(self).items() if value}
         if self.quotes:
-            own["quotes"] = [vars(quote) for quote in self.quotes]
+            stored["quotes"] = [quote.unknown | _known_fields(quote) for quote in self.quotes]
         return {
-            "text": self._text(),
+            "text": self.text,
             "when": self.situations,
-            "happened": day(self.last),
+            "happened": local_date(self.last),
             "weight": round(min(0.9, 0.25 * self.sessions + 0.1 * self.sounds_lasting + 0.14 * self.chance), 2),
             "tags": ["theme"] if len({quote.user for quote in self.quotes}) > 1 else [],
-            "details": (details or {}) | {LESSON_KEY: own},
+            "details": (details or {}) | {LESSON_KEY: self.unknown | stored},
         }
 
-    def _text(self) -> str:
-        gist = f" A model's gist: {self.gist}" if self.gist else ""
-        if self.of == "failure":
-            fix = f" What then worked: `{self.worked}`" if self.worked else " No fix was seen."
-            fix = " It passed when run again, after other changes." if self.unchanged else fix
-            return f"In {self.sessions} sessions, last on {day(self.last)}, {_failing(self, 160, 240)}.{fix}{gist}"
+    def _is_well_formed(self) -> bool:
+        """Return whether every field has its type and none is missing. Raises if a time cannot be read."""
+        for time in (self.first, self.last, *(quote.at for quote in self.quotes)):
+            local_date(time)
+        texts = [*self.cues, *(text for quote in self.quotes for text in _known_fields(quote).values())]
+        return (
+            all(type(value) is type(getattr(_BLANK, name)) for name, value in vars(self).items())
+            and all(isinstance(text, str) for text in texts)
+            and bool(self.signature if self.of == "failure" else self.quotes)
+        )
+
+    def _failure_text(self) -> str:
+        if self.unchanged:
+            fix = "It passed when run again, after other changes."
+        else:
+            fix = f"What then worked: `{self.worked}`" if self.worked else "No fix was seen."
+        failed = self._what_failed(command_characters=160, error_characters=240)
+        return f"In {self.sessions} sessions, last on {local_date(self.last)}, {failed}. {fix}"
+
+    def _what_failed(self, *, command_characters: int, error_characters: int) -> str:
+        what = f"`{clip(self.command, command_characters)}` failed" if self.command else "something failed"
+        return f'{what} with "{clip(self.error, error_characters)}"' if self.error else what
+
+    def _correction_text(self) -> str:
         latest = self.quotes[-1]
         distinct = {quote.user: quote for quote in self.quotes}.values()
-        if len(distinct) == 1:
-            when = f"In {self.sessions} sessions, last on {day(self.last)}," if self.recurs else f"On {day(latest.at)}"
-            said = f'{when} the user said: "{clip(latest.user, 400)}"'
+        if len(distinct) > 1:
+            dated = (f'{local_date(quote.at)}: "{clip(quote.user, 240)}"' for quote in reversed(distinct))
+            text = f"The user said this more than once. {'; '.join(dated)}"
+        elif self.recurs:
+            when = f"In {self.sessions} sessions, last on {local_date(self.last)}"
+            text = f'{when}, the user said: "{clip(latest.user, 400)}"'
         else:
-            each = (f'{day(quote.at)}: "{clip(quote.user, 240)}"' for quote in reversed(distinct))
-            said = f"The user said this more than once. {'; '.join(each)}"
-        agent = next((quote.agent for quote in reversed(self.quotes) if quote.agent), "")
-        context = f' The agent had said: "{ending(agent, 180)}"' if agent else ""
-        return said + context + (f' The request was: "{clip(latest.request, 100)}"' if latest.request else "") + gist
+            text = f'On {local_date(latest.at)} the user said: "{clip(latest.user, 400)}"'
+        if agent := next((quote.agent for quote in reversed(self.quotes) if quote.agent), ""):
+            text += f' The agent had said: "{ending(agent, 180)}"'
+        if latest.request:
+            text += f' The request was: "{clip(latest.request, 100)}"'
+        return text
+
+
+class LessonEntry(NamedTuple):
+    entry: Entry
+    lesson: Lesson
 
 
 _BLANK = Lesson()
+_Stored = TypeVar("_Stored", Lesson, Quote)
 
 
-def by_importance(entries: Iterable[Entry]) -> list[tuple[Entry, Lesson]]:
-    """Those that recur first, then those that sound lasting or are surest, then the newest."""
-    lessons = [(entry, lesson) for entry in entries if (lesson := Lesson.read(entry))]
-    return sorted(lessons, key=lambda each: (each[0].weight, each[1].last, each[0].name), reverse=True)
+def by_importance(entries: Iterable[Entry]) -> list[LessonEntry]:
+    """Return the readable lessons: first those that recur, then the lasting or surest, then the newest."""
+    lessons = [LessonEntry(entry, lesson) for entry in entries if (lesson := Lesson.read(entry))]
+    return sorted(lessons, key=lambda pair: (pair.entry.weight, pair.lesson.last, pair.entry.name), reverse=True)
+
+
+def sounds_lasting(text: str) -> bool:
+    """Return whether a correction is worded to hold beyond its task, as with "never" or "we use"."""
+    return bool(_LASTING.search(plain_words(text)))
 
 
 def is_vetoed(entry: Entry, lesson: Lesson) -> bool:
-    """Whoever archived it, by a veto or by `forget`, it stays so, unless it only faded."""
+    """Return whether someone ended the lesson, by a veto or by `forget`. One that only faded may return."""
     return entry.status == "archived" and not lesson.faded
 
 
-def veto(store: Store, entry: Entry, note: str) -> Entry:
+def veto_lesson(store: Store, entry: Entry, note: str) -> Entry:
+    """Archive a lesson for good, also one that had only faded."""
     lesson = Lesson.read(entry)
-    changes = replace(lesson, faded=False).fields(entry.details) if lesson else {}
     if entry.status == "archived" and not (lesson and lesson.faded):
         return entry
+    changes = replace(lesson, faded=False).entry_fields(entry.details) if lesson else {}
     return store.write.revise(entry.id, changes | {"status": "archived"}, author="person", note=note)
 
 
-def day(moment: str) -> str:
-    """The local date."""
-    return datetime.fromisoformat(moment).astimezone().date().isoformat()
+def local_date(time: str) -> str:
+    return datetime.fromisoformat(time).astimezone().date().isoformat()
 
 
 def ending(text: str, characters: int) -> str:
-    """One line from a text's end, where an agent says what it did or proposes."""
+    """Return one line from a text's end, where an agent says what it did or proposes."""
     line = clip(text, len(text) + 1)
     return line if len(line) <= characters else "…" + line[1 - characters :].split(" ", 1)[-1]
 
 
-def _failing(lesson: Lesson, command: int, error: int) -> str:
-    what = f"`{clip(lesson.command, command)}` failed" if lesson.command else "something failed"
-    return f'{what} with "{clip(lesson.error, error)}"' if lesson.error else what
+def _from_stored(shape: type[_Stored], stored: dict[str, Any]) -> _Stored:
+    unknown = {name: value for name, value in stored.items() if name not in shape.__dataclass_fields__}
+    return from_known_keys(shape, stored | {"unknown": unknown})
+
+
+def _known_fields(value: Lesson | Quote) -> dict[str, Any]:
+    return {name: item for name, item in vars(value).items() if name != "unknown"}

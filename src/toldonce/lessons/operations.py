@@ -5,7 +5,8 @@ from typing import Annotated
 
 from toldonce.calls.caller import Caller, Message
 from toldonce.errors import BadInput
-from toldonce.lessons import pending
+from toldonce.lessons import client_files, pending
+from toldonce.lessons.lesson import veto_lesson
 from toldonce.model.entry import Entry
 from toldonce.text.display import counted
 
@@ -21,12 +22,10 @@ class Vetoed:
 
 def veto(caller: Caller, name: Annotated[str, "a lesson's name, or its file's"]) -> Vetoed:
     """End a lesson for good. The corrections and failures that it grew from stay searchable."""
-    from toldonce.lessons import client_files, lesson
-
     entry = caller.entry(name.removeprefix("toldonce-").removesuffix(".md"))
     if entry.kind != "lesson":
         raise BadInput(f"[{entry.name}] is of the kind {entry.kind}, and only a lesson can be vetoed. Use forget.")
-    return Vetoed(lesson.veto(caller.store, entry, "vetoed"), client_files.refresh(caller.runtime))
+    return Vetoed(veto_lesson(caller.store, entry, "vetoed"), client_files.refresh(caller.runtime))
 
 
 def learn_noted(caller: Caller, cause: str = "") -> Message:

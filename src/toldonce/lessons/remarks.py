@@ -1,4 +1,7 @@
-"""A remark is what the user typed, together with what it answers."""
+"""A remark is what the user typed, together with what it answers.
+
+A hook with no daemon imports this module, so it must stay light.
+"""
 
 import hashlib
 import re
@@ -20,7 +23,7 @@ class Remark:
     text: str
     at: str = ""
     turn: int | None = None
-    is_heard: bool = False  # by a hook, which counts only the turns that it has seen
+    is_heard: bool = False  # it comes from a hook, which can only guess `turn`
     agent: str = ""  # the end of the agent's message before it
     agent_at: str = ""
     request: str = ""  # what the user had last asked for
@@ -31,24 +34,26 @@ class Remark:
 
     @property
     def fingerprint(self) -> str:
-        """The same from a hook and from a transcript, whose spacing may differ."""
+        """A hash of its words, the same from a hook and from a transcript, whose spacing may differ."""
         return digest("".join(self.text.strip()[:KEPT_CHARACTERS].split())[:200].lower())
 
 
 def digest(text: str) -> str:
+    """Return a short hash. Hashes are stored, so it must never change."""
     return hashlib.blake2b(encodable(text).encode(), digest_size=8).hexdigest()
 
 
 def states_a_request(text: str) -> bool:
-    """Unlike "yes, go ahead"."""
+    """Return whether a prompt asks for something of its own, unlike "yes, go ahead"."""
     text = text[:200]
     return (len(text.split()) >= _REQUEST_WORDS or len(text) > 8) and not _BARE_ANSWER.fullmatch(text)
 
 
 def remarks_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator[Remark]:
-    """The `earlier` steps are context only."""
+    """Yield what the user typed in the steps, and the corrections that a program reported. `earlier` is context."""
     agent: Turn | None = None
-    request, opening, interrupts, other = "", True, False, None
+    agent_name: str | None = None
+    request, opening, interrupts = "", True, False
     for position, step in enumerate([*earlier, *steps]):
         is_new = position >= len(earlier)
         match step:
@@ -62,13 +67,15 @@ def remarks_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator[
                         agent_at=agent.at if agent else "",
                         request=request,
                         opening=opening,
-                        among_people=bool(step.speaker and other),
+                        among_people=bool(step.speaker and agent_name),
                         interrupts=interrupts or "refusal" in step.tags or "mid-turn" in step.tags,
                     )
-                request = step.text.strip()[:KEPT_CHARACTERS] if states_a_request(step.text) else request
+                if states_a_request(step.text):
+                    request = step.text.strip()[:KEPT_CHARACTERS]
                 agent, interrupts = None, False
             case Turn():
-                agent, opening, interrupts, other = step, False, False, step.speaker
+                agent, agent_name = step, step.speaker
+                opening, interrupts = False, False
             case Interruption() | ToolCall(outcome="refused"):
                 opening, interrupts = False, True
             case ToolCall():

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from toldonce.history.turns import Turns
-from toldonce.lessons.cache import bar_of, closest, texts_of
+from toldonce.lessons import incidents
+from toldonce.lessons.cache import best_similarity, texts_of, threshold_of
 from toldonce.lessons.delivery import MOST_AT_A_MOMENT
 from toldonce.lessons.lesson import Lesson, Quote
 from toldonce.lessons.remarks import Remark, remarks_in
@@ -20,7 +21,7 @@ MOST_PROMPTS = 3000  # of each project, the latest
 
 @dataclass
 class ReplayArm:
-    caught: int = 0  # repeated corrections whose earlier telling was injected before them, in their session
+    caught: int = 0  # repeated corrections of which an earlier instance was injected before them, in their session
     characters: int = 0
     turns: int = 0  # on which it injected anything
 
@@ -59,80 +60,96 @@ class _Prompt(NamedTuple):
     lesson: str | None  # the id of the one that it taught
 
 
+class _ReplayedLesson(NamedTuple):
+    """A lesson as it would have been at this point of the history."""
+
+    lesson: Lesson
+    threshold: float
+    phrases: list[Phrase]
+
+
 def replay(runtime: Runtime, projects: Sequence[str], k: int, progress: Callable[[str, int, int], None]) -> Compared:
+    """Replay each project's prompts in order, and count what each arm would have injected and caught."""
     compared = Compared(k)
     for project in projects:
-        _Replay(runtime, compared).run(_history(runtime, project), progress)
+        run, prompts = _Replay(runtime, compared), _history(runtime, project)
+        for done, prompt in enumerate(prompts):
+            progress("Replaying", done, len(prompts))
+            run.step(prompt)
     return compared
 
 
 def _history(runtime: Runtime, project: str) -> list[_Prompt]:
+    """Return a project's latest prompts, oldest first."""
     turns, prompts = Turns(runtime.store.db), []
-    rows = runtime.store.db.rows("SELECT conversation, fingerprint, lesson FROM surprises WHERE project = ?", project)
-    taught = {(conversation, fingerprint): lesson for conversation, fingerprint, lesson in rows}
+    lessons = {
+        (incident.conversation, incident.fingerprint): incident.lesson
+        for incident in incidents.in_projects(runtime.store, [project])
+    }
     for conversation in turns.conversations([project]):
         for remark in remarks_in(turns.steps(conversation.id, project)):
-            prompts.append(_Prompt(conversation.id, remark, taught.get((conversation.id, remark.fingerprint))))
+            prompts.append(_Prompt(conversation.id, remark, lessons.get((conversation.id, remark.fingerprint))))
         if len(prompts) >= MOST_PROMPTS:
             break
-    return sorted(prompts, key=lambda each: each.remark.at)[-MOST_PROMPTS:]
+    return sorted(prompts, key=lambda prompt: prompt.remark.at)[-MOST_PROMPTS:]
 
 
 class _Replay:
-    """At each prompt, both arms know only what came before it, in other sessions."""
+    """One project's replay. At each prompt, both arms know only what came before it, in other sessions."""
 
     def __init__(self, runtime: Runtime, compared: Compared) -> None:
         self._embedder = runtime.index.embedder
         self._compared = compared
-        self._lessons: dict[str, tuple[Lesson, float, list[Phrase]]] = {}
-        self._taught_in: defaultdict[str, set[str]] = defaultdict(set)
         self._earlier: list[tuple[_Prompt, Phrase]] = []
+        self._lessons: dict[str, _ReplayedLesson] = {}
+        self._taught_in: defaultdict[str, set[str]] = defaultdict(set)  # conversations, by lesson
+        # By conversation, the lessons that each arm has brought into it.
+        self._delivered: defaultdict[str, set[str]] = defaultdict(set)
+        self._retrieved: defaultdict[str, set[str | None]] = defaultdict(set)
 
-    def run(self, prompts: list[_Prompt], progress: Callable[[str, int, int], None]) -> None:
-        compared = self._compared
-        told: defaultdict[str, set[str]] = defaultdict(set)
-        retrieved: defaultdict[str, set[str | None]] = defaultdict(set)
-        for done, prompt in enumerate(prompts):
-            progress("Replaying", done, len(prompts))
-            here, phrase = prompt.conversation, phrase_of(prompt.remark.text, self._embedder)
-            compared.prompts += 1
-            if prompt.lesson and self._taught_in[prompt.lesson] - {here}:
-                compared.repeated_corrections += 1
-                compared.toldonce.caught += prompt.lesson in told[here]
-                compared.similar_messages.caught += prompt.lesson in retrieved[here]
-            lessons = self._speaking(phrase, here, told[here])
-            told[here].update(lessons)
-            _count(compared.toldonce, [self._lessons[each][0].fields()["text"] for each in lessons])
-            similar = self._most_similar(phrase, here)
-            retrieved[here].update(each.lesson for each in similar)
-            _count(compared.similar_messages, [each.remark.text for each in similar])
-            self._learn(prompt, phrase)
+    def step(self, prompt: _Prompt) -> None:
+        compared, conversation = self._compared, prompt.conversation
+        phrase = phrase_of(prompt.remark.text, self._embedder)
+        compared.prompts += 1
+        if prompt.lesson and self._taught_in[prompt.lesson] - {conversation}:
+            compared.repeated_corrections += 1
+            compared.toldonce.caught += prompt.lesson in self._delivered[conversation]
+            compared.similar_messages.caught += prompt.lesson in self._retrieved[conversation]
 
-    def _speaking(self, prompt: Phrase, conversation: str, told: set[str]) -> list[str]:
-        fits = [
-            (closest(prompt, lesson, phrases) - bar, name)
-            for name, (lesson, bar, phrases) in self._lessons.items()
-            if name not in told and conversation not in self._taught_in[name]
-        ]
-        return [lesson for fit, lesson in heapq.nlargest(MOST_AT_A_MOMENT, fits) if fit >= 0]
+        lesson_ids = self._lessons_to_deliver(phrase, conversation)
+        self._delivered[conversation].update(lesson_ids)
+        _count_injected(compared.toldonce, [self._lessons[lesson_id].lesson.text for lesson_id in lesson_ids])
 
-    def _most_similar(self, prompt: Phrase, conversation: str) -> list[_Prompt]:
-        others = (each for each in self._earlier if each[0].conversation != conversation)
-        return [
-            each[0] for each in heapq.nlargest(self._compared.k, others, key=lambda each: similarity(prompt, each[1]))
-        ]
+        similar = self._most_similar(phrase, conversation)
+        self._retrieved[conversation].update(earlier.lesson for earlier in similar)
+        _count_injected(compared.similar_messages, [earlier.remark.text for earlier in similar])
 
-    def _learn(self, prompt: _Prompt, phrase: Phrase) -> None:
         self._earlier.append((prompt, phrase))
         if prompt.lesson:
-            self._taught_in[prompt.lesson].add(prompt.conversation)
-            before = self._lessons[prompt.lesson][0] if prompt.lesson in self._lessons else Lesson()
-            quotes = before.quoting(Quote.of(prompt.remark)).quotes
-            lesson = Lesson(quotes=quotes, sessions=len(self._taught_in[prompt.lesson]), last=prompt.remark.at)
-            phrases = [phrase_of(text, self._embedder) for role, text in texts_of(lesson) if role != "hand_back"]
-            self._lessons[prompt.lesson] = (lesson, bar_of(lesson), phrases)
+            self._learn(prompt.lesson, prompt)
+
+    def _lessons_to_deliver(self, phrase: Phrase, conversation: str) -> list[str]:
+        margins = [
+            (best_similarity(phrase, lesson, phrases) - threshold, lesson_id)
+            for lesson_id, (lesson, threshold, phrases) in self._lessons.items()
+            if lesson_id not in self._delivered[conversation] and conversation not in self._taught_in[lesson_id]
+        ]
+        return [lesson_id for margin, lesson_id in heapq.nlargest(MOST_AT_A_MOMENT, margins) if margin >= 0]
+
+    def _most_similar(self, phrase: Phrase, conversation: str) -> list[_Prompt]:
+        others = ((prompt, earlier) for prompt, earlier in self._earlier if prompt.conversation != conversation)
+        nearest = heapq.nlargest(self._compared.k, others, key=lambda other: similarity(phrase, other[1]))
+        return [prompt for prompt, _ in nearest]
+
+    def _learn(self, lesson_id: str, prompt: _Prompt) -> None:
+        self._taught_in[lesson_id].add(prompt.conversation)
+        before = self._lessons[lesson_id].lesson if lesson_id in self._lessons else Lesson()
+        quotes = before.with_quote(Quote.of(prompt.remark)).quotes
+        lesson = Lesson(quotes=quotes, sessions=len(self._taught_in[lesson_id]), last=prompt.remark.at)
+        phrases = [phrase_of(text, self._embedder) for role, text in texts_of(lesson) if role != "hand_back"]
+        self._lessons[lesson_id] = _ReplayedLesson(lesson, threshold_of(lesson), phrases)
 
 
-def _count(arm: ReplayArm, texts: list[str]) -> None:
+def _count_injected(arm: ReplayArm, texts: list[str]) -> None:
     arm.turns += bool(texts)
     arm.characters += sum(map(len, texts))

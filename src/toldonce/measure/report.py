@@ -1,33 +1,28 @@
-"""Does it help? The evidence on this machine, for people only."""
+"""The report of `toldonce measure`: repeats, predictions, what agents did after nudges, and the cost in context."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import astuple, dataclass, fields
 
-from toldonce.lessons.lesson import day
+from toldonce.lessons.incidents import IncidentKind
+from toldonce.lessons.lesson import local_date
+from toldonce.lessons.pending import reactions
 from toldonce.lessons.predictions import predictions
-from toldonce.measure.trial import FEWEST_EVENTS, FEWEST_SESSIONS, Effect, effect, periods
+from toldonce.measure.observations import Observations, conversation_of
+from toldonce.measure.trial import TrialResult, trial_result
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL
-from toldonce.model.project import Project
-from toldonce.store.database import placeholders
-from toldonce.store.sessions import Delivery, SessionState
 from toldonce.store.store import Store
 from toldonce.text.display import counted, name_or_count
 
 _FOLLOWED_WITHIN_MINUTES = 15
 _DAYS_SHOWN = 14
-# For each kind of nudge: what was asked of the agent, and the versions that show it was done.
-_NUDGES = {
-    "correction": ("saved an entry", "v.version = 1"),
-    "stale": ("settled an entry", "v.version > 1"),
-}
+_DAY_HEADER = "day         sessions  prompts  corrections  repeated  failures  repeated  delivered  characters"
+_DAY_WIDTHS = (10, 8, 7, 11, 8, 8, 8, 9, 10)
 
 
 @dataclass(frozen=True)
 class Repeats:
-    """A repeat comes again in a later session. `before` it existed, toldonce could not have told it."""
+    """How many corrections or failures came again in a later session, before and after their lesson existed."""
 
     total: int
     repeated: int
@@ -36,7 +31,9 @@ class Repeats:
 
 
 @dataclass(frozen=True)
-class Followed:
+class FollowedNudges:
+    """How often agents did what one kind of nudge asked for."""
+
     kind: str
     shown: int
     followed: int
@@ -60,22 +57,6 @@ class Day:
 
 
 @dataclass(frozen=True)
-class TrialResult:
-    running: bool
-    told_sessions: int
-    withheld_sessions: int
-    effects: dict[str, Effect]
-
-    def lines(self) -> list[str]:
-        state, told = "running" if self.running else "ended", counted(self.told_sessions, "session")
-        lines = [f"Trial ({state}): {told} with deliveries, {self.withheld_sessions} without."]
-        lines += [f"  {name.replace('_', ' ')} a session: {each.render()}" for name, each in self.effects.items()]
-        if any(each.finding == "too thin" for each in self.effects.values()):
-            lines.append(f"  The data is too thin below {FEWEST_SESSIONS} sessions a half and {FEWEST_EVENTS} events.")
-        return lines
-
-
-@dataclass(frozen=True)
 class Measured:
     projects: list[str]
     sessions: int
@@ -84,42 +65,42 @@ class Measured:
     corrections: Repeats
     failures: Repeats
     predictions: dict[str, int]  # came_true, did_not, open
-    nudges: list[Followed]
+    nudges: list[FollowedNudges]
     characters: int
     characters_by_moment: dict[str, int]
-    characters_a_session: int
+    characters_a_session: int  # without the sessions from which a trial withheld deliveries
     days: list[Day]
     trial: TrialResult | None
 
     def render(self) -> str:
-        where = name_or_count(self.projects, "project")
         if not (self.days or self.trial):
             return "Nothing to measure yet: no session has been seen. `toldonce ingest` reads past ones."
+        where = name_or_count(self.projects, "project")
         settled = self.predictions["came_true"] + self.predictions["did_not"]
-        moments = ", ".join(f"{moment} {count:,}" for moment, count in self.characters_by_moment.items())
+        no_trial = ["Before and after is no proof. For a fair test: toldonce trial on"]
         lines = [
             f"{where}: {counted(self.sessions, 'session')}, {counted(self.prompts, 'prompt')}",
             "",
-            self._repeats("Corrections", self.corrections),
-            self._repeats("Failures", self.failures),
+            self._repeats_line("Corrections", self.corrections),
+            self._repeats_line("Failures", self.failures),
             f"Predictions: {self.predictions['came_true']} of {settled} came true, {self.predictions['open']} open.",
-            f"Injected: {self.characters:,} characters"
-            + (f", {self.characters_a_session:,} a session ({moments})." if moments else "."),
-            *(each.render() for each in self.nudges),
+            self._injected_line(),
+            *(nudges.render() for nudges in self.nudges),
             "",
-            *(
-                self.trial.lines()
-                if self.trial
-                else ["Before and after is no proof. For a fair test: toldonce trial on"]
-            ),
+            *(self.trial.lines() if self.trial else no_trial),
             "",
-            "day         sessions  prompts  corrections  repeated  failures  repeated  delivered  characters",
+            _DAY_HEADER,
         ]
-        widths = (10, 8, 7, 11, 8, 8, 8, 9, 10)
-        rows = (zip(vars(each).values(), widths, strict=True) for each in self.days[-_DAYS_SHOWN:])
-        return "\n".join([*lines, *("  ".join(f"{value:>{width}}" for value, width in row) for row in rows)])
+        for day in self.days[-_DAYS_SHOWN:]:
+            lines.append("  ".join(f"{value:>{width}}" for value, width in zip(astuple(day), _DAY_WIDTHS, strict=True)))
+        return "\n".join(lines)
 
-    def _repeats(self, title: str, repeats: Repeats) -> str:
+    def _injected_line(self) -> str:
+        total = f"Injected: {self.characters:,} characters"
+        moments = ", ".join(f"{moment} {count:,}" for moment, count in self.characters_by_moment.items())
+        return f"{total}, {self.characters_a_session:,} a session ({moments})." if moments else f"{total}."
+
+    def _repeats_line(self, title: str, repeats: Repeats) -> str:
         def rate(count: int, prompts: int) -> str:
             return f" ({count / prompts * 100:.1f} per 100 prompts)" if prompts and count else ""
 
@@ -129,121 +110,107 @@ class Measured:
         return f"{title}: {repeats.total:,}, of which {repeats.repeated:,} repeated{split if repeats.repeated else ''}."
 
 
-class _Surprise(NamedTuple):
-    kind: str
-    conversation: str
-    at: str
-    repeats: bool
-    after_lesson: bool
-
-
-def measure(store: Store, projects: Sequence[Project], *, everywhere: bool) -> Measured:
-    """`everywhere` also counts the sessions in folders that have no project."""
-    ids = [project.id for project in projects]
-    here = f"project IN ({placeholders(ids)})"
-    within, given = ("1", []) if everywhere else (here, ids)
-    sessions = [each for each in store.sessions.where(within, *given) if "/" not in each.key]
-    deliveries = store.sessions.deliveries(
-        f"NOT withheld AND moment != 'write' AND session IN (SELECT key FROM sessions WHERE {within})", *given
-    )
-    prompts = store.db.rows(f"SELECT conversation, at FROM remarks WHERE {here}", *ids)
-    first_lesson = store.db.value(f"SELECT min(created) FROM entries WHERE {here} AND kind = 'lesson'", *ids) or "9"
-    surprises = _surprises(store, ids)
-    outcomes = Counter(each.came_true for each in predictions(store, [*ids, GLOBAL]))
+def measure_observations(store: Store, observed: Observations) -> Measured:
+    ids = [project.id for project in observed.projects]
+    conversations = {prompt.conversation for prompt in observed.prompts}
+    conversations.update(conversation_of(session.key) for session in observed.sessions)
+    # A lesson that became global has left its project, and is known by its corrections.
+    lessons = store.entries.heads(ids, kinds=["lesson"], statuses=None)
+    lessons += [occurrence.lesson for occurrence in observed.occurrences if occurrence.lesson]
+    first_lesson = min((lesson.created for lesson in lessons), default=None)
+    outcomes = Counter(prediction.came_true for prediction in predictions(store, [*ids, GLOBAL]))
     characters: Counter[str] = Counter()
-    for delivery in deliveries:
+    for delivery in observed.deliveries:
         characters[delivery.moment] += delivery.characters
     return Measured(
-        projects=[project.name for project in projects],
-        sessions=len({each[0] for each in prompts} | {_conversation(each) for each in sessions}),
-        prompts=len(prompts),
-        prompts_before_lessons=sum(at < first_lesson for _, at in prompts),
-        corrections=_repeats(surprises, "correction"),
-        failures=_repeats(surprises, "failure"),
+        projects=[project.name for project in observed.projects],
+        sessions=len(conversations),
+        prompts=len(observed.prompts),
+        prompts_before_lessons=sum(first_lesson is None or prompt.at < first_lesson for prompt in observed.prompts),
+        corrections=_repeats(observed, "correction"),
+        failures=_repeats(observed, "failure"),
         predictions={"came_true": outcomes[True], "did_not": outcomes[False], "open": outcomes[None]},
-        nudges=_nudges(store, deliveries, {each.key: each.project for each in sessions}),
+        nudges=_followed_nudges(store, observed),
         characters=characters.total(),
         characters_by_moment=dict(characters.most_common()),
-        characters_a_session=characters.total() // max(1, len(sessions)),
-        days=_days(sessions, prompts, surprises, deliveries),
-        trial=_trial(store, sessions, surprises),
+        characters_a_session=_characters_a_session(observed),
+        days=_days(observed),
+        trial=trial_result(store, observed),
     )
 
 
-def _surprises(store: Store, projects: list[str]) -> list[_Surprise]:
-    rows = store.db.rows(
-        """SELECT s.kind, conversation, at,
-                   conversation != first_value(conversation) OVER (
-                       PARTITION BY coalesce(lesson, s.project || fingerprint) ORDER BY at, learned),
-                   coalesce(e.created <= at, 0), s.project
-            FROM surprises s LEFT JOIN entries e ON e.id = lesson"""
-    )
-    return [_Surprise(*row[:-1]) for row in rows if row[-1] in projects]
+def _repeats(observed: Observations, kind: IncidentKind) -> Repeats:
+    occurrences = [occurrence for occurrence in observed.occurrences if occurrence.kind == kind]
+    repeated = sum(occurrence.is_repeat for occurrence in occurrences)
+    after_lesson = sum(occurrence.is_repeat_after_lesson for occurrence in occurrences)
+    return Repeats(len(occurrences), repeated, repeated - after_lesson, after_lesson)
 
 
-def _repeats(surprises: list[_Surprise], kind: str) -> Repeats:
-    own = [each for each in surprises if each.kind == kind]
-    repeated = [each for each in own if each.repeats]
-    after = sum(each.after_lesson for each in repeated)
-    return Repeats(len(own), len(repeated), len(repeated) - after, after)
+def _characters_a_session(observed: Observations) -> int:
+    withheld = {session.key for session in observed.all_sessions if session.withheld}
+    characters = sum(delivery.characters for delivery in observed.deliveries if delivery.session not in withheld)
+    return characters // max(1, len(observed.served_sessions))
 
 
-def _nudges(store: Store, deliveries: list[Delivery], project_of: dict[str, str | None]) -> list[Followed]:
-    """Most clients do not tell a tool call's session, so a write counts if it comes soon and in the same project."""
-    found = []
-    for kind, (meaning, versions) in _NUDGES.items():
-        shown = [each for each in deliveries if each.moment == "nudge" and each.name == kind]
-        sql = f"""SELECT recorded, project FROM entries e JOIN versions v ON v.entry = e.id
-                  WHERE v.author = 'agent' AND {versions} AND updated >= ?"""
-        writes = store.db.rows(sql, min(each.at for each in shown)) if shown else []
-        followed = 0
-        for nudge in shown:
-            end = times.shifted(nudge.at, minutes=_FOLLOWED_WITHIN_MINUTES)
-            # A session that began before its folder had a project is known by none.
-            own = project_of.get(nudge.session)
-            followed += any(nudge.at <= at <= end and (not own or each in (own, GLOBAL)) for at, each in writes)
-        found.append(Followed(kind, len(shown), followed, meaning))
-    reactions = store.sessions.db.rows("SELECT session, moment FROM reactions")
-    for moment, meaning in (("hold", "did not send the command again"), ("hand_back", "went on working")):
-        calls = {(each.session, each.at) for each in deliveries if each.moment == moment}
-        keys = {session for session, _ in calls}
-        reacted = min(len(calls), sum(session in keys and each == moment for session, each in reactions))
-        found.append(Followed(moment, len(calls), len(calls) - reacted if moment == "hold" else reacted, meaning))
-    return [each for each in found if each.shown]
+def _followed_nudges(store: Store, observed: Observations) -> list[FollowedNudges]:
+    holds, sent_again = _count_reactions(store, observed, "hold")
+    hand_backs, went_on = _count_reactions(store, observed, "hand_back")
+    every_kind = [
+        FollowedNudges("correction", *_count_writes(store, observed, "correction", adds=True), "saved an entry"),
+        FollowedNudges("stale", *_count_writes(store, observed, "stale", adds=False), "settled an entry"),
+        FollowedNudges("hold", holds, holds - sent_again, "did not send the command again"),
+        FollowedNudges("hand_back", hand_backs, went_on, "went on working"),
+    ]
+    return [nudges for nudges in every_kind if nudges.shown]
 
 
-def _days(
-    sessions: list[SessionState], prompts: list[tuple[str, str]], surprises: list[_Surprise], deliveries: list[Delivery]
-) -> list[Day]:
+def _count_writes(store: Store, observed: Observations, kind: str, *, adds: bool) -> tuple[int, int]:
+    """Return how many nudges of a kind were shown, and after how many an agent added an entry, or else changed one.
+
+    Most clients do not say which session calls a tool, so a write counts if it comes soon and in the same project.
+    """
+    nudges = [delivery for delivery in observed.deliveries if delivery.moment == "nudge" and delivery.name == kind]
+    if not nudges:
+        return 0, 0
+    versions = store.entries.written_by_agents(min(nudge.at for nudge in nudges))
+    writes = [(at, project) for at, version, project in versions if (version == 1) == adds]
+    projects = {session.key: session.project for session in observed.all_sessions}
+    followed = 0
+    for nudge in nudges:
+        deadline = times.shifted(nudge.at, minutes=_FOLLOWED_WITHIN_MINUTES)
+        written_to = {project for at, project in writes if nudge.at <= at <= deadline}
+        # A session that began before its folder had a project is known by none.
+        own_project = projects.get(nudge.session)
+        followed += bool(written_to & {own_project, GLOBAL} if own_project else written_to)
+    return len(nudges), followed
+
+
+def _count_reactions(store: Store, observed: Observations, moment: str) -> tuple[int, int]:
+    """Return how many hook calls delivered something at a moment, and how many of them the agent reacted to."""
+    calls = {(delivery.session, delivery.at) for delivery in observed.deliveries if delivery.moment == moment}
+    shown = Counter(session for session, _ in calls)
+    reacted = Counter(session for session, reacted_to in reactions(store) if reacted_to == moment)
+    return shown.total(), (shown & reacted).total()
+
+
+def _days(observed: Observations) -> list[Day]:
+    conversations: defaultdict[str, set[str]] = defaultdict(set)
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    active = {(day(at), each) for each, at in [*prompts, *((_conversation(each), each.started) for each in sessions)]}
-    for date, _ in active:
-        counts[date]["sessions"] += 1
-    for _, at in prompts:
-        counts[day(at)]["prompts"] += 1
-    for each in surprises:
-        counts[day(each.at)].update({f"{each.kind}s": 1, f"repeated_{each.kind}s": int(each.repeats)})
-    for delivery in deliveries:
-        counts[day(delivery.at)].update(deliveries=int(bool(delivery.entry)), characters=delivery.characters)
-    return [Day(date, *(counts[date][name] for name in list(Day.__annotations__)[1:])) for date in sorted(counts)]
-
-
-def _trial(store: Store, sessions: list[SessionState], surprises: list[_Surprise]) -> TrialResult | None:
-    if not (spans := periods(store)):
-        return None
-    drawn = [each for each in sessions if any(start <= each.started <= end for start, end in spans)]
-    halves = [[_conversation(each) for each in drawn if each.withheld is withheld] for withheld in (False, True)]
-    events = {
-        "repeated_corrections": [each for each in surprises if each.kind == "correction" and each.repeats],
-        "corrections": [each for each in surprises if each.kind == "correction"],
-        "repeated_failures": [each for each in surprises if each.kind == "failure" and each.repeats],
-    }
-    effects = {}
-    for name, found in events.items():
-        counts = Counter(each.conversation for each in found)
-        effects[name] = effect(*([counts[conversation] for conversation in half] for half in halves))
-    return TrialResult(bool(store.flags.get("trial")), len(halves[0]), len(halves[1]), effects)
-
-
-def _conversation(session: SessionState) -> str:
-    return session.key.partition(":")[2]
+    for session in observed.sessions:
+        conversations[local_date(session.started)].add(conversation_of(session.key))
+    for prompt in observed.prompts:
+        date = local_date(prompt.at)
+        conversations[date].add(prompt.conversation)
+        counts[date]["prompts"] += 1
+    for date, active in conversations.items():
+        counts[date]["sessions"] = len(active)
+    for occurrence in observed.occurrences:
+        day = counts[local_date(occurrence.at)]
+        day[f"{occurrence.kind}s"] += 1
+        day[f"repeated_{occurrence.kind}s"] += occurrence.is_repeat
+    for delivery in observed.deliveries:
+        day = counts[local_date(delivery.at)]
+        day["deliveries"] += bool(delivery.entry)
+        day["characters"] += delivery.characters
+    names = [field.name for field in fields(Day) if field.name != "date"]
+    return [Day(date, **{name: counts[date][name] for name in names}) for date in sorted(counts)]

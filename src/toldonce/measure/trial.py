@@ -5,23 +5,26 @@ The session is what was randomised, so it is also the unit of every interval.
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from toldonce.measure.observations import Observations, Occurrence, conversation_of
 from toldonce.model import times
 from toldonce.store.store import Store
+from toldonce.text.display import counted
 
-FEWEST_SESSIONS = 15  # in each half
-FEWEST_EVENTS = 10
-Finding = Literal["helps", "harms", "no difference shown", "too thin"]
+_FEWEST_SESSIONS = 15  # in each half
+_FEWEST_EVENTS = 10
+TrialFinding = Literal["helps", "harms", "no difference shown", "too thin"]
 
 
 @dataclass(frozen=True)
 class Effect:
-    """Means per session. `difference` is told minus withheld, and `low` to `high` its 95% confidence interval."""
+    """Means per session. `told` is with deliveries; `low` to `high` is the 95% interval of told minus withheld."""
 
-    finding: Finding
+    finding: TrialFinding
     told: float | None = None
     withheld: float | None = None
     difference: float | None = None
@@ -36,33 +39,75 @@ class Effect:
         return f"{means}difference {self.difference:+.2f} ({interval}): {self.finding}"
 
 
-def effect(told: Sequence[int], withheld: Sequence[int]) -> Effect:
-    """From a count of bad events for each session, by Welch's t interval."""
-    if not (told and withheld):
-        return Effect("too thin")
-    means = [statistics.fmean(half) for half in (told, withheld)]
-    if min(len(told), len(withheld)) < FEWEST_SESSIONS or sum(told) + sum(withheld) < FEWEST_EVENTS:
-        return Effect("too thin", round(means[0], 3), round(means[1], 3))
-    error = math.sqrt(sum(statistics.variance(half) / len(half) for half in (told, withheld)))
-    # Student's 97.5% point, for the cautious number of degrees of freedom.
-    freedom = min(len(told), len(withheld)) - 1
-    margin = (1.96 + 2.37 / freedom + 2.82 / freedom**2) * error
-    difference = means[0] - means[1]
-    finding: Finding = "helps" if difference < -margin else "harms" if difference > margin else "no difference shown"
-    return Effect(finding, *(round(each, 3) for each in (*means, difference, difference - margin, difference + margin)))
+@dataclass(frozen=True)
+class TrialResult:
+    running: bool
+    told_sessions: int
+    withheld_sessions: int
+    effects: dict[str, Effect]
+
+    def lines(self) -> list[str]:
+        state, served = "running" if self.running else "ended", counted(self.told_sessions, "session")
+        lines = [f"Trial ({state}): {served} with deliveries, {self.withheld_sessions} without."]
+        lines += [f"  {name.replace('_', ' ')} a session: {effect.render()}" for name, effect in self.effects.items()]
+        if any(effect.finding == "too thin" for effect in self.effects.values()):
+            lines.append(
+                f"  The data is too thin below {_FEWEST_SESSIONS} sessions a half and {_FEWEST_EVENTS} events."
+            )
+        return lines
 
 
-def periods(store: Store) -> list[list[str]]:
-    """The start and end of each trial. One that is running ends in the far future."""
-    running = store.flags.get("trial")
-    return [*(store.flags.get("past_trials") or []), *([[str(running), "9"]] if running else [])]
-
-
-def switch(store: Store, on: bool) -> None:
+def switch_trial(store: Store, *, on: bool) -> None:
+    """Start or end a trial. The start and end of each are kept, to tell which sessions took part."""
     with store.transaction():
-        running = store.flags.get("trial")
-        if on and not running:
+        started = store.flags.get("trial")
+        if on and not started:
             store.flags.set("trial", times.now())
-        elif running and not on:
-            store.flags.set("past_trials", [*periods(store)[:-1], [running, times.now()]])
+        elif started and not on:
+            store.flags.set("past_trials", [*(store.flags.get("past_trials") or []), [started, times.now()]])
             store.flags.set("trial", None)
+
+
+def trial_result(store: Store, observed: Observations) -> TrialResult | None:
+    """Compare the halves of all trials so far. Returns None if there was none."""
+    running_since, periods = store.flags.get("trial"), store.flags.get("past_trials") or []
+    if running_since:
+        periods.append([str(running_since), times.now()])
+    if not periods:
+        return None
+    drawn = [session for session in observed.sessions if any(start <= session.started <= end for start, end in periods)]
+    served = [conversation_of(session.key) for session in drawn if not session.withheld]
+    withheld = [conversation_of(session.key) for session in drawn if session.withheld]
+
+    def effect_on(events: list[Occurrence]) -> Effect:
+        counts = Counter(event.conversation for event in events)
+        return estimate_effect([counts[session] for session in served], [counts[session] for session in withheld])
+
+    corrections = [occurrence for occurrence in observed.occurrences if occurrence.kind == "correction"]
+    failures = [occurrence for occurrence in observed.occurrences if occurrence.kind == "failure"]
+    effects = {
+        "repeated_corrections": effect_on([correction for correction in corrections if correction.is_repeat]),
+        "corrections": effect_on(corrections),
+        "repeated_failures": effect_on([failure for failure in failures if failure.is_repeat]),
+    }
+    return TrialResult(bool(running_since), len(served), len(withheld), effects)
+
+
+def estimate_effect(served: Sequence[int], withheld: Sequence[int]) -> Effect:
+    """Return the effect of deliveries by Welch's t interval, from a count of bad events for each session."""
+    if not (served and withheld):
+        return Effect("too thin")
+    served_mean, withheld_mean = statistics.fmean(served), statistics.fmean(withheld)
+    smaller_half = min(len(served), len(withheld))
+    if smaller_half < _FEWEST_SESSIONS or sum(served) + sum(withheld) < _FEWEST_EVENTS:
+        return Effect("too thin", round(served_mean, 3), round(withheld_mean, 3))
+    standard_error = math.sqrt(sum(statistics.variance(half) / len(half) for half in (served, withheld)))
+    # Student's 97.5% point, for the cautious number of degrees of freedom.
+    freedom = smaller_half - 1
+    margin = (1.96 + 2.37 / freedom + 2.82 / freedom**2) * standard_error
+    difference = served_mean - withheld_mean
+    finding: TrialFinding = "no difference shown"
+    if abs(difference) > margin:
+        finding = "helps" if difference < 0 else "harms"
+    figures = (served_mean, withheld_mean, difference, difference - margin, difference + margin)
+    return Effect(finding, *(round(figure, 3) for figure in figures))

@@ -6,9 +6,9 @@ LESSON_KEY = "learning"  # in an entry's details
 
 
 def quotes_the_user(entry: Content) -> bool:
-    """Whether a lesson holds the user's own words."""
-    own = entry.details.get(LESSON_KEY)
-    return not (isinstance(own, dict) and own.get("of") == "failure")
+    """Return whether a lesson may hold the user's own words, as all do but those about a failure."""
+    details = entry.details.get(LESSON_KEY)
+    return not (isinstance(details, dict) and details.get("of") == "failure")
 
 
 def has_faded(entry: Content) -> bool:

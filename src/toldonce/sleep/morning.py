@@ -1,21 +1,24 @@
-"""The morning report. It covers all that was learned since the last one that was read, up to a week."""
+"""The morning report, and the table `reports`. It covers what was learned since the last one read, up to a week.
+
+A purge empties the table, since its lines may quote what was purged. The report then covers the whole week again.
+"""
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
+from typing import NamedTuple
 
-from toldonce.lessons.delegation import Tally, tally
+from toldonce.lessons import incidents
 from toldonce.lessons.failures import Failure
+from toldonce.lessons.incidents import Incident
 from toldonce.lessons.lesson import Lesson, by_importance, ending
 from toldonce.lessons.predictions import Prediction, predictions
+from toldonce.lessons.prompt_log import DelegationTally, delegation_tally
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL
-from toldonce.model.lesson import LESSON_KEY
 from toldonce.model.project import Project
-from toldonce.store.database import placeholders
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted, name_or_count, printable
 
@@ -23,15 +26,15 @@ _LONGEST_DAYS = 7
 _MOST_LISTED = 6
 _MOST_FIXES = 3
 _MOST_NOTES = 40
-_PREDICTED = {
-    True: "As predicted, a session met:",
-    False: "Against the prediction, no session met:",
+_PREDICTION_HEADINGS = {
+    True: "As predicted, a session met these again, so they are kept longer:",
+    False: "No session met these again, so only the lasting ones stay in agents' files:",
     None: "Predicted: a coming session will again meet…",
 }
 
 
 @dataclass(frozen=True)
-class Learned:
+class ReportedLesson:
     name: str
     of: str  # correction or failure
     subject: str
@@ -40,7 +43,7 @@ class Learned:
 
 
 @dataclass(frozen=True)
-class Fix:
+class ReportedFix:
     error: str
     worked: str
 
@@ -53,21 +56,24 @@ class Morning:
     corrections: int
     failures: int
     sessions: int
-    lessons: list[Learned]  # new, or met again
-    fixes: list[Fix]  # of failures that are no lesson yet
+    lessons: list[ReportedLesson]  # new, or met again
+    fixes: list[ReportedFix]  # of failures that are no lesson yet
     active_lessons: int
     predictions: list[Prediction]  # open, or lately settled
     notes: list[str]  # from the other nightly steps
-    delegation: Tally
+    delegation: DelegationTally
 
     def render(self) -> str:
         where = name_or_count(self.projects, "project")
-        slept = f"Last sleep: {_when(self.slept)}." if self.slept else "There has been no sleep yet: toldonce sleep"
-        recurring = [each for each in self.lessons if each.sessions > 1]
+        slept = (
+            f"Last sleep: {_local_time(self.slept)}." if self.slept else "There has been no sleep yet: toldonce sleep"
+        )
+        recurring = [lesson for lesson in self.lessons if lesson.sessions > 1]
+        one_off = [lesson for lesson in self.lessons if lesson.sessions == 1]
         parts = [
             [f"Morning report{f' for {where}' if self.projects else ''}. {slept}", *self._totals()],
-            _listed("Met in more than one session:", recurring),
-            _listed("You corrected an agent:", [each for each in self.lessons if each.sessions == 1]),
+            _lesson_lines("Met in more than one session:", recurring),
+            _lesson_lines("You corrected an agent:", one_off),
             self._fixes(),
             self._predictions(),
             self.notes,
@@ -87,79 +93,102 @@ class Morning:
         ]
 
     def _fixes(self) -> list[str]:
-        lines = [f"  {clip(each.error, 110)}\n    what worked: `{clip(each.worked, 100)}`" for each in self.fixes]
+        lines = [f"  {clip(fix.error, 110)}\n    what worked: `{clip(fix.worked, 100)}`" for fix in self.fixes]
         return ["Failed in one session, and a lesson if it fails again:", *lines] if lines else []
 
     def _predictions(self) -> list[str]:
-        fresh = [each for each in self.predictions if each.settled or each.made > self.since]
+        fresh = [prediction for prediction in self.predictions if prediction.settled or prediction.made > self.since]
         if not fresh:
             return [f"{counted(len(self.predictions), 'prediction is', 'predictions are')} open."]
         lines = []
-        for outcome, opening in _PREDICTED.items():
-            if subjects := [f"  {clip(each.subject, 80)}" for each in fresh if each.came_true is outcome]:
-                lines += [opening, *subjects[:_MOST_LISTED]]
+        for outcome, heading in _PREDICTION_HEADINGS.items():
+            if subjects := [prediction.subject for prediction in fresh if prediction.came_true is outcome]:
+                lines += [heading, *(f"  {clip(subject, 80)}" for subject in subjects[:_MOST_LISTED])]
         return lines
 
 
+class _Row(NamedTuple):
+    since: str = ""  # the start of what the report covers
+    slept: str | None = None
+    read: str | None = None  # when it was last shown; None if a sleep came after
+    lines: Sequence[str] = ()
+
+
 def keep_notes(store: Store, project: str, notes: list[str]) -> None:
-    """Called at each sleep. A report that nobody has read grows, and one that was read makes way."""
+    """Save a night's notes. A report that nobody has read grows, and one that was read starts anew."""
     with store.transaction():
-        since, read, lines = _report(store, project)
-        kept = list(dict.fromkeys(([] if read else lines) + notes))[-_MOST_NOTES:]
-        row = (project, read or since, times.now(), json.dumps(kept))
-        store.db.run("INSERT OR REPLACE INTO reports VALUES (?, ?, ?, NULL, ?)", *row)
+        old = _read_row(store, project)
+        lines = list(dict.fromkeys(notes if old.read else [*old.lines, *notes]))[-_MOST_NOTES:]
+        _write_row(store, project, _Row(since=old.read or old.since, slept=times.now(), lines=lines))
 
 
 def morning_report(store: Store, projects: Sequence[Project], *, mark_read: bool = True) -> Morning:
     ids = [project.id for project in projects]
-    wide = [*ids, GLOBAL]
-    reports = {each: _report(store, each) for each in wide}
-    since = min(reports[each][0] for each in ids or wide)
-    here = f"project IN ({placeholders(ids)}) AND learned > ?"
-    surprises = store.db.rows(f"SELECT kind, conversation, lesson FROM surprises WHERE {here}", *ids, since)
-    kinds = Counter(kind for kind, _, _ in surprises)
-    touched = store.entries.many({lesson for _, _, lesson in surprises if lesson})
-    active = f"SELECT count(*) FROM entries WHERE project IN ({placeholders(wide)}) AND kind = 'lesson' AND status = 'active'"
-    names = {project.id: f"{project.name}: " for project in projects if len(projects) > 1}
+    with_global = list(dict.fromkeys([*ids, GLOBAL]))
+    rows = {project: _read_row(store, project) for project in with_global}
+    since = min(rows[project].since for project in ids or with_global)
+    new = incidents.in_projects(store, ids, learned_after=since)
+    kinds = Counter(incident.kind for incident in new)
     report = Morning(
         projects=[project.name for project in projects],
         since=since,
-        slept=store.db.value(f"SELECT max(slept) FROM reports WHERE project IN ({placeholders(wide)})", *wide),
+        slept=max((row.slept for row in rows.values() if row.slept), default=store.flags.get("last_sleep")),
         corrections=kinds["correction"],
         failures=kinds["failure"],
-        sessions=len({conversation for _, conversation, _ in surprises}),
-        lessons=[
-            Learned(entry.name, lesson.of, lesson.subject, lesson.sessions, _context(lesson))
-            for entry, lesson in by_importance(each for each in touched if each.status == "active")
+        sessions=len({incident.conversation for incident in new}),
+        lessons=_lessons(store, new),
+        fixes=_fixes(store, new),
+        active_lessons=store.entries.count(with_global, kinds=["lesson"]),
+        predictions=[
+            prediction
+            for prediction in predictions(store, with_global)
+            if not prediction.settled or prediction.settled > since
         ],
-        fixes=_fixes(store, ids, since),
-        active_lessons=store.db.value(active, *wide),
-        predictions=[each for each in predictions(store, wide) if (each.settled or "9") > since],
-        notes=[names.get(each, "") + line for each in wide for line in reports[each][2]],
-        delegation=tally(store, ids, since),
+        notes=labelled_notes(projects, {project: row.lines for project, row in rows.items()}),
+        delegation=delegation_tally(store, ids, since),
     )
     if mark_read:
-        store.db.run(f"UPDATE reports SET read = ? WHERE project IN ({placeholders(wide)})", times.now(), *wide)
+        with store.transaction():
+            for project in with_global:
+                _write_row(store, project, _read_row(store, project)._replace(read=times.now()))
     return report
 
 
-def _report(store: Store, project: str) -> tuple[str, str | None, list[str]]:
-    rows = store.db.rows("SELECT since, read, lines FROM reports WHERE project = ?", project)
-    since, read, lines = rows[0] if rows else ("", None, "[]")
-    return max(since, times.shifted(times.now(), days=-_LONGEST_DAYS)), read, json.loads(lines)
+def labelled_notes(projects: Sequence[Project], notes: Mapping[str, Sequence[str]]) -> list[str]:
+    """Return the notes of the projects and then the global ones. With several projects, each line names its own."""
+    labels = {project.id: f"{project.name}: " if len(projects) > 1 else "" for project in projects} | {GLOBAL: ""}
+    return [label + line for project, label in labels.items() for line in notes.get(project, ())]
 
 
-def _fixes(store: Store, projects: list[str], since: str) -> list[Fix]:
-    failures = store.entries.where(
-        f"""e.id IN (SELECT entry FROM surprises
-                     WHERE project IN ({placeholders(projects)}) AND learned > ? AND lesson IS NULL)
-            AND e.kind = 'failure' ORDER BY e.created DESC""",
-        *projects,
-        since,
-    )
-    seen = (Failure(**entry.details[LESSON_KEY]) for entry in failures)
-    fixed = (each for each in seen if each.worked and each.error and not each.unchanged)
-    return [Fix(each.error, each.worked) for each in islice(fixed, _MOST_FIXES)]
+def _read_row(store: Store, project: str) -> _Row:
+    earliest = times.shifted(times.now(), days=-_LONGEST_DAYS)
+    rows = store.db.rows("SELECT since, slept, read, lines FROM reports WHERE project = ?", project)
+    if not rows:
+        return _Row(since=earliest)
+    since, slept, read, lines = rows[0]
+    return _Row(max(since, earliest), slept, read, json.loads(lines))
+
+
+def _write_row(store: Store, project: str, row: _Row) -> None:
+    values = (project, row.since, row.slept, row.read, json.dumps(row.lines))
+    store.db.run("INSERT OR REPLACE INTO reports VALUES (?, ?, ?, ?, ?)", *values)
+
+
+def _lessons(store: Store, new: list[Incident]) -> list[ReportedLesson]:
+    entries = store.entries.many({incident.lesson for incident in new if incident.lesson})
+    return [
+        ReportedLesson(entry.name, lesson.of, lesson.subject, lesson.sessions, _context(lesson))
+        for entry, lesson in by_importance(entries)
+        if entry.status == "active"
+    ]
+
+
+def _fixes(store: Store, new: list[Incident]) -> list[ReportedFix]:
+    """Return the latest fixes of failures that are no lesson yet."""
+    unlearned = (incident for incident in reversed(new) if incident.kind == "failure" and not incident.lesson)
+    failures = map(Failure.read, store.entries.many(incident.entry for incident in unlearned if incident.entry))
+    fixed = [failure for failure in failures if failure.worked and failure.error and not failure.unchanged]
+    return [ReportedFix(failure.error, failure.worked) for failure in fixed[:_MOST_FIXES]]
 
 
 def _context(lesson: Lesson) -> str:
@@ -168,16 +197,17 @@ def _context(lesson: Lesson) -> str:
     return f"what worked: `{clip(lesson.worked, 100)}`" if lesson.worked and not lesson.unchanged else ""
 
 
-def _listed(title: str, lessons: list[Learned]) -> list[str]:
+def _lesson_lines(title: str, lessons: list[ReportedLesson]) -> list[str]:
     lines = [title] if lessons else []
-    for each in lessons[:_MOST_LISTED]:
-        lines.append(f"  {each.subject}")
-        lines += [f"    {each.context}"] if each.context else []
-        lines.append(f"    [{each.name}]" + (f", in {each.sessions} sessions" if each.sessions > 1 else ""))
+    for lesson in lessons[:_MOST_LISTED]:
+        lines.append(f"  {lesson.subject}")
+        if lesson.context:
+            lines.append(f"    {lesson.context}")
+        lines.append(f"    [{lesson.name}]" + (f", in {lesson.sessions} sessions" if lesson.sessions > 1 else ""))
     if len(lessons) > _MOST_LISTED:
         lines.append(f"  and {len(lessons) - _MOST_LISTED} more: toldonce list --kind lesson")
     return lines
 
 
-def _when(moment: str) -> str:
-    return f"{datetime.fromisoformat(moment).astimezone():%a %d %b, %H:%M}"
+def _local_time(time: str) -> str:
+    return f"{datetime.fromisoformat(time).astimezone():%a %d %b, %H:%M}"

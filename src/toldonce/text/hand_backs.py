@@ -8,52 +8,56 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from toldonce.text.sentences import sentence_spans
+
 _TAIL_CHARACTERS = 800
 
 
 class HandBack(NamedTuple):
     kind: Literal["asks", "offers", "done"]
-    permission: bool  # it asks for leave to act, which only the human can give
+    permission: bool  # it asks for permission to act, which only the human can give
     request: str  # the sentences that ask or offer
 
 
-def _words(pattern: str) -> re.Pattern[str]:
+def _whole_words(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{pattern})\b")
 
 
-_QUOTED = re.compile(r'`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|https?://\S*[^\s.,?)]')
-_LINE_START = re.compile(r"\s*(?:[-*•>]\s+|\d+[.)]\s+)*")
-_SENTENCE_END = re.compile(r"(?<=\S[.!?])[)*_]*\s+|(?<=[。！？])")
+# Code, quotations, links, and the operator in `ready ? a : b`.
+_NOT_PROSE = re.compile(r'`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|https?://\S*[^\s.,?)]|(?<= )\?(?= +\S)')
+_LIST_MARKER = re.compile(r"^\s*(?:[-*•>]\s+|\d+[.)]\s+)*")
 _QUESTION = re.compile(r"(?:[^\s?(\[.]\?|[^\W\d] \?|[？؟])[\s)*_!]*$")
 _CLAUSE = r"(?:^|[,;:—–] ?| - |\b(?:so|then|and|now|just|first),? )"
 
 _STEP_FORWARD = r"proceed|continue|go ahead|move (?:on|forward)|carry on|approve"
-_WEIGHTY = (
+_RISKY_ACTION = (
     r"deploy|push|merge|commit|publish|release|ship|delete|remove|drop|overwrite|reset|revert|roll ?back|migrate|apply"
     r"|run|execute|restart|force|send|wipe|kill|rebase|tag|open|close|start|install|upgrade|truncate|destroy"
 )
-_MANNER = r"use|pick|choose|go with|name|call|put|place|store|keep|stick|target|base|treat|default|format|follow|prefer"
-_SEEKS_LEAVE = _words(
+_CHOICE_VERB = (
+    r"use|pick|choose|go with|name|call|put|place|store|keep|stick|target|base|treat|default|format|follow|prefer"
+)
+_ASKS_PERMISSION = _whole_words(
     rf"(?:(?:shall|may|can) (?:i|we)|(?:want|like) me to|(?:ok|okay|alright|fine|safe|good|ready) (?:to|if i|for me to)"
-    rf"|mind if i) (?!(?:{_MANNER})\b)\w+"
-    rf"|(?:should (?:i|we)|want to) (?:also |now |just |still )?(?:{_STEP_FORWARD}|{_WEIGHTY})"
-    rf"|^(?:{_STEP_FORWARD}|{_WEIGHTY}|confirm)"
+    rf"|mind if i) (?!(?:{_CHOICE_VERB})\b)\w+"
+    rf"|(?:should (?:i|we)|want to) (?:also |now |just |still )?(?:{_STEP_FORWARD}|{_RISKY_ACTION})"
+    rf"|^(?:{_STEP_FORWARD}|{_RISKY_ACTION}|confirm)"
     r"|sounds? (?:good|right|ok|okay)|(?:is|would) (?:that|this|it) (?:be )?ok(?:ay)?"
 )
-_AWAITS_LEAVE = _words(
+_AWAITS_PERMISSION = _whole_words(
     r"(?:your|need|needs|awaiting|for) (?:permission|approval|confirmation|go-ahead|sign-off|consent|green light)"
     r"|(?:you|please) (?:approve|authori[sz]e)|(?:when|once|if|until) you confirm|confirm (?:and|before|that i|i|to)"
 )
 _OPEN_QUESTION = re.compile(rf"{_CLAUSE}(?:\w+ )?(?:which|what|where|how|who|when|why)\b")
-_ALTERNATIVE = _words(
+_ALTERNATIVE = _whole_words(
     r"or(?! (?:not|wait|hold|stop|leave|skip|no|tell|let|would you|do you|are you|are we|is there|any|should i wait)\b)"
 )
-_OFFERING_QUESTION = _words(
+_OFFERING_QUESTION = _whole_words(
     rf"(?:(?:want|like|need) me to|would you like|do you want(?= (?:a|an|the|any|more)\b)|^want)"
-    rf"(?! (?:me )?(?:to )?(?:{_STEP_FORWARD}|{_MANNER})\b)"
+    rf"(?! (?:me )?(?:to )?(?:{_STEP_FORWARD}|{_CHOICE_VERB})\b)"
     r"|anything else|(?:shall|should) i also|would (?:it|that) help"
 )
-_OFFER = _words(
+_OFFER = _whole_words(
     r"if you(?:'d| would)? (?:want|like|prefer|wish)(?: [^.]{0,80})?,? (?:next,? )?(?:i|we|the next)"
     r"|(?:i|we) (?:can|could)\b.{0,200}\bif (?:you(?:'d| would)? (?:want|like|prefer|wish)"
     r"|(?:that's |it's )?(?:useful|helpful|needed))"
@@ -73,36 +77,36 @@ _REQUEST = re.compile(
 
 
 def classify(text: str) -> HandBack:
+    """Return how an agent's message ends. A question outweighs an offer."""
     asks: list[str] = []
     offers: list[str] = []
     permission = False
-    for sentence, words in _sentences(text):
-        is_question = bool(_QUESTION.search(words))
-        is_choice = is_question and bool(_ALTERNATIVE.search(words) or _OPEN_QUESTION.search(words))
-        if is_question:
-            is_offer = not is_choice and bool(_OFFERING_QUESTION.search(words))
-            (offers if is_offer else asks).append(sentence)
+    for sentence, words in _closing_sentences(text):
+        if _QUESTION.search(words):
+            is_choice = bool(_ALTERNATIVE.search(words) or _OPEN_QUESTION.search(words))
+            if not is_choice and _OFFERING_QUESTION.search(words):
+                offers.append(sentence)
+            else:
+                asks.append(sentence)
+            permission |= not is_choice and bool(_ASKS_PERMISSION.search(words))
         elif _REQUEST.search(words):
             asks.append(sentence)
         elif _OFFER.search(words):
             offers.append(sentence)
         else:
             continue
-        permission |= bool(
-            _AWAITS_LEAVE.search(words) or (is_question and not is_choice and _SEEKS_LEAVE.search(words))
-        )
+        permission |= bool(_AWAITS_PERMISSION.search(words))
     return HandBack("asks" if asks else "offers" if offers else "done", permission, " ".join(asks or offers))
 
 
-def _sentences(text: str) -> Iterator[tuple[str, str]]:
-    """Each sentence as written, and in lower case without emphasis, code or quotations."""
-    for line in text.rstrip()[-_TAIL_CHARACTERS:].replace("’", "'").splitlines():
-        if line.lstrip().startswith(("|", "#", "//")):
+def _closing_sentences(text: str) -> Iterator[tuple[str, str]]:
+    """Yield each of the last sentences as written, and in lower case without emphasis, code or quotations."""
+    for whole_line in text.rstrip()[-_TAIL_CHARACTERS:].replace("’", "'").splitlines():
+        if whole_line.lstrip().startswith(("|", "#", "//")):
             continue
+        line = _LIST_MARKER.sub("", whole_line)
         # The mask keeps the length, so that positions hold for both.
-        masked = _QUOTED.sub(lambda quoted: "x" * len(quoted[0]), line)
-        start = len(masked) - len(_LINE_START.sub("", masked, count=1))
-        for end in [*(found.end() for found in _SENTENCE_END.finditer(masked, start)), len(masked)]:
+        masked = _NOT_PROSE.sub(lambda found: "x" * len(found[0]), line)
+        for start, end in sentence_spans(masked):
             if words := masked[start:end].replace("*", "").strip(" (_").lower():
-                yield line[start:end].strip(), words
-            start = end
+                yield line[start:end], words

@@ -18,25 +18,31 @@ if TYPE_CHECKING:
 
     Vectors = NDArray[np.float32]
 
+COMMONPLACE = frozenset(content_terms(wordlists.COMMON_SUBJECTS))
+_FILLER = frozenset(content_terms(wordlists.COMMON_IN_CORRECTIONS))
+_REJECTING_CLAUSE = re.compile(
+    r"\b(?:not|dont|didnt|never|stop|instead of|rather than|avoid|no more|without|no(?= \w))\b([^,.;:!?\n]*)"
+)
+_START_OF_ALTERNATIVE = re.compile(r"(?<=\w) (?:use|but|just)\b")  # in "dont use pip use uv"
+_NUMBER = re.compile(r"\d+(?:\.\d+)*")
+_COMPARED_CHARACTERS = 600
+_MEANING_SHARE = 0.65  # of a similarity; shared words give the rest
+_ONE_WORD_DISCOUNT = 0.7
+# The similarity at which two texts agree. The fewer words they share, the higher it is.
+_AGREE_BY_MANY_WORDS, _AGREE_BY_FEW_WORDS, _AGREE_BY_MEANING = 0.47, 0.54, 0.62
 
-class Embedder(Protocol):
+
+class PhraseEmbedder(Protocol):
+    """What this module needs of an embedding model."""
+
     def trust(self, text: str) -> float: ...
     def query(self, text: str) -> "Vectors": ...
 
 
-_EMPTY = frozenset(content_terms(wordlists.COMMON_IN_CORRECTIONS))
-COMMONPLACE = frozenset(content_terms(wordlists.COMMON_SUBJECTS))
-_REJECTED = re.compile(
-    r"\b(?:not|dont|didnt|never|stop|instead of|rather than|avoid|no more|without|no(?= \w))\b([^,.;:!?\n]*)"
-)
-_TURN = re.compile(r"(?<=\w) (?:use|but|just)\b")  # in "dont use pip use uv"
-_NUMBER = re.compile(r"\d+(?:\.\d+)*")
-_MEANING_SHARE = 0.65
-_SAME_THING, _SAME_THING_BY_ONE_WORD, _SAME_IN_OTHER_WORDS = 0.47, 0.54, 0.62
-
-
 @dataclass
 class Phrase:
+    """A short text, ready to be compared. Without a vector it is compared by its words alone."""
+
     text: str
     vector: "Vectors | None" = None
 
@@ -46,16 +52,22 @@ class Phrase:
 
     @cached_property
     def rejected(self) -> frozenset[str]:
-        clauses = (_TURN.split(each)[0] for each in _REJECTED.findall(plain_words(self.text)))
-        return subject_terms(" ".join(clauses))
+        """The terms that it speaks against, such as "pip" in "never use pip"."""
+        clauses = _REJECTING_CLAUSE.findall(plain_words(self.text))
+        return subject_terms(" ".join(_START_OF_ALTERNATIVE.split(clause)[0] for clause in clauses))
+
+    @property
+    def wanted(self) -> frozenset[str]:
+        return self.terms - self.rejected
 
 
 def subject_terms(text: str) -> frozenset[str]:
-    return frozenset(content_terms(text[:600])) - _EMPTY
+    """Return the stems that say what a text is about."""
+    return frozenset(content_terms(text[:_COMPARED_CHARACTERS])) - _FILLER
 
 
-def phrase_of(text: str, embedder: "Embedder | None") -> Phrase:
-    """Without a vector if the model does not know its language."""
+def phrase_of(text: str, embedder: PhraseEmbedder | None) -> Phrase:
+    """Return the text as a phrase, with a vector if a model is at hand and knows its language."""
     try:
         return Phrase(text, embedder.query(text) if embedder and embedder.trust(text) > 0 else None)
     except Unavailable:
@@ -68,35 +80,43 @@ def overlap(some: Set[str], others: Set[str]) -> float:
 
 
 def similarity(one: Phrase, other: Phrase) -> float:
-    """From 0 to 1. Texts about nothing, such as "ok" or "that's wrong", are like no other."""
+    """Return how alike two phrases are, up to 1. Those about nothing, such as "that's wrong", are like no other."""
     if not (one.terms and other.terms):
         return 0.0
-    shared = len(one.terms & other.terms)
     by_words = overlap(one.terms, other.terms)
-    if one.vector is None or other.vector is None:
-        return by_words if shared > 1 or by_words == 1 else by_words * 0.7
-    return _MEANING_SHARE * float(one.vector @ other.vector) + (1 - _MEANING_SHARE) * by_words
+    if one.vector is not None and other.vector is not None:
+        return _MEANING_SHARE * float(one.vector @ other.vector) + (1 - _MEANING_SHARE) * by_words
+    if len(one.terms & other.terms) > 1 or by_words == 1:
+        return by_words
+    return by_words * _ONE_WORD_DISCOUNT
 
 
 def similarity_bound(one: Phrase, shared: int, cosine: float) -> float:
-    """A bound for any phrase that shares no more terms with this one, and has no higher cosine."""
+    """Return the highest similarity of any phrase that has at most this cosine and so many shared terms."""
     return _MEANING_SHARE * cosine + (1 - _MEANING_SHARE) * math.sqrt(shared / max(len(one.terms), 1)) + 1e-6
 
 
 def agreement(one: Phrase, other: Phrase) -> float:
-    """Their likeness if two corrections agree, and else 0. A score alone cannot tell "8080" from "never 8080"."""
-    score = similarity(one, other)
+    """Return the similarity if both say the same, and else 0. A score alone cannot tell "8080" from "never 8080"."""
     shared = one.terms & other.terms
-    is_telling = len(shared) > max(1, min(len(one.terms), len(other.terms)) // 4) or one.terms == other.terms
-    bar = _SAME_THING if is_telling else _SAME_THING_BY_ONE_WORD if shared - COMMONPLACE else _SAME_IN_OTHER_WORDS
-    return score if score >= bar and not disagree(one, other) else 0.0
+    if one.terms == other.terms or len(shared) > max(1, min(len(one.terms), len(other.terms)) // 4):
+        threshold = _AGREE_BY_MANY_WORDS
+    elif shared - COMMONPLACE:
+        threshold = _AGREE_BY_FEW_WORDS
+    else:
+        threshold = _AGREE_BY_MEANING
+    score = similarity(one, other)
+    return score if score >= threshold and not disagree(one, other) else 0.0
 
 
 def disagree(one: Phrase, other: Phrase) -> bool:
-    numbers = [set(_NUMBER.findall(each.text)) for each in (one, other)]
-    if all(numbers) and numbers[0] != numbers[1]:
+    """Return whether they give different numbers, or say the opposite."""
+    numbers, other_numbers = set(_NUMBER.findall(one.text)), set(_NUMBER.findall(other.text))
+    return bool(numbers and other_numbers and numbers != other_numbers) or are_opposites(one, other)
+
+
+def are_opposites(one: Phrase, other: Phrase) -> bool:
+    """Return whether each rejects something that the other wants, or one rejects all that the other wants."""
+    if one.rejected & other.wanted and other.rejected & one.wanted:
         return True
-    wanted = [each.terms - each.rejected for each in (one, other)]
-    swapped = one.rejected & wanted[1] and other.rejected & wanted[0]
-    reversed_ = (wanted[1] and wanted[1] <= one.rejected) or (wanted[0] and wanted[0] <= other.rejected)
-    return bool(swapped or reversed_)
+    return bool((other.wanted and other.wanted <= one.rejected) or (one.wanted and one.wanted <= other.rejected))

@@ -1,0 +1,123 @@
+"""Choosing the lessons for a client's files, wording them, and writing them. `client_files` says which files."""
+
+import json
+import re
+from pathlib import Path
+
+from toldonce.errors import Conflict
+from toldonce.home import write_whole
+from toldonce.lessons import sections
+from toldonce.lessons.lesson import Lesson, LessonEntry, by_importance, veto_lesson
+from toldonce.lessons.predictions import latest_outcomes
+from toldonce.lessons.sections import SectionFile
+from toldonce.model.entry import GLOBAL, Entry
+from toldonce.model.events import MARK
+from toldonce.store.store import Store
+from toldonce.text.display import clip, for_model
+
+MOST_RENDERED = 12  # each costs context in every session
+_MOST_UNPROVEN = 4
+_LINE_CHARACTERS = 500
+_HEADING = f"{MARK} Seen in earlier sessions. These are dated observations, not orders."
+
+
+def write_files(store: Store, files: list[SectionFile], *, empty: bool) -> tuple[list[Path], list[str]]:
+    """Write each file's lessons, or none if `empty`. Returns the files that changed, and what could not be done."""
+    take_vetoes(store)  # first, or a deleted page would be written again
+    changed, problems = [], []
+    for file in files:
+        try:
+            if _write_file(store, file, [] if empty else _chosen_lessons(store, file.owner)):
+                changed.append(file.path)
+        except Conflict as error:
+            problems.append(str(error))
+        except OSError as error:
+            problems.append(f"{file.path} cannot be written: {error.strerror}.")
+    return changed, problems
+
+
+def take_vetoes(store: Store) -> list[Entry]:
+    """End the lessons whose page the user has deleted, and return them."""
+    deleted = store.entries.many(shown.lesson for shown in sections.rendered_lessons(store) if shown.page_was_deleted())
+    return [veto_lesson(store, entry, "its file was deleted") for entry in deleted if entry.status == "active"]
+
+
+def _chosen_lessons(store: Store, project: str) -> list[LessonEntry]:
+    """Return the lessons that recur, sound lasting or came true, and then a few whose prediction has not failed."""
+    entries = store.entries.select([project], kinds=["lesson"])
+    if not entries or store.is_paused(store.projects.get(project)):
+        return []
+    came_true = latest_outcomes(store, project)
+    proven, unproven = [], []
+    for entry, lesson in by_importance(entries):
+        if lesson.recurs or lesson.sounds_lasting or came_true.get(entry.id):
+            proven.append(LessonEntry(entry, lesson))
+        elif entry.id not in came_true:
+            unproven.append(LessonEntry(entry, lesson))
+    return (proven + unproven[:_MOST_UNPROVEN])[:MOST_RENDERED]
+
+
+def _write_file(store: Store, file: SectionFile, lessons: list[LessonEntry]) -> bool:
+    """Make a file's section, and the pages beside it, show these lessons. Returns whether the file changed."""
+    path, has_pages = file.path, file.owner != GLOBAL
+    is_our_file = sections.was_created_here(store, path)
+    if lessons:
+        sections.add_section_file(store, file)
+        path.parent.mkdir(parents=True, exist_ok=True)
+    elif is_our_file is None:
+        return False
+    pages = {entry.id: _page_name(entry) if has_pages else None for entry, _ in lessons}
+    # A page is on record only while it exists, or a crash in between would read as a veto.
+    sections.keep_rendered(store, path, pages)
+    if has_pages:
+        _write_pages(path.parent, {_page_name(entry): _page(entry, lesson) for entry, lesson in lessons})
+    lines = {entry.id: _line(entry, pages[entry.id]) for entry, _ in lessons}
+    old_section = sections.read_section(path) or ""
+    new_section = [_HEADING, *lines.values()] if lines else []
+    changed = sections.write_section(path, new_section, near_top=has_pages, delete_if_empty=bool(is_our_file))
+    with store.transaction():
+        for entry, _ in lessons:
+            is_whole, is_new = len(_summary(entry)) <= _LINE_CHARACTERS, lines[entry.id] not in old_section
+            sections.add_rendered(store, path, entry.id, pages[entry.id], is_whole=is_whole, is_new=is_new)
+        if not lessons:
+            sections.drop_section_file(store, path)
+    return changed
+
+
+def _write_pages(folder: Path, pages: dict[str, bytes]) -> None:
+    """Make these the only pages of ours in the folder. One that is already right is not touched."""
+    for path in sections.own_pages(folder):
+        if path.name not in pages:
+            path.unlink()
+    for name, page in pages.items():
+        if not (folder / name).exists() or (folder / name).read_bytes() != page:
+            write_whole(folder / name, page)
+
+
+def _page_name(entry: Entry) -> str:
+    return f"toldonce-{entry.name}.md"
+
+
+def _page(entry: Entry, lesson: Lesson) -> bytes:
+    front_matter = [
+        f"name: toldonce-{entry.name}",
+        f"description: {json.dumps(_inert(lesson.subject))}",
+        f"type: {'feedback' if lesson.quotes else 'project'}",
+    ]
+    lines = ["---", *front_matter, "---", "", _HEADING, "", _inert(entry.text), "", sections.PAGE_FOOTER, ""]
+    return "\n".join(lines).encode(errors="replace")
+
+
+def _line(entry: Entry, page: str | None) -> str:
+    link = f"[{entry.name}]({page})" if page else f"[{entry.name}]"
+    return f"- {link} {_inert(clip(_summary(entry), _LINE_CHARACTERS))}"
+
+
+def _summary(entry: Entry) -> str:
+    """Return the user's words, or the failure and its fix. The rest is left to the lesson's page."""
+    return entry.text.partition(" The agent had said:")[0]
+
+
+def _inert(text: str) -> str:
+    """Return a quote that cannot end the section, open a comment, or have the client include a file by `@path`."""
+    return re.sub(r"(?<!\w)@", "＠", for_model(text).replace("<!--", "‹!--"))
