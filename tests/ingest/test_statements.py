@@ -16,6 +16,7 @@ from toldonce.lessons.candidates import statements
         ("Let’s go with SQLite for the cache.", "decision"),
         ("Never force-push to main. It broke the release.", "rule"),
         ("From now on, write commit messages in English.", "rule"),
+        ("Always use the short names, e.g. `cart.Total`, in docs.", "rule"),
         ("We must support Python 3.9.", "rule"),
         ("No, don't call python directly in this repo. Always use make test.", "rule"),
     ],
@@ -42,7 +43,7 @@ def test_what_does_not_last_or_is_only_quoted_is_left_alone(text):
     assert list(statements(text)) == []
 
 
-def test_a_statement_becomes_a_candidate_that_speaks_only_once_promoted(memory, agent, tmp_path):
+def test_a_statement_becomes_a_candidate_that_is_delivered_only_once_promoted(memory, agent, tmp_path):
     ingest_chats(
         memory, tmp_path, chat("Add a job queue.", "Always use Redis for queues.", "no Redis, use Postgres", id="c")
     )
@@ -56,15 +57,20 @@ def test_a_statement_becomes_a_candidate_that_speaks_only_once_promoted(memory, 
 
 def test_what_is_recorded_or_was_thrown_out_is_not_proposed(memory, tmp_path):
     memory.remember(kind="rejection", text="We do not use Redis; the queue lives in Postgres.")
-    said = chat("no Redis, use Postgres", "Yes.", "Always use port 8080.", id="c")
-    assert ingest_chats(memory, tmp_path, said).new["candidate"] == 1
+    log = chat("no Redis, use Postgres", "Yes.", "Always use port 8080.", id="c")
+    assert ingest_chats(memory, tmp_path, log).new["candidate"] == 1
     memory.forget(name="always-use-port-8080", reason="a one-off")
-    assert "candidate" not in ingest_chats(memory, tmp_path, said, again=True).new
+    assert "candidate" not in ingest_chats(memory, tmp_path, log, again=True).new
 
 
 @pytest.mark.parametrize(
     ("recorded", "stated"),
-    [("Always use port 8080 locally.", "Always use port 8081 locally."), ("Use npm, not pnpm.", "Use pnpm, not npm.")],
+    [
+        ("Always use port 8080 locally.", "Always use port 8081 locally."),
+        ("Use npm, not pnpm.", "Use pnpm, not npm."),
+        ("Use `npm`, not `pnpm`.", "Use `pnpm`, not `npm`."),
+        ("Never use Redis for queues.", "Always use Redis for queues."),
+    ],
 )
 def test_a_like_entry_that_says_otherwise_is_no_record(memory, tmp_path, recorded, stated):
     memory.remember(kind="rule", text=recorded)

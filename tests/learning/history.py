@@ -1,25 +1,29 @@
-"""Small histories to learn from, told through hooks or through a chat log."""
+"""Small histories to learn from, played through hooks or ingested from a chat log."""
 
 import json
 import uuid
 
 from tests.support import Agent
+from toldonce.clients.places import memory_folders
 from toldonce.daemon.jobs import run_due_jobs
+from toldonce.model import times
 
 REQUEST = "add the httpx dependency to the project"
 CLAIM = "I installed httpx with pip install httpx."
 CORRECTION = "No, don't use pip here. We use uv for dependencies."
 SIMILAR_REQUEST = "add the requests dependency"
+# A request, a claim and a correction that does not sound lasting.
+BANNER = ("style the banner", "It is red.", "No, that's wrong, the banner should be green.")
 NO_MODULE = "Traceback (most recent call last):\n  File 'check.py', line 1\nModuleNotFoundError: No module named 'cart'"
 
 
 def correct(runtime, project, request=REQUEST, claim=CLAIM, correction=CORRECTION):
-    """A session in which the user corrects the agent, and which then dies without a word."""
+    """Play a session in which the user corrects the agent. It is never closed."""
     agent = Agent(runtime, project)
     agent.start()
     agent.prompt(request)
     agent.stop(claim)
-    agent.heard = agent.prompt(correction)
+    agent.prompt(correction)
     run_due_jobs(runtime)
     return agent
 
@@ -27,8 +31,8 @@ def correct(runtime, project, request=REQUEST, claim=CLAIM, correction=CORRECTIO
 def fail(runtime, project, command="python check.py", error=NO_MODULE, then=("PYTHONPATH=src python check.py",)):
     agent = Agent(runtime, project)
     agent.ran(command, error=error)
-    for each in then:
-        agent.ran(each)
+    for passing in then:
+        agent.ran(passing)
     return agent
 
 
@@ -41,6 +45,12 @@ def chat(memory, folder, *texts, id=None, started=None):
     return memory.call("ingest", chat=[str(path)])
 
 
+def claude_memory_folder(user_home, project):
+    """Make it look as if Claude Code were installed, and return its memory folder for the project."""
+    (user_home / ".claude").mkdir()
+    return memory_folders(project)["claude-code"]
+
+
 def entries(runtime, kind, status="active"):
     return runtime.store.entries.select(None, kinds=[kind], statuses=[status])
 
@@ -50,7 +60,5 @@ def versions(runtime):
 
 
 def let_pass(monkeypatch, days):
-    from toldonce.model import times
-
     now = times.now
     monkeypatch.setattr(times, "now", lambda: times.shifted(now(), days=days))

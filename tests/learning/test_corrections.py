@@ -32,24 +32,24 @@ def test_soft_corrections_are_told_from_other_remarks(runtime, with_model):
 
 def test_the_nudge_is_one_line_and_comes_twice_a_session_at_most(agent):
     agent.prompt(REQUEST)
-    heard = []
+    replies = []
     for text in [*OTHERS, *CORRECTIONS]:
         agent.stop("I updated the checkout code.")
-        heard.append(agent.prompt(text))
+        replies.append(agent.prompt(text))
 
-    assert [bool(each) for each in heard] == [False] * 4 + [True, True, False, False, False]
-    assert "remember(" in heard[4] and "\n" not in heard[4]
+    assert [bool(reply) for reply in replies] == [False] * 4 + [True, True, False, False, False]
+    assert "remember(" in replies[4] and "\n" not in replies[4]
 
 
 def test_a_correction_reaches_the_next_session_as_a_dated_quote(runtime, project, home):
     correct(runtime, project)
 
-    heard = Agent(runtime, project).prompt(SIMILAR_REQUEST)
+    reply = Agent(runtime, project).prompt(SIMILAR_REQUEST)
 
     (lesson,) = entries(runtime, "lesson")
-    assert names_in(heard) == [lesson.name]
-    assert f'On {lesson.happened} the user said: "{CORRECTION}" The agent had said: "{CLAIM}"' in heard
-    assert "not orders" in heard
+    assert names_in(reply) == [lesson.name]
+    assert f'On {lesson.happened} the user said: "{CORRECTION}" The agent had said: "{CLAIM}"' in reply
+    assert "not orders" in reply
     assert not (home / "daemon.log").exists()
 
 
@@ -83,14 +83,14 @@ def test_the_next_session_does_not_wait_for_the_job(runtime, project, agent):
 
 
 def test_a_correction_typed_while_no_daemon_runs_is_not_lost(runtime, project, home):
-    with Runtime(home, mode="fallback") as hurried:
-        agent = Agent(hurried, project)
+    with Runtime(home, mode="fallback") as fallback:
+        agent = Agent(fallback, project)
         agent.prompt(REQUEST)
         agent.stop(CLAIM)
         agent.prompt(CORRECTION)
     run_due_jobs(runtime)
 
-    assert [each.text for each in entries(runtime, "correction")] == [CORRECTION]
+    assert [entry.text for entry in entries(runtime, "correction")] == [CORRECTION]
 
 
 def test_it_works_without_an_embedding_model(runtime, project, home):
@@ -134,9 +134,9 @@ def test_ten_rounds_of_delivery_and_ingest_add_nothing(runtime, project, memory)
     chat(memory, project, REQUEST, CLAIM, CORRECTION, id="first")
     before = versions(runtime)
     for _ in range(10):
-        heard = Agent(runtime, project).prompt(SIMILAR_REQUEST)
-        assert CORRECTION in heard
-        chat(memory, project, f"{SIMILAR_REQUEST}\n{heard}", f"You once said: {CORRECTION}", f"thanks\n{heard}")
+        reply = Agent(runtime, project).prompt(SIMILAR_REQUEST)
+        assert CORRECTION in reply
+        chat(memory, project, f"{SIMILAR_REQUEST}\n{reply}", f"You once said: {CORRECTION}", f"thanks\n{reply}")
         memory.call("ingest", again=True)
 
     assert versions(runtime) == before
@@ -180,8 +180,8 @@ def test_a_hand_back_that_was_corrected_is_sent_back_once_without_consent(runtim
 
     assert later.prompt("fix the rounding of totals") == ""
     assert later.stop("Which colour do you want for the banner?") == ""
-    heard = later.stop("Done with the refactor. Shall I run the test suite?")
-    assert "Stop asking me" in heard and "approves nothing" in heard
+    reply = later.stop("Done with the refactor. Shall I run the test suite?")
+    assert "Stop asking me" in reply and "approves nothing" in reply
     assert later.stop(question, continued=True) == ""
 
 
@@ -215,7 +215,34 @@ def test_a_first_prompt_or_talk_among_people_teaches_only_what_sounds_lasting(ru
     Agent(runtime, project).prompt(CORRECTION)
     memory.call("sleep")
 
-    assert [each.text for each in entries(runtime, "correction")] == [CORRECTION]
+    assert [entry.text for entry in entries(runtime, "correction")] == [CORRECTION]
+
+
+def test_keys_of_a_newer_version_are_kept_and_hide_no_lesson(runtime, project):
+    correct(runtime, project)
+    (lesson,) = entries(runtime, "lesson")
+    stored = lesson.details["learning"]
+    newer = stored | {"mood": "firm", "quotes": [stored["quotes"][0] | {"turns": [1, 2]}]}
+    runtime.store.write.revise(lesson.id, {"details": {"learning": newer}}, author="toldonce")
+    assert CORRECTION in Agent(runtime, project).prompt(SIMILAR_REQUEST)
+
+    correct(runtime, project, SIMILAR_REQUEST)
+
+    stored = entries(runtime, "lesson")[0].details["learning"]
+    assert (stored["sessions"], stored["mood"], stored["quotes"][0]["turns"]) == (2, "firm", [1, 2])
+
+
+@pytest.mark.parametrize(
+    "damage", [{"quotes": "none"}, {"quotes": [{"at": "soon", "user": "No."}]}, {"sessions": "2"}, {"cues": [1]}]
+)
+def test_a_malformed_lesson_is_passed_over(runtime, project, memory, damage):
+    correct(runtime, project)
+    (lesson,) = entries(runtime, "lesson")
+    details = {"learning": lesson.details["learning"] | damage}
+    runtime.store.write.revise(lesson.id, {"details": details}, author="toldonce")
+
+    assert Agent(runtime, project).prompt(SIMILAR_REQUEST) == ""
+    assert memory.call("sleep").problems == []
 
 
 def test_a_secret_in_a_correction_is_never_written(runtime, project, home):

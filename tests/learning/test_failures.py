@@ -39,7 +39,7 @@ def test_a_hold_or_a_search_without_a_match_teaches_nothing(runtime, project, me
         fail(runtime, project, "grep -r discount src", " ", ())
     learn_pending(runtime)
 
-    assert all("grep" in each.text for each in entries(runtime, "failure"))
+    assert all("grep" in entry.text for entry in entries(runtime, "failure"))
     assert entries(runtime, "lesson") == []
 
 
@@ -58,16 +58,16 @@ def test_what_then_worked(failed, then, worked):
     watch = Watch([])
     watch.failed(failure_of(failed, "error: it broke", ""))
 
-    assert [each.worked for line in then for each in watch.passed(line)] == ([worked] if worked else [])
+    assert [failure.worked for line in then for failure in watch.passed(line)] == ([worked] if worked else [])
 
 
 def test_what_varies_between_runs_does_not_tell_failures_apart():
-    def mark(output):
+    def fingerprint(output):
         return failure_of("npm run build", output, "").fingerprint
 
-    usual = mark("Exit code 1\n> build\nError: listen EADDRINUSE at /home/a/app/server.js:12 (pid 4411)")
-    assert mark("\x1b[31mError: listen EADDRINUSE at /srv/b/server.js:90 (pid 7)\x1b[0m\r\n") == usual
-    assert mark("Error: listen EACCES at /home/a/app/server.js:12 (pid 4411)") != usual
+    usual = fingerprint("Exit code 1\n> build\nError: listen EADDRINUSE at /home/a/app/server.js:12 (pid 4411)")
+    assert fingerprint("\x1b[31mError: listen EADDRINUSE at /srv/b/server.js:90 (pid 7)\x1b[0m\r\n") == usual
+    assert fingerprint("Error: listen EACCES at /home/a/app/server.js:12 (pid 4411)") != usual
 
 
 def test_a_line_is_known_by_what_it_does():

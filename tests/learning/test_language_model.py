@@ -30,11 +30,11 @@ def test_it_words_a_gist_and_proposes_cues_with_no_stray_key(runtime, project, m
 
     memory.call("sleep"), memory.call("sleep")
 
-    assert [(each.path, each.headers.get("authorization")) for each in endpoint.received] == [
+    assert [(request.path, request.headers.get("authorization")) for request in endpoint.received] == [
         ("/v1/chat/completions", None)
     ]
-    heard = Agent(runtime, project).prompt("set up a virtual environment")
-    assert CORRECTION in heard and GIST in heard
+    reply = Agent(runtime, project).prompt("set up a virtual environment")
+    assert CORRECTION in reply and GIST in reply
 
 
 def test_a_rewrite_keeps_the_history(runtime, memory, endpoint, monkeypatch):
@@ -43,7 +43,7 @@ def test_a_rewrite_keeps_the_history(runtime, memory, endpoint, monkeypatch):
     endpoint.answer = json.dumps({"gist": "The user preferred uv to pip."})
     memory.call("sleep", rewrite=True)
 
-    history = [each.content.text for each in runtime.store.entries.history(entries(runtime, "lesson")[0].id)]
+    history = [version.content.text for version in runtime.store.entries.history(entries(runtime, "lesson")[0].id)]
     assert [(GIST in text, "preferred" in text) for text in history] == [(False, False), (True, False), (False, True)]
     assert endpoint.received[0].headers["authorization"] == "Bearer own"
 
@@ -55,8 +55,8 @@ def test_a_rewrite_keeps_the_history(runtime, memory, endpoint, monkeypatch):
 )
 def test_a_bad_answer_leaves_the_work_for_the_next_sleep(runtime, memory, endpoint, status, answer):
     endpoint.status, endpoint.answer = status, answer
-    said = memory.call("sleep").render()
-    assert "no usable answer" in said or "HTTP 401" in said or "more than 1,000,000 bytes" in said
+    output = memory.call("sleep").render()
+    assert "no usable answer" in output or "HTTP 401" in output or "more than 1,000,000 bytes" in output
     assert entries(runtime, "lesson")[0].version == 1
 
     endpoint.status, endpoint.answer = 200, ANSWER

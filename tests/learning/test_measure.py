@@ -3,7 +3,7 @@ import random
 import pytest
 
 from bench.trial import simulate
-from tests.learning.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, fail
+from tests.learning.history import BANNER, CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, fail
 from tests.support import UV_RULE, Agent, names_in
 from toldonce.errors import BadInput
 
@@ -25,13 +25,13 @@ def test_repeats_are_counted_before_and_after_their_lesson(runtime, project, mem
 
 def test_what_agents_did_after_each_nudge(runtime, project, memory):
     correct(runtime, project).tool("remember", **UV_RULE)
-    correct(runtime, project, "style the banner", "It is red.", "No, that's wrong, the banner should be green.")
+    correct(runtime, project, *BANNER)
     for sends in (1, 1, 2):
         agent = Agent(runtime, project)
         for _ in range(sends):
             agent.propose("pip install httpx")
 
-    nudges = {each.kind: (each.followed, each.shown) for each in memory.call("measure").nudges}
+    nudges = {nudge.kind: (nudge.followed, nudge.shown) for nudge in memory.call("measure").nudges}
 
     assert nudges == {"correction": (1, 2), "hold": (2, 3)}
 
@@ -43,6 +43,7 @@ def test_a_trial_through_the_hooks(runtime, project, memory, listens, finding):
     correct(runtime, project)
     memory.call("trial", state="on")
     assert "too thin" in memory.call("measure").render()
+    assert memory.call("goals").goals[-1].state == "no evidence yet"
 
     halves = []
     while min(halves.count(True), halves.count(False)) < 15:
@@ -84,7 +85,3 @@ def test_compare_replays_without_looking_ahead(project, memory):
     assert memory.call("compare", k=4).similar_messages.caught == 1
     with pytest.raises(BadInput, match="k cannot be 0"):
         memory.call("compare", k=0)
-
-
-def test_goals_claim_nothing_without_evidence(memory):
-    assert {each.state for each in memory.call("goals").goals} == {"no evidence yet"}

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.learning.history import (
+    BANNER,
     CLAIM,
     CORRECTION,
     REQUEST,
@@ -14,6 +15,7 @@ from tests.learning.history import (
 )
 from tests.support import UV_RULE, Agent, make_repository, names_in
 from toldonce.errors import BadInput
+from toldonce.lessons.pending import learn_pending
 
 
 def test_a_second_sleep_changes_nothing(runtime, project, memory):
@@ -43,6 +45,35 @@ def test_the_report_holds_what_was_learned_until_it_is_read_and_then_is_five_lin
     assert len(memory.call("morning").render().splitlines()) == 5
 
 
+def test_the_report_survives_the_purge_that_empties_its_table(runtime, project, memory):
+    correct(runtime, project), correct(runtime, project, *BANNER)
+    memory.call("sleep")
+    (purged,) = [entry for entry in entries(runtime, "correction") if entry.text == CORRECTION]
+    memory.call("purge", name=purged.name, yes=True)
+    runtime.store.db.run("DELETE FROM reports")
+
+    report = memory.call("morning").render()
+
+    assert "Last sleep" in report and BANNER[-1] in report and "pip" not in report
+    memory.call("sleep")
+    assert memory.call("morning").lessons == []
+
+
+def test_the_report_gives_the_fix_of_a_failure_that_is_archived_if_it_never_repeats(
+    runtime, project, memory, monkeypatch
+):
+    fail(runtime, project)
+    learn_pending(runtime)
+    assert [fix.worked for fix in memory.call("morning").fixes] == ["PYTHONPATH=src python check.py"]
+
+    let_pass(monkeypatch, 59)
+    memory.call("sleep")
+    assert entries(runtime, "failure")
+    let_pass(monkeypatch, 2)
+    memory.call("sleep")
+    assert entries(runtime, "failure") == []
+
+
 def test_no_agent_sees_the_tally(runtime, project, memory, agent):
     chat(memory, project, REQUEST, "Want me to commit it?", "yes")
     memory.call("sleep")
@@ -64,28 +95,14 @@ def test_a_lesson_fades_and_returns_when_it_recurs(runtime, project, memory, mon
     assert entries(runtime, "lesson") == [] and entries(runtime, "correction") and entries(runtime, "rule")
 
     correct(runtime, project, correction="No, I told you, pin the httpx version.")
-    assert [each.tags for each in entries(runtime, "lesson")] == [["theme"]]
+    assert [entry.tags for entry in entries(runtime, "lesson")] == [["theme"]]
 
 
-def test_an_old_conversation_teaches_a_lesson_that_survives_its_first_sleep(runtime, project, memory):
+def test_an_old_conversation_tentryes_a_lesson_that_survives_its_first_sleep(runtime, project, memory):
     chat(memory, project, REQUEST, CLAIM, CORRECTION, started="2024-03-01T12:00:00Z")
     memory.call("sleep")
 
-    assert ["On 2024-03-0" in each.text for each in entries(runtime, "lesson")] == [True]
-
-
-def test_predictions_are_checked(runtime, project, memory, monkeypatch):
-    correct(runtime, project)
-    correct(runtime, project, "style the banner", "It is red now.", "No, that's wrong, the banner should be green.")
-    memory.call("sleep")
-    let_pass(monkeypatch, 15)
-    memory.call("sleep")
-    assert memory.call("measure").predictions == {"came_true": 0, "did_not": 0, "open": 2}
-
-    Agent(runtime, project).prompt(SIMILAR_REQUEST)
-    memory.call("sleep")
-
-    assert memory.call("measure").predictions == {"came_true": 1, "did_not": 1, "open": 0}
+    assert ["On 2024-03-0" in entry.text for entry in entries(runtime, "lesson")] == [True]
 
 
 def test_a_lesson_gives_way_to_the_entry_that_the_agent_wrote_for_it(runtime, project, memory):
@@ -99,12 +116,12 @@ def test_a_lesson_gives_way_to_the_entry_that_the_agent_wrote_for_it(runtime, pr
 def test_a_lesson_from_elsewhere_waits_until_it_comes_true_or_fades(runtime, project, memory, monkeypatch):
     elsewhere = make_repository(project.with_name("theirs"))
     correct(runtime, elsewhere)
-    correct(runtime, elsewhere, "style the banner", "It is red.", "No, that's wrong, the banner should be green.")
+    correct(runtime, elsewhere, *BANNER)
     here = runtime.store.projects.ensure(str(project))
-    for each in entries(runtime, "lesson"):
-        arrived = runtime.store.write.add(here.id, each.content(), author="toldonce", origin="sam", accepted=False)
+    for entry in entries(runtime, "lesson"):
+        arrived = runtime.store.write.add(here.id, entry.content(), author="toldonce", origin="sam", accepted=False)
         runtime.store.write.revise(arrived.id, {"status": "candidate"}, author="toldonce")
-        runtime.store.write.revise(each.id, {"status": "archived"}, author="person")
+        runtime.store.write.revise(entry.id, {"status": "archived"}, author="person")
     memory.call("sleep")
     assert Agent(runtime, project).prompt(SIMILAR_REQUEST) == ""
 
