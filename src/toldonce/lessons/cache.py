@@ -176,7 +176,7 @@ class LessonCache:
     def _revisions(self, project: str) -> dict[str, tuple[int, int]]:
         heads = self._store.entries.heads([project], kinds=["lesson"], statuses=None)
         sql = f"SELECT entry, max(rowid) FROM lesson_vectors WHERE entry {IN_JSON} GROUP BY entry"
-        newest_vector = dict(self._store.db.rows(sql, json.dumps([head.id for head in heads])))
+        newest_vector: dict[str, int] = dict(self._store.db.rows(sql, json.dumps([head.id for head in heads])))
         return {head.id: (head.sequence, newest_vector.get(head.id, 0)) for head in heads}
 
     def _load(self, entry_id: str, model: str | None) -> CachedLesson | None:

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from toldonce.clients.places import global_instruction_files, memory_folders
 from toldonce.lessons.sections import LOADED_LINES, SectionFile, read_section, rendered_lessons, section_files
 from toldonce.model.entry import GLOBAL, Entry
 from toldonce.model.project import Project
@@ -73,23 +72,30 @@ def is_loaded_or_deleted(hook: "HookContext", lesson: Entry) -> bool:
             return True
         if is_subagent or not shown.is_whole or shown.client != session.client or shown.at > session.started:
             continue
-        if shown.page and _memory_folders(hook.call.session.folder).get(shown.client) != shown.section.parent:
+        if shown.page and _section_paths(hook.call.session.folder).get(shown.client) != shown.section:
             continue
         if f"[{lesson.name}]" in (read_section(shown.section, LOADED_LINES if shown.page else None) or ""):
             return True
     return False
 
 
-def _memory_folders(folder: str) -> dict[str, Path]:
-    checkout = find_checkout(folder)
-    return memory_folders(checkout.main_root if checkout else folder)
-
-
 def _files_for(project: Project) -> list[SectionFile]:
     if project.id == GLOBAL:
-        return [SectionFile(path, client, GLOBAL) for client, path in global_instruction_files().items()]
-    folders = _memory_folders(project.root) if project.root and os.path.isdir(project.root) else {}
-    return [SectionFile(folder / _INDEX, client, project.id) for client, folder in folders.items()]
+        paths = _section_paths(None)
+    else:
+        paths = _section_paths(project.root) if project.root and os.path.isdir(project.root) else {}
+    return [SectionFile(path, client, project.id) for client, path in paths.items()]
+
+
+def _section_paths(folder: str | None) -> dict[str, Path]:
+    """Return, by client, the file for the lessons of a folder's repository, or for global ones if it is None."""
+    from toldonce.clients import places  # here, since the clients' descriptions would slow every write
+
+    if folder is None:
+        return places.global_instruction_files()
+    checkout = find_checkout(folder)
+    memory_folders = places.memory_folders(checkout.main_root if checkout else folder)
+    return {client: memory_folder / _INDEX for client, memory_folder in memory_folders.items()}
 
 
 def _may_render(runtime: Runtime) -> bool:

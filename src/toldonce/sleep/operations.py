@@ -3,12 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
+from filelock import FileLock, Timeout
+
 from toldonce.calls.caller import AllProjects, Caller, selected_projects
 from toldonce.errors import BadInput, Unavailable
 from toldonce.lessons.pending import learn_pending
 from toldonce.model import times
 from toldonce.net.llm import configured_model
 from toldonce.sleep.morning import Morning, labelled_notes, morning_report
+from toldonce.sleep.night import Night
 from toldonce.text.display import counted, name_or_count
 
 _SECONDS_TO_WAIT_FOR_ANOTHER = 600
@@ -38,11 +41,6 @@ def sleep(
     rewrite: Annotated[bool, "have the model reword old lessons too; their history is kept"] = False,
 ) -> Slept:
     """Read new transcripts, tidy the memory, check predictions and render lessons. It runs nightly."""
-    # Here, so that `morning` does not load every feature and its libraries.
-    from filelock import FileLock, Timeout
-
-    from toldonce.sleep.night import Night
-
     if rewrite and not (llm and configured_model(caller.runtime)):
         raise BadInput(f"--rewrite needs a model: set [llm] in {caller.runtime.home.config}, and leave out --no-llm.")
     if quiet:
