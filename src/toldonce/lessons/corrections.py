@@ -187,7 +187,7 @@ def agent_vector(message: str, embedder: "Embedder") -> "Vectors":
 
 def _wording_features(text: str) -> dict[str, float]:
     """Return a value for each pattern that occurs. What comes late is more often pasted, or an aside."""
-    later_sentences = (start for start, _ in sentence_spans(text) if start > _SHORTEST_OPENING)
+    later_sentences = (start for start, _ in sentence_spans(text[:_LONGEST_OPENING]) if start > _SHORTEST_OPENING)
     opening_end = min(next(later_sentences, len(text)), _LONGEST_OPENING)
     features = {}
     for name, pattern in _USER_PATTERNS.items():
