@@ -219,6 +219,8 @@ def _outcome_changes(caller: Caller, entry: Entry, outcome: Outcome, note: str |
 
 
 def _similar(caller: Caller, entry: Entry) -> list[Entry]:
+    if caller.store.db.connection.in_transaction:
+        return []  # the index must not learn of an entry that may yet be rolled back
     try:
         hits = caller.runtime.index.similar(entry, caller.visible, k=_MOST_SIMILAR)
     except Exception:

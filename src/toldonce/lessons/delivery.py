@@ -4,6 +4,7 @@ from toldonce.calls.hook_context import NOT_CONSENT, HookContext, Pick
 from toldonce.lessons.cache import CachedLesson, LessonCache, Role
 from toldonce.lessons.client_files import is_loaded_or_deleted
 from toldonce.lessons.failures import cues_of, failure_of
+from toldonce.lessons.incidents import was_corrected_in
 from toldonce.lessons.lesson import ending
 from toldonce.model import events
 from toldonce.model.moments import MomentName
@@ -104,8 +105,7 @@ def _picks(hook: HookContext, fits: list[Fit]) -> list[Pick]:
 
 def _is_news(hook: HookContext, cached: CachedLesson) -> bool:
     """Return whether the model has neither the correction itself in its context, nor the lesson from a file."""
-    here = "SELECT 1 FROM surprises WHERE lesson = ? AND conversation = ? AND kind = 'correction'"
     is_intact = not (hook.session.epoch or hook.is_subagent)
-    if is_intact and hook.store.db.value(here, cached.entry.id, hook.session.key.partition(":")[2]):
+    if is_intact and was_corrected_in(hook.store, cached.entry.id, hook.session.key.partition(":")[2]):
         return False
     return not is_loaded_or_deleted(hook, cached.entry)

@@ -84,8 +84,3 @@ def _project(runtime: Runtime, project_id: str | None, folder: str, *, run_git: 
         return runtime.store.projects.get(project_id)
     except NotFound:
         return None
-
-
-def reactions(store: Store) -> list[tuple[str, str]]:
-    """Return the session key and the moment of each reaction to a hold or a hand-back note."""
-    return store.sessions.db.rows("SELECT session, moment FROM reactions")
