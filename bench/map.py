@@ -1,4 +1,4 @@
-"""How soon the star map is usable: `python -m bench.map FOLDER [--entries 10000 100000]`.
+"""How soon the map is usable: `python -m bench.map FOLDER [--entries 10000 100000]`.
 
 Each run is a new headless Chromium with software WebGL. The clock runs from following the sign-in link until the
 first frame is on the screen.
@@ -29,7 +29,7 @@ _NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => requestAnimatio
 
 
 def fill(home: Path, count: int) -> None:
-    """A year of entries in four projects. Seven in ten link to a recent one, a few in another project."""
+    """Write a year of entries in four projects. Seven in ten link to a recent one, a few in another project."""
     pick, start = random.Random(1), times.shifted(times.now(), days=-365)
     with Runtime(home) as runtime, runtime.store.transaction():
         store = runtime.store
@@ -46,7 +46,8 @@ def fill(home: Path, count: int) -> None:
             written[project].append(entry.id)
 
 
-def hook(playwright: Playwright, url: str) -> dict[str, float]:
+def time_one_run(playwright: Playwright, url: str) -> dict[str, float]:
+    """Return the seconds that each step takes in a new browser, by the clock and on the processor."""
     options = ["--disable-background-networking", "--enable-unsafe-swiftshader"]
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
     page = browser.new_page(viewport={"width": 1440, "height": 900})
@@ -54,19 +55,19 @@ def hook(playwright: Playwright, url: str) -> dict[str, float]:
     inspector = browser.new_browser_cdp_session()
 
     def processor_seconds() -> float:
-        return sum(each["cpuTime"] for each in inspector.send("SystemInfo.getProcessInfo")["processInfo"])
+        return sum(process["cpuTime"] for process in inspector.send("SystemInfo.getProcessInfo")["processInfo"])
 
     time.sleep(_SETTLING_SECONDS)
     seconds = {}
-    for name, act, sign in (
-        ("usable", lambda: page.goto(url), "#sky[aria-busy=false]"),
+    for name, act, selector in (
+        ("usable", lambda: page.goto(url), "#graph[aria-busy=false]"),
         ("filter", lambda: page.click("[data-value=rule]"), "#unfilter"),
         ("a day back", lambda: page.press("#day", "ArrowLeft"), "#date:not(:text('Today'))"),
-        ("read", lambda: page.press("#sky", "n"), "#card h2"),
+        ("read", lambda: page.press("#graph", "n"), "#preview h2"),
     ):
         spent, started = processor_seconds(), time.perf_counter()
         act()
-        page.wait_for_selector(sign)
+        page.wait_for_selector(selector)
         page.evaluate(_NEXT_FRAME)
         seconds[name] = time.perf_counter() - started
         seconds[f"{name} (processor)"] = processor_seconds() - spent
@@ -90,7 +91,7 @@ def main() -> None:
         try:
             url = stage.toldonce("ui", "--no-browser").strip()
             with sync_playwright() as playwright:
-                runs = [hook(playwright, url) for _ in range(given.runs)]
+                runs = [time_one_run(playwright, url) for _ in range(given.runs)]
         finally:
             stage.toldonce("daemon", "stop")
         medians = (f"{name} {statistics.median(run[name] for run in runs):.2f} s" for name in runs[0])

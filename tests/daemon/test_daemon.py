@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -11,6 +12,7 @@ import pytest
 from tests.support import UV_RULE, Agent, Installed, make_repository, names_in
 from toldonce import Memory
 from toldonce.daemon.jobs import queue_missed_sleep, run_due_jobs
+from toldonce.daemon.socket_server import SocketServer
 from toldonce.home import Home
 from toldonce.ipc import client, control
 from toldonce.model import times
@@ -40,7 +42,7 @@ def test_32_sessions_started_together_leave_one_daemon_and_no_crossed_delivery(t
 
     own = [{f"p{number % 4}"} for number in range(32)]
     with ThreadPoolExecutor(32) as pool:
-        # On a busy machine a cold hook may meet its deadline and stay silent, but never speak of another project.
+        # On a busy machine a cold hook may meet its deadline and stay silent, but never deliver from another project.
         assert all(map(set.issubset, list(pool.map(session, range(32))), own))
         toldonce("daemon", "start")
         assert list(pool.map(session, range(32))) == own
@@ -54,11 +56,11 @@ def test_the_daemon_sees_the_writes_of_other_processes(toldonce, memory, project
     assert "uv-not-pip" in names_in(Agent(toldonce, project).prompt("add a dependency"))
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_hold_still_holds_when_the_daemon_is_dead_or_hangs(toldonce, memory, project, home, blow):
+@pytest.mark.parametrize("kill_signal", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_hold_still_holds_when_the_daemon_is_dead_or_hangs(toldonce, memory, project, home, kill_signal):
     memory.remember(**UV_RULE)
     pid = control.start(Home(home)).pid
-    os.kill(pid, blow)
+    os.kill(pid, kill_signal)
     agent = Agent(toldonce, project)
     assert agent.is_held("pip install x")
     assert control.start(Home(home)).pid != pid
@@ -101,6 +103,16 @@ def test_only_a_newer_client_replaces_the_daemon(toldonce, home, monkeypatch):
     assert control.start(Home(home)).pid != pid
 
 
+def test_the_state_of_a_newer_daemon_is_read(runtime):
+    runtime.home.folder("run")
+    state = {"pid": 1, "version": "99.0.0", "warm": True, "added_later": 5}
+    server = SocketServer(runtime.home, lambda *request: json.dumps(state).encode(), lambda: None)
+    try:
+        assert control.daemon_state(runtime.home) == control.DaemonState("running", 1, version="99.0.0", warm=True)
+    finally:
+        server.close()
+
+
 def test_a_missing_or_broken_store_harms_no_agent(toldonce, memory, project, home):
     memory.remember(**UV_RULE)
     memory.close()
@@ -120,6 +132,7 @@ def test_the_daemon_runs_queued_jobs(toldonce, memory, project):
     assert control._wait(lambda: bool(memory.list(kind="episode").entries), 200)
 
 
+@pytest.mark.faults("job read")
 def test_a_failing_job_is_parked_after_three_attempts(runtime):
     jobs = runtime.store.jobs
     jobs.add("read", {"name": "missing"})

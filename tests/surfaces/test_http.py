@@ -1,7 +1,9 @@
+import jsonschema
 import pytest
 from starlette.testclient import TestClient
 
 from tests.support import UV_RULE
+from toldonce import limits
 from toldonce.daemon.app import application
 from toldonce.ipc.control import token
 
@@ -29,12 +31,29 @@ def test_operations_over_http(http, project):
         ("/memory/export", b"{}", 404),
         ("/memory/recall", b"[1]", 400),
         ("/memory/recall", b"[" * 100_000, 400),
-        ("/memory/recall", b" " * 9_000_000, 413),
     ],
-    ids=["local operation", "no object", "deep", "large"],
+    ids=["local operation", "no object", "deep"],
 )
 def test_bad_requests(http, path, body, status):
     assert http.post(path, content=body).status_code == status
+
+
+@pytest.mark.parametrize("is_chunked", [False, True])
+def test_a_body_past_the_limit_gets_the_json_error(http, is_chunked):
+    def post(size):
+        body = b"{}".ljust(size)
+        return http.post("/memory/list", content=iter([body]) if is_chunked else body)
+
+    assert post(limits.REQUEST_BYTES).status_code == 200
+    refused = post(limits.REQUEST_BYTES + 1)
+    assert ("content-length" not in refused.request.headers) == is_chunked
+    assert refused.status_code == 413
+    assert refused.json() == {"error": {"code": "too_large", "message": "A request may have 8,388,608 bytes at most."}}
+
+
+def test_an_operations_own_limit_keeps_its_message(http):
+    refused = http.post("/memory/recall?as=agent", json={"query": "x" * (limits.QUERY_CHARACTERS + 1)})
+    assert refused.status_code == 413 and refused.json()["error"]["message"].startswith("query has")
 
 
 @pytest.mark.parametrize("path", ["/memory/list", "/memory/openapi.json", "/mcp", "/sse", "/messages/"])
@@ -59,8 +78,6 @@ def test_mcp_accepts_a_client_that_takes_only_json(http):
 
 
 def test_the_description_fits_what_comes_back(http, project):
-    import jsonschema
-
     description = http.get("/memory/openapi.json").json()
     schema = description["paths"]["/memory/remember"]["post"]["responses"]["200"]["content"]["application/json"][
         "schema"

@@ -1,7 +1,8 @@
 import pytest
 from starlette.testclient import TestClient
 
-from tests.web.visitor import Visitor
+from tests.support import UV_RULE
+from tests.web.signed_in import Visitor
 from toldonce.daemon.app import application
 from toldonce.ipc.web_access import WebAccess
 
@@ -15,5 +16,10 @@ def stranger(runtime):
 @pytest.fixture
 def visitor(runtime):
     client = TestClient(application(runtime), base_url="http://127.0.0.1:7411")
-    client.get("/ui/enter", params={"key": WebAccess(runtime.home).issue("link", 60)})
+    client.get("/ui/enter", params={"key": WebAccess(runtime.home).issue_pass("link")})
     return Visitor(client)
+
+
+@pytest.fixture
+def rule(memory):
+    return memory.remember(**UV_RULE).entry

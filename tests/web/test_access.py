@@ -1,3 +1,4 @@
+import json
 import socket
 import time
 from urllib.parse import urlsplit
@@ -8,7 +9,7 @@ from starlette.testclient import TestClient
 
 from tests.support import UV_RULE, files_holding
 from toldonce import limits
-from toldonce.daemon.app import outward_application
+from toldonce.daemon.app import remote_application
 from toldonce.ipc.control import token
 from toldonce.ipc.web_access import WebAccess
 from toldonce.web import site
@@ -19,19 +20,26 @@ PASSWORD = "a long walk, café"
 
 def test_no_route_answers_a_stranger(stranger, runtime, memory):
     entry = memory.remember(**UV_RULE).entry
-    routes = [each for each in site.routes(runtime) if each.path.startswith("/ui/") and hasattr(each, "methods")]
+    routes = [route for route in site.routes(runtime) if route.path.startswith("/ui/") and hasattr(route, "methods")]
     assert len(routes) > 20
-    for route in (each for each in routes if each.path != "/ui/enter"):
+    for route in (route for route in routes if route.path != "/ui/enter"):
         path = route.path_format.format(id=entry.id, action="forget", number=1, rest="x")
         response = stranger.request("POST" if "POST" in route.methods else "GET", path)
         assert (response.status_code, "uv-not-pip" in response.text) == (401, False), path
         assert "toldonce ui" in response.text
 
 
-def test_a_link_signs_in_until_it_expires_and_is_no_other_pass(stranger, runtime):
+def test_a_link_signs_in_until_it_expires_and_is_no_other_pass(stranger, runtime, monkeypatch):
     access = WebAccess(runtime.home)
-    link = access.issue("link", 60)
-    for key in (access.issue("link", -1), access.issue("session", 60), token(runtime.home), "9" + link, "é-", ""):
+
+    def issued_ago(minutes):
+        then = time.time() - minutes * 60
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time", lambda: then)
+            return access.issue_pass("link")
+
+    link = issued_ago(10)
+    for key in (issued_ago(16), access.issue_pass("session"), token(runtime.home), "9" + link, "é-", ""):
         assert stranger.get("/ui/enter", params={"key": key}).status_code == 401
     entered = stranger.get("/ui/enter", params={"key": link}, follow_redirects=False)
     assert {"httponly", "samesite=lax", "path=/ui"} <= set(entered.headers["set-cookie"].lower().split("; "))
@@ -41,8 +49,10 @@ def test_a_link_signs_in_until_it_expires_and_is_no_other_pass(stranger, runtime
 
 
 def test_the_link_handed_to_a_browser_process_works_once(stranger, runtime):
-    key = WebAccess(runtime.home).issue("once", 60)
-    assert [stranger.get("/ui/enter", params={"key": key}).status_code for _ in range(2)] == [200, 401]
+    key = WebAccess(runtime.home).issue_pass("single-use link")
+    spellings = [key, key, f"{key}=", f"{key}é"]
+    statuses = [stranger.get("/ui/enter", params={"key": spelling}).status_code for spelling in spellings]
+    assert statuses == [200, 401, 401, 401]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +76,7 @@ def test_another_site_neither_reads_nor_changes(visitor, memory, headers):
 
 def test_a_change_needs_the_form_token_of_its_own_session(visitor, stranger, runtime, memory):
     entry = memory.remember(**UV_RULE).entry
-    stranger.get("/ui/enter", params={"key": WebAccess(runtime.home).issue("link", 60)})
+    stranger.get("/ui/enter", params={"key": WebAccess(runtime.home).issue_pass("link")})
     for form in ({}, {"form_token": visitor.form_token}):
         assert stranger.post(f"/ui/entry/{entry.id}/forget", data=form).status_code == 403
     assert stranger.get(f"/ui/entry/{entry.id}/forget").status_code == 404
@@ -85,6 +95,30 @@ def test_large_forms_are_refused(visitor, stranger):
     assert "bytes at most" in visitor.post("entries/new", 413, text="x" * limits.REQUEST_BYTES)
 
 
+@pytest.mark.parametrize("is_chunked", [False, True])
+def test_a_large_form_gets_a_page_with_the_strict_policy_however_it_is_sent(stranger, is_chunked):
+    body = b"password=" + b"x" * 20_000
+    headers = {"content-type": "application/x-www-form-urlencoded"}
+    response = stranger.post("/ui/enter", content=iter([body]) if is_chunked else body, headers=headers)
+    assert ("content-length" not in response.request.headers) == is_chunked
+    assert response.status_code == 413 and "16,384 bytes at most" in response.text
+    assert "default-src 'none'" in response.headers["content-security-policy"]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"data": {f"field{number}": "x" for number in range(101)}},
+        {"files": {"password": b"a file"}},
+        {"content": b"no parts", "headers": {"content-type": "multipart/form-data; boundary=x"}},
+    ],
+    ids=["too many fields", "a file", "broken"],
+)
+def test_a_form_that_cannot_be_read_is_refused(stranger, form):
+    response = stranger.post("/ui/enter", **form)
+    assert response.status_code == 400 and "cannot be read" in response.text
+
+
 def test_signing_out(visitor):
     assert "Sign in" in visitor.post("leave")
     visitor.get("", 401)
@@ -98,21 +132,29 @@ def test_a_password_signs_in_is_kept_hashed_and_signs_others_out(visitor, strang
     assert (home / "password.json").stat().st_mode & 0o077 == 0
 
 
+def test_a_password_that_an_earlier_version_stored_signs_in(stranger, home):
+    scrypt = "382272e96ff28ca3efee6637f7e8c55c35780c6aadef6a21909096029ab0110d"
+    scrypt += "ff30e3cdddc51fbbca4b117d83107bd7054ec3d07b8e171054aa62d965ff736d"
+    stored = {"format": 1, "salt": "5f0e" * 8, "scrypt": scrypt}
+    (home / "password.json").write_text(json.dumps(stored))
+    assert stranger.post("/ui/enter", data={"password": PASSWORD}).url.path == "/ui/"
+
+
 def test_guessing_is_stopped_for_a_minute(stranger, runtime, monkeypatch):
     WebAccess(runtime.home).set_password(PASSWORD)
     tries = ["wrong"] * PASSWORD_TRIES_A_MINUTE + [PASSWORD]
-    statuses = [stranger.post("/ui/enter", data={"password": each}).status_code for each in tries]
+    statuses = [stranger.post("/ui/enter", data={"password": typed}).status_code for typed in tries]
     assert statuses == [401] * PASSWORD_TRIES_A_MINUTE + [429]
     monotonic = time.monotonic
     monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 61)
     assert stranger.post("/ui/enter", data={"password": PASSWORD}).status_code == 200
 
 
-def test_the_outward_address_has_only_the_ui_and_only_for_the_password(runtime):
+def test_the_remote_address_has_only_the_ui_and_only_for_the_password(runtime):
     access = WebAccess(runtime.home)
     access.set_password(PASSWORD)
-    client = TestClient(outward_application(runtime), base_url="http://desk.example.invalid:7413")
-    assert client.get("/ui/enter", params={"key": access.issue("link", 60)}).status_code == 401
+    client = TestClient(remote_application(runtime), base_url="http://desk.example.invalid:7413")
+    assert client.get("/ui/enter", params={"key": access.issue_pass("link")}).status_code == 401
     assert client.post("/ui/enter", data={"password": PASSWORD}).status_code == 200
     for path in ("/memory/list", "/mcp", "/sse"):
         assert client.post(path, headers={"authorization": f"Bearer {token(runtime.home)}"}).status_code == 404
@@ -134,9 +176,9 @@ def test_the_command_prints_one_link_and_a_second_address_needs_a_password(toldo
         assert "8 to" in toldonce("ui", "password", stdin="short\n", expect=2).stderr
         toldonce("ui", "password", stdin=f"{PASSWORD}\r\n")
         assert "cannot listen" in toldonce("ui", "--no-browser", expect=2).stderr
-    outward = f"http://127.0.0.1:{port}/ui/"
-    assert outward in toldonce("ui", "--no-browser").stderr
-    assert 'type="password"' in get(outward).text
+    remote = f"http://127.0.0.1:{port}/ui/"
+    assert remote in toldonce("ui", "--no-browser").stderr
+    assert 'type="password"' in get(remote).text
     toldonce("ui", "password", "--remove")
     socket.create_server(("127.0.0.1", port)).close()
 

@@ -12,18 +12,24 @@ from playwright.sync_api import expect, sync_playwright
 from tests.web.wheels import build, install
 
 # The map's own objects, for what is drawn and so is in no element.
-ON_THE_MAP = "async () => {{ const {{ sky, chart }} = await (await import('/ui/static/map.js')).page; return {} }}"
+ON_THE_MAP = "async () => {{ const {{ data, renderer }} = await (await import('/ui/static/map.js')).page; return {} }}"
 VIEWS = {"Entries": "money-in-cents", "Today": "The briefing", "Board": "Doing", "Review": "Evidence"}
 VIEWS |= {"Sessions": "claude-code", "Measure": "Corrections"}
 
 
-@pytest.fixture
-def sample(tmp_path):
-    """Runs the installed command on the sample memory."""
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    """The `toldonce` command of an installed wheel."""
     if not (shutil.which("chromium") and shutil.which("npm")):
         pytest.skip("Chromium and npm are needed.")
+    folder = tmp_path_factory.mktemp("wheel")
     # The wheel gets no npm: the sdist must have brought the libraries along.
-    program = install(build(tmp_path, through_sdist=True, path=""), tmp_path / "venv") / "toldonce"
+    return install(build(folder, through_sdist=True, path=""), folder / "venv") / "toldonce"
+
+
+@pytest.fixture
+def sample(program, tmp_path):
+    """Runs that command on a sample memory of the test's own."""
 
     def run(*arguments):
         environment = os.environ | {"TMPDIR": str(tmp_path)}
@@ -52,53 +58,44 @@ def page(sample):
     assert not faults
 
 
-def test_every_view(page, sample):
-    """One test, as the stage takes long to set."""
-    the_map_is_read_searched_and_filtered(page)
-    time_and_chains_play(page)
-    the_layout_is_stable(page, sample)
-    an_entry_is_changed(page)
-    a_moment_is_tried_a_task_moved_and_a_proposal_accepted(page)
-    every_view_fits_a_phone_in_the_dark(page)
-
-
 def on_the_map(page, expression):
-    page.wait_for_selector("#sky[aria-busy=false]")
+    page.wait_for_selector("#graph[aria-busy=false]")
     return page.evaluate(ON_THE_MAP.format(expression))
 
 
 def star(name):
-    return f"sky.stars.find((star) => star.name === '{name}')"
+    return f"data.stars.find((star) => star.name === '{name}')"
 
 
-def the_map_is_read_searched_and_filtered(page):
-    assert on_the_map(page, "chart.sigma.getGraph().order") > 150
-    assert on_the_map(page, "sky.bridges.length") > 5
+def test_the_map_is_read_searched_and_filtered(page):
+    assert on_the_map(page, "renderer.sigma.getGraph().order") > 150
+    assert on_the_map(page, "data.bridges.length") > 5
     assert on_the_map(page, f"{star('export-locks-orders')}.stale")
     expect(page.locator("#names button")).to_have_count(5)
-    page.locator("#sky").click(position=on_the_map(page, f"chart.sigma.graphToViewport({star('money-in-cents')})"))
-    expect(page.locator("#card")).to_contain_text("Money is an integer of cents")
+    page.locator("#graph").click(position=on_the_map(page, f"renderer.sigma.graphToViewport({star('money-in-cents')})"))
+    expect(page.locator("#preview")).to_contain_text("Money is an integer of cents")
     page.keyboard.press("Escape")
     page.keyboard.press("+")
     page.keyboard.press("ArrowRight")
-    assert on_the_map(page, "chart.camera.x") > 0.5
+    assert on_the_map(page, "renderer.camera.x") > 0.5
 
     page.keyboard.press("/")
     page.keyboard.type("billed two times")
     page.locator("#found a", has_text="customers-charged-twice").press("Enter")
-    expect(page.locator("#card h2")).to_have_text("customers-charged-twice")
+    expect(page.locator("#preview h2")).to_have_text("customers-charged-twice")
     page.fill("#search", "")
     page.click("[data-value=rejection]")
-    assert on_the_map(page, "[...new Set([...chart.signed].map((star) => star.kind))]") == ["rejection"]
+    assert on_the_map(page, "[...new Set([...renderer.shapedStars].map((star) => star.kind))]") == ["rejection"]
     page.click("#unfilter")
+    expect(page.locator("#unfilter")).to_be_hidden()
 
 
-def time_and_chains_play(page):
-    standing = f"[{star('sessions-in-memory')}.status, {star('sessions-in-redis')}.isShown]"
-    assert on_the_map(page, standing) == ["replaced", True]
-    page.fill("#day", str(on_the_map(page, "sky.today - 100")))
-    assert on_the_map(page, standing) == ["active", False]
-    page.fill("#day", str(on_the_map(page, "sky.today - 10")))
+def test_time_and_chains_play(page):
+    states = f"[{star('sessions-in-memory')}.status, {star('sessions-in-redis')}.isShown]"
+    assert on_the_map(page, states) == ["replaced", True]
+    page.fill("#day", str(on_the_map(page, "data.today - 100")))
+    assert on_the_map(page, states) == ["active", False]
+    page.fill("#day", str(on_the_map(page, "data.today - 10")))
     page.click("#grow")
     expect(page.locator("#date")).to_have_text("Today")
 
@@ -106,12 +103,12 @@ def time_and_chains_play(page):
     expect(page.locator("#step")).to_contain_text(re.compile("Step [2-6] of 6"))
     for _ in range(5):
         page.click("#step-on")
-    expect(page.locator("#card h2")).to_have_text("money-in-cents")
+    expect(page.locator("#preview h2")).to_have_text("money-in-cents")
 
 
-def the_layout_is_stable(page, sample):
-    places = """Object.fromEntries(chart.backdrop.constellations.flatMap(({ x, y, members }) =>
-        members.map((star) => [star.id, [star.x - x, star.y - y].map((each) => each.toFixed(4))])))"""
+def test_the_layout_is_stable(page, sample):
+    places = """Object.fromEntries(renderer.backdrop.constellations.flatMap(({ x, y, members }) =>
+        members.map((star) => [star.id, [star.x - x, star.y - y].map((offset) => offset.toFixed(4))])))"""
     before = on_the_map(page, places)
     sample("remember", "observation", "Carts expire after a week.", "--project", "analytics")
     sample("link", "no-graphql", "grew_from", "uv-not-pip", "--weight", "1", "--project", "shop")
@@ -121,8 +118,16 @@ def the_layout_is_stable(page, sample):
     assert {id: after[id] for id in before} == before
 
 
-def an_entry_is_changed(page):
+def open_entry(page, name):
+    """Go from the map to an entry's page."""
+    page.wait_for_selector("#graph[aria-busy=false]")
+    page.fill("#search", name)
+    page.locator("#found a", has=page.get_by_text(name, exact=True)).first.click()
     page.get_by_text("Open its page").click()
+
+
+def test_an_entry_is_changed(page):
+    open_entry(page, "money-in-cents")
     page.get_by_role("link", name="Edit", exact=True).click()
     page.fill("[name=text]", "Money is an integer of **minor units**.")
     page.get_by_role("button", name="Save").click()
@@ -134,7 +139,19 @@ def an_entry_is_changed(page):
     expect(page.get_by_role("button", name="Unpin")).to_be_visible()
 
 
-def a_moment_is_tried_a_task_moved_and_a_proposal_accepted(page):
+def test_an_entry_is_replaced(page):
+    open_entry(page, "uv-not-pip")
+    page.get_by_role("button", name="Replace", exact=True).click()
+    page.get_by_role("link", name="Write a new entry").click()
+    expect(page.locator(".notice")).to_contain_text("The old entry forbids")
+    page.get_by_label("What holds now").fill("Install packages with pixi.")
+    page.get_by_label("Commands it forbids").fill("uv add")
+    page.get_by_role("button", name="Replace").click()
+    expect(page.locator(".lead")).to_have_text("Install packages with pixi.")
+    expect(page.locator(".field-forbids li")).to_have_text(["uv add"])
+
+
+def test_a_moment_is_tried(page):
     page.get_by_role("link", name="Today", exact=True).click()
     page.get_by_label("Project shown").select_option("shop")
     expect(page.locator("h1")).to_have_text("Today in shop")
@@ -142,21 +159,28 @@ def a_moment_is_tried_a_task_moved_and_a_proposal_accepted(page):
     page.keyboard.press("Enter")
     expect(page.locator("#primed")).to_contain_text("[uv-not-pip]")
 
+
+def test_a_task_is_dragged(page):
     page.get_by_role("link", name="Board", exact=True).click()
     page.locator(".task", has_text="rotate-webhook-secret").drag_to(
         page.locator("#done"), source_position={"x": 5, "y": 5}
     )
     expect(page.locator("[data-lane=done]")).to_contain_text("rotate-webhook-secret")
 
+
+def test_a_proposal_is_accepted(page):
     page.get_by_role("link", name="Review", exact=True).click()
     page.locator(".proposal", has_text="freeze-the-clock").get_by_role("button", name="Accept").click()
     expect(page.get_by_role("status")).to_contain_text("Accepted proposal")
+
+
+def test_a_session_is_read(page):
     page.get_by_role("link", name="Sessions", exact=True).click()
     page.locator("a.session").first.click()
     expect(page.locator(".timeline")).to_contain_text("Briefing")
 
 
-def every_view_fits_a_phone_in_the_dark(page):
+def test_every_view_fits_a_phone_in_the_dark(page):
     page.set_viewport_size({"width": 360, "height": 700})
     page.click("#theme")
     for view, words in (VIEWS | {"Map": "Saved reasoning"}).items():
@@ -165,4 +189,4 @@ def every_view_fits_a_phone_in_the_dark(page):
         expect(page.locator("main")).to_contain_text(words)
         assert page.evaluate("document.documentElement.scrollWidth") == 360, view
         assert page.evaluate("getComputedStyle(document.documentElement).colorScheme") == "dark"
-    assert on_the_map(page, "chart.isDark")
+    assert on_the_map(page, "renderer.isDark")

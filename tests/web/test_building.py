@@ -28,4 +28,4 @@ def test_the_maps_page_says_what_is_missing(visitor, memory, tmp_path, monkeypat
 
 def test_the_lock_pins_by_hash_and_names_no_registry():
     packages = json.loads((ROOT / "scripts/map/package-lock.json").read_text())["packages"]
-    assert all("integrity" in each and "resolved" not in each for name, each in packages.items() if name)
+    assert all("integrity" in package and "resolved" not in package for name, package in packages.items() if name)

@@ -3,26 +3,23 @@ import re
 
 import pytest
 
-from tests.learning.history import correct, entries
-from tests.support import UV_RULE, make_repository
-from tests.web.visitor import text_of
+from tests.learning.history import CORRECTION, correct, entries
+from tests.support import UV_RULE, files_holding, make_repository
+from tests.web.signed_in import text_of
 from toldonce import Memory
+from toldonce.clients.places import memory_folders
 from toldonce.measure.report import Day
 from toldonce.model import times
-from toldonce.model.entry import RECORDED_KINDS, WRITTEN_KINDS
+from toldonce.model.entry import RECORDED_KINDS, WRITTEN_KINDS, Content
+from toldonce.store.sessions import Delivery
 from toldonce.upkeep.review.proposals import Proposals, Suggestion
-from toldonce.web.charts import chart
 from toldonce.web.pages import star_map
+from toldonce.web.pages.reports import bar_chart
 from toldonce.web.rendering import markdown
-from toldonce.web.symbols import SIGNS, STROKES
+from toldonce.web.symbols import SHAPES, STROKES
 
 VIEWS = ["", "entries", "entries/new", "today", "board", "review", "sessions", "measure"]
 MARKUP = '</textarea></pre>"><script>alert(1)</script><img src=x onerror=alert(1)>\u202e'
-
-
-@pytest.fixture
-def rule(memory):
-    return memory.remember(**UV_RULE).entry
 
 
 def test_an_empty_memory_says_what_to_do(visitor):
@@ -37,7 +34,7 @@ def test_stored_text_stays_text_in_every_view(visitor, memory, agent):
     memory.revise(name="odd", text=f"`{MARKUP}` [x]")
     agent.start()
     agent.prompt(MARKUP)
-    own = [f"entry/{entry.id}{rest}" for rest in ("", "/card", "/edit")]
+    own = [f"entry/{entry.id}{rest}" for rest in ("", "/preview", "/edit", "/rewrite")]
     pages = [visitor.get(view) for view in [*VIEWS, *own]]
     pages += [
         visitor.get("session", key=agent.key),
@@ -81,32 +78,6 @@ def test_an_entry_shows_cues_links_history_and_deliveries(visitor, memory, rule,
     assert "never pip." in then and "poetry" not in then
 
 
-def test_writing_an_entry(visitor, memory, rule):
-    form = {"kind": "gotcha", "text": "Yen has no cents.", "when": "add a currency, or two\r\n\r\nformat a price"}
-    refused = visitor.post("entries/new", 409, **form, name="uv-not-pip", into=rule.project)
-    assert "is taken" in refused and "Yen has no cents." in refused
-    visitor.post("entries/new", **form, name="yen", into=rule.project)
-    assert memory.read(name="yen").entry.when == ["add a currency, or two", "format a price"]
-
-
-def test_an_edit_writes_only_what_was_changed(visitor, memory, rule):
-    path, form = f"entry/{rule.id}/edit", {"version": rule.version_id, "text": rule.text, "why": rule.why}
-    memory.revise(name=rule.name, why="an agent's reason")
-    visitor.post(path, **form | {"text": "Use uv.\r\nAlways.", "forbids": ""})
-    entry = memory.read(name=rule.name).entry
-    assert (entry.text, entry.why, entry.forbids, entry.when) == (
-        "Use uv.\nAlways.",
-        "an agent's reason",
-        [],
-        rule.when,
-    )
-
-    clash = visitor.post(path, 409, **form | {"why": "my reason"})
-    assert "someone else changed why" in clash and "my reason" in clash
-    assert "weight cannot be" in visitor.post(path, 400, **form | {"weight": "7"})
-    assert memory.read(name=rule.name).entry == entry
-
-
 def test_pin_forget_bring_back_and_replace(visitor, memory, rule):
     def after(action, **form):
         visitor.post(f"entry/{rule.id}/{action}", **form)
@@ -118,14 +89,14 @@ def test_pin_forget_bring_back_and_replace(visitor, memory, rule):
     assert "has changed since" in visitor.post(f"entry/{rule.id}/undo", 409, version=rule.version_id)
     assert after("undo", version=forgotten.version_id).status == "active"
     assert "No entry is named" in visitor.post(f"entry/{rule.id}/replace", 404, by="nothing")
-    assert after("rewrite", text="Install with pixi.").status == "replaced"
-    assert [(each.when, each.forbids) for each in memory.list().entries] == [(rule.when, [])]
+    memory.remember(kind="rule", name="pixi", text="Install with pixi.")
+    assert after("replace", by="pixi").status == "replaced"
 
 
 def test_sharing_needs_the_projects_consent(visitor, memory, rule):
     visitor.post(f"entry/{rule.id}/share", 403)
     assert "Stop sharing" in visitor.post(f"entry/{rule.id}/share", allow="yes")
-    assert [each.name for each in memory.call("share_list").chosen] == [rule.name]
+    assert [entry.name for entry in memory.call("share_list").chosen] == [rule.name]
     visitor.post(f"entry/{rule.id}/unshare")
     assert not memory.call("share_list").chosen
 
@@ -142,12 +113,51 @@ def test_a_lesson_shows_in_the_report_which_stays_unread_and_can_be_vetoed(visit
     assert not entries(runtime, "lesson")
 
 
+@pytest.mark.parametrize("action", ["forget", "replace", "rewrite"])
+def test_a_lesson_that_is_ended_here_leaves_the_clients_files(visitor, memory, runtime, project, user_home, action):
+    (user_home / ".claude").mkdir()
+    (folder := memory_folders(project)["claude-code"]).mkdir(parents=True)
+    correct(runtime, project)
+    memory.call("sleep")
+    (lesson,) = entries(runtime, "lesson")
+    assert files_holding(folder, CORRECTION)
+    memory.remember(kind="decision", name="other", text="Deploy on Mondays.")
+    visitor.post(f"entry/{lesson.id}/{action}", by="other", text="Install with pixi.")
+    assert not files_holding(folder, CORRECTION)
+
+
+def test_retired_entries_are_searched_by_their_words_in_any_case_and_alphabet(visitor, memory):
+    memory.remember(kind="decision", name="first", text='Цены хранятся в "копейках".', tags=["a*b[0]"])
+    memory.remember(kind="decision", name="second", text="Prices are in Cents, about 50.")
+    for name in ("first", "second"):
+        memory.forget(name=name)
+
+    def found(query):
+        return re.findall(r'<b class="name">(\w+)</b>', visitor.get("entries", q=query, status="archived"))
+
+    assert found("цены") == found('в "КОПЕЙКАХ"') == found("a*b[0]") == ["first"]
+    assert found("cents") == ["second"]
+    assert found("text") == found("?") == []
+    visitor.get("entries", 413, q="я" * 5_000, status="archived")
+
+
+def test_review_lists_what_waits_in_the_chosen_project(visitor, memory, rule, runtime, home, tmp_path):
+    with Memory(home=home, project=make_repository(tmp_path / "blog")) as blog:
+        blog.remember(kind="goal", text="Write weekly.")
+    runtime.store.write.add(
+        rule.project, Content(kind="rule", name="theirs", text="Tabs."), author="person", accepted=False
+    )
+    assert "theirs" in visitor.get("review") and rule.name not in visitor.get("review")
+    assert "theirs" in visitor.get("review", project="shop")
+    assert "theirs" not in visitor.get("review", project="blog")
+
+
 def test_today_shows_the_very_briefing_and_leaves_no_trace(visitor, memory, rule, runtime, agent):
     memory.remember(kind="decision", text="Orders & refunds go <here>.", pinned=True)
     memory.remember(kind="observation", text="Renew the domain.", remind_from=times.today(), remind_days=2)
     page = visitor.post("today", command="pip install httpx")
     assert "The command would be held" in page and "forbids <code>pip install</code>" in page
-    assert not runtime.store.db.value("SELECT max(reminded) FROM entries") and not runtime.store.sessions.where("1")
+    assert not runtime.store.db.value("SELECT max(reminded) FROM entries") and not runtime.store.sessions.select()
     assert text_of(re.search(r'id="briefing">(.*?)</pre>', page, re.DOTALL)[1]) == agent.start()
 
 
@@ -157,7 +167,7 @@ def test_tasks_move(visitor, memory, rule):
     (task,) = memory.call("board").open
     visitor.post(f"board/{task.id}", to="doing")
     visitor.post(f"board/{task.id}", 400, to="sideways")
-    assert [each.id for each in memory.call("board").doing] == [task.id]
+    assert [doing.id for doing in memory.call("board").doing] == [task.id]
 
 
 def test_a_proposal_shows_its_evidence_and_is_decided(visitor, memory, rule, runtime):
@@ -174,9 +184,43 @@ def test_a_session_shows_each_moment_with_the_text_of_its_time(visitor, memory, 
     agent.prompt("add a dependency")
     agent.propose("pip install httpx")
     memory.revise(name=rule.name, text="Reworded since.")
-    assert "hold 1" in visitor.get("sessions")
-    order = "You asked.*At a prompt.*never pip.*Held a command.*never pip"
+    listed = visitor.get("sessions")
+    assert "hold 1" in listed and "“add a dependency”" in listed
+    order = "At a prompt.*never pip.*Held a command.*never pip"
     assert re.search(order, text_of(visitor.get("session", key=agent.key)), re.DOTALL)
+
+
+def timeline_of(visitor, agent):
+    """Return the text of each event on the session's page."""
+    page = visitor.get("session", key=agent.key)
+    return [" ".join(text_of(event).split()) for event in re.findall(r"<li>(.*?)</li>", page, re.DOTALL)]
+
+
+def test_a_delivery_is_shown_with_the_prompt_that_caused_it(visitor, rule, agent):
+    agent.prompt("thanks")
+    agent.prompt("add a dependency")
+    agent.prompt("carry on")
+    (event,) = [event for event in timeline_of(visitor, agent) if "At a prompt" in event]
+    assert event.startswith("You asked “add a dependency” At a prompt") and rule.name in event
+
+
+def test_stored_rows_are_grouped_by_their_time_and_sorted(visitor, rule, agent, runtime):
+    agent.start()
+    sessions = runtime.store.sessions
+    first, second, third = (times.shifted(times.now(), days=days) for days in (1, 2, 3))
+    for at, kind, command in [(third, "passed", "make"), (second, "failed", "pip check"), (first, "ended", "")]:
+        sessions.db.run(
+            "INSERT INTO activity VALUES (NULL, ?, ?, ?, ?)", agent.key, at, kind, json.dumps({"command": command})
+        )
+    for at, moment in [(second, "failure"), (first, "file")]:
+        sessions.record(
+            Delivery(
+                session=agent.key, epoch=0, at=at, moment=moment, entry=rule.id, name=rule.name, why="", characters=9
+            )
+        )
+    starts = ["At a file", "A command failed pip check After a failure", "A command passed make"]
+    events = timeline_of(visitor, agent)[-3:]
+    assert [event[: len(start)] for event, start in zip(events, starts, strict=True)] == starts
 
 
 @pytest.mark.parametrize(
@@ -203,15 +247,15 @@ def test_a_crowded_map_keeps_the_bright_and_small_projects_and_search_finds_the_
 
 
 def test_no_two_kinds_or_links_differ_by_colour_alone():
-    assert len({SIGNS[kind].outline for kind in (*WRITTEN_KINDS, *RECORDED_KINDS)}) == len(SIGNS)
-    assert len({(each.dash, each.head) for each in STROKES.values()}) == len(STROKES)
+    assert len({SHAPES[kind].outline for kind in (*WRITTEN_KINDS, *RECORDED_KINDS)}) == len(SHAPES)
+    assert len({(stroke.dash, stroke.head) for stroke in STROKES.values()}) == len(STROKES)
 
 
 def test_a_chart_keeps_quiet_days_and_joins_many_into_weeks():
     def day(date, corrections):
         return Day(date, 1, 1, corrections, 1, 0, 0, 0, 0)
 
-    daily = chart([day("2026-03-01", 3), day("2026-03-20", 1)], "corrections", "repeated_corrections")
+    daily = bar_chart([day("2026-03-01", 3), day("2026-03-20", 1)], "corrections", "repeated_corrections")
     assert ([bar.total for bar in daily.bars], daily.top) == ([3, *[0] * 18, 1], 4)
-    weekly = chart([day("2026-01-01", 3), day("2026-03-19", 20), day("2026-03-20", 1)], "corrections")
+    weekly = bar_chart([day("2026-01-01", 3), day("2026-03-19", 20), day("2026-03-20", 1)], "corrections")
     assert (weekly.bars[0].total, weekly.bars[-1], weekly.top) == (3, ("2026-03-14", 21, 0), 30)

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def build(folder, *, through_sdist=False, path=None):
-    """Returns a wheel that is built from a fresh copy of the sources. `path` stands in for PATH."""
+    """Return a wheel that is built from a fresh copy of the sources. `path` stands in for PATH."""
     source, dist = folder / "source", folder / "dist"
     for name in ("src", "scripts"):
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("vendor", "__pycache__"))
@@ -32,7 +32,7 @@ def build(folder, *, through_sdist=False, path=None):
 
 
 def install(wheel, folder):
-    """Returns the folder of its commands. The dependencies are borrowed from the tests' own environment."""
+    """Return the folder of its commands. The dependencies are borrowed from the tests' own environment."""
     venv.create(folder, symlinks=True, with_pip=True)
     python = folder / "bin" / "python"
     subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-deps", "--no-index", wheel], check=True)

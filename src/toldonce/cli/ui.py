@@ -1,8 +1,10 @@
 """`toldonce ui`: a link that signs a browser in."""
 
 import json
+import subprocess
 import sys
 from dataclasses import dataclass
+from getpass import getpass
 from typing import Annotated
 
 from toldonce.calls.caller import Caller, Message
@@ -10,7 +12,7 @@ from toldonce.errors import BadInput, Unavailable
 from toldonce.home import Home
 from toldonce.ipc import control
 from toldonce.ipc.client import Cut, NoDaemon, request
-from toldonce.ipc.web_access import LINK_MINUTES, WebAccess, WebSettings
+from toldonce.ipc.web_access import WebAccess, WebSettings
 
 _LOADING_SECONDS = 180
 
@@ -29,15 +31,16 @@ def ui(caller: Caller, browser: Annotated[bool, "open the browser, and not only 
     caller.runtime.settings.section("web", WebSettings)  # a fault in the file is an error here
     caller.store.flags.sequence()  # and so is a store that cannot be opened
     url = control.daemon_state(home).url or control.start(home).url
-    outward = _load_pages(home)
-    if problem := outward.get("problem"):
+    remote = _start_web_ui(home)
+    if problem := remote.get("problem"):
         raise BadInput(problem)
-    if address := outward.get("address"):
+    if address := remote.get("address"):
         print(f"It also listens on {address}, where it asks for the password.", file=sys.stderr)
     access = WebAccess(home)
     if browser:
-        _open(f"{url}/ui/enter?key={access.issue('once', LINK_MINUTES * 60)}")
-    return SignIn(f"{url}/ui/enter?key={access.issue('link', LINK_MINUTES * 60)}")
+        # Other users can read a process's arguments, so this link works only once.
+        _open_browser(f"{url}/ui/enter?key={access.issue_pass('single-use link')}")
+    return SignIn(f"{url}/ui/enter?key={access.issue_pass('link')}")
 
 
 def password(caller: Caller, remove: Annotated[bool, "have none"] = False) -> Message:
@@ -48,23 +51,20 @@ def password(caller: Caller, remove: Annotated[bool, "have none"] = False) -> Me
     else:
         WebAccess(home).set_password(_typed_password())
     if control.daemon_state(home).url:
-        _load_pages(home)
+        _start_web_ui(home)
     return Message("The web UI has no password." if remove else "The password is set.")
 
 
-def _load_pages(home: Home) -> dict[str, str]:
-    """Has the daemon load its pages and follow `[web]`. Returns how its second address fares."""
+def _start_web_ui(home: Home) -> dict[str, str]:
+    """Have the daemon serve its pages and apply `[web]`. Return its second `address`, or a `problem`, or nothing."""
     try:
-        outward: dict[str, str] = json.loads(request(str(home.root), "web", take=10, finish=_LOADING_SECONDS))
+        remote: dict[str, str] = json.loads(request(str(home.root), "web", take=10, finish=_LOADING_SECONDS))
     except (NoDaemon, Cut):
         raise Unavailable("The daemon could not start the web UI. `toldonce doctor` shows why.") from None
-    return outward
+    return remote
 
 
-def _open(url: str) -> None:
-    """Other users can read a process's arguments, so this link works only once."""
-    import subprocess
-
+def _open_browser(url: str) -> None:
     # In a process of its own: some browsers keep their caller waiting, and most write to its terminal.
     silent = subprocess.DEVNULL
     command = [sys.executable, "-P", "-m", "webbrowser", "-t", url]
@@ -73,8 +73,6 @@ def _open(url: str) -> None:
 
 
 def _typed_password() -> str:
-    from getpass import getpass
-
     if not sys.stdin.isatty():
         return sys.stdin.buffer.readline(8192).decode("utf-8-sig", errors="replace").rstrip("\r\n")
     if (typed := getpass("New password: ")) != getpass("Once more: "):

@@ -5,6 +5,7 @@ from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter
 from starlette.concurrency import run_in_threadpool
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -12,12 +13,12 @@ from starlette.routing import Route
 from toldonce import __version__, limits
 from toldonce.api import dispatch, registry
 from toldonce.api.operation import AnyOperation
-from toldonce.api.remote import Form, formatted, unexpected
+from toldonce.api.remote import formatted, unexpected
 from toldonce.calls.caller import Caller
 from toldonce.calls.parameters import input_schema
-from toldonce.daemon.guard import error_response
 from toldonce.errors import BadInput, ToldonceError, TooLarge
 from toldonce.runtime import Runtime
+from toldonce.web.body_limit import BodyLimit
 
 _QUERY = [
     {"name": "project", "description": "A project's name or folder.", "schema": {"type": "string"}},
@@ -37,35 +38,53 @@ _ERROR = {
 
 def routes(runtime: Runtime) -> list[Route]:
     async def call(request: Request) -> Response:
-        name = request.path_params["operation"]
-        form: Form = "text" if request.query_params.get("as") == "agent" else "json"
-
-        def run(arguments: object) -> str:
-            caller = Caller(runtime=runtime, actor="agent" if form == "text" else "person")
-            if project := request.query_params.get("project"):
-                caller.point_at(project)
-            return formatted(dispatch.invoke(caller, registry.find(name, registry.REMOTE), arguments), form)
-
-        try:
-            answer = await run_in_threadpool(run, await _json_body(request))
-        except ToldonceError as error:
-            return error_response(error)
-        except Exception as error:
-            return error_response(ToldonceError(unexpected(runtime, name, error)))
-        return Response(
-            answer.encode(errors="replace"), media_type="text/plain" if form == "text" else "application/json"
-        )
+        return await run_in_threadpool(_run_operation, runtime, request, await request.body())
 
     def describe(request: Request) -> Response:
         return JSONResponse(openapi())
 
-    return [Route("/memory/openapi.json", describe), Route("/memory/{operation}", call, methods=["POST"])]
+    too_large = error_response(TooLarge(f"A request may have {limits.REQUEST_BYTES:,} bytes at most."))
+    body_limit = Middleware(BodyLimit, limits.REQUEST_BYTES, too_large)
+    return [
+        Route("/memory/openapi.json", describe),
+        Route("/memory/{operation}", call, methods=["POST"], middleware=[body_limit]),
+    ]
+
+
+def error_response(error: ToldonceError) -> JSONResponse:
+    body = {"error": {"code": error.code, "message": str(error).encode(errors="replace").decode()}}
+    return JSONResponse(body, error.http_status)
+
+
+def _run_operation(runtime: Runtime, request: Request, body: bytes) -> Response:
+    name = request.path_params["operation"]
+    is_agent = request.query_params.get("as") == "agent"
+    try:
+        arguments = _parse_json(body)
+        caller = Caller(runtime=runtime, actor="agent" if is_agent else "person")
+        if project := request.query_params.get("project"):
+            caller.point_at(project)
+        result = dispatch.invoke(caller, registry.find(name, registry.REMOTE), arguments)
+        answer = formatted(result, "text" if is_agent else "json")
+    except ToldonceError as error:
+        return error_response(error)
+    except Exception as error:
+        return error_response(ToldonceError(unexpected(runtime, name, error)))
+    return Response(answer.encode(errors="replace"), media_type="text/plain" if is_agent else "application/json")
+
+
+def _parse_json(body: bytes) -> object:
+    try:
+        return json.loads(body or b"{}")
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"The body is not JSON: {error}") from None
 
 
 def openapi() -> dict[str, Any]:
     operations = registry.every(registry.REMOTE)
+    result_types = {operation.name: get_type_hints(operation.function)["return"] for operation in operations}
     results, shared = TypeAdapter.json_schemas(
-        [(each.name, "serialization", TypeAdapter(get_type_hints(each.function)["return"])) for each in operations],
+        [(name, "serialization", TypeAdapter(result_type)) for name, result_type in result_types.items()],
         ref_template="#/components/schemas/{model}",
     )
     return {
@@ -73,33 +92,22 @@ def openapi() -> dict[str, Any]:
         "info": {"title": "toldonce", "version": __version__},
         "security": [{"token": []}],
         "paths": {
-            f"/memory/{each.name}": {"post": _path(each, results[each.name, "serialization"])} for each in operations
+            f"/memory/{operation.name}": {"post": _describe(operation, results[operation.name, "serialization"])}
+            for operation in operations
         },
         "components": {"schemas": shared["$defs"], "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
     }
 
 
-def _path(operation: AnyOperation, result: dict[str, Any]) -> dict[str, Any]:
+def _describe(operation: AnyOperation, result: dict[str, Any]) -> dict[str, Any]:
     text = {"text/plain": {"schema": {"type": "string"}}}
     return {
         "operationId": operation.name,
         "description": operation.description,
-        "parameters": [each | {"in": "query"} for each in _QUERY],
+        "parameters": [parameter | {"in": "query"} for parameter in _QUERY],
         "requestBody": {"content": {"application/json": {"schema": input_schema(operation.parameters)}}},
         "responses": {
             "200": {"description": "The result.", "content": {"application/json": {"schema": result}} | text},
             "default": {"description": "Nothing was changed.", "content": {"application/json": {"schema": _ERROR}}},
         },
     }
-
-
-async def _json_body(request: Request) -> object:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limits.REQUEST_BYTES:
-            raise TooLarge(f"A request may have {limits.REQUEST_BYTES:,} bytes at most.")
-    try:
-        return json.loads(body or b"{}")
-    except (ValueError, RecursionError) as error:
-        raise BadInput(f"The body is not JSON: {error}") from None

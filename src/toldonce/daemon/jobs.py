@@ -10,7 +10,7 @@ from toldonce.api import dispatch, registry
 from toldonce.calls.caller import Caller
 from toldonce.errors import ToldonceError
 from toldonce.faults import log_fault
-from toldonce.ipc.spawn import child
+from toldonce.ipc.spawn import start_child
 from toldonce.model import times
 from toldonce.runtime import Runtime
 
@@ -37,20 +37,28 @@ class Scheduler:
     def _loop(self) -> None:
         while not self._closed:
             self._wake.clear()
-            wait: float | None = None
+            seconds: float = _POLL_SECONDS
             try:
-                queue_missed_sleep(self._runtime)
-                if (wait := self._runtime.store.jobs.seconds_until_next()) == 0:
-                    wait = None if self._run_worker() else 0
+                seconds = self._run_what_is_due()
             except ToldonceError:
                 pass  # the store cannot be opened, which each caller is told
             except Exception:
                 log_fault(self._runtime.home, "scheduling jobs")
-            if self._wake.wait(min(_POLL_SECONDS, _POLL_SECONDS if wait is None else wait)):
+            if self._wake.wait(seconds):
                 time.sleep(0.05)  # the job's transaction has yet to commit
 
+    def _run_what_is_due(self) -> float:
+        """Run a worker if a job is due, and return the seconds to wait before looking again."""
+        queue_missed_sleep(self._runtime)
+        seconds = self._runtime.store.jobs.seconds_until_next()
+        if seconds is None:
+            return _POLL_SECONDS
+        if seconds == 0 and self._run_worker() != 0:
+            return _POLL_SECONDS  # a worker that crashes at its start must not be restarted in a tight loop
+        return min(seconds, _POLL_SECONDS)
+
     def _run_worker(self) -> int:
-        worker = self._worker = child(self._runtime.home, "work")
+        worker = self._worker = start_child(self._runtime.home, "work")
         watchdog = threading.Timer(_WORKER_SECONDS, worker.kill)
         watchdog.daemon = True
         watchdog.start()
@@ -61,6 +69,7 @@ class Scheduler:
 
 
 def queue_missed_sleep(runtime: Runtime) -> None:
+    """Queue a sleep if the nightly one did not run, as when the machine was off."""
     flags = runtime.store.flags
     if flags.get("sample"):  # the demo's memory must not take in this machine's transcripts
         return
@@ -89,9 +98,8 @@ def run_due_jobs(runtime: Runtime) -> None:
     while job := jobs.claim():
         try:
             operation = registry.find(job.operation, (*registry.PUBLIC, "job"))
-            dispatch.invoke(
-                Caller(runtime=runtime, folder=job.folder or None, actor="toldonce"), operation, job.arguments
-            )
+            caller = Caller(runtime=runtime, folder=job.folder or None, actor="toldonce")
+            dispatch.invoke(caller, operation, job.arguments)
         except Exception as error:
             log_fault(runtime.home, f"job {job.operation}")
             jobs.fail(job, str(error) if isinstance(error, ToldonceError) else type(error).__name__)

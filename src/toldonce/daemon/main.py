@@ -3,20 +3,21 @@
 import gc
 import json
 import os
+import select
 import signal
 import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
-from filelock import Timeout
+from filelock import BaseFileLock, Timeout
 
 from toldonce import __version__
 from toldonce.api.remote import answer_call
 from toldonce.calls.caller import Caller
-from toldonce.daemon.http_service import HttpService
+from toldonce.daemon.jobs import Scheduler
 from toldonce.daemon.socket_server import SocketServer
 from toldonce.errors import BadInput, Conflict
 from toldonce.faults import log_fault
@@ -24,7 +25,12 @@ from toldonce.home import Home
 from toldonce.hooks.pipeline import answer_hook, listeners
 from toldonce.ipc.client import Cut, NoDaemon, request
 from toldonce.ipc.control import daemon_lock, token
+from toldonce.ipc.web_access import WebSettings
 from toldonce.runtime import Runtime
+from toldonce.text.shell import simple_commands
+
+if TYPE_CHECKING:
+    from toldonce.daemon.app import HttpServers
 
 _HANDOVER_SECONDS = 6
 _HOME_CHECK_SECONDS = 30
@@ -36,7 +42,7 @@ def run(caller: Caller) -> None:
     folder = home.folder("run")
     folder.chmod(0o700)
     lock = daemon_lock(home)
-    _take(lock.acquire, home)
+    _acquire(lock, home)
     (folder / "pid").write_text(str(os.getpid()))
     sys.setswitchinterval(0.001)
     Daemon(Runtime(home.root, mode="daemon")).serve()
@@ -44,12 +50,12 @@ def run(caller: Caller) -> None:
     os._exit(0)
 
 
-def _take(acquire: Callable[[], object], home: Home) -> None:
-    """Wait only for a daemon that is giving way."""
+def _acquire(lock: BaseFileLock, home: Home) -> None:
+    """Take the daemon's lock. Wait for a holder that is shutting down, but not for one that still answers."""
     deadline = time.monotonic() + _HANDOVER_SECONDS
     while True:
         try:
-            acquire()
+            lock.acquire()
             return
         except Timeout:
             try:
@@ -68,8 +74,9 @@ class Daemon:
         self._stopping = threading.Event()
         self._warm = False
         self._closing = ExitStack()
-        self._web_socket, self._port_taken = _bind(runtime)
-        self._http = HttpService(runtime, self._web_socket)
+        self._http_socket, self._port_taken = _bind(runtime)
+        self._http: HttpServers | None = None
+        self._http_lock = threading.Lock()
 
     def serve(self) -> None:
         home = self._runtime.home
@@ -89,20 +96,17 @@ class Daemon:
         if kind == "call":
             return answer_call(self._runtime, argument, body)
         if kind == "web":
-            return json.dumps(self._http.start_for_browser()).encode()
+            return json.dumps(self._http_servers().prepare_for_browser()).encode()
         if kind == "stop":
             self._stopping.set()
-        url = f"http://127.0.0.1:{self._web_socket.getsockname()[1]}"
+        url = f"http://127.0.0.1:{self._http_socket.getsockname()[1]}"
         state = {"pid": os.getpid(), "url": url, "version": __version__, "warm": self._warm}
         return json.dumps(state | {"port_taken": self._port_taken}).encode()
 
     def _warm_up(self) -> None:
-        from toldonce.daemon.jobs import Scheduler
-        from toldonce.text.shell import simple_commands
-
         try:
             token(self._runtime.home)
-            self._runtime.store.jobs.all()  # makes the sessions file, whose making locks out a hook
+            self._runtime.store.jobs.all()  # creates sessions.db now, which would otherwise block a hook
             self._runtime.shared(listeners)
             simple_commands("true")
             self._runtime.index.warm()
@@ -112,17 +116,28 @@ class Daemon:
         self._warm = True
         if not self._stopping.is_set():
             self._closing.callback(Scheduler(self._runtime).close)
-        self._serve_web()
+        self._serve_http_on_demand()
 
-    def _serve_web(self) -> None:
+    def _serve_http_on_demand(self) -> None:
+        """Start the HTTP servers at the first connection, or at once if `[web]` asks for a second address."""
         try:
-            self._http.start_on_demand()
+            if not self._runtime.settings.section("web", WebSettings).host:
+                select.select([self._http_socket], [], [])
+            self._http_servers().apply_settings()
         except Exception:
             log_fault(self._runtime.home, "serving HTTP")
-            self._web_socket.shutdown(socket.SHUT_RDWR)
+            self._http_socket.shutdown(socket.SHUT_RDWR)
+
+    def _http_servers(self) -> "HttpServers":
+        # Most daemons never get an HTTP request, and are spared Starlette, Uvicorn and the MCP SDK.
+        from toldonce.daemon.app import HttpServers
+
+        with self._http_lock:
+            self._http = self._http or HttpServers(self._runtime, self._http_socket)
+            return self._http
 
     def _owns_home(self) -> bool:
-        """A daemon whose home was deleted has nothing left to serve."""
+        """Return False once the home was deleted, or another daemon has taken it over."""
         try:
             return (self._runtime.home.root / "run" / "pid").read_text() == str(os.getpid())
         except OSError:
@@ -130,7 +145,7 @@ class Daemon:
 
 
 def _bind(runtime: Runtime) -> tuple[socket.socket, int | None]:
-    """The HTTP socket, and the port that was wanted if another had to do."""
+    """Return the HTTP socket, and the wanted port if that was taken and a free one is used."""
     wanted = os.environ.get("TOLDONCE_PORT", "").strip() or str(runtime.settings.general.port)
     if not wanted.isdecimal() or int(wanted) > 65535:
         raise BadInput(f"The port cannot be {wanted!r}. Set TOLDONCE_PORT, or `port` in config.toml, to 0-65535.")

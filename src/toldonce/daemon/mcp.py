@@ -25,7 +25,7 @@ Context = ServerRequestContext[Any, Any]
 
 
 class StreamableHttp:
-    """Stateless, so that a restart of the daemon ends no client's session."""
+    """The endpoint `/mcp`. It is stateless, so that a restart of the daemon ends no client's session."""
 
     def __init__(self, runtime: Runtime) -> None:
         server = _server(
@@ -63,21 +63,21 @@ def routes(runtime: Runtime, streamable: StreamableHttp) -> list[BaseRoute]:
 
 
 def _server(runtime: Runtime, project_of: Callable[[Context], str | None], session: str | None = None) -> Server[Any]:
-    def call(project: str | None, given: types.CallToolRequestParams) -> tuple[str, bool]:
+    def call(project: str | None, params: types.CallToolRequestParams) -> tuple[str, bool]:
         caller = Caller(runtime=runtime, actor="agent", session=session)
         try:
             if project:
                 caller.point_at(project)
         except ToldonceError as error:
             return str(error), True
-        return tools.call_tool(caller, given.name, given.arguments or {})
+        return tools.call_tool(caller, params.name, params.arguments or {})
 
-    async def list_tools(context: Context, given: object) -> types.ListToolsResult:
-        found = await run_in_threadpool(tools.tools_for, runtime, has_project=bool(project_of(context)))
-        return types.ListToolsResult(tools=[types.Tool.model_validate(tool.for_mcp()) for tool in found])
+    async def list_tools(context: Context, params: object) -> types.ListToolsResult:
+        available = await run_in_threadpool(tools.tools_for, runtime, has_project=bool(project_of(context)))
+        return types.ListToolsResult(tools=[types.Tool.model_validate(tool.for_mcp()) for tool in available])
 
-    async def call_tool(context: Context, given: types.CallToolRequestParams) -> types.CallToolResult:
-        text, failed = await run_in_threadpool(call, project_of(context), given)
+    async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        text, failed = await run_in_threadpool(call, project_of(context), params)
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 
     return Server(

@@ -1,4 +1,4 @@
-"""The daemon's end of `wire.client`: a fixed pool of threads, each taking one request at a time."""
+"""The daemon's end of `ipc.client`: a fixed pool of threads, each taking one request at a time."""
 
 import hmac
 import os
@@ -17,15 +17,14 @@ from toldonce.ipc.client import DONE, TAKEN, socket_path
 
 _THREADS = 6
 _READ_SECONDS = 3
-Answer = Callable[[str, str, bytes], bytes]  # from a request's kind, argument and body
+RequestHandler = Callable[[str, str, bytes], bytes]  # from a request's kind, argument and body
 
 
 class SocketServer:
-    def __init__(self, home: Home, answer: Answer, give_way: Callable[[], None]) -> None:
-        """`give_way` is called when a client is newer than this daemon."""
+    def __init__(self, home: Home, answer: RequestHandler, on_newer_client: Callable[[], None]) -> None:
         self._home = home
         self._answer = answer
-        self._give_way = give_way
+        self._on_newer_client = on_newer_client
         self._greeting = b""
         self._key = "-"
         self._closed = False
@@ -47,7 +46,7 @@ class SocketServer:
             threading.Thread(target=target, daemon=True).start()
 
     def close(self) -> None:
-        """Take no more requests, and give those in hand a moment to finish."""
+        """Take no more requests, and give those under way a moment to finish."""
         self._closed = True
         with suppress(OSError):
             # After the home was deleted, the address may be another daemon's.
@@ -81,8 +80,8 @@ class SocketServer:
             if self._closed or not hmac.compare_digest(key, self._key) or not 0 <= int(length) <= limits.REQUEST_BYTES:
                 return
             body = stream.read(int(length))
-        if version != __version__ and _ordered(version) > _ordered(__version__):
-            self._give_way()
+        if version != __version__ and _version_numbers(version) > _version_numbers(__version__):
+            self._on_newer_client()
         elif len(body) == int(length):
             connection.sendall(TAKEN)
             try:
@@ -94,5 +93,5 @@ class SocketServer:
             connection.sendall(answer.replace(DONE, b"") + DONE)
 
 
-def _ordered(version: str) -> list[int]:
+def _version_numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)[:3]]

@@ -35,7 +35,7 @@ def socket_path(home: str) -> str | None:
 def request(
     home: str, kind: str, body: bytes = b"", argument: str = "-", *, take: float = 1, finish: float = 3
 ) -> bytes:
-    """`take` and `finish` are the seconds that the daemon has to take the request, and then to answer it."""
+    """Send a request and return the answer. The daemon has `take` seconds to take it, and then `finish` to answer."""
     path = socket_path(home)
     connection = _socket.socket(_socket.AF_UNIX if path else _socket.AF_INET)
     try:
@@ -48,7 +48,7 @@ def request(
             raise NoDaemon from error
         if not answer.startswith(TAKEN):
             raise NoDaemon
-        return _rest(connection, answer, finish)
+        return _read_answer(connection, answer, finish)
     finally:
         connection.close()
 
@@ -65,7 +65,7 @@ def _connect(connection: _socket.socket, home: str, path: str | None) -> str:
     return key.decode()
 
 
-def _rest(connection: _socket.socket, first: bytes, seconds: float) -> bytes:
+def _read_answer(connection: _socket.socket, first: bytes, seconds: float) -> bytes:
     chunks = [first]
     try:
         connection.settimeout(seconds)

@@ -1,4 +1,4 @@
-"""Asking after, starting and stopping the daemon. The lock and an answer are trusted, never a process id alone."""
+"""Querying, starting and stopping the daemon. The lock and an answer are trusted, never a process id alone."""
 
 import json
 import os
@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from toldonce.errors import Unavailable
-from toldonce.home import Home
+from toldonce.home import Home, write_whole
 from toldonce.ipc.client import Cut, NoDaemon, request
-from toldonce.ipc.spawn import child, is_starting, spawn
+from toldonce.ipc.spawn import is_starting, spawn, start_child
+from toldonce.model.stored import from_known_keys
 
+# filelock is imported where it is used, as most commands never need it.
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
@@ -33,7 +35,8 @@ class DaemonState:
 
 def daemon_state(home: Home) -> DaemonState:
     with suppress(NoDaemon, Cut):
-        return DaemonState("running", **json.loads(request(str(home.root), "ping", take=2)))
+        answer = json.loads(request(str(home.root), "ping", take=2))
+        return from_known_keys(DaemonState, answer | {"condition": "running"})
     if not _is_locked(home):
         return DaemonState("stopped")
     try:
@@ -43,12 +46,12 @@ def daemon_state(home: Home) -> DaemonState:
 
 
 def start(home: Home) -> DaemonState:
-    """Returns when the index is warm. A daemon that hangs is replaced."""
+    """Start the daemon if need be, and wait until its index is warm. One that hangs is replaced."""
     if daemon_state(home).condition == "unresponsive" and not _wait(lambda: _is_running(home), 3):
         stop(home)
     _wait(lambda: not is_starting(home) or _is_running(home), 10)
     if not _is_running(home):
-        process = child(home, "run")
+        process = start_child(home, "run")
         _wait(lambda: _is_running(home) or process.poll() is not None, 60)
     _wait(lambda: (state := daemon_state(home)).warm or state.condition == "stopped", _WARMING_SECONDS)
     if not (state := daemon_state(home)).warm:
@@ -57,14 +60,14 @@ def start(home: Home) -> DaemonState:
 
 
 def summon(home: Home) -> bool:
-    """Start one if there is none, and wait a moment. Returns whether it takes requests."""
+    """Start the daemon if there is none, wait briefly, and return whether it takes requests."""
     spawn(home)
     _wait(lambda: not is_starting(home), 3)
     return _is_running(home)
 
 
 def stop(home: Home) -> bool:
-    """Returns, once it is gone, whether there was one."""
+    """Stop the daemon, wait until it is gone, and return whether there was one."""
     _wait(lambda: not is_starting(home), 10)
     state = daemon_state(home)
     if state.condition == "stopped":
@@ -80,10 +83,8 @@ def stop(home: Home) -> bool:
 
 
 def token(home: Home) -> str:
-    """The secret that HTTP callers send as `Authorization: Bearer`. It outlives restarts."""
+    """Return the secret that HTTP callers send as `Authorization: Bearer`. It outlives restarts."""
     from filelock import FileLock
-
-    from toldonce.home import write_whole
 
     with FileLock(home.folder("run") / "token.lock"):
         if not (home.token.exists() and home.token.read_bytes().strip()):

@@ -14,13 +14,13 @@ _BACKOFF_SECONDS = 10
 
 
 def spawn(home: Home) -> None:
-    """Of many callers at once, one starts it. A daemon that fails to start is tried again only after a while."""
+    """Start the daemon, unless another process is doing so. After a failed start, it waits before the next."""
     try:
         marker = home.folder("run") / "starting"
         if not is_starting(home) and marker.exists():
             marker.unlink()
         marker.touch(exist_ok=False)
-        child(home, "run")
+        start_child(home, "run")
     except OSError:
         return
 
@@ -32,8 +32,8 @@ def is_starting(home: Home) -> bool:
         return False
 
 
-def child(home: Home, role: str) -> "Popen[bytes]":
-    """`toldonce daemon ROLE`, detached: it inherits no handle, terminal or working folder."""
+def start_child(home: Home, role: str) -> "Popen[bytes]":
+    """Start `toldonce daemon ROLE`, detached: it inherits no handle, terminal or working folder."""
     import subprocess
 
     return subprocess.Popen(

@@ -4,17 +4,29 @@ import hashlib
 import hmac
 import json
 import os
-import time
 import unicodedata
 from dataclasses import dataclass
+from typing import Literal
+
+from itsdangerous import BadSignature, TimestampSigner
 
 from toldonce.errors import BadInput
 from toldonce.home import Home, write_whole
 from toldonce.ipc.control import token
 
 LINK_MINUTES = 15
+SESSION_DAYS = 30
 PASSWORD_CHARACTERS = range(8, 1025)
 _PASSWORD_FORMAT = 1
+
+# A pass is valid only for the purpose that it was issued for.
+Purpose = Literal["link", "single-use link", "session", "remote session"]
+PASS_SECONDS: dict[Purpose, int] = {
+    "link": LINK_MINUTES * 60,
+    "single-use link": LINK_MINUTES * 60,
+    "session": SESSION_DAYS * 86400,
+    "remote session": SESSION_DAYS * 86400,
+}
 
 
 @dataclass(frozen=True)
@@ -26,25 +38,31 @@ class WebSettings:
 
 
 class WebAccess:
+    """Signs with the daemon's token and the stored password, so a change of either voids all that was signed."""
+
     def __init__(self, home: Home) -> None:
         self._token = token(home)
         self._password_file = home.root / "password.json"
 
-    def sign(self, purpose: str, text: str = "") -> str:
-        """Nothing can be learned of the token from it. A new password voids all that was signed."""
-        key = self._token.encode() + self._stored_password()
-        return hmac.new(key, ascii((purpose, text)).encode(), "sha256").hexdigest()[:40]
+    def issue_pass(self, purpose: Purpose) -> str:
+        return self._signer(purpose).sign(os.urandom(6).hex()).decode()
 
-    def is_signed(self, signature: str, purpose: str, text: str) -> bool:
-        return hmac.compare_digest(ascii(signature), ascii(self.sign(purpose, text)))
+    def pass_id(self, given: str, purpose: Purpose) -> str | None:
+        """Return the id of a valid pass, or None. Compare passes by id: one pass has several valid spellings."""
+        try:
+            return self._signer(purpose).unsign(given, max_age=PASS_SECONDS[purpose]).decode()
+        except BadSignature:
+            return None
 
-    def issue(self, purpose: str, seconds: float) -> str:
-        claim = f"{int(time.time() + seconds)}-{os.urandom(6).hex()}"
-        return f"{claim}-{self.sign(purpose, claim)}"
+    def form_token(self, session_id: str) -> str:
+        return self._signer("form").get_signature(session_id).decode()
 
-    def honours(self, given: str, purpose: str) -> bool:
-        claim, _, signature = given.rpartition("-")
-        return self.is_signed(signature, purpose, claim) and int(claim.partition("-")[0]) > time.time()
+    def is_form_token(self, given: str, session_id: str) -> bool:
+        return self._signer("form").verify_signature(session_id, given)
+
+    def cookie_name(self, purpose: Purpose) -> str:
+        """Return a name that differs by home and purpose, since a browser shares its cookies between ports."""
+        return f"toldonce-{self._signer('cookie').get_signature(purpose)[:8].decode()}"
 
     @property
     def has_password(self) -> bool:
@@ -54,7 +72,7 @@ class WebAccess:
         if len(password) not in PASSWORD_CHARACTERS:
             raise BadInput(f"A password has {PASSWORD_CHARACTERS[0]} to {PASSWORD_CHARACTERS[-1]:,} characters.")
         salt = os.urandom(16).hex()
-        stored = {"format": _PASSWORD_FORMAT, "salt": salt, "scrypt": _hashed(password, salt)}
+        stored = {"format": _PASSWORD_FORMAT, "salt": salt, "scrypt": _hash_password(password, salt)}
         write_whole(self._password_file, json.dumps(stored).encode())
 
     def remove_password(self) -> None:
@@ -63,9 +81,13 @@ class WebAccess:
     def is_password(self, given: str) -> bool:
         try:
             stored = json.loads(self._stored_password())
-            return hmac.compare_digest(_hashed(given, stored["salt"]), stored["scrypt"])
+            return hmac.compare_digest(_hash_password(given, stored["salt"]), stored["scrypt"])
         except (ValueError, KeyError, TypeError):
             raise BadInput("No readable password is set. Run `toldonce ui password`.") from None
+
+    def _signer(self, salt: str) -> TimestampSigner:
+        key = self._token.encode() + self._stored_password()
+        return TimestampSigner(key, salt=salt, key_derivation="hmac", digest_method=hashlib.sha256)
 
     def _stored_password(self) -> bytes:
         try:
@@ -74,6 +96,6 @@ class WebAccess:
             return b""
 
 
-def _hashed(password: str, salt: str) -> str:
+def _hash_password(password: str, salt: str) -> str:
     typed = unicodedata.normalize("NFKC", password).encode(errors="replace")
     return hashlib.scrypt(typed, salt=salt.encode(), n=2**14, r=8, p=5).hex()

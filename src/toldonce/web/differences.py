@@ -10,7 +10,7 @@ from toldonce.text.display import clip
 
 Part = tuple[Literal["same", "del", "ins"], str]
 
-_UNSHOWN = ("details", "step_ids", "commit", "branch", "source", "taken_by")
+_HIDDEN_FIELDS = ("details", "step_ids", "commit", "branch", "source", "taken_by", "unknown")
 _MOST_PIECES = 1500  # comparing takes quadratic time
 _CONTEXT_CHARACTERS = 120
 _PART_CHARACTERS = 5000
@@ -22,7 +22,7 @@ class Revision(NamedTuple):
 
 
 def revisions(history: Sequence[Version], most: int) -> list[Revision]:
-    """The latest, newest first, each against its parent."""
+    """Return the latest versions, newest first, each with its changes from its parent."""
     contents = {version.id: version.content for version in history}
     found = []
     for version in history[::-1][:most]:
@@ -32,32 +32,43 @@ def revisions(history: Sequence[Version], most: int) -> list[Revision]:
 
 
 def _changes(before: Content, after: Content) -> dict[str, list[Part]]:
-    shown = (name for name in CONTENT_FIELDS if name not in _UNSHOWN)
-    pairs = {name: (_worded(getattr(before, name)), _worded(getattr(after, name))) for name in shown}
-    return {name: [part for part in _parts(old, new) if part[1]] for name, (old, new) in pairs.items() if old != new}
+    old_texts, new_texts = _field_texts(before), _field_texts(after)
+    changes = {}
+    for name in old_texts | new_texts:
+        old, new = old_texts.get(name, ""), new_texts.get(name, "")
+        if old != new:
+            changes[name] = [(verb, text) for verb, text in _parts(old, new) if text]
+    return changes
 
 
-def _worded(value: object) -> str:
+def _field_texts(content: Content) -> dict[str, str]:
+    values = {name: getattr(content, name) for name in CONTENT_FIELDS if name not in _HIDDEN_FIELDS}
+    return {name: _as_text(value) for name, value in (values | content.unknown).items()}
+
+
+def _as_text(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "\n".join(value) if isinstance(value, list) else "" if value is None else str(value)
+    if isinstance(value, list):
+        return "\n".join(map(str, value))
+    return "" if value is None else str(value)
 
 
 def _parts(old: str, new: str) -> Iterator[Part]:
-    """By words, or else by lines, or else as a whole."""
+    """Yield the difference by words; for long texts by lines, or as a whole."""
     for pattern in (r"\s+|\S+", r".*\n|.+", r"(?s).+"):
         before, after = re.findall(pattern, old), re.findall(pattern, new)
         if max(len(before), len(after)) <= _MOST_PIECES:
             break
     for verb, start, end, new_start, new_end in SequenceMatcher(str.isspace, before, after).get_opcodes():
-        gone, come = "".join(before[start:end]), "".join(after[new_start:new_end])
+        removed, added = "".join(before[start:end]), "".join(after[new_start:new_end])
         if verb != "equal":
-            yield "del", _bounded(gone)
-            yield "ins", _bounded(come)
-        elif len(gone) > 3 * _CONTEXT_CHARACTERS:
-            yield "same", f"{gone[:_CONTEXT_CHARACTERS]} … {gone[-_CONTEXT_CHARACTERS:]}"
+            yield "del", _bounded(removed)
+            yield "ins", _bounded(added)
+        elif len(removed) > 3 * _CONTEXT_CHARACTERS:
+            yield "same", f"{removed[:_CONTEXT_CHARACTERS]} … {removed[-_CONTEXT_CHARACTERS:]}"
         else:
-            yield "same", gone
+            yield "same", removed
 
 
 def _bounded(text: str) -> str:

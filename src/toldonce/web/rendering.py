@@ -11,13 +11,14 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 
 from toldonce.model import times
+from toldonce.model.entry import FIELDS
 from toldonce.text.display import clip, counted, encodable, printable
-from toldonce.web.symbols import SIGNS, STROKES
+from toldonce.web.symbols import SHAPES, STROKES
 
 MARKDOWN_CHARACTERS = 100_000  # a longer text is shown as it is
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _NAME_OR_CODE = re.compile(r"\[(\w[\w-]{0,80})\]|`([^`\n]{1,300})`")
-_MOMENTS = {
+MOMENT_TITLES = {
     "briefing": "Briefing",
     "prompt": "At a prompt",
     "file": "At a file",
@@ -35,13 +36,13 @@ class _Markdown(MarkdownIt):
 
 
 def _image_as_link(renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
-    """An image would tell its server that the entry was read."""
+    """Render an image as a link, since loading it would tell its server that the entry was read."""
     image = tokens[index]
     return str(Markup('<a href="{}">image: {}</a>').format(image.attrs["src"], image.content or image.attrs["src"]))
 
 
 def _cell(renderer: object, tokens: Sequence[Token], index: int, *_: object) -> str:
-    """The content security policy allows no `style` attribute."""
+    """Render a table cell's alignment as a class, since the content security policy allows no `style`."""
     cell = tokens[index]
     return f'<{cell.tag} class="{str(cell.attrs.get("style", "")).removeprefix("text-align:")}">'
 
@@ -59,18 +60,18 @@ def markdown(text: str) -> Markup:
 
 
 def sentence(text: str, *, verbatim: bool = False) -> Markup:
-    """A message of ours, with its `code` and its [names] set off."""
+    """Return a message as HTML, with its `code` and its [names] highlighted. `verbatim` keeps every character."""
 
-    def set_off(found: re.Match[str]) -> str:
+    def highlight(found: re.Match[str]) -> str:
         if found[1]:
             return f'<b class="name">{found[0] if verbatim else found[1]}</b>'
         return found[0] if verbatim else f"<code>{found[2]}</code>"
 
-    return Markup(_NAME_OR_CODE.sub(set_off, str(escape(text))))
+    return Markup(_NAME_OR_CODE.sub(highlight, str(escape(text))))
 
 
-def local(moment: str, form: str = "%d %b %Y, %H:%M") -> str:
-    return datetime.fromisoformat(moment).astimezone().strftime(form).lstrip("0")
+def local(time: str, pattern: str = "%d %b %Y, %H:%M") -> str:
+    return datetime.fromisoformat(time).astimezone().strftime(pattern).lstrip("0")
 
 
 _templates = Environment(
@@ -89,9 +90,9 @@ _templates.filters |= {
     "clip": clip,
     "counted": counted,
     "grouped": "{:,}".format,
-    "moment": lambda name: _MOMENTS.get(name, name),
+    "moment": lambda name: MOMENT_TITLES.get(name, name),
 }
-_templates.globals |= {"SIGNS": SIGNS, "STROKES": STROKES, "today": times.today}
+_templates.globals |= {"SHAPES": SHAPES, "STROKES": STROKES, "FIELDS": FIELDS, "today": times.today}
 
 
 def compile_templates() -> None:

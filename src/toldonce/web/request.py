@@ -1,4 +1,4 @@
-"""What a page is given, and what it answers."""
+"""What a view is given, and what it returns."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,6 +11,7 @@ from toldonce.errors import BadInput
 from toldonce.model.entry import GLOBAL, Entry
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
+from toldonce.store import overview
 from toldonce.store.store import Store
 
 
@@ -28,20 +29,18 @@ class PageRequest:
 
     @cached_property
     def project(self) -> Project | None:
-        """The one that is chosen in the header. None stands for all."""
+        """The project that is chosen in the header, or None for all."""
         return self.store.projects.get(self["project"]) if self["project"] else None
 
     @cached_property
-    def nearest_project(self) -> Project:
-        """For what needs one project: the chosen one, or else the one last worked on."""
-        known = {each.id: each for each in self.store.projects.all()}
-        worked = self.store.sessions.db.value(
-            "SELECT project FROM sessions WHERE project > '' ORDER BY active DESC LIMIT 1"
-        )
-        written = self.store.db.value(
-            "SELECT project FROM entries WHERE project != ? ORDER BY number DESC LIMIT 1", GLOBAL
-        )
-        return self.project or known.get(worked) or known.get(written) or self.store.projects.get(GLOBAL)
+    def default_project(self) -> Project:
+        """The project for what needs exactly one: the chosen one, or else the one last worked on."""
+        if self.project:
+            return self.project
+        project_ids = [project.id for project in self.store.projects.all()]
+        latest = self.store.sessions.select(projects=project_ids, limit=1)
+        project_id = latest[0].project if latest else overview.last_written_project(self.store)
+        return self.store.projects.get(project_id or GLOBAL)
 
     @property
     def project_id(self) -> str | None:
@@ -56,7 +55,13 @@ class PageRequest:
 
     @cached_property
     def entry(self) -> Entry:
+        """The entry whose id is in the path."""
         return self.store.entries.get(self["id"])
+
+    @property
+    def entry_caller(self) -> Caller:
+        """A caller in that entry's own project, whichever is chosen in the header."""
+        return self.caller_in(self.entry.project)
 
     def number(self, name: str, default: int = 0) -> int:
         if not (given := self[name]):
@@ -66,7 +71,7 @@ class PageRequest:
         return int(given)
 
     def url(self, path: str, **query: object) -> str:
-        """An address under /ui/ that keeps the chosen project."""
+        """Return an address under /ui/ that keeps the chosen project."""
         given = {name: value for name, value in ({"project": self["project"]} | query).items() if value}
         return f"/ui/{path}" + (f"?{urlencode(given)}" if given else "")
 
@@ -79,11 +84,11 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Done:
-    """A change was made. The browser goes on to `url`, where it is told `message`."""
+class Redirect:
+    """A change was made. The browser goes on to `url`, which shows `message`."""
 
     url: str
     message: str
 
 
-Answer = Page | Done | dict[str, Any]
+ViewResult = Page | Redirect | dict[str, Any]  # a dict is sent as JSON

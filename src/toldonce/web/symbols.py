@@ -1,4 +1,4 @@
-"""The sign of each kind and of each link, for the map and the pages alike. No two differ by colour alone."""
+"""The shape of each kind and the stroke of each link, on the map and the pages. No two differ by colour alone."""
 
 import math
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from toldonce.model.entry import Kind
 from toldonce.model.link import LinkType
 
 
-class Sign(NamedTuple):
+class StarShape(NamedTuple):
     """A star with so many points, whose notches lie at `waist` of its radius. Without a waist it is a polygon."""
 
     points: int
@@ -38,23 +38,23 @@ class Stroke(NamedTuple):
     tail: str = "none"
 
 
-SIGNS: dict[Kind, Sign] = {
-    "rule": Sign(5, 0.48),
-    "rejection": Sign(4, 0.32, turned=True),
-    "gotcha": Sign(3, radius=0.95),
-    "decision": Sign(4, radius=0.88),
-    "hypothesis": Sign(3, turned=True, radius=0.95),
-    "task": Sign(4, turned=True, radius=0.85),
-    "observation": Sign(12, radius=0.62),
-    "goal": Sign(8, 0.55),
-    "question": Sign(5, radius=0.78),
-    "document": Sign(6, turned=True, radius=0.8),
-    "chain": Sign(4, 0.32),
-    "lesson": Sign(6, 0.55),
-    "correction": Sign(3, 0.22),
-    "failure": Sign(3, 0.22, turned=True),
-    "episode": Sign(12, radius=0.32),
-    "turn": Sign(12, 0.7, radius=0.6),
+SHAPES: dict[Kind, StarShape] = {
+    "rule": StarShape(5, 0.48),
+    "rejection": StarShape(4, 0.32, turned=True),
+    "gotcha": StarShape(3, radius=0.95),
+    "decision": StarShape(4, radius=0.88),
+    "hypothesis": StarShape(3, turned=True, radius=0.95),
+    "task": StarShape(4, turned=True, radius=0.85),
+    "observation": StarShape(12, radius=0.62),
+    "goal": StarShape(8, 0.55),
+    "question": StarShape(5, radius=0.78),
+    "document": StarShape(6, turned=True, radius=0.8),
+    "chain": StarShape(4, 0.32),
+    "lesson": StarShape(6, 0.55),
+    "correction": StarShape(3, 0.22),
+    "failure": StarShape(3, 0.22, turned=True),
+    "episode": StarShape(12, radius=0.32),
+    "turn": StarShape(12, 0.7, radius=0.6),
 }
 STROKES: dict[LinkType, Stroke] = {
     "grew_from": Stroke("grew from", "led to", head="arrow"),

@@ -1,1 +1,1 @@
-"""A module for each view. A page reads and writes through the operations."""
+"""The views, which `site` routes to. They write only through `dispatch.invoke`, and run no SQL."""

@@ -1,84 +1,120 @@
-"""The list of entries, and one entry's page."""
+"""The list of entries, one entry's page, and the actions of its buttons. Forms that write text are in `forms`."""
 
 from collections import defaultdict
-from typing import Any, get_args
+from collections.abc import Sequence
+from typing import get_args
 
-from toldonce.delivery.operations import log
-from toldonce.entries.read import Reading, read
-from toldonce.entries.recall import recall
-from toldonce.errors import BadInput
-from toldonce.model.entry import RECORDED_KINDS, WRITTEN_KINDS, Entry, Status
+from toldonce import limits
+from toldonce.api import dispatch
+from toldonce.api.operation import AnyOperation
+from toldonce.api.registry import Operations
+from toldonce.entries.read import Reading
+from toldonce.errors import BadInput, Conflict, NotFound, TooLarge
+from toldonce.model.entry import GLOBAL, RECORDED_KINDS, WRITTEN_KINDS, Entry, Status
 from toldonce.share import choices
+from toldonce.store import overview
 from toldonce.web.differences import revisions
-from toldonce.web.request import Page, PageRequest
+from toldonce.web.request import Page, PageRequest, Redirect
 from toldonce.web.symbols import STROKES
 
 PAGE_SIZE = 50
 _MOST_VERSIONS = 50
 _MOST_RELATED = 60
 _MOST_EPISODES = 3
-_NEWEST_OTHERS = "e.project = ? AND e.id != ? AND +e.status = 'active' ORDER BY e.updated DESC LIMIT 200"
+_MOST_SUCCESSORS = 200
 _KINDS = (*WRITTEN_KINDS, *(kind for kind in RECORDED_KINDS if kind != "turn"))
 
 
-def listing(request: PageRequest) -> Page:
-    kind: Any = request["kind"] or None
-    status, page = request["status"] or "active", max(request.number("page"), 1)
+def list_page(request: PageRequest) -> Page:
+    query, kind, status = request["q"].strip(), request["kind"] or None, request["status"] or "active"
+    page = max(request.number("page"), 1)
     if kind not in (None, *_KINDS) or status not in get_args(Status):
         raise BadInput("There is no such kind or status.")
-    found: list[Entry]
-    if request["q"].strip() and status == "active":
-        found = list(recall(request.caller, request["q"], PAGE_SIZE, kind, all_projects=not request.project).hits)
+    found: Sequence[Entry]
+    if query and status == "active":
+        arguments = {"query": query, "k": PAGE_SIZE, "kind": kind, "all_projects": not request.project}
+        found = dispatch.invoke(request.caller, Operations.recall, arguments).hits
+    elif len(query) > limits.ITEM_CHARACTERS:
+        raise TooLarge(f"A search among {status} entries may have {limits.ITEM_CHARACTERS:,} characters at most.")
     else:
-        found = request.store.entries.where(
-            """e.number IN (SELECT number FROM entries e
-                   WHERE (?1 IS NULL OR project IN (?1, 'global')) AND status = ?3
-                   AND iif(?2 IS NULL, kind != 'episode', kind = ?2)
-                   AND (?4 = '' OR instr(lower((SELECT content FROM versions WHERE id = head)), ?4))
-                   ORDER BY updated DESC, number DESC LIMIT ?5 OFFSET ?6
-               ) ORDER BY e.updated DESC, e.number DESC""",
-            *(request.project_id, kind, status, request["q"].strip().lower()),
-            *(PAGE_SIZE + 1, (page - 1) * PAGE_SIZE),
+        found = overview.page_of_entries(
+            request.store,
+            request.project_id,
+            kind=kind,
+            status=status,
+            containing=query,
+            limit=PAGE_SIZE + 1,
+            offset=(page - 1) * PAGE_SIZE,
         )
-    values = {"found": found[:PAGE_SIZE], "page": page, "goes_on": len(found) > PAGE_SIZE}
+    values = {"found": found[:PAGE_SIZE], "page": page, "has_more": len(found) > PAGE_SIZE}
     return Page("entries.html", values | {"kinds": _KINDS, "statuses": get_args(Status)})
 
 
-def card(request: PageRequest) -> Page:
-    """What the map shows beside a star."""
+def preview(request: PageRequest) -> Page:
+    """Return what the map shows of an entry in its side panel."""
     reading = _read(request)
-    return Page("card.html", {"entry": reading.entry, "reading": reading, "related": _related(request, reading)})
+    return Page("preview.html", {"entry": reading.entry, "reading": reading, "related": _related(request, reading)})
 
 
-def page(request: PageRequest) -> Page:
+def entry_page(request: PageRequest) -> Page:
     store, reading = request.store, _read(request)
     entry = reading.entry
-    caller = request.caller_in(entry.project)
     linked = {link.id for link in reading.links}
-    resting = [each for each in store.links.resting_on(entry.id) if each not in linked]
+    resting = [entry_id for entry_id in store.links.resting_on(entry.id) if entry_id not in linked]
+    log = dispatch.invoke(request.entry_caller, Operations.log, {"n": _MOST_RELATED, "name": entry.id})
+    newest = store.entries.select([entry.project], limit=_MOST_SUCCESSORS)
     values = {
         "entry": entry,
         "reading": reading,
         "related": _related(request, reading),
         "resting": store.entries.many(resting[:_MOST_RELATED]),
         "revisions": revisions(reading.history, _MOST_VERSIONS),
-        "deliveries": log(caller, n=_MOST_RELATED, name=entry.id).deliveries[::-1],
+        "deliveries": log.deliveries[::-1],
         "can_share": entry.scope == "project" and not choices.why_not(store, entry, entry.project),
         "is_shared": choices.is_chosen(store, entry),
         "is_written": entry.kind in WRITTEN_KINDS,
-        "successors": store.entries.where(_NEWEST_OTHERS, entry.project, entry.id),
+        "successors": [other for other in newest if other.id != entry.id],
     }
     return Page("entry.html", values)
 
 
+def run_action(request: PageRequest) -> Redirect:
+    entry, action, caller = request.entry, request["action"], request.entry_caller
+    reason = request["reason"] or None
+    actions: dict[str, tuple[AnyOperation, dict[str, object]]] = {
+        "pin": (Operations.revise, {"name": entry.id, "pinned": True}),
+        "unpin": (Operations.revise, {"name": entry.id, "pinned": False}),
+        "confirm": (Operations.resolve, {"name": entry.id, "outcome": "still_true"}),
+        "accept": (Operations.accept, {"name": entry.id}),
+        "forget": (Operations.forget, {"name": entry.id, "reason": reason}),
+        "undo": (Operations.undo, {"name": entry.id}),
+        "veto": (Operations.veto, {"name": entry.id}),
+        "replace": (Operations.replace, {"old": entry.id, "new": request["by"], "reason": reason}),
+        "share": (Operations.share_add, {"name": [entry.id]}),
+        "unshare": (Operations.share_revoke, {"name": [entry.id]}),
+    }
+    if action not in actions:
+        raise NotFound("There is no such action.")
+    if action == "undo" and request["version"] != entry.version_id:
+        raise Conflict(f"[{entry.name}] has changed since its page was shown, so nothing was undone.")
+    if action == "undo" and entry.project == GLOBAL:
+        caller = request.caller  # an entry that was made global goes back to the project that is chosen
+    if action == "share" and request["allow"]:
+        dispatch.invoke(request.entry_caller, Operations.share_allow, {})
+    result = dispatch.invoke(caller, *actions[action])
+    shown = result.entry if action == "replace" else entry
+    return Redirect(request.url(f"entry/{shown.id}"), result.render())
+
+
 def _read(request: PageRequest) -> Reading:
-    return read(request.caller_in(request.entry.project), request.entry.id, request["at"] or None)
+    arguments = {"name": request.entry.id, "at": request["at"] or None}
+    return dispatch.invoke(request.entry_caller, Operations.read, arguments)
 
 
 def _related(request: PageRequest, reading: Reading) -> dict[str, list[Entry]]:
-    """The linked entries under what the link says. Contradictions come first, and the latest episodes last."""
+    """Return the linked entries by what the link says. Contradictions come first, and the latest episodes last."""
     links = sorted(reading.links, key=lambda link: (link.type != "contradicts", link.direction == "in"))
-    others = {each.id: each for each in request.store.entries.many(link.id for link in links)}
+    others = {other.id: other for other in request.store.entries.many(link.id for link in links)}
     groups, episodes = defaultdict(list), []
     for link in links:
         if others[link.id].kind == "episode":

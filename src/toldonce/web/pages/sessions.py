@@ -1,71 +1,87 @@
-"""Agents' sessions, and what each was told at which moment."""
+"""Agents' sessions, and what was delivered to each at which moment."""
 
-from collections import Counter
-from itertools import groupby
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from toldonce.errors import NotFound
-from toldonce.store.sessions import Activity, Delivery
+from toldonce.store.sessions import Activity, Delivery, SessionState
 from toldonce.web.request import Page, PageRequest
 
 PAGE_SIZE = 40
 _MOST_DELIVERIES = 2000
-_ANSWERS = {"prompt": ("prompt", "nudge"), "failed": ("failure",)}  # the moments that an activity brings about
+# The kinds of activity that a session's page shows. Only earlier versions recorded "passed".
+_ACTIVITY_TITLES = {
+    "prompt": "You asked",
+    "edit": "The agent edited",
+    "failed": "A command failed",
+    "passed": "A command passed",
+    "reply": "The agent replied",
+}
 
 
-class TimelineStep(NamedTuple):
-    at: str
-    moment: str  # of deliveries, or else the kind of an activity
-    deliveries: list[Delivery]
-    detail: dict[str, Any]
+class SessionSummary(NamedTuple):
+    session: SessionState
+    prompts: list[str]
+    entry_names: list[str]  # of what was delivered after the briefing
+    moments: Counter[str]
 
 
-def listing(request: PageRequest) -> Page:
-    sessions, page = request.store.sessions, max(request.number("page"), 1)
-    found = sessions.where(
-        "?1 IS NULL OR project = ?1 ORDER BY active DESC LIMIT ?2 OFFSET ?3",
-        *(request.project_id, PAGE_SIZE + 1, (page - 1) * PAGE_SIZE),
-    )
-    told = {each.key: _deliveries(request, each.key) for each in found}
-    values = {
-        "sessions": found[:PAGE_SIZE],
-        "told": told,
-        "moments": {key: Counter(each.moment for each in deliveries) for key, deliveries in told.items()},
-        "page": page,
-        "goes_on": len(found) > PAGE_SIZE,
-    }
-    return Page("sessions.html", values)
+@dataclass
+class TimelineEvent:
+    """One hook call: what happened, and what was delivered for it, by moment."""
+
+    activity: list[Activity] = field(default_factory=list)
+    deliveries: dict[str, list[Delivery]] = field(default_factory=dict)
 
 
-def page(request: PageRequest) -> Page:
-    if not (session := request.store.sessions.find(request["key"])):
+def list_page(request: PageRequest) -> Page:
+    page = max(request.number("page"), 1)
+    projects = [request.project.id] if request.project else None
+    found = request.store.sessions.select(projects=projects, limit=PAGE_SIZE + 1, offset=(page - 1) * PAGE_SIZE)
+    summaries = [_summary(session, _deliveries(request, session)) for session in found[:PAGE_SIZE]]
+    return Page("sessions.html", {"summaries": summaries, "page": page, "has_more": len(found) > PAGE_SIZE})
+
+
+def session_page(request: PageRequest) -> Page:
+    store = request.store
+    if not (session := store.sessions.find(request["key"])):
         raise NotFound("There is no such session. Old ones expire.")
-    deliveries = _deliveries(request, session.key)
+    deliveries = _deliveries(request, session)
+    activity = [row for row in store.sessions.activity(session.key) if row.kind in _ACTIVITY_TITLES]
+    entries = store.entries.many({delivery.entry for delivery in deliveries if delivery.entry})
     values = {
         "session": session,
-        "as_of": request.store.entries.as_of,
+        # Activity is dropped once it is saved as an episode. The prompts that the session kept are then all there is.
+        "prompts": [] if activity else _kept_prompts(session),
         "deliveries": deliveries,
-        "steps": _steps(request.store.sessions.activity(session.key), deliveries),
-        "entries": {
-            each.id: each for each in request.store.entries.many(each.entry for each in deliveries if each.entry)
-        },
+        "timeline": _timeline(activity, deliveries),
+        "activity_titles": _ACTIVITY_TITLES,
+        "entries": {entry.id: entry for entry in entries},
+        "as_of": store.entries.as_of,
     }
     return Page("session.html", values)
 
 
-def _steps(activity: list[Activity], deliveries: list[Delivery]) -> list[TimelineStep]:
-    """A hook stamps its deliveries as it starts and its activity as it ends, so causes are moved up."""
-    moments = groupby(deliveries, key=lambda each: (each.at, each.moment))
-    told = [TimelineStep(at, moment, list(group), {}) for (at, moment), group in moments]
-    done, previous = [], ""
-    for _, at, kind, detail in activity:
-        effects = [each.at for each in told if each.moment in _ANSWERS.get(kind, ()) and previous < each.at <= at]
-        done.append(TimelineStep(max(effects, default=at), kind, [], detail))
-        previous = at
-    return sorted([*done, *told], key=lambda step: step.at)
+def _timeline(activity: list[Activity], deliveries: list[Delivery]) -> list[TimelineEvent]:
+    """Return the events in order. All that one hook call records has the same `at`."""
+    events: defaultdict[str, TimelineEvent] = defaultdict(TimelineEvent)
+    for row in activity:
+        events[row.at].activity.append(row)
+    for delivery in deliveries:
+        events[delivery.at].deliveries.setdefault(delivery.moment, []).append(delivery)
+    return [events[at] for at in sorted(events)]
 
 
-def _deliveries(request: PageRequest, key: str) -> list[Delivery]:
-    return request.store.sessions.deliveries(
-        "session = ? AND moment != 'write' ORDER BY number LIMIT ?", key, _MOST_DELIVERIES
-    )
+def _summary(session: SessionState, deliveries: list[Delivery]) -> SessionSummary:
+    names = dict.fromkeys(delivery.name for delivery in deliveries if delivery.entry and delivery.moment != "briefing")
+    moments = Counter[str](delivery.moment for delivery in deliveries)
+    return SessionSummary(session, _kept_prompts(session), list(names), moments)
+
+
+def _kept_prompts(session: SessionState) -> list[str]:
+    return list(session.notes.get("prompts", ()))
+
+
+def _deliveries(request: PageRequest, session: SessionState) -> list[Delivery]:
+    return request.store.sessions.delivered(sessions=[session.key], limit=_MOST_DELIVERIES)

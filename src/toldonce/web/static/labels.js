@@ -1,6 +1,6 @@
 // The names beside the stars. The brightest choose first, and no name covers another, or a star.
 
-import { clearedPen } from "./backdrop.js";
+import { clearedContext } from "./backdrop.js";
 
 const LINE = 15;
 const MOST_TRIED = 150;
@@ -16,9 +16,9 @@ export class Labels {
   #family = getComputedStyle(this.#canvas).fontFamily;
   #hovered = null;
 
-  constructor(chart) {
-    this.chart = chart;
-    chart.sigma.on("afterRender", () => this.#paint());
+  constructor(renderer) {
+    this.renderer = renderer;
+    renderer.sigma.on("afterRender", () => this.#paint());
   }
 
   hover(star) {
@@ -28,11 +28,11 @@ export class Labels {
   }
 
   #paint() {
-    const { lit, colours, signed, sigma, backdrop } = this.chart;
-    const { x, y } = this.chart.projection();
+    const { highlight, colours, shapedStars, sigma, backdrop } = this.renderer;
+    const { x, y } = this.renderer.projection();
     const { width, height } = sigma.getDimensions();
-    const pen = clearedPen(this.#canvas, width, height, devicePixelRatio);
-    Object.assign(pen, {
+    const context = clearedContext(this.#canvas, width, height, devicePixelRatio);
+    Object.assign(context, {
       textAlign: "center",
       textBaseline: "middle",
       lineJoin: "round",
@@ -40,9 +40,12 @@ export class Labels {
       strokeStyle: colours.halo,
     });
     const radius = (star) =>
-      this.chart.starPixels() * this.chart.sizeOf(star) * (star.layer === "core" || star === lit.chosen ? 0.85 : 0.6);
-    const stars = [...signed].filter(
-      (star) => (lit.stars?.has(star) ?? true) && x(star) > 0 && x(star) < width && y(star) > 0 && y(star) < height,
+      this.renderer.starPixels() *
+      this.renderer.sizeOf(star) *
+      (star.layer === "core" || star === highlight.chosen ? 0.85 : 0.6);
+    const stars = [...shapedStars].filter(
+      (star) =>
+        (highlight.stars?.has(star) ?? true) && x(star) > 0 && x(star) < width && y(star) > 0 && y(star) < height,
     );
     const taken = stars
       .filter((star) => star.kind !== "episode" && radius(star) > 3)
@@ -52,12 +55,12 @@ export class Labels {
       box.left > 0 && box.right < width && box.top > 0 && !taken.some((other) => overlap(box, other));
     const write = (text, box, colour) => {
       taken.push(box);
-      pen.fillStyle = colour;
-      pen.strokeText(text, box.x, box.y);
-      pen.fillText(text, box.x, box.y);
+      context.fillStyle = colour;
+      context.strokeText(text, box.x, box.y);
+      context.fillText(text, box.x, box.y);
     };
     const spotsFor = (star, text) => {
-      const [half, gap] = [pen.measureText(text).width / 2 + 1, radius(star) + 3];
+      const [half, gap] = [context.measureText(text).width / 2 + 1, radius(star) + 3];
       const [aside, above] = [gap + half, gap + LINE / 2 - 2];
       const shifts = [
         [aside, 0],
@@ -72,31 +75,34 @@ export class Labels {
       return shifts.map(([right, down]) => boxAround(x(star) + right, y(star) + down, half, LINE / 2));
     };
 
-    pen.font = `${lit.stars ? 13 : 11.5}px ${this.#family}`;
-    let room = lit.stars ? MOST_TRIED : (width * height) / SCREEN_FOR_A_NAME / (this.chart.starPixels() < 6 ? 4 : 1);
+    context.font = `${highlight.stars ? 13 : 11.5}px ${this.#family}`;
+    let room = highlight.stars
+      ? MOST_TRIED
+      : (width * height) / SCREEN_FOR_A_NAME / (this.renderer.starPixels() < 6 ? 4 : 1);
     for (const star of stars.slice(0, MOST_TRIED)) {
-      const step = lit.trail.indexOf(star) + 1;
-      const insists = step || star === lit.chosen;
-      if (!insists && (room < 1 || star.kind === "episode" || (!lit.stars && UNNAMED.has(star.kind)))) continue;
+      const step = highlight.trail.indexOf(star) + 1;
+      const isRequired = step || star === highlight.chosen;
+      if (!isRequired && (room < 1 || star.kind === "episode" || (!highlight.stars && UNNAMED.has(star.kind))))
+        continue;
       const text =
         (step ? `${step}. ` : "") + (star.name.length > LONGEST ? `${star.name.slice(0, LONGEST - 1)}…` : star.name);
       const spots = spotsFor(star, text);
-      const spot = spots.find(isFree) ?? (insists && spots[0]);
+      const spot = spots.find(isFree) ?? (isRequired && spots[0]);
       if (!spot) continue;
-      write(text, spot, lit.stars || star.layer === "core" ? colours.text : colours.quiet);
+      write(text, spot, highlight.stars || star.layer === "core" ? colours.text : colours.quiet);
       room--;
     }
 
-    pen.font = `italic 11px ${this.#family}`;
-    for (const { source, target, type, isShown } of lit.trail.length
+    context.font = `italic 11px ${this.#family}`;
+    for (const { source, target, type, isShown } of highlight.trail.length
       ? []
-      : (lit.chosen?.links.slice(0, MOST_TRIED) ?? [])) {
+      : (highlight.chosen?.links.slice(0, MOST_TRIED) ?? [])) {
       if (!isShown || source.project !== target.project || source.kind === "episode") continue;
-      const text = this.chart.sky.strokes[type].forwards;
+      const text = this.renderer.data.strokes[type].forwards;
       const box = boxAround(
         (x(source) + x(target)) / 2,
         (y(source) + y(target)) / 2,
-        pen.measureText(text).width / 2,
+        context.measureText(text).width / 2,
         5,
       );
       if (isFree(box)) write(text, box, colours[type]);
@@ -104,9 +110,9 @@ export class Labels {
 
     if (this.#hovered?.isShown) {
       const text = `${this.#hovered.name} · ${this.#hovered.kind}`;
-      pen.font = `bold 13px ${this.#family}`;
+      context.font = `bold 13px ${this.#family}`;
       const spots = spotsFor(this.#hovered, text);
-      Object.assign(pen, { lineWidth: 12, strokeStyle: colours.halo.slice(0, 7) });
+      Object.assign(context, { lineWidth: 12, strokeStyle: colours.halo.slice(0, 7) });
       write(text, spots[spots[0].right < width ? 3 : 7], colours.text);
     }
   }

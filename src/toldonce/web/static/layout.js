@@ -1,4 +1,4 @@
-// Where each star lies. Stars are placed in the order of their birth, each from its own id and the stars before it,
+// Where each star lies. Stars are placed in the order of their creation, each from its own id and the stars before it,
 // so a new one moves no other and the layout needs no storage.
 
 const SPREAD = 1.08; // a constellation's radius, over the root of its size
@@ -27,9 +27,9 @@ export function layOut(stars, links, upright) {
     const room = radiusFor(1.3 ** Math.ceil(Math.log(members.length + 8) / Math.log(1.3))) + 0.4;
     constellations.push({ project, members, room, ...beside(constellations, room) });
   }
-  for (const each of constellations) {
-    if (upright) [each.x, each.y] = [each.y, -each.x];
-    for (const star of each.members) [star.x, star.y] = [star.x + each.x, star.y + each.y];
+  for (const constellation of constellations) {
+    if (upright) [constellation.x, constellation.y] = [constellation.y, -constellation.x];
+    for (const star of constellation.members) [star.x, star.y] = [star.x + constellation.x, star.y + constellation.y];
   }
   return constellations;
 }
@@ -50,19 +50,19 @@ function place(star, count, anchors = [], grid) {
     const x = (anchor?.star.x ?? 0) + distance * Math.cos(angle);
     const y = (anchor?.star.y ?? 0) + distance * Math.sin(angle);
     const clear = grid.clearance(x, y);
-    const pull = anchors.slice(0, 6).reduce((sum, each) => sum + Math.hypot(x - each.star.x, y - each.star.y), 0);
+    const pull = anchors.slice(0, 6).reduce((sum, { star: other }) => sum + Math.hypot(x - other.x, y - other.y), 0);
     const score = clear - 0.3 * Math.max(0, Math.hypot(x, y) - rim) - (0.15 * pull) / Math.min(anchors.length || 1, 6);
     if (score > best.score) best = { x, y, clear, score };
   }
   return { x: best.x, y: best.y };
 }
 
-/** The nearest free spot in a direction that depends on nothing but the project's age, so growth only nudges it. */
+/** Return the nearest free spot in a direction that depends only on the project's age, so growth barely moves it. */
 function beside(placed, room) {
   const angle = ((DIRECTIONS[placed.length] ?? placed.length * GOLDEN_ANGLE) * Math.PI) / 180;
   for (let distance = 0; ; distance += 0.5) {
     const [x, y] = [distance * Math.cos(angle), distance * Math.sin(angle)];
-    if (placed.every((each) => Math.hypot(x - each.x, y - each.y) >= each.room + room)) return { x, y };
+    if (placed.every((other) => Math.hypot(x - other.x, y - other.y) >= other.room + room)) return { x, y };
   }
 }
 

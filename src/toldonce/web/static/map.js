@@ -1,8 +1,8 @@
-// The map's page: it joins the sky, the chart, the panel and the keyboard.
+// The map's page: it joins the data, the renderer, the panel and the keyboard.
 
-import { Chart, makeSigma } from "./chart.js";
+import { Renderer, makeSigma } from "./renderer.js";
 import { ChainPlayer, TimeSlider } from "./players.js";
-import { Sky, endOf } from "./sky.js";
+import { MapData, endOf } from "./data.js";
 
 const TYPING_PAUSE_MS = 180;
 
@@ -45,43 +45,43 @@ class Fragment {
 
 class MapPage {
   filters = { kind: new Set(), layer: new Set(), status: new Set(), stale: new Set(), type: new Set() };
-  card = new Fragment("card");
+  preview = new Fragment("preview");
   found = new Fragment("found");
   matches = null;
   chosen = null; // an id: an entry may be read that is not drawn
 
-  constructor(sky, sigma) {
-    this.sky = sky;
-    this.time = new TimeSlider(sky, () => this.update());
+  constructor(data, sigma) {
+    this.data = data;
+    this.time = new TimeSlider(data, () => this.update());
     this.player = new ChainPlayer((steps) => this.showSteps(steps));
-    sky.show(sky.today, this.filters);
-    this.chart = new Chart(sky, sigma, (star) => this.choose(star?.id, { moves: false }));
-    this.tally();
+    data.show(data.today, this.filters);
+    this.renderer = new Renderer(data, sigma, (star) => this.choose(star?.id, { moves: false }));
+    this.showCounts();
     this.listen();
   }
 
   starsOf(ids) {
-    return ids.map((id) => this.sky.byId.get(id)).filter(Boolean);
+    return ids.map((id) => this.data.byId.get(id)).filter(Boolean);
   }
 
   update() {
-    this.sky.show(this.time.day, this.filters);
-    this.tally();
-    if (this.chosen && this.sky.byId.get(this.chosen)?.isShown === false) this.choose(null);
+    this.data.show(this.time.day, this.filters);
+    this.showCounts();
+    if (this.chosen && this.data.byId.get(this.chosen)?.isShown === false) this.choose(null);
     else if (this.chosen && !this.player.steps.length) this.choose(this.chosen, { moves: false });
-    else this.chart.redraw();
+    else this.renderer.redraw();
   }
 
-  tally() {
-    const { stars, links, leftOut } = this.sky;
+  showCounts() {
+    const { stars, links, leftOut } = this.data;
     const shown = (items) => items.reduce((count, item) => count + item.isShown, 0);
     element("status").textContent =
       `${counted(shown(stars), "entry", "entries")} · ${counted(shown(links), "link", "links")}` +
       (leftOut ? ` · ${leftOut.toLocaleString("en")} fainter entries are not drawn; search finds them` : "");
     const counts = {};
     for (const field in this.filters) {
-      const existing = (field === "type" ? links : stars).filter((each) => each.exists);
-      counts[field] = Object.groupBy(existing, (each) => each[field]);
+      const existing = (field === "type" ? links : stars).filter((item) => item.exists);
+      counts[field] = Object.groupBy(existing, (item) => item[field]);
     }
     for (const button of document.querySelectorAll(".filter")) {
       const { by, value } = button.dataset;
@@ -96,12 +96,12 @@ class MapPage {
   /** Read an entry, or with no id go back to the search's results or the overview. */
   choose(id, { moves = true } = {}) {
     this.player.stop();
-    const star = this.sky.byId.get(id);
+    const star = this.data.byId.get(id);
     if (star && !star.isShown) this.showAll();
     this.read(id);
-    const stars = star ? this.sky.around(star) : this.matches;
-    this.chart.light({ stars, chosen: star });
-    if (star && moves) this.chart.frame([...stars].filter((each) => each.project === star.project));
+    const stars = star ? this.data.around(star) : this.matches;
+    this.renderer.setHighlight({ stars, chosen: star });
+    if (star && moves) this.renderer.frame([...stars].filter((other) => other.project === star.project));
   }
 
   showAll() {
@@ -115,13 +115,16 @@ class MapPage {
     const hadFocus = element("reader").contains(document.activeElement) || document.activeElement.matches("a.row");
     this.chosen = id;
     if (id)
-      this.card.load(`entry/${encodeURIComponent(id)}/card`, this.time.isToday ? {} : { at: endOf(this.time.day) });
-    else this.card.clear();
+      this.preview.load(
+        `entry/${encodeURIComponent(id)}/preview`,
+        this.time.isToday ? {} : { at: endOf(this.time.day) },
+      );
+    else this.preview.clear();
     element("reader").hidden = !id;
     element("found").hidden = id || !this.matches;
     element("overview").hidden = id || this.matches;
     element("search").parentElement.scrollTop = 0;
-    if (hadFocus) element(id ? "card" : "sky").focus({ preventScroll: true });
+    if (hadFocus) element(id ? "preview" : "graph").focus({ preventScroll: true });
     const address = new URL(location);
     address.searchParams.delete("play");
     address.searchParams[id ? "set" : "delete"](...(id ? ["entry", id] : ["entry"]));
@@ -130,15 +133,15 @@ class MapPage {
 
   playChain({ chain, steps }) {
     this.showAll();
-    this.player.play(this.sky.byId.get(chain)?.name ?? "the chain", steps.split(" "));
-    this.chart.frame(this.starsOf(this.player.steps));
+    this.player.play(this.data.byId.get(chain)?.name ?? "the chain", steps.split(" "));
+    this.renderer.frame(this.starsOf(this.player.steps));
     element("step-play").focus();
   }
 
   showSteps(ids) {
     const trail = this.starsOf(ids);
     this.read(ids.at(-1));
-    this.chart.light({ stars: new Set(trail), chosen: this.sky.byId.get(ids.at(-1)), trail });
+    this.renderer.setHighlight({ stars: new Set(trail), chosen: this.data.byId.get(ids.at(-1)), trail });
   }
 
   async search(q) {
@@ -147,35 +150,35 @@ class MapPage {
     const stars = this.starsOf([...this.found.target.querySelectorAll("[data-entry]")].map((row) => row.dataset.entry));
     this.matches = q ? new Set(stars) : null;
     this.choose(null);
-    this.chart.frame(stars);
+    this.renderer.frame(stars);
   }
 
-  /** The entry that was written next, or before. */
+  /** Read the entry that was written next, or before. */
   step(by) {
-    const shown = this.sky.stars.filter((star) => star.isShown && (this.matches?.has(star) ?? true));
+    const shown = this.data.stars.filter((star) => star.isShown && (this.matches?.has(star) ?? true));
     const position = shown.findIndex((star) => star.id === this.chosen);
     this.choose(shown.at(position < 0 ? Math.min(by, 0) : (position + by) % shown.length)?.id);
   }
 
   listen() {
-    const { chart } = this;
+    const { renderer } = this;
     const clicks = {
-      "zoom-in": () => chart.zoom(1.8),
-      "zoom-out": () => chart.zoom(1 / 1.8),
-      "zoom-all": () => chart.zoom(),
+      "zoom-in": () => renderer.zoom(1.8),
+      "zoom-out": () => renderer.zoom(1 / 1.8),
+      "zoom-all": () => renderer.zoom(),
       close: () => this.choose(null),
       unfilter: () => this.showAll(),
     };
     for (const id in clicks) element(id).addEventListener("click", clicks[id]);
 
     element("search").parentElement.addEventListener("click", (event) => {
-      const data = event.target.closest("[data-by], [data-chain], [data-entry]")?.dataset;
-      if (!data || event.ctrlKey || event.metaKey || event.shiftKey) return;
+      const dataset = event.target.closest("[data-by], [data-chain], [data-entry]")?.dataset;
+      if (!dataset || event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
-      if (data.chain) this.playChain(data);
-      else if (data.entry) this.choose(data.entry);
+      if (dataset.chain) this.playChain(dataset);
+      else if (dataset.entry) this.choose(dataset.entry);
       else {
-        if (!this.filters[data.by].delete(data.value)) this.filters[data.by].add(data.value);
+        if (!this.filters[dataset.by].delete(dataset.value)) this.filters[dataset.by].add(dataset.value);
         this.update();
       }
     });
@@ -189,7 +192,7 @@ class MapPage {
       if (key === "Enter") this.found.target.querySelector("a")?.click();
     });
 
-    const sideways = (by) => (this.player.steps.length ? this.player.move(by) : chart.pan(by, 0));
+    const sideways = (by) => (this.player.steps.length ? this.player.move(by) : renderer.pan(by, 0));
     const anywhere = { "/": () => element("search").focus(), Escape: clicks.close };
     const onTheMap = {
       "+": clicks["zoom-in"],
@@ -200,13 +203,13 @@ class MapPage {
       p: () => this.step(-1),
       ArrowLeft: () => sideways(-1),
       ArrowRight: () => sideways(1),
-      ArrowUp: () => chart.pan(0, 1),
-      ArrowDown: () => chart.pan(0, -1),
+      ArrowUp: () => renderer.pan(0, 1),
+      ArrowDown: () => renderer.pan(0, -1),
     };
     document.addEventListener("keydown", (event) => {
       if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
       const action =
-        anywhere[event.key] ?? (event.target.matches("body, #sky, .stage button, #player *") && onTheMap[event.key]);
+        anywhere[event.key] ?? (event.target.matches("body, #graph, .stage button, #player *") && onTheMap[event.key]);
       if (!action) return;
       event.preventDefault();
       action();
@@ -217,17 +220,17 @@ class MapPage {
 async function start() {
   const entry = given.get("entry") ?? "";
   const arriving = get("map.json", { entry });
-  const sigma = makeSigma(element("sky"));
-  const page = new MapPage(new Sky(await (await arriving).json()), sigma);
+  const sigma = makeSigma(element("graph"));
+  const page = new MapPage(new MapData(await (await arriving).json()), sigma);
   const chain = given.has("play") && document.querySelector(`[data-chain="${CSS.escape(entry)}"]`);
   if (chain) page.playChain(chain.dataset);
   else if (entry) page.choose(entry);
-  requestAnimationFrame(() => (element("sky").ariaBusy = false));
+  requestAnimationFrame(() => (element("graph").ariaBusy = false));
   return page;
 }
 
 export const page = start().catch((error) => {
   element("status").textContent = `The map cannot be drawn here. ${error.message} The Entries view lists everything.`;
-  element("sky").ariaBusy = false;
+  element("graph").ariaBusy = false;
   for (const control of document.querySelectorAll(".zoom, .time, #search, #key, .chain")) control.hidden = true;
 });

@@ -1,6 +1,6 @@
 // The two things that play: the memory's growth, and a chain's steps.
 
-import { dateOf } from "./sky.js";
+import { dateOf } from "./data.js";
 
 const GROWTH_SECONDS = 10;
 const STEP_SECONDS = 3.5;
@@ -13,18 +13,18 @@ export class TimeSlider {
   #button = element("grow");
   #frame = null;
 
-  constructor(sky, onChange) {
-    Object.assign(this, { sky, onChange });
-    // It starts a day early, so that growth begins with an empty sky.
-    Object.assign(this.#slider, { min: sky.firstDay - 1, max: sky.today, value: sky.today });
+  constructor(data, onChange) {
+    Object.assign(this, { data, onChange });
+    // It starts a day early, so that growth begins with an empty map.
+    Object.assign(this.#slider, { min: data.firstDay - 1, max: data.today, value: data.today });
     this.#slider.addEventListener("input", () => {
       this.#stop();
       this.#changed();
     });
     this.#button.addEventListener("click", () => (this.#frame ? this.#stop() : this.#play()));
-    document.addEventListener("themechange", () => this.#drawBirths());
+    document.addEventListener("themechange", () => this.#drawHistogram());
     this.#label();
-    this.#drawBirths();
+    this.#drawHistogram();
   }
 
   get day() {
@@ -32,16 +32,16 @@ export class TimeSlider {
   }
 
   get isToday() {
-    return this.day === this.sky.today;
+    return this.day === this.data.today;
   }
 
   toToday() {
     this.#stop();
-    this.#goTo(this.sky.today);
+    this.#goTo(this.data.today);
   }
 
   #play() {
-    const [first, last] = [Number(this.#slider.min), this.sky.today];
+    const [first, last] = [Number(this.#slider.min), this.data.today];
     const [from, started] = [this.isToday ? first : this.day, performance.now()];
     const daysASecond = Math.max((last - first) / GROWTH_SECONDS, 1);
     const advance = () => {
@@ -75,13 +75,13 @@ export class TimeSlider {
     element("date").value = this.#slider.ariaValueText = this.isToday ? "Today" : date;
   }
 
-  #drawBirths() {
+  #drawHistogram() {
     const canvas = Object.assign(element("growth"), { width: BARS * 12, height: 48 });
     const [first, counts] = [Number(this.#slider.min), new Array(BARS).fill(0)];
-    for (const { born } of this.sky.stars)
-      counts[Math.round(((born - first) / (this.sky.today - first)) * (BARS - 1))]++;
-    const pen = Object.assign(canvas.getContext("2d"), { fillStyle: getComputedStyle(canvas).color });
-    counts.forEach((count, bar) => pen.fillRect(bar * 12, 44, 8, -44 * Math.sqrt(count / Math.max(...counts))));
+    for (const { createdDay } of this.data.stars)
+      counts[Math.round(((createdDay - first) / (this.data.today - first)) * (BARS - 1))]++;
+    const context = Object.assign(canvas.getContext("2d"), { fillStyle: getComputedStyle(canvas).color });
+    counts.forEach((count, bar) => context.fillRect(bar * 12, 44, 8, -44 * Math.sqrt(count / Math.max(...counts))));
   }
 }
 
@@ -118,11 +118,11 @@ export class ChainPlayer {
     element("player").hidden = true;
   }
 
-  #show(position, goesOn) {
+  #show(position, keepPlaying) {
     clearTimeout(this.#timer);
     this.#position = position;
     this.#timer =
-      goesOn && !this.#isAtEnd ? setTimeout(() => this.#show(position + 1, true), STEP_SECONDS * 1000) : null;
+      keepPlaying && !this.#isAtEnd ? setTimeout(() => this.#show(position + 1, true), STEP_SECONDS * 1000) : null;
     element("step-play").textContent = this.#timer ? "Pause" : this.#isAtEnd ? "Again" : "Play";
     element("step").textContent = `Step ${position + 1} of ${this.steps.length} in ${this.name}`;
     this.onStep(this.steps.slice(0, position + 1));

@@ -1,14 +1,14 @@
-// Drawing the sky. It knows nothing of the controls.
+// Drawing the map. It knows nothing of the controls.
 //
-// Sigma draws the brightest stars in view with their signs and links. The rest, too small for a sign, are the
-// backdrop's dust, and take their turn as the camera nears. So a frame costs the same however large the memory is.
+// Sigma draws the brightest stars in view with their shapes and links. The rest, too small for a shape, are the
+// backdrop's dots, and get theirs as the camera nears. So a frame costs the same however large the memory is.
 
 import { Backdrop } from "./backdrop.js";
 import { FILLINGS, RING, linkPrimitives, starPrimitives } from "./glyphs.js";
 import { Labels } from "./labels.js";
 import { frameOf, layOut } from "./layout.js";
 
-const MOST_SIGNS = 600;
+const MOST_SHAPES = 600;
 const MOST_BRIDGES = 40;
 const SIZES = { core: 1.3, hot: 1, warm: 0.8, cold: 0.6 };
 const GLOWS = { core: 1, hot: 0.9, warm: 0.4, cold: 0 };
@@ -18,14 +18,14 @@ const RESTING_MS = 120;
 const SOLID = { dash: 1e5, gap: 1 };
 
 const bound = (...names) => Object.fromEntries(names.map((attribute) => [attribute, { attribute }]));
-const flight = () => ({ duration: matchMedia("(prefers-reduced-motion: reduce)").matches ? 1 : 500 });
+const animation = () => ({ duration: matchMedia("(prefers-reduced-motion: reduce)").matches ? 1 : 500 });
 
-/** It draws an unseen link at once, so that the shaders compile while the memory is on its way. */
+/** Start sigma. It draws a hidden link at once, so that the shaders compile while the data loads. */
 export function makeSigma(container) {
-  const unseen = new graphology.MultiDirectedGraph();
-  for (const x of [0, 1]) unseen.addNode(x, { x, y: 0, size: 1, color: "#000", opacity: 0, depth: "nodes" });
-  unseen.addEdge(0, 1, { size: 1, color: "#000", opacity: 0, path: "line" });
-  return new Sigma(unseen, container, {
+  const hidden = new graphology.MultiDirectedGraph();
+  for (const x of [0, 1]) hidden.addNode(x, { x, y: 0, size: 1, color: "#000", opacity: 0, depth: "nodes" });
+  hidden.addEdge(0, 1, { size: 1, color: "#000", opacity: 0, path: "line" });
+  return new Sigma(hidden, container, {
     primitives: { nodes: starPrimitives(), edges: linkPrimitives() },
     styles: {
       nodes: bound("size", "color", "opacity", "depth"),
@@ -43,16 +43,16 @@ export function makeSigma(container) {
   });
 }
 
-export class Chart {
+export class Renderer {
   colours = {};
-  lit = { stars: null, chosen: null, trail: [] };
-  signed = new Set(); // the stars that sigma draws, brightest first
-  #hasDrawn = false; // until then sigma's scale is not the sky's
+  highlight = { stars: null, chosen: null, trail: [] };
+  shapedStars = new Set(); // the stars that sigma draws, brightest first
+  #hasDrawn = false; // until then sigma's scale is not the layout's
 
-  constructor(sky, sigma, onPick) {
+  constructor(data, sigma, onPick) {
     const container = sigma.getContainer();
-    this.sky = sky;
-    const constellations = layOut(sky.stars, sky.links, innerHeight > innerWidth);
+    this.data = data;
+    const constellations = layOut(data.stars, data.links, innerHeight > innerWidth);
     this.#readColours();
     this.sigma = sigma;
     this.camera = this.sigma.getCamera();
@@ -64,18 +64,18 @@ export class Chart {
   }
 
   /** Dim all but `stars`, ring `chosen`, and join the stars of `trail` in their order. */
-  light({ stars = null, chosen = null, trail = [] } = {}) {
-    this.lit = { stars, chosen, trail };
+  setHighlight({ stars = null, chosen = null, trail = [] } = {}) {
+    this.highlight = { stars, chosen, trail };
     this.redraw();
   }
 
   redraw() {
     const graph = new graphology.MultiDirectedGraph();
-    const { trail } = this.lit;
-    this.signed = this.#brightestInView();
-    for (const star of this.signed) graph.addNode(star.id, this.#starLook(star));
-    for (const link of this.sky.links) {
-      if (link.isShown && this.signed.has(link.source) && this.signed.has(link.target)) {
+    const { trail } = this.highlight;
+    this.shapedStars = this.#brightestInView();
+    for (const star of this.shapedStars) graph.addNode(star.id, this.#starLook(star));
+    for (const link of this.data.links) {
+      if (link.isShown && this.shapedStars.has(link.source) && this.shapedStars.has(link.target)) {
         graph.addEdge(link.source.id, link.target.id, this.#linkLook(link));
       }
     }
@@ -104,11 +104,11 @@ export class Chart {
       Math.max(CLOSE_UP_PIXELS, this.unit),
     );
     const centre = this.sigma.graphToFramedGraph({ x: (x[0] + x[1]) / 2, y: (y[0] + y[1]) / 2 - 20 / pixels });
-    this.camera.animate({ ...centre, ratio: (this.projection().scale * this.camera.ratio) / pixels }, flight());
+    this.camera.animate({ ...centre, ratio: (this.projection().scale * this.camera.ratio) / pixels }, animation());
   }
 
   zoom(factor) {
-    this.camera.animate(factor ? { ratio: this.camera.ratio / factor } : { x: 0.5, y: 0.5, ratio: 1 }, flight());
+    this.camera.animate(factor ? { ratio: this.camera.ratio / factor } : { x: 0.5, y: 0.5, ratio: 1 }, animation());
   }
 
   pan(right, up) {
@@ -116,7 +116,7 @@ export class Chart {
     this.camera.setState({ x: x + 0.08 * right * ratio, y: y + 0.08 * up * ratio });
   }
 
-  /** From the layout to the screen, quickly enough to do for every star. */
+  /** Return the mapping from the layout to the screen, quick enough to use for every star. */
   projection() {
     const override = { cameraState: this.camera.getState() };
     const [origin, one] = [0, 1].map((x) => this.sigma.graphToViewport({ x, y: 0 }, override));
@@ -124,22 +124,22 @@ export class Chart {
     return { scale, x: (star) => origin.x + star.x * scale, y: (star) => origin.y - star.y * scale };
   }
 
-  /** Stars grow as the camera nears, up to a size at which every sign is clear. */
+  /** Stars grow as the camera nears, up to a size at which every shape is clear. */
   starPixels(ratio = this.camera.ratio) {
     return Math.min(Math.max((0.72 * this.unit) / ratio, STAR_PIXELS.least), STAR_PIXELS.most);
   }
 
-  /** A share of `starPixels`. */
+  /** Return a star's size as a share of `starPixels`. */
   sizeOf(star) {
-    if (star === this.lit.chosen) return 1.45;
+    if (star === this.highlight.chosen) return 1.45;
     return Math.max(
       SIZES[star.layer],
-      star.stale || this.lit.stars?.has(star) ? 0.9 : star.status === "active" ? 0 : 0.75,
+      star.stale || this.highlight.stars?.has(star) ? 0.9 : star.status === "active" ? 0 : 0.75,
     );
   }
 
   #fit(container) {
-    const frame = frameOf(this.sky.stars, () => 1);
+    const frame = frameOf(this.data.stars, () => 1);
     const [width, height] = [frame.x, frame.y].map(([low, high]) => high - low);
     const inside = [container.clientWidth - 70, container.clientHeight - 130].map((pixels) => Math.max(pixels, 50));
     this.unit = Math.min(inside[0] / width, inside[1] / height, CLOSE_UP_PIXELS); // in pixels, with all in view
@@ -157,7 +157,7 @@ export class Chart {
     let resting;
     this.camera.on("updated", () => {
       clearTimeout(resting);
-      if (this.sky.stars.length > MOST_SIGNS) resting = setTimeout(() => this.redraw(), RESTING_MS);
+      if (this.data.stars.length > MOST_SHAPES) resting = setTimeout(() => this.redraw(), RESTING_MS);
     });
     for (const name of ["clickNode", "clickStage"]) this.sigma.on(name, ({ event }) => onPick(this.#starAt(event)));
     container.addEventListener("mousemove", ({ offsetX: x, offsetY: y, buttons }) => {
@@ -172,11 +172,11 @@ export class Chart {
     });
   }
 
-  /** Dust can be picked too, so this does not ask sigma. */
+  /** Return the star at a point. Dots can be picked too, so this does not ask sigma. */
   #starAt(point) {
     const { x, y } = this.projection();
     let [nearest, least] = [null, (this.starPixels() + 3) ** 2];
-    for (const star of this.sky.stars) {
+    for (const star of this.data.stars) {
       const distance = (x(star) - point.x) ** 2 + (y(star) - point.y) ** 2;
       if (distance < least && star.isShown) [nearest, least] = [star, distance];
     }
@@ -184,24 +184,24 @@ export class Chart {
   }
 
   #brightestInView() {
-    const { stars: lit, chosen, trail } = this.lit;
+    const { stars: highlighted, chosen, trail } = this.highlight;
     const { x, y } = this.projection();
     const { width, height } = this.sigma.getDimensions();
-    const takesAll = this.sky.stars.length <= MOST_SIGNS || !this.#hasDrawn;
+    const takesAll = this.data.stars.length <= MOST_SHAPES || !this.#hasDrawn;
     const isInView = (star) => Math.abs(x(star) / width - 0.5) < 0.6 && Math.abs(y(star) / height - 0.5) < 0.6;
-    const inView = this.sky.byBrightness.filter((star) => star.isShown && (takesAll || isInView(star)));
-    const brightest = inView.slice(0, MOST_SIGNS);
+    const inView = this.data.byBrightness.filter((star) => star.isShown && (takesAll || isInView(star)));
+    const brightest = inView.slice(0, MOST_SHAPES);
     const links =
-      inView.length > MOST_SIGNS ? this.sky.bridges.slice(0, MOST_BRIDGES) : brightest.flatMap((star) => star.links);
+      inView.length > MOST_SHAPES ? this.data.bridges.slice(0, MOST_BRIDGES) : brightest.flatMap((star) => star.links);
     const ends = links.filter((link) => link.isShown).flatMap((link) => [link.source, link.target]);
-    const asked = [...(lit ?? [])].filter((star) => star.isShown).slice(0, MOST_SIGNS);
-    return new Set([...(chosen ? [chosen] : []), ...trail, ...asked, ...brightest, ...ends.slice(0, 4 * MOST_SIGNS)]);
+    const wanted = [...(highlighted ?? [])].filter((star) => star.isShown).slice(0, MOST_SHAPES);
+    return new Set([...(chosen ? [chosen] : []), ...trail, ...wanted, ...brightest, ...ends.slice(0, 4 * MOST_SHAPES)]);
   }
 
   #starLook(star) {
-    const { stars: lit, chosen } = this.lit;
-    const [points, notch, turn, reach] = this.sky.signs[star.kind];
-    const [isLit, isActive] = [lit?.has(star), star.status === "active"];
+    const { stars: highlighted, chosen } = this.highlight;
+    const [points, notch, turn, reach] = this.data.shapes[star.kind];
+    const [isHighlighted, isActive] = [highlighted?.has(star), star.status === "active"];
     return {
       x: star.x,
       y: star.y,
@@ -211,27 +211,27 @@ export class Chart {
       reach,
       size: this.starPixels(1) * this.sizeOf(star),
       color: this.colours[star.kind],
-      opacity: lit && !isLit ? 0.16 : isLit || (isActive && star.layer !== "cold") ? 1 : 0.8,
+      opacity: highlighted && !isHighlighted ? 0.16 : isHighlighted || (isActive && star.layer !== "cold") ? 1 : 0.8,
       filling: FILLINGS[star.status],
       ring: star === chosen ? RING.chosen : star.stale ? RING.stale : star.layer === "core" ? RING.core : RING.none,
       glow: isActive && star.kind !== "episode" ? GLOWS[star.layer] * this.colours.glow : 0,
-      depth: isLit ? "topNodes" : "nodes",
+      depth: isHighlighted ? "topNodes" : "nodes",
     };
   }
 
   #linkLook({ source, target, type, weight }) {
-    const { stars: lit, chosen, trail } = this.lit;
-    const { dash, head, tail } = this.sky.strokes[type];
+    const { stars: highlighted, chosen, trail } = this.highlight;
+    const { dash, head, tail } = this.data.strokes[type];
     const thickness = this.starPixels(1) / 13;
-    const isLit = !trail.length && (source === chosen || target === chosen);
+    const isHighlighted = !trail.length && (source === chosen || target === chosen);
     const isBridge = source.project !== target.project;
     const isFaint = source.kind === "episode" || target.kind === "episode";
     return {
       head,
       tail,
-      size: thickness * (isLit ? 1.2 : 0.75 + 0.5 * weight),
+      size: thickness * (isHighlighted ? 1.2 : 0.75 + 0.5 * weight),
       color: this.colours[type],
-      opacity: isLit ? (isFaint ? 0.4 : 1) : lit ? 0.08 : isFaint ? 0.2 : isBridge ? 0.55 : 0.9,
+      opacity: isHighlighted ? (isFaint ? 0.4 : 1) : highlighted ? 0.08 : isFaint ? 0.2 : isBridge ? 0.55 : 0.9,
       path: isBridge ? "curved" : "line",
       curvature: isBridge ? 0.2 : 0,
       ...(dash ? { dash: dash * thickness, gap: 3.5 * thickness } : SOLID),
@@ -242,8 +242,8 @@ export class Chart {
   #readColours() {
     const probe = document.body.appendChild(document.createElement("i"));
     const colourOf = (className) => getComputedStyle(Object.assign(probe, { className })).color;
-    for (const kind in this.sky.signs) this.colours[kind] = colourOf(`k-${kind}`);
-    for (const type in this.sky.strokes) this.colours[type] = colourOf(`l-${type}`);
+    for (const kind in this.data.shapes) this.colours[kind] = colourOf(`k-${kind}`);
+    for (const type in this.data.strokes) this.colours[type] = colourOf(`l-${type}`);
     Object.assign(this.colours, { text: colourOf(""), quiet: colourOf("quiet") });
     this.isDark = Number(this.colours.text.match(/\d+/)) > 128;
     Object.assign(this.colours, this.isDark ? { glow: 0.85, halo: "#0b0d20c0" } : { glow: 0.3, halo: "#fbfbfdd0" });

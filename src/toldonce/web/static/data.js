@@ -1,4 +1,4 @@
-// The memory as the map knows it: stars and links, and which of them stood on a day.
+// The memory as the map knows it: stars and links, and which of them existed on a day.
 
 const DAY = 86400;
 const LAYERS = ["cold", "warm", "hot", "core"];
@@ -12,15 +12,15 @@ function brightnessOf({ kind, status, layer, stale, links }) {
 const dayOf = (seconds) => Math.floor((seconds - new Date(seconds * 1000).getTimezoneOffset() * 60) / DAY);
 export const dateOf = (day) => new Date(day * DAY * 1000);
 
-/** The last instant of the day, as the server reads a time. */
+/** Return the last instant of the day, as the server reads a time. */
 export function endOf(day) {
   return new Date(`${dateOf(day).toISOString().slice(0, 10)}T23:59:59.999`).toISOString();
 }
 
-export class Sky {
-  constructor(data) {
-    Object.assign(this, { projects: data.projects, signs: data.signs, strokes: data.strokes, leftOut: data.leftOut });
-    this.stars = data.stars.map(([id, project, name, kind, status, layer, created, stale], order) => ({
+export class MapData {
+  constructor(rows) {
+    Object.assign(this, { projects: rows.projects, shapes: rows.shapes, strokes: rows.strokes, leftOut: rows.leftOut });
+    this.stars = rows.stars.map(([id, project, name, kind, status, layer, created, stale], order) => ({
       id,
       project,
       name,
@@ -30,9 +30,9 @@ export class Sky {
       created,
       stale,
       order,
-      born: dayOf(created),
+      createdDay: dayOf(created),
       latest: { kind, status, stale },
-      past: [],
+      versions: [],
       links: [],
       brightness: 0,
       exists: true,
@@ -41,16 +41,16 @@ export class Sky {
       isShown: true,
     }));
     this.byId = new Map(this.stars.map((star) => [star.id, star]));
-    for (const [star, time, kind, status] of data.pasts)
-      this.stars[star].past.push({ day: dayOf(time), kind, status, stale: 0 });
-    this.links = data.links.map(([source, target, type, weight, created, removed]) => ({
+    for (const [star, time, kind, status] of rows.versions)
+      this.stars[star].versions.push({ day: dayOf(time), kind, status, stale: 0 });
+    this.links = rows.links.map(([source, target, type, weight, created, removed]) => ({
       source: this.stars[source],
       target: this.stars[target],
       type,
       weight,
       created,
-      born: dayOf(created),
-      ended: removed ? dayOf(removed) : Infinity,
+      createdDay: dayOf(created),
+      removedDay: removed ? dayOf(removed) : Infinity,
       exists: true,
       isShown: true,
     }));
@@ -58,22 +58,22 @@ export class Sky {
     this.bridges = this.links.filter((link) => link.source.project !== link.target.project);
     for (const star of this.stars) star.brightness = brightnessOf(star);
     this.byBrightness = this.stars.toSorted((a, b) => b.brightness - a.brightness || b.order - a.order);
-    this.today = this.stars.reduce((last, star) => Math.max(last, star.born), dayOf(Date.now() / 1000));
-    this.firstDay = this.stars.reduce((first, star) => Math.min(first, star.born), this.today);
+    this.today = this.stars.reduce((last, star) => Math.max(last, star.createdDay), dayOf(Date.now() / 1000));
+    this.firstDay = this.stars.reduce((first, star) => Math.min(first, star.createdDay), this.today);
   }
 
-  /** `filters` holds, for a field, the set of values to keep. An empty set keeps all. */
+  /** Mark what is shown on a day. `filters` holds, for a field, the values to keep; an empty set keeps all. */
   show(day, filters) {
     const active = Object.entries(filters).filter(([, values]) => values.size);
     const passes = (item) => active.every(([field, values]) => !(field in item) || values.has(String(item[field])));
     for (const star of this.stars) {
-      const then = (day < this.today && star.past.findLast((each) => each.day <= day)) || star.latest;
+      const then = (day < this.today && star.versions.findLast((version) => version.day <= day)) || star.latest;
       [star.kind, star.status, star.stale] = [then.kind, then.status, day < this.today ? 0 : then.stale];
-      star.exists = star.born <= day;
+      star.exists = star.createdDay <= day;
       star.isShown = star.exists && passes(star);
     }
     for (const link of this.links) {
-      link.exists = link.born <= day && day < link.ended && link.source.exists && link.target.exists;
+      link.exists = link.createdDay <= day && day < link.removedDay && link.source.exists && link.target.exists;
       link.isShown = link.exists && link.source.isShown && link.target.isShown && passes(link);
     }
   }
