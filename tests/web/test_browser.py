@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.conftest import MODEL_CACHE
 from tests.web.wheels import build, install
 
 # The map's own objects, for what is drawn and so is in no element.
@@ -23,21 +24,31 @@ def program(tmp_path_factory):
     if not (shutil.which("chromium") and shutil.which("npm")):
         pytest.skip("Chromium and npm are needed.")
     folder = tmp_path_factory.mktemp("wheel")
-    # The wheel gets no npm: the sdist must have brought the libraries along.
-    return install(build(folder, through_sdist=True, path=""), folder / "venv") / "toldonce"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(folder))  # this runs before any test has its scratch HOME
+        # The wheel gets no npm: the sdist must have brought the libraries along.
+        return install(build(folder, through_sdist=True, path=""), folder / "venv") / "toldonce"
+
+
+@pytest.fixture(scope="module")
+def sample_home(program, tmp_path_factory):
+    """The sample memory, made once."""
+    folder = str(tmp_path_factory.mktemp("sample"))
+    environment = {"HOME": folder, "TMPDIR": folder, "PATH": os.environ["PATH"], "HF_HUB_CACHE": MODEL_CACHE}
+    printed = subprocess.check_output([program, "demo", "--memory"], env=environment, cwd=folder, text=True)
+    return re.search(r"--home (\S+) ui", printed)[1]
 
 
 @pytest.fixture
-def sample(program, tmp_path):
-    """Runs that command on a sample memory of the test's own."""
+def sample(program, sample_home, home):
+    """Runs the installed command on the test's own copy of the sample memory."""
 
     def run(*arguments):
-        environment = os.environ | {"TMPDIR": str(tmp_path)}
-        return subprocess.run([program, *arguments], env=environment, check=True, stdout=subprocess.PIPE, text=True)
+        return subprocess.check_output([program, "--home", home, *arguments], text=True).strip()
 
-    home = re.search(r"--home (\S+) ui", run("demo", "--memory").stdout)[1]
-    yield lambda *arguments: run("--home", home, *arguments).stdout.strip()
-    run("--home", home, "daemon", "stop")
+    shutil.copytree(sample_home, home)
+    yield run
+    run("daemon", "stop")
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ A form that is refused comes back with all that was typed.
 """
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 from toldonce.api import dispatch
@@ -97,9 +98,8 @@ def rewrite(request: PageRequest) -> Page | Redirect:
 
 def _draft_replacement(old: Content) -> Content:
     """Return what a replacement begins as: all of the old entry but its text, in a kind that a person can write."""
-    carried = {name: getattr(old, name) for name in (*_FORM_FIELDS, *_CARRIED_UNSEEN)}
-    kind = old.kind if old.kind in WRITTEN_KINDS and old.kind != "chain" else "observation"
-    return Content(**carried | {"kind": kind, "text": ""})
+    is_writable = old.kind in WRITTEN_KINDS and old.kind != "chain"
+    return replace(old, kind=old.kind if is_writable else "observation", text="")
 
 
 def _left_behind(old: Entry) -> list[str]:
