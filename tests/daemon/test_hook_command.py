@@ -47,6 +47,7 @@ def test_the_hook_imports_next_to_nothing(toldonce, memory, project):
     }
 
 
+@pytest.mark.faults("hook of claude-code: (JSONDecodeError|TypeError|RecursionError)")
 def test_garbage_gets_silence_and_exit_0(toldonce, project):
     toldonce("daemon", "start")
     for garbage in (

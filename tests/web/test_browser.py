@@ -14,7 +14,7 @@ from tests.web.wheels import build, install
 
 # The map's own objects, for what is drawn and so is in no element.
 ON_THE_MAP = "async () => {{ const {{ data, renderer }} = await (await import('/ui/static/map.js')).page; return {} }}"
-VIEWS = {"Entries": "money-in-cents", "Today": "The briefing", "Board": "Doing", "Review": "Evidence"}
+VIEWS = {"Entries": "drop-old-android", "Today": "The briefing", "Board": "Doing", "Review": "Evidence"}
 VIEWS |= {"Sessions": "claude-code", "Measure": "Corrections"}
 
 

@@ -1,10 +1,8 @@
 """`toldonce ui`: a link that signs a browser in."""
 
 import json
-import subprocess
 import sys
 from dataclasses import dataclass
-from getpass import getpass
 from typing import Annotated
 
 from toldonce.calls.caller import Caller, Message
@@ -65,6 +63,8 @@ def _start_web_ui(home: Home) -> dict[str, str]:
 
 
 def _open_browser(url: str) -> None:
+    import subprocess
+
     # In a process of its own: some browsers keep their caller waiting, and most write to its terminal.
     silent = subprocess.DEVNULL
     command = [sys.executable, "-P", "-m", "webbrowser", "-t", url]
@@ -73,6 +73,8 @@ def _open_browser(url: str) -> None:
 
 
 def _typed_password() -> str:
+    from getpass import getpass
+
     if not sys.stdin.isatty():
         return sys.stdin.buffer.readline(8192).decode("utf-8-sig", errors="replace").rstrip("\r\n")
     if (typed := getpass("New password: ")) != getpass("Once more: "):
