@@ -40,10 +40,10 @@ def convert(path: Path) -> tuple[list[dict[str, Any]], list[Question]]:
         chats.append({"id": name, "started": started.isoformat(), "messages": messages})
         places |= {turn["dia_id"]: (name, index) for index, turn in enumerate(data[name])}
     questions = []
-    for each in data["qa"]:
-        cited = (f"D{a}:{int(b)}" for a, b in re.findall(r"D:?(\d+):(\d+)", " ".join(each["evidence"])))
-        if each["category"] <= 4 and (evidence := {places[turn] for turn in cited if turn in places}):
-            questions.append((each["question"], evidence))
+    for asked in data["qa"]:
+        cited = (f"D{a}:{int(b)}" for a, b in re.findall(r"D:?(\d+):(\d+)", " ".join(asked["evidence"])))
+        if asked["category"] <= 4 and (evidence := {places[turn] for turn in cited if turn in places}):
+            questions.append((asked["question"], evidence))
     return chats, questions
 
 
@@ -68,10 +68,10 @@ def examples(home: Path, folder: Path, questions: list[Question]) -> Iterator[Ex
         turns = Turns(runtime.store.db).entries(project)
         places = {int(turn.name.removeprefix("turn-")): tuple(turn.source.values()) for turn in turns}
         for question, evidence in questions:
-            weighed = search.weigh(question, project)
-            rows = [places[number] for number in weighed.turns]
+            found = search.features(question, project)
+            rows = [places[number] for number in found.turns]
             yield Example(
-                np.stack([weighed.features[name] for name in WEIGHTS], 1),
+                np.stack([found.features[name] for name in WEIGHTS], 1),
                 np.array([row in evidence for row in rows]),
                 np.flatnonzero([index == 0 for _, index in rows]),
             )

@@ -89,7 +89,7 @@ def test_a_purge_leaves_no_trace(memory, daemon, home):
 
 def test_an_index_that_cannot_be_written_still_answers(memory, runtime, project):
     note(memory, port="The server listens on port 8080.")
-    runtime.index._catalogue.db.connection.pragma("query_only", True)
+    runtime.index._writer.db.connection.pragma("query_only", True)
     write_many(runtime, project, crates(1))
     assert len(runtime.index.search("port", None, k=1)) == 1
 

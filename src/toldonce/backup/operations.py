@@ -1,4 +1,4 @@
-"""Safe keeping: backups, and encryption at rest."""
+"""The operations `backup`, `restore` and `encryption`."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from toldonce.backup import files as backups
-from toldonce.backup.encryption import switch
+from toldonce.backup import files
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput
 from toldonce.ipc import control
+from toldonce.lessons.client_files import refresh
 from toldonce.runtime import Runtime
 from toldonce.store import cipher, lock
 from toldonce.text.display import counted
 
-_ATTEMPTS_TO_BE_ALONE = 4
+_LOCK_ATTEMPTS = 4
 _SECONDS_AN_ATTEMPT = 1.5
 
 
@@ -60,7 +60,7 @@ def backup(
     home = caller.runtime.home
     if not home.memory_db.exists():
         raise BadInput(f"There is nothing to back up: {home.root} holds no store.")
-    made = backups.back_up(caller.store.db, path)
+    made = files.back_up(caller.store.db, path)
     return BackedUp(made, made.stat().st_size, bool(cipher.encryption_of(home).source))
 
 
@@ -71,13 +71,13 @@ def restore(
 ) -> Restored:
     """Put a backup in place of the whole store. What the store holds now is backed up first."""
     runtime, home = caller.runtime, caller.runtime.home
-    found = backups.examine(home, path, key_file)
+    found = files.examine(home, path, key_file)
     with _daemon_restarted(runtime):
         damaged = None
         if caller.store.db.faults():
-            with _alone(runtime):
-                damaged = backups.set_aside(home)
-        before = backups.put_back(caller.store.db, found)
+            with _exclusive(runtime):
+                damaged = files.set_aside(home)
+        before = files.restore(caller.store.db, found)
         runtime.index.catch_up(caller.progress)
     return Restored(path, found.entries, damaged or before)
 
@@ -98,25 +98,23 @@ def encryption(
         wanted = cipher.key_in_file(key_file, create=True)
     elif state:
         wanted = (source or cipher.new_key_in_keyring()) if state == "on" else None
-    files = []
+    rewritten = []
     if wanted != source:
-        with _daemon_restarted(runtime), _alone(runtime):
-            files = switch(home, wanted, caller.progress)
-        _withdraw_rendered_lessons(runtime)
-    return Encrypted(bool(wanted), wanted.place if wanted else None, files)
+        with _daemon_restarted(runtime), _exclusive(runtime):
+            rewritten = files.switch_key(home, wanted, caller.progress)
+        _refresh_client_files(runtime)
+    return Encrypted(bool(wanted), wanted.place if wanted else None, rewritten)
 
 
-def _withdraw_rendered_lessons(runtime: Runtime) -> None:
-    """Lessons are not kept in the clients' own files while encryption is on."""
-    from toldonce.lessons.client_files import refresh
-
+def _refresh_client_files(runtime: Runtime) -> None:
+    """Take lessons out of the clients' own files while encryption is on, and put them back once it is off."""
     refresh(runtime)
     runtime.close()
 
 
 @contextmanager
 def _daemon_restarted(runtime: Runtime) -> Iterator[None]:
-    """A daemon that was running is started afresh afterwards, so that it remembers nothing of the old files."""
+    """Restart a running daemon afterwards, so that it has nothing cached of the old files."""
     was_running = control.daemon_state(runtime.home).condition != "stopped"
     try:
         yield
@@ -130,10 +128,11 @@ def _daemon_restarted(runtime: Runtime) -> Iterator[None]:
 
 
 @contextmanager
-def _alone(runtime: Runtime) -> Iterator[None]:
+def _exclusive(runtime: Runtime) -> Iterator[None]:
+    """Close the runtime, stop the daemon, and keep every other process out of the home."""
     runtime.close()
     with ExitStack() as stack:
-        for attempts_left in reversed(range(_ATTEMPTS_TO_BE_ALONE)):
+        for attempts_left in reversed(range(_LOCK_ATTEMPTS)):
             control.stop(runtime.home)  # a hook may have started it again
             try:
                 stack.enter_context(lock.exclusive(runtime.home, _SECONDS_AN_ATTEMPT))

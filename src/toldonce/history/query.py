@@ -25,7 +25,7 @@ _QUESTION = re.compile(r"^\s*(?:what|when|where|which|who|why|how)\b|[?？]", re
 _ASKS_WHEN = re.compile(r"\s*(?:when|how long|(?:in |on )?(?:which|what) (?:year|month|day|date))\b", re.IGNORECASE)
 
 
-class Query(NamedTuple):
+class TurnQuery(NamedTuple):
     subject: str  # without the speakers and the time
     terms: list[str]
     speaker: int  # the hash of the one speaker named, or 0
@@ -34,16 +34,16 @@ class Query(NamedTuple):
     asks_when: bool
 
 
-def parse(text: str, speakers: Container[int], years: range) -> Query:
-    """`speakers` and `years` are those of the conversations that are searched."""
-    named = {each for each in map(speaker_hash, re.findall(r"\w+", text)) if each and each in speakers}
+def parse(text: str, speakers: Container[int], years: range) -> TurnQuery:
+    """Split a query into its parts. `speakers` and `years` are those of the conversations that are searched."""
+    named = {speaker for speaker in map(speaker_hash, re.findall(r"\w+", text)) if speaker and speaker in speakers}
     nameless = re.sub(r"\w+(?:['’]s\b)?", lambda word: "" if speaker_hash(word[0]) in named else word[0], text)
     time, spans = _time_in(nameless, years)
     subject = " ".join(nameless.replace(time, " ", 1).split() if time else nameless.split())
-    asked = content_terms(nameless) or content_terms(text) or terms(text)
-    return Query(
+    query_terms = content_terms(nameless) or content_terms(text) or terms(text)
+    return TurnQuery(
         subject=subject if content_terms(subject) else text,
-        terms=list(dict.fromkeys(asked))[:_MOST_TERMS],
+        terms=list(dict.fromkeys(query_terms))[:_MOST_TERMS],
         speaker=named.pop() if len(named) == 1 else 0,
         spans=spans,
         is_question=bool(_QUESTION.search(text)),
@@ -52,13 +52,16 @@ def parse(text: str, speakers: Container[int], years: range) -> Query:
 
 
 def _time_in(text: str, years: range) -> tuple[str, list[tuple[int, int]]]:
+    """Return the words that name a time, and the spans of days that they may mean."""
     if found := _ISO_DATE.search(text):
         return found[0], _span(int(found[1]), int(found[2]), int(found[3] or 0))
     for found in _SPELLED_DATE.finditer(text):
         lead, day_before, month, day_after, year = found.groups()
         if lead or day_before or day_after or year:  # alone, "may" and "march" are verbs
-            number, day = _MONTHS.split("|").index(month.lower()) + 1, int(day_before or day_after or 0)
-            return found[0], [span for each in ([int(year)] if year else years) for span in _span(each, number, day)]
+            month_number = _MONTHS.split("|").index(month.lower()) + 1
+            day = int(day_before or day_after or 0)
+            meant_years = [int(year)] if year else years
+            return found[0], [span for meant in meant_years for span in _span(meant, month_number, day)]
     if found := _YEAR.search(text):
         return found[1], _span(int(found[1]), 0, 0)
     if found := _RECENT.search(text):
@@ -68,6 +71,7 @@ def _time_in(text: str, years: range) -> tuple[str, list[tuple[int, int]]]:
 
 
 def _span(year: int, month: int, day: int) -> list[tuple[int, int]]:
+    """Return one span, or none if there is no such date. A month or day of 0 stands for all."""
     try:
         last = date(year, month or 12, day or calendar.monthrange(year, month or 12)[1])
         return [(date(year, month or 1, day or 1).toordinal(), last.toordinal())]

@@ -16,8 +16,8 @@ from toldonce.text.terms import content_terms
 if TYPE_CHECKING:
     from toldonce.history.search import TurnSearch
 
-_CLOSE = 0.2  # the least relevance of a turn that nobody asked for by kind
-_RANKS_TO_A_FACTOR_OF_E = 5
+_LEAST_RELEVANCE = 0.2  # of a turn that nobody asked for by kind
+_RANK_SCALE = 5  # a rank so much below the best divides the score by e
 _BESIDE_ENTRIES = 0.7  # what was written on purpose outranks the talk that led to it
 _SHARE_BESIDE_ENTRIES = 1 / 3
 _SEARCHED_CHARACTERS = 50_000
@@ -26,20 +26,20 @@ _SEARCHED_CHARACTERS = 50_000
 def find_turns(
     runtime: Runtime, query: str, projects: Sequence[str] | None, k: int, *, closely: bool = False
 ) -> list[Hit]:
-    """`closely` leaves out the turns that only their surroundings or a faint likeness speak for."""
+    """Return the best turns. `closely` leaves out those that match only faintly, or only through their neighbours."""
     turns = Turns(runtime.store.db)
     if not turns.conversations(projects, limit=1):
         return []
-    found = runtime.shared(_open_search).search(query, projects, k)
-    found = [each for each in found if each.relevance >= _CLOSE or not closely]
-    entries = turns.numbered([each.turn for each in found])
-    best = max((each.relevance for each in found), default=0)
-    scores = {each.turn: best * math.exp((each.rank - found[0].rank) / _RANKS_TO_A_FACTOR_OF_E) for each in found}
+    hits = runtime.shared(_open_search).search(query, projects, k)
+    hits = [hit for hit in hits if hit.relevance >= _LEAST_RELEVANCE or not closely]
+    entries = turns.numbered([hit.turn for hit in hits])
+    best = max((hit.relevance for hit in hits), default=0)
+    scores = {hit.turn: best * math.exp((hit.rank - hits[0].rank) / _RANK_SCALE) for hit in hits}
     return [Hit(**vars(entries[turn]), score=round(score, 4)) for turn, score in scores.items() if turn in entries]
 
 
 def with_turns(entries: list[Hit], turns: list[Hit], k: int) -> list[Hit]:
-    """Both keep their order. Turns take a third of the places, and those that written entries leave free."""
+    """Merge the two lists by score. Turns take a third of the places, and those that written entries leave free."""
     written = sum(entry.kind in WRITTEN_KINDS for entry in entries)
     distinct = {turn.text: turn for turn in reversed(turns)}
     turns = [turn for turn in turns if distinct[turn.text] is turn]
@@ -52,7 +52,7 @@ def with_turns(entries: list[Hit], turns: list[Hit], k: int) -> list[Hit]:
 
 
 def turn_line(turn: Hit, query: str, characters: int) -> str:
-    """Who said it and when, and of a long turn the part that bears on the query."""
+    """Return a line with who said it and when, and of a long turn the part that best matches the query."""
     about = turn.details["turn"]
     who = about["speaker"] or ("the user" if about["role"] == "human" else "the agent")
     place = f"from {turn.origin}" if turn.origin else f"in {about['client']}"
@@ -69,6 +69,6 @@ def _passage(text: str, query: str, characters: int) -> str:
 
 
 def _open_search(runtime: Runtime) -> "TurnSearch":
-    from toldonce.history.search import TurnSearch
+    from toldonce.history.search import TurnSearch  # numpy, which a store without turns does not need
 
     return TurnSearch(runtime.store, runtime.index)

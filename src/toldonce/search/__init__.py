@@ -1,1 +1,11 @@
-"""Words, vectors and cues: derived from the store and rebuildable."""
+"""The search index of entries, `index.db`. It is derived from the store and can be rebuilt at any time.
+
+- `index`: what other packages call.
+- `document`: what is indexed of one entry.
+- `indexer`, `writer`: following the store's changes, and writing them to the file.
+- `reader`, `scoring`, `vectors`: finding candidates, and scoring them.
+- `models`, `embedder`: finding and running the embedding model.
+
+The file's tables have older names than the code: `facts` holds `IndexMeta`, a row of `shelves` is a `Partition`,
+and a row of `cards` is an `IndexedEntry`.
+"""

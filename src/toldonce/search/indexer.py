@@ -1,137 +1,123 @@
-"""Keeping the index level with the store: first words and cues, which are quick, then vectors."""
+"""Bringing the index up to date with the store: first words and cues, which are quick, then vectors."""
 
-import json
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from toldonce.search.document import EDITION, MOST_SITUATIONS, embedded_texts
+from toldonce.search.document import INDEX_VERSION, embedded_situations, embedded_texts
 from toldonce.search.models import Progress
-from toldonce.search.reader import Partition
-from toldonce.search.writer import IndexMeta, IndexWriter, PreparedEntry, edition
+from toldonce.search.writer import IndexMeta, IndexWriter, Partition, PreparedEntry, revision_of
 from toldonce.store.store import Store
 
 if TYPE_CHECKING:
     from toldonce.search.embedder import Embedder
 
-_CARDS_AT_ONCE = 500
-_FRESH_CARDS = 4
-_CHARACTERS_AT_ONCE = 4_000_000
+_BATCH_ENTRIES, _SMALL_BATCH_ENTRIES = 500, 25
+_BATCH_CHARACTERS = 4_000_000
+_NEWEST_ENTRIES = 4  # so many of the latest writes are embedded ahead of a backlog
 
 
 class Indexer:
-    def __init__(self, store: Store, catalogue: IndexWriter) -> None:
+    """Made anew for each use. Any number of threads and processes may run one at the same time."""
+
+    def __init__(self, store: Store, writer: IndexWriter) -> None:
         self._store = store
-        self._catalogue = catalogue
-        self._db = catalogue.db
-        self._just_filed: list[int] = []
+        self._writer = writer
+        self._just_indexed: list[int] = []
 
     def position(self) -> tuple[IndexMeta, int]:
-        """The index's facts and the store's sequence. An index of another store, or of its future, is emptied."""
-        facts = self._catalogue.facts()
-        sequence, store = self._store.db.column(
-            "SELECT value FROM flags WHERE name IN ('sequence', 'store') ORDER BY name"
-        )
-        if facts.origin != f"{store} {EDITION}" or facts.sequence > int(sequence):
-            self._catalogue.empty(facts, f"{store} {EDITION}")
-            facts = self._catalogue.facts()
-        return facts, int(sequence)
+        """Return the index's state and the store's sequence number.
 
-    def file_changes(self, *, seconds: float | None = None, progress: Progress | None = None) -> bool:
-        """Returns whether the index is level. With `seconds`, it goes in small steps and stops after that long."""
-        facts, goal = self.position()
-        start, deadline = facts.sequence, time.monotonic() + (seconds or 0)
-        while facts.sequence < goal:
+        An index of another store, or one that is ahead of this store, is emptied first.
+        """
+        meta = self._writer.meta()
+        store_id, sequence = self._store.flags.position()
+        origin = f"{store_id} {INDEX_VERSION}"
+        if meta.origin != origin or meta.sequence > sequence:
+            self._writer.clear(meta, origin)
+            meta = self._writer.meta()
+        return meta, sequence
+
+    def index_changes(self, *, seconds: float | None = None, progress: Progress | None = None) -> bool:
+        """Index the words and cues of changed entries, for at most `seconds`. Return whether that was all."""
+        meta, goal = self.position()
+        start, deadline = meta.sequence, time.monotonic() + (seconds or 0)
+        batch_size = _SMALL_BATCH_ENTRIES if seconds and seconds <= 1 else _BATCH_ENTRIES
+        while meta.sequence < goal:
             if seconds and time.monotonic() > deadline:
                 return False
-            self._file_next(facts, goal, _CARDS_AT_ONCE if not seconds or seconds > 1 else 25)
-            facts, sequence = self.position()
+            self._index_batch(meta, goal, batch_size)
+            meta, sequence = self.position()
             goal = min(goal, sequence)
             if progress:
-                progress("Indexing", max(min(facts.sequence, goal) - start, 0), goal - start)
+                progress("Indexing", max(min(meta.sequence, goal) - start, 0), goal - start)
         return True
 
-    def waiting(self, shelves: Sequence[int] | None, most: int) -> list[int]:
-        """The newest cards that have no vectors yet."""
-        if shelves is None:
-            return self._db.column("SELECT number FROM unembedded ORDER BY number DESC LIMIT ?", most)
-        newest = "SELECT number FROM unembedded WHERE shelf = ? ORDER BY number DESC LIMIT ?"
-        occupied = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM unembedded WHERE shelf = value)"
-        found = [self._db.column(newest, shelf, most) for shelf in self._db.column(occupied, json.dumps(shelves))]
-        return sorted((number for each in found for number in each), reverse=True)[:most]
-
-    def embed(self, embedder: "Embedder", numbers: Sequence[int], characters: int = _CHARACTERS_AT_ONCE) -> int:
-        """Embed those of the cards that fit in so many characters, and return how many that was."""
-        from toldonce.search.vectors import pack
-
-        cards = "SELECT cards.id, number, edition FROM json_each(?) CROSS JOIN cards ON number = value"
-        filed = {entry_id: rest for entry_id, *rest in self._db.rows(cards, json.dumps(numbers))}
-        texts: dict[int, list[str]] = {}
-        cues: dict[int, int] = {}
-        for entry in self._store.entries.many(filed):
-            number, filed_edition = filed[entry.id]
-            own = embedded_texts(entry)
-            size = sum(map(len, own))
-            if filed_edition == edition(entry.version_id, entry.project, entry.name) and size <= characters:
-                texts[number], cues[number] = own, min(len(entry.when), MOST_SITUATIONS)
-                characters -= size
-        if texts:
-            vectors, start, embedded = embedder.embed([text for own in texts.values() for text in own]), 0, []
-            for number, own in texts.items():
-                embedded.append((number, *pack(vectors[start : (start := start + len(own))], cues[number])))
-            self._catalogue.add_vectors(embedder.name, embedded)
-        return len(texts)
-
-    def embed_fresh(self, embedder: "Embedder", shelves: Sequence[Partition], cards: int, characters: int) -> bool:
-        """Embed what waits on the shelves if it is little, or else only the newest. Returns whether that was all."""
-        if self._catalogue.facts().model != embedder.name:
-            if self._db.value("SELECT count(*) FROM (SELECT 1 FROM vectors LIMIT ?)", cards + 1) > cards:
+    def embed_few(self, embedder: "Embedder", within: Sequence[Partition], most: int, characters: int) -> bool:
+        """Embed what waits in the partitions if it is little, or else only the newest. Return whether that was all."""
+        if self._writer.meta().model != embedder.name:
+            if self._writer.has_more_embedded_than(most):
                 return False
-            self._catalogue.change_model(embedder.name)
-        waiting = self.waiting([shelf.number for shelf in shelves], cards + 1)
-        return self.embed(embedder, waiting if len(waiting) <= cards else self._just_filed, characters) == len(waiting)
+            self._writer.change_model(embedder.name)
+        waiting = self._writer.unembedded(most + 1, within)
+        numbers = waiting if len(waiting) <= most else self._just_indexed
+        return self._embed(embedder, numbers, characters) == len(waiting)
 
     def embed_all(self, embedder: "Embedder", progress: Progress | None) -> None:
-        from filelock import FileLock
+        from filelock import FileLock  # slow to import, and no hook gets here
 
-        self._catalogue.change_model(embedder.name)
-        total = left = self.unembedded()
+        writer = self._writer
+        writer.change_model(embedder.name)
+        total = left = writer.count_unembedded()
         idle_rounds = 0
-        while left and idle_rounds < 3 and self._catalogue.facts().model == embedder.name:
-            # An import and the daemon's job may both be here; they take turns and so never embed a card twice.
-            with FileLock(f"{self._catalogue.path}.lock", mode=0o600):
-                embedded = self.embed(embedder, self.waiting(None, _CARDS_AT_ONCE))
+        while left and idle_rounds < 3 and writer.meta().model == embedder.name:
+            # An import and the daemon's job may both be here; they take turns and so never embed an entry twice.
+            with FileLock(f"{writer.path}.lock", mode=0o600):
+                embedded = self._embed(embedder, writer.unembedded(_BATCH_ENTRIES), _BATCH_CHARACTERS)
             idle_rounds = 0 if embedded else idle_rounds + 1
-            if not embedded:  # their entries have changed or gone since
-                self.file_changes()
-                self.drop_orphans()
-            left = self.unembedded()
+            if not embedded:  # those entries have changed or gone since they were indexed
+                self.index_changes()
+                self.remove_orphans()
+            left = writer.count_unembedded()
             if progress:
                 progress("Embedding", max(total - left, 0), total)
 
-    def unembedded(self) -> int:
-        return int(self._db.value("SELECT count(*) FROM unembedded"))
+    def remove_orphans(self) -> None:
+        """Remove the entries that left the store without a tombstone."""
+        indexed = set(self._writer.all_ids())
+        self._writer.remove(indexed.difference(head.id for head in self._store.entries.heads(None, statuses=None)))
 
-    def drop_orphans(self) -> None:
-        """Remove the cards of entries that left the store without a tombstone."""
-        filed = set(self._db.column("SELECT id FROM cards"))
-        orphans = filed.difference(self._store.db.column("SELECT id FROM entries"))
-        with self._db.transaction():
-            for entry_id in orphans:
-                self._catalogue.remove(entry_id)
+    def _index_batch(self, meta: IndexMeta, goal: int, size: int) -> None:
+        entries = self._store.entries
+        heads, reached = entries.changed_between(meta.sequence, goal, size), goal
+        if len(heads) == size:
+            # One change can give many entries the same sequence number, and a batch must not end among them.
+            reached = heads[-1].sequence
+            heads = [head for head in heads if head.sequence < reached]
+            heads += entries.changed_between(reached - 1, reached, -1)
+        indexed = self._writer.revisions([head.id for head in heads])
+        changed = entries.many(head.id for head in heads if indexed.get(head.id) != revision_of(head))
+        prepared = [PreparedEntry.of(entry) for entry in changed]
+        numbers = self._writer.apply(meta, prepared, entries.purged(meta.sequence, reached), reached)
+        self._just_indexed = numbers[-_NEWEST_ENTRIES:]
 
-    def _file_next(self, facts: IndexMeta, goal: int, most: int) -> None:
-        changes = self._store.db.rows(
-            "SELECT sequence, id, head, project, name FROM entries WHERE sequence > ? AND sequence <= coalesce("
-            "(SELECT sequence FROM entries WHERE sequence > ?1 AND sequence <= ?2 ORDER BY 1 LIMIT 1 OFFSET ?3), ?2)",
-            *(facts.sequence, goal, most - 1),
-        )
-        reached = max(change[0] for change in changes) if len(changes) >= most else goal
-        ids = json.dumps([change[1] for change in changes])
-        editions = "SELECT id, edition FROM cards WHERE id IN (SELECT value FROM json_each(?))"
-        filed: dict[str, str] = dict(self._db.rows(editions, ids))
-        changed = [entry_id for _, entry_id, *now in changes if filed.get(entry_id) != edition(*now)]
-        purged = "SELECT id FROM tombstones WHERE sequence > ? AND sequence <= ? AND id NOT IN (SELECT id FROM entries)"
-        gone = self._store.db.column(purged, facts.sequence, reached)
-        filings = [PreparedEntry.of(entry) for entry in self._store.entries.many(changed)]
-        self._just_filed = self._catalogue.file(facts, filings, gone, reached)[-_FRESH_CARDS:]
+    def _embed(self, embedder: "Embedder", numbers: Sequence[int], characters: int) -> int:
+        """Embed those of the entries that fit in so many characters, and return how many that was."""
+        from toldonce.search.vectors import pack  # numpy, which a hook without the daemon must not load
+
+        indexed = self._writer.identify(numbers)
+        texts: list[str] = []
+        spans: list[tuple[int, slice, int]] = []  # an entry's number, its texts, and how many of them are situations
+        for entry in self._store.entries.many(indexed):
+            number, revision = indexed[entry.id]
+            own = embedded_texts(entry)
+            size = sum(map(len, own))
+            if revision == revision_of(entry) and size <= characters:
+                spans.append((number, slice(len(texts), len(texts) + len(own)), len(embedded_situations(entry))))
+                texts += own
+                characters -= size
+        if texts:
+            vectors = embedder.embed(texts)
+            packed = [(number, *pack(vectors[span], situations)) for number, span, situations in spans]
+            self._writer.add_vectors(embedder.name, packed)
+        return len(spans)

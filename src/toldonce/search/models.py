@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ class SearchSettings:
 
     @property
     def endpoint_name(self) -> str | None:
-        """What tags an endpoint's vectors."""
+        """The name that tags an endpoint's vectors, without the credentials in its URL."""
         return self.endpoint and f"{self.model} at {self.endpoint.rpartition('@')[2].partition('?')[0]}"
 
     @property
@@ -43,7 +44,7 @@ class ModelFiles:
     name: str  # tags its vectors, so it changes when the weights do
     weights: Path
     tokenizer: Path
-    edition: tuple[int, ...]  # changes when a file is mended or replaced
+    file_stamp: tuple[int, ...]  # changes when a file is replaced, so that the model is loaded again
 
 
 def search_settings(settings: Settings) -> SearchSettings:
@@ -51,7 +52,7 @@ def search_settings(settings: Settings) -> SearchSettings:
 
 
 def find_model(settings: Settings) -> ModelFiles | None:
-    """The files of the chosen ONNX model, if they are on this machine."""
+    """Return the files of the chosen ONNX model, if they are on this machine."""
     chosen = search_settings(settings)
     if chosen.is_off or chosen.endpoint:
         return None
@@ -63,15 +64,16 @@ def find_model(settings: Settings) -> ModelFiles | None:
             cached = _hub_cache() / f"models--{chosen.model.replace('/', '--')}"
             folder = cached / "snapshots" / (cached / "refs" / "main").read_text().strip()
         weights = next(folder / name for name in _WEIGHTS if (folder / name).is_file())
-        size, words = weights.stat(), (folder / _TOKENIZER).stat()
+        of_weights, of_tokenizer = weights.stat(), (folder / _TOKENIZER).stat()
     except (OSError, ValueError, StopIteration):
         return None
-    name = f"{chosen.model}@{size.st_size}-{size.st_mtime_ns // 10**9}" if chosen.is_folder else chosen.model
-    return ModelFiles(name, weights, folder / _TOKENIZER, (size.st_size, size.st_mtime_ns, words.st_mtime_ns))
+    size, modified = of_weights.st_size, of_weights.st_mtime_ns
+    name = f"{chosen.model}@{size}-{modified // 10**9}" if chosen.is_folder else chosen.model
+    return ModelFiles(name, weights, folder / _TOKENIZER, (size, modified, of_tokenizer.st_mtime_ns))
 
 
 def fetch_model(settings: Settings, progress: Progress | None = None, *, again: bool = False) -> bool:
-    """Download the chosen model unless it is here, or `again` to mend it. Returns whether it downloaded."""
+    """Download the chosen model unless it is here, or `again` to repair it. Return whether it downloaded."""
     chosen = search_settings(settings)
     if chosen.is_off or chosen.endpoint or (find_model(settings) and (chosen.is_folder or not again)):
         return False
@@ -106,8 +108,7 @@ def _hub_cache() -> Path:
 
 
 def _reporting_bar(progress: Progress) -> type:
-    from io import StringIO
-
+    """Return a tqdm class that calls `progress` and prints nothing."""
     from huggingface_hub.utils.tqdm import tqdm
 
     class Bar(tqdm):

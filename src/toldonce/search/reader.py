@@ -6,21 +6,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from toldonce.errors import Unavailable
 from toldonce.search.document import IndexedEntry
-from toldonce.search.writer import CARD_COLUMNS, IndexMeta
-from toldonce.store.database import Database
+from toldonce.search.writer import ENTRY_COLUMNS, IndexMeta, Partition
+from toldonce.store.database import IN_JSON, Database
 from toldonce.text.terms import is_unspaced
 
+# `vectors` loads numpy, which a hook without the daemon must not. So only the functions that use it import it.
 if TYPE_CHECKING:
     from toldonce.search.embedder import Embedder, Vectors
     from toldonce.search.vectors import Sketches
 
 _MOST_COMPLETIONS = 24
-
-
-class Partition(NamedTuple):
-    number: int
-    size: int
-    stamp: int
+_MOST_SKETCHES_PER_ENTRY = 1.25  # past that, the cache holds too many that are gone and is read anew
 
 
 class QueryEmbedding(NamedTuple):
@@ -28,39 +24,45 @@ class QueryEmbedding(NamedTuple):
     trust: float  # how far the model understands the text, above 0 and up to 1
 
 
-class Candidate(NamedTuple):
+class IndexCandidate(NamedTuple):
     card: IndexedEntry
-    rows: bytes  # its vectors; empty while it has none
+    vectors: bytes  # packed; empty until the entry is embedded
 
 
 class IndexReader:
-    """The entries that pass one filter. The embedder is used only if it made the stored vectors."""
+    """The entries that pass one filter. The `by_` methods return numbers of entries, which `candidates` loads."""
 
     def __init__(
         self,
         db: Database,
-        facts: IndexMeta,
-        shelves: list[Partition],
+        meta: IndexMeta,
+        partitions: list[Partition],
         embedder: "Embedder | None",
-        sketches: dict[int, "Sketches"],
+        sketch_cache: dict[int, "Sketches"],
     ) -> None:
-        self.shelves = shelves
-        self.size = sum(shelf.size for shelf in shelves)
-        self.embedder = embedder if embedder and embedder.name == facts.model else None
+        self.shelves = partitions
+        self.size = sum(partition.size for partition in partitions)
+        # Vectors compare only with those of the model that made them.
+        self.embedder = embedder if embedder and embedder.name == meta.model else None
         # While this stays equal, so does every answer.
-        self.edition = (facts.generation, facts.sequence, bool(self.embedder), *shelves)
+        self.edition = (meta.generation, meta.sequence, bool(self.embedder), *partitions)
         self._db = db
-        self._facts = facts
-        self._sketches = sketches
-        self._numbers = json.dumps([shelf.number for shelf in shelves])
+        self._meta = meta
+        self._sketch_cache = sketch_cache
+        self._partitions_json = json.dumps([partition.number for partition in partitions])
 
     def split(self, size: int) -> list["IndexReader"]:
-        """One for the shelves of up to that size and one for the larger, leaving out either if it is empty."""
-        parts = ([each for each in self.shelves if (each.size > size) == large] for large in (False, True))
-        return [IndexReader(self._db, self._facts, part, self.embedder, self._sketches) for part in parts if part]
+        """Return a reader of the partitions up to that size and one of the larger, leaving out either if empty."""
+        small = [partition for partition in self.shelves if partition.size <= size]
+        large = [partition for partition in self.shelves if partition.size > size]
+        return [
+            IndexReader(self._db, self._meta, part, self.embedder, self._sketch_cache)
+            for part in (small, large)
+            if part
+        ]
 
     def meaning(self, text: str) -> QueryEmbedding | None:
-        """None when words must do: there is no model, it fails, or it does not know the language."""
+        """Embed the text. Return None if there is no model, it fails, or it does not know the language."""
         if not self.embedder or not (trust := self.embedder.trust(text)):
             return None
         try:
@@ -69,112 +71,92 @@ class IndexReader:
             return None
 
     def counts(self, terms: Iterable[str]) -> dict[str, int]:
-        """How many entries hold each term, for those that any does."""
-        return dict(
-            self._db.rows(
-                """SELECT term, sum(cards) FROM counts WHERE term IN (SELECT value FROM json_each(?))
-                   AND shelf IN (SELECT value FROM json_each(?)) GROUP BY term""",
-                *(json.dumps(list(terms)), self._numbers),
-            )
-        )
+        """Return how many entries hold each term, leaving out the terms that none holds."""
+        sql = f"SELECT term, sum(cards) FROM counts WHERE term {IN_JSON} AND shelf {IN_JSON} GROUP BY term"
+        return dict(self._db.rows(sql, json.dumps(list(terms)), self._partitions_json))
 
     def completions(self, prefix: str) -> dict[str, int]:
-        """The shortest longer terms that begin so, with their counts. For one Han character, the pairs that hold it."""
+        """Return the shortest longer terms that begin so, with counts. For a Han character, the pairs that hold it."""
         first, last = ("\u3400", "\U0010ffff") if is_unspaced(prefix) else (prefix, f"{prefix}\U0010ffff")
-        return dict(
-            self._db.rows(
-                """SELECT term, sum(cards) FROM counts WHERE term > ? AND term < ? AND instr(term, ?)
-                   AND shelf IN (SELECT value FROM json_each(?)) GROUP BY term ORDER BY length(term) LIMIT ?""",
-                *(first, last, prefix, self._numbers, _MOST_COMPLETIONS),
-            )
-        )
+        sql = f"""SELECT term, sum(cards) FROM counts WHERE term > ? AND term < ? AND instr(term, ?)
+                  AND shelf {IN_JSON} GROUP BY term ORDER BY length(term) LIMIT ?"""
+        return dict(self._db.rows(sql, first, last, prefix, self._partitions_json, _MOST_COMPLETIONS))
 
     def by_words(self, weights: Mapping[str, float], counts: Mapping[str, int], most: int, postings: int) -> list[int]:
-        """The best cards by BM25 over the rarest terms, as many terms as have that many postings together."""
-        rarest = {}
-        for term in sorted(weights, key=counts.__getitem__):
-            if (postings := postings - counts[term]) < 0:
-                break
-            rarest[term] = weights[term]
+        """Return the best entries by BM25 over the rarest terms: as many terms as have so many postings together."""
+        rarest = rarest_terms(weights, counts, postings)
         if not rarest:
             return []
-        return self._db.column(
-            """SELECT number FROM json_each(?) AS given CROSS JOIN postings ON term = given.key
-               WHERE shelf IN (SELECT value FROM json_each(?))
-               GROUP BY number ORDER BY sum(weight * given.value) DESC, number DESC LIMIT ?""",
-            *(json.dumps(rarest), self._numbers, most),
-        )
+        sql = f"""SELECT number FROM json_each(?) AS given CROSS JOIN postings ON term = given.key
+                  WHERE shelf {IN_JSON} GROUP BY number ORDER BY sum(weight * given.value) DESC, number DESC LIMIT ?"""
+        return self._db.column(sql, json.dumps(rarest), self._partitions_json, most)
 
     def by_phrase(self, phrase: str, rarest: str, most: int, postings: int) -> list[int]:
-        """The cards whose text holds the terms in this very order. `rarest` is one of them."""
-        return self._db.column(
-            """SELECT number FROM (
-                   SELECT number FROM postings WHERE term = ? AND shelf IN (SELECT value FROM json_each(?)) LIMIT ?
-               ) CROSS JOIN cards USING (number)
-               WHERE instr(' ' || words || ' ', ?) ORDER BY length(words) LIMIT ?""",
-            *(rarest, self._numbers, postings, phrase, most),
-        )
+        """Return the entries whose text holds the terms in this very order. `rarest` is one of the terms."""
+        sql = f"""SELECT number FROM (SELECT number FROM postings WHERE term = ? AND shelf {IN_JSON} LIMIT ?)
+                  CROSS JOIN cards USING (number) WHERE instr(' ' || words || ' ', ?) ORDER BY length(words) LIMIT ?"""
+        return self._db.column(sql, rarest, self._partitions_json, postings, phrase, most)
 
     def by_keys(self, counts: Mapping[str, int], most: int) -> list[int]:
-        """The cards under the rarest of the terms."""
-        return self._db.column(
-            """SELECT number FROM json_each(?) AS given CROSS JOIN postings ON term = given.value
-               WHERE shelf IN (SELECT value FROM json_each(?)) LIMIT ?""",
-            *(json.dumps(sorted(counts, key=counts.__getitem__)), self._numbers, most),
-        )
+        """Return entries that hold any of the terms or cue keys, those of the rarest first."""
+        sql = f"""SELECT number FROM json_each(?) AS given CROSS JOIN postings ON term = given.value
+                  WHERE shelf {IN_JSON} LIMIT ?"""
+        return self._db.column(sql, json.dumps(sorted(counts, key=counts.__getitem__)), self._partitions_json, most)
 
     def by_meaning(self, vector: "Vectors", most: int, *, quickly: bool = False) -> list[int]:
-        """About the nearest cards. `quickly` may miss a distant one in a very large store."""
-        from toldonce.search.vectors import nearest
+        """Return about the nearest entries. `quickly` may miss a distant one in a very large store."""
+        from toldonce.search.vectors import Sketches, nearest  # numpy
 
-        return nearest(self._current_sketches(len(vector)), vector, most, quickly=quickly)
+        sketches = []
+        for partition in self.shelves:
+            cached = self._sketch_cache.get(partition.number)
+            if cached is None or cached.entries > partition.size * _MOST_SKETCHES_PER_ENTRY:
+                cached = Sketches.empty(len(vector))
+            sketches.append(self._updated(cached, partition))
+        return nearest(sketches, vector, most, quickly=quickly)
 
-    def cards(self, numbers: Collection[int]) -> dict[int, Candidate]:
-        rows = self._db.rows(
-            f"""SELECT number, rows, {CARD_COLUMNS} FROM cards LEFT JOIN vectors USING (number)
-                WHERE number IN (SELECT value FROM json_each(?)) AND +shelf IN (SELECT value FROM json_each(?))""",
-            *(json.dumps(list(numbers)), self._numbers),
-        )
-        return {row[0]: Candidate(IndexedEntry._make(row[2:]), row[1] or b"") for row in rows}
+    def cards(self, numbers: Collection[int]) -> dict[int, IndexCandidate]:
+        """Load those of the entries that pass the filter."""
+        sql = f"""SELECT number, rows, {ENTRY_COLUMNS} FROM cards LEFT JOIN vectors USING (number)
+                  WHERE number {IN_JSON} AND +shelf {IN_JSON}"""
+        rows = self._db.rows(sql, json.dumps(list(numbers)), self._partitions_json)
+        return {row[0]: IndexCandidate(IndexedEntry._make(row[2:]), row[1] or b"") for row in rows}
 
     def ids(self) -> list[str]:
-        return self._db.column("SELECT id FROM cards WHERE shelf IN (SELECT value FROM json_each(?))", self._numbers)
+        return self._db.column(f"SELECT id FROM cards WHERE shelf {IN_JSON}", self._partitions_json)
 
-    def text_vectors(self, ids: Iterable[str]) -> tuple[list[str], "Vectors"]:
-        """Those of the entries that are embedded, and the vector of the first passage of each."""
-        from toldonce.search.vectors import unpack
+    def first_vectors(self, ids: Iterable[str], width: int) -> dict[str, bytes]:
+        """Return the packed vector of the first passage of each entry that is embedded, in the order given."""
+        sql = """SELECT cards.id, substr(rows, 1, ?) FROM json_each(?) CROSS JOIN cards ON cards.id = value
+                 JOIN vectors USING (number)"""
+        return dict(self._db.rows(sql, width, json.dumps(list(ids))))
 
-        width = len(meaning.vector) if (meaning := self.meaning("text")) else 0
-        rows = self._db.rows(
-            """SELECT cards.id, substr(rows, 1, ?) FROM json_each(?) CROSS JOIN cards ON cards.id = value
-               JOIN vectors USING (number)""",
-            *(width, json.dumps(list(ids) if width else [])),
-        )
-        return [row[0] for row in rows], unpack(b"".join(row[1] for row in rows), width or 1)
-
-    def _current_sketches(self, width: int) -> list["Sketches"]:
-        """Those of each shelf, read once and then only as they grow."""
-        from toldonce.search.vectors import Sketches
-
-        current = []
-        for shelf in self.shelves:
-            held = self._sketches.get(shelf.number)
-            if held is None or held.cards > shelf.size * 1.25:
-                held = Sketches.empty(width)
-            if held.stamp < shelf.stamp:
-                newer = "SELECT number, bits FROM sketches WHERE shelf = ? AND stamp > ? AND stamp <= ?"
-                rows = self._db.rows(newer, shelf.number, held.stamp, shelf.stamp)
-                held = held.grown(shelf.stamp, [row[0] for row in rows], [row[1] for row in rows])
-            self._sketches[shelf.number] = held
-            current.append(held)
-        return current
+    def _updated(self, sketches: "Sketches", partition: Partition) -> "Sketches":
+        """Return the sketches with those that the partition has gained since, and cache them."""
+        if sketches.stamp < partition.stamp:
+            sql = "SELECT number, bits FROM sketches WHERE shelf = ? AND stamp > ? AND stamp <= ?"
+            rows = self._db.rows(sql, partition.number, sketches.stamp, partition.stamp)
+            sketches = sketches.extended(partition.stamp, [row[0] for row in rows], [row[1] for row in rows])
+        self._sketch_cache[partition.number] = sketches
+        return sketches
 
 
-def cosines_of(found: Mapping[int, Candidate], meaning: QueryEmbedding | None) -> dict[int, list[float]]:
-    """Each card's cosines: of its passages, then of its `when` cues. Cards without vectors are left out."""
-    rows = {number: each.rows for number, each in found.items() if each.rows}
-    if not (meaning and rows):
+def rarest_terms(weights: Mapping[str, float], counts: Mapping[str, int], postings: int) -> dict[str, float]:
+    """Return the weights of the rarest terms, as many as have no more than so many postings together."""
+    rarest = {}
+    for term in sorted(weights, key=counts.__getitem__):
+        postings -= counts[term]
+        if postings < 0:
+            break
+        rarest[term] = weights[term]
+    return rarest
+
+
+def cosines_of(candidates: Mapping[int, IndexCandidate], query: QueryEmbedding | None) -> dict[int, list[float]]:
+    """Return each embedded candidate's cosines to the query: those of its passages, then those of its situations."""
+    packed = {number: candidate.vectors for number, candidate in candidates.items() if candidate.vectors}
+    if not (query and packed):
         return {}
-    from toldonce.search.vectors import cosines
+    from toldonce.search.vectors import cosines  # numpy
 
-    return dict(zip(rows, cosines(list(rows.values()), meaning.vector * meaning.trust), strict=True))
+    return dict(zip(packed, cosines(list(packed.values()), query.vector * query.trust), strict=True))

@@ -1,4 +1,4 @@
-"""Vectors as they are stored: int8 rows to score with, and their signs to find candidates among very many."""
+"""Vectors as they are stored: int8 rows to score with, and sketches, their signs, to find candidates among many."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ _CELLS_AT_ONCE = 8_000_000
 
 
 def pack(vectors: Vectors, cues: int = 0) -> tuple[bytes, bytes]:
-    """The int8 rows, and their sketch. In that the last rows, those of cues, are one: ranking takes their mean too."""
+    """Return the int8 rows and their sketch. The last `cues` rows are sketched as their mean, which ranking uses."""
     sketched = np.vstack([vectors[:-cues], vectors[-cues:].mean(axis=0)]) if cues else vectors
     peaks = np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-9)
     return np.rint(vectors * (127 / peaks)).astype(np.int8).tobytes(), _signs(sketched).tobytes()
@@ -29,19 +29,22 @@ def unpack(rows: bytes, width: int) -> Vectors:
 
 
 def cosines(packed: Sequence[bytes], query: Vectors) -> list[list[float]]:
-    """For each card's rows, their cosines to the query."""
-    flat, found, start = (unpack(b"".join(packed), len(query)) @ query).tolist(), [], 0
+    """Return the cosines of each entry's rows to the query."""
+    flat = (unpack(b"".join(packed), len(query)) @ query).tolist()
+    by_entry, start = [], 0
     for rows in packed:
-        found.append(flat[start : (start := start + len(rows) // len(query))])
-    return found
+        end = start + len(rows) // len(query)
+        by_entry.append(flat[start:end])
+        start = end
+    return by_entry
 
 
 class Sketches(NamedTuple):
-    """Those of one shelf. It may still hold cards that are gone."""
+    """The sketches of one partition, in memory. Some may be of entries that are gone."""
 
     stamp: int
-    cards: int
-    numbers: NDArray[np.uint32]  # each row's card
+    entries: int
+    numbers: NDArray[np.uint32]  # each row's entry
     front: NDArray[np.uint64]  # the first third of the bits, a line for each 64, so that a scan of all is contiguous
     rest: NDArray[np.uint64]  # the others, a line for each row, so that picking a few rows reads little
 
@@ -52,42 +55,45 @@ class Sketches(NamedTuple):
         front, rest = np.zeros((split, 0), np.uint64), np.zeros((0, words - split), np.uint64)
         return cls(0, 0, np.zeros(0, np.uint32), front, rest)
 
-    def grown(self, stamp: int, numbers: Sequence[int], sketches: Sequence[bytes]) -> "Sketches":
+    def extended(self, stamp: int, numbers: Sequence[int], sketches: Sequence[bytes]) -> "Sketches":
         split, words = len(self.front), len(self.front) + self.rest.shape[1]
         bits = np.frombuffer(b"".join(sketches), np.uint64).reshape(-1, words)
         owners = np.repeat(np.array(numbers, np.uint32), np.fromiter(map(len, sketches), np.int64) // (words * 8))
         return Sketches(
             stamp,
-            self.cards + len(numbers),
+            self.entries + len(numbers),
             np.concatenate([self.numbers, owners]),
             np.ascontiguousarray(np.concatenate([self.front, bits[:, :split].T], axis=1)),
             np.concatenate([self.rest, bits[:, split:]]),
         )
 
 
-def nearest(shelves: Sequence[Sketches], query: Vectors, most: int, *, quickly: bool) -> list[int]:
-    """The cards with a row whose signs agree most with the query's, nearest first."""
-    total = sum(len(each.numbers) for each in shelves)
+def nearest(partitions: Sequence[Sketches], query: Vectors, most: int, *, quickly: bool) -> list[int]:
+    """Return the numbers of the entries with a row nearest to the query by Hamming distance, nearest first."""
+    total = sum(len(sketches.numbers) for sketches in partitions)
     if not total:
         return []
-    first, others = np.split(_signs(query[None])[0], [len(shelves[0].front)])
-    distances = [_distances(each.front, first) for each in shelves]
-    owners, rests = [each.numbers for each in shelves], [each.rest for each in shelves]
+    first, others = np.split(_signs(query[None])[0], [len(partitions[0].front)])
+    distances = [_distances(sketches.front, first) for sketches in partitions]
+    owners = [sketches.numbers for sketches in partitions]
+    rests = [sketches.rest for sketches in partitions]
     if quickly and total > _MOST_ROWS_SCANNED_WHOLE:
-        cut = _quantile(np.concatenate([each[::61] for each in distances]), _ROWS_KEPT / total)
-        for at, shelf in enumerate(shelves):
+        cut = _quantile(np.concatenate([by_front[::61] for by_front in distances]), _ROWS_KEPT / total)
+        for at, sketches in enumerate(partitions):
             kept = np.flatnonzero(distances[at] <= cut)
-            distances[at], owners[at], rests[at] = distances[at][kept], shelf.numbers[kept], shelf.rest.take(kept, 0)
-    distances = [each + _distances(rest.T, others) for each, rest in zip(distances, rests, strict=True)]
+            distances[at] = distances[at][kept]
+            owners[at] = sketches.numbers[kept]
+            rests[at] = sketches.rest.take(kept, 0)
+    distances = [by_front + _distances(rest.T, others) for by_front, rest in zip(distances, rests, strict=True)]
     distance, owner = np.concatenate(distances), np.concatenate(owners)
-    # One long document may own all the nearest rows, so more rows are taken than cards are wanted.
+    # One long document may own all the nearest rows, so more rows are taken than entries are wanted.
     near = np.flatnonzero(distance <= _quantile(distance, most * 16 / len(distance)))
     order = near[np.argsort(distance[near], kind="stable")[: most * 16]]
     return list(dict.fromkeys(owner[order].tolist()))[:most]
 
 
 def close_pairs(vectors: Vectors, rows: int, at_least: float) -> Iterator[tuple[int, int, float]]:
-    """For each of the first `rows`, its few nearest among the rows after it."""
+    """Yield two positions and their cosine: for each of the first `rows`, its few nearest among the rows after it."""
     step = max(_CELLS_AT_ONCE // max(len(vectors), 1), 1)
     for start in range(0, rows, step):
         block = vectors[start : min(start + step, rows)] @ vectors[start:].T

@@ -11,15 +11,14 @@ from toldonce.text.display import counted, first_few
 from toldonce.upkeep.grounding.check import ground
 from toldonce.upkeep.layers import move_layers
 from toldonce.upkeep.review.comparing import Comparison
-from toldonce.upkeep.review.documented import already_in_repository
-from toldonce.upkeep.review.hindsight import noisy_cues, resting_on_the_disproven
+from toldonce.upkeep.review.obsolete import already_in_repository, noisy_cues, resting_on_disproven
 from toldonce.upkeep.review.proposals import Proposals
 
 _NAMES_SHOWN = 5
 
 
 def tend(runtime: Runtime, project: Project, use_model: bool) -> list[str]:
-    """Returns lines for the morning report; none after a quiet night."""
+    """Ground the entries, move layers and propose changes. Return lines for the morning report, if any."""
     lines = list(_ground(runtime, project))
     move_layers(runtime.store, project.id)
     return [*lines, *_review(runtime, project, use_model)]
@@ -34,7 +33,7 @@ def _ground(runtime: Runtime, project: Project) -> Iterator[str]:
     for heading, names in (
         ("Outdated by the repository", grounded.flagged),
         ("No longer stale", grounded.lifted),
-        ("Followed a renamed file", grounded.carried),
+        ("Followed a renamed file", grounded.renamed),
     ):
         if names:
             yield f"{heading}: {first_few(names, _NAMES_SHOWN)}."
@@ -42,15 +41,13 @@ def _ground(runtime: Runtime, project: Project) -> Iterator[str]:
 
 def _review(runtime: Runtime, project: Project, use_model: bool) -> Iterator[str]:
     store, proposals = runtime.store, Proposals(runtime.store)
-    proposals.drop_overtaken(project.id)
     comparison = Comparison(runtime, project.id, configured_model(runtime) if use_model else None)
     comparison.run()
-    suggestions = [*resting_on_the_disproven(store, project.id), *noisy_cues(store, project.id)]
-    with suppress(Unavailable):  # grounding has said why git fails
+    suggestions = [*resting_on_disproven(store, project.id), *noisy_cues(store, project.id)]
+    with suppress(Unavailable):  # grounding has reported why git fails
         suggestions += already_in_repository(store, project)
-    with store.transaction():
-        proposals.add(suggestions)
-    if comparison.trouble:
-        yield f"Reviewed without the model: {comparison.trouble}"
-    if waiting := len(proposals.of([project.id])):
+    proposals.add(suggestions)
+    if comparison.model_error:
+        yield f"Reviewed without the model: {comparison.model_error}"
+    if waiting := len(proposals.select([project.id])):
         yield f"{counted(waiting, 'proposal awaits', 'proposals await')} your decision: run `toldonce review`."

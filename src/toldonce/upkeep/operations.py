@@ -1,9 +1,10 @@
-"""Work on the search index that is too large for a hook or a query."""
+"""The operations of `toldonce review`, and the daemon's jobs `ground` and `index_backlog`."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
 from toldonce.calls.caller import Caller, Message
+from toldonce.upkeep.grounding import check
 from toldonce.upkeep.review import deciding
 from toldonce.upkeep.review.proposals import Proposal, Proposals
 
@@ -11,13 +12,11 @@ from toldonce.upkeep.review.proposals import Proposal, Proposals
 def index_backlog(caller: Caller) -> Message:
     """Index and embed all that waits: after a bulk write, a rebuild or a change of model."""
     caller.runtime.index.catch_up(caller.progress)
-    return Message("The index is level with the store.")
+    return Message("The index is up to date.")
 
 
 def ground(caller: Caller) -> Message:
     """Flag the entries that new commits have outdated."""
-    from toldonce.upkeep.grounding import check
-
     flagged = check.ground(caller.store, caller.project, only_if_moved=True).flagged if caller.project else []
     return Message(f"Newly stale: {', '.join(flagged) or 'none'}.")
 
@@ -48,7 +47,7 @@ class Decided:
 
 def review(caller: Caller, all: Annotated[bool, "also those that are decided"] = False) -> Review:
     """The open proposals for this project and the global entries, with their evidence."""
-    return Review(Proposals(caller.store).of(caller.visible, decided=all))
+    return Review(Proposals(caller.store).select(caller.visible, decided=all))
 
 
 def accept_proposal(caller: Caller, number: Number) -> Decided:

@@ -1,37 +1,34 @@
 """The files, names, scripts and values that an entry relies on."""
 
-import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from toldonce.store.database import Database
+from toldonce.model.entry import CUE_FIELDS, FIELDS, WRITTEN_KINDS
+from toldonce.store import scans
+from toldonce.store.store import Store
 from toldonce.text.globs import alternatives
-from toldonce.upkeep.grounding.outline import genre_of
+from toldonce.upkeep.grounding.outline import file_type_of
 from toldonce.upkeep.values import setting_terms, tokens_in
 
-TEXT_CHARACTERS = 4000
-_CLAIMS = f"""
-    SELECT e.id, e.head, e.name, e.kind,
-           iif(e.kind = 'document', '', substr(v.content ->> 'text', 1, {TEXT_CHARACTERS}) || char(10)
-               || substr(coalesce(v.content ->> 'how', ''), 1, {TEXT_CHARACTERS})),
-           v.content ->> 'paths', v.content ->> 'commands', v.content ->> 'commit', v.content ->> 'branch',
-           unixepoch(iif(v.version = 1, e.created, (
-               SELECT min(recorded) FROM versions
-               WHERE entry = e.id AND content ->> 'commit' IS v.content ->> 'commit')))
-    FROM entries e CROSS JOIN versions v ON v.id = e.head
-    WHERE e.project = ? AND e.status = 'active' AND e.kind NOT IN ('turn', 'episode', 'correction', 'failure')
-    AND coalesce(e.progress, '') NOT IN ('done', 'dropped') AND v.content ->> 'verdict' IS NOT 'disproven'
-"""
+TEXT_CHARACTERS = 4000  # of each field
+# An instruction goes out of date with the repository. Other notes explain the past, and stay true.
+CHECKED_NOTES = ("how",)
+PATH_FIELDS = tuple(name for name in CUE_FIELDS if FIELDS[name].matches == "path")
+COMMAND_FIELDS = tuple(name for name in CUE_FIELDS if FIELDS[name].matches == "command")
+# An entry does not rely on a command that it forbids.
+_CHECKED_COMMANDS = tuple(name for name in COMMAND_FIELDS if name != "forbids")
+_CHECKED_KINDS = (*WRITTEN_KINDS, "lesson")
 _GONE = r"removed|deleted|dropped|replaced|renamed|retired"
-# "We removed legacy.py" is borne out by the deletion, which is often committed after the entry is written.
-_SAID_TO_BE_GONE = re.compile(
+# "We removed legacy.py" is confirmed by the deletion, which is often committed after the entry is written.
+_REPORTED_GONE = re.compile(
     rf"\b(?:(?:{_GONE}|instead of|rather than|formerly|used to be|replaces|no longer \w+|moved (?:away )?from)"
     r"(?: (?:the|our|old|legacy|file|function|class|script|port))* \S+"
     rf"|(?<!\S)\S+(?: (?:file|function|class|script|target))? (?:was|is|has been|got) (?:now )?(?:{_GONE}|gone)\b)",
     re.IGNORECASE,
 )
-_SPEAKS_OF_GONE = re.compile(rf"{_GONE}|gone|instead|rather|formerly|used to|replaces|no longer|moved", re.IGNORECASE)
+# A quick test before the slow pattern above.
+_MAY_REPORT_GONE = re.compile(rf"{_GONE}|gone|instead|rather|formerly|used to|replaces|no longer|moved", re.IGNORECASE)
 _ATOM = re.compile(r"[\w@$./:+-]*[\w/]", re.ASCII)
 _FOLDERS_OF_FILE = re.compile(r"(?<![\w./:-])[\w./-]+/(?=[\w-]+\.[a-z])", re.ASCII)
 _IDENTIFIER = re.compile(r"[\w$]+", re.ASCII)
@@ -63,19 +60,38 @@ class Claim:
     written: int  # in seconds since 1970
 
 
-def claims_of(db: Database, project: str) -> list[Claim]:
-    return [
-        Claim(entry, head, name, kind, text, json.loads(paths or "[]"), json.loads(commands or "[]"), *position)
-        for entry, head, name, kind, text, paths, commands, *position in db.connection.execute(_CLAIMS, (project,))
-    ]
+def claims_of(store: Store, project: str) -> list[Claim]:
+    """Return the project's entries that are in force and that a commit can outdate."""
+    texts = ("text", *CHECKED_NOTES)
+    names = (*texts, *PATH_FIELDS, *_CHECKED_COMMANDS, "commit", "branch")
+    claims = []
+    for entry in scans.fields_in_force(store.db, project, _CHECKED_KINDS, names):
+        fields = entry.fields
+        text = "\n".join((fields[name] or "")[:TEXT_CHARACTERS] for name in texts)
+        claim = Claim(
+            id=entry.id,
+            version_id=entry.version_id,
+            name=entry.name,
+            kind=entry.kind,
+            text="" if entry.kind == "document" else text,
+            paths=[cue for name in PATH_FIELDS for cue in fields[name] or ()],
+            commands=[cue for name in _CHECKED_COMMANDS for cue in fields[name] or ()],
+            commit=fields["commit"],
+            branch=fields["branch"],
+            written=entry.at_commit_since,
+        )
+        claims.append(claim)
+    return claims
 
 
 class Mentions:
+    """What one entry names, parsed as far as it is asked for."""
+
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
         # What a rejection names was turned down, so its absence outdates nothing.
         text = "" if claim.kind == "rejection" else "\n".join([claim.text, *claim.commands])
-        self.text = _SAID_TO_BE_GONE.sub(" ", text) if _SPEAKS_OF_GONE.search(text) else text
+        self.text = _REPORTED_GONE.sub(" ", text) if _MAY_REPORT_GONE.search(text) else text
         self.atoms = set(_ATOM.findall(self.text))
         self.identifiers = self.atoms.union(_IDENTIFIER.findall(self.text))
         self._prose = _FOLDERS_OF_FILE.sub("", self.text) if "/" in self.text else self.text
@@ -93,27 +109,27 @@ class Mentions:
 
     @cached_property
     def files_in_cues(self) -> set[str]:
-        """Of a glob, the folder that it starts with."""
-        return {fixed for cue in self.claim.paths for each in alternatives(cue) if (fixed := fixed_part(each))}
+        """The path cues; of a glob, the folder that it starts with."""
+        return {fixed for cue in self.claim.paths for glob in alternatives(cue) if (fixed := fixed_part(glob))}
 
     def names_file(self, path: str) -> bool:
-        return any(is_end_of(each, path) for each in self.files_in_text | self.files_in_cues)
+        return any(is_end_of(mention, path) for mention in self.files_in_text | self.files_in_cues)
 
     def names_symbol(self, name: str, path: str) -> bool:
-        """A plain word such as `charge` counts only where it is written as code."""
+        """Return whether the entry names the symbol. A plain word such as `charge` must be written as code."""
         if is_shaped_like_code(name):
             return True
         word = rf"(?<![\w$-]){re.escape(name)}(?![\w$/-]|\.(?:py|[jt]sx?|go|rs|rb)\b)"
-        nouns = _CONFIG_NOUNS if genre_of(path) == "config" else _NOUNS
+        nouns = _CONFIG_NOUNS if file_type_of(path) == "config" else _NOUNS
         as_code = rf"{word}(?:\(| {nouns}\b)|\b{nouns} {word}|\b[A-Z]\w+(?:\.|::|#){word}|`{word}`"
         if re.search(as_code, self.text):
             return True
-        is_marked = any(re.search(word, span) for span in _CODE_SPAN.findall(self.text))
-        return self.names_file(path) and (
-            is_marked or bool(name[0].isupper() and re.search(rf"[\w,] {word}", self.text))
-        )
+        is_in_backticks = any(re.search(word, span) for span in _CODE_SPAN.findall(self.text))
+        is_proper_noun = bool(name[0].isupper() and re.search(rf"[\w,] {word}", self.text))
+        return self.names_file(path) and (is_in_backticks or is_proper_noun)
 
     def names_script(self, name: str, runner: str) -> bool:
+        """Return whether the entry names the script, and not as that of another runner."""
         word = rf"(?<![\w:/.-]){re.escape(name)}(?![\w/-]|[:.]\w)"
         if re.search(rf"\b{_RUN_BY.get(runner, runner)} {word}", self.text):
             return True
@@ -129,6 +145,7 @@ def is_shaped_like_code(name: str) -> bool:
 
 
 def fixed_part(glob: str) -> str:
+    """Return a glob up to the last slash before its first wildcard, or all of it if it has none."""
     if glob.startswith("!"):
         return ""
     wild = re.search(r"[*?\[{]", glob)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-Genre = Literal["code", "config", "prose"]
+FileType = Literal["code", "config", "prose"]
 
 _LINE_CHARACTERS = 300
 _UNREAD = re.compile(
@@ -54,11 +54,13 @@ _METHOD = re.compile(
 _VARIABLE = re.compile(rf"""{_MODIFIERS}["']?([A-Za-z_$][\w$]*)["']?\s*(?::|=(?!=)|\s\d)""")
 _OUTSIDE_NAME = re.compile(r"""["']([A-Z][A-Z\d]*_\w+|--[a-z][\w-]+)["']|\benv\.([A-Z]\w+)|\bimport\b.* as (\w+)""")
 _PIECE = re.compile(r""""([^"]*)"|'([^']*)'|(\d[\w.]*|[Tt]rue\b|[Ff]alse\b)|([A-Za-z_$][\w$]*)""")
-_PLUMBING = frozenset({"self", "this", "const", "let", "var", "return", "await", "export", "int", "str", "float"})
+_KEYWORDS = frozenset({"self", "this", "const", "let", "var", "return", "await", "export", "int", "str", "float"})
 _STRING_WORDS = 4  # a longer string is a message
 
 
 class Slot(NamedTuple):
+    """Where in a file a setting is."""
+
     scope: str  # the keys, sections or definitions around it
     key: str
 
@@ -79,8 +81,8 @@ class _Line(NamedTuple):
     settings: tuple[tuple[str, str], ...] = ()
 
 
-def genre_of(path: str) -> Genre | None:
-    """None for what is generated, vendored or data."""
+def file_type_of(path: str) -> FileType | None:
+    """Return what type of file it is, or None for what is generated, vendored or data."""
     if _UNREAD.search(path):
         return None
     if _PROSE.search(path):
@@ -88,56 +90,58 @@ def genre_of(path: str) -> Genre | None:
     return "config" if _CONFIG.search(path) else "code"
 
 
-def only_illustrates(path: str) -> bool:
-    """Docs and tests repeat values, and lag behind them."""
-    return genre_of(path) == "prose" or bool(_EXAMPLE.search(path))
+def is_doc_or_test(path: str) -> bool:
+    """Return whether the file is a doc, test or example. Those repeat values, and lag behind them."""
+    return file_type_of(path) == "prose" or bool(_EXAMPLE.search(path))
 
 
 def runner_of(path: str) -> str | None:
+    """Return the program that runs the scripts which the file defines, if it is such a file."""
     name = path.rpartition("/")[2]
     return next((runner for pattern, runner in _RUNNERS.items() if re.fullmatch(pattern, name)), None)
 
 
 def outline(path: str, text: str) -> Outline:
-    genre, runner, found = genre_of(path), runner_of(path), Outline()
+    """Return what the file declares."""
+    file_type, runner, found = file_type_of(path), runner_of(path), Outline()
     if path.endswith(".json"):
         with suppress(ValueError, RecursionError):
             text = json.dumps(json.loads(text), indent=1, ensure_ascii=False)
     if runner in ("make", "just", "rake"):
         found.scripts.update(target or task for target, task in _TARGET.findall(text))
     defined: set[str] = set()
-    around = [(-2, "", False)]  # the indentation and scope of each open block, and whether it is in a function
+    blocks = [(-2, "", False)]  # the indentation and scope of each open block, and whether it is in a function
     for raw in text.splitlines():
         if not (content := raw.lstrip()) or len(content) > _LINE_CHARACTERS:
             continue
-        if genre == "config" and (section := _SECTION.match(raw.rstrip())):
-            around[1:] = [(-1, section[1], False)]
+        if file_type == "config" and (section := _SECTION.match(raw.rstrip())):
+            blocks[1:] = [(-1, section[1], False)]
             if runner and (task := re.search(r"(?:testenv:|tasks\.|scripts\.)([\w-]+)$", section[1])):
                 found.scripts.add(task[1])
             continue
-        if (line := _config_line(content) if genre == "config" else _code_line(content)) is None:
+        if (line := _config_line(content) if file_type == "config" else _code_line(content)) is None:
             continue
-        # A YAML list may stand at its key's own indentation.
+        # A YAML list may be at its key's own indentation.
         depth = 2 * (len(raw) - len(content)) + content.startswith("- ")
-        while around[-1][0] >= depth:
-            around.pop()
-        _, scope, in_function = around[-1]
-        if genre != "prose":
+        while blocks[-1][0] >= depth:
+            blocks.pop()
+        _, scope, in_function = blocks[-1]
+        if file_type != "prose":
             is_script = runner and (_SCRIPT_TABLE.search(scope) or (not scope and line.label in found.scripts))
             (found.scripts if is_script else found.names).update(line.names)
             if line.variable and (not in_function or line.variable.isupper()):
                 found.names.add(line.variable)
-            if genre == "code":
+            if file_type == "code":
                 defined.update(line.names, [] if scope else [line.variable])
         for key, value in line.settings:
             found.settings[Slot(scope, key)].append(value)
-        around.append((depth, f"{scope} {line.label}".strip(), in_function or line.is_function))
+        blocks.append((depth, f"{scope} {line.label}".strip(), in_function or line.is_function))
     found.members = found.names - defined
     return found
 
 
 def _bare(value: str) -> str:
-    """Without the quotes, semicolon or closing tag around it."""
+    """Return the value without the quotes, semicolon or closing tag around it."""
     value = re.sub(r";$|</[\w.-]+>$", "", value)
     return value.strip("\"'") if value.count('"') + value.count("'") == 1 or value[:1] == value[-1:] else value
 
@@ -172,7 +176,7 @@ def _code_line(line: str) -> _Line | None:
     for piece in _PIECE.finditer(line):
         double, single, plain, word = piece.groups()
         value = double or single or plain
-        if word and word not in _PLUMBING:
+        if word and word not in _KEYWORDS:
             nearest = word
         elif value and value.count(" ") < _STRING_WORDS:
             if not plain and (line[piece.end() : piece.end() + 1] == ":" or value in names or value == lead):

@@ -27,7 +27,7 @@ class Branch(NamedTuple):
 
 
 class FileChange(NamedTuple):
-    """A side that does not exist has neither path nor blob."""
+    """A file before and after a commit. A side that does not exist has neither path nor blob."""
 
     old_path: str
     old_blob: str
@@ -53,23 +53,29 @@ class Repository:
         return next((self.branches[name].tip for name in names if name in self.branches), None)
 
     def unmerged_into(self, tip: str) -> set[str]:
+        """Return the names of the branches that are not merged into that commit."""
         return set(
             self._run("for-each-ref", "--format=%(refname:lstrip=2)", f"--no-merged={tip}", "refs/heads").split()
         )
 
     def commits(self, tip: str, most: int) -> list[Commit]:
-        """Newest first."""
+        """Return the commits up to the tip, newest first."""
         listed = self._run(
             "rev-list", f"--max-count={most}", "--format=%x00%H%x00%ct%x00%at%x00%P%x00%s%x00", tip, "--"
         )
         fields = listed.split("\0")
         rows = (fields[start : start + 5] for start in range(1, len(fields) - 1, 6))
-        return [Commit(name, int(at or 0), int(by or 0), parents.split(), text) for name, at, by, parents, text in rows]
+        return [
+            Commit(name, int(committed or 0), int(authored or 0), parents.split(), subject)
+            for name, committed, authored, parents, subject in rows
+        ]
 
     def file_changes(self, commits: Sequence[str]) -> dict[str, list[FileChange]]:
-        """A merge has none of its own."""
+        """Return the files that each commit changed. A merge has none of its own."""
         options = ("--stdin", "-r", "-z", "--raw", "--no-abbrev", "-M", f"-l{_RENAME_CANDIDATES}")
-        fields = iter(self._run("diff-tree", *options, given="".join(f"{each}\n" for each in commits)).split("\0")[:-1])
+        fields = iter(
+            self._run("diff-tree", *options, given="".join(f"{commit}\n" for commit in commits)).split("\0")[:-1]
+        )
         changes: dict[str, list[FileChange]] = {commit: [] for commit in commits}
         for field in fields:
             if not field.startswith(":"):
@@ -83,12 +89,12 @@ class Repository:
         return changes
 
     def files(self, tip: str) -> dict[str, str]:
-        """The blob at each path."""
+        """Return the blob at each path."""
         rows = (row.partition("\t") for row in self._run("ls-tree", "-r", "-z", "--full-tree", tip).split("\0")[:-1])
         return {path: about.rpartition(" ")[2] for about, _, path in rows}
 
     def text(self, blob: str) -> str | None:
-        """None for what is binary, too large or not at hand."""
+        """Return a blob's text, or None if it is binary, too large or missing."""
         self._reader = self._reader or subprocess.Popen(
             self._command("cat-file", "--batch"),
             stdin=subprocess.PIPE,
@@ -135,7 +141,7 @@ class Repository:
 
 
 def folders_of(path: str) -> Iterator[str]:
-    """Innermost first."""
+    """Yield the folders around a path, innermost first."""
     while path := path.rpartition("/")[0]:
         yield path
 

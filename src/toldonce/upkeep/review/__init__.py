@@ -1,1 +1,4 @@
-"""The nightly review: it proposes changes with their evidence, and only a person's answer makes them."""
+"""The nightly review: it proposes changes with their evidence, and only a person's answer makes them.
+
+`comparing` (with `statements`) and `obsolete` find what to propose, `proposals` stores it, and `deciding` applies it.
+"""

@@ -1,4 +1,7 @@
-"""Comparing new entries and corrections with the rest: duplicates, contradictions, and rules corrected against."""
+"""Comparing new entries and corrections with the rest: duplicates, contradictions, and rules corrected against.
+
+The table `compared` holds the version of each entry that was last compared.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,12 +12,12 @@ from toldonce.errors import Unavailable
 from toldonce.model.entry import GLOBAL, Entry
 from toldonce.net.llm import LanguageModel
 from toldonce.runtime import Runtime
-from toldonce.store.database import placeholders
 from toldonce.store.redact import redact
 from toldonce.text.display import clip
 from toldonce.text.similarity import disagree
 from toldonce.upkeep.review.proposals import Proposals, Suggestion
 from toldonce.upkeep.review.statements import (
+    FACT_KINDS,
     TEXT_CHARACTERS,
     Relation,
     Statement,
@@ -26,10 +29,9 @@ from toldonce.upkeep.values import environments_in
 
 ENTRIES_A_NIGHT = 2000
 QUESTIONS_A_NIGHT = 20
-_FACTS = ("rule", "decision", "gotcha", "observation")  # in the order in which a merge keeps them
-_KINDS = (*_FACTS, "rejection", "goal", "task", "question", "hypothesis")
+_KINDS = (*FACT_KINDS, "rejection", "goal", "task", "question", "hypothesis")  # a merge keeps the earlier kind
 _NEAR, _WORTH_ASKING = 0.5, 0.65
-_MOST_CONFLICTS = 3  # more is a series, such as a note on each release
+_MOST_CONFLICTS = 3
 _INSTRUCTIONS = (
     'A and B were both said about one software project. Answer {"relation": R, "reason": "one short sentence"}. R is '
     '"same" if either could be deleted and nothing lost, "conflict" if they cannot both hold, and else "unrelated".'
@@ -37,7 +39,7 @@ _INSTRUCTIONS = (
 
 
 class Comparison:
-    """One night's, for one project. `trouble` says why the model could not be asked."""
+    """One night's comparisons in one project."""
 
     def __init__(self, runtime: Runtime, project: str, model: LanguageModel | None) -> None:
         self._runtime = runtime
@@ -48,26 +50,38 @@ class Comparison:
         self._unasked: set[str] = set()
         self._entry = cache(self._store.entries.get)
         self._statement = cache(Statement)
-        self.trouble: str | None = None
+        self.model_error: str | None = None  # why the model could not be asked
 
     def run(self) -> None:
-        kinds = (*_KINDS, "correction")
-        fresh = self._store.entries.where(
-            f"""e.project = ? AND e.status = 'active' AND e.accepted AND e.kind IN ({placeholders(kinds)}) AND NOT EXISTS (
-                    SELECT 1 FROM compared c WHERE c.entry = e.id AND c.version = e.head AND c.by_model >= ?
-                ) ORDER BY e.number DESC LIMIT ?""",
-            *(self._project, *kinds, bool(self._model), ENTRIES_A_NIGHT),
-        )
-        suggestions = [each for entry in fresh if entry.kind == "correction" for each in self._corrected_by(entry)]
+        """Drop the proposals that have lapsed, and make those that the new and changed entries give."""
+        proposals, db = Proposals(self._store), self._store.db
+        for proposal in proposals.lapsed(self._project):
+            with self._store.transaction():
+                proposals.delete_if_open(proposal.number)
+                db.run("DELETE FROM compared WHERE entry = ?", proposal.entry.id)
+        fresh = self._not_yet_compared()
+        corrections = [entry for entry in fresh if entry.kind == "correction"]
+        suggestions = [suggestion for entry in corrections for suggestion in self._corrected_by(entry)]
         suggestions += self._among([entry for entry in fresh if entry.kind != "correction"])
         with self._store.transaction():
-            self._store.db.run_many(
-                "INSERT OR REPLACE INTO compared SELECT id, ?2, ?3 FROM entries WHERE id = ?1",
-                [(each.id, each.version_id, bool(self._model) and each.id not in self._unasked) for each in fresh],
-            )
-            Proposals(self._store).add(suggestions)
+            existing = self._store.entries.heads_of(entry.id for entry in fresh)
+            rows = [
+                (entry.id, entry.version_id, bool(self._model) and entry.id not in self._unasked)
+                for entry in fresh
+                if entry.id in existing
+            ]
+            db.run_many("INSERT OR REPLACE INTO compared VALUES (?, ?, ?)", rows)
+            proposals.add(suggestions)
+
+    def _not_yet_compared(self) -> list[Entry]:
+        """Return the newest entries whose current version was not compared, or without the model that there is now."""
+        heads = self._store.entries.heads([self._project], kinds=(*_KINDS, "correction"))
+        compared = set(self._store.db.column("SELECT version FROM compared WHERE by_model >= ?", bool(self._model)))
+        waiting = [head.id for head in reversed(heads) if head.accepted and head.version_id not in compared]
+        return self._store.entries.many(waiting[:ENTRIES_A_NIGHT])
 
     def _among(self, fresh: list[Entry]) -> list[Suggestion]:
+        """Return the duplicates and contradictions that these entries are part of."""
         found = []
         for one_id, other_id, cosine in self._near_pairs(fresh) if fresh else ():
             one, other = self._entry(one_id), self._entry(other_id)
@@ -81,103 +95,126 @@ class Comparison:
                 related = self._second_opinion(one, other, related)
             if related and (suggestion := self._suggestion(one, other, related)):
                 found.append(suggestion)
-        conflicts = [each for each in found if each.kind == "contradiction"]
-        counts = Counter(entry.id for each in conflicts for entry in (each.entry, each.other) if entry)
-        series = {entry for entry, count in counts.items() if count > _MOST_CONFLICTS}
-        return [
-            each
-            for each in found
-            if each.kind == "duplicate" or not any(entry and entry.id in series for entry in (each.entry, each.other))
-        ]
+        return _without_series(found)
 
     def _near_pairs(self, fresh: list[Entry]) -> list[tuple[str, str, float | None]]:
+        """Return pairs of ids with their cosine, or with None where they were found by words."""
         index, projects = self._runtime.index, [self._project]
         if index.embedder:
-            return [*index.near_pairs(projects, kinds=_KINDS, at_least=_NEAR, among=[each.id for each in fresh])]
-        hits = (
-            (entry.id, hit.id) for entry in fresh for hit in index.search(entry.text[:300], projects, k=6, kinds=_KINDS)
-        )
-        return [(one, other, None) for one, other in sorted({(min(each), max(each)) for each in hits}) if one != other]
+            return [*index.near_pairs(projects, kinds=_KINDS, at_least=_NEAR, among=[entry.id for entry in fresh])]
+        pairs = {
+            (min(entry.id, hit.id), max(entry.id, hit.id))
+            for entry in fresh
+            for hit in index.search(entry.text[:300], projects, k=6, kinds=_KINDS)
+            if hit.id != entry.id
+        }
+        return [(one, other, None) for one, other in sorted(pairs)]
 
     def _are_linked(self, one: Entry, other: Entry) -> bool:
-        """Then someone has seen them side by side."""
-        either_way = "l.source IN (?1, ?2) AND l.target IN (?1, ?2) AND l.type != 'replaces'"
-        return bool(self._store.links.where(either_way, one.id, other.id))
+        """Return whether they were ever linked, so that someone has seen them side by side."""
+        return any(
+            link.type != "replaces"
+            for source, target in ((one, other), (other, one))
+            for link in self._store.links.select(source=source.id, target=target.id, removed=True)
+        )
 
     def _suggestion(self, one: Entry, other: Entry, related: Relation) -> Suggestion | None:
-        if related.sort == "same":
-            kept, copy = sorted((one, other), key=self._fitness_to_stay)
+        if related.kind == "same":
+            kept, copy = sorted((one, other), key=self._merge_order)
             return Suggestion("duplicate", copy, [related.evidence, f"[{kept.name}] gains its cues and links."], kept)
-        if one.kind not in (*_FACTS, "goal") or (one.paths and other.paths and set(one.paths).isdisjoint(other.paths)):
+        if one.kind not in (*FACT_KINDS, "goal") or (
+            one.paths and other.paths and set(one.paths).isdisjoint(other.paths)
+        ):
             return None
-        (earlier, older), (later, newer) = sorted(
-            ((self._stated(each), each) for each in (one, other)), key=lambda each: each[0]
-        )
-        return Suggestion("contradiction", older, [related.evidence, f"Dated {earlier[:10]} and {later[:10]}."], newer)
+        older, newer = sorted((one, other), key=self._stated_at)
+        dates = f"Dated {self._stated_at(older)[:10]} and {self._stated_at(newer)[:10]}."
+        return Suggestion("contradiction", older, [related.evidence, dates], newer)
 
-    def _fitness_to_stay(self, entry: Entry) -> tuple[Any, ...]:
+    def _merge_order(self, entry: Entry) -> tuple[Any, ...]:
+        """Return a sort key by which the entry that a merge keeps comes first."""
         terms = self._statement(entry.text).phrase.terms
         return _KINDS.index(entry.kind), not entry.pinned, entry.progress != "doing", -len(terms), entry.created
 
-    def _stated(self, entry: Entry) -> str:
-        """When someone last wrote or confirmed its text."""
+    def _stated_at(self, entry: Entry) -> str:
+        """Return when someone last wrote or confirmed its text."""
         history = self._store.entries.history(entry.id)
         first = next(version.recorded for version in history if version.content.text == entry.text)
-        confirmed = (each.recorded for each in history if each.note and each.author != "toldonce")
+        confirmed = (version.recorded for version in history if version.note and version.author != "toldonce")
         return f"{entry.happened} {first}" if entry.happened else max([first, *confirmed])
 
     def _corrected_by(self, correction: Entry) -> Iterator[Suggestion]:
-        said = self._statement(correction.text)
-        hits = self._runtime.index.search(said.text, [self._project, GLOBAL], k=3, kinds=("rule", "decision"))
+        """Yield the earlier rules and decisions that a correction goes against."""
+        statement = self._statement(correction.text)
+        hits = self._runtime.index.search(statement.text, [self._project, GLOBAL], k=3, kinds=("rule", "decision"))
         for rule in (self._entry(hit.id) for hit in hits):
-            if self._stated(rule) >= correction.created:
+            if self._stated_at(rule) >= correction.created:
                 continue
             written = self._statement(rule.text)
-            related = relation(written, said, None) or _goes_against(written, said)
-            if related or said.phrase.terms & written.phrase.terms:
+            related = relation(written, statement, None) or _goes_against(written, statement)
+            if related or statement.phrase.terms & written.phrase.terms:
                 related = self._second_opinion(rule, correction, related)
-            if related and related.sort == "conflict":
+            if related and related.kind == "conflict":
                 quote = f'On {correction.created[:10]} you said: "{clip(correction.text, 240)}"'
                 yield Suggestion("corrected", rule, [quote, related.evidence], correction)
 
     def _second_opinion(self, one: Entry, other: Entry, own: Relation | None) -> Relation | None:
-        """The model's, where there is one to be had; else our own."""
-        if self._model and self._questions_left and not self.trouble:
-            self._questions_left -= 1
-            material = "\n".join(
-                f"{label} (a {each.kind}): {each.text[:2000]}" for label, each in zip("AB", (one, other), strict=True)
-            )
-            try:
-                answer = self._model.ask(_INSTRUCTIONS, material, _read_answer)
-            except Unavailable as error:
-                answer, self.trouble = None, str(error)
-            if answer:
-                sort, reason = answer
-                evidence = f"{own.evidence} " * (own.sort == sort) if own else ""
-                evidence += f"The model {self._model.name} says: {reason}"
-                if sort == "same" and differing_values(self._statement(one.text), self._statement(other.text)):
-                    return own
-                return None if sort == "unrelated" else Relation("same" if sort == "same" else "conflict", evidence)
-        self._unasked |= {one.id, other.id}
-        return own
+        """Return the relation that the model finds, or our own if it gives no answer."""
+        if not (self._model and (answer := self._ask(self._model, one, other))):
+            self._unasked |= {one.id, other.id}
+            return own
+        kind, reason = answer
+        if kind == "unrelated":
+            return None
+        if kind == "same" and differing_values(self._statement(one.text), self._statement(other.text)):
+            return own
+        evidence = f"The model {self._model.name} says: {reason}"
+        if own and own.kind == kind:
+            evidence = f"{own.evidence} {evidence}"
+        return Relation("same" if kind == "same" else "conflict", evidence)
+
+    def _ask(self, model: LanguageModel, one: Entry, other: Entry) -> tuple[str, str] | None:
+        """Return the model's relation and reason, unless the night's questions are used up or it has failed."""
+        if not self._questions_left or self.model_error:
+            return None
+        self._questions_left -= 1
+        material = f"A (a {one.kind}): {one.text[:2000]}\nB (a {other.kind}): {other.text[:2000]}"
+        try:
+            return model.ask(_INSTRUCTIONS, material, _read_answer)
+        except Unavailable as error:
+            self.model_error = str(error)
+            return None
+
+
+def _without_series(suggestions: list[Suggestion]) -> list[Suggestion]:
+    """Leave out the contradictions of any entry that has many, as a note on each release has."""
+
+    def in_conflict(suggestion: Suggestion) -> list[str]:
+        sides = (suggestion.entry, suggestion.other) if suggestion.kind == "contradiction" else ()
+        return [entry.id for entry in sides if entry]
+
+    counts = Counter(entry_id for suggestion in suggestions for entry_id in in_conflict(suggestion))
+    return [
+        suggestion
+        for suggestion in suggestions
+        if all(counts[entry_id] <= _MOST_CONFLICTS for entry_id in in_conflict(suggestion))
+    ]
 
 
 def _are_comparable(one: Entry, other: Entry) -> bool:
-    is_closed = any(each.progress in ("done", "dropped") or each.answer for each in (one, other))
-    are_alike = one.kind == other.kind or (one.kind in _FACTS and other.kind in _FACTS)
+    is_closed = any(entry.progress in ("done", "dropped") or entry.answer for entry in (one, other))
+    are_alike = one.kind == other.kind or (one.kind in FACT_KINDS and other.kind in FACT_KINDS)
     return are_alike and one.accepted and other.accepted and one.verdict == other.verdict and not is_closed
 
 
-def _goes_against(rule: Statement, said: Statement) -> Relation | None:
-    """A correction is loosely worded, so it need not have the rule's whole subject."""
-    shared = rule.phrase.terms & said.phrase.terms
-    if len(shared) < 2 or environments_in(rule.phrase.terms) != environments_in(said.phrase.terms):
+def _goes_against(rule: Statement, correction: Statement) -> Relation | None:
+    """Find a conflict with a correction, which is loosely worded and so need not have the rule's whole subject."""
+    shared = rule.phrase.terms & correction.phrase.terms
+    if len(shared) < 2 or environments_in(rule.phrase.terms) != environments_in(correction.phrase.terms):
         return None
-    if opposed_terms(rule, said) and disagree(rule.phrase, said.phrase):
+    if opposed_terms(rule, correction) and disagree(rule.phrase, correction.phrase):
         return Relation("conflict", "It asks for what the rule rules out, or rules out what the rule asks for.")
-    if len(differing := differing_values(rule, said)) == 1 and 2 * len(rule.subject & said.subject) >= len(
-        rule.subject
-    ):
+    differing = differing_values(rule, correction)
+    if len(differing) == 1 and 2 * len(rule.subject & correction.subject) >= len(rule.subject):
         ours, theirs = (", ".join(sorted(values)) for values in differing[0])
         return Relation("conflict", f"It says {theirs} where the rule says {ours}.")
     return None

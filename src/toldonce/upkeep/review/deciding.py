@@ -4,11 +4,9 @@ from typing import Any
 
 from toldonce import limits
 from toldonce.errors import Conflict
-from toldonce.model.entry import CONTENT_FIELDS, Actor, Entry
+from toldonce.model.entry import CONTENT_FIELDS, LIST_FIELDS, NOTE_FIELDS, Actor, Entry
 from toldonce.store.store import Store
-from toldonce.upkeep.review.proposals import Proposal, Proposals
-
-_CUES = ("when", "paths", "commands")
+from toldonce.upkeep.review.proposals import REMOVABLE_CUES, Proposal, Proposals
 
 
 def accept(store: Store, number: int, author: Actor) -> Proposal:
@@ -18,11 +16,11 @@ def accept(store: Store, number: int, author: Actor) -> Proposal:
         _require_open(proposal)
         if not applies:
             raise Conflict(f"Proposal {number} no longer applies: its entries have changed since it was made.")
-        touched = [each for each in (proposal.entry, proposal.other) if each]
+        touched = [entry for entry in (proposal.entry, proposal.other) if entry]
         links_before = _link_ids(store, touched)
         _apply(store, proposal, author)
-        # Versions are named, and no text, so that a purge has nothing to find here.
-        versions = {each.id: [each.version_id, store.entries.get(each.id).version_id] for each in touched}
+        # Only the ids of versions are kept, and no text, so that a purge has nothing to find here.
+        versions = {entry.id: [entry.version_id, store.entries.get(entry.id).version_id] for entry in touched}
         done = {"versions": versions, "links": sorted(_link_ids(store, touched) - links_before)}
         return proposals.decide(number, "accepted", done)
 
@@ -35,7 +33,7 @@ def reject(store: Store, number: int) -> Proposal:
 
 
 def undo(store: Store, number: int, author: Actor) -> Proposal:
-    """Open it again, and take back what accepting it changed. Later edits of other fields stay."""
+    """Reopen a proposal, and take back what accepting it changed. Later edits of other fields stay."""
     proposals = Proposals(store)
     with store.transaction():
         proposal = proposals.get(number)[0]
@@ -50,7 +48,7 @@ def undo(store: Store, number: int, author: Actor) -> Proposal:
             for link_id in done["links"]:
                 store.links.remove(link_id)
             if proposal.kind == "contradiction":
-                store.db.run("DELETE FROM doubts WHERE cause = ?", proposal.entry.id)
+                store.lifecycle.clear_doubts_from(proposal.entry.id)
         return proposals.decide(number, "open")
 
 
@@ -67,34 +65,43 @@ def _apply(store: Store, proposal: Proposal, author: Actor) -> None:
     elif other and proposal.kind == "duplicate":
         _merge(store, entry, other, author, note)
     elif proposal.kind == "noisy_cue":
-        kept = {sort: [cue for cue in getattr(entry, sort) if cue != proposal.cue] for sort in _CUES}
+        kept = {name: [cue for cue in getattr(entry, name) if cue != proposal.cue] for name in REMOVABLE_CUES}
         store.write.revise(entry.id, kept, author=author, note=note)
     else:
         store.write.revise(entry.id, {"status": "archived"}, author=author, note=note)
 
 
 def _merge(store: Store, copy: Entry, kept: Entry, author: Actor, note: str) -> None:
-    """What rested on the copy now rests on the one that is kept, and is in no doubt."""
-    changes: dict[str, Any] = {"weight": max(kept.weight, copy.weight), "pinned": kept.pinned or copy.pinned}
-    for name in (*_CUES, "forbids", "tags"):
+    """Retire the copy, and give its fields and links to the other. What rested on it is put in no doubt."""
+    store.write.revise(copy.id, {"status": "replaced"}, author=author, note=note)
+    store.write.revise(kept.id, _merged_fields(copy, kept), author=author, note=note)
+    existing = {(link.source, link.type, link.target) for link in store.links.around(kept.id)}
+    for link in store.links.around(copy.id):
+        source, target = (kept.id if end == copy.id else end for end in (link.source, link.target))
+        if source != target and link.type != "replaces" and (source, link.type, target) not in existing:
+            store.links.add(source, link.type, target, link.weight, author=author)
+    store.links.add(kept.id, "replaces", copy.id, 1.0, author=author)
+
+
+def _merged_fields(copy: Entry, kept: Entry) -> dict[str, Any]:
+    changes: dict[str, Any] = {
+        "weight": max(kept.weight, copy.weight),
+        "pinned": kept.pinned or copy.pinned,
+        "unknown": copy.unknown | kept.unknown,
+    }
+    for name in LIST_FIELDS:
         changes[name] = list(dict.fromkeys(getattr(kept, name) + getattr(copy, name)))[: limits.LIST_ITEMS]
-    for name in ("why", "how", "evidence"):
+    for name in NOTE_FIELDS:
         notes = dict.fromkeys(filter(None, (getattr(kept, name), getattr(copy, name))))
         changes[name] = "\n".join(notes) or None
     changes["due"] = min(filter(None, (kept.due, copy.due)), default=None)
     if copy.remind_from and not kept.remind_from:
         changes |= {"remind_from": copy.remind_from, "remind_days": copy.remind_days}
-    store.write.revise(copy.id, {"status": "replaced"}, author=author, note=note)
-    store.write.revise(kept.id, changes, author=author, note=note)
-    standing = {(link.source, link.type, link.target) for link in store.links.around(kept.id)}
-    for link in store.links.around(copy.id):
-        source, target = (kept.id if each == copy.id else each for each in (link.source, link.target))
-        if source != target and link.type != "replaces" and (source, link.type, target) not in standing:
-            store.links.add(source, link.type, target, link.weight, author=author)
-    store.links.add(kept.id, "replaces", copy.id, 1.0, author=author)
+    return changes
 
 
 def _reversal(store: Store, entry: Entry, before_id: str, after_id: str) -> dict[str, Any]:
+    """Return the changes that take back the step between two versions. Raise `Conflict` if one was overwritten."""
     contents = {version.id: vars(version.content) for version in store.entries.history(entry.id)}
     before, after = contents[before_id], contents[after_id]
     changed = [name for name in CONTENT_FIELDS if before[name] not in (after[name], getattr(entry, name))]

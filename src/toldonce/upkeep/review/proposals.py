@@ -1,4 +1,4 @@
-"""Proposals as they are kept. One that was decided is not made again; one that events overtook is dropped."""
+"""The table `proposals`. One that was decided is not made again, and one lapses when its entries change."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from toldonce.errors import NotFound
 from toldonce.model import times
-from toldonce.model.entry import Entry
+from toldonce.model.entry import CUE_FIELDS, Entry
 from toldonce.store.database import Row, placeholders
 from toldonce.store.redact import redact_value
 from toldonce.store.store import Store
@@ -25,10 +25,16 @@ _SUMMARIES: dict[ProposalKind, str] = {
     "noisy_cue": "Remove the cue `{cue}` from [{entry}]: it fires constantly and has never mattered.",
     "in_repository": "Archive [{entry}]: the repository already records this.",
 }
-_SELECT = "SELECT number, kind, status, entry, other, cue, evidence, basis, created FROM proposals"
+# A kind of proposal that a newer version stored is passed over.
+_SELECT = f"""SELECT number, kind, status, entry, other, cue, evidence, basis, created FROM proposals
+              WHERE kind IN ({", ".join(map(repr, _SUMMARIES))})"""
+# The cue fields that `noisy_cue` looks at. A forbidden command is never noise.
+REMOVABLE_CUES = tuple(name for name in CUE_FIELDS if name != "forbids")
 
 
 class Suggestion(NamedTuple):
+    """A proposal before it is stored."""
+
     kind: ProposalKind
     entry: Entry  # the one to change
     evidence: list[str]
@@ -50,7 +56,7 @@ class Proposal:
 
     def render(self) -> str:
         state = "" if self.status == "open" else f" ({self.status})"
-        quoted = [f"[{each.name}] {clip(each.text, 240)}" for each in (self.entry, self.other) if each]
+        quoted = [f"[{entry.name}] {clip(entry.text, 240)}" for entry in (self.entry, self.other) if entry]
         return "\n   ".join([f"{self.number}. {self.summary}{state}", *quoted, *self.evidence])
 
 
@@ -60,44 +66,50 @@ class Proposals:
         self._db = store.db
 
     def add(self, suggestions: Iterable[Suggestion]) -> None:
-        """An entry has one open proposal of a kind at a time."""
-        for kind, entry, evidence, other, cue in suggestions:
-            self._db.run(
-                """INSERT INTO proposals (project, kind, entry, other, cue, evidence, basis, status, created)
-                   SELECT project, ?2, ?1, ?3, ?4, ?5, ?6, 'open', ?7 FROM entries WHERE id = ?1
-                   AND (?3 IS NULL OR EXISTS (SELECT 1 FROM entries WHERE id = ?3))
-                   AND NOT EXISTS (SELECT 1 FROM proposals WHERE kind = ?2 AND entry = ?1
+        """Store the suggestions that are new. An entry has one open proposal of a kind at a time."""
+        sql = """INSERT INTO proposals (entry, kind, other, cue, evidence, basis, status, created, project)
+                 SELECT ?1, ?2, ?3, ?4, ?5, ?6, 'open', ?7, ?8
+                 WHERE NOT EXISTS (SELECT 1 FROM proposals WHERE kind = ?2 AND entry = ?1
                                    AND (status = 'open' OR other IS ?3 AND cue IS ?4))
-                   AND NOT EXISTS (SELECT 1 FROM proposals WHERE kind = ?2 AND entry = ?3 AND other = ?1)""",
-                *(entry.id, kind, other and other.id, cue, json.dumps(redact_value(evidence))),
-                *(_basis(entry, other), times.now()),
-            )
+                 AND NOT EXISTS (SELECT 1 FROM proposals WHERE kind = ?2 AND entry = ?3 AND other = ?1)"""
+        with self._store.transaction():
+            for kind, entry, evidence, other, cue in suggestions:
+                ids = {entry.id, other.id} if other else {entry.id}
+                heads = self._store.entries.heads_of(ids)
+                if heads.keys() == ids:  # neither was purged meanwhile
+                    self._db.run(
+                        sql,
+                        *(entry.id, kind, other and other.id, cue, json.dumps(redact_value(evidence))),
+                        *(_basis(entry, other), times.now(), heads[entry.id].project),
+                    )
 
-    def of(self, projects: Sequence[str], *, decided: bool = False) -> list[Proposal]:
-        """The open ones that still apply, oldest first."""
-        condition = f"project IN ({placeholders(projects)}) AND (? OR status = 'open') ORDER BY number"
-        read = map(self._read, self._db.rows(f"{_SELECT} WHERE {condition}", *projects, decided))
+    def select(self, projects: Sequence[str], *, decided: bool = False) -> list[Proposal]:
+        """Return the open proposals that still apply, oldest first. `decided` adds those that are decided."""
+        sql = f"{_SELECT} AND project IN ({placeholders(projects)}) AND (? OR status = 'open') ORDER BY number"
+        read = map(self._read, self._db.rows(sql, *projects, decided))
         return [proposal for proposal, applies in read if applies or proposal.status != "open"]
 
+    def lapsed(self, project: str) -> list[Proposal]:
+        """Return the open proposals that no longer apply, since their entries have changed."""
+        read = map(self._read, self._db.rows(f"{_SELECT} AND project = ? AND status = 'open'", project))
+        return [proposal for proposal, applies in read if not applies]
+
     def get(self, number: int) -> tuple[Proposal, bool]:
-        """Also says whether it still applies."""
-        if 0 < number < 2**62 and (rows := self._db.rows(f"{_SELECT} WHERE number = ?", number)):
+        """Return the proposal, and whether it still applies."""
+        if 0 < number < 2**62 and (rows := self._db.rows(f"{_SELECT} AND number = ?", number)):
             return self._read(rows[0])
         raise NotFound(f"There is no proposal {number}. `toldonce review list` shows them.")
 
-    def drop_overtaken(self, project: str) -> None:
-        for proposal, applies in map(
-            self._read, self._db.rows(f"{_SELECT} WHERE project = ? AND status = 'open'", project)
-        ):
-            if not applies:
-                self._db.run("DELETE FROM proposals WHERE number = ? AND status = 'open'", proposal.number)
-                self._db.run("DELETE FROM compared WHERE entry = ?", proposal.entry.id)
+    def delete_if_open(self, number: int) -> None:
+        self._db.run("DELETE FROM proposals WHERE number = ? AND status = 'open'", number)
 
     def decide(self, number: int, status: ProposalStatus, done: dict[str, Any] | None = None) -> Proposal:
+        """Set its status, and with `done` what accepting it changed."""
         self._db.run("UPDATE proposals SET status = ?, done = ? WHERE number = ?", status, json.dumps(done), number)
         return self.get(number)[0]
 
     def done_by(self, number: int) -> dict[str, Any]:
+        """Return what accepting the proposal changed."""
         done: dict[str, Any] = json.loads(self._db.value("SELECT done FROM proposals WHERE number = ?", number))
         return done
 
@@ -116,9 +128,11 @@ class Proposals:
             created=created,
         )
         stays = other if kind in ("duplicate", "contradiction") else entry
-        is_cued = cue is None or cue in (*entry.when, *entry.paths, *entry.commands)
-        return proposal, entry.status == stays.status == "active" and is_cued and basis == _basis(entry, other)
+        has_cue = cue is None or any(cue in getattr(entry, name) for name in REMOVABLE_CUES)
+        return proposal, entry.status == stays.status == "active" and has_cue and basis == _basis(entry, other)
 
 
 def _basis(entry: Entry, other: Entry | None) -> str:
-    return sha256(ascii([(each.text, each.verdict) for each in (entry, other) if each]).encode()).hexdigest()[:20]
+    """Return a hash of what the entries say, which is stored with the proposal."""
+    contents = [(side.text, side.verdict) for side in (entry, other) if side]
+    return sha256(ascii(contents).encode()).hexdigest()[:20]

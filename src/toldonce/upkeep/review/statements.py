@@ -9,12 +9,13 @@ from typing import Literal, NamedTuple
 from toldonce.text import wordlists
 from toldonce.text.similarity import Phrase, disagree
 from toldonce.text.terms import content_terms
-from toldonce.upkeep.values import environments_in, is_number, is_unmistakable, tokens_in
+from toldonce.upkeep.values import environments_in, is_distinctive, is_number, tokens_in
 
+FACT_KINDS = ("rule", "decision", "gotcha", "observation")  # in the order in which a merge keeps them
 TEXT_CHARACTERS = 600  # a longer text says several things, and is compared only for being equal
 _PARAPHRASE_COSINE = 0.8
-_RIVAL_GROUP = {word: line.strip() for line in wordlists.ALTERNATIVES.splitlines() for word in line.split()}
-_LIGHT = frozenset(content_terms(wordlists.COMMON_IN_STATEMENTS))
+_ALTERNATIVES_OF = {word: line.strip() for line in wordlists.ALTERNATIVES.splitlines() for word in line.split()}
+_COMMON_TERMS = frozenset(content_terms(wordlists.COMMON_IN_STATEMENTS))
 _WORD = re.compile(r"\w+(?:[./'-]\w+)*")
 _STATES_A_VALUE = ("is", "are", "with", "to", "use", "uses", "via")
 _ORDERING = frozenset({"before", "after", "than", "over", "into", "then"})
@@ -24,11 +25,13 @@ _PAST = re.compile(r"\b(?:moved|switched|changed|migrated)(?: away)? (from \S+)"
 
 
 class Relation(NamedTuple):
-    sort: Literal["same", "conflict"]
+    kind: Literal["same", "conflict"]
     evidence: str
 
 
 class Statement:
+    """A short text, taken apart into its subject and its values."""
+
     def __init__(self, text: str) -> None:
         self.text = _PAST.sub("", text[:TEXT_CHARACTERS])
         self.phrase = Phrase(_CONTRAST.sub(r"\g<0>,", self.text))
@@ -39,7 +42,7 @@ class Statement:
 
     @cached_property
     def values(self) -> dict[str, set[str]]:
-        """Those that it asserts, by what they are values of."""
+        """The values that it asserts and does not rule out, by group."""
         values = defaultdict(set)
         for token, group in self.groups.items():
             if not (stems := set(content_terms(token))) or not stems <= self.phrase.rejected:
@@ -48,24 +51,21 @@ class Statement:
 
     @cached_property
     def subject(self) -> frozenset[str]:
+        """Its terms, without values and common words."""
         words = [word for word in _WORD.findall(self.text) if self.groups.keys().isdisjoint(tokens_in(word))]
-        return Phrase(" ".join(words)).terms - _LIGHT
+        return Phrase(" ".join(words)).terms - _COMMON_TERMS
 
     @cached_property
     def groups(self) -> dict[str, str]:
-        """Every value that it names, and what that is a value of."""
-        groups = {
-            token: "number" if is_number(token) else "name" if is_unmistakable(token) else _RIVAL_GROUP.get(token)
-            for token in tokens_in(self.text)
-        }
-        return {token: group for token, group in groups.items() if group}
+        """Every value that it names, with its group: numbers, names, or a line of `wordlists.ALTERNATIVES`."""
+        return {token: group for token in tokens_in(self.text) if (group := _group_of(token))}
 
 
 def relation(one: Statement, other: Statement, cosine: float | None) -> Relation | None:
+    """Return whether the two say the same or conflict, with the evidence, or None if neither."""
     if one.words == other.words:
         return Relation("same", "The words are the same.")
-    places = [environments_in(each.phrase.terms) for each in (one, other)]
-    if places[0] != places[1]:
+    if environments_in(one.phrase.terms) != environments_in(other.phrase.terms):
         return None
     if not _have_one_subject(one, other, cosine):
         return _last_word_differs(one, other)
@@ -77,23 +77,29 @@ def relation(one: Statement, other: Statement, cosine: float | None) -> Relation
     if differing:
         return None
     if opposed := opposed_terms(one, other):
-        is_plain = disagree(one.phrase, other.phrase) or one.subject == other.subject
-        return (
-            Relation("conflict", f"One rules out what the other asks for{_quoted(one, opposed)}.") if is_plain else None
-        )
-    if not _say_no_more(one, other):
+        if disagree(one.phrase, other.phrase) or one.subject == other.subject:
+            return Relation("conflict", f"One rules out what the other asks for{_quoted(one, opposed)}.")
+        return None
+    if not _neither_adds_anything(one, other):
         return None
     return Relation("same", f"The same subject{subject}, the same values, and neither rules out what the other asks.")
 
 
 def differing_values(one: Statement, other: Statement) -> list[tuple[set[str], set[str]]]:
-    """For each sort of value that both give, those that only the one gives and those that only the other does."""
+    """Return for each group in which they differ the values that only the one gives, and those of only the other."""
     pairs = ((one.values[group], other.values[group]) for group in sorted(one.values.keys() & other.values.keys()))
     return [(ours - theirs, theirs - ours) for ours, theirs in pairs if ours - theirs and theirs - ours]
 
 
 def opposed_terms(one: Statement, other: Statement) -> frozenset[str]:
-    return (one.phrase.rejected ^ other.phrase.rejected) & one.phrase.terms & other.phrase.terms - _LIGHT
+    """Return the shared terms that only one of them rules out."""
+    return (one.phrase.rejected ^ other.phrase.rejected) & one.phrase.terms & other.phrase.terms - _COMMON_TERMS
+
+
+def _group_of(token: str) -> str | None:
+    if is_number(token):
+        return "number"
+    return "name" if is_distinctive(token) else _ALTERNATIVES_OF.get(token)
 
 
 def _have_one_subject(one: Statement, other: Statement, cosine: float | None) -> bool:
@@ -108,21 +114,20 @@ def _have_one_subject(one: Statement, other: Statement, cosine: float | None) ->
     return not is_template and (cosine or 0) >= _PARAPHRASE_COSINE and weight >= max(len(ours), len(theirs), 2)
 
 
-def _say_no_more(one: Statement, other: Statement) -> bool:
-    """One more word can narrow a short rule: "never push to main" is not "never force push to main"."""
+def _neither_adds_anything(one: Statement, other: Statement) -> bool:
+    # One more word can narrow a short rule: "never push to main" is not "never force push to main".
     ours, theirs = one.subject - other.subject, other.subject - one.subject
-    shared = one.phrase.terms & other.phrase.terms - _LIGHT
-    named = [set(each.groups) for each in (one, other)]
+    shared = one.phrase.terms & other.phrase.terms - _COMMON_TERMS
     return (
         one.values == other.values
-        and (named[0] <= named[1] or named[1] <= named[0])
+        and (one.groups.keys() <= other.groups.keys() or other.groups.keys() <= one.groups.keys())
         and len(shared) >= max(1, 0 if ours and theirs else 3 * len(ours | theirs))
         and not _order_differs(one, other)
     )
 
 
 def _last_word_differs(one: Statement, other: Statement) -> Relation | None:
-    """As in "the release branch is stable" and "the release branch is next"."""
+    """Find a conflict such as that of "the release branch is stable" and "the release branch is next"."""
     start = one.words[:-1]
     if start and start == other.words[:-1] and start[-1] in _STATES_A_VALUE and not one.phrase.rejected:
         shared = one.subject & other.subject
@@ -134,10 +139,11 @@ def _last_word_differs(one: Statement, other: Statement) -> Relation | None:
 
 def _order_differs(one: Statement, other: Statement) -> bool:
     shared = one.phrase.terms & other.phrase.terms
-    orders = [[term for term in dict.fromkeys(content_terms(each.text)) if term in shared] for each in (one, other)]
-    return orders[0] != orders[1] and all(_ORDERING.intersection(each.words) for each in (one, other))
+    orders = [[term for term in dict.fromkeys(content_terms(side.text)) if term in shared] for side in (one, other)]
+    return orders[0] != orders[1] and all(_ORDERING.intersection(side.words) for side in (one, other))
 
 
 def _quoted(statement: Statement, terms: frozenset[str]) -> str:
+    """Return the statement's own words for those terms, in brackets."""
     words = [word for word in dict.fromkeys(statement.words) if terms.intersection(content_terms(word))]
     return f" ({', '.join(words[:6])})" if words else ""

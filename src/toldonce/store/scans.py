@@ -1,0 +1,99 @@
+"""Reads over all the entries of a project, for upkeep. Each takes only the fields that it needs from their content."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from toldonce.model.entry import Layer
+from toldonce.store.database import IN_JSON, Database
+
+_CURRENT = "entries e CROSS JOIN versions v ON v.id = e.head"
+_IS_IN_FORCE = "e.status = 'active' AND coalesce(e.progress, '') NOT IN ('done', 'dropped')"
+
+
+class LayerInputs(NamedTuple):
+    id: str
+    layer: Layer
+    is_in_force: bool  # active, and not a task that is closed
+    pinned: bool
+    is_pending: bool  # an open task, or a reminder that has not been shown
+    weight: float
+    written: str  # when a person or an agent last wrote it; for what only toldonce wrote, its latest change
+
+
+class DeliveryCount(NamedTuple):
+    sessions: int
+    latest: str
+
+
+class EntryFields(NamedTuple):
+    id: str
+    version_id: str
+    name: str
+    kind: str
+    at_commit_since: int  # when it was first written at the commit that it names now, in seconds since 1970
+    fields: dict[str, Any]  # None for one at its default
+
+
+def layer_inputs(db: Database, project: str) -> list[LayerInputs]:
+    sql = f"""
+        SELECT e.id, e.layer, {_IS_IN_FORCE}, e.pinned,
+               coalesce(e.progress IN ('open', 'doing'), 0) OR (e.remind_from IS NOT NULL AND e.reminded IS NULL),
+               coalesce(v.content ->> 'weight', 0.5),
+               iif(v.author != 'toldonce' OR e.author = 'toldonce', e.updated, coalesce(
+                   (SELECT max(recorded) FROM versions WHERE entry = e.id AND author != 'toldonce'), e.created))
+        FROM {_CURRENT} WHERE e.project = ?"""
+    return list(map(LayerInputs._make, db.rows(sql, project)))
+
+
+def deliberate_links(db: Database, project: str) -> list[tuple[str, str, float]]:
+    """Return the source, target and weight of each link that a person or an agent made, except contradictions.
+
+    Both of its ends are active, and one is in the project.
+    """
+    sql = """SELECT a.id, b.id, l.weight
+             FROM links l JOIN entries a ON a.id = l.source JOIN entries b ON b.id = l.target
+             WHERE l.removed IS NULL AND l.type != 'contradicts' AND l.author != 'toldonce'
+             AND a.status = 'active' AND b.status = 'active' AND ? IN (a.project, b.project)"""
+    return db.rows(sql, project)
+
+
+def fields_in_force(db: Database, project: str, kinds: Sequence[str], names: Sequence[str]) -> Iterator[EntryFields]:
+    """Yield two or more named fields of each entry that is in force and not disproven, one entry at a time."""
+    paths = ", ".join(f"'$.{name}'" for name in names)
+    sql = f"""
+        SELECT e.id, e.head, e.name, e.kind,
+               unixepoch(iif(v.version = 1, e.created, (
+                   SELECT min(recorded) FROM versions
+                   WHERE entry = e.id AND content ->> 'commit' IS v.content ->> 'commit'))),
+               json_extract(v.content, {paths})
+        FROM {_CURRENT} WHERE e.project = ? AND e.kind {IN_JSON}
+        AND {_IS_IN_FORCE} AND v.content ->> 'verdict' IS NOT 'disproven'"""
+    for *columns, values in db.connection.execute(sql, (project, json.dumps(kinds))):
+        yield EntryFields._make([*columns, dict(zip(names, json.loads(values), strict=True))])
+
+
+def disproven_hypotheses(db: Database, project: str) -> list[str]:
+    """Return their ids."""
+    sql = f"""SELECT e.id FROM {_CURRENT}
+              WHERE e.project = ? AND e.kind = 'hypothesis' AND v.content ->> 'verdict' = 'disproven'"""
+    return db.column(sql, project)
+
+
+def delivery_counts(sessions: Database, after: str, *, except_at: Sequence[str]) -> dict[str, DeliveryCount]:
+    """Return in how many sessions each entry was delivered since then, at any moment but those, and when last."""
+    sql = f"""SELECT entry, count(DISTINCT session), max(at) FROM deliveries
+              WHERE entry IS NOT NULL AND at > ? AND moment NOT {IN_JSON} GROUP BY entry"""
+    return {entry: DeliveryCount(*count) for entry, *count in sessions.rows(sql, after, json.dumps(except_at))}
+
+
+def session_keys(sessions: Database, project: str, active_after: str) -> list[str]:
+    return sessions.column("SELECT key FROM sessions WHERE project = ? AND active > ?", project, active_after)
+
+
+def often_delivered(sessions: Database, project: str, after: str, moments: Sequence[str], at_least: float) -> list[str]:
+    """Return the ids of the entries that were delivered at those moments in so many of the project's sessions."""
+    sql = f"""SELECT d.entry FROM deliveries d JOIN sessions s ON s.key = d.session
+              WHERE s.project = ? AND d.at > ? AND d.moment {IN_JSON} AND d.entry IS NOT NULL
+              GROUP BY d.entry HAVING count(DISTINCT d.session) >= ?"""
+    return sessions.column(sql, project, after, json.dumps(moments), at_least)
