@@ -44,7 +44,7 @@ CONSTANT = re.compile(r"([A-Z_]+) = (\d[\d.]*)")
 
 
 class Fact(NamedTuple):
-    sort: str
+    kind: str
     path: str
     name: str = ""
     value: str = ""
@@ -107,42 +107,42 @@ def python_facts(path: str, module: ast.Module) -> list[Fact]:
 
 def edit(clone: Clone, chance: random.Random) -> None:
     """One commit of the kinds that a project sees, half of which outdate nothing."""
-    kind = chance.choice(["delete", "rename function", "change value", "rename file", "move function", "edit nearby"])
-    sort = {"rename function": "function", "move function": "function", "change value": "value"}.get(kind, "file")
-    fact = chance.choice([each for each in clone.facts_at("HEAD") if each.sort == sort and each.path.endswith(".py")])
-    path, mark = clone.folder / fact.path, chance.randrange(10**6)
+    action = chance.choice(["delete", "rename function", "change value", "rename file", "move function", "edit nearby"])
+    kind = {"rename function": "function", "move function": "function", "change value": "value"}.get(action, "file")
+    fact = chance.choice([fact for fact in clone.facts_at("HEAD") if fact.kind == kind and fact.path.endswith(".py")])
+    path, suffix = clone.folder / fact.path, chance.randrange(10**6)
     text = path.read_text()
-    if kind == "delete":
+    if action == "delete":
         path.unlink()
-    elif kind == "rename function":
-        path.write_text(text.replace(f"def {fact.name}(", f"def {fact.name}_{mark}("))
-    elif kind == "change value":
+    elif action == "rename function":
+        path.write_text(text.replace(f"def {fact.name}(", f"def {fact.name}_{suffix}("))
+    elif action == "change value":
         path.write_text(re.sub(rf"(?m)^({fact.name} = )\S+", rf"\g<1>{int(float(fact.value)) * 2 + 7}", text))
-    elif kind == "rename file":
-        path.rename(path.with_stem(f"renamed_{mark}"))
-    elif kind == "move function":
-        node = next(each for each in ast.parse(text).body if getattr(each, "name", "") == fact.name)
+    elif action == "rename file":
+        path.rename(path.with_stem(f"renamed_{suffix}"))
+    elif action == "move function":
+        node = next(node for node in ast.parse(text).body if getattr(node, "name", "") == fact.name)
         source = ast.get_source_segment(text, node) or ""
-        path.with_stem(f"split_{mark}").write_text(source + "\n")
+        path.with_stem(f"split_{suffix}").write_text(source + "\n")
         path.write_text(text.replace(source, "def _nothing(): ..."))
     else:
-        path.write_text(f"# Reviewed.\n{text}\nEXTRA_{mark} = 3\n")
+        path.write_text(f"# Reviewed.\n{text}\nEXTRA_{suffix} = 3\n")
     clone.git("add", "-A")
-    clone.git("commit", "-q", "--allow-empty", "-m", kind)
+    clone.git("commit", "-q", "--allow-empty", "-m", action)
 
 
 def is_outdated(fact: Fact, text: str, renames: dict[str, str], final: set[Fact], defined: set[str]) -> bool:
     if fact.path in text and final.isdisjoint(Fact("file", path) for path in (fact.path, renames.get(fact.path))):
         return True
-    if fact.sort != "value":
-        return fact.sort == "function" and fact.name not in defined
-    here = [each for each in final if each[:3] == ("value", renames.get(fact.path, fact.path), fact.name)]
-    return not any(each[2:] == fact[2:] for each in here or final)
+    if fact.kind != "value":
+        return fact.kind == "function" and fact.name not in defined
+    here = [other for other in final if other[:3] == ("value", renames.get(fact.path, fact.path), fact.name)]
+    return not any(other[2:] == fact[2:] for other in here or final)
 
 
 def worded(fact: Fact, chance: random.Random) -> str:
     words = re.sub(r"[_-]+", " ", fact.name).strip().lower()
-    return chance.choice(WORDINGS[fact.sort]).format(**fact._asdict(), words=words, stem=Path(fact.path).stem)
+    return chance.choice(WORDINGS[fact.kind]).format(**fact._asdict(), words=words, stem=Path(fact.path).stem)
 
 
 def main() -> None:
@@ -163,12 +163,12 @@ def main() -> None:
         pool = [(commit, fact) for commit, facts in sampled.items() for fact in facts]
         planted = {}
         with store.transaction():
-            for sort in WORDINGS:
-                of_sort = [each for each in pool if each[1].sort == sort]
-                for commit, fact in chance.sample(of_sort, min(len(of_sort), options.facts // len(WORDINGS))):
+            for kind in WORDINGS:
+                of_kind = [(commit, fact) for commit, fact in pool if fact.kind == kind]
+                for commit, fact in chance.sample(of_kind, min(len(of_kind), options.facts // len(WORDINGS))):
                     content = Content(kind="observation", text=worded(fact, chance), commit=commit, branch="main")
                     planted[store.write.add(project.id, content, author="person").id] = commit, fact
-            for commit, fact in chance.choices([each for each in pool if each[1].sort in WORDINGS], k=options.padding):
+            for commit, fact in chance.choices([pair for pair in pool if pair[1].kind in WORDINGS], k=options.padding):
                 content = Content(kind="observation", text=worded(fact, chance), commit=commit, branch="main")
                 store.write.add(project.id, content, author="person")
         print(f"{len(commits)} commits, {len(planted):,} facts, {options.padding:,} more entries")
@@ -188,20 +188,20 @@ def main() -> None:
 
 
 def report(runtime, planted, renames, final, show_misses) -> None:
-    defined = {each.name for each in final if each.sort == "defined"}
+    defined = {fact.name for fact in final if fact.kind == "defined"}
     counts: Counter[tuple[str, bool, bool]] = Counter()
     for entry in runtime.store.entries.many(planted):
         commit, fact = planted[entry.id]
         outdated = is_outdated(fact, entry.text, renames[commit], final, defined)
-        counts.update((sort, outdated, bool(entry.stale)) for sort in (fact.sort, "all"))
+        counts.update((kind, outdated, bool(entry.stale)) for kind in (fact.kind, "all"))
         if show_misses and outdated != bool(entry.stale):
             print(f"  {'missed' if outdated else 'false'}: {entry.text} {fact.path} {entry.stale or ''}")
-    for sort in (*WORDINGS, "all"):
+    for kind in (*WORDINGS, "all"):
         shares = []
         for outdated in (True, False):
-            flagged, total = counts[sort, outdated, True], counts[sort, outdated, True] + counts[sort, outdated, False]
+            flagged, total = counts[kind, outdated, True], counts[kind, outdated, True] + counts[kind, outdated, False]
             shares.append(f"{flagged}/{total} = {flagged / max(total, 1):.3f}")
-        print(f"  {sort:<9} outdated and flagged {shares[0]:<20} others flagged {shares[1]}")
+        print(f"  {kind:<9} outdated and flagged {shares[0]:<20} others flagged {shares[1]}")
 
 
 if __name__ == "__main__":

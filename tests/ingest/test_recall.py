@@ -3,6 +3,7 @@ import pytest
 from tests.ingest.transcripts import chat, ingest_chats
 from tests.support import UV_RULE
 from toldonce.history.index import TurnIndex
+from toldonce.history.turns import Turns
 
 SMALL_TALK = chat("Good morning.", "Morning!", "The soup needs salt.", "Trains leave at noon.", id="small-talk")
 
@@ -104,3 +105,12 @@ def test_the_index_of_an_older_analyser_is_built_anew(memory, runtime, tmp_path)
     runtime.store.flags.set("turns_indexed", ["0.0", 99])
     assert best(memory, "soup") == "The soup needs salt."
     assert TurnIndex(runtime.store).unembedded() == 4
+
+
+def test_steps_that_a_newer_version_stored_still_read(memory, runtime, tmp_path):
+    ingest_chats(memory, tmp_path, SMALL_TALK)
+    runtime.store.db.run("UPDATE steps SET fields = json_set(fields, '$.mood', 'calm')")
+    runtime.store.db.run("UPDATE steps SET kind = 'thought' WHERE text = 'Morning!'")
+    steps = Turns(runtime.store.db).steps("small-talk")
+    assert [step.text for step in steps] == ["Good morning.", "The soup needs salt.", "Trains leave at noon."]
+    assert best(memory, "soup") == "The soup needs salt."

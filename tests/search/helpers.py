@@ -19,10 +19,10 @@ def found(memory, query, **filters):
 
 
 def write_many(runtime, project, entries, **options):
-    """Straight into the store, so that the index has yet to hear of them."""
+    """Write straight into the store, so that the index is behind."""
     here = runtime.store.projects.ensure(str(project)).id
     with runtime.store.transaction():
-        return [runtime.store.write.add(here, Content(**each), author="person", **options) for each in entries]
+        return [runtime.store.write.add(here, Content(**fields), author="person", **options) for fields in entries]
 
 
 def crates(count, kind="observation"):

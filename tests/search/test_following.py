@@ -1,4 +1,4 @@
-"""The index keeps level with the store, whoever writes and whatever happens to its file."""
+"""The index keeps up with the store, whoever writes and whatever happens to its file."""
 
 import shutil
 import subprocess
@@ -24,18 +24,18 @@ def daemon(home):
         yield opened
 
 
-def test_a_resident_index_sees_writes_revisions_and_removals_at_once(either_way, daemon, project):
-    def heard(prompt):
+def test_the_daemons_index_sees_writes_revisions_and_removals_at_once(either_way, daemon, project):
+    def delivered(prompt):
         return names_in(Agent(daemon, project).prompt(prompt))
 
     (entry,) = write_many(daemon, project, [UV_RULE])
-    assert heard("add a dependency") == ["uv-not-pip"]
+    assert delivered("add a dependency") == ["uv-not-pip"]
     assert daemon.index.state().unembedded == 0
     with Memory(daemon.home.root, project) as elsewhere:
         elsewhere.revise(name=entry.name, when=["cut a release"])
-        assert (heard("add a dependency"), heard("cut a release")) == ([], ["uv-not-pip"])
+        assert (delivered("add a dependency"), delivered("cut a release")) == ([], ["uv-not-pip"])
         elsewhere.forget(name=entry.name, reason="over")
-    assert heard("cut a release") == []
+    assert delivered("cut a release") == []
 
 
 def test_a_hook_leaves_a_backlog_to_the_job(daemon, project):
@@ -47,6 +47,7 @@ def test_a_hook_leaves_a_backlog_to_the_job(daemon, project):
     assert names_in(Agent(daemon, project).prompt("add a dependency")) == ["uv-not-pip"]
 
 
+@pytest.mark.faults("reading the search index, which is now rebuilt")
 @pytest.mark.parametrize("harm", ["deleted", "garbage", "cut short", "scribbled on"])
 def test_a_lost_or_damaged_index_is_rebuilt(home, project, harm):
     with Memory(home, project) as memory:
@@ -94,17 +95,17 @@ def test_an_index_that_cannot_be_written_still_answers(memory, runtime, project)
     assert len(runtime.index.search("port", None, k=1)) == 1
 
 
-def test_many_writers_at_once_file_each_entry_once(home, project, runtime):
+def test_many_writers_at_once_index_each_entry_once(home, project, runtime):
     configure(home, model="none")
     runtime.store.projects.ensure(str(project))
 
     def write(number):
         with Memory(home, project) as memory:
-            note(memory, **{f"n{number}-{each}": f"Pears {number} {each}" for each in range(5)})
+            note(memory, **{f"n{number}-{n}": f"Pears {number} {n}" for n in range(5)})
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(write, range(6)))
-    assert runtime.index.consult(lambda lookup: lookup.counts(["pear"]), None, ["observation"]) == {"pear": 30}
+    assert runtime.index.consult(lambda reader: reader.counts(["pear"]), None, ["observation"]) == {"pear": 30}
 
 
 @settings(max_examples=10)
@@ -118,7 +119,7 @@ def test_after_any_edits_the_index_agrees_with_the_store(tmp_path, project, edit
             field = "status" if change in ("archived", "active") else "text"
             runtime.store.write.revise(entries[which].id, {field: change}, author="person")
             for word in ("heron", "otter", "pears")[which % 2 * 3 :]:
-                holding = {each.id for each in runtime.store.entries.select(None) if word in each.text}
+                holding = {entry.id for entry in runtime.store.entries.select(None) if word in entry.text}
                 assert {hit.id for hit in runtime.index.search(word, None, k=9)} == holding
 
 
@@ -134,3 +135,10 @@ assert "[uv-not-pip]" in Agent(runtime, project).edit("pyproject.toml")
 assert not {{"numpy", "onnxruntime", "tokenizers"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=__file__.rpartition("tests")[0])
+
+
+def test_a_batch_does_not_end_among_entries_that_changed_together(home, project, runtime):
+    configure(home, model="none")
+    write_many(runtime, project, crates(510))
+    runtime.store.db.run("UPDATE entries SET sequence = 510 WHERE sequence > 490")
+    assert runtime.index.consult(lambda reader: reader.size, None, ["observation"]) == 510

@@ -81,7 +81,7 @@ def test_a_change_of_model_never_mixes_vectors_and_re_embeds_in_the_background(
     run_due_jobs(runtime)
     assert runtime.index.state().unembedded == 0
     assert found(memory, "TLS downtime") == ["outage"]
-    assert {(each.path, each.headers["authorization"], each.body["model"]) for each in endpoint.received} == {
+    assert {(sent.path, sent.headers["authorization"], sent.body["model"]) for sent in endpoint.received} == {
         ("/v1/embeddings", "Bearer sesame", "theirs")
     }
 
@@ -101,4 +101,4 @@ def test_an_endpoint_gets_no_secret_and_its_failure_leaves_words(memory, runtime
 def test_the_runtime_leaves_no_telemetry(toldonce, user_home):
     toldonce("remember", "observation", OUTAGE)
     assert toldonce.json("recall", "TLS downtime")["hits"]
-    assert [each.name for each in user_home.iterdir()] == [".toldonce"]
+    assert [path.name for path in user_home.iterdir()] == [".toldonce"]

@@ -1,4 +1,4 @@
-"""What a user expects to hear, and not to hear, from a small store."""
+"""What a user expects to be delivered from a small store, and what not."""
 
 import pytest
 
@@ -53,7 +53,7 @@ def test_a_prompt_brings_what_bears_on_it(session):
     }
 
 
-def test_small_talk_and_unrelated_prompts_hear_nothing(session):
+def test_small_talk_and_unrelated_prompts_bring_nothing(session):
     prompts = [
         "ok", "thanks!", "sounds good, go ahead", "?", "what is the capital of France?", "write a haiku about autumn",
         "rename the variable x to total in utils.py", "make the login button blue", "fix the typo in the README",
@@ -64,7 +64,7 @@ def test_small_talk_and_unrelated_prompts_hear_nothing(session):
 
 
 @pytest.mark.parametrize("prompt", [None, "write a haiku about autumn", "add httpx as a dependency"])
-def test_a_matching_cue_speaks_whatever_the_prompt(session, prompt):
+def test_a_matching_cue_delivers_whatever_the_prompt(session, prompt):
     agent = session()
     if prompt:
         agent.prompt(prompt)
@@ -90,14 +90,14 @@ def test_the_text_being_written_counts(session):
 
 def test_the_request_picks_among_entries_whose_paths_match(either_way, runtime, project, agent):
     subjects = ["logging", "locking", "paging", "retries", "naming", "typing", "timeouts", "currency"]
-    rules = [{"kind": "rule", "name": each, "text": f"Mind the {each}.", "paths": ["src/"]} for each in subjects]
+    rules = [{"kind": "rule", "name": name, "text": f"Mind the {name}.", "paths": ["src/"]} for name in subjects]
     write_many(runtime, project, rules)
     agent.start()
-    heard = agent.prompt("the export stops after fifty rows, it may be the paging") + agent.prompt("ok, go on")
-    assert names_in(heard + agent.edit("src/export.py"))[0] == "paging"
+    delivered = agent.prompt("the export stops after fifty rows, it may be the paging") + agent.prompt("ok, go on")
+    assert names_in(delivered + agent.edit("src/export.py"))[0] == "paging"
 
 
-def test_a_thousand_notes_neither_drown_a_rule_nor_speak_by_chance(runtime, project, home):
+def test_a_thousand_notes_neither_drown_a_rule_nor_arrive_by_chance(runtime, project, home):
     configure(home, model="none")
     texts = ("Table {} of the canteen seats six.", "Column {} of the temple is marble.", "Adding room {} took a week.")
     write_many(runtime, project, [{"kind": "rule", "text": texts[n % 3].format(n)} for n in range(1000)] + ENTRIES[:2])

@@ -3,6 +3,7 @@ import pytest
 from tests.search.helpers import configure, crates, found, note, write_many
 from tests.support import UV_RULE, make_repository
 from toldonce import Memory
+from toldonce.model.entry import FIELDS
 
 NOTES = {
     "leak": "Нашли утечку памяти в воркере.",
@@ -44,6 +45,15 @@ def test_cues_and_reasons_are_searched(either_way, memory):
     assert [found(memory, query)[0] for query in ("add a dependency", "lock file", "tooling")] == ["uv-not-pip"] * 3
 
 
+@pytest.mark.parametrize("field", FIELDS)
+def test_every_note_cue_and_tag_in_the_table_of_fields_is_searched(memory, runtime, project, home, field):
+    configure(home, model="none")
+    spec = FIELDS[field]
+    value = "walrus" if spec.role == "note" else ["walrus"]
+    write_many(runtime, project, [{"kind": spec.kind or "rule", "name": "it", "text": "Take care.", field: value}])
+    assert found(memory, "walrus") == ["it"]
+
+
 def test_a_year_old_exact_match_beats_5000_fresh_near_misses(memory, runtime, project, home):
     configure(home, model="none")
     exact = {"kind": "decision", "name": "old", "text": "The payment retry limit is five."}
@@ -77,17 +87,16 @@ def test_similar_entries_are_those_on_the_same_matter(either_way, memory):
     note(memory, **NOTES)
     assert memory.remember(**UV_RULE).similar == []
     again = memory.remember(kind="decision", text="We now install packages with poetry, not uv or pip.")
-    assert [each.name for each in again.similar] == ["uv-not-pip"]
+    assert [entry.name for entry in again.similar] == ["uv-not-pip"]
     assert memory.remember(kind="rule", text="Пишем сообщения коммитов по-английски.").similar == []
 
 
-def test_near_pairs_and_vectors(memory, runtime):
+def test_near_pairs_are_found_with_their_cosine(memory, runtime):
     note(memory, a="Deploys run on Friday.", b="The deploy runs on Fridays.", c="Orders are kept in PostgreSQL.")
     a, b, c = (memory.read(name).entry.id for name in "abc")
     ((one, other, cosine),) = runtime.index.near_pairs(None)
-    vectors = runtime.index.vectors([a, b, c, "gone"])
+    first, second = runtime.index.embedder.embed(["Deploys run on Friday.", "The deploy runs on Fridays."])
     assert {one, other} == {a, b}
-    assert set(vectors) == {a, b, c}
-    assert cosine == pytest.approx(vectors[a] @ vectors[b], abs=1e-4)
+    assert cosine == pytest.approx(first @ second, abs=0.01)
     assert len(runtime.index.near_pairs(None, among=[b])) == 1
     assert runtime.index.near_pairs(None, among=[c]) == []

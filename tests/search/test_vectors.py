@@ -12,11 +12,13 @@ def test_int8_keeps_cosines():
     assert np.abs(unpack(pack(rows)[0], 100) @ rows.T - rows @ rows.T).max() < 0.01
 
 
-def test_the_quick_scan_of_a_large_shelf_finds_near_rows():
+def test_the_quick_scan_of_a_large_partition_finds_near_rows():
     chance = np.random.default_rng(0)
     rows = unit(chance.standard_normal((80_000, 384), np.float32))
     signs = pack(rows)[1]
-    shelf = Sketches.empty(384).grown(1, range(20_000), [signs[at : at + 192] for at in range(0, len(signs), 192)])
+    sketches = Sketches.empty(384).extended(
+        1, range(20_000), [signs[at : at + 192] for at in range(0, len(signs), 192)]
+    )
     for row in range(0, 80_000, 4001):
         query = unit(0.6 * rows[row] + 0.8 * unit(chance.normal(size=384)))
-        assert nearest([shelf], query, 5, quickly=True)[0] == row // 4
+        assert nearest([sketches], query, 5, quickly=True)[0] == row // 4

@@ -5,6 +5,8 @@ import pytest
 
 from tests.support import files_holding, git, names_in
 from tests.upkeep.repositories import commit, move
+from toldonce.api import dispatch, registry
+from toldonce.calls.caller import Caller
 from toldonce.model.entry import Content
 from toldonce.upkeep.grounding.check import ground
 from toldonce.upkeep.grounding.repository import Repository
@@ -131,9 +133,9 @@ def test_a_stale_entry_is_a_debt_and_is_delivered_flagged(runtime, project, agen
     report = tend(runtime, runtime.store.projects.find(str(project)), use_model=False)
     assert "fact" in "\n".join(report)
     assert "still_true" in agent.start()
-    heard = agent.prompt("which port does staging use")
-    assert "MAY BE STALE" in heard
-    assert "4100" in heard
+    delivered = agent.prompt("which port does staging use")
+    assert "MAY BE STALE" in delivered
+    assert "4100" in delivered
 
 
 def test_a_revert_lifts_the_flag(project, check, staging):
@@ -160,6 +162,32 @@ def test_a_confirmed_entry_is_flagged_only_for_a_new_change(project, memory, che
     commit(project, {"up.sh": None})
     assert "up.sh" in check()
     assert "4100" not in check()
+
+
+def test_what_was_settled_with_an_earlier_release_stays_settled(runtime, project, memory, check, staging, monkeypatch):
+    monkeypatch.setenv("GIT_AUTHOR_DATE", "1700000000 +0000")
+    commit(project, {STAGING: "port: 4100\n"})
+    stored_id = "210ec223e7d2c0a8a42a"  # of that change, as the first release computed it
+    runtime.store.db.run("INSERT INTO findings VALUES (?, ?, 1)", memory.read(name="fact").entry.id, stored_id)
+    assert check() is None
+    runtime.store.db.run("DELETE FROM findings")
+    assert "4100" in check()
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_flagged"),
+    [
+        ({"how": "Run `make seed`."}, True),
+        ({"commands": ["make seed"]}, True),
+        ({"why": "`make seed` once wiped it."}, False),
+        ({"forbids": ["make seed"]}, False),
+    ],
+)
+def test_instructions_are_checked_and_reasons_and_bans_are_not(project, memory, check, fields, is_flagged):
+    commit(project, {"Makefile": "seed:\n\tx\n"})
+    memory.remember(kind="rule", name="fact", text="Mind the database.", **fields)
+    commit(project, {"Makefile": "all:\n\tx\n"})
+    assert bool(check()) == is_flagged
 
 
 def test_another_branch_counts_once_it_is_merged(project, check, staging):
@@ -267,16 +295,13 @@ def test_a_secret_in_a_diff_is_never_stored(home, project, memory, check):
 
 
 def test_large_binary_and_oddly_named_files_do_no_harm(project, check, staging):
-    for edition in "12":
-        commit(project, {"a big.py": f"x = {edition}\n" * 100_000, "b.bin": f"\0{edition}", 'ü "q"\n.py': edition})
+    for version in "12":
+        commit(project, {"a big.py": f"x = {version}\n" * 100_000, "b.bin": f"\0{version}", 'ü "q"\n.py': version})
     commit(project, {"a big.py": None, STAGING: "port: 4100\n"})
     assert "4100" in check()
 
 
 def test_the_session_job_reads_nothing_until_a_branch_moves(runtime, project, memory, staging, monkeypatch):
-    from toldonce.api import dispatch, registry
-    from toldonce.calls.caller import Caller
-
     def job():
         dispatch.invoke(Caller(runtime=runtime, folder=str(project)), registry.find("ground", ("job",)), {})
         return memory.read(name="fact").entry.stale

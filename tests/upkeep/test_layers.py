@@ -61,6 +61,45 @@ def test_links_and_use_raise_an_old_entry(runtime, project, memory, clock, layer
     assert layers()["cents"] == "hot"
 
 
+def test_the_briefing_drops_what_went_cold_and_keeps_what_the_work_touched(runtime, project, memory, clock, layers):
+    memory.remember(kind="decision", name="idle", text="Invoices are sent as PDF.")
+    memory.remember(kind="decision", name="used", text="Amounts are whole cents.", paths=["pay.py"])
+    clock(60)
+    assert names_in(Agent(runtime, project).edit("pay.py")) == ["used"]
+    clock(15)
+    assert set(names_in(Agent(runtime, project).start())) == {"idle", "used"}
+    assert layers() == {"idle": "cold", "used": "hot"}
+    assert names_in(Agent(runtime, project).start()) == ["used"]
+    assert memory.recall(query="invoices").hits[0].name == "idle"
+
+
+def test_being_in_the_briefing_keeps_nothing_there(runtime, project, memory, clock, layers):
+    memory.remember(kind="decision", name="pdf", text="Invoices are sent as PDF.")
+    for _ in range(5):
+        assert names_in(Agent(runtime, project).start()) == ["pdf"]
+        clock(15)
+        placed = layers()
+    assert placed == {"pdf": "cold"}
+
+
+def test_the_links_that_toldonce_makes_warm_nothing(runtime, memory, clock, layers):
+    store, entry = runtime.store, memory.remember(kind="decision", name="pdf", text="Invoices are sent as PDF.").entry
+    for number in range(30):
+        episode = store.write.add(entry.project, Content(kind="episode", text=f"Work {number}."), author="toldonce")
+        store.links.add(episode.id, "grew_from", entry.id, 0.2, author="toldonce")
+    clock(75)
+    assert layers()["pdf"] == "cold"
+
+
+def test_a_version_by_toldonce_neither_renews_nor_ages_an_entry(runtime, memory, clock, layers):
+    entries = [memory.remember(kind="gotcha", name=name, text=f"An {name} note.").entry for name in ("old", "edited")]
+    clock(100)
+    memory.revise(name="edited", why="It still bites.")
+    for entry in entries:
+        runtime.store.write.revise(entry.id, {"paths": ["moved.py"]}, author="toldonce")
+    assert layers() == {"old": "cold", "edited": "hot"}
+
+
 def test_a_year_of_use(runtime, project, memory, clock, layers):
     store, chance = runtime.store, random.Random(5)
     project_id = memory.remember(kind="rule", name="pinned", text="Never commit to main.", pinned=True).entry.project

@@ -144,15 +144,32 @@ def test_a_merge_keeps_cues_holds_and_links_and_an_undo_spares_later_edits(memor
     assert memory.read(name="uv-not-pip").entry.status == "active"
 
 
+def test_a_merge_keeps_the_fields_of_a_newer_version(runtime, memory, night):
+    project = memory.remember(kind="rule", name="first", text=UV_RULE["text"]).entry.project
+    copy = Content(kind="rule", text=UV_RULE["text"], unknown={"symbols": ["install"]})
+    runtime.store.write.add(project, copy, author="person")
+    memory.call("accept_proposal", number=night()[0].number)
+    assert runtime.store.entries.named(project, "first").unknown == {"symbols": ["install"]}
+
+
+def test_a_kind_of_proposal_from_a_newer_version_is_passed_over(runtime, memory, night):
+    pair(memory, "Use port 8080.", "Use port 8081.")
+    [proposal] = night()
+    runtime.store.db.run("UPDATE proposals SET kind = 'split'")
+    assert night() == []
+    with pytest.raises(NotFound):
+        memory.call("accept_proposal", number=proposal.number)
+
+
 def test_a_rejected_proposal_does_not_return(memory, night):
     pair(memory, "Use port 8080.", "Use port 8081.")
     memory.call("reject_proposal", number=night()[0].number)
     memory.revise(name="older", text="Always use port 8080.")
     assert night() == []
-    assert [each.status for each in memory.call("review", all=True).proposals] == ["rejected"]
+    assert [proposal.status for proposal in memory.call("review", all=True).proposals] == ["rejected"]
 
 
-def test_a_proposal_that_was_overtaken_cannot_be_accepted(memory, night):
+def test_a_proposal_that_has_lapsed_cannot_be_accepted(memory, night):
     pair(memory, "Use port 8080.", "Use port 8081.")
     [proposal] = night()
     memory.revise(name="older", text="The admin panel needs a VPN.")
@@ -176,7 +193,9 @@ def test_a_rule_that_was_corrected_against(runtime, memory, night, said, is_agai
     project = memory.remember(**UV_RULE).entry.project
     runtime.store.write.add(project, Content(kind="correction", text=said), author="toldonce")
     proposals = night()
-    assert [(each.kind, said in each.evidence[0]) for each in proposals] == [("corrected", True)] * is_against
+    assert [(proposal.kind, said in proposal.evidence[0]) for proposal in proposals] == [
+        ("corrected", True)
+    ] * is_against
 
 
 def test_what_rests_on_a_disproven_hypothesis(memory, night):
