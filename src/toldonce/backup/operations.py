@@ -10,7 +10,6 @@ from toldonce.backup import files
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput
 from toldonce.ipc import control
-from toldonce.lessons.client_files import refresh
 from toldonce.runtime import Runtime
 from toldonce.store import cipher, lock
 from toldonce.text.display import counted
@@ -108,6 +107,8 @@ def encryption(
 
 def _refresh_client_files(runtime: Runtime) -> None:
     """Take lessons out of the clients' own files while encryption is on, and put them back once it is off."""
+    from toldonce.lessons.client_files import refresh  # loads all of lessons, which would slow `toldonce backup`
+
     refresh(runtime)
     runtime.close()
 

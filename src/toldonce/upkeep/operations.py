@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from toldonce.calls.caller import Caller, Message
-from toldonce.upkeep.grounding import check
 from toldonce.upkeep.review import deciding
 from toldonce.upkeep.review.proposals import Proposal, Proposals
 
@@ -17,6 +16,8 @@ def index_backlog(caller: Caller) -> Message:
 
 def ground(caller: Caller) -> Message:
     """Flag the entries that new commits have outdated."""
+    from toldonce.upkeep.grounding import check  # compiles many patterns, which would slow `toldonce review`
+
     flagged = check.ground(caller.store, caller.project, only_if_moved=True).flagged if caller.project else []
     return Message(f"Newly stale: {', '.join(flagged) or 'none'}.")
 
