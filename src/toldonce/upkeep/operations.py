@@ -1,4 +1,4 @@
-"""Work on the search index that is too large for a hook or a query."""
+"""The operations of `toldonce review`, and the daemon's jobs `ground` and `index_backlog`."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -11,12 +11,12 @@ from toldonce.upkeep.review.proposals import Proposal, Proposals
 def index_backlog(caller: Caller) -> Message:
     """Index and embed all that waits: after a bulk write, a rebuild or a change of model."""
     caller.runtime.index.catch_up(caller.progress)
-    return Message("The index is level with the store.")
+    return Message("The index is up to date.")
 
 
 def ground(caller: Caller) -> Message:
     """Flag the entries that new commits have outdated."""
-    from toldonce.upkeep.grounding import check
+    from toldonce.upkeep.grounding import check  # compiles many patterns, which would slow `toldonce review`
 
     flagged = check.ground(caller.store, caller.project, only_if_moved=True).flagged if caller.project else []
     return Message(f"Newly stale: {', '.join(flagged) or 'none'}.")
@@ -48,7 +48,7 @@ class Decided:
 
 def review(caller: Caller, all: Annotated[bool, "also those that are decided"] = False) -> Review:
     """The open proposals for this project and the global entries, with their evidence."""
-    return Review(Proposals(caller.store).of(caller.visible, decided=all))
+    return Review(Proposals(caller.store).select(caller.visible, decided=all))
 
 
 def accept_proposal(caller: Caller, number: Number) -> Decided:
