@@ -15,7 +15,7 @@ from statistics import quantiles
 from bench.team_rig import Cluster, Member, offer, replicas
 from toldonce.share.team_protocol import BATCH_RECORDS
 from toldonce.team.accounts import Accounts
-from toldonce.team.database import open_database
+from toldonce.team.commands import open_database
 
 PROJECT = "shop"
 SEED_RECORDS = 10_000
@@ -23,51 +23,53 @@ WORDS = [f"word{number}" for number in range(20_000)]
 ZIPF = list(accumulate(1 / (rank + 10) for rank in range(len(WORDS))))
 
 
-def words(chance, many):
-    return " ".join(chance.choices(WORDS, cum_weights=ZIPF, k=many))
+def words(rng, length):
+    return " ".join(rng.choices(WORDS, cum_weights=ZIPF, k=length))
 
 
-def multiply(db, records):
+def copy_records(db, records):
     """Copy the first records under new ids until the project has that many: signing each would take far longer."""
     with db.reading() as sql:
         ((stored,),) = sql.rows("SELECT sequence FROM projects")
     while stored < records:
-        parameters = (stored, f"-{stored}", min(SEED_RECORDS, records - stored))
+        suffix, copies = f"-{stored}", min(SEED_RECORDS, records - stored)
         with db.writing() as sql:
             sql.rows(
                 """INSERT INTO records SELECT project, sequence + ?, id || ?, entry || ?, signer, size, signed
                    FROM records WHERE project = 1 AND sequence <= ?""",
-                *(*parameters[:2], *parameters[1:]),
+                *(stored, suffix, suffix, copies),
             )
             sql.rows(
                 """INSERT INTO latest (project, sequence, entry, signer, at, version, words)
                    SELECT project, sequence + ?, entry || ?, signer, at, version, words
                    FROM latest WHERE number <= ?""",
-                *parameters,
+                *(stored, suffix, copies),
             )
-            stored += parameters[-1]
+            stored += copies
             sql.rows("UPDATE projects SET sequence = ?", stored)
     with db.reading() as sql:
         sql.rows("ANALYZE")
 
 
 def requests_for(stored):
-    """Each takes a member and a source of chance, prepares a request, and returns it with its number of records."""
+    """Return, by name, functions that prepare a request. Calling the request sends it and counts its records."""
 
-    def publish(many):
-        def prepare(member, chance):
-            batch = [offer(member.identity, words(chance, 30)) for _ in range(many)]
+    def publish(size):
+        def prepare(member, rng):
+            batch = [offer(member.identity, words(rng, 30)) for _ in range(size)]
             return lambda: member.publish(PROJECT, batch)["stored"]
 
         return prepare
 
-    def pull(many):
-        return lambda member, chance: (
-            lambda: len(member.pull(PROJECT, chance.randrange(stored - many), many)["records"])
-        )
+    def pull(size):
+        def prepare(member, rng):
+            cursor = rng.randrange(stored - size)
+            return lambda: len(member.pull(PROJECT, cursor, size)["records"])
 
-    def search(member, chance):
-        question = {"query": words(chance, 4)}
+        return prepare
+
+    def search(member, rng):
+        question = {"query": words(rng, 4)}
         return lambda: len(member.ask("POST", "/v1/search", question)["hits"])
 
     return {
@@ -80,28 +82,29 @@ def requests_for(stored):
 
 
 def measure(members, prepare, seconds):
+    """Return requests a second, records a second, and the median and 95th percentile in milliseconds."""
     started, seeds = time.perf_counter(), count()
 
     def work(member):
-        chance, samples = random.Random(next(seeds)), []
+        rng, samples = random.Random(next(seeds)), []
         member.close()  # the server has closed a connection that lay idle
         while time.perf_counter() - started < seconds:
-            request, before = prepare(member, chance), time.perf_counter()
+            request, before = prepare(member, rng), time.perf_counter()
             samples.append((request(), time.perf_counter() - before))
         return samples
 
     with ThreadPoolExecutor(len(members)) as pool:
-        samples = [sample for each in pool.map(work, members) for sample in each]
-    elapsed, cuts = time.perf_counter() - started, quantiles([took * 1000 for _, took in samples], n=100)
-    return len(samples) / elapsed, sum(records for records, _ in samples) / elapsed, cuts[49], cuts[94]
+        samples = [sample for own in pool.map(work, members) for sample in own]
+    elapsed, percentiles = time.perf_counter() - started, quantiles([took * 1000 for _, took in samples], n=100)
+    return len(samples) / elapsed, sum(records for records, _ in samples) / elapsed, percentiles[49], percentiles[94]
 
 
 def report(members, stored, seconds):
     for name, prepare in requests_for(stored).items():
-        *_, alone, alone_slow = measure(members[:1], prepare, seconds / 4)
-        requests, records, median, slow = measure(members, prepare, seconds)
+        *_, alone, alone_p95 = measure(members[:1], prepare, seconds / 4)
+        requests, records, median, p95 = measure(members, prepare, seconds)
         print(
-            f"| {stored:,} | {name} | {alone:.1f} / {alone_slow:.1f} | {median:.0f} / {slow:.0f} "
+            f"| {stored:,} | {name} | {alone:.1f} / {alone_p95:.1f} | {median:.0f} / {p95:.0f} "
             f"| {requests:,.0f} | {records:,.0f} |",
             flush=True,
         )
@@ -121,16 +124,16 @@ def main():
             database = stack.enter_context(closing(Cluster())).new_database()
         ports = [port for _, port in stack.enter_context(replicas(database, 1 if options.sqlite else 2))]
         db = stack.enter_context(closing(open_database(database)))
-        admin, chance = Member("admin", ports, Accounts(db, 1).found("bench").code), random.Random(0)
+        admin, rng = Member("admin", ports, Accounts(db, 1).found("bench").code), random.Random(0)
         members = [admin.invite(f"m{n}", ports[:: 1 if n % 2 else -1]) for n in range(options.clients)]
         for _ in range(SEED_RECORDS // BATCH_RECORDS):
-            admin.publish(PROJECT, [offer(admin.identity, words(chance, 30)) for _ in range(BATCH_RECORDS)])
+            admin.publish(PROJECT, [offer(admin.identity, words(rng, 30)) for _ in range(BATCH_RECORDS)])
         print(
             f"| Records | Request | 1 client, ms (p50 / p95) | {options.clients} clients, ms | Requests/s | Records/s |"
         )
         print("|---|---|---|---|---|---|")
         for stored in sorted({SEED_RECORDS, max(options.records, SEED_RECORDS)}):
-            multiply(db, stored)
+            copy_records(db, stored)
             report(members, stored, options.seconds)
 
 

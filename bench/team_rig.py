@@ -22,7 +22,7 @@ from toldonce.store.database import new_id
 
 
 def postgres_programs():
-    """The folder that holds `initdb`, or None. Debian keeps it off the PATH."""
+    """Return the folder that holds `initdb`, or None. Debian keeps it off the PATH."""
     found = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
     return found and Path(found).resolve().parent
 
@@ -59,21 +59,21 @@ class Cluster:
 
 @contextmanager
 def replicas(database, count):
-    """Yields each one's process and port. They start at once, as they would in a deployment."""
+    """Start servers all at once, as a deployment would, and yield a process and port for each."""
     with tempfile.TemporaryDirectory() as home:
         command = [sys.executable, "-m", "toldonce", "team", "serve", "--port", "0", "--rate", "1000000"]
         environment = os.environ | {"TOLDONCE_TEAM_DATABASE": database, "TOLDONCE_HOME": home}
         processes = [subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) for _ in range(count)]
         try:
-            yield [(each, int(each.stdout.readline().rpartition(b":")[2])) for each in processes]
+            yield [(process, int(process.stdout.readline().rpartition(b":")[2])) for process in processes]
         finally:
-            for each in processes:
-                each.terminate()
-                each.communicate()
+            for process in processes:
+                process.terminate()
+                process.communicate()
 
 
 def offer(identity, text, *, entry=None, at=None, **content):
-    """A signed record of a new entry."""
+    """Return a signed record of a new entry."""
     entry, at = entry or new_id(), at or times.now()
     content = {"kind": "decision", "name": f"note-{entry[:8]}", "text": text} | content
     version = {"id": new_id(), "version": 1, "author": "agent", "recorded": at, "content": content}
@@ -82,6 +82,7 @@ def offer(identity, text, *, entry=None, at=None, **content):
 
 
 def joining(identity, code):
+    """Return the signed request that joins with this invite."""
     return Signed.of(identity, "join", Joining(name=identity.name, invite=hashlib.sha256(code.encode()).hexdigest()))
 
 
@@ -93,8 +94,8 @@ class Member:
         self.ports, self.retries, self._connection = list(ports), 0, None
         self.token = self.ask("POST", "/v1/join", joining(self.identity, code).model_dump())["token"]
 
-    def invite(self, name, ports, **wanted):
-        return Member(name, ports, self.ask("POST", "/v1/invites", wanted)["code"])
+    def invite(self, name, ports, **terms):
+        return Member(name, ports, self.ask("POST", "/v1/invites", terms)["code"])
 
     def publish(self, project, records):
         return self.ask("POST", f"/v1/projects/{project}/records", {"records": [r.model_dump() for r in records]})

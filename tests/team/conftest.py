@@ -11,9 +11,8 @@ import uvicorn
 from bench.team_rig import Cluster, joining, postgres_programs
 from tests.share.people import alice, bob, person  # noqa: F401
 from toldonce.share.identity import Identity
-from toldonce.team.app import make_app
-from toldonce.team.database import open_database
-from toldonce.team.routes import Team
+from toldonce.team.commands import open_database
+from toldonce.team.routes import Team, make_app
 
 
 @pytest.fixture(scope="session")
@@ -52,7 +51,7 @@ class Server:
         self._thread.start()
 
     def stop(self):
-        self.http.get("/health")
+        self.http.get("/health")  # a server that has not finished starting would not shut down cleanly
         self._server.should_exit = True
         self._thread.join()
         self.db.close()
@@ -71,6 +70,8 @@ class Server:
 
 
 class Account:
+    """A member with a token. Calling it sends a request."""
+
     def __init__(self, server, name, code):
         self.server, self.identity = server, Identity.generate(name)
         self.token = server.ask(code, "POST", "/v1/join", joining(self.identity, code).model_dump()).json()["token"]
@@ -78,14 +79,14 @@ class Account:
     def __call__(self, method, path, body=None, **options):
         return self.server.ask(self.token, method, path, body, **options)
 
-    def code(self, **wanted):
-        return self("POST", "/v1/invites", wanted).json()["code"]
+    def code(self, **terms):
+        return self("POST", "/v1/invites", terms).json()["code"]
 
-    def invite(self, name, **wanted):
-        return Account(self.server, name, self.code(**wanted))
+    def invite(self, name, **terms):
+        return Account(self.server, name, self.code(**terms))
 
     def publish(self, project, *records):
-        return self("POST", f"/v1/projects/{project}/records", {"records": [each.model_dump() for each in records]})
+        return self("POST", f"/v1/projects/{project}/records", {"records": [record.model_dump() for record in records]})
 
     def search(self, query, **options):
         return self("POST", "/v1/search", {"query": query, **options}).json()["hits"]

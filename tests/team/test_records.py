@@ -1,24 +1,26 @@
+"""Publishing and pulling records, and what the server checks of them."""
+
 import json
 import threading
 
 import pytest
+from pydantic import RootModel
 
 from bench.team_rig import offer
 from tests.share.people import SECRET
-from toldonce.errors import Unavailable
+from tests.team.replies import RECORDS, texts
 from toldonce.model import times
 from toldonce.share.records import RECORD_BYTES, Record
 from toldonce.share.signed import Signed
 from toldonce.share.team_protocol import BATCH_RECORDS, REQUEST_BYTES
-from toldonce.team import records as ledger
-from toldonce.team.database import open_database
-
-RECORDS = "/v1/projects/shop/records"
+from toldonce.team import records as record_log
 
 
-def texts(found):
-    bodies = (json.loads(each["record"]["body"]) for each in found)
-    return [body["graph"]["entries"][0]["versions"][0]["content"]["text"] for body in bodies if "graph" in body]
+def edited(account, change):
+    """Return a signed offer whose JSON was changed first, as another version of toldonce might write it."""
+    body = json.loads(offer(account.identity, "Zebras pay late.").body)
+    change(body, body["graph"]["entries"][0]["versions"][0])
+    return Signed.of(account.identity, "record", RootModel[dict](body))
 
 
 def test_a_retry_stores_nothing_twice_and_pages_follow_on(admin):
@@ -41,7 +43,7 @@ def test_a_slow_commit_is_not_overtaken(admin, monkeypatch):
     """Were the second record visible before the first, a cursor would pass the first for good."""
     other = admin.invite("other")
     admin.publish("shop", offer(admin.identity, "Zero"))
-    appended, release, append = threading.Event(), threading.Event(), ledger._append
+    appended, release, append = threading.Event(), threading.Event(), record_log._append
 
     def slowly(*arguments):
         append(*arguments)
@@ -49,7 +51,7 @@ def test_a_slow_commit_is_not_overtaken(admin, monkeypatch):
             appended.set()
             release.wait(30)
 
-    monkeypatch.setattr(ledger, "_append", slowly)
+    monkeypatch.setattr(record_log, "_append", slowly)
     slow = threading.Thread(target=admin.publish, args=("shop", offer(admin.identity, "Slow")))
     quick = threading.Thread(target=other.publish, args=("shop", offer(other.identity, "Quick")))
     slow.start()
@@ -70,7 +72,6 @@ def test_bad_and_oversized_requests_are_refused_whole(admin):
     replies = {
         "conversations are never shared": admin.publish("shop", sound, offer(admin.identity, "Hi.", kind="turn")),
         "holds a secret": admin.publish("shop", sound, offer(admin.identity, f"Use {SECRET}")),
-        "weight": admin.publish("shop", offer(admin.identity, "Heavy.", weight=9.0)),
         f"{RECORD_BYTES:,}": admin.publish("shop", offer(admin.identity, "x" * RECORD_BYTES, kind="document")),
         f"at most {BATCH_RECORDS}": admin.publish("shop", *[sound] * (BATCH_RECORDS + 1)),
         f"{REQUEST_BYTES:,}": admin("POST", RECORDS, content=iter([bytes(REQUEST_BYTES), b" "])),
@@ -82,26 +83,6 @@ def test_bad_and_oversized_requests_are_refused_whole(admin):
     for cause, reply in replies.items():
         assert reply.is_client_error and cause in reply.json()["message"], cause
     assert admin("GET", "/v1/me").json()["projects"] == []
-
-
-def test_search_takes_any_words_and_ranks_rare_ones_first(admin):
-    notes = ["Don't pass --no-cache to the C++ build.", "先清理缓存再运行pytest", "Refunds go through the outbox.\0"]
-    admin.publish("shop", *(offer(admin.identity, text) for text in notes))
-    for start in (0, 200):
-        filler = (f"The {('build', 'deploy')[n % 2]} of service {n} is slow." for n in range(start, start + 200))
-        admin.publish("shop", *(offer(admin.identity, text) for text in filler))
-    for query, expected in (("c++ build", 0), ("--no-cache", 0), ("缓存", 1), ('"refund" NOT (slow', 2)):
-        assert texts(admin.search(query))[0] == notes[expected], query
-    assert admin.search("\" ' ? % \0") == []
-
-
-def test_search_finds_common_words_together_among_many(admin):
-    admin.publish("shop", *(offer(admin.identity, f"Build {n}") for n in range(200)))
-    admin.publish("shop", *(offer(admin.identity, f"Deploy {n}") for n in range(200)))
-    admin.publish("shop", offer(admin.identity, "Build, then deploy."))
-    admin.publish("shop", *(offer(admin.identity, f"Build {n}") for n in range(200)))
-    admin.publish("shop", *(offer(admin.identity, f"Deploy {n}") for n in range(200)))
-    assert texts(admin.search("deploy build", k=1)) == ["Build, then deploy."]
 
 
 def test_a_withdrawal_erases_only_its_signers_records(server, admin):
@@ -118,26 +99,57 @@ def test_a_withdrawal_erases_only_its_signers_records(server, admin):
     assert "zebra" not in server.everything_stored().lower()
 
 
-def test_words_are_indexed_again_when_the_analyser_changes(server, admin):
-    admin.publish("shop", offer(admin.identity, "Zebras pay late."))
-    with server.db.writing() as sql:
-        sql.rows("UPDATE latest SET words = 'outdated'")
-        sql.rows("UPDATE analyser SET edition = -1")
-    assert admin.search("zebras") == []
-    server.team.ledger.refresh_words()
-    assert texts(admin.search("zebras")) == ["Zebras pay late."]
+def test_what_a_newer_version_writes_passes_whole_and_is_found(admin):
+    def newer(body, version):
+        version["content"] |= {"kind": "recipe", "caveat": "Okapis pay never.", "symbols": [{"name": "giraffe"}]}
+        version["author"] = "robot"
+        body["graph"]["links"] = [{"source": body["entry"], "target": "b" * 32, "type": "inspires"}]
+        for level in (body, body["graph"], body["graph"]["entries"][0], version):
+            level["novelty"] = {"since": 2}
+
+    record = edited(admin, newer)
+    assert admin.publish("shop", record).json() == {"stored": 1, "sequence": 1}
+    assert [stored["record"] for stored in admin("GET", RECORDS).json()["records"]] == [record.model_dump()]
+    assert [len(admin.search(word)) for word in ("zebras", "okapis", "giraffe", "recipe")] == [1, 1, 1, 1]
 
 
-def test_a_newer_database_is_left_alone(server, database):
-    with server.db.writing() as sql:
-        sql.rows("INSERT INTO formats VALUES (2)" if "://" in database else "PRAGMA user_version = 2")
-    with pytest.raises(Unavailable, match="newer toldonce"):
-        open_database(database)
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_broken_envelope_and_a_secret_in_any_field_are_refused(admin):
+    stray_link = {"source": "a" * 32, "target": "b" * 32}
+    changes = [
+        ("holds a secret", lambda body, version: version["content"].update(caveat=[{"use": SECRET}])),
+        ("holds a secret", lambda body, version: version["content"].update(login={"password": "c0rrect-h0rse-9!"})),
+        ("holds a secret", lambda body, version: version.update(note=SECRET)),
+        ("holds a secret", lambda body, version: body.update(novelty=SECRET)),
+        ("its entry and no other", lambda body, version: body.update(entry="c" * 32)),
+        ("does not touch its entry", lambda body, version: body["graph"].update(links=[stray_link])),
+        ("only an offer has a graph", lambda body, version: body.update(type="withdrawal")),
+        ("valid dictionary", lambda body, version: body.pop("graph")),
+        ("versions.0.version", lambda body, version: version.update(version=2**63)),
+        ("content.kind", lambda body, version: version["content"].update(kind=["turn"])),
+    ]
+    for cause, change in changes:
+        reply = admin.publish("shop", edited(admin, change))
+        assert reply.is_client_error and cause in reply.json()["message"], reply.text
+        assert SECRET not in reply.text
+    assert admin("GET", "/v1/me").json()["projects"] == []
 
 
-@pytest.mark.parametrize("database", ["postgres"], indirect=True)
-def test_the_server_outlives_a_restart_of_postgresql(admin, cluster):
-    admin.publish("shop", offer(admin.identity, "Before."))
-    cluster.control("restart")
-    assert [admin("GET", "/health").status_code for _ in range(2)] == [503, 200]
-    assert texts(admin("GET", RECORDS).json()["records"]) == ["Before."]
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@pytest.mark.parametrize(
+    ("first", "second", "hits"),
+    [
+        ({"why": "Okapis"}, {"how": "Giraffes"}, [1, 1]),
+        ({"status": "archived"}, {"how": "Giraffes"}, [0, 0]),
+        ({"kind": "recipe"}, {"kind": "recipe", "how": "Giraffes"}, [0, 1]),
+    ],
+)
+def test_edits_made_apart_are_indexed_as_members_merge_them(admin, first, second, hits):
+    def fork(body, root):
+        body["graph"]["entries"][0]["versions"] += [
+            root | {"id": digit * 32, "version": 2, "parents": [root["id"]], "content": root["content"] | edit}
+            for digit, edit in (("2", second), ("1", first))
+        ]
+
+    assert admin.publish("shop", edited(admin, fork)).is_success
+    assert [len(admin.search(word)) for word in ("okapis", "giraffes")] == hits

@@ -1,3 +1,5 @@
+"""Several servers on one database, as processes."""
+
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -5,7 +7,7 @@ from itertools import count
 
 from bench.team_rig import Member, offer, replicas
 from toldonce.team.accounts import Accounts
-from toldonce.team.database import open_database
+from toldonce.team.commands import open_database
 
 CLIENTS, ROUNDS, BATCH = 50, 6, 2
 
@@ -23,12 +25,12 @@ def test_fifty_clients_lose_nothing_when_one_of_two_replicas_is_killed(database)
             def pull():
                 nonlocal cursor
                 page = member.pull("shop", cursor, limit=100)
-                pulled.extend((each["sequence"], each["record"]["signature"]) for each in page["records"])
+                pulled.extend((stored["sequence"], stored["record"]["signature"]) for stored in page["records"])
                 cursor = page["cursor"]
                 return page["more"]
 
             for number in range(ROUNDS):
-                batch = [offer(member.identity, f"Note {number}.{each}") for each in range(BATCH)]
+                batch = [offer(member.identity, f"Note {number}.{n}") for n in range(BATCH)]
                 member.publish("shop", batch)
                 acknowledged += [record.signature for record in batch]
                 if next(requests) == CLIENTS * ROUNDS // 2:

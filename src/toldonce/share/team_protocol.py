@@ -1,8 +1,8 @@
-"""What a memory and a team server say to each other. The OpenAPI description is made from these."""
+"""The requests and replies of the team server. Its OpenAPI description is made from these models."""
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from toldonce.share.records import Marks
 from toldonce.share.signed import Id, Model, Name, ProjectName, Signed, Time
@@ -32,7 +32,7 @@ class Health(Model):
 
 class NewInvite(Model):
     role: Role = "writer"
-    name: Name | None = None  # else the one that the memory gives itself
+    name: Name | None = None  # by default, the name that the new member's memory has
     projects: Projects = Field(default=[])
     days: Annotated[int, Field(ge=1, le=INVITE_DAYS)] = 7
 
@@ -43,7 +43,7 @@ class Invite(Model):
 
 
 class Joining(Model):
-    """Signed, to show that the key is the newcomer's own."""
+    """A request to join. It is signed, to show that the key is the newcomer's own."""
 
     name: Name
     invite: Annotated[str, Field(description="the SHA-256 of the invite's code")]
@@ -75,6 +75,8 @@ class TeamProject(Model):
 
 
 class Standing(Model):
+    """A token's organisation and member, and the projects that it reaches."""
+
     organisation: Name
     member: Member
     projects: list[TeamProject]
@@ -85,13 +87,15 @@ class RecordBatch(Model):
 
 
 class Acknowledged(Model):
-    """Every record of the batch is on disk."""
+    """The reply to a batch, sent once all its records are on disk."""
 
     stored: Annotated[int, Field(description="how many were new")]
     sequence: int
 
 
 class Paging(Model):
+    model_config = ConfigDict(strict=False)  # a query string holds only text
+
     after: Annotated[int, Field(ge=0, lt=2**63, description="the cursor of the page before")] = 0
     limit: Annotated[int, Field(ge=1, le=PAGE_RECORDS)] = PAGE_RECORDS
 
@@ -99,7 +103,7 @@ class Paging(Model):
 class Stored(Model):
     project: ProjectName
     sequence: int
-    member: Name
+    member: Annotated[Name, Field(description="who signed it")]
     record: Signed
 
 
@@ -124,6 +128,8 @@ class Matches(Model):
 
 
 class AuditPaging(Model):
+    model_config = ConfigDict(strict=False)  # a query string holds only text
+
     before: Annotated[int, Field(ge=1, lt=2**63, description="an event's number")] = 2**63 - 1
     limit: Annotated[int, Field(ge=1, le=1000)] = 50
 

@@ -1,4 +1,7 @@
-"""The server's database. SQLite and PostgreSQL take the same SQL, with `?` for parameters."""
+"""The interface to the server's database, and SQLite behind it. PostgreSQL takes the same SQL, with `?` for parameters.
+
+A migration is a folder `schema/NNNN/`: SQLite runs its `.sql` files, and PostgreSQL its `.pgsql` files.
+"""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -8,7 +11,7 @@ from typing import Any, Protocol
 
 import apsw
 
-from toldonce.errors import BadInput, Unavailable
+from toldonce.errors import Unavailable
 from toldonce.home import Home
 from toldonce.store.database import Database, Row
 
@@ -23,40 +26,27 @@ class TeamDatabase(Protocol):
     def reading(self) -> AbstractContextManager[Sql]: ...
 
     def writing(self) -> AbstractContextManager[Sql]:
-        """One transaction, on disk when the block ends."""
+        """Open one transaction, which is on disk when the block ends."""
 
     def counting(self) -> AbstractContextManager[Sql]:
-        """For one statement on `rates`, which a power cut may lose. Every request makes one."""
+        """Open a write for one statement on `rates`. Every request makes one, so it does not wait for the disk."""
 
-    def holding(self, words: Sequence[str]) -> tuple[str, str]:
-        """A query for the `number` in `latest` of rows with all the words, and its one parameter."""
+    def newest_matches(self, sql: Sql, words: Sequence[str], limit: int) -> list[int]:
+        """Return the highest numbers of the rows in `latest` that have all the words, highest first."""
 
     def close(self) -> None: ...
 
 
-def open_database(place: str) -> TeamDatabase:
-    """`place` is a PostgreSQL URL, or the path of an SQLite file."""
-    if "://" not in place:
-        return Sqlite(Path(place).expanduser().absolute())
-    if not place.startswith(("postgresql://", "postgres://")):
-        raise BadInput("The database must be a file's path, or a URL that starts with postgresql://.")
-    try:
-        from toldonce.team.postgres import Postgres
-    except ImportError:
-        raise BadInput("PostgreSQL needs psycopg. Install toldonce with its extra: toldonce[postgres].") from None
-    return Postgres(place)
-
-
-def placeholders(rows: Sequence[Sequence[object]]) -> str:
-    """For `VALUES` with several rows."""
+def row_placeholders(rows: Sequence[Sequence[object]]) -> str:
+    """Return the placeholders for `VALUES` with several rows."""
     return ",".join(f"({','.join('?' * len(row))})" for row in rows)
 
 
 class Sqlite:
     def __init__(self, path: Path) -> None:
         self._db = Database(Home(path.parent), path, SCHEMA, durable=True)
-        self._writer = threading.Lock()  # threads queue here at once; SQLite's own lock would have them poll
-        self._db.rows("SELECT 1")
+        self._writer = threading.Lock()  # threads queue here; SQLite's own lock would have them poll
+        self._db.rows("SELECT 1")  # opens and migrates now, so that a bad file stops the start
 
     @contextmanager
     def reading(self) -> Iterator[Sql]:
@@ -79,9 +69,10 @@ class Sqlite:
         finally:
             self._db.connection.pragma("synchronous", "full")
 
-    def holding(self, words: Sequence[str]) -> tuple[str, str]:
-        query = "SELECT rowid AS number FROM search WHERE search MATCH ? ORDER BY rowid DESC"
-        return query, " ".join(f'"{word}"' for word in words)
+    def newest_matches(self, sql: Sql, words: Sequence[str], limit: int) -> list[int]:
+        match = " ".join(f'"{word}"' for word in words)
+        rows = sql.rows("SELECT rowid FROM search WHERE search MATCH ? ORDER BY rowid DESC LIMIT ?", match, limit)
+        return [number for (number,) in rows]
 
     def close(self) -> None:
         self._db.close()

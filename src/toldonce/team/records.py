@@ -8,15 +8,12 @@ from collections.abc import Sequence
 from itertools import accumulate, chain
 
 from toldonce.errors import BadInput, NotFound, Refused
-from toldonce.share.outgoing import secrets_of
-from toldonce.share.records import Record, opened
 from toldonce.share.signed import Signed
 from toldonce.share.team_protocol import PAGE_BYTES, Acknowledged, Paging, RecordPage, Stored, TeamProject
-from toldonce.store.database import Row
-from toldonce.store.database import placeholders as marks
+from toldonce.store.database import Row, placeholders
 from toldonce.team.accounts import Access
-from toldonce.team.database import Sql, TeamDatabase, placeholders
-from toldonce.team.words import words_of
+from toldonce.team.content import Envelope, check_envelope, index_words, secrets_of, stored_envelope
+from toldonce.team.database import Sql, TeamDatabase, row_placeholders
 from toldonce.text.display import counted
 from toldonce.text.terms import EDITION
 
@@ -28,149 +25,167 @@ class RecordLog:
         self._db = db
 
     def projects(self, access: Access) -> dict[int, TeamProject]:
-        """Those that the member reaches, by number."""
+        """Return the projects that the member reaches, by number."""
+        select = "SELECT number, name, marks, sequence FROM projects WHERE organisation = ? ORDER BY name"
         with self._db.reading() as sql:
-            listed = "SELECT number, name, marks, sequence FROM projects WHERE organisation = ? ORDER BY name"
-            rows = sql.rows(listed, access.organisation)
+            rows = sql.rows(select, access.organisation)
         return {
-            number: TeamProject(name=name, marks=found.split(), sequence=sequence)
-            for number, name, found, sequence in rows
+            number: TeamProject(name=name, marks=fingerprints.split(), sequence=sequence)
+            for number, name, fingerprints, sequence in rows
             if access.reaches(name)
         }
 
     def publish(self, access: Access, project: str, batch: Sequence[Signed]) -> Acknowledged:
-        """All or nothing. A record that is there already is acknowledged again, so a client can always retry."""
+        """Store all of the batch or none. A known record is acknowledged again, so a client can always retry."""
         if not access.reaches(project):
             raise Refused(f"This token is limited to: {', '.join(access.member.projects)}.")
-        records = {signed.id: (signed, _admitted(access, signed, place)) for place, signed in enumerate(batch, 1)}
-        number = self._project_for(access, project, next(iter(records.values()))[1])
-        words = {record_id: words_of(number, record) for record_id, (_, record) in records.items()}
+        envelopes = {signed.id: _checked(access, signed, position) for position, signed in enumerate(batch, 1)}
+        number = self._find_or_create_project(access, project, envelopes[batch[0].id].record.project)
         with self._db.writing() as sql:
-            ((before,),) = sql.rows(
-                "UPDATE projects SET sequence = sequence WHERE number = ? RETURNING sequence", number
-            )
-            known = f"SELECT id FROM records WHERE project = ? AND id IN ({marks(list(records))})"
-            for (record_id,) in sql.rows(known, number, *records):
-                del records[record_id]
-            if records:
-                _append(sql, number, before, list(records.values()), words)
-                access.log(sql, "publish", f"{project}: {counted(len(records), 'record')} after {before}")
-        return Acknowledged(stored=len(records), sequence=before + len(records))
+            last_sequence = _lock_project(sql, number)
+            known = _known_ids(sql, number, list(envelopes))
+            new = [envelope for record_id, envelope in envelopes.items() if record_id not in known]
+            if new:
+                _append(sql, number, access.member.id, last_sequence, new)
+                access.log(sql, "publish", f"{project}: {counted(len(new), 'record')} after {last_sequence}")
+        return Acknowledged(stored=len(new), sequence=last_sequence + len(new))
 
     def page(self, access: Access, project: str, paging: Paging) -> RecordPage:
+        """Return the records after a cursor, as many as fit both the limit and `PAGE_BYTES`."""
+        sizes = "SELECT sequence, size FROM records WHERE project = ? AND sequence > ? ORDER BY sequence LIMIT ?"
         with self._db.reading() as sql:
-            number = _number(sql, access, project)
-            ahead = sql.rows(
-                "SELECT sequence, size FROM records WHERE project = ? AND sequence > ? ORDER BY sequence LIMIT ?",
-                *(number, paging.after, paging.limit + 1),
-            )
+            number = _require_project(sql, access, project)
+            ahead = sql.rows(sizes, number, paging.after, paging.limit + 1)
             if not ahead:
                 return RecordPage(records=[], cursor=paging.after, more=False)
-            fitting = sum(total <= PAGE_BYTES for total in accumulate(size for _, size in ahead[: paging.limit]))
+            running_totals = accumulate(size for _, size in ahead[: paging.limit])
+            fitting = sum(total <= PAGE_BYTES for total in running_totals)
             cursor = ahead[fitting - 1][0]
-            found = stored(sql, "r.project = ? AND r.sequence > ? AND r.sequence <= ?", number, paging.after, cursor)
+            records = records_between(sql, number, paging.after + 1, cursor)
         with self._db.writing() as sql:
-            access.log(sql, "pull", f"{project}: {counted(len(found), 'record')} after {paging.after}")
-        return RecordPage(records=found, cursor=cursor, more=len(ahead) > fitting)
+            access.log(sql, "pull", f"{project}: {counted(len(records), 'record')} after {paging.after}")
+        return RecordPage(records=records, cursor=cursor, more=len(ahead) > fitting)
 
-    def record(self, access: Access, project: str, record_id: str) -> Stored:
+    def read(self, access: Access, project: str, record_id: str) -> Stored:
         with self._db.writing() as sql:
-            found = stored(sql, "r.project = ? AND r.id = ?", _number(sql, access, project), record_id)
-            if not found:
+            number = _require_project(sql, access, project)
+            records = _select_records(sql, "r.project = ? AND r.id = ?", number, record_id)
+            if not records:
                 raise NotFound("The project has no such record.")
-            access.log(sql, "read", f"{project}: record {found[0].sequence}")
-        return found[0]
+            access.log(sql, "read", f"{project}: record {records[0].sequence}")
+        return records[0]
 
-    def refresh_words(self) -> None:
-        """Index again after an upgrade that changed the analyser."""
+    def reindex_if_outdated(self) -> None:
+        """Index every entry's words again if an upgrade has changed the analyser."""
+        next_batch = """SELECT l.number, l.project, r.signed FROM latest l JOIN records r USING (project, sequence)
+                        WHERE l.number > ? ORDER BY l.number LIMIT 500"""
         with self._db.writing() as sql:
             if not sql.rows("UPDATE analyser SET edition = ? WHERE edition != ? RETURNING edition", EDITION, EDITION):
                 return
-            some = """SELECT l.number, l.project, r.signed FROM latest l JOIN records r USING (project, sequence)
-                      WHERE l.number > ? ORDER BY l.number LIMIT 500"""
-            last = 0
-            while rows := sql.rows(some, last):
-                for last, project, signed in rows:
-                    record = opened(Signed.model_validate_json(signed))
-                    sql.rows("UPDATE latest SET words = ? WHERE number = ?", words_of(project, record), last)
+            rows = sql.rows(next_batch, 0)
+            while rows:
+                for number, project, signed in rows:
+                    words = _words(project, stored_envelope(signed))
+                    sql.rows("UPDATE latest SET words = ? WHERE number = ?", words, number)
+                rows = sql.rows(next_batch, rows[-1][0])
 
-    def _project_for(self, access: Access, project: str, first: Record) -> int:
-        """A project begins with its first record."""
+    def _find_or_create_project(self, access: Access, project: str, fingerprints: Sequence[str]) -> int:
+        """Return the project's number. A new one takes the fingerprints of its first record's repository."""
         with self._db.reading() as sql:
-            if number := _find(sql, access, project):
+            if number := _find_project(sql, access, project):
                 return number
+        insert = "INSERT INTO projects (organisation, name, marks, sequence) VALUES (?, ?, ?, 0) ON CONFLICT DO NOTHING"
         with self._db.writing() as sql:
             ((existing,),) = sql.rows("SELECT count(*) FROM projects WHERE organisation = ?", access.organisation)
             if existing >= PROJECTS_PER_ORGANISATION:
                 raise Refused(f"An organisation can have {PROJECTS_PER_ORGANISATION:,} projects.")
-            begun = (
-                "INSERT INTO projects (organisation, name, marks, sequence) VALUES (?, ?, ?, 0) ON CONFLICT DO NOTHING"
-            )
-            sql.rows(begun, access.organisation, project, " ".join(first.project))
-            return _number(sql, access, project)
+            sql.rows(insert, access.organisation, project, " ".join(fingerprints))
+            return _require_project(sql, access, project)
 
 
-def stored(sql: Sql, condition: str, *parameters: object) -> list[Stored]:
-    """`condition` is SQL over `records r`."""
+def records_between(sql: Sql, project: int, first: int, last: int) -> list[Stored]:
+    """Return the project's records from one sequence number to another, both included."""
+    return _select_records(sql, "r.project = ? AND r.sequence BETWEEN ? AND ?", project, first, last)
+
+
+def _select_records(sql: Sql, condition: str, *parameters: object) -> list[Stored]:
     rows = sql.rows(
         f"""SELECT p.name, r.sequence, m.name, r.signed FROM records r JOIN projects p ON p.number = r.project
             JOIN members m ON m.organisation = p.organisation AND m.id = r.signer
             WHERE {condition} ORDER BY r.sequence""",
         *parameters,
     )
-    # The names were checked on their way in.
+    # The names were validated when they were stored.
     return [
         Stored.model_construct(project=project, sequence=sequence, member=name, record=Signed.model_validate_json(text))
         for project, sequence, name, text in rows
     ]
 
 
-def _admitted(access: Access, signed: Signed, place: int) -> Record:
+def _checked(access: Access, signed: Signed, position: int) -> Envelope:
     if signed.signer != access.member.id:
-        raise Refused(f"Record {place} is signed by another key than the one that joined with this token.")
+        raise Refused(f"Record {position} is signed by another key than the one that joined with this token.")
     try:
-        record = opened(signed)
+        envelope = check_envelope(signed)
     except BadInput as error:
-        raise type(error)(f"Record {place} was refused: {str(error).rstrip('.')}.") from None
-    if record.offered and (secrets := secrets_of(record.offered.entries[0])):
-        raise Refused(f"Record {place} holds a secret ({', '.join(secrets)}).")
-    return record
+        raise type(error)(f"Record {position} was refused: {str(error).rstrip('.')}.") from None
+    if secrets := secrets_of(envelope):
+        raise Refused(f"Record {position} holds a secret ({', '.join(secrets)}).")
+    return envelope
 
 
-def _append(sql: Sql, project: int, before: int, new: list[tuple[Signed, Record]], words: dict[str, str]) -> None:
-    signer = new[0][0].signer
+def _lock_project(sql: Sql, project: int) -> int:
+    """Take the project's row lock, and return its last sequence number."""
+    rows = sql.rows("UPDATE projects SET sequence = sequence WHERE number = ? RETURNING sequence", project)
+    return int(rows[0][0])
+
+
+def _known_ids(sql: Sql, project: int, ids: Sequence[str]) -> set[str]:
+    rows = sql.rows(f"SELECT id FROM records WHERE project = ? AND id IN ({placeholders(ids)})", project, *ids)
+    return {record_id for (record_id,) in rows}
+
+
+def _append(sql: Sql, project: int, signer: str, last_sequence: int, envelopes: list[Envelope]) -> None:
     rows: list[Row] = []
     latest: dict[str, Row] = {}
-    for sequence, (signed, record) in enumerate(sorted(new, key=lambda each: each[1].at), before + 1):
-        line = signed.line()
-        rows.append((project, sequence, signed.id, record.entry, signer, len(line), line.decode()))
-        version = record.head.version if record.head else 0
-        latest[record.entry] = (project, record.entry, signer, record.at, sequence, version, words[signed.id])
-    sql.rows(f"INSERT INTO records VALUES {placeholders(rows)}", *chain(*rows))
+    oldest_first = sorted(envelopes, key=lambda envelope: envelope.record.at)
+    for sequence, envelope in enumerate(oldest_first, last_sequence + 1):
+        entry, line = envelope.record.entry, envelope.signed.line()
+        rows.append((project, sequence, envelope.signed.id, entry, signer, len(line), line.decode()))
+        words = _words(project, envelope)
+        latest[entry] = (project, entry, signer, envelope.record.at, sequence, envelope.version, words)
+    sql.rows(f"INSERT INTO records VALUES {row_placeholders(rows)}", *chain(*rows))
     sql.rows(
         f"""INSERT INTO latest (project, entry, signer, at, sequence, version, words)
-            VALUES {placeholders(list(latest.values()))} ON CONFLICT (project, entry, signer) DO UPDATE
+            VALUES {row_placeholders(list(latest.values()))} ON CONFLICT (project, entry, signer) DO UPDATE
             SET at = excluded.at, sequence = excluded.sequence, version = excluded.version, words = excluded.words
             WHERE excluded.at >= latest.at""",
         *chain(*latest.values()),
     )
-    if withdrawn := [record.entry for _, record in new if record.type == "withdrawal"]:
-        # The text that a member takes back does not stay here.
-        sql.rows(
-            f"""DELETE FROM records WHERE project = ? AND signer = ? AND entry IN ({marks(withdrawn)}) AND sequence < (
-                    SELECT l.sequence FROM latest l
-                    WHERE l.project = records.project AND l.entry = records.entry AND l.signer = records.signer)""",
-            *(project, signer, *withdrawn),
-        )
-    sql.rows("UPDATE projects SET sequence = ? WHERE number = ?", before + len(new), project)
+    if withdrawn := [envelope.record.entry for envelope in envelopes if envelope.record.type == "withdrawal"]:
+        _erase_earlier_records(sql, project, signer, withdrawn)
+    sql.rows("UPDATE projects SET sequence = ? WHERE number = ?", last_sequence + len(envelopes), project)
 
 
-def _find(sql: Sql, access: Access, project: str) -> int | None:
+def _erase_earlier_records(sql: Sql, project: int, signer: str, entries: Sequence[str]) -> None:
+    """Delete the signer's records on these entries that precede their latest, so that withdrawn text does not stay."""
+    delete = f"""
+        DELETE FROM records WHERE project = ? AND signer = ? AND entry IN ({placeholders(entries)}) AND sequence < (
+            SELECT l.sequence FROM latest l
+            WHERE l.project = records.project AND l.entry = records.entry AND l.signer = records.signer)"""
+    sql.rows(delete, project, signer, *entries)
+
+
+def _words(project: int, envelope: Envelope) -> str:
+    return " ".join(index_words(project, envelope.terms))
+
+
+def _find_project(sql: Sql, access: Access, project: str) -> int | None:
     rows = sql.rows("SELECT number FROM projects WHERE organisation = ? AND name = ?", access.organisation, project)
     return rows[0][0] if rows and access.reaches(project) else None
 
 
-def _number(sql: Sql, access: Access, project: str) -> int:
-    if number := _find(sql, access, project):
+def _require_project(sql: Sql, access: Access, project: str) -> int:
+    if number := _find_project(sql, access, project):
         return number
     raise NotFound("The organisation has no such project, or this token does not reach it.")

@@ -1,103 +1,166 @@
-"""The server's routes, each declared once: the app, its checks and the OpenAPI description derive from this list."""
+"""The server's routes, and the app that serves them.
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+A route's name is its label in the metrics and the audit log, and its id in the OpenAPI description.
+"""
 
-from pydantic import BaseModel
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from pydantic import AfterValidator
+from starlette.exceptions import HTTPException
 
 from toldonce import __version__
-from toldonce.share import team_protocol as wire
+from toldonce.share import team_protocol as protocol
 from toldonce.share.signed import Signed
-from toldonce.team.accounts import Access, Accounts
+from toldonce.team import audit
+from toldonce.team.accounts import Accounts
 from toldonce.team.database import TeamDatabase
+from toldonce.team.guard import CurrentAccess, GuardedRoute, InviteCode, Metrics, error_reply, head_as_get, needs
 from toldonce.team.records import RecordLog
 from toldonce.team.search import search
+from toldonce.text.display import slug
 
-
-@dataclass(frozen=True)
-class Route:
-    """`answer` takes `access` (or the invite's `code`), the path's parameters, and `given`: the body or the query."""
-
-    method: Literal["GET", "POST", "DELETE"]
-    path: str
-    needs: Literal[wire.Role, "invite", "nothing"]
-    answer: Callable[..., BaseModel]
-
-    @property
-    def takes(self) -> type[BaseModel] | None:
-        return self.answer.__annotations__.get("given")
-
-    @property
-    def gives(self) -> type[BaseModel]:
-        model: type[BaseModel] = self.answer.__annotations__["return"]
-        return model
+JOIN_BYTES = 4096
 
 
 class Team:
-    """Holds no state of its own, so any replica can answer any request."""
+    """The services behind the routes. They hold no state of their own, so any replica can answer any request."""
 
     def __init__(self, db: TeamDatabase, requests_per_minute: int) -> None:
+        self.db = db
         self.accounts = Accounts(db, requests_per_minute)
-        self.ledger = RecordLog(db)
-        self._db = db
-        self.routes = [
-            Route("GET", "/health", "nothing", self.health),
-            Route("POST", "/v1/join", "invite", self.join),
-            Route("GET", "/v1/me", "reader", self.standing),
-            Route("POST", "/v1/projects/{project}/records", "writer", self.publish),
-            Route("GET", "/v1/projects/{project}/records", "reader", self.pull),
-            Route("GET", "/v1/projects/{project}/records/{record}", "reader", self.read),
-            Route("POST", "/v1/search", "reader", self.search),
-            Route("POST", "/v1/invites", "admin", self.invite),
-            Route("GET", "/v1/members", "admin", self.members),
-            Route("DELETE", "/v1/members/{member}", "reader", self.revoke),
-            Route("GET", "/v1/audit", "admin", self.audit),
-        ]
+        self.records = RecordLog(db)
 
-    def health(self) -> wire.Health:
-        """Whether this replica reaches its database."""
-        with self._db.reading() as sql:
-            sql.rows("SELECT edition FROM analyser")
-        return wire.Health(status="ok", version=__version__)
 
-    def join(self, code: str, given: Signed) -> wire.Joined:
-        """Trade an invite's code, sent as the bearer token, for a token. It works once."""
-        return self.accounts.join(code, given)
+def make_app(team: Team) -> FastAPI:
+    app = FastAPI(
+        title="toldonce team server",
+        version=__version__,
+        openapi_url=None,  # also turns off the docs pages, which load scripts from a CDN
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={HTTPException: _no_route},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.team = team
+    app.state.accounts = team.accounts
+    app.state.metrics = Metrics()
+    app.add_middleware(head_as_get)
+    app.include_router(_api)
+    app.include_router(_about)
+    return app
 
-    def standing(self, access: Access) -> wire.Standing:
-        """The token's organisation, member and projects."""
-        projects = list(self.ledger.projects(access).values())
-        return wire.Standing(organisation=access.organisation, member=access.member, projects=projects)
 
-    def publish(self, access: Access, project: str, given: wire.RecordBatch) -> wire.Acknowledged:
-        """Store records signed by the member: all or none. Sending one again changes nothing."""
-        return self.ledger.publish(access, project, given.records)
+async def _no_route(_: Request, error: HTTPException) -> Response:
+    return error_reply(error.status_code, "no_route", "This is a toldonce team server. /openapi.json lists its routes.")
 
-    def pull(self, access: Access, project: str, given: wire.Paging) -> wire.RecordPage:
-        """The records after a cursor, in the order in which they were stored."""
-        return self.ledger.page(access, project, given)
 
-    def read(self, access: Access, project: str, record: str) -> wire.Stored:
-        """One record, by its id."""
-        return self.ledger.record(access, project, record)
+async def _team(request: Request) -> Team:
+    team: Team = request.app.state.team
+    return team
 
-    def search(self, access: Access, given: wire.Question) -> wire.Matches:
-        """The active entries that best match some words."""
-        return wire.Matches(hits=search(self._db, access, self.ledger.projects(access), given))
 
-    def invite(self, access: Access, given: wire.NewInvite) -> wire.Invite:
-        """Make a single-use invite."""
-        return self.accounts.invite(access, given)
+def _checked_slug(value: str) -> str:
+    if value != slug(value):
+        raise ValueError("must be at most 80 lower-case letters, digits and hyphens")
+    return value
 
-    def members(self, access: Access) -> wire.Members:
-        """The organisation's members, revoked ones too."""
-        return wire.Members(members=self.accounts.members(access))
 
-    def revoke(self, access: Access, member: str) -> wire.Member:
-        """Revoke one's own token or, as an admin, any member's."""
-        return self.accounts.revoke(access, member)
+CurrentTeam = Annotated[Team, Depends(_team)]
+Slug = Annotated[str, AfterValidator(_checked_slug)]
 
-    def audit(self, access: Access, given: wire.AuditPaging) -> wire.Audit:
-        """The organisation's audit log, newest first."""
-        return wire.Audit(events=self.accounts.audit(access, given))
+_api = APIRouter(
+    route_class=GuardedRoute,
+    max_body_size=protocol.REQUEST_BYTES,
+    responses={"default": {"model": protocol.ErrorBody, "description": "Refused, or failed."}},
+)
+_about = APIRouter()
+
+
+@_api.get("/health")
+def health(team: CurrentTeam) -> protocol.Health:
+    """Check that this replica reaches its database."""
+    with team.db.reading() as sql:
+        sql.rows("SELECT edition FROM analyser")
+    return protocol.Health(status="ok", version=__version__)
+
+
+@_api.post("/v1/join", dependencies=needs("invite"), max_body_size=JOIN_BYTES)
+def join(team: CurrentTeam, code: InviteCode, signed: Signed) -> protocol.Joined:
+    """Trade an invite's code, sent as the bearer token, for a token. It works once."""
+    return team.accounts.join(code, signed)
+
+
+@_api.get("/v1/me", dependencies=needs("reader"), name="standing")
+def me(team: CurrentTeam, access: CurrentAccess) -> protocol.Standing:
+    """Return the token's organisation, member and projects."""
+    projects = list(team.records.projects(access).values())
+    return protocol.Standing(organisation=access.organisation, member=access.member, projects=projects)
+
+
+@_api.post("/v1/projects/{project}/records", dependencies=needs("writer"))
+def publish(
+    team: CurrentTeam, access: CurrentAccess, project: Slug, batch: protocol.RecordBatch
+) -> protocol.Acknowledged:
+    """Store records signed by the member: all or none. Sending one again changes nothing."""
+    return team.records.publish(access, project, batch.records)
+
+
+@_api.get("/v1/projects/{project}/records", dependencies=needs("reader"))
+def pull(
+    team: CurrentTeam, access: CurrentAccess, project: Slug, paging: Annotated[protocol.Paging, Query()]
+) -> protocol.RecordPage:
+    """Return the records after a cursor, in the order in which they were stored."""
+    return team.records.page(access, project, paging)
+
+
+@_api.get("/v1/projects/{project}/records/{record}", dependencies=needs("reader"))
+def read(team: CurrentTeam, access: CurrentAccess, project: Slug, record: Slug) -> protocol.Stored:
+    """Return one record, by its id."""
+    return team.records.read(access, project, record)
+
+
+@_api.post("/v1/search", dependencies=needs("reader"), name="search")
+def search_entries(team: CurrentTeam, access: CurrentAccess, question: protocol.Question) -> protocol.Matches:
+    """Return the active entries that best match some words."""
+    return protocol.Matches(hits=search(team.db, access, team.records.projects(access), question))
+
+
+@_api.post("/v1/invites", dependencies=needs("admin"))
+def invite(team: CurrentTeam, access: CurrentAccess, terms: protocol.NewInvite) -> protocol.Invite:
+    """Make a single-use invite."""
+    return team.accounts.invite(access, terms)
+
+
+@_api.get("/v1/members", dependencies=needs("admin"))
+def members(team: CurrentTeam, access: CurrentAccess) -> protocol.Members:
+    """Return the organisation's members, revoked ones too."""
+    return protocol.Members(members=team.accounts.members(access))
+
+
+@_api.delete("/v1/members/{member}", dependencies=needs("reader"))
+def revoke(team: CurrentTeam, access: CurrentAccess, member: Slug) -> protocol.Member:
+    """Revoke one's own token or, as an admin, any member's."""
+    return team.accounts.revoke(access, member)
+
+
+@_api.get("/v1/audit", dependencies=needs("admin"), name="audit")
+def audit_log(
+    team: CurrentTeam, access: CurrentAccess, paging: Annotated[protocol.AuditPaging, Query()]
+) -> protocol.Audit:
+    """Return the organisation's audit log, newest first."""
+    return protocol.Audit(events=audit.list_events(team.db, access.organisation, paging))
+
+
+@_about.get("/metrics", response_class=PlainTextResponse)
+async def metrics(request: Request) -> Response:
+    """Return this replica's counters, for Prometheus."""
+    return Response(generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@_about.get("/openapi.json")
+async def openapi(request: Request) -> dict[str, Any]:
+    """Return this description."""
+    description: dict[str, Any] = request.app.openapi()
+    return description

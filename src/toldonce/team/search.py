@@ -1,6 +1,7 @@
-"""Searching the entries that stand on the server, by words.
+"""Searching the server's active entries by words.
 
-However many records there are, only `_SAMPLE` rows are scored for each word and each combination of common ones.
+However many records there are, only the newest `_SAMPLE` entries are scored for each word and for each combination of
+common words. SQLite and PostgreSQL give the same hits in the same order.
 """
 
 import math
@@ -11,20 +12,22 @@ from typing import NamedTuple
 from toldonce.share.team_protocol import Match, Question, TeamProject
 from toldonce.store.database import placeholders
 from toldonce.team.accounts import Access
+from toldonce.team.content import index_words
 from toldonce.team.database import Sql, TeamDatabase
-from toldonce.team.records import stored
-from toldonce.team.words import within
+from toldonce.team.records import records_between
 from toldonce.text.display import counted
 from toldonce.text.terms import content_terms
 
 MOST_PROJECTS = 100
 _MOST_TERMS = 16
-_COMBINED_TERMS = 4
+_PAIRED_TERMS = 4
 _SAMPLE = 200
 _SHARE_OF_BEST = 0.35  # a hit that scores less than this share of the best is noise
 
 
 class _Candidate(NamedTuple):
+    """A scored entry. The fields are in sort order, so no two tie."""
+
     score: float
     at: str
     project: int
@@ -32,47 +35,54 @@ class _Candidate(NamedTuple):
 
 
 def search(db: TeamDatabase, access: Access, projects: Mapping[int, TeamProject], question: Question) -> list[Match]:
-    """Without a choice of projects, the `MOST_PROJECTS` with the most records are searched."""
+    """Return the best hits in the projects that the member reaches, best first."""
     terms = list(dict.fromkeys(content_terms(question.query)))[:_MOST_TERMS]
-    chosen = [number for number, each in projects.items() if each.name in (question.projects or [each.name])]
-    chosen = sorted(chosen, key=lambda number: -projects[number].sequence)[:MOST_PROJECTS]
     with db.reading() as sql:
-        found = [each for number in chosen for each in _candidates(db, sql, number, projects[number].sequence, terms)]
-        best = sorted(found, reverse=True)[: question.k]
+        candidates: list[_Candidate] = []
+        for number in _chosen_projects(projects, question.projects):
+            candidates += _project_candidates(db, sql, number, projects[number].sequence, terms)
+        best = sorted(candidates, reverse=True)[: question.k]
         hits = [
-            Match(**vars(record), score=round(each.score, 4))
-            for each in best
-            if each.score >= best[0].score * _SHARE_OF_BEST
-            for record in stored(sql, "r.project = ? AND r.sequence = ?", each.project, each.sequence)
+            Match(**vars(record), score=round(candidate.score, 4))
+            for candidate in best
+            if candidate.score >= best[0].score * _SHARE_OF_BEST
+            for record in records_between(sql, candidate.project, candidate.sequence, candidate.sequence)
         ]
     with db.writing() as sql:
         access.log(sql, "search", counted(len(hits), "hit"))
     return hits
 
 
-def _candidates(db: TeamDatabase, sql: Sql, project: int, size: int, terms: Sequence[str]) -> Iterator[_Candidate]:
-    def sample(words: Sequence[str]) -> list[int]:
-        query, parameter = db.holding(words)
-        return [number for (number,) in sql.rows(f"{query} LIMIT {_SAMPLE}", parameter)]
+def _chosen_projects(projects: Mapping[int, TeamProject], names: Sequence[str]) -> list[int]:
+    """Return the numbers of the named projects, or of the `MOST_PROJECTS` with the most records."""
+    numbers = [number for number, project in projects.items() if not names or project.name in names]
+    return sorted(numbers, key=lambda number: (-projects[number].sequence, number))[:MOST_PROJECTS]
 
-    samples = {word: sample([word]) for word in within(project, terms)}
-    weights = {word: math.log(1 + size / max(len(numbers), 1)) for word, numbers in samples.items()}
-    numbers = {number for each in samples.values() for number in each}
+
+def _project_candidates(
+    db: TeamDatabase, sql: Sql, project: int, record_count: int, terms: Sequence[str]
+) -> Iterator[_Candidate]:
+    samples = {word: db.newest_matches(sql, [word], _SAMPLE) for word in index_words(project, terms)}
+    weights = {word: math.log(1 + record_count / max(len(sample), 1)) for word, sample in samples.items()}
+    numbers = {number for sample in samples.values() for number in sample}
     # The sample of a common word misses rows. Those that have several such words matter most, so look for them too.
-    common = [word for word, each in samples.items() if len(each) == _SAMPLE]
-    for words in {tuple(common), *combinations(common[:_COMBINED_TERMS], 2)} if len(common) > 1 else ():
-        numbers.update(sample(words))
+    common = [word for word, sample in samples.items() if len(sample) == _SAMPLE]
+    if len(common) > 1:
+        for words in {tuple(common), *combinations(common[:_PAIRED_TERMS], 2)}:
+            numbers.update(db.newest_matches(sql, words, _SAMPLE))
     if not numbers:
         return
-    standing = sql.rows(
+    # Of several members' records on one entry, only that with the highest version counts.
+    current = sql.rows(
         f"""SELECT words, at, sequence FROM latest l WHERE number IN ({placeholders(list(numbers))}) AND NOT EXISTS (
                 SELECT 1 FROM latest later WHERE later.project = l.project AND later.entry = l.entry
                 AND (later.version, later.sequence) > (l.version, l.sequence))""",
         *numbers,
     )
-    whole = sum(weights.values())
-    for text, at, sequence in standing:
-        words = text.split()
-        matched = sum(weights[word] for word in weights.keys() & words)
-        # A long document holds many words by chance.
-        yield _Candidate(matched / whole / (1 + len(words) / 1000), at, project, sequence)
+    total_weight = math.fsum(weights.values())
+    for text, at, sequence in current:
+        entry_words = text.split()
+        # `fsum` gives the same result in any order, and a set's order differs between processes.
+        matched_weight = math.fsum(weights[word] for word in weights.keys() & entry_words)
+        length_penalty = 1 + len(entry_words) / 1000  # a long document holds many words by chance
+        yield _Candidate(matched_weight / total_weight / length_penalty, at, project, sequence)

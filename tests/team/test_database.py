@@ -1,0 +1,39 @@
+"""Opening the server's database, and losing it for a while."""
+
+from contextlib import closing
+
+import pytest
+
+from bench.team_rig import offer
+from tests.team.replies import RECORDS, texts
+from toldonce.errors import Unavailable
+from toldonce.team.commands import open_database
+
+SQLITE_COLUMNS = """SELECT t.name, c.name FROM pragma_table_list t, pragma_table_info(t.name) c
+                    WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' ORDER BY t.name, c.cid"""
+POSTGRES_COLUMNS = """SELECT table_name, column_name FROM information_schema.columns
+                      WHERE table_schema = 'public' AND table_name != 'formats' ORDER BY table_name, ordinal_position"""
+
+
+def test_both_databases_have_the_same_tables_and_columns_in_the_same_order(cluster, tmp_path):
+    layouts = []
+    for location, query in ((tmp_path / "team.sqlite", SQLITE_COLUMNS), (cluster.new_database(), POSTGRES_COLUMNS)):
+        with closing(open_database(str(location))) as db, db.reading() as sql:
+            layouts.append(sql.rows(query))
+    assert ("records", "signed") in layouts[0]
+    assert layouts[0] == layouts[1]
+
+
+def test_a_newer_database_is_left_alone(server, database):
+    with server.db.writing() as sql:
+        sql.rows("INSERT INTO formats VALUES (2)" if "://" in database else "PRAGMA user_version = 2")
+    with pytest.raises(Unavailable, match="newer toldonce"):
+        open_database(database)
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_the_server_outlives_a_restart_of_postgresql(admin, cluster):
+    admin.publish("shop", offer(admin.identity, "Before."))
+    cluster.control("restart")
+    assert [admin("GET", "/health").status_code for _ in range(2)] == [503, 200]
+    assert texts(admin("GET", RECORDS).json()["records"]) == ["Before."]
