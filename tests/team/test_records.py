@@ -119,6 +119,7 @@ def test_a_broken_envelope_and_a_secret_in_any_field_are_refused(admin):
     changes = [
         ("holds a secret", lambda body, version: version["content"].update(caveat=[{"use": SECRET}])),
         ("holds a secret", lambda body, version: version["content"].update(login={"password": "c0rrect-h0rse-9!"})),
+        ("holds a secret", lambda body, version: version["content"].update(password="c0rrect-h0rse-9!")),
         ("holds a secret", lambda body, version: version.update(note=SECRET)),
         ("holds a secret", lambda body, version: body.update(novelty=SECRET)),
         ("its entry and no other", lambda body, version: body.update(entry="c" * 32)),

@@ -5,6 +5,7 @@ import pytest
 from bench.team_rig import offer
 from tests.team.replies import texts
 from toldonce.model.entry import LIST_FIELDS, NOTE_FIELDS
+from toldonce.share.team_protocol import MOST_HITS
 from toldonce.team.database import Sqlite
 
 
@@ -38,18 +39,26 @@ def test_words_are_indexed_again_when_the_analyser_changes(server, admin):
     assert texts(admin.search("zebras")) == ["Zebras pay late."]
 
 
+def test_entries_that_another_member_has_since_changed_hide_no_other_hit(admin):
+    member, entries = admin.invite("member"), [f"{n:032x}" for n in range(2 * MOST_HITS)]
+    admin.publish("shop", offer(admin.identity, "Zebras pay late in the winter."))
+    admin.publish("shop", *(offer(admin.identity, "Zebras.", entry=entry) for entry in entries))
+    member.publish("shop", *(offer(member.identity, "Okapis.", entry=entry) for entry in entries))
+    assert texts(admin.search("zebras")) == ["Zebras pay late in the winter."]
+
+
 def test_every_note_and_list_of_an_entry_is_searched(admin):
     fields = {name: f"in{name}" for name in NOTE_FIELDS} | {name: [f"in{name}"] for name in LIST_FIELDS}
     admin.publish("shop", offer(admin.identity, "Text.", **fields))
     assert [name for name in fields if not admin.search(f"in{name}")] == []
 
 
-# PostgreSQL has three ways to the sample: few matches, many among the recent rows, and many but old ones.
-@pytest.mark.parametrize(("few_matches", "recent_rows"), [(2000, 20_000), (210, 20_000), (210, 100)])
-def test_a_common_word_is_sampled_among_the_newest_entries(server, admin, monkeypatch, few_matches, recent_rows):
+# PostgreSQL has three ways to the sample: its index, a scan, and the index after a scan that fell short.
+@pytest.mark.parametrize(("probed_rows", "scanned_rows"), [(0, 0), (100, 10_000), (100, 150)])
+def test_a_common_word_is_sampled_among_the_newest_entries(server, admin, monkeypatch, probed_rows, scanned_rows):
     if not isinstance(server.db, Sqlite):
-        monkeypatch.setattr("toldonce.team.postgres._FEW_MATCHES", few_matches)
-        monkeypatch.setattr("toldonce.team.postgres._RECENT_ROWS", recent_rows)
+        monkeypatch.setattr("toldonce.team.postgres._PROBED_ROWS", probed_rows)
+        monkeypatch.setattr("toldonce.team.postgres._SCANNED_ROWS", scanned_rows)
     for start in (0, 150):
         batch = [offer(admin.identity, f"Slow build {n}", name="note") for n in range(start, start + 150)]
         admin.publish("shop", *batch)

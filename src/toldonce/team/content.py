@@ -5,6 +5,7 @@ the entries that they pull. A record is always stored as it was signed.
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ _INDEXED_FIELDS = ("name", "kind", *LIST_FIELDS, "text", *NOTE_FIELDS, "unknown"
 _FIELD_CHARACTERS = 20_000
 _ENTRY_CHARACTERS = 40_000
 _MOST_WORDS = 1000
+_ID_OR_TIME = re.compile(r"[0-9a-f]{32}|[0-9-]{10}T[0-9:.]{15}Z")  # half of a record's strings, and never a secret
 
 
 class _Content(Model):
@@ -83,10 +85,13 @@ def stored_envelope(text: str) -> Envelope:
 
 def secrets_of(envelope: Envelope) -> list[str]:
     """Return the kinds of secret in the record, whichever field holds them."""
-    kinds = {kind for text in _strings(json.loads(envelope.signed.body)) for kind in secrets_in(text)}
-    if not kinds and redact_value(envelope.contents) != envelope.contents:
-        return ["secret"]  # one that only its key gives away, as in {"password": ...}
-    return sorted(kinds)
+    texts = [text for text in _strings(json.loads(envelope.signed.body)) if not _ID_OR_TIME.fullmatch(text)]
+    if kinds := {kind for text in texts for kind in secrets_in(text)}:
+        return sorted(kinds)
+    # In an object with free keys, the key may be what gives a secret away: {"password": ...}.
+    fields = [value for content in envelope.contents for value in from_stored(content).values()]
+    objects = [value for value in fields if isinstance(value, dict)]
+    return ["secret"] if redact_value(objects) != objects else []
 
 
 def index_words(project: int, terms: Iterable[str]) -> list[str]:

@@ -146,7 +146,7 @@ class GuardedRoute(APIRoute):
             raise BadInput(f"The body did not arrive within {BODY_SECONDS} seconds.") from None
         except HTTPException:  # from `max_body_size`
             raise self._too_large() from None
-        await run_in_threadpool(request.parse, await request.body())
+        request.parse(await request.body())
         return request
 
     def _too_large(self) -> TooLarge:

@@ -14,8 +14,9 @@ from toldonce.team.database import SCHEMA, Sql
 
 CONNECTIONS = 10
 _MIGRATION_LOCK = 7412
-_FEW_MATCHES = 2000
-_RECENT_ROWS = 20_000
+_PROBED_ROWS = 100
+_COMMON_MATCHES = 5  # among the probed rows
+_SCANNED_ROWS = 10_000
 _SETTINGS = """
     SET statement_timeout = '30s';
     -- A replica that hangs, or drops off the network, must not keep a project locked.
@@ -25,16 +26,14 @@ _SETTINGS = """
     SET enable_seqscan = off;
     SET jit = off
 """
-# In both, the inner LIMIT fixes the plan: the word index for the first, and the primary key for the second.
-_NEWEST_BY_INDEX = """
-    SELECT number, count(*) OVER () FROM (
-        SELECT number FROM latest WHERE string_to_array(words, ' ') @> string_to_array(?, ' ') LIMIT ?
-    ) matches ORDER BY number DESC LIMIT ?
-"""
-_NEWEST_BY_SCAN = """
+# Each subquery fixes its plan: OFFSET 0 keeps the first on the word index, and the second walks the primary key.
+_NEWEST_BY_INDEX = """SELECT ARRAY(
+    SELECT number FROM (
+        SELECT number FROM latest WHERE string_to_array(words, ' ') @> string_to_array(?, ' ') OFFSET 0
+    ) matches ORDER BY number DESC LIMIT ?)"""
+_NEWEST_BY_SCAN = """SELECT ARRAY(
     SELECT number FROM (SELECT number, words FROM latest ORDER BY number DESC LIMIT ?) recent
-    WHERE ' ' || words || ' ' LIKE ALL (?) ORDER BY number DESC LIMIT ?
-"""
+    WHERE ' ' || words || ' ' LIKE ALL (?) ORDER BY number DESC LIMIT ?)"""
 
 
 class _Session:
@@ -78,14 +77,14 @@ class Postgres:
             yield _Session(connection)
 
     def newest_matches(self, sql: Sql, words: Sequence[str], limit: int) -> list[int]:
-        # The word index has no order, so every match must be read and sorted. That is slow for very common words,
-        # but those usually fill the limit among the recent rows alone.
-        rows = sql.rows(_NEWEST_BY_INDEX, " ".join(words), _FEW_MATCHES, limit)
-        if rows and rows[0][1] == _FEW_MATCHES:
-            rows = sql.rows(_NEWEST_BY_SCAN, _RECENT_ROWS, [f"% {word} %" for word in words], limit)
-            if len(rows) < limit:
-                rows = sql.rows(_NEWEST_BY_INDEX, " ".join(words), None, limit)
-        return [row[0] for row in rows]
+        # The word index has no order, so it must read and sort every match. Very common words are found sooner by
+        # scanning the newest rows. Both ways give the same numbers.
+        patterns = [f"% {word} %" for word in words]
+        if len(_numbers(sql, _NEWEST_BY_SCAN, _PROBED_ROWS, patterns, _COMMON_MATCHES)) == _COMMON_MATCHES:
+            numbers = _numbers(sql, _NEWEST_BY_SCAN, _SCANNED_ROWS, patterns, limit)
+            if len(numbers) == limit:
+                return numbers
+        return _numbers(sql, _NEWEST_BY_INDEX, " ".join(words), limit)
 
     def close(self) -> None:
         self._pool.close()
@@ -98,6 +97,10 @@ class Postgres:
         except psycopg.OperationalError as error:
             self._pool.check()  # after a restart of PostgreSQL, the other connections are dead too
             raise Unavailable("The team server's database cannot be used right now.") from error
+
+
+def _numbers(sql: Sql, query: str, *parameters: object) -> list[int]:
+    return list(sql.rows(query, *parameters)[0][0])
 
 
 def _configure(connection: psycopg.Connection[Row]) -> None:

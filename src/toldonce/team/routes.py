@@ -1,6 +1,7 @@
 """The server's routes, and the app that serves them.
 
-A route's name is its label in the metrics and the audit log, and its id in the OpenAPI description.
+A route's name is its label in the metrics and the audit log, and its id in the OpenAPI description. The busiest
+routes are async and go to a thread themselves: FastAPI would take a second trip there to validate the reply.
 """
 
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import AfterValidator
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from toldonce import __version__
@@ -100,19 +102,19 @@ def me(team: CurrentTeam, access: CurrentAccess) -> protocol.Standing:
 
 
 @_api.post("/v1/projects/{project}/records", dependencies=needs("writer"))
-def publish(
+async def publish(
     team: CurrentTeam, access: CurrentAccess, project: Slug, batch: protocol.RecordBatch
 ) -> protocol.Acknowledged:
     """Store records signed by the member: all or none. Sending one again changes nothing."""
-    return team.records.publish(access, project, batch.records)
+    return await run_in_threadpool(team.records.publish, access, project, batch.records)
 
 
 @_api.get("/v1/projects/{project}/records", dependencies=needs("reader"))
-def pull(
+async def pull(
     team: CurrentTeam, access: CurrentAccess, project: Slug, paging: Annotated[protocol.Paging, Query()]
 ) -> protocol.RecordPage:
     """Return the records after a cursor, in the order in which they were stored."""
-    return team.records.page(access, project, paging)
+    return await run_in_threadpool(team.records.page, access, project, paging)
 
 
 @_api.get("/v1/projects/{project}/records/{record}", dependencies=needs("reader"))
@@ -122,9 +124,9 @@ def read(team: CurrentTeam, access: CurrentAccess, project: Slug, record: Slug) 
 
 
 @_api.post("/v1/search", dependencies=needs("reader"), name="search")
-def search_entries(team: CurrentTeam, access: CurrentAccess, question: protocol.Question) -> protocol.Matches:
+async def search_entries(team: CurrentTeam, access: CurrentAccess, question: protocol.Question) -> protocol.Matches:
     """Return the active entries that best match some words."""
-    return protocol.Matches(hits=search(team.db, access, team.records.projects(access), question))
+    return protocol.Matches(hits=await run_in_threadpool(search, team.db, team.records, access, question))
 
 
 @_api.post("/v1/invites", dependencies=needs("admin"))

@@ -6,15 +6,15 @@ common words. SQLite and PostgreSQL give the same hits in the same order.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, islice
 from typing import NamedTuple
 
-from toldonce.share.team_protocol import Match, Question, TeamProject
+from toldonce.share.team_protocol import MOST_HITS, Match, Question, TeamProject
 from toldonce.store.database import placeholders
 from toldonce.team.accounts import Access
 from toldonce.team.content import index_words
 from toldonce.team.database import Sql, TeamDatabase
-from toldonce.team.records import records_between
+from toldonce.team.records import RecordLog, records_between
 from toldonce.text.display import counted
 from toldonce.text.terms import content_terms
 
@@ -32,16 +32,18 @@ class _Candidate(NamedTuple):
     at: str
     project: int
     sequence: int
+    number: int  # of its row in `latest`
 
 
-def search(db: TeamDatabase, access: Access, projects: Mapping[int, TeamProject], question: Question) -> list[Match]:
+def search(db: TeamDatabase, records: RecordLog, access: Access, question: Question) -> list[Match]:
     """Return the best hits in the projects that the member reaches, best first."""
     terms = list(dict.fromkeys(content_terms(question.query)))[:_MOST_TERMS]
+    projects = records.projects(access)
     with db.reading() as sql:
         candidates: list[_Candidate] = []
         for number in _chosen_projects(projects, question.projects):
             candidates += _project_candidates(db, sql, number, projects[number].sequence, terms)
-        best = sorted(candidates, reverse=True)[: question.k]
+        best = list(islice(_not_superseded(sql, sorted(candidates, reverse=True)), question.k))
         hits = [
             Match(**vars(record), score=round(candidate.score, 4))
             for candidate in best
@@ -72,17 +74,22 @@ def _project_candidates(
             numbers.update(db.newest_matches(sql, words, _SAMPLE))
     if not numbers:
         return
-    # Of several members' records on one entry, only that with the highest version counts.
-    current = sql.rows(
-        f"""SELECT words, at, sequence FROM latest l WHERE number IN ({placeholders(list(numbers))}) AND NOT EXISTS (
-                SELECT 1 FROM latest later WHERE later.project = l.project AND later.entry = l.entry
-                AND (later.version, later.sequence) > (l.version, l.sequence))""",
-        *numbers,
-    )
+    select = f"SELECT number, words, at, sequence FROM latest WHERE number IN ({placeholders(list(numbers))})"
     total_weight = math.fsum(weights.values())
-    for text, at, sequence in current:
+    for number, text, at, sequence in sql.rows(select, *numbers):
         entry_words = text.split()
         # `fsum` gives the same result in any order, and a set's order differs between processes.
         matched_weight = math.fsum(weights[word] for word in weights.keys() & entry_words)
         length_penalty = 1 + len(entry_words) / 1000  # a long document holds many words by chance
-        yield _Candidate(matched_weight / total_weight / length_penalty, at, project, sequence)
+        yield _Candidate(matched_weight / total_weight / length_penalty, at, project, sequence, number)
+
+
+def _not_superseded(sql: Sql, candidates: Sequence[_Candidate]) -> Iterator[_Candidate]:
+    """Yield the candidates, in order, on whose entry no other member has published a later version."""
+    for start in range(0, len(candidates), MOST_HITS):
+        batch = candidates[start : start + MOST_HITS]
+        select = f"""SELECT number FROM latest l WHERE number IN ({placeholders(batch)}) AND NOT EXISTS (
+                         SELECT 1 FROM latest later WHERE later.project = l.project AND later.entry = l.entry
+                         AND (later.version, later.sequence) > (l.version, l.sequence))"""
+        current = {number for (number,) in sql.rows(select, *(candidate.number for candidate in batch))}
+        yield from (candidate for candidate in batch if candidate.number in current)
