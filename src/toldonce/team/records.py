@@ -61,7 +61,8 @@ class RecordLog:
             running_totals = accumulate(size for _, size in ahead[: paging.limit])
             fitting = sum(total <= PAGE_BYTES for total in running_totals)
             cursor = ahead[fitting - 1][0]
-            records = records_between(sql, number, paging.after + 1, cursor)
+            between = "r.project = ? AND r.sequence > ? AND r.sequence <= ?"
+            records = _select_records(sql, between, number, paging.after, cursor)
         with self._db.writing() as sql:
             access.log(sql, "pull", f"{project}: {counted(len(records), 'record')} after {paging.after}")
         return RecordPage(records=records, cursor=cursor, more=len(ahead) > fitting)
@@ -103,9 +104,9 @@ class RecordLog:
             return _require_project(sql, access, project)
 
 
-def records_between(sql: Sql, project: int, first: int, last: int) -> list[Stored]:
-    """Return the project's records from one sequence number to another, both included."""
-    return _select_records(sql, "r.project = ? AND r.sequence BETWEEN ? AND ?", project, first, last)
+def records_at(sql: Sql, project: int, sequences: Sequence[int]) -> list[Stored]:
+    """Return the project's records with these sequence numbers."""
+    return _select_records(sql, f"r.project = ? AND r.sequence IN ({placeholders(sequences)})", project, *sequences)
 
 
 def _select_records(sql: Sql, condition: str, *parameters: object) -> list[Stored]:

@@ -5,16 +5,16 @@ common words. SQLite and PostgreSQL give the same hits in the same order.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, islice
 from typing import NamedTuple
 
-from toldonce.share.team_protocol import MOST_HITS, Match, Question, TeamProject
+from toldonce.share.team_protocol import MOST_HITS, Match, Question, Stored, TeamProject
 from toldonce.store.database import placeholders
 from toldonce.team.accounts import Access
 from toldonce.team.content import index_words
 from toldonce.team.database import Sql, TeamDatabase
-from toldonce.team.records import RecordLog, records_between
+from toldonce.team.records import RecordLog, records_at
 from toldonce.text.display import counted
 from toldonce.text.terms import content_terms
 
@@ -44,12 +44,7 @@ def search(db: TeamDatabase, records: RecordLog, access: Access, question: Quest
         for number in _chosen_projects(projects, question.projects):
             candidates += _project_candidates(db, sql, number, projects[number].sequence, terms)
         best = list(islice(_not_superseded(sql, sorted(candidates, reverse=True)), question.k))
-        hits = [
-            Match(**vars(record), score=round(candidate.score, 4))
-            for candidate in best
-            if candidate.score >= best[0].score * _SHARE_OF_BEST
-            for record in records_between(sql, candidate.project, candidate.sequence, candidate.sequence)
-        ]
+        hits = _hits(sql, [candidate for candidate in best if candidate.score >= best[0].score * _SHARE_OF_BEST])
     with db.writing() as sql:
         access.log(sql, "search", counted(len(hits), "hit"))
     return hits
@@ -74,9 +69,9 @@ def _project_candidates(
             numbers.update(db.newest_matches(sql, words, _SAMPLE))
     if not numbers:
         return
-    select = f"SELECT number, words, at, sequence FROM latest WHERE number IN ({placeholders(list(numbers))})"
+    select = f"SELECT number, words, at, sequence FROM latest WHERE number IN ({_listed(numbers)})"
     total_weight = math.fsum(weights.values())
-    for number, text, at, sequence in sql.rows(select, *numbers):
+    for number, text, at, sequence in sql.rows(select):
         entry_words = text.split()
         # `fsum` gives the same result in any order, and a set's order differs between processes.
         matched_weight = math.fsum(weights[word] for word in weights.keys() & entry_words)
@@ -93,3 +88,21 @@ def _not_superseded(sql: Sql, candidates: Sequence[_Candidate]) -> Iterator[_Can
                          AND (later.version, later.sequence) > (l.version, l.sequence))"""
         current = {number for (number,) in sql.rows(select, *(candidate.number for candidate in batch))}
         yield from (candidate for candidate in batch if candidate.number in current)
+
+
+def _hits(sql: Sql, candidates: Sequence[_Candidate]) -> list[Match]:
+    """Return the candidates with their records, in order. A record that was withdrawn meanwhile is left out."""
+    records: dict[tuple[int, int], Stored] = {}
+    for project in {candidate.project for candidate in candidates}:
+        sequences = [candidate.sequence for candidate in candidates if candidate.project == project]
+        records |= {(project, record.sequence): record for record in records_at(sql, project, sequences)}
+    return [
+        Match(**vars(record), score=round(candidate.score, 4))
+        for candidate in candidates
+        if (record := records.get((candidate.project, candidate.sequence)))
+    ]
+
+
+def _listed(numbers: Iterable[int]) -> str:
+    """Return the numbers as SQL for `IN (...)`. Binding a thousand parameters would take longer than the query."""
+    return ",".join(f"{number:d}" for number in numbers)
