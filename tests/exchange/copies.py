@@ -6,8 +6,9 @@ from toldonce.api import dispatch, registry
 from toldonce.calls.caller import Caller
 from toldonce.model.entry import Content
 from toldonce.runtime import Runtime
-from toldonce.store.graph import collect, from_plain, to_plain
-from toldonce.store.merge import merge
+from toldonce.store.graph.collect import collect
+from toldonce.store.graph.merge import merge
+from toldonce.store.graph.plain import from_plain, to_plain
 
 
 class Copy:

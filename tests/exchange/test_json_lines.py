@@ -3,7 +3,9 @@ import json
 import pytest
 
 from tests.support import UV_RULE, files_holding
+from toldonce.api.registry import Operations
 from toldonce.errors import BadInput
+from toldonce.exchange.json_lines import line_parameters
 
 
 @pytest.fixture
@@ -99,3 +101,10 @@ def test_a_file_from_windows_with_a_secret_and_a_hostile_name(load, memory, home
     load("\ufeff" + json.dumps(fact("../x", text="Use DB_PASSWORD=hunter9xyz here.")) + "\r", "\r")
     assert "REDACTED" in memory.read(name="x").entry.text
     assert files_holding(home, "hunter9xyz") == []
+
+
+def test_a_line_takes_exactly_the_arguments_of_remember():
+    def shapes(parameters):
+        return {parameter.name: (parameter.type, parameter.required) for parameter in parameters}
+
+    assert shapes(line_parameters()) == shapes(Operations.remember.parameters)

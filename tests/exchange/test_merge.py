@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from toldonce.errors import BadInput
 from toldonce.model.entry import GLOBAL
-from toldonce.store.graph import from_plain
+from toldonce.store.graph.plain import from_plain
 
 
 @pytest.fixture
@@ -166,7 +166,7 @@ def test_a_replacement_from_elsewhere_puts_conclusions_here_in_doubt(ours, their
         ("parents", ["0" * 32], "lacks a parent"),
         ("recorded", "2026-13-01T00:00:00.000000Z", "month"),
         ("content", {"kind": "rule", "text": "x", "pinned": "yes"}, "pinned"),
-        ("content", {"kind": "rule", "text": "x", "colour": "red"}, "colour"),
+        ("content", {"kind": "colour", "text": "x"}, "kind"),
     ],
 )
 def test_an_unsound_graph_is_refused(ours, key, value, cause):
@@ -233,4 +233,4 @@ def test_copies_that_edit_and_exchange_converge_and_lose_no_edit(new_copy, steps
         one.take(other.plain(past))
     assert copies[0].state() == copies[1].state() == copies[2].state()
     history = copies[0].store.entries.history(copies[0].get("port").id)
-    assert made <= {each for version in history for each in (version.id, *version.parents)}
+    assert made <= {version_id for version in history for version_id in (version.id, *version.parents)}

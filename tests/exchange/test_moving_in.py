@@ -42,7 +42,7 @@ How people sign in.
 
 def links_of(runtime):
     name = lambda entry_id: runtime.store.entries.get(entry_id).name  # noqa: E731
-    return {(name(link.source), link.type, name(link.target)) for link in runtime.store.links.where("1")}
+    return {(name(link.source), link.type, name(link.target)) for link in runtime.store.links.select(removed=True)}
 
 
 def test_claude_codes_memory_folder(memory, write, project, runtime, agent):
@@ -77,7 +77,7 @@ def test_notes_of_one_name_are_all_kept(memory, write, project):
     for folder in "abc":
         write(f"notes/{folder}/x.md", f"---\nname: ../../x\ntype: learning\n---\nFact {folder}.")
     memory.call("import", path=project / "notes")
-    assert {(each.name, each.kind) for each in memory.list().entries} == {(n, "gotcha") for n in ("x", "x-2", "x-3")}
+    assert {(entry.name, entry.kind) for entry in memory.list().entries} == {(n, "gotcha") for n in ("x", "x-2", "x-3")}
 
 
 @pytest.mark.parametrize(

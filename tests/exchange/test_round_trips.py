@@ -63,7 +63,7 @@ def fill(copy, entries, changes):
 
 
 def current(copy):
-    links = {(each.source, each.type, each.target, each.weight) for each in copy.store.links.where("l.removed IS NULL")}
+    links = {(link.source, link.type, link.target, link.weight) for link in copy.store.links.select()}
     return {entry.id: asdict(entry.content()) for entry in copy.entries()}, links, copy.holds()
 
 

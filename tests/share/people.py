@@ -1,5 +1,8 @@
 """Several memories on one machine, each with a home and a clone of its own."""
 
+import zlib
+
+import pyrage
 import pytest
 
 from tests.support import Agent, git
@@ -54,7 +57,7 @@ class Person:
     def state(self):
         """All that must be the same everywhere."""
         entries = self.list(status="any").entries
-        links = self.store.links.where("1 ORDER BY l.id")
+        links = sorted(self.store.links.select(removed=True), key=lambda link: link.id)
         return (
             sorted((e.id, e.version_id, e.text, e.why, e.status, e.progress, sorted(e.tags)) for e in entries),
             [(link.id, link.source, link.target, link.removed) for link in links],
@@ -97,8 +100,8 @@ def person(tmp_path, project):
         return made[-1]
 
     yield make
-    for each in made:
-        each.runtime.close()
+    for member in made:
+        member.runtime.close()
 
 
 @pytest.fixture
@@ -111,7 +114,11 @@ def bob(person):
     return person("bob")
 
 
-def plant(person, name, text):
+def unsealed(person, pack):
+    return zlib.decompress(pyrage.decrypt(pack.read_bytes(), [person.identity.age_key])).decode()
+
+
+def plant(person, name, text, field="text"):
     """Put text into a stored entry behind the redactor's back, as a store from an older toldonce may have it."""
-    planted = "UPDATE versions SET content = json_set(content, '$.text', ?) WHERE id = ?"
-    person.store.db.run(planted, text, person.entry(name).version_id)
+    planted = "UPDATE versions SET content = json_set(content, ?, ?) WHERE id = ?"
+    person.store.db.run(planted, f"$.{field}", text, person.entry(name).version_id)

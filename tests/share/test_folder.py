@@ -32,8 +32,8 @@ def records_in(folder):
 
 
 def exchange(folder, *people):
-    for each in (*people, *people):
-        each.sync(folder)
+    for member in (*people, *people):
+        member.sync(folder)
 
 
 def test_nothing_leaves_until_allowed_and_chosen(alice, shared):
@@ -66,7 +66,7 @@ def test_conversations_and_global_entries_cannot_be_chosen(alice, shared):
     assert alice.sync(shared).sent == []
 
 
-def test_a_standing_choice_covers_later_entries_but_not_a_revoked_one(alice, shared):
+def test_a_chosen_kind_covers_later_entries_but_not_a_revoked_one(alice, shared):
     alice.share_allow()
     alice.share_add(kind=["decision"], always=True)
     for name, kind in (("queue", "decision"), ("salaries", "decision"), ("hunch", "observation")):
@@ -80,7 +80,7 @@ def test_a_standing_choice_covers_later_entries_but_not_a_revoked_one(alice, sha
     assert (report.sent, report.withdrew) == ([], 1)
 
 
-def test_only_trusted_ids_are_heard(alice, person, shared):
+def test_only_trusted_ids_are_taken_in(alice, person, shared):
     carol = person("carol")
     alice.offer("queue")
     alice.sync(shared)
@@ -110,7 +110,7 @@ def test_what_others_wrote_has_no_power_until_accepted(alice, bob, shared):
     assert not bob.agent().is_held("git push")
 
 
-def test_a_forged_or_altered_record_is_not_heard(alice, bob, person, shared):
+def test_a_forged_or_altered_record_is_not_taken_in(alice, bob, person, shared):
     alice.offer("queue")
     alice.sync(shared)
     (path,) = records_in(shared)
@@ -175,9 +175,9 @@ def test_any_order_of_arrival_converges(alice, bob, person, shared, tmp_path):
     """Observers get every file that was ever in the folder: shuffled, half copied, doubled and replayed."""
     carol, chance, ever = person("carol", trusting=[alice, bob]), random.Random(6), {}
     writers = [alice, bob, carol]
-    for each in writers:
-        each.share_allow()
-        each.share_add(all=True, always=True)
+    for writer in writers:
+        writer.share_allow()
+        writer.share_add(all=True, always=True)
 
     def sync(writer):
         writer.sync(shared)
@@ -205,10 +205,10 @@ def test_any_order_of_arrival_converges(alice, bob, person, shared, tmp_path):
         sync(writer)
     assert alice.sync(shared).is_quiet
     assert bob.state() == carol.state()
-    assert bob.state()[1] and any(each.version > 2 for each in bob.list(status="any").entries)
+    assert bob.state()[1] and any(entry.version > 2 for entry in bob.list(status="any").entries)
     assert [row for row in alice.state()[0] if row[2] != "About fleeting."] == bob.state()[0]
 
-    def standing(memory):
+    def active(memory):
         # An outvoted edit is kept as an entry of its own, which is archived if its side then moves on.
         return [row[:4] for row in memory.state()[0] if row[4] == "active"]
 
@@ -222,7 +222,7 @@ def test_any_order_of_arrival_converges(alice, bob, person, shared, tmp_path):
             (copy / name).write_bytes(ever[name])
             (copy / name.replace(".json", ".sync-conflict-20260101.json")).write_bytes(ever[name])
         observer.sync(copy.parent)
-        assert standing(observer) == standing(bob)
+        assert active(observer) == active(bob)
         assert "fleeting" not in observer.names()
 
 
@@ -312,9 +312,9 @@ def lesson(alice, bob, shared):
     for _ in range(2):
         fail(alice.runtime, alice.folder)
     learn_pending(alice.runtime)
-    for each in (alice, bob):
-        each.share_allow()
-        each.share_add(all=True, always=True)
+    for member in (alice, bob):
+        member.share_allow()
+        member.share_add(all=True, always=True)
     exchange(shared, alice, bob)
     (arrived,) = bob.list().entries
     return arrived
@@ -359,11 +359,11 @@ def test_a_peers_change_to_ones_own_rule_can_be_undone(alice, bob, shared):
 
 
 def test_a_git_repository_carries_it_without_conflicts(alice, bob, project):
-    clones = {each: each.root / "notes" for each in (alice, bob)}
-    for each, clone in clones.items():
-        git(each.root, "clone", "-q", "-c", "core.autocrlf=true", project, clone)
-        each.offer(f"by-{each.name}")
-        each.sync(clone)
+    clones = {member: member.root / "notes" for member in (alice, bob)}
+    for member, clone in clones.items():
+        git(member.root, "clone", "-q", "-c", "core.autocrlf=true", project, clone)
+        member.offer(f"by-{member.name}")
+        member.sync(clone)
         git(clone, "add", ".")
         git(clone, "commit", "-m", "Sync")
     git(clones[alice], "pull", "--no-rebase", clones[bob], "main")

@@ -3,7 +3,7 @@ import zlib
 import pyrage
 import pytest
 
-from tests.share.people import SECRET, plant
+from tests.share.people import SECRET, plant, unsealed
 from tests.support import UV_RULE, names_in
 from toldonce.api import dispatch, registry
 from toldonce.calls.caller import Caller
@@ -12,10 +12,6 @@ from toldonce.handoff import packs
 from toldonce.ingest.record import record
 from toldonce.model.conversation import Conversation, Turn
 from toldonce.share.signed import Signed
-
-
-def unsealed(person, pack):
-    return zlib.decompress(pyrage.decrypt(pack.read_bytes(), [person.identity.age_key])).decode()
 
 
 def sealed_for(person, text):
@@ -41,14 +37,13 @@ def test_the_recipient_starts_with_the_briefing_and_the_rules_hold(alice, bob):
     working = alice.agent()
     working.prompt("Add partial refunds to the billing module")
     working.edit("billing/refunds.py")
-    working.ran("pytest tests/test_refunds.py", error="AssertionError")
     pack = alice.hand_to(bob)
 
     assert b"refunds" not in pack.read_bytes()
     briefing = (agent := bob.agent()).start()
     expected = {"uv-not-pip", "no-redis", "ship-refunds", "write-migration", "use-outbox", "why-outbox"}
     assert set(names_in(briefing)) == expected
-    for words in (f"from {alice.label}", "partial refunds", "billing/refunds.py", "pytest tests/test_refunds.py"):
+    for words in (f"from {alice.label}", "partial refunds", "billing/refunds.py"):
         assert words in briefing
     assert agent.is_held("pip install httpx")
     assert [step.name for step in bob.read(name="why-outbox").steps] == ["no-redis", "use-outbox"]
@@ -207,8 +202,8 @@ def test_one_pack_for_several_and_back_by_name(alice, bob, person):
 def test_what_was_never_accepted_is_not_passed_on(alice, bob, person, tmp_path):
     carol = person("carol", trusting=[alice])
     carol.offer(**UV_RULE, pinned=True)
-    for each in (carol, alice):
-        each.sync(tmp_path / "dropbox")
+    for member in (carol, alice):
+        member.sync(tmp_path / "dropbox")
     alice.note("queue")
     alice.hand_to(bob)
     assert bob.names() == ["queue"]

@@ -2,6 +2,8 @@
 
 import shlex
 import socket
+import subprocess
+import sys
 
 import pytest
 
@@ -9,8 +11,8 @@ from tests.share.people import SECRET
 from tests.support import UV_RULE, git, make_repository
 from toldonce.api.tools import tools_for
 from toldonce.daemon.jobs import run_due_jobs
-from toldonce.errors import Conflict, Refused, Unavailable
-from toldonce.share import team_feed
+from toldonce.errors import BadInput, Conflict, Refused, Unavailable
+from toldonce.share import pull, team_feed
 from toldonce.share.membership import Membership, save_membership
 from toldonce.share.nightly import sync_all
 from toldonce.share.team_client import TeamClient
@@ -39,7 +41,7 @@ def test_team_memory_has_its_own_tool_and_recall_stays_local(team, alice, bob, p
     assert [(hit.name, hit.origin, hit.accepted) for hit in found.hits] == [("uv-not-pip", alice.label, False)]
     assert "pip broke the lock file" in found.render()
     assert bob.names() == []
-    tools = [[tool.name for tool in tools_for(each.runtime, has_project=True)] for each in (bob, person("carol"))]
+    tools = [[tool.name for tool in tools_for(member.runtime, has_project=True)] for member in (bob, person("carol"))]
     assert tools[0] == [*tools[1], "team_recall"]
     bob.untrust(peer=str(alice.card))
     assert bob.team_recall(query="install").hits == []
@@ -61,15 +63,15 @@ def test_a_subscriber_gets_entries_with_their_origin_and_no_power(team, alice, b
     assert [bool(member["revoked"]) for member in alice.team_members().data["members"]] == [False, True]
 
 
-def test_changes_flow_both_ways_and_search_shows_only_what_stands(team, alice, bob):
+def test_changes_flow_both_ways_and_search_shows_only_what_is_active(team, alice, bob):
     alice.offer("queue", "Jobs go through Redis.")
     alice.team_subscribe()
     bob.team_subscribe()
     bob.offer("outbox", "Jobs go through the outbox.")
     bob.replace(old="queue", new="outbox", reason="Redis lost jobs")
     bob.share_add(name=["queue"])
-    for each in (bob, alice, bob):
-        each.team_sync()
+    for member in (bob, alice, bob):
+        member.team_sync()
     assert alice.state() == bob.state() and alice.names() == ["outbox"]
     assert [hit.name for hit in alice.team_recall(query="jobs").hits] == ["outbox"]
     bob.share_revoke(name=["outbox"])
@@ -91,9 +93,9 @@ def test_offline_work_queues_and_catches_up(team, server, database, alice, bob):
         assert list(alice.team_status().data["queued"].values()) == [2]
     finally:
         server.start(database)
-    for each in (alice, bob):
-        sync_all(each.runtime)
-        assert "sync_with_team" in [job.operation for job in each.store.jobs.all()]
+    for member in (alice, bob):
+        sync_all(member.runtime)
+        assert "sync_with_team" in [job.operation for job in member.store.jobs.all()]
     assert bob.state() == alice.state() and bob.names() == ["first", "second"]
 
 
@@ -114,7 +116,7 @@ def test_a_lost_reply_is_repeated_without_a_double_or_withdrawn(team, alice, bob
     alice.share_revoke(name=["regretted"])
     alice.team_sync()
     assert [hit.name for hit in bob.team_recall(query="zebras").hits] == ["kept"]
-    assert [each["sequence"] for each in alice.team_status().data["projects"]] == [3]
+    assert [project["sequence"] for project in alice.team_status().data["projects"]] == [3]
 
 
 def test_members_send_again_after_the_server_lost_records(team, server, alice, bob):
@@ -151,14 +153,50 @@ def test_an_entry_that_the_server_refuses_holds_up_no_other(team, alice, monkeyp
         alice.offer(name)
     report = alice.team_sync().reports[0]
     assert sorted(report.sent) == ["first", "fourth", "second"]
-    assert ["[third]" in each and "new-kind" in each for each in report.refused] == [True]
+    assert ["[third]" in reason and "new-kind" in reason for reason in report.refused] == [True]
+
+
+@pytest.mark.parametrize("lists_refusals", [True, False])
+def test_a_record_that_a_member_cannot_read_comes_after_an_upgrade(team, alice, bob, monkeypatch, lists_refusals):
+    read_record = pull.opened
+
+    def refusing_first(signed):
+        if "About first" in signed.body:
+            raise BadInput("it is too new")
+        return read_record(signed)
+
+    for name in ("first", "second"):
+        alice.offer(name)
+        alice.team_sync()
+    with monkeypatch.context() as older:
+        older.setattr(pull, "__version__", "0.0.1")
+        older.setattr(pull, read_record.__name__, refusing_first)
+        report = bob.team_subscribe().reports[0]
+        assert report.added == ["second"] and "it is too new" in report.render()
+        alice.offer("third")
+        alice.team_sync()
+        report = bob.team_sync().reports[0]
+        assert (report.added, report.skipped) == (["third"], {})
+    if not lists_refusals:  # as the first releases left it
+        bob.store.db.run("DELETE FROM heard WHERE record LIKE 'unreadable:%'")
+        bob.store.flags.set("pulled_by_version", None)
+    report = bob.team_sync().reports[0]
+    assert (report.added, report.changed, report.skipped) == (["first"], [], {})
+    assert bob.state() == alice.state()
+
+
+def test_unknown_fields_pass_through_the_server(team, alice, bob):
+    alice.store.write.revise(alice.offer("queue").id, {"unknown": {"caveat": "Not on Windows."}}, author="person")
+    alice.team_sync()
+    bob.team_subscribe()
+    assert bob.entry("queue").unknown == {"caveat": "Not on Windows."}
 
 
 def test_copies_of_one_template_are_two_projects(team, alice, bob):
-    for each in (alice, bob):
-        git(each.folder, "remote", "set-url", "origin", f"https://example.invalid/{each.name}.git")
-        each.offer(f"by-{each.name}")
-        each.team_subscribe()
+    for member in (alice, bob):
+        git(member.folder, "remote", "set-url", "origin", f"https://example.invalid/{member.name}.git")
+        member.offer(f"by-{member.name}")
+        member.team_subscribe()
     assert bob.names() == ["by-bob"]
     assert len(alice.team_status().data["projects"]) == 2
 
@@ -189,3 +227,10 @@ def test_a_silent_server_does_not_hang_a_tool_and_gets_no_secret(alice, monkeypa
         with silent.accept()[0] as connection:
             request = connection.makefile().read()
     assert "why does [REDACTED:github-token] fail" in request
+
+
+def test_listing_the_team_tool_loads_no_heavy_library():
+    script = "import sys, toldonce.share.membership; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout.split()
+    assert "toldonce.share.membership" in loaded
+    assert not {"pydantic", "cryptography", "httpx2", "numpy"}.intersection(loaded)

@@ -2,16 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, Literal, Self
 
 from toldonce import limits
 from toldonce.errors import BadInput, Conflict
 from toldonce.exchange.drafts import Batch, Draft
 from toldonce.exchange.files import located
-from toldonce.exchange.report import Imported
 from toldonce.model import times
 from toldonce.model.entry import CONTENT_FIELDS, GLOBAL, Content, Entry, Version
 from toldonce.model.graph import derived_id
@@ -19,68 +17,122 @@ from toldonce.model.link import NewLink
 from toldonce.model.project import Project, visible_from
 from toldonce.runtime import Runtime
 from toldonce.store.database import new_id
-from toldonce.text.display import slug
+from toldonce.store.imports import EntrySource, entry_sources
+from toldonce.text.display import clip, counted, printable, slug
+from toldonce.text.similarity import Phrase, similarity
 
-_WHENCE = ("source", "commit", "branch")
-_FROM_THE_FILE = [name for name in CONTENT_FIELDS if name not in ("name", "status", *_WHENCE)]
-_LEAST_LIKENESS = 0.5  # of a rule to its edited self, by words
+_MOST_LISTED = 12
+_MOST_LISTED_IN_DRY_RUN = 500
+ImportAction = Literal["added", "changed", "archived"]
+_SYMBOLS = {"added": "+", "changed": "~", "archived": "-"}
+
+_SOURCE_FIELDS = ("source", "commit", "branch")
+_FROM_THE_FILE = [name for name in CONTENT_FIELDS if name not in ("name", "status", "unknown", *_SOURCE_FIELDS)]
+_LEAST_SIMILARITY = 0.5  # of a rule to its edited self, by words
 _MOST_PAIRS_COMPARED = 250_000
 
 
-@dataclass(frozen=True, slots=True)
-class _Known:
-    id: str
-    project: str
+@dataclass
+class ImportChange:
+    action: ImportAction
     name: str
-    file: str | None
-    digest: str | None
-    removed: bool  # archived because it left its file
+    kind: str
+    text: str  # its start
+    forbids: list[str]
+
+    @classmethod
+    def of(cls, action: ImportAction, content: Content) -> Self:
+        return cls(action, content.name, content.kind, content.text[:200], content.forbids)
+
+
+@dataclass
+class Imported:
+    """What an import did, or would do."""
+
+    dry_run: bool = False
+    added: int = 0
+    changed: int = 0
+    archived: int = 0
+    unchanged: int = 0
+    purged: int = 0  # left out, as they were purged here
+    links: int = 0
+    conflicts: int = 0
+    changes: list[ImportChange] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def record(self, action: ImportAction, content: Content) -> None:
+        setattr(self, action, getattr(self, action) + 1)
+        self.changes.append(ImportChange.of(action, content))
+
+    def render(self) -> str:
+        most = _MOST_LISTED_IN_DRY_RUN if self.dry_run else _MOST_LISTED
+        lines = [
+            f"{_SYMBOLS[change.action]} [{change.name}] {change.kind}: {clip(change.text, 80)}"
+            for change in self.changes[:most]
+        ]
+        if len(self.changes) > most:
+            lines.append(f"  … and {len(self.changes) - most:,} more")
+        lines += [self._summary(), *self._holds(), *self.notes[:most]]
+        if len(self.notes) > most:
+            lines.append(f"… and {counted(len(self.notes) - most, 'more note')}; --json gives all.")
+        return printable("\n".join(lines))
+
+    def _summary(self) -> str:
+        others = {"changed": self.changed, "archived": self.archived, "unchanged": self.unchanged}
+        others["left out as purged"] = self.purged
+        parts = [f"{counted(self.added, 'entry', 'entries')} added"]
+        parts += [f"{number:,} {what}" for what, number in others.items() if number]
+        parts += [counted(self.links, "link")] if self.links else []
+        return f"{'Dry run, nothing saved: ' if self.dry_run else ''}{', '.join(parts)}."
+
+    def _holds(self) -> list[str]:
+        holding = [change for change in self.changes if change.forbids and change.action != "archived"]
+        if not 0 < len(holding) <= 2 * _MOST_LISTED:
+            return []
+        lines = [
+            f"  {', '.join(f'`{clip(cue, 60)}`' for cue in change.forbids[:5])}  [{change.name}]" for change in holding
+        ]
+        return ["Commands that these entries forbid:", *lines]
 
 
 def apply_import(runtime: Runtime, project: Project, batch: Batch, report: Imported) -> None:
-    """Call it in a transaction, after `Batch.set_position`."""
-    _Landing(runtime, project, report).apply_import(batch)
+    """Add, revise and archive entries to match the batch. Call it in a transaction, after `Batch.set_position`."""
+    _Importer(runtime, project, report).run(batch)
 
 
-class _Landing:
+class _Importer:
     def __init__(self, runtime: Runtime, project: Project, report: Imported) -> None:
         self._store = runtime.store
         self._pinned_cap = runtime.settings.general.pinned_cap
         self._project = project
         self._report = report
-        rows = self._store.db.rows(
-            """SELECT e.id, e.project, e.name, content ->> '$.source.file', content ->> '$.source.digest',
-                      e.status = 'archived' AND content ->> '$.source.removed'
-               FROM entries e CROSS JOIN versions v ON v.id = e.head WHERE e.project IN (?, ?) ORDER BY e.number""",
-            *(project.id, GLOBAL),
-        )
-        self._known = {row[0]: _Known(*row) for row in rows}
-        self._names = {(each.project, each.name): each.id for each in self._known.values()}
+        self._known = {source.id: source for source in entry_sources(self._store, project.id)}
+        self._names = {(source.project, source.name): source.id for source in self._known.values()}
         self._ids: dict[str, str] = {}  # of each draft's entry, by the draft's digest
-        self._settled: set[str] = set()  # digests of drafts that were imported before, as they are
+        self._unchanged: set[str] = set()  # digests of drafts that were imported before, as they are
 
-    def apply_import(self, batch: Batch) -> None:
+    def run(self, batch: Batch) -> None:
         self._report.notes += batch.notes
-        batch.followed |= set(filter(batch.is_gone, {each.file for each in self._known.values() if each.file}))
-        by_digest = {each.digest: each for each in self._known.values()}
+        batch.followed |= set(filter(batch.is_gone, {source.file for source in self._known.values() if source.file}))
+        by_digest = {source.digest: source for source in self._known.values()}
         unmatched = []
         for draft in _distinct(batch.drafts):
             if (known := by_digest.get(draft.digest)) and not known.removed:
                 self._ids[draft.digest] = known.id
-                self._settled.add(draft.digest)
+                self._unchanged.add(draft.digest)
                 self._report.unchanged += 1
-            elif known := known or self._namesake(draft):
-                self._follow(known, draft)
+            elif known := known or self._same_name(draft):
+                self._revise(known, draft)
             else:
                 unmatched.append(draft)
-        self._add(self._within_the_cap(self._follow_edits(unmatched, batch.followed), batch))
+        self._add(self._within_the_cap(self._revise_edited(unmatched, batch.followed), batch))
         self._link([draft for draft in batch.drafts if draft.links and draft.digest in self._ids], batch)
 
     def _project_of(self, draft: Draft) -> str:
         return GLOBAL if draft.content.scope == "global" else self._project.id
 
-    def _namesake(self, draft: Draft) -> _Known | None:
-        """The entry that the draft stands for by its name."""
+    def _same_name(self, draft: Draft) -> EntrySource | None:
+        """Return the entry that has the draft's name and is meant by it, if there is one."""
         entry_id = self._names.get((self._project_of(draft), draft.content.name))
         if entry_id is None or draft.naming == "made":
             return None
@@ -94,8 +146,8 @@ class _Landing:
             )
         return None
 
-    def _follow_edits(self, drafts: list[Draft], files: set[str]) -> list[Draft]:
-        """Pairs new drafts with the entries that left the same file, archives the rest, and returns the unpaired."""
+    def _revise_edited(self, drafts: list[Draft], files: set[str]) -> list[Draft]:
+        """Pair new drafts with the entries that left the same file, archive the rest, and return the unpaired."""
         claimed = set(self._ids.values())
         gone: dict[str, list[Entry]] = defaultdict(list)
         for known in self._known.values():
@@ -105,24 +157,24 @@ class _Landing:
         for draft in drafts:
             new[draft.file].append(draft)
         for file, entries in gone.items():
-            pairs = _pairs(entries, new[file])
+            pairs = _pair_edits(entries, new[file])
             for entry in entries:
                 if entry.id in pairs:
-                    self._follow(self._known[entry.id], pairs[entry.id])
+                    self._revise(self._known[entry.id], pairs[entry.id])
                 elif entry.status == "active":
                     changes = {"status": "archived", "source": {**(entry.source or {}), "removed": True}}
                     self._store.write.revise(entry.id, changes, author="person", note=f"no longer in {file}")
                     self._report.record("archived", entry)
         return [draft for draft in drafts if draft.digest not in self._ids]
 
-    def _follow(self, known: _Known, draft: Draft) -> None:
-        """Takes over only what changed in the file, so that cues added here since are kept."""
+    def _revise(self, known: EntrySource, draft: Draft) -> None:
+        """Revise an entry by what changed in its file only, so that cues added here since are kept."""
         self._ids[draft.digest] = known.id
         if known.file != draft.file and not known.removed:
             self._report.unchanged += 1
             return
         changes = _differences(_as_imported(self._store.entries.history(known.id)), draft.content)
-        changes |= {name: getattr(draft.content, name) for name in _WHENCE}
+        changes |= {name: getattr(draft.content, name) for name in _SOURCE_FIELDS}
         changes |= {"status": "active"} if known.removed else {}
         with located(draft.place):
             entry = self._store.write.revise(known.id, changes, author="person", note=f"follows {draft.file}")
@@ -130,14 +182,13 @@ class _Landing:
         self._report.record("changed", entry)
 
     def _add(self, drafts: list[Draft]) -> None:
-        purged = set(self._store.db.column("SELECT id FROM tombstones"))
+        # The id follows from the words, so that what was purged is known again without keeping them.
+        entry_ids = [derived_id("import", self._project.id, draft.digest) for draft in drafts]
+        purged, used = set(self._store.entries.purged()), self._store.entries.heads_of(entry_ids)
         reserved = {(self._project_of(draft), draft.content.name) for draft in drafts if draft.naming == "exact"}
-        used = set(self._store.db.column("SELECT id FROM entries")) if drafts else set()
-        now, stem, firsts = times.now(), new_id()[:24], defaultdict(list)
-        for number, draft in enumerate(drafts):
+        now, stem, versions_by_project = times.now(), new_id()[:24], defaultdict(list)
+        for number, (draft, entry_id) in enumerate(zip(drafts, entry_ids, strict=True)):
             project = self._project_of(draft)
-            # The id follows from the words, so that what was purged is known again without keeping them.
-            entry_id = derived_id("import", self._project.id, draft.digest)
             if entry_id in purged:
                 self._report.purged += 1
                 continue
@@ -161,13 +212,13 @@ class _Landing:
                 note=None,
                 content=content,
             )
-            firsts[project].append(first)
+            versions_by_project[project].append(first)
             self._report.record("added", content)
-        for project, versions in firsts.items():
+        for project, versions in versions_by_project.items():
             self._store.write.add_many(project, versions)
 
     def _within_the_cap(self, drafts: list[Draft], batch: Batch) -> list[Draft]:
-        """Rules that their file always applies are pinned only if all fit. An explicit pin past the cap is an error."""
+        """Return the drafts, unpinned if a file's pins do not all fit. An explicit pin past the cap is an error."""
         pins = [draft for draft in drafts if draft.content.pinned]
         room = max(0, self._pinned_cap - len(self._store.entries.pinned(visible_from(self._project))))
         if len(pins) <= room:
@@ -188,25 +239,25 @@ class _Landing:
     def _link(self, drafts: list[Draft], batch: Batch) -> None:
         if not drafts:
             return
-        in_batch = {each.content.name: self._ids.get(each.digest) for each in batch.drafts if each.naming != "made"}
+        in_batch = {draft.content.name: self._ids.get(draft.digest) for draft in batch.drafts if draft.naming != "made"}
         wanted = []
         for draft in drafts:
             source = self._ids[draft.digest]
             # A link that was made once and then removed, as by settling a contradiction, stays removed.
-            had = {(each.type, each.target) for each in self._store.links.where("l.source = ?", source)}
+            had = {(stored.type, stored.target) for stored in self._store.links.select(source=source, removed=True)}
             for link in draft.links:
                 target = self._target(draft, link, in_batch)
-                if target and not (draft.digest in self._settled and (link.type, target) in had):
+                if target and not (draft.digest in self._unchanged and (link.type, target) in had):
                     wanted.append((draft, source, link, target))
         rank = _replacing_order([(source, target) for _, source, link, target in wanted if link.type == "replaces"])
-        for draft, source, link, target in sorted(wanted, key=lambda each: rank.get(each[1], -1)):
+        for draft, source, link, target in sorted(wanted, key=lambda row: rank.get(row[1], -1)):
             with located(draft.place):
                 one, other = self._store.entries.get(source), self._store.entries.get(target)
                 self._store.lifecycle.link(one, link.type, other, link.weight, author="person")
             self._report.links += 1
 
     def _target(self, draft: Draft, link: NewLink, in_batch: Mapping[str, str | None]) -> str | None:
-        """Notes may link to pages that were never written; a line of JSON may not."""
+        """Return the id of a link's target, or None. Only in JSON Lines is a missing target an error."""
         target: str | None
         if "/" not in link.to and slug(link.to) in in_batch:
             target = in_batch[slug(link.to)]
@@ -235,7 +286,7 @@ def _differences(before: Content, after: Content) -> dict[str, Any]:
 
 
 def _as_imported(history: list[Version]) -> Content:
-    """The entry with only the changes that came from its file."""
+    """Return the entry's content with only the changes that came from its file."""
     contents = {version.id: version.content for version in history}
     content = history[0].content
     for version in history[1:]:
@@ -244,31 +295,34 @@ def _as_imported(history: list[Version]) -> Content:
     return content
 
 
-def _pairs(entries: list[Entry], drafts: list[Draft]) -> dict[str, Draft]:
-    """Which draft is the edited form of which entry."""
-    if len(entries) * len(drafts) > _MOST_PAIRS_COMPARED:
-        by_text = {draft.content.text: draft for draft in drafts}
-        return {entry.id: by_text.pop(entry.text) for entry in entries if entry.text in by_text}
-    likeness = []
-    for position, draft in enumerate(drafts):
-        words = SequenceMatcher(b=draft.content.text.lower().split()[:300], autojunk=False)
-        for entry in entries:
-            words.set_seq1(entry.text.lower().split()[:300])
-            if words.quick_ratio() >= _LEAST_LIKENESS and (ratio := words.ratio()) >= _LEAST_LIKENESS:
-                likeness.append((ratio, position, entry.id))
-    pairs: dict[str, int] = {}
-    for _, position, entry_id in sorted(likeness, reverse=True):
-        if entry_id not in pairs and position not in pairs.values():
-            pairs[entry_id] = position
-    return {entry_id: drafts[position] for entry_id, position in pairs.items()}
+def _pair_edits(entries: list[Entry], drafts: list[Draft]) -> dict[str, Draft]:
+    """Return the draft that is the edited form of each entry, by the entry's id. The most similar pair first."""
+    by_text = {draft.content.text: draft for draft in drafts}
+    pairs = {entry.id: by_text.pop(entry.text) for entry in entries if entry.text in by_text}
+    paired = {draft.digest for draft in pairs.values()}
+    old = [(entry.id, Phrase(entry.text)) for entry in entries if entry.id not in pairs]
+    new = [(draft, Phrase(draft.content.text)) for draft in drafts if draft.digest not in paired]
+    if len(old) * len(new) > _MOST_PAIRS_COMPARED:
+        return pairs
+    candidates = [
+        (score, entry_id, draft)
+        for entry_id, before in old
+        for draft, after in new
+        if (score := similarity(before, after)) >= _LEAST_SIMILARITY
+    ]
+    for _, entry_id, draft in sorted(candidates, key=lambda candidate: candidate[0], reverse=True):
+        if entry_id not in pairs and draft.digest not in paired:
+            pairs[entry_id] = draft
+            paired.add(draft.digest)
+    return pairs
 
 
 def _replacing_order(replacements: list[tuple[str, str]]) -> dict[str, int]:
-    """An entry must do its replacing before it is replaced itself."""
+    """Return a rank for each entry, such that it replaces others before it is replaced itself."""
     order: TopologicalSorter[str] = TopologicalSorter()
     for new, old in replacements:
         order.add(new, old)
     try:
         return {entry: rank for rank, entry in enumerate(order.static_order())}
     except CycleError:
-        raise BadInput("The `replaces` links run in a circle, so no entry would be left standing.") from None
+        raise BadInput("The `replaces` links run in a circle, so no entry would be left active.") from None

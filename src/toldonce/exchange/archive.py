@@ -1,20 +1,87 @@
-"""The CBOR archive: a manifest and a graph with all its history."""
+"""The CBOR archive, and the manifest by which any export says whose memory and which projects it is of."""
 
 import io
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Any, NoReturn
 
 import cbor2
+from pydantic import StringConstraints
 
 from toldonce import limits
 from toldonce.errors import BadInput
-from toldonce.exchange.manifest import Manifest
-from toldonce.model.graph import Graph
-from toldonce.store.graph import from_plain, to_plain, validated
+from toldonce.model.entry import GLOBAL
+from toldonce.model.graph import Graph, derived_id
+from toldonce.model.project import Project
+from toldonce.store.graph.plain import StrictModel, from_plain, to_plain, validated
+from toldonce.store.redact import redact
+from toldonce.store.store import Store
+
+_Alias = Annotated[str, StringConstraints(pattern=r"^(git|remote|path):.{1,2000}$|^root:[0-9a-f]{40}([0-9a-f]{24})?$")]
 
 FORMAT = "toldonce-archive"
 VERSION = 1
 # An archive has no use for tags, and those for shared values would let a few bytes stand for gigabytes.
 _TAGS_THAT_CBOR2_KNOWS = (*range(300), 1004, 43000)
+
+
+class Manifest(StrictModel):
+    """What an export says of itself. It decides into which projects the entries go."""
+
+    memory: str
+    # By name, the aliases of each. None for an export of one project, which goes wherever it is imported.
+    projects: dict[str, list[_Alias]] | None = None
+
+
+def manifest_of(store: Store, projects: Sequence[Project] | None) -> Manifest:
+    aliases = {project.name: list(map(redact, store.projects.aliases(project.id))) for project in projects or ()}
+    return Manifest.model_construct(memory=_memory_id(store), projects=aliases or None)
+
+
+def is_own(store: Store, manifest: Manifest) -> bool:
+    """Return whether an export is the user's own: this memory wrote it, or is still empty."""
+    return manifest.memory == _memory_id(store) or store.entries.is_empty()
+
+
+def destinations(
+    store: Store, manifest: Manifest, names: Iterable[str], current_project: Callable[[], Project], *, trusted: bool
+) -> dict[str, str]:
+    """Return the id of the project here for each exported project's name. Only a trusted export has global entries."""
+    into = {}
+    for name in dict.fromkeys(names):
+        if name == GLOBAL and trusted:
+            into[name] = GLOBAL
+        elif name != GLOBAL and manifest.projects and name in manifest.projects:
+            into[name] = _found_or_made(store, name, manifest.projects[name])
+        else:
+            into[name] = current_project().id
+    return into
+
+
+def _memory_id(store: Store) -> str:
+    return derived_id("memory", store.flags.get("store"))
+
+
+def _found_or_made(store: Store, name: str, aliases: list[str]) -> str:
+    """Return the id of the project with those aliases or that name, made if need be."""
+    remotes = {alias for alias in aliases if alias.startswith("remote:")}
+    known = {project: set(store.projects.aliases(project.id)) for project in store.projects.all()}
+    # Copies of a template share their root commit, so it counts last, and not against different remotes.
+    for prefixes in (("remote:", "git:", "path:"), ("root:",)):
+        for project, own in known.items():
+            remotes_differ = (
+                remotes and any(known_alias.startswith("remote:") for known_alias in own) and not remotes & own
+            )
+            if not remotes_differ and any(alias.startswith(prefixes) for alias in own.intersection(aliases)):
+                return project.id
+    if namesake := next(
+        (candidate for candidate, own in known.items() if candidate.name == name and not (own and aliases)), None
+    ):
+        return namesake.id
+    made, taken = store.projects.create(name), set().union(*known.values())
+    for alias in aliases:
+        if alias not in taken or alias.startswith("root:"):
+            store.projects.add_alias(made.id, alias)
+    return made.id
 
 
 def encode(manifest: Manifest, graph: Graph) -> bytes:

@@ -45,11 +45,12 @@ class Document:
         return "\n".join(line.rstrip() for line in plain.split("\n"))
 
     def place(self, key: str = "") -> str:
-        """The file, with the line of a key of the front matter."""
+        """Return the file and the line of a key of the front matter, for messages."""
         found = re.search(rf"^[ \t]*{key} ?:", self.head, re.MULTILINE | re.IGNORECASE) if key else None
         return self.at(self.head.count("\n", 0, found.start()) - self.head.count("\n") if found else 0)
 
     def at(self, body_line: int) -> str:
+        """Return the file and a line of the body, counted from 0, for messages."""
         line = self.head.count("\n") + body_line + 1
         return f"{self.shown}, line {line}"
 

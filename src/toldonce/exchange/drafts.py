@@ -38,19 +38,22 @@ class Batch:
     notes: list[str] = field(default_factory=list)  # what was passed over, and why
 
     def set_position(self, position: dict[str, Any]) -> None:
-        """Gives each content its source, and the commit and branch. Doing it beforehand keeps the write lock short."""
+        """Give each content its source, commit and branch. Doing it beforehand keeps the write lock short."""
         self.drafts = [
-            replace(each, content=replace(each.content, source={"file": each.file, "digest": each.digest}, **position))
-            for each in self.drafts
+            replace(
+                draft, content=replace(draft.content, source={"file": draft.file, "digest": draft.digest}, **position)
+            )
+            for draft in self.drafts
         ]
 
 
 def draft(content: Content, file: str, place: str, naming: Naming, links: Sequence[NewLink] = ()) -> Draft:
+    """Return the content as a draft, or raise `BadInput` that names its place."""
     with located(place):
         content = checked(content)
         if len(links) > limits.LIST_ITEMS:
             raise TooLarge(f"there are {len(links):,} links, and the limit is {limits.LIST_ITEMS}.")
         for link in links:
             checked_weight(link.weight)
-    said = {name: value for name, value in vars(content).items() if value and (name != "name" or naming != "made")}
-    return Draft(content, derived_id(json.dumps(said, sort_keys=True))[:16], file, place, naming, links)
+    given = {name: value for name, value in vars(content).items() if value and (name != "name" or naming != "made")}
+    return Draft(content, derived_id(json.dumps(given, sort_keys=True))[:16], file, place, naming, links)

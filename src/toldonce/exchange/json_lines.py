@@ -1,22 +1,30 @@
 """JSON Lines: one `remember` argument object a line."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin
 
 from toldonce import limits
+from toldonce.calls.arguments import validated
+from toldonce.calls.parameters import Parameter
 from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange.drafts import Draft, draft
 from toldonce.exchange.files import located
-from toldonce.model.entry import Content
-from toldonce.store.graph import MOST_ENTRIES
+from toldonce.model.entry import Content, WrittenKind
+from toldonce.model.link import NewLink
+from toldonce.store.graph.plain import MOST_ENTRIES
 
-# Checks an object as the arguments of `remember`.
-Validate = Callable[[Mapping[str, Any]], dict[str, Any]]
-Record = tuple[str, dict[str, Any]]  # its place, and the object
+# Other operations, or toldonce itself, set these. `remember` takes every other field of `Content`.
+_NOT_ARGUMENTS = (
+    "status", "taken_by", "answer", "steps", "step_ids", "source", "commit", "branch", "details", "unknown",
+)  # fmt: skip
+JsonLine = tuple[str, dict[str, Any]]  # its place, and the object
 
 
-def records(text: str, shown: str) -> Iterator[Record]:
+def records(text: str, shown: str) -> Iterator[JsonLine]:
+    """Yield the object of each line that is not blank, with its place."""
     if text.count("\n") > 2 * MOST_ENTRIES:
         raise TooLarge(f"{shown} has more than {2 * MOST_ENTRIES:,} lines. Split it.")
     for number, line in enumerate(text.split("\n"), 1):
@@ -28,12 +36,27 @@ def records(text: str, shown: str) -> Iterator[Record]:
             yield place, record
 
 
-def remembered(found: Iterable[Record], file: str, validate: Validate) -> Iterator[Draft]:
-    for place, record in found:
+def drafts_of(lines: Iterable[JsonLine], file: str) -> Iterator[Draft]:
+    """Yield a draft for each object, checked like the arguments of `remember`."""
+    parameters = line_parameters()
+    for place, record in lines:
         with located(place):
-            arguments = validate(record)
+            arguments = validated("remember", parameters, record)
         links = arguments.pop("links", ())
         yield draft(Content(**arguments), file, place, "exact" if record.get("name") else "made", links)
+
+
+def line_parameters() -> list[Parameter]:
+    """Return the keys that a line may have, with their types."""
+    types: dict[str, Any] = {field.name: field.type for field in fields(Content) if field.name not in _NOT_ARGUMENTS}
+    types |= {"kind": WrittenKind, "links": list[NewLink]}
+    return [Parameter(name, _without_none(kind), "", name in ("kind", "text"), None) for name, kind in types.items()]
+
+
+def _without_none(kind: Any) -> Any:
+    if get_origin(kind) in (Union, UnionType):
+        return next(member for member in get_args(kind) if member is not NoneType)
+    return kind
 
 
 def _object(line: str) -> dict[str, Any]:

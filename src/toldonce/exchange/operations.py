@@ -1,27 +1,32 @@
-"""Bringing memory in from files, and writing it out."""
+"""The operations that bring memory in from files, and write it out."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated
 
 from toldonce.calls.caller import Caller
-from toldonce.calls.parameters import parameters_of
-from toldonce.entries.write import remember
 from toldonce.errors import BadInput, Conflict
-from toldonce.exchange.report import Imported
+from toldonce.exchange import archive, vault
+from toldonce.exchange.apply import ImportAction, Imported, apply_import
+from toldonce.exchange.archive import Manifest, destinations, is_own, manifest_of
+from toldonce.exchange.page_edits import graph_of
+from toldonce.exchange.sources import ImportSource, SourceReader
+from toldonce.exchange.vault import INDEX, is_export
 from toldonce.home import write_whole
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
+from toldonce.runtime import Runtime
 from toldonce.store.checkout import find_checkout
+from toldonce.store.graph.collect import collect, snapshot
+from toldonce.store.graph.merge import Merged, merge
+from toldonce.store.imports import large_transaction
 from toldonce.store.redact import redact_value
 from toldonce.store.store import Store
-from toldonce.text.display import counted
-
-_CACHE_KIBIBYTES = 256 * 1024
+from toldonce.text.display import clip, counted
 
 
 @dataclass(frozen=True)
@@ -46,18 +51,13 @@ def import_(
 ) -> Imported:
     """Bring in AGENTS.md, CLAUDE.md, GEMINI.md, Cursor rules, other tools' notes, JSON Lines or an export. It is all
     or nothing, and a second run only follows what has changed."""
-    from toldonce.calls.arguments import validated
-    from toldonce.exchange.importing import store_source
-    from toldonce.exchange.sources import SourceReader
-
     path = Path(os.path.abspath(os.path.expanduser(path)))
     root = _root(caller)
-    reader = SourceReader(root, lambda line: validated("remember", parameters_of(remember), line), caller.progress)
-    source = reader.read(path)
+    source = SourceReader(root, caller.progress).read(path)
     checkout = find_checkout(str(root)) if root else None
     source.batch.set_position(redact_value({"commit": checkout.commit, "branch": checkout.branch}) if checkout else {})
-    with suppress(_DryRun), _large_transaction(caller.store):
-        report = store_source(caller.runtime, source, cache(caller.own_project), name=path.name, accept=accept)
+    with suppress(_DryRun), large_transaction(caller.store):
+        report = _store_source(caller.runtime, source, cache(caller.own_project), name=path.name, accept=accept)
         if dry_run:
             raise _DryRun
     if not dry_run:
@@ -72,19 +72,15 @@ def export(
     all: Annotated[bool, "every project, and the global entries"] = False,
 ) -> Exported:
     """Write the memory out: as pages to read and edit, in Obsidian for one, or as an archive that keeps everything."""
-    from toldonce.exchange import archive, vault
-    from toldonce.exchange.manifest import manifest_of
-    from toldonce.store.graph import collect
-
     path = Path(os.path.abspath(os.path.expanduser(path)))
     ending = "" if path.is_dir() else path.suffix.lower()
     if ending not in (".zip", ".cbor", ""):
         raise BadInput(f"{path.name}: export to a .zip or a .cbor file, or to a folder, whose name has no ending.")
-    store, chosen = caller.store, _chosen(caller, projects or [], all)
+    store, chosen = caller.store, _projects_to_export(caller, projects or [], all)
     if not ending:
         _require_nothing_to_lose(caller, path)
     manifest = manifest_of(store, chosen if all or len(chosen) > 1 else None)
-    with store.db.connection:  # one snapshot, which keeps no writer waiting
+    with snapshot(store):
         entries = store.entries.select([project.id for project in chosen], statuses=None)
         graph = collect(store, entries) if ending == ".cbor" else None
         pages = {} if graph else vault.pages_of(store, entries, manifest)
@@ -98,19 +94,6 @@ def export(
     return Exported(path, [project.name for project in chosen], len(entries))
 
 
-@contextmanager
-def _large_transaction(store: Store) -> Iterator[None]:
-    """With room for its pages in memory, so that other writers wait as little as possible."""
-    connection = store.db.connection
-    usual = connection.pragma("cache_size")
-    connection.pragma("cache_size", -_CACHE_KIBIBYTES)
-    try:
-        with store.transaction():
-            yield
-    finally:
-        connection.pragma("cache_size", usual)
-
-
 def _root(caller: Caller) -> Path | None:
     folder = caller.project.root if caller.project_name and caller.project else caller.folder
     checkout = find_checkout(folder) if folder else None
@@ -118,7 +101,7 @@ def _root(caller: Caller) -> Path | None:
     return Path(root).resolve() if root else None
 
 
-def _chosen(caller: Caller, names: list[str], everything: bool) -> list[Project]:
+def _projects_to_export(caller: Caller, names: list[str], everything: bool) -> list[Project]:
     projects = caller.store.projects
     if everything:
         return [*projects.all(), projects.get(GLOBAL)]
@@ -130,10 +113,8 @@ def _chosen(caller: Caller, names: list[str], everything: bool) -> list[Project]
 
 
 def _require_nothing_to_lose(caller: Caller, folder: Path) -> None:
-    """Exporting again into a folder must not overwrite the user's own files, or edits that were never imported."""
-    from toldonce.exchange.vault import INDEX, is_export
-
-    if not folder.is_dir() or not any(not each.name.startswith(".") for each in folder.iterdir()):
+    """Refuse a folder that holds the user's own files, or edits that were never imported."""
+    if not folder.is_dir() or not any(not child.name.startswith(".") for child in folder.iterdir()):
         return
     if not is_export(folder):
         raise Conflict(
@@ -145,3 +126,56 @@ def _require_nothing_to_lose(caller: Caller, folder: Path) -> None:
             f"{folder} holds changes that were never imported. Run `toldonce import` on it first (--dry-run shows "
             "them), or export to a new folder."
         )
+
+
+def _store_source(
+    runtime: Runtime, source: ImportSource, current_project: Callable[[], Project], *, name: str, accept: bool
+) -> Imported:
+    """Store all that a path held. `current_project` makes the project, so it is called only when needed."""
+    store, report = runtime.store, Imported()
+    is_foreign = source.manifest is not None and not is_own(store, source.manifest)
+    manifest = source.manifest or Manifest(memory="")
+    names = [item.project for item in (source.graph.entries if source.graph else source.pages)]
+    into = destinations(store, manifest, names, current_project, trusted=accept or not is_foreign)
+    batch = source.batch
+    if is_foreign and not accept:
+        # New pages in another person's export would be stored as the user's own.
+        report.notes += [f"{draft.place}: left out, as it is a new page by someone else." for draft in batch.drafts]
+    elif batch.drafts or batch.followed or not (names or source.manifest):
+        apply_import(runtime, current_project(), batch, report)
+    if names:
+        graph = source.graph or graph_of(store, source.pages, into, report.notes)
+        origin = f"the export {clip(name, 80)}" if is_foreign else None
+        _report_merge(store, merge(store, graph, into, origin=origin, accepted=accept), report)
+    return report
+
+
+def _report_merge(store: Store, merged: Merged, report: Imported) -> None:
+    done: dict[ImportAction, list[str]] = {"added": merged.added, "changed": merged.changed}
+    for action, ids in done.items():
+        for entry in store.entries.many(ids):
+            holds = entry.accepted and entry.status == "active"
+            report.record(action, entry if holds else replace(entry, forbids=[]))
+    report.unchanged += merged.unchanged
+    report.purged += merged.purged
+    report.links += merged.links
+    report.conflicts += len(merged.conflicts)
+    for one, other in map(store.entries.many, merged.conflicts):
+        report.notes.append(
+            f"[{one.name}] and [{other.name}] conflict, and both were kept. "
+            "Settle it with `toldonce replace OLD NEW`, or `toldonce resolve NAME still_true` if both hold."
+        )
+    if merged.waiting:
+        report.notes.append(
+            f"This export is from another memory, so {_first_names(store, merged.waiting)} can neither be pinned nor "
+            "hold a command yet. Run `toldonce accept NAME`, or import again with --accept."
+        )
+    if merged.unpinned:
+        report.notes.append(
+            f"The cap on pinned entries is reached, so {_first_names(store, merged.unpinned)} came unpinned."
+        )
+
+
+def _first_names(store: Store, ids: list[str]) -> str:
+    names = ", ".join(f"[{entry.name}]" for entry in store.entries.many(ids[:5]))
+    return names + (f" and {counted(len(ids) - 5, 'other')}" if len(ids) > 5 else "")

@@ -10,7 +10,7 @@ from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content, Version
 from toldonce.model.graph import Graph, History, derived_id, id_within, masked
 from toldonce.model.link import Link, NewLink
-from toldonce.store.merge import copy_mask
+from toldonce.store.graph.merge import copy_mask
 from toldonce.store.store import Store
 from toldonce.text.display import slug
 
@@ -18,18 +18,23 @@ _EDITED = "edited as a page"
 
 
 def graph_of(store: Store, pages: Sequence[EntryPage], into: Mapping[str, str], notes: list[str]) -> Graph:
-    """`into` gives a project's id for each project name. Links that lead nowhere are left out and told in `notes`."""
-    return _Pages(store, pages, into, notes).graph()
+    """Return the pages as a graph. Links that lead nowhere are left out and listed in `notes`.
+
+    `into` gives a project's id for each project name.
+    """
+    return _PageGraph(store, pages, into, notes).graph()
 
 
-class _Pages:
+class _PageGraph:
     def __init__(self, store: Store, pages: Sequence[EntryPage], into: Mapping[str, str], notes: list[str]) -> None:
         self._store = store
         self._pages = pages
         self._into = into
         self._notes = notes
         self._masks = {page.id: copy_mask(store, page.id, into[page.project]) for page in pages}
-        self._by_name = {(file_stem(page.project), file_stem(page.content.name)): self._here(page.id) for page in pages}
+        self._by_name = {
+            (file_stem(page.project), file_stem(page.content.name)): self._local_id(page.id) for page in pages
+        }
         places: dict[str, str] = {}
         for page in pages:
             if places.setdefault(page.id, page.place) != page.place:
@@ -43,32 +48,46 @@ class _Pages:
             list(map(self._history, self._pages)), [link for page in self._pages for link in self._links(page)]
         )
 
-    def _here(self, entry_id: str) -> str:
+    def _local_id(self, entry_id: str) -> str:
         return masked(entry_id, self._masks.get(entry_id, ""))
 
     def _history(self, page: EntryPage) -> History:
-        entry_id, exported = self._here(page.id), masked(page.revision, self._masks[page.id])
+        """Return the entry's stored history, with a new version if the page differs."""
+        entry_id, exported = self._local_id(page.id), masked(page.revision, self._masks[page.id])
         stored = {version.id: version for version in self._store.entries.history(entry_id)}
+        versions = list(stored.values())
+        page = replace(page, content=replace(page.content, step_ids=list(map(self._local_id, page.content.step_ids))))
         # A memory that lacks the exported version keeps the page under another id, as the page may have been edited.
-        stand_in = id_within(entry_id, "page", [exported])
-        content = replace(page.content, step_ids=[self._here(step) for step in page.content.step_ids])
-        base = stored.get(exported) or stored.get(stand_in)
-        if base is None:
-            parent = next((each for each in reversed(stored.values()) if each.recorded <= page.updated), None)
-            content = self._with_steps(page, content, content)
-            is_known = any(not _edits(version.content, content, accepted=page.accepted) for version in stored.values())
-            new = [] if is_known else [_after(parent, stand_in, entry_id, page, content)]
+        substitute_id = id_within(entry_id, "page", [exported])
+        if base := stored.get(exported) or stored.get(substitute_id):
+            new = self._edit_of(page, base, versions)
         else:
-            while later := next((v for v in stored.values() if v.parents == [base.id] and v.note == _EDITED), None):
-                base = later
-            content = _with_description(content, page.description, stored.values())
-            edits = _edits(base.content, self._with_steps(page, content, base.content), accepted=page.accepted)
-            edit = _after(base, id_within(entry_id, "edit", [base.id]), entry_id, page, replace(base.content, **edits))
-            edit = replace(edit, id=masked(edit.id, derived_id(repr(edits))), author="person", note=_EDITED)
-            new = [replace(edit, recorded=max(times.now(), base.recorded))] if edits else []
-        return History(id=entry_id, project=page.project, versions=[*stored.values(), *new], accepted=page.accepted)
+            new = self._substitute(page, entry_id, substitute_id, versions)
+        versions += [new] if new else []
+        return History(id=entry_id, project=page.project, versions=versions, accepted=page.accepted)
+
+    def _edit_of(self, page: EntryPage, base: Version, versions: list[Version]) -> Version | None:
+        """Return the page's changes as a version after `base` and its earlier page edits, or None if it has none."""
+        while later := next((edit for edit in versions if edit.parents == [base.id] and edit.note == _EDITED), None):
+            base = later
+        content = _with_description(page.content, page.description, versions)
+        edits = _edits(base.content, self._with_steps(page, content, base.content), accepted=page.accepted)
+        if not edits:
+            return None
+        version_id = masked(id_within(base.entry, "edit", [base.id]), derived_id(repr(edits)))
+        edit = _version_after(base, version_id, base.entry, page, replace(base.content, **edits))
+        return replace(edit, author="person", note=_EDITED, recorded=max(times.now(), base.recorded))
+
+    def _substitute(self, page: EntryPage, entry_id: str, version_id: str, versions: list[Version]) -> Version | None:
+        """Return the whole page as a version, or None if a stored version says the same."""
+        content = self._with_steps(page, page.content, page.content)
+        if any(not _edits(version.content, content, accepted=page.accepted) for version in versions):
+            return None
+        parent = next((version for version in reversed(versions) if version.recorded <= page.updated), None)
+        return _version_after(parent, version_id, entry_id, page, content)
 
     def _with_steps(self, page: EntryPage, content: Content, base: Content) -> Content:
+        """Return the content with the ids of the steps that it names."""
         if content.steps == base.steps and len(content.steps) == len(base.step_ids):
             return replace(content, step_ids=base.step_ids)
         known = dict(zip(base.steps, base.step_ids, strict=False)) if base is not content else {}
@@ -88,22 +107,31 @@ class _Pages:
             return None
 
     def _links(self, page: EntryPage) -> Iterator[Link]:
-        source = self._here(page.id)
+        """Yield the links that the page removes or adds."""
+        source = self._local_id(page.id)
         wanted: dict[tuple[str, str], NewLink] = {}
         for link in page.links:
             if target := self._entry_named(page, link.to):
                 wanted[link.type, target] = link
             else:
                 self._notes.append(f"{page.place}: no entry is named {link.to}, so that link was left out.")
-        had = self._store.links.where("l.source = ?", source)
-        for each in had:
-            kept = wanted.get((each.type, each.target))
-            if not each.removed and each.created <= page.linked and not (kept and kept.weight == each.weight):
-                yield replace(each, removed=max(times.now(), each.created))
+        stored = self._store.links.select(source=source, removed=True)
+        for existing in stored:
+            kept = wanted.get((existing.type, existing.target))
+            if (
+                not existing.removed
+                and existing.created <= page.linked
+                and not (kept and kept.weight == existing.weight)
+            ):
+                yield replace(existing, removed=max(times.now(), existing.created))
         for (_, target), link in wanted.items():
-            same = [each for each in had if (each.type, each.target, each.weight) == (link.type, target, link.weight)]
+            same = [
+                existing
+                for existing in stored
+                if (existing.type, existing.target, existing.weight) == (link.type, target, link.weight)
+            ]
             # One that was removed here since the export stays removed.
-            if not any(not each.removed or each.removed > max(page.linked, page.updated) for each in same):
+            if not any(not existing.removed or existing.removed > max(page.linked, page.updated) for existing in same):
                 yield Link(
                     id=derived_id("page", source, link.type, target, repr(link.weight), page.revision),
                     source=source,
@@ -116,7 +144,9 @@ class _Pages:
                 )
 
 
-def _after(parent: Version | None, version_id: str, entry_id: str, page: EntryPage, content: Content) -> Version:
+def _version_after(
+    parent: Version | None, version_id: str, entry_id: str, page: EntryPage, content: Content
+) -> Version:
     return Version(
         id=version_id,
         entry=entry_id,
@@ -131,14 +161,17 @@ def _after(parent: Version | None, version_id: str, entry_id: str, page: EntryPa
 
 
 def _with_description(content: Content, description: str, history: Iterable[Version]) -> Content:
-    """A description is made from the entry. One that the user wrote instead becomes a cue."""
-    made = {description_of(each) for each in (content, *(version.content for version in history))}
+    """Return the content with the description as a cue, if the user wrote it in place of the generated one."""
+    made = {description_of(wording) for wording in (content, *(version.content for version in history))}
     if description in (*made, *content.when, "") or " ".join(content.text.split()).startswith(description.rstrip("…")):
         return content
     return replace(content, when=[*content.when, description])
 
 
 def _edits(base: Content, page: Content, *, accepted: bool) -> dict[str, Any]:
-    """A page shows the name and the pin as they stood in its memory, which may differ from the version's."""
+    """Return the fields that the page changes."""
+    # A page shows the name and the pin as its memory had them, which may differ from the version's.
     local = ("name",) if accepted else ("name", "pinned")
+    # A version that does not know a field cannot mean to remove it.
+    page = replace(page, unknown=base.unknown | page.unknown)
     return {key: value for key, value in vars(page).items() if value != getattr(base, key) and key not in local}

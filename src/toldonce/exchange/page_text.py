@@ -1,4 +1,4 @@
-"""One entry as a Markdown page, and back. Whatever the entry's text holds, it stays text."""
+"""One entry as a Markdown page, and back. By the field table, notes are sections and lists are front matter."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from toldonce.errors import BadInput
 from toldonce.exchange.documents import Document, front_matter
 from toldonce.exchange.files import located
 from toldonce.model import times
-from toldonce.model.entry import CUE_FIELDS, LIST_FIELDS, Actor, Content, Entry, Kind
+from toldonce.model.entry import FIELDS, LIST_FIELDS, NOTE_FIELDS, Actor, Content, Entry, Kind, from_stored, to_stored
 from toldonce.model.graph import derived_id
 from toldonce.model.link import LinkType, NewLink
 from toldonce.store.validate import checked, checked_weight
@@ -19,11 +19,17 @@ from toldonce.text.display import clip, slug
 
 FORMAT = 1
 SCALARS = ("verdict", "progress", "due", "happened", "remind_from")
-_OURS = (*SCALARS, "taken_by", "commit", "branch")
-_OBJECTS = ("source", "details", "step_ids")
-_SECTIONS = {"why": "Why", "how": "How to apply", "evidence": "Evidence", "answer": "Answer"}
-_TITLES = "|".join([*get_args(Kind), *_SECTIONS.values(), "Steps", "Links"])
-_HEADING = re.compile(rf"^## +({_TITLES}):?[ \t]*$", re.IGNORECASE | re.MULTILINE)
+_TEXT_KEYS = (*SCALARS, "taken_by", "commit", "branch")
+_JSON_KEYS = ("source", "details", "step_ids")
+# The fields that every reader of this format knows. It never grows: a page announces any other field in its front
+# matter, so that an older reader can keep it.
+_ORIGINAL_FIELDS = frozenset(
+    """kind text name status why how tags weight pinned scope happened remind_from remind_days when paths commands
+    forbids verdict evidence progress due taken_by answer steps step_ids source commit branch details""".split()  # noqa: SIM905
+)
+_SECTIONS = {name: FIELDS[name].label for name in NOTE_FIELDS} | {"how": "How to apply"}
+_OWN_TITLES = (*get_args(Kind), *_SECTIONS.values(), "Steps", "Links")
+_TITLES = "|".join(map(re.escape, _OWN_TITLES))
 # Character references keep what editors and our own reading would change, and Markdown shows them as they were.
 _FRAGILE = re.compile(rf"&(?=#)|[\r\0]|\A\s|\s\Z|^#(?=# +(?:{_TITLES}):?[ \t]*$)", re.IGNORECASE | re.MULTILINE)
 _REFERENCE = re.compile(r"&#(\d{1,5});")
@@ -40,7 +46,7 @@ class EntryPage:
     project: str
     content: Content
     links: list[NewLink]
-    linked: str  # the time of its newest link, which tells a link that was taken out from one made since
+    linked: str  # the time of its newest link, which separates a link that was deleted from one made since
     author: Actor
     origin: str | None
     accepted: bool
@@ -50,29 +56,20 @@ class EntryPage:
 
 
 def file_stem(name: str) -> str:
-    """Names are safe as file names, but for their length in bytes and a few that Windows keeps."""
+    """Return a name as a file's stem, changed only if it is too long or reserved on Windows."""
     if len(name.encode()) > 200:
         return f"{name[:40]}_{derived_id(name)[:8]}"
     return f"{name}_" if _RESERVED_ON_WINDOWS.fullmatch(name) else name
 
 
 def render(entry: Entry, project: str, links: Sequence[NewLink], linked: str) -> str:
-    header: dict[str, Any] = {"name": entry.name, "description": description_of(entry), "type": entry.kind}
-    header |= {"weight": entry.weight, "tags": entry.tags, "status": entry.status}
-    optional = {key: getattr(entry, key) for key in (*CUE_FIELDS, "pinned", *_OURS, "remind_days", "origin")}
-    optional |= {key: json.dumps(value, ensure_ascii=False) for key in _OBJECTS if (value := getattr(entry, key))}
-    header |= {key: value for key, value in optional.items() if value} | ({} if entry.accepted else {"accepted": False})
-    header |= {"scope": entry.scope, "project": project, "author": entry.author, "updated": entry.updated}
-    header |= ({"linked": linked} if linked else {}) | {
-        "id": entry.id,
-        "revision": entry.version_id,
-        "toldonce": FORMAT,
-    }
+    """Return the entry's page. `linked` is the time of its newest link."""
     sections = {entry.kind.capitalize(): _escaped(entry.text)}
-    sections |= {title: _escaped(text) for field, title in _SECTIONS.items() if (text := getattr(entry, field))}
+    sections |= {_SECTIONS[name]: _escaped(note) for name, note in entry.notes.items()}
     sections["Steps"] = "\n".join(f"{number}. {wiki_link(step)}" for number, step in enumerate(entry.steps, 1))
     sections["Links"] = "\n".join(f"- {link.type} [[{link.to}]] ({link.weight!r})" for link in links)
-    return front_matter(header) + "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items() if text)
+    body = "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items() if text)
+    return front_matter(_header(entry, project, linked)) + body
 
 
 def wiki_link(name: str) -> str:
@@ -93,26 +90,25 @@ def require_known_format(document: Document) -> None:
 
 
 def read(document: Document) -> EntryPage:
+    """Return what an exported page says, or raise `BadInput` that names the line."""
     require_known_format(document)
     for key in ("id", "revision"):
         if not _ID.fullmatch(document.text(key)):
             raise BadInput(f"{document.place(key)}: {key} must stay as it was exported.")
-    parts = split_body(document.body, _HEADING)
+    newer = _newer_fields(document)
+    sections = _SECTIONS | {name: title for name, title in newer.items() if title}
+    titles = "|".join(map(re.escape, [*_OWN_TITLES, *sections.values()]))
+    parts = split_body(document.body, re.compile(rf"^## +({titles}):?[ \t]*$", re.IGNORECASE | re.MULTILINE))
     links = [_link(document, line) for line in _lines(parts.pop("links", ""))]
     steps = [_step(document, line) for line in _lines(parts.pop("steps", ""))]
-    fields: dict[str, Any] = {field: _unescaped(parts.pop(title.lower(), "")) for field, title in _SECTIONS.items()}
-    fields |= {key: document.items(key) for key in LIST_FIELDS} | {key: document.text(key) or None for key in _OURS}
-    fields |= {key: _json(document, key) for key in _OBJECTS if key in document.header}
-    fields |= {
-        key: document.text(key).lower() for key in ("status", "scope", "verdict", "progress") if document.text(key)
-    }
-    fields |= {"kind": document.text("type").lower(), "name": document.text("name"), "pinned": document.flag("pinned")}
-    fields |= {} if (weight := document.number("weight")) is None else {"weight": weight}
-    fields |= {"remind_days": document.whole_number("remind_days"), "steps": steps}
-    linked, updated = (document.text(key) for key in ("linked", "updated"))
+    shown: dict[str, Any] = {name: _unescaped(parts.pop(title.lower(), "")) for name, title in sections.items()}
+    shown |= {name: document.items(name) for name in (*LIST_FIELDS, *newer) if name not in sections}
+    fields = _added_fields(document, "other_fields") | {name: value for name, value in shown.items() if value}
+    fields |= _scalar_fields(document) | {"steps": steps, "text": _unescaped("\n\n".join(filter(None, parts.values())))}
+    linked, updated = document.text("linked"), document.text("updated")
     author, origin = document.text("author"), document.text("origin")
     with located(document.place("name")):
-        content = checked(Content(text=_unescaped("\n\n".join(filter(None, parts.values()))), **fields))
+        content = checked(Content(**from_stored(fields)))
         if not all(map(_ID.fullmatch, content.step_ids)):
             raise BadInput("step_ids must stay as it was exported.")
         linked = linked and times.parse_time(linked, "linked")
@@ -134,12 +130,60 @@ def read(document: Document) -> EntryPage:
 
 
 def split_body(body: str, heading: re.Pattern[str]) -> dict[str, str]:
-    """The text under each heading, by its title in lower case. What comes before the first is under ""."""
+    """Return the text under each heading, by its title in lower case. What comes before the first is under ""."""
     pieces = ["", *heading.split(body)]
     parts: dict[str, list[str]] = {}
     for title, text in zip(pieces[::2], pieces[1::2], strict=True):
         parts.setdefault(title.lower(), []).append(text.strip())
     return {title: "\n\n".join(filter(None, texts)) for title, texts in parts.items()}
+
+
+def _header(entry: Entry, project: str, linked: str) -> dict[str, Any]:
+    added = {name: value for name, value in to_stored(entry).items() if name not in _ORIGINAL_FIELDS}
+    objects = {key: getattr(entry, key) for key in _JSON_KEYS}
+    objects["new_fields"] = {name: _SECTIONS.get(name, "") for name in added if name in FIELDS}
+    objects["other_fields"] = {name: value for name, value in added.items() if name not in FIELDS}
+    optional = {key: getattr(entry, key) for key in (*LIST_FIELDS, "pinned", *_TEXT_KEYS, "remind_days", "origin")}
+    optional |= {key: json.dumps(value, ensure_ascii=False) for key, value in objects.items() if value}
+
+    header: dict[str, Any] = {"name": entry.name, "description": description_of(entry), "type": entry.kind}
+    header |= {"weight": entry.weight, "tags": entry.tags, "status": entry.status}
+    header |= {key: value for key, value in optional.items() if value}
+    if not entry.accepted:
+        header["accepted"] = False
+    header |= {"scope": entry.scope, "project": project, "author": entry.author, "updated": entry.updated}
+    if linked:
+        header["linked"] = linked
+    return header | {"id": entry.id, "revision": entry.version_id, "toldonce": FORMAT}
+
+
+def _scalar_fields(document: Document) -> dict[str, Any]:
+    """Return the front matter's fields that are not lists."""
+    fields: dict[str, Any] = {key: document.text(key) or None for key in _TEXT_KEYS}
+    fields |= {key: _json(document, key) for key in _JSON_KEYS if key in document.header}
+    for key in ("status", "scope", "verdict", "progress"):
+        if choice := document.text(key):
+            fields[key] = choice.lower()
+    if (weight := document.number("weight")) is not None:
+        fields["weight"] = weight
+    fields |= {"kind": document.text("type").lower(), "name": document.text("name"), "pinned": document.flag("pinned")}
+    return fields | {"remind_days": document.whole_number("remind_days")}
+
+
+def _newer_fields(document: Document) -> dict[str, str]:
+    """Return the fields that the page shows and we do not know: a note with its title, a list with none."""
+    announced = _added_fields(document, "new_fields")
+    if not all(isinstance(title, str) for title in announced.values()):
+        raise BadInput(f"{document.place('new_fields')}: new_fields must stay as it was exported.")
+    return {name: title for name, title in announced.items() if name not in FIELDS}
+
+
+def _added_fields(document: Document, key: str) -> dict[str, Any]:
+    """Return a JSON object of the front matter, without any original field: a pin or a hold must be in plain view."""
+    added = _json(document, key) if key in document.header else {}
+    if not isinstance(added, dict):
+        raise BadInput(f"{document.place(key)}: {key} must stay as it was exported.")
+    return {name: value for name, value in added.items() if name not in _ORIGINAL_FIELDS}
 
 
 def _escaped(text: str) -> str:

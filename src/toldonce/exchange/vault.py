@@ -9,12 +9,14 @@ from pathlib import Path
 
 from toldonce.errors import BadInput
 from toldonce.exchange import page_text
+from toldonce.exchange.archive import Manifest
 from toldonce.exchange.documents import Document, front_matter, parse
-from toldonce.exchange.files import located, read_bytes
-from toldonce.exchange.manifest import Manifest
+from toldonce.exchange.files import MOST_PAGE_BYTES, located
+from toldonce.files import read_bounded
 from toldonce.model.entry import Entry
 from toldonce.model.link import Link, NewLink
-from toldonce.store.graph import validated
+from toldonce.store.graph.collect import project_names
+from toldonce.store.graph.plain import validated
 from toldonce.store.redact import redact_value
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted
@@ -25,13 +27,13 @@ _FIRST_IN_THE_INDEX = ("rule", "rejection", "decision", "goal", "task", "gotcha"
 
 
 def pages_of(store: Store, entries: Sequence[Entry], manifest: Manifest) -> dict[str, str]:
-    """The text of each file, by its path. Every entry is scanned for secrets once more."""
-    projects: dict[str, str] = dict(store.db.rows("SELECT id, name FROM projects"))
+    """Return the text of each file by its path. Every entry is redacted once more."""
+    projects = project_names(store)
     entries = [replace(entry, **redact_value(vars(entry.content()))) for entry in entries]
     pages = {INDEX: _index(entries, projects, manifest)}
-    for entry in sorted(entries, key=lambda each: (projects[each.project], each.name)):
-        links = store.links.where("l.source = ? AND l.removed IS NULL", entry.id)
-        named = sorted(_named(store, entry, links, projects), key=lambda link: (link.type, link.to))
+    for entry in sorted(entries, key=lambda entry: (projects[entry.project], entry.name)):
+        links = store.links.select(source=entry.id)
+        named = sorted(_by_name(store, entry, links, projects), key=lambda link: (link.type, link.to))
         linked = max((link.created for link in links), default="")
         pages[f"{_path(entry, projects)}.md"] = page_text.render(entry, projects[entry.project], named, linked)
     return pages
@@ -60,7 +62,7 @@ def is_index(document: Document) -> bool:
 
 
 def is_export(folder: Path) -> bool:
-    return (folder / INDEX).is_file() and is_index(parse(read_bytes(folder / INDEX), INDEX, INDEX))
+    return (folder / INDEX).is_file() and is_index(parse(read_bounded(folder / INDEX, MOST_PAGE_BYTES), INDEX, INDEX))
 
 
 def manifest_in(index: Document) -> Manifest:
@@ -77,7 +79,7 @@ def _path(entry: Entry, projects: Mapping[str, str]) -> str:
     return f"{page_text.file_stem(projects[entry.project])}/{page_text.file_stem(entry.name)}"
 
 
-def _named(store: Store, entry: Entry, links: list[Link], projects: Mapping[str, str]) -> Iterator[NewLink]:
+def _by_name(store: Store, entry: Entry, links: list[Link], projects: Mapping[str, str]) -> Iterator[NewLink]:
     for link in links:
         target = store.entries.get(link.target)
         is_near = target.project == entry.project
@@ -90,14 +92,14 @@ def _index(entries: Sequence[Entry], projects: Mapping[str, str], manifest: Mani
     lines = [*head.splitlines(), f"# Memory of {clip(', '.join(names), 200) or 'an empty project'}", ""]
     rank = {kind: position for position, kind in enumerate(_FIRST_IN_THE_INDEX)}
     active = [entry for entry in entries if entry.status == "active" and entry.progress not in ("done", "dropped")]
-    active.sort(key=lambda each: (not each.pinned, rank.get(each.kind, len(rank)), -each.weight, each.name))
+    active.sort(key=lambda entry: (not entry.pinned, rank.get(entry.kind, len(rank)), -entry.weight, entry.name))
     listed = active[: INDEX_LINES - len(lines) - 2]
     for entry in listed:
         link = f"[[{_path(entry, projects)}|{entry.name}]]" if len(names) > 1 else page_text.wiki_link(entry.name)
-        lines.append(f"- {link} ({entry.kind}): {_inert(clip(entry.text, 100))}")
+        lines.append(f"- {link} ({entry.kind}): {_escape_markup(clip(entry.text, 100))}")
     lines += ["", f"{counted(len(entries), 'page')} in all. Edit them, then run `toldonce import` on this export."]
     return "\n".join(lines) + "\n"
 
 
-def _inert(text: str) -> str:
+def _escape_markup(text: str) -> str:
     return text.replace("[", r"\[").replace("<", r"\<")

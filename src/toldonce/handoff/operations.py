@@ -1,4 +1,4 @@
-"""Sealed handoffs."""
+"""The operations that write and open packs."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,8 +6,14 @@ from typing import Annotated
 
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput
+from toldonce.files import read_bounded, write_for_others
+from toldonce.handoff import contents, packs
 from toldonce.model.entry import GLOBAL, WRITTEN_KINDS
-from toldonce.share.operations import Corrections, SharedKind, running_project
+from toldonce.share import outgoing
+from toldonce.share.identity import own_identity
+from toldonce.share.operations import Corrections, SharedKind, project_to_share
+from toldonce.share.records import SHARED_KINDS
+from toldonce.store.graph.plain import from_plain
 from toldonce.text.display import counted
 
 Yes = Annotated[bool, "do not ask"]
@@ -38,66 +44,58 @@ def peer_send(
 ) -> Handed:
     """Hand the project's active entries and work in flight to someone, in one signed and encrypted file.
     A pack that was sent cannot be recalled."""
-    from toldonce.handoff import contents, packs
-    from toldonce.share import outgoing
-    from toldonce.share.files import write_for_others
-    from toldonce.share.identity import own_identity
-    from toldonce.share.records import SHARED_KINDS
-
     if bool(to) == passphrase:
         raise BadInput("Give either --to CARD, or --passphrase for a machine of your own.")
-    store, project = caller.store, running_project(caller)
+    store, project = caller.store, project_to_share(caller)
     outgoing.require_allowed(project)
-    recipients, entries = contents.recipients_of(store, to or []), [caller.entry(each) for each in name or ()]
-    contents.require_sendable(store, entries, corrections=corrections)
-    named = {entry.id for entry in entries}
-    if kind or not name:
-        kinds = kind or (SHARED_KINDS if corrections else WRITTEN_KINDS)
-        entries += store.entries.select([project.id, GLOBAL] if with_global else [project.id], kinds=kinds)
-    entries = [entry for entry in outgoing.with_steps(store, entries) if corrections or not outgoing.quotes(entry)]
+    recipients = contents.recipients_of(store, to or [])
+    named = [caller.entry(handle) for handle in name or ()]
+    contents.require_sendable(store, named, corrections=corrections)
     is_whole = not (name or kind)
+    kinds = kind or ((SHARED_KINDS if corrections else WRITTEN_KINDS) if is_whole else ())
+    of_kinds = store.entries.select([project.id, GLOBAL] if with_global else [project.id], kinds=kinds)
+    with_steps = outgoing.with_steps(store, [*named, *of_kinds])
+    entries = [entry for entry in with_steps if corrections or not outgoing.quotes_user(entry)]
     in_flight = contents.work_in_flight(caller.runtime, project) if work and is_whole else []
-    entries += [*in_flight, *(contents.retired_since(store, project, recipients) if is_whole else [])]
-    left_out = {caller.entry(each).id for each in without or ()}
+    entries += in_flight
+    if is_whole:
+        entries += contents.retired_since(store, project, recipients)
     # The sender signs for all that goes, and opening the pack accepts it.
-    unaccepted = {each.id for each in entries if each.status == "active" and not each.accepted} - named
-    entries = [entry for entry in entries if entry.id not in left_out and entry.id not in unaccepted]
-    spoken = contents.transcripts(store, project, in_flight) if transcript else []
-    if not entries and not spoken:
+    unaccepted = {entry.id for entry in entries if entry.status == "active" and not entry.accepted}
+    unaccepted -= {entry.id for entry in named}
+    left_out = unaccepted | {caller.entry(handle).id for handle in without or ()}
+    entries = [entry for entry in entries if entry.id not in left_out]
+    transcripts = contents.transcripts_of(store, project, in_flight) if transcript else []
+    if not entries and not transcripts:
         raise BadInput(f"There is nothing to send: {project.name} has no such active entries and no work in flight.")
-    graph = outgoing.outgoing(store, entries)
-    contents.refuse_secrets(graph, spoken)
+    graph = outgoing.outgoing_graph(store, entries)
+    contents.refuse_secrets(graph, transcripts)
     readers = ", ".join(f"{peer.name} (id {peer.id})" for peer in recipients) or "whoever has the passphrase"
-    preview = "\n".join([f"From {project.name}, for {readers}:", *contents.contents(graph, spoken)])
+    preview = "\n".join([f"From {project.name}, for {readers}:", *contents.preview_lines(graph, transcripts)])
     if unaccepted:
         preview += f"\nLeft out, as not accepted here: {counted(len(unaccepted), 'entry', 'entries')} from others."
     if not (yes or caller.confirm(preview, "Write this pack? Once sent, it cannot be recalled.")):
         return Handed("Nothing was written.", [])
-    pack = contents.pack_of(store, project, recipients, graph, spoken)
+    pack = contents.pack_of(store, project, recipients, graph, transcripts)
     secret = packs.ask_passphrase(new=True) if passphrase else None
     write_for_others(out.expanduser(), packs.seal(own_identity(store), pack, recipients, secret))
-    contents.note_handed(store, graph, recipients)
+    contents.record_sent(store, graph, recipients)
     done = f"Wrote {out}. It opens with `toldonce peer open`, in a clone of the project, and cannot be recalled."
     return Handed(f"{preview}\n{done}" if yes else done, [entry.name for entry in entries])
 
 
 def peer_open(caller: Caller, pack: Annotated[Path, "a file from `toldonce peer send`"], yes: Yes = False) -> Handed:
     """Verify a pack, show its sender and contents, and accept them into this project."""
-    from toldonce.handoff import contents, packs
-    from toldonce.share.files import read_bounded
-    from toldonce.share.identity import own_identity
-    from toldonce.store.graph import from_plain
-
     store = caller.store
-    sealed = read_bounded(pack.expanduser(), packs.PACK_BYTES, "pack")
+    sealed = read_bounded(pack.expanduser(), packs.PACK_BYTES)
     sender, opened = packs.unseal(own_identity(store), sealed)
     graph = from_plain(opened.graph)
-    contents.require_sound(graph)
+    contents.require_shareable_kinds(graph)
     sender, introduction = contents.introduce(store, sender, opened, caller.project)
-    preview = "\n".join([*introduction, *contents.contents(graph, opened.transcripts)])
+    preview = "\n".join([*introduction, *contents.preview_lines(graph, opened.transcripts)])
     if not (yes or caller.confirm(preview, "Accept this into the project? Its rules will be in force here.")):
         return Handed("Nothing was changed.", [])
-    project = running_project(caller)
+    project = project_to_share(caller)
     merged = contents.accept_pack(caller.runtime, project, sender, opened, graph)
     taken = [entry.name for entry in store.entries.many([*merged.added, *merged.changed])]
-    return Handed("\n".join([*([preview] if yes else []), *contents.outcome(store, project, merged)]), taken)
+    return Handed("\n".join([*([preview] if yes else []), *contents.outcome_lines(store, project, merged)]), taken)

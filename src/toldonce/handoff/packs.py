@@ -27,7 +27,7 @@ _BY_PASSPHRASE = b"age-encryption.org/v1\n-> scrypt "
 _CANNOT_OPEN = "This pack cannot be opened: it was not made for this key or passphrase, or it has been altered."
 
 
-def _sound(step: Turn | ToolCall) -> Turn | ToolCall:
+def _checked_step(step: Turn | ToolCall) -> Turn | ToolCall:
     if step.at != moment(step.at):
         raise ValueError("its time must be in UTC, with microseconds")
     if isinstance(step, Turn) and not 0 <= step.index < 2**31:
@@ -39,7 +39,7 @@ class Transcript(Model):
     id: str = Field(min_length=1, max_length=200)
     client: str = Field(max_length=40)
     started: Annotated[Time, AfterValidator(moment)]
-    steps: list[Annotated[Turn | ToolCall, AfterValidator(_sound)]]
+    steps: list[Annotated[Turn | ToolCall, AfterValidator(_checked_step)]]
 
 
 class Pack(Model):
@@ -63,7 +63,7 @@ def seal(identity: Identity, pack: Pack, recipients: Sequence[Peer], passphrase:
 
 
 def unseal(identity: Identity, sealed: bytes) -> tuple[Peer, Pack]:
-    """The sender, as the signature proves them, and the pack."""
+    """Decrypt and verify a pack, and return its proven sender with it."""
     passphrase = ask_passphrase(new=False) if sealed.startswith(_BY_PASSPHRASE) else None
     try:
         compressed = (
@@ -87,7 +87,7 @@ def unseal(identity: Identity, sealed: bytes) -> tuple[Peer, Pack]:
 
 
 def ask_passphrase(*, new: bool) -> str:
-    """Never from the command line, where other users and the shell's history would see it."""
+    """Return the passphrase from the environment or the terminal. A command line would show it to others."""
     passphrase = os.environ.get(PASSPHRASE_VARIABLE)
     if passphrase is None and sys.stdin.isatty():
         passphrase = getpass.getpass("The pack's passphrase: ")

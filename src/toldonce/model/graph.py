@@ -12,7 +12,7 @@ Stamps = dict[str, str]
 
 @dataclass(frozen=True, kw_only=True)
 class History:
-    """One entry. `versions` is oldest first, and holds the parents of each that has no `stamps`."""
+    """One entry's versions, oldest first. They include the parents of each version that has no `stamps`."""
 
     id: str
     project: str  # the name of the project that it was taken from
@@ -28,22 +28,22 @@ class History:
 
 @dataclass(frozen=True)
 class Graph:
-    """A link may lead to an entry that is not in the graph."""
+    """Entries and their links. A link may lead to an entry that is not in the graph."""
 
     entries: list[History]
     links: list[Link]
 
 
 def derived_id(*parts: str) -> str:
-    """The same id wherever the same thing is worked out."""
+    """Return an id that is the same wherever it is derived from the same parts."""
     return blake2b("\0".join(parts).encode(errors="replace"), digest_size=16).hexdigest()
 
 
 def masked(original: str, mask: str) -> str:
-    """The id of a copy. Masking twice gives the original back."""
+    """Return the id of a copy: the original XOR the mask. Masking twice gives the original back."""
     return f"{int(original, 16) ^ int(mask, 16):032x}" if mask else original
 
 
 def id_within(entry: str, purpose: str, versions: list[str]) -> str:
-    """An id derived from an entry's versions, such that deriving it in a masked copy gives its masked form."""
-    return masked(derived_id(purpose, *sorted(masked(each, entry) for each in versions)), entry)
+    """Return an id derived from an entry's versions. In a masked copy, the result is masked likewise."""
+    return masked(derived_id(purpose, *sorted(masked(version, entry) for version in versions)), entry)

@@ -18,11 +18,13 @@ from toldonce.model.entry import CONTENT_FIELDS, LIST_FIELDS, NOTE_FIELDS, Conte
 from toldonce.model.graph import Stamps, id_within
 
 MOST_TIPS = 100
-_TOGETHER = (("remind_from", "remind_days"), ("steps", "step_ids"), ("commit", "branch"), ("progress", "taken_by"))
-_ALONE = [(name,) for name in CONTENT_FIELDS if name not in (*LIST_FIELDS, "details", "unknown", *sum(_TOGETHER, ()))]
-_FIELDS_OF = {group[0]: group for group in (*_ALONE, *_TOGETHER)}
+_FIELD_GROUPS = (("remind_from", "remind_days"), ("steps", "step_ids"), ("commit", "branch"), ("progress", "taken_by"))
+_SINGLE_FIELDS = [
+    (name,) for name in CONTENT_FIELDS if name not in (*LIST_FIELDS, "details", "unknown", *sum(_FIELD_GROUPS, ()))
+]
+_FIELDS_OF = {group[0]: group for group in (*_SINGLE_FIELDS, *_FIELD_GROUPS)}
 # When both sides change any other cell, the later side wins and the earlier stays in the history.
-_WORTH_SETTLING = {"kind", "text", "verdict", "progress", "due", "happened", "steps", "remind_from", *NOTE_FIELDS}
+_CONFLICTING_CELLS = {"kind", "text", "verdict", "progress", "due", "happened", "steps", "remind_from", *NOTE_FIELDS}
 
 
 class Reconciled(NamedTuple):
@@ -41,40 +43,43 @@ class _Tip(NamedTuple):
 class Lineage:
     """All that is known of one entry's history."""
 
-    def __init__(self, versions: Iterable[Version], brought: Mapping[str, Stamps]) -> None:
-        """`brought` has the stamps of the versions that came without their past."""
+    def __init__(self, versions: Iterable[Version], stamps: Mapping[str, Stamps]) -> None:
+        """Check the history and find its tips. `stamps` are those of the versions that came without their past."""
         ordered = in_order(versions)
         built_on = {parent for version in ordered for parent in version.parents}
         # A merge that nothing was built on is worked out again, so it is neither kept nor believed.
-        self.versions = {each.id: each for each in ordered if each.id in built_on or not is_merge(each)}
+        self.versions = {version.id: version for version in ordered if version.id in built_on or not is_merge(version)}
         built_on = {parent for version in self.versions.values() for parent in version.parents}
         self._tips = [version for version in self.versions.values() if version.id not in built_on]
-        self._stamps = dict(brought)
+        self._stamps = dict(stamps)
         for version in ordered:
-            if any(each.version >= version.version for each in self._parents(version)):
+            if any(parent.version >= version.version for parent in self._parents(version)):
                 raise BadInput(f"The history of the entry {version.entry} is broken: it runs in a circle.")
         if len(self._tips) > MOST_TIPS:
             raise TooLarge(f"The entry {ordered[0].entry} was edited apart in more than {MOST_TIPS} places.")
 
     def without_past(self) -> list[tuple[Version, Stamps]]:
-        """The tips, each able to travel alone."""
-        alone = []
-        for tip in self._described(self._tips):
-            known = [each for each in reversed(self.versions) if each in tip.seen and each != tip.version.id]
+        """Return the tips with their stamps, each naming all its ancestors as parents, so that it can travel alone."""
+        detached = []
+        for tip in self._as_tips(self._tips):
+            known = [
+                ancestor for ancestor in reversed(self.versions) if ancestor in tip.seen and ancestor != tip.version.id
+            ]
             ancestors = known + sorted(tip.seen - self.versions.keys())
-            alone.append((replace(tip.version, parents=ancestors, note=None), tip.stamps))
-        return alone
+            detached.append((replace(tip.version, parents=ancestors, note=None), tip.stamps))
+        return detached
 
     def reconcile(self) -> Reconciled:
+        """Return the only tip, or else a merge of the tips with those that it outvotes."""
         if len(self._tips) == 1:
             return Reconciled(self._tips[0], [], set())
-        tips = self._described(self._tips)
-        standing = _standing(tips)
-        values = {cell: holders[0].cells[cell] for cell, holders in standing.items()}
+        tips = self._as_tips(self._tips)
+        surviving = _surviving(tips)
+        values = {cell: holders[0].cells[cell] for cell, holders in surviving.items()}
         outvoted = {
             tip.version.id: tip.version
-            for cell in sorted(_WORTH_SETTLING)
-            for tip in standing[cell]
+            for cell in sorted(_CONFLICTING_CELLS)
+            for tip in surviving[cell]
             if tip.cells[cell][0] != values[cell][0]
         }
         newest, parents = tips[0].version, [tip.version.id for tip in tips]
@@ -96,26 +101,26 @@ class Lineage:
     def _parents(self, version: Version) -> list[Version]:
         return [self.versions[parent] for parent in version.parents if parent in self.versions]
 
-    def _described(self, tips: list[Version]) -> list[_Tip]:
+    def _as_tips(self, tips: list[Version]) -> list[_Tip]:
         for version in self.versions.values():
             if version.id not in self._stamps:
-                self._stamps[version.id] = self._work_out_stamps(version)
+                self._stamps[version.id] = self._derive_stamps(version)
         return self._newest_first(tips)
 
     def _newest_first(self, versions: list[Version]) -> list[_Tip]:
-        described = []
-        for version in sorted(versions, key=lambda each: (each.recorded, each.id), reverse=True):
+        tips = []
+        for version in sorted(versions, key=lambda version: (version.recorded, version.id), reverse=True):
             cells, stamps = _cells(version.content), self._stamps[version.id]
             stamps = {cell: stamps.get(cell, version.id) for cell in cells}
-            described.append(_Tip(version, cells, stamps, self._seen_by(version)))
-        return described
+            tips.append(_Tip(version, cells, stamps, self._seen_by(version)))
+        return tips
 
-    def _work_out_stamps(self, version: Version) -> Stamps:
+    def _derive_stamps(self, version: Version) -> Stamps:
         parents = self._parents(version)
         if not parents:
             return dict.fromkeys(_cells(version.content), version.id)
         if is_merge(version):
-            return {cell: tips[0].stamps[cell] for cell, tips in _standing(self._newest_first(parents)).items()}
+            return {cell: tips[0].stamps[cell] for cell, tips in _surviving(self._newest_first(parents)).items()}
         before, stamps = _cells(parents[0].content), self._stamps[parents[0].id]
         return {
             cell: stamps.get(cell, parents[0].id) if before.get(cell) == value else version.id
@@ -123,11 +128,12 @@ class Lineage:
         }
 
     def _seen_by(self, version: Version) -> set[str]:
+        """Return the ids of the version and all its ancestors."""
         seen, pending = {version.id}, [version]
         while pending:
             unseen = set(pending.pop().parents) - seen
             seen |= unseen
-            pending += [self.versions[each] for each in unseen if each in self.versions]
+            pending += [self.versions[parent] for parent in unseen if parent in self.versions]
         return seen
 
 
@@ -136,7 +142,7 @@ def is_merge(version: Version) -> bool:
 
 
 def in_order(versions: Iterable[Version]) -> list[Version]:
-    """Parents before their children."""
+    """Return the versions with parents before their children."""
     return sorted(versions, key=lambda version: (version.version, version.recorded, version.id))
 
 
@@ -144,18 +150,19 @@ def _merge_id(entry: str, parents: list[str]) -> str:
     return id_within(entry, "merge", parents)
 
 
-def _standing(tips: list[_Tip]) -> dict[str, list[_Tip]]:
-    """For each cell, the tips whose value no other tip has knowingly changed or removed, newest first."""
-    standing = {}
+def _surviving(tips: list[_Tip]) -> dict[str, list[_Tip]]:
+    """Return for each cell the tips whose value no other tip has knowingly changed or removed, newest first."""
+    surviving = {}
     for cell in dict.fromkeys(cell for tip in tips for cell in tip.cells):
         holders = [tip for tip in tips if cell in tip.cells]
         kept = [tip for tip in holders if not any(_overrides(other, tip, cell) for other in tips)]
         if kept or cell in _FIELDS_OF:
-            standing[cell] = kept or holders
-    return standing
+            surviving[cell] = kept or holders
+    return surviving
 
 
 def _overrides(one: _Tip, other: _Tip, cell: str) -> bool:
+    """Return whether `one` changed or removed the cell after it had seen the value of `other`."""
     return other.stamps[cell] in one.seen and (cell not in one.cells or one.stamps[cell] not in other.seen)
 
 

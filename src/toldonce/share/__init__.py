@@ -1,1 +1,1 @@
-"""Identity, sealed packs and signed feeds."""
+"""Sharing entries as signed records, through folders, files and a team server."""

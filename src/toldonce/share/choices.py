@@ -5,31 +5,39 @@ from collections.abc import Iterable, Sequence
 from toldonce.errors import Refused
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
+from toldonce.share.disclosures import entries_received_from
 from toldonce.share.records import SHARED_KINDS
-from toldonce.store.database import placeholders
 from toldonce.store.store import Store
-
-_BEGAN_HERE = "EXISTS (SELECT 1 FROM versions WHERE entry = e.id AND version = 1 AND origin IS NULL)"
-# A kind covers the entries that began here, and what is changed here in one that a feed brought.
-_CHOSEN = f"""e.project = ? AND coalesce(
-    (SELECT chosen FROM choices WHERE entry = e.id),
-    e.kind IN (SELECT kind FROM chosen_kinds WHERE project = e.project) AND (
-        {_BEGAN_HERE} OR EXISTS (SELECT 1 FROM disclosed WHERE entry = e.id AND audience = ? AND heard))
-) ORDER BY e.number"""
 
 
 def chosen(store: Store, project: str, audience: str = "") -> list[Entry]:
-    return [entry for entry in store.entries.where(_CHOSEN, project, audience) if not why_not(store, entry, project)]
+    """Return the project's chosen entries of any status, oldest first.
+
+    A chosen kind covers the entries that began here, and those that came from the `audience`, whose edits go back.
+    """
+    by_name: dict[str, bool] = dict(store.db.rows("SELECT entry, chosen FROM choices"))
+    kinds = chosen_kinds(store, project)
+    if not (by_name or kinds):
+        return []
+    heads = store.entries.heads([project], kinds=SHARED_KINDS, statuses=None)
+    of_kinds = {head.id for head in heads if head.kind in kinds}
+    by_kind = store.entries.began_here(of_kinds) | (of_kinds & entries_received_from(store, audience))
+    entries = store.entries.many(head.id for head in heads if by_name.get(head.id, head.id in by_kind))
+    return [entry for entry in entries if not why_not(store, entry, project)]
 
 
 def own_of_kinds(store: Store, project: str, kinds: Sequence[str]) -> list[Entry]:
-    """The active ones that began here."""
-    condition = f"e.project = ? AND e.kind IN ({placeholders(kinds)}) AND e.status = 'active' AND {_BEGAN_HERE}"
-    return store.entries.where(f"{condition} ORDER BY e.number", project, *kinds)
+    """Return the active entries of these kinds that began here, oldest first."""
+    ids = [head.id for head in store.entries.heads([project], kinds=kinds)]
+    own = store.entries.began_here(ids)
+    return store.entries.many(entry_id for entry_id in ids if entry_id in own)
 
 
 def is_chosen(store: Store, entry: Entry) -> bool:
-    return bool(store.entries.where(f"e.id = ? AND {_CHOSEN}", entry.id, entry.project, ""))
+    by_name = store.db.value("SELECT chosen FROM choices WHERE entry = ?", entry.id)
+    if by_name is not None:
+        return bool(by_name)
+    return entry.kind in chosen_kinds(store, entry.project) and bool(store.entries.began_here([entry.id]))
 
 
 def chosen_kinds(store: Store, project: str) -> list[str]:
@@ -37,7 +45,7 @@ def chosen_kinds(store: Store, project: str) -> list[str]:
 
 
 def why_not(store: Store, entry: Entry, project: str) -> str | None:
-    """Why the entry cannot be shared from the project, if it cannot."""
+    """Return why the entry cannot be shared from the project, as a clause, or None if it can."""
     if entry.kind not in SHARED_KINDS:
         return f"is a recorded {entry.kind}, and conversations never leave"
     if entry.project != project:
@@ -48,6 +56,7 @@ def why_not(store: Store, entry: Entry, project: str) -> str | None:
 
 
 def choose(store: Store, project: Project, entries: Iterable[Entry]) -> None:
+    """Choose all of the entries, or refuse if one cannot be shared."""
     with store.transaction():
         for entry in entries:
             if reason := why_not(store, entry, project.id):
@@ -56,6 +65,7 @@ def choose(store: Store, project: Project, entries: Iterable[Entry]) -> None:
 
 
 def keep_back(store: Store, entries: Iterable[Entry]) -> None:
+    """Keep the entries from being sent, even if their kind is chosen."""
     store.db.run_many("INSERT OR REPLACE INTO choices VALUES (?, 0)", [(entry.id,) for entry in entries])
 
 
@@ -67,9 +77,8 @@ def choose_kinds(store: Store, project: str, kinds: Iterable[str]) -> None:
     store.db.run_many("INSERT OR IGNORE INTO chosen_kinds VALUES (?, ?)", [(project, kind) for kind in kinds])
 
 
-def drop_kinds(store: Store, project: str, kinds: Iterable[str]) -> None:
-    """Neither the entries of these kinds nor later ones are chosen any longer."""
-    for kind in kinds:
-        store.db.run("DELETE FROM chosen_kinds WHERE project = ? AND kind = ?", project, kind)
-        of_kind = "SELECT id FROM entries WHERE project = ? AND kind = ?"
-        store.db.run(f"DELETE FROM choices WHERE chosen AND entry IN ({of_kind})", project, kind)
+def drop_kinds(store: Store, project: str, kinds: Sequence[str]) -> None:
+    """Stop choosing the entries of these kinds, both those that exist and those written later."""
+    store.db.run_many("DELETE FROM chosen_kinds WHERE project = ? AND kind = ?", [(project, kind) for kind in kinds])
+    heads = store.entries.heads([project], kinds=kinds, statuses=None)
+    store.db.run_many("DELETE FROM choices WHERE chosen AND entry = ?", [(head.id,) for head in heads])

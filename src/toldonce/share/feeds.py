@@ -1,20 +1,21 @@
-"""A feed is one project's tie to a place where signed records are kept."""
+"""Feeds: the folders, files and team projects through which a project exchanges signed records."""
 
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from filelock import FileLock, Timeout
 
-from toldonce.errors import Conflict, Unavailable
+from toldonce.errors import Conflict, NotFound, Unavailable
 from toldonce.model import times
 from toldonce.runtime import Runtime
+from toldonce.share.disclosures import forget_audience
 from toldonce.store.store import Store
 from toldonce.text.display import counted, first_few
 
-Sort = Literal["folder", "team", "file"]
+FeedType = Literal["folder", "team", "file"]
 _LOCK_SECONDS = 60
 _NAMES_SHOWN = 8
 
@@ -23,11 +24,11 @@ _NAMES_SHOWN = 8
 class Feed:
     id: int
     project: str
-    sort: Sort
-    place: str
-    listening: bool
-    cursor: int
-    highest: int
+    sort: FeedType
+    place: str  # a folder's path, or a project's name on the team server
+    listening: bool  # whether its records are pulled
+    cursor: int  # the team server's last record that was pulled
+    highest: int  # and the last that it is known to hold
     synced: str | None
 
     @property
@@ -53,7 +54,8 @@ class Synced:
     conflicts: list[str] = field(default_factory=list)
     confirmed: list[str] = field(default_factory=list)  # own lessons that came true elsewhere
     refused: list[str] = field(default_factory=list)  # why each chosen entry could not leave
-    skipped: Counter[str] = field(default_factory=Counter)  # records that were not heard, by reason
+    skipped: Counter[str] = field(default_factory=Counter)  # records that were not taken in, by reason
+    unreadable: int = 0  # those of them that this version refused for the first time
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -62,8 +64,8 @@ class Synced:
 
     @property
     def is_quiet(self) -> bool:
-        moved = self.sent or self.withdrew or self.added or self.changed or self.removed
-        return not (moved or self.confirmed or self.refused)
+        has_changes = self.sent or self.withdrew or self.added or self.changed or self.removed
+        return not (has_changes or self.confirmed or self.refused or self.unreadable)
 
     def render(self) -> str:
         counts = {"sent": len(self.sent), "withdrawn": self.withdrew, "new": len(self.added)}
@@ -80,6 +82,8 @@ class Synced:
             lines += [f"{title}: {listed(names)}."] if names else []
         lines += [f"Refused: {reason}" for reason in self.refused]
         lines += [f"Skipped {counted(number, 'record')}: {reason}" for reason, number in self.skipped.items()]
+        if self.unreadable:
+            lines.append("If a newer toldonce wrote them, upgrade: the next sync then tries them again.")
         return "\n".join([*lines, *self.notes])
 
 
@@ -91,40 +95,56 @@ class Feeds:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def where(self, condition: str, *parameters: Any) -> list[Feed]:
-        columns = "id, project, sort, place, listening, cursor, highest, synced"
-        rows = self._store.db.rows(f"SELECT {columns} FROM feeds WHERE {condition} ORDER BY id", *parameters)
-        return [Feed(i, project, sort, place, bool(on), *rest) for i, project, sort, place, on, *rest in rows]
+    def select(self, *sorts: FeedType, project: str | None = None) -> list[Feed]:
+        """Return the feeds of those sorts, of one project or of all, oldest first."""
+        return [feed for feed in self._all() if feed.sort in sorts and project in (None, feed.project)]
 
-    def of(self, project: str, sort: Sort) -> list[Feed]:
-        return self.where("project = ? AND sort = ?", project, sort)
+    def get(self, feed_id: int) -> Feed:
+        for feed in self._all():
+            if feed.id == feed_id:
+                return feed
+        raise NotFound("The project stopped syncing there meanwhile.")
 
-    def tie(self, project: str, sort: Sort, place: str) -> Feed:
-        tied = "INSERT OR IGNORE INTO feeds (project, sort, place, listening) VALUES (?, ?, ?, ?)"
-        self._store.db.run(tied, project, sort, place, sort != "team")
-        (feed,) = self.where("sort = ? AND place = ?", sort, place)
+    def at(self, sort: FeedType, place: str) -> Feed | None:
+        return next((feed for feed in self.select(sort) if feed.place == place), None)
+
+    def add(self, project: str, sort: FeedType, place: str) -> Feed:
+        """Return the project's feed at that place, made if need be. A place carries one project only."""
+        with self._store.transaction():
+            feed = self.at(sort, place)
+            if feed is None:
+                sql = "INSERT INTO feeds (project, sort, place, listening) VALUES (?, ?, ?, ?) RETURNING id"
+                feed = self.get(self._store.db.value(sql, project, sort, place, sort != "team"))
         if feed.project != project:
             other = self._store.projects.get(feed.project).name
             raise Conflict(f"{feed.title} carries the project {other}. Give this project a place of its own.")
         return feed
 
-    def change(self, feed: Feed, **columns: object) -> Feed:
+    def update(self, feed_id: int, **columns: object) -> Feed:
         assignments = ", ".join(f"{column} = ?" for column in columns)
-        self._store.db.run(f"UPDATE feeds SET {assignments} WHERE id = ?", *columns.values(), feed.id)
-        return self.where("id = ?", feed.id)[0]
+        self._store.db.run(f"UPDATE feeds SET {assignments} WHERE id = ?", *columns.values(), feed_id)
+        return self.get(feed_id)
 
-    def note_synced(self, feed: Feed) -> None:
-        self.change(feed, synced=times.now())
+    def record_sync(self, feed: Feed) -> None:
+        self.update(feed.id, synced=times.now())
 
-    def untie(self, feed: Feed) -> None:
-        """What the feed brought stays."""
+    def remove(self, feed: Feed) -> None:
+        """Forget the feed. The entries that it brought stay."""
         with self._store.transaction():
-            self._store.db.run("DELETE FROM disclosed WHERE audience = ?", feed.audience)
+            forget_audience(self._store, feed.audience)
             self._store.db.run("DELETE FROM feeds WHERE id = ?", feed.id)
+
+    def _all(self) -> list[Feed]:
+        sql = "SELECT id, project, sort, place, listening, cursor, highest, synced FROM feeds ORDER BY id"
+        return [
+            Feed(feed_id, project, sort, place, bool(listening), *rest)
+            for feed_id, project, sort, place, listening, *rest in self._store.db.rows(sql)
+        ]
 
 
 @contextmanager
 def one_sync_at_a_time(runtime: Runtime) -> Iterator[None]:
+    """Hold the lock that lets only one process of this memory sync."""
     try:
         with FileLock(runtime.home.folder() / "sync.lock", timeout=_LOCK_SECONDS, mode=0o600):
             yield

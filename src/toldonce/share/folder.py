@@ -10,14 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from toldonce.errors import BadInput, Refused, TooLarge
+from toldonce.files import read_bounded, write_for_others
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.share.feeds import Feed, Feeds, Synced, one_sync_at_a_time
-from toldonce.share.files import read_bounded, write_for_others
 from toldonce.share.identity import own_identity
 from toldonce.share.outgoing import require_allowed
-from toldonce.share.peers import Peers, card_of, peer_on
-from toldonce.share.pull import Puller
+from toldonce.share.peers import Peers, card_of, peer_from_card
+from toldonce.share.pull import Puller, retry_after_upgrade
 from toldonce.share.push import Pusher
 from toldonce.share.records import RECORD_BYTES, Record
 from toldonce.share.signed import Signed, parsed
@@ -28,6 +28,7 @@ _RECORDS = "toldonce"
 
 
 def sync_folder(runtime: Runtime, feed: Feed, *, corrections: bool = False) -> Synced:
+    """Pull the records in a shared folder, then write this memory's."""
     store, report, root = runtime.store, Synced(feed.place), Path(feed.place, _RECORDS)
     if not os.path.isdir(feed.place):
         raise BadInput(f"The shared folder {feed.place} is not there. Is its drive mounted?")
@@ -36,69 +37,79 @@ def sync_folder(runtime: Runtime, feed: Feed, *, corrections: bool = False) -> S
     if root.is_symlink() or own_folder.is_symlink():
         raise Refused(f"{own_folder} leads through a symbolic link, so nothing is written there.")
     with one_sync_at_a_time(runtime):
-        found = dict(_read_folder(root, report))
-        _hear(runtime, feed, report, list(found.values()))
-        own = {path: signed for path, signed in found.items() if signed.signer == identity.id}
-        records = {path: (signed.id, entry) for path, signed in own.items() if (entry := _entry_of(signed))}
-        speaker = Pusher(store, feed, report)
-        due = speaker.due(corrections=corrections, present={record for record, _ in records.values()})
-        if due:
-            own_folder.mkdir(parents=True, exist_ok=True)
-        if (due or records) and own.get(own_folder / "card.json") != (card := card_of(identity)):
-            write_for_others(own_folder / "card.json", card.line())
-        speaker.begin(due)
-        for statement in due:
-            write_for_others(own_folder / f"{statement.signed.id}.json", statement.signed.line())
-        speaker.finish(due)
-        for path, (record, entry) in records.items():
-            if (said := speaker.said.get(entry)) and said.record not in (record, None):
-                path.unlink(missing_ok=True)
-        Feeds(store).note_synced(feed)
+        retry_after_upgrade(store)
+        files = dict(_read_folder(root, report))
+        _pull(runtime, feed, report, list(files.values()))
+        own_files = {path: signed for path, signed in files.items() if signed.signer == identity.id}
+        _push(Pusher(store, feed, report), card_of(identity), own_folder, own_files, corrections)
+        Feeds(store).record_sync(feed)
     return report
 
 
 def export_records(runtime: Runtime, project: Project, path: Path, *, corrections: bool) -> Synced:
+    """Write this memory's card and all its records on the project to one file."""
     require_allowed(project)
     store, report = runtime.store, Synced(str(path))
     with one_sync_at_a_time(runtime):
-        speaker = Pusher(store, _file_feed(runtime, project), report)
-        due = speaker.due(corrections=corrections, present=())
+        pusher = Pusher(store, _file_feed(runtime, project), report)
+        pending = pusher.pending(corrections=corrections, present=())
         if report.refused:
             raise Refused(f"Nothing was written. {' '.join(report.refused)}")
-        if not due:
+        if not pending:
             raise BadInput(" ".join(["There is nothing to export.", *report.notes]))
-        write_for_others(path, b"".join([card_of(own_identity(store)).line(), *(each.signed.line() for each in due)]))
-        speaker.begin(due)
-        speaker.finish(due)
+        envelopes = [card_of(own_identity(store)), *(outgoing.signed for outgoing in pending)]
+        write_for_others(path, b"".join(signed.line() for signed in envelopes))
+        pusher.begin(pending)
+        pusher.finish(pending)
     return report
 
 
 def import_records(runtime: Runtime, project: Project, path: Path) -> Synced:
-    report, found = Synced(str(path)), []
-    for number, line in enumerate(read_bounded(path, FILE_BYTES, "file of records").splitlines(), 1):
+    """Pull the records of a file. A line that is no envelope refuses the whole file."""
+    report, envelopes = Synced(str(path)), []
+    for number, line in enumerate(read_bounded(path, FILE_BYTES).splitlines(), 1):
         try:
-            found += [parsed(Signed, line)] if line.strip() else []
+            envelopes += [parsed(Signed, line)] if line.strip() else []
         except BadInput as error:
             raise BadInput(f"{path}, line {number}, is not what `toldonce share export` writes: {error}.") from None
-    if not found:
+    if not envelopes:
         raise BadInput(f"{path} is empty.")
     with one_sync_at_a_time(runtime):
-        _hear(runtime, _file_feed(runtime, project), report, found)
+        _pull(runtime, _file_feed(runtime, project), report, envelopes)
     return report
 
 
 def _file_feed(runtime: Runtime, project: Project) -> Feed:
-    return Feeds(runtime.store).tie(project.id, "file", project.id)
+    return Feeds(runtime.store).add(project.id, "file", project.id)
 
 
-def _hear(runtime: Runtime, feed: Feed, report: Synced, found: list[Signed]) -> None:
+def _pull(runtime: Runtime, feed: Feed, report: Synced, envelopes: list[Signed]) -> None:
     own_id = own_identity(runtime.store).id
+    cards = [signed for signed in envelopes if signed.purpose == "card" and signed.signer != own_id]
     with runtime.store.transaction():
-        for card in (each for each in found if each.purpose == "card" and each.signer != own_id):
+        for card in cards:
             with suppress(BadInput):  # its records are then reported as an unknown id's
-                Peers(runtime.store).meet(peer_on(card))
-    with Puller(runtime, feed, report) as listener:
-        listener.hear(each for each in found if each.purpose != "card")
+                Peers(runtime.store).meet(peer_from_card(card))
+    with Puller(runtime, feed, report) as puller:
+        puller.pull(signed for signed in envelopes if signed.purpose != "card")
+        puller.forget_other_unreadable()
+
+
+def _push(pusher: Pusher, card: Signed, own_folder: Path, own_files: dict[Path, Signed], corrections: bool) -> None:
+    """Write the card and the pending records, and delete the records that they supersede."""
+    entry_ids = {path: entry_id for path, signed in own_files.items() if (entry_id := _entry_of(signed))}
+    pending = pusher.pending(corrections=corrections, present={own_files[path].id for path in entry_ids})
+    if pending:
+        own_folder.mkdir(parents=True, exist_ok=True)
+    if (pending or entry_ids) and own_files.get(own_folder / "card.json") != card:
+        write_for_others(own_folder / "card.json", card.line())
+    pusher.begin(pending)
+    for outgoing in pending:
+        write_for_others(own_folder / f"{outgoing.signed.id}.json", outgoing.signed.line())
+    pusher.finish(pending)
+    for path, entry_id in entry_ids.items():
+        if pusher.is_superseded(entry_id, own_files[path].id):
+            path.unlink(missing_ok=True)
 
 
 def _read_folder(root: Path, report: Synced) -> Iterator[tuple[Path, Signed]]:
@@ -112,7 +123,7 @@ def _read_folder(root: Path, report: Synced) -> Iterator[tuple[Path, Signed]]:
     for path in sorted(paths):
         if path.is_file() and not path.is_symlink():
             try:
-                yield path, parsed(Signed, read_bounded(path, RECORD_BYTES + 8, "record"))
+                yield path, parsed(Signed, read_bounded(path, RECORD_BYTES + 8))
             except BadInput:
                 report.skipped["damaged or only half copied. The next sync reads them again."] += 1
 

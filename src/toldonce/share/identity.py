@@ -43,12 +43,12 @@ def id_of(public_key: bytes) -> str:
 
 
 def label(name: str, peer_id: str) -> str:
-    """How an origin reads. Anyone can take any name, so the start of the id goes with it."""
+    """Return a peer's name as origins show it: with the start of the id, as anyone can take any name."""
     return f"{name}#{peer_id[:8]}"
 
 
 def is_called(handle: str, name: str, peer_id: str) -> bool:
-    """Whether `handle` is the name, the label, or at least as much of the id as the label has."""
+    """Return whether `handle` is the name, the label, or at least as much of the id as the label has."""
     handle = handle.strip().lower()
     return slug(handle) == name or handle == label(name, peer_id) or (len(handle) >= 8 and peer_id.startswith(handle))
 
@@ -60,7 +60,7 @@ def checked_name(name: str) -> str:
 
 
 def own_identity(store: Store) -> Identity:
-    """Made on first use, and named after the login."""
+    """Return this memory's identity. It is made on first use, and named after the login."""
     if not (rows := store.db.rows("SELECT name, signing_key, age_key FROM identity")):
         made = Identity.generate(_login())
         keys = made.signing_key.private_bytes_raw(), str(made.age_key)

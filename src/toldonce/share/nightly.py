@@ -4,6 +4,7 @@ import time
 
 from toldonce.errors import ToldonceError
 from toldonce.runtime import Runtime
+from toldonce.share.feeds import Feed, Feeds, Synced
 from toldonce.store.store import Store
 
 TEAM_EVERY_SECONDS = 15 * 60
@@ -11,28 +12,36 @@ _MOST_SECONDS = 120
 
 
 def sync_all(runtime: Runtime, *, folders: bool = True) -> list[str]:
-    """Lines for the morning report; none after a quiet night. Lessons that quote the user never leave this way."""
-    store = runtime.store
-    if not store.db.value("SELECT 1 FROM feeds WHERE sort != 'file'"):
-        return []
-    from toldonce.share.feeds import Feeds
-    from toldonce.share.folder import sync_folder
-    from toldonce.share.team_feed import sync_team
+    """Sync every project that is not paused, and return lines for the morning report, if anything happened.
 
-    lines, deadline = [], time.monotonic() + _MOST_SECONDS
-    for feed in Feeds(store).where("sort = 'team' OR sort = 'folder' AND ?", folders):
+    Lessons that quote the user never leave this way.
+    """
+    store, lines = runtime.store, []
+    deadline = time.monotonic() + _MOST_SECONDS
+    for feed in Feeds(store).select("team", "folder") if folders else Feeds(store).select("team"):
         project = store.projects.get(feed.project)
         if store.is_paused(project) or (feed.sort == "team" and time.monotonic() > deadline):
             continue
         try:
-            report = sync_team(runtime, feed, deadline=deadline) if feed.sort == "team" else sync_folder(runtime, feed)
-            lines += [] if report.is_quiet else f"{project.name}, {report.render()}".splitlines()
+            report = _sync(runtime, feed, deadline)
         except (ToldonceError, OSError) as error:
             lines.append(f"{project.name} could not sync with {feed.title}: {error}")
+        else:
+            lines += [] if report.is_quiet else f"{project.name}, {report.render()}".splitlines()
     sync_team_later(store, TEAM_EVERY_SECONDS)
     return lines
 
 
 def sync_team_later(store: Store, seconds: float) -> None:
-    if store.db.value("SELECT 1 FROM feeds WHERE sort = 'team'"):
+    """Queue a sync for the daemon, if any project syncs with a team."""
+    if Feeds(store).select("team"):
         store.jobs.add("sync_with_team", {}, delay=seconds)
+
+
+def _sync(runtime: Runtime, feed: Feed, deadline: float) -> Synced:
+    # Most memories have no feed, and their sleep then loads neither cryptography nor httpx2.
+    from toldonce.share import folder, team_feed
+
+    if feed.sort == "team":
+        return team_feed.sync_team(runtime, feed, deadline=deadline)
+    return folder.sync_folder(runtime, feed)

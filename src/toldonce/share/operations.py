@@ -3,17 +3,22 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from toldonce.calls.caller import Caller, Message
 from toldonce.errors import BadInput, NotFound
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Entry, WrittenKind
 from toldonce.model.project import Project
+from toldonce.model.wording import label
+from toldonce.share import choices
+from toldonce.share.feeds import Feed, Feeds, Synced, listed
+from toldonce.share.folder import export_records, import_records, sync_folder
+from toldonce.share.nightly import sync_team_later
+from toldonce.share.outgoing import require_allowed, require_not_paused, with_steps
+from toldonce.share.pull import came_true_for, count_unreadable
+from toldonce.share.records import SHARED_KINDS
 from toldonce.text.display import clip, counted
-
-if TYPE_CHECKING:
-    from toldonce.share.feeds import Feed, Synced
 
 SharedKind = Literal[WrittenKind, "lesson"]
 Corrections = Annotated[bool, "also lessons that quote you"]
@@ -24,7 +29,7 @@ _SOON_SECONDS = 60  # time to take back a slip before the team has it
 
 
 @dataclass(frozen=True)
-class Chosen:
+class ChosenEntries:
     text: str
     entries: list[str]
 
@@ -33,8 +38,8 @@ class Chosen:
 
 
 @dataclass(frozen=True)
-class Reports:
-    reports: list["Synced"]
+class SyncReports:
+    reports: list[Synced]
 
     @property
     def exit_code(self) -> int:
@@ -47,11 +52,12 @@ class Reports:
 @dataclass(frozen=True)
 class Sharing:
     allowed: bool
-    feeds: list["Feed"]
+    feeds: list[Feed]
     always: list[str]
     chosen: list[Entry]
     received: list[Entry]
     came_true: dict[str, list[str]]  # for whom, by a lesson's name
+    unreadable: int = 0  # records that this version refused
 
     def render(self) -> str:
         lines = ["Sharing is allowed." if self.allowed else "This project is private. See `toldonce share allow`."]
@@ -59,21 +65,21 @@ class Sharing:
             f"Syncs with {feed.title}; last {times.age(feed.synced) if feed.synced else 'never'}."
             for feed in self.feeds
         ]
+        if self.unreadable:
+            lines.append(f"{counted(self.unreadable, 'record')} could not be read. An upgrade tries them again.")
         lines += [f"Always chosen: {', '.join(self.always)}."] if self.always else []
         for title, entries in (("Chosen:", self.chosen), ("From others:", self.received)):
             lines += [title, *map(self._line, entries)] if entries else []
         return "\n".join(lines)
 
     def _line(self, entry: Entry) -> str:
-        from toldonce.model.wording import label
-
         peers = self.came_true.get(entry.name)
         return f"  {label(entry)} {clip(entry.text, 100)}" + (f" (came true for {', '.join(peers)})" if peers else "")
 
 
 def share_allow(caller: Caller) -> Message:
     """Let this project's entries leave the machine, once you choose them."""
-    project = running_project(caller, even_paused=True)
+    project = project_to_share(caller, even_paused=True)
     caller.store.projects.set_shared(project.id, True)
     return Message(
         f"Entries of {project.name} may now leave this machine. None does until you choose it, with "
@@ -83,7 +89,7 @@ def share_allow(caller: Caller) -> Message:
 
 def share_deny(caller: Caller) -> Message:
     """Make this project private again."""
-    project = running_project(caller, even_paused=True)
+    project = project_to_share(caller, even_paused=True)
     caller.store.projects.set_shared(project.id, False)
     return Message(f"{project.name} is private. To withdraw what it has sent: toldonce share revoke --all")
 
@@ -94,15 +100,11 @@ def share_add(
     kind: Kinds = None,
     all: All = False,
     always: Annotated[bool, "with --kind or --all: also those written later"] = False,
-) -> Chosen:
+) -> ChosenEntries:
     """Choose entries for this project's shared folders and team. Later changes to them are sent too."""
-    from toldonce.share import choices
-    from toldonce.share.nightly import sync_team_later
-    from toldonce.share.outgoing import require_allowed, with_steps
-
-    store, project = caller.store, running_project(caller, even_paused=True)
+    store, project = caller.store, project_to_share(caller, even_paused=True)
     require_allowed(project)
-    kinds, named = _kinds(name, kind, all), [caller.entry(each) for each in name or ()]
+    kinds, named = _kinds(name, kind, all), [caller.entry(handle) for handle in name or ()]
     if always and not kinds:
         raise BadInput("--always goes with --kind or --all. A named entry stays chosen anyway.")
     kept_back = choices.kept_back(store) - {entry.id for entry in named}
@@ -120,13 +122,10 @@ def share_add(
     return _chosen("Chose", entries, f"{later}. They leave at the next `toldonce share sync` or `toldonce team sync`.")
 
 
-def share_revoke(caller: Caller, name: Names = None, kind: Kinds = None, all: All = False) -> Chosen:
+def share_revoke(caller: Caller, name: Names = None, kind: Kinds = None, all: All = False) -> ChosenEntries:
     """Take entries back from this project's shared folders and team. Those who accepted or changed one keep it."""
-    from toldonce.share import choices
-    from toldonce.share.nightly import sync_team_later
-
-    store, project = caller.store, running_project(caller, even_paused=True)
-    kinds, entries = _kinds(name, kind, all), [caller.entry(each) for each in name or ()]
+    store, project = caller.store, project_to_share(caller, even_paused=True)
+    kinds, entries = _kinds(name, kind, all), [caller.entry(handle) for handle in name or ()]
     with store.transaction():
         of_kinds = [entry for entry in choices.chosen(store, project.id) if entry.kind in kinds]
         choices.drop_kinds(store, project.id, kinds)
@@ -141,21 +140,20 @@ def share_revoke(caller: Caller, name: Names = None, kind: Kinds = None, all: Al
 
 def share_list(caller: Caller) -> Sharing:
     """Whether this project may share, with what it syncs, what is chosen, and what came from others."""
-    from toldonce.share import choices
-    from toldonce.share.feeds import Feeds
-    from toldonce.share.pull import came_true_for
-
     store, project = caller.store, caller.project
     if project is None:
         return Sharing(False, [], [], [], [], {})
     chosen = [entry for entry in choices.chosen(store, project.id) if entry.status == "active"]
+    feeds = Feeds(store).select("folder", "team", project=project.id)
+    current = store.entries.select([project.id], statuses=["active", "candidate"])
     return Sharing(
         allowed=project.shared,
-        feeds=Feeds(store).where("project = ? AND sort != 'file'", project.id),
+        feeds=feeds,
         always=choices.chosen_kinds(store, project.id),
         chosen=chosen,
-        received=[each for each in store.entries.select([project.id], statuses=["active", "candidate"]) if each.origin],
+        received=[entry for entry in current if entry.origin],
         came_true={entry.name: peers for entry in chosen if (peers := came_true_for(store, entry.id))},
+        unreadable=sum(count_unreadable(store, feed) for feed in feeds),
     )
 
 
@@ -164,72 +162,60 @@ def share_sync(
     folder: Annotated[Path | None, "by default, each that this project has synced with"] = None,
     corrections: Corrections = False,
     stop: Annotated[bool, "no longer sync with the folder; nothing is removed"] = False,
-) -> Reports:
+) -> SyncReports:
     """Exchange signed records through a folder that Syncthing, Dropbox or git carries. Sleep then does so too."""
-    from toldonce.share.feeds import Feeds, Synced
-    from toldonce.share.folder import sync_folder
-
-    project, feeds = running_project(caller, even_paused=stop), Feeds(caller.store)
+    project, feeds = project_to_share(caller, even_paused=stop), Feeds(caller.store)
     place = os.path.realpath(folder.expanduser()) if folder else None
-    tied = [feed for feed in feeds.of(project.id, "folder") if place in (None, feed.place)]
-    if place and not tied and not stop:
+    folders = [feed for feed in feeds.select("folder", project=project.id) if place in (None, feed.place)]
+    if place and not folders and not stop:
         try:
             Path(place).mkdir(exist_ok=True)
         except OSError as error:
             raise BadInput(f"{folder} is not a folder, and cannot be made one: {error.strerror}.") from None
-        tied = [feeds.tie(project.id, "folder", place)]
-    if not tied:
+        folders = [feeds.add(project.id, "folder", place)]
+    if not folders:
         raise NotFound(
             f"{project.name} does not sync with {folder or 'a folder'}. Start with `toldonce share sync DIR`."
         )
     if not stop:
-        return Reports([sync_folder(caller.runtime, feed, corrections=corrections) for feed in tied])
-    for feed in tied:
-        feeds.untie(feed)
-    return Reports([Synced(feed.place, notes=["It is no longer synced."]) for feed in tied])
+        return SyncReports([sync_folder(caller.runtime, feed, corrections=corrections) for feed in folders])
+    for feed in folders:
+        feeds.remove(feed)
+    return SyncReports([Synced(feed.place, notes=["It is no longer synced."]) for feed in folders])
 
 
 def share_export(
     caller: Caller, path: Annotated[Path, "the file to write"], corrections: Corrections = False
-) -> Reports:
+) -> SyncReports:
     """Write the chosen entries to one file of signed records. It is not encrypted."""
-    from toldonce.share.folder import export_records
-
-    return Reports(
-        [export_records(caller.runtime, running_project(caller), path.expanduser(), corrections=corrections)]
+    return SyncReports(
+        [export_records(caller.runtime, project_to_share(caller), path.expanduser(), corrections=corrections)]
     )
 
 
-def share_import(caller: Caller, path: Annotated[Path, "a file from `toldonce share export`"]) -> Reports:
-    """Hear the records in a file, if their signer is trusted."""
-    from toldonce.share.folder import import_records
-
-    return Reports([import_records(caller.runtime, running_project(caller), path.expanduser())])
+def share_import(caller: Caller, path: Annotated[Path, "a file from `toldonce share export`"]) -> SyncReports:
+    """Take in the records of a file, if their signer is trusted."""
+    return SyncReports([import_records(caller.runtime, project_to_share(caller), path.expanduser())])
 
 
-def running_project(caller: Caller, *, even_paused: bool = False) -> Project:
-    from toldonce.share.outgoing import require_running
-
+def project_to_share(caller: Caller, *, even_paused: bool = False) -> Project:
+    """Return the caller's project, or refuse if it is the global one or paused."""
     project = caller.own_project()
     if project.id == GLOBAL:
         raise BadInput("Global entries are not shared this way. Use `toldonce peer send --with-global` in a project.")
     if not even_paused:
-        require_running(caller.store, project)
+        require_not_paused(caller.store, project)
     return project
 
 
 def _kinds(names: list[str] | None, kinds: list[SharedKind] | None, every: bool) -> list[str]:
-    from toldonce.share.records import SHARED_KINDS
-
     if not (names or kinds or every):
         raise BadInput("Say which entries: their names, --kind KIND or --all.")
     return list(SHARED_KINDS if every else kinds or ())
 
 
-def _chosen(verb: str, entries: list[Entry], rest: str) -> Chosen:
-    from toldonce.share.feeds import listed
-
+def _chosen(verb: str, entries: list[Entry], rest: str) -> ChosenEntries:
     names = [entry.name for entry in entries]
-    return Chosen(
+    return ChosenEntries(
         f"{verb} {counted(len(names), 'entry', 'entries')}{f' ({listed(names)})' if names else ''}{rest}", names
     )

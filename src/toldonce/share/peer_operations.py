@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from toldonce.calls.caller import Caller, Message
+from toldonce.files import write_for_others
+from toldonce.share.feeds import Feeds
+from toldonce.share.identity import own_identity, rename
+from toldonce.share.peers import Peer, Peers, card_of
+from toldonce.share.pull import pull_again, stop_pulling
 from toldonce.text.display import counted
-
-if TYPE_CHECKING:
-    from toldonce.share.peers import Peer
 
 Handle = Annotated[str, "a card's file, or a known peer's name or id"]
 _TRUST = {True: "trusted", False: "not trusted", None: "met, not yet trusted"}
@@ -29,7 +31,7 @@ class Whoami:
 
 @dataclass(frozen=True)
 class KnownPeers:
-    peers: list["Peer"]
+    peers: list[Peer]
 
     def render(self) -> str:
         lines = [f"{peer.id}  {peer.name} ({_TRUST[peer.trusted]})" for peer in self.peers]
@@ -38,8 +40,6 @@ class KnownPeers:
 
 def whoami(caller: Caller, name: Annotated[str | None, "the name by which others see you"] = None) -> Whoami:
     """This memory's name, id and public keys. They are made on first use."""
-    from toldonce.share.identity import own_identity, rename
-
     if name is not None:
         rename(caller.store, name)
     identity = own_identity(caller.store)
@@ -50,10 +50,6 @@ def peer_card(
     caller: Caller, out: Annotated[Path | None, "the file to write; by default it is printed"] = None
 ) -> Message:
     """Write this memory's card, for others to trust it or send it a pack. It holds public keys only."""
-    from toldonce.share.files import write_for_others
-    from toldonce.share.identity import own_identity
-    from toldonce.share.peers import card_of
-
     identity = own_identity(caller.store)
     if out is None:
         return Message(card_of(identity).model_dump_json())
@@ -63,31 +59,22 @@ def peer_card(
 
 def peer_list(caller: Caller) -> KnownPeers:
     """The other memories that this one knows."""
-    from toldonce.share.peers import Peers
-
     return KnownPeers(Peers(caller.store).all())
 
 
 def trust(caller: Caller, peer: Handle) -> Message:
-    """Hear this peer's records in shared folders and files."""
-    from toldonce.share.feeds import Feeds
-    from toldonce.share.peers import Peers
-    from toldonce.share.pull import pull_again
-
+    """Take in this peer's records in shared folders and files."""
     store = caller.store
     found = Peers(store).resolve(peer)
     with store.transaction():
         if Peers(store).meet(found).trusted is False:
-            pull_again(store, [feed.id for feed in Feeds(store).where("sort = 'team'")])
+            pull_again(store, [feed.id for feed in Feeds(store).select("team")])
         Peers(store).set_trust(found, True)
-    return Message(f"Trusting {found.name}, id {found.id}. Their records are heard from the next sync on.")
+    return Message(f"Trusting {found.name}, id {found.id}. Their records are taken in from the next sync on.")
 
 
 def untrust(caller: Caller, peer: Handle) -> Message:
-    """Stop hearing a peer, and drop the entries of theirs that you have neither accepted nor changed."""
-    from toldonce.share.peers import Peers
-    from toldonce.share.pull import stop_pulling
-
+    """Refuse a peer's records, and drop the entries of theirs that you have neither accepted nor changed."""
     found = Peers(caller.store).resolve(peer)
     Peers(caller.store).set_trust(found, False)
     removed = stop_pulling(caller.runtime, peer=found.id)

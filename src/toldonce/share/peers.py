@@ -9,7 +9,7 @@ import pyrage
 from pydantic import AfterValidator
 
 from toldonce.errors import BadInput, NotFound
-from toldonce.share.files import read_bounded
+from toldonce.files import read_bounded
 from toldonce.share.identity import Identity, is_called, label
 from toldonce.share.signed import Model, Name, Signed, parsed
 from toldonce.store.store import Store
@@ -26,7 +26,7 @@ def _age_recipient(text: str) -> str:
 
 
 class Card(Model):
-    """Public keys only. The signing key is the envelope's."""
+    """A name and an age public key. The signing key is in the envelope."""
 
     name: Name
     recipient: Annotated[str, AfterValidator(_age_recipient)]
@@ -37,7 +37,7 @@ class Peer:
     id: str
     name: str
     recipient: str | None  # None for a member of the team whose card was never seen
-    trusted: bool | None = None  # None until the user says
+    trusted: bool | None = None  # None until the user decides
 
     @property
     def label(self) -> str:
@@ -48,15 +48,15 @@ def card_of(identity: Identity) -> Signed:
     return Signed.of(identity, "card", Card(name=identity.name, recipient=identity.recipient))
 
 
-def peer_on(card: Signed) -> Peer:
+def peer_from_card(card: Signed) -> Peer:
     body = card.verified("card", Card)
     return Peer(card.signer, body.name, body.recipient)
 
 
 def read_card(path: Path) -> Peer:
-    data = read_bounded(path, CARD_BYTES, "card")
+    data = read_bounded(path, CARD_BYTES)
     try:
-        return peer_on(parsed(Signed, data))
+        return peer_from_card(parsed(Signed, data))
     except BadInput as error:
         raise BadInput(f"{path} is not a card as `toldonce peer card` writes it: {error}.") from None
 
@@ -72,22 +72,23 @@ class Peers:
         return next(iter(self._where("id = ?", peer_id)), None)
 
     def resolve(self, handle: str) -> Peer:
-        """`handle` is a card's file, or a known peer's id, label or name."""
+        """Return the peer for a card's file, or for a known peer's id, label or name."""
         path = Path(os.path.expanduser(handle))
         if os.path.isfile(path):
             return read_card(path)
-        found = [peer for peer in self.all() if peer.id == handle] or [
-            peer for peer in self.all() if is_called(handle, peer.name, peer.id)
-        ]
+        if peer := self.find(handle):
+            return peer
+        found = [peer for peer in self.all() if is_called(handle, peer.name, peer.id)]
         if len(found) > 1:
-            raise BadInput(f"{handle!r} may be {' or '.join(f'{p.name} {p.id}' for p in found)}. Give the whole id.")
+            candidates = " or ".join(f"{peer.name} {peer.id}" for peer in found)
+            raise BadInput(f"{handle!r} may be {candidates}. Give the whole id.")
         if not found:
             known = ", ".join(peer.label for peer in self.all()[:20]) or "none yet"
             raise NotFound(f"{clip(handle, 200)!r} is neither a card's file nor a known peer ({known}).")
         return found[0]
 
     def meet(self, peer: Peer) -> Peer:
-        """Note a peer without trusting it. One that the user has ruled on keeps the name that they saw."""
+        """Store a peer without trusting it, and return it as stored. Once trusted or distrusted, it keeps its name."""
         self._db.run(
             """INSERT INTO peers VALUES (?1, ?2, ?3, NULL) ON CONFLICT (id)
                DO UPDATE SET name = iif(trusted IS NULL, ?2, name), recipient = coalesce(?3, recipient)""",
@@ -101,4 +102,7 @@ class Peers:
 
     def _where(self, condition: str, *parameters: Any) -> list[Peer]:
         rows = self._db.rows(f"SELECT id, name, recipient, trusted FROM peers WHERE {condition}", *parameters)
-        return [Peer(i, name, to, None if trusted is None else bool(trusted)) for i, name, to, trusted in rows]
+        return [
+            Peer(peer_id, name, recipient, None if trusted is None else bool(trusted))
+            for peer_id, name, recipient, trusted in rows
+        ]

@@ -1,29 +1,44 @@
-"""Hearing other memories' records. Hearing one twice changes nothing, and their order does not matter."""
+"""Pulling other memories' records. Taking one twice changes nothing, and their order does not matter.
+
+The table `heard` lists the records that were taken in, and those that this version could not read. The table `stances`
+has each peer's latest record on an entry.
+"""
 
 import json
 from collections.abc import Iterable
-from typing import Self
+from typing import NamedTuple, Self
 
+from toldonce import __version__
 from toldonce.errors import BadInput, Refused
-from toldonce.model.graph import Graph
+from toldonce.model.graph import Graph, derived_id
 from toldonce.model.link import Link
 from toldonce.model.reconcile import is_merge
+from toldonce.model.stored import from_known_keys
 from toldonce.runtime import Runtime
-from toldonce.share.arrival import id_here, take_in
+from toldonce.share.disclosures import versions_received
 from toldonce.share.feeds import Feed, Feeds, Synced
 from toldonce.share.identity import label, own_identity
+from toldonce.share.incoming import local_id, merge_incoming
 from toldonce.share.peers import Peer, Peers
-from toldonce.share.records import Record, are_unrelated, marks_of, opened
+from toldonce.share.records import Record, are_unrelated, fingerprints_of, opened
 from toldonce.share.signed import Signed
-from toldonce.store.merge import Merged, merge
+from toldonce.store.graph.merge import Merged, merge
 from toldonce.store.store import Store
 from toldonce.text.display import clip
 
 _RECORDS_AT_ONCE = 100  # in one transaction
+_UNREADABLE = "unreadable:"  # starts the key, in `heard`, of a record that was refused
+_VERSION_FLAG = "pulled_by_version"
+
+
+class _Verified(NamedTuple):
+    signed: Signed
+    record: Record
+    peer: Peer
 
 
 class Puller:
-    """Use it in a `with`: when that ends, links find their ends and all that came is made searchable."""
+    """Takes in one feed's records. When its `with` ends, waiting links are joined and all that came is indexed."""
 
     def __init__(self, runtime: Runtime, feed: Feed, report: Synced) -> None:
         self._runtime = runtime
@@ -31,22 +46,26 @@ class Puller:
         self._feed = feed
         self._report = report
         self._own_id = own_identity(self._store).id
-        self._marks = marks_of(self._store, feed.project)
+        self._fingerprints = fingerprints_of(self._store, feed.project)
         self._peers = Peers(self._store)
         self._merged = Merged()
+        self._unreadable: set[str] = set()
 
-    def hear(self, records: Iterable[Signed]) -> None:
-        waiting: dict[str, tuple[Signed, Record, Peer]] = {}
+    def pull(self, records: Iterable[Signed]) -> None:
+        """Merge the new records of trusted peers. One that is refused holds up no other."""
+        batch: dict[str, _Verified] = {}
         for signed in records:
-            try:
-                if signed.id not in waiting and self._is_new(signed):
-                    waiting[signed.id] = self._admitted(signed)
-            except Refused as reason:
-                self._report.skipped[str(reason)] += 1
-            if len(waiting) == _RECORDS_AT_ONCE:
-                self._take_all(waiting.values())
-                waiting = {}
-        self._take_all(waiting.values())
+            if signed.id not in batch and self._is_new(signed) and (verified := self._verify(signed)):
+                batch[signed.id] = verified
+            if len(batch) == _RECORDS_AT_ONCE:
+                self._merge_batch(batch.values())
+                batch = {}
+        self._merge_batch(batch.values())
+
+    def forget_other_unreadable(self) -> None:
+        """Forget the unreadable records that this pull did not meet. Call it after pulling all that a feed holds."""
+        gone = _unreadable_keys(self._store, self._feed) - self._unreadable
+        _forget_keys(self._store, self._feed, gone)
 
     def __enter__(self) -> Self:
         return self
@@ -64,109 +83,161 @@ class Puller:
         report.conflicts = self._names(one for one, _ in merged.conflicts)
 
     def _is_new(self, signed: Signed) -> bool:
-        heard = "SELECT 1 FROM heard WHERE feed = ? AND record = ?"
-        return signed.signer != self._own_id and not self._store.db.value(heard, self._feed.id, signed.id)
+        sql = "SELECT 1 FROM heard WHERE feed = ? AND record = ?"
+        return signed.signer != self._own_id and not self._store.db.value(sql, self._feed.id, signed.id)
 
-    def _admitted(self, signed: Signed) -> tuple[Signed, Record, Peer]:
-        peer, is_team = self._peers.find(signed.signer), self._feed.sort == "team"
+    def _verify(self, signed: Signed) -> _Verified | None:
+        """Return the record if it may be merged, and else report why it is skipped."""
+        try:
+            peer = self._trusted_signer(signed)
+        except Refused as reason:
+            self._report.skipped[str(reason)] += 1
+            return None
+        try:
+            record = opened(signed)
+        except BadInput as error:
+            self._refuse(signed, peer, error)
+            return None
+        if self._feed.sort != "team" and are_unrelated(self._fingerprints, record.project):
+            self._report.skipped["of another repository."] += 1
+            return None
+        return _Verified(signed, record, peer)
+
+    def _trusted_signer(self, signed: Signed) -> Peer:
+        peer = self._peers.find(signed.signer)
         if not peer:
             raise Refused(f"from the unknown id {signed.signer}. Ask for its card, and `toldonce trust CARD`.")
         if peer.trusted is False:
             raise Refused(f"from {peer.label}, whom you do not trust.")
-        if not (peer.trusted or is_team):  # a team's admins vouch for its members
+        if not (peer.trusted or self._feed.sort == "team"):  # a team's admins vouch for its members
             raise Refused(f"from {peer.name}. If their `toldonce whoami` shows this id: toldonce trust {peer.id}")
-        try:
-            record = opened(signed)
-        except BadInput as error:
-            raise Refused(_unsound(peer, error)) from None
-        if not is_team and are_unrelated(self._marks, record.project):
-            raise Refused("of another repository.")
-        return signed, record, peer
+        return peer
 
-    def _take_all(self, admitted: Iterable[tuple[Signed, Record, Peer]]) -> None:
+    def _refuse(self, signed: Signed, peer: Peer, error: BadInput) -> None:
+        """Report an unreadable record once for each version of toldonce, or each time that the user names its file."""
+        key = _unreadable_key(signed)
+        self._unreadable.add(key)
+        if self._feed.sort == "file" or self._add_key(key):
+            self._report.skipped[f"unsound, from {peer.label}: {clip(str(error), 200).rstrip('.')}."] += 1
+            self._report.unreadable += 1
+
+    def _add_key(self, key: str) -> bool:
+        """Add a key to `heard`, and return whether it is new."""
+        return bool(self._store.db.run("INSERT OR IGNORE INTO heard VALUES (?, ?)", self._feed.id, key))
+
+    def _merge_batch(self, batch: Iterable[_Verified]) -> None:
         with self._store.transaction():
-            for signed, record, peer in admitted:
+            for signed, record, peer in batch:
                 try:
                     with self._store.transaction():
-                        self._take(record, peer)
-                        self._store.db.run("INSERT OR IGNORE INTO heard VALUES (?, ?)", self._feed.id, signed.id)
+                        self._merge_record(record, peer)
+                        self._add_key(signed.id)
                 except BadInput as error:
-                    self._report.skipped[_unsound(peer, error)] += 1
+                    self._refuse(signed, peer, error)
 
-    def _take(self, record: Record, peer: Peer) -> None:
+    def _merge_record(self, record: Record, peer: Peer) -> None:
         store, feed = self._store, self._feed
-        entry = id_here(store, record.entry, feed.project)
+        entry_id = local_id(store, record.entry, feed.project)
         if graph := record.offered:
-            merged = take_in(store, graph, feed.project, origin=peer.label, audience=feed.audience, accepted=False)
-            for outcome in ("added", "changed", "waiting", "conflicts"):
-                getattr(self._merged, outcome).extend(getattr(merged, outcome))
+            self._merged.include(
+                merge_incoming(store, graph, feed.project, origin=peer.label, audience=feed.audience, accepted=False)
+            )
             loose = [(feed.id, peer.label, json.dumps(vars(link))) for link in graph.links if not self._has_ends(link)]
             store.db.run_many("INSERT OR IGNORE INTO waiting_links VALUES (?, ?, ?)", loose)
         store.db.run(
             """INSERT INTO stances VALUES (?, ?, ?, ?, ?) ON CONFLICT
                DO UPDATE SET type = excluded.type, at = excluded.at WHERE (excluded.at, excluded.type) > (at, type)""",
-            *(entry, feed.id, peer.id, record.type, record.at),
+            *(entry_id, feed.id, peer.id, record.type, record.at),
         )
-        if record.type == "confirmation" and (lesson := store.entries.find(entry)) and not lesson.origin:
+        if record.type == "confirmation" and (lesson := store.entries.find(entry_id)) and not lesson.origin:
             self._report.confirmed.append(f"{lesson.name} for {peer.label}")
-        self._report.removed += _drop_unoffered(store, [entry])
+        self._report.removed += _drop_unoffered(store, [entry_id])
 
     def _has_ends(self, link: Link) -> bool:
-        ends = [id_here(self._store, end, self._feed.project) for end in (link.source, link.target)]
-        return bool(self._store.db.value("SELECT count(*) = 2 FROM entries WHERE id IN (?, ?)", *ends))
+        ends = [local_id(self._store, end, self._feed.project) for end in (link.source, link.target)]
+        return len(self._store.entries.heads_of(ends)) == 2
 
     def _join_waiting_links(self) -> None:
         store, feed = self._store, self._feed
         with store.transaction():
-            for origin, text in store.db.rows("SELECT origin, link FROM waiting_links WHERE feed = ?", feed.id):
-                if self._has_ends(link := Link(**json.loads(text))):
+            for origin, stored in store.db.rows("SELECT origin, link FROM waiting_links WHERE feed = ?", feed.id):
+                link = from_known_keys(Link, json.loads(stored))
+                if self._has_ends(link):
                     merge(store, Graph([], [link]), feed.project, origin=origin, accepted=False)
-                    store.db.run("DELETE FROM waiting_links WHERE feed = ? AND link = ?", feed.id, text)
+                    store.db.run("DELETE FROM waiting_links WHERE feed = ? AND link = ?", feed.id, stored)
 
     def _names(self, ids: Iterable[str]) -> list[str]:
         return [entry.name for entry in self._store.entries.many(dict.fromkeys(ids))]
 
 
-def _unsound(peer: Peer, error: BadInput) -> str:
-    return f"unsound, from {peer.label}: {clip(str(error), 200).rstrip('.')}."
+def retry_after_upgrade(store: Store) -> None:
+    """Have the next pulls fetch and report the unreadable records again, if another version pulled last."""
+    last_version = store.flags.get(_VERSION_FLAG)
+    if last_version == __version__:
+        return
+    feeds = Feeds(store)
+    with store.transaction():
+        for feed in feeds.select("team", "folder"):
+            unreadable = _unreadable_keys(store, feed)
+            # Versions from before this flag kept no list of what they had refused.
+            if unreadable or last_version is None:
+                _forget_keys(store, feed, unreadable)
+                feeds.update(feed.id, cursor=0)
+        store.flags.set(_VERSION_FLAG, __version__)
 
 
-def came_true_for(store: Store, lesson: str) -> list[str]:
-    confirmers = (
-        "SELECT DISTINCT id, name FROM stances JOIN peers ON id = peer WHERE entry = ? AND type = 'confirmation'"
-    )
-    return [label(name, peer) for peer, name in store.db.rows(confirmers, lesson)]
+def count_unreadable(store: Store, feed: Feed) -> int:
+    return len(_unreadable_keys(store, feed))
+
+
+def pull_again(store: Store, feed_ids: Iterable[int]) -> None:
+    """Have the next pull of these feeds take in every record anew."""
+    for feed_id in feed_ids:
+        store.db.run("DELETE FROM heard WHERE feed = ?", feed_id)
+        Feeds(store).update(feed_id, cursor=0)
 
 
 def stop_pulling(runtime: Runtime, *, peer: str | None = None, feed: Feed | None = None) -> list[str]:
-    """Drop what only that peer, or that feed, offers. Returns the names of the entries that went."""
+    """Drop the entries that only that peer, or that feed, offers, and return their names."""
     store = runtime.store
     with store.transaction():
-        rows = store.db.rows(
-            "DELETE FROM stances WHERE peer = ? OR feed = ? RETURNING entry, feed", peer, feed and feed.id
-        )
-        removed = _drop_unoffered(store, {entry for entry, _ in rows})
-        pull_again(store, {each for _, each in rows} | ({feed.id} if feed else set()))
+        sql = "DELETE FROM stances WHERE peer = ? OR feed = ? RETURNING entry, feed"
+        rows = store.db.rows(sql, peer, feed and feed.id)
+        removed = _drop_unoffered(store, {entry_id for entry_id, _ in rows})
+        pull_again(store, {feed_id for _, feed_id in rows} | ({feed.id} if feed else set()))
     if removed:
         runtime.index.erase_traces()
     return removed
 
 
-def pull_again(store: Store, feeds: Iterable[int]) -> None:
-    for feed in feeds:
-        store.db.run("DELETE FROM heard WHERE feed = ?", feed)
-        Feeds(store).change(Feeds(store).where("id = ?", feed)[0], cursor=0)
+def came_true_for(store: Store, lesson_id: str) -> list[str]:
+    """Return the labels of the peers that confirmed the lesson."""
+    sql = "SELECT DISTINCT id, name FROM stances JOIN peers ON id = peer WHERE entry = ? AND type = 'confirmation'"
+    return [label(name, peer_id) for peer_id, name in store.db.rows(sql, lesson_id)]
 
 
-def _drop_unoffered(store: Store, entries: Iterable[str]) -> list[str]:
-    """An entry that nobody offers any longer goes, unless it was accepted or changed here. It leaves no tombstone, as
-    it may be offered again."""
+def _unreadable_key(signed: Signed) -> str:
+    # A record's id leaves out the signature, so a damaged copy has the same id as the intact one.
+    return _UNREADABLE + derived_id(signed.id, signed.signature)
+
+
+def _unreadable_keys(store: Store, feed: Feed) -> set[str]:
+    sql = "SELECT record FROM heard WHERE feed = ? AND record GLOB ?"
+    return set(store.db.column(sql, feed.id, f"{_UNREADABLE}*"))
+
+
+def _forget_keys(store: Store, feed: Feed, keys: Iterable[str]) -> None:
+    store.db.run_many("DELETE FROM heard WHERE feed = ? AND record = ?", [(feed.id, key) for key in keys])
+
+
+def _drop_unoffered(store: Store, entry_ids: Iterable[str]) -> list[str]:
+    """Drop the entries that nobody offers any longer, unless accepted or changed here, and return their names."""
     dropped = []
-    for entry in store.entries.many(entries):
+    for entry in store.entries.many(entry_ids):
         if entry.accepted or store.db.value("SELECT 1 FROM stances WHERE entry = ? AND type = 'offer'", entry.id):
             continue
-        heard = store.db.column("SELECT version FROM disclosed WHERE entry = ? AND heard", entry.id)
-        if all(version.id in heard or is_merge(version) for version in store.entries.history(entry.id)):
-            store.db.run("DELETE FROM entries WHERE id = ?", entry.id)
+        received = versions_received(store, entry.id)
+        if all(version.id in received or is_merge(version) for version in store.entries.history(entry.id)):
+            store.write.drop(entry.id)
             dropped.append(entry.name)
     return dropped

@@ -1,8 +1,9 @@
-"""What this memory has to say to a feed.
+"""Pushing this memory's records to a feed.
 
-There is no queue to lose: what is due is the difference between the chosen entries and what the feed was last told.
+There is no queue to lose: what is pending is the difference between the chosen entries and the table `sent`.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,106 +12,123 @@ from toldonce.model.entry import Entry
 from toldonce.model.graph import Graph, derived_id
 from toldonce.model.lesson import has_faded
 from toldonce.model.link import Link
-from toldonce.share import choices
+from toldonce.share import choices, disclosures
 from toldonce.share.feeds import Feed, Synced, listed
 from toldonce.share.identity import own_identity
-from toldonce.share.outgoing import disclosed, known_to, note_disclosed, outgoing, quotes, secrets_of
-from toldonce.share.records import RECORD_BYTES, Record, RecordType, marks_of
+from toldonce.share.outgoing import outgoing_graph, quotes_user, secrets_of
+from toldonce.share.records import RECORD_BYTES, Record, RecordType, fingerprints_of
 from toldonce.share.signed import Signed
-from toldonce.store.graph import to_plain
+from toldonce.store.entries import Head
+from toldonce.store.graph.plain import to_plain
 from toldonce.store.store import Store
 
 
 class SentRecord(NamedTuple):
+    """The latest record on an entry that was sent to a feed."""
+
     type: RecordType
-    digest: str
+    digest: str  # of all but its time
     at: str
-    record: str | None  # None while it is not known to have arrived
+    id: str | None  # None while it is not known to have arrived
 
 
 class OutgoingRecord(NamedTuple):
-    name: str
+    name: str  # of the entry, in an offer
     digest: str
     record: Record
     signed: Signed
-    versions: list[str]
+    versions: list[str]  # the ids of those that it discloses
 
 
 class Pusher:
+    """Works out what to send to one feed. The caller sends it, between `begin` and `finish`."""
+
     def __init__(self, store: Store, feed: Feed, report: Synced) -> None:
         self._store = store
         self._feed = feed
         self._report = report
         self._identity = own_identity(store)
-        self._marks = marks_of(store, feed.project)
+        self._fingerprints = fingerprints_of(store, feed.project)
         rows = store.db.rows("SELECT entry, type, digest, at, record FROM sent WHERE feed = ?", feed.id)
-        self.said = {entry: SentRecord(*rest) for entry, *rest in rows}
+        self._sent = {entry_id: SentRecord(*rest) for entry_id, *rest in rows}
 
-    def due(self, *, corrections: bool = False, present: Collection[str] | None = None) -> list[OutgoingRecord]:
-        """`present` has the ids of the records that the feed still holds, where that can be seen. It writes nothing."""
+    def pending(self, *, corrections: bool = False, present: Collection[str] | None = None) -> list[OutgoingRecord]:
+        """Return the records that the feed lacks, and write nothing.
+
+        `present` has the ids of the records that the feed still holds, where that can be seen.
+        """
         store, feed = self._store, self._feed
         if present is not None:
-            self.said |= {entry: s._replace(record=None) for entry, s in self.said.items() if s.record not in present}
+            lost = {entry_id: sent for entry_id, sent in self._sent.items() if sent.id not in present}
+            self._sent |= {entry_id: sent._replace(id=None) for entry_id, sent in lost.items()}
         entries = choices.chosen(store, feed.project, feed.audience)
-        staying = {entry.id for entry in entries}
-        gone = [entry for entry, said in self.said.items() if said.type != "confirmation" and entry not in staying]
-        found = [self._statement("withdrawal", entry) for entry in gone]
-        if (project := store.projects.get(feed.project)).shared:
-            found += self._offers(entries, set(gone), corrections)
-            found += [self._statement("confirmation", lesson.id) for lesson in self._lessons_come_true()]
-            self._note_unchosen(staying)
-        else:
+        chosen = {entry.id for entry in entries}
+        offered = [entry_id for entry_id, sent in self._sent.items() if sent.type != "confirmation"]
+        withdrawn = [entry_id for entry_id in offered if entry_id not in chosen]
+        records = self._bare_records("withdrawal", withdrawn)
+        project = store.projects.get(feed.project)
+        if not project.shared:
             self._report.notes.append(f"{project.name} is private, so it only listens. To send: toldonce share allow")
-        return [each for each in found if each]
+            return records
+        received = self._received_entries()
+        # A lesson arrives as a candidate, so an active one has come true here.
+        came_true = [head.id for head in received if head.kind == "lesson" and head.status == "active"]
+        records += self._offers(entries, set(withdrawn), corrections)
+        records += self._bare_records("confirmation", came_true)
+        self._explain_unchosen(received, chosen)
+        return records
 
-    def begin(self, statements: Sequence[OutgoingRecord]) -> None:
-        """Before they go: one may arrive though its reply is lost, and must then be repeated or withdrawn."""
-        rows = [
-            (self._feed.id, each.record.entry, each.record.type, each.digest, each.record.at) for each in statements
-        ]
+    def begin(self, records: Sequence[OutgoingRecord]) -> None:
+        """Store that the records are on their way: one may arrive though its reply is lost."""
+        rows = [(self._feed.id, record.entry, record.type, digest, record.at) for _, digest, record, _, _ in records]
         with self._store.transaction():
             self._store.db.run_many("INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?, NULL)", rows)
 
-    def finish(self, statements: Sequence[OutgoingRecord]) -> None:
+    def finish(self, records: Sequence[OutgoingRecord]) -> None:
+        """Store and report that the records have arrived."""
         store, feed = self._store, self._feed
+        arrived = "UPDATE sent SET record = ? WHERE feed = ? AND entry = ?"
         with store.transaction():
-            for name, digest, record, signed, shown in statements:
-                store.db.run(
-                    "UPDATE sent SET record = ? WHERE feed = ? AND entry = ?", signed.id, feed.id, record.entry
-                )
-                self.said[record.entry] = SentRecord(record.type, digest, record.at, signed.id)
-                note_disclosed(store, record.entry, feed.audience, shown)
+            for name, digest, record, signed, versions in records:
+                store.db.run(arrived, signed.id, feed.id, record.entry)
+                self._sent[record.entry] = SentRecord(record.type, digest, record.at, signed.id)
                 if record.type == "withdrawal":
-                    taken_back = "DELETE FROM disclosed WHERE entry = ? AND audience = ? AND NOT heard"
-                    store.db.run(taken_back, record.entry, feed.audience)
+                    disclosures.forget_sent(store, record.entry, feed.audience)
                     self._report.withdrew += 1
                 elif record.type == "offer":
+                    disclosures.record_disclosed(store, record.entry, feed.audience, versions)
                     self._report.sent.append(name)
 
-    def _offers(self, entries: list[Entry], gone: set[str], corrections: bool) -> Iterator[OutgoingRecord | None]:
-        store, feed = self._store, self._feed
-        known = known_to(store, feed.audience) - gone
+    def is_superseded(self, entry_id: str, record_id: str) -> bool:
+        """Return whether a later record on the entry has arrived at the feed."""
+        sent = self._sent.get(entry_id)
+        return sent is not None and sent.id not in (record_id, None)
+
+    def _offers(self, entries: list[Entry], withdrawn: set[str], corrections: bool) -> Iterator[OutgoingRecord]:
+        known = disclosures.entries_known_to(self._store, self._feed.audience) - withdrawn
         # A retired entry goes only where it went before, to be retired there too.
         entries = [
             entry for entry in entries if entry.status == "active" or (entry.id in known and not has_faded(entry))
         ]
-        quoting = {entry.id: entry.name for entry in entries if not corrections and quotes(entry)}
-        if unsent := [name for entry, name in quoting.items() if entry not in known]:
+        quoting = {entry.id: entry.name for entry in entries if not corrections and quotes_user(entry)}
+        if unsent := [name for entry_id, name in quoting.items() if entry_id not in known]:
             self._report.notes.append(f"Kept back without --corrections, as they quote you: {listed(unsent)}.")
-        names = {entry.id: entry.name for entry in entries if entry.id not in quoting}
-        graph = outgoing(store, [entry for entry in entries if entry.id in names], known)
-        links: dict[str, list[Link]] = {}
+        leaving = {entry.id: entry for entry in entries if entry.id not in quoting}
+        graph = outgoing_graph(self._store, list(leaving.values()), known)
+        links: dict[str, list[Link]] = defaultdict(list)
         for link in graph.links:
-            links.setdefault(link.source, []).append(link)
-            links.setdefault(link.target, []).append(link)
+            links[link.source].append(link)
+            links[link.target].append(link)
         for history in graph.entries:
-            yield self._offer(names[history.id], Graph([history], links.get(history.id, [])))
+            if offer := self._offer(leaving[history.id].name, Graph([history], links[history.id])):
+                yield offer
 
     def _offer(self, name: str, graph: Graph) -> OutgoingRecord | None:
+        """Return the offer of one entry, or None if the feed has it already or it may not leave."""
         (history,) = graph.entries
-        heard = disclosed(self._store, history.id, self._feed.audience)
-        # What others did is theirs to tell, or each edit would echo round the whole team.
-        own = [each.id for each in history.versions if not heard.get(each.id)]
+        received = disclosures.versions_received(self._store, history.id, self._feed.audience)
+        # Only our own changes make a new offer, or each edit would echo round the whole team.
+        own = [version.id for version in history.versions if version.id not in received]
         own += [f"{link.id} {link.removed}" for link in graph.links if link.removed or not link.origin]
         digest = derived_id(*sorted(own))
         if not own or self._has_arrived(history.id, digest):
@@ -118,44 +136,51 @@ class Pusher:
         if secrets := secrets_of(history):
             self._report.refused.append(f"[{name}] holds a secret ({', '.join(secrets)}). Revise it.")
             return None
-        statement = self._signed(name, digest, "offer", history.id, graph)
-        if len(statement.signed.line()) > RECORD_BYTES:
+        offer = self._sign("offer", history.id, digest, name, graph)
+        if len(offer.signed.line()) > RECORD_BYTES:
             self._report.refused.append(f"[{name}] is over {RECORD_BYTES:,} bytes. Send it in a pack.")
             return None
-        return statement
+        return offer
 
-    def _statement(self, record_type: RecordType, entry: str) -> OutgoingRecord | None:
-        return None if self._has_arrived(entry, record_type) else self._signed("", record_type, record_type, entry)
+    def _bare_records(self, record_type: RecordType, entry_ids: list[str]) -> list[OutgoingRecord]:
+        """Return the withdrawals or confirmations that have not yet arrived. Their type is their digest."""
+        lacking = [entry_id for entry_id in entry_ids if not self._has_arrived(entry_id, record_type)]
+        return [self._sign(record_type, entry_id, record_type) for entry_id in lacking]
 
-    def _has_arrived(self, entry: str, digest: str) -> bool:
-        said = self.said.get(entry)
-        return bool(said and said.digest == digest and said.record)
+    def _has_arrived(self, entry_id: str, digest: str) -> bool:
+        sent = self._sent.get(entry_id)
+        return bool(sent and sent.digest == digest and sent.id)
 
-    def _signed(
-        self, name: str, digest: str, sort: RecordType, entry: str, graph: Graph | None = None
+    def _sign(
+        self, record_type: RecordType, entry_id: str, digest: str, name: str = "", graph: Graph | None = None
     ) -> OutgoingRecord:
         at = times.now()
-        if said := self.said.get(entry):
+        if sent := self._sent.get(entry_id):
             # The same again is the same record; anything else is later, even if the clock was set back.
-            at = said.at if said.digest == digest else max(at, times.shifted(said.at, microseconds=1))
-        record = Record(type=sort, entry=entry, at=at, project=self._marks, graph=to_plain(graph) if graph else None)
-        signed = Signed.of(self._identity, "record", record)
-        return OutgoingRecord(
-            name, digest, record, signed, [each.id for each in graph.entries[0].versions] if graph else []
-        )
+            at = sent.at if sent.digest == digest else max(at, times.shifted(sent.at, microseconds=1))
+        plain = to_plain(graph) if graph else None
+        record = Record(type=record_type, entry=entry_id, at=at, project=self._fingerprints, graph=plain)
+        versions = [version.id for version in graph.entries[0].versions] if graph else []
+        return OutgoingRecord(name, digest, record, Signed.of(self._identity, "record", record), versions)
 
-    def _lessons_come_true(self) -> list[Entry]:
-        """They came as candidates."""
-        condition = """e.project = ? AND e.kind = 'lesson' AND e.status = 'active'
-                       AND e.id IN (SELECT entry FROM disclosed WHERE audience = ? AND heard)"""
-        return self._store.entries.where(condition, self._feed.project, self._feed.audience)
+    def _received_entries(self) -> list[Head]:
+        """Return the project's entries of which a version came from this feed."""
+        heads = self._store.entries.heads_of(disclosures.entries_received_from(self._store, self._feed.audience))
+        return [head for head in heads.values() if head.project == self._feed.project]
 
-    def _note_unchosen(self, staying: set[str]) -> None:
-        edited_here = """e.project = ?1 AND e.kind != 'lesson' AND v.author != 'toldonce'
-                         AND e.id IN (SELECT entry FROM disclosed WHERE audience = ?2 AND heard)
-                         AND e.head NOT IN (SELECT version FROM disclosed WHERE entry = e.id)"""
-        edited = self._store.entries.where(edited_here, self._feed.project, self._feed.audience)
-        if names := [entry.name for entry in edited if entry.id not in staying]:
+    def _explain_unchosen(self, received: list[Head], chosen: set[str]) -> None:
+        if names := [head.name for head in received if head.id not in chosen and self._has_unsent_edit(head)]:
             self._report.notes.append(f"Changed here, and sent only after `toldonce share add NAME`: {listed(names)}.")
-        elif not staying and not self.said:
+        elif not chosen and not self._sent:
             self._report.notes.append("No entry is chosen to be sent. To choose: toldonce share add NAME, or --all")
+
+    def _has_unsent_edit(self, head: Head) -> bool:
+        if head.kind == "lesson" or disclosures.is_disclosed(self._store, head.id, head.version_id):
+            return False
+        history = self._store.entries.history(head.id)
+        return any(version.id == head.version_id and version.author != "toldonce" for version in history)
+
+
+def push_again(store: Store, feed: Feed) -> None:
+    """Have the next push send every record anew."""
+    store.db.run("UPDATE sent SET record = NULL WHERE feed = ?", feed.id)

@@ -1,4 +1,4 @@
-"""Signed records: what one memory says of one entry, in a folder, a file or on a team server."""
+"""Signed records, each about one entry, as a folder, a file or a team server carries them."""
 
 import hashlib
 from collections.abc import Collection
@@ -12,16 +12,18 @@ from toldonce.model.entry import WRITTEN_KINDS, Version
 from toldonce.model.graph import Graph, History
 from toldonce.model.reconcile import Lineage
 from toldonce.share.signed import Id, Model, Signed, Time
-from toldonce.store.graph import from_plain
+from toldonce.store.graph.plain import from_plain
 from toldonce.store.store import Store
 from toldonce.store.validate import checked
 
 RECORD_BYTES = 1024 * 1024
 SHARED_KINDS = (*WRITTEN_KINDS, "lesson")
-_MOST_MARKS = 16
+_MOST_FINGERPRINTS = 16
 
 RecordType = Literal["offer", "withdrawal", "confirmation"]
-Marks = Annotated[list[Annotated[str, Field(pattern=r"^(remote|root):[0-9a-f]{16}$")]], Field(max_length=_MOST_MARKS)]
+Marks = Annotated[
+    list[Annotated[str, Field(pattern=r"^(remote|root):[0-9a-f]{16}$")]], Field(max_length=_MOST_FINGERPRINTS)
+]
 
 
 class Record(Model):
@@ -29,17 +31,18 @@ class Record(Model):
 
     type: RecordType
     entry: Id
-    at: Time  # of two records on one entry from one signer, the later stands
+    at: Time  # of two records on one entry from one signer, the later wins
     project: Marks = Field(default=[])
     graph: dict[str, Any] | None = None
 
     @cached_property
     def offered(self) -> Graph | None:
-        """The entry and its links."""
+        """The entry and its links, if this is an offer."""
         return from_plain(self.graph) if self.type == "offer" else None
 
     @cached_property
     def head(self) -> Version | None:
+        """The entry's current version, if this is an offer."""
         return head_of(self.offered.entries[0]) if self.offered else None
 
 
@@ -48,7 +51,7 @@ def head_of(history: History) -> Version:
 
 
 def opened(signed: Signed) -> Record:
-    """The record, once its size, signature and content are sound. The error is a clause."""
+    """Return the record after checking its size, signature and content. The error's message is a clause."""
     if len(signed.line()) > RECORD_BYTES:
         raise TooLarge(f"it is over the limit of {RECORD_BYTES:,} bytes")
     record = signed.verified("record", Record)
@@ -66,16 +69,19 @@ def opened(signed: Signed) -> Record:
     return record
 
 
-def marks_of(store: Store, project: str) -> list[str]:
-    """Hashes of the repository's remotes and root commits, by which a clone elsewhere knows its own records."""
+def fingerprints_of(store: Store, project: str) -> list[str]:
+    """Return hashes of the repository's remotes and root commits, by which a clone elsewhere knows its records."""
     aliases = [*store.projects.aliases(project, "root:")[:4], *store.projects.aliases(project, "remote:")]
-    return [f"{each.split(':')[0]}:{hashlib.sha256(each.encode()).hexdigest()[:16]}" for each in aliases[:_MOST_MARKS]]
+    return [
+        f"{alias.split(':')[0]}:{hashlib.sha256(alias.encode()).hexdigest()[:16]}"
+        for alias in aliases[:_MOST_FINGERPRINTS]
+    ]
 
 
-def has_remote(marks: Collection[str]) -> bool:
-    return any(mark.startswith("remote:") for mark in marks)
+def has_remote(fingerprints: Collection[str]) -> bool:
+    return any(fingerprint.startswith("remote:") for fingerprint in fingerprints)
 
 
 def are_unrelated(ours: Collection[str], theirs: Collection[str]) -> bool:
-    """Only when both have a remote is it sure: a plain folder or an unpushed copy may be the same project."""
+    """Return whether two repositories surely differ. Without a remote, a copy may be the same project."""
     return has_remote(ours) and has_remote(theirs) and not set(ours) & set(theirs)

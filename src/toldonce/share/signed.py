@@ -42,6 +42,8 @@ Time = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\dT[\d:.]{8,15}Z$"), AfterVa
 
 
 class Model(BaseModel):
+    """Converts no types, and passes over the keys that a newer version may add."""
+
     model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
 
 
@@ -64,7 +66,7 @@ class Signed(Model):
 
     @cached_property
     def id(self) -> str:
-        """The same for every copy, whatever its file is called."""
+        """A hash of all but the signature, the same for every copy whatever its file is called."""
         return hashlib.sha256(self.key.encode() + _message(self.format, self.purpose, self.body)).hexdigest()[:32]
 
     @property
@@ -75,6 +77,7 @@ class Signed(Model):
         return self.model_dump_json().encode() + b"\n"
 
     def verified(self, purpose: Purpose, shape: type[Body]) -> Body:
+        """Return the body as that model, after checking the purpose, the signature and the format."""
         if self.purpose != purpose:
             raise BadInput(f"it is a {self.purpose}, not a {purpose}")
         try:
@@ -88,7 +91,7 @@ class Signed(Model):
 
 
 def parsed(shape: type[Body], data: str | bytes) -> Body:
-    """Its error is a clause, for the caller to say what it is about. It never quotes the data."""
+    """Return the JSON as that model. The error's message is a clause, and never quotes the data."""
     try:
         return shape.model_validate_json(data if isinstance(data, str) else data.decode("utf-8-sig"))
     except UnicodeDecodeError:
@@ -98,6 +101,7 @@ def parsed(shape: type[Body], data: str | bytes) -> Body:
 
 
 def built(shape: type[Body], **values: object) -> Body:
+    """Return the model made of those values, or raise `BadInput`."""
     try:
         return shape(**values)
     except ValidationError as error:
@@ -105,6 +109,7 @@ def built(shape: type[Body], **values: object) -> Body:
 
 
 def first_fault(error: ValidationError) -> str:
+    """Return the first error as a clause."""
     first = error.errors()[0]
     where, fault = clip(".".join(map(str, first["loc"])), 80), first["msg"].removeprefix("Value error, ")
     return f"{where}: {fault}" if where else fault

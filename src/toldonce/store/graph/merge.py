@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from toldonce import limits
 from toldonce.errors import BadInput, Conflict
 from toldonce.model.entry import GLOBAL, NOTE_FIELDS, WRITTEN_KINDS, Content, Entry, Version
-from toldonce.model.graph import Graph, History, Stamps, derived_id, id_within, masked
+from toldonce.model.graph import Graph, History, derived_id, id_within, masked
 from toldonce.model.link import Link
 from toldonce.model.reconcile import Lineage, Reconciled, is_merge
+from toldonce.store.graph.collect import stored_stamps
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
 
-# An unknown field may be in force after an upgrade.
 _WORDING = ("kind", "text", "status", "unknown", *NOTE_FIELDS)
 
 
@@ -30,9 +30,14 @@ class Merged:
     waiting: list[str] = field(default_factory=list)  # would be pinned or hold a command, once accepted
     unpinned: list[str] = field(default_factory=list)  # came pinned, but the cap is reached
 
+    def include(self, other: "Merged") -> None:
+        """Add what another merge did."""
+        for name, value in vars(other).items():
+            vars(self)[name] += value
+
 
 def merge(store: Store, graph: Graph, into: str | Mapping[str, str], *, origin: str | None, accepted: bool) -> Merged:
-    """All or nothing. `into` is a project's id, or one for each project name in the graph.
+    """Merge the graph in, all or nothing. `into` is a project's id, or one for each project name in the graph.
 
     With an `origin`, each new version and link bears it, a new entry stays in its project even if it was global, and
     `accepted` says whether what comes may be pinned and hold commands. Without one this is a restore: origins, scopes
@@ -43,7 +48,7 @@ def merge(store: Store, graph: Graph, into: str | Mapping[str, str], *, origin: 
 
 
 def copy_mask(store: Store, entry_id: str, project: str) -> str:
-    """What to mask an entry's ids with in this project: nothing, unless another project here holds the entry."""
+    """Return the mask for an entry's ids in this project: empty, unless another project here holds the entry."""
     own = derived_id("copy", project)
     if _project_of(store, masked(entry_id, own)) in (project, GLOBAL):
         return own
@@ -52,13 +57,6 @@ def copy_mask(store: Store, entry_id: str, project: str) -> str:
         return ""
     theirs = derived_id("copy", str(holder))
     return theirs if _project_of(store, masked(entry_id, theirs)) == project else own
-
-
-def stored_stamps(store: Store, entry_id: str) -> dict[str, Stamps]:
-    rows = store.db.rows(
-        "SELECT id, stamps FROM versions CROSS JOIN stamps s ON s.version = id WHERE entry = ?", entry_id
-    )
-    return {version: json.loads(stamps) for version, stamps in rows}
 
 
 def _project_of(store: Store, entry_id: str) -> str | None:
@@ -73,43 +71,47 @@ class _Merger:
         self._accepted = accepted
         self._masks: dict[str, str] = {}
         self._retired: list[Entry] = []
-        self._disputes: list[tuple[Entry, Reconciled]] = []
+        self._conflicted: list[tuple[Entry, Reconciled]] = []
         self._merged = Merged()
 
     def merge(self, graph: Graph, into: str | Mapping[str, str]) -> Merged:
-        projects = {each.id: into if isinstance(into, str) else into[each.project] for each in graph.entries}
+        projects = {history.id: into if isinstance(into, str) else into[history.project] for history in graph.entries}
         targets = {into} if isinstance(into, str) else set(into.values())
         self._masks = {entry: copy_mask(self._store, entry, project) for entry, project in projects.items()}
         # Retired entries go first, as they may give up pins that others take.
-        for history in sorted(graph.entries, key=lambda each: each.versions[-1].content.status == "active"):
-            self._take_entry(history, projects[history.id])
+        for history in sorted(graph.entries, key=lambda history: history.versions[-1].content.status == "active"):
+            self._merge_entry(history, projects[history.id])
         for link in graph.links:
-            self._take_link(link, targets)
-        for entry, reconciled in self._disputes:
-            self._keep_other_sides(entry, reconciled)
+            self._merge_link(link, targets)
+        for entry, reconciled in self._conflicted:
+            self._keep_outvoted(entry, reconciled)
         for entry in self._retired:
-            successors = self._store.links.where("l.target = ? AND l.type = 'replaces'", entry.id)
+            successors = self._store.links.select(target=entry.id, type="replaces", removed=True)
             self._store.lifecycle.doubt_dependents(entry, spare=successors[-1].source if successors else "")
         if self._origin is None:
             self._restore_local_state(graph)
         return self._merged
 
-    def _here(self, entry_id: str) -> str:
+    def _local_id(self, entry_id: str) -> str:
         return masked(entry_id, self._masks.get(entry_id, ""))
 
-    def _take_entry(self, history: History, project: str) -> None:
-        entries, entry_id = self._store.entries, self._here(history.id)
+    def _merge_entry(self, history: History, project: str) -> None:
+        entries, entry_id = self._store.entries, self._local_id(history.id)
         if entries.is_purged(history.id) or entries.is_purged(entry_id):
             self._merged.purged += 1
             return
         before = entries.find(entry_id)
-        project = before.project if before and (self._origin or before.project != GLOBAL) else project
+        # Only a restore can move an entry out of the global scope.
+        if before and (self._origin or before.project != GLOBAL):
+            project = before.project
         stored = {version.id: version for version in entries.history(entry_id)} if before else {}
         lineage = self._receive_history(history, project, stored)
         reconciled = lineage.reconcile()
         head = reconciled.head
-        trusted = self._accepted if self._origin else history.accepted and (before is None or before.accepted)
-        if before and head.id == before.version_id and (before.accepted or not (trusted and self._origin)):
+        was_accepted = history.accepted and (before is None or before.accepted)
+        trusted = self._accepted if self._origin else was_accepted
+        becomes_accepted = bool(before and not before.accepted and trusted and self._origin)
+        if before and head.id == before.version_id and not becomes_accepted:
             self._merged.unchanged += 1
             return
         if is_merge(head):
@@ -118,29 +120,30 @@ class _Merger:
             project = GLOBAL
         entry = self._place(head, project, before, trusted, history)
         (self._merged.changed if before else self._merged.added).append(entry_id)
-        for spare in stored.keys() - {head.id, *lineage.versions}:
-            self._store.db.run("DELETE FROM versions WHERE id = ?", spare)
+        for old_merge in stored.keys() - {head.id, *lineage.versions}:
+            self._store.db.run("DELETE FROM versions WHERE id = ?", old_merge)
         if reconciled.outvoted:
-            self._disputes.append((entry, reconciled))
-        if before and _stands(before) and not _stands(entry):
+            self._conflicted.append((entry, reconciled))
+        if before and _is_valid(before) and not _is_valid(entry):
             self._retired.append(entry)
 
     def _receive_history(self, history: History, project: str, stored: dict[str, Version]) -> Lineage:
-        """A version that is already here stays as it is, whatever now comes under its id."""
-        mask, entry_id = self._masks[history.id], self._here(history.id)
-        arrived = {each.id: each for each in (self._localised(version, project) for version in history.versions)}
+        """Store the new versions and return the whole lineage. A stored version is never overwritten."""
+        mask, entry_id = self._masks[history.id], self._local_id(history.id)
+        local = [self._with_local_ids(version, project) for version in history.versions]
+        arrived = {version.id: version for version in local}
         wanted = Lineage((arrived | stored).values(), {}).versions
-        versions = [stored.get(each.id) or self._receive(each) for each in wanted.values()]
+        versions = [stored.get(version.id) or self._receive(version) for version in wanted.values()]
         for version_id, stamps in history.stamps.items():
-            if (here := masked(version_id, mask)) in wanted and here not in stored:
+            if (local_id := masked(version_id, mask)) in wanted and local_id not in stored:
                 stamps = {redact(cell): masked(stamp, mask) for cell, stamp in stamps.items()}
-                self._store.db.run("INSERT INTO stamps VALUES (?, ?)", here, json.dumps(stamps))
+                self._store.db.run("INSERT INTO stamps VALUES (?, ?)", local_id, json.dumps(stamps))
         return Lineage(versions, stored_stamps(self._store, entry_id) if len(versions) > 1 else {})
 
-    def _localised(self, version: Version, project: str) -> Version:
+    def _with_local_ids(self, version: Version, project: str) -> Version:
         content, mask = version.content, self._masks[version.entry]
         if content.step_ids:
-            content = replace(content, step_ids=[self._here(step) for step in content.step_ids])
+            content = replace(content, step_ids=[self._local_id(step) for step in content.step_ids])
         if self._origin:
             content = replace(content, scope="global" if project == GLOBAL else "project")
         return replace(
@@ -163,9 +166,11 @@ class _Merger:
     def _place(
         self, head: Version, project: str, before: Entry | None, trusted: bool, history: History | None = None
     ) -> Entry:
+        """Make `head` the entry's current version, and decide its acceptance, pin and name here."""
         content = head.content
-        accepted = trusted or bool(before and before.accepted and not _gains_power(before, content))
-        if _has_power(content) and not accepted:
+        accepted = trusted or bool(before and before.accepted and not _needs_acceptance(before, content))
+        loses_acceptance = before is not None and before.accepted
+        if not accepted and (_pins_or_holds(content) or loses_acceptance):
             self._merged.waiting.append(head.entry)
         if accepted and not (before and before.pinned and before.status == "active"):
             try:
@@ -185,30 +190,30 @@ class _Merger:
             self._contradict(entry, holder)
         return entry
 
-    def _keep_other_sides(self, entry: Entry, reconciled: Reconciled) -> None:
-        """Each outvoted version lives on as an entry of its own, until a newer one of its side takes its place."""
+    def _keep_outvoted(self, entry: Entry, reconciled: Reconciled) -> None:
+        """Store each outvoted version as an entry of its own, and archive those that a newer edit has outdated."""
         entries, write = self._store.entries, self._store.write
         for edit in reconciled.outvoted:
             side_id = id_within(entry.id, "side", [edit.id])
             if not entries.is_purged(side_id) and not entries.find(side_id):
-                first = self._receive(_other_side(side_id, edit))
+                first = self._receive(_outvoted_copy(side_id, edit))
                 side = self._place(first, entry.project, None, entry.accepted and (not edit.origin or self._accepted))
                 self._contradict(side, entry)
         for version_id in reconciled.apart - {edit.id for edit in reconciled.outvoted}:
-            if (moot := entries.find(id_within(entry.id, "side", [version_id]))) and moot.version == 1:
-                first = entries.history(moot.id)[0]
+            if (outdated := entries.find(id_within(entry.id, "side", [version_id]))) and outdated.version == 1:
+                first = entries.history(outdated.id)[0]
                 archived = replace(
                     first,
-                    id=id_within(moot.id, "moot", []),
+                    id=id_within(outdated.id, "moot", []),
                     version=2,
                     parents=[first.id],
                     note="a newer edit took its place",
                     content=replace(first.content, status="archived"),
                 )
-                write.place(self._receive(archived), moot.project, accepted=moot.accepted, name=moot.name)
+                write.place(self._receive(archived), outdated.project, accepted=outdated.accepted, name=outdated.name)
 
     def _contradict(self, one: Entry, other: Entry) -> None:
-        source, target = sorted((one, other), key=lambda each: (each.created, each.id), reverse=True)
+        source, target = sorted((one, other), key=lambda entry: (entry.created, entry.id), reverse=True)
         link = Link(
             id=id_within(source.id, "contradicts", [target.id]),
             source=source.id,
@@ -222,38 +227,39 @@ class _Merger:
         if self._store.links.receive(link):
             self._merged.conflicts.append((other.id, one.id))
 
-    def _take_link(self, link: Link, projects: set[str]) -> None:
-        source, target = self._end(link.source, projects), self._end(link.target, projects)
+    def _merge_link(self, link: Link, projects: set[str]) -> None:
+        source, target = self._link_end(link.source, projects), self._link_end(link.target, projects)
         if not source or not target or source == target:
             return
         mask = masked(source, link.source) if source != link.source else masked(target, link.target)
         link = replace(link, id=masked(link.id, mask), source=source, target=target, origin=self._origin or link.origin)
-        if all((each.source, each.target) == (source, target) for each in self._store.links.where("l.id = ?", link.id)):
+        stored_ends = self._store.db.rows("SELECT source, target FROM links WHERE id = ?", link.id)
+        if all(ends == (source, target) for ends in stored_ends):
             self._merged.links += self._store.links.receive(link)
 
-    def _end(self, entry_id: str, projects: set[str]) -> str | None:
-        """Another person's link reaches only into the projects that it was let into."""
+    def _link_end(self, entry_id: str, projects: set[str]) -> str | None:
+        """Return the local id of a link's end, or None. Another person's link reaches only into `projects`."""
         if entry_id in self._masks:
-            return self._here(entry_id) if _project_of(self._store, self._here(entry_id)) else None
+            return self._local_id(entry_id) if _project_of(self._store, self._local_id(entry_id)) else None
         for project in projects:
-            here = masked(entry_id, copy_mask(self._store, entry_id, project))
-            if _project_of(self._store, here) == project:
-                return here
+            local_id = masked(entry_id, copy_mask(self._store, entry_id, project))
+            if _project_of(self._store, local_id) == project:
+                return local_id
         return entry_id if self._origin is None and _project_of(self._store, entry_id) else None
 
     def _restore_local_state(self, graph: Graph) -> None:
         added = set(self._merged.added)
-        for history in (each for each in graph.entries if self._here(each.id) in added):
-            entry_id = self._here(history.id)
+        for history in (history for history in graph.entries if self._local_id(history.id) in added):
+            entry_id = self._local_id(history.id)
             self._store.write.set_layer(entry_id, history.layer)
             if history.reminded:
                 self._store.db.run("UPDATE entries SET reminded = ? WHERE id = ?", history.reminded, entry_id)
             for cause in history.doubts:
                 sql = "INSERT OR IGNORE INTO doubts SELECT ?, id FROM entries WHERE id = ?"
-                self._store.db.run(sql, entry_id, self._here(cause))
+                self._store.db.run(sql, entry_id, self._local_id(cause))
 
 
-def _other_side(side_id: str, edit: Version) -> Version:
+def _outvoted_copy(side_id: str, edit: Version) -> Version:
     name = f"{edit.content.name[: limits.NAME_CHARACTERS - 11]}-other-{masked(edit.id, edit.entry)[:4]}"
     return replace(
         edit,
@@ -266,7 +272,8 @@ def _other_side(side_id: str, edit: Version) -> Version:
     )
 
 
-def _stands(entry: Entry) -> bool:
+def _is_valid(entry: Entry) -> bool:
+    """Return whether conclusions may still rest on the entry."""
     return entry.status != "replaced" and entry.verdict != "disproven"
 
 
@@ -274,13 +281,15 @@ def _is_claim(entry: Entry) -> bool:
     return entry.status == "active" and entry.kind in WRITTEN_KINDS
 
 
-def _has_power(content: Content) -> bool:
+def _pins_or_holds(content: Content) -> bool:
     return content.status == "active" and bool(content.pinned or content.forbids)
 
 
-def _gains_power(before: Content, after: Content) -> bool:
-    """Whether words, a hold or a pin would be in force that nobody here has agreed to."""
-    reworded = any(getattr(before, name) != getattr(after, name) for name in _WORDING)
-    return _has_power(after) and (
-        reworded or after.pinned > before.pinned or bool({*after.forbids} - {*before.forbids})
-    )
+def _needs_acceptance(before: Content, after: Content) -> bool:
+    """Return whether the change puts words, a hold or a pin in force that nobody here has agreed to."""
+    # An unknown field may turn out to hold commands after an upgrade.
+    may_hold_later = after.status == "active" and bool(after.unknown)
+    if not (_pins_or_holds(after) or may_hold_later):
+        return False
+    is_reworded = any(getattr(before, name) != getattr(after, name) for name in _WORDING)
+    return is_reworded or after.pinned > before.pinned or bool({*after.forbids} - {*before.forbids})

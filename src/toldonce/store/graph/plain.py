@@ -1,7 +1,5 @@
-"""A graph taken from the store, and as plain data for CBOR or JSON. What is read back is trusted in nothing."""
+"""A graph as plain data, for CBOR or JSON. Nothing that is read back is trusted."""
 
-import json
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
@@ -9,13 +7,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 
 from toldonce import limits
 from toldonce.errors import BadInput
-from toldonce.model.entry import CONTENT_DEFAULTS, Actor, Content, Entry, Layer, Version, from_stored, to_stored
-from toldonce.model.graph import Graph, History, Stamps
+from toldonce.model.entry import CONTENT_DEFAULTS, Actor, Content, Layer, Version, from_stored, to_stored
+from toldonce.model.graph import Graph, History
 from toldonce.model.link import Link, LinkType
-from toldonce.model.reconcile import Lineage, in_order, is_merge
-from toldonce.store.merge import stored_stamps
+from toldonce.model.reconcile import in_order, is_merge
 from toldonce.store.redact import redact, redact_value
-from toldonce.store.store import Store
 from toldonce.text.display import clip, slug
 
 MOST_ENTRIES = 500_000
@@ -24,54 +20,26 @@ MOST_VERSIONS = 10_000  # of one entry
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
-def collect(store: Store, entries: Iterable[Entry], *, past: bool = True) -> Graph:
-    """The entries, and every link from or to one of them, removed links included.
-
-    Without their `past`, no old words go along, nor what only this memory knows of them. They merge just as well.
-    """
-    names: dict[str, str] = dict(store.db.rows("SELECT id, name FROM projects"))
-    reminded: dict[str, str] = dict(store.db.rows("SELECT id, reminded FROM entries WHERE reminded IS NOT NULL"))
-    histories = []
-    for entry in sorted(entries, key=lambda each: (each.created, each.id)):
-        versions, stamps = store.entries.history(entry.id), stored_stamps(store, entry.id)
-        if not past:
-            tips = Lineage(versions, stamps).without_past()
-            stamps = {tip.id: _older(each, tip.id) for tip, each in tips if tip.parents}
-            histories.append(History(id=entry.id, project="", versions=[tip for tip, _ in tips], stamps=stamps))
-            continue
-        history = History(
-            id=entry.id,
-            project=names[entry.project],
-            versions=versions,
-            stamps=stamps,
-            name="" if entry.name == versions[-1].content.name else entry.name,
-            accepted=entry.accepted,
-            layer=entry.layer,
-            reminded=reminded.get(entry.id),
-            doubts=store.db.column("SELECT cause FROM doubts WHERE entry = ? ORDER BY cause", entry.id),
-        )
-        histories.append(history)
-    chosen = "(SELECT value FROM json_each(?1))"
-    ids = json.dumps([history.id for history in histories])
-    return Graph(histories, store.links.where(f"l.source IN {chosen} OR l.target IN {chosen} ORDER BY l.id", ids))
-
-
 def to_plain(graph: Graph) -> dict[str, Any]:
-    """Maps, lists, text, numbers and flags only, scanned for secrets once more."""
-    entries = [_given({**vars(each), "versions": list(map(_plain_version, each.versions))}) for each in graph.entries]
-    return {"entries": entries, "links": [_given(vars(link)) for link in graph.links]}
+    """Return the graph as maps, lists, text, numbers and flags, redacted once more."""
+    entries = [
+        _without_empty({**vars(history), "versions": [_plain_version(version) for version in history.versions]})
+        for history in graph.entries
+    ]
+    return {"entries": entries, "links": [_without_empty(vars(link)) for link in graph.links]}
 
 
 def from_plain(data: object) -> Graph:
-    """Raises `BadInput` unless the data is a sound graph. The store checks each content as it is written."""
+    """Return the graph, or raise `BadInput` if it is invalid. The store checks each content as it is written."""
     plain = validated(_Graph, data)
-    entries = [_history(each) for each in plain.entries]
-    if len({each.id for each in entries}) < len(entries):
+    entries = [_history(history) for history in plain.entries]
+    if len({history.id for history in entries}) < len(entries):
         raise BadInput("An entry is listed twice.")
     return Graph(entries, [Link(**vars(link)) for link in plain.links])
 
 
 def validated(shape: type[Shape], data: object) -> Shape:
+    """Return the data as that model, or raise `BadInput` with the first error."""
     try:
         return shape.model_validate(data)
     except ValidationError as error:
@@ -80,18 +48,15 @@ def validated(shape: type[Shape], data: object) -> Shape:
         raise BadInput(f"{place}: {first['msg']}.") from None
 
 
-def _older(stamps: Stamps, version_id: str) -> Stamps:
-    """A version's own edits go without saying."""
-    return {cell: stamp for cell, stamp in stamps.items() if stamp != version_id}
-
-
-def _given(values: dict[str, Any]) -> dict[str, Any]:
+def _without_empty(values: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value not in (None, "", [], {})}
 
 
 def _plain_version(version: Version) -> dict[str, Any]:
     note = version.note and redact(version.note)
-    return _given({**vars(version), "entry": None, "note": note, "content": redact_value(to_stored(version.content))})
+    return _without_empty(
+        {**vars(version), "entry": None, "note": note, "content": redact_value(to_stored(version.content))}
+    )
 
 
 def _real_time(text: str) -> str:
@@ -107,7 +72,9 @@ _Name = Annotated[str, StringConstraints(max_length=limits.NAME_CHARACTERS), Aft
 
 
 class StrictModel(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+    """Converts no types, and passes over the keys that a newer version may add."""
+
+    model_config = ConfigDict(strict=True, extra="ignore", allow_inf_nan=False)
 
 
 _CONTENT_TYPES: dict[str, Any] = {
@@ -115,7 +82,7 @@ _CONTENT_TYPES: dict[str, Any] = {
     for name, kind in (Content.__annotations__ | {"step_ids": list[_Id]}).items()
     if name != "unknown"
 }
-# A newer version may send more fields.
+# The unknown fields of an entry are kept, and passed on.
 _Content = create_model("_Content", __config__=StrictModel.model_config | {"extra": "allow"}, **_CONTENT_TYPES)
 
 
@@ -161,21 +128,22 @@ class _Graph(StrictModel):
 
 def _history(plain: _History) -> History:
     versions = in_order(
-        Version(**{**vars(each), "entry": plain.id, "content": Content(**from_stored(dict(each.content)))})
-        for each in plain.versions
+        Version(**{**vars(version), "entry": plain.id, "content": Content(**from_stored(dict(version.content)))})
+        for version in plain.versions
     )
     earlier: dict[str, Version] = {}
     for version in versions:
-        if fault := _fault(version, earlier, travels_alone=version.id in plain.stamps):
-            raise BadInput(f"The history of the entry {plain.id} is broken: version {version.id} {fault}.")
+        if error := _history_error(version, earlier, has_stamps=version.id in plain.stamps):
+            raise BadInput(f"The history of the entry {plain.id} is broken: version {version.id} {error}.")
         earlier[version.id] = version
     return History(**{**vars(plain), "versions": versions})
 
 
-def _fault(version: Version, earlier: dict[str, Version], *, travels_alone: bool) -> str | None:
+def _history_error(version: Version, earlier: dict[str, Version], *, has_stamps: bool) -> str | None:
+    """Return why the version cannot follow the earlier ones, or None."""
     if version.id in earlier:
         return "is listed twice"
-    if travels_alone:
+    if has_stamps:
         return "is a merge without its parents" if is_merge(version) else None
     if any(parent not in earlier for parent in version.parents):
         return "lacks a parent"

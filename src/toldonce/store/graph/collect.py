@@ -1,0 +1,75 @@
+"""Reading a graph out of the store."""
+
+import json
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+
+from toldonce.model.entry import Entry
+from toldonce.model.graph import Graph, History, Stamps
+from toldonce.model.link import Link
+from toldonce.model.reconcile import Lineage
+from toldonce.store.store import Store
+
+
+def collect(store: Store, entries: Iterable[Entry], *, past: bool = True) -> Graph:
+    """Return the entries with every link from or to one of them, removed links included.
+
+    Without their `past`, no earlier wording goes along, nor what only this memory knows. They merge just as well.
+    """
+    ordered = sorted(entries, key=lambda entry: (entry.created, entry.id))
+    if past:
+        names = project_names(store)
+        histories = [_whole_history(store, entry, names[entry.project]) for entry in ordered]
+    else:
+        histories = [_tips_only(store, entry) for entry in ordered]
+    return Graph(histories, _links_touching(store, ordered))
+
+
+def snapshot(store: Store) -> AbstractContextManager[object]:
+    """Return a context in which all reads see one state of the store. It keeps no writer waiting."""
+    return store.db.connection
+
+
+def project_names(store: Store) -> dict[str, str]:
+    """Return the name of every project by its id, the global one included."""
+    return dict(store.db.rows("SELECT id, name FROM projects"))
+
+
+def stored_stamps(store: Store, entry_id: str) -> dict[str, Stamps]:
+    """Return the stamps of the entry's versions that arrived without their past, by version id."""
+    sql = "SELECT id, stamps FROM versions CROSS JOIN stamps s ON s.version = id WHERE entry = ?"
+    return {version: json.loads(stamps) for version, stamps in store.db.rows(sql, entry_id)}
+
+
+def _whole_history(store: Store, entry: Entry, project_name: str) -> History:
+    versions = store.entries.history(entry.id)
+    return History(
+        id=entry.id,
+        project=project_name,
+        versions=versions,
+        stamps=stored_stamps(store, entry.id),
+        name="" if entry.name == versions[-1].content.name else entry.name,
+        accepted=entry.accepted,
+        layer=entry.layer,
+        reminded=store.db.value("SELECT reminded FROM entries WHERE id = ?", entry.id),
+        doubts=store.db.column("SELECT cause FROM doubts WHERE entry = ? ORDER BY cause", entry.id),
+    )
+
+
+def _tips_only(store: Store, entry: Entry) -> History:
+    tips = Lineage(store.entries.history(entry.id), stored_stamps(store, entry.id)).without_past()
+    # A cell without a stamp was edited by the tip itself, so those stamps are left out.
+    inherited = {
+        tip.id: {cell: stamp for cell, stamp in stamps.items() if stamp != tip.id}
+        for tip, stamps in tips
+        if tip.parents
+    }
+    return History(id=entry.id, project="", versions=[tip for tip, _ in tips], stamps=inherited)
+
+
+def _links_touching(store: Store, entries: Iterable[Entry]) -> list[Link]:
+    links: set[Link] = set()
+    for entry in entries:
+        links.update(store.links.select(source=entry.id, removed=True))
+        links.update(store.links.select(target=entry.id, removed=True))
+    return sorted(links, key=lambda link: link.id)
