@@ -42,6 +42,13 @@ def test_a_page_has_front_matter_sections_and_typed_wiki_links(vault):
     assert "- grew_from [[lock-broke]] (0.8)" in body
 
 
+def test_no_break_spaces_in_a_heading_or_a_link_change_nothing(ours, vault):
+    for line in ("## How to apply", "- grew_from [[lock-broke]] (0.8)"):
+        edit(vault, line, line.replace(" ", "\xa0"))
+    assert ours.call("import", path=vault).changed == 0
+    assert (ours.get("uv-not-pip").how, links(ours)) == ("Run uv add.", [("grew_from", 0.8)])
+
+
 def test_the_index_stays_within_forty_lines(ours, tmp_path):
     for number in range(80):
         ours.add(f"rule-{number}", "One.\nTwo.")

@@ -230,7 +230,7 @@ def test_a_silent_server_does_not_hang_a_tool_and_gets_no_secret(alice, monkeypa
 
 
 def test_listing_the_team_tool_loads_no_heavy_library():
-    script = "import sys, toldonce.share.membership; print(*sys.modules)"
+    script = "import sys, toldonce.share.membership, toldonce.share.team_recall; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout.split()
     assert "toldonce.share.membership" in loaded
     assert not {"pydantic", "cryptography", "httpx2", "numpy"}.intersection(loaded)

@@ -28,7 +28,7 @@ _SYMBOLS = {"added": "+", "changed": "~", "archived": "-"}
 
 _SOURCE_FIELDS = ("source", "commit", "branch")
 _FROM_THE_FILE = [name for name in CONTENT_FIELDS if name not in ("name", "status", "unknown", *_SOURCE_FIELDS)]
-_LEAST_SIMILARITY = 0.5  # of a rule to its edited self, by words
+_LEAST_SIMILARITY = 0.55  # of a rule to its edited self, by words
 _MOST_PAIRS_COMPARED = 250_000
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, cast, get_args
 
@@ -29,9 +29,17 @@ _ORIGINAL_FIELDS = frozenset(
 )
 _SECTIONS = {name: FIELDS[name].label for name in NOTE_FIELDS} | {"how": "How to apply"}
 _OWN_TITLES = (*get_args(Kind), *_SECTIONS.values(), "Steps", "Links")
-_TITLES = "|".join(map(re.escape, _OWN_TITLES))
+_SPACE = r"[ \xa0]"  # some editors write no-break spaces
+
+
+def _heading_pattern(titles: Iterable[str]) -> str:
+    """Return the pattern of a line that starts a section. Its one group is the title."""
+    choices = "|".join(_SPACE.join(map(re.escape, title.split())) for title in titles)
+    return rf"##{_SPACE}+({choices}):?[ \t\xa0]*$"
+
+
 # Character references keep what editors and our own reading would change, and Markdown shows them as they were.
-_FRAGILE = re.compile(rf"&(?=#)|[\r\0]|\A\s|\s\Z|^#(?=# +(?:{_TITLES}):?[ \t]*$)", re.IGNORECASE | re.MULTILINE)
+_FRAGILE = re.compile(rf"&(?=#)|[\r\0]|\A\s|\s\Z|^(?={_heading_pattern(_OWN_TITLES)})#", re.IGNORECASE | re.MULTILINE)
 _REFERENCE = re.compile(r"&#(\d{1,5});")
 _LINK = re.compile(r"[-*+] +(?P<type>[\w ]+?):* +\[\[(?P<to>[^\[\]|#]+)[^\[\]]*\]\](?: *\((?P<weight>[\d.e-]+)\))?")
 _STEP = re.compile(r"(?:\d+[.)]|[-*+]) +(?:\[\[)?(?:[^\[\]|]*\|)?([^\[\]|]+)(?:\]\])?")
@@ -97,8 +105,8 @@ def read(document: Document) -> EntryPage:
             raise BadInput(f"{document.place(key)}: {key} must stay as it was exported.")
     newer = _newer_fields(document)
     sections = _SECTIONS | {name: title for name, title in newer.items() if title}
-    titles = "|".join(map(re.escape, [*_OWN_TITLES, *sections.values()]))
-    parts = split_body(document.body, re.compile(rf"^## +({titles}):?[ \t]*$", re.IGNORECASE | re.MULTILINE))
+    heading = _heading_pattern([*_OWN_TITLES, *sections.values()])
+    parts = split_body(document.body, re.compile(f"^{heading}", re.IGNORECASE | re.MULTILINE))
     links = [_link(document, line) for line in _lines(parts.pop("links", ""))]
     steps = [_step(document, line) for line in _lines(parts.pop("steps", ""))]
     shown: dict[str, Any] = {name: _unescaped(parts.pop(title.lower(), "")) for name, title in sections.items()}
@@ -134,7 +142,7 @@ def split_body(body: str, heading: re.Pattern[str]) -> dict[str, str]:
     pieces = ["", *heading.split(body)]
     parts: dict[str, list[str]] = {}
     for title, text in zip(pieces[::2], pieces[1::2], strict=True):
-        parts.setdefault(title.lower(), []).append(text.strip())
+        parts.setdefault(" ".join(title.lower().split()), []).append(text.strip())
     return {title: "\n\n".join(filter(None, texts)) for title, texts in parts.items()}
 
 
@@ -208,7 +216,7 @@ def _place_of(document: Document, line: str) -> str:
 
 def _link(document: Document, line: str) -> NewLink:
     with located(_place_of(document, line)):
-        found = _LINK.fullmatch(line[: limits.ITEM_CHARACTERS])
+        found = _LINK.fullmatch(line[: limits.ITEM_CHARACTERS].replace("\xa0", " "))
         if not found or (link_type := slug(found["type"]).replace("-", "_")) not in get_args(LinkType):
             types = ", ".join(get_args(LinkType))
             raise BadInput(f"write a link as `- grew_from [[name]] (0.8)`, with one of the types {types}.")
@@ -221,7 +229,7 @@ def _link(document: Document, line: str) -> NewLink:
 
 
 def _step(document: Document, line: str) -> str:
-    if found := _STEP.fullmatch(line[: limits.ITEM_CHARACTERS]):
+    if found := _STEP.fullmatch(line[: limits.ITEM_CHARACTERS].replace("\xa0", " ")):
         return found[1].strip()
     raise BadInput(f"{_place_of(document, line)}: write a step as `1. [[name]]`.")
 

@@ -10,7 +10,6 @@ from toldonce.net.urls import is_loopback, server_root
 from toldonce.share.feeds import Feeds
 from toldonce.share.identity import checked_name, is_called, own_identity
 from toldonce.share.membership import Membership, drop_membership, has_team, membership, save_membership
-from toldonce.share.membership import team_recall as team_recall
 from toldonce.share.nightly import TEAM_EVERY_SECONDS, sync_all, sync_team_later
 from toldonce.share.operations import Corrections, SyncReports, project_to_share
 from toldonce.share.pull import stop_pulling
@@ -18,6 +17,7 @@ from toldonce.share.signed import built
 from toldonce.share.team_client import TeamClient, invite_line, join
 from toldonce.share.team_feed import count_pending, drop_team_feeds, sync_team, team_feed
 from toldonce.share.team_protocol import Audit, Invite, Member, Members, NewInvite, Standing
+from toldonce.share.team_recall import team_recall as team_recall
 from toldonce.text.display import clip, counted, slug
 
 NameThere = Annotated[str | None, "the project's name on the server; by default, found by its repository"]
