@@ -3,11 +3,12 @@
 import getpass
 import hashlib
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Annotated, Self
 
 import pyrage
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput
 from toldonce.store.store import Store
 from toldonce.text.display import clip, slug
@@ -81,3 +82,24 @@ def _login() -> str:
         return checked_name(getpass.getuser())
     except (KeyError, OSError, BadInput):  # a container's user may have no name
         return "me"
+
+
+@dataclass(frozen=True)
+class Whoami:
+    name: str
+    id: str
+    signing_key: str
+    age_recipient: str
+
+    def render(self) -> str:
+        return (
+            f"{self.name}\nid           {self.id}\nsigning key  {self.signing_key}\nage key      {self.age_recipient}"
+        )
+
+
+def whoami(caller: Caller, name: Annotated[str | None, "the name by which others see you"] = None) -> Whoami:
+    """This memory's name, id and public keys. They are made on first use."""
+    if name is not None:
+        rename(caller.store, name)
+    identity = own_identity(caller.store)
+    return Whoami(identity.name, identity.id, identity.public_key.hex(), identity.recipient)

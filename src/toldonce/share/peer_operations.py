@@ -1,4 +1,4 @@
-"""This memory's identity, and whom it trusts."""
+"""The operations on cards and on trust."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +7,8 @@ from typing import Annotated
 from toldonce.calls.caller import Caller, Message
 from toldonce.files import write_for_others
 from toldonce.share.feeds import Feeds
-from toldonce.share.identity import own_identity, rename
+from toldonce.share.identity import own_identity
+from toldonce.share.identity import whoami as whoami
 from toldonce.share.peers import Peer, Peers, card_of
 from toldonce.share.pull import pull_again, stop_pulling
 from toldonce.text.display import counted
@@ -17,33 +18,12 @@ _TRUST = {True: "trusted", False: "not trusted", None: "met, not yet trusted"}
 
 
 @dataclass(frozen=True)
-class Whoami:
-    name: str
-    id: str
-    signing_key: str
-    age_recipient: str
-
-    def render(self) -> str:
-        return (
-            f"{self.name}\nid           {self.id}\nsigning key  {self.signing_key}\nage key      {self.age_recipient}"
-        )
-
-
-@dataclass(frozen=True)
 class KnownPeers:
     peers: list[Peer]
 
     def render(self) -> str:
         lines = [f"{peer.id}  {peer.name} ({_TRUST[peer.trusted]})" for peer in self.peers]
         return "\n".join(lines) or "No peers yet. Get a card from `toldonce peer card`, then `toldonce trust CARD`."
-
-
-def whoami(caller: Caller, name: Annotated[str | None, "the name by which others see you"] = None) -> Whoami:
-    """This memory's name, id and public keys. They are made on first use."""
-    if name is not None:
-        rename(caller.store, name)
-    identity = own_identity(caller.store)
-    return Whoami(identity.name, identity.id, identity.public_key.hex(), identity.recipient)
 
 
 def peer_card(

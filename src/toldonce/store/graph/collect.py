@@ -3,11 +3,13 @@
 import json
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from dataclasses import fields
 
 from toldonce.model.entry import Entry
 from toldonce.model.graph import Graph, History, Stamps
 from toldonce.model.link import Link
 from toldonce.model.reconcile import Lineage
+from toldonce.store.database import IN_JSON
 from toldonce.store.store import Store
 
 
@@ -19,7 +21,8 @@ def collect(store: Store, entries: Iterable[Entry], *, past: bool = True) -> Gra
     ordered = sorted(entries, key=lambda entry: (entry.created, entry.id))
     if past:
         names = project_names(store)
-        histories = [_whole_history(store, entry, names[entry.project]) for entry in ordered]
+        reminded = dict(store.db.rows("SELECT id, reminded FROM entries WHERE reminded IS NOT NULL"))
+        histories = [_whole_history(store, entry, names[entry.project], reminded.get(entry.id)) for entry in ordered]
     else:
         histories = [_tips_only(store, entry) for entry in ordered]
     return Graph(histories, _links_touching(store, ordered))
@@ -41,7 +44,7 @@ def stored_stamps(store: Store, entry_id: str) -> dict[str, Stamps]:
     return {version: json.loads(stamps) for version, stamps in store.db.rows(sql, entry_id)}
 
 
-def _whole_history(store: Store, entry: Entry, project_name: str) -> History:
+def _whole_history(store: Store, entry: Entry, project_name: str, reminded: str | None) -> History:
     versions = store.entries.history(entry.id)
     return History(
         id=entry.id,
@@ -51,7 +54,7 @@ def _whole_history(store: Store, entry: Entry, project_name: str) -> History:
         name="" if entry.name == versions[-1].content.name else entry.name,
         accepted=entry.accepted,
         layer=entry.layer,
-        reminded=store.db.value("SELECT reminded FROM entries WHERE id = ?", entry.id),
+        reminded=reminded,
         doubts=store.db.column("SELECT cause FROM doubts WHERE entry = ? ORDER BY cause", entry.id),
     )
 
@@ -68,8 +71,7 @@ def _tips_only(store: Store, entry: Entry) -> History:
 
 
 def _links_touching(store: Store, entries: Iterable[Entry]) -> list[Link]:
-    links: set[Link] = set()
-    for entry in entries:
-        links.update(store.links.select(source=entry.id, removed=True))
-        links.update(store.links.select(target=entry.id, removed=True))
-    return sorted(links, key=lambda link: link.id)
+    ids = json.dumps([entry.id for entry in entries])
+    columns = [field.name for field in fields(Link)]
+    sql = f"SELECT {', '.join(columns)} FROM links WHERE source {IN_JSON} OR target {IN_JSON} ORDER BY id"
+    return [Link(**dict(zip(columns, row, strict=True))) for row in store.db.rows(sql, ids, ids)]
