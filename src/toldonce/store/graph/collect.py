@@ -21,7 +21,7 @@ def collect(store: Store, entries: Iterable[Entry], *, past: bool = True) -> Gra
     ordered = sorted(entries, key=lambda entry: (entry.created, entry.id))
     if past:
         names = project_names(store)
-        reminded = dict(store.db.rows("SELECT id, reminded FROM entries WHERE reminded IS NOT NULL"))
+        reminded: dict[str, str] = dict(store.db.rows("SELECT id, reminded FROM entries WHERE reminded IS NOT NULL"))
         histories = [_whole_history(store, entry, names[entry.project], reminded.get(entry.id)) for entry in ordered]
     else:
         histories = [_tips_only(store, entry) for entry in ordered]
