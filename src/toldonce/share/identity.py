@@ -3,11 +3,12 @@
 import getpass
 import hashlib
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Annotated, Self
 
 import pyrage
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput
 from toldonce.store.store import Store
 from toldonce.text.display import clip, slug
@@ -43,12 +44,12 @@ def id_of(public_key: bytes) -> str:
 
 
 def label(name: str, peer_id: str) -> str:
-    """How an origin reads. Anyone can take any name, so the start of the id goes with it."""
+    """Return a peer's name as origins show it: with the start of the id, as anyone can take any name."""
     return f"{name}#{peer_id[:8]}"
 
 
 def is_called(handle: str, name: str, peer_id: str) -> bool:
-    """Whether `handle` is the name, the label, or at least as much of the id as the label has."""
+    """Return whether `handle` is the name, the label, or at least as much of the id as the label has."""
     handle = handle.strip().lower()
     return slug(handle) == name or handle == label(name, peer_id) or (len(handle) >= 8 and peer_id.startswith(handle))
 
@@ -60,7 +61,7 @@ def checked_name(name: str) -> str:
 
 
 def own_identity(store: Store) -> Identity:
-    """Made on first use, and named after the login."""
+    """Return this memory's identity. It is made on first use, and named after the login."""
     if not (rows := store.db.rows("SELECT name, signing_key, age_key FROM identity")):
         made = Identity.generate(_login())
         keys = made.signing_key.private_bytes_raw(), str(made.age_key)
@@ -81,3 +82,24 @@ def _login() -> str:
         return checked_name(getpass.getuser())
     except (KeyError, OSError, BadInput):  # a container's user may have no name
         return "me"
+
+
+@dataclass(frozen=True)
+class Whoami:
+    name: str
+    id: str
+    signing_key: str
+    age_recipient: str
+
+    def render(self) -> str:
+        return (
+            f"{self.name}\nid           {self.id}\nsigning key  {self.signing_key}\nage key      {self.age_recipient}"
+        )
+
+
+def whoami(caller: Caller, name: Annotated[str | None, "the name by which others see you"] = None) -> Whoami:
+    """This memory's name, id and public keys. They are made on first use."""
+    if name is not None:
+        rename(caller.store, name)
+    identity = own_identity(caller.store)
+    return Whoami(identity.name, identity.id, identity.public_key.hex(), identity.recipient)

@@ -1,4 +1,4 @@
-"""The team that this memory has joined. Light: the MCP server asks on every `tools/list`."""
+"""The team that this memory has joined. The MCP server imports this at every `tools/list`, so it must stay light."""
 
 from typing import NamedTuple
 
