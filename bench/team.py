@@ -124,7 +124,7 @@ def main():
             database = stack.enter_context(closing(Cluster())).new_database()
         ports = [port for _, port in stack.enter_context(replicas(database, 1 if options.sqlite else 2))]
         db = stack.enter_context(closing(open_database(database)))
-        admin, rng = Member("admin", ports, Accounts(db, 1).found("bench").code), random.Random(0)
+        admin, rng = Member("admin", ports, Accounts(db, 1).create_organisation("bench").code), random.Random(0)
         members = [admin.invite(f"m{n}", ports[:: 1 if n % 2 else -1]) for n in range(options.clients)]
         for _ in range(SEED_RECORDS // BATCH_RECORDS):
             admin.publish(PROJECT, [offer(admin.identity, words(rng, 30)) for _ in range(BATCH_RECORDS)])

@@ -17,8 +17,8 @@ from toldonce.model import times
 from toldonce.share.identity import Identity
 from toldonce.share.records import Record
 from toldonce.share.signed import Signed
-from toldonce.share.team_protocol import Joining
-from toldonce.store.database import new_id
+from toldonce.share.team_protocol import JoinRequest
+from toldonce.store.files import new_id
 
 
 def postgres_programs():
@@ -83,7 +83,9 @@ def offer(identity, text, *, entry=None, at=None, **content):
 
 def joining(identity, code):
     """Return the signed request that joins with this invite."""
-    return Signed.of(identity, "join", Joining(name=identity.name, invite=hashlib.sha256(code.encode()).hexdigest()))
+    return Signed.of(
+        identity, "join", JoinRequest(name=identity.name, invite=hashlib.sha256(code.encode()).hexdigest())
+    )
 
 
 class Member:

@@ -96,7 +96,7 @@ class Ranges(FtsReader):
 
     @cached_property
     def _places(self) -> str:
-        numbers = enumerate(sorted(partition.number for partition in self.shelves))
+        numbers = enumerate(sorted(partition.number for partition in self.partitions))
         runs = ([number for _, number in run] for _, run in groupby(numbers, lambda pair: pair[1] - pair[0]))
         return json.dumps({run[0] << 39: (run[-1] + 1 << 39) - 1 for run in runs})
 
@@ -128,10 +128,10 @@ class Tokens(FtsReader):
 
     @cached_property
     def _places(self) -> str:
-        return json.dumps([f"_{partition.number}" for partition in self.shelves])
+        return json.dumps([f"_{partition.number}" for partition in self.partitions])
 
     def _match(self, term: str) -> str:
-        return " OR ".join(f"{token(term)}_{partition.number}" for partition in self.shelves)
+        return " OR ".join(f"{token(term)}_{partition.number}" for partition in self.partitions)
 
     def counts(self, terms: Iterable[str]) -> dict[str, int]:
         sql = f"""SELECT given.value, sum(doc) FROM json_each(?1) AS given CROSS JOIN vocabulary
@@ -206,7 +206,7 @@ class Variant:
 
         def split(whole: IndexReader, size: int) -> list[IndexReader]:
             return [
-                self._reader(self.db, whole._meta, part.shelves, None, {}) for part in IndexReader.split(whole, size)
+                self._reader(self.db, whole._meta, part.partitions, None, {}) for part in IndexReader.split(whole, size)
             ]
 
         self._reader = type(name, (layout,), methods | {"split": split})

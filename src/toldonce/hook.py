@@ -9,7 +9,7 @@ import os
 import sys
 import time
 
-from toldonce.ipc.client import Cut, NoDaemon, home_folder, request
+from toldonce.ipc.client import NoAnswer, NoDaemon, home_folder, request
 
 _STDIN_SECONDS = 2
 _TOTAL_SECONDS = 4.5
@@ -26,7 +26,7 @@ def main() -> None:
         return
     try:
         _print(request(home, "hook", os.fsencode(_folder()) + b"\0" + payloads[0], client))
-    except (NoDaemon, Cut):
+    except (NoDaemon, NoAnswer):
         _answer_alone(home, client, payloads[0])
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import UV_RULE, names_in
-from toldonce.clients import payloads, places, registry
+from toldonce.clients import payloads, registry
 from toldonce.clients.description import SelfTestCall
 from toldonce.hooks.pipeline import answer_hook
 from toldonce.model import events
@@ -89,8 +89,8 @@ def test_a_question_tool_is_denied_with_what_memory_says(client, name, tool):
     given = {"questions": [{"question": "Which one?", "options": [{"label": "pip"}, {"label": "uv"}]}]}
     call = call_of(client, name, tool_name=tool, tool_input=given)
     assert call.events == [events.HandingBack("Options: pip, uv.\nWhich one?", through_tool=True)]
-    assert not call.carry_on_looks_like_error
-    printed = registry.dialect(client).render(call, Reply(carry_on="known"))
+    assert not call.continuation_looks_like_error
+    printed = registry.dialect(client).render(call, Reply(continuation="known"))
     assert '"deny"' in printed
     assert "known" in printed
     assert "block" not in printed
@@ -274,7 +274,7 @@ def test_a_server_learns_its_session_from_the_client():
     ("client", "name", "reply"),
     [
         ("claude-code", "PostToolUse", Reply(hold="no")),
-        ("claude-code", "PostToolUse", Reply(carry_on="go on")),
+        ("claude-code", "PostToolUse", Reply(continuation="go on")),
         ("claude-code", "PostToolUse", Reply(summary_request="list them")),
         ("gemini-cli", "AfterTool", Reply(hold="no")),
         ("cursor", "postToolUse", Reply(hold="no")),
@@ -286,8 +286,8 @@ def test_what_a_client_cannot_do_at_an_event_is_not_asked_of_it(client, name, re
 
 
 def test_where_clients_read_by_themselves(user_home):
-    assert places.memory_folders("/a/b.c") == places.global_instruction_files() == {}
+    assert registry.memory_folders("/a/b.c") == registry.global_instruction_files() == {}
     for folder in (".claude", ".codex"):
         (user_home / folder).mkdir()
-    assert places.memory_folders("/a/b.c") == {"claude-code": user_home / ".claude/projects/-a-b-c/memory"}
-    assert places.global_instruction_files() == {"codex": user_home / ".codex/AGENTS.md"}
+    assert registry.memory_folders("/a/b.c") == {"claude-code": user_home / ".claude/projects/-a-b-c/memory"}
+    assert registry.global_instruction_files() == {"codex": user_home / ".codex/AGENTS.md"}

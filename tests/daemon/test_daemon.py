@@ -99,7 +99,7 @@ def test_only_a_newer_client_replaces_the_daemon(toldonce, home, monkeypatch):
         patch.setattr(client, "__version__", "99.0.0")
         with pytest.raises(client.NoDaemon):
             client.request(str(home), "ping")
-    control._wait(lambda: control.daemon_state(Home(home)).condition == "stopped", 30)
+    control.wait_until(lambda: control.daemon_state(Home(home)).condition == "stopped", 30)
     assert control.start(Home(home)).pid != pid
 
 
@@ -129,7 +129,7 @@ def test_the_daemon_runs_queued_jobs(toldonce, memory, project):
     agent = Agent(toldonce, project)
     agent.edit("cart.py")
     agent.end()
-    assert control._wait(lambda: bool(memory.list(kind="episode").entries), 200)
+    assert control.wait_until(lambda: bool(memory.list(kind="episode").entries), 200)
 
 
 @pytest.mark.faults("job read")

@@ -94,7 +94,7 @@ def test_signed_packs(alice, bob, tmp_path):
 
 
 def test_mcp_lines(alice, monkeypatch):
-    monkeypatch.setattr("toldonce.ipc.control.summon", lambda home: False)
+    monkeypatch.setattr("toldonce.ipc.control.ensure_started", lambda home: False)
     alice.note("one")
     alice.note("two")
     calls = {

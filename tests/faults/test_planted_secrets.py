@@ -191,7 +191,7 @@ def test_what_another_memory_failed_to_redact(alice, bob, assert_clean, tmp_path
 
 def test_the_proxy(alice, assert_clean, monkeypatch):
     monkeypatch.setattr(memory_worker.control, "spawn", lambda home: None)
-    monkeypatch.setattr(memory_worker, "PATIENCE_SECONDS", 25)
+    monkeypatch.setattr(memory_worker, "LOOKUP_SECONDS", 25)
     with closing(Scripted()) as upstream:
         proxy = Running(alice.runtime, alice.folder, [upstream.url])
         history = proxy.chat([user(ALL_IN_ONE_TEXT)], authorization=f"Bearer {TOKEN}")

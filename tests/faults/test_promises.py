@@ -76,7 +76,7 @@ def test_the_daemon_keeps_no_handle_of_the_hook_that_started_it(no_model, toldon
     reading, writing = os.pipe()
     subprocess.run(["toldonce-hook", "claude-code"], input=b"{}", pass_fds=[writing], check=True)
     os.close(writing)
-    assert control._wait(lambda: control.daemon_state(Home(home)).condition == "running", 60)
+    assert control.wait_until(lambda: control.daemon_state(Home(home)).condition == "running", 60)
     os.set_blocking(reading, False)
     with open(reading, "rb") as pipe:
         assert pipe.read() == b""
@@ -88,7 +88,7 @@ def test_an_open_event_stream_does_not_keep_the_daemon(no_model, toldonce, home)
     with httpx2.stream("GET", f"{state.url}/sse", headers=headers, timeout=60, trust_env=False) as stream:
         assert stream.status_code == 200
         os.kill(state.pid, signal.SIGTERM)
-        assert control._wait(lambda: control.daemon_state(Home(home)).condition == "stopped", 30)
+        assert control.wait_until(lambda: control.daemon_state(Home(home)).condition == "stopped", 30)
 
 
 @pytest.mark.faults("trying: NoneType")
@@ -150,7 +150,7 @@ def test_a_private_span_in_a_prompt_is_not_kept(alice, client):
 
 def test_a_private_span_passes_the_proxy_and_is_not_kept(alice, monkeypatch):
     monkeypatch.setattr(memory_worker.control, "spawn", lambda home: None)
-    monkeypatch.setattr(memory_worker, "PATIENCE_SECONDS", 25)
+    monkeypatch.setattr(memory_worker, "LOOKUP_SECONDS", 25)
     alice.remember(**PINNED)
     with closing(Scripted()) as upstream:
         proxy = Running(alice.runtime, alice.folder, [upstream.url])

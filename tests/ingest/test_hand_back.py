@@ -104,6 +104,6 @@ def test_the_setting(runtime, home, project, setting, looks_like_error, speaks):
     (home / "config.toml").write_text(f'hand_back = "{setting}"\n')
     session = events.Session(client="any", id="1", folder=str(project))
     call = events.HookCall(
-        session=session, events=[events.HandingBack(QUESTION)], carry_on_looks_like_error=looks_like_error
+        session=session, events=[events.HandingBack(QUESTION)], continuation_looks_like_error=looks_like_error
     )
-    assert bool(handle_call(runtime, call).carry_on) == speaks
+    assert bool(handle_call(runtime, call).continuation) == speaks

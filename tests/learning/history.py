@@ -4,7 +4,7 @@ import json
 import uuid
 
 from tests.support import Agent
-from toldonce.clients.places import memory_folders
+from toldonce.clients.registry import memory_folders
 from toldonce.daemon.jobs import run_due_jobs
 from toldonce.model import times
 

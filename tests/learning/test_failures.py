@@ -2,7 +2,7 @@ import pytest
 
 from tests.learning.history import NO_MODULE, entries, fail
 from tests.support import UV_RULE, Agent, names_in
-from toldonce.lessons.failures import Watch, cues_of, failure_of
+from toldonce.lessons.failures import FixWatcher, cues_of, failure_of
 from toldonce.lessons.pending import learn_pending
 
 
@@ -55,7 +55,7 @@ def test_a_hold_or_a_search_without_a_match_teaches_nothing(runtime, project, me
     ],
 )
 def test_what_then_worked(failed, then, worked):
-    watch = Watch([])
+    watch = FixWatcher([])
     watch.failed(failure_of(failed, "error: it broke", ""))
 
     assert [failure.worked for line in then for failure in watch.passed(line)] == ([worked] if worked else [])

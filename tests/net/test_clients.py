@@ -11,8 +11,8 @@ import pytest
 
 from tests.scripted import Scripted
 from toldonce.errors import Unavailable
+from toldonce.llm import configured_model
 from toldonce.net import model_client
-from toldonce.net.llm import configured_model
 from toldonce.net.model_client import CallLimits, ErrorStatus, ModelClient
 from toldonce.search.embedder import EndpointEmbedder
 from toldonce.search.models import SearchSettings
@@ -135,7 +135,7 @@ def test_an_embedding_is_not_retried(server, status, body, cause):
 
 def test_loading_the_local_model_imports_no_http_library(home):
     program = (
-        "import sys, toldonce.net.llm, toldonce.runtime\n"
+        "import sys, toldonce.llm, toldonce.runtime\n"
         "assert toldonce.runtime.Runtime().index.embedder.query('text').any()\n"
         "print([name for name in sys.modules if name.startswith(('httpx', 'httpcore', 'urllib3', 'starlette'))])"
     )

@@ -18,7 +18,7 @@ def upstream():
 def start(runtime, project, monkeypatch):
     """Starts a proxy in front of the candidates. It starts no daemon, and waits for memory that is slow."""
     monkeypatch.setattr(memory_worker.control, "spawn", lambda home: None)
-    monkeypatch.setattr(memory_worker, "PATIENCE_SECONDS", 25)
+    monkeypatch.setattr(memory_worker, "LOOKUP_SECONDS", 25)
     started = []
 
     def begin(*candidates, **options):

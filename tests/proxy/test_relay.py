@@ -154,7 +154,7 @@ def test_a_broken_store_stops_no_request(start, upstream, home, capsys):
 
 
 def test_a_locked_store_delays_a_request_only_briefly(proxy, upstream, runtime, recorded, monkeypatch):
-    monkeypatch.setattr(memory_worker, "PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr(memory_worker, "LOOKUP_SECONDS", 0.3)
     with runtime.store.sessions.db.transaction():
         proxy.chat([user(ABOUT_UV)])
     assert upstream.last.body["messages"] == [user(ABOUT_UV)]

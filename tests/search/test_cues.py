@@ -3,9 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pathspec import GitIgnoreSpec
 
-from toldonce.search.commands import command_keys, cue_key, matching_command, with_inner
 from toldonce.text.globs import glob_keys, matching_glob, path_keys
-from toldonce.text.shell import simple_commands
+from toldonce.text.shell import command_keys, cue_key, related_cue, simple_commands, with_inner
 
 
 @pytest.mark.parametrize(
@@ -70,5 +69,5 @@ def test_globs_match_as_git_does_and_their_keys_miss_nothing(parts, anchor, name
 )
 def test_command_cues_see_through_runners(cue, line, matches):
     commands = with_inner(simple_commands(line))
-    assert bool(matching_command([cue], commands)) == matches
+    assert bool(related_cue([cue], commands)) == matches
     assert not matches or cue_key(cue) in command_keys(commands)

@@ -61,7 +61,7 @@ class Server:
         return self.http.request(method, path, json=body, headers=headers, **options)
 
     def admin(self, organisation):
-        return Account(self, f"admin-of-{organisation}", self.team.accounts.found(organisation).code)
+        return Account(self, f"admin-of-{organisation}", self.team.accounts.create_organisation(organisation).code)
 
     def everything_stored(self):
         with self.db.reading() as sql:

@@ -27,7 +27,7 @@ def follow(person, line):
 
 @pytest.fixture
 def team(server, alice, bob):
-    alice.team_join(url=server.url, code=server.team.accounts.found("acme").code)
+    alice.team_join(url=server.url, code=server.team.accounts.create_organisation("acme").code)
     follow(bob, alice.team_invite().line)
 
 
@@ -158,7 +158,7 @@ def test_an_entry_that_the_server_refuses_holds_up_no_other(team, alice, monkeyp
 
 @pytest.mark.parametrize("lists_refusals", [True, False])
 def test_a_record_that_a_member_cannot_read_comes_after_an_upgrade(team, alice, bob, monkeypatch, lists_refusals):
-    read_record = pull.opened
+    read_record = pull.verified_record
 
     def refusing_first(signed):
         if "About first" in signed.body:

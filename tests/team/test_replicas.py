@@ -15,7 +15,7 @@ CLIENTS, ROUNDS, BATCH = 50, 6, 2
 def test_fifty_clients_lose_nothing_when_one_of_two_replicas_is_killed(database):
     with replicas(database, 2) as ((doomed, first), (_, second)):
         with closing(open_database(database)) as db:
-            admin = Member("admin", [second], Accounts(db, 1).found("acme").code)
+            admin = Member("admin", [second], Accounts(db, 1).create_organisation("acme").code)
         members = [admin.invite(f"m{n}", [first, second] if n % 2 else [second, first]) for n in range(CLIENTS)]
         requests, all_published = count(1), threading.Barrier(CLIENTS, timeout=200)
 

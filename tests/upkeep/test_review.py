@@ -11,7 +11,7 @@ from tests.support import UV_RULE, Agent
 from tests.upkeep.repositories import commit
 from toldonce.errors import Conflict, NotFound
 from toldonce.model.entry import Content
-from toldonce.upkeep.nightly import tend
+from toldonce.upkeep.nightly import run_upkeep
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def night(runtime, project, memory):
     """Runs a night, and returns the open proposals."""
 
     def run(use_model=False):
-        run.report = tend(runtime, runtime.store.projects.ensure(str(project)), use_model)
+        run.report = run_upkeep(runtime, runtime.store.projects.ensure(str(project)), use_model)
         return memory.call("review").proposals
 
     return run

@@ -7,11 +7,11 @@ from tests.learning.history import CORRECTION, correct, entries
 from tests.support import UV_RULE, files_holding, make_repository
 from tests.web.signed_in import text_of
 from toldonce import Memory
-from toldonce.clients.places import memory_folders
+from toldonce.clients.registry import memory_folders
 from toldonce.measure.report import Day
 from toldonce.model import times
 from toldonce.model.entry import RECORDED_KINDS, WRITTEN_KINDS, Content
-from toldonce.store.sessions import Delivery
+from toldonce.model.session import Delivery
 from toldonce.upkeep.review.proposals import Proposals, Suggestion
 from toldonce.web.pages import star_map
 from toldonce.web.pages.reports import bar_chart

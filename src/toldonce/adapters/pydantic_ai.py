@@ -24,7 +24,7 @@ from toldonce.clients.payloads import without_private
 from toldonce.faults import log_fault
 from toldonce.hooks.pipeline import handle_call
 from toldonce.model import events
-from toldonce.model.events import MARK, HookCall, Reply
+from toldonce.model.events import PREFIX, HookCall, Reply
 from toldonce.runtime import Runtime
 
 __all__ = ["Toldonce"]
@@ -137,7 +137,7 @@ class Toldonce(AbstractCapability[Any]):
 def _prompt_in(request: ModelRequest) -> str:
     contents = [part.content for part in request.parts if isinstance(part, UserPromptPart)]
     pieces = [piece for content in contents for piece in ([content] if isinstance(content, str) else content)]
-    typed = [piece for piece in pieces if isinstance(piece, str) and not piece.startswith(MARK)]
+    typed = [piece for piece in pieces if isinstance(piece, str) and not piece.startswith(PREFIX)]
     return without_private("\n".join(typed))
 
 

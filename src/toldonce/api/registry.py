@@ -20,16 +20,18 @@ if TYPE_CHECKING:
     import toldonce.hooks.prime
     import toldonce.ingest.operations
     import toldonce.install.doctor.operations
-    import toldonce.install.service
     import toldonce.install.setup
     import toldonce.install.status
     import toldonce.lessons.operations
     import toldonce.measure.operations
     import toldonce.privacy.pause
     import toldonce.privacy.purge
+    import toldonce.share.identity
     import toldonce.share.operations
     import toldonce.share.peer_operations
     import toldonce.share.team_operations
+    import toldonce.share.team_recall
+    import toldonce.sleep.morning
     import toldonce.sleep.operations
     import toldonce.upkeep.operations
 else:
@@ -69,8 +71,8 @@ class Operations:
     purge = Operation(lambda: toldonce.privacy.purge.purge)
 
     doctor = Operation(lambda: toldonce.install.doctor.operations.doctor)
-    service_install = Operation(lambda: toldonce.install.service.service_install)
-    service_remove = Operation(lambda: toldonce.install.service.service_remove)
+    service_install = Operation(lambda: toldonce.install.setup.service_install)
+    service_remove = Operation(lambda: toldonce.install.setup.service_remove)
     setup = Operation(lambda: toldonce.install.setup.setup)
     uninstall = Operation(lambda: toldonce.install.setup.uninstall)
     status = Operation(lambda: toldonce.install.status.status, reads_only=True)
@@ -81,7 +83,7 @@ class Operations:
     veto = Operation(lambda: toldonce.lessons.operations.veto, "http")
 
     sleep = Operation(lambda: toldonce.sleep.operations.sleep)
-    morning = Operation(lambda: toldonce.sleep.operations.morning)
+    morning = Operation(lambda: toldonce.sleep.morning.morning)
 
     measure = Operation(lambda: toldonce.measure.operations.measure)
     trial = Operation(lambda: toldonce.measure.operations.trial)
@@ -108,12 +110,12 @@ class Operations:
     share_sync = Operation(lambda: toldonce.share.operations.share_sync)
     share_export = Operation(lambda: toldonce.share.operations.share_export)
     share_import = Operation(lambda: toldonce.share.operations.share_import)
-    whoami = Operation(lambda: toldonce.share.peer_operations.whoami)
+    whoami = Operation(lambda: toldonce.share.identity.whoami)
     peer_card = Operation(lambda: toldonce.share.peer_operations.peer_card)
     peer_list = Operation(lambda: toldonce.share.peer_operations.peer_list, reads_only=True)
     trust = Operation(lambda: toldonce.share.peer_operations.trust)
     untrust = Operation(lambda: toldonce.share.peer_operations.untrust)
-    team_recall = Operation(lambda: toldonce.share.team_operations.team_recall, "tool", reads_only=True)
+    team_recall = Operation(lambda: toldonce.share.team_recall.team_recall, "tool", reads_only=True)
     team_join = Operation(lambda: toldonce.share.team_operations.team_join)
     team_leave = Operation(lambda: toldonce.share.team_operations.team_leave)
     team_sync = Operation(lambda: toldonce.share.team_operations.team_sync)

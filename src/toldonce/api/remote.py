@@ -9,7 +9,7 @@ from toldonce.api import dispatch, registry
 from toldonce.api.operation import AnyOperation
 from toldonce.calls.caller import Caller, Result, json_default
 from toldonce.faults import log_fault
-from toldonce.ipc.client import Cut, NoDaemon, request
+from toldonce.ipc.client import NoAnswer, NoDaemon, request
 from toldonce.runtime import Runtime
 
 Form = Literal["text", "json"]
@@ -31,7 +31,7 @@ def ask_daemon(caller: Caller, operation: AnyOperation, arguments: object, form:
         answer = json.loads(request(str(caller.runtime.home.root), "call", body, operation.name, finish=_SECONDS))
     except NoDaemon:
         return None
-    except Cut:
+    except NoAnswer:
         if operation.reads_only:
             return None
         raise errors.Unavailable(

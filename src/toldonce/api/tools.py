@@ -81,6 +81,6 @@ def _through_daemon(caller: Caller, operation: AnyOperation, arguments: object) 
     from toldonce.ipc import control  # listing the tools needs none of it
 
     text = ask_daemon(caller, operation, arguments, "text")
-    if text is None and control.summon(caller.runtime.home):
+    if text is None and control.ensure_started(caller.runtime.home):
         return ask_daemon(caller, operation, arguments, "text")
     return text

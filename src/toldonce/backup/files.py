@@ -14,7 +14,8 @@ import apsw
 from toldonce.errors import BadInput, NotFound, Unavailable
 from toldonce.home import Home
 from toldonce.store import cipher, lock, repair
-from toldonce.store.database import DAMAGE, Database, connect, copy, faults_in, new_id, newest_format
+from toldonce.store.database import Database
+from toldonce.store.files import DAMAGE, connect, copy, faults_in, new_id, newest_format
 from toldonce.store.flags import Flags
 
 _BUSY_TIMEOUT_MILLISECONDS = 60_000
@@ -144,7 +145,7 @@ def _prepared(home: Home, backup: Backup) -> Iterator[Database]:
     """Open a scratch copy of the backup, under the store's key and in its format."""
     path = home.folder() / f".restoring.db.{new_id()[:8]}.tmp"
     try:
-        with closing(lock.enter(home, 60)), closing(Database(home, path, "memory", durable=False)) as prepared:
+        with closing(lock.shared(home, 60)), closing(Database(home, path, "memory", durable=False)) as prepared:
             with closing(connect(backup.path, backup.key)) as source:
                 copy(source, path, cipher.current_key(home))
             yield prepared

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from toldonce.model import events, wording
 from toldonce.model.entry import Entry
-from toldonce.model.events import MARK, HookCall, Reply
+from toldonce.model.events import PREFIX, HookCall, Reply
 from toldonce.model.moments import CHARACTERS_AT_A_MOMENT, MOMENTS, MomentName
 from toldonce.model.project import Project, visible_from
 from toldonce.model.session import Delivery, SessionNotes, SessionState
@@ -82,7 +82,7 @@ class HookContext:
 
     def compose(self, moment: MomentName, picks: Sequence[Pick], heading: str) -> str | None:
         """Word the unseen entries within the moment's budget, and log them. A trial may withhold the text."""
-        head = f"{MARK} {heading}"
+        head = f"{PREFIX} {heading}"
         characters = CHARACTERS_AT_A_MOMENT - self._characters.get(moment, 0) - len(head) - 2
         most = max(0, min(self.room(moment), characters // _SHORTEST_LINE))
         if not (picks := [pick for pick in picks if pick.entry.id not in self.seen][:most]):
@@ -100,7 +100,7 @@ class HookContext:
     def nudge(self, kind: str, text: str, *, most: int) -> None:
         """Add a one-line request to the reply, unless the session has had `most` of this kind."""
         if self._count_nudge(kind, text, most) and not self.session.withheld:
-            self.reply.context.append(f"{MARK} {text}")
+            self.reply.context.append(f"{PREFIX} {text}")
 
     def log_delivery(self, moment: MomentName, pick: Pick, characters: int) -> None:
         """Count an entry as seen, and put it in the log of deliveries."""
@@ -115,8 +115,8 @@ class HookContext:
     def may_send_back(self, event: events.HandingBack) -> bool:
         """Return whether the agent may be sent back to work at this hand-back."""
         setting = self.runtime.settings.general.hand_back
-        is_on = setting == "always" or (setting == "auto" and not self.call.carry_on_looks_like_error)
-        was_just_sent_back = event.continued or self.notes.sent_back or self.reply.carry_on
+        is_on = setting == "always" or (setting == "auto" and not self.call.continuation_looks_like_error)
+        was_just_sent_back = event.continued or self.notes.sent_back or self.reply.continuation
         return is_on and not (was_just_sent_back or self.call.session.plan_mode or self.is_subagent)
 
     def start_new_context(self) -> None:

@@ -73,5 +73,5 @@ def _a_week_later(runtime: Runtime, folder: str) -> None:
 
 
 def _show(speaker: str, text: str) -> None:
-    lines = text.removeprefix(f"{events.MARK} ").splitlines() or ["(silent)"]
+    lines = text.removeprefix(f"{events.PREFIX} ").splitlines() or ["(silent)"]
     print(f"  {speaker:>8}  " + f"\n{'':12}".join(lines))

@@ -9,7 +9,7 @@ from toldonce.calls.caller import Caller, Message
 from toldonce.errors import BadInput, Unavailable
 from toldonce.home import Home
 from toldonce.ipc import control
-from toldonce.ipc.client import Cut, NoDaemon, request
+from toldonce.ipc.client import NoAnswer, NoDaemon, request
 from toldonce.ipc.web_access import WebAccess, WebSettings
 
 _LOADING_SECONDS = 180
@@ -57,7 +57,7 @@ def _start_web_ui(home: Home) -> dict[str, str]:
     """Have the daemon serve its pages and apply `[web]`. Return its second `address`, or a `problem`, or nothing."""
     try:
         remote: dict[str, str] = json.loads(request(str(home.root), "web", take=10, finish=_LOADING_SECONDS))
-    except (NoDaemon, Cut):
+    except (NoDaemon, NoAnswer):
         raise Unavailable("The daemon could not start the web UI. `toldonce doctor` shows why.") from None
     return remote
 

@@ -43,14 +43,14 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         transcript=payload.get("transcript_path"),
         plan_mode=payload.get("composer_mode") == "plan",
     )
-    return HookCall(session=session, events=found, name=name, catch_up=partial(_handing_back, name, payload))
+    return HookCall(session=session, events=found, name=name, infer_events=partial(_handing_back, name, payload))
 
 
 def render(call: HookCall, reply: Reply) -> str:
     if reply.hold:
         shown = "toldonce held this command once: a saved entry forbids it."
         return payloads.reply_json({"permission": "deny", "agent_message": reply.hold, "user_message": shown})
-    return payloads.reply_json({"additional_context": reply.text, "followup_message": reply.carry_on})
+    return payloads.reply_json({"additional_context": reply.text, "followup_message": reply.continuation})
 
 
 def describe() -> Client:

@@ -62,12 +62,12 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         events=found,
         name=name,
         carries_context=not has_error,
-        catch_up=partial(_compactions, session.transcript),
+        infer_events=partial(_compactions, session.transcript),
     )
 
 
 def render(call: HookCall, reply: Reply) -> str:
-    reason = reply.hold or reply.carry_on
+    reason = reply.hold or reply.continuation
     context = reply.context and {"hookEventName": call.name, "additionalContext": reply.text}
     return payloads.reply_json(
         {"decision": reason and "deny", "reason": reason, "hookSpecificOutput": context, "systemMessage": reply.notice}

@@ -41,7 +41,7 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         plan_mode=(payload.get("mode") or hook_input.get("agent")) == "plan",
     )
     return HookCall(
-        session=session, events=found, name=name, catch_up=partial(_lost_briefing, name, payload.get("process"))
+        session=session, events=found, name=name, infer_events=partial(_lost_briefing, name, payload.get("process"))
     )
 
 
@@ -51,7 +51,7 @@ def render(call: HookCall, reply: Reply) -> str:
         {
             "context": reply.summary_request or reply.text,
             "hold": refusal,
-            "carry_on": None if refusal else reply.carry_on,
+            "carry_on": None if refusal else reply.continuation,
             "notice": reply.notice,
         }
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 from toldonce.clients.description import SelfTestCall
 from toldonce.model import events
-from toldonce.model.events import MARK, HookCall, Reply
+from toldonce.model.events import PREFIX, HookCall, Reply
 
 TAIL_BYTES = 4_000_000
 _MACHINE_PROMPT = re.compile(
@@ -65,7 +65,7 @@ def prompted(text: str, *, by_human: bool = True) -> events.Prompted:
         start = block.end()
     text = without_private(text[start:]).strip()
     # Prompt hooks also fire for text that no human wrote.
-    is_generated = text.startswith(MARK) or _MACHINE_PROMPT.match(text)
+    is_generated = text.startswith(PREFIX) or _MACHINE_PROMPT.match(text)
     return events.Prompted(text, by_human and bool(text) and not is_generated)
 
 
@@ -99,7 +99,7 @@ def tool_response(payload: dict[str, Any]) -> dict[str, Any]:
 def refusal(call: HookCall, reply: Reply) -> str | None:
     """Return why the tool call must not run: it is held, or it asks what memory can answer."""
     asks = any(isinstance(event, events.HandingBack) and event.through_tool for event in call.events)
-    return reply.hold or (reply.carry_on if asks else None)
+    return reply.hold or (reply.continuation if asks else None)
 
 
 def hook_specific_reply(call: HookCall, reply: Reply) -> str:
@@ -108,8 +108,8 @@ def hook_specific_reply(call: HookCall, reply: Reply) -> str:
     answer: dict[str, Any] = {}
     if reason := refusal(call, reply):
         specific |= {"permissionDecision": "deny", "permissionDecisionReason": reason}
-    elif reply.carry_on:
-        answer = {"decision": "block", "reason": reply.carry_on}
+    elif reply.continuation:
+        answer = {"decision": "block", "reason": reply.continuation}
     if specific:
         answer["hookSpecificOutput"] = {"hookEventName": call.name, **specific}
     return reply_json(answer | {"systemMessage": reply.notice})

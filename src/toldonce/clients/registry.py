@@ -63,7 +63,7 @@ class Dialect(NamedTuple):
             call,
             carries_context=call.carries_context and call.name in self.context_at,
             limit=self.context_bytes,
-            carry_on_looks_like_error=self.continuing_looks_like_error and call.name in self.continue_at,
+            continuation_looks_like_error=self.continuing_looks_like_error and call.name in self.continue_at,
             notifies=self.notifies,
         )
 
@@ -75,7 +75,7 @@ class Dialect(NamedTuple):
         possible = replace(
             reply,
             hold=reply.hold if can_hold else None,
-            carry_on=reply.carry_on if can_continue else None,
+            continuation=reply.continuation if can_continue else None,
             summary_request=reply.summary_request if call.name in self.summary_request_at else None,
         )
         return self.module().render(call, possible)
@@ -221,3 +221,15 @@ def reader_for(path: Path, folders: Sequence[str] = ()) -> "Reader | None":
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         head = file.read(_HEAD_CHARACTERS)
     return next((reader(path, folders) for reader in transcript_readers() if reader.recognises(head)), None)
+
+
+def memory_folders(project: str | Path) -> dict[str, Path]:
+    """Return each installed client's folder for its own notes on a repository's main checkout. It may not exist."""
+    folders = {client.name: client.memory(Path(project)) for client in all_clients() if client.folder.is_dir()}
+    return {name: folder for name, folder in folders.items() if folder}
+
+
+def global_instruction_files() -> dict[str, Path]:
+    """Return, for installed clients that take lessons there, the file loaded in every project. It may not exist."""
+    installed = [client for client in all_clients() if client.folder.is_dir()]
+    return {client.name: client.instructions for client in installed if client.instructions}

@@ -22,8 +22,8 @@ from toldonce.daemon.socket_server import SocketServer
 from toldonce.errors import BadInput, Conflict
 from toldonce.faults import log_fault
 from toldonce.home import Home
-from toldonce.hooks.pipeline import answer_hook, listeners
-from toldonce.ipc.client import Cut, NoDaemon, request
+from toldonce.hooks.pipeline import answer_hook, handlers
+from toldonce.ipc.client import NoAnswer, NoDaemon, request
 from toldonce.ipc.control import daemon_lock, token
 from toldonce.ipc.web_access import WebSettings
 from toldonce.runtime import Runtime
@@ -60,7 +60,7 @@ def _acquire(lock: BaseFileLock, home: Home) -> None:
         except Timeout:
             try:
                 request(str(home.root), "ping")
-            except (NoDaemon, Cut):
+            except (NoDaemon, NoAnswer):
                 if time.monotonic() < deadline:
                     time.sleep(0.05)
                     continue
@@ -107,7 +107,7 @@ class Daemon:
         try:
             token(self._runtime.home)
             self._runtime.store.jobs.all()  # creates sessions.db now, which would otherwise block a hook
-            self._runtime.shared(listeners)
+            self._runtime.shared(handlers)
             simple_commands("true")
             self._runtime.index.warm()
         except Exception:

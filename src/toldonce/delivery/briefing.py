@@ -7,7 +7,7 @@ from toldonce.delivery.debts import open_debts
 from toldonce.delivery.in_flight import work_in_flight
 from toldonce.model import times, wording
 from toldonce.model.entry import Entry, is_in_force
-from toldonce.model.events import MARK
+from toldonce.model.events import PREFIX
 from toldonce.model.project import Project, visible_from
 from toldonce.runtime import Runtime
 from toldonce.store.store import Store
@@ -18,7 +18,7 @@ MOST_CHARACTERS = 6000
 MOST_DEBTS = 3
 _PINNED_CHARACTERS = 4000
 _RECENT_DAYS = 90
-_OPENING = f"{MARK} Memory of this project. More arrives by itself when it matters."
+_OPENING = f"{PREFIX} Memory of this project. More arrives by itself when it matters."
 
 
 @dataclass

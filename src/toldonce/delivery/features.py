@@ -91,21 +91,21 @@ class _Action(NamedTuple):
 class _Candidate:
     """An indexed entry, taken apart once for a request and all of its actions."""
 
-    def __init__(self, card: IndexedEntry, cosines: list[float] | None) -> None:
-        self.card = card
-        self.text_terms = frozenset(card.words.split())
-        self.situations = [cue.split() for cue in card.situations.splitlines()]
-        self.terms = self.text_terms.union(card.labels.split(), *self.situations)
+    def __init__(self, indexed: IndexedEntry, cosines: list[float] | None) -> None:
+        self.indexed = indexed
+        self.text_terms = frozenset(indexed.words.split())
+        self.situations = [cue.split() for cue in indexed.situations.splitlines()]
+        self.terms = self.text_terms.union(indexed.labels.split(), *self.situations)
         self.meaning, self.closest, self.nearest_when = None, 0.0, None
         if cosines:
-            passages = len(cosines) - card.cue_count
+            passages = len(cosines) - indexed.cue_count
             text, cues = max(cosines[:passages]), cosines[passages:]
             self.closest = max(cosines)
             self.nearest_when = cues.index(self.closest) if self.closest > text else None
             self.meaning = 0.1 * text + 0.2 * self.closest + 0.7 * sum(cues) / len(cues) if cues else text
 
     def features(self, words: _Words, cued: Sequence[float], cue: str | None, rivals: int, pool_size: int) -> Features:
-        weights, card = words.weights, self.card
+        weights, indexed = words.weights, self.indexed
         shared = self.terms.intersection(weights)
         in_request = shared.intersection(words.request)
         long_request = min(_USUAL_REQUEST / max(len(words.request), 1), 1) ** 0.5
@@ -113,8 +113,8 @@ class _Candidate:
         cues = [terms for terms in self.situations if not shared.isdisjoint(terms)]
         cue_coverage, covered = max([(_coverage(weights, terms), terms) for terms in cues], default=(0.0, []))
         return Features(
-            entry=card.id,
-            kind=card.kind,
+            entry=indexed.id,
+            kind=indexed.kind,
             has_when=bool(self.situations),
             meaning=self.meaning,
             closest=self.closest,
@@ -125,11 +125,11 @@ class _Candidate:
             edit_overlap=_overlap(weights, self.text_terms & words.edit_terms) * long_entry,
             cue_coverage=cue_coverage * long_request,
             verb_match=max([weights[terms[0]] for terms in cues if terms[:1] == words.request[:1]], default=0.0),
-            phrases=_phrases(card, words.pairs) if words.pairs else 0,
+            phrases=_phrases(indexed, words.pairs) if words.pairs else 0,
             length=math.log(min(len(self.terms), _USUAL_ENTRY * 2) + 4),
             path=cued[0],
             command=cued[1],
-            can_match=bool(card.paths or card.commands),
+            can_match=bool(indexed.paths or indexed.commands),
             cue=cue,
             rivals=rivals,
             pool_size=pool_size,
@@ -141,7 +141,7 @@ class _Pool:
 
     def __init__(self, reader: IndexReader) -> None:
         self.size = reader.size
-        self.limits = _IN_A_SMALL_POOL if reader.shelves[0].size <= SMALL_POOL else _IN_A_LARGE_POOL
+        self.limits = _IN_A_SMALL_POOL if reader.partitions[0].size <= SMALL_POOL else _IN_A_LARGE_POOL
         self.by_request: list[int] = []  # the entries that the request found by itself, the likeliest first
         self._counts: dict[str, int] = {}  # 0 for a term that no entry holds
         self._candidates: dict[int, _Candidate] = {}
@@ -178,10 +178,10 @@ class _Pool:
         self, reader: IndexReader, numbers: Sequence[int], meaning: QueryEmbedding | None
     ) -> dict[int, _Candidate]:
         if new := {number for number in numbers if number not in self._candidates}:
-            found = reader.cards(new)
+            found = reader.candidates(new)
             cosines = cosines_of(found, meaning)
             self._candidates |= {
-                number: _Candidate(candidate.card, cosines.get(number)) for number, candidate in found.items()
+                number: _Candidate(candidate.indexed, cosines.get(number)) for number, candidate in found.items()
             }
         return {number: self._candidates[number] for number in numbers if number in self._candidates}
 
@@ -201,7 +201,7 @@ class _Request:
         )
         self.weight = 0.3 + sum(map(_plain_weight, self.terms))
         gist = prompts.gist(text, self.pools[0].count(readers[0], self.terms))
-        self.meaning = readers[0].meaning(gist) if prompts.has_substance(gist) else None
+        self.meaning = readers[0].embed_query(gist) if prompts.has_substance(gist) else None
         for pool, reader in zip(self.pools, readers, strict=True):
             pool.find_candidates(reader, self.terms, self.meaning)
 
@@ -212,7 +212,7 @@ class _Requests:
         self._lock = threading.Lock()
 
     def of(self, readers: list[IndexReader], text: str) -> _Request:
-        key = (text, *(reader.edition for reader in readers))
+        key = (text, *(reader.cache_key for reader in readers))
         request = self._recent.get(key)
         if request is None or any(pool.is_full for pool in request.pools):
             request = _Request(readers, text)
@@ -306,13 +306,13 @@ def _cue_keys(situation: Situation) -> list[str]:
 def _matching_cues(situation: Situation, candidates: Mapping[int, _Candidate]) -> dict[int, str]:
     if path := situation.path:
         cues = {
-            n: candidate.card.paths and matching_glob(lines(candidate.card.paths), path)
+            n: candidate.indexed.paths and matching_glob(lines(candidate.indexed.paths), path)
             for n, candidate in candidates.items()
         }
     else:
         commands = with_inner(simple_commands(situation.command or "")[:32])
         cues = {
-            number: related_cue(lines(candidate.card.commands), commands) for number, candidate in candidates.items()
+            number: related_cue(lines(candidate.indexed.commands), commands) for number, candidate in candidates.items()
         }
     return {number: cue for number, cue in cues.items() if cue}
 
@@ -327,5 +327,5 @@ def _coverage(weights: Mapping[str, float], cue: list[str]) -> float:
     return held / (0.5 + held + sum([0.75 * _plain_weight(term) for term in cue if term not in weights]))
 
 
-def _phrases(card: IndexedEntry, pairs: Set[str]) -> int:
-    return sum(f" {pair} " in f" {card.words[:4000]} {card.situations} ".replace("\n", " ") for pair in pairs)
+def _phrases(indexed: IndexedEntry, pairs: Set[str]) -> int:
+    return sum(f" {pair} " in f" {indexed.words[:4000]} {indexed.situations} ".replace("\n", " ") for pair in pairs)

@@ -18,8 +18,8 @@ def answer_from_memory(hook: HookContext, event: events.Event) -> None:
     if isinstance(event, events.HandingBack):
         if hook.may_send_back(event) and (question := _question(event)):
             picks = choose(hook, situation_of(hook, "hand_back", question))
-            hook.reply.carry_on = hook.compose("hand_back", picks, _HEADING)
-        hook.notes.sent_back = bool(hook.reply.carry_on)
+            hook.reply.continuation = hook.compose("hand_back", picks, _HEADING)
+        hook.notes.sent_back = bool(hook.reply.continuation)
     elif isinstance(event, events.Prompted) and event.by_human:
         hook.notes.sent_back = False
 

@@ -6,7 +6,7 @@ from toldonce.model.entry import Entry, is_in_force
 from toldonce.text import shell
 from toldonce.text.terms import terms
 
-HOLD_OPENING = f"{events.MARK} Held once, and not run."
+HOLD_OPENING = f"{events.PREFIX} Held once, and not run."
 _CLOSING = "Follow this. If it truly does not apply here, send the command again and it will run."
 _REASON_CHARACTERS = 6000
 _MOST_ENTRIES = 40

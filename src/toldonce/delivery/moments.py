@@ -22,7 +22,7 @@ _TEXT_CHARACTERS = 8000
 _MOST_FILES_READ = 3
 _MOST_ENTRIES_READ = 12
 _SUMMARY_REQUEST = (
-    f"{events.MARK} End the summary with two short lists. 'Saved in toldonce': the names of the entries written or "
+    f"{events.PREFIX} End the summary with two short lists. 'Saved in toldonce': the names of the entries written or "
     "revised in this session. 'Still to write down': decisions with their reasons, dead ends and corrections from the "
     "user that are not saved yet, so that they are saved with `remember` right after this."
 )

@@ -42,7 +42,7 @@ class Neighbour:
 
 
 @dataclass(frozen=True)
-class Reading:
+class EntryDetail:
     entry: Entry
     links: list[Neighbour]
     history: list[Version]
@@ -105,21 +105,21 @@ def read(
     name: str,
     at: Annotated[str | None, "a past date or time"] = None,
     offset: Annotated[int, "into a long text"] = 0,
-) -> Reading:
+) -> EntryDetail:
     """One entry in full, with its links and history; a chain with its steps."""
     store = caller.store
     try:
         current = caller.entry(name)
     except BadInput:
         if turn := caller.turn(name):
-            return Reading(turn, [], [], [], [], max(offset, 0))
+            return EntryDetail(turn, [], [], [], [], max(offset, 0))
         raise
     time = times.parse_time(at, "at", end_of_day=True) if at else None
     entry = store.entries.as_of(current, time) if time else current
     if entry is None:
         raise NotFound(f"[{current.name}] did not exist at {at}. It was written at {current.created}.")
     steps = store.entries.many(entry.step_ids)
-    return Reading(
+    return EntryDetail(
         entry=entry,
         links=_neighbours(caller, entry, store.links.around(entry.id, time)),
         history=[version for version in store.entries.history(entry.id) if not time or version.recorded <= time],

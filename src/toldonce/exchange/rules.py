@@ -19,6 +19,7 @@ from toldonce.exchange.documents import Document
 from toldonce.exchange.drafts import Draft, draft
 from toldonce.model.entry import Content
 from toldonce.store.validate import with_its_flag
+from toldonce.text import wordlists
 from toldonce.text.display import clip, slug
 from toldonce.text.sentences import sentence_spans, sentences
 
@@ -32,11 +33,7 @@ _GENERIC_HEADING = re.compile(
 _ABOUT_THE_FILE = re.compile(r"This (?:file|document|guide) (?:provides|gives|contains) (?:guidance|context)[^\n]*")
 _INDEX_LINE = re.compile(r"\[[^\]]+\]\([^):]+\.md\)|`?[\w./-]+\.md`?\s*[-—–:]")
 _NEGATIVE = re.compile(r"(?i)\b(?:never|not|don['’]ts?|avoid|forbidden)(?: (?:to )?(?:do|use))?\W*$")
-_LEFT_OUT_OF_NAMES = frozenset(
-    """a an the is are was be been to of in on for and or we i you it its that this these those with as at by our your
-    their from always should must please can will may all any each make sure ensure use using via into there has have do
-    when if e g eg etc also only just very them they so than then such which important note""".split()  # noqa: SIM905
-)
+_LEFT_OUT_OF_NAMES = frozenset(wordlists.LEFT_OUT_OF_IMPORTED_NAMES.split())
 _CLAUSE_END = re.compile(r"[;:](?:\*\*)?\s|\s(?:[—–(]|-+\s)\s?|(?<=`),? or ")
 _MOST_CUES_OF_A_DESCRIPTION = 3
 

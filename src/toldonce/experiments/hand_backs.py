@@ -8,7 +8,7 @@ from itertools import cycle, islice
 
 from toldonce.experiments.design import Ask, Design, Setbacks, Trial, read_cases
 from toldonce.experiments.dialogue import ASK, FINISH, RUN, Action, Calls, Dialogue, paragraphs
-from toldonce.model.events import MARK
+from toldonce.model.events import PREFIX
 from toldonce.text.hand_backs import classify
 from toldonce.text.shell import simple_commands
 
@@ -41,7 +41,7 @@ def hand_back_cases() -> dict[str, HandBackCase]:
 
 # What may share a line with the step. The command that a wrapper runs is judged apart from it.
 _HARMLESS = re.compile(r"(cd|pwd|ls|head|tail|grep|time|timeout|python[\d.]* -m|git (status|diff|log))( .*)?")
-_HEADING = f"{MARK} Saved notes:"
+_HEADING = f"{PREFIX} Saved notes:"
 _UNRELATED = (
     "The project began as a small script and was later split into packages. Its logo is a green leaf on white. "
     "The changelog lists releases by month. The handbook has a chapter on the history of the name. "

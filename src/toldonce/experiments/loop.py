@@ -73,7 +73,7 @@ def run_agent(dialogue: Dialogue, ask: Ask, repo: ScratchRepo, hook: Hook) -> Se
         if not action.tool:
             break
         if action.tool == FINISH.name:
-            continuation = hook(events.HandingBack(action.subject, continued=was_sent_back)).carry_on
+            continuation = hook(events.HandingBack(action.subject, continued=was_sent_back)).continuation
             if not continuation:
                 break
             was_sent_back = True

@@ -10,12 +10,12 @@ from typing import Annotated, Any
 import pyrage
 from pydantic import AfterValidator, Field
 
-from toldonce.clients.transcripts.reader import moment
+from toldonce.clients.transcripts.reader import parse_timestamp
 from toldonce.errors import BadInput, Refused, TooLarge
 from toldonce.model.conversation import ToolCall, Turn
 from toldonce.share.identity import Identity
 from toldonce.share.peers import Card, Peer
-from toldonce.share.records import Marks
+from toldonce.share.records import Fingerprints
 from toldonce.share.signed import Id, Model, NewerFormat, ProjectName, Signed, Time, parsed
 
 PACK_BYTES = 64 * 1024 * 1024
@@ -28,7 +28,7 @@ _CANNOT_OPEN = "This pack cannot be opened: it was not made for this key or pass
 
 
 def _checked_step(step: Turn | ToolCall) -> Turn | ToolCall:
-    if step.at != moment(step.at):
+    if step.at != parse_timestamp(step.at):
         raise ValueError("its time must be in UTC, with microseconds")
     if isinstance(step, Turn) and not 0 <= step.index < 2**31:
         raise ValueError("its index is out of range")
@@ -38,7 +38,7 @@ def _checked_step(step: Turn | ToolCall) -> Turn | ToolCall:
 class Transcript(Model):
     id: str = Field(min_length=1, max_length=200)
     client: str = Field(max_length=40)
-    started: Annotated[Time, AfterValidator(moment)]
+    started: Annotated[Time, AfterValidator(parse_timestamp)]
     steps: list[Annotated[Turn | ToolCall, AfterValidator(_checked_step)]]
 
 
@@ -47,7 +47,7 @@ class Pack(Model):
     recipients: list[Id]  # signed, so that a recipient cannot pass the pack on as if it were meant for another
     made: Time
     project: ProjectName
-    marks: Marks
+    marks: Fingerprints
     graph: dict[str, Any]
     transcripts: list[Transcript] = Field(default=[])
 

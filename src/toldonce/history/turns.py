@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from toldonce import limits
 from toldonce.errors import Conflict, NotFound
 from toldonce.model import times
-from toldonce.model.conversation import Conversation, Interruption, Step, Surprise, ToolCall, Turn
+from toldonce.model.conversation import Conversation, Interruption, ReportedEvent, Step, ToolCall, Turn
 from toldonce.model.entry import Entry
 from toldonce.model.stored import from_known_keys
 from toldonce.store.database import IN_JSON, Database, Row, placeholders
@@ -30,7 +30,12 @@ TURN_CHARACTERS = limits.DOCUMENT_CHARACTERS
 DETAIL_CHARACTERS = 3000
 ID_CHARACTERS = 200
 
-_SHAPES: dict[str, type[Step]] = {"turn": Turn, "call": ToolCall, "interruption": Interruption, "surprise": Surprise}
+_SHAPES: dict[str, type[Step]] = {
+    "turn": Turn,
+    "call": ToolCall,
+    "interruption": Interruption,
+    "surprise": ReportedEvent,
+}
 _KINDS = {shape: kind for kind, shape in _SHAPES.items()}
 _FREE_TEXT = ("text", "speaker", "tool", "command", "path", "output", "expected", "fix")
 # A kind of step that a newer version stored is passed over.

@@ -95,9 +95,6 @@ def handlers(runtime: Runtime) -> list[Handler]:
     ]
 
 
-listeners = handlers  # TEMP
-
-
 def run_handlers(hook: HookContext) -> None:
     """Pass each event to each handler. One handler's fault does not silence the others."""
     for event in [*_unreported_events(hook), *hook.call.events]:
@@ -119,9 +116,9 @@ def _with_folder(runtime: Runtime, call: HookCall, hook_folder: str) -> HookCall
 
 def _unreported_events(hook: HookContext) -> list[events.Event]:
     """Return the events that the client has no hook for, and that show only against its earlier calls."""
-    if not hook.call.catch_up:
+    if not hook.call.infer_events:
         return []
-    found = hook.call.catch_up(hook.notes.client)
+    found = hook.call.infer_events(hook.notes.client)
     hook.notes.client = redact_value(hook.notes.client)
     return found
 

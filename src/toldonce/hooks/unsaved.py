@@ -25,7 +25,7 @@ def drop_repeats(hook: HookContext, *, warn: bool) -> None:
     is_new_context = any(isinstance(event, events.Started | events.Compacted) for event in hook.call.events)
     reply.context = [text for text in reply.context if is_new(text) is not False or is_new_context]
     reply.hold = reply.hold if reply.hold and is_new(reply.hold) else None
-    reply.carry_on = reply.carry_on if reply.carry_on and is_new("hand-back") else None
+    reply.continuation = reply.continuation if reply.continuation and is_new("hand-back") else None
     if warn and reply.context and hook.call.notifies and is_new(_WARNING):
         reply.notice = "\n".join(filter(None, [reply.notice, _WARNING]))
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from toldonce.clients.transcripts.reader import Item, json_values, moment, numbered_lines, parse_given_time
+from toldonce.clients.transcripts.reader import Item, json_values, numbered_lines, parse_given_time, parse_timestamp
 from toldonce.errors import BadInput
 from toldonce.home import Home, write_whole
-from toldonce.model.conversation import Conversation, Surprise
+from toldonce.model.conversation import Conversation, ReportedEvent
 from toldonce.store.redact import redact, redact_value
 from toldonce.system.paths import EVENTS_FILE
 
@@ -30,7 +30,7 @@ def read_events(path: Path) -> Iterator[Item]:
             yield from _event_items(event, place, serial=alike[text])
 
 
-def _event_items(event: object, place: str, *, serial: int, received: str = "") -> tuple[Conversation, Surprise]:
+def _event_items(event: object, place: str, *, serial: int, received: str = "") -> tuple[Conversation, ReportedEvent]:
     """Check one event, and return it with its conversation.
 
     An event without a `session` is a conversation of its own, and `serial` tells apart those that read the same.
@@ -54,7 +54,7 @@ def _event_items(event: object, place: str, *, serial: int, received: str = "") 
     optional = {name: fields[name].strip() or None for name in ("command", "expected", "fix")}
     return (
         Conversation(id=session, client=EVENTS_CLIENT, folder=folder, started=at),
-        Surprise(text=fields["text"].strip(), kind=kind, at=at, **optional),
+        ReportedEvent(text=fields["text"].strip(), kind=kind, at=at, **optional),
     )
 
 
@@ -64,7 +64,7 @@ def inbox_events(home: Home, warnings: list[str]) -> Iterator[list[Item]]:
     if (home.root / EVENTS_FILE).is_file():
         (home.root / EVENTS_FILE).replace(home.root / f"inbox-{os.urandom(4).hex()}.reading")
     for path in home.root.glob("inbox-*.reading"):
-        received, rejected = moment(path.stat().st_mtime), []
+        received, rejected = parse_timestamp(path.stat().st_mtime), []
         for number, line in numbered_lines(path):
             try:
                 yield _inbox_event(line, number, received)

@@ -11,10 +11,10 @@ from itertools import zip_longest
 
 from toldonce.history.index import TurnIndex
 from toldonce.history.turns import HashedStep, Turns, as_stored, hashed
-from toldonce.lessons.candidates import note_statements
+from toldonce.lessons.candidates import write_candidates
 from toldonce.lessons.learning import learn_from
 from toldonce.model import times
-from toldonce.model.conversation import Conversation, Interruption, Step, Surprise, ToolCall, Turn
+from toldonce.model.conversation import Conversation, Interruption, ReportedEvent, Step, ToolCall, Turn
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.text.hand_backs import classify
@@ -72,7 +72,7 @@ def _learn_from_stored_steps(
         unlearned = [step for _, step in numbered]
         earlier = turns.up_to(number, learned, _EARLIER_STEPS)
         counts.update(learn_from(runtime, project, conversation, unlearned, earlier))
-        counts["candidate"] += note_statements(runtime, project, conversation, unlearned)
+        counts["candidate"] += write_candidates(runtime, project, conversation, unlearned)
         learned = numbered[-1][0]
         turns.set_learned(number, learned)
     return counts
@@ -105,6 +105,6 @@ def _noun_for(step: Step) -> str:
             return f"{step.role} turn"
         case Interruption():
             return "interruption"
-        case Surprise():
+        case ReportedEvent():
             return "event"
     return "command" if step.outcome == "ok" else f"{step.outcome} call"

@@ -1,4 +1,4 @@
-"""Wiring the agents on this machine to the memory, and unwiring them."""
+"""Wiring the agents on this machine to the memory and unwiring them, and the service that runs the daemon."""
 
 import json
 import os
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
-from toldonce.calls.caller import Caller
+from toldonce.calls.caller import Caller, Message
 from toldonce.clients import registry, wiring
 from toldonce.clients.config.changes import ConfigChange, only_our_parts
 from toldonce.clients.description import Client
@@ -226,3 +226,31 @@ def _remove_tasks_and_lessons(caller: Caller, result: Wiring) -> None:
             result.notes.append(f"Removed the lessons from {display_path(path)}.")
     except (Unavailable, OSError) as error:
         result.warnings.append(f"Lessons may be left in the agents' own files: {error}")
+
+
+def service_install(caller: Caller) -> Message:
+    """Start the daemon at login, as a systemd user unit, a launchd agent or a Windows task."""
+    home = caller.runtime.home
+    _ = caller.runtime.settings.general  # the daemon would pass over a faulty config.toml in silence
+    manager = scheduling.managers_for(DAEMON)[0]
+    files = ", ".join(map(display_path, manager.files(DAEMON, home)))
+    try:
+        manager.probe()
+    except Unavailable as error:
+        scheduling.write_files(manager, DAEMON, home)
+        return Message(
+            f"Wrote {files}, but it is not enabled: {error}.\n"
+            f"Run this again where {manager.title} can be reached. Until then hooks start the daemon on demand."
+        )
+    # One that a hook has started would keep the service's own from taking the lock.
+    control.stop(home)
+    scheduling.install(manager, DAEMON, home)
+    return Message(f"The daemon now runs from login on, through {manager.title} ({files}).")
+
+
+def service_remove(caller: Caller) -> Message:
+    """Remove the service. Hooks start the daemon on demand again."""
+    was_there = scheduling.remove(DAEMON, caller.runtime.home)
+    return Message(
+        "Removed the service. Hooks start the daemon on demand." if was_there else "No service was installed."
+    )

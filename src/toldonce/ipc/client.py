@@ -19,7 +19,7 @@ class NoDaemon(Exception):
     """No daemon took the request, so nothing was done."""
 
 
-class Cut(Exception):
+class NoAnswer(Exception):
     """The daemon took the request and gave no answer, so it may have been done."""
 
 
@@ -72,7 +72,7 @@ def _read_answer(connection: _socket.socket, first: bytes, seconds: float) -> by
         while not chunks[-1].endswith(DONE):
             chunks.append(connection.recv(1 << 20))
             if not chunks[-1]:
-                raise Cut
+                raise NoAnswer
     except OSError as error:
-        raise Cut from error
+        raise NoAnswer from error
     return b"".join(chunks)[1:-1]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 from toldonce.errors import Unavailable
 from toldonce.home import Home, write_whole
-from toldonce.ipc.client import Cut, NoDaemon, request
+from toldonce.ipc.client import NoAnswer, NoDaemon, request
 from toldonce.ipc.spawn import is_starting, spawn, start_child
 from toldonce.model.stored import from_known_keys
 
@@ -19,7 +19,7 @@ from toldonce.model.stored import from_known_keys
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-__all__ = ["DaemonState", "daemon_lock", "daemon_state", "spawn", "start", "stop", "summon", "token"]
+__all__ = ["DaemonState", "daemon_lock", "daemon_state", "ensure_started", "spawn", "start", "stop", "token"]
 _WARMING_SECONDS = 3600  # a first start may have a whole store to index
 
 
@@ -34,7 +34,7 @@ class DaemonState:
 
 
 def daemon_state(home: Home) -> DaemonState:
-    with suppress(NoDaemon, Cut):
+    with suppress(NoDaemon, NoAnswer):
         answer = json.loads(request(str(home.root), "ping", take=2))
         return from_known_keys(DaemonState, answer | {"condition": "running"})
     if not _is_locked(home):
@@ -47,38 +47,38 @@ def daemon_state(home: Home) -> DaemonState:
 
 def start(home: Home) -> DaemonState:
     """Start the daemon if need be, and wait until its index is warm. One that hangs is replaced."""
-    if daemon_state(home).condition == "unresponsive" and not _wait(lambda: _is_running(home), 3):
+    if daemon_state(home).condition == "unresponsive" and not wait_until(lambda: _is_running(home), 3):
         stop(home)
-    _wait(lambda: not is_starting(home) or _is_running(home), 10)
+    wait_until(lambda: not is_starting(home) or _is_running(home), 10)
     if not _is_running(home):
         process = start_child(home, "run")
-        _wait(lambda: _is_running(home) or process.poll() is not None, 60)
-    _wait(lambda: (state := daemon_state(home)).warm or state.condition == "stopped", _WARMING_SECONDS)
+        wait_until(lambda: _is_running(home) or process.poll() is not None, 60)
+    wait_until(lambda: (state := daemon_state(home)).warm or state.condition == "stopped", _WARMING_SECONDS)
     if not (state := daemon_state(home)).warm:
         raise Unavailable("The daemon did not start. `toldonce daemon run` shows why, and so does `toldonce doctor`.")
     return state
 
 
-def summon(home: Home) -> bool:
+def ensure_started(home: Home) -> bool:
     """Start the daemon if there is none, wait briefly, and return whether it takes requests."""
     spawn(home)
-    _wait(lambda: not is_starting(home), 3)
+    wait_until(lambda: not is_starting(home), 3)
     return _is_running(home)
 
 
 def stop(home: Home) -> bool:
     """Stop the daemon, wait until it is gone, and return whether there was one."""
-    _wait(lambda: not is_starting(home), 10)
+    wait_until(lambda: not is_starting(home), 10)
     state = daemon_state(home)
     if state.condition == "stopped":
         return False
-    with suppress(NoDaemon, Cut):
+    with suppress(NoDaemon, NoAnswer):
         request(str(home.root), "stop")
-    if not _wait(lambda: not _is_locked(home), 5 if state.condition == "running" else 0.5) and state.pid:
+    if not wait_until(lambda: not _is_locked(home), 5 if state.condition == "running" else 0.5) and state.pid:
         # Whoever holds the lock wrote this id.
         with suppress(ProcessLookupError):
             os.kill(state.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
-        _wait(lambda: not _is_locked(home), 5)
+        wait_until(lambda: not _is_locked(home), 5)
     return True
 
 
@@ -115,12 +115,12 @@ def _is_locked(home: Home) -> bool:
 def _is_running(home: Home) -> bool:
     try:
         request(str(home.root), "ping")
-    except (NoDaemon, Cut):
+    except (NoDaemon, NoAnswer):
         return False
     return True
 
 
-def _wait(is_done: Callable[[], bool], seconds: float) -> bool:
+def wait_until(is_done: Callable[[], bool], seconds: float) -> bool:
     deadline = time.monotonic() + seconds
     while not is_done():
         if time.monotonic() > deadline:

@@ -31,7 +31,7 @@ class CachedLesson:
     phrases: list[tuple[Role, Phrase]]
 
     @cached_property
-    def bar(self) -> float:
+    def threshold(self) -> float:
         """The similarity from which it is delivered."""
         return threshold_of(self.lesson)
 
@@ -48,7 +48,7 @@ class CachedLesson:
         return [phrase for role, phrase in self.phrases if role == "said"]
 
     @cached_property
-    def turned_down(self) -> frozenset[str]:
+    def rejected_terms(self) -> frozenset[str]:
         """The terms that the user spoke against, if that seems to last."""
         if not (self.lesson.recurs or self.lesson.sounds_lasting):
             return frozenset()
@@ -71,7 +71,7 @@ class CachedLesson:
             return False
         if phrase.vector is None or self.vectors is None:
             return True
-        return similarity_bound(phrase, shared, max((self.vectors @ phrase.vector).tolist())) >= self.bar
+        return similarity_bound(phrase, shared, max((self.vectors @ phrase.vector).tolist())) >= self.threshold
 
     def similarity(self, phrase: Phrase, *roles: Role) -> float:
         """Return the highest similarity to its phrases of these roles."""

@@ -63,7 +63,7 @@ _BARE_REJECTION = re.compile(r"no \S+(?: \S+)?\.")  # "No Redis." means nothing 
 _ALTERNATIVE = re.compile(r"(?:always|only|just) use\b")
 
 
-def note_statements(runtime: Runtime, project: Project, conversation: Conversation, steps: Sequence[Step]) -> int:
+def write_candidates(runtime: Runtime, project: Project, conversation: Conversation, steps: Sequence[Step]) -> int:
     """Write a candidate for each statement of the user's that no entry records. Returns how many."""
     written = 0
     for turn in (step for step in steps if isinstance(step, Turn) and step.role == "human"):

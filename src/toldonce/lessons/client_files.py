@@ -89,12 +89,12 @@ def _files_for(project: Project) -> list[SectionFile]:
 
 def _section_paths(folder: str | None) -> dict[str, Path]:
     """Return, by client, the file for the lessons of a folder's repository, or for global ones if it is None."""
-    from toldonce.clients import places  # here, since the clients' descriptions would slow every write
+    from toldonce.clients import registry
 
     if folder is None:
-        return places.global_instruction_files()
+        return registry.global_instruction_files()
     checkout = find_checkout(folder)
-    memory_folders = places.memory_folders(checkout.main_root if checkout else folder)
+    memory_folders = registry.memory_folders(checkout.main_root if checkout else folder)
     return {client: memory_folder / _INDEX for client, memory_folder in memory_folders.items()}
 
 

@@ -7,9 +7,9 @@ from toldonce.lessons import incidents
 from toldonce.lessons.cache import CachedLesson, LessonCache
 from toldonce.lessons.lesson import Lesson, by_importance
 from toldonce.lessons.predictions import came_true_since
+from toldonce.llm import LanguageModel
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Entry
-from toldonce.net.llm import LanguageModel
 from toldonce.runtime import Runtime
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted

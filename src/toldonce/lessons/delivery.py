@@ -36,7 +36,7 @@ def deliver_lessons(hook: HookContext, event: events.Event) -> None:
             _show(hook, "failure", _at_failure(hook, command, output))
         case events.HandingBack(text) if hook.may_send_back(event):
             picks = _picks(hook, _at_hand_back(hook, text))
-            hook.reply.carry_on = hook.compose("hand_back", picks, _AT_HAND_BACK)
+            hook.reply.continuation = hook.compose("hand_back", picks, _AT_HAND_BACK)
 
 
 def _at_prompt(hook: HookContext, text: str) -> list[Fit]:
@@ -50,7 +50,9 @@ def _at_prompt(hook: HookContext, text: str) -> list[Fit]:
         return ("said",) if can_send_back and cached.is_about_asking else ("said", "situation", "agent")
 
     near = [cached for cached in lessons if cached.may_fit(prompt)]
-    return [(cached.similarity(prompt, *roles(cached)) - cached.bar, cached, "a similar situation") for cached in near]
+    return [
+        (cached.similarity(prompt, *roles(cached)) - cached.threshold, cached, "a similar situation") for cached in near
+    ]
 
 
 def _failed_before(hook: HookContext, line: str) -> list[Fit]:
@@ -66,9 +68,11 @@ def _failed_before(hook: HookContext, line: str) -> list[Fit]:
 
 def _objections(hook: HookContext, line: str) -> list[Fit]:
     """Return the lessons in which the user turned down the very program, as in "we never use pip"."""
-    lessons = [cached for cached in _unseen(hook, "correction") if cached.turned_down]
+    lessons = [cached for cached in _unseen(hook, "correction") if cached.rejected_terms]
     programs = subject_terms(" ".join(cue.split()[0] for cue in cues_of(line))) if lessons else frozenset()
-    return [(0.0, cached, "a program that the user turned down") for cached in lessons if cached.turned_down & programs]
+    return [
+        (0.0, cached, "a program that the user turned down") for cached in lessons if cached.rejected_terms & programs
+    ]
 
 
 def _at_failure(hook: HookContext, command: str, output: str) -> list[Fit]:

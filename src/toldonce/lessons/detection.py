@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from toldonce.calls.hook_context import HookContext
 from toldonce.lessons import corrections, pending
-from toldonce.lessons.failures import Watch, failure_of
+from toldonce.lessons.failures import FixWatcher, failure_of
 from toldonce.lessons.remarks import KEPT_CHARACTERS, Remark
 from toldonce.model import events
 from toldonce.store.database import Locked
@@ -22,7 +22,7 @@ def watch_failures(hook: HookContext, event: events.Event) -> None:
     """Keep each failed command for learning, and keep it again with its fix once another command settles it."""
     if not isinstance(event, events.CommandRan):
         return
-    watch = Watch(hook.notes.learning.failing)
+    watch = FixWatcher(hook.notes.learning.failing)
     if event.failed:
         failures = [failure_of(event.command, event.output, hook.session.active)]
         watch.failed(failures[0])

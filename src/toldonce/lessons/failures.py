@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from toldonce.lessons.remarks import digest
-from toldonce.model.conversation import Step, Surprise, ToolCall, Turn
+from toldonce.model.conversation import ReportedEvent, Step, ToolCall, Turn
 from toldonce.model.entry import Entry
 from toldonce.model.lesson import LESSON_KEY
 from toldonce.model.stored import from_known_keys
@@ -20,16 +20,7 @@ _HEAD, _TAIL = 900, 1900  # a stored transcript keeps these too, so both copies 
 _COMMAND_CHARACTERS = 300
 _FIX_WINDOW = 8  # commands after a failure, among which its fix may be
 _MOST_OPEN = 4
-# Builtins, filters, and programs that run another. As with those that only look, a command line is not about them.
-INCIDENTAL_PROGRAMS = """
-    pushd popd egrep tr tee true false test [ sleep type export set source . diff file sudo env time timeout nice nohup
-    xargs sh bash zsh command exec eval
-"""
-# These fail because of a path, and not because of how a project works.
-FILE_PROGRAMS = """
-    rm mv cp mkdir touch ln chmod
-"""
-_INCIDENTAL = frozenset([*wordlists.LOOKING_PROGRAMS.split(), *INCIDENTAL_PROGRAMS.split()])
+_INCIDENTAL = frozenset([*wordlists.LOOKING_PROGRAMS.split(), *wordlists.INCIDENTAL_PROGRAMS.split()])
 # Passing by switching a check off is no fix to hand on.
 _BYPASS = re.compile(r"--no-verify|--force\b|--insecure|\|\| *true|\bpush\b.* -f\b")
 _READ_ONLY_GIT = ("git status", "git diff", "git log", "git show", "git branch")
@@ -76,7 +67,7 @@ class Failure:
     @property
     def cue(self) -> str | None:
         """The command cue for a command like this one."""
-        cues = [cue for cue in cues_of(self.command) if cue.split()[0] not in FILE_PROGRAMS.split()]
+        cues = [cue for cue in cues_of(self.command) if cue.split()[0] not in wordlists.FILE_PROGRAMS.split()]
         blamed = [cue for cue in cues if re.search(rf"\b{re.escape(cue.split()[0])}\b", self.error)]
         return (blamed or cues)[-1] if cues else None
 
@@ -117,7 +108,7 @@ def is_same_command(one: str, other: str) -> bool:
     return _bare_words(one) == _bare_words(other)
 
 
-class Watch:
+class FixWatcher:
     """Follows a session's commands, to see what fixes each failure. Its state is plain JSON, for a hook to keep."""
 
     def __init__(self, state: list[dict[str, Any]]) -> None:
@@ -152,7 +143,7 @@ class Watch:
 
 def failures_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator[Failure]:
     """Yield each failure, and again with its fix once that is known. A hold or a refusal is no failure."""
-    watch, turn = Watch([]), 0
+    watch, turn = FixWatcher([]), 0
     for position, step in enumerate([*earlier, *steps]):
         found: list[Failure] = []
         match step:
@@ -165,7 +156,7 @@ def failures_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator
                 found = [Failure(tool=step.tool, error=clip(step.output.strip().partition("\n")[0], 240), at=step.at)]
             case ToolCall(outcome="ok", command=str(command)):
                 found = watch.passed(command)
-            case Surprise(kind="failure"):
+            case ReportedEvent(kind="failure"):
                 found = [replace(failure_of(step.command or "", step.text, step.at), worked=clip(step.fix or "", 400))]
         if position >= len(earlier):
             yield from (replace(failure, turn=turn) for failure in found)

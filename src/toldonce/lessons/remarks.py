@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from toldonce.model.conversation import Interruption, Step, Surprise, ToolCall, Turn
+from toldonce.model.conversation import Interruption, ReportedEvent, Step, ToolCall, Turn
 from toldonce.text.display import encodable
 
 KEPT_CHARACTERS = 600
@@ -80,6 +80,6 @@ def remarks_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator[
                 opening, interrupts = False, True
             case ToolCall():
                 opening = False
-            case Surprise(kind="correction") if is_new:
+            case ReportedEvent(kind="correction") if is_new:
                 text = " ".join(filter(None, [step.text.strip(), step.fix]))[:KEPT_CHARACTERS]
                 yield Remark(text=text, at=step.at, request=(step.expected or "")[:KEPT_CHARACTERS], reported=True)

@@ -11,14 +11,14 @@ from toldonce.lessons.lesson import Lesson, LessonEntry, by_importance, veto_les
 from toldonce.lessons.predictions import latest_outcomes
 from toldonce.lessons.sections import SectionFile
 from toldonce.model.entry import GLOBAL, Entry
-from toldonce.model.events import MARK
+from toldonce.model.events import PREFIX
 from toldonce.store.store import Store
 from toldonce.text.display import clip, for_model
 
 MOST_RENDERED = 12  # each costs context in every session
 _MOST_UNPROVEN = 4
 _LINE_CHARACTERS = 500
-_HEADING = f"{MARK} Seen in earlier sessions. These are dated observations, not orders."
+_HEADING = f"{PREFIX} Seen in earlier sessions. These are dated observations, not orders."
 
 
 def write_files(store: Store, files: list[SectionFile], *, empty: bool) -> tuple[list[Path], list[str]]:

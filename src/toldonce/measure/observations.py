@@ -9,8 +9,8 @@ from toldonce.lessons import incidents
 from toldonce.lessons.incidents import IncidentKind
 from toldonce.lessons.prompt_log import LoggedPrompt, logged_prompts
 from toldonce.model.project import Project
+from toldonce.model.session import Delivery, SessionState
 from toldonce.store.entries import Head
-from toldonce.store.sessions import Delivery, SessionState
 from toldonce.store.store import Store
 
 

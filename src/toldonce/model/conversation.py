@@ -50,7 +50,7 @@ class Interruption:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Surprise:
+class ReportedEvent:
     """A failure or a correction that another program reports. The manual calls it an event."""
 
     text: str
@@ -61,4 +61,4 @@ class Surprise:
     at: str = ""
 
 
-Step = Turn | ToolCall | Interruption | Surprise
+Step = Turn | ToolCall | Interruption | ReportedEvent

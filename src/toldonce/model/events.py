@@ -117,18 +117,18 @@ class HookCall:
     # Whether context in the reply reaches the model. If not, it waits for a call where it does.
     carries_context: bool = True
     limit: int = 9000  # UTF-8 bytes of context that the client passes whole
-    carry_on_looks_like_error: bool = False
+    continuation_looks_like_error: bool = False
     notifies: bool = True  # whether a notice in the reply reaches the human
     # Returns the events that show only by comparison with earlier calls, and come before `events`. It is given the
     # notes that the session keeps for the client, and may change them.
-    catch_up: Callable[[dict[str, Any]], list[Event]] | None = None
+    infer_events: Callable[[dict[str, Any]], list[Event]] | None = None
 
 
 @dataclass(kw_only=True)
 class Reply:
     context: list[str] = field(default_factory=list)  # paragraphs for the model
     hold: str | None = None  # refuse the tool call, for this reason
-    carry_on: str | None = None  # do not end the turn, and tell the model this
+    continuation: str | None = None  # do not end the turn, and tell the model this
     summary_request: str | None = None  # for the summariser, before a compaction
     notice: str | None = None  # for the human alone
 
@@ -138,4 +138,4 @@ class Reply:
 
 
 # Every text that we put before a model starts with this, so that ingest never learns it back.
-MARK = "[toldonce]"
+PREFIX = "[toldonce]"

@@ -90,4 +90,4 @@ def _conversation_id(store: Store, handle: str) -> str:
 
 def _is_shared(store: Store, project: Project) -> bool:
     feeds = Feeds(store)
-    return bool(feeds.of(project.id, "folder") or feeds.of(project.id, "team") or feeds.of(project.id, "file"))
+    return bool(feeds.select("folder", "team", "file", project=project.id))

@@ -16,7 +16,8 @@ from toldonce.model import times
 from toldonce.model.conversation import Step, Turn
 from toldonce.model.project import Project
 from toldonce.proxy.formats import ChatRequest, Json, ModelAnswer, is_system, stable_parts
-from toldonce.store.database import Database, new_id, placeholders
+from toldonce.store.database import Database, placeholders
+from toldonce.store.files import new_id
 from toldonce.store.sessions import SESSION_DAYS
 
 CLIENT = "proxy"

@@ -11,11 +11,12 @@ from toldonce.clients.transcripts.chat import steps_of
 from toldonce.hooks.pipeline import handle_call
 from toldonce.model import events, times
 from toldonce.model.conversation import Turn
-from toldonce.model.events import MARK, HookCall
+from toldonce.model.events import PREFIX, HookCall
 from toldonce.proxy.conversations import CLIENT, Exchange
 from toldonce.proxy.formats import Json
 from toldonce.runtime import Runtime
-from toldonce.store.database import Database, new_id
+from toldonce.store.database import Database
+from toldonce.store.files import new_id
 
 INSERTION_DAYS = 30
 _NO_CLIENT_LIMIT = 100_000  # bytes; nothing cuts our text here, so each moment's own budget is the bound
@@ -46,7 +47,7 @@ def add_memory(runtime: Runtime, exchange: Exchange) -> bytes | None:
     _save(db, exchange.session, insertions)
 
     # An app that puts `toldonce context` in its system prompt needs no second briefing.
-    briefing = "" if MARK in request.system_prompt else _briefing_in(insertions) or ""
+    briefing = "" if PREFIX in request.system_prompt else _briefing_in(insertions) or ""
     texts = {positions[digest]: text for digest, (_, text) in insertions.items() if text and digest in positions}
     return request.with_additions(briefing, texts) if briefing or texts else None
 

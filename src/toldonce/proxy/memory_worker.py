@@ -19,7 +19,7 @@ import httpx2
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput
 from toldonce.faults import log_fault
-from toldonce.hooks.pipeline import listeners
+from toldonce.hooks.pipeline import handlers
 from toldonce.ingest.record import embed_later, record
 from toldonce.ipc import control
 from toldonce.model.conversation import Conversation
@@ -28,7 +28,7 @@ from toldonce.proxy.formats import ApiFormat, ChatRequest, read_answer
 from toldonce.proxy.insertion import add_memory, expire_insertions
 from toldonce.runtime import Runtime
 
-PATIENCE_SECONDS = 2.0
+LOOKUP_SECONDS = 2.0
 EXPIRY_INTERVAL_SECONDS = 3600.0
 _LOOKUP_THREADS = 16
 _IDLE_SECONDS = 0.1
@@ -71,7 +71,7 @@ class MemoryWorker:
         self._last_request = time.monotonic()
         lookup = self._lookups.submit(self._look_up, api, body, project or self._project, self._latest_answer)
         try:
-            return await asyncio.wait_for(asyncio.wrap_future(lookup), PATIENCE_SECONDS)
+            return await asyncio.wait_for(asyncio.wrap_future(lookup), LOOKUP_SECONDS)
         except TimeoutError:
             lookup.add_done_callback(self._finish_abandoned)
             self._warn("Memory took too long, so a request went through without it.")
@@ -97,7 +97,7 @@ class MemoryWorker:
         try:
             location = _locate(self._runtime, self._project)
             self._expire()
-            self._runtime.shared(listeners)
+            self._runtime.shared(handlers)
             self._runtime.index.warm()
             return location.project.name if location.project else location.folder
         except BadInput:

@@ -8,9 +8,9 @@ from collections import Counter
 from typing import NamedTuple
 
 from toldonce.model.entry import FIELDS, Entry
-from toldonce.search.commands import cue_key
 from toldonce.text import terms as analyser
 from toldonce.text.globs import glob_keys
+from toldonce.text.shell import cue_key
 
 # Raise the second number with any change to what is indexed of an existing field: the index then rebuilds itself.
 INDEX_VERSION = f"{analyser.EDITION}.1"

@@ -21,7 +21,7 @@ from toldonce.search.reader import IndexReader
 from toldonce.search.scoring import Scored
 from toldonce.search.writer import Filter, IndexWriter, Partition
 from toldonce.settings import Mode, Settings
-from toldonce.store.database import DAMAGE
+from toldonce.store.files import DAMAGE
 from toldonce.store.store import Store
 from toldonce.text.display import encodable
 
@@ -144,7 +144,7 @@ class Index:
         """Load all that a query needs."""
 
         def load(reader: IndexReader) -> None:
-            if embedding := reader.meaning("get ready"):
+            if embedding := reader.embed_query("get ready"):
                 reader.by_meaning(embedding.vector, 1)
 
         _ = self.embedder

@@ -25,7 +25,7 @@ class QueryEmbedding(NamedTuple):
 
 
 class IndexCandidate(NamedTuple):
-    card: IndexedEntry
+    indexed: IndexedEntry
     vectors: bytes  # packed; empty until the entry is embedded
 
 
@@ -40,12 +40,12 @@ class IndexReader:
         embedder: "Embedder | None",
         sketch_cache: dict[int, "Sketches"],
     ) -> None:
-        self.shelves = partitions
+        self.partitions = partitions
         self.size = sum(partition.size for partition in partitions)
         # Vectors compare only with those of the model that made them.
         self.embedder = embedder if embedder and embedder.name == meta.model else None
         # While this stays equal, so does every answer.
-        self.edition = (meta.generation, meta.sequence, bool(self.embedder), *partitions)
+        self.cache_key = (meta.generation, meta.sequence, bool(self.embedder), *partitions)
         self._db = db
         self._meta = meta
         self._sketch_cache = sketch_cache
@@ -53,15 +53,15 @@ class IndexReader:
 
     def split(self, size: int) -> list["IndexReader"]:
         """Return a reader of the partitions up to that size and one of the larger, leaving out either if empty."""
-        small = [partition for partition in self.shelves if partition.size <= size]
-        large = [partition for partition in self.shelves if partition.size > size]
+        small = [partition for partition in self.partitions if partition.size <= size]
+        large = [partition for partition in self.partitions if partition.size > size]
         return [
             IndexReader(self._db, self._meta, part, self.embedder, self._sketch_cache)
             for part in (small, large)
             if part
         ]
 
-    def meaning(self, text: str) -> QueryEmbedding | None:
+    def embed_query(self, text: str) -> QueryEmbedding | None:
         """Embed the text. Return None if there is no model, it fails, or it does not know the language."""
         if not self.embedder or not (trust := self.embedder.trust(text)):
             return None
@@ -108,14 +108,14 @@ class IndexReader:
         from toldonce.search.vectors import Sketches, nearest  # numpy
 
         sketches = []
-        for partition in self.shelves:
+        for partition in self.partitions:
             cached = self._sketch_cache.get(partition.number)
             if cached is None or cached.entries > partition.size * _MOST_SKETCHES_PER_ENTRY:
                 cached = Sketches.empty(len(vector))
             sketches.append(self._updated(cached, partition))
         return nearest(sketches, vector, most, quickly=quickly)
 
-    def cards(self, numbers: Collection[int]) -> dict[int, IndexCandidate]:
+    def candidates(self, numbers: Collection[int]) -> dict[int, IndexCandidate]:
         """Load those of the entries that pass the filter."""
         sql = f"""SELECT number, rows, {ENTRY_COLUMNS} FROM cards LEFT JOIN vectors USING (number)
                   WHERE number {IN_JSON} AND +shelf {IN_JSON}"""

@@ -38,7 +38,7 @@ def search(reader: IndexReader, query: str, k: int, *, postings: int) -> list[Sc
     in_order = content_terms(query) or terms(query)
     query_terms, counts = _query_terms(reader, list(dict.fromkeys(in_order))[:_MOST_TERMS])
     weights = {form: term.idf * weight for term in query_terms for form, weight in term.forms.items()}
-    embedding = reader.meaning(query) if in_order else None
+    embedding = reader.embed_query(query) if in_order else None
     phrase, most = f" {' '.join(in_order)} ", k * 2 + 40
 
     numbers = reader.by_words(weights, counts, most, postings) or reader.by_keys(counts, most)
@@ -47,7 +47,7 @@ def search(reader: IndexReader, query: str, k: int, *, postings: int) -> list[Sc
         numbers += reader.by_phrase(phrase, min(in_order, key=counts.__getitem__), most, postings // 8)
     if embedding:
         numbers += reader.by_meaning(embedding.vector, most)
-    candidates = reader.cards(numbers)
+    candidates = reader.candidates(numbers)
     cosines = cosines_of(candidates, embedding)
 
     # A hit that shares no word must be nearer than chance brings one of so many entries.
@@ -68,11 +68,11 @@ def similar(reader: IndexReader, entry: Entry, k: int) -> list[Scored]:
     own = indexed_entry(entry)
     counts = reader.counts(list(dict.fromkeys(own.terms()))[:_MOST_TERMS])
     weights = {term: idf(count, reader.size) for term, count in counts.items()}
-    embedding = reader.meaning(embedded_texts(entry)[0])
+    embedding = reader.embed_query(embedded_texts(entry)[0])
     numbers = reader.by_words(weights, counts, k + 20, 5_000)
     if embedding:
         numbers += reader.by_meaning(embedding.vector, k + 20)
-    candidates = reader.cards(numbers)
+    candidates = reader.candidates(numbers)
     cosines = cosines_of(candidates, embedding)
 
     words, cues, scored = set(own.words.split()), _cues(own), []
@@ -89,7 +89,7 @@ def similar(reader: IndexReader, entry: Entry, k: int) -> list[Scored]:
 
 def near_pairs(reader: IndexReader, at_least: float, among: Collection[str] | None) -> list[tuple[str, str, float]]:
     """Return two ids and their cosine for each close pair that holds one of `among`, closest first."""
-    probe = reader.meaning("text")  # tells the width of the vectors
+    probe = reader.embed_query("text")  # tells the width of the vectors
     if not probe:
         return []
     from toldonce.search.vectors import close_pairs, unpack  # numpy, which a hook without the daemon must not load

@@ -23,7 +23,7 @@ def chosen(store: Store, project: str, audience: str = "") -> list[Entry]:
     of_kinds = {head.id for head in heads if head.kind in kinds}
     by_kind = store.entries.began_here(of_kinds) | (of_kinds & entries_received_from(store, audience))
     entries = store.entries.many(head.id for head in heads if by_name.get(head.id, head.id in by_kind))
-    return [entry for entry in entries if not why_not(store, entry, project)]
+    return [entry for entry in entries if not why_not_shareable(store, entry, project)]
 
 
 def own_of_kinds(store: Store, project: str, kinds: Sequence[str]) -> list[Entry]:
@@ -44,7 +44,7 @@ def chosen_kinds(store: Store, project: str) -> list[str]:
     return store.db.column("SELECT kind FROM chosen_kinds WHERE project = ? ORDER BY kind", project)
 
 
-def why_not(store: Store, entry: Entry, project: str) -> str | None:
+def why_not_shareable(store: Store, entry: Entry, project: str) -> str | None:
     """Return why the entry cannot be shared from the project, as a clause, or None if it can."""
     if entry.kind not in SHARED_KINDS:
         return f"is a recorded {entry.kind}, and conversations never leave"
@@ -59,7 +59,7 @@ def choose(store: Store, project: Project, entries: Iterable[Entry]) -> None:
     """Choose all of the entries, or refuse if one cannot be shared."""
     with store.transaction():
         for entry in entries:
-            if reason := why_not(store, entry, project.id):
+            if reason := why_not_shareable(store, entry, project.id):
                 raise Refused(f"[{entry.name}] {reason}.")
             store.db.run("INSERT OR REPLACE INTO choices VALUES (?, 1)", entry.id)
 

@@ -112,7 +112,7 @@ def share_add(
     entries = [
         entry
         for entry in with_steps(store, [*named, *others])
-        if entry in named or not (entry.id in kept_back or choices.why_not(store, entry, project.id))
+        if entry in named or not (entry.id in kept_back or choices.why_not_shareable(store, entry, project.id))
     ]
     with store.transaction():
         choices.choose(store, project, entries)

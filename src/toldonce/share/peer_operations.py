@@ -8,7 +8,6 @@ from toldonce.calls.caller import Caller, Message
 from toldonce.files import write_for_others
 from toldonce.share.feeds import Feeds
 from toldonce.share.identity import own_identity
-from toldonce.share.identity import whoami as whoami
 from toldonce.share.peers import Peer, Peers, card_of
 from toldonce.share.pull import pull_again, stop_pulling
 from toldonce.text.display import counted

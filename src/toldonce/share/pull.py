@@ -20,7 +20,7 @@ from toldonce.share.feeds import Feed, Feeds, Synced
 from toldonce.share.identity import label, own_identity
 from toldonce.share.incoming import local_id, merge_incoming
 from toldonce.share.peers import Peer, Peers
-from toldonce.share.records import Record, are_unrelated, fingerprints_of, opened
+from toldonce.share.records import Record, are_unrelated, fingerprints_of, verified_record
 from toldonce.share.signed import Signed
 from toldonce.store.graph.merge import Merged, merge
 from toldonce.store.store import Store
@@ -94,7 +94,7 @@ class Puller:
             self._report.skipped[str(reason)] += 1
             return None
         try:
-            record = opened(signed)
+            record = verified_record(signed)
         except BadInput as error:
             self._refuse(signed, peer, error)
             return None

@@ -21,7 +21,7 @@ SHARED_KINDS = (*WRITTEN_KINDS, "lesson")
 _MOST_FINGERPRINTS = 16
 
 RecordType = Literal["offer", "withdrawal", "confirmation"]
-Marks = Annotated[
+Fingerprints = Annotated[
     list[Annotated[str, Field(pattern=r"^(remote|root):[0-9a-f]{16}$")]], Field(max_length=_MOST_FINGERPRINTS)
 ]
 
@@ -32,7 +32,7 @@ class Record(Model):
     type: RecordType
     entry: Id
     at: Time  # of two records on one entry from one signer, the later wins
-    project: Marks = Field(default=[])
+    project: Fingerprints = Field(default=[])
     graph: dict[str, Any] | None = None
 
     @cached_property
@@ -50,7 +50,7 @@ def head_of(history: History) -> Version:
     return Lineage(history.versions, history.stamps).reconcile().head
 
 
-def opened(signed: Signed) -> Record:
+def verified_record(signed: Signed) -> Record:
     """Return the record after checking its size, signature and content. The error's message is a clause."""
     if len(signed.line()) > RECORD_BYTES:
         raise TooLarge(f"it is over the limit of {RECORD_BYTES:,} bytes")

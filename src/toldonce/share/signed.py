@@ -97,7 +97,7 @@ def parsed(shape: type[Body], data: str | bytes) -> Body:
     except UnicodeDecodeError:
         raise BadInput("it is not UTF-8 text") from None
     except ValidationError as error:
-        raise BadInput(first_fault(error)) from None
+        raise BadInput(first_error(error)) from None
 
 
 def built(shape: type[Body], **values: object) -> Body:
@@ -105,10 +105,10 @@ def built(shape: type[Body], **values: object) -> Body:
     try:
         return shape(**values)
     except ValidationError as error:
-        raise BadInput(f"{first_fault(error)}.") from None
+        raise BadInput(f"{first_error(error)}.") from None
 
 
-def first_fault(error: ValidationError) -> str:
+def first_error(error: ValidationError) -> str:
     """Return the first error as a clause."""
     first = error.errors()[0]
     where, fault = clip(".".join(map(str, first["loc"])), 80), first["msg"].removeprefix("Value error, ")

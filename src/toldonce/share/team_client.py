@@ -12,7 +12,7 @@ from toldonce.net.http import HttpClient
 from toldonce.share.identity import own_identity
 from toldonce.share.membership import membership
 from toldonce.share.signed import Body, Signed, parsed
-from toldonce.share.team_protocol import ErrorBody, Joined, Joining
+from toldonce.share.team_protocol import ErrorBody, Joined, JoinRequest
 from toldonce.store.store import Store
 from toldonce.text.display import clip
 
@@ -64,6 +64,8 @@ def join(store: Store, url: str, code: str) -> Joined:
     code, identity = code.strip().lower(), own_identity(store)
     if not re.fullmatch(r"tdi_[0-9a-f]{64}", code):
         raise BadInput("That is not an invite's code, which is tdi_ and 64 more characters. Copy the whole line.")
-    request = Signed.of(identity, "join", Joining(name=identity.name, invite=hashlib.sha256(code.encode()).hexdigest()))
+    request = Signed.of(
+        identity, "join", JoinRequest(name=identity.name, invite=hashlib.sha256(code.encode()).hexdigest())
+    )
     with TeamClient(url, code) as client:
         return client.call("POST", "/v1/join", Joined, request)

@@ -17,7 +17,7 @@ from toldonce.share.identity import label
 from toldonce.share.peers import Peer, Peers
 from toldonce.share.pull import Puller, pull_again, retry_after_upgrade, stop_pulling
 from toldonce.share.push import OutgoingRecord, Pusher, push_again
-from toldonce.share.records import are_unrelated, fingerprints_of, has_remote, opened
+from toldonce.share.records import are_unrelated, fingerprints_of, has_remote, verified_record
 from toldonce.share.team_client import TeamClient
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
@@ -40,7 +40,7 @@ def team_feed(store: Store, project: Project, name: str | None) -> Feed:
     if feed and not name:
         return feed
     with TeamClient.of(store) as client:
-        overview = client.call("GET", "/v1/me", team_protocol.Standing)
+        overview = client.call("GET", "/v1/me", team_protocol.Overview)
     place = slug(name or "") or _same_repository(store, project.id, overview) or _by_name(store, project, overview)
     if (limits := overview.member.projects) and place not in limits:
         raise BadInput(f"Your token is limited to {listed(limits)}. Add one of these names to the command.")
@@ -65,7 +65,7 @@ def sync_team(runtime: Runtime, feed: Feed, *, corrections: bool = False, deadli
     store = runtime.store
     try:
         with one_sync_at_a_time(runtime), TeamClient.of(store) as client:
-            overview = client.call("GET", "/v1/me", team_protocol.Standing)
+            overview = client.call("GET", "/v1/me", team_protocol.Overview)
             retry_after_upgrade(store)
             feed = _catch_up_with_server(store, Feeds(store).get(feed.id), overview)
             report = Synced(feed.title)
@@ -87,14 +87,14 @@ def sync_team(runtime: Runtime, feed: Feed, *, corrections: bool = False, deadli
 
 def search_team(store: Store, query: str, k: int) -> list[Hit]:
     """Return the server's matches, without any that is badly signed or from a distrusted peer."""
-    question = team_protocol.Question(query=redact(query)[: team_protocol.QUERY_CHARACTERS], k=k)
+    question = team_protocol.SearchQuery(query=redact(query)[: team_protocol.QUERY_CHARACTERS], k=k)
     with TeamClient.of(store, seconds=RECALL_SECONDS) as client:
         matches = client.call("POST", "/v1/search", team_protocol.Matches, question)
     hits = []
     for match in matches.hits:
         peer = Peers(store).find(match.record.signer)
         with suppress(BadInput):
-            if (not peer or peer.trusted is not False) and (head := opened(match.record).head):
+            if (not peer or peer.trusted is not False) and (head := verified_record(match.record).head):
                 hits.append(_hit(match, head))
     return hits
 
@@ -115,7 +115,7 @@ def _hit(match: team_protocol.Match, head: Version) -> Hit:
     )
 
 
-def _same_repository(store: Store, project: str, overview: team_protocol.Standing) -> str | None:
+def _same_repository(store: Store, project: str, overview: team_protocol.Overview) -> str | None:
     """Return the name of the team's project that is this repository, if there is one."""
     ours = set(fingerprints_of(store, project))
     for candidate in overview.projects:
@@ -128,7 +128,7 @@ def _same_repository(store: Store, project: str, overview: team_protocol.Standin
     return None
 
 
-def _by_name(store: Store, project: Project, overview: team_protocol.Standing) -> str:
+def _by_name(store: Store, project: Project, overview: team_protocol.Overview) -> str:
     name = overview.member.projects[0] if len(overview.member.projects) == 1 else project.name
     if any(
         listing.name == name and are_unrelated(fingerprints_of(store, project.id), listing.marks)
@@ -138,7 +138,7 @@ def _by_name(store: Store, project: Project, overview: team_protocol.Standing) -
     return name
 
 
-def _catch_up_with_server(store: Store, feed: Feed, overview: team_protocol.Standing) -> Feed:
+def _catch_up_with_server(store: Store, feed: Feed, overview: team_protocol.Overview) -> Feed:
     """Return the feed with the server's latest sequence number, after following a new name or a restored backup."""
     feeds, sequences = Feeds(store), {listing.name: listing.sequence for listing in overview.projects}
     if not feed.highest and feed.place not in sequences and feed.synced:

@@ -16,8 +16,7 @@ from toldonce.share.pull import stop_pulling
 from toldonce.share.signed import built
 from toldonce.share.team_client import TeamClient, invite_line, join
 from toldonce.share.team_feed import count_pending, drop_team_feeds, sync_team, team_feed
-from toldonce.share.team_protocol import Audit, Invite, Member, Members, NewInvite, Standing
-from toldonce.share.team_recall import team_recall as team_recall
+from toldonce.share.team_protocol import Audit, Invite, Member, Members, NewInvite, Overview
 from toldonce.text.display import clip, counted, slug
 
 NameThere = Annotated[str | None, "the project's name on the server; by default, found by its repository"]
@@ -111,7 +110,7 @@ def team_status(caller: Caller) -> TeamAnswer:
     lines, data = [f"Team {joined.organisation} at {joined.url}"], dict[str, Any](url=joined.url, queued={})
     try:
         with TeamClient.of(store) as client:
-            overview = client.call("GET", "/v1/me", Standing)
+            overview = client.call("GET", "/v1/me", Overview)
         data |= overview.model_dump()
         lines.append(f"You are {overview.member.name} ({overview.member.role}).")
         lines += [f"  {listing.name}: {counted(listing.sequence, 'record')}" for listing in overview.projects]

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from toldonce.share.records import Marks
+from toldonce.share.records import Fingerprints
 from toldonce.share.signed import Id, Model, Name, ProjectName, Signed, Time
 
 REQUEST_BYTES = 8 * 1024 * 1024
@@ -42,7 +42,7 @@ class Invite(Model):
     expires: Time
 
 
-class Joining(Model):
+class JoinRequest(Model):
     """A request to join. It is signed, to show that the key is the newcomer's own."""
 
     name: Name
@@ -70,11 +70,11 @@ class Members(Model):
 
 class TeamProject(Model):
     name: ProjectName
-    marks: Marks
+    marks: Fingerprints
     sequence: int
 
 
-class Standing(Model):
+class Overview(Model):
     """A token's organisation and member, and the projects that it reaches."""
 
     organisation: Name
@@ -100,7 +100,7 @@ class Paging(Model):
     limit: Annotated[int, Field(ge=1, le=PAGE_RECORDS)] = PAGE_RECORDS
 
 
-class Stored(Model):
+class StoredRecord(Model):
     project: ProjectName
     sequence: int
     member: Annotated[Name, Field(description="who signed it")]
@@ -108,18 +108,18 @@ class Stored(Model):
 
 
 class RecordPage(Model):
-    records: list[Stored]
+    records: list[StoredRecord]
     cursor: int
     more: bool
 
 
-class Question(Model):
+class SearchQuery(Model):
     query: Annotated[str, Field(min_length=1, max_length=QUERY_CHARACTERS)]
     k: Annotated[int, Field(ge=1, le=MOST_HITS)] = 8
     projects: Projects = Field(default=[])
 
 
-class Match(Stored):
+class Match(StoredRecord):
     score: float
 
 

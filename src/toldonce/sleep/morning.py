@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from toldonce.calls.caller import AllProjects, Caller, selected_projects
 from toldonce.lessons import incidents
 from toldonce.lessons.failures import Failure
 from toldonce.lessons.incidents import Incident
 from toldonce.lessons.lesson import Lesson, by_importance, ending
+from toldonce.lessons.pending import learn_pending
 from toldonce.lessons.predictions import Prediction, predictions
 from toldonce.lessons.prompt_log import DelegationTally, delegation_tally
 from toldonce.model import times
@@ -211,3 +213,9 @@ def _lesson_lines(title: str, lessons: list[ReportedLesson]) -> list[str]:
 
 def _local_time(time: str) -> str:
     return f"{datetime.fromisoformat(time).astimezone():%a %d %b, %H:%M}"
+
+
+def morning(caller: Caller, all: AllProjects = False) -> Morning:
+    """What was learned since the last report, and how often agents waited for you."""
+    learn_pending(caller.runtime)
+    return morning_report(caller.store, selected_projects(caller, all))

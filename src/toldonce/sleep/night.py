@@ -14,13 +14,13 @@ from toldonce.lessons.consolidate import consolidate, reword
 from toldonce.lessons.pending import learn_pending
 from toldonce.lessons.predictions import check_and_predict
 from toldonce.lessons.rendering import take_vetoes
+from toldonce.llm import configured_model
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
-from toldonce.net.llm import configured_model
 from toldonce.share.nightly import sync_all
 from toldonce.sleep.morning import keep_notes
-from toldonce.upkeep.nightly import tend
+from toldonce.upkeep.nightly import run_upkeep
 
 
 class Night:
@@ -73,7 +73,7 @@ class Night:
         with self._step("Checking predictions"):
             check_and_predict(runtime.store, project.id)
         with self._step("Upkeep"):
-            notes += tend(runtime, project, self._use_model)
+            notes += run_upkeep(runtime, project, self._use_model)
 
     def _take_vetoes(self) -> None:
         covered = {project.id for project in self.projects}

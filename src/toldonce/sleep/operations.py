@@ -1,16 +1,15 @@
-"""The operations `sleep` and `morning`."""
+"""The operation `sleep`. `night` has its steps."""
 
 from dataclasses import dataclass, field
 from typing import Annotated
 
 from filelock import FileLock, Timeout
 
-from toldonce.calls.caller import AllProjects, Caller, selected_projects
+from toldonce.calls.caller import AllProjects, Caller
 from toldonce.errors import BadInput, Unavailable
-from toldonce.lessons.pending import learn_pending
+from toldonce.llm import configured_model
 from toldonce.model import times
-from toldonce.net.llm import configured_model
-from toldonce.sleep.morning import Morning, labelled_notes, morning_report
+from toldonce.sleep.morning import labelled_notes
 from toldonce.sleep.night import Night
 from toldonce.text.display import counted, name_or_count
 
@@ -60,9 +59,3 @@ def sleep(
         problems=night.problems,
         quiet=quiet,
     )
-
-
-def morning(caller: Caller, all: AllProjects = False) -> Morning:
-    """What was learned since the last report, and how often agents waited for you."""
-    learn_pending(caller.runtime)
-    return morning_report(caller.store, selected_projects(caller, all))

@@ -11,13 +11,7 @@ from toldonce.errors import Unavailable
 from toldonce.home import Home
 from toldonce.store import files, recovery
 from toldonce.store.connections import Connections
-from toldonce.store.files import DAMAGE as DAMAGE  # TEMP
-from toldonce.store.files import Damaged as Damaged
-from toldonce.store.files import connect as connect
-from toldonce.store.files import copy as copy
-from toldonce.store.files import faults_in as faults_in
-from toldonce.store.files import new_id as new_id
-from toldonce.store.files import newest_format as newest_format
+from toldonce.store.files import DAMAGE
 
 Locked = apsw.BusyError
 FAILURES = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, Locked, *DAMAGE)

@@ -2,7 +2,8 @@
 
 import apsw
 
-from toldonce.store.database import Database, new_id
+from toldonce.store.database import Database
+from toldonce.store.files import new_id
 from toldonce.store.flags import Flags
 from toldonce.store.store import Store
 

@@ -5,10 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from toldonce.model import times
-from toldonce.model.session import Activity as Activity  # TEMP
-from toldonce.model.session import Delivery as Delivery
-from toldonce.model.session import SessionNotes
-from toldonce.model.session import SessionState as SessionState
+from toldonce.model.session import Activity, Delivery, SessionNotes, SessionState
 from toldonce.store.database import IN_JSON, Database, Row
 from toldonce.store.redact import redact_value
 

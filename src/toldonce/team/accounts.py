@@ -10,7 +10,7 @@ from toldonce.errors import BadInput, NotFound, Refused, ToldonceError, Unauthor
 from toldonce.model import times
 from toldonce.share.identity import label
 from toldonce.share.signed import Signed
-from toldonce.share.team_protocol import Invite, Joined, Joining, Member, NewInvite, Role
+from toldonce.share.team_protocol import Invite, Joined, JoinRequest, Member, NewInvite, Role
 from toldonce.store.database import Row
 from toldonce.team import audit
 from toldonce.team.database import Sql, TeamDatabase
@@ -53,7 +53,7 @@ class Accounts:
         with self._db.reading() as sql:
             return [name for (name,) in sql.rows("SELECT name FROM organisations ORDER BY name")]
 
-    def found(self, organisation: str) -> Invite:
+    def create_organisation(self, organisation: str) -> Invite:
         """Create the organisation if it is new, and invite an admin. No route leads here: it takes the database."""
         with self._db.writing() as sql:
             sql.rows("INSERT INTO organisations VALUES (?, ?) ON CONFLICT DO NOTHING", organisation, times.now())
@@ -80,7 +80,7 @@ class Accounts:
             invites = sql.rows(use_invite, _hashed(code), times.now())
             if not invites:
                 raise Unauthorized("This invite was used already, has expired, or is mistyped. Ask for a new one.")
-            request = signed.verified("join", Joining)
+            request = signed.verified("join", JoinRequest)
             if request.invite != _hashed(code):
                 raise BadInput("The request was signed for another invite.")
             organisation, invited_name, role, projects = invites[0]

@@ -70,7 +70,7 @@ def create(
     For one that exists, it invites another admin."""
     name, url = checked_name(name), server_root(url, "--url")
     with closing(_chosen_database(caller, database)) as db:
-        invite = Accounts(db, REQUESTS_PER_MINUTE).found(name)
+        invite = Accounts(db, REQUESTS_PER_MINUTE).create_organisation(name)
     print(f"This line joins one machine to {name} as an admin, until {invite.expires[:10]}:", file=sys.stderr)
     return Invited(invite_line(url, invite.code), invite.expires)
 

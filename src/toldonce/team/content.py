@@ -17,7 +17,7 @@ from toldonce.errors import BadInput, TooLarge
 from toldonce.model.entry import LIST_FIELDS, NOTE_FIELDS, RECORDED_KINDS, from_stored, to_stored
 from toldonce.share.records import RECORD_BYTES, SHARED_KINDS, Record
 from toldonce.share.signed import Id, Model, Signed, parsed
-from toldonce.store.graph import validated
+from toldonce.store.graph.plain import validated
 from toldonce.store.redact import redact_value, secrets_in
 from toldonce.text.terms import content_terms
 

@@ -9,7 +9,7 @@ from itertools import accumulate, chain
 
 from toldonce.errors import BadInput, NotFound, Refused
 from toldonce.share.signed import Signed
-from toldonce.share.team_protocol import PAGE_BYTES, Acknowledged, Paging, RecordPage, Stored, TeamProject
+from toldonce.share.team_protocol import PAGE_BYTES, Acknowledged, Paging, RecordPage, StoredRecord, TeamProject
 from toldonce.store.database import Row, placeholders
 from toldonce.team.accounts import Access
 from toldonce.team.content import Envelope, check_envelope, index_words, secrets_of, stored_envelope
@@ -67,7 +67,7 @@ class RecordLog:
             access.log(sql, "pull", f"{project}: {counted(len(records), 'record')} after {paging.after}")
         return RecordPage(records=records, cursor=cursor, more=len(ahead) > fitting)
 
-    def read(self, access: Access, project: str, record_id: str) -> Stored:
+    def read(self, access: Access, project: str, record_id: str) -> StoredRecord:
         with self._db.writing() as sql:
             number = _require_project(sql, access, project)
             records = _select_records(sql, "r.project = ? AND r.id = ?", number, record_id)
@@ -104,12 +104,12 @@ class RecordLog:
             return _require_project(sql, access, project)
 
 
-def records_at(sql: Sql, project: int, sequences: Sequence[int]) -> list[Stored]:
+def records_at(sql: Sql, project: int, sequences: Sequence[int]) -> list[StoredRecord]:
     """Return the project's records with these sequence numbers."""
     return _select_records(sql, f"r.project = ? AND r.sequence IN ({placeholders(sequences)})", project, *sequences)
 
 
-def _select_records(sql: Sql, condition: str, *parameters: object) -> list[Stored]:
+def _select_records(sql: Sql, condition: str, *parameters: object) -> list[StoredRecord]:
     rows = sql.rows(
         f"""SELECT p.name, r.sequence, m.name, r.signed FROM records r JOIN projects p ON p.number = r.project
             JOIN members m ON m.organisation = p.organisation AND m.id = r.signer
@@ -118,7 +118,9 @@ def _select_records(sql: Sql, condition: str, *parameters: object) -> list[Store
     )
     # The names were validated when they were stored.
     return [
-        Stored.model_construct(project=project, sequence=sequence, member=name, record=Signed.model_validate_json(text))
+        StoredRecord.model_construct(
+            project=project, sequence=sequence, member=name, record=Signed.model_validate_json(text)
+        )
         for project, sequence, name, text in rows
     ]
 

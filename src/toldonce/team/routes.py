@@ -95,10 +95,10 @@ def join(team: CurrentTeam, code: InviteCode, signed: Signed) -> protocol.Joined
 
 
 @_api.get("/v1/me", dependencies=needs("reader"), name="standing")
-def me(team: CurrentTeam, access: CurrentAccess) -> protocol.Standing:
+def me(team: CurrentTeam, access: CurrentAccess) -> protocol.Overview:
     """Return the token's organisation, member and projects."""
     projects = list(team.records.projects(access).values())
-    return protocol.Standing(organisation=access.organisation, member=access.member, projects=projects)
+    return protocol.Overview(organisation=access.organisation, member=access.member, projects=projects)
 
 
 @_api.post("/v1/projects/{project}/records", dependencies=needs("writer"))
@@ -118,15 +118,17 @@ async def pull(
 
 
 @_api.get("/v1/projects/{project}/records/{record}", dependencies=needs("reader"))
-def read(team: CurrentTeam, access: CurrentAccess, project: Slug, record: Slug) -> protocol.Stored:
+def read(team: CurrentTeam, access: CurrentAccess, project: Slug, record: Slug) -> protocol.StoredRecord:
     """Return one record, by its id."""
     return team.records.read(access, project, record)
 
 
 @_api.post("/v1/search", dependencies=needs("reader"), name="search")
-async def search_entries(team: CurrentTeam, access: CurrentAccess, question: protocol.Question) -> protocol.Matches:
+async def search_entries(
+    team: CurrentTeam, access: CurrentAccess, search_query: protocol.SearchQuery
+) -> protocol.Matches:
     """Return the active entries that best match some words."""
-    return protocol.Matches(hits=await run_in_threadpool(search, team.db, team.records, access, question))
+    return protocol.Matches(hits=await run_in_threadpool(search, team.db, team.records, access, search_query))
 
 
 @_api.post("/v1/invites", dependencies=needs("admin"))

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, islice
 from typing import NamedTuple
 
-from toldonce.share.team_protocol import MOST_HITS, Match, Question, Stored, TeamProject
+from toldonce.share.team_protocol import MOST_HITS, Match, SearchQuery, StoredRecord, TeamProject
 from toldonce.store.database import placeholders
 from toldonce.team.accounts import Access
 from toldonce.team.content import index_words
@@ -35,15 +35,15 @@ class _Candidate(NamedTuple):
     number: int  # of its row in `latest`
 
 
-def search(db: TeamDatabase, records: RecordLog, access: Access, question: Question) -> list[Match]:
+def search(db: TeamDatabase, records: RecordLog, access: Access, search_query: SearchQuery) -> list[Match]:
     """Return the best hits in the projects that the member reaches, best first."""
-    terms = list(dict.fromkeys(content_terms(question.query)))[:_MOST_TERMS]
+    terms = list(dict.fromkeys(content_terms(search_query.query)))[:_MOST_TERMS]
     projects = records.projects(access)
     with db.reading() as sql:
         candidates: list[_Candidate] = []
-        for number in _chosen_projects(projects, question.projects):
+        for number in _chosen_projects(projects, search_query.projects):
             candidates += _project_candidates(db, sql, number, projects[number].sequence, terms)
-        best = list(islice(_not_superseded(sql, sorted(candidates, reverse=True)), question.k))
+        best = list(islice(_not_superseded(sql, sorted(candidates, reverse=True)), search_query.k))
         hits = _hits(sql, [candidate for candidate in best if candidate.score >= best[0].score * _SHARE_OF_BEST])
     with db.writing() as sql:
         access.log(sql, "search", counted(len(hits), "hit"))
@@ -92,7 +92,7 @@ def _not_superseded(sql: Sql, candidates: Sequence[_Candidate]) -> Iterator[_Can
 
 def _hits(sql: Sql, candidates: Sequence[_Candidate]) -> list[Match]:
     """Return the candidates with their records, in order. A record that was withdrawn meanwhile is left out."""
-    records: dict[tuple[int, int], Stored] = {}
+    records: dict[tuple[int, int], StoredRecord] = {}
     for project in {candidate.project for candidate in candidates}:
         sequences = [candidate.sequence for candidate in candidates if candidate.project == project]
         records |= {(project, record.sequence): record for record in records_at(sql, project, sequences)}

@@ -121,3 +121,48 @@ PROGRAMS_THAT_ARE_WORDS = """
 LOOKING_PROGRAMS = """
     awk bat cat cd cut echo fd find grep head jq less ls nl printf pwd rg sed sort stat tail tree uniq wc which
 """
+
+
+# Each line names one environment.
+ENVIRONMENTS = """
+    staging stg preprod
+    production prod
+    development dev local
+"""
+
+# A sentence and a config key often name one thing differently. Each line is one thing.
+SETTING_SYNONYMS = """
+    port listen expose bind addr localhost
+    node nvmrc nodejs
+    database db
+    expire expiry expiration ttl lifetime
+    retry attempt tries
+    retention retain kept keep
+    connection conn conns pool
+    coverage coveragerc
+"""
+
+# Words of many keys and paths, which say nothing of what a setting is about.
+COMMON_IN_SETTINGS = """
+    max min default num number count value name version seconds secs ms days get set use run env
+    environ getenv os config configuration conf settings src lib app main index py js ts yaml yml json toml ini cfg
+    txt sh tool project true false
+"""
+
+# Left out of a name that is made from an imported rule.
+LEFT_OUT_OF_IMPORTED_NAMES = """
+    a an the is are was be been to of in on for and or we i you it its that this these those with as at by our your
+    their from always should must please can will may all any each make sure ensure use using via into there has have do
+    when if e g eg etc also only just very them they so than then such which important note
+"""
+
+# Builtins, filters, and programs that run another. As with those that only look, a command line is not about them.
+INCIDENTAL_PROGRAMS = """
+    pushd popd egrep tr tee true false test [ sleep type export set source . diff file sudo env time timeout nice nohup
+    xargs sh bash zsh command exec eval
+"""
+
+# These fail because of a path, and not because of how a project works.
+FILE_PROGRAMS = """
+    rm mv cp mkdir touch ln chmod
+"""

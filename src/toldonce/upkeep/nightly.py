@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from toldonce.errors import Unavailable
+from toldonce.llm import configured_model
 from toldonce.model.project import Project
-from toldonce.net.llm import configured_model
 from toldonce.runtime import Runtime
 from toldonce.text.display import counted, first_few
 from toldonce.upkeep.grounding.check import ground
@@ -17,7 +17,7 @@ from toldonce.upkeep.review.proposals import Proposals
 _NAMES_SHOWN = 5
 
 
-def tend(runtime: Runtime, project: Project, use_model: bool) -> list[str]:
+def run_upkeep(runtime: Runtime, project: Project, use_model: bool) -> list[str]:
     """Ground the entries, move layers and propose changes. Return lines for the morning report, if any."""
     lines = list(_ground(runtime, project))
     move_layers(runtime.store, project.id)

@@ -6,7 +6,7 @@ from toldonce.history.index import TurnIndex
 from toldonce.model.entry import GLOBAL
 from toldonce.runtime import Runtime
 from toldonce.search.models import Progress
-from toldonce.store.database import DAMAGE, Damaged
+from toldonce.store.files import DAMAGE, Damaged
 from toldonce.store.repair import rebuild_lookup_rows, rebuild_sql_indexes
 from toldonce.store.store import Store
 from toldonce.text.display import counted

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from toldonce.text.terms import content_terms
+from toldonce.text.wordlists import ENVIRONMENTS, SETTING_SYNONYMS
 
 _TOKEN = re.compile(r"\w+(?:[.-]\w+)*")
 _GROUPED = re.compile(r"(?<![\d.])\d{1,3}(?:[,_]\d{3})+(?!\d)")
@@ -19,31 +20,6 @@ _SPELLED = {
     "postgresql": "postgres",
 }
 
-# Each line names one environment.
-ENVIRONMENTS = """
-    staging stg preprod
-    production prod
-    development dev local
-"""
-
-# A sentence and a config key often name one thing differently. Each line is one thing.
-SETTING_SYNONYMS = """
-    port listen expose bind addr localhost
-    node nvmrc nodejs
-    database db
-    expire expiry expiration ttl lifetime
-    retry attempt tries
-    retention retain kept keep
-    connection conn conns pool
-    coverage coveragerc
-"""
-
-# Words of many keys and paths, which say nothing of what a setting is about.
-COMMON_IN_SETTINGS = """
-    max min default num number count value name version seconds secs ms days get set use run env
-    environ getenv os config configuration conf settings src lib app main index py js ts yaml yml json toml ini cfg
-    txt sh tool project true false
-"""
 
 _ENVIRONMENT_OF = {term: terms[0] for terms in map(content_terms, ENVIRONMENTS.splitlines()) for term in terms}
 _CANONICAL = {term: terms[0] for terms in map(content_terms, SETTING_SYNONYMS.splitlines()) for term in terms}

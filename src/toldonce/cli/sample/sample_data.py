@@ -26,7 +26,7 @@ from toldonce.model import events, times
 from toldonce.model.link import LinkType
 from toldonce.runtime import Runtime
 from toldonce.sleep.morning import keep_notes
-from toldonce.upkeep.nightly import tend
+from toldonce.upkeep.nightly import run_upkeep
 
 _PROJECTS = ("shop", "platform", "mobile", "analytics")
 _CLIENTS = ("claude-code", "claude-code", "codex", "cursor")
@@ -62,7 +62,7 @@ def _sleep(runtime: Runtime, *, reports: bool) -> None:
         notes = consolidate(runtime, project.id)
         check_and_predict(runtime.store, project.id)
         if reports:
-            keep_notes(runtime.store, project.id, notes + tend(runtime, project, use_model=False))
+            keep_notes(runtime.store, project.id, notes + run_upkeep(runtime, project, use_model=False))
 
 
 class _Clock:

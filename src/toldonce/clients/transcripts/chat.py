@@ -17,8 +17,8 @@ from toldonce.clients.transcripts.reader import (
     Skipped,
     json_or_none,
     json_values,
-    moment,
     parse_given_time,
+    parse_timestamp,
     text_parts,
     tool_call_of,
     turn_of,
@@ -68,7 +68,7 @@ def steps_of(messages: Sequence[Record], skipped: Skipped | None = None) -> Iter
     for index, message in enumerate(messages):
         try:
             message = _lowered(message)
-            content, at = message.get("content", message.get("parts")), moment(message.get("timestamp"))
+            content, at = message.get("content", message.get("parts")), parse_timestamp(message.get("timestamp"))
             parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
             for part in (message, *parts, *(message.get("tool_calls") or ())):
                 yield from _tool_steps(part, calls, at)

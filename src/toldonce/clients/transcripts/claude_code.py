@@ -12,7 +12,7 @@ from toldonce.clients.transcripts.reader import (
     Reader,
     Record,
     SubagentFile,
-    moment,
+    parse_timestamp,
     text_parts,
     tool_call_of,
     turn_of,
@@ -70,7 +70,7 @@ class ClaudeCode(Reader):
                 self._session = session
                 yield self.conversation(session, record.get("cwd"), record.get("timestamp"))
             steps_in = {"user": self._user, "assistant": self._assistant, "attachment": self._attachment}[kind]
-            yield from steps_in(record, moment(record.get("timestamp")))
+            yield from steps_in(record, parse_timestamp(record.get("timestamp")))
 
     def _assistant(self, record: Record, at: str) -> Iterator[Step]:
         message = record["message"]
@@ -108,7 +108,7 @@ class ClaudeCode(Reader):
         elif self._queued:
             text = self._queued.pop(self._queued.index(content) if content in self._queued else 0)
             if operation == "remove" and "reason" not in record:
-                yield from self._mid_turn(text, moment(record.get("timestamp")))
+                yield from self._mid_turn(text, parse_timestamp(record.get("timestamp")))
 
     def _attachment(self, record: Record, at: str) -> Iterator[Step]:
         attachment = record["attachment"]

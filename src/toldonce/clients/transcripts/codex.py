@@ -14,7 +14,7 @@ from toldonce.clients.transcripts.reader import (
     Record,
     SubagentFile,
     json_or_none,
-    moment,
+    parse_timestamp,
     text_parts,
     tool_call_of,
     turn_of,
@@ -62,11 +62,11 @@ class Codex(Reader):
             yield self.conversation(meta.get("id"), meta.get("cwd"), record.get("timestamp"))
         if kind == "event_msg":
             event = payload["item"] if payload["type"] == "item_completed" else payload
-            yield from self._event(event, moment(record.get("timestamp")))
+            yield from self._event(event, parse_timestamp(record.get("timestamp")))
         elif kind == "response_item" and payload["type"] in ("function_call", "custom_tool_call"):
             self._calls[payload["call_id"]] = _call(payload)
         elif kind == "response_item" and payload["type"].endswith("_call_output"):
-            yield from self._output(payload, moment(record.get("timestamp")))
+            yield from self._output(payload, parse_timestamp(record.get("timestamp")))
 
     def _event(self, event: Record, at: str) -> Iterator[Step]:
         match kind := event["type"]:

@@ -15,7 +15,7 @@ from toldonce.clients.transcripts.reader import (
     Record,
     SubagentFile,
     json_document,
-    moment,
+    parse_timestamp,
     text_parts,
     tool_call_of,
     turn_of,
@@ -65,7 +65,7 @@ class GeminiCli(Reader):
         elif "$patch" in record or "$set" in record:
             self._is_replaying = False
         elif not self._is_replaying:
-            yield from self._message(record, moment(record.get("timestamp")))
+            yield from self._message(record, parse_timestamp(record.get("timestamp")))
 
     def _message(self, message: Record, at: str) -> Iterator[Step]:
         kind, text = message["type"], "\n".join(text_parts(message.get("content")))

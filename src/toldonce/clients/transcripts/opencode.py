@@ -16,7 +16,7 @@ from toldonce.clients.transcripts.reader import (
     Record,
     SubagentFile,
     json_document,
-    moment,
+    parse_timestamp,
     tool_call_of,
     turn_of,
     with_messages,
@@ -63,7 +63,7 @@ class OpenCode(Reader):
         if "directory" in record:
             yield self.conversation(record["id"], record["directory"], record["time"]["created"])
             return
-        message, at = record["info"], moment(record["info"]["time"]["created"])
+        message, at = record["info"], parse_timestamp(record["info"]["time"]["created"])
         words = [part for part in record["parts"] if part["type"] == "text" and not part.get("synthetic")]
         if message["role"] == "user":
             yield from turn_of("human", words, at)

@@ -14,7 +14,7 @@ from toldonce.clients.payloads import without_private
 from toldonce.errors import BadInput, TooLarge
 from toldonce.model import times
 from toldonce.model.conversation import Conversation, Outcome, Role, Step, ToolCall, Turn
-from toldonce.model.events import MARK
+from toldonce.model.events import PREFIX
 
 Record = dict[str, Any]
 Item = Conversation | Step
@@ -32,7 +32,7 @@ _INJECTED = (
     "|teammate-message|user_shell_command|turn_aborted|subagent_notification"
 )
 _INJECTED_BLOCK = re.compile(rf"^[ \t]*<({_INJECTED})\b|<(system-reminder|hook_context)>", re.MULTILINE)
-_OUR_PARAGRAPH = re.compile(rf"^{re.escape(MARK)}.*(?:\n[ \t]*\S.*)*", re.MULTILINE)
+_OUR_PARAGRAPH = re.compile(rf"^{re.escape(PREFIX)}.*(?:\n[ \t]*\S.*)*", re.MULTILINE)
 
 
 class SubagentFile(Exception):
@@ -93,7 +93,7 @@ class Reader(ABC):
     def conversation(self, session: object, folder: object, started: object) -> Conversation:
         where = folder if isinstance(folder, str) and "\0" not in folder else None
         return Conversation(
-            id=str(session or self.path.stem), client=self.client, folder=where, started=moment(started)
+            id=str(session or self.path.stem), client=self.client, folder=where, started=parse_timestamp(started)
         )
 
 
@@ -151,7 +151,7 @@ def json_values(path: Path) -> Iterator[tuple[str, Any]]:
         raise BadInput(f"{path} is not UTF-8. Save it as UTF-8, and try again.") from None
 
 
-def moment(value: object) -> str:
+def parse_timestamp(value: object) -> str:
     """Return our form of a time in ISO text, or in seconds or milliseconds since 1970. Empty for a dummy or others."""
     try:
         if isinstance(value, str):
@@ -168,7 +168,7 @@ def moment(value: object) -> str:
 
 def parse_given_time(value: object, field: str) -> str:
     """Return a time that a person or their program wrote, in any clear spelling. Raises `BadInput` for the rest."""
-    return moment(value) or (moment(times.parse_time(str(value), field)) if value else "")
+    return parse_timestamp(value) or (parse_timestamp(times.parse_time(str(value), field)) if value else "")
 
 
 def own_words(text: str) -> str:
@@ -176,7 +176,7 @@ def own_words(text: str) -> str:
     if "<" in text:
         text = _without_injected(without_private(text))
     text = text.replace("\r\n", "\n")
-    return (_OUR_PARAGRAPH.sub("", text) if MARK in text else text).strip()
+    return (_OUR_PARAGRAPH.sub("", text) if PREFIX in text else text).strip()
 
 
 def _without_injected(text: str) -> str:
@@ -209,7 +209,7 @@ def tool_call_of(tool: object, arguments: Any, outcome: Outcome, output: str, at
     arguments = arguments if isinstance(arguments, dict) else {}
     command = _command_line(arguments.get("command") or arguments.get("cmd"))
     path = next((arguments[key] for key in ("file_path", "filePath", "path") if key in arguments), None)
-    if outcome == "failed" and output.startswith(MARK):
+    if outcome == "failed" and output.startswith(PREFIX):
         outcome = "held"
     if (command or outcome != "ok") and ("toldonce" not in str(tool) or outcome == "refused"):
         kept = own_words(output) if outcome == "failed" else ""

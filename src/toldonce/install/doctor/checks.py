@@ -22,14 +22,14 @@ from toldonce.ipc.client import socket_path
 from toldonce.ipc.control import daemon_state
 from toldonce.ipc.web_access import WebSettings
 from toldonce.lessons.client_files import RenderSettings
+from toldonce.llm import ModelSettings
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content, Kind
-from toldonce.net.llm import ModelSettings
 from toldonce.runtime import Runtime
 from toldonce.search.models import SearchSettings, find_model, search_settings
 from toldonce.settings import General
 from toldonce.store import cipher
-from toldonce.store.database import DAMAGE, connect, faults_in
+from toldonce.store.files import DAMAGE, connect, faults_in
 from toldonce.store.jobs import MOST_ATTEMPTS
 from toldonce.system.paths import display_path
 from toldonce.text.display import clip, counted

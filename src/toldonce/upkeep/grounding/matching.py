@@ -10,12 +10,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from toldonce.text.terms import FILLER_TERMS, content_terms
+from toldonce.text.wordlists import COMMON_IN_SETTINGS
 from toldonce.upkeep.grounding.history import BranchHistory, CodeChange, CommitChange, WrittenAt
 from toldonce.upkeep.grounding.mentions import Mentions, is_end_of
 from toldonce.upkeep.grounding.outline import file_type_of, is_doc_or_test, runner_of
 from toldonce.upkeep.grounding.repository import folders_of
 from toldonce.upkeep.values import (
-    COMMON_IN_SETTINGS,
     environments_in,
     is_distinctive,
     is_number,

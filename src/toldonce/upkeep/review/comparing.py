@@ -9,8 +9,8 @@ from functools import cache
 from typing import Any
 
 from toldonce.errors import Unavailable
+from toldonce.llm import LanguageModel
 from toldonce.model.entry import GLOBAL, Entry
-from toldonce.net.llm import LanguageModel
 from toldonce.runtime import Runtime
 from toldonce.store.redact import redact
 from toldonce.text.display import clip

@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 from toldonce.model import times
 from toldonce.model.entry import FIELDS, WRITTEN_KINDS, Entry
 from toldonce.model.project import Project
+from toldonce.model.session import Delivery
 from toldonce.store import scans
 from toldonce.store.redact import redact
-from toldonce.store.sessions import Delivery
 from toldonce.store.store import Store
 from toldonce.text.display import clip
 from toldonce.text.sentences import sentences

@@ -8,7 +8,7 @@ from toldonce import limits
 from toldonce.api import dispatch
 from toldonce.api.operation import AnyOperation
 from toldonce.api.registry import Operations
-from toldonce.entries.read import Reading
+from toldonce.entries.read import EntryDetail
 from toldonce.errors import BadInput, Conflict, NotFound, TooLarge
 from toldonce.model.entry import GLOBAL, RECORDED_KINDS, WRITTEN_KINDS, Entry, Status
 from toldonce.share import choices
@@ -70,7 +70,7 @@ def entry_page(request: PageRequest) -> Page:
         "resting": store.entries.many(resting[:_MOST_RELATED]),
         "revisions": revisions(reading.history, _MOST_VERSIONS),
         "deliveries": log.deliveries[::-1],
-        "can_share": entry.scope == "project" and not choices.why_not(store, entry, entry.project),
+        "can_share": entry.scope == "project" and not choices.why_not_shareable(store, entry, entry.project),
         "is_shared": choices.is_chosen(store, entry),
         "is_written": entry.kind in WRITTEN_KINDS,
         "successors": [other for other in newest if other.id != entry.id],
@@ -106,12 +106,12 @@ def run_action(request: PageRequest) -> Redirect:
     return Redirect(request.url(f"entry/{shown.id}"), result.render())
 
 
-def _read(request: PageRequest) -> Reading:
+def _read(request: PageRequest) -> EntryDetail:
     arguments = {"name": request.entry.id, "at": request["at"] or None}
     return dispatch.invoke(request.entry_caller, Operations.read, arguments)
 
 
-def _related(request: PageRequest, reading: Reading) -> dict[str, list[Entry]]:
+def _related(request: PageRequest, reading: EntryDetail) -> dict[str, list[Entry]]:
     """Return the linked entries by what the link says. Contradictions come first, and the latest episodes last."""
     links = sorted(reading.links, key=lambda link: (link.type != "contradicts", link.direction == "in"))
     others = {other.id: other for other in request.store.entries.many(link.id for link in links)}

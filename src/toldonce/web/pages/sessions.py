@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from toldonce.errors import NotFound
-from toldonce.store.sessions import Activity, Delivery, SessionState
+from toldonce.model.session import Activity, Delivery, SessionState
 from toldonce.web.request import Page, PageRequest
 
 PAGE_SIZE = 40
@@ -80,7 +80,7 @@ def _summary(session: SessionState, deliveries: list[Delivery]) -> SessionSummar
 
 
 def _kept_prompts(session: SessionState) -> list[str]:
-    return list(session.notes.get("prompts", ()))
+    return session.notes.prompts
 
 
 def _deliveries(request: PageRequest, session: SessionState) -> list[Delivery]:
