@@ -101,7 +101,7 @@ def is_wrong(case: Case, redactor: Redactor) -> bool:
     if secret is None:
         return after != text
     pieces = [secret[start : start + PIECE_CHARACTERS] for start in range(max(1, len(secret) - PIECE_CHARACTERS + 1))]
-    around = text.replace(secret, "\0")
+    around, after = text.replace(secret, "\0"), re.sub(r"\[REDACTED:[a-z-]+\]", "\0", after)
     return any(after.count(piece) > around.count(piece) for piece in pieces)
 
 
