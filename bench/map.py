@@ -20,7 +20,7 @@ from toldonce.model import times
 from toldonce.model.entry import Content
 from toldonce.model.link import Link
 from toldonce.runtime import Runtime
-from toldonce.store.files import new_id
+from toldonce.store.sqlite.files import new_id
 
 _PROJECTS = {"large": 0.5, "middling": 0.25, "small": 0.15, "tiny": 0.1}
 _LINK_TYPES = ["grew_from"] * 6 + ["part_of"] * 2 + ["confirms", "blocks"]

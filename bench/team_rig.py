@@ -18,7 +18,7 @@ from toldonce.share.identity import Identity
 from toldonce.share.records import Record
 from toldonce.share.signed import Signed
 from toldonce.share.team_protocol import JoinRequest
-from toldonce.store.files import new_id
+from toldonce.store.sqlite.files import new_id
 
 
 def postgres_programs():

@@ -28,9 +28,10 @@ from typing import Any
 import apsw
 
 from bench.corpus import Corpus
-from toldonce.delivery.features import gather
+from toldonce.delivery.features import features_of
 from toldonce.delivery.situation import Situation
 from toldonce.model.entry import Entry
+from toldonce.model.session import Trail
 from toldonce.runtime import Runtime
 from toldonce.search import scoring
 from toldonce.search.document import COMMAND_KEY, PATH_KEY
@@ -239,7 +240,7 @@ class Variant:
             ask(self._reader(self.db, self.writer.meta(), partitions, None, {}))
 
     def hook(self, situation: Situation, prompt: str) -> None:
-        self.consult(situation.projects[0], lambda reader: gather(self.runtime, reader, situation, prompt))
+        self.consult(situation.projects[0], lambda reader: features_of(self.runtime, reader, situation, prompt))
 
     def recall(self, project: str, query: str) -> None:
         self.consult(project, lambda reader: scoring.search(reader, query, RECALLED, postings=RECALL_POSTINGS))
@@ -325,7 +326,7 @@ def hooks(comparison: Comparison, corpus: Corpus, project: str, rounds: int, suf
             "command": {"command": f"cd api && {corpus.command()} --verbose {corpus.path()}"},
             "file": {"path": corpus.path(), "text": corpus.sentence(), "edits": True},
         }
-        trails: dict[str, dict[str, Any]] = defaultdict(dict)
+        trails: dict[str, Trail] = defaultdict(Trail)
         for moment, fields in moments.items():
             situations = {
                 variant.name: Situation(moment=moment, projects=[project], trail=trails[variant.name], **fields)

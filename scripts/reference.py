@@ -1,19 +1,23 @@
-"""Write docs/reference.md, and add to the snapshot of the public surface. Both are read off the running code."""
+"""Write the parts of the manual that come from the code: the reference, and the tables of limits and settings."""
 
 import argparse
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from scripts import tables
 from toldonce.api import registry, tools
-from toldonce.cli.commands import MENUS, CliCommand
+from toldonce.cli.command import CliCommand
+from toldonce.cli.commands import MENUS
 from toldonce.cli.options import add_options
 
 ROOT = Path(__file__).resolve().parent.parent
-REFERENCE = ROOT / "docs/reference.md"
+MARKER = "<!-- Written by `python -m scripts.reference`. -->"
 OPENING = """\
 # Reference
 
-Written by `python scripts/reference.py` from the code. All that stands here is public, and stays in later releases.
+Written by `python -m scripts.reference` from the code. All of it is public: a program that follows it keeps
+working, or the [changelog](../CHANGELOG.md) gives the upgrade step.
 
 A command works on the project of the working directory, or on `--project NAME_OR_FOLDER`. One that has a result prints
 it as JSON with `--json`. Bad input exits 2 and changes nothing; any other failure exits 1. `toldonce --home FOLDER …`
@@ -74,8 +78,24 @@ def reference() -> str:
     return "\n".join(lines)
 
 
+def with_table(page: Path, table: str) -> str:
+    """Return the page with the table in place of the one that follows the marker."""
+    before, after = page.read_text(encoding="utf-8").split(MARKER)
+    return f"{before}{MARKER}\n\n{table}\n" + re.sub(r"\A\s*(\|.*\n)*", "", after)
+
+
+def pages() -> dict[Path, str]:
+    limits, settings = ROOT / "docs/limits.md", ROOT / "docs/settings.md"
+    return {
+        ROOT / "docs/reference.md": reference(),
+        limits: with_table(limits, tables.limits()),
+        settings: with_table(settings, tables.settings()),
+    }
+
+
 def main() -> None:
-    REFERENCE.write_text(reference(), encoding="utf-8")
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
 
 
 if __name__ == "__main__":

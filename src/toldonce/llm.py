@@ -31,10 +31,10 @@ Answer = TypeVar("Answer")
 
 @dataclass(frozen=True)
 class ModelSettings:
-    url: str | None = None  # the part before /chat/completions
-    model: str | None = None
-    key: str | None = None
-    daily_calls: int = 100
+    url: str | None = None  # an OpenAI-compatible API's address, up to /chat/completions
+    model: str | None = None  # the model's name there
+    key: str | None = None  # its key; TOLDONCE_LLM_KEY comes first
+    daily_calls: int = 100  # the most calls a day
     timeout: float = 120  # seconds for a call, with its retries
 
 

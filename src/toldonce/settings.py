@@ -21,10 +21,10 @@ Section = TypeVar("Section", bound="DataclassInstance")
 class General:
     """The keys at the top of the file."""
 
-    hold: Literal["once", "never"] = "once"
-    pinned_cap: int = 15
-    hand_back: Literal["auto", "always", "never"] = "auto"
-    port: int = 7411
+    hold: Literal["once", "never"] = "once"  # "never" turns a hold into plain context
+    pinned_cap: int = 15  # pinned entries in a project, global ones included
+    hand_back: Literal["auto", "always", "never"] = "auto"  # auto is off where the client shows it as an error
+    port: int = 7411  # of MCP, /memory and the web UI; if it is taken, a free one is used
 
 
 class Settings:

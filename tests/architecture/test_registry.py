@@ -5,6 +5,7 @@ from typing import get_args
 import pytest
 
 from scripts import reference
+from toldonce import hook, limits
 from toldonce.api import registry
 from toldonce.cli.commands import COMMANDS
 from toldonce.store.jobs import JobName
@@ -26,7 +27,10 @@ def test_the_queue_takes_exactly_the_jobs_and_sleep():
     assert set(get_args(JobName)) == {"sleep", *(job.name for job in registry.every(("job",)))}
 
 
-def test_the_reference_is_current():
-    assert reference.REFERENCE.read_text(encoding="utf-8") == reference.reference(), (
-        "Run `python scripts/reference.py`."
-    )
+def test_the_generated_pages_are_current():
+    for path, text in reference.pages().items():
+        assert path.read_text(encoding="utf-8") == text, "Run `python -m scripts.reference`."
+
+
+def test_the_hook_repeats_the_limit_that_it_cannot_import():
+    assert hook._MOST_BYTES == limits.REQUEST_BYTES

@@ -132,7 +132,7 @@ def test_a_pause_records_and_delivers_nothing(memory, agent, runtime):
     for everywhere in (False, True):
         memory.call("pause", all=everywhere)
         assert agent.start() + agent.prompt("add a dependency") + agent.propose("pip install x") == ""
-        assert runtime.store.sessions.where("1") == []
+        assert runtime.store.sessions.select() == []
         memory.call("resume")
     assert agent.is_held("pip install x")
 

@@ -11,7 +11,7 @@ import pytest
 from tests.support import UV_RULE, Agent, names_in
 from toldonce.hooks.commit import SessionWriter
 from toldonce.runtime import Runtime
-from toldonce.store import connections
+from toldonce.store.sqlite import connections
 
 
 @contextmanager

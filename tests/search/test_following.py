@@ -14,7 +14,7 @@ from tests.support import UV_RULE, Agent, files_holding, names_in
 from toldonce import Memory
 from toldonce.daemon.jobs import run_due_jobs
 from toldonce.runtime import Runtime
-from toldonce.store.files import new_id
+from toldonce.store.sqlite.files import new_id
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from toldonce import Memory
 from toldonce.errors import BadInput, Unavailable
 from toldonce.home import Home
 from toldonce.model.entry import Content
-from toldonce.store.database import Database
+from toldonce.store.sqlite.database import Database
 from toldonce.upkeep.repair import repair
 
 STEPS = [

@@ -9,7 +9,7 @@ from tests.support import UV_RULE, Agent, files_holding
 from toldonce import Memory
 from toldonce.backup import operations
 from toldonce.errors import BadInput, Unavailable
-from toldonce.store import cipher
+from toldonce.store.sqlite import cipher
 
 WORD = "marzipan"
 FACT = {"kind": "observation", "name": "fact", "text": f"The codename is {WORD}."}

@@ -7,7 +7,7 @@ from toldonce.api.operation import Operation
 from toldonce.api.registry import REMOTE
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, Unavailable
-from toldonce.store.database import FAILURES
+from toldonce.store.sqlite.database import FAILURES
 
 Returned = TypeVar("Returned")
 

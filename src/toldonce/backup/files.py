@@ -13,10 +13,11 @@ import apsw
 
 from toldonce.errors import BadInput, NotFound, Unavailable
 from toldonce.home import Home
-from toldonce.store import cipher, lock, repair
-from toldonce.store.database import Database
-from toldonce.store.files import DAMAGE, connect, copy, faults_in, new_id, newest_format
+from toldonce.store import repair
 from toldonce.store.flags import Flags
+from toldonce.store.sqlite import cipher, lock
+from toldonce.store.sqlite.database import Database
+from toldonce.store.sqlite.files import DAMAGE, connect, copy, faults_in, new_id, newest_format
 
 _BUSY_TIMEOUT_MILLISECONDS = 60_000
 

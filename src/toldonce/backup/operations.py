@@ -11,7 +11,7 @@ from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput
 from toldonce.ipc import control
 from toldonce.runtime import Runtime
-from toldonce.store import cipher, lock
+from toldonce.store.sqlite import cipher, lock
 from toldonce.text.display import counted
 
 _LOCK_ATTEMPTS = 4

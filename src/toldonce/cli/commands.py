@@ -1,12 +1,14 @@
 """The commands, under the headings of `toldonce --help`. Options and their help derive from each operation."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from toldonce.api.operation import AnyOperation, Operation
+from toldonce.api.operation import Operation
 from toldonce.api.registry import Operations
+from toldonce.cli.command import CliCommand
 from toldonce.lazy import LazyPackage
 
 if TYPE_CHECKING:
+    import toldonce.cli.completion
     import toldonce.cli.demo
     import toldonce.cli.plumbing
     import toldonce.cli.review
@@ -19,20 +21,6 @@ if TYPE_CHECKING:
     import toldonce.team.commands
 else:
     toldonce = LazyPackage("toldonce")
-
-
-class CliCommand(NamedTuple):
-    usage: str  # its words, then in capitals the parameters that it takes without a flag
-    summary: str  # empty for an internal command, which the help leaves out
-    operation: AnyOperation  # of the registry, or one that exists only on the command line
-
-    @property
-    def words(self) -> str:
-        return " ".join(word for word in self.usage.split() if word.islower())
-
-    @property
-    def positional(self) -> list[str]:
-        return [word.lower() for word in self.usage.split() if word.isupper()]
 
 
 MENUS: dict[str, tuple[CliCommand, ...]] = {
@@ -90,7 +78,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand(
             "completion SHELL",
             "a completion script for your shell",
-            Operation(lambda: toldonce.cli.plumbing.completion),
+            Operation(lambda: toldonce.cli.completion.completing(COMMANDS)),
         ),
     ),
     "Learning": (
@@ -194,7 +182,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("ui password", "set or remove the web UI's password", Operation(lambda: toldonce.cli.ui.password)),
     ),
 }
-COMMANDS = {command.words: command for menu in MENUS.values() for command in menu}
+COMMANDS: dict[str, CliCommand] = {command.words: command for menu in MENUS.values() for command in menu}
 # What a plain `toldonce --help` lists.
 _FIRST_COMMANDS = (
     "demo",

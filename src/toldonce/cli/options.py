@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from toldonce.calls.parameters import Parameter, choices_of
-from toldonce.cli.commands import CliCommand
+from toldonce.cli.command import CliCommand
 from toldonce.errors import BadInput
 
 

@@ -1,15 +1,13 @@
-"""Commands that exist only on the command line: `call`, `completion` and the daemon's."""
+"""Commands that exist only on the command line: `call` and the daemon's."""
 
 import json
 import sys
-from typing import Annotated, Literal
+from typing import Annotated
 
 from toldonce import limits
 from toldonce.api import dispatch, registry
 from toldonce.api.remote import ask_daemon, formatted
 from toldonce.calls.caller import Caller, Message
-from toldonce.cli.commands import COMMANDS
-from toldonce.cli.options import Parser, add_options
 from toldonce.errors import BadInput, TooLarge
 from toldonce.ipc import control
 
@@ -28,30 +26,6 @@ def call(
         raise BadInput(f"The arguments are not JSON: {error}") from None
     _ = caller.runtime.settings.general
     print(ask_daemon(caller, found, given, "json") or formatted(dispatch.invoke(caller, found, given), "json"))
-
-
-def completion(caller: Caller, shell: Literal["bash", "zsh", "tcsh"]) -> None:
-    """Print a completion script. For bash: eval "$(toldonce completion bash)"."""
-    import shtab
-
-    parsers = {"": Parser("toldonce")}
-    groups = {}
-    for words, command in COMMANDS.items():
-        if not command.summary:
-            continue
-        parent = ""
-        for word in words.split():
-            path = f"{parent} {word}".strip()
-            if parent not in groups:
-                groups[parent] = parsers[parent].add_subparsers()
-            if path not in parsers:
-                parsers[path] = groups[parent].add_parser(word, help=command.summary if path == words else word)
-            parent = path
-        add_options(parsers[words], command)
-        for action in parsers[words]._actions:
-            if getattr(action, "takes_path", False):
-                vars(action)["complete"] = shtab.FILE
-    print(shtab.complete(parsers[""], shell))
 
 
 def daemon_start(caller: Caller) -> Message:

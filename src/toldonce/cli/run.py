@@ -5,7 +5,8 @@ import os
 from toldonce.api import dispatch, registry
 from toldonce.api.remote import Form, ask_daemon, formatted, unexpected
 from toldonce.calls.caller import Caller
-from toldonce.cli.commands import COMMANDS, CliCommand
+from toldonce.cli.command import CliCommand
+from toldonce.cli.commands import COMMANDS
 from toldonce.cli.options import Parser, add_options, given_arguments
 from toldonce.cli.terminal import Terminal
 from toldonce.errors import ToldonceError

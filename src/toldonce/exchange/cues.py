@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from toldonce.text import wordlists
 from toldonce.text.sentences import sentences
-from toldonce.text.shell import matching_cue, simple_commands
+from toldonce.text.shell import RUNNERS, matching_cue, simple_commands
 
 _SPAN = re.compile(r"`([^`]{1,300})`")
 
@@ -14,7 +14,7 @@ _PACKAGE_MANAGERS = tuple(wordlists.PACKAGE_MANAGERS.split())
 _PROGRAMS = frozenset((*_PACKAGE_MANAGERS, *wordlists.PROGRAMS.split()))
 _ALSO_WORDS = frozenset(wordlists.PROGRAMS_THAT_ARE_WORDS.split())
 _TOO_COMMON = _ALSO_WORDS | {"git", "gh", "cargo", "docker", "sudo", "rm", *_PACKAGE_MANAGERS}
-_RUNNERS = ("uv run", "poetry run", "pdm run", "pipenv run", "bundle exec", "pnpm exec", "npx", "uvx", "bunx")
+_RUNNERS = [f"{program} {verb}".split() for program, verbs in RUNNERS.items() for verb in verbs]
 _SCRIPT = re.compile(r"(?:\./|bin/)[\w./-]*\w")
 _PLAIN_WORD = re.compile(r"[a-z][a-zA-Z0-9]*(?:[:_-]+[a-zA-Z0-9]+)*")
 _NO_SUBCOMMANDS = ("pytest", "rm", "grep", "rg", "find", "sed", "awk", "cat", "cp", "mv", "curl", "wget", "ssh")
@@ -140,7 +140,7 @@ def _command_cues(line: str) -> list[str]:
     program = words[0].rpartition("/")[2]
     if words[1:2] == ["-m"] and program.startswith("python") and words[2:]:
         return _command_cues(" ".join(words[2:]))
-    if runner := next((runner for runner in map(str.split, _RUNNERS) if words[: len(runner)] == runner), None):
+    if runner := next((runner for runner in _RUNNERS if words[: len(runner)] == runner), None):
         run = [word for word in words[len(runner) :] if word in _PROGRAMS][:1] or words[len(runner) :][:1]
         if not (run and _PLAIN_WORD.fullmatch(run[0])) or run[0] in _TOO_COMMON:
             return []

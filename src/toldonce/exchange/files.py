@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 
+from toldonce.clients.registry import HIDDEN_RULES_FOLDERS
 from toldonce.errors import BadInput, TooLarge
 from toldonce.text.display import clip
 
@@ -17,7 +18,7 @@ MOST_FILES = 200_000
 MOST_PAGE_BYTES = 16 * 1024 * 1024
 MOST_EXPANSION = 100  # times the size of the ZIP file, once it unpacks to more than a page may hold
 _MARKDOWN = (".md", ".markdown", ".mdc")
-_HIDDEN_BUT_SEARCHED = (".cursor", ".claude", ".gemini", ".github")
+_HIDDEN_BUT_SEARCHED = {*HIDDEN_RULES_FOLDERS, ".gemini"}  # which may hold a GEMINI.md
 _NOT_OURS = ("node_modules", "vendor", "third_party", "venv", "site-packages", "__MACOSX", "worktrees")
 
 

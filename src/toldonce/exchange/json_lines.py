@@ -16,6 +16,7 @@ from toldonce.model.entry import Content, WrittenKind
 from toldonce.model.link import NewLink
 from toldonce.store.graph.plain import MOST_ENTRIES
 
+MOST_LINES = 2 * MOST_ENTRIES
 # Other operations, or toldonce itself, set these. `remember` takes every other field of `Content`.
 _NOT_ARGUMENTS = (
     "status", "taken_by", "answer", "steps", "step_ids", "source", "commit", "branch", "details", "unknown",
@@ -25,8 +26,8 @@ JsonLine = tuple[str, dict[str, Any]]  # its place, and the object
 
 def records(text: str, shown: str) -> Iterator[JsonLine]:
     """Yield the object of each line that is not blank, with its place."""
-    if text.count("\n") > 2 * MOST_ENTRIES:
-        raise TooLarge(f"{shown} has more than {2 * MOST_ENTRIES:,} lines. Split it.")
+    if text.count("\n") > MOST_LINES:
+        raise TooLarge(f"{shown} has more than {MOST_LINES:,} lines. Split it.")
     for number, line in enumerate(text.split("\n"), 1):
         # Files that were joined end to end keep their byte order marks.
         if line := line.lstrip("\ufeff").strip():

@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from toldonce import limits
+from toldonce.clients.registry import is_rules_file
 from toldonce.errors import TooLarge
 from toldonce.exchange.cues import Cues, infer_cues
 from toldonce.exchange.documents import Document
@@ -25,8 +26,6 @@ from toldonce.text.sentences import sentence_spans, sentences
 
 MOST_CHARACTERS = 1_000_000
 INCLUDE = re.compile(r"^@(\S+\.md)[ \t]*$", re.MULTILINE)
-_NAMES = ("agents.md", "agents.override.md", "claude.md", "claude.local.md", "gemini.md", ".cursorrules")
-_FOLDERS = re.compile(r"(?:^|/)(?:\.(?:cursor|claude)/rules/|\.github/(?:copilot-instructions\.md|instructions/))")
 _GENERIC_HEADING = re.compile(
     r"(?i)(?:key |general |other |important )?(?:rules|guidelines|notes|instructions|overview)"
 )
@@ -71,11 +70,6 @@ class _Block(NamedTuple):
     text: str
     line: int
     items: list[tuple[str, int]]
-
-
-def is_rules_file(path: str) -> bool:
-    name = PurePosixPath(path).name.lower()
-    return name in _NAMES or name.endswith(".mdc") or bool(_FOLDERS.search(path) and name.endswith(".md"))
 
 
 def rules_in(document: Document) -> Iterator[Draft]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from toldonce.clients.registry import is_rules_file
 from toldonce.errors import BadInput
 from toldonce.exchange import archive, json_lines, notes, page_text, rules, vault
 from toldonce.exchange.archive import Manifest
@@ -87,10 +88,10 @@ class SourceReader:
         if vault.is_export(folder):
             return _source_of(self._with_included(paths, folder))
         paths = [path for path in paths if not _WRITTEN_BY_US.fullmatch(path.name)]
-        instructions = [path for path in paths if rules.is_rules_file(path.as_posix())]
+        instructions = [path for path in paths if is_rules_file(path.as_posix())]
         if (instructions or (folder / ".git").exists()) and not _are_mostly_notes(paths):
             paths = instructions  # a repository: its README and its docs are not memory
-        if not paths and not rules.is_rules_file(f"{folder.as_posix()}/any.md"):
+        if not paths and not is_rules_file(f"{folder.as_posix()}/any.md"):
             raise BadInput(f"{folder} holds no AGENTS.md, CLAUDE.md, GEMINI.md or .cursor/rules, and no notes.")
         source = _source_of(self._with_included(paths, folder))
         source.batch.is_gone = lambda file: self._was_deleted(file, folder)
@@ -98,7 +99,7 @@ class SourceReader:
 
     def _was_deleted(self, file: str, folder: Path) -> bool:
         path = (self.root or folder) / (Path.home() / file[2:] if file.startswith("~/") else file)
-        return rules.is_rules_file(file) and path.is_relative_to(folder.resolve()) and not path.exists()
+        return is_rules_file(file) and path.is_relative_to(folder.resolve()) and not path.exists()
 
     def _with_included(self, paths: list[Path], folder: Path) -> list[Document]:
         """Return the parsed files, and those that they name as `@path` if these are nearby or in the project."""
@@ -119,7 +120,7 @@ class SourceReader:
 
 def _are_mostly_notes(paths: list[Path]) -> bool:
     sample = paths[:: 1 + len(paths) // 200]
-    starts = (read_bounded(path, MOST_BYTES)[:2000] for path in sample if not rules.is_rules_file(path.as_posix()))
+    starts = (read_bounded(path, MOST_BYTES)[:2000] for path in sample if not is_rules_file(path.as_posix()))
     return 2 * sum(bool(_STARTS_AS_A_NOTE.match(start)) for start in starts) > len(sample) - 1
 
 
@@ -135,7 +136,7 @@ def _source_of(documents: list[Document]) -> ImportSource:
             source.batch.followed.add(document.file)
             if not (document.header or document.prose.strip()):
                 source.batch.notes.append(f"{document.shown} is empty.")
-            elif notes.is_note(document) and not rules.is_rules_file(document.file):
+            elif notes.is_note(document) and not is_rules_file(document.file):
                 found_notes.append(document)
             else:
                 source.batch.drafts += rules.rules_in(document)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from toldonce.history.turns import in_projects
 from toldonce.search.models import Progress
-from toldonce.store.database import IN_JSON
+from toldonce.store.sqlite.database import IN_JSON
 from toldonce.store.store import Store
 from toldonce.text import terms as analyser
 from toldonce.text.sentences import sentences

@@ -19,10 +19,10 @@ from toldonce.model import times
 from toldonce.model.conversation import Conversation, Interruption, ReportedEvent, Step, ToolCall, Turn
 from toldonce.model.entry import Entry
 from toldonce.model.stored import from_known_keys
-from toldonce.store.database import IN_JSON, Database, Row, placeholders
 from toldonce.store.entries import Entries
 from toldonce.store.projects import Projects
 from toldonce.store.redact import redact
+from toldonce.store.sqlite.database import IN_JSON, Database, Row, placeholders
 from toldonce.text.display import clip, encodable
 
 # Of a longer text, the start and the end are kept.

@@ -19,8 +19,8 @@ from toldonce.model.events import HookCall, Session
 from toldonce.model.project import Project
 from toldonce.model.session import SessionNotes, SessionState
 from toldonce.runtime import Runtime
-from toldonce.store.connections import waiting_at_most
-from toldonce.store.database import FAILURES, Locked
+from toldonce.store.sqlite.connections import waiting_at_most
+from toldonce.store.sqlite.database import FAILURES, Locked
 from toldonce.text.display import encodable
 
 # A hook with no daemon ends with its reply, so it cannot put its commit off. This outlasts another hook's commit.

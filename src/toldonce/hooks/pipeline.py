@@ -19,8 +19,8 @@ from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
-from toldonce.store.connections import waiting_at_most
 from toldonce.store.redact import redact_value
+from toldonce.store.sqlite.connections import waiting_at_most
 from toldonce.text.display import encodable
 
 Handler = Callable[[HookContext, events.Event], None]

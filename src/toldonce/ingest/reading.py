@@ -30,7 +30,7 @@ Progress = Callable[[str, int, int], None]
 class IngestSettings:
     """The table `[ingest]`."""
 
-    keep_days: int = 730  # since a conversation last grew; 0 keeps turns for ever
+    keep_days: int = 730  # days to keep a conversation's turns since it last grew; 0 is for ever
 
 
 class Ingest:

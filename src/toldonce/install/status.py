@@ -16,7 +16,7 @@ from toldonce.model import times
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.search.models import find_model
-from toldonce.store.cipher import describe
+from toldonce.store.sqlite.cipher import describe
 from toldonce.system.paths import DROP_FOLDER, EVENTS_FILE
 from toldonce.text.display import counted
 from toldonce.upkeep.review.proposals import Proposals
@@ -79,7 +79,7 @@ def status(caller: Caller) -> Status:
     search, daemon, clients = caller.runtime.index.state(), daemon_state(home), _client_states(caller, root)
     paused = store.is_paused(caller.project)
     rules_file = next((name.rstrip("/") for name in RULES_FILES if (root / name).exists()), None)
-    proposals = len(Proposals(store).of(caller.visible))
+    proposals = len(Proposals(store).select(caller.visible))
     steps = (
         (daemon.condition == "unresponsive", "`toldonce daemon start` replaces the daemon that hangs"),
         (paused, "`toldonce resume`"),

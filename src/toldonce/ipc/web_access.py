@@ -16,7 +16,7 @@ from toldonce.ipc.control import token
 
 LINK_MINUTES = 15
 SESSION_DAYS = 30
-PASSWORD_CHARACTERS = range(8, 1025)
+SHORTEST_PASSWORD, LONGEST_PASSWORD = 8, 1024
 _PASSWORD_FORMAT = 1
 
 # A pass is valid only for the purpose that it was issued for.
@@ -33,8 +33,8 @@ PASS_SECONDS: dict[Purpose, int] = {
 class WebSettings:
     """`[web]`: a second address, which serves the UI alone and only for the password."""
 
-    host: str | None = None
-    port: int = 7413
+    host: str | None = None  # a second address, which serves the UI alone, and only for the password
+    port: int = 7413  # of that address
 
 
 class WebAccess:
@@ -69,8 +69,8 @@ class WebAccess:
         return bool(self._stored_password())
 
     def set_password(self, password: str) -> None:
-        if len(password) not in PASSWORD_CHARACTERS:
-            raise BadInput(f"A password has {PASSWORD_CHARACTERS[0]} to {PASSWORD_CHARACTERS[-1]:,} characters.")
+        if not SHORTEST_PASSWORD <= len(password) <= LONGEST_PASSWORD:
+            raise BadInput(f"A password has {SHORTEST_PASSWORD} to {LONGEST_PASSWORD:,} characters.")
         salt = os.urandom(16).hex()
         stored = {"format": _PASSWORD_FORMAT, "salt": salt, "scrypt": _hash_password(password, salt)}
         write_whole(self._password_file, json.dumps(stored).encode())

@@ -11,7 +11,7 @@ from toldonce.lessons.lesson import Lesson, ending
 from toldonce.lessons.remarks import digest
 from toldonce.model.entry import Entry
 from toldonce.runtime import Runtime
-from toldonce.store.database import IN_JSON
+from toldonce.store.sqlite.database import IN_JSON
 from toldonce.text.similarity import COMMONPLACE, Phrase, phrase_of, similarity, similarity_bound
 
 if TYPE_CHECKING:

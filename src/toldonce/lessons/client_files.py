@@ -16,7 +16,7 @@ from toldonce.model.entry import GLOBAL, Entry
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.store.checkout import find_checkout
-from toldonce.store.cipher import encryption_of
+from toldonce.store.sqlite.cipher import encryption_of
 
 if TYPE_CHECKING:
     from toldonce.calls.hook_context import HookContext
@@ -27,7 +27,7 @@ _UP_TO_DATE_FLAG = "rendered_sequence"  # the store's sequence number when all f
 
 @dataclass(frozen=True)
 class RenderSettings:
-    render: bool = True
+    render: bool = True  # write lessons into the files that clients load by themselves
 
 
 def render(runtime: Runtime, projects: list[Project]) -> list[str]:

@@ -8,7 +8,7 @@ from toldonce.lessons import corrections, pending
 from toldonce.lessons.failures import FixWatcher, failure_of
 from toldonce.lessons.remarks import KEPT_CHARACTERS, Remark
 from toldonce.model import events
-from toldonce.store.database import Locked
+from toldonce.store.sqlite.database import Locked
 
 if TYPE_CHECKING:
     from toldonce.search.embedder import Embedder

@@ -7,7 +7,7 @@ import json
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from toldonce.store.database import IN_JSON
+from toldonce.store.sqlite.database import IN_JSON
 from toldonce.store.store import Store
 
 IncidentKind = Literal["correction", "failure"]

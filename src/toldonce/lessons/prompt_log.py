@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from toldonce.lessons.remarks import Remark, digest
 from toldonce.model import times
-from toldonce.store.database import IN_JSON
+from toldonce.store.sqlite.database import IN_JSON
 from toldonce.store.store import Store
 from toldonce.text.display import counted
 from toldonce.text.hand_backs import classify

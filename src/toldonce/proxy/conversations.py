@@ -16,9 +16,9 @@ from toldonce.model import times
 from toldonce.model.conversation import Step, Turn
 from toldonce.model.project import Project
 from toldonce.proxy.formats import ChatRequest, Json, ModelAnswer, is_system, stable_parts
-from toldonce.store.database import Database, placeholders
-from toldonce.store.files import new_id
 from toldonce.store.sessions import SESSION_DAYS
+from toldonce.store.sqlite.database import Database, placeholders
+from toldonce.store.sqlite.files import new_id
 
 CLIENT = "proxy"
 RETRY_MINUTES = 10  # after this long, the same opening message starts another conversation

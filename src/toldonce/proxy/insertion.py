@@ -15,8 +15,8 @@ from toldonce.model.events import PREFIX, HookCall
 from toldonce.proxy.conversations import CLIENT, Exchange
 from toldonce.proxy.formats import Json
 from toldonce.runtime import Runtime
-from toldonce.store.database import Database
-from toldonce.store.files import new_id
+from toldonce.store.sqlite.database import Database
+from toldonce.store.sqlite.files import new_id
 
 INSERTION_DAYS = 30
 _NO_CLIENT_LIMIT = 100_000  # bytes; nothing cuts our text here, so each moment's own budget is the bound

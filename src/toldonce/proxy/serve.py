@@ -26,10 +26,10 @@ LOCAL_SERVERS = ("http://127.0.0.1:11434", "http://127.0.0.1:1234")  # Ollama, L
 
 @dataclass(frozen=True)
 class ProxySettings:
-    port: int = 11435
-    upstream: str | None = None
-    project: str | None = None
-    app_origins: list[str] = field(default_factory=list)
+    port: int = 11435  # on 127.0.0.1
+    upstream: str | None = None  # the model server; by default a local one is looked for
+    project: str | None = None  # whose memory it uses, unless a request names another
+    app_origins: list[str] = field(default_factory=list)  # origins of desktop apps that may call it
 
 
 def proxy(

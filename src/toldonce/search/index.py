@@ -21,7 +21,7 @@ from toldonce.search.reader import IndexReader
 from toldonce.search.scoring import Scored
 from toldonce.search.writer import Filter, IndexWriter, Partition
 from toldonce.settings import Mode, Settings
-from toldonce.store.files import DAMAGE
+from toldonce.store.sqlite.files import DAMAGE
 from toldonce.store.store import Store
 from toldonce.text.display import encodable
 

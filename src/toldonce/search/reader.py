@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from toldonce.errors import Unavailable
 from toldonce.search.document import IndexedEntry
 from toldonce.search.writer import ENTRY_COLUMNS, IndexMeta, Partition
-from toldonce.store.database import IN_JSON, Database
+from toldonce.store.sqlite.database import IN_JSON, Database
 from toldonce.text.terms import is_unspaced
 
 # `vectors` loads numpy, which a hook without the daemon must not. So only the functions that use it import it.

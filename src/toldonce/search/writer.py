@@ -12,8 +12,8 @@ from typing import NamedTuple
 from toldonce.home import Home
 from toldonce.model.entry import Entry
 from toldonce.search.document import IndexedEntry, embedded_texts, indexed_entry
-from toldonce.store.database import IN_JSON, Database, placeholders
 from toldonce.store.entries import Head
+from toldonce.store.sqlite.database import IN_JSON, Database, placeholders
 
 ENTRY_COLUMNS = ", ".join(IndexedEntry._fields)
 _SCHEMA = Path(__file__).with_name("schema")

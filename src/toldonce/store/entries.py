@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from toldonce.errors import NotFound
 from toldonce.model import times
 from toldonce.model.entry import Content, Entry, Status, Version, from_stored
-from toldonce.store.database import IN_JSON, Database, Row, placeholders
+from toldonce.store.sqlite.database import IN_JSON, Database, Row, placeholders
 from toldonce.text.display import clip, slug
 
 _SELECT = """
@@ -40,12 +40,12 @@ class Entries:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def where(self, condition: str, *parameters: Any) -> list[Entry]:
-        """Return the entries for SQL over `entries e` and its head `versions v`. Only the store may call this."""
+    def _where(self, condition: str, *parameters: Any) -> list[Entry]:
+        """Return the entries for SQL over `entries e` and its head `versions v`."""
         return [_entry(row) for row in self._db.rows(f"{_SELECT} WHERE {condition}", *parameters)]
 
     def find(self, entry_id: str) -> Entry | None:
-        return next(iter(self.where("e.id = ?", entry_id)), None)
+        return next(iter(self._where("e.id = ?", entry_id)), None)
 
     def get(self, entry_id: str) -> Entry:
         if entry := self.find(entry_id):
@@ -55,11 +55,11 @@ class Entries:
     def many(self, ids: Iterable[str]) -> list[Entry]:
         """Return the entries in the order given, without those that are gone."""
         ids = list(ids)
-        found = {entry.id: entry for entry in self.where(f"e.id {IN_JSON}", json.dumps(ids))}
+        found = {entry.id: entry for entry in self._where(f"e.id {IN_JSON}", json.dumps(ids))}
         return [found[entry_id] for entry_id in ids if entry_id in found]
 
     def named(self, project: str, name: str) -> Entry | None:
-        return next(iter(self.where("e.project = ? AND e.name = ?", project, slug(name))), None)
+        return next(iter(self._where("e.project = ? AND e.name = ?", project, slug(name))), None)
 
     def resolve(self, visible: Sequence[str], handle: str) -> Entry:
         """Return the entry for a name, looked for in the `visible` projects in order, or `project/name`, or an id."""
@@ -91,7 +91,7 @@ class Entries:
         # The cut comes before the join, so that only the chosen entries' contents are read.
         order = "ORDER BY e.updated DESC, e.number DESC"
         chosen = f"SELECT number FROM entries e WHERE {condition} {order} LIMIT ? OFFSET ?"
-        return self.where(f"e.number IN ({chosen}) {order}", *values, limit, offset)
+        return self._where(f"e.number IN ({chosen}) {order}", *values, limit, offset)
 
     def heads(
         self,
@@ -151,21 +151,21 @@ class Entries:
     def pinned(self, projects: Sequence[str]) -> list[Entry]:
         condition = f"""e.number IN (SELECT number FROM entries INDEXED BY entries_pinned
                                      WHERE pinned AND project IN ({placeholders(projects)}) AND status = 'active')"""
-        return sorted(self.where(condition, *projects), key=lambda entry: (-entry.weight, entry.created))
+        return sorted(self._where(condition, *projects), key=lambda entry: (-entry.weight, entry.created))
 
     def latest(self, project: str, kind: str, *, updated_after: str, limit: int) -> list[Entry]:
         """Return a project's most recently changed active entries of one kind, straight from an index."""
         condition = "e.project = ? AND e.kind = ? AND e.status = 'active' AND e.updated > ?"
-        return self.where(f"{condition} ORDER BY e.updated DESC LIMIT ?", project, kind, updated_after, limit)
+        return self._where(f"{condition} ORDER BY e.updated DESC LIMIT ?", project, kind, updated_after, limit)
 
     def open_tasks(self, projects: Sequence[str], limit: int) -> list[Entry]:
         """Return the tasks that are being done, then the open ones, each by due date."""
         order = "ORDER BY progress, due IS NULL, due, number DESC"
-        return self.where(f"e.number IN ({_open_tasks(projects)} {order} LIMIT ?) {order}", *projects, limit)
+        return self._where(f"e.number IN ({_open_tasks(projects)} {order} LIMIT ?) {order}", *projects, limit)
 
     def overdue_tasks(self, projects: Sequence[str], today: str, limit: int) -> list[Entry]:
         chosen = f"{_open_tasks(projects)} AND due < ? ORDER BY due LIMIT ?"
-        return self.where(f"e.number IN ({chosen}) ORDER BY e.due", *projects, today, limit)
+        return self._where(f"e.number IN ({chosen}) ORDER BY e.due", *projects, today, limit)
 
     def due_reminders(self, projects: Sequence[str], limit: int) -> list[Entry]:
         """Return the reminders whose date has come, and whose days since their first display have not run out."""
@@ -174,29 +174,29 @@ class Entries:
             AND e.status = 'active'
             AND (e.reminded IS NULL OR julianday(?) - julianday(e.reminded) < v.content ->> 'remind_days')
             ORDER BY e.remind_from LIMIT ?"""
-        return self.where(condition, *projects, times.today(), times.now(), limit)
+        return self._where(condition, *projects, times.today(), times.now(), limit)
 
     def stale(self, projects: Sequence[str], limit: int) -> list[Entry]:
         condition = f"""e.number IN (SELECT number FROM entries INDEXED BY entries_stale
             WHERE project IN ({placeholders(projects)}) AND status = 'active' AND stale IS NOT NULL LIMIT ?)"""
-        return self.where(condition, *projects, limit)
+        return self._where(condition, *projects, limit)
 
     def newest_candidate(self, projects: Sequence[str], kinds: Sequence[str], updated_after: str) -> Entry | None:
         """Return the latest candidate that is this memory's own, or was accepted."""
         condition, values = _filter(projects, kinds, ["candidate"])
         newest = f"{condition} AND e.updated > ? AND e.accepted ORDER BY e.updated DESC LIMIT 1"
-        return next(iter(self.where(newest, *values, updated_after)), None)
+        return next(iter(self._where(newest, *values, updated_after)), None)
 
     def changed_by_agents(self, project: str, start: str, end: str, limit: int) -> list[Entry]:
         """Return the active entries whose latest version an agent wrote in that time."""
         condition = "e.project = ? AND e.updated BETWEEN ? AND ? AND v.author = 'agent' AND e.status = 'active' LIMIT ?"
-        return self.where(condition, project, start, end, limit)
+        return self._where(condition, project, start, end, limit)
 
     def recorded_from(self, conversation: str) -> list[Entry]:
         """Return what toldonce took from a conversation by itself, and nobody has adopted since."""
         condition = """e.author = 'toldonce' AND v.content ->> '$.source.conversation' = ?
                        AND (e.kind IN ('episode', 'correction', 'failure', 'lesson') OR e.status != 'active')"""
-        return self.where(condition, conversation)
+        return self._where(condition, conversation)
 
     def forbidding(self, programs: Iterable[str]) -> list[tuple[str, str]]:
         """Return the entry's id and the cue for each `forbids` cue in force that names one of the programs."""

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from toldonce.store.database import Database
+from toldonce.store.sqlite.database import Database
 
 
 class Flags:

@@ -5,8 +5,8 @@ import threading
 from typing import Any, Literal, NamedTuple
 
 from toldonce.model import times
-from toldonce.store.database import Database
 from toldonce.store.redact import redact, redact_value
+from toldonce.store.sqlite.database import Database
 
 MOST_ATTEMPTS = 3
 # The operations that may be queued; see `api.registry`.

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from toldonce.errors import BadInput
 from toldonce.model.entry import Actor, Entry
 from toldonce.model.link import LinkType
-from toldonce.store.database import Database, placeholders
 from toldonce.store.entries import Entries
 from toldonce.store.links import Links
+from toldonce.store.sqlite.database import Database, placeholders
 from toldonce.store.writes import Writer
 
 

@@ -7,8 +7,8 @@ from toldonce.errors import BadInput
 from toldonce.model import times
 from toldonce.model.entry import Actor
 from toldonce.model.link import Link, LinkType
-from toldonce.store.database import Database, placeholders
-from toldonce.store.files import new_id
+from toldonce.store.sqlite.database import Database, placeholders
+from toldonce.store.sqlite.files import new_id
 from toldonce.store.validate import checked_weight
 
 _FIELDS = ("id", "source", "type", "target", "weight", "author", "origin", "created", "removed")
@@ -37,8 +37,8 @@ class Links:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def where(self, condition: str, *parameters: Any) -> list[Link]:
-        """Return the links for SQL over `links l`. Only the store may call this."""
+    def _where(self, condition: str, *parameters: Any) -> list[Link]:
+        """Return the links for SQL over `links l`."""
         columns = ", ".join(f"l.{field}" for field in _FIELDS)
         rows = self._db.rows(f"SELECT {columns} FROM links l WHERE {condition}", *parameters)
         return [Link(**dict(zip(_FIELDS, row, strict=True))) for row in rows]
@@ -54,12 +54,12 @@ class Links:
         """Return the links that match all that is given, oldest first. `removed` includes those that were removed."""
         given = {column: value for column, value in (("source", source), ("target", target), ("type", type)) if value}
         conditions = [f"l.{column} = ?" for column in given] + ([] if removed else ["l.removed IS NULL"])
-        return self.where(f"{' AND '.join(conditions) or 1} ORDER BY l.rowid", *given.values())
+        return self._where(f"{' AND '.join(conditions) or 1} ORDER BY l.rowid", *given.values())
 
     def around(self, entry_id: str, at: str | None = None) -> list[Link]:
         """Return the links from and to an entry, now or as they were at a time."""
         existing = "l.created <= ?2 AND (l.removed IS NULL OR l.removed > ?2)"
-        return self.where(f"(l.source = ?1 OR l.target = ?1) AND {existing} ORDER BY l.created", entry_id, at or "9")
+        return self._where(f"(l.source = ?1 OR l.target = ?1) AND {existing} ORDER BY l.created", entry_id, at or "9")
 
     def add(self, source: str, link_type: LinkType, target: str, weight: float, *, author: Actor) -> Link:
         """Add a link. Linking again changes nothing, unless the weight differs."""
@@ -67,7 +67,7 @@ class Links:
             raise BadInput("An entry cannot be linked to itself.")
         with self._db.transaction():
             same = "l.source = ? AND l.type = ? AND l.target = ? AND l.removed IS NULL"
-            for existing in self.where(same, source, link_type, target):
+            for existing in self._where(same, source, link_type, target):
                 if existing.weight == weight:
                     return existing
                 self.remove(existing.id)
@@ -108,7 +108,7 @@ class Links:
 
     def open_contradictions(self, projects: Sequence[str], limit: int = -1) -> list[Link]:
         """Return the contradictions whose sides are both active, one of them in the projects. Oldest first."""
-        return self.where(
+        return self._where(
             f"""l.type = 'contradicts' AND l.removed IS NULL AND EXISTS (
                     SELECT 1 FROM entries a, entries b WHERE a.id = l.source AND b.id = l.target
                     AND a.status = 'active' AND b.status = 'active'

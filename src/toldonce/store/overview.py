@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from toldonce.model.entry import GLOBAL, Entry
-from toldonce.store.database import Row
+from toldonce.store.sqlite.database import Row
 from toldonce.store.store import Store
 
 _MOST_BRIDGED = 500

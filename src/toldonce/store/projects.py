@@ -8,8 +8,8 @@ from toldonce.errors import BadInput, Conflict, NotFound
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
 from toldonce.store.checkout import Checkout, find_checkout, upwards
-from toldonce.store.database import Database
-from toldonce.store.files import new_id
+from toldonce.store.sqlite.database import Database
+from toldonce.store.sqlite.files import new_id
 from toldonce.text.display import clip, encodable, slug
 
 

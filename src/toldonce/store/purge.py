@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
-from toldonce.store.database import IN_JSON, Database
 from toldonce.store.sessions import Sessions
+from toldonce.store.sqlite.database import IN_JSON, Database
 from toldonce.store.store import Store
 from toldonce.store.tables import MEMORY_TABLES, SESSION_TABLES, Table
 
@@ -51,9 +51,7 @@ def delete_from_sessions(
                 db.run(f'DELETE FROM "{name}" WHERE folder = ?', project.root)
         if conversation:
             db.run(f"DELETE FROM sessions WHERE key {IN_JSON}", json.dumps(sessions.of_conversation(conversation)))
-        for session in sessions.where("notes != '{}'"):
-            session.notes = session.notes.without_text()
-            sessions.save(session)
+        sessions.clear_text_from_notes()
 
 
 def _empty_caches(db: Database, tables: dict[str, Table]) -> None:

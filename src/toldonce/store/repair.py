@@ -2,9 +2,9 @@
 
 import apsw
 
-from toldonce.store.database import Database
-from toldonce.store.files import new_id
 from toldonce.store.flags import Flags
+from toldonce.store.sqlite.database import Database
+from toldonce.store.sqlite.files import new_id
 from toldonce.store.store import Store
 
 _HAS_DRIFTED = """(e.kind, e.status, e.pinned, e.progress, e.due, e.remind_from) IS NOT (

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from toldonce.model.entry import Layer
-from toldonce.store.database import IN_JSON, Database
+from toldonce.store.sqlite.database import IN_JSON, Database
 
 _CURRENT = "entries e CROSS JOIN versions v ON v.id = e.head"
 _IS_IN_FORCE = "e.status = 'active' AND coalesce(e.progress, '') NOT IN ('done', 'dropped')"

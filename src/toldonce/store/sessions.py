@@ -6,8 +6,8 @@ from typing import Any
 
 from toldonce.model import times
 from toldonce.model.session import Activity, Delivery, SessionNotes, SessionState
-from toldonce.store.database import IN_JSON, Database, Row
 from toldonce.store.redact import redact_value
+from toldonce.store.sqlite.database import IN_JSON, Database, Row
 
 ACTIVITY_ROWS_PER_SESSION = 400
 ACTIVITY_DAYS = 7
@@ -26,7 +26,7 @@ class Sessions:
     def __init__(self, db: Database) -> None:
         self.db = db
 
-    def where(self, condition: str, *parameters: Any) -> list[SessionState]:
+    def _where(self, condition: str, *parameters: Any) -> list[SessionState]:
         rows = self.db.rows(f"SELECT * FROM sessions WHERE {condition}", *parameters)
         return [
             SessionState(**_named(_SESSION_FIELDS, (*row[:-1], SessionNotes.from_stored(json.loads(row[-1])))))
@@ -34,7 +34,7 @@ class Sessions:
         ]
 
     def find(self, key: str) -> SessionState | None:
-        return next(iter(self.where("key = ?", key)), None)
+        return next(iter(self._where("key = ?", key)), None)
 
     def save(self, session: SessionState) -> None:
         self.db.run(_SAVE_SESSION, *(vars(session) | {"notes": json.dumps(session.notes.to_stored())}).values())
@@ -53,7 +53,7 @@ class Sessions:
         places = ([f"project {IN_JSON}"] if projects is not None else []) + (["folder = ?"] if folder else [])
         values = ([json.dumps(list(projects))] if projects is not None else []) + ([folder] if folder else [])
         condition = f"({' OR '.join(places) or 1}) AND client = ifnull(?, client) AND active > ?"
-        return self.where(
+        return self._where(
             f"{condition} ORDER BY active DESC LIMIT ? OFFSET ?", *values, client, active_after, limit, offset
         )
 
@@ -74,10 +74,9 @@ class Sessions:
         given = {column: json.dumps(list(values)) for column, values in filters.items() if values is not None}
         conditions = [f"{column} {IN_JSON}" for column in given] + ([] if moments else ["moment != 'write'"])
         condition = f"{' AND '.join(conditions)} AND at > ? ORDER BY number DESC LIMIT ?"
-        return self.deliveries(condition, *given.values(), after, limit)[::-1]
+        return self._deliveries(condition, *given.values(), after, limit)[::-1]
 
-    def deliveries(self, condition: str, *parameters: Any) -> list[Delivery]:
-        """`condition` is SQL over `deliveries`, and may end in ORDER BY and LIMIT."""
+    def _deliveries(self, condition: str, *parameters: Any) -> list[Delivery]:
         rows = self.db.rows(f"SELECT {', '.join(_DELIVERY_FIELDS)} FROM deliveries WHERE {condition}", *parameters)
         return [Delivery(**_named(_DELIVERY_FIELDS, row)) for row in rows]
 
@@ -122,11 +121,17 @@ class Sessions:
         place = "(project = ?1 OR folder = ?2)" if project or folder else "1"
         condition = f"""active > ?3 AND active < ?4 AND {place} AND (SELECT 1 FROM activity WHERE session = key LIMIT 1)
                         ORDER BY active DESC LIMIT ?5"""
-        return self.where(condition, project, folder, active_after, active_before, limit)
+        return self._where(condition, project, folder, active_after, active_before, limit)
 
     def of_conversation(self, conversation: str) -> list[str]:
         """Return the keys of a conversation's sessions, subagents included."""
         return self.db.column("SELECT key FROM sessions WHERE instr(key || '/', ':' || ? || '/')", conversation)
+
+    def clear_text_from_notes(self) -> None:
+        """Drop all text from every session's notes, as nothing there says where it came from."""
+        for session in self._where("notes != '{}'"):
+            session.notes = session.notes.without_text()
+            self.save(session)
 
     def move_project(self, source: str, target: str) -> None:
         self.db.run("UPDATE sessions SET project = ? WHERE project = ?", target, source)

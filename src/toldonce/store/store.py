@@ -6,7 +6,6 @@ from toldonce.home import Home
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
 from toldonce.settings import Settings
-from toldonce.store.database import Database
 from toldonce.store.entries import Entries
 from toldonce.store.flags import Flags
 from toldonce.store.jobs import Jobs
@@ -14,6 +13,7 @@ from toldonce.store.lifecycle import Lifecycle
 from toldonce.store.links import Links
 from toldonce.store.projects import Projects
 from toldonce.store.sessions import Sessions
+from toldonce.store.sqlite.database import Database
 from toldonce.store.writes import Writer
 
 

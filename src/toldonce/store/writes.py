@@ -11,11 +11,11 @@ from toldonce.errors import BadInput, Conflict
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Actor, Content, Entry, Layer, Version, to_stored
 from toldonce.settings import Settings
-from toldonce.store.database import Database
 from toldonce.store.entries import Entries
-from toldonce.store.files import new_id
 from toldonce.store.flags import Flags
 from toldonce.store.redact import redact
+from toldonce.store.sqlite.database import Database
+from toldonce.store.sqlite.files import new_id
 from toldonce.store.validate import checked, checked_note
 from toldonce.text.shell import parse_cue
 

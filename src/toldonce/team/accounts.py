@@ -11,7 +11,7 @@ from toldonce.model import times
 from toldonce.share.identity import label
 from toldonce.share.signed import Signed
 from toldonce.share.team_protocol import Invite, Joined, JoinRequest, Member, NewInvite, Role
-from toldonce.store.database import Row
+from toldonce.store.sqlite.database import Row
 from toldonce.team import audit
 from toldonce.team.database import Sql, TeamDatabase
 

@@ -13,7 +13,7 @@ import apsw
 
 from toldonce.errors import Unavailable
 from toldonce.home import Home
-from toldonce.store.database import Database, Row
+from toldonce.store.sqlite.database import Database, Row
 
 SCHEMA = Path(__file__).with_name("schema")
 

@@ -8,8 +8,8 @@ import psycopg
 from psycopg_pool import ConnectionPool
 
 from toldonce.errors import BadInput, Unavailable
-from toldonce.store.database import Row
 from toldonce.store.redact import redact
+from toldonce.store.sqlite.database import Row
 from toldonce.team.database import SCHEMA, Sql
 
 CONNECTIONS = 10

@@ -10,7 +10,7 @@ from itertools import accumulate, chain
 from toldonce.errors import BadInput, NotFound, Refused
 from toldonce.share.signed import Signed
 from toldonce.share.team_protocol import PAGE_BYTES, Acknowledged, Paging, RecordPage, StoredRecord, TeamProject
-from toldonce.store.database import Row, placeholders
+from toldonce.store.sqlite.database import Row, placeholders
 from toldonce.team.accounts import Access
 from toldonce.team.content import Envelope, check_envelope, index_words, secrets_of, stored_envelope
 from toldonce.team.database import Sql, TeamDatabase, row_placeholders

@@ -10,7 +10,7 @@ from itertools import combinations, islice
 from typing import NamedTuple
 
 from toldonce.share.team_protocol import MOST_HITS, Match, SearchQuery, StoredRecord, TeamProject
-from toldonce.store.database import placeholders
+from toldonce.store.sqlite.database import placeholders
 from toldonce.team.accounts import Access
 from toldonce.team.content import index_words
 from toldonce.team.database import Sql, TeamDatabase

@@ -6,8 +6,8 @@ from toldonce.history.index import TurnIndex
 from toldonce.model.entry import GLOBAL
 from toldonce.runtime import Runtime
 from toldonce.search.models import Progress
-from toldonce.store.files import DAMAGE, Damaged
 from toldonce.store.repair import rebuild_lookup_rows, rebuild_sql_indexes
+from toldonce.store.sqlite.files import DAMAGE, Damaged
 from toldonce.store.store import Store
 from toldonce.text.display import counted
 from toldonce.upkeep.grounding import check, history

@@ -12,22 +12,13 @@ from markupsafe import Markup, escape
 
 from toldonce.model import times
 from toldonce.model.entry import FIELDS
+from toldonce.model.moments import MOMENTS
 from toldonce.text.display import clip, counted, encodable, printable
 from toldonce.web.symbols import SHAPES, STROKES
 
 MARKDOWN_CHARACTERS = 100_000  # a longer text is shown as it is
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _NAME_OR_CODE = re.compile(r"\[(\w[\w-]{0,80})\]|`([^`\n]{1,300})`")
-MOMENT_TITLES = {
-    "briefing": "Briefing",
-    "prompt": "At a prompt",
-    "file": "At a file",
-    "command": "At a command",
-    "hold": "Held a command",
-    "failure": "After a failure",
-    "hand_back": "At a hand-back",
-    "nudge": "Nudge",
-}
 
 
 class _Markdown(MarkdownIt):
@@ -90,7 +81,7 @@ _templates.filters |= {
     "clip": clip,
     "counted": counted,
     "grouped": "{:,}".format,
-    "moment": lambda name: MOMENT_TITLES.get(name, name),
+    "moment": lambda name: MOMENTS[name].title if name in MOMENTS else name,
 }
 _templates.globals |= {"SHAPES": SHAPES, "STROKES": STROKES, "FIELDS": FIELDS, "today": times.today}
 

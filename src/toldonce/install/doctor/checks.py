@@ -28,9 +28,9 @@ from toldonce.model.entry import GLOBAL, Content, Kind
 from toldonce.runtime import Runtime
 from toldonce.search.models import SearchSettings, find_model, search_settings
 from toldonce.settings import General
-from toldonce.store import cipher
-from toldonce.store.files import DAMAGE, connect, faults_in
 from toldonce.store.jobs import MOST_ATTEMPTS
+from toldonce.store.sqlite import cipher
+from toldonce.store.sqlite.files import DAMAGE, connect, faults_in
 from toldonce.system.paths import display_path
 from toldonce.text.display import clip, counted
 

@@ -94,7 +94,7 @@ def _repair_all(runtime: Runtime, progress: Progress) -> list[str]:
             done.append(str(error))
     for job in runtime.store.jobs.all():
         if job.attempts >= MOST_ATTEMPTS:
-            runtime.store.jobs.add(job.operation, job.arguments, folder=job.folder)
+            runtime.store.jobs.retry(job)
             done.append(f"Queued the parked job {job.operation} again.")
     return list(dict.fromkeys(done))
 

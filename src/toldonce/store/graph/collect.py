@@ -9,7 +9,7 @@ from toldonce.model.entry import Entry
 from toldonce.model.graph import Graph, History, Stamps
 from toldonce.model.link import Link
 from toldonce.model.reconcile import Lineage
-from toldonce.store.database import IN_JSON
+from toldonce.store.sqlite.database import IN_JSON
 from toldonce.store.store import Store
 
 

@@ -10,8 +10,8 @@ from functools import lru_cache
 from graphlib import TopologicalSorter
 from typing import Literal, NamedTuple
 
-from toldonce.store.database import IN_JSON, Database
 from toldonce.store.redact import redact
+from toldonce.store.sqlite.database import IN_JSON, Database
 from toldonce.upkeep.grounding.outline import Outline, file_type_of, is_doc_or_test, outline, runner_of
 from toldonce.upkeep.grounding.repository import Commit, FileChange, Repository
 

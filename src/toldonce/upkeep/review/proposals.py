@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 from toldonce.errors import NotFound
 from toldonce.model import times
 from toldonce.model.entry import CUE_FIELDS, Entry
-from toldonce.store.database import Row, placeholders
 from toldonce.store.redact import redact_value
+from toldonce.store.sqlite.database import Row, placeholders
 from toldonce.store.store import Store
 from toldonce.text.display import clip
 

@@ -16,8 +16,8 @@ import apsw
 from toldonce.errors import Unavailable
 from toldonce.faults import log_fault
 from toldonce.home import Home
-from toldonce.store import cipher, files, lock, recovery
-from toldonce.store.files import DAMAGE, Damaged
+from toldonce.store.sqlite import cipher, files, lock, recovery
+from toldonce.store.sqlite.files import DAMAGE, Damaged
 
 _UNWRITABLE = (apsw.CantOpenError, apsw.ReadOnlyError, apsw.FullError, apsw.IOError, OSError)
 # How long a read trusts its connection without looking at the file again. A transaction always looks.

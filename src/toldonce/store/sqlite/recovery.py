@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import apsw
 
-from toldonce.store import lock
+from toldonce.store.sqlite import lock
 
 
 class Inodes(NamedTuple):

@@ -9,9 +9,9 @@ import apsw
 
 from toldonce.errors import Unavailable
 from toldonce.home import Home
-from toldonce.store import files, recovery
-from toldonce.store.connections import Connections
-from toldonce.store.files import DAMAGE
+from toldonce.store.sqlite import files, recovery
+from toldonce.store.sqlite.connections import Connections
+from toldonce.store.sqlite.files import DAMAGE
 
 Locked = apsw.BusyError
 FAILURES = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, Locked, *DAMAGE)

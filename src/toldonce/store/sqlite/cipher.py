@@ -83,7 +83,7 @@ def key_from(source: KeySource) -> str:
 def key_in_file(path: Path, *, create: bool = False) -> KeySource:
     path = Path(os.path.abspath(path.expanduser()))
     if create and not os.path.lexists(path):
-        from toldonce.store.lock import flush
+        from toldonce.store.sqlite.lock import flush
 
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -12,9 +12,9 @@ from pathlib import Path
 import apsw
 
 from toldonce.errors import Unavailable
-from toldonce.store import lock
+from toldonce.store.sqlite import lock
 
-SCHEMAS = Path(__file__).with_name("schema")
+SCHEMAS = Path(__file__).parent.with_name("schema")
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
 _OPEN = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
 

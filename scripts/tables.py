@@ -1,0 +1,109 @@
+"""The tables of limits and settings, with their values taken from the code. `reference.py` writes them."""
+
+import inspect
+import json
+import re
+from dataclasses import fields
+from importlib import import_module
+
+from toldonce.install.doctor.checks import SECTIONS
+from toldonce.proxy.serve import ProxySettings
+
+SETTINGS = SECTIONS | {"proxy": ProxySettings}
+_PAGES = {"": "concepts", "llm": "learning", "sleep": "learning"}  # any other table has the page of its name
+
+# Area, what, limit, and what happens past it. `{module.NAME}` is a constant, and `:bytes` makes it a size.
+_LIMITS = """
+Entry | name | {limits.NAME_CHARACTERS} characters |
+| text; of a `document` | {limits.TEXT_CHARACTERS}; {limits.DOCUMENT_CHARACTERS} characters |
+| a note such as `why`, or the reason for a change | {limits.NOTE_CHARACTERS} characters |
+| tags, cues of each sort, links in one call, steps of a chain
+    | {limits.LIST_ITEMS}, of {limits.ITEM_CHARACTERS} characters each |
+| patterns that one path cue's braces expand to | {store.validate._MOST_BRACE_CHOICES} |
+| `details`, `source`, and a newer version's fields
+    | {limits.DETAILS_CHARACTERS} characters, {limits.NESTING} levels deep |
+| pinned in a project, global ones included | {settings.General.pinned_cap} (`pinned_cap`) |
+Request | arguments of `call`, an MCP message, an HTTP body | {limits.REQUEST_BYTES:bytes} |
+| a query; its `k` | {limits.QUERY_CHARACTERS} characters; {limits.RECALL_HITS} |
+Hook | payload | {hook._MOST_BYTES:bytes} | silence
+| waiting for stdin; in all | {hook._STDIN_SECONDS} s; {hook._TOTAL_SECONDS} s | silence
+| shell line; nested shells and wrappers
+    | {limits.SHELL_LINE_CHARACTERS} characters; {text.shell._DEEPEST_NESTING} | the rest is not matched
+| files of one patch | {clients.edits._MOST_PATCHED_FILES} | the rest are not matched
+Setup | a client's config file | {clients.config.changes.CONFIG_BYTES:bytes} |
+Import | all, unpacked | {exchange.files.MOST_BYTES:bytes} |
+| Markdown files; the size of one | {exchange.files.MOST_FILES}; {exchange.files.MOST_PAGE_BYTES:bytes} |
+| expansion of a ZIP that unpacks to more than {exchange.files.MOST_PAGE_BYTES:bytes}
+    | {exchange.files.MOST_EXPANSION} times |
+| a file of rules; front matter
+    | {exchange.rules.MOST_CHARACTERS}; {exchange.documents.MOST_FRONT_MATTER_CHARACTERS} characters |
+| lines of JSON; the length of one | {exchange.json_lines.MOST_LINES}; {limits.REQUEST_BYTES} characters |
+| entries and links of an archive | {store.graph.plain.MOST_ENTRIES}; {store.graph.plain.MOST_LINKS} |
+| versions of one entry; places where it was edited apart
+    | {store.graph.plain.MOST_VERSIONS}; {model.reconcile.MOST_TIPS} |
+Ingest | a line | {clients.transcripts.reader.LINE_BYTES:bytes} | in a transcript, it is passed over
+| a file that is one JSON document | {clients.transcripts.reader.DOCUMENT_BYTES:bytes} |
+| a turn; a command, its output or an event's field
+    | {history.turns.TURN_CHARACTERS}; {history.turns.DETAIL_CHARACTERS} characters | its start and end are kept
+| embedded part of a turn | {history.index._EMBEDDED_CHARACTERS} characters | the rest is found by words
+Learning | active lessons in a project | {lessons.consolidate.MOST_ACTIVE} | the faintest are archived
+| calls to the optional model | {llm.ModelSettings.daily_calls} a day (`daily_calls`) | the work waits
+Grounding | commits read on a branch; size of a file
+    | {upkeep.grounding.history.MOST_COMMITS}; {upkeep.grounding.repository.FILE_BYTES:bytes} | not checked
+Sharing | a card; a record | {share.peers.CARD_BYTES:bytes}; {share.records.RECORD_BYTES:bytes} |
+| a pack; unpacked | {handoff.packs.PACK_BYTES:bytes}; {handoff.packs.UNPACKED_BYTES:bytes} |
+| a passphrase | at least {handoff.packs.PASSPHRASE_CHARACTERS} characters |
+| files in a shared folder; a file of records | {share.folder.FOLDER_FILES}; {share.folder.FILE_BYTES:bytes} |
+Team server | a request
+    | {share.team_protocol.REQUEST_BYTES:bytes}, {share.team_protocol.BATCH_RECORDS} records,
+    {team.guard.BODY_SECONDS} s |
+| requests for each token | {team.commands.REQUESTS_PER_MINUTE} a minute, by default | 429
+| a page of records | {share.team_protocol.PAGE_RECORDS}, or {share.team_protocol.PAGE_BYTES:bytes} | the next page
+| a query; its hits | {share.team_protocol.QUERY_CHARACTERS} characters; {share.team_protocol.MOST_HITS} |
+| an invite; projects in an organisation
+    | {share.team_protocol.INVITE_DAYS} days; {team.records.PROJECTS_PER_ORGANISATION} |
+| age of an event in the audit log | {team.audit.KEPT_DAYS} days (`--audit-days`) | it is deleted
+Web UI | a form; the sign-in form | {limits.REQUEST_BYTES:bytes}; {web.site._SMALL_FORM_BYTES:bytes} |
+| a password | {ipc.web_access.SHORTEST_PASSWORD} to {ipc.web_access.LONGEST_PASSWORD} characters |
+| wrong passwords | {web.login.PASSWORD_TRIES_A_MINUTE} a minute | 429
+| entries and links on the map
+    | {web.pages.star_map.MOST_STARS}; {web.pages.star_map.MOST_LINKS} | the faintest are left out
+| Markdown | {web.rendering.MARKDOWN_CHARACTERS} characters | it is shown as plain text
+Proxy | a request's body; waiting for memory
+    | {proxy.formats.MOST_BYTES_READ:bytes}; {proxy.memory_worker.LOOKUP_SECONDS} s | it is forwarded unchanged
+"""
+
+
+def limits() -> str:
+    rows = re.sub(r"\{([\w.]+)(:bytes)?\}", _constant, _LIMITS.replace("\n    ", " ")).strip().splitlines()
+    return _table(["Area", "What", "Limit", "Past it"], [[cell.strip() for cell in row.split("|")] for row in rows])
+
+
+def settings() -> str:
+    """Return a row for each field of each section, described by the comment beside it."""
+    rows = []
+    for section, shape in SETTINGS.items():
+        comments = dict(re.findall(r"^    (\w+): .*?  # (.*)$", inspect.getsource(shape), flags=re.MULTILINE))
+        table = f"[`[{section}]`]({_PAGES.get(section, section)}.md)" if section else "none"
+        for field in fields(shape):
+            default = getattr(shape(), field.name)
+            shown = "" if default is None else f"`{json.dumps(default)}`"
+            rows.append([table, f"`{field.name}`", shown, comments[field.name]])
+            table = ""
+    return _table(["Table", "Key", "Default", "Meaning"], rows)
+
+
+def _constant(match: re.Match[str]) -> str:
+    module, names = re.split(r"\.(?=_?[A-Z])", match[1], maxsplit=1)
+    value = import_module(f"toldonce.{module}")
+    for name in names.split("."):
+        value = getattr(value, name)
+    if not match[2]:
+        return f"{value:,}".removesuffix(".0")
+    size, unit = next(unit for unit in ((2**20, "MiB"), (2**10, "KiB"), (1000, "kB")) if value % unit[0] == 0)
+    return f"{value // size} {unit}"
+
+
+def _table(header: list[str], rows: list[list[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |".replace("  ", " ") for row in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])

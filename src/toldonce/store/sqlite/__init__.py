@@ -1,0 +1,1 @@
+"""SQLite files, whatever they hold: connections, transactions, migrations, locks, encryption and recovery."""
