@@ -21,7 +21,7 @@ from pathlib import Path
 from bench.stage import BIN, Stage
 from toldonce import Memory
 from toldonce.api import registry
-from toldonce.api.remote import ask_daemon
+from toldonce.api.dispatch import ask_daemon
 from toldonce.calls.caller import Caller
 from toldonce.errors import ToldonceError
 from toldonce.home import Home

@@ -13,7 +13,7 @@ from typing import Annotated, Any, BinaryIO
 
 from toldonce import __version__, limits
 from toldonce.api import tools
-from toldonce.api.remote import unexpected
+from toldonce.api.dispatch import unexpected
 from toldonce.calls.caller import Caller
 from toldonce.clients.registry import session_key
 from toldonce.errors import ToldonceError

@@ -12,7 +12,7 @@ import pytest
 from tests.support import UV_RULE, Agent, Installed, make_repository, names_in
 from toldonce import Memory
 from toldonce.daemon.jobs import queue_missed_sleep, run_due_jobs
-from toldonce.daemon.socket_server import SocketServer
+from toldonce.daemon.main import SocketServer
 from toldonce.home import Home
 from toldonce.ipc import client, control
 from toldonce.model import times

@@ -13,7 +13,7 @@ import pytest
 
 from tests.clients.machine import bare_path, install_clients
 from tests.faults.samples import hook_payloads
-from tests.learning.history import CLAIM, CORRECTION, REQUEST
+from tests.lessons.history import CLAIM, CORRECTION, REQUEST
 from tests.proxy.running import Running, user
 from tests.scripted import Scripted
 from tests.support import UV_RULE, Agent, files_holding, git, names_in

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from pydantic import RootModel
 
-from tests.learning.history import fail, let_pass
+from tests.lessons.history import fail, let_pass
 from tests.share.people import SECRET, plant
 from tests.support import UV_RULE, files_holding, git, make_repository, names_in
 from toldonce.errors import BadInput, Conflict, Refused

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from tests.learning.history import CORRECTION, correct, entries
+from tests.lessons.history import CORRECTION, correct, entries
 from tests.support import UV_RULE, files_holding, make_repository
 from tests.web.signed_in import text_of
 from toldonce import Memory

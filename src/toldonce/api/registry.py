@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     import toldonce.api.tool_schemas
     import toldonce.backup.operations
     import toldonce.delivery.operations
-    import toldonce.entries.board
     import toldonce.entries.projects
     import toldonce.entries.read
     import toldonce.entries.recall
@@ -44,7 +43,7 @@ REMOTE: tuple[Reach, ...] = ("tool", "http")
 class Operations:
     """The public operations. `Memory` inherits each as a method."""
 
-    board = Operation(lambda: toldonce.entries.board.board, "http", reads_only=True)
+    board = Operation(lambda: toldonce.entries.read.board, "http", reads_only=True)
     projects = Operation(lambda: toldonce.entries.projects.projects, "http", reads_only=True)
     rename_project = Operation(lambda: toldonce.entries.projects.rename_project)
     merge_projects = Operation(lambda: toldonce.entries.projects.merge_projects)

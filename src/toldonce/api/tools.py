@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from toldonce.api import dispatch, registry
+from toldonce.api.dispatch import ask_daemon, unexpected
 from toldonce.api.operation import AnyOperation
-from toldonce.api.remote import ask_daemon, unexpected
 from toldonce.api.tool_schemas import Tool, tool_of
 from toldonce.calls.caller import Caller
 from toldonce.clients.registry import dialect

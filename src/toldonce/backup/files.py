@@ -120,7 +120,7 @@ def switch_key(home: Home, source: cipher.KeySource | None, progress: Callable[[
 
 
 def _keys(home: Home, key_file: Path | None) -> Iterator[str | None]:
-    """Yield the keys that a backup may be under. None stands for no encryption."""
+    """Yield the keys that a backup may be under. None means no encryption."""
     if key_file:
         yield cipher.key_from(cipher.key_in_file(key_file))
     yield None

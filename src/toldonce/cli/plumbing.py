@@ -6,7 +6,7 @@ from typing import Annotated
 
 from toldonce import limits
 from toldonce.api import dispatch, registry
-from toldonce.api.remote import ask_daemon, formatted
+from toldonce.api.dispatch import ask_daemon, formatted
 from toldonce.calls.caller import Caller, Message
 from toldonce.errors import BadInput, TooLarge
 from toldonce.ipc import control

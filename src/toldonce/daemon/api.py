@@ -12,8 +12,8 @@ from starlette.routing import Route
 
 from toldonce import __version__, limits
 from toldonce.api import dispatch, registry
+from toldonce.api.dispatch import formatted, unexpected
 from toldonce.api.operation import AnyOperation
-from toldonce.api.remote import formatted, unexpected
 from toldonce.calls.caller import Caller
 from toldonce.calls.parameters import input_schema
 from toldonce.errors import BadInput, ToldonceError, TooLarge

@@ -5,8 +5,7 @@ from toldonce.delivery.in_flight import entries_about
 from toldonce.model import times
 from toldonce.model.entry import Content, Entry, Layer
 from toldonce.model.project import Project
-from toldonce.model.session import Activity, SessionState
-from toldonce.model.working import WorkingState
+from toldonce.model.session import Activity, SessionState, WorkingState
 from toldonce.runtime import Runtime
 from toldonce.store.store import Store
 from toldonce.text.display import slug

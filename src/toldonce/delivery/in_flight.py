@@ -2,13 +2,13 @@
 
 from typing import Any, NamedTuple
 
+from toldonce.delivery.features import Situation
 from toldonce.delivery.ranking import rank
-from toldonce.delivery.situation import Situation
 from toldonce.model import times
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
+from toldonce.model.session import WorkingState
 from toldonce.model.stored import from_known_keys
-from toldonce.model.working import WorkingState
 from toldonce.runtime import Runtime
 from toldonce.store.sessions import ACTIVITY_DAYS
 from toldonce.text.display import clip

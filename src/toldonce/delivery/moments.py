@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from toldonce.calls.hook_context import HookContext, Pick
 from toldonce.delivery.briefing import MOST_CHARACTERS, brief
+from toldonce.delivery.features import Situation
 from toldonce.delivery.ranking import rank
-from toldonce.delivery.situation import Situation
 from toldonce.model import events
 from toldonce.model.entry import is_in_force
 from toldonce.model.moments import MomentName

@@ -1,4 +1,4 @@
-"""The operations that read: context, read and list. Searching is in `recalling`."""
+"""The operations that read entries: read, list and the task board. Searching is in `recall`."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -24,6 +24,7 @@ _READ_BACKWARDS = {
 }
 _SOURCE_KEYS = ("file", "conversation", "turn")
 _SHOWN_FIELDS = (*NOTE_FIELDS, *CUE_FIELDS, "tags", "remind_from")
+_DONE_SHOWN = 15
 
 
 @dataclass(frozen=True)
@@ -156,3 +157,30 @@ def _neighbours(caller: Caller, entry: Entry, links: list[Link]) -> list[Neighbo
             Neighbour(link.type, direction, name, *ends, link.weight, other.id, other.status, clip(other.text, 160))
         )
     return found
+
+
+@dataclass(frozen=True)
+class Board:
+    open: list[Entry]
+    doing: list[Entry]
+    done: list[Entry]
+
+    def render(self) -> str:
+        if not (self.open or self.doing or self.done):
+            return 'No tasks. Add one with `toldonce remember task "TEXT" --due DATE`.'
+        lines = []
+        for title, tasks in (("Open", self.open), ("Doing", self.doing), ("Done", self.done)):
+            shown = tasks[:_DONE_SHOWN] if title == "Done" else tasks
+            lines += [f"{title} ({len(tasks)})", *(f"  {wording.label(task)} {clip(task.text, 90)}" for task in shown)]
+        return "\n".join(lines)
+
+
+def board(caller: Caller, all_projects: bool = False) -> Board:
+    """Open, doing and done tasks. The overdue come first, and of the done the latest."""
+    tasks = caller.store.entries.select(None if all_projects else caller.visible, kinds=["task"])
+    by_due = sorted(tasks, key=lambda task: (task.due is None, task.due or "", -task.weight))
+    return Board(
+        open=[task for task in by_due if task.progress == "open"],
+        doing=[task for task in by_due if task.progress == "doing"],
+        done=[task for task in tasks if task.progress == "done"],
+    )

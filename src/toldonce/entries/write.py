@@ -1,23 +1,65 @@
-"""The operations that write: an agent's seven tools, and a person's undo and accept."""
+"""The operations that write, and what they answer: an agent's seven tools, and a person's undo and accept."""
 
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from toldonce import limits
 from toldonce.calls.caller import Caller
-from toldonce.entries.write_results import Changed, Remembered, Replaced
 from toldonce.entries.write_rules import position, project_for, require_of_agents, require_reason, save, writable
 from toldonce.errors import BadInput, TooLarge
 from toldonce.faults import log_fault
-from toldonce.model import times
+from toldonce.model import times, wording
 from toldonce.model.entry import NOTE_FIELDS, RECORDED_KINDS, Content, Entry, Progress, Scope, Verdict, WrittenKind
 from toldonce.model.link import LinkType, NewLink
 from toldonce.model.session import Delivery
+from toldonce.text.display import counted
 
 Name = Annotated[str, "an entry's name"]
 Texts = list[str] | None
 Outcome = Literal["open", "doing", "done", "dropped", "confirmed", "disproven", "answered", "still_true"]
 
 _MOST_SIMILAR = 3
+
+
+@dataclass(frozen=True)
+class Changed:
+    entry: Entry
+
+    def render(self) -> str:
+        if self.entry.status == "archived":
+            return f"[{self.entry.name}] is archived. `toldonce undo {self.entry.name}` brings it back."
+        return f"Saved {wording.label(self.entry)}, version {self.entry.version}."
+
+
+@dataclass(frozen=True)
+class Replaced:
+    entry: Entry
+    dependents: list[Entry] = field(default_factory=list)
+
+    def render(self) -> str:
+        return "\n".join([f"Saved {wording.label(self.entry)}.", *_doubts(self.dependents)])
+
+
+@dataclass(frozen=True)
+class Remembered:
+    entry: Entry
+    similar: list[Entry]
+    dependents: list[Entry]
+
+    def render(self) -> str:
+        lines = [f"Saved {wording.label(self.entry)}.", *_doubts(self.dependents)]
+        if self.similar:
+            lines.append("Similar entries exist. If the new one outdates one, call replace(old, new, reason); if it")
+            lines[-1] += " repeats one, revise that and forget the new; if it builds on one, link them."
+            lines += wording.lines(self.similar, 900)
+        return "\n".join(lines)
+
+
+def _doubts(dependents: list[Entry]) -> list[str]:
+    if not dependents:
+        return []
+    heading = f"{counted(len(dependents), 'conclusion')} rested on it. Revise, replace or confirm each (still_true):"
+    return [heading, *(wording.line(entry, 200) for entry in dependents)]
 
 
 def remember(

@@ -16,7 +16,7 @@ from toldonce.model.graph import derived_id
 from toldonce.model.link import NewLink
 from toldonce.model.project import Project, visible_from
 from toldonce.runtime import Runtime
-from toldonce.store.imports import EntrySource, entry_sources
+from toldonce.store.scans import EntrySource, entry_sources
 from toldonce.store.sqlite.files import new_id
 from toldonce.text.display import clip, counted, printable, slug
 from toldonce.text.similarity import Phrase, similarity

@@ -23,8 +23,8 @@ from toldonce.runtime import Runtime
 from toldonce.store.checkout import find_checkout
 from toldonce.store.graph.collect import collect, snapshot
 from toldonce.store.graph.merge import Merged, merge
-from toldonce.store.imports import large_transaction
 from toldonce.store.redact import redact_value
+from toldonce.store.scans import large_transaction
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted
 

@@ -66,7 +66,7 @@ def hashed(steps: Iterable[Step]) -> Iterator[HashedStep]:
 
 
 class Turns:
-    """The stored conversations. For `projects`, None stands for all."""
+    """The stored conversations. For `projects`, None means all."""
 
     def __init__(self, db: Database) -> None:
         self._db = db

@@ -1,20 +1,22 @@
 """Loading a hook call's session, and storing all that the call did in one transaction.
 
 A reply never waits for a lock. While another process writes, commits are kept in memory and a thread stores them;
-later calls of the same session start from what is kept.
+later calls of the same session start from what is kept. If nothing can be stored, as on a full disk, an empty file
+named by a hash marks each thing said, so that it is said only once.
 """
 
 import os
 import threading
+import time
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
+from pathlib import Path
 
 from toldonce.calls.hook_context import HookContext
 from toldonce.errors import Unavailable
 from toldonce.faults import log_fault
-from toldonce.hooks.unsaved import drop_repeats
-from toldonce.model import times
+from toldonce.model import events, times
 from toldonce.model.events import HookCall, Session
 from toldonce.model.project import Project
 from toldonce.model.session import SessionNotes, SessionState
@@ -26,6 +28,8 @@ from toldonce.text.display import encodable
 # A hook with no daemon ends with its reply, so it cannot put its commit off. This outlasts another hook's commit.
 _FALLBACK_SECONDS = 0.1
 _MOST_DEFERRED = 1000
+_MARKER_SECONDS = 2 * 86400
+_WARNING = "toldonce cannot save anything just now. Run `toldonce doctor`."
 
 
 class SessionWriter:
@@ -66,10 +70,10 @@ class SessionWriter:
             elif self._deferred_of(hook.session.key) or not self._store_if_free(hook):
                 self._defer(hook)
         except Locked:
-            drop_repeats(hook, warn=False)
+            _drop_repeats(hook, warn=False)
         except Exception:
             log_fault(self._runtime.home, "saving a session")
-            drop_repeats(hook, warn=True)
+            _drop_repeats(hook, warn=True)
 
     def flush(self) -> None:
         """Store the deferred commits. It waits for the lock, and raises `Locked` if that takes too long."""
@@ -163,3 +167,53 @@ class SessionWriter:
 
 def _parent_key(session: Session) -> str:
     return encodable(replace(session, agent=None).key)
+
+
+def _drop_repeats(hook: HookContext, *, warn: bool) -> None:
+    """Take from the reply what was said before. A hold or a hand-back that came without end would trap the agent."""
+    reply, folders = hook.reply, _marker_folders(hook)
+
+    def is_new(text: str) -> bool | None:
+        return _make_marker(folders, f"{hook.session.key} {text}")
+
+    is_new_context = any(isinstance(event, events.Started | events.Compacted) for event in hook.call.events)
+    reply.context = [text for text in reply.context if is_new(text) is not False or is_new_context]
+    reply.hold = reply.hold if reply.hold and is_new(reply.hold) else None
+    reply.continuation = reply.continuation if reply.continuation and is_new("hand-back") else None
+    if warn and reply.context and hook.call.notifies and is_new(_WARNING):
+        reply.notice = "\n".join(filter(None, [reply.notice, _WARNING]))
+
+
+def _marker_folders(hook: HookContext) -> list[Path]:
+    folders = [hook.runtime.home.root / "run" / "said"]
+    if hasattr(os, "getuid"):
+        folders.append(Path(os.environ.get("TMPDIR") or "/tmp", f"toldonce-said-{os.getuid()}"))
+    return folders
+
+
+def _make_marker(folders: list[Path], text: str) -> bool | None:
+    """Make the marker file for a text. Return whether it is new, or None if none can be made."""
+    from hashlib import blake2b  # only this rare path needs it
+
+    name = blake2b(f"{folders[0]} {text}".encode(errors="replace"), digest_size=16).hexdigest()
+    if any(os.path.exists(folder / name) for folder in folders):
+        return False
+    for folder in folders:
+        with suppress(OSError):
+            folder.parent.mkdir(mode=0o700, exist_ok=True)
+            folder.mkdir(mode=0o700, exist_ok=True)
+            if _is_ours(folder):
+                _expire_markers(folder)
+                (folder / name).touch(mode=0o600, exist_ok=False)
+                return True
+    return None
+
+
+def _is_ours(folder: Path) -> bool:
+    return not folder.is_symlink() and (not hasattr(os, "getuid") or folder.stat().st_uid == os.getuid())
+
+
+def _expire_markers(folder: Path) -> None:
+    for marker in folder.iterdir():
+        if time.time() - marker.stat().st_mtime > _MARKER_SECONDS:
+            marker.unlink()

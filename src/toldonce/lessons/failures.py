@@ -7,8 +7,7 @@ from typing import Any, Self
 
 from toldonce.lessons.remarks import digest
 from toldonce.model.conversation import ReportedEvent, Step, ToolCall, Turn
-from toldonce.model.entry import Entry
-from toldonce.model.lesson import LESSON_KEY
+from toldonce.model.entry import LESSON_KEY, Entry
 from toldonce.model.stored import from_known_keys
 from toldonce.store.redact import redact
 from toldonce.text import wordlists

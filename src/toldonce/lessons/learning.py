@@ -20,8 +20,7 @@ from toldonce.lessons.prompt_log import log_prompt
 from toldonce.lessons.remarks import Remark, remarks_in
 from toldonce.model import times
 from toldonce.model.conversation import Conversation, Step, ToolCall
-from toldonce.model.entry import GLOBAL, Content, Entry
-from toldonce.model.lesson import LESSON_KEY
+from toldonce.model.entry import GLOBAL, LESSON_KEY, Content, Entry
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.store.validate import with_its_flag

@@ -7,8 +7,7 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from toldonce.lessons.remarks import Remark
-from toldonce.model.entry import Entry
-from toldonce.model.lesson import LESSON_KEY
+from toldonce.model.entry import LESSON_KEY, Entry
 from toldonce.model.stored import from_known_keys
 from toldonce.store.store import Store
 from toldonce.text.display import clip, plain_words

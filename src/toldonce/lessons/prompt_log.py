@@ -103,7 +103,7 @@ def logged_prompts(store: Store, projects: Sequence[str], *, learned_after: str 
 
 
 def conversations_since(store: Store, project: str | None, time: str) -> set[str]:
-    """Return the conversations with a prompt after that time. None stands for every project."""
+    """Return the conversations with a prompt after that time. None means every project."""
     sql = "SELECT DISTINCT conversation FROM remarks WHERE project = ifnull(?, project) AND at > ?"
     return set(store.db.column(sql, project, time))
 

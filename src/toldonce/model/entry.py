@@ -23,6 +23,7 @@ RECORDED_KINDS: tuple[RecordedKind, ...] = get_args(RecordedKind)
 
 # The id and the name of the project that holds every entry of global scope.
 GLOBAL = "global"
+LESSON_KEY = "learning"  # in an entry's details
 
 
 @dataclass(frozen=True)
@@ -167,3 +168,15 @@ def is_in_force(entry: Entry) -> bool:
     """Return whether an entry may be delivered unasked."""
     is_closed = entry.progress in ("done", "dropped")
     return entry.status == "active" and not is_closed and (entry.remind_from or "") <= times.today()
+
+
+def quotes_the_user(entry: Content) -> bool:
+    """Return whether a lesson may hold the user's own words, as all do but those about a failure."""
+    details = entry.details.get(LESSON_KEY)
+    return not (isinstance(details, dict) and details.get("of") == "failure")
+
+
+def has_faded(entry: Content) -> bool:
+    """Return whether it is a lesson that was archived for lack of use, and not by a veto."""
+    details = entry.details.get(LESSON_KEY)
+    return entry.kind == "lesson" and isinstance(details, dict) and details.get("faded") is True

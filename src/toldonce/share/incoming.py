@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from toldonce.model.entry import Content, Version
+from toldonce.model.entry import LESSON_KEY, Content, Version
 from toldonce.model.graph import Graph, History, masked
-from toldonce.model.lesson import LESSON_KEY
 from toldonce.model.reconcile import in_order
 from toldonce.share.disclosures import record_disclosed
 from toldonce.share.outgoing import learned_cues, shared_details

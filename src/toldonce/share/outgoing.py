@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from toldonce.errors import Refused
-from toldonce.model.entry import Content, Entry
+from toldonce.model.entry import LESSON_KEY, Content, Entry, quotes_the_user
 from toldonce.model.graph import Graph, History
-from toldonce.model.lesson import LESSON_KEY, quotes_the_user
 from toldonce.model.project import Project
 from toldonce.share.records import SHARED_KINDS
 from toldonce.store.graph.collect import collect

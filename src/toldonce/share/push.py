@@ -8,9 +8,8 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from toldonce.model import times
-from toldonce.model.entry import Entry
+from toldonce.model.entry import Entry, has_faded
 from toldonce.model.graph import Graph, derived_id
-from toldonce.model.lesson import has_faded
 from toldonce.model.link import Link
 from toldonce.share import choices, disclosures
 from toldonce.share.feeds import Feed, Synced, listed

@@ -1,19 +1,123 @@
-"""The operation `sleep`. `night` has its steps."""
+"""The nightly run: each feature's upkeep, step by step. A step that fails is reported and stops no other."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Annotated
 
 from filelock import FileLock, Timeout
 
-from toldonce.calls.caller import AllProjects, Caller
-from toldonce.errors import BadInput, Unavailable
+from toldonce.calls.caller import AllProjects, Caller, selected_projects
+from toldonce.delivery.episodes import close_idle_sessions
+from toldonce.errors import BadInput, ToldonceError, Unavailable
+from toldonce.faults import log_fault
+from toldonce.ingest.reading import ingest_all
+from toldonce.lessons.client_files import render
+from toldonce.lessons.consolidate import consolidate, reword
+from toldonce.lessons.pending import learn_pending
+from toldonce.lessons.predictions import check_and_predict
+from toldonce.lessons.rendering import take_vetoes
 from toldonce.llm import configured_model
 from toldonce.model import times
-from toldonce.sleep.morning import labelled_notes
-from toldonce.sleep.night import Night
+from toldonce.model.entry import GLOBAL
+from toldonce.model.project import Project
+from toldonce.share.nightly import sync_all
+from toldonce.sleep.morning import keep_notes, labelled_notes
 from toldonce.text.display import counted, name_or_count
+from toldonce.upkeep.nightly import run_upkeep
 
 _SECONDS_TO_WAIT_FOR_ANOTHER = 600
+
+
+class Night:
+    """One run. Afterwards it holds the projects that it covered, their notes, and the problems."""
+
+    def __init__(self, caller: Caller, *, use_model: bool, rewrite: bool) -> None:
+        self._caller = caller
+        self._use_model = use_model
+        self._rewrite = rewrite
+        self.projects: list[Project] = []
+        self.notes: defaultdict[str, list[str]] = defaultdict(list)  # lines for the morning report, by project id
+        self.problems: list[str] = []
+
+    def run(self, *, every_project: bool) -> None:
+        runtime, store, progress = self._caller.runtime, self._caller.store, self._caller.progress
+        with self._step("Learning from hooks"):
+            learn_pending(runtime)
+        with self._step("Reading transcripts"):
+            ingest_all(runtime, progress)
+        with self._step("Closing sessions"):
+            close_idle_sessions(runtime)
+        with self._step("Expiring sessions"):
+            store.sessions.expire()
+        with self._step("Indexing"):
+            runtime.index.catch_up(progress)
+
+        # Only now, because the steps above may have made projects.
+        self.projects = selected_projects(self._caller, every_project)
+        with_global = [*self.projects, store.projects.get(GLOBAL)]
+        with self._step("Reading vetoes"):
+            self._take_vetoes()
+        for project in with_global:
+            if not store.is_paused(project):
+                self._run_project_steps(project)
+
+        with self._step("Sharing"):
+            self.notes[GLOBAL] += sync_all(runtime)
+        with self._step("Rendering lessons"):
+            self.problems += render(runtime, with_global)
+        with self._step("Indexing"):
+            runtime.index.catch_up(progress)
+        self._save_report()
+
+    def _run_project_steps(self, project: Project) -> None:
+        runtime, notes = self._caller.runtime, self.notes[project.id]
+        with self._step("Consolidating lessons"):
+            notes += consolidate(runtime, project.id)
+        with self._step("Wording lessons"):
+            notes += self._reword(project)
+        with self._step("Checking predictions"):
+            check_and_predict(runtime.store, project.id)
+        with self._step("Upkeep"):
+            notes += run_upkeep(runtime, project, self._use_model)
+
+    def _take_vetoes(self) -> None:
+        covered = {project.id for project in self.projects}
+        for entry in take_vetoes(self._caller.store):
+            report = entry.project if entry.project in covered else GLOBAL
+            self.notes[report].append(f"[{entry.name}] has ended: its file was deleted.")
+
+    def _reword(self, project: Project) -> list[str]:
+        runtime = self._caller.runtime
+        try:
+            model = configured_model(runtime) if self._use_model else None
+            return reword(runtime, model, project.id, again=self._rewrite) if model else []
+        except ToldonceError:
+            self._use_model = False  # it would fail for each project in turn
+            raise
+
+    def _save_report(self) -> None:
+        store = self._caller.store
+        self.problems = list(dict.fromkeys(self.problems))
+        for project in self.projects:
+            keep_notes(store, project.id, self.notes[project.id])
+        keep_notes(store, GLOBAL, self.notes[GLOBAL] + self.problems)
+        if len(self.projects) == len(store.projects.all()):
+            store.flags.set("last_sleep", times.now())
+            store.flags.set("last_sleep_problems", len(self.problems))
+
+    @contextmanager
+    def _step(self, name: str) -> Iterator[None]:
+        """Turn any error in the block into a problem of this night."""
+        home = self._caller.runtime.home
+        try:
+            yield
+        except ToldonceError as error:
+            self.problems.append(f"{name} failed. {error}")
+        except Exception as error:
+            log_fault(home, f"sleep: {name}")
+            self.problems.append(f"{name} failed with {type(error).__name__}. See {home.log}.")
 
 
 @dataclass(frozen=True)

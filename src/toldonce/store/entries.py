@@ -35,7 +35,7 @@ class Head(NamedTuple):
 
 
 class Entries:
-    """The named queries on entries. In every filter, None stands for any."""
+    """The named queries on entries. In every filter, None means any."""
 
     def __init__(self, db: Database) -> None:
         self._db = db

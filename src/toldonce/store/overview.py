@@ -1,6 +1,6 @@
 """Reads across many entries, for the web UI: the map, the list of entries, and what waits for review.
 
-In every function, a `project` of None stands for all projects.
+In every function, a `project` of None means all projects.
 """
 
 import json

@@ -1,14 +1,17 @@
-"""Reads over all the entries of a project, for upkeep. Each takes only the fields that it needs from their content."""
+"""Reads over all the entries of a project, for upkeep and import. Each takes only the fields that it needs."""
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from toldonce.model.entry import Layer
+from toldonce.model.entry import GLOBAL, Layer
 from toldonce.store.sqlite.database import IN_JSON, Database
+from toldonce.store.store import Store
 
 _CURRENT = "entries e CROSS JOIN versions v ON v.id = e.head"
 _IS_IN_FORCE = "e.status = 'active' AND coalesce(e.progress, '') NOT IN ('done', 'dropped')"
+_CACHE_KIBIBYTES = 256 * 1024
 
 
 class LayerInputs(NamedTuple):
@@ -97,3 +100,39 @@ def often_delivered(sessions: Database, project: str, after: str, moments: Seque
               WHERE s.project = ? AND d.at > ? AND d.moment {IN_JSON} AND d.entry IS NOT NULL
               GROUP BY d.entry HAVING count(DISTINCT d.session) >= ?"""
     return sessions.column(sql, project, after, json.dumps(moments), at_least)
+
+
+class EntrySource(NamedTuple):
+    """An entry's name, and the file that it was imported from, if any."""
+
+    id: str
+    project: str
+    name: str
+    file: str | None
+    digest: str | None  # of what the file said
+    removed: bool  # archived because it left its file
+
+
+def entry_sources(store: Store, project: str) -> list[EntrySource]:
+    """Return a row for each entry of the project and each global one, oldest first, without loading contents."""
+    rows = store.db.rows(
+        """SELECT e.id, e.project, e.name, content ->> '$.source.file', content ->> '$.source.digest',
+                  e.status = 'archived' AND content ->> '$.source.removed'
+           FROM entries e CROSS JOIN versions v ON v.id = e.head WHERE e.project IN (?, ?) ORDER BY e.number""",
+        project,
+        GLOBAL,
+    )
+    return [EntrySource._make(row) for row in rows]
+
+
+@contextmanager
+def large_transaction(store: Store) -> Iterator[None]:
+    """Run a transaction with room for its pages in memory, so that other writers wait as little as possible."""
+    connection = store.db.connection
+    usual = connection.pragma("cache_size")
+    connection.pragma("cache_size", -_CACHE_KIBIBYTES)
+    try:
+        with store.transaction():
+            yield
+    finally:
+        connection.pragma("cache_size", usual)

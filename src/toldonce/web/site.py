@@ -14,7 +14,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from toldonce import limits
-from toldonce.api.remote import unexpected
+from toldonce.api.dispatch import unexpected
 from toldonce.errors import BadInput, NotFound, Refused, ToldonceError, TooLarge
 from toldonce.net.origins import is_from_another_site, names_this_machine
 from toldonce.runtime import Runtime

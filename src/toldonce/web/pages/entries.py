@@ -1,8 +1,10 @@
 """The list of entries, one entry's page, and the actions of its buttons. Forms that write text are in `forms`."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import get_args
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import Literal, NamedTuple, get_args
 
 from toldonce import limits
 from toldonce.api import dispatch
@@ -10,10 +12,10 @@ from toldonce.api.operation import AnyOperation
 from toldonce.api.registry import Operations
 from toldonce.entries.read import EntryDetail
 from toldonce.errors import BadInput, Conflict, NotFound, TooLarge
-from toldonce.model.entry import GLOBAL, RECORDED_KINDS, WRITTEN_KINDS, Entry, Status
+from toldonce.model.entry import CONTENT_FIELDS, GLOBAL, RECORDED_KINDS, WRITTEN_KINDS, Content, Entry, Status, Version
 from toldonce.share import choices
 from toldonce.store import overview
-from toldonce.web.differences import revisions
+from toldonce.text.display import clip
 from toldonce.web.request import Page, PageRequest, Redirect
 from toldonce.web.symbols import STROKES
 
@@ -23,6 +25,71 @@ _MOST_RELATED = 60
 _MOST_EPISODES = 3
 _MOST_SUCCESSORS = 200
 _KINDS = (*WRITTEN_KINDS, *(kind for kind in RECORDED_KINDS if kind != "turn"))
+Part = tuple[Literal["same", "del", "ins"], str]
+
+_HIDDEN_FIELDS = ("details", "step_ids", "commit", "branch", "source", "taken_by", "unknown")
+_MOST_PIECES = 1500  # comparing takes quadratic time
+_CONTEXT_CHARACTERS = 120
+_PART_CHARACTERS = 5000
+
+
+class Revision(NamedTuple):
+    version: Version
+    changes: dict[str, list[Part]]  # by field; none for the first version
+
+
+def revisions(history: Sequence[Version], most: int) -> list[Revision]:
+    """Return the latest versions, newest first, each with its changes from its parent."""
+    contents = {version.id: version.content for version in history}
+    found = []
+    for version in history[::-1][:most]:
+        before = next((contents[parent] for parent in version.parents if parent in contents), version.content)
+        found.append(Revision(version, _changes(before, version.content)))
+    return found
+
+
+def _changes(before: Content, after: Content) -> dict[str, list[Part]]:
+    old_texts, new_texts = _field_texts(before), _field_texts(after)
+    changes = {}
+    for name in old_texts | new_texts:
+        old, new = old_texts.get(name, ""), new_texts.get(name, "")
+        if old != new:
+            changes[name] = [(verb, text) for verb, text in _parts(old, new) if text]
+    return changes
+
+
+def _field_texts(content: Content) -> dict[str, str]:
+    values = {name: getattr(content, name) for name in CONTENT_FIELDS if name not in _HIDDEN_FIELDS}
+    return {name: _as_text(value) for name, value in (values | content.unknown).items()}
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return "\n".join(map(str, value))
+    return "" if value is None else str(value)
+
+
+def _parts(old: str, new: str) -> Iterator[Part]:
+    """Yield the difference by words; for long texts by lines, or as a whole."""
+    for pattern in (r"\s+|\S+", r".*\n|.+", r"(?s).+"):
+        before, after = re.findall(pattern, old), re.findall(pattern, new)
+        if max(len(before), len(after)) <= _MOST_PIECES:
+            break
+    for verb, start, end, new_start, new_end in SequenceMatcher(str.isspace, before, after).get_opcodes():
+        removed, added = "".join(before[start:end]), "".join(after[new_start:new_end])
+        if verb != "equal":
+            yield "del", _bounded(removed)
+            yield "ins", _bounded(added)
+        elif len(removed) > 3 * _CONTEXT_CHARACTERS:
+            yield "same", f"{removed[:_CONTEXT_CHARACTERS]} … {removed[-_CONTEXT_CHARACTERS:]}"
+        else:
+            yield "same", removed
+
+
+def _bounded(text: str) -> str:
+    return text if len(text) <= _PART_CHARACTERS else clip(text, _PART_CHARACTERS)
 
 
 def list_page(request: PageRequest) -> Page:

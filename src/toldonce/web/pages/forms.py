@@ -10,7 +10,7 @@ from typing import Any, Literal
 from toldonce.api import dispatch
 from toldonce.api.registry import Operations
 from toldonce.calls.caller import Caller
-from toldonce.entries.write_results import Changed
+from toldonce.entries.write import Changed
 from toldonce.errors import BadInput, Conflict
 from toldonce.model.entry import FIELDS, GLOBAL, LIST_FIELDS, WRITTEN_KINDS, Content, Entry
 from toldonce.text.display import printable

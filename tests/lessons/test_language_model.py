@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.learning.history import CORRECTION, correct, entries
+from tests.lessons.history import CORRECTION, correct, entries
 from tests.scripted import Scripted
 from tests.support import Agent
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.learning.history import (
+from tests.lessons.history import (
     BANNER,
     CLAIM,
     CORRECTION,
@@ -137,7 +137,7 @@ def test_a_lesson_from_elsewhere_waits_until_it_comes_true_or_fades(runtime, pro
 @pytest.mark.faults("sleep: Consolidating lessons")
 def test_a_failing_step_stops_no_other(runtime, project, memory, monkeypatch):
     correct(runtime, project)
-    monkeypatch.setattr("toldonce.sleep.night.consolidate", lambda *_: 1 / 0)
+    monkeypatch.setattr("toldonce.sleep.operations.consolidate", lambda *_: 1 / 0)
 
     slept = memory.call("sleep", quiet=True)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.learning.history import NO_MODULE, entries, fail
+from tests.lessons.history import NO_MODULE, entries, fail
 from tests.support import UV_RULE, Agent, names_in
 from toldonce.lessons.failures import FixWatcher, cues_of, failure_of
 from toldonce.lessons.pending import learn_pending

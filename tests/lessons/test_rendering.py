@@ -5,7 +5,7 @@ import sys
 import pytest
 from starlette.testclient import TestClient
 
-from tests.learning.history import (
+from tests.lessons.history import (
     CLAIM,
     CORRECTION,
     REQUEST,

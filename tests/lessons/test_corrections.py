@@ -1,6 +1,6 @@
 import pytest
 
-from tests.learning.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, entries, versions
+from tests.lessons.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, entries, versions
 from tests.support import UV_RULE, Agent, files_holding, names_in
 from toldonce.daemon.jobs import run_due_jobs
 from toldonce.lessons.corrections import judge

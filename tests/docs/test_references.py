@@ -9,7 +9,7 @@ import pytest
 from toldonce.cli.commands import COMMANDS
 from toldonce.cli.options import Parser, add_options
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from bench.trial import simulate
-from tests.learning.history import BANNER, CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, fail
+from tests.lessons.history import BANNER, CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, fail
 from tests.support import UV_RULE, Agent, names_in
 from toldonce.errors import BadInput
 

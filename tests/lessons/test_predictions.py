@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.learning.history import (
+from tests.lessons.history import (
     BANNER,
     CORRECTION,
     REQUEST,

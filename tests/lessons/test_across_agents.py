@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.learning.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST
+from tests.lessons.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST
 from tests.real_clients.harness import ClaudeCode, Codex, OpenCode
 
 
