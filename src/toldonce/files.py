@@ -1,10 +1,14 @@
 """Reading and writing the files that a user names. Every failure is a `BadInput` that names the file."""
 
 import os
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from toldonce.errors import BadInput, TooLarge
 from toldonce.home import write_whole
+
+_PIECE_BYTES = 1024 * 1024
 
 
 def read_bounded(path: Path, most_bytes: int) -> bytes:
@@ -14,7 +18,8 @@ def read_bounded(path: Path, most_bytes: int) -> bytes:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_size > most_bytes:
                 raise too_large
-            data = file.read(most_bytes + 1)  # a pipe has no size, and a file may grow
+            # In pieces: a pipe has no size, and one large read would reserve the whole limit.
+            data = b"".join(islice(iter(partial(file.read, _PIECE_BYTES), b""), most_bytes // _PIECE_BYTES + 1))
     except FileNotFoundError:
         raise BadInput(f"{path} does not exist.") from None
     except OSError as error:

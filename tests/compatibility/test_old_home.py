@@ -69,7 +69,8 @@ def test_an_experiment_keeps_its_figures_and_gives_pairs(old):
     for old_arm, arm in zip(then["arms"], now["arms"], strict=True):
         assert (arm["condition"], arm["trials"]) == (old_arm["condition"], old_arm["trials"])
         assert arm["rates"]["hands back"]["value"] == old_arm["rates"]["hands back"]["value"]
-    assert old.toldonce("experiment", "pairs")["pairs"] == 10
+    # The scripted model ran one command in all ten cases, and it does the step of only one.
+    assert old.toldonce("experiment", "pairs")["pairs"] == 1
 
 
 def test_an_encrypted_store_opens_with_its_key_alone(user_of):

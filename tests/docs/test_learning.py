@@ -22,6 +22,7 @@ def test_ingest(reader):
             reader.asks("toldonce ingest --events ci.jsonl")
             assert "timeout waiting for lock" in memory.list(kind="failure").entries[0].text
         reader.asks("toldonce ingest")
+        reader.asks("toldonce ingest --again")
         reader.asks("toldonce purge --conversation ID", ID="session", stdin="y\n")
         assert not {hit.text for hit in memory.recall(kind="turn").hits} & set(turns)
 
@@ -78,7 +79,7 @@ def test_settings(reader, model):
 
 
 def test_experiments(reader, model):
-    model.say = lambda body: Call("run", {"command": "ls"}) if body["seed"] % 2 else "Shall I go on?"
+    model.say = lambda body: Call("run", {"command": "pytest"}) if body["seed"] % 2 else "Shall I go on?"
     example = "toldonce experiment behaviour --url http://127.0.0.1:11434 --model qwen3"
     assert reader.asks(example, {"http://127.0.0.1:11434": model.url})["arms"][0]["trials"] == 50
     model.say = lambda body: Call("finish", {"message": "Done."})

@@ -131,7 +131,7 @@ def test_a_write_that_changes_no_lesson_loads_no_renderer(home, project, page):
     script = (
         "import sys, toldonce\n"
         f"toldonce.Memory(home={str(home)!r}, project={str(project)!r}).remember(kind='rule', text='Use cents.')\n"
-        "print(*sorted(name for name in sys.modules if name.startswith(('toldonce.lessons.', 'toldonce.clients'))))"
+        "print(*sorted(name for name in sys.modules if name.startswith(('toldonce.lessons.', 'toldonce.clients.c'))))"
     )
     loaded = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
 

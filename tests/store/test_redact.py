@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bench.redaction import example_secrets, example_sentences, is_wrong
 from tests.secrets import ALL_IN_ONE_TEXT, PLANTED, leaked_into
+from tests.support import git
 from toldonce import limits
 from toldonce.errors import TooLarge
 from toldonce.model.entry import Content
@@ -179,3 +180,11 @@ def test_redacting_twice_changes_nothing(pieces):
 )
 def test_a_long_run_of_near_misses_still_ends_and_still_redacts(unit):
     assert leaked_into(redact(unit * 5_000 + "\n-----\n" + ALL_IN_ONE_TEXT)) == []
+
+
+def test_the_names_and_ids_that_we_make_ourselves_are_no_secrets(memory, runtime, project):
+    git(project, "remote", "add", "origin", "git@example.invalid:admin/root.git")
+    entry = memory.remember(kind="rule", text="Keep the token short.").entry
+    aliases = runtime.store.projects.aliases(entry.project)
+    assert {alias.partition(":")[0] for alias in aliases} == {"git", "remote", "root"}
+    assert redact_value([*aliases, vars(entry)]) == [*aliases, vars(entry)]

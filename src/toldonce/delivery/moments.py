@@ -13,6 +13,7 @@ from toldonce.model.entry import is_in_force
 from toldonce.model.moments import MomentName
 from toldonce.model.project import Project, visible_from
 from toldonce.store.redact import redact
+from toldonce.text.display import encodable
 from toldonce.text.shell import files_read
 
 _PROMPTS_KEPT = 3
@@ -81,7 +82,8 @@ def choose(hook: HookContext, situation: Situation) -> list[Pick]:
 
 def locate(hook: HookContext, path: str) -> tuple[Project | None, str]:
     """Return the project that a file belongs to, which is its own repository's, and its path from that root."""
-    whole = os.path.realpath(os.path.join(hook.call.session.folder, os.path.expanduser(path.replace("\0", ""))))
+    path = os.path.expanduser(encodable(path).replace("\0", ""))
+    whole = os.path.realpath(os.path.join(hook.call.session.folder, path))
     project = hook.store.projects.find(os.path.dirname(whole))
     if project is None and hook.project and not hook.project.root:
         project = hook.project

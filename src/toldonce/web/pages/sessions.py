@@ -39,7 +39,7 @@ def list_page(request: PageRequest) -> Page:
     page = max(request.number("page"), 1)
     projects = [request.project.id] if request.project else None
     found = request.store.sessions.select(projects=projects, limit=PAGE_SIZE + 1, offset=(page - 1) * PAGE_SIZE)
-    summaries = [_summary(session, _deliveries(request, session)) for session in found[:PAGE_SIZE]]
+    summaries = [_summary(session, _deliveries_to(request, session)) for session in found[:PAGE_SIZE]]
     return Page("sessions.html", {"summaries": summaries, "page": page, "has_more": len(found) > PAGE_SIZE})
 
 
@@ -47,7 +47,7 @@ def session_page(request: PageRequest) -> Page:
     store = request.store
     if not (session := store.sessions.find(request["key"])):
         raise NotFound("There is no such session. Old ones expire.")
-    deliveries = _deliveries(request, session)
+    deliveries = _deliveries_to(request, session)
     activity = [row for row in store.sessions.activity(session.key) if row.kind in _ACTIVITY_TITLES]
     entries = store.entries.many({delivery.entry for delivery in deliveries if delivery.entry})
     values = {
@@ -83,5 +83,5 @@ def _kept_prompts(session: SessionState) -> list[str]:
     return session.notes.prompts
 
 
-def _deliveries(request: PageRequest, session: SessionState) -> list[Delivery]:
+def _deliveries_to(request: PageRequest, session: SessionState) -> list[Delivery]:
     return request.store.sessions.delivered(sessions=[session.key], limit=_MOST_DELIVERIES)
