@@ -28,7 +28,8 @@ from typing import Any
 import apsw
 
 from bench.corpus import Corpus
-from toldonce.delivery.features import Situation, features_of
+from toldonce.delivery.features import features_of
+from toldonce.delivery.situation import Situation
 from toldonce.model.entry import Entry
 from toldonce.model.session import Trail
 from toldonce.runtime import Runtime

@@ -9,10 +9,10 @@ import pytest
 ROOT = Path(__file__).parents[2]
 TESTS = """
 import pytest
-from toldonce.delivery import moments
+from toldonce.delivery import ranking
 
 def test_crash_in_this_process(agent, monkeypatch):
-    monkeypatch.setattr(moments, "rank", None)
+    monkeypatch.setattr(ranking, "rank", None)
     assert agent.prompt("add a dependency") == ""
 
 def test_crash_in_a_hook_command(toldonce):

@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -94,3 +95,18 @@ def test_only_a_whole_object_ends_the_reading(value, data):
     text = json.dumps(value).encode()
     assert is_whole_object(text)
     assert not is_whole_object(text[: data.draw(st.integers(1, len(text) - 1))])
+
+
+@pytest.mark.parametrize(
+    ("module", "spared"),
+    [
+        ("toldonce.cli.main", ("toldonce.store", "toldonce.calls", "argparse")),
+        ("toldonce.cli.run", ("toldonce.search", "toldonce.history", "pydantic", "rich")),
+        ("toldonce.hooks.pipeline", ("toldonce.search", "toldonce.lessons.cache", "numpy", "pydantic", "subprocess")),
+    ],
+)
+def test_a_start_loads_only_what_it_always_needs(module, spared):
+    code = f"import sys, {module}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
+    assert module in loaded
+    assert [name for name in loaded if name.startswith(spared)] == []

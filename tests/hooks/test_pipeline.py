@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import UV_RULE
-from toldonce.delivery import moments
+from toldonce.delivery import ranking
 from toldonce.hooks.pipeline import handlers
 from toldonce.runtime import Runtime
 
@@ -11,7 +11,7 @@ from toldonce.runtime import Runtime
 @pytest.mark.faults("a handler of CommandProposed: ZeroDivisionError")
 def test_a_fault_in_one_handler_costs_no_hold(memory, agent, home, monkeypatch):
     memory.remember(**UV_RULE)
-    monkeypatch.setattr(moments, "rank", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(ranking, "rank", lambda *_, **__: 1 / 0)
     assert agent.is_held("pip install x")
     assert "ZeroDivisionError" in (home / "daemon.log").read_text()
 

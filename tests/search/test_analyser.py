@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toldonce.text.terms import content_terms, terms
+from toldonce.text import wordlists
+from toldonce.text.terms import content_terms, terms, terms_of_list
 
 
 @pytest.mark.parametrize(
@@ -37,3 +38,8 @@ def test_filler_is_no_content():
 @given(st.text(st.characters(exclude_categories=())))
 def test_any_text_gives_terms_that_no_query_syntax_can_misread(text):
     assert all(term and not set(term) & set(" \n\"'*()-:^/$") for term in terms(text))
+
+
+@pytest.mark.parametrize("words", [wordlists.STOP_WORDS, wordlists.SMALL_TALK, wordlists.COMMON_IN_REQUESTS])
+def test_a_word_list_gives_the_terms_that_its_words_give_in_a_text(words):
+    assert terms_of_list(words) == set(terms(words))

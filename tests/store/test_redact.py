@@ -10,6 +10,7 @@ from tests.support import git
 from toldonce import limits
 from toldonce.errors import TooLarge
 from toldonce.model.entry import Content
+from toldonce.share.records import fingerprints_of
 from toldonce.store.redact import redact, redact_value, secrets_in
 from toldonce.store.validate import checked
 
@@ -187,4 +188,5 @@ def test_the_names_and_ids_that_we_make_ourselves_are_no_secrets(memory, runtime
     entry = memory.remember(kind="rule", text="Keep the token short.").entry
     aliases = runtime.store.projects.aliases(entry.project)
     assert {alias.partition(":")[0] for alias in aliases} == {"git", "remote", "root"}
-    assert redact_value([*aliases, vars(entry)]) == [*aliases, vars(entry)]
+    ours = [*aliases, *fingerprints_of(runtime.store, entry.project), vars(entry)]
+    assert redact_value(ours) == ours

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Annotated, Any, Protocol
 
 from toldonce.errors import BadInput, NotFound
-from toldonce.history.turns import Turns
 from toldonce.model.entry import GLOBAL, Actor, Entry
 from toldonce.model.project import Project, visible_from
 from toldonce.runtime import Runtime
@@ -88,6 +87,8 @@ class Caller:
             raise
 
     def turn(self, handle: str) -> Entry | None:
+        from toldonce.history.turns import Turns  # few commands need the history
+
         return Turns(self.store.db).named(handle)
 
 

@@ -1,11 +1,11 @@
 """At a boundary, a session's working state becomes an episode, and a compaction's summary is kept."""
 
 from toldonce.delivery.activity import IDLE_SECONDS
-from toldonce.delivery.in_flight import entries_about
+from toldonce.delivery.in_flight import WorkingState, entries_about
 from toldonce.model import times
 from toldonce.model.entry import Content, Entry, Layer
 from toldonce.model.project import Project
-from toldonce.model.session import Activity, SessionState, WorkingState
+from toldonce.model.session import Activity, SessionState
 from toldonce.runtime import Runtime
 from toldonce.store.store import Store
 from toldonce.text.display import slug

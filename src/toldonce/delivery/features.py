@@ -6,13 +6,12 @@ Only the request is embedded, once. An action adds words and cues, and what earl
 import math
 import threading
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
 from toldonce.delivery import prompts
-from toldonce.model.moments import MomentName
+from toldonce.delivery.situation import Situation
 from toldonce.model.session import Trail
 from toldonce.runtime import Runtime
 from toldonce.search.document import COMMAND_KEY, PATH_KEY, IndexedEntry, lines
@@ -31,24 +30,6 @@ _USUAL_REQUEST, _USUAL_ENTRY = 24, 80  # in terms; longer ones share more words 
 _USUAL_POOL = 30
 _NOT_CUED = (0.0, 0.0)
 _UNCROWDED = 8  # a cue that more entries match says less about each
-
-
-@dataclass(frozen=True, kw_only=True)
-class Situation:
-    """What ranking is asked about: a moment, and what is known at it."""
-
-    moment: MomentName
-    projects: list[str]  # whose entries apply
-    text: str = ""  # the prompt, what is being written, a failure's output, or the question handed back
-    prompts: list[str] = field(default_factory=list)  # the session's latest prompts before this moment, newest last
-    path: str | None = None  # from the project's root, with forward slashes
-    edits: bool = False
-    command: str | None = None
-    trail: Trail = field(default_factory=Trail)  # ranking changes it in place, and the session stores it
-
-    @property
-    def is_action(self) -> bool:
-        return self.moment in ("file", "command")
 
 
 class _Limits(NamedTuple):

@@ -1,10 +1,11 @@
 """Deciding on a hold: refusing a command once, when an entry forbids it."""
 
+import re
+
 from toldonce.calls.hook_context import HookContext, Pick
 from toldonce.model import events, wording
 from toldonce.model.entry import Entry, is_in_force
 from toldonce.text import shell
-from toldonce.text.terms import terms
 
 HOLD_OPENING = f"{events.PREFIX} Held once, and not run."
 _CLOSING = "Follow this. If it truly does not apply here, send the command again and it will run."
@@ -53,6 +54,6 @@ def _commands_judged_by(entry: Entry, line: str) -> list[shell.Command]:
 
     "Use `uv run pytest`, never bare pytest" forbids `pytest`, and must not hold the very command that it asks for.
     """
-    words = set(terms(" ".join([entry.text, *entry.notes.values()])))
+    words = set(re.findall(r"[\w-]+", " ".join([entry.text, *entry.notes.values()]).lower()))
     commands = shell.simple_commands(line)
-    return [*commands, *shell.with_inner([outer for outer in commands if not words.issuperset(terms(outer.program))])]
+    return [*commands, *shell.with_inner([outer for outer in commands if outer.program not in words])]

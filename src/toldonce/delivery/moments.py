@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from toldonce.calls.hook_context import HookContext, Pick
 from toldonce.delivery.briefing import MOST_CHARACTERS, brief
-from toldonce.delivery.features import Situation
-from toldonce.delivery.ranking import rank
+from toldonce.delivery.situation import Situation
 from toldonce.model import events
 from toldonce.model.entry import is_in_force
 from toldonce.model.moments import MomentName
@@ -72,6 +71,8 @@ def situation_of(hook: HookContext, moment: MomentName, text: str = "", command:
 
 def choose(hook: HookContext, situation: Situation) -> list[Pick]:
     """Return the best entries over the threshold that are in force and unseen, as many as the moment has room for."""
+    from toldonce.delivery.ranking import rank  # with the index, which a briefing does without
+
     ranked = rank(hook.runtime, situation, hook.seen, explain=hook.explanations is not None)
     if hook.explanations is not None:
         hook.explanations += [(situation.moment, entry) for entry in ranked]

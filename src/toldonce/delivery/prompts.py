@@ -6,10 +6,10 @@ from collections.abc import Callable, Container, Sequence
 from toldonce.text import wordlists
 from toldonce.text.sentences import sentences
 from toldonce.text.shell import Word, simple_commands
-from toldonce.text.terms import content_terms, terms
+from toldonce.text.terms import content_terms, terms, terms_of_list
 
-_SMALL_TALK = frozenset(terms(wordlists.SMALL_TALK))
-COMMON_TERMS = _SMALL_TALK | frozenset(terms(wordlists.COMMON_IN_REQUESTS))
+_SMALL_TALK = terms_of_list(wordlists.SMALL_TALK)
+COMMON_TERMS = _SMALL_TALK | terms_of_list(wordlists.COMMON_IN_REQUESTS)
 
 _SYNONYMS = [terms(line) for line in wordlists.SYNONYMS.strip().splitlines()]
 _OPENING = r"(?:(?:ok|okay|so|and|but|hm+|huh|wait|sorry|also|btw|well|oh|in|on|at|for|from)\W+)*"

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from toldonce.calls.hook_context import Ranked
 from toldonce.delivery import prompts
-from toldonce.delivery.features import SMALL_POOL, Features, Situation, features_of
+from toldonce.delivery.features import SMALL_POOL, Features, features_of
+from toldonce.delivery.situation import Situation
 from toldonce.model.entry import WRITTEN_KINDS
 from toldonce.runtime import Runtime
 

@@ -142,8 +142,8 @@ _STATEMENTS = (
         Look.MIXED,
     ),
     _after("secrets set,secret set", rf"secrets? set{_ARGUMENT} +(?!-)", Look.PASSWORD),
-    # `root:` before a commit's hash names a repository's root commit, as our own projects' aliases do.
-    _after("admin,root", r"""(?<![\w/.-])(?:admin|root)(?::(?![0-9a-f]{40})| ?/ ?|["'], ?(?=["']))""", Look.PASSWORD),
+    # `root:` before a hash names a repository's root commit, as in our own aliases and shared records.
+    _after("admin,root", r"""(?<![\w/.-])(?:admin|root)(?::(?![0-9a-f]{16})| ?/ ?|["'], ?(?=["']))""", Look.PASSWORD),
     _after("community ", r"snmp-server community "),
     _after("/user:", r"(?i)\bnet use [^\n]{1,120}?/user:\S{1,80} +(?!/)"),
     _after("<<<", rf"(?:{_READS_A_SECRET}){_SAME_COMMAND}<<< ?", Look.WORDS),

@@ -6,7 +6,7 @@ Stored indexes hold its output: a change to the terms of any text must raise `ED
 import re
 import threading
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import Stemmer
 
@@ -16,13 +16,17 @@ EDITION = 1
 
 _MOST_CHARACTERS = 48
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, which set no spaces between words or before their endings.
-_UNSPACED = (
-    "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3"
-    "\U00020000-\U0002ebef"
-)
+_UNSPACED_RANGES = (
+    "\u0e01-\u0eff", "\u1000-\u109f", "\u1780-\u17ff", "\u3005-\u3005", "\u3041-\u3096", "\u30a1-\u30fa",
+    "\u30fc-\u30fc", "\u3400-\u9fff", "\uac00-\ud7a3", "\U00020000-\U0002ebef",
+)  # fmt: skip
+_UNSPACED = "".join(_UNSPACED_RANGES)
 _MARKS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])"
-_WORD = re.compile(rf"[{_UNSPACED}]+|\b[cCfF](?:\+\+|#)|{_LETTER}+(?:['’](?:t|s|re|ve|ll|d|m)\b)?")
+# Compiling it takes over 10 ms, which a hook with no daemon pays only for text that needs it.
+_word_pattern = cache(
+    lambda: re.compile(rf"[{_UNSPACED}]+|\b[cCfF](?:\+\+|#)|{_LETTER}+(?:['’](?:t|s|re|ve|ll|d|m)\b)?")
+)
 _ASCII_WORD = re.compile(r"\b[cCfF](?:\+\+|#)|\w+(?:'(?:t|s|re|ve|ll|d|m)\b)?", re.ASCII)
 _HUMP = re.compile(r"_+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _STEMMERS = {name: Stemmer.Stemmer(name, 0) for name in ("english", "russian", "greek", "arabic")}
@@ -31,17 +35,24 @@ _STEMMING = threading.Lock()  # a stemmer keeps state
 
 def terms(text: str) -> list[str]:
     """Return the terms in order, with repeats. `userId` and `user_id` both give `userid`, `user` and `id`."""
-    words = _ASCII_WORD.findall(text) if text.isascii() else _WORD.findall(unicodedata.normalize("NFKC", text))
+    words = (
+        _ASCII_WORD.findall(text) if text.isascii() else _word_pattern().findall(unicodedata.normalize("NFKC", text))
+    )
     return [term for word in words for term in (_short_word(word) if len(word) < 32 else _word(word))]
 
 
 def content_terms(text: str) -> list[str]:
     """Return the terms without stop words such as "the" and "thanks"."""
-    return [term for term in terms(text) if term not in FILLER_TERMS]
+    return [term for term in terms(text) if term not in STOP_TERMS]
+
+
+def terms_of_list(words: str) -> frozenset[str]:
+    """Return the terms of a word list. Its words are already apart, which spares compiling the pattern for them."""
+    return frozenset(term for word in words.split() for term in _short_word(word))
 
 
 def is_unspaced(term: str) -> bool:
-    return not term.isascii() and bool(re.match(f"[{_UNSPACED}]", term))
+    return not term.isascii() and any(first <= term[0] <= last for first, _, last in map(tuple, _UNSPACED_RANGES))
 
 
 def _word(word: str) -> tuple[str, ...]:
@@ -70,4 +81,4 @@ def _stem(word: str) -> str:
     return re.sub(r"(?<=\w{3})[ео](?=[кц]$)", "", stem) if language == "russian" else stem
 
 
-FILLER_TERMS = frozenset(terms(wordlists.STOP_WORDS))
+STOP_TERMS = terms_of_list(wordlists.STOP_WORDS)

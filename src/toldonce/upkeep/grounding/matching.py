@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from toldonce.text.terms import FILLER_TERMS, content_terms
+from toldonce.text.terms import STOP_TERMS, content_terms
 from toldonce.text.wordlists import COMMON_IN_SETTINGS
 from toldonce.upkeep.grounding.history import BranchHistory, CodeChange, CommitChange, WrittenAt
 from toldonce.upkeep.grounding.mentions import Mentions, is_end_of
@@ -145,7 +145,7 @@ def value_tokens(key: str, value: str) -> set[str]:
 
 
 def _lost_tokens(change: CodeChange) -> set[str]:
-    lost = value_tokens(change.name, change.old) - value_tokens(change.name, change.new) - FILLER_TERMS
+    lost = value_tokens(change.name, change.old) - value_tokens(change.name, change.new) - STOP_TERMS
     return lost if len(lost) <= _MOST_LOST_TOKENS else set()
 
 

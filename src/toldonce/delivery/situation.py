@@ -1,0 +1,24 @@
+"""What ranking is asked about. It is apart from `ranking`, which a hook with no daemon imports only if it needs it."""
+
+from dataclasses import dataclass, field
+
+from toldonce.model.moments import MomentName
+from toldonce.model.session import Trail
+
+
+@dataclass(frozen=True, kw_only=True)
+class Situation:
+    """What ranking is asked about: a moment, and what is known at it."""
+
+    moment: MomentName
+    projects: list[str]  # whose entries apply
+    text: str = ""  # the prompt, what is being written, a failure's output, or the question handed back
+    prompts: list[str] = field(default_factory=list)  # the session's latest prompts before this moment, newest last
+    path: str | None = None  # from the project's root, with forward slashes
+    edits: bool = False
+    command: str | None = None
+    trail: Trail = field(default_factory=Trail)  # ranking changes it in place, and the session stores it
+
+    @property
+    def is_action(self) -> bool:
+        return self.moment in ("file", "command")
