@@ -190,3 +190,11 @@ def test_the_names_and_ids_that_we_make_ourselves_are_no_secrets(memory, runtime
     assert {alias.partition(":")[0] for alias in aliases} == {"git", "remote", "root"}
     ours = [*aliases, *fingerprints_of(runtime.store, entry.project), vars(entry)]
     assert redact_value(ours) == ours
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [("I changed the password to redteapot41 today", "redteapot41"), ("the password is MARBLE-7310 ok", "MARBLE")],
+)
+def test_a_new_password_and_one_shaped_like_a_ticket_are_masked(text, secret):
+    assert secret not in redact(text)

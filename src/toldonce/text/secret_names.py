@@ -147,7 +147,7 @@ _NAMESPACED = r"""["'`]?[A-Za-z]{3,30}:\w"""  # `user:42`, a key to look somethi
 _NEXT_FIELD = r"(?<=\w)[,;&][A-Za-z_]{3,}=|</[A-Za-z]|\[REDACTED|\\n"
 _BESIDE = (
     r"[^\n]{0,40}\n\s{0,8}(?:```\w{0,12}\n)?(?=[\w+/=-]{20,200}+[ \t]{0,8}(?:\n|\Z))"  # alone on the next line
-    r"|[ \t]{1,24}(?:-{1,2}(?:value|body) )?|[^\x00-\x7f]{1,3}|(?<![\x00-\x7f])"
+    r"|[ \t]{1,24}(?:-{1,2}(?:value|body) |to )?|[^\x00-\x7f]{1,3}|(?<![\x00-\x7f])"
 )
 _NEAR = r"(?:\S{0,100}+[ \t]{0,24}+){0,12}+"
 # A value that is looked for among other words has six characters, and more than lower-case letters.
