@@ -9,7 +9,10 @@ import apsw
 import pytest
 
 from tests.support import UV_RULE, Agent, names_in
+from toldonce.daemon.jobs import run_due_jobs
+from toldonce.hooks import pipeline
 from toldonce.hooks.commit import SessionWriter
+from toldonce.ipc.client import request
 from toldonce.runtime import Runtime
 from toldonce.store.sqlite import connections
 
@@ -82,6 +85,53 @@ def test_with_no_daemon_a_locked_file_still_holds_once_and_raises_no_alarm(memor
             reply = agent.send("PreToolUse", tool_name="Bash", tool_input={"command": "pip install x"})
             assert '"deny"' in reply and "systemMessage" not in reply
             assert not agent.is_held("pip install x")
+        assert not agent.is_held("pip install x")
+
+
+def test_parallel_hooks_with_no_daemon_keep_each_others_changes(memory, home, project, monkeypatch):
+    memory.remember(**UV_RULE)
+    memory.remember(kind="rule", text="Never stash.", forbids=["git stash"])
+    with Runtime(home, mode="fallback") as one, Runtime(home, mode="fallback") as other:
+        first = Agent(one, project)
+        second = Agent(other, project, session_id=first.fields["session_id"])
+        first.start()
+        run_handlers = pipeline.run_handlers
+
+        def overtaken(hook):
+            monkeypatch.setattr(pipeline, "run_handlers", run_handlers)
+            assert second.is_held("git stash")
+            run_handlers(hook)
+
+        # Each process has locks of its own.
+        monkeypatch.setattr(pipeline, "_SESSION_LOCKS", [threading.RLock()])
+        monkeypatch.setattr(pipeline, "run_handlers", overtaken)
+        assert first.is_held("pip install x")
+        assert not first.is_held("git stash")
+        assert not first.is_held("pip install x")
+
+
+def test_the_end_of_a_session_waits_for_no_lock_and_leaves_its_episode_to_the_job(memory, agent, runtime, home, waits):
+    memory.remember(**UV_RULE)
+    agent.prompt("add discounts to the cart total")
+    agent.edit("cart.py")
+    with locked(home / "sessions.db"):
+        agent.end()
+        assert "MainThread" not in waits
+    runtime.shared(SessionWriter).flush()
+    run_due_jobs(runtime)
+    assert len(memory.list(kind="episode").entries) == 1
+
+
+def test_a_daemon_that_stops_stores_what_it_had_deferred(memory, toldonce, home, project):
+    memory.remember(**UV_RULE)
+    toldonce("daemon", "start")
+    agent = Agent(toldonce, project)
+    agent.start()
+    with locked(home / "sessions.db"):
+        assert agent.is_held("pip install x")
+        request(str(home), "stop")
+    toldonce("daemon", "stop")
+    assert [each.moment for each in memory.log().deliveries] == ["hold"]
 
 
 @pytest.mark.faults("saving a session: ZeroDivisionError")

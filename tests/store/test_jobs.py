@@ -32,3 +32,15 @@ def test_a_job_that_is_queued_while_it_runs_runs_again_with_a_clean_record(runti
         jobs.add("ground", {})
         jobs.finish(running)
     assert [job.attempts for job in jobs.all()] == [0]
+
+
+def test_a_job_that_is_queued_during_its_last_attempt_is_kept(runtime):
+    jobs = runtime.store.jobs
+    for _ in range(MOST_ATTEMPTS - 1):
+        jobs.add("ground", {})
+        jobs.fail(jobs.claim(), "no repository")
+    jobs.add("ground", {})
+    last = jobs.claim()
+    jobs.add("ground", {})
+    jobs.finish(last)
+    assert [(job.attempts, job.error) for job in jobs.all()] == [(0, None)]

@@ -5,6 +5,7 @@ import pytest
 from tests.support import UV_RULE, Agent, files_holding, make_repository
 from toldonce import Memory
 from toldonce.errors import BadInput
+from toldonce.hooks import pipeline
 from toldonce.store.tables import MEMORY_TABLES, SESSION_TABLES
 
 
@@ -94,3 +95,46 @@ def test_foreign_keys_delete_the_text_of_every_table_that_relies_on_them(runtime
         return table in ("entries", "conversations", "sessions") or any(map(is_reached, parents))
 
     assert [name for name, table in tables.items() if table.text == "cascade" and not is_reached(name)] == []
+
+
+def test_a_project_takes_the_sessions_that_began_in_a_subfolder_before_it_existed(memory, runtime, home, tmp_path):
+    zoo = make_repository(tmp_path / "zoo")
+    (zoo / "pens").mkdir()
+    Agent(runtime, zoo / "pens").prompt("where does the quokka sleep at night?")
+    with Memory(home, zoo) as other:
+        other.remember(kind="rule", text="Be brief.")
+    memory.purge(project="zoo", yes=True)
+    memory.morning()
+    assert files_holding(home, "quokka") == []
+    assert [project.name for project in memory.projects().projects] == []
+
+
+def test_a_project_takes_the_words_of_a_session_that_has_moved_on(memory, runtime, home, project, tmp_path):
+    memory.remember(**UV_RULE)
+    zoo = make_repository(tmp_path / "zoo")
+    with Memory(home, zoo) as other:
+        other.remember(kind="rule", text="Be brief.")
+    agent = Agent(runtime, zoo)
+    agent.prompt("where does the quokka sleep at night?")
+    agent.fields["cwd"] = str(project)
+    assert agent.is_held("pip install x")
+    memory.purge(project="zoo", yes=True)
+    assert files_holding(home, "quokka") == []
+    assert not agent.is_held("pip install x")
+
+
+@pytest.mark.parametrize("what", ["entry", "conversation"])
+def test_a_hook_in_flight_does_not_bring_back_what_was_purged(memory, agent, home, monkeypatch, what):
+    memory.remember(kind="rule", name="feeding", text="Feed the wombat first.", paths=["pens/"])
+    agent.prompt("ok")
+    notes = "json_set(notes, '$.prompts', json_array('feed the quokka'))"
+    agent.target.store.sessions.db.run(f"UPDATE sessions SET notes = {notes}")
+    run_handlers = pipeline.run_handlers
+
+    def purge_meanwhile(hook):
+        run_handlers(hook)
+        memory.purge(yes=True, **({"name": "feeding"} if what == "entry" else {"conversation": agent.key}))
+
+    monkeypatch.setattr(pipeline, "run_handlers", purge_meanwhile)
+    agent.prompt("and now something else")
+    assert files_holding(home, "quokka") == []

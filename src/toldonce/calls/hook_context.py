@@ -44,6 +44,7 @@ class HookContext:
         self.project = project
         self.session = session
         self.reply = Reply()
+        self.loaded_notes: str | None = None  # as JSON, by which the commit tells what this call changed
         # What the commit stores, beside the session:
         self.deliveries: list[Delivery] = []
         self.activity: list[tuple[str, dict[str, object]]] = []  # each with its kind

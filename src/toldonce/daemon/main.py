@@ -26,6 +26,7 @@ from toldonce.daemon.jobs import Scheduler
 from toldonce.errors import BadInput, Conflict
 from toldonce.faults import log_fault
 from toldonce.home import Home, write_whole
+from toldonce.hooks.commit import SessionWriter
 from toldonce.hooks.pipeline import answer_hook, handlers
 from toldonce.ipc.client import DONE, TAKEN, NoAnswer, NoDaemon, request, socket_path
 from toldonce.ipc.control import daemon_lock, token
@@ -131,8 +132,10 @@ def run(caller: Caller) -> None:
     _acquire(lock, home)
     (folder / "pid").write_text(str(os.getpid()))
     sys.setswitchinterval(0.001)
-    Daemon(Runtime(home.root, mode="daemon")).serve()
-    # Threads may be deep in the embedder or a stream. Every write is committed, so there is nothing to wait for.
+    runtime = Runtime(home.root, mode="daemon")
+    Daemon(runtime).serve()
+    runtime.shared(SessionWriter).close()
+    # Threads may be deep in the embedder or a stream. Every write is now committed, so there is nothing to wait for.
     os._exit(0)
 
 

@@ -5,7 +5,7 @@ from toldonce.delivery.in_flight import WorkingState, entries_about
 from toldonce.model import times
 from toldonce.model.entry import Content, Entry, Layer
 from toldonce.model.project import Project
-from toldonce.model.session import Activity, SessionState
+from toldonce.model.session import Activity, SessionState, conversation_of
 from toldonce.runtime import Runtime
 from toldonce.store.store import Store
 from toldonce.text.display import slug
@@ -64,7 +64,7 @@ def _episode(state: WorkingState) -> Content:
         text="\n".join([first[0].upper() + first[1:], *rest, *symbols]),
         paths=list(state.files)[:_MOST_PATHS],
         branch=state.branch,
-        source={"conversation": state.session.partition(":")[2]},
+        source={"conversation": conversation_of(state.session)},
         details={"working": vars(state)},
     )
 
@@ -76,7 +76,7 @@ def _compaction(state: WorkingState, tag: str, text: str) -> Content:
         text=text,
         tags=["compaction", tag],
         branch=state.branch,
-        source={"conversation": state.session.partition(":")[2]},
+        source={"conversation": conversation_of(state.session)},
     )
 
 

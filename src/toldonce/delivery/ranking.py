@@ -33,9 +33,9 @@ _WEIGHTS = {
     (False, True): _Weights(1.9, 6.5, 1.7, 0.5, 0.0, 0.0, -1.04, 0.0),
     (False, False): _Weights(3.2, 0.0, 2.1, 0.3, 0.0, 0.0, -1.27, 0.0),
 }
-_PATH, _COMMAND = 2.15, 3.7
+_PATH_WEIGHT, _COMMAND_WEIGHT = 2.15, 3.7
 # A task is about few entries, so they compete: with each other, and with the chance that none applies.
-_RIVALRY, _RANK, _NONE_APPLIES = 0.35, 0.25, 3.0
+_COMPETITION_WEIGHT, _RANK_WEIGHT, _NONE_APPLIES = 0.35, 0.25, 3.0
 
 # Strict at a prompt, which may be a mere question, and lower once the agent changes things.
 _THRESHOLD_AT_A_CHANGE, _THRESHOLD_AT_A_REQUEST, _THRESHOLD_AT_A_FAILURE, _THRESHOLD_OF_A_RULE_AT_A_QUESTION = (
@@ -44,9 +44,9 @@ _THRESHOLD_AT_A_CHANGE, _THRESHOLD_AT_A_REQUEST, _THRESHOLD_AT_A_FAILURE, _THRES
     2.0,
     3.0,
 )
-_ALL_BUT_QUOTED = 0.75  # a cosine that is over every threshold
-_HANDFUL = 5
-_FEW_ENTRIES, _FEW_RIVALS, _SURE_MATCHES = 12, 8, 1
+_NEAR_VERBATIM_COSINE = 0.75  # a cosine that is over every threshold
+_TINY_POOL = 5
+_FEW_ENTRIES, _FEW_RIVALS, _CUE_MATCHES_SHOWN = 12, 8, 1
 _USUAL_ACTIONS = 8
 
 
@@ -61,15 +61,16 @@ def rank(runtime: Runtime, situation: Situation, seen: Set[str], *, explain: boo
         lambda reader: features_of(runtime, reader, situation, request), situation.projects, WRITTEN_KINDS
     )
     scored = _scored(found, situation)
-    sure = _sure_matches([features for _, features in scored], situation, request)
+    sure = _best_cue_matches([features for _, features in scored], situation, request)
     asks = situation.moment != "hand_back" and prompts.only_asks(request)
     changes = situation.edits or (situation.moment == "command" and not prompts.only_looks(situation.command or ""))
     ranked: list[Ranked] = []
     for score, features in scored:
         is_over = (
-            score > _threshold(features, situation, changes=changes, asks=asks) or features.closest > _ALL_BUT_QUOTED
+            score > _threshold(features, situation, changes=changes, asks=asks)
+            or features.closest > _NEAR_VERBATIM_COSINE
         )
-        above_threshold = features.entry in sure or (is_over and _is_grounded(features, situation))
+        above_threshold = features.entry in sure or (is_over and _is_more_than_chance(features, situation))
         if explain or (above_threshold and features.entry not in seen):
             ranked.append(
                 Ranked(
@@ -96,7 +97,7 @@ def _scored(found: list[Features], situation: Situation) -> list[tuple[float, Fe
         rivals = [pair for pair in odds if pair[1].pool_size <= size]
         total = math.log(math.exp(_NONE_APPLIES) + sum([math.exp(min(own, 50)) for own, _ in rivals]))
         scored += [
-            (own - _RIVALRY * total - _RANK * math.log(rank), features)
+            (own - _COMPETITION_WEIGHT * total - _RANK_WEIGHT * math.log(rank), features)
             for rank, (own, features) in enumerate(rivals, 1)
             if features.pool_size == size
         ]
@@ -119,7 +120,7 @@ def _log_odds(features: Features, situation: Situation) -> float:
         # The command was weighed when it was proposed. What counts now is the error, best of all word for word.
         odds += features.command + min(features.phrases, 3) + (1 if features.kind == "gotcha" else -1)
     else:
-        odds += _PATH * features.path + _COMMAND * features.command
+        odds += _PATH_WEIGHT * features.path + _COMMAND_WEIGHT * features.command
     return odds - (0.25 if features.has_when else 0.55) * _crowding(features)
 
 
@@ -150,7 +151,7 @@ def _threshold(features: Features, situation: Situation, *, changes: bool, asks:
     return threshold + creep + 0.3 * _crowding(features)
 
 
-def _is_grounded(features: Features, situation: Situation) -> bool:
+def _is_more_than_chance(features: Features, situation: Situation) -> bool:
     """Return whether more than chance ties the entry to the moment. The mere words of a path or command do not."""
     if (
         features.path
@@ -163,21 +164,21 @@ def _is_grounded(features: Features, situation: Situation) -> bool:
         if features.meaning is None:
             return features.request_overlap > 0.5 or features.cue_coverage > 0.4
         # Among more than a handful of entries, some cue is near any request by its verb alone.
-        may_be_chance = features.request_overlap <= 0.5 and features.pool_size > _HANDFUL
+        may_be_chance = features.request_overlap <= 0.5 and features.pool_size > _TINY_POOL
         return features.cue_coverage > 0.6 or features.closest >= (0.5 if may_be_chance else 0.25)
     return (
         features.closest >= 0.15 or features.request_overlap > 0.5 or (not features.can_match and features.words >= 1.5)
     )
 
 
-def _sure_matches(ranked: list[Features], situation: Situation, request: str) -> set[str]:
+def _best_cue_matches(ranked: list[Features], situation: Situation, request: str) -> set[str]:
     """Return the best matches of a path or command cue, which are shown whatever their score."""
     matches = [features for features in ranked if features.cue and situation.is_action]
     return {
         features.entry
         for place, features in enumerate(matches)
         if features.pool_size <= _FEW_ENTRIES
-        or (features.rivals <= _FEW_RIVALS and (place < _SURE_MATCHES or not request))
+        or (features.rivals <= _FEW_RIVALS and (place < _CUE_MATCHES_SHOWN or not request))
     }
 
 

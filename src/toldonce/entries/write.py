@@ -32,7 +32,7 @@ class Changed:
 
 
 @dataclass(frozen=True)
-class Replaced:
+class Settled:
     entry: Entry
     dependents: list[Entry] = field(default_factory=list)
 
@@ -159,13 +159,13 @@ def revise(
         return Changed(caller.store.entries.get(revised.id))
 
 
-def replace(caller: Caller, old: str, new: Annotated[str, "remember it first"], reason: str | None = None) -> Replaced:
+def replace(caller: Caller, old: str, new: Annotated[str, "remember it first"], reason: str | None = None) -> Settled:
     """Retire an outdated entry in favour of a new one. Lists what rested on the old."""
     require_reason(caller, reason)
     with caller.store.transaction():
         retired, successor = writable(caller, old), caller.entry(new)
         dependents = caller.store.lifecycle.replace(retired, successor, reason=reason, author=caller.actor)
-        return Replaced(caller.store.entries.get(successor.id), dependents)
+        return Settled(caller.store.entries.get(successor.id), dependents)
 
 
 def link(
@@ -174,12 +174,12 @@ def link(
     type: LinkType,
     to: Annotated[str, "a name, or project/name"],
     weight: Annotated[float, "strength, 0-1"],
-) -> Replaced:
+) -> Settled:
     """Link two entries; it reads "name type to"."""
     with caller.store.transaction():
         source = writable(caller, name)
         dependents = caller.store.lifecycle.link(source, type, caller.entry(to), weight, author=caller.actor)
-        return Replaced(caller.store.entries.get(source.id), dependents)
+        return Settled(caller.store.entries.get(source.id), dependents)
 
 
 def chain(
@@ -201,7 +201,7 @@ def chain(
 
 def resolve(
     caller: Caller, name: str, outcome: Outcome, note: Annotated[str | None, "the evidence or answer"] = None
-) -> Replaced:
+) -> Settled:
     """Take (doing) or close a task, judge a hypothesis, answer a question, or confirm an entry as still_true."""
     with caller.store.transaction():
         entry = writable(caller, name)
@@ -213,7 +213,7 @@ def resolve(
         else:
             save(caller, entry, _outcome_changes(caller, entry, outcome, note), note=note)
         dependents = caller.store.lifecycle.doubt_dependents(entry) if outcome == "disproven" else []
-        return Replaced(caller.store.entries.get(entry.id), dependents)
+        return Settled(caller.store.entries.get(entry.id), dependents)
 
 
 def forget(caller: Caller, name: str, reason: str | None = None) -> Changed:

@@ -5,6 +5,7 @@ later calls of the same session start from what is kept. If nothing can be store
 named by a hash marks each thing said, so that it is said only once.
 """
 
+import json
 import os
 import threading
 import time
@@ -28,6 +29,7 @@ from toldonce.text.display import encodable
 # A hook with no daemon ends with its reply, so it cannot put its commit off. This outlasts another hook's commit.
 _FALLBACK_SECONDS = 0.1
 _MOST_DEFERRED = 1000
+_FLUSH_SECONDS = 1
 _MARKER_SECONDS = 2 * 86400
 _WARNING = "toldonce cannot save anything just now. Run `toldonce doctor`."
 
@@ -49,12 +51,17 @@ class SessionWriter:
         given, now = call.session, times.now()
         deferred = self._deferred_of(encodable(given.key))
         session = deepcopy(deferred[-1].session) if deferred else self._sessions.find(encodable(given.key))
+        loaded = json.dumps(session.notes.to_stored()) if session else None
         session = session or self._new_session(given, now)
+        left_a_project = session.folder and not (project and project.id == session.project)
+        if left_a_project and session.folder not in (encodable(given.folder), *session.notes.folders):
+            session.notes.folders.append(session.folder)
         session.active = now
         session.folder = encodable(given.folder)
         session.project = project.id if project else session.project
         session.transcript = encodable(given.transcript) if given.transcript else session.transcript
         hook = HookContext(self._runtime, call, project, session)
+        hook.loaded_notes = loaded
         for delivery in (delivery for earlier in deferred for delivery in earlier.deliveries):
             if delivery.entry and delivery.epoch == session.epoch:
                 hook.seen.add(delivery.entry)
@@ -69,15 +76,20 @@ class SessionWriter:
                     self._store(hook)
             elif self._deferred_of(hook.session.key) or not self._store_if_free(hook):
                 self._defer(hook)
+            if hook.reply.hold and _is_marked(hook, hook.reply.hold):
+                hook.reply.hold = None  # an earlier call gave it, and could not be stored
         except Locked:
             _drop_repeats(hook, warn=False)
         except Exception:
             log_fault(self._runtime.home, "saving a session")
             _drop_repeats(hook, warn=True)
 
+    def is_stored(self, hook: HookContext) -> bool:
+        return not self._deferred_of(hook.session.key)
+
     def flush(self) -> None:
         """Store the deferred commits. It waits for the lock, and raises `Locked` if that takes too long."""
-        with self._flushing:
+        with self._flushing, waiting_at_most(_FLUSH_SECONDS):
             while self._deferred:
                 try:
                     self._store(self._deferred[0])
@@ -89,6 +101,7 @@ class SessionWriter:
                     del self._deferred[0]
 
     def close(self) -> None:
+        """Store what is deferred, if the lock comes free in a moment."""
         self._closed = True
         if thread := self._thread:
             thread.join()
@@ -98,6 +111,14 @@ class SessionWriter:
     def _store(self, hook: HookContext) -> None:
         sessions, session = self._sessions, hook.session
         with sessions.db.transaction():
+            current = sessions.find(session.key)
+            if hook.loaded_notes and not current:
+                return  # it was purged meanwhile
+            if current and json.dumps(current.notes.to_stored()) != hook.loaded_notes:
+                # A purge, or a parallel hook with no daemon, has changed it since it was loaded.
+                before = SessionNotes.from_stored(json.loads(hook.loaded_notes or "{}"))
+                notes = current.notes.with_changes(before, session.notes)
+                session = replace(session, notes=notes, epoch=max(session.epoch, current.epoch))
             sessions.save(session)
             for delivery in hook.deliveries:
                 sessions.record(delivery)
@@ -171,40 +192,41 @@ def _parent_key(session: Session) -> str:
 
 def _drop_repeats(hook: HookContext, *, warn: bool) -> None:
     """Take from the reply what was said before. A hold or a hand-back that came without end would trap the agent."""
-    reply, folders = hook.reply, _marker_folders(hook)
-
-    def is_new(text: str) -> bool | None:
-        return _make_marker(folders, f"{hook.session.key} {text}")
-
+    reply = hook.reply
     is_new_context = any(isinstance(event, events.Started | events.Compacted) for event in hook.call.events)
-    reply.context = [text for text in reply.context if is_new(text) is not False or is_new_context]
-    reply.hold = reply.hold if reply.hold and is_new(reply.hold) else None
-    reply.continuation = reply.continuation if reply.continuation and is_new("hand-back") else None
-    if warn and reply.context and hook.call.notifies and is_new(_WARNING):
+    reply.context = [text for text in reply.context if _mark(hook, text) is not False or is_new_context]
+    reply.hold = reply.hold if reply.hold and _mark(hook, reply.hold) else None
+    reply.continuation = reply.continuation if reply.continuation and _mark(hook, "hand-back") else None
+    if warn and reply.context and hook.call.notifies and _mark(hook, _WARNING):
         reply.notice = "\n".join(filter(None, [reply.notice, _WARNING]))
 
 
-def _marker_folders(hook: HookContext) -> list[Path]:
+def _marker_paths(hook: HookContext, text: str) -> list[Path]:
+    """Return where the marker of a text may be: in the home, or else in the temporary folder."""
+    from hashlib import blake2b  # few hooks need it
+
     folders = [hook.runtime.home.root / "run" / "said"]
     if hasattr(os, "getuid"):
         folders.append(Path(os.environ.get("TMPDIR") or "/tmp", f"toldonce-said-{os.getuid()}"))
-    return folders
+    name = blake2b(f"{folders[0]} {hook.session.key} {text}".encode(errors="replace"), digest_size=16).hexdigest()
+    return [folder / name for folder in folders]
 
 
-def _make_marker(folders: list[Path], text: str) -> bool | None:
+def _is_marked(hook: HookContext, text: str) -> bool:
+    return any(map(os.path.exists, _marker_paths(hook, text)))
+
+
+def _mark(hook: HookContext, text: str) -> bool | None:
     """Make the marker file for a text. Return whether it is new, or None if none can be made."""
-    from hashlib import blake2b  # only this rare path needs it
-
-    name = blake2b(f"{folders[0]} {text}".encode(errors="replace"), digest_size=16).hexdigest()
-    if any(os.path.exists(folder / name) for folder in folders):
+    if _is_marked(hook, text):
         return False
-    for folder in folders:
+    for marker in _marker_paths(hook, text):
         with suppress(OSError):
-            folder.parent.mkdir(mode=0o700, exist_ok=True)
-            folder.mkdir(mode=0o700, exist_ok=True)
-            if _is_ours(folder):
-                _expire_markers(folder)
-                (folder / name).touch(mode=0o600, exist_ok=False)
+            marker.parent.parent.mkdir(mode=0o700, exist_ok=True)
+            marker.parent.mkdir(mode=0o700, exist_ok=True)
+            if _is_ours(marker.parent):
+                _expire_markers(marker.parent)
+                marker.touch(mode=0o600, exist_ok=False)
                 return True
     return None
 

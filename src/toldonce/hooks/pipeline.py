@@ -21,6 +21,7 @@ from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.store.redact import redact_value
 from toldonce.store.sqlite.connections import waiting_at_most
+from toldonce.store.sqlite.database import Locked
 from toldonce.text.display import encodable
 
 Handler = Callable[[HookContext, events.Event], None]
@@ -58,8 +59,8 @@ def handle_call(runtime: Runtime, call: HookCall, *, project: Project | None = N
             run_handlers(hook)
         _flush_or_defer_context(hook)
         writer.commit(hook)
-    if hook.project and not hook.is_subagent and any(map(_awaits_no_reply, call.events)):
-        _save_episode(hook, writer)
+    if hook.project and not hook.is_subagent and any(map(_awaits_no_reply, call.events)) and writer.is_stored(hook):
+        _save_episode(hook)
     return hook.reply
 
 
@@ -137,10 +138,10 @@ def _awaits_no_reply(event: events.Event) -> bool:
     return isinstance(event, events.Ended) or (isinstance(event, events.Compacted) and event.restarts)
 
 
-def _save_episode(hook: HookContext, writer: SessionWriter) -> None:
+def _save_episode(hook: HookContext) -> None:
     """Save the episode at once, as the next session may be a moment away. If this fails, the queued job does it."""
     try:
-        writer.flush()
-        episodes.close_session(hook.runtime, hook.session)
+        with suppress(Locked), waiting_at_most(_CATCH_UP_SECONDS):
+            episodes.close_session(hook.runtime, hook.session)
     except Exception:
         log_fault(hook.runtime.home, "saving an episode")

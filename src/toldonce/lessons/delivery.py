@@ -8,6 +8,7 @@ from toldonce.lessons.incidents import was_corrected_in
 from toldonce.lessons.lesson import ending
 from toldonce.model import events
 from toldonce.model.moments import MomentName
+from toldonce.model.session import conversation_of
 from toldonce.text.hand_backs import classify
 from toldonce.text.shell import matching_cue, simple_commands
 from toldonce.text.similarity import phrase_of, subject_terms
@@ -110,6 +111,6 @@ def _picks(hook: HookContext, fits: list[Fit]) -> list[Pick]:
 def _is_news(hook: HookContext, cached: CachedLesson) -> bool:
     """Return whether the model has neither the correction itself in its context, nor the lesson from a file."""
     is_intact = not (hook.session.epoch or hook.is_subagent)
-    if is_intact and was_corrected_in(hook.store, cached.entry.id, hook.session.key.partition(":")[2]):
+    if is_intact and was_corrected_in(hook.store, cached.entry.id, conversation_of(hook.session.key)):
         return False
     return not is_loaded_or_deleted(hook, cached.entry)

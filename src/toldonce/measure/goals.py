@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from toldonce.history.turns import Turns
-from toldonce.measure.observations import Observations, conversation_of
+from toldonce.measure.observations import Observations
 from toldonce.measure.report import Measured, measure_observations
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL
+from toldonce.model.session import conversation_of
 from toldonce.store.store import Store
 from toldonce.text.display import counted
 

@@ -66,10 +66,6 @@ def observe(store: Store, projects: Sequence[Project], *, everywhere: bool) -> O
     )
 
 
-def conversation_of(session_key: str) -> str:
-    return session_key.partition(":")[2]
-
-
 def _occurrences(store: Store, projects: set[str]) -> list[Occurrence]:
     # Every project is read, since a global lesson may first have been met in another.
     every = incidents.every(store)

@@ -7,10 +7,11 @@ from toldonce.lessons.incidents import IncidentKind
 from toldonce.lessons.lesson import local_date
 from toldonce.lessons.pending import reactions
 from toldonce.lessons.predictions import predictions
-from toldonce.measure.observations import Observations, conversation_of
+from toldonce.measure.observations import Observations
 from toldonce.measure.trial import TrialResult, trial_result
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL
+from toldonce.model.session import conversation_of
 from toldonce.store.store import Store
 from toldonce.text.display import counted, name_or_count
 

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from toldonce.measure.observations import Observations, Occurrence, conversation_of
+from toldonce.measure.observations import Observations, Occurrence
 from toldonce.model import times
+from toldonce.model.session import conversation_of
 from toldonce.store.store import Store
 from toldonce.text.display import counted
 

@@ -50,8 +50,9 @@ class SessionNotes:
     waiting: list[str] = field(default_factory=list)  # context that no call could carry yet
     sent_back: bool = False  # the latest hand-back was answered by us, and did not reach the human
     turn: int = -1  # the index of the user's latest turn, as far as hooks have seen
+    folders: list[str] = field(default_factory=list)  # where it worked before it moved on, for the purge of a project
     learning: LearningNotes = field(default_factory=LearningNotes)
-    client: dict[str, Any] = field(default_factory=dict)  # the client's own, for `HookCall.catch_up`
+    client: dict[str, Any] = field(default_factory=dict)  # the client's own, for `HookCall.infer_events`
     unknown: dict[str, Any] = field(default_factory=dict)  # a newer version's
 
     @classmethod
@@ -67,6 +68,20 @@ class SessionNotes:
         del stored["unknown"]
         return self.unknown | stored
 
+    def with_changes(self, before: Self, after: Self) -> Self:
+        """Return these notes with what another writer changed from `before` to `after`: a three-way merge."""
+        merged, old = self.to_stored(), before.to_stored()
+        for name, new in after.to_stored().items():
+            was, now = old.get(name), merged.get(name)
+            if isinstance(new, list) and isinstance(was, list) and isinstance(now, list):
+                kept = [item for item in now if item in new or item not in was]
+                merged[name] = kept + [item for item in new if item not in was and item not in now]
+            elif isinstance(new, dict) and isinstance(was, dict) and isinstance(now, dict):
+                merged[name] = now | {key: value for key, value in new.items() if value != was.get(key)}
+            elif new != was:
+                merged[name] = new
+        return self.from_stored(merged)
+
     def without_text(self) -> Self:
         """Return what a purge leaves. A field is dropped unless it is named here, so a new one cannot keep text."""
         flags: dict[str, Any] = {key: value for key, value in vars(self.learning).items() if isinstance(value, bool)}
@@ -77,6 +92,7 @@ class SessionNotes:
             nudges=self.nudges,
             sent_back=self.sent_back,
             turn=self.turn,
+            folders=self.folders,
             learning=LearningNotes(**flags),
             client={key: number for key, number in self.client.items() if isinstance(number, int)},
         )
@@ -90,7 +106,7 @@ class SessionState:
     folder: str
     transcript: str | None
     started: str
-    active: str  # the time of its latest hook call, which all that the call records shares as its id
+    active: str  # when its latest hook call began. All rows of one call have this time, which ties them together
     withheld: bool = False  # in the half of a trial that gets no deliveries
     epoch: int = 0  # how often its context was compacted or cleared
     notes: SessionNotes = field(default_factory=SessionNotes)
@@ -116,3 +132,8 @@ class Activity(NamedTuple):
     at: str
     kind: str
     detail: dict[str, Any]
+
+
+def conversation_of(session_key: str) -> str:
+    """Return the client's own id of a session, which is its conversation's."""
+    return session_key.partition(":")[2]

@@ -9,9 +9,10 @@ from toldonce.history.turns import Turns
 from toldonce.lessons import client_files
 from toldonce.model.entry import GLOBAL, Entry
 from toldonce.model.project import Project
+from toldonce.model.session import conversation_of
 from toldonce.runtime import Runtime
 from toldonce.share.feeds import Feeds
-from toldonce.store.purge import delete_from_memory, delete_from_sessions
+from toldonce.store.purge import delete_from_memory, delete_from_sessions, folders_of
 from toldonce.store.store import Store
 from toldonce.text.display import counted
 
@@ -51,13 +52,14 @@ def purge(
 
 def _erase(runtime: Runtime, entries: Sequence[Entry], conversation: str | None, project: Project | None) -> None:
     store, turns = runtime.store, Turns(runtime.store.db)
+    folders = folders_of(store, project) if project else []
     with store.transaction():
         delete_from_memory(store, entries, conversation, project)
         if conversation:
             turns.purge(conversation)
         if project:
             turns.drop_deleted_words()
-    delete_from_sessions(store.sessions, entries, conversation, project)
+    delete_from_sessions(store.sessions, entries, conversation, project, folders)
     runtime.index.erase_traces()
     store.db.erase_traces()
     store.sessions.db.erase_traces()
@@ -79,7 +81,7 @@ def _with_lessons_that_quote_them(store: Store, entries: Sequence[Entry]) -> lis
 
 def _conversation_id(store: Store, handle: str) -> str:
     if session := store.sessions.find(handle):
-        return session.key.partition(":")[2]
+        return conversation_of(session.key)
     try:
         return Turns(store.db).conversation(handle)[0].id
     except NotFound:

@@ -48,15 +48,16 @@ class Jobs:
         with self._db.transaction():
             sql = f"SELECT attempts, error, not_before FROM jobs WHERE {_SAME_JOB}"
             attempts, error, last_tried = next(iter(self._db.rows(sql, *job)), (0, None, now))
-            if attempts >= MOST_ATTEMPTS:
-                if abs(times.days_between(last_tried, now)) < 1:
-                    return
+            not_before = times.shifted(now, seconds=delay)
+            if attempts >= MOST_ATTEMPTS and abs(times.days_between(last_tried, now)) < 1:
+                not_before = last_tried  # it stays parked, unless its last attempt is running and succeeds
+            elif attempts >= MOST_ATTEMPTS:
                 attempts = 0
             # A new row has a new number, so that finishing a running attempt does not delete it.
             self._db.run(
                 """INSERT OR REPLACE INTO jobs (operation, arguments, folder, not_before, attempts, error)
                    VALUES (?, ?, ?, ?, ?, ?)""",
-                *(*job, times.shifted(now, seconds=delay), attempts, error),
+                *(*job, not_before, attempts, error),
             )
         self.added.set()
 

@@ -28,30 +28,56 @@ def delete_from_memory(
     _empty_caches(db, MEMORY_TABLES)
 
 
+def folders_of(store: Store, project: Project) -> list[str]:
+    """Return the folders in `sessions.db` that belong to the project. What began before it existed has only those."""
+    db = store.sessions.db
+    folders = {folder for session in store.sessions.select() for folder in session.notes.folders}
+    for name in SESSION_TABLES:
+        if "folder" in _columns(db, name):
+            folders.update(db.column(f'SELECT DISTINCT folder FROM "{name}"'))
+    return [
+        folder
+        for folder in folders
+        if folder == project.root or (folder and (found := store.projects.find(folder)) and found.id == project.id)
+    ]
+
+
 def delete_from_sessions(
-    sessions: Sessions, entries: Sequence[Entry], conversation: str | None, project: Project | None
+    sessions: Sessions,
+    entries: Sequence[Entry],
+    conversation: str | None,
+    project: Project | None,
+    folders: Sequence[str],
 ) -> None:
-    """Delete what the sessions hold of the entries, the conversation and the project."""
+    """Delete what the sessions hold of the entries, the conversation, and the project with its folders.
+
+    A table is reached by its columns `entry`, `session`, `project` and `folder`.
+    """
     db, ids = sessions.db, json.dumps([entry.id for entry in entries])
-    # A session that an entry was learned from still holds the words in its raw state.
     conversations = {str(entry.source.get("conversation")) for entry in entries if entry.source}
-    sources = json.dumps([key for source in conversations for key in sessions.of_conversation(source)])
     with db.transaction():
+        # A session that an entry was learned from, or that worked in the project and moved on, keeps its log.
+        # Its raw state still holds the words.
+        sources = [key for source in conversations for key in sessions.of_conversation(source)]
+        sources += [session.key for session in sessions.select() if set(session.notes.folders) & set(folders)]
         _empty_caches(db, SESSION_TABLES)
         for name, table in SESSION_TABLES.items():
-            columns = db.column("SELECT name FROM pragma_table_info(?)", name)
+            columns = _columns(db, name)
             if "entry" in columns:
                 db.run(f'DELETE FROM "{name}" WHERE entry {IN_JSON}', ids)
             elif "session" in columns and table.text != "none":
-                db.run(f'DELETE FROM "{name}" WHERE session {IN_JSON}', sources)
+                db.run(f'DELETE FROM "{name}" WHERE session {IN_JSON}', json.dumps(sources))
             if project and "project" in columns:
                 db.run(f'DELETE FROM "{name}" WHERE project = ?', project.id)
-            # What began before its project existed is known only by its folder.
-            if project and "folder" in columns:
-                db.run(f'DELETE FROM "{name}" WHERE folder = ?', project.root)
+            if "folder" in columns:
+                db.run(f'DELETE FROM "{name}" WHERE folder {IN_JSON}', json.dumps(list(folders)))
         if conversation:
             db.run(f"DELETE FROM sessions WHERE key {IN_JSON}", json.dumps(sessions.of_conversation(conversation)))
         sessions.clear_text_from_notes()
+
+
+def _columns(db: Database, table: str) -> list[str]:
+    return db.column("SELECT name FROM pragma_table_info(?)", table)
 
 
 def _empty_caches(db: Database, tables: dict[str, Table]) -> None:

@@ -1,6 +1,6 @@
 """Every table of `memory.db` and `sessions.db`: the package that owns it, and how a purge reaches its text.
 
-Only a table's owner runs SQL on it. A test holds this list to the schema, so a new table must say both.
+Only a table's owner names it in SQL. A test holds this list to the schema, so a new table must say both.
 """
 
 from typing import Literal, NamedTuple
