@@ -29,6 +29,11 @@ def test_a_hook_with_no_daemon_runs_its_handlers_in_the_same_order(runtime, home
     [
         ("Change the schema by migration only.", "prisma db push", "npx prisma db push", True),
         ("Change the schema by migration only.", "prisma db push", "cd api && pnpm exec prisma db push", True),
+        ("Change the schema by migration only.", "prisma db push", "npx -y prisma@latest db push", True),
+        ("Format with ruff.", "black", "pnpm exec --filter black ls", False),
+        ("Format with ruff.", "black", "uv run -n black .", True),
+        ("Use bun.", "node", "conda run -n node ls", False),
+        ("Use bun.", "node", "conda run -n web node app.js", True),
         ("Only CI applies.", "terraform apply", "mise exec -- terraform apply", True),
         ("Run tests with `make test`.", "pytest", "uv run pytest -q", True),
         ("Run tests with `uv run pytest`, never bare.", "pytest", "uv run pytest -q", False),

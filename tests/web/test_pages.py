@@ -15,7 +15,7 @@ from toldonce.model.session import Delivery
 from toldonce.upkeep.review.proposals import Proposals, Suggestion
 from toldonce.web.pages import star_map
 from toldonce.web.pages.reports import bar_chart
-from toldonce.web.rendering import markdown
+from toldonce.web.rendering import local, markdown
 from toldonce.web.symbols import SHAPES, STROKES
 
 VIEWS = ["", "entries", "entries/new", "today", "board", "review", "sessions", "measure"]
@@ -259,3 +259,8 @@ def test_a_chart_keeps_quiet_days_and_joins_many_into_weeks():
     assert ([bar.total for bar in daily.bars], daily.top) == ([3, *[0] * 18, 1], 4)
     weekly = bar_chart([day("2026-01-01", 3), day("2026-03-19", 20), day("2026-03-20", 1)], "corrections")
     assert (weekly.bars[0].total, weekly.bars[-1], weekly.top) == (3, ("2026-03-14", 21, 0), 30)
+
+
+def test_a_day_loses_its_leading_zero_and_an_hour_keeps_it():
+    assert local("2026-03-05T00:07:09") == "5 Mar 2026, 00:07"
+    assert local("2026-03-05T00:07:09", "%X") == "00:07:09"

@@ -67,17 +67,17 @@ class Operation(Generic[Arguments, Returned]):
     def __get__(self, memory: tuple[object, ...] | None, owner: type) -> Self: ...
     def __get__(self, memory: Any, owner: type) -> Any:
         """Return a method that runs the operation on a `Memory`, and elsewhere the operation itself."""
-        if memory is None:
+        if not hasattr(owner, "call"):
             return self
 
         @wraps(self.function)
-        def method(*values: Any, **named: Any) -> Any:
+        def method(memory: _Runner, /, *values: Any, **named: Any) -> Any:
             names = [parameter.name for parameter in self.parameters]
             if len(values) > len(names) or set(names[: len(values)]) & set(named):
                 raise BadInput(f"{self.name}: an argument is given twice, or there are too many.")
             return memory.call(self.name, **dict(zip(names, values, strict=False)), **named)
 
-        return method
+        return method.__get__(memory, owner)
 
 
 AnyOperation = Operation[..., Any]

@@ -34,7 +34,19 @@ RUNNERS = {
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("exec", "dlx", "x")),
     **dict.fromkeys(("bundle", "mise", "asdf", "composer"), ("exec",)),
 }
-_TAKES_A_VALUE = {"--with", "--python", "-p", "--package", "--group", "--extra", "--project", "--directory", "--from"}
+# A runner's options that take a value. Short ones differ by runner: `-n` names conda's environment, and is uv's switch.
+_LONG_WITH_VALUE = {
+    *("--with", "--with-editable", "--with-requirements", "--from", "--spec", "--package", "--group", "--extra"),
+    *("--python", "--project", "--directory", "--dir", "--cwd", "--prefix", "--manifest-path", "--filter"),
+    *("--workspace", "--name", "--env", "--environment", "--env-file", "--index", "--server-args", "--server-num"),
+}
+_SHORT_WITH_VALUE = {
+    **dict.fromkeys(("uv", "uvx", "npm", "npx"), ("-p", "-w")),
+    **dict.fromkeys(("pixi", "hatch"), ("-e",)),
+    **dict.fromkeys(("pnpm", "poetry", "mise"), ("-C", "-F", "-P")),
+    "conda": ("-n", "-p"),
+    "xvfb-run": ("-n", "-s", "-e", "-f"),
+}
 # Near enough for an entry to bear on a command, but not to hold it: some rules want python3 in place of python.
 _RELATED_PROGRAMS = {"pip3": "pip", "python3": "python", "gradlew": "gradle", "mvnw": "mvn"}
 _MOST_WORDS = 24
@@ -120,6 +132,7 @@ def command_keys(commands: Sequence[Command]) -> set[str]:
 def possible_programs(line: str) -> set[str]:
     """Return every program that the line may run, and more, without loading the grammar."""
     words = set(re.findall(r"[^\s/\\;&|()`\"'<>={}]+", line[: limits.SHELL_LINE_CHARACTERS].replace(".exe", "")))
+    words |= {word.partition("@")[0] for word in words if "@" in word}
     return words | {"pip"} if _NUMBERED_PIP.search(line) else words
 
 
@@ -154,10 +167,12 @@ def _behind_runners(command: Command, depth: int = 0) -> Iterator[Command]:
     texts = [word.text for word in command.arguments[:_MOST_WORDS]]
     verbs = ("-m",) if command.program.startswith("python") else RUNNERS.get(command.program, ())
     start = 0 if verbs == ("",) else next((at + 1 for at, text in enumerate(texts) if text in verbs), len(texts))
+    short = _SHORT_WITH_VALUE.get(command.program, ("-p",))
     while start < len(texts) and texts[start].startswith("-"):
-        start += 2 if texts[start] in _TAKES_A_VALUE else 1
+        start += 2 if texts[start] in _LONG_WITH_VALUE or texts[start] in short else 1
     if start < len(texts) and depth < 2:
-        yield from _behind_runners(Command(texts[start].rpartition("/")[2], command.arguments[start + 1 :]), depth + 1)
+        program = texts[start].rpartition("/")[2].partition("@")[0]  # as in `npx prisma@latest`
+        yield from _behind_runners(Command(program, command.arguments[start + 1 :]), depth + 1)
 
 
 @cache

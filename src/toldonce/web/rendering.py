@@ -62,7 +62,8 @@ def sentence(text: str, *, verbatim: bool = False) -> Markup:
 
 
 def local(time: str, pattern: str = "%d %b %Y, %H:%M") -> str:
-    return datetime.fromisoformat(time).astimezone().strftime(pattern).lstrip("0")
+    moment = datetime.fromisoformat(time).astimezone()
+    return moment.strftime(pattern.replace("%d", str(moment.day)))  # Windows has no %-d
 
 
 _templates = Environment(
