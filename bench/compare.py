@@ -3,7 +3,7 @@
     python -m bench.compare OTHER_BIN [--size 10000] [--rounds 60]
 
 OTHER_BIN is the folder of its `toldonce` and `toldonce-hook`. Each gets a store of the same entries, and they take
-turns in every round, so that drift hits both alike.
+turns in every round, so that drift hits both alike. A ratio is the median of the rounds' ratios.
 """
 
 import argparse
@@ -72,7 +72,8 @@ def main() -> None:
     print(f"{'median of whole processes':<36}{'other':>9}{'this':>9}{'ratio':>7}")
     for name, sides in seconds.items():
         other, this = (statistics.median(sides[side]) * 1000 for side in programs)
-        print(f"{name:<36}{other:>6.1f} ms{this:>6.1f} ms{this / other:>7.2f}")
+        ratio = statistics.median(ours / theirs for ours, theirs in zip(sides["this"], sides["other"], strict=True))
+        print(f"{name:<36}{other:>6.1f} ms{this:>6.1f} ms{ratio:>7.2f}")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ from toldonce.errors import BadInput, TooLarge
 from toldonce.history.recall import find_turns, turn_line, with_turns
 from toldonce.history.turns import Turns
 from toldonce.model import times, wording
-from toldonce.model.entry import Entry, Hit, Kind, Progress
+from toldonce.model.entry import Entry, Kind, Progress
+from toldonce.model.hit import Hit
 from toldonce.store.store import Store
 
 _SHOWN_CHARACTERS = 12_000

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from toldonce.history.turns import Turns
 from toldonce.model import times
-from toldonce.model.entry import WRITTEN_KINDS, Hit
+from toldonce.model.entry import WRITTEN_KINDS
+from toldonce.model.hit import Hit
 from toldonce.runtime import Runtime
 from toldonce.text.display import clip, for_model
 from toldonce.text.terms import content_terms

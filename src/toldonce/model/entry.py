@@ -1,7 +1,7 @@
 """An entry: its versioned content, and what this copy of the memory knows about it."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from toldonce.model import times
 
@@ -26,8 +26,7 @@ GLOBAL = "global"
 LESSON_KEY = "learning"  # in an entry's details
 
 
-@dataclass(frozen=True)
-class FieldSpec:
+class FieldSpec(NamedTuple):
     """How a field of `Content` is treated. Validation, merging, search, wording, pages and forms all read this."""
 
     # note: prose beside the text. cue: a list that says when the entry applies. tags: any other list of single items.
@@ -140,13 +139,6 @@ class Entry(Content):
 
     def content(self) -> Content:
         return Content(**{name: getattr(self, name) for name in CONTENT_FIELDS})
-
-
-@dataclass(frozen=True, kw_only=True)
-class Hit(Entry):
-    """An entry that a search found."""
-
-    score: float
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from toldonce.errors import BadInput, Conflict, Unavailable
-from toldonce.model.entry import Hit, Version
+from toldonce.model.entry import Version
+from toldonce.model.hit import Hit
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.share import team_protocol

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, TooLarge
 from toldonce.model import wording
-from toldonce.model.entry import Hit
+from toldonce.model.hit import Hit
 
 _SHOWN_CHARACTERS = 8000
 
