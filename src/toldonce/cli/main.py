@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from toldonce import __version__
 from toldonce.cli.commands import COMMANDS, full_help, short_help
 from toldonce.errors import BadInput, ToldonceError
-from toldonce.text.display import printable
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -32,6 +31,8 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _fail(message: str, code: int) -> int:
+    from toldonce.text.display import printable  # the help starts a tenth faster without it
+
     print(f"toldonce: {printable(message)}", file=sys.stderr)
     return code
 
