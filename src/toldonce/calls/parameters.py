@@ -34,11 +34,16 @@ def parameters_of(function: Callable[..., object]) -> list[Parameter]:
         kind, description = declared.annotation, ""
         if get_origin(kind) is Annotated:
             kind, description = get_args(kind)[:2]
-        if get_origin(kind) in (Union, UnionType):
-            kind = next(option for option in get_args(kind) if option is not NoneType)
+        kind = without_none(kind)
         required = declared.default is Declared.empty
         found.append(Parameter(declared.name, kind, description, required, None if required else declared.default))
     return found
+
+
+def without_none(kind: Any) -> Any:
+    if get_origin(kind) in (Union, UnionType):
+        return next(option for option in get_args(kind) if option is not NoneType)
+    return kind
 
 
 def choices_of(kind: Any) -> tuple[str, ...] | None:

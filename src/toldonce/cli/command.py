@@ -1,23 +1,8 @@
 """How a command is listed. Its options and their help come from its operation."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from toldonce.api.operation import AnyOperation
-from toldonce.lazy import LazyPackage
-
-if TYPE_CHECKING:
-    import toldonce.cli.demo
-    import toldonce.cli.plumbing
-    import toldonce.cli.review
-    import toldonce.cli.ui
-    import toldonce.daemon.jobs
-    import toldonce.daemon.main
-    import toldonce.experiments.commands
-    import toldonce.mcp_stdio
-    import toldonce.proxy.serve
-    import toldonce.team.commands
-else:
-    toldonce = LazyPackage("toldonce")
 
 
 class CliCommand(NamedTuple):

@@ -3,12 +3,11 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
-from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Any
 
 from toldonce import limits
 from toldonce.calls.arguments import validated
-from toldonce.calls.parameters import Parameter
+from toldonce.calls.parameters import Parameter, without_none
 from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange.drafts import Draft, draft
 from toldonce.exchange.files import located
@@ -51,13 +50,7 @@ def line_parameters() -> list[Parameter]:
     """Return the keys that a line may have, with their types."""
     types: dict[str, Any] = {field.name: field.type for field in fields(Content) if field.name not in _NOT_ARGUMENTS}
     types |= {"kind": WrittenKind, "links": list[NewLink]}
-    return [Parameter(name, _without_none(kind), "", name in ("kind", "text"), None) for name, kind in types.items()]
-
-
-def _without_none(kind: Any) -> Any:
-    if get_origin(kind) in (Union, UnionType):
-        return next(member for member in get_args(kind) if member is not NoneType)
-    return kind
+    return [Parameter(name, without_none(kind), "", name in ("kind", "text"), None) for name, kind in types.items()]
 
 
 def _object(line: str) -> dict[str, Any]:

@@ -66,11 +66,11 @@ def remove_rendered(runtime: Runtime) -> list[Path]:
 
 def is_loaded_or_deleted(hook: "HookContext", lesson: Entry) -> bool:
     """Return whether the session's client has read the lesson from a file, or the user has just vetoed it there."""
-    session, is_subagent = hook.session, bool(hook.call.session.agent)
+    session = hook.session
     for shown in rendered_lessons(hook.store, lesson.id):
         if shown.page_was_deleted():
             return True
-        if is_subagent or not shown.is_whole or shown.client != session.client or shown.at > session.started:
+        if hook.is_subagent or not shown.is_whole or shown.client != session.client or shown.at > session.started:
             continue
         if shown.page and _section_paths(hook.call.session.folder).get(shown.client) != shown.section:
             continue

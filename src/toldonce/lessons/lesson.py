@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, Self, TypeVar
+from typing import Any, Literal, NamedTuple, Self
 
 from toldonce.lessons.remarks import Remark
 from toldonce.model.entry import LESSON_KEY, Entry
-from toldonce.model.stored import from_known_keys
+from toldonce.model.stored import keeping_unknown_keys
 from toldonce.store.store import Store
 from toldonce.text.display import clip, plain_words
 from toldonce.text.hand_backs import classify
@@ -73,8 +73,8 @@ class Lesson:
         """Return the entry's lesson, or None if its details are malformed, as those from a file or a peer may be."""
         try:
             stored = entry.details[LESSON_KEY]
-            quotes = [_from_stored(Quote, quote) for quote in stored.get("quotes", [])]
-            lesson = _from_stored(Lesson, stored | {"quotes": quotes})
+            quotes = [keeping_unknown_keys(Quote, quote) for quote in stored.get("quotes", [])]
+            lesson = keeping_unknown_keys(Lesson, stored | {"quotes": quotes})
             return lesson if lesson._is_well_formed() else None
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
             return None
@@ -179,7 +179,6 @@ class LessonEntry(NamedTuple):
 
 
 _BLANK = Lesson()
-_Stored = TypeVar("_Stored", Lesson, Quote)
 
 
 def by_importance(entries: Iterable[Entry]) -> list[LessonEntry]:
@@ -215,11 +214,6 @@ def ending(text: str, characters: int) -> str:
     """Return one line from a text's end, where an agent says what it did or proposes."""
     line = clip(text, len(text) + 1)
     return line if len(line) <= characters else "…" + line[1 - characters :].split(" ", 1)[-1]
-
-
-def _from_stored(shape: type[_Stored], stored: dict[str, Any]) -> _Stored:
-    unknown = {name: value for name, value in stored.items() if name not in shape.__dataclass_fields__}
-    return from_known_keys(shape, stored | {"unknown": unknown})
 
 
 def _known_fields(value: Lesson | Quote) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from toldonce.model.moments import MomentName
-from toldonce.model.stored import from_known_keys
+from toldonce.model.stored import from_known_keys, keeping_unknown_keys
 
 
 @dataclass(kw_only=True)
@@ -57,10 +57,9 @@ class SessionNotes:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        notes = from_known_keys(cls, stored)
+        notes = keeping_unknown_keys(cls, stored)
         notes.trail = from_known_keys(Trail, stored.get("trail", {}))
         notes.learning = from_known_keys(LearningNotes, stored.get("learning", {}))
-        notes.unknown = {key: value for key, value in stored.items() if key not in cls.__dataclass_fields__}
         return notes
 
     def to_stored(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Entries as they may leave the machine: their current wording, without their past or anything local."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from toldonce.model.graph import Graph, History
 from toldonce.model.project import Project
 from toldonce.share.records import SHARED_KINDS
 from toldonce.store.graph.collect import collect
-from toldonce.store.redact import redact_value, secrets_in
+from toldonce.store.redact import redact_value, secrets_in, strings_in
 from toldonce.store.store import Store
 
 _UNNAMED = "not-shared"  # for a chain's step that stays behind
@@ -68,20 +68,12 @@ def secrets_of(history: History) -> list[str]:
     found = {
         kind
         for version in history.versions
-        for text in _strings([vars(version.content), version.note])
+        for text in strings_in([vars(version.content), version.note])
         for kind in secrets_in(text)
     }
     # In JSON data, a key such as "password" may be all that shows a value to be a secret.
     data = [[version.content.details, version.content.unknown] for version in history.versions]
     return sorted(found or (["secret"] if redact_value(data) != data else []))
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from _strings(member)
 
 
 def _without_private_parts(history: History, named: Collection[str]) -> History:

@@ -9,7 +9,7 @@ its keywords occurs. Known gap: a secret with no vendor prefix and no telling wo
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -259,6 +259,15 @@ def secrets_in(text: str) -> list[str]:
     marker = _compiled(r"\[REDACTED:([a-z-]+)\]")
     after, before = marker.findall(redact(text)), marker.findall(text)
     return sorted({label for label in after if after.count(label) > before.count(label)})
+
+
+def strings_in(value: object) -> Iterator[str]:
+    """Yield every string of JSON data, at any depth. Keys are left out."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(member)
 
 
 def _redact_member(key: str, value: Any) -> Any:

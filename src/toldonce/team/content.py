@@ -6,7 +6,7 @@ the entries that they pull. A record is always stored as it was signed.
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -18,7 +18,7 @@ from toldonce.model.entry import LIST_FIELDS, NOTE_FIELDS, RECORDED_KINDS, from_
 from toldonce.share.records import RECORD_BYTES, SHARED_KINDS, Record
 from toldonce.share.signed import Id, Model, Signed, parsed
 from toldonce.store.graph.plain import validated
-from toldonce.store.redact import redact_value, secrets_in
+from toldonce.store.redact import redact_value, secrets_in, strings_in
 from toldonce.text.terms import content_terms
 
 _PRIVATE_KINDS = frozenset(RECORDED_KINDS).difference(SHARED_KINDS)
@@ -85,7 +85,7 @@ def stored_envelope(text: str) -> Envelope:
 
 def secrets_of(envelope: Envelope) -> list[str]:
     """Return the kinds of secret in the record, whichever field holds them."""
-    texts = [text for text in _strings(json.loads(envelope.signed.body)) if not _ID_OR_TIME.fullmatch(text)]
+    texts = [text for text in strings_in(json.loads(envelope.signed.body)) if not _ID_OR_TIME.fullmatch(text)]
     if kinds := {kind for text in texts for kind in secrets_in(text)}:
         return sorted(kinds)
     # In an object with free keys, the key may be what gives a secret away: {"password": ...}.
@@ -129,14 +129,6 @@ def _terms(content: dict[str, Any]) -> list[str]:
     if content.get("status", "active") != "active":
         return []
     fields = from_stored(content)
-    texts = [text[:_FIELD_CHARACTERS] for name in _INDEXED_FIELDS for text in _strings(fields.get(name))]
+    texts = [text[:_FIELD_CHARACTERS] for name in _INDEXED_FIELDS for text in strings_in(fields.get(name))]
     terms = content_terms(" ".join(texts)[:_ENTRY_CHARACTERS])
     return list(dict.fromkeys(terms))[:_MOST_WORDS]
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)

@@ -53,7 +53,7 @@ def session_page(request: PageRequest) -> Page:
     values = {
         "session": session,
         # Activity is dropped once it is saved as an episode. The prompts that the session kept are then all there is.
-        "prompts": [] if activity else _kept_prompts(session),
+        "prompts": [] if activity else session.notes.prompts,
         "deliveries": deliveries,
         "timeline": _timeline(activity, deliveries),
         "activity_titles": _ACTIVITY_TITLES,
@@ -76,11 +76,7 @@ def _timeline(activity: list[Activity], deliveries: list[Delivery]) -> list[Time
 def _summary(session: SessionState, deliveries: list[Delivery]) -> SessionSummary:
     names = dict.fromkeys(delivery.name for delivery in deliveries if delivery.entry and delivery.moment != "briefing")
     moments = Counter[str](delivery.moment for delivery in deliveries)
-    return SessionSummary(session, _kept_prompts(session), list(names), moments)
-
-
-def _kept_prompts(session: SessionState) -> list[str]:
-    return session.notes.prompts
+    return SessionSummary(session, session.notes.prompts, list(names), moments)
 
 
 def _deliveries_to(request: PageRequest, session: SessionState) -> list[Delivery]:
