@@ -100,7 +100,7 @@ def plan_unwiring(home: Home, clients: list[Client], project: Path | None, *, ev
                 configs += [Config(path, config.parts) for config in wired_then if config.path.stem == path.stem]
         for config in configs:
             # A file that does not name us is none of our business, even if it is broken.
-            if config.path not in changes and (config.path in records or _mentions_toldonce(config.path)):
+            if config.path not in changes and (config.path in records or mentions_toldonce(config.path)):
                 changes[config.path] = ConfigChange(
                     config, records.get(config.path) or ConfigState(client.name), adds=False
                 )
@@ -112,7 +112,7 @@ def apply_changes(home: Home, changes: list[ConfigChange]) -> None:
     for change in changes:
         change.require_writable()
     before = read_install_state(home)
-    added = {change.config.path: change.record for change in changes if change.adds and change.is_needed}
+    added = {change.config.path: change.record for change in changes if change.adds}
     try:
         # First, so that a crash leaves nothing that uninstalling would not find.
         write_install_state(home, before | added)
@@ -157,7 +157,7 @@ def _home_in(words: list[str]) -> str | None:
     return next((word.partition("=")[2] for word in words if word.startswith("TOLDONCE_HOME=")), None)
 
 
-def _mentions_toldonce(path: Path) -> bool:
+def mentions_toldonce(path: Path) -> bool:
     try:
         return SERVER in (read_config(path) or "")
     except BadInput:

@@ -1,0 +1,43 @@
+"""Where the person has wired their agents to a home. Work that nobody asked for keeps to these places."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from toldonce.clients import wiring
+from toldonce.clients.config.install_state import read_install_state
+from toldonce.errors import ToldonceError
+from toldonce.home import Home
+
+
+@dataclass(frozen=True)
+class WiredPlaces:
+    user_wide: frozenset[str]  # the clients that are wired for every folder
+    repositories: frozenset[tuple[str, Path]]  # a client, and the real path of a root that `setup --project` wired
+
+    def covers(self, client: str, folder: str | Path | None) -> bool:
+        """Return whether the client is wired in that folder. A repository nested in a wired one is not."""
+        if client in self.user_wide:
+            return True
+        if not folder:
+            return False
+        start = Path(os.path.realpath(folder))
+        for place in (start, *start.parents):
+            if (client, place) in self.repositories:
+                return True
+            if os.path.lexists(place / ".git"):
+                break
+        return False
+
+
+def wired_places(home: Home) -> WiredPlaces:
+    """Return what `setup` wired and is still in place, and what was wired user-wide by hand."""
+    records = [record for path, record in read_install_state(home).items() if wiring.mentions_toldonce(path)]
+    user_wide = {record.client for record in records if record.project is None}
+    for client in wiring.installed_clients():
+        with suppress(ToldonceError):
+            if (wired := wiring.wiring_of(home, client)) and home in wired.homes:
+                user_wide.add(client.name)
+    repositories = {(record.client, Path(os.path.realpath(record.project))) for record in records if record.project}
+    return WiredPlaces(frozenset(user_wide), frozenset(repositories))
