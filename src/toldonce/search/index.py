@@ -23,7 +23,7 @@ from toldonce.search.writer import Filter, IndexWriter, Partition
 from toldonce.settings import Mode, Settings
 from toldonce.store.sqlite.files import DAMAGE
 from toldonce.store.store import Store
-from toldonce.text.display import encodable
+from toldonce.text.display import counted, encodable
 
 if TYPE_CHECKING:
     from toldonce.search.embedder import Embedder
@@ -150,19 +150,22 @@ class Index:
         _ = self.embedder
         self._query(load, Filter(), _ON_REQUEST._replace(seconds=1.0))
 
-    def catch_up(self, progress: Progress | None = None) -> None:
-        """Index and embed every change, and return when all is searchable: by words alone if an endpoint is down."""
+    def catch_up(self, progress: Progress | None = None) -> str | None:
+        """Index and embed every change. If the model fails, return a line for the person that says what is left."""
 
-        def update(writer: IndexWriter) -> None:
+        def update(writer: IndexWriter) -> str | None:
             indexer = Indexer(self._store, writer)
             indexer.index_changes(progress=progress)
             if (writer.count_unembedded() or self._has_other_model(writer)) and (embedder := self.embedder):
                 try:
                     indexer.embed_all(embedder, progress)
-                except Unavailable:
+                except Unavailable as error:
                     log_fault(self._home, "embedding")
+                    left = counted(writer.count_unembedded(), "entry", "entries")
+                    return f"{error} That leaves {left} unembedded, and found by words alone. The next sleep goes on."
+            return None
 
-        self._with_rebuild(update)
+        return self._with_rebuild(update)
 
     def rebuild(self, progress: Progress | None = None) -> None:
         """Build the index anew from the store."""
