@@ -6,8 +6,10 @@ It names no other package's table or key: `tables` says how the text in each tab
 import json
 from collections.abc import Sequence
 
+from toldonce.model import times
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
+from toldonce.store.gate import places
 from toldonce.store.sessions import Sessions
 from toldonce.store.sqlite.database import IN_JSON, Database
 from toldonce.store.store import Store
@@ -24,6 +26,7 @@ def delete_from_memory(
     if conversation:
         db.run("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", f"conversation:{conversation}", sequence)
     if project:
+        store.gate.close_places((place, times.now()) for place in places(store.gate.aliases_of(project)))
         db.run("DELETE FROM projects WHERE id = ?", project.id)
     _empty_caches(db, MEMORY_TABLES)
 

@@ -8,6 +8,7 @@ from toldonce.model.project import Project
 from toldonce.settings import Settings
 from toldonce.store.entries import Entries
 from toldonce.store.flags import Flags
+from toldonce.store.gate import Gate
 from toldonce.store.jobs import Jobs
 from toldonce.store.lifecycle import Lifecycle
 from toldonce.store.links import Links
@@ -24,6 +25,7 @@ class Store:
         self.db = Database(home, home.memory_db, "memory", durable=True, busy_timeout=busy_timeout)
         self.flags = Flags(self.db)
         self.projects = Projects(self.db)
+        self.gate = Gate(self.db, self.projects)
         self.entries = Entries(self.db)
         self.write = Writer(self.db, self.entries, self.flags, settings)
         self.links = Links(self.db)
@@ -40,7 +42,8 @@ class Store:
 
     def is_paused(self, project: Project | None) -> bool:
         """Return whether the project, or everything, is paused. Nothing is then recorded or delivered."""
-        return bool(project and project.paused) or self.projects.get(GLOBAL).paused
+        above = [GLOBAL, project.parent] if project and project.parent else [GLOBAL]
+        return bool(project and project.paused) or any(self.projects.get(other).paused for other in above)
 
     def close(self) -> None:
         self.db.close()

@@ -25,7 +25,7 @@ MEMORY_TABLES = {
     **_tables(
         "store",
         cascade="entries versions stamps forbidden",
-        none="projects aliases pauses links tombstones doubts notices flags",
+        none="projects aliases pauses purged_places links tombstones doubts notices flags",
     ),
     **_tables("history", cascade="conversations steps turn_index turn_vectors turn_words", none="transcripts"),
     **_tables("lessons", cascade="lesson_vectors rendered", none="surprises remarks predictions sections lessons_seen"),
