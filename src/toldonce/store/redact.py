@@ -47,6 +47,7 @@ _TELLING_WORD = (
 _PUBLIC_BEFORE = r"(?:ssh-[\w-]+ |nistp\d+ |sha\d+[:=]|base64,|public.?key\W{1,4}(?:is )?)$"
 # A variable or a type, named for what it holds.
 _IDENTIFIER = rf"(?:(?i:[a-z_]*{_SECRET_NAME}(?:_[a-z_]+)?)|[A-Za-z]*(?:Secret|Key)(?:Str|String|Bytes|Types?))[,;)]*"
+MARKER = r"\[REDACTED:([a-z-]+)\]"
 _NEARBY_CHARACTERS = 60
 _MOST_PASSES = 4
 _PLACEHOLDER = re.compile(
@@ -256,7 +257,7 @@ def redact_value(value: Any) -> Any:
 
 def secrets_in(text: str) -> list[str]:
     """Return the kinds of secret that the text still holds."""
-    marker = _compiled(r"\[REDACTED:([a-z-]+)\]")
+    marker = _compiled(MARKER)
     after, before = marker.findall(redact(text)), marker.findall(text)
     return sorted({label for label in after if after.count(label) > before.count(label)})
 

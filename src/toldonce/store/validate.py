@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Container
 from typing import Any, get_args
 
 from toldonce import limits
@@ -39,23 +40,28 @@ _FIELD_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 _MOST_BRACE_CHOICES = 256
 
 
-def checked(content: Content) -> Content:
-    """Return the content normalised and redacted, or raise `BadInput`."""
-    values = dict(vars(content))
+def checked(content: Content, stored: Content | None = None) -> Content:
+    """Return the content normalised and redacted, or raise `BadInput`.
+
+    Text that is already in the `stored` content stays as it is, so that a newer redactor rewrites nothing unasked.
+    """
+    values, before = dict(vars(content)), vars(stored) if stored else {}
     for field, choices in _CHOICES.items():
         if values[field] not in choices:
             raise BadInput(f"{field} cannot be {values[field]!r}. Use one of: {', '.join(filter(None, choices))}.")
-    values["text"] = _text(content)
+    values["text"] = _text(content, [before.get("text")])
     for field in _NOTES:
-        values[field] = checked_note(values[field], field)
+        values[field] = checked_note(values[field], field, [before.get(field)])
     for field in _LISTS:
-        values[field] = _items(values[field], field)
+        values[field] = _items(values[field], field, before.get(field, ()))
     for field in ("source", "details", "unknown"):
-        values[field] = _json_object(values[field], field)
+        if not values[field] or values[field] != before.get(field):
+            values[field] = _json_object(values[field], field)
     for name in values["unknown"]:
         if name in CONTENT_FIELDS or not _FIELD_NAME.fullmatch(name):
             raise BadInput(f"{name[:40]!r} cannot be the name of a field.")
-    values["name"] = _name(content.name, values["text"], content.kind)
+    if not content.name or content.name != before.get("name"):
+        values["name"] = _name(content.name, values["text"], content.kind)
     values["weight"] = checked_weight(content.weight)
     values["pinned"] = bool(content.pinned)
     _check_globs(values["paths"])
@@ -63,8 +69,8 @@ def checked(content: Content) -> Content:
     return Content(**values)
 
 
-def checked_note(note: str | None, field: str) -> str | None:
-    return None if note is None else _bounded(note, field, limits.NOTE_CHARACTERS).strip() or None
+def checked_note(note: str | None, field: str, stored: Container[object] = ()) -> str | None:
+    return None if note is None else _bounded(note, field, limits.NOTE_CHARACTERS, stored).strip() or None
 
 
 def checked_weight(weight: float) -> float:
@@ -81,31 +87,31 @@ def with_its_flag(name: str, text: str) -> str:
     return f"{name}-{slug(flag[1])}"
 
 
-def _bounded(text: object, field: str, most: int) -> str:
+def _bounded(text: object, field: str, most: int, stored: Container[object] = ()) -> str:
     if not isinstance(text, str):
         raise BadInput(f"{field} must be text, not {type(text).__name__}.")
     if len(text) > most:
         raise TooLarge(f"{field} has {len(text):,} characters, and the limit is {most:,}.")
     # What is stored must pass this check again, when it is revised or imported.
-    if len(text := redact(text)) > most:
+    if text not in stored and len(text := redact(text)) > most:
         raise TooLarge(f"{field} has {len(text):,} characters once its secrets are masked, and the limit is {most:,}.")
     return text
 
 
-def _text(content: Content) -> str:
+def _text(content: Content, stored: Container[object]) -> str:
     verbatim = content.kind == "document"
-    text = _bounded(content.text, "text", limits.DOCUMENT_CHARACTERS if verbatim else limits.TEXT_CHARACTERS)
+    text = _bounded(content.text, "text", limits.DOCUMENT_CHARACTERS if verbatim else limits.TEXT_CHARACTERS, stored)
     if not text.strip():
         raise BadInput("text is empty. Say what there is to remember.")
     return text if verbatim else text.replace("\r\n", "\n").strip()
 
 
-def _items(items: object, field: str) -> list[str]:
+def _items(items: object, field: str, stored: Container[object]) -> list[str]:
     if not isinstance(items, list | tuple):
         raise BadInput(f"{field} must be a list of strings.")
     if len(items) > limits.LIST_ITEMS:
         raise TooLarge(f"{field} has {len(items):,} items, and the limit is {limits.LIST_ITEMS}.")
-    cleaned = (_bounded(item, f"an item of {field}", limits.ITEM_CHARACTERS).strip() for item in items)
+    cleaned = (_bounded(item, f"an item of {field}", limits.ITEM_CHARACTERS, stored).strip() for item in items)
     return list(filter(None, cleaned if field == "steps" else dict.fromkeys(cleaned)))
 
 

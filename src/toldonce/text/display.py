@@ -5,9 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 
 from toldonce import limits
+from toldonce.text.hidden import without_hidden
 
-# Terminal escapes and bidirectional overrides can make shown text read as something else.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Terminal escapes can make shown text read as something else.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # Clients wrap hook text in tags such as <system-reminder>; stored text must not close or open one.
 _WRAPPER_TAG = re.compile(r"<(?=/[A-Za-z]|(?:system|hook|untrusted|memory|toldonce)[\w-]*>)", re.IGNORECASE)
 
@@ -20,7 +21,8 @@ def slug(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    return _UNSAFE.sub("", text)
+    """Return the text without control codes and hidden characters, which what was stored earlier may hold."""
+    return without_hidden(_CONTROLS.sub("", text))
 
 
 def clip(text: str, characters: int) -> str:
