@@ -24,10 +24,11 @@ def main() -> None:
     payloads.append(_read_payload())
     if not payloads[0] or not client.replace("-", "").isalnum():
         return
+    payload = _with_entrypoint(payloads[0]) if client == "claude-code" else payloads[0]
     try:
-        _print(request(home, "hook", os.fsencode(_folder()) + b"\0" + payloads[0], client))
+        _print(request(home, "hook", os.fsencode(_folder()) + b"\0" + payload, client))
     except (NoDaemon, NoAnswer):
-        _answer_alone(home, client, payloads[0])
+        _answer_alone(home, client, payload)
 
 
 def _keep_deadlines(payloads: list[bytes]) -> None:
@@ -52,6 +53,14 @@ def is_whole_object(data: bytes) -> bool:
     pieces = data.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')
     outside_strings = b"".join(pieces[::2])
     return len(pieces) % 2 == 1 and outside_strings.count(b"{") == outside_strings.count(b"}")
+
+
+def _with_entrypoint(payload: bytes) -> bytes:
+    """Add how Claude Code was started: only its environment tells a script's session from a person's."""
+    entrypoint = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "")
+    if not (entrypoint.replace("-", "").replace("_", "").isalnum() and b'"' in payload):
+        return payload
+    return payload.replace(b"{", b'{"entrypoint":"%s",' % entrypoint.encode(), 1)
 
 
 def _folder() -> str:

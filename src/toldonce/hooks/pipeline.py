@@ -51,6 +51,7 @@ def handle_call(runtime: Runtime, call: HookCall, *, project: Project | None = N
     """Run the handlers on a call's events, commit once, and return the reply. `project` stands in for a folder."""
     project = project or (runtime.store.projects.find(call.session.folder) if call.session.folder else None)
     if runtime.store.is_paused(project):
+        _note_pause(runtime, call)
         return Reply()
     writer = runtime.shared(SessionWriter)
     with _SESSION_LOCKS[zlib.crc32(call.session.key.encode(errors="replace")) % len(_SESSION_LOCKS)]:
@@ -104,6 +105,16 @@ def run_handlers(hook: HookContext) -> None:
                 handler(hook, event)
             except Exception:
                 log_fault(hook.runtime.home, f"a handler of {type(event).__name__}")
+
+
+def _note_pause(runtime: Runtime, call: HookCall) -> None:
+    """Record that the session's context now holds words that were said in a pause."""
+    sessions, key = runtime.store.sessions, encodable(call.session.key)
+    if (session := sessions.find(key)) and session.notes.is_clean:
+        with suppress(Locked), waiting_at_most(_CATCH_UP_SECONDS), sessions.db.transaction():
+            if session := sessions.find(key):
+                session.notes.is_clean = False
+                sessions.save(session)
 
 
 def _with_folder(runtime: Runtime, call: HookCall, hook_folder: str) -> HookCall:

@@ -51,6 +51,8 @@ class SessionNotes:
     sent_back: bool = False  # the latest hand-back was answered by us, and did not reach the human
     turn: int = -1  # the index of the user's latest turn, as far as hooks have seen
     folders: list[str] = field(default_factory=list)  # where it worked before it moved on, for the purge of a project
+    # Its context holds nothing private, paused or purged, so what the agent says may be kept. See `delivery.exposure`.
+    is_clean: bool = False
     learning: LearningNotes = field(default_factory=LearningNotes)
     client: dict[str, Any] = field(default_factory=dict)  # the client's own, for `HookCall.infer_events`
     unknown: dict[str, Any] = field(default_factory=dict)  # a newer version's
