@@ -24,8 +24,9 @@ def _tables(owner: str, **names: str) -> dict[str, Table]:
 MEMORY_TABLES = {
     **_tables(
         "store",
-        cascade="entries versions stamps forbidden",
-        none="projects aliases pauses purged_places links tombstones doubts notices flags",
+        cascade="entries versions stamps forbidden effects merged_entries",
+        none="projects aliases pauses purged_places links tombstones doubts notices flags changes "
+        "openings checkouts entry_places merges",
     ),
     **_tables("history", cascade="conversations steps turn_index turn_vectors turn_words", none="transcripts"),
     **_tables("lessons", cascade="lesson_vectors rendered", none="surprises remarks predictions sections lessons_seen"),
