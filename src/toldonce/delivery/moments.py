@@ -143,7 +143,7 @@ def _at_file(hook: HookContext, path: str, edits: bool, text: str) -> None:
 
 def _is_new_action(hook: HookContext, action: str) -> bool:
     """Note an action, and return whether it is the first of its kind since the prompt. Clients report each twice."""
-    action_hash = zlib.crc32(action.encode(errors="replace"))
+    action_hash = zlib.crc32(redact(action[:_TEXT_CHARACTERS]).encode(errors="replace"))  # it is stored
     if action_hash in hook.notes.actions:
         return False
     hook.notes.actions = [*hook.notes.actions, action_hash][-_ACTIONS_KEPT:]

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
+from toldonce.lessons.failures import Failure
 from toldonce.lessons.lesson import Lesson, ending
-from toldonce.lessons.remarks import digest
+from toldonce.lessons.remarks import differ_only_in_redaction, digest
 from toldonce.model.entry import Entry
 from toldonce.runtime import Runtime
 from toldonce.store.sqlite.database import IN_JSON
@@ -63,6 +64,18 @@ class CachedLesson:
         import numpy as np  # never loaded without an embedding model
 
         return np.stack(rows)
+
+    @cached_property
+    def _failure_identity(self) -> str:
+        return Failure(error=self.lesson.error, command=self.lesson.command).identity
+
+    def is_about(self, failure: Failure) -> bool:
+        """Return whether it is the lesson of that failure, whichever redactor read the two."""
+        return self.lesson.of == "failure" and (
+            self.lesson.signature == failure.fingerprint
+            or self._failure_identity == failure.identity
+            or differ_only_in_redaction(self._failure_identity, failure.identity)
+        )
 
     def may_fit(self, phrase: Phrase) -> bool:
         """Return False if no phrase can be similar enough. This quick test rules out most lessons."""

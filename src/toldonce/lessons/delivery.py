@@ -79,8 +79,8 @@ def _objections(hook: HookContext, line: str) -> list[Fit]:
 def _at_failure(hook: HookContext, command: str, output: str) -> list[Fit]:
     if not (lessons := _unseen(hook, "failure")):
         return []
-    signature = failure_of(command, output, "").fingerprint
-    return [(1.0, cached, "the same error") for cached in lessons if cached.lesson.signature == signature]
+    failure = failure_of(command, output, "")
+    return [(1.0, cached, "the same error") for cached in lessons if cached.is_about(failure)]
 
 
 def _at_hand_back(hook: HookContext, text: str) -> list[Fit]:

@@ -58,10 +58,14 @@ class Failure:
         return from_known_keys(cls, entry.details.get(LESSON_KEY, {}))
 
     @property
-    def fingerprint(self) -> str:
-        """A hash of the error, and of the command only if the error is too short to tell failures apart."""
+    def identity(self) -> str:
+        """The lasting part of the error, with the command only if the error is too short to tell failures apart."""
         error = " ".join(_VARYING.sub("", self.error.lower()).split())
-        return digest(error if len(error.split()) >= 4 else f"{self.cue or self.tool} {error}")
+        return error if len(error.split()) >= 4 else f"{self.cue or self.tool} {error}"
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.identity)
 
     @property
     def cue(self) -> str | None:

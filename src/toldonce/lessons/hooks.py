@@ -67,6 +67,11 @@ def _note_remark(hook: HookContext, text: str, is_correction: Detector | None) -
         hook.nudge("correction", NUDGE, most=_MOST_NUDGES)
 
 
+def _digest_of(command: str) -> str:
+    """Hash it redacted: beside the rest of the command, a hash would give away a short password."""
+    return digest(redact(command[:_READ_CHARACTERS]))
+
+
 def _agent_has_replied(transcript: str | None) -> bool:
     """Return whether the transcript holds a reply, as when the session began before any hook of ours ran."""
     if not (transcript and os.path.isfile(transcript)):
@@ -80,8 +85,8 @@ def _note_reaction(hook: HookContext, event: events.Event) -> None:
     notes = hook.notes.learning
     match event:
         case events.CommandProposed(command) if hook.reply.hold:
-            notes.held = digest(command)
-        case events.CommandProposed(command) if notes.held and notes.held == digest(command):
+            notes.held = _digest_of(command)
+        case events.CommandProposed(command) if notes.held and notes.held == _digest_of(command):
             notes.held = ""
             pending.add_reaction(hook, "hold")
         case events.CommandProposed() | events.FileTouched() if notes.stopped:

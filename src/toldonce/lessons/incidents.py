@@ -33,6 +33,11 @@ def find(store: Store, project: str, conversation: str, fingerprint: str) -> Inc
     return next(iter(_incidents_where(store, condition, conversation, fingerprint, project)), None)
 
 
+def set_fingerprint(store: Store, incident: Incident, fingerprint: str) -> None:
+    sql = "UPDATE OR IGNORE surprises SET fingerprint = ? WHERE conversation = ? AND fingerprint = ? AND project = ?"
+    store.db.run(sql, fingerprint, incident.conversation, incident.fingerprint, incident.project)
+
+
 def every(store: Store) -> list[Incident]:
     """Return those of all projects, oldest first."""
     return _incidents_where(store, "true ORDER BY at, learned")

@@ -18,6 +18,7 @@ from toldonce.lessons.lesson import Lesson, Quote, is_vetoed, local_date
 from toldonce.lessons.predictions import confirm_predictions
 from toldonce.lessons.prompt_log import log_prompt
 from toldonce.lessons.remarks import Remark, remarks_in
+from toldonce.lessons.rereading import follow_incidents, follow_prompts
 from toldonce.model import times
 from toldonce.model.conversation import Conversation, Step, ToolCall
 from toldonce.model.entry import GLOBAL, LESSON_KEY, Content, Entry
@@ -41,8 +42,10 @@ def learn_from(
 ) -> Counter[str]:
     """Learn from the redacted steps of a transcript, and count what was new. The `earlier` ones are context only."""
     calls = [step for step in steps if isinstance(step, ToolCall)]
-    remarks, failures = remarks_in(steps, earlier), failures_in(steps, earlier)
-    return learn(runtime, project.id, conversation.id, remarks, failures, calls)
+    remarks, failures = list(remarks_in(steps, earlier)), failures_in(steps, earlier)
+    follow_prompts(runtime.store, project.id, conversation.id, remarks, list(remarks_in(earlier)))
+    after = earlier[-1].at if earlier else ""
+    return learn(runtime, project.id, conversation.id, remarks, failures, calls, timed_after=after)
 
 
 def learn(
@@ -52,9 +55,17 @@ def learn(
     remarks: Iterable[Remark],
     failures: Iterable[Failure],
     calls: Sequence[ToolCall] = (),
+    *,
+    timed_after: str | None = None,
 ) -> Counter[str]:
-    """Record the corrections among the remarks and the failures, form lessons, and count what was new."""
+    """Record the corrections among the remarks and the failures, form lessons, and count what was new.
+
+    For a transcript, `timed_after` is the time of the step before these.
+    """
+    remarks, failures = list(remarks), list(failures)
     store, writer = runtime.store, _LessonWriter(runtime, project, conversation)
+    follow_incidents(store, project, conversation, "correction", remarks, timed_after=timed_after)
+    follow_incidents(store, project, conversation, "failure", failures, timed_after=timed_after)
     new_remarks = []
     for remark in remarks:
         if incident := incidents.find(store, project, conversation, remark.fingerprint):
@@ -114,7 +125,7 @@ class _LessonWriter:
             ]
             for failure in failures:
                 if self._save_failure(failure) and failure.can_teach:
-                    self._form_failure_lesson(failure.fingerprint)
+                    self._form_failure_lesson(failure)
         for entry in filter(None, lessons):
             self._runtime.shared(LessonCache).embed(entry)
 
@@ -152,14 +163,15 @@ class _LessonWriter:
         self._store.write.revise(entry.id, changes, author="toldonce")
         return True
 
-    def _form_failure_lesson(self, fingerprint: str) -> None:
+    def _form_failure_lesson(self, met: Failure) -> None:
         """Add a failure to its lesson, or form one if a second session has now met it."""
+        fingerprint = met.fingerprint
         sources = self._store.entries.many(
             incident.entry
             for incident in incidents.with_fingerprint(self._store, self._project, fingerprint)
             if incident.entry and (not incident.lesson or incident.conversation == self._conversation)
         )
-        existing = next((cached for cached in self._lessons() if cached.lesson.signature == fingerprint), None)
+        existing = next((cached for cached in self._lessons() if cached.is_about(met)), None)
         if len(sources) < (1 if existing else 2):
             return
         failures = [Failure.read(source) for source in sources]

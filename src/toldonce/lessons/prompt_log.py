@@ -89,12 +89,25 @@ def log_prompt(store: Store, project: str, conversation: str, remark: Remark, *,
         answer = "corrected" if is_correction else _answer_in(remark.text)
         seconds = times.days_between(remark.agent_at, remark.at) * 86400 if remark.agent_at else 0
         waited = seconds if seconds >= 1 else None
-    # A "yes" is typed many times in a conversation, each time to another message.
-    fingerprint = digest(remark.fingerprint + "".join(remark.agent.split())[-60:])
     store.db.run(
         "INSERT OR IGNORE INTO remarks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        *(conversation, fingerprint, project, remark.at, times.now(), kind, action, answer, waited),
+        *(conversation, fingerprint_of(remark), project, remark.at, times.now(), kind, action, answer, waited),
     )
+
+
+def fingerprint_of(remark: Remark) -> str:
+    # A "yes" is typed many times in a conversation, each time to another message.
+    return digest(remark.fingerprint + "".join(remark.agent.split())[-60:])
+
+
+def times_by_fingerprint(store: Store, project: str, conversation: str) -> dict[str, str]:
+    sql = "SELECT fingerprint, at FROM remarks WHERE conversation = ? AND project = ? ORDER BY at"
+    return dict(store.db.rows(sql, conversation, project))
+
+
+def set_fingerprint(store: Store, project: str, conversation: str, old: str, new: str) -> None:
+    sql = "UPDATE OR IGNORE remarks SET fingerprint = ? WHERE conversation = ? AND fingerprint = ? AND project = ?"
+    store.db.run(sql, new, conversation, old, project)
 
 
 def logged_prompts(store: Store, projects: Sequence[str], *, learned_after: str = "") -> list[LoggedPrompt]:

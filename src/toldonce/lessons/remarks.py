@@ -13,6 +13,8 @@ from toldonce.text.display import encodable
 
 KEPT_CHARACTERS = 600
 _REQUEST_WORDS = 3
+_MARKER = "[redacted"
+_COMPARED_WORDS = 40
 _BARE_ANSWER = re.compile(
     r"\W*(?:(?:yes|yeah|yep|ok|okay|sure|please|go|ahead|on|do|it|that|continue|proceed)\b\W*)+", re.I
 )
@@ -41,6 +43,25 @@ class Remark:
 def digest(text: str) -> str:
     """Return a short hash. Hashes are stored, so it must never change."""
     return hashlib.blake2b(encodable(text).encode(), digest_size=8).hexdigest()
+
+
+def differ_only_in_redaction(one: str, other: str, *, words_in_a_secret: int = 1) -> bool:
+    """Return whether two texts can be one, with other parts of it redacted."""
+    one, other = one.lower(), other.lower()
+    if _MARKER not in one and _MARKER not in other:
+        return False
+    from difflib import SequenceMatcher  # few texts hold a secret
+
+    ours, theirs = one.split()[:_COMPARED_WORDS], other.split()[:_COMPARED_WORDS]
+    is_cut = _COMPARED_WORDS in (len(ours), len(theirs))
+    changes = SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes()
+    for position, (change, start, end, other_start, other_end) in enumerate(changes):
+        sides = ours[start:end], theirs[other_start:other_end]
+        is_past_the_cut = is_cut and position == len(changes) - 1 and change != "replace"
+        markers = sum(_MARKER in word for side in sides for word in side)
+        if change != "equal" and not is_past_the_cut and max(map(len, sides)) > markers * words_in_a_secret:
+            return False
+    return any(change == "equal" for change, *_ in changes)
 
 
 def states_a_request(text: str) -> bool:
