@@ -24,9 +24,10 @@ def test_every_route_with_another_organisations_token_a_revoked_one_and_none(ser
         "publish": {"records": [record.model_dump()]},
         "search": {"query": "zebras", "projects": ["shop"]},
         "invite": {"role": "admin"},
+        "set_rights": {"role": "reader"},
     }
     # The stranger's token is good, but only for its own organisation.
-    for_stranger = {"join": 401, "publish": 403, "pull": 404, "read": 404, "revoke": 404}
+    for_stranger = {"join": 401, "publish": 403, "pull": 404, "read": 404, "revoke": 404, "set_rights": 404}
     for_stranger |= dict.fromkeys(["standing", "search", "invite", "members", "audit"], 200)
     before = admin("GET", "/v1/me").json(), admin("GET", "/v1/members").json()
 

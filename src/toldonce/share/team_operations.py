@@ -1,11 +1,12 @@
 """Being a member of a team. The server itself is in `toldonce.team`."""
 
+import sys
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from toldonce.calls.caller import Caller, Message
-from toldonce.errors import Conflict, NotFound, ToldonceError
+from toldonce.errors import BadInput, Conflict, NotFound, ToldonceError
 from toldonce.net.urls import is_loopback, server_root
 from toldonce.share.feeds import Feeds
 from toldonce.share.identity import checked_name, is_called, own_identity
@@ -16,10 +17,11 @@ from toldonce.share.pull import stop_pulling
 from toldonce.share.signed import built
 from toldonce.share.team_client import TeamClient, invite_line, join
 from toldonce.share.team_feed import count_pending, drop_team_feeds, sync_team, team_feed
-from toldonce.share.team_protocol import Audit, Invite, Member, Members, NewInvite, Overview
+from toldonce.share.team_protocol import ROLES, Audit, Invite, Member, Members, NewInvite, Overview, Rights, Role
 from toldonce.text.display import clip, counted, slug
 
 NameThere = Annotated[str | None, "the project's name on the server; by default, found by its repository"]
+Only = Annotated[list[str] | None, "limit them to this project on the server"]
 
 
 @dataclass(frozen=True)
@@ -127,16 +129,21 @@ def team_status(caller: Caller) -> TeamAnswer:
 def team_invite(
     caller: Caller,
     name: Annotated[str | None, "the newcomer's name; by default, the one they give themselves"] = None,
-    role: Literal["reader", "writer", "admin"] = "writer",
-    only: Annotated[list[str] | None, "limit them to this project on the server"] = None,
+    role: Annotated[Role | None, "by default, writer"] = None,
+    only: Only = None,
     days: Annotated[int, "until it expires"] = 7,
     url: Annotated[str | None, "the server as they reach it; by default, as you do"] = None,
 ) -> Invited:
-    """As an admin, print a line that joins one other machine to the team. It works once."""
+    """As an admin, print a line that joins one other machine to the team. It works once.
+    A member of that name loses at once what `role` and `only` leave out."""
     address = server_root(url, "--url") if url else membership(caller.store).url
     projects = [slug(project) for project in only or ()]
-    wanted = built(NewInvite, role=role, name=checked_name(name) if name else None, projects=projects, days=days)
+    wanted = built(
+        NewInvite, role=role or "writer", name=checked_name(name) if name else None, projects=projects, days=days
+    )
     with TeamClient.of(caller.store) as client:
+        if wanted.name and (role or projects):
+            _lower_rights(client, wanted, own_identity(caller.store).id)
         invite = client.call("POST", "/v1/invites", Invite, wanted)
     return Invited(invite_line(address, invite.code), invite.expires)
 
@@ -145,28 +152,35 @@ def team_members(caller: Caller) -> TeamAnswer:
     """As an admin, list the team's members."""
     with TeamClient.of(caller.store) as client:
         found = client.call("GET", "/v1/members", Members)
-    lines = [
-        f"{member.id}  {member.name} ({', '.join(['revoked' if member.revoked else member.role, *member.projects])})"
-        for member in found.members
-    ]
+    lines = [f"{member.id}  {member.name} ({_rights_of(member)})" for member in found.members]
     return TeamAnswer("\n".join(lines), found.model_dump())
 
 
-def team_revoke(caller: Caller, member: Annotated[str, "a name or id"]) -> Message:
-    """As an admin, revoke a member's token and their unused invites."""
+def team_role(
+    caller: Caller,
+    member: Annotated[str, "a name or id"],
+    role: Role,
+    only: Only = None,
+    all_projects: Annotated[bool, "lift their limit to some projects"] = False,
+) -> Message:
+    """As an admin, set a member's role. It holds at once, and no older invite gives back what it takes."""
+    if only and all_projects:
+        raise BadInput("Give --only or --all-projects, not both.")
     with TeamClient.of(caller.store) as client:
-        members = client.call("GET", "/v1/members", Members).members
-        found = [
-            candidate
-            for candidate in members
-            if not candidate.revoked and is_called(member, candidate.name, candidate.id)
-        ]
-        if len(found) != 1:
-            raise NotFound(
-                f"{len(found)} members are called {clip(member, 60)!r}. Take an id from `toldonce team members`."
-            )
-        revoked = client.call("DELETE", f"/v1/members/{found[0].id}", Member)
-    return Message(f"Revoked the token of {revoked.name} ({revoked.id}). What they shared stays.")
+        found = _the_one(member, [candidate for candidate in _members_called(client, member) if not candidate.revoked])
+        kept = [] if all_projects or role == "admin" else found.projects
+        changed = _set_rights(client, found, built(Rights, role=role, projects=list(map(slug, only or kept))))
+    return Message(f"{changed.name} ({changed.id}) is now: {_rights_of(changed)}.")
+
+
+def team_revoke(caller: Caller, member: Annotated[str, "a name or id"]) -> Message:
+    """As an admin, revoke a member's token, the open invites that they made, and those in their name."""
+    with TeamClient.of(caller.store) as client:
+        called = _members_called(client, member)
+        # One who has left may still hold an invite.
+        found = _the_one(member, [candidate for candidate in called if not candidate.revoked] or called[-1:])
+        revoked = client.call("DELETE", f"/v1/members/{found.id}", Member)
+    return Message(f"Revoked the token and the invites of {revoked.name} ({revoked.id}). What they shared stays.")
 
 
 def team_audit(
@@ -186,3 +200,40 @@ def team_audit(
 def sync_with_team(caller: Caller) -> Message:
     """Catch up with the team, and queue the next time."""
     return Message("\n".join(sync_all(caller.runtime, folders=False)))
+
+
+def _members_called(client: TeamClient, handle: str) -> list[Member]:
+    members = client.call("GET", "/v1/members", Members).members
+    return [member for member in members if is_called(handle, member.name, member.id)]
+
+
+def _the_one(handle: str, found: list[Member]) -> Member:
+    if len(found) != 1:
+        raise NotFound(
+            f"{len(found)} members are called {clip(handle, 60)!r}. Take an id from `toldonce team members`."
+        )
+    return found[0]
+
+
+def _set_rights(client: TeamClient, member: Member, rights: Rights) -> Member:
+    return client.call("PUT", f"/v1/members/{member.id}/rights", Member, rights)
+
+
+def _lower_rights(client: TeamClient, invite: NewInvite, own_id: str) -> None:
+    """Take from the members of the invite's name what it does not grant. They gain nothing: anyone can take a name."""
+    if invite.role == "admin":
+        return
+    for member in _members_called(client, invite.name or ""):
+        if member.revoked or member.id == own_id or Rights(role=invite.role, projects=invite.projects).covers(member):
+            continue
+        shared = [name for name in member.projects or invite.projects if name in (invite.projects or member.projects)]
+        if shared or not (member.projects and invite.projects):
+            role = min(member.role, invite.role, key=ROLES.index)
+            lowered = _set_rights(client, member, Rights(role=role, projects=shared))
+        else:  # no project is left to them until they run the line
+            lowered = client.call("DELETE", f"/v1/members/{member.id}", Member)
+        print(f"{lowered.name} ({lowered.id}) is now: {_rights_of(lowered)}.", file=sys.stderr)
+
+
+def _rights_of(member: Member) -> str:
+    return ", ".join(["revoked" if member.revoked else member.role, *member.projects])

@@ -1,6 +1,6 @@
 """The requests and replies of the team server. Its OpenAPI description is made from these models."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import ConfigDict, Field
 
@@ -16,6 +16,7 @@ MOST_HITS = 50
 INVITE_DAYS = 90
 
 Role = Literal["reader", "writer", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)  # weakest first
 Projects = Annotated[list[ProjectName], Field(max_length=100, description="empty: all of the organisation's")]
 Secret = Annotated[str, Field(pattern=r"^td[it]_[0-9a-f]{64}$")]
 
@@ -28,6 +29,16 @@ class ErrorBody(Model):
 class Health(Model):
     status: Literal["ok"]
     version: str
+
+
+class Rights(Model):
+    role: Role
+    projects: Projects = Field(default=[])
+
+    def covers(self, member: "Member") -> bool:
+        """Return whether these rights allow all that the member's do."""
+        reaches_all = not self.projects or bool(member.projects and set(member.projects) <= set(self.projects))
+        return reaches_all and ROLES.index(self.role) >= ROLES.index(member.role)
 
 
 class NewInvite(Model):

@@ -17,6 +17,8 @@ _MIGRATION_LOCK = 7412
 _PROBED_ROWS = 100
 _COMMON_MATCHES = 5  # among the probed rows
 _SCANNED_ROWS = 10_000
+# A read-only transaction is an InternalError, and a standby does not support the unlogged table `rates`.
+_UNUSABLE = (psycopg.OperationalError, psycopg.InternalError, psycopg.NotSupportedError)
 _SETTINGS = """
     SET statement_timeout = '30s';
     -- A replica that hangs, or drops off the network, must not keep a project locked.
@@ -94,8 +96,11 @@ class Postgres:
         try:
             with self._pool.connection() as connection:
                 yield connection
-        except psycopg.OperationalError as error:
-            self._pool.check()  # after a restart of PostgreSQL, the other connections are dead too
+        except _UNUSABLE as error:
+            if isinstance(error, psycopg.OperationalError):
+                self._pool.check()  # after a restart of PostgreSQL, the other connections are dead too
+            else:
+                self._pool.drain()  # after a failover they are alive, but lead to a server that only reads
             raise Unavailable("The team server's database cannot be used right now.") from error
 
 

@@ -43,6 +43,7 @@ class RecordLog:
         number = self._find_or_create_project(access, project, envelopes[batch[0].id].record.project)
         with self._db.writing() as sql:
             last_sequence = _lock_project(sql, number)
+            access.confirm(sql)
             known = _known_ids(sql, number, list(envelopes))
             new = [envelope for record_id, envelope in envelopes.items() if record_id not in known]
             if new:
@@ -97,6 +98,7 @@ class RecordLog:
                 return number
         insert = "INSERT INTO projects (organisation, name, marks, sequence) VALUES (?, ?, ?, 0) ON CONFLICT DO NOTHING"
         with self._db.writing() as sql:
+            access.confirm(sql)
             ((existing,),) = sql.rows("SELECT count(*) FROM projects WHERE organisation = ?", access.organisation)
             if existing >= PROJECTS_PER_ORGANISATION:
                 raise Refused(f"An organisation can have {PROJECTS_PER_ORGANISATION:,} projects.")

@@ -82,9 +82,9 @@ _about = APIRouter()
 
 @_api.get("/health")
 def health(team: CurrentTeam) -> protocol.Health:
-    """Check that this replica reaches its database."""
-    with team.db.reading() as sql:
-        sql.rows("SELECT edition FROM analyser")
+    """Check that this replica can write to its database, as every request with a token does."""
+    with team.db.counting() as sql:
+        sql.rows("INSERT INTO rates VALUES ('health', 0, 0) ON CONFLICT (token_hash) DO UPDATE SET minute = 0")
     return protocol.Health(status="ok", version=__version__)
 
 
@@ -141,6 +141,12 @@ def invite(team: CurrentTeam, access: CurrentAccess, terms: protocol.NewInvite) 
 def members(team: CurrentTeam, access: CurrentAccess) -> protocol.Members:
     """Return the organisation's members, revoked ones too."""
     return protocol.Members(members=team.accounts.members(access))
+
+
+@_api.put("/v1/members/{member}/rights", dependencies=needs("admin"))
+def set_rights(team: CurrentTeam, access: CurrentAccess, member: Slug, rights: protocol.Rights) -> protocol.Member:
+    """Set a member's role and projects. It holds at once."""
+    return team.accounts.set_rights(access, member, rights)
 
 
 @_api.delete("/v1/members/{member}", dependencies=needs("reader"))
