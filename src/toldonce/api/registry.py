@@ -123,6 +123,7 @@ class Operations:
     team_status = Operation(lambda: toldonce.share.team_operations.team_status, reads_only=True)
     team_invite = Operation(lambda: toldonce.share.team_operations.team_invite)
     team_members = Operation(lambda: toldonce.share.team_operations.team_members, reads_only=True)
+    team_role = Operation(lambda: toldonce.share.team_operations.team_role)
     team_revoke = Operation(lambda: toldonce.share.team_operations.team_revoke)
     team_audit = Operation(lambda: toldonce.share.team_operations.team_audit, reads_only=True)
 

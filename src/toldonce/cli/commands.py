@@ -137,6 +137,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("team recall QUERY", "search the team's memory", Operations.team_recall),
         CliCommand("team status", "your team, and what waits to be sent", Operations.team_status),
         CliCommand("team members", "list the members", Operations.team_members),
+        CliCommand("team role MEMBER ROLE", "set a member's role", Operations.team_role),
         CliCommand("team revoke MEMBER", "revoke a member's token", Operations.team_revoke),
         CliCommand("team audit", "who did what on the server", Operations.team_audit),
         CliCommand("team leave", "leave the team", Operations.team_leave),
