@@ -21,11 +21,12 @@ from toldonce.share.incoming import merge_incoming
 from toldonce.share.outgoing import quotes_user, require_allowed, secrets_of
 from toldonce.share.peers import Card, Peer, Peers
 from toldonce.share.records import SHARED_KINDS, are_unrelated, fingerprints_of, head_of
+from toldonce.store.graph.contents import entry_lines, field_lines, indented
 from toldonce.store.graph.merge import Merged
 from toldonce.store.graph.plain import to_plain
 from toldonce.store.redact import secrets_in
 from toldonce.store.store import Store
-from toldonce.text.display import clip, counted
+from toldonce.text.display import counted
 
 _BY_PASSPHRASE = "passphrase"  # the audience of a pack that has no named recipient
 _WORK_DAYS = 30
@@ -119,24 +120,19 @@ def refuse_secrets(graph: Graph, transcripts: Sequence[Transcript]) -> None:
 
 
 def preview_lines(graph: Graph, transcripts: Sequence[Transcript]) -> Iterator[str]:
-    """Yield a line for each transcript and entry, which says whether it would be pinned or hold a command."""
+    """Yield every word of a pack's entries and transcripts."""
     order = (*SHARED_KINDS, "episode")
-    for content in sorted(
-        (head_of(history).content for history in graph.entries), key=lambda content: order.index(content.kind)
-    ):
-        is_work = content.kind == "episode"
-        facts = [
-            "work in flight" if is_work else content.kind,
-            content.progress,
-            content.status if content.status != "active" else None,
-            "global" if content.scope == "global" else None,
-            "pinned" if content.pinned else None,
-            *(f"holds `{clip(cue, 80)}`" for cue in content.forbids),
-        ]
-        yield f"  [{content.name}] ({', '.join(filter(None, facts))}) {clip(content.text, 600 if is_work else 200)}"
+    for history in sorted(graph.entries, key=lambda history: order.index(head_of(history).content.kind)):
+        yield from entry_lines(history)
     for transcript in transcripts:
         turns = counted(sum(isinstance(step, Turn) for step in transcript.steps), "turn")
-        yield f"  transcript of {transcript.started[:10]} ({clip(transcript.client, 40)}, {turns})"
+        yield indented(f"transcript of {transcript.started[:10]} ({transcript.client}, {turns}) {transcript.id}", 2)
+        for step in transcript.steps:
+            if isinstance(step, Turn):
+                yield indented(f"{' '.join(filter(None, [step.role, step.speaker, *step.tags]))}: {step.text}", 4)
+            else:
+                yield indented(f"{step.tool} call, {step.outcome}", 4)
+                yield from field_lines({"command": step.command, "path": step.path, "output": step.output})
 
 
 def pack_of(

@@ -1,0 +1,53 @@
+"""Every word of what travels, for a person to read before it leaves or is accepted."""
+
+from collections.abc import Iterator, Mapping
+
+from toldonce.model.entry import FIELDS, Content, to_stored
+from toldonce.model.graph import History
+from toldonce.model.reconcile import Lineage
+from toldonce.text.display import printable
+
+# What an entry's first line says, and what holds no words. Any other field is shown, also one added later.
+_NOT_LISTED = ("name", "kind", "text", "status", "scope", "pinned", "progress", "weight", "step_ids", "forbids")
+
+
+def entry_lines(history: History) -> Iterator[str]:
+    """Yield all that an entry's versions say. Two that were never merged both travel."""
+    head = Lineage(history.versions, history.stamps).reconcile().head
+    yield from _content_lines(head.content)
+    for version in history.versions:
+        if version.content != head.content:
+            yield from _content_lines(version.content, "another version")
+        yield from field_lines({"note": version.note, "origin": version.origin})
+
+
+def field_lines(fields: Mapping[str, object], within: str = "") -> Iterator[str]:
+    """Yield each filled value of JSON data under its name."""
+    for name, value in fields.items():
+        title = f"{within}{FIELDS[name].label if name in FIELDS else name}"
+        if isinstance(value, dict):
+            yield from field_lines(value, f"{title} ")
+        elif isinstance(value, list | tuple):
+            for item in value:
+                yield from field_lines({name: item}, within)
+        elif value is not None and value != "":
+            yield indented(f"{title}: {value}", 6)
+
+
+def indented(text: str, spaces: int) -> str:
+    """Return the whole text, with its further lines set in so that none passes for another entry."""
+    return " " * spaces + f"\n{' ' * (spaces + 4)}| ".join(printable(text).splitlines())
+
+
+def _content_lines(content: Content, remark: str | None = None) -> Iterator[str]:
+    facts = [
+        "work in flight" if content.kind == "episode" else content.kind,
+        remark,
+        content.progress,
+        content.status if content.status != "active" else None,
+        "global" if content.scope == "global" else None,
+        "pinned" if content.pinned else None,
+        *(f"holds `{cue}`" for cue in content.forbids),
+    ]
+    yield indented(f"[{content.name}] ({', '.join(filter(None, facts))}) {content.text}", 2)
+    yield from field_lines({name: value for name, value in to_stored(content).items() if name not in _NOT_LISTED})
