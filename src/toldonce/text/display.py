@@ -9,8 +9,12 @@ from toldonce.text.hidden import without_hidden
 
 # Terminal escapes can make shown text read as something else.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-# Clients wrap hook text in tags such as <system-reminder>; stored text must not close or open one.
-_WRAPPER_TAG = re.compile(r"<(?=/[A-Za-z]|(?:system|hook|untrusted|memory|toldonce)[\w-]*>)", re.IGNORECASE)
+# Clients wrap hook text and messages in tags such as <system-reminder>; stored text must not close or open one.
+_WRAPPER_TAG = re.compile(
+    r"<(?=/?(?:(?:system|hook|untrusted|toldonce)[\w-]*|[a-z]+[_-](?:context|instructions)|user[_-]prompt[\w-]*"
+    r"|session[_-]start[\w-]*|function_results|tool_(?:result|use_error)|instructions|memory)(?:\s[^<>]{0,200})?>)",
+    re.IGNORECASE,
+)
 
 
 def slug(text: str) -> str:
