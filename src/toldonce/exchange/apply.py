@@ -10,6 +10,7 @@ from toldonce import limits
 from toldonce.errors import BadInput, Conflict
 from toldonce.exchange.drafts import Batch, Draft
 from toldonce.exchange.files import located
+from toldonce.exchange.pairing import pair_edits
 from toldonce.model import times
 from toldonce.model.entry import CONTENT_FIELDS, GLOBAL, Content, Entry, Version
 from toldonce.model.graph import derived_id
@@ -19,7 +20,6 @@ from toldonce.runtime import Runtime
 from toldonce.store.scans import EntrySource, entry_sources
 from toldonce.store.sqlite.files import new_id
 from toldonce.text.display import clip, counted, printable, slug
-from toldonce.text.similarity import Phrase, similarity
 
 _MOST_LISTED = 12
 _MOST_LISTED_IN_DRY_RUN = 500
@@ -28,8 +28,6 @@ _SYMBOLS = {"added": "+", "changed": "~", "archived": "-"}
 
 _SOURCE_FIELDS = ("source", "commit", "branch")
 _FROM_THE_FILE = [name for name in CONTENT_FIELDS if name not in ("name", "status", "unknown", *_SOURCE_FIELDS)]
-_LEAST_SIMILARITY = 0.55  # of a rule to its edited self, by words
-_MOST_PAIRS_COMPARED = 250_000
 
 
 @dataclass
@@ -59,6 +57,7 @@ class Imported:
     conflicts: int = 0
     changes: list[ImportChange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    unembedded: str | None = None  # why some entries cannot be found by meaning yet
 
     def record(self, action: ImportAction, content: Content) -> None:
         setattr(self, action, getattr(self, action) + 1)
@@ -75,7 +74,7 @@ class Imported:
         lines += [self._summary(), *self._holds(), *self.notes[:most]]
         if len(self.notes) > most:
             lines.append(f"… and {counted(len(self.notes) - most, 'more note')}; --json gives all.")
-        return printable("\n".join(lines))
+        return printable("\n".join(filter(None, [*lines, self.unembedded])))
 
     def _summary(self) -> str:
         others = {"changed": self.changed, "archived": self.archived, "unchanged": self.unchanged}
@@ -157,10 +156,11 @@ class _Importer:
         for draft in drafts:
             new[draft.file].append(draft)
         for file, entries in gone.items():
-            pairs = _pair_edits(entries, new[file])
-            for entry in entries:
-                if entry.id in pairs:
-                    self._revise(self._known[entry.id], pairs[entry.id])
+            with located(file):
+                pairs = pair_edits([entry.text for entry in entries], [draft.content.text for draft in new[file]])
+            for place, entry in enumerate(entries):
+                if place in pairs:
+                    self._revise(self._known[entry.id], new[file][pairs[place]])
                 elif entry.status == "active":
                     changes = {"status": "archived", "source": {**(entry.source or {}), "removed": True}}
                     self._store.write.revise(entry.id, changes, author="person", note=f"no longer in {file}")
@@ -293,28 +293,6 @@ def _as_imported(history: list[Version]) -> Content:
         if len(version.parents) == 1 and (parent := contents[version.parents[0]]).source != version.content.source:
             content = replace(content, **_differences(parent, version.content))
     return content
-
-
-def _pair_edits(entries: list[Entry], drafts: list[Draft]) -> dict[str, Draft]:
-    """Return the draft that is the edited form of each entry, by the entry's id. The most similar pair first."""
-    by_text = {draft.content.text: draft for draft in drafts}
-    pairs = {entry.id: by_text.pop(entry.text) for entry in entries if entry.text in by_text}
-    paired = {draft.digest for draft in pairs.values()}
-    old = [(entry.id, Phrase(entry.text)) for entry in entries if entry.id not in pairs]
-    new = [(draft, Phrase(draft.content.text)) for draft in drafts if draft.digest not in paired]
-    if len(old) * len(new) > _MOST_PAIRS_COMPARED:
-        return pairs
-    candidates = [
-        (score, entry_id, draft)
-        for entry_id, before in old
-        for draft, after in new
-        if (score := similarity(before, after)) >= _LEAST_SIMILARITY
-    ]
-    for _, entry_id, draft in sorted(candidates, key=lambda candidate: candidate[0], reverse=True):
-        if entry_id not in pairs and draft.digest not in paired:
-            pairs[entry_id] = draft
-            paired.add(draft.digest)
-    return pairs
 
 
 def _replacing_order(replacements: list[tuple[str, str]]) -> dict[str, int]:

@@ -16,7 +16,7 @@ from toldonce.store.graph.plain import StrictModel, from_plain, to_plain, valida
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
 
-_Alias = Annotated[str, StringConstraints(pattern=r"^(git|remote|path):.{1,2000}$|^root:[0-9a-f]{40}([0-9a-f]{24})?$")]
+_Alias = Annotated[str, StringConstraints(pattern=r"(?s)^(git|remote|path):.+$|^root:[0-9a-f]{40}([0-9a-f]{24})?$")]
 
 FORMAT = "toldonce-archive"
 VERSION = 1

@@ -97,7 +97,10 @@ def parse(data: bytes, file: str, shown: str) -> Document:
     header = _loaded(text[opening.end() : closing.start()], shown, first_line)
     if isinstance(nested := header.get("metadata"), dict):
         header = _lowered(nested) | header
-    return Document(file, shown, redact_value(header), text[closing.end() :], text[: closing.end()])
+    # An exported page's fields are redacted as they are stored. Here, its ids could be taken for secrets.
+    is_ours = "toldonce" in header and not header.keys().isdisjoint(("revision", "export"))
+    header = header if is_ours else redact_value(header)
+    return Document(file, shown, header, text[closing.end() :], text[: closing.end()])
 
 
 def front_matter(header: dict[str, Any]) -> str:

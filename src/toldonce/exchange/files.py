@@ -57,7 +57,7 @@ def markdown_files_in(folder: Path) -> list[Path]:
     found: dict[Path, Path] = {}
     for parent, folders, names in os.walk(folder, onerror=_refuse_unreadable):
         # A repository inside the folder is another project.
-        folders[:] = sorted(name for name in folders if _is_searched(name) and not Path(parent, name, ".git").exists())
+        folders[:] = sorted(name for name in folders if is_searched(name) and not Path(parent, name, ".git").exists())
         for path in (Path(parent, name) for name in sorted(names) if is_markdown(name)):
             real = Path(os.path.realpath(path))
             if real.is_file() and real.is_relative_to(folder.resolve()) and not (path.is_symlink() and real in found):
@@ -76,18 +76,23 @@ def markdown_members_of(data: bytes, shown: str) -> Iterator[tuple[str, bytes]]:
             _check_members(archive.infolist(), len(data), shown)
             for member in sorted(archive.infolist(), key=lambda info: info.filename):
                 *folders, name = member.filename.replace("\\", "/").split("/")
-                if is_markdown(name) and all(_is_searched(folder) for folder in folders if folder != "."):
+                if is_markdown(name) and all(is_searched(folder) for folder in folders if folder != "."):
                     with archive.open(member) as file:
                         yield "/".join([*folders, name]), file.read(member.file_size + 1)
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OverflowError) as error:
         raise BadInput(f"{shown} is no ZIP file, or a damaged one: {clip(str(error), 200)}.") from None
 
 
+def most_unpacked(packed: int) -> int:
+    """Return to how many bytes a ZIP file of that size may expand."""
+    return min(MOST_BYTES, max(MOST_PAGE_BYTES, MOST_EXPANSION * packed))
+
+
 def _check_members(members: list[zipfile.ZipInfo], packed: int, shown: str) -> None:
     unpacked = sum(member.file_size for member in members)
     if len(members) > MOST_FILES:
         raise TooLarge(f"{shown} holds more than {MOST_FILES:,} files.")
-    if unpacked > min(MOST_BYTES, max(MOST_PAGE_BYTES, MOST_EXPANSION * packed)):
+    if unpacked > most_unpacked(packed):
         raise TooLarge(f"{shown} would expand from {packed:,} to {unpacked:,} bytes, which is too much.")
     for member in members:
         name, path = clip(member.filename, 200), PureWindowsPath(member.filename)
@@ -101,7 +106,7 @@ def _check_members(members: list[zipfile.ZipInfo], packed: int, shown: str) -> N
             raise TooLarge(f"{shown}: {name} has {member.file_size:,} bytes, and the limit is {MOST_PAGE_BYTES:,}.")
 
 
-def _is_searched(folder: str) -> bool:
+def is_searched(folder: str) -> bool:
     return folder in _HIDDEN_BUT_SEARCHED or not (folder.startswith(".") or folder in _NOT_OURS)
 
 

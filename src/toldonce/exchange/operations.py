@@ -61,7 +61,7 @@ def import_(
         if dry_run:
             raise _DryRun
     if not dry_run:
-        caller.runtime.index.catch_up(caller.progress)
+        report.unembedded = caller.runtime.index.catch_up(caller.progress)
     return replace(report, dry_run=dry_run)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from toldonce.errors import BadInput, NotFound
-from toldonce.exchange.page_text import EntryPage, description_of, file_stem
+from toldonce.exchange.page_text import EntryPage, description_of, file_stem, folder_name
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content, Version
 from toldonce.model.graph import Graph, History, derived_id, id_within, masked
@@ -33,7 +33,7 @@ class _PageGraph:
         self._notes = notes
         self._masks = {page.id: copy_mask(store, page.id, into[page.project]) for page in pages}
         self._by_name = {
-            (file_stem(page.project), file_stem(page.content.name)): self._local_id(page.id) for page in pages
+            (folder_name(page.project), file_stem(page.content.name)): self._local_id(page.id) for page in pages
         }
         places: dict[str, str] = {}
         for page in pages:
@@ -99,7 +99,7 @@ class _PageGraph:
     def _entry_named(self, page: EntryPage, target: str) -> str | None:
         project, _, name = target.removesuffix(".md").rpartition("/")
         for stem in (name, slug(name)):
-            if found := self._by_name.get((project or file_stem(page.project), stem)):
+            if found := self._by_name.get((project or folder_name(page.project), stem)):
                 return found
         try:
             return self._store.entries.resolve([self._into[page.project], GLOBAL], target).id

@@ -9,7 +9,7 @@ from typing import Any, cast, get_args
 from toldonce import limits
 from toldonce.errors import BadInput
 from toldonce.exchange.documents import Document, front_matter
-from toldonce.exchange.files import located
+from toldonce.exchange.files import is_searched, located
 from toldonce.model import times
 from toldonce.model.entry import FIELDS, LIST_FIELDS, NOTE_FIELDS, Actor, Content, Entry, Kind, from_stored, to_stored
 from toldonce.model.graph import derived_id
@@ -68,6 +68,11 @@ def file_stem(name: str) -> str:
     if len(name.encode()) > 200:
         return f"{name[:40]}_{derived_id(name)[:8]}"
     return f"{name}_" if _RESERVED_ON_WINDOWS.fullmatch(name) else name
+
+
+def folder_name(project: str) -> str:
+    """Return the folder of a project's pages, which must not be one that an import passes over, such as `vendor`."""
+    return file_stem(project) if is_searched(project) else f"{project}_"
 
 
 def render(entry: Entry, project: str, links: Sequence[NewLink], linked: str) -> str:

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from toldonce.errors import BadInput
+from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange import page_text
 from toldonce.exchange.archive import Manifest
 from toldonce.exchange.documents import Document, front_matter, parse
-from toldonce.exchange.files import MOST_PAGE_BYTES, located
+from toldonce.exchange.files import MOST_BYTES, MOST_FILES, MOST_PAGE_BYTES, located, most_unpacked
 from toldonce.files import read_bounded
 from toldonce.model.entry import Entry
 from toldonce.model.link import Link, NewLink
@@ -36,17 +36,32 @@ def pages_of(store: Store, entries: Sequence[Entry], manifest: Manifest) -> dict
         named = sorted(_by_name(store, entry, links, projects), key=lambda link: (link.type, link.to))
         linked = max((link.created for link in links), default="")
         pages[f"{_path(entry, projects)}.md"] = page_text.render(entry, projects[entry.project], named, linked)
+    if len(pages) > MOST_FILES or _size_of(pages) > MOST_BYTES:
+        raise TooLarge(
+            f"An import takes {MOST_FILES:,} pages and {MOST_BYTES:,} bytes, and this would be more. "
+            "Export fewer projects at a time, with --projects."
+        )
     return pages
 
 
 def zipped(pages: Mapping[str, str]) -> bytes:
+    packed = _zipped(pages, zipfile.ZIP_DEFLATED)
+    # Pages that pack very well would be taken for a ZIP bomb when they come back.
+    return packed if _size_of(pages) <= most_unpacked(len(packed)) else _zipped(pages, zipfile.ZIP_STORED)
+
+
+def _zipped(pages: Mapping[str, str], compression: int) -> bytes:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for path, text in pages.items():
             member = zipfile.ZipInfo(path)
             member.external_attr = 0o644 << 16
-            archive.writestr(member, text, zipfile.ZIP_DEFLATED)
+            archive.writestr(member, text, compression)
     return packed.getvalue()
+
+
+def _size_of(pages: Mapping[str, str]) -> int:
+    return sum(len(text.encode()) for text in pages.values())
 
 
 def write_folder(folder: Path, pages: Mapping[str, str]) -> None:
@@ -76,7 +91,7 @@ def manifest_in(index: Document) -> Manifest:
 
 
 def _path(entry: Entry, projects: Mapping[str, str]) -> str:
-    return f"{page_text.file_stem(projects[entry.project])}/{page_text.file_stem(entry.name)}"
+    return f"{page_text.folder_name(projects[entry.project])}/{page_text.file_stem(entry.name)}"
 
 
 def _by_name(store: Store, entry: Entry, links: list[Link], projects: Mapping[str, str]) -> Iterator[NewLink]:
