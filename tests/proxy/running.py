@@ -7,6 +7,7 @@ import httpx2
 
 from tests.support import UV_RULE
 from toldonce.proxy.memory_worker import MemoryWorker
+from toldonce.proxy.owner import Owner
 from toldonce.proxy.serve import ProxyServer
 
 PINNED = {"kind": "rule", "name": "british-spelling", "text": "Write British English.", "pinned": True}
@@ -58,7 +59,7 @@ class Running:
         self.url = f"http://127.0.0.1:{self.port}"
         self._worker = MemoryWorker(runtime, project)
         self._worker.start()
-        self._server = ProxyServer(candidates, self._worker, app_origins)
+        self._server = ProxyServer(candidates, self._worker, Owner(runtime.home), app_origins)
         self._thread = threading.Thread(target=self._server.run, args=([listener],))
         self._thread.start()
         self.http = httpx2.Client(base_url=self.url, timeout=30)

@@ -113,18 +113,21 @@ class Exchange:
         self._save([(digest, position) for position, digest in enumerate(self.hashes) if position >= start])
 
     def save_answer(self, answer: ModelAnswer | None) -> NewMessages:
-        """Save the answer as seen, and return what is to be recorded."""
+        """Save the answer as seen, and return what is to be recorded. A background answer takes several calls."""
         messages = self.request.messages
-        if answer and answer.messages:
+        if answer:
             with_answer = [*messages, *answer.messages]
-            last_hash = _hash_chain(self.hashes[-1], answer.messages)[-1]
-            earlier = self._seen.find(last_hash)
-            ids = [self._hash_of_id(id_) for id_ in (answer.id, self.request.conversation_id) if id_]
-            hashes = [last_hash, self._hash_of_ending(with_answer), *ids]
+            # Also without messages: the next request may name this answer, whatever became of it.
+            hashes = [self._hash_of_id(id_) for id_ in (answer.id, self.request.conversation_id) if id_]
+            if answer.messages:
+                last_hash = _hash_chain(self.hashes[-1], answer.messages)[-1]
+                earlier = self._seen.find(last_hash)
+                hashes += [last_hash, self._hash_of_ending(with_answer)]
+                is_repeat = earlier and earlier.conversation == self.conversation
+                messages = messages if is_repeat else with_answer
             self._save([(digest, len(with_answer) - 1) for digest in hashes])
-            is_repeat = earlier and earlier.conversation == self.conversation
-            messages = messages if is_repeat else with_answer
-        return NewMessages(self.location, self.conversation, messages, self._seen_count, self._offset)
+        first, self._seen_count = self._seen_count, max(self._seen_count, len(messages))
+        return NewMessages(self.location, self.conversation, messages, first, self._offset)
 
     def _save(self, positions: list[tuple[bytes, int]]) -> None:
         shifted = [(digest, position + self._offset) for digest, position in positions]

@@ -24,6 +24,7 @@ Json = dict[str, Any]
 class ModelAnswer(NamedTuple):
     messages: list[Json]  # as the client will resend them
     id: str | None = None  # if a later request may name it in place of the history
+    is_pending: bool = False  # the upstream is still at work, and the client can fetch the answer by its id
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,12 @@ class ApiFormat:
 
 def format_of(path: str) -> ApiFormat | None:
     return next((api for api in _FORMATS if api.route.search(path)), None)
+
+
+def polled_id(path: str) -> str | None:
+    """Return the id of the background response that a GET of this path asks for."""
+    match = re.search(r"/responses/([^/]+)/?$", path)
+    return match and match[1]
 
 
 class ChatRequest:
@@ -189,6 +196,8 @@ def _read_completion_stream(events: list[Json]) -> ModelAnswer | None:
 
 
 def _read_response(body: Json) -> ModelAnswer:
+    if body.get("status") in ("queued", "in_progress"):
+        return ModelAnswer([], body["id"], is_pending=True)
     return ModelAnswer(body["output"], body.get("id"))
 
 
@@ -196,7 +205,9 @@ def _read_response_stream(events: list[Json]) -> ModelAnswer | None:
     for event in events:
         if event.get("type") in ("response.completed", "response.incomplete"):
             return _read_response(event["response"])
-    return None
+    # A background response goes on when its stream breaks off.
+    begun = (event["response"] for event in events if event.get("type") == "response.created")
+    return next((ModelAnswer([], body["id"], is_pending=True) for body in begun if body.get("background")), None)
 
 
 def _read_message(body: Json) -> ModelAnswer:

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -35,6 +36,7 @@ _IDLE_SECONDS = 0.1
 _LONGEST_RECORDING_DELAY_SECONDS = 10
 _DAEMON_CHECK_SECONDS = 60
 _MOST_WARNINGS = 100
+_MOST_AWAITED_ANSWERS = 1000
 
 
 class OutgoingRequest(NamedTuple):
@@ -56,6 +58,7 @@ class MemoryWorker:
         self._latest_answer: Future[None] | None = None
         self._opening_locks: WeakValueDictionary[bytes, threading.Lock] = WeakValueDictionary()
         self._opening_locks_guard = threading.Lock()
+        self._awaiting: dict[str, Exchange] = {}  # by the answer's id, oldest first
         self._warnings: set[str] = set()
         self._next_daemon_check = 0.0
         self._last_request = 0.0
@@ -74,7 +77,7 @@ class MemoryWorker:
             return await asyncio.wait_for(asyncio.wrap_future(lookup), LOOKUP_SECONDS)
         except TimeoutError:
             lookup.add_done_callback(self._finish_abandoned)
-            self._warn("Memory took too long, so a request went through without it.")
+            self.warn("Memory took too long, so a request went through without it.")
             return OutgoingRequest(body)
         except asyncio.CancelledError:
             lookup.add_done_callback(self._finish_abandoned)
@@ -83,6 +86,20 @@ class MemoryWorker:
     def finish(self, exchange: Exchange, headers: httpx2.Headers | None, answer: bytes) -> None:
         """Have the exchange saved and recorded. `headers` is None when there is no answer to read."""
         self._latest_answer = self._answers.submit(self._save_answer, exchange, headers, answer)
+
+    async def awaiting(self, answer_id: str) -> Exchange | None:
+        """Return the exchange whose answer the upstream is still making under that id."""
+        # On the thread that saves answers, and so after the one that gave out the id.
+        with suppress(TimeoutError):
+            found = asyncio.wrap_future(self._answers.submit(self._awaiting.get, answer_id))
+            return await asyncio.wait_for(found, LOOKUP_SECONDS)
+        return None
+
+    def warn(self, text: str) -> None:
+        """Print a warning, once."""
+        if text not in self._warnings and len(self._warnings) < _MOST_WARNINGS:
+            self._warnings.add(text)
+            print(f"toldonce: {text}", file=sys.stderr, flush=True)
 
     def close(self) -> None:
         """Return once every finished exchange is recorded."""
@@ -122,7 +139,7 @@ class MemoryWorker:
                 exchange.save_request()
             return OutgoingRequest(new_body or body, exchange)
         except BadInput as error:
-            self._warn(f"{error} Its requests go through without memory.")
+            self.warn(f"{error} Its requests go through without memory.")
         except Exception:
             self._report_fault("adding to a request")
         return OutgoingRequest(body)
@@ -133,7 +150,14 @@ class MemoryWorker:
 
     def _save_answer(self, exchange: Exchange, headers: httpx2.Headers | None, raw: bytes) -> None:
         try:
-            new = exchange.save_answer(read_answer(exchange.request.api, headers, raw) if headers else None)
+            answer = read_answer(exchange.request.api, headers, raw) if headers else None
+            if answer and answer.id and answer.is_pending:
+                self._awaiting[answer.id] = exchange
+                if len(self._awaiting) > _MOST_AWAITED_ANSWERS:
+                    del self._awaiting[next(iter(self._awaiting))]
+            elif answer and answer.id:
+                self._awaiting.pop(answer.id, None)
+            new = exchange.save_answer(answer)
             if not new.location.is_paused and new.first < len(new.messages):
                 self._recorder.submit(self._record, new, time.monotonic() + _LONGEST_RECORDING_DELAY_SECONDS)
         except Exception:
@@ -180,13 +204,7 @@ class MemoryWorker:
 
     def _report_fault(self, doing: str) -> None:
         log_fault(self._runtime.home, f"proxy, {doing}")
-        self._warn(f"Memory failed while {doing}. Requests still go through. Run `toldonce doctor`.")
-
-    def _warn(self, text: str) -> None:
-        """Print a warning, once."""
-        if text not in self._warnings and len(self._warnings) < _MOST_WARNINGS:
-            self._warnings.add(text)
-            print(f"toldonce: {text}", file=sys.stderr, flush=True)
+        self.warn(f"Memory failed while {doing}. Requests still go through. Run `toldonce doctor`.")
 
 
 def _locate(runtime: Runtime, name_or_folder: str) -> ProjectLocation:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import aclosing, suppress
+from urllib.parse import unquote
 
 import httpx2
 from starlette.datastructures import Headers
@@ -13,8 +14,9 @@ from starlette.types import Receive, Scope, Send
 from toldonce.errors import BadInput, Refused, ToldonceError, Unavailable
 from toldonce.net.origins import is_from_any_page, names_this_machine
 from toldonce.net.urls import is_loopback
-from toldonce.proxy.formats import MOST_BYTES_READ, format_of
+from toldonce.proxy.formats import MOST_BYTES_READ, format_of, polled_id
 from toldonce.proxy.memory_worker import MemoryWorker, OutgoingRequest
+from toldonce.proxy.owner import Owner, split_key
 
 PROJECT_HEADER = "x-toldonce-project"
 SWITCH_HEADER = "x-toldonce"
@@ -78,7 +80,8 @@ class Upstream:
 
 
 class Relay:
-    def __init__(self, upstream: Upstream, worker: MemoryWorker, app_origins: Sequence[str]) -> None:
+    def __init__(self, upstream: Upstream, worker: MemoryWorker, owner: Owner, app_origins: Sequence[str]) -> None:
+        self._owner = owner
         self._upstream = upstream
         self._worker = worker
         self._app_origins = app_origins
@@ -99,7 +102,7 @@ class Relay:
             pass
 
     def _refuse_web_pages(self, headers: Headers) -> None:
-        """Raise `Refused` for a web page. The routes take no token, so any page could read and plant memory."""
+        """Raise `Refused` for a web page. The browser runs as the owner, so any page could read and plant memory."""
         if not names_this_machine(headers, [_CONTAINER_HOST]):
             raise Refused("The proxy answers only under the names 127.0.0.1 and localhost.")
         if is_from_any_page(headers) and headers.get("origin") not in self._app_origins:
@@ -123,13 +126,14 @@ class Relay:
 
     async def _relay(self, request: Request, body: bytes | AsyncIterator[bytes], send: Send) -> None:
         headers = _end_to_end(request.headers.raw, _NOT_SENT_UP)
+        key, path = split_key(request.scope["raw_path"])
         exchange = None
         if isinstance(body, bytes):
-            body, exchange = await self._with_memory(request, body)
+            body, exchange = await self._with_memory(request, key, unquote(path), body)
         if exchange:
             headers = [_narrow_encodings(name, value) for name, value in headers if name != b"content-length"]
         query = request.scope["query_string"]
-        target = request.scope["raw_path"] + (b"?" + query if query else b"")
+        target = path + (b"?" + query if query else b"")
         copy, answer_headers = bytearray(), None
         try:
             async with aclosing(await self._upstream.send(request.method, target, headers, body)) as response:
@@ -151,13 +155,27 @@ class Relay:
                 self._worker.finish(exchange, answer_headers if len(copy) <= MOST_BYTES_READ else None, bytes(copy))
         await send({"type": "http.response.body", "body": last})
 
-    async def _with_memory(self, request: Request, body: bytes) -> OutgoingRequest:
-        api = format_of(request.scope["path"]) if request.method == "POST" else None
-        if api is None or request.headers.get(SWITCH_HEADER, "").lower() == "off":
+    async def _with_memory(self, request: Request, key: bytes, path: str, body: bytes) -> OutgoingRequest:
+        api = format_of(path) if request.method == "POST" else None
+        answer_id = polled_id(path) if request.method == "GET" else None
+        is_off = request.headers.get(SWITCH_HEADER, "").lower() == "off"
+        if is_off or not (api or answer_id) or not await self._is_owners(request, key):
             return OutgoingRequest(body)
+        if api is None:
+            return OutgoingRequest(body, await self._worker.awaiting(answer_id or ""))
         # Header values arrive as Latin-1, and a folder's name is UTF-8.
         project = request.headers.get(PROJECT_HEADER, "").encode("latin-1").decode(errors="replace")
         return await self._worker.prepare(api, body, project)
+
+    async def _is_owners(self, request: Request, key: bytes) -> bool:
+        client, server = request.scope["client"], request.scope["server"]
+        if self._owner.has_key(key) or (client and await asyncio.to_thread(self._owner.holds, client, server)):
+            return True
+        self._worker.warn(
+            "A caller that is not known to be you went through without memory. If the app is yours, put the key from "
+            f"{self._owner.key_file} after the port in its base URL: http://{server[0]}:{server[1]}/KEY/v1"
+        )
+        return False
 
 
 async def _body(request: Request, uploaded: asyncio.Event) -> bytes | AsyncIterator[bytes]:

@@ -18,6 +18,7 @@ from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, Conflict
 from toldonce.net.urls import is_loopback, server_root
 from toldonce.proxy.memory_worker import MemoryWorker
+from toldonce.proxy.owner import Owner
 from toldonce.proxy.relay import Relay, Upstream
 from toldonce.runtime import Runtime
 
@@ -42,7 +43,7 @@ def proxy(
     settings = caller.runtime.settings.section("proxy", ProxySettings)
     if refused := [origin for origin in settings.app_origins if not _is_app_origin(origin)]:
         raise BadInput(
-            f"proxy.app_origins cannot hold {refused[0]!r}: only a workertop app's, such as tauri://localhost."
+            f"proxy.app_origins cannot hold {refused[0]!r}: only a desktop app's, such as tauri://localhost."
         )
     named = upstream or settings.upstream
     candidates = [server_root(named, "--upstream" if upstream else "proxy.upstream")] if named else LOCAL_SERVERS
@@ -51,28 +52,32 @@ def proxy(
         Runtime(caller.runtime.home.root, mode="daemon") as runtime,
         closing(MemoryWorker(runtime, project or settings.project or os.getcwd())) as worker,
     ):
-        project_name = worker.start()
+        project_name, owner = worker.start(), Owner(runtime.home)
         gc.freeze()
         listener.listen()
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         print(
             f"Listening on {address}, in front of {' or '.join(candidates)}, with the memory of {project_name}.\n"
-            f"  OPENAI_BASE_URL={address}/v1\n  ANTHROPIC_BASE_URL={address}\nCtrl-C stops it.",
+            f"  OPENAI_BASE_URL={address}/v1\n  ANTHROPIC_BASE_URL={address}\n"
+            f"An app of yours that runs as another user needs the key in {owner.key_file}: {address}/KEY/v1\n"
+            "Ctrl-C stops it.",
             flush=True,
         )
         # Recording runs beside requests, which would wait 5 ms for it each time that they need the interpreter.
         sys.setswitchinterval(0.0005)
         # uvicorn raises the signal again when it has stopped, and the last turns must still be recorded after that.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        asyncio.run(ProxyServer(candidates, worker, settings.app_origins).serve([listener]))
+        asyncio.run(ProxyServer(candidates, worker, owner, settings.app_origins).serve([listener]))
 
 
 class ProxyServer(uvicorn.Server):
-    def __init__(self, candidates: Sequence[str], worker: MemoryWorker, app_origins: Sequence[str]) -> None:
+    def __init__(
+        self, candidates: Sequence[str], worker: MemoryWorker, owner: Owner, app_origins: Sequence[str]
+    ) -> None:
         self._upstream = Upstream(candidates)
         # No log: an address may hold a key. No header of our own: the upstream's pass.
         config = uvicorn.Config(
-            Relay(self._upstream, worker, app_origins),
+            Relay(self._upstream, worker, owner, app_origins),
             interface="asgi3",
             lifespan="off",
             ws="none",
