@@ -49,7 +49,8 @@ def test_a_session_goes_on_while_its_file_is_locked_and_is_stored_afterwards(mem
         assert "MainThread" not in waits
         assert memory.log().deliveries == []
     runtime.shared(SessionWriter).flush()
-    assert [(each.moment, each.name) for each in memory.log().deliveries] == [("file", "docs"), ("hold", "uv-not-pip")]
+    logged = [(each.moment, each.name) for each in memory.log().deliveries if each.entry]
+    assert logged == [("file", "docs"), ("hold", "uv-not-pip")]
     assert [each.detail["path"] for each in runtime.store.sessions.activity(agent.key)] == ["docs/a.md", "docs/b.md"]
     assert not agent.is_held("pip install x")
 
@@ -61,7 +62,7 @@ def test_a_deferred_commit_is_stored_when_the_process_closes(memory, home, proje
         agent.start()
         with locked(home / "sessions.db"):
             assert agent.is_held("pip install x")
-    assert [each.moment for each in memory.log().deliveries] == ["hold"]
+    assert [each.moment for each in memory.log().deliveries] == ["briefing", "hold"]
 
 
 def test_a_locked_store_delays_a_notice_and_costs_no_hold(memory, agent, home, waits):
@@ -131,7 +132,7 @@ def test_a_daemon_that_stops_stores_what_it_had_deferred(memory, toldonce, home,
         assert agent.is_held("pip install x")
         request(str(home), "stop")
     toldonce("daemon", "stop")
-    assert [each.moment for each in memory.log().deliveries] == ["hold"]
+    assert [each.moment for each in memory.log().deliveries] == ["briefing", "hold"]
 
 
 @pytest.mark.faults("saving a session: ZeroDivisionError")
@@ -149,7 +150,7 @@ def test_what_one_call_records_shares_its_time(memory, agent, runtime):
     memory.remember(**UV_RULE)
     agent.start()
     agent.prompt("add a dependency")
-    assert [each.at for each in runtime.store.sessions.activity(agent.key)] == [memory.log().deliveries[0].at]
+    assert [each.at for each in runtime.store.sessions.activity(agent.key)] == [memory.log().deliveries[-1].at]
 
 
 def test_no_git_runs_while_a_reply_is_due(agent, runtime, project, monkeypatch):

@@ -14,6 +14,7 @@ from toldonce.clients.registry import dialect
 from toldonce.delivery import activity, episodes, holds, moments
 from toldonce.faults import log_fault
 from toldonce.hooks.commit import SessionWriter
+from toldonce.hooks.printed import count_printed
 from toldonce.lessons import hooks as learning
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
@@ -56,9 +57,11 @@ def handle_call(runtime: Runtime, call: HookCall, *, project: Project | None = N
     writer = runtime.shared(SessionWriter)
     with _SESSION_LOCKS[zlib.crc32(call.session.key.encode(errors="replace")) % len(_SESSION_LOCKS)]:
         hook = writer.begin(call, project)
+        was_briefed = hook.notes.briefed
         with waiting_at_most(_CATCH_UP_SECONDS):
             run_handlers(hook)
         _flush_or_defer_context(hook)
+        count_printed(hook, was_briefed=was_briefed)
         writer.commit(hook)
     if hook.project and not hook.is_subagent and any(map(_awaits_no_reply, call.events)) and writer.is_stored(hook):
         _save_episode(hook)
