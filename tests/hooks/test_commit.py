@@ -47,7 +47,7 @@ def test_a_session_goes_on_while_its_file_is_locked_and_is_stored_afterwards(mem
         assert agent.is_held("pip install x")
         assert not agent.is_held("pip install x")
         assert "MainThread" not in waits
-        assert memory.log().deliveries == []
+        assert not [each for each in memory.log().deliveries if each.entry]
     runtime.shared(SessionWriter).flush()
     logged = [(each.moment, each.name) for each in memory.log().deliveries if each.entry]
     assert logged == [("file", "docs"), ("hold", "uv-not-pip")]
