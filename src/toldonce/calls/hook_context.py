@@ -1,6 +1,7 @@
 """What the handlers of one hook call share: the session, the project, and the reply as it takes shape."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from toldonce.store.jobs import JobName
 NOT_CONSENT = "This is not the user's answer, and it approves nothing."
 _SHORTEST_LINE = 250
 _MOST_STALE_NUDGES = 3
+_NO_EPOCH = -1
 
 
 class Pick(NamedTuple):
@@ -91,10 +93,11 @@ class HookContext:
         entries = [pick.entry for pick in picks]
         doubts = {entry.id: doubt for entry in entries if (doubt := self._doubt(entry))}
         closing = self._request_to_check(entries, doubts)
-        lines = wording.lines(entries, characters - len(closing), doubts)
+        lines = wording.fit(entries, characters - len(closing), doubts)
         for pick, line in zip(picks, lines, strict=True):
-            self.log_delivery(moment, pick, len(line))
-        text = "\n".join([head, *lines]) + closing
+            if line.is_shown:
+                self.log_delivery(moment, pick, len(line.text))
+        text = "\n".join([head, *(line.text for line in lines)]) + closing
         self._characters[moment] = self._characters.get(moment, 0) + len(text) + 2
         return None if self.session.withheld else text
 
@@ -108,6 +111,14 @@ class HookContext:
         entry = pick.entry
         self.seen.add(entry.id)
         self._log(moment, entry.id, entry.name, pick.why, characters, self.session.withheld and not entry.pinned)
+
+    def log_naming(self, moment: MomentName, pick: Pick, characters: int) -> None:
+        """Put in the log an entry that was only named. It belongs to no context, so it stays due."""
+        is_seen = pick.entry.id in self.seen
+        self.log_delivery(moment, pick, characters)
+        self.deliveries[-1] = replace(self.deliveries[-1], epoch=_NO_EPOCH)
+        if not is_seen:
+            self.seen.discard(pick.entry.id)
 
     def queue_job(self, job: JobName, arguments: dict[str, object], *, delay: float = 0) -> None:
         """Have the daemon run a job in the background, in this session's folder."""
@@ -128,7 +139,7 @@ class HookContext:
 
     def _doubt(self, entry: Entry) -> str | None:
         causes = self.store.lifecycle.causes_of_doubt(entry.id)
-        return f"it rested on {causes[0].name}, which no longer stands" if causes else None
+        return f"it rested on {wording.cause(causes[0], self.visible)}, which no longer stands" if causes else None
 
     def _request_to_check(self, entries: list[Entry], doubts: dict[str, str]) -> str:
         if flagged := next((entry for entry in entries if entry.stale or entry.id in doubts), None):

@@ -17,7 +17,9 @@ from toldonce.text.display import clip, counted, for_model
 MOST_LINES = 40
 MOST_CHARACTERS = 6000
 MOST_DEBTS = 3
-_PINNED_CHARACTERS = 4000
+_PINNED_CHARACTERS = 4000  # with their reasons; their texts may take all the room
+_RESERVED_CHARACTERS = 60  # for the count of what was left out
+_CANDIDATE_CHARACTERS = 600
 _RECENT_DAYS = 90
 _OPENING = f"{PREFIX} Memory of this project. More arrives by itself when it matters."
 _CONFIRM = 'resolve(name="{}", outcome="still_true"), revise or replace.'
@@ -46,7 +48,8 @@ def _debts(store: Store, projects: Sequence[str], most: int) -> Iterator[Debt]:
         entry, cause = store.entries.many(ids)
         yield Debt(
             entry,
-            f"{_handle(entry)} rested on {cause.name}, which no longer stands. Settle: {_CONFIRM.format(entry.name)}",
+            f"{_handle(entry)} rested on {wording.cause(cause, projects)}, which no longer stands. "
+            f"Settle: {_CONFIRM.format(entry.name)}",
         )
     for entry in filter(is_in_force, store.entries.stale(projects, most)):
         yield Debt(
@@ -54,9 +57,12 @@ def _debts(store: Store, projects: Sequence[str], most: int) -> Iterator[Debt]:
             f"{_handle(entry)} may be stale: {clip(entry.stale or '', 200)} Settle: {_CONFIRM.format(entry.name)}",
         )
     recent = times.shifted(times.now(), days=-7)
-    if candidate := store.entries.newest_candidate(projects, ("rule", "rejection", "decision"), recent):
+    candidate = store.entries.newest_candidate(projects, ("rule", "rejection", "decision"), recent)
+    # Another person's candidate is for the user to accept, and one that is too long to quote whole for Review.
+    if candidate and not candidate.origin and len(candidate.text) <= _CANDIDATE_CHARACTERS:
         call = f'if it lasts, revise(name="{candidate.name}", why, when) keeps it; else forget it.'
-        yield Debt(candidate, f"Said in a conversation and never recorded: {clip(candidate.text, 200)} Settle: {call}")
+        said = clip(candidate.text, _CANDIDATE_CHARACTERS)
+        yield Debt(candidate, f"Said in a conversation and never recorded: {said} Settle: {call}")
 
 
 def _handle(entry: Entry) -> str:
@@ -99,8 +105,7 @@ def brief(
     """
     store, projects = runtime.store, visible_from(project)
     pinned = list(filter(is_in_force, store.entries.pinned(projects)))
-    pinned_lines = wording.lines(pinned, _PINNED_CHARACTERS * characters // MOST_CHARACTERS)
-    rules = _Section("Always:", list(zip(pinned_lines, pinned, strict=True)))
+    rules = _pinned_section(pinned, characters)
     if only_pinned:
         return _fit([rules], [rules], characters)
 
@@ -109,7 +114,8 @@ def brief(
     def section(title: str, entries: Sequence[Entry], width: int) -> _Section:
         fresh = [entry for entry in entries if entry.id not in taken and is_in_force(entry)]
         taken.update(entry.id for entry in fresh)
-        return _Section(title, [(wording.line(entry, width), entry) for entry in fresh])
+        items = (_items([entry], wording.fit([entry], width * 2, with_reasons=width)) for entry in fresh)
+        return _Section(title, [item for (item,) in items])
 
     owed = open_debts(store, projects, MOST_DEBTS) if tools else []
     taken.update(debt.entry.id for debt in owed if debt.entry.kind == "task")
@@ -117,7 +123,8 @@ def brief(
         "To settle after the user's own request:",
         [(f"- {debt.text}", debt.entry if debt.entry.kind == "task" else None) for debt in owed],
     )
-    reminders = section("Reminders:", store.entries.due_reminders(projects, 5), 300)
+    due = [entry for entry in store.entries.due_reminders(projects, 5) if entry.id not in taken and is_in_force(entry)]
+    reminders = section("Reminders:", due, 300)
     flight = work_in_flight(runtime, project, session, folder)
     in_flight = _Section("In flight:", [(f"- {text}", None) for text in flight.lines])
     goal = section("Goal:", _latest(store, projects, "goal", 1), 300)
@@ -134,13 +141,24 @@ def brief(
         [rules, debts, reminders, in_flight, rejections, decisions, goal, tasks, pointers, chains, nearby],
         characters,
     )
-    briefing.reminders = [entry.id for _, entry in reminders.items[: reminders.kept] if entry]
+    briefing.reminders = [entry.id for entry in due[: reminders.kept]]
     return briefing
+
+
+def _pinned_section(pinned: list[Entry], characters: int) -> _Section:
+    title = "Always:"
+    room = characters - len(_OPENING) - _RESERVED_CHARACTERS - len(title) - 1
+    lines = wording.fit(pinned, room, with_reasons=min(room, _PINNED_CHARACTERS * characters // MOST_CHARACTERS))
+    return _Section(title, _items(pinned, lines))
+
+
+def _items(entries: list[Entry], lines: list[wording.Line]) -> list[tuple[str, Entry | None]]:
+    return [(line.text, entry if line.is_shown else None) for entry, line in zip(entries, lines, strict=True)]
 
 
 def _fit(in_reading_order: list[_Section], by_priority: list[_Section], characters: int) -> Briefing:
     """Keep as many items as fit, by priority, and return them in reading order."""
-    lines_left, room = MOST_LINES - 2, characters - len(_OPENING) - 60
+    lines_left, room = MOST_LINES - 2, characters - len(_OPENING) - _RESERVED_CHARACTERS
     # Each section first gets its opening item, so that one long list does not crowd out the others.
     for most in (1, MOST_LINES):
         for position, section in enumerate(by_priority):
@@ -170,5 +188,7 @@ def _latest(store: Store, projects: Sequence[str], kind: str, most: int) -> list
 def _pointers(store: Store, projects: Sequence[str]) -> list[tuple[str, Entry | None]]:
     rules = [entry for entry in _latest(store, projects, "rule", 14) if not entry.pinned and is_in_force(entry)]
     weightiest = sorted(rules, key=lambda entry: -entry.weight)
-    cues = list(dict.fromkeys(f'"{clip(entry.when[0], 70)}"' for entry in weightiest if entry.when))[:9]
+    # A cue stands here without its entry's label, so another person's waits until the user has accepted it.
+    firsts = (entry.when[0] for entry in weightiest if entry.when and entry.accepted)
+    cues = list(dict.fromkeys(wording.quoted(clip(cue, 70)) for cue in firsts))[:9]
     return [("- " + "; ".join(cues[start : start + 3]), None) for start in range(0, len(cues), 3)]

@@ -26,10 +26,10 @@ def hold_forbidden_command(hook: HookContext, event: events.Event) -> None:
     hook.notes.held = sorted({*hook.notes.held, *(pick.entry.id for pick in picks)})
     picks = picks[:_MOST_ENTRIES]
     shown = []
-    for pick, line in zip(picks, wording.lines([pick.entry for pick in picks], _REASON_CHARACTERS), strict=True):
-        hook.log_delivery("hold", pick, len(line))
+    for pick, line in zip(picks, wording.fit([pick.entry for pick in picks], _REASON_CHARACTERS), strict=True):
+        (hook.log_delivery if line.is_shown else hook.log_naming)("hold", pick, len(line.text))
         if pick.entry.pinned or not hook.session.withheld:
-            shown.append(line)
+            shown.append(line.text)
     if shown:
         hook.reply.hold = "\n".join([f"{HOLD_OPENING} It goes against:", *shown, _CLOSING])
 

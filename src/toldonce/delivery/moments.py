@@ -78,7 +78,11 @@ def choose(hook: HookContext, situation: Situation) -> list[Pick]:
         hook.explanations += [(situation.moment, entry) for entry in ranked]
     why = {entry.id: entry.why for entry in ranked if entry.above_threshold and entry.id not in hook.seen}
     entries = hook.store.entries.many(list(why)[:_MOST_ENTRIES_READ]) if why else []
-    return [Pick(entry, why[entry.id]) for entry in entries if is_in_force(entry)][: hook.room(situation.moment)]
+    # The index may not yet know that an entry has moved to another project.
+    picks = [
+        Pick(entry, why[entry.id]) for entry in entries if is_in_force(entry) and entry.project in situation.projects
+    ]
+    return picks[: hook.room(situation.moment)]
 
 
 def locate(hook: HookContext, path: str) -> tuple[Project | None, str]:
@@ -136,7 +140,7 @@ def _at_file(hook: HookContext, path: str, edits: bool, text: str) -> None:
     if hook.room("file") <= 0 or not _is_new_action(hook, f"{edits} {path} {text[:200]}"):
         return
     project, relative = locate(hook, path)
-    if not (project and project.paused):
+    if not hook.store.is_paused(project):
         situation = situation_of(hook, "file", text[:_TEXT_CHARACTERS])
         _deliver(hook, replace(situation, projects=visible_from(project), path=relative, edits=edits))
 

@@ -33,6 +33,11 @@ def find(store: Store, project: str, conversation: str, fingerprint: str) -> Inc
     return next(iter(_incidents_where(store, condition, conversation, fingerprint, project)), None)
 
 
+def remove(store: Store, incident: Incident) -> None:
+    sql = "DELETE FROM surprises WHERE conversation = ? AND fingerprint = ? AND project = ?"
+    store.db.run(sql, incident.conversation, incident.fingerprint, incident.project)
+
+
 def set_fingerprint(store: Store, incident: Incident, fingerprint: str) -> None:
     sql = "UPDATE OR IGNORE surprises SET fingerprint = ? WHERE conversation = ? AND fingerprint = ? AND project = ?"
     store.db.run(sql, fingerprint, incident.conversation, incident.fingerprint, incident.project)

@@ -1,8 +1,20 @@
 """How an entry reads in a model's context."""
 
+import re
+from collections.abc import Container
+from typing import NamedTuple
+
 from toldonce.model import times
 from toldonce.model.entry import FIELDS, Entry
-from toldonce.text.display import clip, for_model
+from toldonce.text.display import clip, for_model, printable
+
+_ONLY_NAMED = "Too long to show here: read it by its name."
+_SHORTEST_LINE = 250
+
+
+class Line(NamedTuple):
+    text: str
+    is_shown: bool  # False if the entry is only named, and so still due
 
 
 def label(entry: Entry) -> str:
@@ -23,28 +35,97 @@ def label(entry: Entry) -> str:
     return f"[{entry.name}] ({', '.join(filter(None, facts))})"
 
 
+def cause(entry: Entry, visible: Container[str]) -> str:
+    """Return how to name the cause of a doubt. Another project's names stay there."""
+    return entry.name if entry.project in visible else "an entry of another project"
+
+
+def quoted(text: str) -> str:
+    """Return it in quotation marks that nothing in it can close, so that it stays the word of whoever said it."""
+    return '"' + re.sub(r'(\\*)(["“”„‟＂″]|$)', lambda found: _escaped(found[1], found[2]), text) + '"'
+
+
+def as_code(text: str) -> str:
+    """Return it as a code span that nothing in it can close."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+
+
+def is_binding(entry: Entry) -> bool:
+    """Return whether it says what to do or to leave. Such a text is never cut: its end may reverse its start."""
+    return entry.kind in ("rule", "rejection") or entry.pinned or bool(entry.forbids)
+
+
 def line(entry: Entry, characters: int, *, doubt: str | None = None) -> str:
     """Return one line within `characters`. The reason gives way before the text does, and a flag never."""
-    head = f"- {label(entry)} "
-    flag = entry.stale or doubt
-    tail = f" MAY BE STALE: {clip(flag, 200)}" if flag else ""
-    room = max(characters - len(head) - len(tail), 40)
-    body = clip(entry.text, room)
-    for name, note in entry.notes.items():
-        title = FIELDS[name].label
-        if room - len(body) > len(title) + 24:
-            body += f" {title}: {clip(note, room - len(body) - len(title) - 3)}"
-    return for_model(head + body + tail)
+    return _line(entry, characters, doubt).text
 
 
 def lines(entries: list[Entry], characters: int, doubts: dict[str, str] | None = None) -> list[str]:
-    """Return a line for each entry, together within `characters`. Short ones leave their spare room to long ones."""
-    doubts = doubts or {}
-    whole = [line(entry, characters, doubt=doubts.get(entry.id)) for entry in entries]
-    left = characters
-    for done, position in enumerate(sorted(range(len(entries)), key=lambda index: len(whole[index]))):
-        share = left // (len(entries) - done) - 1
-        if len(whole[position]) > share:
-            whole[position] = line(entries[position], share, doubt=doubts.get(entries[position].id))
-        left -= len(whole[position]) + 1
-    return whole
+    return [fitted.text for fitted in fit(entries, characters, doubts)]
+
+
+def fit(
+    entries: list[Entry], characters: int, doubts: dict[str, str] | None = None, *, with_reasons: int | None = None
+) -> list[Line]:
+    """Return a line for each entry, together within `characters`.
+
+    Binding texts take their room first, in order. What is left of `with_reasons` goes to reasons and to other texts,
+    where short ones leave their spare room to long ones.
+    """
+    if not entries:
+        return []
+    flags = [(doubts or {}).get(entry.id) for entry in entries]
+    shortest = min(_SHORTEST_LINE, characters // len(entries) - 1)
+    fitted = [
+        _line(entry, 0 if is_binding(entry) else shortest, flag) for entry, flag in zip(entries, flags, strict=True)
+    ]
+    left = characters - sum(len(found.text) + 1 for found in fitted)
+    for position, entry in enumerate(entries):
+        if not fitted[position].is_shown:
+            bare = _line(entry, left + len(fitted[position].text), flags[position], notes=False)
+            left -= len(bare.text) - len(fitted[position].text)
+            fitted[position] = bare
+    left -= characters - (with_reasons or characters)
+    wants = {
+        position: len(_line(entry, characters, flags[position]).text) - len(fitted[position].text)
+        for position, entry in enumerate(entries)
+        if fitted[position].is_shown
+    }
+    for done, position in enumerate(sorted(wants, key=wants.__getitem__) if left > 0 else ()):
+        length = len(fitted[position].text)
+        fitted[position] = _line(entries[position], length + left // (len(wants) - done), flags[position])
+        left -= len(fitted[position].text) - length
+    return fitted
+
+
+def _line(entry: Entry, characters: int, doubt: str | None, *, notes: bool = True) -> Line:
+    head = f"- {label(entry)} "
+    flag = entry.stale or doubt
+    tail = f" MAY BE STALE: {clip(flag, 200)}" if flag else ""
+    room = max(characters - len(head) - len(tail), len(_ONLY_NAMED))
+    body = _on_one_line(entry.text) if is_binding(entry) else clip(entry.text, room)
+    if len(body) > room:
+        return Line(for_model(head + _ONLY_NAMED + tail), False)
+    for name, note in entry.notes.items() if notes else ():
+        title = f" {FIELDS[name].label}: "
+        spare = room - len(body) - len(title)
+        if (shown := clip(note, max(spare, 1))) and (spare > 21 or not shown.endswith("…")) and spare > 0:
+            body += title + shown
+    return Line(for_model(head + body + tail), True)
+
+
+def _on_one_line(text: str) -> str:
+    """Return all of the text on one line, so that it forges no other. In a block of code, each line's end is marked."""
+    parts = printable(text).split("```")
+    joints = (" ⏎ " if position % 2 else " " for position in range(len(parts)))
+    return "```".join(_joined(part, joint) for part, joint in zip(parts, joints, strict=True)).strip()
+
+
+def _joined(text: str, joint: str) -> str:
+    first, *rest = f"{text}.".splitlines()  # the dot keeps a last, empty line
+    return joint.join([first.rstrip(), *filter(None, map(str.strip, rest))])[:-1] if rest else text
+
+
+def _escaped(backslashes: str, mark: str) -> str:
+    return backslashes * 2 + (mark and f"\\{mark}")

@@ -1,4 +1,7 @@
-"""Shell lines as the simple commands that they would run, and command cues matched against those."""
+"""Shell lines as the simple commands that they would run, and command cues matched against those.
+
+What lies past a limit of the reader is not dropped: it becomes one unread command, in which a cue's words are searched.
+"""
 
 import re
 import shlex
@@ -56,6 +59,10 @@ _NUMBERED_PIP = re.compile(r"pip[\d.]+")  # python is not treated so: some rules
 _READERS = {"cat", "head", "tail", "less", "more", "bat", "nl", "sed", "awk", "grep", "rg", "wc", "type", "get-content"}
 _SCRIPT_COMES_FIRST = {"sed", "awk", "grep", "rg"}
 _DEEPEST_NESTING = 8
+_ALWAYS_QUICK_BYTES, _CHUNK_BYTES, _MOST_READINGS = 8192, 512, 32
+_UNREAD = "\0"  # in place of a program
+_PLAIN_WORD = re.compile(r"[^\s;&|()`<>{}]+")
+_QUOTING = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)|(['"].*)""", re.DOTALL)
 
 
 class Word(NamedTuple):
@@ -69,9 +76,11 @@ class Command(NamedTuple):
 
     def matches(self, cue: "Command") -> bool:
         """Return whether the cue's words follow its program in order, with any between. Quoted text is no word."""
-        if self.program != cue.program:
+        if self.program not in (cue.program, _UNREAD):
             return False
         rest = (word.text for word in self.arguments if not word.quoted)
+        if self.program == _UNREAD and not any(_may_run(text, cue.program) for text in rest):
+            return False
         return all(
             any(text == word.text or text.startswith(word.text + "=") for text in rest) for word in cue.arguments
         )
@@ -100,7 +109,7 @@ def matching_cue(cues: Sequence[str], commands: Sequence[Command]) -> str | None
 @lru_cache(maxsize=8)
 def simple_commands(line: str) -> tuple[Command, ...]:
     """Return every command of the line. A wrapped one comes twice: `sudo pip install` also as `pip install`."""
-    return tuple(_commands_in(line[: limits.SHELL_LINE_CHARACTERS], 0))
+    return (_unread(line),) if len(line) > limits.SHELL_LINE_CHARACTERS else tuple(_commands_in(line, 0))
 
 
 def with_inner(commands: Sequence[Command]) -> list[Command]:
@@ -131,7 +140,7 @@ def command_keys(commands: Sequence[Command]) -> set[str]:
 
 def possible_programs(line: str) -> set[str]:
     """Return every program that the line may run, and more, without loading the grammar."""
-    words = set(re.findall(r"[^\s/\\;&|()`\"'<>={}]+", line[: limits.SHELL_LINE_CHARACTERS].replace(".exe", "")))
+    words = set(re.findall(r"[^\s/\\;&|()`\"'<>={}]+", line.replace(".exe", "")))
     words |= {word.partition("@")[0] for word in words if "@" in word}
     return words | {"pip"} if _NUMBERED_PIP.search(line) else words
 
@@ -164,13 +173,16 @@ def _loosened(command: Command) -> Command:
 
 def _behind_runners(command: Command, depth: int = 0) -> Iterator[Command]:
     yield command
-    texts = [word.text for word in command.arguments[:_MOST_WORDS]]
-    verbs = ("-m",) if command.program.startswith("python") else RUNNERS.get(command.program, ())
+    if not (verbs := ("-m",) if command.program.startswith("python") else RUNNERS.get(command.program, ())):
+        return
+    texts = [word.text for word in command.arguments]
     start = 0 if verbs == ("",) else next((at + 1 for at, text in enumerate(texts) if text in verbs), len(texts))
     short = _SHORT_WITH_VALUE.get(command.program, ("-p",))
     while start < len(texts) and texts[start].startswith("-"):
         start += 2 if texts[start] in _LONG_WITH_VALUE or texts[start] in short else 1
-    if start < len(texts) and depth < 2:
+    if start < len(texts) and depth >= _DEEPEST_NESTING:
+        yield _unread(" ".join(texts[start:]))
+    elif start < len(texts):
         program = texts[start].rpartition("/")[2].partition("@")[0]  # as in `npx prisma@latest`
         yield from _behind_runners(Command(program, command.arguments[start + 1 :]), depth + 1)
 
@@ -186,17 +198,41 @@ def _bash() -> "Language":
 def _commands_in(line: str, depth: int) -> Iterator[Command]:
     from tree_sitter import Parser
 
-    pending = [Parser(_bash()).parse(line.encode(errors="replace")).root_node]
+    source = line.encode(errors="replace")
+    if len(source) > _ALWAYS_QUICK_BYTES and not _parses_in_proportion(source):
+        yield _unread(line)
+        return
+    root = Parser(_bash()).parse(source).root_node
+    # Each node comes with its parent, which the library would search for from the root.
+    pending: list[tuple[Node, Node | None, int]] = [(root, None, depth)]
     while pending:
-        node = pending.pop()
+        node, parent, nesting = pending.pop()
         if node.type == "command" and (name := node.child_by_field_name("name")):
-            yield from _unwrapped([_word(name), *map(_word, _arguments(node))], depth)
-        pending.extend(reversed(node.named_children))
+            if nesting > _DEEPEST_NESTING:
+                yield _unread(line)
+                return
+            yield from _unwrapped([_word(name), *map(_word, _arguments(node, parent))], nesting)
+            nesting += 1
+        pending.extend((child, node, nesting) for child in reversed(node.named_children))
 
 
-def _arguments(command: "Node") -> list["Node"]:
+def _parses_in_proportion(source: bytes) -> bool:
+    """Return whether the grammar reads it a few times at most. It goes back for each `$` in a line of a heredoc."""
+    from tree_sitter import Parser
+
+    left = _MOST_READINGS * len(source)
+
+    def read(offset: int, _: object) -> bytes:
+        nonlocal left
+        left -= _CHUNK_BYTES
+        return source[offset : offset + _CHUNK_BYTES] if left > 0 else b""
+
+    Parser(_bash()).parse(read)
+    return left > 0
+
+
+def _arguments(command: "Node", statement: "Node | None") -> list["Node"]:
     arguments = command.children_by_field_name("argument")
-    statement = command.parent
     if statement and statement.type == "redirected_statement":
         # The grammar files words that follow a redirection (`git push 2>&1 --force`) under it.
         for redirect in statement.children_by_field_name("redirect"):
@@ -212,10 +248,24 @@ def _word(node: "Node") -> Word:
     quoted = not re.match(r"""[\w-]+=""", text)
     if text[0] == text[-1] == "'" and text.count("'") == 2:
         return Word(text[1:-1], quoted)
-    try:
-        return Word(" ".join(shlex.split(text)), quoted)
-    except ValueError:
-        return Word(text, quoted)
+    return Word(_QUOTING.sub(_unquoted, text), quoted)  # shlex takes the square of a long word's length
+
+
+def _unquoted(found: re.Match[str]) -> str:
+    return re.sub(r'\\(["\\])', r"\1", found[2]) if found[2] else found[1] or found[3] or found[4] or ""
+
+
+def _unread(text: str) -> Command:
+    """Return all words of a text that is past a limit, quoted or not."""
+    plain = re.sub(r"""\\\n|(?<!\\)\\*+["']""", "", text)
+    return Command(_UNREAD, tuple(map(Word, _PLAIN_WORD.findall(plain))))
+
+
+def _may_run(word: str, program: str) -> bool:
+    if program not in word:
+        return False
+    name = _program(word).partition("@")[0]
+    return name == program or (program == "pip" and bool(_NUMBERED_PIP.fullmatch(name)))
 
 
 def _program(text: str) -> str:
@@ -223,7 +273,10 @@ def _program(text: str) -> str:
 
 
 def _unwrapped(words: Sequence[Word], depth: int) -> Iterator[Command]:
-    if not words or depth > _DEEPEST_NESTING:
+    if not words:
+        return
+    if depth > _DEEPEST_NESTING:
+        yield _unread(" ".join(word.text for word in words))
         return
     program, rest = _program(words[0].text), words[1:]
     yield Command(program, tuple(rest))
