@@ -185,6 +185,8 @@ def _behind_runners(command: Command, depth: int = 0) -> Iterator[Command]:
     elif start < len(texts):
         program = texts[start].rpartition("/")[2].partition("@")[0]  # as in `npx prisma@latest`
         yield from _behind_runners(Command(program, command.arguments[start + 1 :]), depth + 1)
+        if _NUMBERED_PIP.fullmatch(program):
+            yield Command("pip", command.arguments[start + 1 :])
 
 
 @cache
