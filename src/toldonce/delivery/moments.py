@@ -90,7 +90,7 @@ def locate(hook: HookContext, path: str) -> tuple[Project | None, str]:
     path = os.path.expanduser(encodable(path).replace("\0", ""))
     whole = os.path.realpath(os.path.join(hook.call.session.folder, path))
     project = hook.store.projects.find(os.path.dirname(whole))
-    if project is None and hook.project and not hook.project.root:
+    if project is None and hook.project and whole.startswith(os.path.join(hook.project.root or "", "")):
         project = hook.project
     root = (project and project.root) or os.path.realpath(hook.call.session.folder)
     inside = whole.startswith(os.path.join(root, ""))

@@ -84,6 +84,11 @@ def attach(store: Store, entry: str, lesson: str) -> bool:
     return bool(store.db.run("UPDATE surprises SET lesson = ?1 WHERE entry = ?2 AND lesson IS NOT ?1", lesson, entry))
 
 
+def detach(store: Store, lesson: str) -> None:
+    """Note that the incidents of a lesson that is gone feed none."""
+    store.db.run("UPDATE surprises SET lesson = NULL WHERE lesson = ?", lesson)
+
+
 def reattach(store: Store, old_lesson: str, new_lesson: str) -> list[str]:
     """Move all incidents of one lesson to another. Returns the ids of their entries."""
     moved = store.db.column("UPDATE surprises SET lesson = ? WHERE lesson = ? RETURNING entry", new_lesson, old_lesson)
