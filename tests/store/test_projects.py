@@ -75,7 +75,7 @@ def test_merging_keeps_both_entries_of_one_name_and_both_folders(memory, home, t
     with Memory(home, other) as old:
         old.remember(**UV_RULE | {"text": "The older wording."})
         memory.call("rename_project", name="old", to="Older One")
-        assert "uv-not-pip-2" in memory.call("merge_projects", name="older-one", into="shop").text
+        assert "uv-not-pip-2" in memory.call("merge_projects", name="older-one", into="shop", yes=True).text
         assert {entry.name for entry in old.list().entries} == {"uv-not-pip", "uv-not-pip-2"}
     assert [(each.name, each.entries) for each in memory.call("projects").projects] == [("shop", 2)]
     assert memory.recall(query="the older wording").hits[0].name == "uv-not-pip-2"

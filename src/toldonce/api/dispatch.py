@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
 from toldonce import errors, limits
 from toldonce.api import registry
+from toldonce.api.access import admit
 from toldonce.api.operation import AnyOperation, Operation
 from toldonce.api.registry import REMOTE
 from toldonce.calls.caller import Caller, Result, json_default
@@ -17,8 +19,9 @@ from toldonce.store.sqlite.database import FAILURES
 
 Returned = TypeVar("Returned")
 Form = Literal["text", "json"]
-_CALLER_FIELDS = ("folder", "project_name", "actor", "session")
+_CALLER_FIELDS = ("folder", "project_name", "actor", "session", "visiting")
 _SECONDS = 600
+_ADDING_ENTRIES = ("remember", "chain", "import", "peer_open")
 
 
 def invoke(caller: Caller, operation: Operation[..., Returned], arguments: object) -> Returned:
@@ -37,7 +40,12 @@ def invoke(caller: Caller, operation: Operation[..., Returned], arguments: objec
 def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[str, Any]) -> Returned:
     """Run the operation with arguments that already have the right types."""
     try:
-        result = operation.function(caller, **arguments)
+        admit(caller, operation)
+        adds_entries = caller.folder and not caller.project_name and operation.name in _ADDING_ENTRIES
+        last = caller.store.entries.last_number() if adds_entries else None
+        result = caller.screened(operation.function(caller, **arguments))
+        if last is not None:
+            _note_place(caller, result, last)
         if operation.reach in REMOTE and not operation.reads_only:
             from toldonce.lessons.client_files import remove_ended
 
@@ -46,6 +54,16 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
     except FAILURES as error:
         raise Unavailable(f"The store in {caller.runtime.home.root} failed: {error}. Run `toldonce doctor`.") from error
     return result
+
+
+def _note_place(caller: Caller, result: object, last: int) -> None:
+    """Keep the folder from which the new entries were written. They are saved, so a failure here is not the call's."""
+    entry = getattr(result, "entry", None)
+    if caller.folder and caller.project:
+        with suppress(*FAILURES, Unavailable):
+            added = [entry.id] if entry else caller.store.entries.added_after(last, caller.project.id)
+            if added:
+                caller.store.projects.note_written_in(caller.folder, added)
 
 
 def formatted(result: Result, form: Form) -> str:

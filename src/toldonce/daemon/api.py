@@ -21,7 +21,11 @@ from toldonce.runtime import Runtime
 from toldonce.web.body_limit import BodyLimit
 
 _QUERY = [
-    {"name": "project", "description": "A project's name or folder.", "schema": {"type": "string"}},
+    {
+        "name": "project",
+        "description": "A project's name or folder. For an agent, it is its own.",
+        "schema": {"type": "string"},
+    },
     {
         "name": "as",
         "description": "`agent` when a model chose the arguments: the tools' rules apply, and the result is text.",
@@ -63,7 +67,7 @@ def _run_operation(runtime: Runtime, request: Request, body: bytes) -> Response:
         arguments = _parse_json(body)
         caller = Caller(runtime=runtime, actor="agent" if is_agent else "person")
         if project := request.query_params.get("project"):
-            caller.point_at(project)
+            caller.place_in(project)
         result = dispatch.invoke(caller, registry.find(name, registry.REMOTE), arguments)
         answer = formatted(result, "text" if is_agent else "json")
     except ToldonceError as error:

@@ -67,7 +67,7 @@ def _server(runtime: Runtime, project_of: Callable[[Context], str | None], sessi
         caller = Caller(runtime=runtime, actor="agent", session=session)
         try:
             if project:
-                caller.point_at(project)
+                caller.place_in(project)
         except ToldonceError as error:
             return str(error), True
         return tools.call_tool(caller, params.name, params.arguments or {})

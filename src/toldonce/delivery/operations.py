@@ -18,7 +18,8 @@ def context(caller: Caller) -> Message:
     if caller.store.is_paused(caller.project):
         return Message("")
     briefing = brief(caller.runtime, caller.project, session=caller.session, folder=caller.folder)
-    caller.store.write.start_reminders(briefing.reminders)
+    if not caller.visiting:
+        caller.store.write.start_reminders(briefing.reminders)
     return Message(briefing.text)
 
 
@@ -48,13 +49,13 @@ def log(
     """What was delivered to which session, at which moment, and why."""
     if not 1 <= n <= 100_000:
         raise BadInput(f"n cannot be {n}. Give a number from 1 to 100,000.")
-    sessions, keys = caller.store.sessions, None
-    if session:
-        keys = [found.key for found in sessions.select() if session in found.key]
+    sessions, keys, readable = caller.store.sessions, None, caller.readable
+    if session or (readable is not None and (all_projects or name)):
+        keys = [found.key for found in sessions.select(projects=readable) if (session or "") in found.key]
     elif not (all_projects or name):
         projects, folder = [caller.project.id] if caller.project else [], None if caller.project_name else caller.folder
         keys = [found.key for found in sessions.select(projects=projects, folder=folder)]
-    return Log(sessions.delivered(sessions=keys, entry=caller.entry(name).id if name else None, limit=n))
+    return Log(sessions.delivered(sessions=keys, entry=caller.entry_to_read(name).id if name else None, limit=n))
 
 
 def close_session(caller: Caller, session: str) -> Message:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from toldonce.calls.caller import Caller
-from toldonce.errors import BadInput, NotFound
+from toldonce.errors import NotFound
 from toldonce.history.turns import Turns
 from toldonce.model import times, wording
 from toldonce.model.entry import CUE_FIELDS, NOTE_FIELDS, Entry, Kind, Progress, Status, Version
@@ -109,23 +109,21 @@ def read(
 ) -> EntryDetail:
     """One entry in full, with its links and history; a chain with its steps."""
     store = caller.store
-    try:
-        current = caller.entry(name)
-    except BadInput:
-        if turn := caller.turn(name):
-            return EntryDetail(turn, [], [], [], [], max(offset, 0))
-        raise
+    current = caller.entry_to_read(name)
+    if current.kind == "turn":
+        return EntryDetail(current, [], [], [], [], max(offset, 0))
     time = times.parse_time(at, "at", end_of_day=True) if at else None
     entry = store.entries.as_of(current, time) if time else current
     if entry is None:
         raise NotFound(f"[{current.name}] did not exist at {at}. It was written at {current.created}.")
     steps = store.entries.many(entry.step_ids)
+    causes = [] if time else store.lifecycle.causes_of_doubt(entry.id)
     return EntryDetail(
         entry=entry,
         links=_neighbours(caller, entry, store.links.around(entry.id, time)),
         history=[version for version in store.entries.history(entry.id) if not time or version.recorded <= time],
         steps=[store.entries.as_of(step, time) or step for step in steps] if time else steps,
-        doubts=[] if time else [cause.name for cause in store.lifecycle.causes_of_doubt(entry.id)],
+        doubts=[cause.name if caller.may_read(cause.project) else "an entry of another project" for cause in causes],
         offset=max(offset, 0),
     )
 
@@ -138,7 +136,7 @@ def list_(
     all_projects: Annotated[bool, "not only this project"] = False,
 ) -> Listing:
     """Every entry of this project and every global one, newest first. Turns are listed only by their kind."""
-    projects = None if all_projects else caller.visible
+    projects = caller.within(all_projects)
     if kind == "turn":
         return Listing(Turns(caller.store.db).entries(projects))
     statuses = None if status == "any" else [status] if status else ["active", "candidate"]
@@ -147,8 +145,10 @@ def list_(
 
 def _neighbours(caller: Caller, entry: Entry, links: list[Link]) -> list[Neighbour]:
     others = caller.store.entries.many(link.target if link.source == entry.id else link.source for link in links)
-    found = []
+    found, readable = [], caller.readable
     for link, other in zip(links, others, strict=True):
+        if readable is not None and other.project not in readable:
+            continue
         is_near = other.project in caller.visible
         name = other.name if is_near else f"{caller.store.projects.get(other.project).name}/{other.name}"
         ends = (entry.name, name) if link.source == entry.id else (name, entry.name)
@@ -177,7 +177,7 @@ class Board:
 
 def board(caller: Caller, all_projects: bool = False) -> Board:
     """Open, doing and done tasks. The overdue come first, and of the done the latest."""
-    tasks = caller.store.entries.select(None if all_projects else caller.visible, kinds=["task"])
+    tasks = caller.store.entries.select(caller.within(all_projects), kinds=["task"])
     by_due = sorted(tasks, key=lambda task: (task.due is None, task.due or "", -task.weight))
     return Board(
         open=[task for task in by_due if task.progress == "open"],

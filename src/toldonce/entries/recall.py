@@ -48,8 +48,7 @@ def recall(
         raise BadInput(f"k cannot be {k}. Give a number from 1 to {limits.RECALL_HITS}.")
     if len(query or "") > limits.QUERY_CHARACTERS:
         raise TooLarge(f"query has {len(query or ''):,} characters, and the limit is {limits.QUERY_CHARACTERS:,}.")
-    is_nowhere = not (caller.folder or caller.project_name)  # as a desktop app is
-    projects, query = None if all_projects or is_nowhere else caller.visible, (query or "").strip()
+    projects, query = caller.within(all_projects or not caller.has_place), (query or "").strip()
     if kind == "turn":
         if progress:
             raise BadInput("Only a task has a progress, and kind is turn.")

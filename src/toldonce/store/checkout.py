@@ -33,7 +33,19 @@ class Checkout:
 
     @property
     def is_submodule(self) -> bool:
-        return f"{os.sep}.git{os.sep}modules{os.sep}" in self.git_dir
+        return self.superproject is not None
+
+    @cached_property
+    def superproject(self) -> "Checkout | None":
+        """The checkout that holds this one as a submodule."""
+        outer = find_checkout(os.path.dirname(self.root))
+        if outer is None or outer.root == self.root:
+            return None
+        # The list may be missing on the branch that is checked out, while the submodule's folder stays.
+        if self.git_dir.startswith(os.path.join(outer.git_dir, "modules", "")):
+            return outer
+        listed = re.findall(r'^\s*path\s*=\s*"?(.+?)"?\s*$', _read(outer.root, ".gitmodules"), re.MULTILINE)
+        return outer if self.root in (os.path.normpath(os.path.join(outer.root, path)) for path in listed) else None
 
     @property
     def branch(self) -> str | None:
@@ -53,13 +65,41 @@ class Checkout:
     @cached_property
     def remote(self) -> str | None:
         """`host/path` of origin, or else of the first remote. A clone of a local folder takes that folder's."""
-        url = self._remote_url()
-        if url and (folder := url.removeprefix("file://")) and os.path.isabs(folder):
-            source = find_checkout(folder)
-            if source is None or source.root != os.path.realpath(folder):
-                return os.path.realpath(folder)
-            url = source._remote_url()
-        return normalised_remote(url) if url else None
+        return _address(self._remote_url())
+
+    @cached_property
+    def remotes(self) -> set[str]:
+        """The same for every remote."""
+        return set(filter(None, map(_address, self._remote_urls.values())))
+
+    @property
+    def local_source(self) -> "Checkout | None":
+        """The checkout on this machine that is its remote."""
+        return _checkout_at(self._remote_url() or "")
+
+    @property
+    def is_clone(self) -> bool:
+        return self._cloned_url is not None
+
+    @property
+    def cloned_from(self) -> str | None:
+        """What `remote` was right after the clone, for as long as git's log remembers that."""
+        return _address(self._cloned_url)
+
+    @property
+    def made(self) -> float | None:
+        """When the repository was made on this disk, by a file that git writes once."""
+        try:
+            return os.stat(os.path.join(self.common_dir, "description")).st_mtime
+        except OSError:
+            return None
+
+    @cached_property
+    def own_commits(self) -> list[str]:
+        """The commits that were made here and not fetched or copied, oldest first."""
+        logged = re.findall(r"^\w+ (\w+) .*> (\d+) \S+\tcommit\b", self._log, re.MULTILINE)
+        made = int(self.made or 0)
+        return [commit for commit, time in logged if int(time) >= made]
 
     def has_commit(self, commit: str) -> bool:
         objects = os.path.join(self.common_dir, "objects")
@@ -67,9 +107,7 @@ class Checkout:
             return True
         packs = os.path.join(objects, "pack")
         names = os.listdir(packs) if os.path.isdir(packs) else []
-        return any(
-            _pack_holds(os.path.join(packs, name), bytes.fromhex(commit)) for name in names if name.endswith(".idx")
-        )
+        return any(_pack_holds(os.path.join(packs, name), commit) for name in names if name.endswith(".idx"))
 
     def root_commits(self) -> list[str]:
         import subprocess
@@ -81,13 +119,28 @@ class Checkout:
             return []
 
     def _remote_url(self) -> str | None:
-        urls = dict(re.findall(r'\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*(.+?)\s*$', self._config, re.MULTILINE))
-        url: str | None = urls.get("origin") or next(iter(urls.values()), None)
-        return url
+        return self._remote_urls.get("origin") or next(iter(self._remote_urls.values()), None)
+
+    @cached_property
+    def _remote_urls(self) -> dict[str, str]:
+        config = _read(self.common_dir, "config")
+        return dict(re.findall(r'\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*(.+?)\s*$', config, re.MULTILINE))
 
     @property
-    def _config(self) -> str:
-        return _read(self.common_dir, "config")
+    def _cloned_url(self) -> str | None:
+        found = re.match(r".*\tclone: from (.+)", self._log)
+        return found[1] if found else None
+
+    @cached_property
+    def _log(self) -> str:
+        return _read(self.common_dir, "logs", "HEAD")
+
+
+def checkout_of_git_dir(git_dir: str) -> Checkout | None:
+    """Return the main checkout of a repository's common directory, if that still exists."""
+    if not os.path.exists(os.path.join(git_dir, "HEAD")):
+        return None
+    return Checkout(os.path.dirname(git_dir) if os.path.basename(git_dir) == ".git" else git_dir, git_dir)
 
 
 def find_checkout(path: str) -> Checkout | None:
@@ -115,6 +168,20 @@ def normalised_remote(url: str) -> str:
     return re.sub(r"^([^/:]+):(?:\d+/|/)?", r"\1/", address).rstrip("/").removesuffix(".git")
 
 
+def _address(url: str | None) -> str | None:
+    if url and os.path.isabs(folder := url.removeprefix("file://")):
+        if (source := _checkout_at(folder)) is None:
+            return os.path.realpath(folder)
+        url = source._remote_url()
+    return normalised_remote(url) if url else None
+
+
+def _checkout_at(url: str) -> Checkout | None:
+    folder = url.removeprefix("file://")
+    found = find_checkout(folder) if os.path.isabs(folder) else None
+    return found if found and os.path.realpath(folder) in (found.root, found.git_dir) else None
+
+
 def _read(*path: str) -> str:
     try:
         with open(os.path.join(*path), encoding="utf-8", errors="replace") as file:
@@ -123,8 +190,9 @@ def _read(*path: str) -> str:
         return ""
 
 
-def _pack_holds(pack_index: str, name: bytes) -> bool:
+def _pack_holds(pack_index: str, commit: str) -> bool:
     try:
+        name = bytes.fromhex(commit)
         with open(pack_index, "rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as index:
             if index[:8] != _PACK_INDEX_HEADER:
                 return False

@@ -10,6 +10,7 @@ from toldonce.model import times
 from toldonce.model.entry import Content, Entry, Status, Version, from_stored
 from toldonce.store.sqlite.database import IN_JSON, Database, Row, placeholders
 from toldonce.text.display import clip, slug
+from toldonce.text.hidden import without_hidden
 
 _SELECT = """
     SELECT v.content, e.id, e.project, v.version, v.id, e.author, v.origin, e.created, e.updated,
@@ -61,17 +62,26 @@ class Entries:
     def named(self, project: str, name: str) -> Entry | None:
         return next(iter(self._where("e.project = ? AND e.name = ?", project, slug(name))), None)
 
-    def resolve(self, visible: Sequence[str], handle: str) -> Entry:
-        """Return the entry for a name, looked for in the `visible` projects in order, or `project/name`, or an id."""
+    def resolve(self, visible: Sequence[str], handle: str, within: Sequence[str] | None = None) -> Entry:
+        """Return the entry for a name, looked for in the `visible` projects in order, or `project/name`, or an id.
+
+        Projects that are not `within` the list are treated as if they did not exist.
+        """
         project_name, _, name = handle.strip().strip("[]").rpartition("/")
         if project_name:
             visible = self._db.column("SELECT id FROM projects WHERE ? IN (name, id)", slug(project_name))
+        visible = [project for project in visible if within is None or project in within]
         for project in visible:
             if entry := self.named(project, name):
                 return entry
-        if entry := self.find(slug(handle)):
+        if (entry := self.find(slug(handle))) and (within is None or entry.project in within):
             return entry
-        raise NotFound(f"No entry is named {clip(handle, 100)!r}. {self._suggestion(visible, slug(name))}")
+        # A stored name may hold a hidden character, and is shown without it.
+        unusual = f"SELECT id, name FROM entries WHERE project IN ({placeholders(visible)}) AND name GLOB '*[^ -~]*'"
+        for entry_id, stored in self._db.rows(unusual, *visible):
+            if slug(without_hidden(stored)) == slug(name):
+                return self.get(entry_id)
+        raise NotFound(f"No entry is named {clip(handle, 100)!r}. {self._suggestion(visible, slug(name), within)}")
 
     def select(
         self,
@@ -128,6 +138,15 @@ class Entries:
 
     def count_changed_since(self, sequence: int) -> int:
         return int(self._db.value("SELECT count(*) FROM entries WHERE sequence > ?", sequence))
+
+    def last_number(self) -> int:
+        """Return a number above which all entries lie that are added from now on."""
+        return int(self._db.value("SELECT ifnull(max(number), 0) FROM entries"))
+
+    def added_after(self, number: int, project: str) -> list[str]:
+        """Return the ids of the entries that were written to a project since then, and not recorded by toldonce."""
+        sql = "SELECT id FROM entries WHERE number > ? AND +project = ? AND author != 'toldonce'"
+        return self._db.column(sql, number, project)
 
     def is_empty(self) -> bool:
         return not self._db.value("SELECT 1 FROM entries LIMIT 1")
@@ -233,14 +252,14 @@ class Entries:
         columns = "id, project, name, kind, status, accepted, head, created, sequence"
         return list(map(Head._make, self._db.rows(f"SELECT {columns} FROM entries e WHERE {condition}", *parameters)))
 
-    def _suggestion(self, projects: Sequence[str], name: str) -> str:
+    def _suggestion(self, projects: Sequence[str], name: str, within: Sequence[str] | None) -> str:
         from difflib import get_close_matches
 
-        elsewhere = (
-            "SELECT p.name || '/' || e.name FROM projects p CROSS JOIN entries e ON e.project = p.id AND e.name = ?"
-        )
+        condition, values = _filter(within, None, None)
+        elsewhere = f"""SELECT p.name || '/' || e.name FROM projects p
+                        CROSS JOIN entries e ON e.project = p.id AND e.name = ? WHERE {condition}"""
         recent = f"SELECT name FROM entries WHERE project IN ({placeholders(projects)}) ORDER BY number DESC LIMIT 2000"
-        close = self._db.column(elsewhere, name) or get_close_matches(name, self._db.column(recent, *projects))
+        close = self._db.column(elsewhere, name, *values) or get_close_matches(name, self._db.column(recent, *projects))
         return f"Did you mean {', '.join(close[:3])}?" if close else "Find its name with recall."
 
 
@@ -262,7 +281,7 @@ def _filter(
 
 
 def _entry(row: Row) -> Entry:
-    fields = from_stored(json.loads(row[0]))
+    fields = from_stored(json.loads(without_hidden(row[0])))
     fields.update(zip(_COLUMNS, row[1:], strict=False), accepted=bool(row[-3]), name=row[-2], pinned=bool(row[-1]))
     return Entry(**fields)
 

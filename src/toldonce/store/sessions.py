@@ -133,9 +133,6 @@ class Sessions:
             session.notes = session.notes.without_text()
             self.save(session)
 
-    def move_project(self, source: str, target: str) -> None:
-        self.db.run("UPDATE sessions SET project = ? WHERE project = ?", target, source)
-
     def expire(self) -> None:
         """Delete old activity and notes, and much later the sessions with their deliveries."""
         old = times.shifted(times.now(), days=-ACTIVITY_DAYS)

@@ -1,0 +1,1 @@
+"""Which folders belong together, and moving memory between projects when that changes."""
