@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import toldonce.entries.projects
     import toldonce.entries.read
     import toldonce.entries.recall
+    import toldonce.entries.regroup
     import toldonce.entries.write
     import toldonce.exchange.operations
     import toldonce.handoff.operations
@@ -46,7 +47,11 @@ class Operations:
     board = Operation(lambda: toldonce.entries.read.board, "http", reads_only=True)
     projects = Operation(lambda: toldonce.entries.projects.projects, "http", reads_only=True)
     rename_project = Operation(lambda: toldonce.entries.projects.rename_project)
-    merge_projects = Operation(lambda: toldonce.entries.projects.merge_projects)
+    merge_projects = Operation(lambda: toldonce.entries.regroup.merge_projects)
+    split_project = Operation(lambda: toldonce.entries.regroup.split_project)
+    open_project = Operation(lambda: toldonce.entries.projects.open_project)
+    assign_project = Operation(lambda: toldonce.entries.projects.assign_project)
+    close_project = Operation(lambda: toldonce.entries.projects.close_project)
     read = Operation(lambda: toldonce.entries.read.read, "tool", reads_only=True)
     list = Operation(lambda: toldonce.entries.read.list_, "http", reads_only=True)
     recall = Operation(lambda: toldonce.entries.recall.recall, "tool", reads_only=True)

@@ -60,6 +60,10 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("projects", "list the projects", Operations.projects),
         CliCommand("projects rename NAME TO", "give a project another name", Operations.rename_project),
         CliCommand("projects merge NAME INTO", "move one project's memory into another", Operations.merge_projects),
+        CliCommand("projects split PART", "part a folder from its project, or undo a merge", Operations.split_project),
+        CliCommand("projects open NAME", "let this project's agents read another", Operations.open_project),
+        CliCommand("projects assign NAME", "let apps that have no folder work in a project", Operations.assign_project),
+        CliCommand("projects close NAME", "take back `open` and `assign`", Operations.close_project),
         CliCommand("purge NAME", "remove an entry, conversation or project from the disk", Operations.purge),
         CliCommand(
             "daemon start",

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from toldonce.model.entry import GLOBAL
-from toldonce.model.project import Project
+from toldonce.model.project import Project, visible_from
 from toldonce.store.checkout import find_checkout, upwards
 from toldonce.store.projects import Projects
 from toldonce.store.sqlite.database import IN_JSON, Database
@@ -44,7 +44,9 @@ class Gate:
         """Return when the gate was closed to a project and to a folder, which need not exist or have a project."""
         here = self._projects.find(folder) if folder else None
         projects = [found for found in (project, here) if found]
-        ids = [GLOBAL, *(found.id for found in projects), *(found.parent for found in projects if found.parent)]
+        # A plain folder below a paused one may since have become a project of its own.
+        above = self._projects.above(where) if (where := folder or (project and project.root)) else []
+        ids = [GLOBAL, *(seen for found in projects for seen in visible_from(found)), *(found.id for found in above)]
         # A pause's times are cut to milliseconds, so its end is rounded up.
         sql = f"SELECT began, ifnull(substr(ended, 1, 23) || '999Z', ?) FROM pauses WHERE project {IN_JSON}"
         spans = self._db.rows(sql, _FOR_EVER, json.dumps(ids))

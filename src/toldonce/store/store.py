@@ -24,17 +24,17 @@ class Store:
     def __init__(self, home: Home, settings: Settings, *, busy_timeout: float = 60) -> None:
         self.db = Database(home, home.memory_db, "memory", durable=True, busy_timeout=busy_timeout)
         self.flags = Flags(self.db)
-        self.projects = Projects(self.db)
-        self.gate = Gate(self.db, self.projects)
-        self.entries = Entries(self.db)
-        self.write = Writer(self.db, self.entries, self.flags, settings)
-        self.links = Links(self.db)
-        self.lifecycle = Lifecycle(self.db, self.entries, self.write, self.links)
         self.sessions = Sessions(
             Database(
                 home, home.sessions_db, "sessions", durable=False, disposable=True, busy_timeout=min(busy_timeout, 5)
             )
         )
+        self.projects = Projects(self.db, self.sessions)
+        self.gate = Gate(self.db, self.projects)
+        self.entries = Entries(self.db)
+        self.write = Writer(self.db, self.entries, self.flags, settings)
+        self.links = Links(self.db)
+        self.lifecycle = Lifecycle(self.db, self.entries, self.write, self.links)
         self.jobs = Jobs(self.sessions.db)
 
     def transaction(self) -> AbstractContextManager[None]:
@@ -42,7 +42,7 @@ class Store:
 
     def is_paused(self, project: Project | None) -> bool:
         """Return whether the project, or everything, is paused. Nothing is then recorded or delivered."""
-        above = [GLOBAL, project.parent] if project and project.parent else [GLOBAL]
+        above = [GLOBAL, *filter(None, (project.parent, *project.grandparents))] if project else [GLOBAL]
         return bool(project and project.paused) or any(self.projects.get(other).paused for other in above)
 
     def close(self) -> None:
