@@ -1,6 +1,8 @@
 """Where state lives."""
 
 import os
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -41,6 +43,18 @@ class Home:
         return self.root / name
 
 
+def sync(descriptor: int) -> None:
+    """Make what was written outlast a power cut."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        # There fsync leaves it in the drive's cache. Some file systems have nothing better.
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
     """Replace a file so that a reader, or a crash, finds either the old bytes or the new."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
@@ -48,7 +62,7 @@ def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

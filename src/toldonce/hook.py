@@ -1,7 +1,7 @@
 """The hook client: it forwards stdin to the daemon and prints the reply.
 
 It runs inside every prompt and command, so it imports nothing that a bare Python has not loaded, but `_socket`.
-With no daemon it answers by itself, more slowly and without the embedding model, and then starts one.
+With no daemon it answers by itself, more slowly and without the embedding model, and starts one.
 """
 
 import _thread
@@ -11,9 +11,19 @@ import time
 
 from toldonce.ipc.client import NoAnswer, NoDaemon, home_folder, request
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _STDIN_SECONDS = 2
 _TOTAL_SECONDS = 4.5
+_SPAWN_SECONDS = 0.5
 _MOST_BYTES = 8 * 1024 * 1024
+
+
+_BROKEN = "Memory is off: this installation is broken. Install toldonce again."
+_TOO_SLOW = "Memory gave no answer in time. If that happens again, run `toldonce doctor`."
+_first_reply = _thread.allocate_lock()  # taken for good by the thread that prints
 
 
 def main() -> None:
@@ -35,6 +45,10 @@ def _keep_deadlines(payloads: list[bytes]) -> None:
     time.sleep(_STDIN_SECONDS)
     if payloads:
         time.sleep(_TOTAL_SECONDS - _STDIN_SECONDS)
+        try:
+            _tell_at_start(payloads[0], _TOO_SLOW)
+        finally:
+            os._exit(0)
     os._exit(0)
 
 
@@ -71,18 +85,49 @@ def _folder() -> str:
 
 
 def _print(reply: bytes) -> None:
-    sys.stdout.buffer.write(reply)
-    sys.stdout.buffer.flush()
+    if _first_reply.acquire(blocking=False):
+        sys.stdout.buffer.write(reply)
+        sys.stdout.buffer.flush()
+
+
+def _tell_at_start(payload: bytes, text: str) -> None:
+    """Give the person a line without the help of any other module. All clients that name this event show it."""
+    if b'"hook_event_name":"SessionStart"' in payload[:100_000].replace(b" ", b""):
+        _print(b'{"systemMessage": "toldonce: %s"}' % text.encode())
 
 
 def _answer_alone(home: str, client: str, payload: bytes) -> None:
     import gc
 
     gc.disable()
-    from toldonce.hooks.pipeline import answer_hook
-    from toldonce.ipc.spawn import spawn
-    from toldonce.runtime import Runtime
+    try:
+        start_daemon = _start_daemon_soon(home)
+        from toldonce.hooks.pipeline import answer_hook
+        from toldonce.runtime import Runtime
+    except (ImportError, SyntaxError):
+        _tell_at_start(payload, _BROKEN)
+        return
+    try:
+        _print(answer_hook(Runtime(home, mode="fallback"), client, payload, _folder()))
+    finally:
+        start_daemon()
 
-    runtime = Runtime(home, mode="fallback")
-    _print(answer_hook(runtime, client, payload, _folder()))
-    spawn(runtime.home)
+
+def _start_daemon_soon(root: str) -> "Callable[[], None]":
+    """Return a function that starts the daemon, and call it unasked in a moment.
+
+    A start would slow the answer, so it comes second. But on a starved machine the deadline may come before that.
+    """
+    from toldonce.home import Home
+    from toldonce.ipc.spawn import spawn
+
+    spawning, pending = _thread.allocate_lock(), [Home.locate(root)]
+
+    def start(delay: float = 0) -> None:
+        time.sleep(delay)
+        with spawning:
+            if pending:
+                spawn(pending.pop())
+
+    _thread.start_new_thread(start, (_SPAWN_SECONDS,))
+    return start

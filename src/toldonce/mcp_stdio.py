@@ -33,6 +33,8 @@ def mcp(caller: Caller, brief: Annotated[bool, "send the briefing with the first
         if answer := server.answer_line(line):
             protocol.write(json.dumps(answer, separators=(",", ":")).encode() + b"\n")
             protocol.flush()
+        # It idles for as long as its agent does, and an open file would block a restore or a change of key.
+        caller.runtime.close()
 
 
 class StdioServer:

@@ -34,6 +34,7 @@ class Settings:
         self.path = path
         self.strict = strict
         self._cache: dict[str, tuple[tuple[int, int] | None, Any]] = {}
+        self._faults: dict[str, tuple[Any, str]] = {}  # by section: its shape, and the fault that was passed over
 
     @property
     def general(self) -> General:
@@ -49,12 +50,22 @@ class Settings:
         if name not in self._cache or self._cache[name][0] != file_state:
             try:
                 self._cache[name] = (file_state, self._read(name, shape) if file_state else shape())
-            except BadInput:
+                self._faults.pop(name, None)
+            except BadInput as error:
                 if self.strict:
                     raise
+                self._faults[name] = (shape, str(error))
                 self._cache[name] = (file_state, shape())
         section: Section = self._cache[name][1]
         return section
+
+    def fault(self) -> str | None:
+        """Return a fault that is being passed over, at the top of the file or in a section that was read."""
+        if self.strict:
+            return None
+        for name, (shape, _) in {"": (General, ""), **self._faults}.items():
+            self.section(name, shape)
+        return next((fault for _, fault in self._faults.copy().values()), None)
 
     def _read(self, name: str, shape: type[Section]) -> Section:
         import tomllib

@@ -12,7 +12,7 @@ import pytest
 from tests.support import UV_RULE, Agent, Installed, make_repository, names_in
 from toldonce import Memory
 from toldonce.daemon.jobs import queue_missed_sleep, run_due_jobs
-from toldonce.daemon.main import SocketServer
+from toldonce.daemon.server import SocketServer
 from toldonce.home import Home
 from toldonce.ipc import client, control
 from toldonce.model import times
@@ -106,7 +106,7 @@ def test_only_a_newer_client_replaces_the_daemon(toldonce, home, monkeypatch):
 def test_the_state_of_a_newer_daemon_is_read(runtime):
     runtime.home.folder("run")
     state = {"pid": 1, "version": "99.0.0", "warm": True, "added_later": 5}
-    server = SocketServer(runtime.home, lambda *request: json.dumps(state).encode(), lambda: None)
+    server = SocketServer(runtime.home, lambda *request: json.dumps(state).encode(), lambda *request: True)
     try:
         assert control.daemon_state(runtime.home) == control.DaemonState("running", 1, version="99.0.0", warm=True)
     finally:

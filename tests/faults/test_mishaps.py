@@ -142,9 +142,7 @@ def test_a_store_is_moved_away_and_put_back_under_a_running_daemon(toldonce, hom
     toldonce("daemon", "start")
     toldonce("remember", "decision", "Use Redis.", "--name", "before")
     (home / "memory.db").rename(tmp_path / "moved.db")
-    toldonce("remember", "decision", "Use Kafka.", "--name", "meanwhile")
-    assert stored(home, project) == {"meanwhile"}
-    assert not Agent(toldonce, project).is_held("pip install x")
+    assert "is missing" in toldonce("remember", "decision", "Use Kafka.", expect=1).stderr
     (tmp_path / "moved.db").replace(home / "memory.db")
     assert_it_serves(toldonce)
     toldonce("remember", "decision", "Use NATS.", "--name", "after")
@@ -160,11 +158,10 @@ def test_a_log_deleted_under_a_running_daemon_loses_nothing(toldonce, home, proj
     assert stored(home, project) == {"uv-not-pip", "british-spelling", "before", "after"}
 
 
-@pytest.mark.parametrize("deleted", ["memory.db", "memory.db*", "*"])
-def test_what_an_open_program_saves_after_a_deletion_is_kept(memory, home, project, deleted):
+def test_what_an_open_program_saves_after_the_home_was_emptied_is_kept(memory, home, project):
     memory.remember("decision", "Use Redis.", name="before")
-    for path in home.glob(deleted):
-        path.unlink()
+    for path in home.iterdir():
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
     with Memory(home, project) as other:
         other.remember("decision", "Use Kafka.", name="other")
         memory.remember("decision", "Use NATS.", name="after")

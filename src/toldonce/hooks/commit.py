@@ -1,22 +1,23 @@
 """Loading a hook call's session, and storing all that the call did in one transaction.
 
 A reply never waits for a lock. While another process writes, commits are kept in memory and a thread stores them;
-later calls of the same session start from what is kept. If nothing can be stored, as on a full disk, an empty file
-named by a hash marks each thing said, so that it is said only once.
+later calls of the same session start from what is kept. If nothing can be stored, as on a full disk, `markers` sees
+to it that each thing is said only once.
 """
 
 import json
 import os
 import threading
-import time
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 from toldonce.calls.hook_context import HookContext
 from toldonce.errors import Unavailable
 from toldonce.faults import log_fault
+from toldonce.hooks import markers
+from toldonce.hooks.troubles import shows_notice
 from toldonce.model import events, times
 from toldonce.model.events import HookCall, Session
 from toldonce.model.project import Project
@@ -30,8 +31,6 @@ from toldonce.text.display import encodable
 _FALLBACK_SECONDS = 0.1
 _MOST_DEFERRED = 1000
 _FLUSH_SECONDS = 1
-_MARKER_SECONDS = 2 * 86400
-_WARNING = "toldonce cannot save anything just now. Run `toldonce doctor`."
 
 
 class SessionWriter:
@@ -67,8 +66,8 @@ class SessionWriter:
                 hook.seen.add(delivery.entry)
         return hook
 
-    def commit(self, hook: HookContext) -> None:
-        """Store the call, now or as soon as the file is free. If it cannot be stored, make the reply safe to repeat."""
+    def commit(self, hook: HookContext) -> Exception | None:
+        """Store the call, now or once the file is free. If that fails, make the reply safe to repeat, and say why."""
         self._take_notices_and_start_reminders(hook)
         try:
             if self._runtime.mode == "fallback":
@@ -76,13 +75,15 @@ class SessionWriter:
                     self._store(hook)
             elif self._deferred_of(hook.session.key) or not self._store_if_free(hook):
                 self._defer(hook)
-            if hook.reply.hold and _is_marked(hook, hook.reply.hold):
+            if hook.reply.hold and markers.is_marked(self._runtime.home, hook.session.key, hook.reply.hold):
                 hook.reply.hold = None  # an earlier call gave it, and could not be stored
         except Locked:
-            _drop_repeats(hook, warn=False)
-        except Exception:
+            _drop_repeats(hook)
+        except Exception as error:
             log_fault(self._runtime.home, "saving a session")
-            _drop_repeats(hook, warn=True)
+            _drop_repeats(hook)
+            return error
+        return None
 
     def is_stored(self, hook: HookContext) -> bool:
         return not self._deferred_of(hook.session.key)
@@ -182,7 +183,7 @@ class SessionWriter:
         store, call = hook.store, hook.call
         with suppress(Unavailable, *FAILURES), waiting_at_most(0):
             store.write.start_reminders(hook.reminders)
-            if call.carries_context and call.notifies and (notices := store.lifecycle.take_notices(hook.visible)):
+            if shows_notice(call) and (notices := store.lifecycle.take_notices(hook.visible)):
                 hook.reply.notice = "toldonce: " + "\n".join(notices)
 
 
@@ -190,52 +191,10 @@ def _parent_key(session: Session) -> str:
     return encodable(replace(session, agent=None).key)
 
 
-def _drop_repeats(hook: HookContext, *, warn: bool) -> None:
+def _drop_repeats(hook: HookContext) -> None:
     """Take from the reply what was said before. A hold or a hand-back that came without end would trap the agent."""
-    reply = hook.reply
+    reply, mark = hook.reply, partial(markers.mark, hook.runtime.home, hook.session.key)
     is_new_context = any(isinstance(event, events.Started | events.Compacted) for event in hook.call.events)
-    reply.context = [text for text in reply.context if _mark(hook, text) is not False or is_new_context]
-    reply.hold = reply.hold if reply.hold and _mark(hook, reply.hold) else None
-    reply.continuation = reply.continuation if reply.continuation and _mark(hook, "hand-back") else None
-    if warn and reply.context and hook.call.notifies and _mark(hook, _WARNING):
-        reply.notice = "\n".join(filter(None, [reply.notice, _WARNING]))
-
-
-def _marker_paths(hook: HookContext, text: str) -> list[Path]:
-    """Return where the marker of a text may be: in the home, or else in the temporary folder."""
-    from hashlib import blake2b  # few hooks need it
-
-    folders = [hook.runtime.home.root / "run" / "said"]
-    if hasattr(os, "getuid"):
-        folders.append(Path(os.environ.get("TMPDIR") or "/tmp", f"toldonce-said-{os.getuid()}"))
-    name = blake2b(f"{folders[0]} {hook.session.key} {text}".encode(errors="replace"), digest_size=16).hexdigest()
-    return [folder / name for folder in folders]
-
-
-def _is_marked(hook: HookContext, text: str) -> bool:
-    return any(map(os.path.exists, _marker_paths(hook, text)))
-
-
-def _mark(hook: HookContext, text: str) -> bool | None:
-    """Make the marker file for a text. Return whether it is new, or None if none can be made."""
-    if _is_marked(hook, text):
-        return False
-    for marker in _marker_paths(hook, text):
-        with suppress(OSError):
-            marker.parent.parent.mkdir(mode=0o700, exist_ok=True)
-            marker.parent.mkdir(mode=0o700, exist_ok=True)
-            if _is_ours(marker.parent):
-                _expire_markers(marker.parent)
-                marker.touch(mode=0o600, exist_ok=False)
-                return True
-    return None
-
-
-def _is_ours(folder: Path) -> bool:
-    return not folder.is_symlink() and (not hasattr(os, "getuid") or folder.stat().st_uid == os.getuid())
-
-
-def _expire_markers(folder: Path) -> None:
-    for marker in folder.iterdir():
-        if time.time() - marker.stat().st_mtime > _MARKER_SECONDS:
-            marker.unlink()
+    reply.context = [text for text in reply.context if mark(text) is not False or is_new_context]
+    reply.hold = reply.hold if reply.hold and mark(reply.hold) else None
+    reply.continuation = reply.continuation if reply.continuation and mark("hand-back") else None

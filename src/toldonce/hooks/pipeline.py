@@ -12,7 +12,9 @@ from functools import partial
 from toldonce.calls.hook_context import HookContext
 from toldonce.clients.registry import dialect
 from toldonce.delivery import activity, episodes, holds, moments
+from toldonce.errors import ToldonceError
 from toldonce.faults import log_fault
+from toldonce.hooks import troubles
 from toldonce.hooks.commit import SessionWriter
 from toldonce.hooks.printed import count_printed
 from toldonce.lessons import hooks as learning
@@ -22,11 +24,14 @@ from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.store.redact import redact_value
 from toldonce.store.sqlite.connections import waiting_at_most
-from toldonce.store.sqlite.database import Locked
+from toldonce.store.sqlite.database import FAILURES, Locked
 from toldonce.text.display import encodable
 
 Handler = Callable[[HookContext, events.Event], None]
 
+SELFTEST = "toldonce-selftest"  # how the id of `doctor`'s session begins
+_ESSENTIAL = (holds.hold_forbidden_command, moments.deliver_entries)
+_BAD_PAYLOAD = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 # A handler may do the work of a queued job early, such as indexing a new entry, if the lock is free this soon.
 _CATCH_UP_SECONDS = 0.05
 _MOST_WAITING_PARAGRAPHS = 6
@@ -34,38 +39,91 @@ _MOST_WAITING_PARAGRAPHS = 6
 _SESSION_LOCKS = [threading.Lock() for _ in range(64)]
 
 
-def answer_hook(runtime: Runtime, client: str, payload: bytes, hook_folder: str = "") -> bytes:
-    """Return what the hook prints. `hook_folder` is where it ran, which serves when the payload names no folder."""
+class CannotAnswer(Exception):
+    """This process failed at a hold or a delivery, and has stored nothing of the call. Another may do better."""
+
+
+def answer_hook(
+    runtime: Runtime, client: str, payload: bytes, hook_folder: str = "", *, has_fallback: bool = False
+) -> bytes:
+    """Return what the hook prints. `hook_folder` is where it ran, which serves when the payload names no folder.
+
+    With `has_fallback`, a fault of this process raises `CannotAnswer` in place of a poorer reply.
+    """
     try:
         codec = dialect(client)
         call = codec and codec.parse(json.loads(payload.decode("utf-8-sig", errors="replace")))
         if not (codec and call):
             return b""
-        call = _with_folder(runtime, call, hook_folder)
-        return codec.render(call, handle_call(runtime, call)).encode(errors="replace")
-    except Exception:
+        is_selftest = call.session.id.startswith(SELFTEST)
+        reply = _selftest(runtime, call) if is_selftest else _reply(runtime, call, hook_folder, has_fallback)
+        return codec.render(call, reply).encode(errors="replace")
+    except CannotAnswer:
+        raise
+    except Exception as error:
         log_fault(runtime.home, f"hook of {client}")
+        if has_fallback and not isinstance(error, _BAD_PAYLOAD):
+            raise CannotAnswer from error
         return b""
 
 
 def handle_call(runtime: Runtime, call: HookCall, *, project: Project | None = None) -> Reply:
     """Run the handlers on a call's events, commit once, and return the reply. `project` stands in for a folder."""
-    project = project or (runtime.store.projects.find(call.session.folder) if call.session.folder else None)
+    return _handle(runtime, call, project, has_fallback=False)[0]
+
+
+def _reply(runtime: Runtime, call: HookCall, hook_folder: str, has_fallback: bool) -> Reply:
+    """Return the reply, with a line for the person if something is wrong."""
+    try:
+        reply, errors = _handle(runtime, _with_folder(runtime, call, hook_folder), None, has_fallback=has_fallback)
+    except CannotAnswer:
+        raise
+    except Exception as error:
+        log_fault(runtime.home, f"hook of {call.session.client}")
+        if has_fallback and _is_our_fault(error):
+            raise CannotAnswer from error
+        reply, errors = Reply(), [error]
+    try:
+        reply.notice = "\n".join(filter(None, [troubles.line_for(runtime, call, errors), reply.notice])) or None
+    except Exception:
+        log_fault(runtime.home, "telling of a trouble")
+    return reply
+
+
+def _handle(
+    runtime: Runtime, call: HookCall, project: Project | None, *, has_fallback: bool
+) -> tuple[Reply, list[Exception]]:
+    """Return the reply, and the errors that were passed over on the way."""
+    project = project or _project_of(runtime, call)
     if runtime.store.is_paused(project):
         _note_pause(runtime, call)
-        return Reply()
+        return Reply(), []
     writer = runtime.shared(SessionWriter)
     with _SESSION_LOCKS[zlib.crc32(call.session.key.encode(errors="replace")) % len(_SESSION_LOCKS)]:
         hook = writer.begin(call, project)
         was_briefed = hook.notes.briefed
         with waiting_at_most(_CATCH_UP_SECONDS):
-            run_handlers(hook)
+            failed = run_handlers(hook) or {}
+        if has_fallback and any(_is_our_fault(failed[handler]) for handler in _ESSENTIAL if handler in failed):
+            raise CannotAnswer
         _flush_or_defer_context(hook)
         count_printed(hook, was_briefed=was_briefed)
-        writer.commit(hook)
+        unsaved = writer.commit(hook)
     if hook.project and not hook.is_subagent and any(map(_awaits_no_reply, call.events)) and writer.is_stored(hook):
         _save_episode(hook)
-    return hook.reply
+    return hook.reply, [*failed.values(), *filter(None, [unsaved])]
+
+
+def _selftest(runtime: Runtime, call: HookCall) -> Reply:
+    """Run a session's start, a prompt and `doctor`'s command, and store nothing. The hold reports on it."""
+    call = replace(call, events=[events.Started(), events.Prompted("Run the tests."), *call.events], infer_events=None)
+    try:
+        hook = runtime.shared(SessionWriter).begin(call, _project_of(runtime, call))
+        with waiting_at_most(_CATCH_UP_SECONDS):
+            errors = [error for error in run_handlers(hook).values() if not isinstance(error, Locked)]
+    except Exception as error:
+        errors = [error]
+    return Reply(hold=f"{SELFTEST} {runtime.mode} {type(errors[0]).__name__ if errors else 'ok'}")
 
 
 def handlers(runtime: Runtime) -> list[Handler]:
@@ -100,14 +158,26 @@ def handlers(runtime: Runtime) -> list[Handler]:
     ]
 
 
-def run_handlers(hook: HookContext) -> None:
-    """Pass each event to each handler. One handler's fault does not silence the others."""
+def run_handlers(hook: HookContext) -> dict[Handler, Exception]:
+    """Pass each event to each handler, and return those that failed. One's fault does not silence the others."""
+    failed = {}
     for event in [*_unreported_events(hook), *hook.call.events]:
         for handler in hook.runtime.shared(handlers):
             try:
                 handler(hook, event)
-            except Exception:
+            except Exception as error:
                 log_fault(hook.runtime.home, f"a handler of {type(event).__name__}")
+                failed[handler] = error
+    return failed
+
+
+def _is_our_fault(error: Exception) -> bool:
+    """Return False for what the store or the disk would do to any process."""
+    return not isinstance(error, (ToldonceError, *FAILURES))
+
+
+def _project_of(runtime: Runtime, call: HookCall) -> Project | None:
+    return runtime.store.projects.find(call.session.folder) if call.session.folder else None
 
 
 def _note_pause(runtime: Runtime, call: HookCall) -> None:

@@ -2,24 +2,26 @@
 
 import json
 import os
-import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from toldonce.errors import Unavailable
 from toldonce.home import Home, write_whole
 from toldonce.ipc.client import NoAnswer, NoDaemon, request
-from toldonce.ipc.spawn import is_starting, spawn, start_child
+from toldonce.ipc.spawn import forget_starts, is_starting, spawn, start_daemon
 from toldonce.model.stored import from_known_keys
 
-# filelock is imported where it is used, as most commands never need it.
+# filelock and psutil are imported where they are used, as most commands never need them.
 if TYPE_CHECKING:
     from filelock import BaseFileLock
+    from psutil import Process
 
 __all__ = ["DaemonState", "daemon_lock", "daemon_state", "ensure_started", "spawn", "start", "stop", "token"]
+_PING_SECONDS = 2
 _WARMING_SECONDS = 3600  # a first start may have a whole store to index
 
 
@@ -34,25 +36,44 @@ class DaemonState:
 
 
 def daemon_state(home: Home) -> DaemonState:
-    with suppress(NoDaemon, NoAnswer):
-        answer = json.loads(request(str(home.root), "ping", take=2))
-        return from_known_keys(DaemonState, answer | {"condition": "running"})
-    if not _is_locked(home):
-        return DaemonState("stopped")
+    # One that holds the lock and turns us away is starting, or giving way: a moment shows which.
+    deadline = time.monotonic() + _PING_SECONDS
+    while True:
+        with suppress(NoDaemon, NoAnswer):
+            answer = json.loads(request(str(home.root), "ping", take=_PING_SECONDS))
+            return from_known_keys(DaemonState, answer | {"condition": "running"})
+        if not _is_locked(home):
+            return DaemonState("stopped")
+        if time.monotonic() > deadline:
+            holder = proven_daemon(home)
+            return DaemonState("unresponsive", holder.pid if holder else None)
+        time.sleep(0.03)
+
+
+def proven_daemon(home: Home) -> "Process | None":
+    """Return the process that `run/pid` names, if it is a daemon and has this home's lock open. No other is killed."""
+    from toldonce.system import processes
+
     try:
-        return DaemonState("unresponsive", int((home.root / "run" / "pid").read_text()))
+        process = processes.daemon_process(int((home.root / "run" / "pid").read_text()))
     except (OSError, ValueError):
-        return DaemonState("unresponsive")
+        return None
+    return process if process and processes.has_open(process, _lock_path(home)) else None
+
+
+def describe_foreign_lock(home: Home) -> str:
+    return (
+        f"{_lock_path(home)} is held by a process that does not answer, and is no daemon that can be ended from here. "
+        "Stop it where it runs: on another machine or in a container that shares this folder."
+    )
 
 
 def start(home: Home) -> DaemonState:
     """Start the daemon if need be, and wait until its index is warm. One that hangs is replaced."""
-    if daemon_state(home).condition == "unresponsive" and not wait_until(lambda: _is_running(home), 3):
-        stop(home)
-    wait_until(lambda: not is_starting(home) or _is_running(home), 10)
-    if not _is_running(home):
-        process = start_child(home, "run")
-        wait_until(lambda: _is_running(home) or process.poll() is not None, 60)
+    wait_until(lambda: not is_starting(home) or is_running(home), 10)
+    if not is_running(home):
+        process = start_daemon(home)
+        wait_until(lambda: is_running(home) or process.poll() is not None, 300)
     wait_until(lambda: (state := daemon_state(home)).warm or state.condition == "stopped", _WARMING_SECONDS)
     if not (state := daemon_state(home)).warm:
         raise Unavailable("The daemon did not start. `toldonce daemon run` shows why, and so does `toldonce doctor`.")
@@ -63,7 +84,7 @@ def ensure_started(home: Home) -> bool:
     """Start the daemon if there is none, wait briefly, and return whether it takes requests."""
     spawn(home)
     wait_until(lambda: not is_starting(home), 3)
-    return _is_running(home)
+    return is_running(home)
 
 
 def stop(home: Home) -> bool:
@@ -71,14 +92,18 @@ def stop(home: Home) -> bool:
     wait_until(lambda: not is_starting(home), 10)
     state = daemon_state(home)
     if state.condition == "stopped":
+        forget_starts(home)
         return False
     with suppress(NoDaemon, NoAnswer):
         request(str(home.root), "stop")
-    if not wait_until(lambda: not _is_locked(home), 5 if state.condition == "running" else 0.5) and state.pid:
-        # Whoever holds the lock wrote this id.
-        with suppress(ProcessLookupError):
-            os.kill(state.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
-        wait_until(lambda: not _is_locked(home), 5)
+    if not wait_until(lambda: not _is_locked(home), 5 if state.condition == "running" else 0.5):
+        from toldonce.system import processes
+
+        if holder := proven_daemon(home):
+            processes.kill(holder)
+        if not wait_until(lambda: not _is_locked(home), 5) and not holder:
+            raise Unavailable(describe_foreign_lock(home))
+    forget_starts(home)
     return True
 
 
@@ -95,7 +120,11 @@ def token(home: Home) -> str:
 def daemon_lock(home: Home) -> "BaseFileLock":
     from filelock import FileLock
 
-    return FileLock(home.root / "run" / "daemon.lock", blocking=False, thread_local=False)
+    return FileLock(_lock_path(home), blocking=False, thread_local=False)
+
+
+def _lock_path(home: Home) -> Path:
+    return home.root / "run" / "daemon.lock"
 
 
 def _is_locked(home: Home) -> bool:
@@ -112,7 +141,7 @@ def _is_locked(home: Home) -> bool:
         return False
 
 
-def _is_running(home: Home) -> bool:
+def is_running(home: Home) -> bool:
     try:
         request(str(home.root), "ping")
     except (NoDaemon, NoAnswer):

@@ -132,7 +132,7 @@ class Systemd:
         service = [
             *head,
             "[Service]",
-            "ExecStart=" + " ".join(_quoted_for_unit(word).replace("$", "$$") for word in task.command(home)),
+            "ExecStart=" + " ".join(_quoted_for_unit(word).replace("$", "$$") for word in _for_unit(task, home)),
             *(f"Environment={_quoted_for_unit(f'{name}={value}')}" for name, value in task.environment.items()),
         ]
         if task.nightly:
@@ -165,6 +165,13 @@ def _units_folder() -> Path:
 
 def _unit(task: SystemTask) -> str:
     return f"{task.name}.{'timer' if task.nightly else 'service'}"
+
+
+def _for_unit(task: SystemTask, home: Home) -> list[str]:
+    """Return the task's command. systemd refuses some characters in a program's path, but none in an argument."""
+    command = task.command(home)
+    is_refused = re.search(r"""['"\\$*?[\x00-\x1f\x7f]""", command[0])
+    return ["/bin/sh", "-c", 'exec "$0" "$@"', *command] if is_refused else command
 
 
 def _quoted_for_unit(word: str) -> str:

@@ -2,6 +2,8 @@
 
 import json
 import os
+import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -15,6 +17,7 @@ FORMAT = 1
 KEY_FILE_BYTES = range(24, 4097)
 _SERVICE = "toldonce"
 _BUS = "DBUS_SESSION_BUS_ADDRESS"
+_SETTING_BUS = threading.Lock()
 
 
 class KeySource(NamedTuple):
@@ -23,7 +26,7 @@ class KeySource(NamedTuple):
     fingerprint: str
     file: str | None = None
     keyring: str | None = None  # the backend's class
-    bus: str | None = None  # through which a Linux keyring is reached
+    bus: str | None = None  # through which a Linux keyring was reached at first
 
     @property
     def place(self) -> str:
@@ -113,15 +116,37 @@ def new_key_in_keyring() -> KeySource:
 def _read_keyring(source: KeySource) -> bytes:
     from keyring.core import load_keyring
 
+    failure = None
+    with _SETTING_BUS:
+        given = os.environ.get(_BUS)
+        for bus in _buses(source):
+            _set_bus(bus)
+            try:
+                if secret := load_keyring(source.keyring or "").get_password(_SERVICE, source.fingerprint):
+                    return secret.encode()
+                failure = f"Its key is no longer in {source.place}."
+            except Exception as error:  # each backend raises errors of its own
+                failure = failure or f"The system keyring cannot be reached ({type(error).__name__}). Unlock it."
+            finally:
+                _set_bus(given)
+    raise BadInput(failure)
+
+
+def _buses(source: KeySource) -> Iterator[str | None]:
+    """Yield the addresses at which the keyring may be. One can change at each login, and cron and clients pass none."""
+    known = list(dict.fromkeys(filter(None, [os.environ.get(_BUS), source.bus])))
+    yield from known or [None]
     if source.bus:
-        os.environ.setdefault(_BUS, source.bus)
-    try:
-        secret = load_keyring(source.keyring or "").get_password(_SERVICE, source.fingerprint)
-    except Exception as error:  # each backend raises errors of its own
-        raise BadInput(f"The system keyring cannot be reached ({type(error).__name__}). Unlock it.") from None
-    if secret is None:
-        raise BadInput(f"Its key is no longer in {source.place}.")
-    return secret.encode()
+        from toldonce.system.processes import values_in_session
+
+        yield from (bus for bus in values_in_session(_BUS) if bus not in known and bus.startswith("unix:"))
+
+
+def _set_bus(address: str | None) -> None:
+    if address:
+        os.environ[_BUS] = address
+    else:
+        os.environ.pop(_BUS, None)
 
 
 def _read_key_file(path: Path) -> bytes:

@@ -1,6 +1,7 @@
 """The open connections to one SQLite file, one for each thread.
 
-A file that is deleted or replaced is opened anew, and one that cannot be written can still be read.
+A file that is deleted or replaced is opened anew, and one that cannot be written can still be read. The store alone is
+never made anew once the home has had one.
 """
 
 import threading
@@ -8,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import apsw
@@ -49,6 +50,7 @@ class OpenFile:
     inodes: recovery.Inodes
     recheck_at: float
     unwritable: str | None  # the cause, if the connection is a read-only fallback
+    modified: int = 0  # the file's time when its cached pages were last known to be its own
 
 
 class Connections:
@@ -58,6 +60,7 @@ class Connections:
         self._home = home
         self._path = path
         self._schema = schema
+        self._is_store = path == home.memory_db
         self._durable = durable
         self._disposable = disposable
         self._busy_timeout = busy_timeout
@@ -78,7 +81,7 @@ class Connections:
         opened = self._by_thread.get(threading.get_ident())
         if opened and opened.connection.in_transaction:
             return opened
-        if opened and not opened.unwritable and self._is_same_file(opened.inodes, writing=writing):
+        if opened and not opened.unwritable and self._is_usable(opened, writing=writing):
             opened.recheck_at = time.monotonic() + _RECHECK_SECONDS
             return opened
         del opened  # the last reference closes it, which must come before the next is opened
@@ -86,6 +89,9 @@ class Connections:
             self._drop_stale()
             connection, unwritable = self._open_or_fall_back()
         except (apsw.Error, OSError) as error:
+            if isinstance(error, DAMAGE) and self._is_store:
+                state = str(error) if isinstance(error, recovery.Lost) else f"is damaged ({error})"
+                raise Damaged(recovery.describe_damage(self._home, state)) from error
             kind = Damaged if isinstance(error, DAMAGE) else Unavailable
             raise kind(f"{self._path} cannot be opened: {error}. Run `toldonce doctor`.") from error
         seconds = _RECHECK_READ_ONLY_SECONDS if unwritable else _RECHECK_SECONDS
@@ -110,11 +116,19 @@ class Connections:
         with self._mutex:
             self._shared_lock = self._shared_lock or lock.shared(self._home, self._busy_timeout)
         key = self._key()
+        # Read first: a process that makes the store notes that only afterwards.
+        had_store = self._is_store and recovery.has_had_store(self._home)
+        if self._is_store:
+            self._require_store(key, had_store=had_store)
         recovery.drop_orphaned_log(self._path)
-        connection = files.connect(self._path, key, create=True)
+        connection = files.connect(self._path, key, create=not self._is_store)
         try:
             connection.set_busy_timeout(int(self._busy_timeout * 1000))
             is_current = self._is_current(connection)
+            if had_store and not connection.pragma("user_version"):
+                raise recovery.Lost("is blank")
+            # On macOS a plain fsync leaves the data in the drive's cache. Other systems pass over this.
+            connection.pragma("fullfsync", self._durable)
             self._use_write_ahead_log(connection)
             if not is_current:
                 files.migrate(connection, self._path, self._schema, self._back_up)
@@ -126,6 +140,8 @@ class Connections:
             connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(self._has_log()))
             connection.close()
             raise
+        if self._is_store and not had_store:
+            recovery.note_store(self._home)
         connection.set_busy_handler(partial(_wait_for_lock, self._busy_timeout))
         return connection
 
@@ -137,9 +153,46 @@ class Connections:
                 self._shared_lock.close()
                 self._shared_lock = None
 
-    def _is_same_file(self, inodes: recovery.Inodes, *, writing: bool) -> bool:
-        # Reading must not bring back a home that was deleted.
-        return inodes == recovery.Inodes.at(self._path) or not (writing or self._home.root.exists())
+    def _require_store(self, key: str | None, *, had_store: bool) -> None:
+        """Make the first store of a home. It appears whole, so one of no bytes was always emptied by something else."""
+        try:
+            if self._path.stat().st_size:
+                return
+            raise recovery.Lost("was emptied (0 bytes)")
+        except FileNotFoundError:
+            if had_store:
+                raise recovery.Lost("is missing") from None
+        draft = self._path.with_name(f".{self._path.name}.{files.new_id()[:8]}.tmp")
+        try:
+            with closing(files.connect(draft, key, create=True)) as connection:
+                connection.pragma("synchronous", "off")
+                files.migrate(connection, draft, self._schema, self._back_up)
+                connection.pragma("journal_mode", "wal")
+            recovery.put_new(draft, self._path)
+        finally:
+            for leftover in (draft, *lock.companions(draft)):
+                leftover.unlink(missing_ok=True)
+
+    def _is_usable(self, opened: OpenFile, *, writing: bool) -> bool:
+        """Return whether the connection is to the file that is at the path now, and that still has our format."""
+        file = recovery.status(self._path)
+        if opened.inodes != recovery.Inodes.of(self._path, file):
+            # Reading must not bring back a home that was deleted.
+            return not (writing or self._home.root.exists())
+        if not (file and self._is_store):
+            return True
+        if file.st_mtime_ns != opened.modified:
+            # SQLite sees only its own writes, and its cache would hide the damage that another program did.
+            opened.modified = file.st_mtime_ns
+            opened.connection.release_memory()
+        try:
+            return bool(opened.connection.execute("PRAGMA user_version").get == self._newest_format)
+        except apsw.Error:
+            return False
+
+    @cached_property
+    def _newest_format(self) -> int:
+        return files.newest_format(self._schema)
 
     def _drop_stale(self) -> None:
         """Drop connections to a replaced file, idle threads' too: a process shares a file's state among them."""
@@ -203,7 +256,7 @@ class Connections:
         return log.exists() and log.stat().st_size > 0
 
     def _is_current(self, connection: apsw.Connection) -> bool:
-        return files.format_of(connection, self._path, self._schema) == files.newest_format(self._schema)
+        return files.format_of(connection, self._path, self._schema) == self._newest_format
 
     def _use_write_ahead_log(self, connection: apsw.Connection) -> None:
         # SQLite does not wait for a lock when it changes the journal mode.

@@ -12,7 +12,7 @@ from pathlib import Path
 import apsw
 
 from toldonce.errors import Unavailable
-from toldonce.home import Home
+from toldonce.home import Home, sync
 
 LOCK = "open.lock"
 _STAGE = "swapping"
@@ -41,10 +41,10 @@ def exclusive(home: Home, busy_timeout: float) -> Iterator[None]:
     try:
         held = take_lock(home.folder() / LOCK, "BEGIN EXCLUSIVE", busy_timeout)
     except apsw.BusyError:
-        raise InUse(
-            f"Another process has {home.root} open, so nothing was changed. "
-            "Stop the proxy and any program that uses `Memory`, then try again."
-        ) from None
+        from toldonce.system.processes import holders_of
+
+        holders = " and ".join(holders_of(home.root / LOCK)) or "this program, or one of another user or machine"
+        raise InUse(f"Nothing was changed: {home.root} is open in {holders}. Stop that, then try again.") from None
     with closing(held):
         _finish_swap(home)
         yield
@@ -90,7 +90,7 @@ def flush(path: Path) -> None:
         return
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
     try:
-        os.fsync(descriptor)
+        sync(descriptor)
     finally:
         os.close(descriptor)
 

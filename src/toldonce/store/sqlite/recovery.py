@@ -10,7 +10,14 @@ from typing import NamedTuple
 
 import apsw
 
+from toldonce.home import Home
 from toldonce.store.sqlite import lock
+
+MADE = "store.made"  # an empty file, which says that the home has had a store
+
+
+class Lost(apsw.CorruptError):
+    """The store is missing or blank, and must not be made anew unasked: the person would never learn of the loss."""
 
 
 class Inodes(NamedTuple):
@@ -18,17 +25,62 @@ class Inodes(NamedTuple):
 
     file: int | None
     log: int | None
+    is_empty: bool  # a file that was cut to nothing keeps its number
 
     @classmethod
     def at(cls, path: Path) -> "Inodes":
-        return cls(inode(path), inode(f"{path}-wal"))
+        return cls.of(path, status(path))
+
+    @classmethod
+    def of(cls, path: Path, file: os.stat_result | None) -> "Inodes":
+        return cls(file.st_ino if file else None, inode(f"{path}-wal"), bool(file and not file.st_size))
+
+
+def status(path: Path | str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except OSError:
+        return None
 
 
 def inode(path: Path | str) -> int | None:
-    try:
-        return os.stat(path).st_ino
-    except OSError:
-        return None
+    return found.st_ino if (found := status(path)) else None
+
+
+def has_had_store(home: Home) -> bool:
+    return os.path.exists(home.root / MADE)
+
+
+def note_store(home: Home) -> None:
+    with suppress(OSError):
+        (home.root / MADE).touch(mode=0o600)
+
+
+def allow_new_store(home: Home) -> None:
+    """Let the next use make an empty store, if there is none."""
+    (home.root / MADE).unlink(missing_ok=True)
+
+
+def describe_damage(home: Home, state: str) -> str:
+    """Word what is wrong with the store, such as "is missing", with the command that mends it."""
+    if any(home.root.glob("backups/**/*.db")):
+        remedy = "Run `toldonce restore` to put the newest sound backup in its place."
+    else:
+        remedy = (
+            "This home has no backup. Run `toldonce restore FILE` if you have one elsewhere, "
+            "or else `toldonce doctor --start-over`."
+        )
+    return f"{home.memory_db} {state}. {remedy}"
+
+
+def put_new(draft: Path, path: Path) -> None:
+    """Move a finished file into place, unless another process has been first."""
+    lock.flush(draft)
+    with _recovery_lock(path):
+        if not path.exists():
+            _unlink(lock.companions(path))
+            draft.replace(path)
+            lock.flush(path.parent)
 
 
 def drop_orphaned_log(path: Path) -> None:
@@ -47,9 +99,9 @@ def release_stale(connections: list[apsw.Connection], path: Path, opened: Inodes
         for connection in connections:
             with suppress(apsw.Error):
                 connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
-                if not has_another_log:
+                if not (has_another_log or now.is_empty):
                     connection.wal_checkpoint()
-        if now.log == opened.log or now == (opened.file, None):
+        if now.log == opened.log or (now.file, now.log) == (opened.file, None):
             _unlink(lock.companions(path))
 
 
@@ -61,7 +113,7 @@ def discard(path: Path, file: int | None) -> None:
 
 
 def _recovery_lock(path: Path) -> "closing[apsw.Connection]":
-    return closing(lock.take_lock(path.with_name("mending.lock"), "BEGIN EXCLUSIVE", 2))
+    return closing(lock.take_lock(path.with_name("mending.lock"), "BEGIN EXCLUSIVE", 10))
 
 
 def _unlink(paths: list[Path]) -> None:
