@@ -194,6 +194,7 @@ def test_an_upgrade_under_a_running_daemon(toldonce, home, tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize(("config", "cause"), [("hold = ", "cannot be read"), ("port = 70000", "70000")])
+@pytest.mark.faults("starting the daemon: BadInput")
 def test_a_faulty_config(toldonce, home, monkeypatch, config, cause):
     (home / "config.toml").write_text(f'{config}\n[search]\nmodel = "none"\n')
     if "port" in config:

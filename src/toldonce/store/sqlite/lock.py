@@ -43,8 +43,9 @@ def exclusive(home: Home, busy_timeout: float) -> Iterator[None]:
     except apsw.BusyError:
         from toldonce.system.processes import holders_of
 
-        holders = " and ".join(holders_of(home.root / LOCK)) or "this program, or one of another user or machine"
-        raise InUse(f"Nothing was changed: {home.root} is open in {holders}. Stop that, then try again.") from None
+        holders = " and ".join(holders_of(home.root / LOCK)) or "it (it is not among this user's other processes)"
+        text = f"Another process has {home.root} open, so nothing was changed. Stop {holders}, then try again."
+        raise InUse(text) from None
     with closing(held):
         _finish_swap(home)
         yield
