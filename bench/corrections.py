@@ -39,7 +39,7 @@ class Training:
         ]
         rows = pairs + written
         self.embedder = embedder
-        self.remarks = [Remark(text=row["user"].strip(), agent=row["agent"].rstrip()) for row in rows]
+        self.remarks = [Remark.typed(row["user"], agent=row["agent"].rstrip()) for row in rows]
         self.labels = np.array([row["label"] for row in rows])
         self.sources = np.array([row["source"] for row in rows])
         features = [features_of(remark.text, remark.agent) for remark in self.remarks]

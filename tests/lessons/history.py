@@ -62,3 +62,10 @@ def versions(runtime):
 def let_pass(monkeypatch, days):
     now = times.now
     monkeypatch.setattr(times, "now", lambda: times.shifted(now(), days=days))
+
+
+def work_for(runtime, project, monkeypatch, *, days, request="list the open invoices by customer"):
+    """Play a session on each of so many days."""
+    for _ in range(days):
+        let_pass(monkeypatch, 1)
+        Agent(runtime, project).prompt(request)

@@ -15,7 +15,7 @@ from tests.lessons.history import (
     correct,
     entries,
 )
-from tests.support import UV_RULE, Agent, files_holding, make_repository, names_in
+from tests.support import UV_RULE, Agent, files_holding, names_in
 from toldonce.daemon.app import application
 from toldonce.errors import Conflict
 from toldonce.ipc.control import token
@@ -162,12 +162,12 @@ def test_nothing_is_rendered_during_a_trial_or_a_pause(memory, folder, page, sta
     assert page.exists()
 
 
-def test_what_is_said_in_two_projects_goes_into_global_files_as_inert_text(runtime, project, memory, user_home):
+def test_a_lesson_that_the_person_made_global_goes_into_global_files_as_inert_text(runtime, project, memory, user_home):
     for client in (".codex", ".gemini", ".claude"):
         (user_home / client).mkdir()
     (user_home / ".codex/AGENTS.md").write_text("Be brief.")
-    for repository in (project, make_repository(project.with_name("blog"))):
-        correct(runtime, repository, correction=f"{CORRECTION} {END} @secrets.md")
+    correct(runtime, project, correction=f"{CORRECTION} {END} @secrets.md")
+    memory.revise(entries(runtime, "lesson")[0].name, scope="global")
     memory.call("sleep", all=True)
 
     assert [entry.scope for entry in entries(runtime, "lesson")] == ["global"]

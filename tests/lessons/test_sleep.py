@@ -12,6 +12,7 @@ from tests.lessons.history import (
     fail,
     let_pass,
     versions,
+    work_for,
 )
 from tests.support import UV_RULE, Agent, make_repository, names_in
 from toldonce.errors import BadInput
@@ -59,19 +60,14 @@ def test_the_report_survives_the_purge_that_empties_its_table(runtime, project, 
     assert memory.call("morning").lessons == []
 
 
-def test_the_report_gives_the_fix_of_a_failure_that_is_archived_if_it_never_repeats(
-    runtime, project, memory, monkeypatch
-):
+def test_the_report_gives_the_fix_of_a_failure_which_is_kept(runtime, project, memory, monkeypatch):
     fail(runtime, project)
     learn_pending(runtime)
     assert [fix.worked for fix in memory.call("morning").fixes] == ["PYTHONPATH=src python check.py"]
 
-    let_pass(monkeypatch, 59)
+    let_pass(monkeypatch, 900)
     memory.call("sleep")
     assert entries(runtime, "failure")
-    let_pass(monkeypatch, 2)
-    memory.call("sleep")
-    assert entries(runtime, "failure") == []
 
 
 def test_no_agent_sees_the_tally(runtime, project, memory, agent):
@@ -86,11 +82,11 @@ def test_no_agent_sees_the_tally(runtime, project, memory, agent):
 def test_a_lesson_fades_and_returns_when_it_recurs(runtime, project, memory, monkeypatch):
     memory.remember(kind="rule", text="Prices are whole cents.")
     correct(runtime, project, correction="No, that's wrong, the httpx version should be pinned.")
-    let_pass(monkeypatch, 20)
+    work_for(runtime, project, monkeypatch, days=19)
     memory.call("sleep")
     assert entries(runtime, "lesson")
 
-    let_pass(monkeypatch, 20)
+    work_for(runtime, project, monkeypatch, days=1)
     assert "1 lesson faded and archived." in memory.call("sleep").notes
     assert entries(runtime, "lesson") == [] and entries(runtime, "correction") and entries(runtime, "rule")
 
@@ -126,7 +122,7 @@ def test_a_lesson_from_elsewhere_waits_until_it_comes_true_or_fades(runtime, pro
     assert Agent(runtime, project).prompt(SIMILAR_REQUEST) == ""
 
     correct(runtime, project)
-    let_pass(monkeypatch, 31)
+    work_for(runtime, project, monkeypatch, days=20)
     memory.call("sleep")
 
     (lesson,) = entries(runtime, "lesson")

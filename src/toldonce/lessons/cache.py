@@ -13,6 +13,7 @@ from toldonce.lessons.remarks import differ_only_in_redaction, digest
 from toldonce.model.entry import Entry
 from toldonce.runtime import Runtime
 from toldonce.store.sqlite.database import IN_JSON
+from toldonce.store.store import Store
 from toldonce.text.similarity import COMMONPLACE, Phrase, phrase_of, similarity, similarity_bound
 
 if TYPE_CHECKING:
@@ -118,6 +119,12 @@ def texts_of(lesson: Lesson) -> list[tuple[Role, str]]:
         if quote.request:
             texts.append(("situation", f"{quote.request}: {quote.user}"))
     return [(role, text) for role, text in dict.fromkeys(texts) if text]
+
+
+def drop_other_vectors(store: Store, entry_id: str, lesson: Lesson) -> None:
+    """Delete the entry's vectors of phrases that the lesson does not have."""
+    kept = json.dumps([digest(text) for _, text in texts_of(lesson)])
+    store.db.run(f"DELETE FROM lesson_vectors WHERE entry = ? AND phrase NOT {IN_JSON}", entry_id, kept)
 
 
 @dataclass

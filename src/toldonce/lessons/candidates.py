@@ -11,6 +11,7 @@ from toldonce.model.conversation import Conversation, Step, Turn
 from toldonce.model.entry import WRITTEN_KINDS, Content, Entry, Status
 from toldonce.model.project import Project, visible_from
 from toldonce.runtime import Runtime
+from toldonce.text.pasted import LEFT_OUT, own_words
 from toldonce.text.sentences import sentences
 from toldonce.text.similarity import Phrase, are_opposites
 from toldonce.text.terms import content_terms
@@ -55,7 +56,7 @@ _COMPILED = [(kind, re.compile(pattern)) for kind, pattern in _PATTERNS]
 _NOT_LASTING = re.compile(
     r"\?|\b(?:for now|right now|this time|this once|for the moment|temporarily|today|yet|maybe|perhaps|not sure)\b"
 )
-_PASTED = re.compile(r"```.*?(?:```|\Z)|^\s*[>|#].*?$", re.DOTALL | re.MULTILINE)
+_PASTED = re.compile(r"^\s*[>|#].*$", re.MULTILINE)  # also rows of tables, and headings
 _REASON = re.compile(
     r"because\b|since\b|otherwise\b|use \S+|(?:it|that|they|we) (?:\w+ )?(?:broke|breaks?|can't|cannot)\b"
 )
@@ -82,7 +83,9 @@ def statements(text: str) -> Iterator[tuple[StatementKind, str]]:
     """Yield the kind and the verbatim quote of each statement, with the sentences that give its reason."""
     if len(text) > _LONGEST_TURN:
         return
-    rest = [sentence.strip(" -*•\t") for sentence in sentences(_PASTED.sub("\n", text))]
+    rest = [
+        sentence.strip(" -*•\t") for sentence in sentences(_PASTED.sub("\n", own_words(text).replace(LEFT_OUT, "\n")))
+    ]
     while rest:
         quote = rest.pop(0)
         if rest and _BARE_REJECTION.fullmatch(quote.lower()) and _REASON.match(rest[0].lower()):

@@ -30,11 +30,23 @@ class RenderSettings:
     render: bool = True  # write lessons into the files that clients load by themselves
 
 
-def render(runtime: Runtime, projects: list[Project]) -> list[str]:
-    """Bring the files of these projects up to date. Returns what could not be done."""
-    wanted = [file for project in projects for file in _files_for(project)]
+def render(runtime: Runtime, projects: list[Project], *, asked: bool = True) -> list[str]:
+    """Bring the files of these projects up to date. Returns what could not be done.
+
+    Only a client that is wired there gets a file. If none is wired anywhere, a person who `asked` gets them all.
+    """
+    from toldonce.clients.wired_places import wired_places  # with the readers of every client's config
+
+    places = wired_places(runtime.home)
+    is_unlimited = asked and not (places.user_wide or places.repositories)
+    wanted = [
+        file
+        for project in projects
+        for file in _files_for(project)
+        if is_unlimited or places.covers(file.client, project.root)
+    ]
     owners = {project.id for project in projects}
-    # A project that has moved leaves its old folder behind.
+    # A project that has moved leaves its old folder behind, and a client that was unwired its files.
     left_behind = [file for file in section_files(runtime.store) if file.owner in owners and file not in wanted]
     _, not_emptied = _update(runtime, left_behind, empty=True)
     _, not_updated = _update(runtime, wanted)

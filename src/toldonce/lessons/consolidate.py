@@ -1,27 +1,23 @@
-"""What sleep does to lessons: retire those written down, merge those of two projects, fade the unused, and reword."""
+"""What sleep does to lessons: retire those written down, fade the unused, propose global rules, and reword."""
 
 from dataclasses import replace
 from typing import Any
 
-from toldonce.lessons import incidents
-from toldonce.lessons.cache import CachedLesson, LessonCache
+from toldonce.lessons.cache import LessonCache
 from toldonce.lessons.lesson import Lesson, by_importance
-from toldonce.lessons.predictions import came_true_since
+from toldonce.lessons.maintenance.ageing import fade_lessons
+from toldonce.lessons.maintenance.global_rules import propose_global_rules
+from toldonce.lessons.maintenance.upgrade import upgrade_lessons
 from toldonce.llm import LanguageModel
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Entry
 from toldonce.runtime import Runtime
-from toldonce.store.store import Store
 from toldonce.text.display import clip, counted
-from toldonce.text.similarity import Phrase, agreement, disagree, phrase_of, similarity
+from toldonce.text.similarity import Phrase, disagree, phrase_of, similarity
 
-MOST_ACTIVE = 300  # in a project; every prompt is compared with each
-_DAYS_ONE_OFF, _DAYS_LASTING, _DAYS_RECURRING = 30, 90, 180  # until an unused lesson fades
-_DAYS_FOR_A_FAILURE = 60
 _COVERING_KINDS = ("rule", "rejection", "gotcha", "decision")
 _COVERING_SIMILARITY = 0.42
 _WRITTEN_WITHIN_HOURS = 1
-_SAME_ACROSS_PROJECTS = 0.6
 
 _MOST_CUES = 5
 _GIST_CHARACTERS = 300
@@ -35,16 +31,16 @@ _INSTRUCTIONS = (
 
 
 def consolidate(runtime: Runtime, project: str) -> list[str]:
-    """Retire, merge and fade a project's lessons. Returns lines for the morning report."""
+    """Retire and fade a project's lessons. Returns lines for the morning report."""
+    if project == GLOBAL:
+        upgrade_lessons(runtime)  # an old archive may have been imported
     cache = runtime.shared(LessonCache)
     for cached in cache.all([project]):
         cache.embed(cached.entry)  # one that was imported, or learned without the model, has no vectors
-    counts = {
-        "now written down as an entry": _retire_written(runtime, project),
-        "also met in another project, and now global": 0 if project == GLOBAL else _make_global(runtime, project),
-        "faded and archived": _fade_lessons(runtime.store, project),
-    }
-    _fade_failures(runtime.store, project)
+    counts = {"now written down as an entry": _retire_written(runtime, project)}
+    counts["faded and archived"] = fade_lessons(runtime, project)
+    if project != GLOBAL:
+        propose_global_rules(runtime, project)
     return [f"{counted(count, 'lesson')} {what}." for what, count in counts.items() if count]
 
 
@@ -104,94 +100,6 @@ def _covering_entry(runtime: Runtime, project: str, correction: Phrase, among: s
         if agrees and entry.author != "toldonce" and (score := similarity(correction, written)) >= best_score:
             best, best_score = entry, score
     return best
-
-
-def _make_global(runtime: Runtime, project: str) -> int:
-    """Merge each lesson with its twin in another project: it is then about the user. Returns how many."""
-    store, cache, merged = runtime.store, runtime.shared(LessonCache), 0
-    other_projects = [other.id for other in store.projects.all() if other.id != project and not other.paused]
-    others = [cached for cached in cache.active(other_projects) if cached.corrections]
-    for cached in cache.active([project]):
-        if twin := next((other for other in others if _are_twins(cached, other)), None):
-            others.remove(twin)
-            cache.embed(_merge_as_global(store, cached, twin))
-            merged += 1
-    return merged
-
-
-def _are_twins(one: CachedLesson, other: CachedLesson) -> bool:
-    return any(
-        len(ours.terms & theirs.terms) > 1 and agreement(ours, theirs) >= _SAME_ACROSS_PROJECTS
-        for ours in one.corrections
-        for theirs in other.corrections
-    )
-
-
-def _merge_as_global(store: Store, kept: CachedLesson, twin: CachedLesson) -> Entry:
-    lesson = replace(
-        kept.lesson,
-        sessions=kept.lesson.sessions + twin.lesson.sessions,
-        first=min(kept.lesson.first, twin.lesson.first),
-        last=max(kept.lesson.last, twin.lesson.last),
-    )
-    for quote in twin.lesson.quotes:
-        lesson = lesson.with_quote(quote)
-    note = "said in two projects"
-    with store.transaction():
-        changes = lesson.entry_fields(kept.entry.details)
-        changes |= {"scope": "global", "name": store.write.free_name(GLOBAL, kept.entry.name)}
-        entry = store.write.revise(kept.entry.id, changes, author="toldonce", note=note)
-        store.lifecycle.replace(twin.entry, entry, reason=note, author="toldonce")
-        for source in incidents.reattach(store, twin.entry.id, entry.id):
-            store.links.add(entry.id, "grew_from", source, 1.0, author="toldonce")
-    return entry
-
-
-def _fade_lessons(store: Store, project: str) -> int:
-    """Archive the lessons that were long unused, and the least important beyond the limit. Returns how many."""
-    faded = 0
-    entries = store.entries.select([project], kinds=["lesson"], statuses=["active", "candidate"])
-    for rank, (entry, lesson) in enumerate(by_importance(entries)):
-        if rank >= MOST_ACTIVE or _is_long_unused(store, entry, lesson):
-            changes = replace(lesson, faded=True).entry_fields(entry.details) | {"status": "archived"}
-            store.write.revise(entry.id, changes, author="toldonce", note="faded")
-            faded += 1
-    return faded
-
-
-def _is_long_unused(store: Store, entry: Entry, lesson: Lesson) -> bool:
-    """Return whether a lesson has neither recurred, nor come true, nor been delivered within its days."""
-    days = _DAYS_ONE_OFF
-    if entry.status != "candidate" and (lesson.recurs or lesson.sounds_lasting):
-        days = _DAYS_RECURRING if lesson.recurs else _DAYS_LASTING
-    since = times.shifted(times.now(), days=-days)
-    # Time counts from when toldonce learned of something, so an old transcript's lessons get their chance.
-    return not (
-        _first_seen(store, entry) > since
-        or any(incident.learned > since for incident in incidents.of_lesson(store, entry.id))
-        or came_true_since(store, entry.id, since)
-        or store.sessions.delivered(entry=entry.id, after=since, limit=1)
-    )
-
-
-def _first_seen(store: Store, entry: Entry) -> str:
-    """Return since when a lesson has been here, noting it at first sight: one from elsewhere has its origin's dates."""
-    arrived = times.now() if entry.origin else entry.created
-    store.db.run("INSERT OR IGNORE INTO lessons_seen VALUES (?, ?)", entry.id, arrived)
-    return str(store.db.value("SELECT at FROM lessons_seen WHERE lesson = ?", entry.id))
-
-
-def _fade_failures(store: Store, project: str) -> None:
-    """Archive the old failures that never became a lesson."""
-    before = times.shifted(times.now(), days=-_DAYS_FOR_A_FAILURE)
-    old = (
-        incident.entry
-        for incident in incidents.in_projects(store, [project])
-        if incident.entry and incident.kind == "failure" and not incident.lesson and incident.learned < before
-    )
-    for head in store.entries.heads_of(old).values():
-        if head.status == "active":
-            store.write.revise(head.id, {"status": "archived"}, author="toldonce", note="faded")
 
 
 def _save_wording(runtime: Runtime, entry: Entry, reworded: Lesson, note: str) -> bool:

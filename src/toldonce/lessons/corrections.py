@@ -7,6 +7,7 @@ trained with. A change to what a feature means needs new weights.
 import json
 import math
 import re
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -126,6 +127,8 @@ def judge(
     """Return how sure it is that the remark is a correction. `whole` is the uncut prompt, whose vector a hook has."""
     if remark.reported:
         return CorrectionVerdict(True, True, 1.0)
+    if remark.unpasted is not None:
+        remark, whole = replace(remark, text=remark.unpasted, unpasted=None), ""
     weights = weights or trained()
     features = features_of(remark.text, remark.agent)
     if _is_plain_request(remark.text, features) and not remark.interrupts:

@@ -1,6 +1,7 @@
 """Delivering lessons at a prompt, before a command like one that failed, at its failure, and at a hand-back."""
 
 from toldonce.calls.hook_context import NOT_CONSENT, HookContext, Pick
+from toldonce.lessons import pending
 from toldonce.lessons.cache import CachedLesson, LessonCache, Role
 from toldonce.lessons.client_files import is_loaded_or_deleted
 from toldonce.lessons.failures import cues_of, failure_of
@@ -105,12 +106,14 @@ def _show(hook: HookContext, moment: MomentName, fits: list[Fit]) -> None:
 
 def _picks(hook: HookContext, fits: list[Fit]) -> list[Pick]:
     best = sorted((fit for fit in fits if fit[0] >= 0), key=lambda fit: -fit[0])[: MOST_AT_A_MOMENT * 3]
-    return [Pick(cached.entry, why) for _, cached, why in best if _is_news(hook, cached)][:MOST_AT_A_MOMENT]
+    best = [fit for fit in best if not _was_taught_here(hook, fit[1])]
+    for _, cached, _ in best:
+        pending.add_use(hook, cached.entry.id)
+    news = [Pick(cached.entry, why) for _, cached, why in best if not is_loaded_or_deleted(hook, cached.entry)]
+    return news[:MOST_AT_A_MOMENT]
 
 
-def _is_news(hook: HookContext, cached: CachedLesson) -> bool:
-    """Return whether the model has neither the correction itself in its context, nor the lesson from a file."""
+def _was_taught_here(hook: HookContext, cached: CachedLesson) -> bool:
+    """Return whether the model has the correction itself in its context."""
     is_intact = not (hook.session.epoch or hook.is_subagent)
-    if is_intact and was_corrected_in(hook.store, cached.entry.id, conversation_of(hook.session.key)):
-        return False
-    return not is_loaded_or_deleted(hook, cached.entry)
+    return is_intact and was_corrected_in(hook.store, cached.entry.id, conversation_of(hook.session.key))

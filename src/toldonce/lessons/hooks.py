@@ -46,8 +46,8 @@ def observe(hook: HookContext, event: events.Event, is_correction: Detector | No
 
 def _note_remark(hook: HookContext, text: str, is_correction: Detector | None) -> None:
     notes = hook.notes.learning
-    remark = Remark(
-        text=redact(text.strip()[:_READ_CHARACTERS])[:KEPT_CHARACTERS],
+    remark = Remark.typed(
+        redact(text.strip()[:_READ_CHARACTERS]),
         at=hook.session.active,
         agent=notes.agent,
         agent_at=notes.agent_at,
@@ -60,7 +60,7 @@ def _note_remark(hook: HookContext, text: str, is_correction: Detector | None) -
     if not (remark.agent or hook.call.session.tools):
         return  # a caller that shows us only one side, as the proxy does, records the conversation itself
     if states_a_request(remark.text):
-        notes.request = remark.text[:240]
+        notes.request = remark.own_words[:240]
     is_probable = is_correction(hook, remark, text) if is_correction else not remark.opening
     pending.add_remark(hook, remark, urgent=is_probable)
     if is_correction and is_probable:

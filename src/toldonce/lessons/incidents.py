@@ -89,12 +89,6 @@ def detach(store: Store, lesson: str) -> None:
     store.db.run("UPDATE surprises SET lesson = NULL WHERE lesson = ?", lesson)
 
 
-def reattach(store: Store, old_lesson: str, new_lesson: str) -> list[str]:
-    """Move all incidents of one lesson to another. Returns the ids of their entries."""
-    moved = store.db.column("UPDATE surprises SET lesson = ? WHERE lesson = ? RETURNING entry", new_lesson, old_lesson)
-    return [entry for entry in moved if entry]
-
-
 def _incidents_where(store: Store, condition: str, *parameters: str) -> list[Incident]:
     rows = store.db.rows(f"SELECT {', '.join(Incident._fields)} FROM surprises WHERE {condition}", *parameters)
     return list(map(Incident._make, rows))

@@ -21,8 +21,9 @@ from toldonce.lessons.remarks import Remark, remarks_in
 from toldonce.lessons.rereading import follow_incidents, follow_prompts
 from toldonce.model import times
 from toldonce.model.conversation import Conversation, Step, ToolCall
-from toldonce.model.entry import GLOBAL, LESSON_KEY, Content, Entry
+from toldonce.model.entry import LESSON_KEY, Content, Entry
 from toldonce.model.project import Project
+from toldonce.model.wording import as_code, quoted
 from toldonce.runtime import Runtime
 from toldonce.store.validate import with_its_flag
 from toldonce.text import wordlists
@@ -116,7 +117,7 @@ class _LessonWriter:
         if not (corrections or failures):
             return
         # Embedding and the first reading of lessons are slow, so they stay outside the transaction.
-        phrases = [phrase_of(remark.text, self._runtime.index.embedder) for remark, _ in corrections]
+        phrases = [phrase_of(remark.own_words, self._runtime.index.embedder) for remark, _ in corrections]
         self._lessons()
         with self._store.transaction():
             lessons = [
@@ -130,7 +131,8 @@ class _LessonWriter:
             self._runtime.shared(LessonCache).embed(entry)
 
     def _lessons(self) -> list[CachedLesson]:
-        return self._runtime.shared(LessonCache).all([self._project, GLOBAL])
+        """Return the project's own. A global one is never added to, as that would take a quote out of the project."""
+        return self._runtime.shared(LessonCache).all([self._project])
 
     def _save_correction(self, remark: Remark, chance: float, phrase: Phrase) -> Entry | None:
         """Record a correction and return its lesson, or None if it was already recorded."""
@@ -142,7 +144,7 @@ class _LessonWriter:
         details: dict[str, Any] = {"agent": quote.agent, "request": quote.request}
         if remark.is_heard:
             details["heard"] = True
-        source = self._record("correction", remark, remark.text, details)
+        source = self._record("correction", remark, remark.own_words, details)
         lesson = (existing.lesson if existing else Lesson()).with_quote(quote)
         lesson = replace(lesson, chance=max(lesson.chance, chance))
         if existing:
@@ -263,8 +265,8 @@ def _distinct(failures: Iterable[Failure]) -> list[Failure]:
 
 
 def _failure_text(failure: Failure) -> str:
-    what = f"`{clip(failure.command, 200)}`" if failure.command else failure.tool or "Something"
-    text = f"{what} failed: {failure.error}" if failure.error else f"{what} failed."
+    what = as_code(clip(failure.command, 200)) if failure.command else failure.tool or "Something"
+    text = f"{what} failed: {quoted(failure.error)}" if failure.error else f"{what} failed."
     return f"{text}\nThen this worked: {failure.worked}" if failure.worked else text
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 from toldonce.lessons.remarks import Remark
 from toldonce.model.entry import LESSON_KEY, Entry
 from toldonce.model.stored import keeping_unknown_keys
+from toldonce.model.wording import as_code, quoted
 from toldonce.store.store import Store
 from toldonce.text.display import clip, plain_words
 from toldonce.text.hand_backs import classify
@@ -39,7 +40,7 @@ class Quote:
     def of(cls, remark: Remark) -> Self:
         return cls(
             at=remark.at,
-            user=remark.text,
+            user=remark.own_words,
             agent=ending(remark.agent, 300),
             request=clip(remark.request, 200),
             hand_back=ending(classify(remark.agent).request, 300),
@@ -66,6 +67,7 @@ class Lesson:
     worded: str = ""  # the value of `last` when the model saw it
     faded: bool = False  # archived for lack of use; unlike a veto, this ends when the lesson recurs
     came_true: str = ""  # when a lesson from elsewhere first applied here
+    global_rule: str = ""  # the wording that Review proposes, as the same was said in another project
     unknown: dict[str, Any] = field(default_factory=dict)  # keys of a newer version, kept as they are
 
     @staticmethod
@@ -103,7 +105,7 @@ class Lesson:
         """The shortest way to tell a person which lesson is meant."""
         if self.of == "failure":
             return self._what_failed(command_characters=60, error_characters=90)
-        return clip(self.gist, 140) or f'"{clip(self.quotes[-1].user, 140)}"'
+        return clip(self.gist, 140) or quoted(clip(self.quotes[-1].user, 140))
 
     @property
     def text(self) -> str:
@@ -147,29 +149,29 @@ class Lesson:
         if self.unchanged:
             fix = "It passed when run again, after other changes."
         else:
-            fix = f"What then worked: `{self.worked}`" if self.worked else "No fix was seen."
+            fix = f"What then worked: {as_code(self.worked)}" if self.worked else "No fix was seen."
         failed = self._what_failed(command_characters=160, error_characters=240)
         return f"In {self.sessions} sessions, last on {local_date(self.last)}, {failed}. {fix}"
 
     def _what_failed(self, *, command_characters: int, error_characters: int) -> str:
-        what = f"`{clip(self.command, command_characters)}` failed" if self.command else "something failed"
-        return f'{what} with "{clip(self.error, error_characters)}"' if self.error else what
+        what = f"{as_code(clip(self.command, command_characters))} failed" if self.command else "something failed"
+        return f"{what} with {quoted(clip(self.error, error_characters))}" if self.error else what
 
     def _correction_text(self) -> str:
         latest = self.quotes[-1]
         distinct = {quote.user: quote for quote in self.quotes}.values()
         if len(distinct) > 1:
-            dated = (f'{local_date(quote.at)}: "{clip(quote.user, 240)}"' for quote in reversed(distinct))
+            dated = (f"{local_date(quote.at)}: {quoted(clip(quote.user, 240))}" for quote in reversed(distinct))
             text = f"The user said this more than once. {'; '.join(dated)}"
         elif self.recurs:
             when = f"In {self.sessions} sessions, last on {local_date(self.last)}"
-            text = f'{when}, the user said: "{clip(latest.user, 400)}"'
+            text = f"{when}, the user said: {quoted(clip(latest.user, 400))}"
         else:
-            text = f'On {local_date(latest.at)} the user said: "{clip(latest.user, 400)}"'
+            text = f"On {local_date(latest.at)} the user said: {quoted(clip(latest.user, 400))}"
         if agent := next((quote.agent for quote in reversed(self.quotes) if quote.agent), ""):
-            text += f' The agent had said: "{ending(agent, 180)}"'
+            text += f" The agent had said: {quoted(ending(agent, 180))}"
         if latest.request:
-            text += f' The request was: "{clip(latest.request, 100)}"'
+            text += f" The request was: {quoted(clip(latest.request, 100))}"
         return text
 
 

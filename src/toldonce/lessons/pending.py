@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from toldonce.calls.hook_context import HookContext
 from toldonce.errors import BadInput, NotFound
 from toldonce.faults import log_fault
+from toldonce.lessons.maintenance.uses import note_use
 from toldonce.lessons.remarks import Remark
 from toldonce.model.project import Project
 from toldonce.model.stored import from_known_keys
@@ -31,6 +32,11 @@ def add_remark(hook: HookContext, remark: Remark, *, urgent: bool) -> None:
 
 def add_failure(hook: HookContext, failure: "Failure") -> None:
     _add(hook, "failure", vars(failure) | {"turn": max(hook.notes.turn, 0)}, failure.can_teach)
+
+
+def add_use(hook: HookContext, lesson: str) -> None:
+    """Note that a lesson's situation has come, which keeps it from ageing."""
+    _add(hook, "use", {"lesson": lesson, "at": hook.session.active}, urgent=False)
 
 
 def add_reaction(hook: HookContext, moment: Literal["hold", "hand_back"]) -> None:
@@ -63,11 +69,13 @@ def learn_pending(runtime: Runtime, *, in_a_hook: bool = False) -> int:
                 learning.learn(runtime, project.id, conversation, remarks, failed)
             except (BadInput, ValueError, TypeError, LookupError):
                 log_fault(runtime.home, "learning from a hook")  # it would fail again, and hold up all that follow
+        for use in (detail for _, kind, detail in items if kind == "use"):
+            note_use(runtime.store, use["lesson"], use["at"])
         db.run_many("DELETE FROM noted WHERE number = ?", [(number,) for number, _, _ in items])
     return len(rows)
 
 
-def _add(hook: HookContext, kind: Literal["remark", "failure"], detail: dict[str, Any], urgent: bool) -> None:
+def _add(hook: HookContext, kind: Literal["remark", "failure", "use"], detail: dict[str, Any], urgent: bool) -> None:
     session, project = hook.session, hook.project and hook.project.id
     row = (session.key, encodable(hook.call.session.id), session.folder, project, kind, urgent, json.dumps(detail))
     hook.writes.append(

@@ -4,7 +4,7 @@ Only what the user types and the agent runs settles one. Whether the lesson was 
 that prevents its mistake can still come true, because the request or the command comes all the same.
 
 The outcome decides whether the lesson keeps a place in the clients' files (`rendering`) and when it fades
-(`consolidate`).
+(`maintenance.ageing`).
 """
 
 from collections.abc import Sequence
@@ -60,9 +60,9 @@ def latest_outcomes(store: Store, project: str) -> dict[str, bool]:
     return {row.lesson: bool(row.came_true) for row in _rows(store, [project]) if row.settled}
 
 
-def came_true_since(store: Store, lesson: str, time: str) -> bool:
-    sql = "SELECT 1 FROM predictions WHERE lesson = ? AND came_true AND settled > ?"
-    return bool(store.db.value(sql, lesson, time))
+def last_came_true(store: Store, lesson: str) -> str:
+    """Return when a prediction about the lesson last came true, or "" if none has."""
+    return store.db.value("SELECT max(settled) FROM predictions WHERE lesson = ? AND came_true", lesson) or ""
 
 
 def confirm_predictions(

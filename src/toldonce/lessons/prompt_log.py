@@ -121,6 +121,12 @@ def conversations_since(store: Store, project: str | None, time: str) -> set[str
     return set(store.db.column(sql, project, time))
 
 
+def days_with_a_session(store: Store, project: str | None) -> list[str]:
+    """Return the time of the first prompt of each day that had one, in order. None means every project."""
+    sql = "SELECT min(at) FROM remarks WHERE project = ifnull(?, project) GROUP BY date(at, 'localtime') ORDER BY 1"
+    return store.db.column(sql, project)
+
+
 def delegation_tally(store: Store, projects: Sequence[str], since: str = "") -> DelegationTally:
     prompts = logged_prompts(store, projects, learned_after=since)
     kinds = Counter(prompt.hand_back for prompt in prompts)

@@ -7,9 +7,11 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 from toldonce.model.conversation import Interruption, ReportedEvent, Step, ToolCall, Turn
 from toldonce.text.display import encodable
+from toldonce.text.pasted import own_words
 
 KEPT_CHARACTERS = 600
 _REQUEST_WORDS = 3
@@ -23,6 +25,7 @@ _BARE_ANSWER = re.compile(
 @dataclass(frozen=True, kw_only=True)
 class Remark:
     text: str
+    unpasted: str | None = None  # the text without what was pasted into it, if anything was
     at: str = ""
     turn: int | None = None
     is_heard: bool = False  # it comes from a hook, which can only guess `turn`
@@ -33,6 +36,17 @@ class Remark:
     among_people: bool = False  # both sides have a name, so the other may be no agent
     interrupts: bool = False  # the user stopped the agent, or refused a tool call, to say it
     reported: bool = False  # a program has declared it a correction
+
+    @classmethod
+    def typed(cls, message: str, **context: Any) -> Self:
+        """Return the remark for a whole message. Its end may say that its start is pasted."""
+        text, own = message.strip()[:KEPT_CHARACTERS], own_words(message)[:KEPT_CHARACTERS]
+        return cls(text=text, unpasted=None if own == text else own, **context)
+
+    @property
+    def own_words(self) -> str:
+        """All that may be quoted as the user's."""
+        return self.text if self.unpasted is None else self.unpasted
 
     @property
     def fingerprint(self) -> str:
@@ -80,8 +94,8 @@ def remarks_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator[
         match step:
             case Turn(role="human"):
                 if is_new:
-                    yield Remark(
-                        text=step.text.strip()[:KEPT_CHARACTERS],
+                    yield Remark.typed(
+                        step.text,
                         at=step.at,
                         turn=step.index,
                         agent=agent.text.rstrip()[-KEPT_CHARACTERS:] if agent else "",
@@ -92,7 +106,7 @@ def remarks_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator[
                         interrupts=interrupts or "refusal" in step.tags or "mid-turn" in step.tags,
                     )
                 if states_a_request(step.text):
-                    request = step.text.strip()[:KEPT_CHARACTERS]
+                    request = own_words(step.text)[:KEPT_CHARACTERS]
                 agent, interrupts = None, False
             case Turn():
                 agent, agent_name = step, step.speaker

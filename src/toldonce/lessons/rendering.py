@@ -77,7 +77,8 @@ def _write_file(store: Store, file: SectionFile, lessons: list[LessonEntry]) -> 
     changed = sections.write_section(path, new_section, near_top=has_pages, delete_if_empty=bool(is_our_file))
     with store.transaction():
         for entry, _ in lessons:
-            is_whole, is_new = len(_summary(entry)) <= _LINE_CHARACTERS, lines[entry.id] not in old_section
+            # A hook still delivers one that was cut or made inert here.
+            is_whole, is_new = lines[entry.id].endswith(_summary(entry)), lines[entry.id] not in old_section
             sections.add_rendered(store, path, entry.id, pages[entry.id], is_whole=is_whole, is_new=is_new)
         if not lessons:
             sections.drop_section_file(store, path)
@@ -104,7 +105,7 @@ def _page(entry: Entry, lesson: Lesson) -> bytes:
         f"description: {json.dumps(_inert(lesson.subject))}",
         f"type: {'feedback' if lesson.quotes else 'project'}",
     ]
-    lines = ["---", *front_matter, "---", "", _HEADING, "", _inert(entry.text), "", sections.PAGE_FOOTER, ""]
+    lines = ["---", *front_matter, "---", "", _HEADING, "", _inert(_attributed(entry)), "", sections.PAGE_FOOTER, ""]
     return "\n".join(lines).encode(errors="replace")
 
 
@@ -115,7 +116,12 @@ def _line(entry: Entry, page: str | None) -> str:
 
 def _summary(entry: Entry) -> str:
     """Return the user's words, or the failure and its fix. The rest is left to the lesson's page."""
-    return entry.text.partition(" The agent had said:")[0]
+    return _attributed(entry).partition(" The agent had said:")[0]
+
+
+def _attributed(entry: Entry) -> str:
+    """Return its text. In another person's lesson, "the user" is that person."""
+    return f"From {clip(entry.origin, 60)}, about their own sessions: {entry.text}" if entry.origin else entry.text
 
 
 def _inert(text: str) -> str:

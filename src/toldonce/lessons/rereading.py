@@ -69,7 +69,10 @@ def follow_prompts(
 def _records(entry: Entry, event: Remark | Failure) -> bool:
     if isinstance(event, Failure):
         return differ_only_in_redaction(Failure.read(entry).identity, event.identity)
-    return differ_only_in_redaction(entry.text, event.text, words_in_a_secret=_WORDS_IN_A_PASSPHRASE)
+    return any(
+        differ_only_in_redaction(entry.text, text, words_in_a_secret=_WORDS_IN_A_PASSPHRASE)
+        for text in {event.text, event.own_words}
+    )
 
 
 def _are_simultaneous(one: str, other: str) -> bool:

@@ -1,0 +1,37 @@
+"""Taking words out of an entry's history, where an older release put those of another project there.
+
+Versions are otherwise immutable. Each keeps its id, so that importing an old archive does not bring the words back.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+
+from toldonce.model.entry import Content, Entry, to_stored
+from toldonce.store.store import Store
+
+
+def entries_with_note(store: Store, note: str) -> list[Entry]:
+    """Return the entries that have a version by toldonce with that note."""
+    sql = "SELECT DISTINCT entry FROM versions WHERE note = ? AND author = 'toldonce'"
+    return store.entries.many(store.db.column(sql, note))
+
+
+def delete_link(store: Store, link_id: str) -> None:
+    """Delete a link whole. A purge also follows those that were only removed."""
+    store.db.run("DELETE FROM links WHERE id = ?", link_id)
+
+
+def rewrite(store: Store, entry: Entry, change: Callable[[Content], Content], project: str | None = None) -> bool:
+    """Change every version of an entry in place, and move it to `project` if that is given. Returns whether any did."""
+    with store.transaction():
+        history = store.entries.history(entry.id)
+        changed = [replace(old, content=new) for old in history if (new := change(old.content)) != old.content]
+        for version in changed:
+            stored = json.dumps(to_stored(version.content), ensure_ascii=False, separators=(",", ":"))
+            store.db.run("UPDATE versions SET content = ? WHERE id = ?", stored, version.id)
+        if changed:
+            head = next(version for version in [*changed, *history] if version.id == entry.version_id)
+            name = store.write.free_name(project, entry.name) if project else entry.name
+            store.write.place(head, project or entry.project, accepted=entry.accepted, layer=entry.layer, name=name)
+    return bool(changed)
