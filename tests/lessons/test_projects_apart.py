@@ -138,7 +138,7 @@ def test_learned_cues_leave_every_version_of_a_global_rule(runtime, memory, home
 
 def test_setup_for_one_repository_writes_nothing_for_the_others(runtime, memory, toldonce, folders, user_home):
     (user_home / ".claude").mkdir()
-    toldonce("setup", "--project", "--yes")
+    toldonce("setup", "--project")
     shop = runtime.store.projects.find(str(folders["shop"]))
     memory.revise(runtime.store.entries.select([shop.id], kinds=["lesson"])[0].name, scope="global")
 
