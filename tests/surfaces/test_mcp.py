@@ -75,6 +75,7 @@ def test_the_ten_tools(toldonce, transport):
 
 def test_a_client_with_no_folder_names_the_project_and_gets_the_briefing_once(toldonce, memory):
     memory.remember(**UV_RULE, pinned=True)
+    memory.assign_project()
 
     async def session():
         async with connected("stdio", toldonce, folder="/") as client:

@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 from toldonce.calls.caller import Caller, Message
-from toldonce.entries.regroup import merge_projects as merge_projects
-from toldonce.entries.regroup import split_project as split_project
 from toldonce.errors import BadInput
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project

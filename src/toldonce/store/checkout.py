@@ -95,11 +95,10 @@ class Checkout:
             return None
 
     @cached_property
-    def own_commits(self) -> list[str]:
-        """The commits that were made here and not fetched or copied, oldest first."""
+    def committed(self) -> dict[str, int]:
+        """The commits that were made here, or where this folder was copied from, with their times. Oldest first."""
         logged = re.findall(r"^\w+ (\w+) .*> (\d+) \S+\tcommit\b", self._log, re.MULTILINE)
-        made = int(self.made or 0)
-        return [commit for commit, time in logged if int(time) >= made]
+        return {commit: int(time) for commit, time in logged}
 
     def has_commit(self, commit: str) -> bool:
         objects = os.path.join(self.common_dir, "objects")

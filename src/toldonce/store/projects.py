@@ -172,6 +172,8 @@ class Projects:
         here = self._by_alias(f"git:{checkout.common_dir}")
         if here and not self._was_swapped(here, checkout):
             return here
+        if moved := self._before_its_move(checkout):
+            return self.get(moved[0])
         with_alias = "id IN (SELECT project FROM aliases WHERE alias = ?)"
         candidates = self._where(with_alias, encodable(f"remote:{checkout.remote}")) if checkout.remote else []
         if not candidates:
@@ -206,16 +208,26 @@ class Projects:
         return clones
 
     def _note_clone(self, project: str, checkout: Checkout) -> None:
-        # A clone that has moved is met anew, and its log tells where it began.
-        first = _first_remote_by_its_log(checkout)
-        row = (encodable(checkout.common_dir), project, first and encodable(first))
-        self._db.run("INSERT OR REPLACE INTO checkouts VALUES (?, ?, ?)", *row)
+        _, first = self._before_its_move(checkout) or (project, _first_remote_by_its_log(checkout))
+        row = (encodable(checkout.common_dir), project, first and encodable(first), checkout.made)
+        self._db.run("INSERT OR REPLACE INTO checkouts VALUES (?, ?, ?, ?)", *row)
 
-    def _copies_to_part(self, project: Project) -> list[list[Checkout]]:
+    def _before_its_move(self, checkout: Checkout) -> tuple[str, str | None] | None:
+        """Return the project and first remote of the clone that this one was, in a folder that is gone."""
+        sql = "SELECT git_dir, project, first_remote FROM checkouts WHERE made = ?"
+        for git_dir, project, first_remote in self._db.rows(sql, checkout.made):
+            roots = (alias.removeprefix("root:") for alias in self.aliases(project, "root:"))
+            if not os.path.exists(git_dir) and any(map(checkout.has_commit, roots)):
+                return project, first_remote
+        return None
+
+    def _copies_to_part(self, project: Project, here: Checkout) -> list[list[Checkout]]:
         """Return the clones that leave the project, as a group for each new one. What a person merged stays one."""
         if len(self.aliases(project.id, "git:")) < 2:
             return []
         clones = self._clones(project.id)
+        if moved := self._before_its_move(here):
+            clones = [*(each for each in clones if each.checkout.git_dir != here.common_dir), Clone(here, moved[1])]
         groups = separate_copies(clones)
         if not groups or self._db.value("SELECT 1 FROM merges WHERE project = ?", project.id):
             return []
@@ -226,13 +238,16 @@ class Projects:
 
     def _parted(self, project: Project | None, checkout: Checkout) -> Project | None:
         """Return the checkout's project, after parting it if its clones have gone their own ways."""
-        if not (project and self._sessions and self._copies_to_part(project)) or self._db.connection.in_transaction:
+        if (
+            not (project and self._sessions and self._copies_to_part(project, checkout))
+            or self._db.connection.in_transaction
+        ):
             return project
         from toldonce.store.regroup.copies import part_copies  # it is needed once, and every hook comes here
 
         try:
             with waiting_at_most(_SECONDS_TO_PART):
-                part_copies(self._db, self._sessions, project, lambda: self._copies_to_part(project))
+                part_copies(self._db, self._sessions, project, lambda: self._copies_to_part(project, checkout))
         except (*FAILURES, Unavailable):
             return replace(project, paused=True)  # silent for this one call, rather than told another's words
         return self._of_checkout(checkout)

@@ -69,8 +69,8 @@ def _without_host(remote: str | None) -> str | None:
 
 def _share_work(one: Checkout, other: Checkout) -> bool:
     for maker, holder in ((one, other), (other, one)):
-        copied = set(holder.own_commits)
-        made = [commit for commit in maker.own_commits if commit not in copied]
+        since = int(maker.made or 0)
+        made = [commit for commit, time in maker.committed.items() if time >= since and commit not in holder.committed]
         if any(map(holder.has_commit, {*made[:_COMMITS_TRIED], *made[-_COMMITS_TRIED:]})):
             return True
     return False

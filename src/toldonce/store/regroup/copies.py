@@ -20,10 +20,11 @@ def part_copies(
     parted = []
     with db.transaction():
         for group in leaving():
-            places = {encodable(alias) for each in group for alias in (f"git:{each.common_dir}", f"path:{each.root}")}
             known = set(db.column("SELECT alias FROM aliases WHERE project = ?", project.id))
-            sorting = sort(db, sessions, project.id, places & known, None)
-            parted.append((sorting, split(db, sorting, group[0].root, set_aside=("both", "unknown"))))
+            places = {encodable(f"git:{each.common_dir}") for each in group}
+            places |= known.intersection(f"path:{each.main_root}" for each in group)
+            sorting = sort(db, sessions, project.id, places, None)
+            parted.append((sorting, split(db, sorting, group[0].main_root, set_aside=("both", "unknown"))))
         if parted:
             aside = db.value("SELECT id FROM projects WHERE name = ? AND root IS NULL", unsorted_name(project.name))
             for each in (project.id, *(target for _, target in parted)):

@@ -49,8 +49,10 @@ class Sorting:
 
 
 def sort(db: Database, sessions: Sessions, project: str, places: Collection[str], merge: Merge | None) -> Sorting:
-    folders = _Folders(set(places), set(db.column("SELECT alias FROM aliases WHERE project = ?", project)))
-    sorting = Sorting(project, set(places), merge, folders.side)
+    """Sort a project's memory for a split in which those `git:` and `path:` aliases leave."""
+    leaving = {*places, *_former_places(db, project, places)}
+    folders = _Folders(leaving, set(db.column("SELECT alias FROM aliases WHERE project = ?", project)))
+    sorting = Sorting(project, leaving, merge, folders.side)
     by_session = _sort_conversations(db, sessions, sorting)
     writers = {
         written.entry: by_session[written.session]
@@ -78,6 +80,13 @@ def sort(db: Database, sessions: Sessions, project: str, places: Collection[str]
         if (side := _combined(sides)) != "unknown":
             sorting.entries[lesson] = sorting.entries[lesson]._replace(side=side)
     return sorting
+
+
+def _former_places(db: Database, project: str, places: Collection[str]) -> list[str]:
+    """Return the aliases of the folders from which those clones were moved."""
+    made = {each.made for place in places if (each := checkout_of_git_dir(place.removeprefix("git:")))}
+    known = db.rows("SELECT git_dir, made FROM checkouts WHERE project = ? AND made IS NOT NULL", project)
+    return [f"git:{git_dir}" for git_dir, time in known if time in made and not os.path.exists(git_dir)]
 
 
 def _sort_conversations(db: Database, sessions: Sessions, sorting: Sorting) -> dict[str, Side]:

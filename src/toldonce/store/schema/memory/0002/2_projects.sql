@@ -5,11 +5,12 @@ CREATE TABLE openings (
     reader TEXT REFERENCES projects ON DELETE CASCADE
 ) STRICT;
 
--- The remote that a clone had when it joined its project.
+-- How a clone began: its first remote, and when it was made, by which it is known again after a move.
 CREATE TABLE checkouts (
     git_dir TEXT PRIMARY KEY,
     project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
-    first_remote TEXT
+    first_remote TEXT,
+    made REAL
 ) STRICT, WITHOUT ROWID;
 
 -- The folder from which an entry was written, by which it finds its side when a project is split.
