@@ -44,7 +44,7 @@ Import | all, unpacked | {exchange.files.MOST_BYTES:bytes} |
 Ingest | a line | {clients.transcripts.reader.LINE_BYTES:bytes} | in a transcript, it is passed over
 | a file that is one JSON document | {clients.transcripts.reader.DOCUMENT_BYTES:bytes} |
 | a turn; a command, its output or an event's field
-    | {history.turns.TURN_CHARACTERS}; {history.turns.DETAIL_CHARACTERS} characters | its start and end are kept
+    | {history.identity.TURN_CHARACTERS}; {history.identity.DETAIL_CHARACTERS} characters | its start and end are kept
 | embedded part of a turn | {history.index._EMBEDDED_CHARACTERS} characters | the rest is found by words
 Learning | active lessons in a project | {lessons.consolidate.MOST_ACTIVE} | the faintest are archived
 | calls to the optional model | {llm.ModelSettings.daily_calls} a day (`daily_calls`) | the work waits

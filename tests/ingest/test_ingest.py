@@ -24,6 +24,7 @@ from toldonce.history.turns import Turns
 from toldonce.ingest import operations as ingesting
 from toldonce.ingest import record as recording
 from toldonce.ingest.reading import ingest_all
+from toldonce.ingest.rejected import rejected
 from toldonce.model import times
 from toldonce.model.conversation import Conversation
 
@@ -233,8 +234,8 @@ def test_the_inbox_is_emptied_and_the_drop_folder_is_read(memory, runtime, home,
     assert (result.new["event"], turns_of(memory)) == (1, ["Dropped."])
     assert all(cause in result.render() for cause in ("line 2 is not JSON", "line 3 needs `folder`", "stray.json"))
     assert files_holding(home, "hunter9") == []
-    assert [path.parent.name for path in files_holding(home, "Nowhere")] == ["rejected"]
-    assert ingest_all(runtime) == {}
+    assert [each.line for each in rejected(runtime.store)] == ["not json", '{"text": "Nowhere"}']
+    assert ingest_all(runtime).counts == {}
 
 
 def test_from_the_installed_command(toldonce, user_home, project):

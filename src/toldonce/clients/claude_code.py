@@ -25,7 +25,7 @@ from toldonce.model.events import HookCall, Reply
 NAME = "claude-code"
 _SHELL_TOOLS = ("Bash", "PowerShell")
 _READ_TOOL = "Read"
-_QUESTION_TOOL = "AskUserQuestion"
+QUESTION_TOOL = "AskUserQuestion"
 _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 # Our own tools that change an entry. After one, a notice for the person may be waiting.
 _MEMORY_TOOLS = tuple(f"mcp__{SERVER}__{tool}" for tool in ("revise", "replace", "resolve", "forget"))
@@ -33,7 +33,7 @@ _MATCHERS = {
     "SessionStart": None,
     "SubagentStart": None,
     "UserPromptSubmit": None,
-    "PreToolUse": "|".join((*_SHELL_TOOLS, _READ_TOOL, *_EDIT_TOOLS, _QUESTION_TOOL)),
+    "PreToolUse": "|".join((*_SHELL_TOOLS, _READ_TOOL, *_EDIT_TOOLS, QUESTION_TOOL)),
     "PostToolUse": "|".join((*_SHELL_TOOLS, *_EDIT_TOOLS, *_MEMORY_TOOLS)),
     "PostToolUseFailure": "|".join(_SHELL_TOOLS),
     "Stop": None,
@@ -58,6 +58,11 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
 def render(call: HookCall, reply: Reply) -> str:
     # Before a compaction, plain text joins the summariser's instructions.
     return reply.summary_request or payloads.hook_specific_reply(call, reply)
+
+
+def is_headless(entrypoint: object) -> bool:
+    """Return whether a program drives the client, as with `claude -p`. Editors and the desktop app have other names."""
+    return str(entrypoint).startswith("sdk-") or entrypoint in ("mcp", "claude-code-github-action")
 
 
 def user_folder() -> Path:
@@ -119,7 +124,7 @@ def _tool_events(name: str, payload: dict[str, Any]) -> list[events.Event]:
         return [events.FileTouched(arguments["file_path"], done=done)]
     if tool in _EDIT_TOOLS:
         return [_file_changed(arguments, payload.get("cwd") or "", response.get("originalFile"), done)]
-    return [payloads.question_asked(arguments)] if tool == _QUESTION_TOOL and not done else []
+    return [payloads.question_asked(arguments)] if tool == QUESTION_TOOL and not done else []
 
 
 def _file_changed(arguments: dict[str, Any], folder: str, original: str | None, done: bool) -> events.FileTouched:

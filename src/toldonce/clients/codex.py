@@ -23,13 +23,13 @@ NAME = "codex"
 COMMAND_ITEM = "CommandExecution"  # the type of the transcript's item for a finished command, with its exit code
 _SHELL_TOOL = "Bash"
 _PATCH_TOOL = "apply_patch"
-_QUESTION_TOOL = "request_user_input"
+QUESTION_TOOL = "request_user_input"
 # Changing a command, a timeout or a matcher here makes every user trust the hooks again.
 _MATCHERS = {
     "SessionStart": None,
     "SubagentStart": None,
     "UserPromptSubmit": None,
-    "PreToolUse": f"{_SHELL_TOOL}|{_PATCH_TOOL}|{_QUESTION_TOOL}",
+    "PreToolUse": f"{_SHELL_TOOL}|{_PATCH_TOOL}|{QUESTION_TOOL}",
     "PostToolUse": f"{_SHELL_TOOL}|{_PATCH_TOOL}",
     "Stop": None,
     "PreCompact": None,
@@ -63,6 +63,11 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
 
 def render(call: HookCall, reply: Reply) -> str:
     return payloads.hook_specific_reply(call, reply)
+
+
+def is_headless(session_meta: dict[str, Any]) -> bool:
+    """Return whether a program drives the client, as with `codex exec`."""
+    return session_meta.get("source") in ("exec", "mcp") or session_meta.get("originator") == "codex_exec"
 
 
 def user_folder() -> Path:
@@ -115,7 +120,7 @@ def _tool_events(payload: dict[str, Any], *, done: bool) -> list[events.Event]:
         return [events.CommandRan(arguments["command"], output, failed)]
     if tool == _SHELL_TOOL:
         return [events.CommandProposed(arguments["command"])]
-    return [payloads.question_asked(arguments)] if tool == _QUESTION_TOOL and not done else []
+    return [payloads.question_asked(arguments)] if tool == QUESTION_TOOL and not done else []
 
 
 def _looks_failed(output: str) -> bool:

@@ -24,7 +24,7 @@ NAME = "gemini-cli"
 SHELL_TOOL = "run_shell_command"
 CONTINUED = "Agent execution blocked: "  # opens a warning that quotes a hook's reason for continuing the turn
 SUMMARY_TAG = "state_snapshot"
-_QUESTION_TOOL = "ask_user"
+QUESTION_TOOL = "ask_user"
 _READ_TOOL = "read_file"
 _WRITE_TOOL = "write_file"
 _FILE_TOOLS = (_READ_TOOL, "replace", _WRITE_TOOL)
@@ -34,7 +34,7 @@ _MATCHERS = {
     "SessionStart": "clear",
     "BeforeAgent": None,
     # Context given before a tool is dropped, so files are reported after it.
-    "BeforeTool": f"{SHELL_TOOL}|{_QUESTION_TOOL}",
+    "BeforeTool": f"{SHELL_TOOL}|{QUESTION_TOOL}",
     "AfterTool": "|".join((SHELL_TOOL, *_FILE_TOOLS)),
     "AfterAgent": None,
     "SessionEnd": None,
@@ -86,6 +86,11 @@ def read_shell_report(report: str) -> tuple[str, bool]:
     return report[: ending.start()], bool(signal) or code not in (None, "0")
 
 
+def typed_log(transcript: Path) -> Path:
+    """Return the project's log of the prompts that were typed. A headless run adds nothing to it."""
+    return transcript.absolute().parent.parent / "logs.json"
+
+
 def user_folder() -> Path:
     return folder_from("GEMINI_CLI_HOME", "~") / ".gemini"
 
@@ -131,7 +136,7 @@ def _tool_events(payload: dict[str, Any], *, done: bool) -> list[events.Event]:
     tool, arguments, response = payload["tool_name"], payload["tool_input"], payloads.tool_response(payload)
     if tool == SHELL_TOOL:
         return [_command_ran(arguments["command"], response) if done else events.CommandProposed(arguments["command"])]
-    if tool == _QUESTION_TOOL:
+    if tool == QUESTION_TOOL:
         return [] if done else [payloads.question_asked(arguments)]
     if tool not in _FILE_TOOLS or response.get("error"):
         return []

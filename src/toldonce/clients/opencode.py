@@ -17,7 +17,7 @@ from toldonce.model.events import HookCall, Reply
 NAME = "opencode"
 SHELL_TOOL = "bash"
 ABORTED_ERROR = "MessageAbortedError"  # the human stopped the agent
-_QUESTION_TOOL = "question"
+QUESTION_TOOL = "question"
 _READ_TOOL = "read"
 _WRITE_TOOL = "write"
 _EDIT_TOOLS = ("edit", "multiedit")
@@ -64,6 +64,12 @@ def command_outcome(result: dict[str, Any]) -> Literal["ok", "failed", "refused"
     if code is None and "User aborted the command" in str(result.get("output"))[-200:]:
         return "refused"
     return "ok" if code == 0 else "failed"
+
+
+def is_headless(session: dict[str, Any]) -> bool:
+    """Return whether `opencode run` made the session, which it forbids to ask questions."""
+    rules = session.get("permission") or ()
+    return any((rule.get("permission"), rule.get("action")) == ("question", "deny") for rule in rules)
 
 
 def describe() -> Client:
@@ -149,7 +155,7 @@ def _tool_events(
         return [edits.edited(arguments["filePath"], replacements, done=done, folder=folder)]
     if tool in _PATCH_TOOLS:
         return edits.patched(arguments["patchText"], done=done, folder=folder)
-    return [payloads.question_asked(arguments)] if tool == _QUESTION_TOOL and not done else []
+    return [payloads.question_asked(arguments)] if tool == QUESTION_TOOL and not done else []
 
 
 def _command_ran(command: str, result: dict[str, Any]) -> events.Event:
@@ -160,7 +166,7 @@ def _command_ran(command: str, result: dict[str, Any]) -> events.Event:
 def _plugin_source(command: list[str]) -> str:
     """Return the plugin, with the hook command and the names of the tools filled in."""
     source = Path(__file__).with_name("opencode_plugin.js").read_text(encoding="utf-8")
-    before = [SHELL_TOOL, _QUESTION_TOOL]
+    before = [SHELL_TOOL, QUESTION_TOOL]
     after = [SHELL_TOOL, _READ_TOOL, *_EDIT_TOOLS, _WRITE_TOOL, *_PATCH_TOOLS]
     for placeholder, value in (("tools before", before), ("tools after", after), ("hook command", command)):
         source = source.replace(f"[/* {placeholder} */]", json.dumps(value))

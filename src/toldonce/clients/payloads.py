@@ -74,6 +74,10 @@ def without_private(text: str) -> str:
     return _PRIVATE.sub("", text)
 
 
+def private_spans(text: str) -> list[str]:
+    return [span.partition(">")[2].rsplit("</", 1)[0] for span in _PRIVATE.findall(text)] if "<" in text else []
+
+
 def question_asked(arguments: dict[str, Any]) -> events.HandingBack:
     """Return the event for a call of a question tool. The options come first, as they would in prose."""
     lines = []

@@ -1,7 +1,11 @@
 """At a boundary, a session's working state becomes an episode, and a compaction's summary is kept."""
 
+import os
+from collections.abc import Callable
+from dataclasses import replace
+
 from toldonce.delivery.activity import IDLE_SECONDS
-from toldonce.delivery.in_flight import WorkingState, entries_about
+from toldonce.delivery.in_flight import WorkingState, entries_about, saved_state
 from toldonce.model import times
 from toldonce.model.entry import Content, Entry, Layer
 from toldonce.model.project import Project
@@ -38,12 +42,17 @@ def close_session(runtime: Runtime, session: SessionState) -> list[Entry]:
     store = runtime.store
     if not (activity := store.sessions.activity(session.key)):
         return []
-    state, summary = WorkingState.of(session.key, activity), _compaction_summary(activity)
     known = store.projects.get(session.project) if session.project else None
-    written = _written_during(store, known, state) if known else []
+    closed = store.gate.closed(known, session.folder)
+    is_purged = store.entries.is_purged(f"conversation:{conversation_of(session.key)}")
+    admitted = [step for step in activity if not (is_purged or step.at in closed)]
+    state, summary = WorkingState.of(session.key, admitted), _compaction_summary(admitted)
+    written = _written_during(store, known, state) if known and admitted else []
     saved = []
     if (state.is_work or written or summary) and (known or session.folder):
-        project = known or store.projects.ensure(session.folder)
+        # A session that has moved on to a folder with no project keeps the one that it had.
+        is_there = known and os.path.isdir(session.folder) and store.projects.find(session.folder)
+        project = known if known and not is_there else store.projects.ensure(session.folder)
         related = entries_about(runtime, project, state, _MOST_PATHS)[:_MOST_LINKS]
         with store.transaction():
             if (state.is_work or written) and (episode := _save(store, project, _episode(state), "warm")):
@@ -53,6 +62,39 @@ def close_session(runtime: Runtime, session: SessionState) -> list[Entry]:
                 saved.append(kept)
     store.sessions.drop_activity(session.key, activity[-1].number)
     return saved
+
+
+def withdraw_prompts(runtime: Runtime, conversation: str, is_withdrawn: Callable[[str, str], bool]) -> None:
+    """Take out of a conversation's episodes the prompts that no longer stand. `is_withdrawn` gets a text and a time."""
+    store = runtime.store
+    for key in store.sessions.of_conversation(conversation):
+        prompts = (step for step in store.sessions.activity(key) if step.kind == "prompt")
+        if any(is_withdrawn(step.detail["text"], step.at) for step in prompts) and (
+            session := store.sessions.find(key)
+        ):
+            close_session(runtime, session)
+    for episode in store.entries.recorded_from(conversation):
+        if episode.kind != "episode":
+            continue
+        if state := saved_state(episode.details.get("working")):
+            asked = [text for text in (state.goal, state.latest) if text]
+            if (standing := [text for text in asked if not is_withdrawn(text, state.started)]) != asked:
+                goal, latest, *_ = *standing, None, None
+                was_last = asked[-1] not in standing
+                content = _episode(
+                    replace(state, goal=goal, latest=latest, question=None if was_last else state.question)
+                )
+                store.write.revise(episode.id, {"text": content.text, "details": content.details}, author="toldonce")
+        elif "snapshot" in episode.tags:
+            exchanges = f"\n{episode.text}".split("\nUser: ")
+            standing = [
+                exchanges[0],
+                *(each for each in exchanges[1:] if not is_withdrawn(each.partition("\n")[0], "")),
+            ]
+            if not (text := "\nUser: ".join(standing).strip()):
+                store.write.drop(episode.id)
+            elif text != episode.text:
+                store.write.revise(episode.id, {"text": text}, author="toldonce")
 
 
 def _episode(state: WorkingState) -> Content:

@@ -92,7 +92,7 @@ def work_in_flight(runtime: Runtime, project: Project | None, session: str | Non
         state = WorkingState.of(other.key, store.sessions.activity(other.key))
         found += [(state, None)] if state.is_work else []
     for episode in store.entries.latest(here, "episode", updated_after=since, limit=6) if here else ():
-        found += [(saved, episode)] if (saved := _saved_state(episode.details.get("working"))) else []
+        found += [(saved, episode)] if (saved := saved_state(episode.details.get("working"))) else []
     found.sort(key=lambda work: (work[0].session == session, work[0].ended), reverse=True)
     latest = list({state.branch: (state, episode) for state, episode in reversed(found)}.values())
     chosen = [work for work in found if work in latest][:_MOST_STATES]
@@ -102,7 +102,7 @@ def work_in_flight(runtime: Runtime, project: Project | None, session: str | Non
     return InFlight(lines, [entry for entry in related.values() if entry.kind != "rule"][:_MOST_ENTRIES])
 
 
-def _saved_state(saved: Any) -> WorkingState | None:
+def saved_state(saved: Any) -> WorkingState | None:
     try:
         state = from_known_keys(WorkingState, saved)
         state.summary()

@@ -8,28 +8,27 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from toldonce import limits
 from toldonce.errors import Conflict, NotFound
+from toldonce.history.identity import MASK, StepTombstone, shape_of
 from toldonce.model import times
-from toldonce.model.conversation import Conversation, Interruption, ReportedEvent, Step, ToolCall, Turn
+from toldonce.model.conversation import SCRIPTED, Conversation, Interruption, ReportedEvent, Step, ToolCall, Turn
 from toldonce.model.entry import Entry
 from toldonce.model.stored import from_known_keys
 from toldonce.store.entries import Entries
-from toldonce.store.projects import Projects
+from toldonce.store.flags import Flags
 from toldonce.store.redact import redact
 from toldonce.store.sqlite.database import IN_JSON, Database, Row, placeholders
+from toldonce.store.tombstones import add_tombstone, tombstones_with_prefix
 from toldonce.text.display import clip, encodable
 
-# Of a longer text, the start and the end are kept.
-TURN_CHARACTERS = limits.DOCUMENT_CHARACTERS
-DETAIL_CHARACTERS = 3000
 ID_CHARACTERS = 200
 
+_HASHED_ID = re.compile(r"(?:id|chat|event)-[0-9a-f]{12,16}(?:-\d+)?")
 _SHAPES: dict[str, type[Step]] = {
     "turn": Turn,
     "call": ToolCall,
@@ -37,32 +36,16 @@ _SHAPES: dict[str, type[Step]] = {
     "surprise": ReportedEvent,
 }
 _KINDS = {shape: kind for kind, shape in _SHAPES.items()}
-_FREE_TEXT = ("text", "speaker", "tool", "command", "path", "output", "expected", "fix")
 # A kind of step that a newer version stored is passed over.
-_STEPS = f"SELECT number, kind, at, fields, text FROM steps WHERE kind IN ({', '.join(map(repr, _SHAPES))})"
+_STEPS = f"SELECT number, kind, at, fields, text, mark FROM steps WHERE kind IN ({', '.join(map(repr, _SHAPES))})"
 _TURNS = """SELECT s.number, s.at, s.fields, s.text, c.id, c.project, c.client, c.origin
             FROM steps s JOIN conversations c ON c.number = s.conversation WHERE s.kind = 'turn'"""
 
 
-class HashedStep(NamedTuple):
-    hash: int  # by which the step is known when it is read again; the column `mark`
+class StoredStep(NamedTuple):
+    number: int
+    hash: int
     step: Step
-
-
-def hashed(steps: Iterable[Step]) -> Iterator[HashedStep]:
-    """Yield each step redacted, with a hash of its content, its time, and how often the same came before at that time.
-
-    A turn's index is no part of it: clients drop old messages from the lists that they send.
-    """
-    repeats: Counter[bytes] = Counter()
-    time = ""
-    for step in map(_redacted, steps):
-        if step.at != time:
-            repeats, time = Counter(), step.at
-        content = [value for name, value in vars(step).items() if name not in ("index", "tags")]
-        digest = hashlib.blake2b(json.dumps(content).encode(), digest_size=8).digest()
-        repeats[digest] += 1
-        yield HashedStep((int.from_bytes(digest) + repeats[digest]) % 2**63, step)
 
 
 class Turns:
@@ -124,6 +107,56 @@ class Turns:
             self._db.run("DELETE FROM conversations WHERE id = ?", conversation_id)
             self.drop_deleted_words()
 
+    def purge_steps(self, numbers: Sequence[int]) -> None:
+        """Delete single steps for good. Their tombstones keep any later reading from storing them again."""
+        sql = f"""SELECT DISTINCT c.number, c.id, c.started FROM conversations c
+                  JOIN steps s ON s.conversation = c.number WHERE s.number {IN_JSON}"""
+        chosen = set(numbers)
+        with self._db.transaction():
+            for conversation, conversation_id, started in self._db.rows(sql, json.dumps(list(chosen))):
+                steps = self.stored(conversation)
+                moments = Counter((shape_of(step), step.at) for _, _, step in steps)
+                for number, step_hash, step in steps:
+                    if number in chosen:
+                        has_own_time = step.at != started and moments[shape_of(step), step.at] == 1
+                        tombstone = StepTombstone.of(step, step_hash, has_own_time=has_own_time)
+                        add_tombstone(self._db, tombstone.name(conversation_id))
+            self.delete_steps(list(chosen))
+            self.drop_deleted_words()
+
+    def drop_purged(self) -> None:
+        """Delete the conversations and the steps that tombstones name, as in a backup from before their purge."""
+        with self._db.transaction():
+            for number, conversation_id in self._db.rows("SELECT number, id FROM conversations"):
+                if self.is_purged(conversation_id):
+                    self._db.run("DELETE FROM conversations WHERE number = ?", number)
+                elif tombstones := self.step_tombstones(conversation_id):
+                    self.delete_steps(
+                        [
+                            stored.number
+                            for stored in self.stored(number)
+                            if any(tombstone.covers(stored.step, stored.hash) for tombstone in tombstones)
+                        ]
+                    )
+            self.drop_deleted_words()
+
+    def is_purged(self, conversation_id: str) -> bool:
+        return Entries(self._db).is_purged(f"conversation:{conversation_id}")
+
+    def step_tombstones(self, conversation_id: str) -> list[StepTombstone]:
+        return list(map(StepTombstone.parse, tombstones_with_prefix(self._db, StepTombstone.prefix(conversation_id))))
+
+    def delete_steps(self, numbers: Sequence[int]) -> None:
+        """Delete steps, and leave nothing that keeps them from being stored again."""
+        chosen = json.dumps(numbers)
+        with self._db.transaction():
+            self._db.run(
+                f"""UPDATE conversations SET edition = edition + 1
+                    WHERE number IN (SELECT conversation FROM steps WHERE number {IN_JSON})""",
+                chosen,
+            )
+            self._db.run(f"DELETE FROM steps WHERE number {IN_JSON}", chosen)
+
     def drop_deleted_words(self) -> None:
         """Merge the segments of the full-text index, which until then still holds the words of deleted turns."""
         self._db.run("INSERT INTO turn_words (turn_words) VALUES ('optimize')")
@@ -140,41 +173,78 @@ class Turns:
                     number,
                 )
                 self._db.run("DELETE FROM steps WHERE conversation = ?", number)
+        if numbers:
+            Flags(self._db).set("turns_expired", times.now())
         return len(numbers)
 
+    def last_expiry(self) -> str:
+        """Return what the clock showed when conversations were last emptied."""
+        return str(Flags(self._db).get("turns_expired") or "")
+
+    def readmit_expired(self) -> None:
+        """Let the steps that were dropped for their age be stored again."""
+        self._db.run("UPDATE conversations SET expired = '' WHERE expired != ''")
+
+    def expired_up_to(self, conversation: int | None) -> str:
+        return str(self._db.value("SELECT expired FROM conversations WHERE number = ?", conversation) or "")
+
+    def as_stored(self, conversation: Conversation) -> Conversation:
+        """Return the conversation with the id under which it is stored: a hash, if its own is long or holds a secret.
+
+        One that was stored or purged keeps the id that it had then, whatever the redactor says now.
+        """
+        given = encodable(conversation.id)
+        if _HASHED_ID.fullmatch(given):
+            return conversation
+        digest = f"id-{hashlib.sha256(given.encode()).hexdigest()[:16]}"
+        for known in (given, digest):
+            if self._db.value("SELECT 1 FROM conversations WHERE id = ?", known) or self.is_purged(known):
+                return replace(conversation, id=known)
+        return replace(conversation, id=given if len(given) <= ID_CHARACTERS and redact(given) == given else digest)
+
     def find(self, project: str, conversation: Conversation) -> int | None:
-        """Return the number under which a conversation is stored, if it is."""
+        """Return the number under which a conversation is stored, if it is. It has been through `as_stored`."""
         sql = "SELECT number FROM conversations WHERE id = ? AND project = ? ORDER BY number"
-        number: int | None = self._db.value(sql, _stored_id(conversation), project)
+        number: int | None = self._db.value(sql, conversation.id, project)
         return number
 
-    def add(self, project: str, conversation: Conversation, steps: Sequence[HashedStep]) -> list[Step]:
-        """Store turns and other steps, which all have a time, and return those that were new."""
+    def add(self, project: str, conversation: Conversation, steps: Sequence[tuple[int, Step]]) -> list[Step]:
+        """Store redacted steps that have passed the gate, each with its hash and a time. Return those that were new."""
         with self._db.transaction():
-            if not (steps := self.unrecorded(project, conversation, steps)):
+            number, tombstones = self.find(project, conversation), self.step_tombstones(conversation.id)
+            stored = self.with_hashes(number, [step_hash for step_hash, _ in steps])
+            new = [
+                (step_hash, step)
+                for step_hash, step in steps
+                if step_hash not in stored and not any(tombstone.covers(step, step_hash) for tombstone in tombstones)
+            ]
+            if not new or self.is_purged(conversation.id):
                 return []
-            number = self.find(project, conversation) or self._add_conversation(project, conversation, steps[0].step)
-            rows = [(number, step_hash, *_row(step)) for step_hash, step in steps]
+            number = number or self._add_conversation(project, conversation, new[0][1])
+            rows = [(number, step_hash, *_row(step)) for step_hash, step in new]
             self._db.run_many("INSERT OR IGNORE INTO steps VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
             self._db.run("UPDATE conversations SET grown = ? WHERE number = ?", times.now(), number)
-        return [step for _, step in steps]
+        return [step for _, step in new]
 
-    def unrecorded(self, project: str, conversation: Conversation, steps: Sequence[HashedStep]) -> list[HashedStep]:
-        """Return the steps without those that are stored, purged or expired, or that happened during a pause."""
-        if Entries(self._db).is_purged(f"conversation:{_stored_id(conversation)}"):
-            return []
-        number = self.find(project, conversation)
-        expired = self._db.value("SELECT expired FROM conversations WHERE number = ?", number) or ""
-        sql = f"SELECT mark FROM steps WHERE conversation = ? AND mark {IN_JSON}"
-        stored = set(self._db.column(sql, number, json.dumps([step_hash for step_hash, _ in steps])))
-        pauses = Projects(self._db).pauses(project)
-        return [
-            HashedStep(step_hash, step)
-            for step_hash, step in steps
-            if step_hash not in stored
-            and step.at > expired
-            and not any(began <= step.at < ended for began, ended in pauses)
-        ]
+    def stored(self, conversation: int | None, *, only_masked: bool = False) -> list[StoredStep]:
+        """Return a conversation's steps in order, or only those in which a secret is masked."""
+        masked = f"AND (instr(text, '{MASK}') OR instr(fields, '{MASK}'))" if only_masked else ""
+        rows = self._db.rows(f"{_STEPS} AND conversation = ? {masked} ORDER BY number", conversation)
+        return [StoredStep(row[0], row[-1], _step(row)) for row in rows]
+
+    def with_hashes(self, conversation: int | None, hashes: Sequence[int]) -> dict[int, int]:
+        """Return the numbers of the conversation's steps that have one of the hashes, by hash."""
+        sql = f"SELECT mark, number FROM steps WHERE conversation = ? AND mark {IN_JSON}"
+        return dict(self._db.rows(sql, conversation, json.dumps(hashes)))
+
+    def tag_as_scripted(self, numbers: Sequence[int]) -> int:
+        """Tag turns that were stored as a person's. Return how many lacked the tag."""
+        return self._db.run(
+            """UPDATE steps SET fields = json_set(fields, '$.tags', json_array(?1))
+                WHERE number IN (SELECT value FROM json_each(?2)) AND NOT instr(fields, json_quote(?1))""",
+            SCRIPTED,
+            json.dumps(numbers),
+        )
 
     def after(self, conversation: int, step: int, limit: int = -1) -> list[tuple[int, Step]]:
         """Return the steps after the one of that number, in order and with their numbers."""
@@ -218,24 +288,12 @@ class Turns:
         number: int = self._db.value(
             """INSERT INTO conversations (id, project, client, folder, started, origin, grown)
                VALUES (?, ?, ?, ?, ?, ?, '') RETURNING number""",
-            *(_stored_id(conversation), project, conversation.client),
+            *(conversation.id, project, conversation.client),
             conversation.folder and redact(conversation.folder),
             conversation.started or first.at,
             conversation.origin and redact(conversation.origin),
         )
         return number
-
-
-def as_stored(conversation: Conversation) -> Conversation:
-    """Return the conversation with the id under which it is stored."""
-    return replace(conversation, id=_stored_id(conversation))
-
-
-def _stored_id(conversation: Conversation) -> str:
-    """Return the id, or a hash of it if it is long or holds a secret."""
-    given = encodable(conversation.id)
-    is_fit = len(given) <= ID_CHARACTERS and redact(given) == given
-    return given if is_fit else f"id-{hashlib.sha256(given.encode()).hexdigest()[:16]}"
 
 
 def _path_key(path: str) -> str:
@@ -248,19 +306,6 @@ def in_projects(projects: Sequence[str] | None) -> str:
     return "1" if projects is None else f"c.project IN ({placeholders(projects)})"
 
 
-def _redacted(step: Step) -> Step:
-    changes: dict[str, Any] = {}
-    for name, value in vars(step).items():
-        if value and name in _FREE_TEXT:
-            most = TURN_CHARACTERS if name == "text" and isinstance(step, Turn) else DETAIL_CHARACTERS
-            text = redact(value).replace("\0", "")
-            if len(text) > most:
-                text = f"{text[: most // 3]}\n…\n{text[-(most * 2 // 3 - 3) :]}"
-            if text != value:
-                changes[name] = text
-    return replace(step, **changes) if changes else step
-
-
 def _row(step: Step) -> tuple[str, str, str, str | None]:
     """Return the columns `kind`, `at`, `fields` and `text`."""
     fields = {name: value for name, value in vars(step).items() if name not in ("at", "text") and (value or value == 0)}
@@ -268,7 +313,7 @@ def _row(step: Step) -> tuple[str, str, str, str | None]:
 
 
 def _step(row: Row) -> Step:
-    _, kind, at, fields, text = row
+    _, kind, at, fields, text, _ = row
     return from_known_keys(_SHAPES[kind], json.loads(fields) | {"at": at, "text": text})
 
 
@@ -279,6 +324,8 @@ def _conversation(row: Row) -> Conversation:
 def _entry(row: Row) -> Entry:
     number, at, fields, text, conversation, project, client, origin = row
     turn, name = json.loads(fields), f"turn-{number}"
+    is_scripted = SCRIPTED in turn.get("tags", ())
+    speaker = "a script" if is_scripted else turn.get("speaker")
     return Entry(
         id=name,
         name=name,
@@ -286,11 +333,11 @@ def _entry(row: Row) -> Entry:
         text=text,
         tags=turn.get("tags", []),
         source={"conversation": conversation, "turn": turn["index"]},
-        details={"turn": {"role": turn["role"], "speaker": turn.get("speaker"), "client": client}},
+        details={"turn": {"role": turn["role"], "speaker": speaker, "client": client}},
         project=project,
         version=1,
         version_id=name,
-        author="person" if turn["role"] == "human" else "agent",
+        author="person" if turn["role"] == "human" and not is_scripted else "agent",
         origin=origin,
         created=at,
         updated=at,

@@ -8,11 +8,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from toldonce.clients.transcripts.reader import Item, json_values, numbered_lines, parse_given_time, parse_timestamp
+from toldonce.clients.transcripts.reader import (
+    LONG_LINE,
+    Item,
+    json_values,
+    numbered_lines,
+    parse_given_time,
+    parse_timestamp,
+)
 from toldonce.errors import BadInput
-from toldonce.home import Home, write_whole
+from toldonce.ingest.rejected import keep_rejected, move_in_rejected_files
 from toldonce.model.conversation import Conversation, ReportedEvent
-from toldonce.store.redact import redact, redact_value
+from toldonce.runtime import Runtime
 from toldonce.system.paths import EVENTS_FILE
 
 EVENTS_CLIENT = "events"  # in place of a client's name
@@ -48,18 +55,23 @@ def _event_items(event: object, place: str, *, serial: int, received: str = "") 
     if not (kind := _KINDS.get(fields["kind"].strip().lower() or "failure")):
         raise BadInput(f"{place}: `kind` must be failure or correction.")
     at = parse_given_time(given.get("at"), f"{place}: at") or received
+    # Release 0.1.0 stored it, and purged it, under an id of this digest.
     digest = hashlib.sha256(json.dumps([fields, at, serial]).encode()).hexdigest()[:12]
-    session = str(given.get("session", "")) or f"event-{digest}"
+    session = str(given.get("session", ""))
     folder = os.path.expanduser(fields["folder"].strip()) or None
     optional = {name: fields[name].strip() or None for name in ("command", "expected", "fix")}
     return (
-        Conversation(id=session, client=EVENTS_CLIENT, folder=folder, started=at),
+        Conversation(
+            id=session or f"event-{digest}", client=EVENTS_CLIENT, folder=folder, started=at, is_named=bool(session)
+        ),
         ReportedEvent(text=fields["text"].strip(), kind=kind, at=at, **optional),
     )
 
 
-def inbox_events(home: Home, warnings: list[str]) -> Iterator[list[Item]]:
+def inbox_events(runtime: Runtime, warnings: list[str]) -> Iterator[list[Item]]:
     """Yield the inbox's events, and then delete it, as it is not redacted."""
+    home = runtime.home
+    move_in_rejected_files(runtime)
     # Moved aside first, so that a writer starts a new one.
     if (home.root / EVENTS_FILE).is_file():
         (home.root / EVENTS_FILE).replace(home.root / f"inbox-{os.urandom(4).hex()}.reading")
@@ -70,24 +82,17 @@ def inbox_events(home: Home, warnings: list[str]) -> Iterator[list[Item]]:
                 yield _inbox_event(line, number, received)
             except BadInput as error:
                 warnings.append(str(error))
-                rejected.append(_redacted(line))
+                rejected.append((str(error), line or ""))
         if rejected:
-            kept = home.folder("rejected") / f"{path.stem}.jsonl"
-            write_whole(kept, "".join(rejected).encode())
-            warnings.append(f"The lines of {EVENTS_FILE} that were not read are kept in {kept}.")
+            keep_rejected(runtime.store, received, rejected)
+            warnings.append(f"`toldonce rejected` shows the lines of {EVENTS_FILE} that were not read.")
         path.unlink(missing_ok=True)
 
 
-def _redacted(line: str) -> str:
-    """Redact a line, as parsed JSON if it can be: escapes would hide a secret."""
-    try:
-        return json.dumps(redact_value(json.loads(line))) + "\n"
-    except (ValueError, RecursionError):
-        return redact(line)
-
-
-def _inbox_event(line: str, number: int, received: str) -> list[Item]:
+def _inbox_event(line: str | None, number: int, received: str) -> list[Item]:
     place = f"{EVENTS_FILE}, line {number}"
+    if line is None:
+        raise BadInput(f"{place} is {LONG_LINE}.")
     try:
         conversation, event = _event_items(json.loads(line), place, serial=number, received=received)
     except (ValueError, RecursionError):

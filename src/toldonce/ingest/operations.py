@@ -10,18 +10,17 @@ from toldonce.clients.transcripts.chat import read_chats
 from toldonce.errors import BadInput, Refused
 from toldonce.history.index import TurnIndex
 from toldonce.ingest.events import read_events
-from toldonce.ingest.reading import Ingest, json_files, validate
-from toldonce.ingest.skipped import REMEDY, describe_skipped
+from toldonce.ingest.reading import Ingest, first_warnings, json_files, validate
+from toldonce.ingest.rejected import RejectedLine, move_in_rejected_files, rejected
 from toldonce.text.display import counted, printable
 
 # A longer history is left to the background, which embeds about so many turns in one job.
 _EMBEDDED_AT_ONCE = 1000
-_WARNINGS_SHOWN = 10
 _LINES = {
     "Read": ("conversation", "human turn", "agent turn", "event"),
     "Saw": ("command", "failed call", "held call", "refused call", "interruption"),
+    "Took back": ("withdrawn or copied step",),
 }
-_PASSED_OVER = {"paused": "recording is paused there", "unplaced": "no project is known. Name the file to read it here"}
 
 
 @dataclass(frozen=True)
@@ -40,9 +39,7 @@ class Ingested:
         if self.unembedded:
             waiting = counted(self.unembedded, "turn")
             lines.append(f"Left {waiting} for the daemon, or `toldonce sleep`, to embed. Words find them now.")
-        warnings = self.warnings[:_WARNINGS_SHOWN]
-        if len(self.warnings) > len(warnings):
-            warnings.append(f"And {len(self.warnings) - len(warnings):,} more warnings; --json lists them all.")
+        warnings = first_warnings(self.warnings)
         return printable("\n".join([*([] if self.quiet else lines or ["Nothing new."]), *warnings]))
 
 
@@ -65,7 +62,7 @@ def ingest(
         raise Refused("Recording is paused here, so nothing was read. `toldonce resume` ends the pause.")
 
     progress = (lambda doing, done, total: None) if quiet else caller.progress
-    run = Ingest(caller.runtime, progress, here=caller.own_project, again=again)
+    run = Ingest(caller.runtime, progress, here=caller, again=again)
     if not (paths or chat or events):
         run.read_all_new()
     run.read_transcripts(transcripts, named=True)
@@ -78,41 +75,37 @@ def ingest(
 
     is_long = not logs and TurnIndex(caller.store).unembedded() > _EMBEDDED_AT_ONCE
     unembedded = run.finish(embed_most=0 if is_long else None)
-    new = {noun: number for noun, number in run.counts.items() if noun not in _PASSED_OVER}
-    return Ingested(new, unembedded, _warnings(run), quiet)
+    return Ingested(dict(run.counts), unembedded, run.warnings(), quiet)
 
 
 def ingest_transcript(caller: Caller, path: str) -> Message:
     """Read the transcript of a session that has ended or gone idle."""
-    run = Ingest(caller.runtime, caller.progress, here=caller.own_project if caller.folder else None)
+    run = Ingest(caller.runtime, caller.progress, here=caller if caller.folder else None, is_unwatched=True)
     run.read_transcripts([Path(path)], named=True)
     run.finish(embed_most=_EMBEDDED_AT_ONCE)
-    return Message("\n".join(run.warnings))
+    return Message("\n".join(run.warnings()))
 
 
 def embed_turns(caller: Caller) -> Message:
     """Embed some of the turns that wait, and queue the rest behind the other jobs."""
-    run = Ingest(caller.runtime, caller.progress)
+    run = Ingest(caller.runtime, caller.progress, is_unwatched=True)
     run.finish(embed_most=_EMBEDDED_AT_ONCE)
-    return Message("\n".join(run.warnings))
+    return Message("\n".join(run.warnings()))
 
 
-def _warnings(run: Ingest) -> list[str]:
-    """Return the run's warnings. Those that sum up many files come first, so that they are always shown."""
-    summaries = [
-        f"Passed over {counted(run.counts[reason], 'conversation')}: {why}."
-        for reason, why in _PASSED_OVER.items()
-        if run.counts[reason]
-    ]
-    if empty := run.files_without_steps:
-        summaries.append(
-            f"{counted(len(empty), 'transcript')} gave no turns, such as {empty[-1]}. "
-            "Either nothing was said there, or the client's format has changed."
-        )
-    if run.skipped:
-        amount = describe_skipped(list(run.skipped.values()))
-        summaries.append(f"Could not read {amount}, such as {next(reversed(run.skipped))}. {REMEDY}")
-    return [*summaries, *run.warnings]
+@dataclass(frozen=True)
+class RejectedLines:
+    lines: list[RejectedLine]
+
+    def render(self) -> str:
+        shown = (f"{each.at[:10]} {each.reason}\n  {each.line}" for each in self.lines)
+        return printable("\n".join(shown)) or "No line of the inbox was rejected."
+
+
+def rejected_lines(caller: Caller) -> RejectedLines:
+    """Show the lines of the inbox that could not be read."""
+    move_in_rejected_files(caller.runtime)
+    return RejectedLines(rejected(caller.store))
 
 
 def _files(paths: list[Path]) -> list[Path]:

@@ -3,60 +3,106 @@
 import os
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 
+from toldonce.calls.caller import Caller
 from toldonce.clients.registry import find_transcripts, reader_for
 from toldonce.clients.transcripts.chat import read_chats
-from toldonce.clients.transcripts.reader import Item, Skipped, SubagentFile
+from toldonce.clients.transcripts.reader import Item, Skipped, SubagentFile, parse_timestamp
+from toldonce.clients.wired_places import WiredPlaces
 from toldonce.errors import BadInput, Unavailable
 from toldonce.history.index import TurnIndex
+from toldonce.history.prompt_owners import claim_prompts
 from toldonce.history.turns import Turns
 from toldonce.ingest.events import EVENTS_CLIENT, inbox_events
-from toldonce.ingest.record import embed_later, record
-from toldonce.ingest.skipped import SkippedInFile, save_skipped
+from toldonce.ingest.record import Recording, embed_later
+from toldonce.ingest.skipped import REMEDY, SkippedInFile, describe_skipped, save_skipped
 from toldonce.model import times
-from toldonce.model.conversation import Conversation, Step
+from toldonce.model.conversation import Aside, Conversation, Step, Turn
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.system.paths import DROP_FOLDER
+from toldonce.text.display import counted
 
 Progress = Callable[[str, int, int], None]
+
+# Raise it when the readers find more in the same files, and every file is read once more.
+_READERS_VERSION = 2
+_WARNINGS_SHOWN = 10
+_PAUSED = "recording is paused there"
+_UNPLACED = "no project is known. Name the file to read it here"
 
 
 @dataclass(frozen=True)
 class IngestSettings:
     """The table `[ingest]`."""
 
-    keep_days: int = 730  # days to keep a conversation's turns since it last grew; 0 is for ever
+    keep_days: int = 0  # days to keep a conversation's turns since it last grew; 0 is for ever
 
 
 class Ingest:
-    """One run, with its counts. `here` gives the project for what names none of its own."""
+    """One run, with its counts and its warnings."""
 
     def __init__(
-        self, runtime: Runtime, progress: Progress, *, here: Callable[[], Project] | None = None, again: bool = False
+        self,
+        runtime: Runtime,
+        progress: Progress,
+        *,
+        here: Caller | None = None,
+        again: bool = False,
+        only: WiredPlaces | None = None,
+        is_unwatched: bool = False,
     ) -> None:
+        """Prepare a run. `here` has the project for what names none, and `only` limits whose transcripts are read.
+
+        Nobody sees the warnings of a run that `is_unwatched`, so it leaves their causes for the next to meet.
+        """
         self.runtime = runtime
         self.progress = progress
         self.counts: Counter[str] = Counter()
-        self.warnings: list[str] = []
-        self.files_without_steps: list[Path] = []  # and yet not empty
-        self.skipped: dict[Path, SkippedInFile] = {}
         self._here = here
         self._again = again
+        self._only = only
+        self._is_unwatched = is_unwatched
         self._turns = Turns(runtime.store.db)
-        self._projects: dict[str | None, Project] = {}
-        self._grown: set[tuple[str, str]] = set()
-        self._conversations_seen = 0
+        self._ensured: dict[str | None, Project] = {}
+        self._grown: set[tuple[str | None, str]] = set()
+        self._passed_over: Counter[str] = Counter()  # conversations, by reason
+        self._without_turns: list[Path] = []
+        self._without_prompts: list[Path] = []
+        self._skipped: dict[Path, SkippedInFile] = {}
+        self._errors: list[str] = []
+        if again and (self._keep_days <= 0 or self._turns.last_expiry() > times.now()):
+            self._turns.readmit_expired()  # the term was lifted, or the clock was wrong
+
+    @property
+    def _keep_days(self) -> int:
+        return self.runtime.settings.section("ingest", IngestSettings).keep_days
+
+    def warnings(self) -> list[str]:
+        """Return the warnings so far. Those that sum up many files come first, so that they are always shown."""
+        found = [f"Passed over {counted(number, 'conversation')}: {why}." for why, number in self._passed_over.items()]
+        for files, gave in ((self._without_turns, "no turns"), (self._without_prompts, "replies but no human turn")):
+            if files:
+                found.append(
+                    f"{counted(len(files), 'transcript')} gave {gave}, such as {files[-1]}. "
+                    "Either nothing was typed there, or the client's format has changed."
+                )
+        if self._skipped:
+            amount = describe_skipped(list(self._skipped.values()))
+            found.append(f"Could not read {amount}, such as {next(reversed(self._skipped))}. {REMEDY}")
+        return [*found, *self._errors]
 
     def read_all_new(self) -> None:
         """Read every client's transcripts, the inbox and the drop folder."""
         self.read_transcripts(find_transcripts(), named=False)
-        for items in inbox_events(self.runtime.home, self.warnings):
-            self.record_items(items, named=False)
+        taken: set[str] = set()
+        for items in inbox_events(self.runtime, self._errors):
+            self.record_items(items, named=False, taken=taken)
         drop = self.runtime.home.root / DROP_FOLDER
         for path in json_files(drop):
             project_name = path.relative_to(drop).parts[0].lower()
@@ -66,7 +112,8 @@ class Ingest:
         """Read transcripts. Unless a caller `named` them, those that have not changed are passed over."""
         roots = [project.root for project in self.runtime.store.projects.all() if project.root]
         with self._turns.without_waiting_for_disk():
-            for done, path in enumerate(paths):
+            # Oldest first, so that a session is met before a copy of it.
+            for done, path in enumerate(sorted(paths, key=_written)):
                 self.progress("Reading transcripts", done, len(paths))
                 self._read_file(path, partial(self._read_transcript, roots, named), always=named)
                 self.progress("Reading transcripts", done + 1, len(paths))
@@ -74,30 +121,36 @@ class Ingest:
     def read_chat_log(self, path: Path, into: Project | None = None) -> bool:
         """Record a chat log. Returns whether its project is not paused."""
         skipped: Skipped = Counter()
-        is_whole = self.record_items(read_chats(path, skipped), into=into)
+        is_whole = self.record_items(read_chats(path, skipped), into=into, written=_written(path) if into else "")
         self._count_skipped(path, "chat", skipped)
         return is_whole
 
-    def record_items(self, items: Iterable[Item], *, named: bool = True, into: Project | None = None) -> bool:
-        """Record what a reader yields. Returns whether all of it had a project that is not paused."""
-        is_whole = True
+    def record_items(
+        self,
+        items: Iterable[Item],
+        *,
+        named: bool = True,
+        into: Project | None = None,
+        written: str = "",
+        taken: set[str] | None = None,
+    ) -> bool:
+        """Record what one file gives. Returns whether all of it had a project that is not paused."""
+        is_whole, taken = True, set() if taken is None else taken
         for conversation, steps in _conversations(items):
-            self._conversations_seen += 1
-            project = into or self._project_for(conversation, named)
-            if project is None or self.runtime.store.is_paused(project):
-                self.counts["paused" if project else "unplaced"] += 1
-                is_whole = False
-            elif counts := record(self.runtime, project, conversation, steps, again=self._again):
+            if recording := self._recording_of(conversation, named, into):
+                counts = recording.run(steps, again=self._again, written=written, taken=taken)
                 self.counts += counts
-                if conversation.client != EVENTS_CLIENT:
-                    self._grown.add((project.id, conversation.id))
+                if counts and conversation.client != EVENTS_CLIENT:
+                    self._grown.add((recording.project and recording.project.id, recording.conversation.id))
                     self.counts["conversation"] = len(self._grown)
+            is_whole &= bool(recording)
         return is_whole
 
     def finish(self, *, embed_most: int | None = None) -> int:
         """Apply the retention, and embed. Returns how many turns are left to the background."""
-        if (days := self.runtime.settings.section("ingest", IngestSettings).keep_days) > 0:
-            self._turns.expire(times.shifted(times.now(), days=-min(days, 100_000)))
+        days = 0 if self._is_unwatched else self._keep_days
+        if days > 0 and (expired := self._turns.expire(times.shifted(times.now(), days=-min(days, 100_000)))):
+            self._errors.append(f"Dropped the turns of {counted(expired, 'conversation')}: `keep_days` is {days}.")
         if self.counts and embed_most != 0:
             self.runtime.index.catch_up(self.progress)
         index = TurnIndex(self.runtime.store)
@@ -106,7 +159,7 @@ class Ingest:
         try:
             index.add_vectors(embedder, self.progress, embed_most)
         except Unavailable as error:
-            self.warnings.append(f"{error} Until it answers, new turns are found by their words.")
+            self._errors.append(f"{error} Until it answers, new turns are found by their words.")
         if left := index.unembedded():
             embed_later(self.runtime)
         return left
@@ -120,21 +173,43 @@ class Ingest:
         except FileNotFoundError:
             pass  # clients delete old transcripts
         except OSError as error:
-            self.warnings.append(f"{path} cannot be read: {error.strerror}.")
+            self._errors.append(f"{path} cannot be read: {error.strerror}.")
         except BadInput as error:
-            self.warnings.append(str(error))
+            self._errors.append(str(error))
 
     def _read_transcript(self, roots: list[str], named: bool, path: Path) -> bool:
-        reader, seen = reader_for(path, roots), self._conversations_seen
+        reader, seen = reader_for(path, roots), Counter[str]()
+        if reader:
+            reader.claim_prompts = partial(claim_prompts, self.runtime.store.db)
         try:
-            is_whole = self.record_items(reader.read() if reader else (), named=named)
+            items = self._wired(reader.read() if reader else (), seen)
+            is_whole = self.record_items(items, named=named, written=_written(path))
         except SubagentFile:
             return True
+        if not is_whole or seen["unwired"] or (self._only and not reader):
+            return False
         if reader:
             self._count_skipped(path, reader.client, reader.skipped)
-        if seen == self._conversations_seen and path.stat().st_size:
-            self.files_without_steps.append(path)
-        return is_whole
+        if not seen["step"] and path.stat().st_size:
+            self._without_turns.append(path)
+        elif seen["agent"] and not seen["human"]:
+            self._without_prompts.append(path)
+        elif path not in self._skipped:
+            return True
+        return not self._is_unwatched
+
+    def _wired(self, items: Iterable[Item], seen: Counter[str]) -> Iterator[Item]:
+        """Yield the items of the conversations that may be read, and count in `seen` what they are."""
+        is_wired = True
+        for item in items:
+            if isinstance(item, Conversation):
+                is_wired = not self._only or self._only.covers(item.client, item.folder)
+                seen["unwired"] += not is_wired
+            else:
+                step = item.step if isinstance(item, Aside) else item
+                seen.update(["step", step.role] if isinstance(step, Turn) else ["step"])
+            if is_wired:
+                yield item
 
     def _read_dropped_chat(self, project_name: str, path: Path) -> bool:
         project = next((known for known in self.runtime.store.projects.all() if known.name == project_name), None)
@@ -145,28 +220,52 @@ class Ingest:
 
     def _count_skipped(self, path: Path, source: str, skipped: Skipped) -> None:
         if counts := save_skipped(self.runtime.store, path, source, skipped):
-            self.skipped[path] = counts
+            self._skipped[path] = counts
 
-    def _project_for(self, conversation: Conversation, named: bool) -> Project | None:
-        """Return the project of the conversation's folder, even if it is gone, or for a named file this one."""
+    def _recording_of(self, conversation: Conversation, named: bool, into: Project | None) -> Recording | None:
+        """Place a conversation: in the project of its folder, even if that is gone, or for a named file in this one."""
+        store = self.runtime.store
         folder = conversation.folder if conversation.folder and os.path.isabs(conversation.folder) else None
+        here = self._here if named else None
         # A named file may come from another machine.
-        if folder and named and self._here and not os.path.isdir(folder):
+        if into or (here and folder and not os.path.isdir(folder)):
             folder = None
-        if folder not in self._projects:
-            if folder:
-                self._projects[folder] = self.runtime.store.projects.ensure(folder)
-            elif named and self._here:
-                self._projects[None] = self._here()
-        return self._projects.get(folder) if folder or named else None
+        if not (into or folder or here):
+            self._passed_over[_UNPLACED] += 1
+            return None
+
+        def ensure() -> Project:
+            if folder not in self._ensured:
+                self._ensured[folder] = (
+                    here.own_project() if here and not folder else store.projects.ensure(folder or "")
+                )
+            return self._ensured[folder]
+
+        known = into or (store.projects.find(folder) if folder else here and here.project)
+        if store.is_paused(known):
+            self._passed_over[_PAUSED] += 1
+            return None
+        lands_in = here.folder if here and not (into or folder) else None
+        return Recording(self.runtime, conversation, known, (lambda: into) if into else ensure, lands_in)
 
 
-def ingest_all(runtime: Runtime, progress: Progress = lambda doing, done, total: None) -> Counter[str]:
-    """Read and embed all that is new on this machine. Returns counts."""
-    run = Ingest(runtime, progress)
+def ingest_all(
+    runtime: Runtime, progress: Progress = lambda doing, done, total: None, only: WiredPlaces | None = None
+) -> Ingest:
+    """Read and embed all that is new on this machine."""
+    run = Ingest(runtime, progress, only=only)
     run.read_all_new()
     run.finish()
-    return run.counts
+    return run
+
+
+def first_warnings(warnings: list[str]) -> list[str]:
+    more = len(warnings) - _WARNINGS_SHOWN
+    return (
+        [*warnings[:_WARNINGS_SHOWN], f"And {counted(more, 'more warning')}; --json lists them all."]
+        if more > 0
+        else warnings
+    )
 
 
 def json_files(folder: Path) -> list[Path]:
@@ -178,7 +277,7 @@ def validate(items: Iterable[Item]) -> None:
     deque(items, maxlen=0)
 
 
-def _conversations(items: Iterable[Item]) -> Iterator[tuple[Conversation, Iterator[Step]]]:
+def _conversations(items: Iterable[Item]) -> Iterator[tuple[Conversation, Iterator[Step | Aside]]]:
     """Yield each conversation that has steps, with them. They must be read before the next conversation."""
     current: Conversation | None = None
 
@@ -192,7 +291,14 @@ def _conversations(items: Iterable[Item]) -> Iterator[tuple[Conversation, Iterat
             yield conversation, (step for step in steps if not isinstance(step, Conversation))
 
 
+def _written(path: Path) -> str:
+    with suppress(OSError):
+        return parse_timestamp(path.stat().st_mtime)
+    return ""
+
+
 def _state_of(path: Path) -> str:
     """Return the size and time of a file and of its write-ahead log, where a database changes first."""
     files = [path, *filter(Path.exists, [path.with_name(f"{path.name}-wal")])]
-    return " ".join(f"{status.st_size}:{status.st_mtime_ns}" for status in map(Path.stat, files))
+    sizes_and_times = (f"{status.st_size}:{status.st_mtime_ns}" for status in map(Path.stat, files))
+    return " ".join([f"v{_READERS_VERSION}", *sizes_and_times])

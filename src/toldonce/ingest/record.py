@@ -1,20 +1,34 @@
-"""Recording a conversation, in two steps: store its new steps, then learn from them.
+"""Recording a conversation: store its new steps, take back those that no longer stand, then learn from the new ones.
 
-Transcripts, chat logs, events, the proxy and packs all come through `record`. A turn is stored by `Turns.add` in
+Transcripts, chat logs, events, the proxy and packs all come through `Recording`. A turn is stored by `Turns.add` in
 `history/turns.py`, and learned from in `lessons/`. Embedding is left to the caller, or to `embed_later`.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import zip_longest
 
+from toldonce.history import unnamed
+from toldonce.history.identity import HashedStep
 from toldonce.history.index import TurnIndex
-from toldonce.history.turns import HashedStep, Turns, as_stored, hashed
+from toldonce.history.known_steps import KnownSteps
+from toldonce.history.turns import Turns
+from toldonce.ingest.admission import Admission, ReadStep, read_steps
+from toldonce.ingest.retraction import Retraction
 from toldonce.lessons.candidates import write_candidates
 from toldonce.lessons.learning import learn_from
 from toldonce.model import times
-from toldonce.model.conversation import Conversation, Interruption, ReportedEvent, Step, ToolCall, Turn
+from toldonce.model.conversation import (
+    SCRIPTED,
+    Aside,
+    Conversation,
+    Interruption,
+    ReportedEvent,
+    Step,
+    ToolCall,
+    Turn,
+)
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.text.hand_backs import classify
@@ -27,19 +41,10 @@ _EARLIER_STEPS = 30
 def record(
     runtime: Runtime, project: Project, conversation: Conversation, steps: Iterable[Step], *, again: bool = False
 ) -> Counter[str]:
-    """Store a conversation's new steps, then learn from them. Returns counts of what was new.
-
-    It may be given a conversation again, whole or grown: each step is stored once. A step without a time takes the
-    conversation's start, or else the present. `again` also learns anew from the steps that were known.
-    """
+    """Store a conversation's new steps, then learn from them. Returns counts of what was new."""
     if runtime.store.is_paused(project):
         return Counter()
-    conversation = as_stored(conversation)
-    counts = _store_steps(runtime, project, conversation, steps)
-    # Another person's conversation is kept to be read, and teaches this memory nothing.
-    if conversation.origin is None:
-        counts += _learn_from_stored_steps(runtime, project, conversation, again=again)
-    return counts
+    return Recording(runtime, conversation, project, lambda: project).run(steps, again=again)
 
 
 def embed_later(runtime: Runtime) -> None:
@@ -47,42 +52,115 @@ def embed_later(runtime: Runtime) -> None:
     runtime.store.jobs.add("embed_turns", {}, delay=2)
 
 
-def _store_steps(runtime: Runtime, project: Project, conversation: Conversation, steps: Iterable[Step]) -> Counter[str]:
-    """Write the steps that are new to the history, redacted, and index their words."""
-    counts: Counter[str] = Counter()
-    turns = Turns(runtime.store.db)
-    for batch in _batches(hashed(steps), conversation.started or times.now()):
-        if new := list(_tag_hand_backs(turns.unrecorded(project.id, conversation, batch))):
-            with runtime.store.transaction():
-                counts.update(map(_noun_for, turns.add(project.id, conversation, new)))
-                TurnIndex(runtime.store).add_words()
-    return counts
+class Recording:
+    """One reading of one conversation. It may have been read before, whole or in part: each step is stored once."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        conversation: Conversation,
+        known: Project | None,
+        ensure: Callable[[], Project],
+        lands_in: str | None = None,
+    ) -> None:
+        """`known` is its project, if that exists. `ensure` makes it, and is called only once a step may enter.
+
+        `lands_in` is the folder of that project, for a conversation that is placed by its caller.
+        """
+        self._lands_in = lands_in
+        self._runtime = runtime
+        self._turns = Turns(runtime.store.db)
+        self.project = known
+        self._ensure = ensure
+        self._counts: Counter[str] = Counter()
+        self.conversation = self._turns.as_stored(conversation)
+
+    def run(
+        self, items: Iterable[Step | Aside], *, again: bool = False, written: str = "", taken: set[str] | None = None
+    ) -> Counter[str]:
+        """Return counts of what was new. `again` also learns anew from the steps that were known.
+
+        `written` is when the file last changed. `taken` holds the ids given to its conversations that have none.
+        """
+        db, fingerprint = self._runtime.store.db, None
+        steps: Iterable[ReadStep] = read_steps(items, self.conversation.started or times.now())
+        if not self.conversation.is_named:
+            steps, taken = list(steps), set() if taken is None else taken
+            project, hashed = self.project and self.project.id, [step.hashed for step in steps]
+            if not (identified := unnamed.identify(db, project, self.conversation, hashed, taken)):
+                return self._counts
+            self.conversation, fingerprint = identified
+            taken.add(self.conversation.id)
+        if self._turns.is_purged(self.conversation.id):
+            return self._counts
+        retraction = self._store(steps, written)
+        number = self._number()
+        if number and fingerprint:
+            unnamed.set_fingerprint(db, number, fingerprint)
+        # Another person's conversation is kept to be read, and teaches this memory nothing.
+        if self.project and self.conversation.origin is None:
+            retraction.apply(self._runtime, self.project)
+            if number:
+                self._learn(self.project, number, again=again)
+        return self._counts
+
+    def _number(self) -> int | None:
+        return self._turns.find(self.project.id, self.conversation) if self.project else None
+
+    def _store(self, steps: Iterable[ReadStep], written: str) -> Retraction:
+        """Write the new steps and index their words, and delete the stored ones that no longer stand."""
+        store, number = self._runtime.store, self._number()
+        admission = Admission(store, self.project, self.conversation, written, self._lands_in)
+        known, retraction = KnownSteps(self._turns, number), Retraction(self.conversation)
+        for batch in _batches(steps):
+            new, gone, scripted = [], [], []
+            for read, stored in zip(batch, known.numbers_of([read.hashed for read in batch]), strict=True):
+                retraction.note(read, is_stored=bool(stored))
+                if admission.admits(read) and not stored:
+                    new.append(read.hashed)
+                elif stored and read.standing != "own":
+                    gone.append(stored)
+                elif stored and SCRIPTED in getattr(read.hashed.step, "tags", ()):
+                    scripted.append(stored)
+            if new:
+                self.project = self._ensure()
+                with store.transaction():
+                    added = self._turns.add(self.project.id, self.conversation, list(_tag_hand_backs(new)))
+                    self._counts.update(map(_noun_for, added))
+                    TurnIndex(store).add_words()
+            if scripted:
+                self._turns.tag_as_scripted(scripted)
+            self._delete(gone)
+        if number and self.conversation.message_times:
+            self._delete([each.number for each in self._turns.stored(number) if retraction.note_stored(each.step)])
+        return retraction
+
+    def _delete(self, numbers: list[int]) -> None:
+        if numbers:
+            self._turns.delete_steps(numbers)
+            self._counts["withdrawn or copied step"] += len(numbers)
+
+    def _learn(self, project: Project, number: int, *, again: bool) -> None:
+        """Form lessons and candidates from the stored steps not yet learned from, so that a stopped run can go on."""
+        learned = 0 if again else self._turns.learned(number)
+        while numbered := self._turns.after(number, learned, _BATCH_STEPS):
+            unlearned = _without_scripts(step for _, step in numbered)
+            earlier = _without_scripts(self._turns.up_to(number, learned, _EARLIER_STEPS))
+            self._counts += learn_from(self._runtime, project, self.conversation, unlearned, earlier)
+            self._counts += Counter(candidate=write_candidates(self._runtime, project, self.conversation, unlearned))
+            learned = numbered[-1][0]
+            self._turns.set_learned(number, learned)
 
 
-def _learn_from_stored_steps(
-    runtime: Runtime, project: Project, conversation: Conversation, *, again: bool
-) -> Counter[str]:
-    """Form lessons and candidates from the stored steps not yet learned from, so that a stopped run can go on."""
-    counts: Counter[str] = Counter()
-    turns = Turns(runtime.store.db)
-    if not (number := turns.find(project.id, conversation)):
-        return counts
-    learned = 0 if again else turns.learned(number)
-    while numbered := turns.after(number, learned, _BATCH_STEPS):
-        unlearned = [step for _, step in numbered]
-        earlier = turns.up_to(number, learned, _EARLIER_STEPS)
-        counts.update(learn_from(runtime, project, conversation, unlearned, earlier))
-        counts["candidate"] += write_candidates(runtime, project, conversation, unlearned)
-        learned = numbered[-1][0]
-        turns.set_learned(number, learned)
-    return counts
+def _without_scripts(steps: Iterable[Step]) -> list[Step]:
+    return [step for step in steps if not (isinstance(step, Turn) and SCRIPTED in step.tags)]
 
 
-def _batches(steps: Iterable[HashedStep], default_time: str) -> Iterator[list[HashedStep]]:
+def _batches(steps: Iterable[ReadStep]) -> Iterator[list[ReadStep]]:
     batch, characters = [], 0
-    for digest, step in steps:
-        batch.append(HashedStep(digest, step if step.at else replace(step, at=default_time)))
-        characters += len(getattr(step, "text", ""))
+    for step in steps:
+        batch.append(step)
+        characters += len(getattr(step.hashed.given, "text", ""))
         if len(batch) >= _BATCH_STEPS or characters >= _BATCH_CHARACTERS:
             yield batch
             batch, characters = [], 0
@@ -90,13 +168,14 @@ def _batches(steps: Iterable[HashedStep], default_time: str) -> Iterator[list[Ha
         yield batch
 
 
-def _tag_hand_backs(steps: list[HashedStep]) -> Iterator[HashedStep]:
+def _tag_hand_backs(steps: list[HashedStep]) -> Iterator[tuple[int, Step]]:
     """Tag the agent's turns that ask or offer. What it says on its way to a tool call hands nothing back."""
-    for (digest, step), following in zip_longest(steps, [step for _, step in steps[1:]]):
-        if isinstance(step, Turn) and step.role == "agent" and not isinstance(following, ToolCall):
+    for hashed, following in zip_longest(steps, [hashed.step for hashed in steps[1:]]):
+        step = hashed.step
+        if isinstance(step, Turn) and step.role == "agent" and not (step.tags or isinstance(following, ToolCall)):
             kind = classify(step.text).kind
-            step = step if kind in ("done", *step.tags) else replace(step, tags=[*step.tags, kind])
-        yield HashedStep(digest, step)
+            step = step if kind == "done" else replace(step, tags=[kind])
+        yield hashed.hash, step
 
 
 def _noun_for(step: Step) -> str:

@@ -5,6 +5,9 @@ from typing import Literal
 
 Role = Literal["human", "agent"]
 Outcome = Literal["ok", "failed", "held", "refused"]  # a hook or a permission rule holds a call; the human refuses one
+# Neither a step that was rewound or edited away, nor a fork's copy of its parent's step, is kept.
+Standing = Literal["own", "withdrawn", "copied"]
+SCRIPTED = "scripted"  # the tag of a prompt that a program sent in the human's role
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,6 +17,9 @@ class Conversation:
     folder: str | None = None  # where the agent was started
     started: str = ""
     origin: str | None = None  # the memory that it came from; None for this one
+    is_named: bool = True  # false for a chat or an event without an id, which is known by what it holds
+    # For a client that deletes the messages that were taken back: the times of all that are left.
+    message_times: frozenset[str] = field(default=frozenset(), compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +32,7 @@ class Turn:
     at: str = ""  # a step without a time gets one when it is recorded
     speaker: str | None = None
     # `asks` or `offers` on an agent's turn that hands back; `mid-turn` on what the human typed while the agent worked;
-    # `refusal` on their reason for refusing a tool call.
+    # `refusal` on their reason for refusing a tool call; `answer` on their answer in a question tool; `SCRIPTED`.
     tags: list[str] = field(default_factory=list)
 
 
@@ -62,3 +68,17 @@ class ReportedEvent:
 
 
 Step = Turn | ToolCall | Interruption | ReportedEvent
+
+
+@dataclass(frozen=True)
+class Aside:
+    """A step that is not simply the next one of its conversation."""
+
+    step: Step
+    folder: str | None = None  # where it happened, if not where the conversation started
+    standing: Standing = "own"
+
+
+def is_persons(step: Step) -> bool:
+    """Return whether the step is words that a person typed."""
+    return isinstance(step, Turn) and step.role == "human" and SCRIPTED not in step.tags

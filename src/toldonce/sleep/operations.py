@@ -9,10 +9,11 @@ from typing import Annotated
 from filelock import FileLock, Timeout
 
 from toldonce.calls.caller import AllProjects, Caller, selected_projects
+from toldonce.clients.wired_places import wired_places
 from toldonce.delivery.episodes import close_idle_sessions
 from toldonce.errors import BadInput, ToldonceError, Unavailable
 from toldonce.faults import log_fault
-from toldonce.ingest.reading import ingest_all
+from toldonce.ingest.reading import first_warnings, ingest_all
 from toldonce.lessons.client_files import render
 from toldonce.lessons.consolidate import consolidate, reword
 from toldonce.lessons.pending import learn_pending
@@ -24,7 +25,7 @@ from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
 from toldonce.share.nightly import sync_all
 from toldonce.sleep.morning import keep_notes, labelled_notes
-from toldonce.text.display import counted, name_or_count
+from toldonce.text.display import counted, name_or_count, printable
 from toldonce.upkeep.nightly import run_upkeep
 
 _SECONDS_TO_WAIT_FOR_ANOTHER = 600
@@ -39,6 +40,7 @@ class Night:
         self._rewrite = rewrite
         self.projects: list[Project] = []
         self.notes: defaultdict[str, list[str]] = defaultdict(list)  # lines for the morning report, by project id
+        self.warnings: list[str] = []  # about what was read
         self.problems: list[str] = []
 
     def run(self, *, every_project: bool) -> None:
@@ -46,7 +48,9 @@ class Night:
         with self._step("Learning from hooks"):
             learn_pending(runtime)
         with self._step("Reading transcripts"):
-            ingest_all(runtime, progress)
+            # A sleep that nobody asked for keeps to the places that the person has wired.
+            only = wired_places(runtime.home) if self._caller.actor == "toldonce" else None
+            self.warnings = ingest_all(runtime, progress, only).warnings()
         with self._step("Closing sessions"):
             close_idle_sessions(runtime)
         with self._step("Expiring sessions"):
@@ -68,7 +72,8 @@ class Night:
         with self._step("Rendering lessons"):
             self.problems += render(runtime, with_global)
         with self._step("Indexing"):
-            runtime.index.catch_up(progress)
+            if unembedded := runtime.index.catch_up(progress):
+                self.problems.append(unembedded)
         self._save_report()
 
     def _run_project_steps(self, project: Project) -> None:
@@ -102,7 +107,7 @@ class Night:
         self.problems = list(dict.fromkeys(self.problems))
         for project in self.projects:
             keep_notes(store, project.id, self.notes[project.id])
-        keep_notes(store, GLOBAL, self.notes[GLOBAL] + self.problems)
+        keep_notes(store, GLOBAL, self.notes[GLOBAL] + first_warnings(self.warnings) + self.problems)
         if len(self.projects) == len(store.projects.all()):
             store.flags.set("last_sleep", times.now())
             store.flags.set("last_sleep_problems", len(self.problems))
@@ -126,20 +131,22 @@ class Slept:
     lessons: int  # how many are new
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # steps that failed; the next sleep tries them again
+    warnings: list[str] = field(default_factory=list)  # about what was read
     quiet: bool = False
 
     def render(self) -> str:
+        troubles = [*first_warnings(self.warnings), *self.problems]
         if self.quiet:
-            return "\n".join(self.problems)
+            return printable("\n".join(troubles))
         where = name_or_count(self.projects, "project")
         head = f"Slept on {where}" + (f": {counted(self.lessons, 'new lesson')}." if self.lessons else ".")
-        return "\n".join([head, *self.notes, *self.problems, "For the report: toldonce morning"])
+        return printable("\n".join([head, *self.notes, *troubles, "For the report: toldonce morning"]))
 
 
 def sleep(
     caller: Caller,
     all: AllProjects = False,
-    quiet: Annotated[bool, "print only problems"] = False,
+    quiet: Annotated[bool, "print only warnings and problems"] = False,
     llm: Annotated[bool, "use the optional model, if one is set"] = True,
     rewrite: Annotated[bool, "have the model reword old lessons too; their history is kept"] = False,
 ) -> Slept:
@@ -161,5 +168,6 @@ def sleep(
         lessons=sum(lesson.created >= started for lesson in lessons),
         notes=labelled_notes(night.projects, night.notes),
         problems=night.problems,
+        warnings=night.warnings,
         quiet=quiet,
     )

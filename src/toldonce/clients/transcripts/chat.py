@@ -23,8 +23,9 @@ from toldonce.clients.transcripts.reader import (
     tool_call_of,
     turn_of,
 )
+from toldonce.clients.transcripts.withheld import Private, Withheld
 from toldonce.errors import BadInput
-from toldonce.model.conversation import Conversation, Role, Step
+from toldonce.model.conversation import Conversation, Role, Step, Turn
 from toldonce.text.display import clip
 
 _ROLES: dict[str, Role] = {
@@ -53,17 +54,26 @@ def read_chats(path: Path, skipped: Skipped | None = None) -> Iterator[Item]:
             _check(message, f"{place}, message {index}")
         started = parse_given_time(chat.get("started"), f"{place}: started")
         name = str(chat.get("id") if chat.get("id") is not None else "").strip()
-        if not name:
-            # Named after its opening, a log that has grown is still the same chat.
+        if not (is_named := bool(name)):
+            # Release 0.1.0 stored it, and purged it, under this id.
             opening = _opening(started, messages)
             unnamed[opening] += 1
             name = f"chat-{opening}" + (f"-{unnamed[opening]}" if unnamed[opening] > 1 else "")
-        yield Conversation(id=name, started=started)
+        yield Conversation(id=name, started=started, is_named=is_named)
         yield from (step if step.at else replace(step, at=started) for step in steps_of(messages, skipped))
 
 
 def steps_of(messages: Sequence[Record], skipped: Skipped | None = None) -> Iterator[Step]:
     """Yield the steps in any vendor's messages, and count in `skipped` the messages that cannot be read whole."""
+    withheld = Withheld()
+    for said in _said_in(messages, skipped):
+        if isinstance(said, Private):
+            withheld.add_private(said.text)
+        elif withheld.admits(said):
+            yield said
+
+
+def _said_in(messages: Sequence[Record], skipped: Skipped | None) -> Iterator[Step | Private]:
     calls: dict[str, tuple[str, Any]] = {}
     for index, message in enumerate(messages):
         try:
@@ -74,7 +84,8 @@ def steps_of(messages: Sequence[Record], skipped: Skipped | None = None) -> Iter
                 yield from _tool_steps(part, calls, at)
             if role := _ROLES.get(_role(message)):
                 speaker = str(message.get("name") or "").strip() or None
-                yield from (replace(turn, index=index, speaker=speaker) for turn in turn_of(role, content, at))
+                for said in turn_of(role, content, at):
+                    yield replace(said, index=index, speaker=speaker) if isinstance(said, Turn) else said
         except SHAPE_ERRORS as error:
             if skipped is not None:
                 skipped[type(error).__name__] += 1
@@ -151,5 +162,5 @@ def _lowered(record: Record) -> Record:
 
 def _opening(started: str, messages: list[Record]) -> str:
     """Return a hash of a chat's start and its first two turns."""
-    turns = (step.text for step in steps_of(messages[:20]) if hasattr(step, "text"))
+    turns = (step.text for step in _said_in(messages[:20], None) if isinstance(step, Turn))
     return hashlib.sha256(json.dumps([started, next(turns, ""), next(turns, "")]).encode()).hexdigest()[:12]

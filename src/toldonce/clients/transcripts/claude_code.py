@@ -7,17 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from toldonce.clients import claude_code
+from toldonce.clients.payloads import private_spans
+from toldonce.clients.transcripts.claude_code_tree import MessageTree
 from toldonce.clients.transcripts.reader import (
-    Item,
     Reader,
     Record,
+    Said,
     SubagentFile,
+    folder_of,
     parse_timestamp,
+    question_and_answer,
     text_parts,
     tool_call_of,
     turn_of,
 )
-from toldonce.model.conversation import Interruption, Outcome, Step
+from toldonce.clients.transcripts.withheld import Private
+from toldonce.model.conversation import Conversation, Interruption, Outcome, Standing
 
 _DISTINCTIVE = re.compile(
     r'"(?:parentUuid|leafUuid|isSidechain)"\s*:|"type":\s*"(?:user|assistant|queue-operation|file-history-\w+)"'
@@ -34,6 +39,7 @@ _WRITTEN_BY_CLIENT = (
 _COMMAND = re.compile(r"<command-name>(.*?)</command-name>.*<command-args>(.*)</command-args>", re.DOTALL)
 _FEWEST_COMMAND_WORDS = 4  # `/ship v2` says nothing, `/fix the login page without mocks` does
 _HELD = re.compile(r"PreToolUse:\S+ hook |Hook PreToolUse:|Permission (?:to use|for this)|Claude requested permission")
+_REPORTED_ANSWER = re.compile(r'"([^"]{1,2000})"="(.{0,20000}?)"(?=, "|\.(?: |$)|$)', re.DOTALL)
 _REASON = re.compile(r"the user said:\n(.*?)(?:\n\nNote: The user's next message|\Z)", re.DOTALL)
 
 
@@ -46,6 +52,8 @@ class ClaudeCode(Reader):
         self._calls: dict[str, tuple[str, Any]] = {}  # those that await their result
         self._queued: list[str] = []
         self._absorbed: deque[str] = deque(maxlen=16)
+        self._tree = MessageTree()
+        self._standings: dict[str, Standing] = {}
 
     @staticmethod
     def find() -> Iterable[Path]:
@@ -55,11 +63,16 @@ class ClaudeCode(Reader):
     def recognises(head: str) -> bool:
         return head.lstrip().startswith("{") and bool(_DISTINCTIVE.search(head))
 
-    def items_of(self, record: Record) -> Iterator[Item]:
+    def records(self) -> Iterator[Record]:
+        self._tree = MessageTree.read(self.path)
+        self._standings = self._tree.standings(self.claim_prompts)
+        return super().records()
+
+    def items_of(self, record: Record) -> Iterator[Conversation | Said]:
         kind = record.get("type")
         if kind == "queue-operation":
             yield from self._queue(record)
-        elif kind not in ("user", "assistant", "attachment") or record.get("forkedFrom"):
+        elif kind not in ("user", "assistant", "attachment"):
             return
         elif record.get("isSidechain"):
             if self._session is None and record.get("agentId"):
@@ -67,19 +80,22 @@ class ClaudeCode(Reader):
         else:
             # A resumed session may open with a copy of the old one's records, under the old id.
             if (session := record.get("sessionId") or self._session or self.path.stem) != self._session:
-                self._session = session
-                yield self.conversation(session, record.get("cwd"), record.get("timestamp"))
+                self._session, first = session, self._tree.first_own_records.get(session, record)
+                yield self.conversation(session, first.get("cwd"), first.get("timestamp"))
+            self.folder = folder_of(record.get("cwd")) or self.folder
+            self.standing = "copied" if record.get("forkedFrom") else self._standings.get(record.get("uuid", ""), "own")
+            self.is_scripted = _is_scripted(record)
             steps_in = {"user": self._user, "assistant": self._assistant, "attachment": self._attachment}[kind]
             yield from steps_in(record, parse_timestamp(record.get("timestamp")))
 
-    def _assistant(self, record: Record, at: str) -> Iterator[Step]:
+    def _assistant(self, record: Record, at: str) -> Iterator[Said]:
         message = record["message"]
         for block in _blocks(message["content"], "tool_use"):
             self._calls[block["id"]] = (block["name"], block.get("input"))
         if message.get("model") != "<synthetic>" and not record.get("isApiErrorMessage"):
             yield from turn_of("agent", message["content"], at)
 
-    def _user(self, record: Record, at: str) -> Iterator[Step]:
+    def _user(self, record: Record, at: str) -> Iterator[Said]:
         content = record["message"]["content"]
         for block in _blocks(content, "tool_result"):
             yield from self._result(record, block, at)
@@ -88,17 +104,21 @@ class ClaudeCode(Reader):
             yield Interruption(at=at)
         elif _is_human(record) and not any(map(record.get, _NOT_TYPED)):
             yield from turn_of("human", list(map(_typed, parts)), at)
+            commands = (part for part in parts if part.lstrip().startswith(("<command-", "<bash-input")))
+            yield from (Private(span) for command in commands for span in private_spans(command))
 
-    def _result(self, record: Record, block: Record, at: str) -> Iterator[Step]:
+    def _result(self, record: Record, block: Record, at: str) -> Iterator[Said]:
         tool, arguments = self._calls.pop(block.get("tool_use_id", ""), ("tool", None))
         output = "\n".join(text_parts(block.get("content"))) if block.get("is_error") else ""
         outcome = _outcome(record, output) if block.get("is_error") else "ok"
         yield from tool_call_of(tool, arguments, outcome, re.sub("</?tool_use_error>", "", output), at)
-        if outcome == "refused":
+        if tool == claude_code.QUESTION_TOOL and outcome == "ok":
+            yield from _answers(arguments, record.get("toolUseResult"), "\n".join(text_parts(block.get("content"))), at)
+        elif outcome == "refused":
             quoted = _REASON.search(output)
             yield from turn_of("human", record.get("userFeedback") or (quoted and quoted[1]), at, "refusal")
 
-    def _queue(self, record: Record) -> Iterator[Step]:
+    def _queue(self, record: Record) -> Iterator[Said]:
         """Follow the queue of typed messages. In older versions, one sent mid-turn shows only by its removal."""
         operation, content = record["operation"], record.get("content")
         if operation == "enqueue":
@@ -110,13 +130,13 @@ class ClaudeCode(Reader):
             if operation == "remove" and "reason" not in record:
                 yield from self._mid_turn(text, parse_timestamp(record.get("timestamp")))
 
-    def _attachment(self, record: Record, at: str) -> Iterator[Step]:
+    def _attachment(self, record: Record, at: str) -> Iterator[Said]:
         attachment = record["attachment"]
         is_prompt = attachment["type"] == "queued_command" and attachment.get("commandMode", "prompt") == "prompt"
         if is_prompt and _is_human(attachment) and not attachment.get("isMeta"):
             yield from self._mid_turn("\n\n".join(text_parts(attachment["prompt"])), at)
 
-    def _mid_turn(self, text: str, at: str) -> Iterator[Step]:
+    def _mid_turn(self, text: str, at: str) -> Iterator[Said]:
         if text in self._absorbed:  # some versions write both records
             self._absorbed.remove(text)
         elif not re.match(r"/[\w:-]+(?:\s|$)", text):
@@ -127,6 +147,23 @@ class ClaudeCode(Reader):
 def _blocks(content: Any, kind: str) -> list[Record]:
     blocks = content if isinstance(content, list) else []
     return [block for block in blocks if isinstance(block, dict) and block.get("type") == kind]
+
+
+def _answers(arguments: Record, result: Any, report: str, at: str) -> Iterator[Said]:
+    """Yield each question and its answer. Without the client's own record of them, the report to the model tells."""
+    result = result if isinstance(result, dict) else {}
+    answers = result.get("answers") or dict(_REPORTED_ANSWER.findall(report))
+    for question in arguments["questions"]:
+        text = question["question"]
+        notes = ((result.get("annotations") or {}).get(text) or {}).get("notes")
+        yield from question_and_answer(question, [*text_parts(answers.get(text)), notes], at)
+
+
+def _is_scripted(record: Record) -> bool:
+    if (record.get("origin") or {}).get("kind") == "human" or record.get("promptSource") == "typed":
+        return False
+    entrypoint = record.get("entrypoint")
+    return claude_code.is_headless(entrypoint) if entrypoint else record.get("promptSource") == "sdk"
 
 
 def _is_human(record: Record) -> bool:

@@ -5,28 +5,36 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from toldonce.clients import gemini_cli
 from toldonce.clients.transcripts.reader import (
     SHAPE_ERRORS,
-    Item,
     Reader,
     Record,
+    Said,
     SubagentFile,
     json_document,
+    json_or_none,
+    mentions,
+    numbered_lines,
     parse_timestamp,
+    question_and_answer,
     text_parts,
     tool_call_of,
     turn_of,
     with_messages,
 )
 from toldonce.errors import BadInput
-from toldonce.model.conversation import Interruption, Outcome, Step
+from toldonce.model import times
+from toldonce.model.conversation import Conversation, Interruption, Outcome
 
 _WRITTEN_BY_CLIENT = ("System: Please continue", "I ran the following shell command", "[The previous response")
 _FILES_ATTACHED = "--- Content from referenced files ---"
 _HOOK_CONTEXT = "\n\n<hook_context>"  # the client appends it to a tool's output
+_REWIND = "$rewindTo"
+_LOGGED_WITHIN_DAYS = 60 / 86400
 _FRAMING = re.compile(r"</?untrusted_context>|^Output: |^Process Group PGID: .*", re.MULTILINE)
 
 
@@ -39,6 +47,8 @@ class GeminiCli(Reader):
         self._seen: set[int] = set()  # hashes of the ids of messages and calls
         self._hook_reason = ""  # for continuing the turn; it comes again in the user's role
         self._is_replaying = False
+        self._rewound: set[str] = set()
+        self._typed: list[Record] | None = None
 
     @staticmethod
     def find() -> Iterable[Path]:
@@ -50,24 +60,29 @@ class GeminiCli(Reader):
 
     def records(self) -> Iterator[Record]:
         if self.path.suffix.lower() != ".json":
+            self._rewound = _rewound_messages(self.path) if mentions(self.path, f'"{_REWIND}"') else set()
             yield from super().records()
         elif isinstance(document := json_document(self.path), dict):
             yield from with_messages(document, document)
 
-    def items_of(self, record: Record) -> Iterator[Item]:
+    def items_of(self, record: Record) -> Iterator[Conversation | Said]:
         if "sessionId" in record and "type" not in record:
             if self._is_open:
                 return  # a resumed session writes its header again
             if record.get("kind") == "subagent":
                 raise SubagentFile
             self._is_open = True
-            yield self.conversation(record["sessionId"], self._folder(record), record.get("startTime"))
-        elif "$patch" in record or "$set" in record:
+            self._typed = self._typed_elsewhere(record["sessionId"])
+            self.is_scripted = self._typed is not None
+            conversation = self.conversation(record["sessionId"], self._folder(record), record.get("startTime"))
+            yield replace(conversation, message_times=_message_times(record))
+        elif "$patch" in record or "$set" in record or _REWIND in record:
             self._is_replaying = False
         elif not self._is_replaying:
+            self.standing = "withdrawn" if record.get("id") in self._rewound else "own"
             yield from self._message(record, parse_timestamp(record.get("timestamp")))
 
-    def _message(self, message: Record, at: str) -> Iterator[Step]:
+    def _message(self, message: Record, at: str) -> Iterator[Said]:
         kind, text = message["type"], "\n".join(text_parts(message.get("content")))
         if text and self._is_new(message.get("id")):
             if kind == "user" and f"<{gemini_cli.SUMMARY_TAG}>" in text[:2000]:
@@ -79,13 +94,36 @@ class GeminiCli(Reader):
                 yield Interruption(at=at)
             elif kind in ("user", "gemini") and not text.startswith(_WRITTEN_BY_CLIENT):
                 text = text.replace(self._hook_reason, "") if kind == "user" and self._hook_reason else text
+                if kind == "user" and self.is_scripted and self._was_typed(at):
+                    self.is_scripted = False
                 yield from turn_of("human" if kind == "user" else "agent", text.partition(_FILES_ATTACHED)[0], at)
         for call in message.get("toolCalls") or ():
             if call.get("status") in ("success", "error", "cancelled") and self._is_new(call.get("id")):
                 response = (call.get("result") or [{}])[0].get("functionResponse", {}).get("response", {})
                 output = str(response.get("error") or response.get("output") or "")
                 outcome = _outcome(call, output)
-                yield from tool_call_of(call["name"], call.get("args"), outcome, _FRAMING.sub("", output), at)
+                arguments, output = call.get("args") or {}, _FRAMING.sub("", output)
+                steps = tool_call_of(call["name"], arguments, outcome, output, at)
+                yield from self.in_folder(arguments.get("dir_path") or arguments.get("directory"), steps)
+                if call["name"] == gemini_cli.QUESTION_TOOL and outcome == "ok":
+                    answers = (json_or_none(output.partition(_HOOK_CONTEXT)[0]) or {}).get("answers") or {}
+                    for number, question in enumerate(arguments["questions"]):
+                        yield from question_and_answer(question, answers.get(str(number)), at)
+
+    def _typed_elsewhere(self, session: str) -> list[Record] | None:
+        """Return the project's log of typed prompts, if there is one and it does not know this session.
+
+        The transcript does not tell a headless run, but only what is typed gets into that log.
+        """
+        with suppress(OSError, BadInput, *SHAPE_ERRORS):
+            typed: list[Record] = list(json_document(gemini_cli.typed_log(self.path)))
+            return None if session in {prompt["sessionId"] for prompt in typed} else typed
+        return None
+
+    def _was_typed(self, at: str) -> bool:
+        """Return whether the log has a prompt of that time. After `/clear` or a resume, it may be under another id."""
+        logged = (parse_timestamp(prompt.get("timestamp")) for prompt in self._typed or ())
+        return not at or any(time and 0 <= times.days_between(time, at) < _LOGGED_WITHIN_DAYS for time in logged)
 
     def _is_new(self, identifier: str | None) -> bool:
         is_new = identifier is None or hash(identifier) not in self._seen
@@ -103,6 +141,41 @@ class GeminiCli(Reader):
         with suppress(OSError):
             return (project / ".project_root").read_text(encoding="utf-8", errors="replace").strip()
         return next((folder for folder, name in known.items() if name == project.name), None)
+
+
+def _rewound_messages(path: Path) -> set[str]:
+    """Return the ids of the messages that a rewind took back: the one that it names, and all after it."""
+    standing: dict[str, int] = {}  # each with a hash of what it says, in order
+    originals: dict[str, str] = {}  # after a summary, the kept messages come again under new ids
+    rewound: set[str] = set()
+    is_replaying = False
+    for _, line in numbered_lines(path):
+        with suppress(*SHAPE_ERRORS):
+            record = json_or_none(line)
+            if (target := record.get(_REWIND)) in standing:
+                for message in list(standing)[list(standing).index(target) :]:
+                    rewound.update((message, originals.get(message, message)))
+                    del standing[message]
+            if "type" not in record:
+                is_replaying = False
+                continue
+            text = "\n".join(text_parts(record.get("content")))
+            said = hash((record["type"], text))
+            if is_replaying and (alike := [message for message in standing if standing[message] == said]):
+                originals[record["id"]] = originals.get(alike[-1], alike[-1])
+            is_replaying |= record["type"] == "user" and f"<{gemini_cli.SUMMARY_TAG}>" in text[:2000]
+            standing[record["id"]] = said
+    return rewound
+
+
+def _message_times(document: Record) -> frozenset[str]:
+    """Return the times of a document's messages. A rewind deletes from it, and after a summary nothing is sure."""
+    with suppress(*SHAPE_ERRORS):
+        messages = document["messages"]
+        found = frozenset(parse_timestamp(message["timestamp"]) for message in messages)
+        if "" not in found and not any(gemini_cli.SUMMARY_TAG in str(message.get("content")) for message in messages):
+            return found
+    return frozenset()
 
 
 def _outcome(call: Record, output: str) -> Outcome:

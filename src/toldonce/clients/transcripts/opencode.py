@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import apsw
@@ -11,28 +12,40 @@ import apsw
 from toldonce.clients import opencode
 from toldonce.clients.description import folder_from
 from toldonce.clients.transcripts.reader import (
-    Item,
+    SHAPE_ERRORS,
     Reader,
     Record,
+    Said,
     SubagentFile,
+    folder_of,
     json_document,
+    json_or_none,
     parse_timestamp,
+    question_and_answer,
     tool_call_of,
     turn_of,
     with_messages,
 )
 from toldonce.errors import BadInput
-from toldonce.model.conversation import Interruption, Outcome, Step
+from toldonce.model.conversation import Conversation, Interruption, Outcome
 
 _MESSAGES = """
-    SELECT json_object('info', json(iif(json_valid(m.data), m.data, 'null')), 'parts', (
+    SELECT json_object('id', m.id, 'info', json(iif(json_valid(m.data), m.data, 'null')), 'parts', (
         SELECT json_group_array(json(data) ORDER BY id) FROM part WHERE message_id = m.id AND json_valid(data)
-    )) FROM message m WHERE session_id = ? ORDER BY time_created, id
+    )) AS record FROM message m WHERE session_id = ? ORDER BY time_created, id
 """
+_SESSIONS = "SELECT * FROM session WHERE parent_id IS NULL ORDER BY time_created"  # its columns vary with the version
+_TIMES = "SELECT iif(json_valid(data), data ->> '$.time.created', NULL) AS created FROM message WHERE session_id = ?"
 
 
 class OpenCode(Reader):
     client = opencode.NAME
+    holds_unrelated_sessions = True
+
+    def __init__(self, path: Path, folders: Sequence[str] = ()) -> None:
+        super().__init__(path, folders)
+        self._started = ""
+        self._reverted_from: str | None = None  # a message's id. It and all after it are deleted at the next prompt
 
     @staticmethod
     def find() -> Iterable[Path]:
@@ -47,42 +60,74 @@ class OpenCode(Reader):
             document = json_document(self.path)
             if document["info"].get("parentID"):
                 raise SubagentFile
-            yield from with_messages(document["info"], document)
+            created = []
+            with suppress(*SHAPE_ERRORS):
+                created = [message["info"]["time"]["created"] for message in document["messages"]]
+            yield from with_messages(document["info"] | {"message_times": created}, document)
             return
         try:
             with closing(apsw.Connection(str(self.path), flags=apsw.SQLITE_OPEN_READONLY)) as db:
                 db.set_busy_timeout(5000)
-                sessions = "SELECT id, directory, time_created FROM session WHERE parent_id IS NULL ORDER BY 3"
-                for session, folder, created in db.execute(sessions).fetchall():
-                    yield {"id": session, "directory": folder, "time": {"created": created}}
-                    yield from (json.loads(message) for (message,) in db.execute(_MESSAGES, (session,)))
+                db.row_trace = lambda cursor, row: dict(
+                    zip((name for name, _ in cursor.get_description()), row, strict=True)
+                )
+                with db:  # one snapshot, in which the times and the messages agree
+                    for session in db.execute(_SESSIONS).fetchall():
+                        yield from _session_records(db, session)
         except apsw.Error as error:
             raise BadInput(f"{self.path} cannot be read as OpenCode's database: {error}.") from None
 
-    def items_of(self, record: Record) -> Iterator[Item]:
+    def items_of(self, record: Record) -> Iterator[Conversation | Said]:
         if "directory" in record:
-            yield self.conversation(record["id"], record["directory"], record["time"]["created"])
+            conversation = self.conversation(record["id"], record["directory"], record["time"]["created"])
+            self._started, self.standing = conversation.started, "own"
+            self._reverted_from = (record.get("revert") or {}).get("messageID")
+            self.is_scripted = opencode.is_headless(record)
+            message_times = frozenset(map(parse_timestamp, record["message_times"]))
+            yield conversation if "" in message_times else replace(conversation, message_times=message_times)
             return
         message, at = record["info"], parse_timestamp(record["info"]["time"]["created"])
+        self.folder = folder_of((message.get("path") or {}).get("cwd")) or self.folder
+        if self._reverted_from and self._reverted_from in (message.get("id"), record.get("id")):
+            self.standing = "withdrawn"
+        elif self.standing != "withdrawn":
+            # A fork's copies keep their times, and so are older than their session.
+            self.standing = "copied" if at and at < self._started else "own"
         words = [part for part in record["parts"] if part["type"] == "text" and not part.get("synthetic")]
         if message["role"] == "user":
             yield from turn_of("human", words, at)
         elif message.get("summary") is not True and (message["time"].get("completed") or message.get("error")):
             for part in record["parts"]:
                 if part["type"] == "tool":
-                    yield from _tool(part, at)
+                    yield from self.in_folder((part["state"].get("input") or {}).get("workdir"), _tool(part, at))
                 elif part in words:
                     yield from turn_of("agent", part, at)
             if (message.get("error") or {}).get("name") == opencode.ABORTED_ERROR:
                 yield Interruption(at=at)
 
 
-def _tool(part: Record, at: str) -> Iterator[Step]:
+def _session_records(db: apsw.Connection, session: Record) -> Iterator[Record]:
+    """Yield a session's header, in the shape of an export's, and then its messages."""
+    yield {
+        "id": session["id"],
+        "directory": session["directory"],
+        "time": {"created": session["time_created"]},
+        "revert": json_or_none(session.get("revert")),
+        "permission": json_or_none(session.get("permission")),
+        "message_times": [row["created"] for row in db.execute(_TIMES, (session["id"],))],
+    }
+    yield from (json.loads(row["record"]) for row in db.execute(_MESSAGES, (session["id"],)))
+
+
+def _tool(part: Record, at: str) -> Iterator[Said]:
     state = part["state"]
     output = str(state.get("error") or state.get("output") or "")
     outcome = _outcome(part["tool"], state, output)
     yield from tool_call_of(part["tool"], state.get("input"), outcome, output, at)
-    if outcome == "refused":
+    if part["tool"] == opencode.QUESTION_TOOL and state["status"] == "completed":
+        for question, answer in zip(state["input"]["questions"], state["metadata"]["answers"], strict=False):
+            yield from question_and_answer(question, answer, at)
+    elif outcome == "refused":
         yield from turn_of("human", output.partition("with the following feedback: ")[2], at, "refusal")
 
 

@@ -1,27 +1,35 @@
 """What the readers share. A reader yields a `Conversation`, then its steps, and holds little in memory."""
 
 import json
+import os
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, ClassVar
+from urllib.parse import unquote
 
-from toldonce.clients.payloads import without_private
+from toldonce.clients.payloads import private_spans, without_private
+from toldonce.clients.transcripts.withheld import Private, Withheld
 from toldonce.errors import BadInput, TooLarge
 from toldonce.model import times
-from toldonce.model.conversation import Conversation, Outcome, Role, Step, ToolCall, Turn
+from toldonce.model.conversation import SCRIPTED, Aside, Conversation, Outcome, Role, Standing, Step, ToolCall, Turn
 from toldonce.model.events import PREFIX
 
 Record = dict[str, Any]
-Item = Conversation | Step
+Item = Conversation | Step | Aside
+Said = Step | Private
+# Given a conversation's id and those of its prompts, it returns the prompts that were first met in another.
+PromptClaims = Callable[[str, Sequence[str]], set[str]]
 Skipped = Counter[str]  # how many records could not be read, by the name of the error
 
 LINE_BYTES = 64 * 1024 * 1024
 DOCUMENT_BYTES = 256 * 1024 * 1024
+LONG_LINE = f"over the limit of {LINE_BYTES >> 20} MiB for a line"
 # What reading a record of an unforeseen shape raises.
 SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
@@ -43,11 +51,17 @@ class Reader(ABC):
     """One pass over one transcript. `folders` are known projects, for a format that only hints at its own."""
 
     client: ClassVar[str]
+    holds_unrelated_sessions: ClassVar[bool] = False
 
     def __init__(self, path: Path, folders: Sequence[str] = ()) -> None:
         self.path = path
         self.folders = folders
         self.skipped: Skipped = Counter()
+        self.claim_prompts: PromptClaims = lambda conversation, prompts: set()
+        # A reader keeps these true of the steps that it yields.
+        self.folder: str | None = None  # where the agent is, if the format tells
+        self.standing: Standing = "own"
+        self.is_scripted = False
 
     @staticmethod
     @abstractmethod
@@ -60,12 +74,15 @@ class Reader(ABC):
         """Return whether a file that starts with `head` is in this format."""
 
     @abstractmethod
-    def items_of(self, record: Record) -> Iterator[Item]:
+    def items_of(self, record: Record) -> Iterator[Conversation | Said]:
         """Yield what one record means. `read` numbers the turns."""
 
     def records(self) -> Iterator[Record]:
         """Yield the JSON value on each line."""
         for _, line in numbered_lines(self.path):
+            if line is None:
+                self.skipped[LONG_LINE] += 1
+                continue
             try:
                 yield json.loads(line)
             except (ValueError, RecursionError) as error:
@@ -74,34 +91,69 @@ class Reader(ABC):
 
     def read(self) -> Iterator[Item]:
         """Yield each conversation and then its steps. A record that cannot be read is counted in `skipped`."""
-        turns: dict[str, int] = {}
-        current = None
+        turns: Counter[str] = Counter()
+        current, withheld = None, Withheld()  # one for the file, as a resumed session carries its context on
         for record in self.records():
             try:
                 for item in self.items_of(record):
                     if isinstance(item, Conversation):
-                        current = item.id
-                    elif current is None:
-                        continue
-                    elif isinstance(item, Turn):
-                        turns[current] = turns.get(current, -1) + 1
-                        item = replace(item, index=turns[current])
-                    yield item
+                        withheld = Withheld() if self.holds_unrelated_sessions else withheld
+                        yield (current := item)
+                    elif isinstance(item, Private):
+                        withheld.add_private(item.text)
+                    elif current:
+                        if isinstance(item, Turn):
+                            tags = [*item.tags, SCRIPTED] if self.is_scripted and item.role == "human" else item.tags
+                            item = replace(item, index=turns[current.id], tags=tags)
+                            turns[current.id] += self.standing != "copied"
+                        folder = self.folder if self.folder != current.folder else None
+                        if withheld.admits(item):
+                            yield Aside(item, folder, self.standing) if folder or self.standing != "own" else item
             except SHAPE_ERRORS as error:
                 self.skipped[type(error).__name__] += 1
 
     def conversation(self, session: object, folder: object, started: object) -> Conversation:
-        where = folder if isinstance(folder, str) and "\0" not in folder else None
+        self.folder = folder_of(folder)
         return Conversation(
-            id=str(session or self.path.stem), client=self.client, folder=where, started=parse_timestamp(started)
+            id=str(session or self.path.stem), client=self.client, folder=self.folder, started=parse_timestamp(started)
         )
 
+    def in_folder(self, folder: object, steps: Iterable[Said]) -> Iterator[Said]:
+        """Yield the steps of a call that names its own folder, which may be relative."""
+        around, named = self.folder, folder_of(folder)
+        self.folder = os.path.normpath(os.path.join(around or "", named)) if named else around
+        try:
+            yield from steps
+        finally:
+            self.folder = around
 
-def numbered_lines(path: Path, errors: str = "replace") -> Iterator[tuple[int, str]]:
-    """Yield the lines that are not blank, with their numbers. An overlong one comes in pieces."""
+
+def folder_of(value: object) -> str | None:
+    """Return a folder that is given as a path or as a `file:` URL."""
+    path = unquote(value[7:]) if isinstance(value, str) and value.startswith("file:///") else value
+    return path if isinstance(path, str) and "\0" not in path else None
+
+
+def mentions(path: Path, text: str) -> bool:
+    """Return whether the file holds the text, without parsing it."""
+    needle, tail = text.encode(), b""
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            if needle in tail + chunk:
+                return True
+            tail = chunk[-len(needle) :]
+    return False
+
+
+def numbered_lines(path: Path, errors: str = "replace") -> Iterator[tuple[int, str | None]]:
+    """Yield the lines that are not blank, with their numbers. None stands for one that is over the limit."""
     with path.open(encoding="utf-8-sig", errors=errors) as file:
-        for number, line in enumerate(iter(lambda: file.readline(LINE_BYTES), ""), 1):
-            if not line.isspace():
+        pieces = iter(lambda: file.readline(LINE_BYTES + 1), "")
+        for number, line in enumerate(pieces, 1):
+            if len(line) > LINE_BYTES and not line.endswith("\n"):
+                next((piece for piece in pieces if piece.endswith("\n")), None)
+                yield number, None
+            elif not line.isspace():
                 yield number, line
 
 
@@ -116,7 +168,7 @@ def json_or_none(value: Any) -> Any:
 def json_document(path: Path, errors: str = "replace") -> Any:
     """Return the value of a file that is one JSON document."""
     if path.stat().st_size > DOCUMENT_BYTES:
-        raise TooLarge(f"{path} is one JSON document of over {DOCUMENT_BYTES >> 20} MB. Write it as JSON lines.")
+        raise TooLarge(f"{path} is one JSON document of over {DOCUMENT_BYTES >> 20} MiB. Write it as JSON lines.")
     try:
         return json.loads(path.read_text(encoding="utf-8-sig", errors=errors))
     except UnicodeDecodeError:
@@ -140,6 +192,12 @@ def json_values(path: Path) -> Iterator[tuple[str, Any]]:
     """
     try:
         for count, (number, line) in enumerate(numbered_lines(path, "strict")):
+            if line is None:
+                with suppress(BadInput):
+                    if not count:
+                        yield str(path), json_document(path, "strict")
+                        return
+                raise TooLarge(f"{path}, line {number} is {LONG_LINE}. Split it into several chats or messages.")
             try:
                 yield f"{path}, line {number}", json.loads(line)
             except (ValueError, RecursionError) as error:
@@ -198,10 +256,23 @@ def text_parts(content: Any) -> list[str]:
     return [text for text in found if isinstance(text, str)]
 
 
-def turn_of(role: Role, content: Any, at: str, *tags: str) -> Iterator[Turn]:
-    """Yield a turn, if the content holds any words of the speaker's own."""
-    if text := "\n\n".join(filter(None, map(own_words, text_parts(content)))):
+def turn_of(role: Role, content: Any, at: str, *tags: str) -> Iterator[Turn | Private]:
+    """Yield a turn, if the content holds any words of the speaker's own, and then the human's private spans."""
+    parts = text_parts(content)
+    if text := "\n\n".join(filter(None, map(own_words, parts))):
         yield Turn(index=0, role=role, text=text, at=at, tags=list(tags))
+    if role == "human":
+        yield from (Private(span) for part in parts for span in private_spans(part))
+
+
+def question_and_answer(question: Record, answer: object, at: str) -> Iterator[Turn | Private]:
+    """Yield one question of a question tool as the agent's turn, and its answer, if it got one, as the human's."""
+    chosen = ", ".join(filter(None, text_parts(answer)))
+    yield from turn_of("agent", question.get("question"), at, "asks")
+    if question.get("isSecret") or question.get("is_secret"):
+        yield Private(chosen)
+    else:
+        yield from turn_of("human", chosen, at, "answer")
 
 
 def tool_call_of(tool: object, arguments: Any, outcome: Outcome, output: str, at: str) -> Iterator[ToolCall]:

@@ -1,0 +1,124 @@
+"""Taking back what was made of words that turn out not to be the person's: rewound, copied by a fork, or a script's.
+
+A hook or an earlier reading may have learned from them before the transcript could tell. What someone has since
+adopted, edited or ended is theirs, and stays.
+"""
+
+from dataclasses import replace
+
+from toldonce.delivery.episodes import withdraw_prompts
+from toldonce.ingest.admission import ReadStep
+from toldonce.lessons import client_files, incidents
+from toldonce.lessons.failures import failures_in
+from toldonce.lessons.incidents import Incident
+from toldonce.lessons.lesson import Lesson
+from toldonce.lessons.pending import learn_pending
+from toldonce.model.conversation import Conversation, Step, ToolCall, Turn, is_persons
+from toldonce.model.entry import Entry
+from toldonce.model.project import Project
+from toldonce.runtime import Runtime
+from toldonce.store.store import Store
+
+_KEPT_CHARACTERS = 2000  # of a turn; nothing is learned from what lies beyond
+_COMPARED_CHARACTERS = 200
+
+
+class Retraction:
+    """Collects, during one reading, which prompts stand and which do not."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        self._latest_message = max(conversation.message_times, default="")
+        self._standing: list[str] = []
+        self._withdrawn: list[str] = []
+        self._own_failures: list[ToolCall] = []
+        self._copied_failures: list[ToolCall] = []
+
+    def note(self, read: ReadStep, *, is_stored: bool) -> None:
+        step = read.hashed.step
+        if isinstance(step, Turn) and step.role == "human":
+            if read.standing == "own" and is_persons(step):
+                self._standing.append(_squeezed(step.text))
+            elif is_stored or read.standing != "copied":  # no hook has heard a copy
+                self._withdrawn.append(_squeezed(step.text))
+        elif isinstance(step, ToolCall) and step.outcome == "failed":
+            if read.standing != "copied":
+                self._own_failures.append(step)
+            elif is_stored:
+                self._copied_failures.append(step)
+
+    def note_stored(self, step: Step) -> bool:
+        """Return whether the client has deleted this stored turn, as some do with those that were taken back."""
+        is_gone = step.at < self._latest_message and step.at not in self._conversation.message_times
+        if is_gone and isinstance(step, Turn) and step.role == "human":
+            self._withdrawn.append(_squeezed(step.text))
+        return is_gone and isinstance(step, Turn)
+
+    def apply(self, runtime: Runtime, project: Project) -> None:
+        if not (self._withdrawn or self._copied_failures or self._latest_message):
+            return
+        store, conversation = runtime.store, self._conversation.id
+        if store.sessions.of_conversation(conversation):
+            learn_pending(runtime)  # or what hooks have heard would be learned afterwards
+        withdraw_prompts(runtime, conversation, self._is_withdrawn)
+        copied = (
+            _fingerprints(self._copied_failures) - _fingerprints(self._own_failures) if self._copied_failures else ()
+        )
+        has_changed_lessons = False
+        with store.transaction():
+            for entry in store.entries.recorded_from(conversation) if self._withdrawn else ():
+                if entry.status == "candidate" and entry.kind != "lesson" and self._is_withdrawn(entry.text, ""):
+                    store.write.drop(entry.id)
+            for incident in incidents.in_conversation(store, conversation):
+                source = (
+                    store.entries.find(incident.entry) if incident.entry and incident.project == project.id else None
+                )
+                is_correction = incident.kind == "correction"
+                if source and (
+                    self._is_withdrawn(source.text, incident.at) if is_correction else incident.fingerprint in copied
+                ):
+                    _take_back(store, incident, source)
+                    has_changed_lessons |= bool(incident.lesson)
+        if has_changed_lessons:
+            client_files.refresh(runtime)
+
+    def _is_withdrawn(self, quote: str, at: str) -> bool:
+        """Return whether words that were heard at that time stand in no prompt of the person's any more."""
+        words = _squeezed(quote.strip('"…'))[:_COMPARED_CHARACTERS]
+        if not words or any(words in text for text in self._standing):
+            return False
+        was_deleted = bool(at and self._standing) and at < self._latest_message
+        return was_deleted or any(words in text for text in self._withdrawn)
+
+
+def _take_back(store: Store, incident: Incident, source: Entry) -> None:
+    """Delete a correction or a failure, and take it out of its lesson, which ends if too little is left."""
+    incidents.remove(store, incident)
+    store.write.drop(source.id)
+    store.flags.next_sequence()
+    entry = store.entries.find(incident.lesson) if incident.lesson else None
+    if not (entry and entry.author == "toldonce" and (lesson := Lesson.read(entry))):
+        return
+    others = incidents.of_lesson(store, entry.id)
+    said = {other.text for other in store.entries.many(each.entry for each in others if each.entry)}
+    quotes = [quote for quote in lesson.quotes if quote.user != source.text or quote.user in said]
+    sessions = incidents.count_conversations(store, entry.id)
+    if others and (quotes if lesson.of == "correction" else sessions > 1):
+        met_at = [other.at for other in others]
+        lesson = replace(lesson, quotes=quotes, sessions=sessions, first=min(met_at), last=max(met_at))
+        if len(quotes) != len(set(said)):
+            lesson = replace(lesson, gist="", cues=[], worded="")
+        store.write.revise(entry.id, lesson.entry_fields(entry.details), author="toldonce")
+    elif entry.status == "active" or lesson.faded:
+        for other in others:
+            incidents.remove(store, other)
+            incidents.add(store, other._replace(lesson=None))
+        store.write.drop(entry.id)
+
+
+def _fingerprints(calls: list[ToolCall]) -> set[str]:
+    return {failure.fingerprint for failure in failures_in(calls)}
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text[:_KEPT_CHARACTERS].split())
