@@ -1,7 +1,6 @@
 """Every call to a server is bounded, and only the callers that can wait retry."""
 
 import gzip
-import json
 import subprocess
 import sys
 import threading
@@ -14,8 +13,6 @@ from toldonce.errors import Unavailable
 from toldonce.llm import configured_model
 from toldonce.net import model_client
 from toldonce.net.model_client import CallLimits, ErrorStatus, ModelClient
-from toldonce.search.embedder import EndpointEmbedder
-from toldonce.search.models import SearchSettings
 from toldonce.share import team_client
 from toldonce.share.team_protocol import Joined
 
@@ -118,19 +115,6 @@ def test_the_optional_model_retries_within_one_daily_call(server, runtime, home)
     (home / "config.toml").write_text(f'[llm]\nurl = "{server.url}"\nmodel = "m"\ndaily_calls = 1\n')
     answer_with(server, 503, 200)
     assert configured_model(runtime).ask("Say ok.", "material", dict) == {"ok": True}
-
-
-@pytest.mark.parametrize(
-    ("status", "body", "cause"),
-    [(503, {}, "HTTP 503"), (200, {"data": []}, "a vector for each"), (200, {"data": [1]}, "a vector for each")],
-)
-def test_an_embedding_is_not_retried(server, status, body, cause):
-    server.handle = lambda http, received: http.whole(json.dumps(body).encode(), status)
-    embedder = EndpointEmbedder(SearchSettings(model="m", endpoint=server.url), None)
-    for _ in range(2):
-        with pytest.raises(Unavailable, match=cause):
-            embedder.embed(["text"])
-    assert len(server.received) == 1
 
 
 def test_loading_the_local_model_imports_no_http_library(home):

@@ -4,6 +4,7 @@ httpx2 is imported on the first use. Hooks and everyday commands load this modul
 """
 
 import math
+import os
 import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
@@ -37,6 +38,8 @@ class HttpClient:
         self._connect_seconds = connect_seconds
         try:
             self._url = urlsplit(url)
+            if not is_loopback(httpx2.URL(url).host) and (problem := web_proxy_problem()):
+                raise Unavailable(f"{name} cannot be called: {problem}.")
             self._client = httpx2.Client(
                 headers={"Content-Type": "application/json", **headers},
                 # A transport of our own keeps HTTP_PROXY out of a local call, and still heeds SSL_CERT_FILE.
@@ -72,6 +75,19 @@ class HttpClient:
 
     def close(self) -> None:
         self._client.close()
+
+
+def web_proxy_problem() -> str | None:
+    """Return why the environment's web proxy cannot be used, without quoting its address, which may hold a password."""
+    import httpx2
+
+    for name, address in os.environ.items():
+        if address and name.lower() in ("all_proxy", "http_proxy", "https_proxy"):
+            try:
+                httpx2.Proxy(address if "://" in address else f"http://{address}")
+            except (httpx2.InvalidURL, ValueError):
+                return f"{name} must be an address that starts with http://, https://, socks5:// or socks5h://"
+    return None
 
 
 def read_body(response: "httpx2.Response", sender: str, most_bytes: int, deadline: float = math.inf) -> bytes:

@@ -19,6 +19,8 @@ _READ_CHARACTERS, _SHOWN_CHARACTERS = 4000, 300
 _SHORTEST_SECRET_KEY = 8  # local servers take a placeholder, such as "ollama"
 _CONNECT_SECONDS = 10
 _BUSY_STATUSES = (429, 500, 502, 503, 504, 529)
+_TOO_LARGE_STATUSES = (400, 413, 422)
+_SAYS_TOO_LARGE = re.compile(rb"is too (large|long)|context (length|size)")  # llama.cpp says so with status 500
 
 
 class CallLimits(NamedTuple):
@@ -36,7 +38,8 @@ class ErrorStatus(Unavailable):
         self.text = reply.body.decode(errors="replace")
         if len(key) >= _SHORTEST_SECRET_KEY:
             self.text = self.text.replace(key, "[REDACTED]")
-        self.is_busy = reply.status in _BUSY_STATUSES
+        self.is_busy = _is_busy(reply)
+        self.may_be_too_large = reply.status in _TOO_LARGE_STATUSES or bool(_SAYS_TOO_LARGE.search(reply.body))
         self.retry_after = _asked_pause(reply.headers)
 
     def explained(self) -> str:
@@ -94,11 +97,15 @@ class ModelClient:
             asked_pause = _asked_pause(reply.headers)
             pause = usual_pause if asked_pause is None else asked_pause
             seconds_left = deadline - time.monotonic() - pause
-            if reply.status not in _BUSY_STATUSES or seconds_left <= 0 or pause > _LONGEST_PAUSE:
+            if not _is_busy(reply) or seconds_left <= 0 or pause > _LONGEST_PAUSE:
                 break
             time.sleep(pause)
             reply = self._http.request(method, path, content, seconds=seconds_left, most_bytes=limits.reply_bytes)
         return reply
+
+
+def _is_busy(reply: HttpReply) -> bool:
+    return reply.status in _BUSY_STATUSES and not _SAYS_TOO_LARGE.search(reply.body)
 
 
 def _asked_pause(headers: Mapping[str, str]) -> float | None:

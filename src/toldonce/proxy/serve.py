@@ -16,6 +16,7 @@ import uvicorn
 
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, Conflict
+from toldonce.net.http import web_proxy_problem
 from toldonce.net.urls import is_loopback, server_root
 from toldonce.proxy.memory_worker import MemoryWorker
 from toldonce.proxy.owner import Owner
@@ -47,6 +48,8 @@ def proxy(
         )
     named = upstream or settings.upstream
     candidates = [server_root(named, "--upstream" if upstream else "proxy.upstream")] if named else LOCAL_SERVERS
+    if not is_loopback(urlsplit(candidates[0]).hostname or "") and (problem := web_proxy_problem()):
+        raise BadInput(f"The upstream cannot be called: {problem}.")
     with (
         closing(_bind(settings.port if port is None else port, candidates)) as listener,
         Runtime(caller.runtime.home.root, mode="daemon") as runtime,

@@ -4,7 +4,8 @@
 - `document`: what is indexed of one entry.
 - `indexer`, `writer`: following the store's changes, and writing them to the file.
 - `reader`, `scoring`, `vectors`: finding candidates, and scoring them.
-- `models`, `embedder`: finding and running the embedding model.
+- `models`, `hub_cache`, `download`, `recipe`: finding and fetching the embedding model, and reading its files.
+- `embedder`, `onnx_embedder`, `endpoint`: running it, here or on a server.
 
 The file's tables have older names than the code: `facts` holds `IndexMeta`, a row of `shelves` is a `Partition`,
 and a row of `cards` is an `IndexedEntry`.

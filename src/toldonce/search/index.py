@@ -16,7 +16,7 @@ from toldonce.home import Home
 from toldonce.model.entry import WRITTEN_KINDS, Entry
 from toldonce.search import scoring
 from toldonce.search.indexer import Indexer
-from toldonce.search.models import Progress, find_model, search_settings
+from toldonce.search.models import Progress, SearchSettings, find_model, search_settings
 from toldonce.search.reader import IndexReader
 from toldonce.search.scoring import Scored
 from toldonce.search.writer import Filter, IndexWriter, Partition
@@ -27,12 +27,15 @@ from toldonce.text.display import counted, encodable
 
 if TYPE_CHECKING:
     from toldonce.search.embedder import Embedder
+    from toldonce.search.endpoint import Endpoint
     from toldonce.search.vectors import Sketches
 
 __all__ = ["Index", "IndexState", "Scored"]
 
 Result = TypeVar("Result")
 _SECONDS_BETWEEN_JOBS = 5
+# How long a query waits for an endpoint. A command's process ends with it, so it must wait for a model to load.
+ENDPOINT_SECONDS = {"daemon": 1, "fallback": 1, "cli": 20}
 _POSTINGS_IN_A_HOOK, _POSTINGS_ON_REQUEST = 2_000, 150_000
 
 
@@ -54,7 +57,7 @@ _ON_REQUEST = _Budget(changes=float("inf"), seconds=None, entries=200, character
 class _LoadedModel(NamedTuple):
     settings: object
     valid_until: float
-    model: "Embedder | str | None"  # as `_load_model` returns it
+    model: "Embedder | str | None"  # as `_load_local` returns it
 
 
 @dataclass(frozen=True)
@@ -82,17 +85,14 @@ class Index:
         # Looking for the model's files costs a tenth of a hook, so the daemon does not do it at each.
         self._seconds_between_model_checks = 5 if mode == "daemon" else 0
         self._loaded = _LoadedModel(None, 0, None)
+        self._endpoint_seconds = ENDPOINT_SECONDS[mode]
+        self._endpoint: tuple[object, Endpoint | str] = (None, "")  # with the settings that it was made from
 
     @property
     def embedder(self) -> "Embedder | None":
         """The model, loaded at its first use and never downloaded. None if it is unusable, or in a fallback hook."""
-        if self._is_fallback:
-            return None
-        chosen, loaded = search_settings(self._settings), self._loaded
-        if loaded.model is None or chosen is not loaded.settings or time.monotonic() > loaded.valid_until:
-            model = _load_model(self._settings)
-            loaded = self._loaded = _LoadedModel(chosen, time.monotonic() + self._seconds_between_model_checks, model)
-        return None if isinstance(loaded.model, str) else loaded.model
+        model = None if self._is_fallback else self._model()
+        return None if isinstance(model, str) else model
 
     def search(
         self,
@@ -156,13 +156,20 @@ class Index:
         def update(writer: IndexWriter) -> str | None:
             indexer = Indexer(self._store, writer)
             indexer.index_changes(progress=progress)
-            if (writer.count_unembedded() or self._has_other_model(writer)) and (embedder := self.embedder):
-                try:
+            chosen = search_settings(self._settings)
+            is_behind = bool(writer.count_unembedded()) or self._has_other_model(writer)
+            # Only an endpoint's answer tells whether it still serves the same model.
+            if self._is_fallback or chosen.is_off or not (is_behind or chosen.endpoint):
+                return None
+            try:
+                if isinstance(embedder := self._probed_model(patient=is_behind), str):
+                    return self._backlog_line(embedder, writer)
+                if embedder:
                     indexer.embed_all(embedder, progress)
-                except Unavailable as error:
+            except Unavailable as error:
+                if line := self._backlog_line(str(error), writer):
                     log_fault(self._home, "embedding")
-                    left = counted(writer.count_unembedded(), "entry", "entries")
-                    return f"{error} That leaves {left} unembedded, and found by words alone. The next sleep goes on."
+                return line
             return None
 
         return self._with_rebuild(update)
@@ -191,14 +198,13 @@ class Index:
             return IndexState(None, 0)
         if not (chosen.endpoint or find_model(self._settings)):
             return IndexState(None, 0, f"The model {chosen.model} is not on this machine. Run `toldonce setup`.")
-        if load and (problem := _model_problem(self._settings)):
-            return IndexState(None, 0, problem)
-
-        def backlog(writer: IndexWriter) -> int:
-            since = 0 if self._has_other_model(writer) else Indexer(self._store, writer).position()[0].sequence
-            return self._store.entries.count_changed_since(since) + (writer.count_unembedded() if since else 0)
-
-        return IndexState(chosen.model, self._with_rebuild(backlog))
+        try:
+            model = self._probed_model(patient=False) if load else None
+        except Unavailable as error:
+            model = str(error)
+        if isinstance(model, str):
+            return IndexState(None, 0, model)
+        return IndexState(chosen.model, self._with_rebuild(partial(self._backlog, name=model and model.name)))
 
     def close(self) -> None:
         self._writer.db.close()
@@ -270,29 +276,59 @@ class Index:
     def _open(self) -> IndexWriter:
         return IndexWriter(self._home, busy_timeout=0.05 if self._is_fallback else 60)
 
+    def _backlog(self, writer: IndexWriter, name: str | None = None) -> int:
+        """Return how many entries lack vectors of the chosen model, whose `name` is given if it has been tried."""
+        has_other = writer.meta().model != name if name else self._has_other_model(writer)
+        since = 0 if has_other else Indexer(self._store, writer).position()[0].sequence
+        return self._store.entries.count_changed_since(since) + (writer.count_unembedded() if since else 0)
+
+    def _backlog_line(self, cause: str, writer: IndexWriter) -> str | None:
+        if not (left := self._backlog(writer)):
+            return None
+        entries = counted(left, "entry", "entries")
+        return f"{cause} That leaves {entries} unembedded, and found by words alone. The next sleep goes on."
+
     def _has_other_model(self, writer: IndexWriter) -> bool:
-        chosen, files = search_settings(self._settings), find_model(self._settings)
-        return writer.meta().model != (files.name if files else chosen.endpoint_name)
+        chosen, files, stored = search_settings(self._settings), find_model(self._settings), writer.meta().model
+        if chosen.endpoint:
+            return not (stored or "").startswith(f"{chosen.endpoint_name} #")
+        return stored != (files and files.name)
+
+    def _model(self) -> "Embedder | str | None":
+        """Return the chosen model, or why it cannot be loaded, or None if there is none."""
+        chosen, loaded = search_settings(self._settings), self._loaded
+        if chosen.endpoint and not chosen.is_off:
+            if isinstance(endpoint := self._endpoint_of(chosen), str):
+                return endpoint
+            return endpoint.embedder(self._with_rebuild(IndexWriter.meta).model)
+        if loaded.model is None or chosen is not loaded.settings or time.monotonic() > loaded.valid_until:
+            model = _load_local(self._settings)
+            loaded = self._loaded = _LoadedModel(chosen, time.monotonic() + self._seconds_between_model_checks, model)
+        return loaded.model
+
+    def _probed_model(self, *, patient: bool) -> "Embedder | str | None":
+        """Return `_model` after a new look at it. Raise `Unavailable` if it is an endpoint's, and that fails."""
+        chosen = search_settings(self._settings)
+        if chosen.endpoint and not isinstance(endpoint := self._endpoint_of(chosen), str):
+            endpoint.probe(patient=patient)
+        self._loaded = self._loaded._replace(valid_until=0)
+        return self._model()
+
+    def _endpoint_of(self, chosen: SearchSettings) -> "Endpoint | str":
+        from toldonce.search.endpoint import Endpoint  # numpy, which only a model needs
+
+        key = os.environ.get(chosen.api_key_env or "")
+        if self._endpoint[0] != (chosen, key):
+            try:
+                self._endpoint = (chosen, key), Endpoint(chosen, key, self._endpoint_seconds)
+            except Unavailable as error:
+                self._endpoint = (chosen, key), str(error)
+        return self._endpoint[1]
 
 
-def _load_model(settings: Settings) -> "Embedder | str | None":
-    """Return the chosen model, or why it cannot be loaded, or None if there is none."""
-    chosen = search_settings(settings)
-    source = chosen if chosen.endpoint and not chosen.is_off else find_model(settings)
-    if source is None:
+def _load_local(settings: Settings) -> "Embedder | str | None":
+    if (files := find_model(settings)) is None:
         return None
-    from toldonce.search.embedder import load  # numpy and onnxruntime, which only a model needs
+    from toldonce.search.onnx_embedder import load  # numpy and onnxruntime, which only a model needs
 
-    return load(source, os.environ.get(chosen.api_key_env or ""))
-
-
-def _model_problem(settings: Settings) -> str | None:
-    """Try the chosen model, and return why it fails, if it does."""
-    model = _load_model(settings)
-    if model is None or isinstance(model, str):
-        return model
-    try:
-        model.embed(["Are you there?"])
-    except Unavailable as error:
-        return str(error)
-    return None
+    return load(files)

@@ -61,7 +61,7 @@ class Indexer:
             self._writer.change_model(embedder.name)
         waiting = self._writer.unembedded(most + 1, within)
         numbers = waiting if len(waiting) <= most else self._just_indexed
-        return self._embed(embedder, numbers, characters) == len(waiting)
+        return self._embed(embedder, numbers, characters, patient=False) == len(waiting)
 
     def embed_all(self, embedder: "Embedder", progress: Progress | None) -> None:
         from filelock import FileLock  # slow to import, and no hook gets here
@@ -73,7 +73,7 @@ class Indexer:
         while left and idle_rounds < 3 and writer.meta().model == embedder.name:
             # An import and the daemon's job may both be here; they take turns and so never embed an entry twice.
             with FileLock(f"{writer.path}.lock", mode=0o600):
-                embedded = self._embed(embedder, writer.unembedded(_BATCH_ENTRIES), _BATCH_CHARACTERS)
+                embedded = self._embed(embedder, writer.unembedded(_BATCH_ENTRIES), _BATCH_CHARACTERS, patient=True)
             idle_rounds = 0 if embedded else idle_rounds + 1
             if not embedded:  # those entries have changed or gone since they were indexed
                 self.index_changes()
@@ -101,23 +101,21 @@ class Indexer:
         numbers = self._writer.apply(meta, prepared, entries.purged(meta.sequence, reached), reached)
         self._just_indexed = numbers[-_NEWEST_ENTRIES:]
 
-    def _embed(self, embedder: "Embedder", numbers: Sequence[int], characters: int) -> int:
+    def _embed(self, embedder: "Embedder", numbers: Sequence[int], characters: int, *, patient: bool) -> int:
         """Embed those of the entries that fit in so many characters, and return how many that was."""
         from toldonce.search.vectors import pack  # numpy, which a hook without the daemon must not load
 
         indexed = self._writer.identify(numbers)
-        texts: list[str] = []
-        spans: list[tuple[int, slice, int]] = []  # an entry's number, its texts, and how many of them are situations
+        texts: dict[int, list[str]] = {}
+        situations: dict[int, int] = {}  # how many of an entry's texts are situations
         for entry in self._store.entries.many(indexed):
             number, revision = indexed[entry.id]
             own = embedded_texts(entry)
             size = sum(map(len, own))
             if revision == revision_of(entry) and size <= characters:
-                spans.append((number, slice(len(texts), len(texts) + len(own)), len(embedded_situations(entry))))
-                texts += own
+                texts[number], situations[number] = own, len(embedded_situations(entry))
                 characters -= size
-        if texts:
-            vectors = embedder.embed(texts)
-            packed = [(number, *pack(vectors[span], situations)) for number, span, situations in spans]
+        for done in embedder.embed_groups(texts, patient=patient):
+            packed = [(number, *pack(vectors, situations[number])) for number, vectors in done.items()]
             self._writer.add_vectors(embedder.name, packed)
-        return len(spans)
+        return len(texts)

@@ -1,20 +1,26 @@
 """Which embedding model is meant, where its files are, and fetching them. Only `fetch_model` touches the network."""
 
+import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from io import StringIO
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from toldonce.errors import Unavailable
+from toldonce.search.hub_cache import blob_name, has_content, is_known_absent, snapshots
+from toldonce.search.recipe import TOKENIZER, WEIGHTS, Recipe, external_data, read_recipe
 from toldonce.settings import Settings
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 Progress = Callable[[str, int, int], None]  # what is being done, how much is done, and of how much
 
-_WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
-_TOKENIZER = "tokenizer.json"
+# The default model's files with their hashes. Any snapshot that holds both is as good as that of the revision.
+_DEFAULT_FILES = {
+    WEIGHTS[0]: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
+    TOKENIZER: "c17ed520ed8438736732a54957a69306b8822215",
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ class SearchSettings:
 
     @property
     def endpoint_name(self) -> str | None:
-        """The name that tags an endpoint's vectors, without the credentials in its URL."""
+        """The start of the name that tags an endpoint's vectors, without the credentials in its URL."""
         return self.endpoint and f"{self.model} at {self.endpoint.rpartition('@')[2].partition('?')[0]}"
 
     @property
@@ -41,10 +47,12 @@ class SearchSettings:
 
 @dataclass(frozen=True)
 class ModelFiles:
-    name: str  # tags its vectors, so it changes when the weights do
+    name: str  # tags its vectors, so it changes when the weights or the recipe do
     weights: Path
     tokenizer: Path
     file_stamp: tuple[int, ...]  # changes when a file is replaced, so that the model is loaded again
+    recipe: Recipe
+    is_complete: bool = True  # False while the hub may have more files for the recipe
 
 
 def search_settings(settings: Settings) -> SearchSettings:
@@ -56,67 +64,83 @@ def find_model(settings: Settings) -> ModelFiles | None:
     chosen = search_settings(settings)
     if chosen.is_off or chosen.endpoint:
         return None
-    try:
-        if chosen.is_folder:
-            folder = settings.path.parent / os.path.expanduser(chosen.model)
-        else:
-            # The hub's documented cache layout, read directly: importing its client takes longer than a search.
-            cached = _hub_cache() / f"models--{chosen.model.replace('/', '--')}"
-            folder = cached / "snapshots" / (cached / "refs" / "main").read_text().strip()
-        weights = next(folder / name for name in _WEIGHTS if (folder / name).is_file())
-        of_weights, of_tokenizer = weights.stat(), (folder / _TOKENIZER).stat()
-    except (OSError, ValueError, StopIteration):
-        return None
-    size, modified = of_weights.st_size, of_weights.st_mtime_ns
-    name = f"{chosen.model}@{size}-{modified // 10**9}" if chosen.is_folder else chosen.model
-    return ModelFiles(name, weights, folder / _TOKENIZER, (size, modified, of_tokenizer.st_mtime_ns))
+    if chosen.is_folder:
+        return _files_in(settings.path.parent / os.path.expanduser(chosen.model), chosen)
+    if chosen.model == DEFAULT_MODEL:
+        return next(filter(None, map(_default_files_in, snapshots(DEFAULT_MODEL, DEFAULT_REVISION))), None)
+    found = [files for snapshot in snapshots(chosen.model) if (files := _files_in(snapshot, chosen))]
+    return max(found, key=lambda files: files.is_complete, default=None)
 
 
 def fetch_model(settings: Settings, progress: Progress | None = None, *, again: bool = False) -> bool:
     """Download the chosen model unless it is here, or `again` to repair it. Return whether it downloaded."""
-    chosen = search_settings(settings)
-    if chosen.is_off or chosen.endpoint or (find_model(settings) and (chosen.is_folder or not again)):
+    chosen, found = search_settings(settings), find_model(settings)
+    if chosen.is_off or chosen.endpoint or (found and found.is_complete and (chosen.is_folder or not again)):
         return False
     if chosen.is_folder:
-        raise Unavailable(f"The model folder {chosen.model} needs {_TOKENIZER} and one of {', '.join(_WEIGHTS)}.")
+        raise Unavailable(f"The model folder {chosen.model} needs {TOKENIZER} and one of {', '.join(WEIGHTS)}.")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import RemoteEntryNotFoundError
+    from toldonce.search.download import cause_of, download_model  # the hub's client
 
-    bar = _reporting_bar(progress or (lambda *_: None))
-    options: dict[str, Any] = {"cache_dir": _hub_cache(), "force_download": again, "tqdm_class": bar}
+    is_default = chosen.model == DEFAULT_MODEL
+    revision = DEFAULT_REVISION if is_default else found.tokenizer.parent.name if found else None
     try:
-        hf_hub_download(chosen.model, _TOKENIZER, **options)
-        for name in _WEIGHTS:
-            try:
-                hf_hub_download(chosen.model, name, **options)
-                return True
-            except RemoteEntryNotFoundError:
-                continue
-        cause = "it has no ONNX weights"
+        download_model(chosen.model, revision, progress or (lambda *_: None), again=again, with_recipe=not is_default)
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-    raise Unavailable(
-        f"The model {chosen.model} could not be fetched: {cause.rstrip('.')}. Search works on words and cues meanwhile."
-    )
+        meanwhile = "" if found and not again else " Search works on words and cues meanwhile."
+        raise Unavailable(f"The model {chosen.model} could not be fetched: {cause_of(error)}.{meanwhile}") from None
+    return True
 
 
-def _hub_cache() -> Path:
-    caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    hub = os.environ.get("HF_HUB_CACHE") or f"{os.environ.get('HF_HOME') or caches + '/huggingface'}/hub"
-    return Path(os.path.expanduser(hub))
+def _default_files_in(snapshot: Path) -> ModelFiles | None:
+    weights, tokenizer = (snapshot / name for name in _DEFAULT_FILES)
+    try:
+        stamp = _stamp([weights, tokenizer])
+        if snapshot.name == DEFAULT_REVISION or all(has_content(snapshot / n, h) for n, h in _DEFAULT_FILES.items()):
+            return ModelFiles(DEFAULT_MODEL, weights, tokenizer, stamp, Recipe())
+    except OSError:
+        pass
+    return None
 
 
-def _reporting_bar(progress: Progress) -> type:
-    """Return a tqdm class that calls `progress` and prints nothing."""
-    from huggingface_hub.utils.tqdm import tqdm
+def _files_in(folder: Path, chosen: SearchSettings) -> ModelFiles | None:
+    missing = []
 
-    class Bar(tqdm):
-        def __init__(self, *arguments: Any, **options: Any) -> None:
-            super().__init__(*arguments, **options | {"disable": False, "file": StringIO()})  # type: ignore[no-untyped-call]
+    def find(name: str) -> Path | None:
+        if (folder / name).is_file():
+            return folder / name
+        missing.append(name)
+        return None
 
-        def display(self, *_: Any, **__: Any) -> None:
-            if self.total:
-                progress("Fetching the embedding model", int(self.n), int(self.total))
+    try:
+        weights = next(filter(None, map(find, WEIGHTS)))
+        data = [weights.parent / name for name in _external_data(weights, _stamp([weights]))]
+        recipe, parts = read_recipe(find), [weights, folder / TOKENIZER, *filter(Path.is_file, data)]
+        stamp = _stamp(parts)
+        if chosen.is_folder:
+            version = f"{stamp[0]}-{stamp[1] // 10**9}"
+            version += f"-{_digest(recipe, stamp[4:])}" if data or recipe != Recipe() else ""
+        else:
+            version = _digest(recipe, [blob_name(part) or _stamp([part]) for part in parts])
+    except (OSError, ValueError, StopIteration):
+        return None
+    is_complete = chosen.is_folder or all(is_known_absent(folder, name) for name in missing)
+    if lacking := [path.name for path in data if path not in parts]:
+        remedy = "" if chosen.is_folder else ". Run `toldonce setup`"
+        recipe = recipe._replace(problem=f"it keeps its weights in {lacking[0]}, which is missing{remedy}")
+        is_complete = chosen.is_folder
+    return ModelFiles(f"{chosen.model}@{version}", weights, folder / TOKENIZER, stamp, recipe, is_complete)
 
-    return Bar
+
+@lru_cache(maxsize=8)
+def _external_data(weights: Path, _file_stamp: object) -> list[str]:
+    return external_data(weights)
+
+
+def _stamp(paths: list[Path]) -> tuple[int, ...]:
+    return tuple(value for stat in map(Path.stat, paths) for value in (stat.st_size, stat.st_mtime_ns))
+
+
+def _digest(recipe: Recipe, files: object) -> str:
+    steps = recipe.pooling, recipe.pools_prompt, recipe.query_prompt, recipe.document_prompt, recipe.most_tokens
+    return hashlib.sha256(ascii((steps, files)).encode()).hexdigest()[:12]
