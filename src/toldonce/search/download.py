@@ -1,5 +1,6 @@
 """Downloading a model from the hub. It imports the hub's client, which is slow to load."""
 
+import os
 from collections.abc import Callable
 from io import StringIO
 from pathlib import Path, PurePosixPath

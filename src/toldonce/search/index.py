@@ -204,7 +204,7 @@ class Index:
             model = str(error)
         if isinstance(model, str):
             return IndexState(None, 0, model)
-        return IndexState(chosen.model, self._with_rebuild(partial(self._backlog, name=model and model.name)))
+        return IndexState(chosen.model, self._with_rebuild(partial(self._backlog, name=model.name if model else None)))
 
     def close(self) -> None:
         self._writer.db.close()
