@@ -1,65 +1,38 @@
-"""The operations that write, and what they answer: an agent's seven tools, and a person's undo and accept."""
+"""The operations that write: an agent's seven tools, and a person's accept. Each is one change for undo."""
 
-from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from toldonce import limits
 from toldonce.calls.caller import Caller
-from toldonce.entries.write_rules import position, project_for, require_of_agents, require_reason, save, writable
+from toldonce.entries.write_replies import Changed, Remembered, Settled
+from toldonce.entries.write_rules import (
+    editable,
+    link_target,
+    position,
+    project_for,
+    replaceable,
+    require_current,
+    require_of_agents,
+    require_reason,
+    require_revisable,
+    save,
+    writable,
+)
+from toldonce.entries.write_undo import undo as undo
 from toldonce.errors import BadInput, TooLarge
 from toldonce.faults import log_fault
-from toldonce.model import times, wording
+from toldonce.model import times
 from toldonce.model.entry import NOTE_FIELDS, RECORDED_KINDS, Content, Entry, Progress, Scope, Verdict, WrittenKind
 from toldonce.model.link import LinkType, NewLink
 from toldonce.model.session import Delivery
-from toldonce.text.display import counted
+from toldonce.store.matchable import require_matchable
+from toldonce.store.redaction_notes import redaction_notes
 
 Name = Annotated[str, "an entry's name"]
 Texts = list[str] | None
 Outcome = Literal["open", "doing", "done", "dropped", "confirmed", "disproven", "answered", "still_true"]
 
 _MOST_SIMILAR = 3
-
-
-@dataclass(frozen=True)
-class Changed:
-    entry: Entry
-
-    def render(self) -> str:
-        if self.entry.status == "archived":
-            return f"[{self.entry.name}] is archived. `toldonce undo {self.entry.name}` brings it back."
-        return f"Saved {wording.label(self.entry)}, version {self.entry.version}."
-
-
-@dataclass(frozen=True)
-class Settled:
-    entry: Entry
-    dependents: list[Entry] = field(default_factory=list)
-
-    def render(self) -> str:
-        return "\n".join([f"Saved {wording.label(self.entry)}.", *_doubts(self.dependents)])
-
-
-@dataclass(frozen=True)
-class Remembered:
-    entry: Entry
-    similar: list[Entry]
-    dependents: list[Entry]
-
-    def render(self) -> str:
-        lines = [f"Saved {wording.label(self.entry)}.", *_doubts(self.dependents)]
-        if self.similar:
-            lines.append("Similar entries exist. If the new one outdates one, call replace(old, new, reason); if it")
-            lines[-1] += " repeats one, revise that and forget the new; if it builds on one, link them."
-            lines += wording.lines(self.similar, 900)
-        return "\n".join(lines)
-
-
-def _doubts(dependents: list[Entry]) -> list[str]:
-    if not dependents:
-        return []
-    heading = f"{counted(len(dependents), 'conclusion')} rested on it. Revise, replace or confirm each (still_true):"
-    return [heading, *(wording.line(entry, 200) for entry in dependents)]
 
 
 def remember(
@@ -94,19 +67,24 @@ def remember(
     require_of_agents(caller, kind, given)
     if len(links or ()) > limits.LIST_ITEMS:
         raise TooLarge(f"links has {len(links or ())} items, and the limit is {limits.LIST_ITEMS}.")
-    project = project_for(caller, scope)
+    require_matchable(given)
+    project, store = project_for(caller, scope), caller.store
     dependents = []
-    with caller.store.transaction():
-        entry = caller.store.write.add(project, Content(**given, **position(caller)), author=caller.actor)
+    with store.lifecycle.change("remember", caller.actor) as change:
+        entry = store.write.add(project, Content(**given, **position(caller)), author=caller.actor)
         for new_link in links or ():
-            target = caller.entry(new_link.to)
-            dependents += caller.store.lifecycle.link(
-                entry, new_link.type, target, new_link.weight, author=caller.actor
-            )
-        entry = caller.store.entries.get(entry.id)
-        caller.store.lifecycle.notify(entry, "added", caller.actor)
+            target = link_target(caller, entry, new_link.type, new_link.to)
+            dependents += store.lifecycle.link(entry, new_link.type, target, new_link.weight, author=caller.actor)
+            entry = store.entries.get(entry.id)
     _count_as_seen(caller, entry)
-    return Remembered(entry, _similar(caller, entry), dependents)
+    return Remembered(
+        entry=entry,
+        change=change.number,
+        reader=caller.actor,
+        notes=redaction_notes(given),
+        similar=_similar(caller, entry),
+        dependents=dependents,
+    )
 
 
 def revise(
@@ -141,45 +119,44 @@ def revise(
     if remind_from == "":
         changes |= {"remind_from": None, "remind_days": None}
     project = project_for(caller, scope) if scope else None
-    with caller.store.transaction():
-        entry = writable(caller, name)
-        if entry.kind in RECORDED_KINDS and not kind and set(changes) & {"text", "pinned", "forbids"}:
-            raise BadInput(
-                f"[{entry.name}] is a {entry.kind} that toldonce recorded. Write your own entry with remember."
-            )
+    with caller.store.lifecycle.change("revise", caller.actor) as change:
+        entry = editable(caller, name)
+        require_revisable(caller, entry, changes)
+        require_matchable(changes, entry)
+        given = {key: value for key, value in changes.items() if value != getattr(entry, key)}
         if kind and kind != entry.kind:
             changes = {"progress": None, "verdict": None} | changes
-        if entry.status in ("archived", "candidate") and entry.accepted:
+        if entry.status == "candidate" and entry.accepted:
             changes["status"] = "active"
         if text and text != entry.text:
             changes |= position(caller)
-        revised = save(caller, entry, changes, project=project if scope != entry.scope else None)
+        save(caller, entry, changes, project=project if scope != entry.scope else None)
         if set(changes) & {"text", "paths", *NOTE_FIELDS}:
             caller.store.lifecycle.settle(entry.id)
-        return Changed(caller.store.entries.get(revised.id))
+        entry = caller.store.entries.get(entry.id)
+    return Changed(entry=entry, change=change.number, reader=caller.actor, notes=redaction_notes(given))
 
 
 def replace(caller: Caller, old: str, new: Annotated[str, "remember it first"], reason: str | None = None) -> Settled:
     """Retire an outdated entry in favour of a new one. Lists what rested on the old."""
     require_reason(caller, reason)
-    with caller.store.transaction():
-        retired, successor = writable(caller, old), caller.entry(new)
+    with caller.store.lifecycle.change("replace", caller.actor) as change:
+        retired, successor = writable(caller, old), writable(caller, new)
+        replaceable(caller, retired, successor)
         dependents = caller.store.lifecycle.replace(retired, successor, reason=reason, author=caller.actor)
-        return Settled(caller.store.entries.get(successor.id), dependents)
+        entry = caller.store.entries.get(successor.id)
+    notes = redaction_notes({"reason": reason})
+    return Settled(entry=entry, change=change.number, reader=caller.actor, notes=notes, dependents=dependents)
 
 
-def link(
-    caller: Caller,
-    name: str,
-    type: LinkType,
-    to: Annotated[str, "a name, or project/name"],
-    weight: Annotated[float, "strength, 0-1"],
-) -> Settled:
+def link(caller: Caller, name: str, type: LinkType, to: str, weight: Annotated[float, "strength, 0-1"]) -> Settled:
     """Link two entries; it reads "name type to"."""
-    with caller.store.transaction():
+    with caller.store.lifecycle.change("replace" if type == "replaces" else "link", caller.actor) as change:
         source = writable(caller, name)
-        dependents = caller.store.lifecycle.link(source, type, caller.entry(to), weight, author=caller.actor)
-        return Settled(caller.store.entries.get(source.id), dependents)
+        target = link_target(caller, source, type, to)
+        dependents = caller.store.lifecycle.link(source, type, target, weight, author=caller.actor)
+        entry = caller.store.entries.get(source.id)
+    return Settled(entry=entry, change=change.number, reader=caller.actor, dependents=dependents)
 
 
 def chain(
@@ -189,58 +166,54 @@ def chain(
     if not 2 <= len(steps) <= limits.LIST_ITEMS:
         raise BadInput(f"A chain has 2 to {limits.LIST_ITEMS} steps. Remember each step first, then give their names.")
     project = project_for(caller, None)
-    with caller.store.transaction():
+    with caller.store.lifecycle.change("chain", caller.actor) as change:
         entries = list({entry.id: entry for entry in map(caller.entry, steps)}.values())
         names, ids = [entry.name for entry in entries], [entry.id for entry in entries]
         content = Content(kind="chain", name=name, text=summary, steps=names, step_ids=ids, **position(caller))
         saved = caller.store.write.add(project, content, author=caller.actor)
         for entry in entries:
             caller.store.links.add(entry.id, "part_of", saved.id, 1.0, author=caller.actor)
-        return Changed(saved)
+    notes = redaction_notes({"name": name, "summary": summary})
+    return Changed(entry=saved, change=change.number, reader=caller.actor, notes=notes)
 
 
 def resolve(
     caller: Caller, name: str, outcome: Outcome, note: Annotated[str | None, "the evidence or answer"] = None
 ) -> Settled:
     """Take (doing) or close a task, judge a hypothesis, answer a question, or confirm an entry as still_true."""
-    with caller.store.transaction():
-        entry = writable(caller, name)
+    with caller.store.lifecycle.change("resolve", caller.actor) as change:
+        entry = editable(caller, name)
         if outcome != "doing":
             caller.store.lifecycle.settle(entry.id, contradictions=outcome == "still_true")
         if outcome == "still_true":
             promoted = {"status": "active"} if entry.status == "candidate" and entry.accepted else {}
-            save(caller, entry, promoted | position(caller), note=note or "confirmed as still true", quietly=True)
+            save(caller, entry, promoted | position(caller), note=note or "confirmed as still true")
         else:
             save(caller, entry, _outcome_changes(caller, entry, outcome, note), note=note)
         dependents = caller.store.lifecycle.doubt_dependents(entry) if outcome == "disproven" else []
-        return Settled(caller.store.entries.get(entry.id), dependents)
+        entry = caller.store.entries.get(entry.id)
+    notes = redaction_notes({"note": note})
+    return Settled(entry=entry, change=change.number, reader=caller.actor, notes=notes, dependents=dependents)
 
 
 def forget(caller: Caller, name: str, reason: str | None = None) -> Changed:
     """Archive an entry that is wrong or no longer needed."""
     require_reason(caller, reason)
-    with caller.store.transaction():
+    with caller.store.lifecycle.change("forget", caller.actor) as change:
         entry = writable(caller, name)
-        caller.store.lifecycle.notify(entry, "forgot", caller.actor)
-        archived = caller.store.write.revise(entry.id, {"status": "archived"}, author=caller.actor, note=reason)
-    return Changed(archived)
-
-
-def undo(caller: Caller, name: Name) -> Changed:
-    """Take back the latest change to an entry."""
-    entry = caller.entry(name)
-    return Changed(
-        caller.store.lifecycle.undo(entry, author=caller.actor, project=caller.project.id if caller.project else None)
-    )
+        if entry.status != "archived":
+            require_current(caller, entry)
+            entry = caller.store.write.revise(entry.id, {"status": "archived"}, author=caller.actor, note=reason)
+    return Changed(entry=entry, change=change.number, reader=caller.actor, notes=redaction_notes({"reason": reason}))
 
 
 def accept(caller: Caller, name: Name) -> Changed:
     """Adopt another person's entry, or a candidate: it may then hold commands and be pinned."""
-    with caller.store.transaction():
-        entry = caller.store.write.accept(caller.entry(name).id)
+    with caller.store.lifecycle.change("accept", caller.actor) as change:
+        entry = caller.store.write.accept(editable(caller, name).id)
         if entry.status == "candidate":
             entry = caller.store.write.revise(entry.id, {"status": "active"}, author=caller.actor)
-        return Changed(entry)
+    return Changed(entry=entry, change=change.number, reader=caller.actor)
 
 
 def _outcome_changes(caller: Caller, entry: Entry, outcome: Outcome, note: str | None) -> dict[str, Any]:

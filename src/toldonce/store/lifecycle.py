@@ -1,14 +1,25 @@
-"""Changes that reach beyond one entry: replacing, disproving, settling, undoing."""
+"""Changes that reach beyond one entry: replacing, disproving, settling, and recording a change for undo."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
-from toldonce.errors import BadInput
+from toldonce.errors import BadInput, Conflict
 from toldonce.model.entry import Actor, Entry
-from toldonce.model.link import LinkType
+from toldonce.model.link import Link, LinkType
 from toldonce.store.entries import Entries
 from toldonce.store.links import Links
 from toldonce.store.sqlite.database import Database, placeholders
+from toldonce.store.undo.journal import Journal, Operation
+from toldonce.store.undo.notices import MOST_AT_ONCE, Notices
 from toldonce.store.writes import Writer
+
+
+class Recording:
+    """A change that is being made. Once it has ended, its number is None if it changed nothing."""
+
+    def __init__(self, number: int) -> None:
+        self.number: int | None = number
 
 
 class Lifecycle:
@@ -17,6 +28,23 @@ class Lifecycle:
         self._entries = entries
         self._write = write
         self._links = links
+        self.journal = Journal(db, entries)
+        self.notices = Notices(db)
+
+    @contextmanager
+    def change(self, operation: Operation, author: Actor) -> Iterator[Recording]:
+        """Run the block as one transaction, which undo takes back as a whole. Inside another, it is part of that."""
+        with self._db.transaction():
+            outer = self.journal.open_number()
+            number = outer or self.journal.open(operation, author)
+            recording = Recording(number)
+            yield recording
+            if outer:
+                return
+            if not self.journal.close(number):
+                recording.number = None
+            elif author == "agent" and (change := self.journal.find(number)):
+                self.notices.add_for(change)
 
     def link(self, source: Entry, link_type: LinkType, target: Entry, weight: float, *, author: Actor) -> list[Entry]:
         """Add a link with its consequences. Return the conclusions that it puts in doubt."""
@@ -28,10 +56,11 @@ class Lifecycle:
                 verdict = "confirmed" if link_type == "confirms" else "disproven"
                 changes = {"verdict": verdict, "evidence": target.evidence or f"see [{source.name}]"}
                 self._write.revise(target.id, changes, author=author)
+                self.clear_doubts_if_it_stands(target.id)
             return self.doubt_dependents(target, spare=source.id) if link_type == "disproves" else []
 
     def replace(self, old: Entry, new: Entry, *, reason: str | None, author: Actor, weight: float = 1) -> list[Entry]:
-        """Retire `old` for `new`, which takes over its pin. Return the conclusions that rested on `old`."""
+        """Retire `old` for `new`, which takes over its pin and due date. Return what rested on `old`."""
         if old.id == new.id:
             raise BadInput(
                 f"[{old.name}] cannot replace itself. Change it with revise, or remember the new entry first."
@@ -39,12 +68,32 @@ class Lifecycle:
         if new.status != "active":
             raise BadInput(f"[{new.name}] is {new.status}, so it cannot replace anything.")
         with self._db.transaction():
+            successors = {link.source for link in self._links.select(target=old.id, type="replaces")}
+            if old.status == "replaced" and new.id in successors:
+                return []
+            if old.status == "replaced" and successors:
+                raise Conflict(f"[{old.name}] is already replaced, and an entry has one successor.")
             self._write.revise(old.id, {"status": "replaced"}, author=author, note=reason)
             self._links.add(new.id, "replaces", old.id, weight, author=author)
-            if old.pinned and old.status == "active" and new.accepted and new.project == old.project:
-                self._write.revise(new.id, {"pinned": True}, author=author)
-            self.notify(old, "replaced", author)
+            if taken_over := _taken_over(old, new):
+                self._write.revise(new.id, taken_over, author=author)
             return self.doubt_dependents(old, spare=new.id)
+
+    def successor_of(self, entry_id: str) -> Entry | None:
+        """Return the entry that holds in a replaced one's place now, through any number of replacements."""
+        line = [entry_id]
+        while later := [
+            link for link in self._links.select(target=line[-1], type="replaces") if link.source not in line
+        ]:
+            line.append(later[-1].source)
+        return self._entries.get(line[-1]) if line[1:] else None
+
+    def stands(self, entry_id: str) -> bool:
+        """Return whether conclusions may rest on the entry."""
+        entry = self._entries.get(entry_id)
+        if entry.kind == "hypothesis":
+            return entry.status != "replaced" and entry.verdict != "disproven"
+        return entry.status != "replaced" and not self._links.select(target=entry_id, type="disproves")
 
     def doubt_dependents(self, cause: Entry, *, spare: str = "") -> list[Entry]:
         """Put in doubt, and return, all that rests on `cause` other than through the entry `spare`."""
@@ -62,9 +111,14 @@ class Lifecycle:
     def causes_of_doubt(self, entry_id: str) -> list[Entry]:
         return self._entries.many(self._db.column("SELECT cause FROM doubts WHERE entry = ?", entry_id))
 
-    def clear_doubts_from(self, cause_id: str) -> None:
-        """Lift the doubts that an entry caused, now that it stands again."""
-        self._db.run("DELETE FROM doubts WHERE cause = ?", cause_id)
+    def set_doubt(self, entry_id: str, cause_id: str, is_in_doubt: bool) -> None:
+        add, remove = "INSERT OR IGNORE INTO doubts VALUES (?, ?)", "DELETE FROM doubts WHERE entry = ? AND cause = ?"
+        self._db.run(add if is_in_doubt else remove, entry_id, cause_id)
+
+    def clear_doubts_if_it_stands(self, cause_id: str) -> None:
+        """Lift the doubts that an entry caused, if it stands again."""
+        if self.stands(cause_id):
+            self._db.run("DELETE FROM doubts WHERE cause = ?", cause_id)
 
     def settle(self, entry_id: str, *, contradictions: bool = False) -> None:
         """Clear its doubts and its stale flag, as someone has looked at the entry again."""
@@ -75,44 +129,25 @@ class Lifecycle:
                 if link.type == "contradicts":
                     self._links.remove(link.id)
 
-    def undo(self, entry: Entry, *, author: Actor, project: str | None = None) -> Entry:
-        """Add a version that restores the one before the latest."""
-        history = {version.id: version for version in self._entries.history(entry.id)}
-        parent = next((history[id_] for id_ in history[entry.version_id].parents if id_ in history), None)
-        if parent is None:
-            raise BadInput(f"[{entry.name}] has no earlier version. To remove it, use forget.")
-        with self._db.transaction():
-            if entry.status == "replaced" and parent.content.status != "replaced":
-                self._unreplace(entry, author)
-            self._db.run("DELETE FROM notices WHERE entry = ?", entry.id)
-            changes = vars(parent.content) | {"name": entry.name}
-            moves_back = entry.scope != parent.content.scope
-            note = f"undid version {entry.version}"
-            return self._write.revise(
-                entry.id, changes, author=author, note=note, project=project if moves_back else None
-            )
-
-    def notify(self, before: Entry, verb: str, author: Actor) -> None:
-        """Queue a notice for the person if an agent changed a pinned or global entry, or retired one of theirs."""
-        retires_theirs = before.author == "person" and verb in ("forgot", "replaced")
-        if author == "agent" and (before.pinned or before.scope == "global" or retires_theirs):
-            self._db.run("INSERT OR REPLACE INTO notices VALUES (?, ?)", before.id, verb)
+    def settle_contradiction(self, link: Link, *, author: Actor) -> int | None:
+        """Say that both sides of one contradiction hold. Return the change's number."""
+        with self.change("resolve", author) as change:
+            self.journal.name(link.source)
+            self.journal.name(link.target)
+            self._links.remove(link.id)
+        return change.number
 
     def take_notices(self, projects: Sequence[str]) -> list[str]:
-        """Return the waiting notices, and delete them so that each is shown once."""
-        rows = self._db.rows(
-            f"""SELECT id, name, verb FROM notices CROSS JOIN entries ON id = entry
-                WHERE project IN ({placeholders(projects)})""",
-            *projects,
-        )
-        if rows:
-            with self._db.transaction():
-                self._db.run_many("DELETE FROM notices WHERE entry = ?", [row[:1] for row in rows])
-        return [f"An agent {verb} {name}. To take that back: toldonce undo {name}" for _, name, verb in rows]
+        """Return the lines of the oldest waiting notices, and delete those so that each is shown once."""
+        waiting = self.notices.waiting(projects)
+        told, left = waiting[:MOST_AT_ONCE], len(waiting) - MOST_AT_ONCE
+        self.notices.mark_told([notice.number for notice in told])
+        return [notice.line for notice in told] + ([f"{left} more will follow."] if left > 0 else [])
 
-    def _unreplace(self, entry: Entry, author: Actor) -> None:
-        self.clear_doubts_from(entry.id)
-        for link in self._links.select(target=entry.id, type="replaces"):
-            self._links.remove(link.id)
-            if entry.pinned:
-                self._write.revise(link.source, {"pinned": False}, author=author)
+
+def _taken_over(old: Entry, new: Entry) -> dict[str, Any]:
+    """Return the fields that a successor gets from the entry that it replaces."""
+    if old.status != "active" or not new.accepted or new.project != old.project:
+        return {}
+    pin = {"pinned": True} if old.pinned else {}
+    return pin | ({"due": old.due} if old.due and new.kind == "task" and not new.due else {})

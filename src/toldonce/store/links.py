@@ -107,12 +107,12 @@ class Links:
         return self._db.column(_RESTING_ON, entry_id, not_through)
 
     def open_contradictions(self, projects: Sequence[str], limit: int = -1) -> list[Link]:
-        """Return the contradictions whose sides are both active, one of them in the projects. Oldest first."""
+        """Return the contradictions whose sides are both active, and both in the projects. Oldest first."""
         return self._where(
             f"""l.type = 'contradicts' AND l.removed IS NULL AND EXISTS (
                     SELECT 1 FROM entries a, entries b WHERE a.id = l.source AND b.id = l.target
                     AND a.status = 'active' AND b.status = 'active'
-                    AND (a.project IN ({placeholders(projects)}) OR b.project IN ({placeholders(projects)}))
+                    AND a.project IN ({placeholders(projects)}) AND b.project IN ({placeholders(projects)})
                 ) ORDER BY l.created LIMIT ?""",
             *projects,
             *projects,

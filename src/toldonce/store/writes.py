@@ -8,7 +8,7 @@ from typing import Any
 
 from toldonce import limits
 from toldonce.errors import BadInput, Conflict
-from toldonce.model import times
+from toldonce.model import times, undone
 from toldonce.model.entry import GLOBAL, Actor, Content, Entry, Layer, Version, to_stored
 from toldonce.settings import Settings
 from toldonce.store.entries import Entries
@@ -53,7 +53,7 @@ class Writer:
                 content = replace(content, name=self.free_name(project, content.name))
             self._require_free(project, content.name)
             if accepted:
-                self.require_room_to_pin(project, content)
+                self.require_room_to_pin(project, content, author)
             first = Version(
                 id=new_id(),
                 entry=new_id(),
@@ -105,32 +105,65 @@ class Writer:
         with self._db.transaction():
             entry = self._entries.get(entry_id)
             before = entry.content()
-            content = checked(replace(before, **changes))
+            content = checked(replace(before, **changes), stored=before)
             note = checked_note(note, "note")
             project = GLOBAL if content.scope == "global" else project or entry.project
-            if content.scope == "project" and project == GLOBAL:
-                raise BadInput(f"[{entry.name}] needs a project to move to. Run this from the project's folder.")
             if content == before and project == entry.project and not note:
                 return entry
-            if (project, content.name) != (entry.project, entry.name):
-                self._require_free(project, content.name)
             if content.pinned and not entry.accepted:
-                raise BadInput(f"[{entry.name}] came from {entry.origin}. Run `toldonce accept {entry.name}` first.")
-            if not (entry.pinned and entry.status == "active"):
-                self.require_room_to_pin(project, content)
-            version = Version(
-                id=new_id(),
-                entry=entry.id,
-                version=entry.version + 1,
-                parents=[entry.version_id],
-                author=author,
-                origin=None if entry.accepted else entry.origin,
-                recorded=max(times.now(), entry.updated),  # history keeps its order if the clock is set back
-                note=note,
-                content=content,
-            )
-            self._insert(version)
-            return self.place(version, project, accepted=entry.accepted)
+                raise BadInput(f"[{entry.name}] came from {entry.origin}, and cannot be pinned before it is accepted.")
+            origin = None if entry.accepted else entry.origin
+            return self._append(entry, content, project, author, note, origin, accepted=entry.accepted)
+
+    def put_back(
+        self,
+        entry: Entry,
+        content: Content,
+        *,
+        author: Actor,
+        note: str,
+        project: str | None,
+        accepted: bool,
+        origin: str | None,
+    ) -> Entry:
+        """Add a version with content that the entry had before. Its name stays, and `project` is as in `revise`."""
+        content = checked(replace(content, name=entry.name), stored=content)
+        project = GLOBAL if content.scope == "global" else project or entry.project
+        origin = None if accepted else origin or entry.origin
+        with self._db.transaction():
+            return self._append(entry, content, project, author, note, origin, accepted=accepted)
+
+    def _append(
+        self,
+        entry: Entry,
+        content: Content,
+        project: str,
+        author: Actor,
+        note: str | None,
+        origin: str | None,
+        *,
+        accepted: bool,
+    ) -> Entry:
+        if content.scope == "project" and project == GLOBAL:
+            raise BadInput(f"[{entry.name}] needs a project to move to. Run this from the project's folder.")
+        if (project, content.name) != (entry.project, entry.name):
+            self._require_free(project, content.name)
+        if accepted and not (entry.pinned and entry.status == "active"):
+            self.require_room_to_pin(project, content, author)
+        latest = self._db.value("SELECT recorded FROM versions WHERE id = ?", entry.version_id)
+        version = Version(
+            id=new_id(),
+            entry=entry.id,
+            version=entry.version + 1,
+            parents=[entry.version_id],
+            author=author,
+            origin=origin,
+            recorded=max(times.now(), latest),  # history keeps its order if the clock is set back
+            note=note,
+            content=content,
+        )
+        self._insert(version)
+        return self.place(version, project, accepted=accepted)
 
     def receive(self, version: Version) -> Version:
         """Store a version made elsewhere, for `place` to make current. Call both in one transaction."""
@@ -148,6 +181,9 @@ class Writer:
         first = self._db.rows(
             "SELECT author, recorded FROM versions WHERE entry = ? ORDER BY version LIMIT 1", head.entry
         )
+        updated = head.recorded
+        if undone.looks_back(head):
+            updated = undone.dated(undone.line_of(self._entries.history(head.entry), head.id))
         self._db.run(
             """INSERT INTO entries (id, author, created, layer, project, name, kind, status, pinned, progress, due,
                                     remind_from, head, updated, accepted, sequence)
@@ -158,7 +194,7 @@ class Writer:
                    reminded = iif(remind_from IS ?12, reminded, NULL)""",
             *(head.entry, *first[0], "core" if content.pinned and in_force else layer, project, name or content.name),
             *(content.kind, content.status, content.pinned and accepted, content.progress, content.due),
-            *(content.remind_from, head.id, head.recorded, accepted, self._flags.next_sequence()),
+            *(content.remind_from, head.id, updated, accepted, self._flags.next_sequence()),
         )
         self._db.run("DELETE FROM forbidden WHERE entry = ?", head.entry)
         for cue in content.forbids if in_force and content.kind != "lesson" else ():
@@ -189,6 +225,9 @@ class Writer:
             if self._db.value("SELECT reminded IS NULL FROM entries WHERE id = ?", entry_id):
                 self._db.run("UPDATE entries SET reminded = ? WHERE id = ?", times.now(), entry_id)
 
+    def set_reminded(self, entry_id: str, time: str | None) -> None:
+        self._set_local(entry_id, "reminded", time)
+
     def set_stale(self, entry_id: str, reason: str | None) -> None:
         self._set_local(entry_id, "stale", checked_note(reason, "stale"))
 
@@ -212,10 +251,13 @@ class Writer:
         return bool(self._db.value("SELECT 1 FROM entries WHERE project = ? AND name = ?", project, name))
 
     def _require_free(self, project: str, name: str) -> None:
-        if self._is_taken(project, name):
-            raise Conflict(f"The name {name} is taken. Change that entry with revise, or choose another name.")
+        status = self._db.value("SELECT status FROM entries WHERE project = ? AND name = ?", project, name)
+        if status in ("archived", "replaced"):
+            raise Conflict(f"The name {name} is taken by an entry that is {status}. Choose another name.")
+        if status:
+            raise Conflict(f"The name {name} is taken. You can revise that entry, or choose another name.")
 
-    def require_room_to_pin(self, project: str, content: Content) -> None:
+    def require_room_to_pin(self, project: str, content: Content, author: Actor = "person") -> None:
         if not (content.pinned and content.status == "active"):
             return
         cap = self._settings.general.pinned_cap
@@ -224,11 +266,17 @@ class Writer:
                      GROUP BY project ORDER BY count(*) DESC"""
         beside = (self._db.value(fullest, GLOBAL) or GLOBAL) if project == GLOBAL else project
         pinned = self._entries.pinned([beside, GLOBAL])
-        if len(pinned) >= cap:
-            raise Conflict(
-                f"{len(pinned)} entries are pinned, and the cap is {cap}. Which should be unpinned? "
-                f"Revise one with pinned=false, then try again: {', '.join(entry.name for entry in pinned)}."
-            )
+        if len(pinned) < cap:
+            return
+        # An agent that pins a global entry must not learn the names of another project's.
+        names = [entry.name for entry in pinned if author != "agent" or entry.project in (project, GLOBAL)]
+        names += ["those of the project with the most"] if len(names) < len(pinned) else []
+        full = f"{len(pinned)} entries are pinned, and the cap is {cap}."
+        if author == "agent":
+            how = "Which should be unpinned? Revise one with pinned=false, then try again"
+        else:
+            how = "One of these must be unpinned first"
+        raise Conflict(f"{full} {how}: {', '.join(names)}.")
 
 
 def _version_row(version: Version) -> tuple[Any, ...]:

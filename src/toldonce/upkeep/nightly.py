@@ -5,14 +5,16 @@ from contextlib import suppress
 
 from toldonce.errors import Unavailable
 from toldonce.llm import configured_model
+from toldonce.model.entry import LESSON_KEY
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
+from toldonce.store.store import Store
 from toldonce.text.display import counted, first_few
 from toldonce.upkeep.grounding.check import ground
 from toldonce.upkeep.layers import move_layers
 from toldonce.upkeep.review.comparing import Comparison
 from toldonce.upkeep.review.obsolete import already_in_repository, noisy_cues, resting_on_disproven
-from toldonce.upkeep.review.proposals import Proposals
+from toldonce.upkeep.review.proposals import Proposals, Suggestion
 
 _NAMES_SHOWN = 5
 
@@ -44,6 +46,7 @@ def _review(runtime: Runtime, project: Project, use_model: bool) -> Iterator[str
     comparison = Comparison(runtime, project.id, configured_model(runtime) if use_model else None)
     comparison.run()
     suggestions = [*resting_on_disproven(store, project.id), *noisy_cues(store, project.id)]
+    suggestions += _global_rules(store, project.id)
     with suppress(Unavailable):  # grounding has reported why git fails
         suggestions += already_in_repository(store, project)
     proposals.add(suggestions)
@@ -51,3 +54,13 @@ def _review(runtime: Runtime, project: Project, use_model: bool) -> Iterator[str
         yield f"Reviewed without the model: {comparison.model_error}"
     if waiting := len(proposals.select([project.id])):
         yield f"{counted(waiting, 'proposal awaits', 'proposals await')} your decision: run `toldonce review`."
+
+
+def _global_rules(store: Store, project: str) -> Iterator[Suggestion]:
+    """Suggest the wording that sleep has left in a lesson which another project has too."""
+    evidence = ["You said much the same in another project. Only these words would leave this one."]
+    for lesson in store.entries.select([project], kinds=["lesson"]):
+        details = lesson.details.get(LESSON_KEY)
+        wording = details.get("global_rule") if isinstance(details, dict) and not lesson.origin else None
+        if wording and isinstance(wording, str):
+            yield Suggestion("global_rule", lesson, evidence, cue=wording)

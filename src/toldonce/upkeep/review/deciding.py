@@ -3,26 +3,24 @@
 from typing import Any
 
 from toldonce import limits
-from toldonce.errors import Conflict
-from toldonce.model.entry import CONTENT_FIELDS, LIST_FIELDS, NOTE_FIELDS, Actor, Entry
+from toldonce.errors import Conflict, Refused
+from toldonce.model.entry import GLOBAL, LIST_FIELDS, NOTE_FIELDS, Actor, Content, Entry
 from toldonce.store.store import Store
+from toldonce.store.undo import revert
+from toldonce.store.undo.journal import Change
+from toldonce.store.undo.unrecorded import link_effect, step_between
 from toldonce.upkeep.review.proposals import REMOVABLE_CUES, Proposal, Proposals
 
 
 def accept(store: Store, number: int, author: Actor) -> Proposal:
     proposals = Proposals(store)
-    with store.transaction():
+    with store.lifecycle.change("proposal", author) as change:
         proposal, applies = proposals.get(number)
         _require_open(proposal)
         if not applies:
             raise Conflict(f"Proposal {number} no longer applies: its entries have changed since it was made.")
-        touched = [entry for entry in (proposal.entry, proposal.other) if entry]
-        links_before = _link_ids(store, touched)
         _apply(store, proposal, author)
-        # Only the ids of versions are kept, and no text, so that a purge has nothing to find here.
-        versions = {entry.id: [entry.version_id, store.entries.get(entry.id).version_id] for entry in touched}
-        done = {"versions": versions, "links": sorted(_link_ids(store, touched) - links_before)}
-        return proposals.decide(number, "accepted", done)
+        return proposals.decide(number, "accepted", {"change": change.number})
 
 
 def reject(store: Store, number: int) -> Proposal:
@@ -40,15 +38,7 @@ def undo(store: Store, number: int, author: Actor) -> Proposal:
         if proposal.status == "open":
             raise Conflict(f"Proposal {number} is still open, so there is nothing to undo.")
         if proposal.status == "accepted":
-            done = proposals.done_by(number)
-            # The entry that stayed goes first: it may have to hand back a pin.
-            for entry_id, (before, after) in reversed(done["versions"].items()):
-                if changes := _reversal(store, store.entries.get(entry_id), before, after):
-                    store.write.revise(entry_id, changes, author=author, note=f"undid proposal {number}")
-            for link_id in done["links"]:
-                store.links.remove(link_id)
-            if proposal.kind == "contradiction":
-                store.lifecycle.clear_doubts_from(proposal.entry.id)
+            revert.take_back(store, _change_made_by(store, proposals.done_by(number), proposal), author=author)
         return proposals.decide(number, "open")
 
 
@@ -61,9 +51,14 @@ def _require_open(proposal: Proposal) -> None:
 def _apply(store: Store, proposal: Proposal, author: Actor) -> None:
     entry, other, note = proposal.entry, proposal.other, f"proposal {proposal.number}: {proposal.kind}"
     if other and proposal.kind == "contradiction":
+        store.lifecycle.journal.name(other.id)
         store.lifecycle.replace(entry, other, reason=note, author=author)
     elif other and proposal.kind == "duplicate":
         _merge(store, entry, other, author, note)
+    elif proposal.kind == "global_rule":
+        if author == "agent":
+            raise Refused("Only the user can let these words leave their project.")
+        store.write.add(GLOBAL, Content(kind="rule", text=proposal.cue or ""), author=author)
     elif proposal.kind == "noisy_cue":
         kept = {name: [cue for cue in getattr(entry, name) if cue != proposal.cue] for name in REMOVABLE_CUES}
         store.write.revise(entry.id, kept, author=author, note=note)
@@ -100,15 +95,14 @@ def _merged_fields(copy: Entry, kept: Entry) -> dict[str, Any]:
     return changes
 
 
-def _reversal(store: Store, entry: Entry, before_id: str, after_id: str) -> dict[str, Any]:
-    """Return the changes that take back the step between two versions. Raise `Conflict` if one was overwritten."""
-    contents = {version.id: vars(version.content) for version in store.entries.history(entry.id)}
-    before, after = contents[before_id], contents[after_id]
-    changed = [name for name in CONTENT_FIELDS if before[name] not in (after[name], getattr(entry, name))]
-    if overwritten := [name for name in changed if getattr(entry, name) != after[name]]:
-        raise Conflict(f"The {overwritten[0]} of [{entry.name}] has changed again since. Set it with revise.")
-    return {name: before[name] for name in changed}
-
-
-def _link_ids(store: Store, entries: list[Entry]) -> set[str]:
-    return {link.id for entry in entries for link in store.links.around(entry.id)}
+def _change_made_by(store: Store, done: dict[str, Any], proposal: Proposal) -> Change:
+    """Return what accepting did. A store of format 1 has the ids of versions and links in place of a change."""
+    if change := store.lifecycle.journal.find(done.get("change", 0)):
+        return change
+    change = Change(number=None, operation="proposal", author="person")
+    for entry in store.entries.many(done.get("versions", ())):
+        versions = {version.id: version for version in store.entries.history(entry.id)}
+        change.steps.append(step_between(entry, *(versions[version] for version in done["versions"][entry.id])))
+    stays = proposal.other or proposal.entry
+    change.links = [link_effect(link) for link in store.links.around(stays.id) if link.id in done.get("links", ())]
+    return change

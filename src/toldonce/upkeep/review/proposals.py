@@ -8,13 +8,15 @@ from typing import Any, Literal, NamedTuple
 
 from toldonce.errors import NotFound
 from toldonce.model import times
-from toldonce.model.entry import CUE_FIELDS, Entry
+from toldonce.model.entry import CUE_FIELDS, GLOBAL, Entry
 from toldonce.store.redact import redact_value
-from toldonce.store.sqlite.database import Row, placeholders
+from toldonce.store.sqlite.database import IN_JSON, Row, placeholders
 from toldonce.store.store import Store
 from toldonce.text.display import clip
 
-ProposalKind = Literal["duplicate", "contradiction", "corrected", "disproven", "noisy_cue", "in_repository"]
+ProposalKind = Literal[
+    "duplicate", "contradiction", "corrected", "disproven", "noisy_cue", "in_repository", "global_rule"
+]
 ProposalStatus = Literal["open", "accepted", "rejected"]
 
 _SUMMARIES: dict[ProposalKind, str] = {
@@ -24,6 +26,7 @@ _SUMMARIES: dict[ProposalKind, str] = {
     "disproven": "Archive [{entry}]: it rests on the disproven hypothesis [{other}].",
     "noisy_cue": "Remove the cue `{cue}` from [{entry}]: it fires constantly and has never mattered.",
     "in_repository": "Archive [{entry}]: the repository already records this.",
+    "global_rule": 'Make this a rule in every project: "{cue}"',
 }
 # A kind of proposal that a newer version stored is passed over.
 _SELECT = f"""SELECT number, kind, status, entry, other, cue, evidence, basis, created FROM proposals
@@ -39,7 +42,7 @@ class Suggestion(NamedTuple):
     entry: Entry  # the one to change
     evidence: list[str]
     other: Entry | None = None  # the one that stays, or that is the evidence
-    cue: str | None = None
+    cue: str | None = None  # the cue to remove, or the wording of a global rule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +79,8 @@ class Proposals:
             for kind, entry, evidence, other, cue in suggestions:
                 ids = {entry.id, other.id} if other else {entry.id}
                 heads = self._store.entries.heads_of(ids)
-                if heads.keys() == ids:  # neither was purged meanwhile
+                is_there = heads.keys() == ids  # neither was purged meanwhile
+                if is_there and not self._was_rejected(kind, entry, other, cue):
                     self._db.run(
                         sql,
                         *(entry.id, kind, other and other.id, cue, json.dumps(redact_value(evidence))),
@@ -87,7 +91,9 @@ class Proposals:
         """Return the open proposals that still apply, oldest first. `decided` adds those that are decided."""
         sql = f"{_SELECT} AND project IN ({placeholders(projects)}) AND (? OR status = 'open') ORDER BY number"
         read = map(self._read, self._db.rows(sql, *projects, decided))
-        return [proposal for proposal, applies in read if applies or proposal.status != "open"]
+        listed = [proposal for proposal, applies in read if applies or proposal.status != "open"]
+        # One about a global entry may have a project's entry as its evidence, which only that project sees.
+        return [each for each in listed if not each.other or each.other.project in (*projects, GLOBAL)]
 
     def lapsed(self, project: str) -> list[Proposal]:
         """Return the open proposals that no longer apply, since their entries have changed."""
@@ -113,6 +119,23 @@ class Proposals:
         done: dict[str, Any] = json.loads(self._db.value("SELECT done FROM proposals WHERE number = ?", number))
         return done
 
+    def _was_rejected(self, kind: ProposalKind, entry: Entry, other: Entry | None, cue: str | None) -> bool:
+        """Return whether the same was turned down for these entries, or for any that say the same as they do."""
+        ones, others = self._with_duplicates(entry), self._with_duplicates(other) if other else {None}
+        sql = f"""SELECT entry, other FROM proposals WHERE entry {IN_JSON}
+                  AND status = 'rejected' AND kind = ? AND cue IS ?"""
+        rejected = self._db.rows(sql, json.dumps([*ones, *others]), kind, cue)
+        return any((a in ones and b in others) or (b in ones and a in others) for a, b in rejected)
+
+    def _with_duplicates(self, entry: Entry) -> set[str]:
+        """Return its id, and those of the entries that were merged with it or are proposed to be."""
+        sql = """WITH RECURSIVE same (id) AS (
+                     VALUES (?)
+                     UNION SELECT iif(entry = id, other, entry) FROM same JOIN proposals ON entry = id OR other = id
+                           WHERE kind = 'duplicate' AND status != 'rejected'
+                 ) SELECT id FROM same"""
+        return set(self._db.column(sql, entry.id))
+
     def _read(self, row: Row) -> tuple[Proposal, bool]:
         number, kind, status, entry_id, other_id, cue, evidence, basis, created = row
         entry, other = self._store.entries.get(entry_id), other_id and self._store.entries.get(other_id)
@@ -128,7 +151,7 @@ class Proposals:
             created=created,
         )
         stays = other if kind in ("duplicate", "contradiction") else entry
-        has_cue = cue is None or any(cue in getattr(entry, name) for name in REMOVABLE_CUES)
+        has_cue = kind != "noisy_cue" or any(cue in getattr(entry, name) for name in REMOVABLE_CUES)
         return proposal, entry.status == stays.status == "active" and has_cue and basis == _basis(entry, other)
 
 
