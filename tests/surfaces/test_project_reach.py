@@ -4,13 +4,17 @@ import asyncio
 import json
 import re
 
+import pydantic_ai
 import pytest
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
 from starlette.testclient import TestClient
 
 from tests.ingest.transcripts import chat, ingest_chats
 from tests.support import UV_RULE, Agent, make_repository
 from tests.surfaces.test_mcp import connected
 from toldonce import Memory
+from toldonce.adapters.pydantic_ai import Toldonce
 from toldonce.api import registry
 from toldonce.api.access import actor_in_shell
 from toldonce.api.tools import call_tool
@@ -23,7 +27,7 @@ NOTE = {"kind": "observation", "name": "planted", "text": "Planted by an agent."
 
 
 @pytest.fixture
-def bank(memory, home, tmp_path):
+def bank(memory, runtime, home, tmp_path):
     """Another project, all of whose words hold "zebra". Its entries are linked to a global one."""
     folder = make_repository(tmp_path / "bank")
     memory.remember(**UV_RULE)
@@ -35,6 +39,10 @@ def bank(memory, home, tmp_path):
         other.chain(name="zebra-why", summary="Why zebra audits come.", steps=["everywhere", "zebra-audit"])
         other.link(name="zebra-ledger", type="contradicts", to="everywhere", weight=1)
         ingest_chats(other, tmp_path, chat("When do the zebra audits come?", "Zebra audits come in May."))
+        in_flight = Agent(runtime, folder, session_id="zebra-session")
+        in_flight.start()
+        in_flight.prompt("count the zebras")
+        in_flight.edit("zebra.py")
         other.folder = folder
         yield other
 
@@ -121,9 +129,21 @@ def test_nor_does_the_helper_for_function_tools_or_an_app_with_no_folder(memory,
         assert not leaks(arguments, memory.tool(tool, arguments)), (tool, arguments)
 
 
+def test_nor_does_the_adapter_for_pydantic_ai(home, project, bank):
+    calls = [*reads(bank), *WRITES, *PROBES]
+    heard = []
+
+    def model(messages, info):
+        heard.append(" ".join(str(part.content) for part in messages[-1].parts))
+        return ModelResponse([ToolCallPart(*calls[len(heard) - 1]) if len(heard) <= len(calls) else TextPart("Done.")])
+
+    with Toldonce(home, project) as capability:
+        pydantic_ai.Agent(FunctionModel(model), capabilities=[capability]).run_sync("When do audits come?")
+    assert "[everywhere]" in "".join(heard)
+    assert not [answer for (_, arguments), answer in zip(calls, heard[1:], strict=True) if leaks(arguments, answer)]
+
+
 def test_over_http_an_agent_runs_no_operation_that_leads_further(runtime, bank):
-    session = Agent(runtime, bank.folder, session_id="zebra-session")
-    session.start()
     headers = {"Authorization": f"Bearer {token(runtime.home)}"}
     with TestClient(application(runtime), "http://127.0.0.1:7411", headers=headers) as http:
         tried = [{}, {"all_projects": True}, {"project": "bank"}, {"session": "-"}, {"file": str(bank.folder / "a")}]

@@ -14,6 +14,7 @@ from toldonce.calls.caller import Caller, Result, json_default
 from toldonce.errors import BadInput, Unavailable
 from toldonce.faults import log_fault
 from toldonce.ipc.client import NoAnswer, NoDaemon, request
+from toldonce.lessons.maintenance.first_use import upgrade_once
 from toldonce.runtime import Runtime
 from toldonce.store.sqlite.database import FAILURES
 
@@ -21,6 +22,7 @@ Returned = TypeVar("Returned")
 Form = Literal["text", "json"]
 _CALLER_FIELDS = ("folder", "project_name", "actor", "session", "visiting")
 _SECONDS = 600
+_ALSO_READING_LESSONS = ("purge", "export", "sleep", "morning", "merge_projects", "split_project")
 _ADDING_ENTRIES = ("remember", "chain", "import", "peer_open")
 
 
@@ -41,6 +43,8 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
     """Run the operation with arguments that already have the right types."""
     try:
         admit(caller, operation)
+        if operation.reach in REMOTE or operation.name in _ALSO_READING_LESSONS:
+            upgrade_once(caller.runtime)
         adds_entries = caller.folder and not caller.project_name and operation.name in _ADDING_ENTRIES
         last = caller.store.entries.last_number() if adds_entries else None
         result = caller.screened(operation.function(caller, **arguments))

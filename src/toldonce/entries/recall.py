@@ -14,6 +14,7 @@ from toldonce.model.hit import Hit
 from toldonce.store.store import Store
 
 _SHOWN_CHARACTERS = 12_000
+_FEW_HITS = 8
 _ASKS_WHY = ("why", "how come", "what made", "почему", "зачем", "为什么", "なぜ")
 
 
@@ -27,7 +28,13 @@ class Recalled:
             return "Nothing is remembered about that."
         shown = self.hits[:50]
         room = min(700, _SHOWN_CHARACTERS // len(shown))
-        lines = [turn_line(hit, self.query, room) if hit.kind == "turn" else wording.line(hit, room) for hit in shown]
+        for_a_rule = room * 3 if len(shown) <= _FEW_HITS else room  # it comes whole or not at all
+        lines = [
+            turn_line(hit, self.query, room)
+            if hit.kind == "turn"
+            else wording.line(hit, for_a_rule if wording.is_binding(hit) else room)
+            for hit in shown
+        ]
         if any(line.endswith("…") or ") …" in line for line in lines) or any(hit.kind == "chain" for hit in shown):
             lines.append("Use read for the whole of an entry or chain.")
         if len(self.hits) > len(shown):

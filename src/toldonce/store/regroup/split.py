@@ -103,7 +103,8 @@ def _part_folders(db: Database, sorting: Sorting, target: str) -> None:
     db.run_many("INSERT OR IGNORE INTO aliases VALUES (?, ?)", [(alias, target) for alias in (*roots, *remotes)])
     in_use = [encodable(f"remote:{checkout.remote}") for checkout in staying if checkout.remote]
     db.run_many("INSERT OR IGNORE INTO aliases VALUES (?, ?)", [(alias, source) for alias in in_use])
-    gone = [(alias, source) for alias in remotes if alias not in in_use]
+    in_use += [alias for alias in roots if not staying or any(each.has_commit(alias[5:]) for each in staying)]
+    gone = [(alias, source) for alias in (*roots, *remotes) if alias not in in_use]
     db.run_many("DELETE FROM aliases WHERE alias = ? AND project = ?", gone)
     if _has_left(db.value("SELECT root FROM projects WHERE id = ?", source), sorting):
         folders = [*(checkout.root for checkout in staying), *(alias[5:] for alias in _aliases(db, source, "path:"))]
