@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import UV_RULE, Agent, make_repository
 from toldonce import Memory
+from toldonce.errors import BadInput
 
 RULE = UV_RULE | {"paths": ["*.toml"], "commands": ["uv add"]}
 NAME = RULE["name"]
@@ -107,3 +108,32 @@ def test_the_printed_command_works_from_any_folder(memory, agent, toldonce, home
         assert [other.read(entry.name).entry for entry in namesakes] == namesakes
     assert memory.read("any").entry.status == "archived"
     assert memory.read(NAME).entry.project == "global"
+
+
+def test_the_printed_command_works_in_an_agents_shell(memory, agent):
+    memory.remember(**RULE)
+    number = agent.tool("revise", name=NAME, forbids=[]).change
+    assert agent.tool("undo", name=NAME, change=number).entry.forbids == RULE["forbids"]
+    assert told(agent) == []
+
+
+@pytest.mark.parametrize("how", [{}, {"to": 1}])
+def test_an_agents_undo_that_weakens_a_rule_is_told(memory, agent, how):
+    memory.remember(**RULE | {"forbids": []})
+    before = memory.revise(NAME, forbids=["pip install"]).entry
+    agent.tool("undo", name=NAME, **how)
+    [line] = told(agent)
+    now = run_in_process(memory, line).entry
+    assert (now.content(), now.updated) == (before.content(), before.updated)
+    assert memory.undo(NAME).entry.forbids == []
+
+
+def test_an_agent_undoes_nothing_in_another_project(agent, home, tmp_path):
+    with Memory(home, make_repository(tmp_path / "billing")) as other:
+        made = other.remember(**RULE).change
+        with pytest.raises(BadInput):
+            agent.tool("undo", name=NAME, change=made)
+        other.revise(NAME, scope="global", text="For everyone.")
+        with pytest.raises(BadInput):
+            agent.tool("undo", name=NAME)
+        assert other.read(NAME).entry.version == 2

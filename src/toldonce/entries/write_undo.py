@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from toldonce.calls.caller import Caller
-from toldonce.errors import BadInput, NotFound, Refused
+from toldonce.errors import BadInput, NotFound
 from toldonce.model import wording
 from toldonce.model.entry import GLOBAL, Entry
 from toldonce.store.undo import revert
@@ -22,6 +22,7 @@ _NOUNS: dict[Operation | None, str] = {
     "accept": "the acceptance",
     "proposal": "the accepted proposal",
     "restore": "the restoring of a version",
+    "undo": "the undo",
     None: "the latest version",
 }
 
@@ -55,18 +56,16 @@ def undo(
     change: Annotated[int | None, "take back this change, as a notice numbers it, instead of the latest"] = None,
 ) -> Undone:
     """Take back the latest change to an entry, with all that it did. Each further undo goes one change further back."""
-    if caller.actor == "agent":
-        raise Refused("Only the user can undo a change. Use revise, or ask them to run `toldonce undo`.")
     if to is not None and change is not None:
         raise BadInput("Give the version to restore or the change to take back, and not both.")
     store, taken_back = caller.store, []
     home = caller.project.id if caller.project and caller.project.id != GLOBAL else None
-    with store.transaction():
+    # An undo is recorded too, so that the person hears if one from an agent's shell weakens a rule.
+    with store.lifecycle.change("undo" if to is None else "restore", caller.actor):
         entry, chosen = (caller.entry(name), None) if change is None else _numbered(caller, name, change)
         flagged_before = _rival_ids(caller, entry)
         if to is not None:
-            with store.lifecycle.change("restore", caller.actor):
-                revert.restore(store, entry, to, author=caller.actor, home=home)
+            revert.restore(store, entry, to, author=caller.actor, home=home)
             summary = f"Restored version {to}."
         elif chosen and chosen.is_undone:
             summary = "That was already taken back."
@@ -79,11 +78,11 @@ def undo(
             revert.take_back(store, taken_back[0], author=caller.actor, home=home)
             summary = f"Took back {_NOUNS[taken_back[0].operation]}."
         others = {step.entry: None for each in taken_back for step in each.steps if step.fields()}
-        entry = store.entries.get(entry.id)
+        entry = caller.entry(entry.id)  # each must be within the caller's reach, also where it has moved to
         return Undone(
             entry,
             summary,
-            store.entries.many(other for other in others if other != entry.id),
+            [caller.entry(other) for other in others if other != entry.id],
             store.entries.many(sorted(_rival_ids(caller, entry) - flagged_before)),
             revert.way_back(store, entry),
         )
@@ -95,7 +94,7 @@ def _numbered(caller: Caller, name: str, number: int) -> tuple[Entry, Change]:
         wanted = slug(name.rpartition("/")[2])
         for entry in caller.store.entries.many(step.entry for step in change.steps):
             if wanted in (entry.name, entry.id):
-                return entry, change
+                return caller.entry(entry.id), change
     raise NotFound(f"There is no change {number} to an entry named {clip(name, 100)!r}.")
 
 

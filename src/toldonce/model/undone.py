@@ -22,6 +22,11 @@ def restore_note(version: int) -> str:
     return f"restored version {version}"
 
 
+def as_plain_note(note: str | None) -> str | None:
+    """Return a writer's own note, in quotes if it would pass for that of an undo."""
+    return f'"{note}"' if note and (_UNDID.fullmatch(note) or _RESTORED.fullmatch(note)) else note
+
+
 def looks_back(version: Version) -> bool:
     """Return whether the version brings an earlier one back."""
     return bool(_note_match(_UNDID, version) or _note_match(_RESTORED, version))
@@ -65,5 +70,4 @@ def dated(line: Sequence[Version]) -> str:
 
 
 def _note_match(pattern: re.Pattern[str], version: Version) -> re.Match[str] | None:
-    # An agent cannot undo, but it chooses the notes of its versions.
-    return pattern.fullmatch(version.note) if version.note and version.author != "agent" else None
+    return pattern.fullmatch(version.note or "")

@@ -106,7 +106,7 @@ class Writer:
             entry = self._entries.get(entry_id)
             before = entry.content()
             content = checked(replace(before, **changes), stored=before)
-            note = checked_note(note, "note")
+            note = undone.as_plain_note(checked_note(note, "note"))
             project = GLOBAL if content.scope == "global" else project or entry.project
             if content == before and project == entry.project and not note:
                 return entry

@@ -10,7 +10,7 @@ from toldonce.store.entries import Entries
 from toldonce.store.sqlite.database import Database, Row
 
 Operation = Literal[
-    "remember", "revise", "replace", "link", "chain", "resolve", "forget", "accept", "proposal", "restore"
+    "remember", "revise", "replace", "link", "chain", "resolve", "forget", "accept", "proposal", "restore", "undo"
 ]
 
 
@@ -104,9 +104,10 @@ class Journal:
         self._db.run("UPDATE changes SET state = 'undone' WHERE number = ?", number)
 
     def numbers_of(self, entry_id: str, *, after: int = 0) -> list[int]:
-        """Return the changes that altered or named an entry and were not undone, newest first."""
+        """Return the changes that altered or named an entry and were neither undone nor an undo, newest first."""
         sql = """SELECT DISTINCT change FROM effects CROSS JOIN changes c ON c.number = change
-                 WHERE entry = ? AND kind = 'entry' AND state = 'done' AND change > ? ORDER BY change DESC"""
+                 WHERE entry = ? AND kind = 'entry' AND state = 'done' AND operation != 'undo' AND change > ?
+                 ORDER BY change DESC"""
         return self._db.column(sql, entry_id, after)
 
     def find(self, number: int) -> Change | None:

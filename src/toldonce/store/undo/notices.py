@@ -29,6 +29,7 @@ class Notices:
         weakened = [(step, deed) for step in change.steps if (deed := _weakening(step))]
         prominent = [(step, deed) for step in change.steps if (deed := _prominent_change(step))]
         for step, deed in (weakened or prominent)[:1]:
+            deed = "undid a change to" if change.operation == "undo" else deed
             self._db.run("INSERT INTO notices (entry, change, deed) VALUES (?, ?, ?)", step.entry, change.number, deed)
 
     def drop_for(self, change: Change) -> None:

@@ -230,6 +230,9 @@ def _reverse_link(store: Store, effect: LinkEffect) -> None:
         for link in existing:
             store.links.remove(link.id)
     elif not existing:
+        if effect.type == "replaces" and (successor := store.lifecycle.successor_of(effect.target)):
+            old = store.entries.get(effect.target)
+            raise _in_the_way(old, f"[{old.name}] has been replaced by [{successor.name}]")
         store.links.add(effect.source, effect.type, effect.target, effect.weight, author=effect.author)
     store.lifecycle.clear_doubts_if_it_stands(effect.target)
 
