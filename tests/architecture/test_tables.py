@@ -23,7 +23,8 @@ def tables_in(schema):
 
 
 OWNERS = {name: table.owner for name, table in (MEMORY_TABLES | SESSION_TABLES).items()}
-OWNERS |= dict.fromkeys(tables_in("search/schema"), "search")
+for package in ("search", "backup"):
+    OWNERS |= dict.fromkeys(tables_in(f"{package}/schema"), package)
 
 
 def our_strings():

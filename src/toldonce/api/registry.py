@@ -8,7 +8,9 @@ from toldonce.lazy import LazyPackage
 
 if TYPE_CHECKING:
     import toldonce.api.tool_schemas
+    import toldonce.backup.encryption
     import toldonce.backup.operations
+    import toldonce.backup.restore
     import toldonce.delivery.operations
     import toldonce.entries.projects
     import toldonce.entries.read
@@ -100,8 +102,8 @@ class Operations:
     undo_proposal = Operation(lambda: toldonce.upkeep.operations.undo_proposal, "http")
 
     backup = Operation(lambda: toldonce.backup.operations.backup)
-    restore = Operation(lambda: toldonce.backup.operations.restore)
-    encryption = Operation(lambda: toldonce.backup.operations.encryption)
+    restore = Operation(lambda: toldonce.backup.restore.restore)
+    encryption = Operation(lambda: toldonce.backup.encryption.encryption)
 
     import_ = Operation(lambda: toldonce.exchange.operations.import_)
     export = Operation(lambda: toldonce.exchange.operations.export)
@@ -147,6 +149,8 @@ class BackgroundJobs:
     learn_noted = Operation(lambda: toldonce.lessons.operations.learn_noted, "job")
     index_backlog = Operation(lambda: toldonce.upkeep.operations.index_backlog, "job")
     ground = Operation(lambda: toldonce.upkeep.operations.ground, "job")
+    back_up_if_due = Operation(lambda: toldonce.backup.operations.back_up_if_due, "job")
+    finish_purge = Operation(lambda: toldonce.privacy.purge.finish_purge, "job")
     sync_with_team = Operation(lambda: toldonce.share.team_operations.sync_with_team, "job")
 
 

@@ -10,22 +10,37 @@ from pathlib import Path
 from typing import NamedTuple
 
 import apsw
+from filelock import FileLock, Timeout
 
+from toldonce.backup import automatic, exclusions
 from toldonce.errors import BadInput, NotFound, Unavailable
 from toldonce.home import Home
+from toldonce.settings import Settings
 from toldonce.store import repair
-from toldonce.store.flags import Flags
 from toldonce.store.sqlite import cipher, lock
 from toldonce.store.sqlite.database import Database
 from toldonce.store.sqlite.files import DAMAGE, connect, copy, faults_in, new_id, newest_format
+from toldonce.store.store import Store
 
 _BUSY_TIMEOUT_MILLISECONDS = 60_000
+_LOCK_SECONDS = 600
 
 
 class Backup(NamedTuple):
     path: Path
     key: str | None
     entries: int
+
+
+@contextmanager
+def locked(home: Home) -> Iterator[None]:
+    """Keep backups, restores and purges apart: a copy that is made during a purge would keep the text."""
+    try:
+        held = FileLock(home.folder() / "backups.lock", mode=0o600).acquire(timeout=_LOCK_SECONDS)
+    except Timeout:
+        raise Unavailable("Another backup, restore or purge has been running for ten minutes. Try again.") from None
+    with held:
+        yield
 
 
 def back_up(db: Database, target: Path | None = None, *, label: str = "memory") -> Path:
@@ -50,8 +65,8 @@ def back_up(db: Database, target: Path | None = None, *, label: str = "memory") 
 def examine(home: Home, path: Path, key_file: Path | None = None) -> Backup:
     """Find the key that opens a backup, and make sure that it is whole and that this version can read it."""
     if not path.is_file():
-        kept = sorted(home.root.glob("backups/*.db"), key=lambda file: file.stat().st_mtime)
-        raise NotFound(f"{path} is not a file." + (f" The newest backup is {kept[-1]}." if kept else ""))
+        newest = automatic.newest(home)
+        raise NotFound(f"{path} is not a file." + (f" The newest backup is {newest}." if newest else ""))
     if home.memory_db.exists() and path.samefile(home.memory_db):
         raise BadInput(f"{path} is the store itself. Name a backup.")
     for key in _keys(home, key_file):
@@ -65,32 +80,48 @@ def examine(home: Home, path: Path, key_file: Path | None = None) -> Backup:
     raise BadInput(f"{path} is no toldonce backup, or it is encrypted with another key: pass that with --key-file.")
 
 
-def restore(db: Database, backup: Backup) -> Path:
-    """Replace the store's content in one transaction. Return the backup of what it held."""
-    with _prepared(db.home, backup) as prepared:
-        key = cipher.current_key(db.home)
-        _ = db.connection  # makes the store if there is none
-        with closing(connect(db.path, key)) as live:
+def prepare(home: Home, settings: Settings, draft: Path) -> int:
+    """Bring a backup's draft to today's format, pauses and purges. Return how many entries it then holds."""
+    with closing(Store(home, settings, copy=draft)) as prepared:
+        if exclusions.apply(home, prepared):
+            prepared.db.erase_traces()
+        repair.renumber(prepared.db, 0)
+        return repair.count_entries(prepared.db.connection)
+
+
+def restore(home: Home, settings: Settings, store: Store, draft: Path) -> Path:
+    """Replace the store's content with a draft's, in one transaction. Return the backup of what it held."""
+    _ = store.db.connection  # makes the store if there is none
+    with closing(Store(home, settings, copy=draft)) as prepared:
+        # Consent to share that was taken back must not return with an older state.
+        private = {project.id for project in store.projects.all() if not project.shared}
+        for project in private:
+            prepared.projects.set_shared(project, False)
+        with closing(connect(home.memory_db, cipher.current_key(home))) as live:
             live.set_busy_timeout(_BUSY_TIMEOUT_MILLISECONDS)
-            with live.backup("main", prepared.connection, "main") as transfer:
+            with live.backup("main", prepared.db.connection, "main") as transfer:
                 transfer.step(0)  # takes the write lock, so no write falls between the two copies
-                kept = back_up(db, label="before-restore")
-                repair.renumber(prepared, Flags(db).sequence())
+                kept = back_up(store.db, label=automatic.BEFORE_RESTORE)
+                repair.renumber(prepared.db, store.flags.sequence())
                 transfer.step(-1)
     return kept
 
 
-def set_aside(home: Home) -> Path:
-    """Move a damaged store out of the way, with its log. Call it under `lock.exclusive`."""
+def set_aside(home: Home) -> Path | None:
+    """Move a damaged store out of the way, with its log, if anything is left of it. Call it under `lock.exclusive`."""
     kept = _free_name(home.folder("backups"), "memory").with_suffix(".damaged")
-    for file, target in zip(lock.companions(home.memory_db), lock.companions(kept), strict=True):
+    for file, target in zip(
+        [*lock.companions(home.memory_db), home.memory_db], [*lock.companions(kept), kept], strict=True
+    ):
         if file.exists():
             file.replace(target)
-    return home.memory_db.replace(kept)
+    return kept if kept.exists() else None
 
 
-def switch_key(home: Home, source: cipher.KeySource | None, progress: Callable[[str, int, int], None]) -> list[Path]:
-    """Put every database of the home under that key, or none, and return the files that were rewritten.
+def switch_key(
+    home: Home, source: cipher.KeySource | None, progress: Callable[[str, int, int], None], *, but: Path | None = None
+) -> list[Path]:
+    """Put the databases of the home under that key, or none, and return the files that were rewritten.
 
     Each is copied aside, and then all are swapped in as one. Call it under `lock.exclusive`.
     """
@@ -102,13 +133,8 @@ def switch_key(home: Home, source: cipher.KeySource | None, progress: Callable[[
         return []
     old_key = cipher.key_from(before.source) if before.source else None
     new_key = cipher.key_from(source) if source else None
-    for draft in list(home.root.rglob(".*.db.*.tmp*")):
-        draft.unlink()  # what a killed backup left
-    if source and not before.source and (damaged := next(home.root.glob("backups/*.damaged"), None)):
-        raise BadInput(f"{damaged} holds plain text and is too damaged to encrypt. Move or delete it first.")
-    # A folder with a lock of its own is another home, with its own key or none.
-    other_homes = [file.parent for file in home.root.glob(f"*/**/{lock.LOCK}")]
-    files = sorted(file for file in home.root.rglob("*.db") if not any(map(file.is_relative_to, other_homes)))
+    delete_drafts(home)
+    files = [file for file in databases_in(home) if file != but]
     with lock.swap(home) as stage:
         for done, file in enumerate(files):
             progress("encrypting" if source else "decrypting", done, len(files))
@@ -117,6 +143,31 @@ def switch_key(home: Home, source: cipher.KeySource | None, progress: Callable[[
             _convert(file, old_key, target, new_key)
         after.save(stage)
     return files
+
+
+def databases_in(home: Home, pattern: str = "*.db") -> list[Path]:
+    # A folder with a lock of its own is another home, with its own key or none.
+    other_homes = [file.parent for file in home.root.glob(f"*/**/{lock.LOCK}")]
+    return sorted(file for file in home.root.rglob(pattern) if not any(map(file.is_relative_to, other_homes)))
+
+
+def delete_drafts(home: Home) -> None:
+    """Delete what a killed backup or restore left."""
+    for draft in databases_in(home, ".*.db.*.tmp*"):
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def draft_of(home: Home, backup: Backup) -> Iterator[Path]:
+    """Yield a scratch copy of the backup, under the store's key."""
+    path = home.folder() / f".restoring.db.{new_id()[:8]}.tmp"
+    try:
+        with closing(connect(backup.path, backup.key)) as source:
+            copy(source, path, cipher.current_key(home))
+        yield path
+    finally:
+        for file in (path, *lock.companions(path)):
+            file.unlink(missing_ok=True)
 
 
 def _keys(home: Home, key_file: Path | None) -> Iterator[str | None]:
@@ -139,20 +190,6 @@ def _checked_entry_count(connection: apsw.Connection, path: Path) -> int:
     if faults := faults_in(connection):
         raise BadInput(f"{path} is damaged ({faults[0]}). Nothing was restored.")
     return repair.count_entries(connection)
-
-
-@contextmanager
-def _prepared(home: Home, backup: Backup) -> Iterator[Database]:
-    """Open a scratch copy of the backup, under the store's key and in its format."""
-    path = home.folder() / f".restoring.db.{new_id()[:8]}.tmp"
-    try:
-        with closing(lock.shared(home, 60)), closing(Database(home, path, "memory", durable=False)) as prepared:
-            with closing(connect(backup.path, backup.key)) as source:
-                copy(source, path, cipher.current_key(home))
-            yield prepared
-    finally:
-        for file in (path, *lock.companions(path)):
-            file.unlink(missing_ok=True)
 
 
 def _convert(file: Path, old_key: str | None, target: Path, new_key: str | None) -> None:

@@ -106,7 +106,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("review reject NUMBER", "turn a proposal down for good", Operations.reject_proposal),
         CliCommand("review undo NUMBER", "take back a decision on a proposal", Operations.undo_proposal),
         CliCommand("backup PATH", "copy the whole store to one file", Operations.backup),
-        CliCommand("restore PATH", "put a backup in place of the store", Operations.restore),
+        CliCommand("restore PATH", "put a backup, or the newest, in place of the store", Operations.restore),
         CliCommand("encryption STATE", "switch encryption at rest on or off", Operations.encryption),
     ),
     "Import and export": (

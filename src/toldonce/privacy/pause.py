@@ -1,5 +1,6 @@
 """Pausing and resuming a project, or all of them."""
 
+from toldonce.backup import exclusions
 from toldonce.calls.caller import AllProjects, Caller, Message
 from toldonce.lessons.client_files import refresh
 from toldonce.model.entry import GLOBAL
@@ -9,6 +10,7 @@ def pause(caller: Caller, all: AllProjects = False) -> Message:
     """Record and deliver nothing until `resume`. What is said meanwhile is never ingested."""
     project = None if all else caller.own_project()
     caller.store.projects.set_paused(project.id if project else GLOBAL, True)
+    exclusions.save(caller.runtime.home, caller.store)
     refresh(caller.runtime)
     return Message(
         f"Paused {project.name if project else 'everywhere'}. `toldonce resume{' --all' if all else ''}` ends it."
@@ -22,5 +24,6 @@ def resume(caller: Caller, all: AllProjects = False) -> Message:
     names = ["all projects" if project.id == GLOBAL else project.name for project in ending if project.paused]
     for project in ending:
         projects.set_paused(project.id, False)
+    exclusions.save(caller.runtime.home, caller.store)
     refresh(caller.runtime)
     return Message(f"Resumed {' and '.join(names)}." if names else "Nothing was paused here.")

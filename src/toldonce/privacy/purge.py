@@ -1,82 +1,126 @@
-"""Removing an entry, a conversation or a project from the disk."""
+"""The `purge` command: working out what goes, and asking."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
+from toldonce.backup import copies
 from toldonce.calls.caller import Caller, Message
 from toldonce.errors import BadInput, NotFound
 from toldonce.history.turns import Turns
-from toldonce.lessons import client_files
+from toldonce.ingest.reading import Ingest
+from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Entry
 from toldonce.model.project import Project
 from toldonce.model.session import conversation_of
-from toldonce.runtime import Runtime
+from toldonce.privacy import erase
+from toldonce.privacy.erase import PurgeTarget
+from toldonce.privacy.same_words import SameWords, find_same_words
 from toldonce.share.feeds import Feeds
-from toldonce.store.purge import delete_from_memory, delete_from_sessions, folders_of
+from toldonce.store.sessions import ACTIVITY_DAYS
 from toldonce.store.store import Store
-from toldonce.text.display import counted
+from toldonce.text.display import clip, counted
 
 _STILL_SHARED = "What it has shared stays shared. To withdraw that, first run `share revoke --all` and sync."
+_LISTED = 10
+
+
+@dataclass(frozen=True)
+class Purged:
+    text: str
+    exit_code: int = 0  # 1 while the text is still on the disk
+
+    def render(self) -> str:
+        return self.text
 
 
 def purge(
     caller: Caller,
-    name: Annotated[str | None, "an entry"] = None,
+    name: Annotated[str | None, "an entry, or a turn"] = None,
     conversation: Annotated[str | None, "its id, as a turn's source or `log` gives it"] = None,
     project: Annotated[str | None, "a whole project, by name; with an entry's name, where that is"] = None,
+    alone: Annotated[bool, "leave the turns and episodes in which the entry's words were said"] = False,
+    finish: Annotated[bool, "only erase what an earlier purge could not"] = False,
     yes: Annotated[bool, "do not ask"] = False,
-) -> Message:
-    """Remove an entry, a conversation or a project from the disk, history and index included. It cannot be undone."""
-    store, whole_project = caller.store, None
+) -> Purged:
+    """Remove an entry, a conversation or a project from the disk, with history, index and backups. There is no undo."""
+    if finish:
+        if name or conversation or project:
+            raise BadInput("--finish takes no name, conversation or project.")
+        return _reply(["Nothing that was purged is left in the home."], erase.finish(caller.runtime), only_if_done=True)
+    try:
+        target, what, preview, afterwards = _plan(caller, name, conversation, project, alone=alone)
+    except NotFound as error:
+        if caller.store.flags.get(erase.UNFINISHED):
+            return _reply([f"{error} An earlier purge was unfinished, and was taken up."], erase.finish(caller.runtime))
+        raise
+    damaged = [f"{path} is too damaged to take anything out of" for path in copies.unreadable(caller.runtime.home)]
+    preview += [f"{cause}, and will be deleted." for cause in damaged]
+    if not (yes or caller.confirm("\n".join(preview), f"Remove {what} for good, also from the home's backups?")):
+        return Purged("Nothing was purged.")
+    left = erase.erase(caller.runtime, target)
+    return _reply([f"Purged {what}.", *afterwards, *(f"{cause}, and was deleted." for cause in damaged)], left)
+
+
+def finish_purge(caller: Caller) -> Message:
+    """Erase what a purge had to leave, if it left anything."""
+    return Message("\n".join(erase.finish(caller.runtime) if caller.store.flags.get(erase.UNFINISHED) else []))
+
+
+def _reply(lines: list[str], left: list[str], *, only_if_done: bool = False) -> Purged:
+    return Purged("\n".join([*([] if left and only_if_done else lines), *left]), exit_code=int(bool(left)))
+
+
+def _plan(
+    caller: Caller, name: str | None, conversation: str | None, project: str | None, *, alone: bool
+) -> tuple[PurgeTarget, str, list[str], list[str]]:
+    """Return what goes, its name in a sentence, and the lines to show before and after."""
     if project:
         caller.point_at(project)
     if name and not conversation:
-        entries = [caller.entry(name)]
-        what = f"[{entries[0].name}]"
-    elif conversation and not name:
-        conversation = _conversation_id(store, conversation)
-        entries, what = store.entries.recorded_from(conversation), f"the conversation {conversation}"
-    elif project and not name and (whole_project := caller.project) and whole_project.id != GLOBAL:
-        entries, what = store.entries.select([whole_project.id], statuses=None), f"the project {whole_project.name}"
+        return _plan_for_entry(caller, caller.turn(name) or caller.entry(name), alone=alone)
+    before, after = [], []
+    if conversation and not name:
+        target = PurgeTarget(conversation=_conversation_id(caller.store, conversation))
+        what = f"the conversation {target.conversation}"
+    elif project and not name and (whole := caller.project) and whole.id != GLOBAL:
+        target, what = PurgeTarget(project=whole), f"the project {whole.name}"
+        before = [_STILL_SHARED] if _is_shared(caller.store, whole) else []
+        after = ["It stays paused until `toldonce resume`."] if whole.paused else []
     else:
         raise BadInput("Name one thing to purge: an entry, a --conversation, or a --project that has memory.")
-    entries = _with_lessons_that_quote_them(store, entries)
-    what += f" ({counted(len(entries), 'entry', 'entries')})" if len(entries) > 1 or not name else ""
-    warning = _STILL_SHARED if whole_project and _is_shared(store, whole_project) else ""
-    if not (yes or caller.confirm(warning, f"Remove {what} for good?")):
-        return Message("Nothing was purged.")
-    _erase(caller.runtime, entries, conversation, whole_project)
-    backups = caller.runtime.home.root / "backups"
-    return Message(f"Purged {what}." + (f" The backups in {backups} still hold it." if any(backups.glob("*")) else ""))
+    return target, f"{what} ({counted(len(target.all_entries(caller.store)), 'entry', 'entries')})", before, after
 
 
-def _erase(runtime: Runtime, entries: Sequence[Entry], conversation: str | None, project: Project | None) -> None:
-    store, turns = runtime.store, Turns(runtime.store.db)
-    folders = folders_of(store, project) if project else []
-    with store.transaction():
-        delete_from_memory(store, entries, conversation, project)
-        if conversation:
-            turns.purge(conversation)
-        if project:
-            turns.drop_deleted_words()
-    delete_from_sessions(store.sessions, entries, conversation, project, folders)
-    runtime.index.erase_traces()
-    store.db.erase_traces()
-    store.sessions.db.erase_traces()
-    client_files.refresh(runtime)
+def _plan_for_entry(caller: Caller, entry: Entry, *, alone: bool) -> tuple[PurgeTarget, str, list[str], list[str]]:
+    store, found = caller.store, SameWords()
+    if not alone:
+        _read_recent_transcripts(caller, entry)
+        found = find_same_words(store, entry)
+    own_step = [int(entry.name.removeprefix("turn-"))] if entry.kind == "turn" else []
+    steps = {number: text for number, text in found.steps.items() if number not in own_step}
+    named = [] if own_step else [entry]
+    target = PurgeTarget(entries=[*named, *found.recorded], steps=[*own_step, *steps], sessions=found.sessions)
+    others = [other for other in target.all_entries(store) if other.id != entry.id]
+    counts = [counted(len(steps), "turn")] * bool(steps) + [counted(len(others), "entry", "entries")] * bool(others)
+    lines = [f"  turn-{number}: {_excerpt(text)}" for number, text in steps.items()][:_LISTED]
+    lines += [f"  [{other.name}] ({other.kind}) {_excerpt(other.text)}" for other in others][:_LISTED]
+    before = ["Its words also stand in these, which go with it unless you add --alone:", *lines] if lines else []
+    written = ", ".join(f"[{other.name}]" for other in found.written[:_LISTED])
+    after = [f"Saved entries that say much the same are left to you: {written}."] if written else []
+    what = f"[{entry.name}]" + (f", with {' and '.join(counts)} in its words" if counts else "")
+    return target, what, before, after
 
 
-def _with_lessons_that_quote_them(store: Store, entries: Sequence[Entry]) -> list[Entry]:
-    """Add the lessons that quote one of the corrections or failures, and the themes that quote those lessons."""
-    found = {entry.id: entry for entry in entries}
-    pending = [entry for entry in entries if entry.kind in ("correction", "failure", "lesson")]
-    while pending:
-        links = store.links.select(target=pending.pop().id, type="grew_from", removed=True)
-        for entry in store.entries.many(link.source for link in links):
-            if entry.kind == "lesson" and entry.id not in found:
-                found[entry.id] = entry
-                pending.append(entry)
-    return list(found.values())
+def _read_recent_transcripts(caller: Caller, entry: Entry) -> None:
+    """Read the sessions that are still going on, or their turns would bring the words back tonight."""
+    recent = caller.store.sessions.select(active_after=times.shifted(times.now(), days=-ACTIVITY_DAYS))
+    paths = {s.transcript for s in recent if s.transcript and (entry.project in (GLOBAL, s.project) or not s.project)}
+    Ingest(caller.runtime, caller.progress).read_transcripts(sorted(map(Path, paths)), named=False)
+
+
+def _excerpt(text: str) -> str:
+    return clip(" ".join(text.split()), 100)
 
 
 def _conversation_id(store: Store, handle: str) -> str:

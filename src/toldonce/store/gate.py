@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project, visible_from
@@ -33,6 +34,12 @@ class Spans:
 
     def overlaps(self, start: str, end: str) -> bool:
         return any(began <= end and start <= ended for began, ended in self.spans)
+
+
+class Pause(NamedTuple):
+    project: str
+    began: str
+    ended: str | None
 
 
 class Gate:
@@ -64,6 +71,24 @@ class Gate:
         git_folders = [alias.removeprefix("git:") for alias in aliases if alias.startswith("git:")]
         roots = [project.root, *(os.path.dirname(git) for git in git_folders if os.path.basename(git) == ".git")]
         return aliases | {f"path:{root}" for root in roots if root}
+
+    def pauses(self) -> list[Pause]:
+        return list(map(Pause._make, self._db.rows("SELECT project, began, ended FROM pauses ORDER BY began")))
+
+    def add_pauses(self, added: Iterable[Pause]) -> None:
+        """Add pauses from another copy of the store, or end those that it has ended. Call it in a transaction."""
+        pauses = {(pause.project, pause.began): pause for pause in self.pauses()}
+        for pause in added:
+            known = pauses.get((pause.project, pause.began))
+            pauses[pause.project, pause.began] = pause._replace(ended=pause.ended or (known and known.ended))
+        paused = {pause.project for pause in pauses.values() if not pause.ended}
+        for project in {pause.project for pause in pauses.values()}:
+            self._projects.set_paused(project, project in paused)
+        self._db.run("DELETE FROM pauses")  # with the rows that the change of state has just made
+        self._db.run_many("INSERT INTO pauses VALUES (?, ?, ?)", pauses.values())
+
+    def tombstones(self) -> set[str]:
+        return set(self._db.column("SELECT id FROM tombstones"))
 
     def close_places(self, closed: Iterable[tuple[str, str]]) -> None:
         """Keep out what was said at each place up to its time."""

@@ -11,8 +11,10 @@ from toldonce.store.sqlite.database import Database
 MOST_ATTEMPTS = 3
 # The operations that may be queued; see `api.registry`.
 JobName = Literal[
+    "back_up_if_due",
     "close_session",
     "embed_turns",
+    "finish_purge",
     "ground",
     "index_backlog",
     "ingest_transcript",

@@ -4,31 +4,49 @@ It names no other package's table or key: `tables` says how the text in each tab
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-from toldonce.model import times
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
-from toldonce.store.gate import places
 from toldonce.store.sessions import Sessions
 from toldonce.store.sqlite.database import IN_JSON, Database
 from toldonce.store.store import Store
 from toldonce.store.tables import MEMORY_TABLES, SESSION_TABLES, Table
 
+CONVERSATION = "conversation:"  # before an id, in a tombstone
 
-def delete_from_memory(
-    store: Store, entries: Sequence[Entry], conversation: str | None, project: Project | None
-) -> None:
-    """Delete the entries and the project, with every row that refers to them. Call it in a transaction."""
-    db, ids, sequence = store.db, json.dumps([entry.id for entry in entries]), store.flags.next_sequence()
-    db.run("INSERT OR REPLACE INTO tombstones SELECT value, ? FROM json_each(?)", sequence, ids)
-    db.run(f"DELETE FROM entries WHERE id {IN_JSON}", ids)
-    if conversation:
-        db.run("INSERT OR IGNORE INTO tombstones VALUES (?, ?)", f"conversation:{conversation}", sequence)
-    if project:
-        store.gate.close_places((place, times.now()) for place in places(store.gate.aliases_of(project)))
-        db.run("DELETE FROM projects WHERE id = ?", project.id)
+
+def delete_from_memory(store: Store, tombstones: Iterable[str], projects: Sequence[Project] = ()) -> list[Entry]:
+    """Lay the tombstones, and delete the entries that they name and the projects, with every row that refers to them.
+
+    Return the entries, with those that quote them or a purged conversation. Call it in a transaction.
+    """
+    db, tombstones = store.db, set(tombstones)
+    entries = entries_taken_by(store, tombstones, projects)
+    ids = [entry.id for entry in entries]
+    laid = json.dumps([*tombstones, *ids])
+    db.run("INSERT OR REPLACE INTO tombstones SELECT value, ? FROM json_each(?)", store.flags.next_sequence(), laid)
+    db.run(f"DELETE FROM entries WHERE id {IN_JSON}", json.dumps(ids))
+    db.run(f"DELETE FROM projects WHERE id {IN_JSON}", json.dumps([project.id for project in projects]))
     _empty_caches(db, MEMORY_TABLES)
+    return entries
+
+
+def entries_taken_by(store: Store, tombstones: Collection[str], projects: Sequence[Project] = ()) -> list[Entry]:
+    """Return the entries that a purge takes: those named, and what toldonce made of them or of a conversation."""
+    entries = store.entries.many(tombstones) + store.entries.select([p.id for p in projects], statuses=None)
+    for tombstone in tombstones:
+        if tombstone.startswith(CONVERSATION):
+            entries += store.entries.recorded_from(tombstone.removeprefix(CONVERSATION))
+    found = {entry.id: entry for entry in entries}
+    pending = [entry for entry in entries if entry.kind in ("correction", "failure", "lesson")]
+    while pending:
+        links = store.links.select(target=pending.pop().id, type="grew_from", removed=True)
+        for entry in store.entries.many(link.source for link in links):
+            if entry.kind == "lesson" and entry.id not in found:
+                found[entry.id] = entry
+                pending.append(entry)
+    return list(found.values())
 
 
 def folders_of(store: Store, project: Project) -> list[str]:
@@ -51,17 +69,19 @@ def delete_from_sessions(
     conversation: str | None,
     project: Project | None,
     folders: Sequence[str],
+    sources: Sequence[str] = (),
 ) -> None:
     """Delete what the sessions hold of the entries, the conversation, and the project with its folders.
 
-    A table is reached by its columns `entry`, `session`, `project` and `folder`.
+    `sources` are further sessions whose raw state holds the words. A table is reached by its columns `entry`,
+    `session`, `project` and `folder`.
     """
     db, ids = sessions.db, json.dumps([entry.id for entry in entries])
     conversations = {str(entry.source.get("conversation")) for entry in entries if entry.source}
     with db.transaction():
         # A session that an entry was learned from, or that worked in the project and moved on, keeps its log.
         # Its raw state still holds the words.
-        sources = [key for source in conversations for key in sessions.of_conversation(source)]
+        sources = [*sources, *(key for source in conversations for key in sessions.of_conversation(source))]
         sources += [session.key for session in sessions.select() if set(session.notes.folders) & set(folders)]
         _empty_caches(db, SESSION_TABLES)
         for name, table in SESSION_TABLES.items():

@@ -1,6 +1,7 @@
 """The store of one home. A package runs SQL through `store.db` only on the tables that it owns; see `tables`."""
 
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 from toldonce.home import Home
 from toldonce.model.entry import GLOBAL
@@ -21,8 +22,9 @@ from toldonce.store.writes import Writer
 class Store:
     """`memory.db` and `sessions.db`. Safe to share between threads; the files open on first use."""
 
-    def __init__(self, home: Home, settings: Settings, *, busy_timeout: float = 60) -> None:
-        self.db = Database(home, home.memory_db, "memory", durable=True, busy_timeout=busy_timeout)
+    def __init__(self, home: Home, settings: Settings, *, busy_timeout: float = 60, copy: Path | None = None) -> None:
+        """Open the home's store, or that `copy` of it in place of `memory.db`."""
+        self.db = Database(home, copy or home.memory_db, "memory", durable=not copy, busy_timeout=busy_timeout)
         self.flags = Flags(self.db)
         self.sessions = Sessions(
             Database(

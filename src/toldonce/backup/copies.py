@@ -1,0 +1,65 @@
+"""Taking purged text out of the copies of the store that lie in the home."""
+
+import os
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import apsw
+
+from toldonce.backup import exclusions, files
+from toldonce.errors import Unavailable
+from toldonce.home import Home
+from toldonce.settings import Settings
+from toldonce.store import repair
+from toldonce.store.sqlite import cipher, lock
+from toldonce.store.sqlite.files import DAMAGE, connect, copy
+from toldonce.store.store import Store
+
+
+def unreadable(home: Home) -> list[Path]:
+    """Return the copies that are too damaged to take anything out of. A purge deletes them whole."""
+    found = sorted(home.root.glob("backups/*.damaged"))
+    for path in _databases(home):
+        try:
+            with closing(connect(path, cipher.current_key(home))) as connection:
+                is_sound = connection.pragma("quick_check", 1) == "ok"
+        except apsw.NotADBError:
+            continue  # it is under another key
+        except DAMAGE:
+            is_sound = False
+        found += [] if is_sound else [path]
+    return found
+
+
+def purge(home: Home, settings: Settings) -> list[str]:
+    """Apply every purge to every copy, and return a line for each that could not be rewritten. Hold `files.locked`."""
+    for path in unreadable(home):
+        for file in (path, *lock.companions(path)):
+            file.unlink(missing_ok=True)
+    files.delete_drafts(home)
+    shutil.rmtree(home.root / "rejected", ignore_errors=True)  # where 0.1.0 kept the inbox's bad lines
+    failures = []
+    for path in _databases(home):
+        try:
+            _purge_copy(home, settings, path)
+        except (apsw.Error, OSError, Unavailable) as error:
+            failures.append(f"{path} could not be rewritten ({error}). Delete it, or run `toldonce purge --finish`.")
+    return failures
+
+
+def _purge_copy(home: Home, settings: Settings, path: Path) -> None:
+    """Rewrite a copy aside and swap it in, so that a crash leaves either it or the old one."""
+    key, made = cipher.current_key(home), path.stat()
+    with closing(connect(path, key)) as connection:
+        if not repair.is_store(connection):
+            return
+    with files.draft_of(home, files.Backup(path, key, 0)) as draft, closing(Store(home, settings, copy=draft)) as store:
+        if exclusions.apply(home, store):
+            copy(store.db.connection, path, key)
+            os.utime(path, ns=(made.st_atime_ns, made.st_mtime_ns))
+
+
+def _databases(home: Home) -> list[Path]:
+    live = {home.root / f"{name}.db" for name in ("memory", "sessions", "index", "exclusions")}
+    return sorted({*files.databases_in(home), *home.root.glob("backups/*.db")} - live)

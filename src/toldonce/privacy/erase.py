@@ -1,0 +1,102 @@
+"""Carrying out a purge: deleting from the store, and then getting the text off the disk."""
+
+from dataclasses import dataclass, field
+
+from toldonce.backup import copies, exclusions, files
+from toldonce.history.turns import Turns
+from toldonce.lessons import client_files
+from toldonce.model import times
+from toldonce.model.entry import Entry
+from toldonce.model.project import Project
+from toldonce.runtime import Runtime
+from toldonce.store.gate import places
+from toldonce.store.purge import CONVERSATION, delete_from_memory, delete_from_sessions, entries_taken_by, folders_of
+from toldonce.store.sqlite.connections import waiting_at_most
+from toldonce.store.sqlite.database import Locked
+from toldonce.store.store import Store
+
+UNFINISHED = "unfinished_purge"  # a flag, from the deletion until the text is off the disk
+_SECONDS_TO_WAIT_FOR_READERS = 5
+_SECONDS_UNTIL_NEXT_TRY = 60
+_STILL_OPEN = (
+    "Another program is reading the store, so the text stays in its files until that ends. "
+    "The daemon then erases it; or close that program and run `toldonce purge --finish`."
+)
+
+
+@dataclass(kw_only=True)
+class PurgeTarget:
+    entries: list[Entry] = field(default_factory=list)
+    steps: list[int] = field(default_factory=list)
+    sessions: list[str] = field(default_factory=list)  # of which only the raw state goes
+    conversation: str | None = None
+    project: Project | None = None
+
+    @property
+    def tombstones(self) -> list[str]:
+        conversations = [f"{CONVERSATION}{self.conversation}"] if self.conversation else []
+        projects = [f"{exclusions.PROJECT}{self.project.id}"] if self.project else []
+        return [*(entry.id for entry in self.entries), *conversations, *projects]
+
+    def all_entries(self, store: Store) -> list[Entry]:
+        return entries_taken_by(store, self.tombstones, [self.project] if self.project else [])
+
+
+def erase(runtime: Runtime, target: PurgeTarget) -> list[str]:
+    """Delete it for good. Return a line for each place that still holds the text."""
+    store, turns, project = runtime.store, Turns(runtime.store.db), target.project
+    folders = folders_of(store, project) if project else []
+
+    def clear_sessions(entries: list[Entry]) -> None:
+        delete_from_sessions(store.sessions, entries, target.conversation, project, folders, target.sessions)
+
+    with files.locked(runtime.home):
+        clear_sessions(target.all_entries(store))  # first, as after a crash nothing would say what to delete there
+        with store.transaction():
+            aliases = store.projects.aliases(project.id) if project else []
+            if project:
+                store.gate.close_places((place, times.now()) for place in places(store.gate.aliases_of(project)))
+            entries = delete_from_memory(store, target.tombstones, [project] if project else [])
+            if project and project.paused:
+                _pause_anew(store, project.name, aliases)
+            if target.conversation:
+                turns.purge(target.conversation)
+            if target.steps:
+                turns.purge_steps(target.steps)
+            if target.conversation or target.steps or project:
+                turns.drop_deleted_words()
+            store.flags.set(UNFINISHED, True)
+        clear_sessions(entries)  # again, for what a hook wrote meanwhile
+        store.jobs.add("finish_purge", {}, delay=_SECONDS_UNTIL_NEXT_TRY)  # in case this process is killed
+        return _erase_traces(runtime)
+
+
+def finish(runtime: Runtime) -> list[str]:
+    """Do what a crash or another program's read kept a purge from doing. Return what `erase` does."""
+    with files.locked(runtime.home):
+        return _erase_traces(runtime)
+
+
+def _erase_traces(runtime: Runtime) -> list[str]:
+    store = runtime.store
+    exclusions.save(runtime.home, store)
+    client_files.refresh(runtime)
+    left = copies.purge(runtime.home, runtime.settings)
+    try:
+        with waiting_at_most(_SECONDS_TO_WAIT_FOR_READERS):
+            runtime.index.erase_traces()
+            store.sessions.db.erase_traces()
+            store.db.erase_traces()
+    except Locked:
+        store.jobs.add("finish_purge", {}, delay=_SECONDS_UNTIL_NEXT_TRY)
+        return [*left, _STILL_OPEN]
+    store.flags.set(UNFINISHED, bool(left))
+    return left
+
+
+def _pause_anew(store: Store, name: str, aliases: list[str]) -> None:
+    """Put an empty project in the place of a paused one, since only `resume` ends a pause."""
+    project = store.projects.create(name)
+    for alias in aliases:
+        store.projects.add_alias(project.id, alias)
+    store.projects.set_paused(project.id, True)

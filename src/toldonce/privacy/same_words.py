@@ -1,0 +1,101 @@
+"""Finding where else an entry's words stand: in the turns in which they were said, and in what was made of those."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from toldonce.history.turns import Turns
+from toldonce.model import times
+from toldonce.model.entry import GLOBAL, Content, Entry
+from toldonce.store.store import Store
+from toldonce.text.sentences import sentences
+from toldonce.text.terms import content_terms
+
+# A text repeats a passage if this share of the passage's terms stand close together in it.
+_SHARE = 0.8
+# An agent rewords what it saves, so less is asked of what was said around that time.
+_SHARE_WHEN_WRITTEN = 0.5
+_MINUTES_AROUND = 15
+_FEWEST_TERMS = 3
+_RECORDED_KINDS = ("episode", "correction", "failure", "lesson")
+
+
+@dataclass
+class SameWords:
+    steps: dict[int, str] = field(default_factory=dict)  # their texts, by number
+    recorded: list[Entry] = field(default_factory=list)  # what toldonce wrote by itself
+    written: list[Entry] = field(default_factory=list)  # what someone saved, which only they can judge
+    sessions: list[str] = field(default_factory=list)  # whose raw state holds the words
+
+
+class Passages:
+    """An entry's texts and notes in all its versions, each whole and sentence by sentence."""
+
+    def __init__(self, store: Store, entry: Entry) -> None:
+        versions = store.entries.history(entry.id)
+        contents = [entry, *(version.content for version in versions)]  # a turn has no versions
+        texts = {text for content in contents for text in (content.text, *content.notes.values())}
+        parts = {frozenset(content_terms(sentence)) for text in texts for sentence in sentences(text)}
+        wholes = {frozenset(content_terms(text)) for text in texts}
+        self._passages = [terms for terms in wholes | parts if len(terms) >= _FEWEST_TERMS + (terms not in wholes)]
+        self._short = {terms for terms in wholes if 0 < len(terms) < _FEWEST_TERMS}
+        self._written = [
+            (times.shifted(v.recorded, minutes=-_MINUTES_AROUND), times.shifted(v.recorded, minutes=_MINUTES_AROUND))
+            for v in versions
+        ]
+
+    def stand_in(self, text: str, at: str = "") -> bool:
+        terms = content_terms(text)
+        present = set(terms)
+        share = _SHARE_WHEN_WRITTEN if any(start <= at <= end for start, end in self._written) else _SHARE
+        for passage in self._passages:
+            needed = max(math.ceil(share * len(passage)), _FEWEST_TERMS)
+            if len(passage & present) >= needed and _most_together(passage, terms) >= needed:
+                return True
+        # One or two terms stand in many texts, so they count only as a sentence of their own.
+        short = [passage for passage in self._short if passage <= present]
+        return bool(short) and any(frozenset(content_terms(sentence)) in short for sentence in sentences(text))
+
+
+def find_same_words(store: Store, entry: Entry) -> SameWords:
+    """Search the entry's project, or every project for a global entry."""
+    passages, found, turns = Passages(store, entry), SameWords(), Turns(store.db)
+    projects = [project.id for project in store.projects.all()] if entry.project == GLOBAL else [entry.project]
+    for project in projects:
+        for conversation in turns.conversations([project]):
+            for number, step in turns.after(turns.find(project, conversation) or 0, 0):
+                text = "\n".join(_texts_in({**vars(step), "at": None, "role": None, "tags": None, "outcome": None}))
+                if passages.stand_in(text, step.at):
+                    found.steps[number] = text
+    for other in store.entries.select([*projects, GLOBAL], statuses=None):
+        is_recorded = other.author == "toldonce" and (other.status != "active" or other.kind in _RECORDED_KINDS)
+        contents: list[Content] = [v.content for v in store.entries.history(other.id)] if is_recorded else [other]
+        texts = ("\n".join(_texts_in([content.text, content.notes, content.details])) for content in contents)
+        if other.id != entry.id and any(
+            passages.stand_in(text, other.updated if is_recorded else "") for text in texts
+        ):
+            (found.recorded if is_recorded else found.written).append(other)
+    for session in store.sessions.with_activity():
+        rows = store.sessions.activity(session.key) if session.project in (None, *projects) else []
+        if any(passages.stand_in("\n".join(_texts_in(row.detail)), row.at) for row in rows):
+            found.sessions.append(session.key)
+    return found
+
+
+def _most_together(passage: frozenset[str], terms: list[str]) -> int:
+    """Return the most of the passage's terms that stand within about twice its length."""
+    latest: dict[str, int] = {}
+    most = 0
+    for place, term in enumerate(terms):
+        if term in passage:
+            latest[term] = place
+            most = max(most, sum(place - other < 2 * len(passage) + 4 for other in latest.values()))
+    return most
+
+
+def _texts_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(part)
