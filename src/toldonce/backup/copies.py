@@ -12,6 +12,7 @@ from toldonce.errors import Unavailable
 from toldonce.home import Home
 from toldonce.settings import Settings
 from toldonce.store import repair
+from toldonce.store.purge import delete_from_memory
 from toldonce.store.sqlite import cipher, lock
 from toldonce.store.sqlite.files import DAMAGE, connect, copy
 from toldonce.store.store import Store
@@ -32,8 +33,9 @@ def unreadable(home: Home) -> list[Path]:
     return found
 
 
-def purge(home: Home, settings: Settings) -> list[str]:
+def purge(home: Home, settings: Settings, store: Store) -> list[str]:
     """Apply every purge to every copy, and return a line for each that could not be rewritten. Hold `files.locked`."""
+    exclusions.save(home, store)
     for path in unreadable(home):
         for file in (path, *lock.companions(path)):
             file.unlink(missing_ok=True)
@@ -42,22 +44,27 @@ def purge(home: Home, settings: Settings) -> list[str]:
     failures = []
     for path in _databases(home):
         try:
-            _purge_copy(home, settings, path)
+            # A copy may hold entries that the store has lost to a restore. No export may bring those back either.
+            if laid := _purge_copy(home, settings, path) - store.gate.tombstones():
+                with store.transaction():
+                    delete_from_memory(store, laid - store.entries.heads_of(laid).keys())
         except (apsw.Error, OSError, Unavailable) as error:
             failures.append(f"{path} could not be rewritten ({error}). Delete it, or run `toldonce purge --finish`.")
+    exclusions.save(home, store)
     return failures
 
 
-def _purge_copy(home: Home, settings: Settings, path: Path) -> None:
-    """Rewrite a copy aside and swap it in, so that a crash leaves either it or the old one."""
+def _purge_copy(home: Home, settings: Settings, path: Path) -> set[str]:
+    """Rewrite a copy aside and swap it in, so that a crash leaves a whole one. Return its new tombstones."""
     key, made = cipher.current_key(home), path.stat()
     with closing(connect(path, key)) as connection:
         if not repair.is_store(connection):
-            return
+            return set()
     with files.draft_of(home, files.Backup(path, key, 0)) as draft, closing(Store(home, settings, copy=draft)) as store:
-        if exclusions.apply(home, store):
+        if laid := exclusions.apply(home, store):
             copy(store.db.connection, path, key)
             os.utime(path, ns=(made.st_atime_ns, made.st_mtime_ns))
+    return laid
 
 
 def _databases(home: Home) -> list[Path]:

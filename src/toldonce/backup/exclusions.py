@@ -42,16 +42,17 @@ def save(home: Home, store: Store) -> None:
             db.erase_traces()  # of a purged project's name
 
 
-def apply(home: Home, store: Store) -> bool:
-    """Pause and purge in an older copy of the store all that was paused or purged since. Return whether text went."""
+def apply(home: Home, store: Store) -> set[str]:
+    """Pause and purge in an older copy of the store all that was paused or purged since. Return its new tombstones."""
     if not (home.root / "exclusions.db").exists():
-        return False
+        return set()
     with closing(_open(home)) as db:
         pauses = db.rows("SELECT project, began, ended, name, aliases FROM kept_pauses")
         tombstones = set(db.column("SELECT id FROM kept_tombstones"))
         closed = dict(db.rows("SELECT place, until FROM kept_places"))
     with store.transaction():
-        tombstones -= store.gate.tombstones()
+        before = store.gate.tombstones()
+        tombstones -= before
         known = store.gate.closed_places()
         # A project that was begun anew after its purge is only in copies that know of that purge.
         closed = {place: until for place, until in closed.items() if until > known.get(place, "")}
@@ -62,7 +63,7 @@ def apply(home: Home, store: Store) -> bool:
         ]
         if tombstones or closed:
             store.gate.close_places(closed.items())
-            delete_from_memory(store, tombstones, projects)
+            delete_from_memory(store, [*tombstones, *(f"{PROJECT}{project.id}" for project in projects)], projects)
             Turns(store.db).drop_purged()
             Turns(store.db).drop_deleted_words()
         store.gate.add_pauses(
@@ -72,7 +73,7 @@ def apply(home: Home, store: Store) -> bool:
                 for project in _projects_for(store, project_id, name, json.loads(aliases))
             ]
         )
-    return bool(tombstones or closed)
+    return store.gate.tombstones() - before
 
 
 def _projects_for(store: Store, project_id: str, name: str, aliases: list[str]) -> list[Project]:

@@ -79,9 +79,8 @@ def finish(runtime: Runtime) -> list[str]:
 
 def _erase_traces(runtime: Runtime) -> list[str]:
     store = runtime.store
-    exclusions.save(runtime.home, store)
+    left = copies.purge(runtime.home, runtime.settings, store)
     client_files.refresh(runtime)
-    left = copies.purge(runtime.home, runtime.settings)
     try:
         with waiting_at_most(_SECONDS_TO_WAIT_FOR_READERS):
             runtime.index.erase_traces()
