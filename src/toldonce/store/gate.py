@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project, visible_from
-from toldonce.store.checkout import find_checkout, upwards
 from toldonce.store.projects import Projects
+from toldonce.store.regroup.folders import folders_above, is_collection, repository_of
 from toldonce.store.sqlite.database import IN_JSON, Database
 from toldonce.text.display import encodable
 
@@ -108,18 +108,11 @@ def places(aliases: Iterable[str]) -> list[str]:
 
 def _aliases_around(folder: str, project: Project | None) -> list[str]:
     """Return the aliases that the project of this folder has, or had if it is gone."""
-    path, checkout = os.path.realpath(folder), find_checkout(folder)
+    path, checkout = os.path.realpath(folder), repository_of(folder)
     root = checkout.root if checkout else project and project.root
     aliases = [f"git:{checkout.common_dir}", f"remote:{checkout.remote}"] if checkout else []
-    for above in upwards(path):
-        # Having worked in the home or the temporary folder does not make it the project of all below.
-        if above != path and (above in _too_wide() or above == os.path.dirname(above)):
-            break
+    for above in (path, *(above for above in folders_above(path) if not is_collection(above))):
         aliases.append(f"path:{above}")
-        if above == root and not (checkout and checkout.is_submodule):
+        if above == root and not (checkout and checkout.superproject):
             break
     return aliases
-
-
-def _too_wide() -> set[str]:
-    return {os.path.expanduser("~"), "/tmp", "/private/tmp", os.environ.get("TMPDIR", "").rstrip("/")}
