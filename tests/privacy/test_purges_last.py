@@ -134,13 +134,17 @@ def test_a_paused_project_stays_paused_when_it_is_purged(memory, runtime, home, 
     assert files_holding(home, "quokka") == []
 
 
-def test_a_restore_does_not_give_back_consent_to_share(memory, runtime):
+def test_a_restore_does_not_give_back_consent(memory, runtime, home, tmp_path):
     memory.remember(**UV_RULE)
     memory.share_allow()
+    with Memory(home, make_repository(tmp_path / "zoo")) as zoo:
+        zoo.open_project(name="shop")
     backup = memory.backup().path
     memory.share_deny()
+    memory.close_project(name="shop")
     memory.restore(path=backup)
     assert not runtime.store.projects.get("shop").shared
+    assert runtime.store.projects.openings.all() == []
 
 
 def test_an_entry_takes_the_turns_and_episodes_in_its_words_and_no_others(memory, runtime, home, project, say):

@@ -93,10 +93,7 @@ def restore(home: Home, settings: Settings, store: Store, draft: Path) -> Path:
     """Replace the store's content with a draft's, in one transaction. Return the backup of what it held."""
     _ = store.db.connection  # makes the store if there is none
     with closing(Store(home, settings, copy=draft)) as prepared:
-        # Consent to share that was taken back must not return with an older state.
-        private = {project.id for project in store.projects.all() if not project.shared}
-        for project in private:
-            prepared.projects.set_shared(project, False)
+        _keep_closed(store, prepared)
         with closing(connect(home.memory_db, cipher.current_key(home))) as live:
             live.set_busy_timeout(_BUSY_TIMEOUT_MILLISECONDS)
             with live.backup("main", prepared.db.connection, "main") as transfer:
@@ -168,6 +165,19 @@ def draft_of(home: Home, backup: Backup) -> Iterator[Path]:
     finally:
         for file in (path, *lock.companions(path)):
             file.unlink(missing_ok=True)
+
+
+def _keep_closed(store: Store, older: Store) -> None:
+    """Take back in an older copy the consent to share, or to be read by others, that a project no longer has."""
+    here, opened = {project.id: project for project in store.projects.all()}, set(store.projects.openings.all())
+    for project in here.values():
+        if not project.shared:
+            older.projects.set_shared(project.id, False)
+    were_open = set(older.projects.openings.all())
+    for project_id in {project_id for project_id, _ in were_open} & here.keys():
+        older.projects.openings.close(project_id)
+    for opening in were_open & opened:
+        older.projects.openings.add(*opening)
 
 
 def _keys(home: Home, key_file: Path | None) -> Iterator[str | None]:
