@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import toldonce.entries.recall
     import toldonce.entries.regroup
     import toldonce.entries.write
+    import toldonce.entries.write_undo
     import toldonce.exchange.operations
     import toldonce.handoff.operations
     import toldonce.hooks.prime
@@ -64,7 +65,7 @@ class Operations:
     chain = Operation(lambda: toldonce.entries.write.chain, "tool")
     resolve = Operation(lambda: toldonce.entries.write.resolve, "tool")
     forget = Operation(lambda: toldonce.entries.write.forget, "tool")
-    undo = Operation(lambda: toldonce.entries.write.undo, "http")
+    undo = Operation(lambda: toldonce.entries.write_undo.undo, "http")
     accept = Operation(lambda: toldonce.entries.write.accept)
 
     context = Operation(lambda: toldonce.delivery.operations.context, "tool", reads_only=True)
@@ -85,6 +86,7 @@ class Operations:
     paths = Operation(lambda: toldonce.install.status.paths, reads_only=True)
 
     ingest = Operation(lambda: toldonce.ingest.operations.ingest)
+    rejected = Operation(lambda: toldonce.ingest.operations.rejected_lines, reads_only=True)
 
     veto = Operation(lambda: toldonce.lessons.operations.veto, "http")
 

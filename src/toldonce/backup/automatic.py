@@ -12,9 +12,10 @@ from pathlib import Path
 from toldonce.home import Home, write_whole
 
 BEFORE_RESTORE = "before-restore"
-# How many are kept, as the newest of that many different seconds, days and weeks. Only a period that has a backup
-# counts, so neither a holiday nor a wrong clock empties the folder.
-_KEPT = {"%Y%m%d%H%M%S": 2, "%Y%m%d": 3, "%G%V": 3}
+_NEWEST_KEPT = 2
+# Also kept: the newest of that many days and weeks. Only a period that has a backup counts, so neither a holiday nor
+# a wrong clock empties the folder.
+_PERIODS_KEPT = {"%Y%m%d": 3, "%G%V": 3}
 _STAMP = "%Y%m%d-%H%M%S"
 _NAME = re.compile(r"auto-(\d+)-(\d{8}-\d{6})\.db")
 _HOUR = 3600
@@ -60,8 +61,9 @@ def next_path(home: Home) -> Path:
 
 def rotate(home: Home) -> None:
     """Delete the automatic backups that are no longer kept. Any other is the person's."""
-    backups, kept = _automatic(home), set()
-    for period, count in _KEPT.items():
+    backups = _automatic(home)
+    kept = set(backups[:_NEWEST_KEPT])
+    for period, count in _PERIODS_KEPT.items():
         newest_of: dict[str, Path] = {}
         for path in backups:
             newest_of.setdefault(datetime.strptime(path.stem.split("-", 2)[2], _STAMP).strftime(period), path)

@@ -87,6 +87,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
     ),
     "Learning": (
         CliCommand("ingest PATHS", "read transcripts and chat logs, and learn from them", Operations.ingest),
+        CliCommand("rejected", "the lines of the inbox that could not be read", Operations.rejected),
         CliCommand("sleep", "read new transcripts, tidy up and render lessons", Operations.sleep),
         CliCommand("morning", "what was learned since the last report", Operations.morning),
         CliCommand("veto NAME", "end a lesson for good", Operations.veto),

@@ -78,7 +78,7 @@ def _plan(
     if project:
         caller.point_at(project)
     if name and not conversation:
-        return _plan_for_entry(caller, caller.turn(name) or caller.entry(name), alone=alone)
+        return _plan_for_entry(caller, caller.entry_to_read(name), alone=alone)
     before, after = [], []
     if conversation and not name:
         target = PurgeTarget(conversation=_conversation_id(caller.store, conversation))
