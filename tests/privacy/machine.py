@@ -214,7 +214,7 @@ class WorkingLife(RuleBasedStateMachine):
     @rule(how=st.sampled_from(["ingest", "again", "sleep"]))
     def read_transcripts(self, how):
         self.run("shop", "sleep") if how == "sleep" else self.run("shop", "ingest", again=how == "again")
-        turns = [turn.text for turn in self.run("shop", "list", all_projects=True, kind="turn", limit=1000).entries]
+        turns = [turn.text for turn in self.run("shop", "list", all_projects=True, kind="turn").entries]
         for marker in self.said.keys() - self.forbidden:
             if not self.is_paused(self.project_of[marker]):
                 assert sum(marker in text for text in turns) == 1, f"{marker} is lost or doubled"
