@@ -36,6 +36,11 @@ OWN = [
     "No, don't call it \"Save draft\". It's the users' choice.",
     "I said: never push to main.",
     'Never run `git commit -m "one two three four"` here.',
+    "Note: never push to main.",
+    "For commit messages: always use the imperative.",
+    "On this project: never use pip.",
+    "Never push to main.\n\nDoes that make sense?",
+    'Always write subjects like "fix: say what changed".',
     "Fix the cart.\n\nAlways run the linter before a commit.",
 ]
 
@@ -50,6 +55,10 @@ def test_pasted_text_states_no_rule(form):
 @pytest.mark.parametrize("text", OWN)
 def test_the_users_own_words_stay(text):
     assert own_words(text) == text
+
+
+def test_a_short_quotation_states_no_rule():
+    assert list(statements('what is meant by "you must never use locks"')) == []
 
 
 def test_a_rule_beside_a_marked_paste_is_still_a_candidate():

@@ -57,6 +57,7 @@ _NOT_LASTING = re.compile(
     r"\?|\b(?:for now|right now|this time|this once|for the moment|temporarily|today|yet|maybe|perhaps|not sure)\b"
 )
 _PASTED = re.compile(r"^\s*[>|#].*$", re.MULTILINE)  # also rows of tables, and headings
+_QUOTATION = re.compile(r"""(?<!\w)["“«„'‘][^"“”«»]* [^"“”«»]*["”»“'’](?!\w)""")
 _REASON = re.compile(
     r"because\b|since\b|otherwise\b|use \S+|(?:it|that|they|we) (?:\w+ )?(?:broke|breaks?|can't|cannot)\b"
 )
@@ -83,9 +84,8 @@ def statements(text: str) -> Iterator[tuple[StatementKind, str]]:
     """Yield the kind and the verbatim quote of each statement, with the sentences that give its reason."""
     if len(text) > _LONGEST_TURN:
         return
-    rest = [
-        sentence.strip(" -*•\t") for sentence in sentences(_PASTED.sub("\n", own_words(text).replace(LEFT_OUT, "\n")))
-    ]
+    own = _PASTED.sub("\n", own_words(text))
+    rest = [sentence.removeprefix(LEFT_OUT).strip(" -*•\t") for sentence in sentences(own)]
     while rest:
         quote = rest.pop(0)
         if rest and _BARE_REJECTION.fullmatch(quote.lower()) and _REASON.match(rest[0].lower()):
@@ -103,8 +103,9 @@ def _continues(quote: str, sentence: str) -> bool:
 
 
 def _kind_of(sentence: str) -> StatementKind | None:
-    words = sentence.lower().replace("’", "'").replace("dont ", "don't ").replace("lets ", "let's ")
-    if len(words) > _LONGEST_SENTENCE or _NOT_LASTING.search(words):
+    words = _QUOTATION.sub("quotation", sentence[:_LONGEST_SENTENCE].lower())
+    words = words.replace("’", "'").replace("dont ", "don't ").replace("lets ", "let's ")
+    if len(sentence) > _LONGEST_SENTENCE or LEFT_OUT in sentence or _NOT_LASTING.search(words):
         return None
     return next((kind for kind, pattern in _COMPILED if pattern.search(words)), None)
 

@@ -30,4 +30,6 @@ def veto(caller: Caller, name: Annotated[str, "a lesson's name, or its file's"])
 
 def learn_noted(caller: Caller, cause: str = "") -> Message:
     """Learn from the remarks and failures that hooks saw. Jobs of different `cause` do not put each other off."""
-    return Message(f"Learned from {counted(pending.learn_pending(caller.runtime), 'note')}.")
+    learned = pending.learn_pending(caller.runtime)
+    client_files.remove_ended(caller.runtime)  # a split of a project queues this job, and has moved lessons
+    return Message(f"Learned from {counted(learned, 'note')}.")

@@ -86,9 +86,10 @@ def _add(hook: HookContext, kind: Literal["remark", "failure", "use"], detail: d
 
 
 def _project(runtime: Runtime, project_id: str | None, folder: str, *, run_git: bool) -> Project | None:
-    if project_id is None:
-        return runtime.store.projects.ensure(folder, run_git=run_git) if os.path.isdir(folder) else None
+    """Return the folder's project. The one that the hook noted may since have been split, or purged."""
     try:
-        return runtime.store.projects.get(project_id)
+        noted = runtime.store.projects.get(project_id) if project_id else None
     except NotFound:
         return None
+    has_folder = os.path.isdir(folder) and (noted is None or noted.root)
+    return runtime.store.projects.ensure(folder, run_git=run_git) if has_folder else noted

@@ -12,7 +12,8 @@ from toldonce.text.sentences import sentence_spans
 LEFT_OUT = "[pasted text]"
 _READ_CHARACTERS = 20_000
 _LONGEST_POINTER = 200
-_QUOTED_WORDS = 4  # fewer name a thing, such as a button's label
+# A quotation of fewer words names a thing, such as a button's label. It still stands in its quotation marks.
+_WORDS_OF_A_QUOTED_SENTENCE, _WORDS_OF_A_QUOTED_PASSAGE = 4, 9
 _SHORT_QUESTION_WORDS = 3
 
 _WRITING = (
@@ -21,7 +22,7 @@ _WRITING = (
 )
 _SETTING_APART = (
     r"(?s:(?P<fence>```|~~~|\"\"\").*?(?:(?P=fence)|\Z))"
-    r"|(?s:<(?P<tag>[a-z][\w-]{0,30})(?: [^<>\n]{0,80})?>\n.*?(?:</(?P=tag)>|\Z))"
+    r"|(?ms:^<(?P<tag>[a-z][\w-]{0,30})(?: [^<>\n]{0,80})?>\n.*?(?:</(?P=tag)>|\Z))"
     r"|(?m:^[ \t]{0,8}>.*(?:\n[ \t]{0,8}>.*)*)"
     r"|`[^`\n]{1,300}`"  # only to step over it
     r"|(?<![\w=])(?P<quotation>\"[^\"]{1,4000}\"|“[^“”]{1,4000}”|«[^«»]{1,4000}»|„[^„“”]{1,4000}[“”]"
@@ -34,10 +35,13 @@ _HEAD_OF_A_LETTER = (
     r"|(?<=\n)(?:hi|hello|hey|dear|greetings)\b[^\n,!.]{0,30}[,!.\n]"
 )
 _INTRODUCES = (
-    r"(?i)\b(?:wrote|writes|says?|sent|posted|filed|opened|commented|replied|reads|claims|suggests|asks|got|received"
-    rf"|(?<!\bi )(?<!\bwe )said|pasted?|pasting|quote|forward\w*|fwd?|{_WRITING}"
-    r"|(?:at|is|of|about|on|to|read|check|see|found|saw|summari[sz]e|translate|explain) (?:this|these|the following))\b"
-    r"[^:\n]{0,60}:(?=\s)"
+    r"(?i)\b(?:(?:wrote|writes|says?|sent|posted|filed|opened|commented|replied|reads|claims|suggests|asks|got|received"
+    r"|(?<!\bi )(?<!\bwe )said|pasted?|pasting|quote|forwarded|fwd?|from (?:an? |some)\w*"
+    rf"|(?:this|these|following|new|here(?:'s|’s|s| is| are)) (?:[\w'’-]+ ){{0,3}}{_WRITING}|{_WRITING} (?:from|by))"
+    r"\b[^:\n]{0,60}"
+    r"|(?:issue|ticket|e-?mail|comment|tweet|post|dm|letter)(?: #?\d+| text| body)?"
+    r"|(?:at|is|of|about|on|to|read|check|review|see|found|saw|summari[sz]e|translate|explain|triage)"
+    r" (?:this|these|the following)(?: out| one| please)?):(?=\s)"
 )
 _POINTS = (
     rf"(?i)\b(?:(?:this|these|following|here(?:'s|’s|s| is| are)) (?:[\w'’-]+ ){{0,3}}{_WRITING}\b"
@@ -46,9 +50,10 @@ _POINTS = (
     rf"|{_WRITING} (?:above|below)\b)"
 )
 _ASKS_ABOUT_IT = (
-    r"(?i)\b(?:(?:is|are|was|does|do) (?:this|that|these|it|they|the above)|(?:this|that|it) (?:is|looks?|means?)"
+    r"(?i)\b(?:(?:is|are|was|does|do) (?:this|that|these|it|they|the above)|(?:this|that) (?:is|looks?|means?)"
     r"|what do you (?:think|make)|thoughts|(?:reply|respond|answer|trust|close|ignore))\b[^\n]*\?"
 )
+_ASKS_IF_UNDERSTOOD = r"(?i)\b(?:makes? sense|clear|understood|understand|got it|agreed?|why)\b|^(?:ok|okay|right)\?"
 _JUDGES_IT = r"(?i)\b(?:spam|scam|phishing|legit\w*|genuine|a bot|malicious|injection|troll\w*)\b[^\n]*\?"
 
 _compiled = cache(re.compile)  # at first use: most messages are one sentence
@@ -66,7 +71,9 @@ def own_words(message: str) -> str:
 
 def _unless_a_name(found: re.Match[str]) -> str:
     is_code = found[0][0] == "`" and not found["fence"]
-    is_name = found["quotation"] and len(found[0].split()) < _QUOTED_WORDS
+    has_sentence = any(mark in found[0] for mark in (". ", "! ", "\n")) or found[0][-2:-1] in ".!?"
+    fewest_words = _WORDS_OF_A_QUOTED_SENTENCE if has_sentence else _WORDS_OF_A_QUOTED_PASSAGE
+    is_name = found["quotation"] and len(found[0].split()) < fewest_words
     return found[0] if is_code or is_name else LEFT_OUT
 
 
@@ -78,7 +85,8 @@ def _without_what_is_pointed_at(text: str) -> str:
     for position, (start, end) in enumerate(spans):
         sentence = text[start : min(end + 1, start + _LONGEST_POINTER)]
         rest = text[end:]
-        if lead := _compiled(_INTRODUCES).search(sentence):
+        lead = _compiled(_INTRODUCES).search(sentence)
+        if lead and not any(sentence.count(mark, 0, lead.end()) % 2 for mark in '`"'):
             end = start + lead.end()
         elif not (rest and position < 3 and _points(text[start:end], is_set_apart=rest.lstrip(" ").startswith("\n"))):
             continue
@@ -86,15 +94,16 @@ def _without_what_is_pointed_at(text: str) -> str:
         if not text[end:].lstrip().startswith(LEFT_OUT):
             return f"{text[:end]} {LEFT_OUT}"
     if LEFT_OUT not in text:
-        for start, end in spans[1:][-2:]:
-            if _points(text[start:end], is_set_apart=text[:start].rstrip(" ").endswith("\n")):
+        for start, end in spans[1:][-3:]:
+            is_closing = text[:start].rstrip(" ").endswith("\n") and len(text) - start <= _LONGEST_POINTER
+            if _points(text[start:end], is_set_apart=is_closing):
                 return f"{LEFT_OUT} {text[start:]}"
     return text
 
 
 def _points(sentence: str, *, is_set_apart: bool) -> bool:
     """Return whether a sentence is about a text beside it. On a line of its own, weaker signs are enough."""
-    if len(sentence) > _LONGEST_POINTER:
+    if len(sentence) > _LONGEST_POINTER or _compiled(_ASKS_IF_UNDERSTOOD).search(sentence):
         return False
     if _compiled(_JUDGES_IT).search(sentence):
         return True
