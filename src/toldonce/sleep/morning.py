@@ -23,11 +23,14 @@ from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted, name_or_count, printable
+from toldonce.upkeep.review.proposals import Proposals
 
 _LONGEST_DAYS = 7
 _MOST_LISTED = 6
 _MOST_FIXES = 3
 _MOST_NOTES = 40
+# A count is true only when it is made. One that a night's notes hold is passed over, and the report counts anew.
+_TO_DECIDE = "your decision: run `toldonce review`."
 _PREDICTION_HEADINGS = {
     True: "As predicted, a session met these again, so they are kept longer:",
     False: "No session met these again, so only the lasting ones stay in agents' files:",
@@ -131,6 +134,9 @@ def morning_report(store: Store, projects: Sequence[Project], *, mark_read: bool
     since = min(rows[project].since for project in ids or with_global)
     new = incidents.in_projects(store, ids, learned_after=since)
     kinds = Counter(incident.kind for incident in new)
+    notes = labelled_notes(projects, {project: row.lines for project, row in rows.items()})
+    if waiting := len(Proposals(store).select(with_global)):
+        notes.append(f"{counted(waiting, 'proposal awaits', 'proposals await')} {_TO_DECIDE}")
     report = Morning(
         projects=[project.name for project in projects],
         since=since,
@@ -146,7 +152,7 @@ def morning_report(store: Store, projects: Sequence[Project], *, mark_read: bool
             for prediction in predictions(store, with_global)
             if not prediction.settled or prediction.settled > since
         ],
-        notes=labelled_notes(projects, {project: row.lines for project, row in rows.items()}),
+        notes=notes,
         delegation=delegation_tally(store, ids, since),
     )
     if mark_read:
@@ -168,7 +174,7 @@ def _read_row(store: Store, project: str) -> _Row:
     if not rows:
         return _Row(since=earliest)
     since, slept, read, lines = rows[0]
-    return _Row(max(since, earliest), slept, read, json.loads(lines))
+    return _Row(max(since, earliest), slept, read, [line for line in json.loads(lines) if not line.endswith(_TO_DECIDE)])
 
 
 def _write_row(store: Store, project: str, row: _Row) -> None:
