@@ -34,7 +34,7 @@ _MATCHERS = {
     "SubagentStart": None,
     "UserPromptSubmit": None,
     "PreToolUse": "|".join((*_SHELL_TOOLS, _READ_TOOL, *_EDIT_TOOLS, QUESTION_TOOL)),
-    "PostToolUse": "|".join((*_SHELL_TOOLS, *_EDIT_TOOLS, *_MEMORY_TOOLS)),
+    "PostToolUse": "|".join((*_SHELL_TOOLS, *_EDIT_TOOLS, QUESTION_TOOL, *_MEMORY_TOOLS)),
     "PostToolUseFailure": "|".join(_SHELL_TOOLS),
     "Stop": None,
     "PreCompact": None,
@@ -52,7 +52,9 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
     found = _events(name, payload)
     if not found and payload.get("tool_name") not in _MEMORY_TOOLS:
         return None
-    return HookCall(session=payloads.session(NAME, payload), events=found, name=name)
+    # The hook client adds `entrypoint` from its environment.
+    session = payloads.session(NAME, payload, is_scripted=is_headless(payload.get("entrypoint")))
+    return HookCall(session=session, events=found, name=name)
 
 
 def render(call: HookCall, reply: Reply) -> str:
@@ -124,7 +126,9 @@ def _tool_events(name: str, payload: dict[str, Any]) -> list[events.Event]:
         return [events.FileTouched(arguments["file_path"], done=done)]
     if tool in _EDIT_TOOLS:
         return [_file_changed(arguments, payload.get("cwd") or "", response.get("originalFile"), done)]
-    return [payloads.question_asked(arguments)] if tool == QUESTION_TOOL and not done else []
+    if tool == QUESTION_TOOL:
+        return [payloads.answered(payload.get("tool_response")) if done else payloads.question_asked(arguments)]
+    return []
 
 
 def _file_changed(arguments: dict[str, Any], folder: str, original: str | None, done: bool) -> events.FileTouched:

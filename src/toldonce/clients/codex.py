@@ -58,7 +58,8 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
     name = payload["hook_event_name"]
     if not (found := _events(name, payload)):
         return None
-    return HookCall(session=payloads.session(NAME, payload), events=found, name=name)
+    is_scripted = payloads.has_prompt(found) and _is_scripted(payload.get("transcript_path"))
+    return HookCall(session=payloads.session(NAME, payload, is_scripted=is_scripted), events=found, name=name)
 
 
 def render(call: HookCall, reply: Reply) -> str:
@@ -120,7 +121,23 @@ def _tool_events(payload: dict[str, Any], *, done: bool) -> list[events.Event]:
         return [events.CommandRan(arguments["command"], output, failed)]
     if tool == _SHELL_TOOL:
         return [events.CommandProposed(arguments["command"])]
-    return [payloads.question_asked(arguments)] if tool == QUESTION_TOOL and not done else []
+    if tool == QUESTION_TOOL:
+        return [payloads.answered(payload.get("tool_response")) if done else payloads.question_asked(arguments)]
+    return []
+
+
+def _is_scripted(transcript: str | None) -> bool:
+    """Return whether a program began the running turn, or else the session. Only the transcript tells."""
+    lines, _ = payloads.transcript_tail(transcript, most=_RECENT_BYTES)
+    for record in payloads.records_with(b'"turn_trigger"', lines):
+        match record:
+            case {"payload": {"turn_attribution": {"turn_trigger": str(trigger)}}}:
+                return trigger == "exec"
+    if not (transcript and lines):
+        return False
+    with open(transcript, "rb") as file:
+        metas = payloads.records_with(b'"session_meta"', file.readline(payloads.TAIL_BYTES))
+    return any(isinstance(meta.get("payload"), dict) and is_headless(meta["payload"]) for meta in metas)
 
 
 def _looks_failed(output: str) -> bool:

@@ -1,7 +1,9 @@
 """Gemini CLI: its tools, its signs of failure, its hook dialect and its config files."""
 
 import re
+import time
 import zlib
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -35,10 +37,11 @@ _MATCHERS = {
     "BeforeAgent": None,
     # Context given before a tool is dropped, so files are reported after it.
     "BeforeTool": f"{SHELL_TOOL}|{QUESTION_TOOL}",
-    "AfterTool": "|".join((SHELL_TOOL, *_FILE_TOOLS)),
+    "AfterTool": "|".join((SHELL_TOOL, *_FILE_TOOLS, QUESTION_TOOL)),
     "AfterAgent": None,
     "SessionEnd": None,
 }
+LOGGED_WITHIN_SECONDS = 60  # between typing a prompt and its message
 _MILLISECONDS = 5000
 _RECENT_BYTES = 64_000
 _SUMMARY_END = f"</{SUMMARY_TAG}>".encode()
@@ -54,7 +57,8 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
     name = payload["hook_event_name"]
     if not (found := _events(name, payload)):
         return None
-    session = payloads.session(NAME, payload)
+    is_scripted = payloads.has_prompt(found) and _was_not_typed(payload.get("transcript_path"))
+    session = payloads.session(NAME, payload, is_scripted=is_scripted)
     # The client drops context that comes with a tool's error.
     has_error = name == "AfterTool" and bool(payloads.tool_response(payload).get("error"))
     return HookCall(
@@ -137,7 +141,7 @@ def _tool_events(payload: dict[str, Any], *, done: bool) -> list[events.Event]:
     if tool == SHELL_TOOL:
         return [_command_ran(arguments["command"], response) if done else events.CommandProposed(arguments["command"])]
     if tool == QUESTION_TOOL:
-        return [] if done else [payloads.question_asked(arguments)]
+        return [payloads.answered(response) if done else payloads.question_asked(arguments)]
     if tool not in _FILE_TOOLS or response.get("error"):
         return []
     path, folder = arguments.get("file_path") or arguments["absolute_path"], payload.get("cwd") or ""
@@ -157,6 +161,13 @@ def _command_ran(command: str, response: dict[str, Any]) -> events.Event:
     if output.startswith("Command was cancelled by user"):
         return events.Interrupted()
     return events.CommandRan(command, output.removeprefix("Output: "), failed or bool(response.get("error")))
+
+
+def _was_not_typed(transcript: str | None) -> bool:
+    with suppress(OSError, ValueError):
+        if transcript:
+            return time.time() - typed_log(Path(transcript)).stat().st_mtime > LOGGED_WITHIN_SECONDS
+    return False
 
 
 def _is_continuation(payload: dict[str, Any]) -> bool:

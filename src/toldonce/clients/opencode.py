@@ -39,6 +39,8 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         folder=payload.get("directory") or payload.get("cwd") or info.get("directory") or "",
         agent=own if parent else None,
         plan_mode=(payload.get("mode") or hook_input.get("agent")) == "plan",
+        is_scripted=is_headless(payload),
+        is_new=payload.get("is_new"),
     )
     return HookCall(
         session=session, events=found, name=name, infer_events=partial(_lost_briefing, name, payload.get("process"))
@@ -155,7 +157,9 @@ def _tool_events(
         return [edits.edited(arguments["filePath"], replacements, done=done, folder=folder)]
     if tool in _PATCH_TOOLS:
         return edits.patched(arguments["patchText"], done=done, folder=folder)
-    return [payloads.question_asked(arguments)] if tool == QUESTION_TOOL and not done else []
+    if tool == QUESTION_TOOL:
+        return [payloads.answered(result) if done else payloads.question_asked(arguments)]
+    return []
 
 
 def _command_ran(command: str, result: dict[str, Any]) -> events.Event:
@@ -167,7 +171,7 @@ def _plugin_source(command: list[str]) -> str:
     """Return the plugin, with the hook command and the names of the tools filled in."""
     source = Path(__file__).with_name("opencode_plugin.js").read_text(encoding="utf-8")
     before = [SHELL_TOOL, QUESTION_TOOL]
-    after = [SHELL_TOOL, _READ_TOOL, *_EDIT_TOOLS, _WRITE_TOOL, *_PATCH_TOOLS]
+    after = [SHELL_TOOL, _READ_TOOL, *_EDIT_TOOLS, _WRITE_TOOL, *_PATCH_TOOLS, QUESTION_TOOL]
     for placeholder, value in (("tools before", before), ("tools after", after), ("hook command", command)):
         source = source.replace(f"[/* {placeholder} */]", json.dumps(value))
     return source

@@ -7,6 +7,7 @@ const PROCESS = `${process.pid}-${Date.now()}`
 const DEADLINE_MS = 5000
 const ASKED_BEFORE = new Set([/* tools before */])
 const TOLD_AFTER = new Set([/* tools after */])
+const WITH_OUTPUT = new Set(["bash", "question"])
 
 // Never rejects: whatever happens to the hook command, the agent carries on.
 const run = (payload) =>
@@ -31,12 +32,13 @@ const run = (payload) =>
 // OpenCode calls every export as a plugin, so this must stay the only one.
 export const Toldonce = async ({ directory, client }) => {
   const sessions = new Map()
+  const created = new Set()
   const quietly = (promise) => Promise.resolve(promise).catch(() => {})
 
   const session = (id) => {
     if (!sessions.has(id)) {
-      const parent = quietly(client?.session?.get?.({ path: { id } })).then((found) => found?.data?.parentID)
-      sessions.set(id, { parent, turn: Promise.resolve() })
+      const info = quietly(client?.session?.get?.({ path: { id } })).then((found) => found?.data ?? {})
+      sessions.set(id, { info, turn: Promise.resolve() })
     }
     return sessions.get(id)
   }
@@ -45,7 +47,10 @@ export const Toldonce = async ({ directory, client }) => {
   const ask = (id, payload) => {
     const kept = session(id)
     kept.turn = kept.turn.then(async () => {
-      const reply = await run({ ...payload, directory, process: PROCESS, parent: await kept.parent, mode: kept.mode })
+      const { parentID: parent, permission, title } = await kept.info
+      // A session that another process began, and a fork, have a history that no hook has seen.
+      const is_new = created.delete(id) && !/ \(fork #\d+\)$/.test(title)
+      const reply = await run({ ...payload, directory, process: PROCESS, parent, permission, is_new, mode: kept.mode })
       if (reply.notice) quietly(client?.tui?.showToast?.({ body: { message: reply.notice, variant: "info" } }))
       return reply
     })
@@ -88,7 +93,7 @@ export const Toldonce = async ({ directory, client }) => {
 
     "tool.execute.after": async (input, output) => {
       if (!TOLD_AFTER.has(input.tool)) return
-      const result = { output: input.tool === "bash" ? output.output : "", metadata: { exit: output.metadata?.exit } }
+      const result = { output: WITH_OUTPUT.has(input.tool) ? output.output : "", metadata: { exit: output.metadata?.exit } }
       const { context } = await ask(input.sessionID, { input, output: result })
       if (context) output.output += `\n\n${context}`
     },
@@ -111,7 +116,9 @@ export const Toldonce = async ({ directory, client }) => {
     event: async ({ event }) => {
       const { sessionID: id, part } = event.properties ?? {}
       if (!id) return
-      if (event.type === "message.part.updated" && part?.type === "text" && part.time?.end) {
+      if (event.type === "session.created") {
+        created.add(id)
+      } else if (event.type === "message.part.updated" && part?.type === "text" && part.time?.end) {
         session(id).said = part.text
       } else if (event.type === "session.idle") {
         await handBack(id, event)

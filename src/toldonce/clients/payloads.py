@@ -20,7 +20,7 @@ _PRIVATE = re.compile(r"<private>.*?(?:</private>|\Z)", re.DOTALL | re.IGNORECAS
 _EXIT_CODE = r"(?im)^(?:exit code:?|process exited with code) (-?\d{1,10})"
 
 
-def session(client: str, payload: dict[str, Any]) -> events.Session:
+def session(client: str, payload: dict[str, Any], *, is_scripted: bool = False) -> events.Session:
     """Return the session, from the fields that most clients send."""
     return events.Session(
         client=client,
@@ -29,6 +29,7 @@ def session(client: str, payload: dict[str, Any]) -> events.Session:
         agent=payload.get("agent_id"),
         transcript=payload.get("transcript_path"),
         plan_mode=payload.get("permission_mode") == "plan",
+        is_scripted=is_scripted,
     )
 
 
@@ -36,7 +37,7 @@ def session_events(name: str, payload: dict[str, Any]) -> list[events.Event]:
     """Return the events, other than tool calls, on whose names and fields several clients agree."""
     match name:
         case "SessionStart":
-            source = payload.get("source")
+            source = "resume" if payload.get("source") == "fork" else payload.get("source")
             return [events.Started(source if source in ("resume", "clear", "compact") else "startup")]
         case "SubagentStart":
             return [events.Started("subagent")]
@@ -63,10 +64,20 @@ def prompted(text: str, *, by_human: bool = True) -> events.Prompted:
     start = 0
     while block := _ADDED_BLOCK.match(text, start):
         start = block.end()
+    has_private = bool(private_spans(text[start:]))
     text = without_private(text[start:]).strip()
     # Prompt hooks also fire for text that no human wrote.
     is_generated = text.startswith(PREFIX) or _MACHINE_PROMPT.match(text)
-    return events.Prompted(text, by_human and bool(text) and not is_generated)
+    return events.Prompted(text, by_human and bool(text) and not is_generated, has_private)
+
+
+def answered(response: object) -> events.Answered:
+    """Return the event for a question tool's response."""
+    return events.Answered(has_private=bool(private_spans(str(response))))
+
+
+def has_prompt(found: list[events.Event]) -> bool:
+    return any(isinstance(event, events.Prompted) for event in found)
 
 
 def without_private(text: str) -> str:

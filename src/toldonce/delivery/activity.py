@@ -2,12 +2,14 @@
 
 import re
 
+from toldonce.calls.exposure import is_clean
 from toldonce.calls.hook_context import HookContext
 from toldonce.delivery.moments import locate
 from toldonce.model import events
 from toldonce.store.checkout import find_checkout
 from toldonce.store.redact import redact
 from toldonce.text.display import clip
+from toldonce.text.pasted import own_words
 from toldonce.text.sentences import sentences
 
 IDLE_SECONDS = 30 * 60
@@ -19,27 +21,36 @@ _DEFINITION = re.compile(r"\b(?:def|class|function|func|fn|interface|struct|enum
 
 def record(hook: HookContext, event: events.Event) -> None:
     """Note the event in the session's activity. At a pause in the work, queue its episode and its transcript."""
+    notes = hook.notes
+    notes.is_clean = is_clean(hook) and not _touches_paused_project(hook, event)
+    if not notes.is_clean:
+        notes.trail.terms = []
     if not hook.call.session.tools:
         return
     match event:
-        case events.Prompted(text, by_human=True) if not hook.is_subagent:
-            _note(hook, "prompt", text=_short(text, 240), branch=_branch(hook))
+        case events.Prompted(text, by_human=True) if not (hook.is_subagent or hook.call.session.is_scripted):
+            _note(hook, "prompt", text=_short(own_words(text[:20_000]), 240), branch=_branch(hook))
+        case events.Answered():
+            _note(hook, "answered")
         case events.FileTouched(path, True, text, added, removed, done=True):
             project, relative = locate(hook, path)
             if not (project and project.paused):
-                symbols = _DEFINITION.findall(text[:20_000])[:10]
+                symbols = _DEFINITION.findall(text[:20_000])[:10] if notes.is_clean else []
                 _note(hook, "edit", path=relative, added=added, removed=removed, symbols=symbols, branch=_branch(hook))
-        case events.CommandRan(command, failed=True):
+        case events.CommandRan(command, failed=True) if notes.is_clean:
             _note(hook, "failed", command=_short(command, 160))
-        case events.HandingBack(text) if not hook.is_subagent:
-            _note(hook, "reply", text=_short(text, 600))
-            if question := _closing_question(text):
-                _note(hook, "question", text=question)
+        case events.HandingBack(text, through_tool) if not hook.is_subagent:
+            if notes.is_clean:
+                _note(hook, "reply", text=_short(text, 600))
+                # Nobody is there to answer a script's run.
+                if not hook.call.session.is_scripted and (question := _closing_question(text)):
+                    _note(hook, "question", text=question, through_tool=through_tool)
             _close_episode(hook, after=IDLE_SECONDS)
         case events.Compacted(summary):
-            _note(
-                hook, "compacted", summary=summary and redact(summary[: _SUMMARY_CHARACTERS * 2])[:_SUMMARY_CHARACTERS]
+            kept = (
+                redact(summary[: _SUMMARY_CHARACTERS * 2])[:_SUMMARY_CHARACTERS] if summary and notes.is_clean else None
             )
+            _note(hook, "compacted", summary=kept)
             _close_episode(hook)
         case events.Started("compact"):
             # The summary may follow in an event of its own.
@@ -56,6 +67,11 @@ def queue_grounding(hook: HookContext, event: events.Event) -> None:
     moves = isinstance(event, events.CommandRan) and _MOVES_HEAD.search(event.command[:2000])
     if hook.project and (starts or moves):
         hook.queue_job("ground", {}, delay=_GROUNDING_DELAY_SECONDS)
+
+
+def _touches_paused_project(hook: HookContext, event: events.Event) -> bool:
+    project = locate(hook, event.path)[0] if isinstance(event, events.FileTouched) else None
+    return bool(project and project.paused)
 
 
 def _note(hook: HookContext, kind: str, **detail: object) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from toldonce.delivery.situation import Situation
-from toldonce.model import times
+from toldonce.model import times, wording
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
 from toldonce.model.stored import from_known_keys
@@ -39,7 +39,12 @@ class WorkingState:
     @classmethod
     def of(cls, session: str, activity: Sequence[tuple[int, str, str, dict[str, Any]]]) -> Self:
         state = cls(session=session)
+        waits_in_tool = False
         for _, at, kind, detail in activity:
+            # A question tool returns only with an answer, and not every client reports that.
+            if kind in ("answered", "reply") or (waits_in_tool and kind in ("edit", "failed")):
+                state.question = None
+            waits_in_tool = detail.get("through_tool", waits_in_tool)
             state.started, state.ended = state.started or at, at
             state.branch = detail.get("branch", state.branch)
             state._add(kind, detail)
@@ -54,11 +59,12 @@ class WorkingState:
         """Return the goal, then a sentence for each thing that is known."""
         changed = [f"{path} (+{added} -{removed})" for path, (added, removed) in self.files.items()]
         sentences = [
-            f'the user asked "{self.goal}"' + (f', then "{self.latest}"' if self.latest else "")
+            f"the user asked {wording.quoted(self.goal)}"
+            + (f", then {wording.quoted(self.latest)}" if self.latest else "")
             if self.goal
             else "work with no stated goal",
             changed and f"Changed: {first_few(changed, 6)}.",
-            self.question and f'Left open: "{self.question}"',
+            self.question and f"Left open: {wording.quoted(self.question)}",
         ]
         return [sentence for sentence in sentences if isinstance(sentence, str)]
 

@@ -100,13 +100,16 @@ class Ingest:
     def read_all_new(self) -> None:
         """Read every client's transcripts, the inbox and the drop folder."""
         self.read_transcripts(find_transcripts(), named=False)
-        taken: set[str] = set()
-        for items in inbox_events(self.runtime, self._errors):
-            self.record_items(items, named=False, taken=taken)
+        self.read_inbox()
         drop = self.runtime.home.root / DROP_FOLDER
         for path in json_files(drop):
             project_name = path.relative_to(drop).parts[0].lower()
             self._read_file(path, partial(self._read_dropped_chat, project_name), always=False)
+
+    def read_inbox(self) -> None:
+        taken: set[str] = set()
+        for items in inbox_events(self.runtime, self._errors):
+            self.record_items(items, named=False, taken=taken)
 
     def read_transcripts(self, paths: Sequence[Path], *, named: bool) -> None:
         """Read transcripts. Unless a caller `named` them, those that have not changed are passed over."""

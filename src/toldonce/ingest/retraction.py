@@ -18,8 +18,9 @@ from toldonce.model.entry import Entry
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.store.store import Store
+from toldonce.text.pasted import own_words
 
-_KEPT_CHARACTERS = 2000  # of a turn; nothing is learned from what lies beyond
+_KEPT_CHARACTERS = 20_000  # of a turn; nothing is learned from what lies beyond
 _COMPARED_CHARACTERS = 200
 
 
@@ -38,9 +39,9 @@ class Retraction:
         step = read.hashed.step
         if isinstance(step, Turn) and step.role == "human":
             if read.standing == "own" and is_persons(step):
-                self._standing.append(_squeezed(step.text))
+                self._standing.append(step.text[:_KEPT_CHARACTERS])
             elif is_stored or read.standing != "copied":  # no hook has heard a copy
-                self._withdrawn.append(_squeezed(step.text))
+                self._withdrawn.append(step.text[:_KEPT_CHARACTERS])
         elif isinstance(step, ToolCall) and step.outcome == "failed":
             if read.standing != "copied":
                 self._own_failures.append(step)
@@ -51,12 +52,15 @@ class Retraction:
         """Return whether the client has deleted this stored turn, as some do with those that were taken back."""
         is_gone = step.at < self._latest_message and step.at not in self._conversation.message_times
         if is_gone and isinstance(step, Turn) and step.role == "human":
-            self._withdrawn.append(_squeezed(step.text))
+            self._withdrawn.append(step.text[:_KEPT_CHARACTERS])
         return is_gone and isinstance(step, Turn)
 
     def apply(self, runtime: Runtime, project: Project) -> None:
         if not (self._withdrawn or self._copied_failures or self._latest_message):
             return
+        # What was made of a prompt quotes it with or without what was pasted into it.
+        for prompts in (self._standing, self._withdrawn):
+            prompts[:] = [_squeezed(text) + _squeezed(own_words(text)) for text in prompts]
         store, conversation = runtime.store, self._conversation.id
         if store.sessions.of_conversation(conversation):
             learn_pending(runtime)  # or what hooks have heard would be learned afterwards
@@ -121,4 +125,4 @@ def _fingerprints(calls: list[ToolCall]) -> set[str]:
 
 
 def _squeezed(text: str) -> str:
-    return "".join(text[:_KEPT_CHARACTERS].split())
+    return "".join(text.split())

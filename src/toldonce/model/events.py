@@ -14,6 +14,8 @@ class Session:
     transcript: str | None = None
     plan_mode: bool = False
     tools: bool = True  # false for a chat model, which cannot be asked to call ours
+    is_scripted: bool = False  # a program sends its prompts: they are served like any, but are not the person's word
+    is_new: bool | None = None  # whether its context is still empty, from a client that reports no start
 
     @property
     def key(self) -> str:
@@ -30,6 +32,14 @@ class Started:
 class Prompted:
     text: str
     by_human: bool = True
+    has_private: bool = False  # a `<private>` span was taken out of the text
+
+
+@dataclass(frozen=True)
+class Answered:
+    """The human has answered the agent's question tool."""
+
+    has_private: bool = False
 
 
 @dataclass(frozen=True)
@@ -96,6 +106,7 @@ class Ended:
 Event = (
     Started
     | Prompted
+    | Answered
     | CommandProposed
     | CommandRan
     | FileTouched

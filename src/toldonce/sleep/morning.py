@@ -174,7 +174,9 @@ def _read_row(store: Store, project: str) -> _Row:
     if not rows:
         return _Row(since=earliest)
     since, slept, read, lines = rows[0]
-    return _Row(max(since, earliest), slept, read, [line for line in json.loads(lines) if not line.endswith(_TO_DECIDE)])
+    return _Row(
+        max(since, earliest), slept, read, [line for line in json.loads(lines) if not line.endswith(_TO_DECIDE)]
+    )
 
 
 def _write_row(store: Store, project: str, row: _Row) -> None:

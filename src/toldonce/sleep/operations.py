@@ -70,7 +70,7 @@ class Night:
         with self._step("Sharing"):
             self.notes[GLOBAL] += sync_all(runtime)
         with self._step("Rendering lessons"):
-            self.problems += render(runtime, with_global)
+            self.problems += render(runtime, with_global, asked=self._caller.actor != "toldonce")
         with self._step("Indexing"):
             if unembedded := runtime.index.catch_up(progress):
                 self.problems.append(unembedded)

@@ -17,3 +17,8 @@ def tombstones_with_prefix(db: Database, prefix: str) -> list[str]:
 
 def has_any_tombstone(db: Database, names: Sequence[str]) -> bool:
     return bool(db.value(f"SELECT 1 FROM tombstones WHERE id {IN_JSON} LIMIT 1", json.dumps(names)))
+
+
+def has_tombstones(db: Database) -> bool:
+    """Return whether anything was ever purged."""
+    return bool(db.value("SELECT 1 FROM tombstones LIMIT 1"))

@@ -34,7 +34,7 @@ _WRITTEN_BY_CLIENT = ("System: Please continue", "I ran the following shell comm
 _FILES_ATTACHED = "--- Content from referenced files ---"
 _HOOK_CONTEXT = "\n\n<hook_context>"  # the client appends it to a tool's output
 _REWIND = "$rewindTo"
-_LOGGED_WITHIN_DAYS = 60 / 86400
+_LOGGED_WITHIN_DAYS = gemini_cli.LOGGED_WITHIN_SECONDS / 86400
 _FRAMING = re.compile(r"</?untrusted_context>|^Output: |^Process Group PGID: .*", re.MULTILINE)
 
 

@@ -1,0 +1,53 @@
+"""Whether a session's agent may have seen text that is private, paused or purged.
+
+If it may, nothing that it words is kept from a hook: no reply, question, command or summary. Any of them could repeat
+that text, and a hook cannot check, as the text is not stored. Only a session that is known to be clean counts as such.
+"""
+
+import os
+import re
+
+from toldonce.calls.hook_context import HookContext
+from toldonce.model import events
+from toldonce.store.tombstones import has_tombstones
+
+_TRANSCRIPT_BYTES = 4_000_000
+# Compiled at first use, which spares most hooks the time.
+_EARLIER_WORK = rb'"(?:assistant|gemini|forked_from_id)"'
+_UNSEEN_HISTORY = rb'(?i)<private>|"history_base"'
+
+
+def is_clean(hook: HookContext) -> bool:
+    """Return whether the agent's words may be kept. `delivery.activity` saves the answer for the next call."""
+    if any(isinstance(event, events.Prompted | events.Answered) and event.has_private for event in hook.call.events):
+        return False
+    if hook.loaded_notes is None:
+        return _begins_clean(hook)
+    session = hook.session
+    return hook.notes.is_clean and not hook.store.gate.closed(hook.project).overlaps(session.started, session.active)
+
+
+def _begins_clean(hook: HookContext) -> bool:
+    """Judge a session at its first call. It may have begun during a pause, or as another's fork."""
+    store, given = hook.store, hook.call.session
+    if given.agent:
+        parent = store.sessions.find(given.key.removesuffix(f"/{given.agent}"))
+        if parent:
+            return parent.notes.is_clean
+    transcript = _transcript(given.transcript)
+    sources = {event.source for event in hook.call.events if isinstance(event, events.Started)}
+    is_prompt = any(isinstance(event, events.Prompted) for event in hook.call.events)
+    is_first = given.is_new or sources & {"startup", "clear"} or (is_prompt and transcript is not None)
+    if is_first and not re.search(_EARLIER_WORK, transcript or b""):
+        return True
+    if (transcript is None and "resume" in sources) or given.is_new is False:
+        return False
+    is_unknown = len(transcript or b"") >= _TRANSCRIPT_BYTES or re.search(_UNSEEN_HISTORY, transcript or b"")
+    return not (is_unknown or store.gate.closed(hook.project, given.folder) or has_tombstones(store.db))
+
+
+def _transcript(path: str | None) -> bytes | None:
+    if not (path and os.path.isfile(path)):
+        return None
+    with open(path, "rb") as file:
+        return file.read(_TRANSCRIPT_BYTES)
