@@ -5,6 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 
+def _require_text(value: object) -> None:
+    """Refuse a payload's value of another type while it is parsed, before any handler meets it."""
+    if not isinstance(value, str):
+        raise TypeError(f"Expected text, not {type(value).__name__}.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Session:
     client: str
@@ -16,6 +22,9 @@ class Session:
     tools: bool = True  # false for a chat model, which cannot be asked to call ours
     is_scripted: bool = False  # a program sends its prompts: they are served like any, but are not the person's word
     is_new: bool | None = None  # whether its context is still empty, from a client that reports no start
+
+    def __post_init__(self) -> None:
+        _require_text(self.folder)
 
     @property
     def key(self) -> str:
@@ -47,6 +56,9 @@ class CommandProposed:
     """A shell line is about to run."""
 
     command: str
+
+    def __post_init__(self) -> None:
+        _require_text(self.command)
 
 
 @dataclass(frozen=True)
