@@ -239,6 +239,7 @@ def test_split_shows_what_moves_asks_and_lets_the_person_name_the_rest(toldonce,
     assert turns_of(at(alpha)) == ["plan alpha", "Done."]
     assert "beta-db" in names(at(shutil.move(beta, tmp_path / "moved")))
     assert "no other folder" in toldonce("projects", "split", cwd=alpha, expect=2).stderr
+    assert str(alpha) in toldonce("projects", "split", "alpha", expect=2).stderr
     assert "is no folder" in toldonce("projects", "split", "nothing", expect=2).stderr
 
 
@@ -306,10 +307,13 @@ def test_what_was_written_while_merged_goes_where_it_came_from(memory, at, blog,
         assert other.name not in at(own).list().render() + "".join(turns_of(at(own)))
 
 
-def test_undo_on_a_merged_entry_takes_back_its_own_last_change(memory, blog):
+def test_undo_on_a_merged_entry_points_to_split_and_works_again_after_it(memory, at, blog):
     memory.merge_projects(name="blog", into="shop", yes=True)
-    memory.undo(name="uv-not-pip-2")
-    assert memory.read(name="uv-not-pip-2").entry.why == UV_RULE["why"]
+    with pytest.raises(BadInput, match="projects split"):
+        memory.undo(name="uv-not-pip-2")
+    memory.split_project(part="blog", yes=True)
+    at(blog).undo(name="uv-not-pip")
+    assert at(blog).read(name="uv-not-pip").entry.why == UV_RULE["why"]
 
 
 @pytest.mark.parametrize("regroup", ["merge", "merge and split", "pause while merged"])

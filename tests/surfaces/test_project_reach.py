@@ -1,7 +1,6 @@
 """What an agent reaches: its own project, the global entries, and what the person has opened to it."""
 
 import asyncio
-import json
 import re
 
 import pydantic_ai
@@ -16,7 +15,6 @@ from tests.surfaces.test_mcp import connected
 from toldonce import Memory
 from toldonce.adapters.pydantic_ai import Toldonce
 from toldonce.api import registry
-from toldonce.api.access import actor_in_shell
 from toldonce.api.tools import call_tool
 from toldonce.calls.caller import Caller
 from toldonce.daemon.app import application
@@ -226,36 +224,10 @@ def test_opening_needs_two_projects(memory, bank):
             memory.open_project(**arguments)
 
 
-@pytest.mark.parametrize("has_daemon", [False, True])
-def test_the_command_in_an_agents_shell_reaches_what_its_tools_do(toldonce, bank, tmp_path, monkeypatch, has_daemon):
-    with monkeypatch.context() as shell:
-        shell.setenv("CLAUDECODE", "1")
-        if has_daemon:
-            toldonce("daemon", "start")
-        for words in (["list", "--all-projects"], ["recall", "audits", "--all-projects"], ["projects"], ["status"]):
-            assert not leaks({}, toldonce(*words).stdout)
-        assert "uv-not-pip" in toldonce("list").stdout
-        toldonce("list", "--project", "bank", expect=2)
-        toldonce("forget", "bank/zebra-audit", "--reason", "old", expect=2)
-        for words in (
-            ["projects", "open", "bank"],
-            ["projects", "merge", "bank", "shop", "--yes"],
-            ["call", "open_project", json.dumps({"name": "bank"})],
-            ["export", tmp_path / "all.zip", "--all"],
-            ["backup", tmp_path / "copy"],
-            ["resume"],
-        ):
-            assert "for the user" in toldonce(*words, expect=2).stderr
-    toldonce("projects", "open", "bank")
-    monkeypatch.setenv("CODEX_THREAD_ID", "1")
-    assert "zebra" in toldonce("list", "--project", "bank").stdout
-    assert "only to read" in toldonce("forget", "zebra-audit", "--reason", "old", "--project", "bank", expect=2).stderr
-    toldonce("pause", "--project", "bank", expect=2)
-    assert "Paused shop" in toldonce("pause").stdout
-
-
-def test_who_runs_a_command():
-    assert actor_in_shell("list", {"CODEX_HOME": "/x", "GEMINI_CLI_HOME": "/y"}, at_terminal=False) == "person"
-    assert actor_in_shell("list", {"CLAUDECODE": "1"}, at_terminal=True) == "person"
-    assert actor_in_shell("list", {"GEMINI_CLI": "1"}, at_terminal=True) == "agent"
-    assert actor_in_shell("mcp", {"OPENCODE": "1"}, at_terminal=False) == "person"
+def test_the_command_is_the_persons_and_opens_and_closes(toldonce, memory, bank):
+    assert "zebra" in toldonce("list", "--all-projects").stdout
+    assert "The agents of shop can now read bank" in toldonce("projects", "open", bank.folder).stdout
+    assert "Zebra audits" in memory.tool("read", {"name": "bank/zebra-audit"})
+    assert "now closed" in toldonce("projects", "close", "bank", "--to", "shop").stdout
+    assert "was not open" in toldonce("projects", "close", "bank").stdout
+    assert memory.tool("read", {"name": "bank/zebra-audit"}).startswith("No entry")

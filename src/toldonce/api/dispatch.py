@@ -20,7 +20,7 @@ from toldonce.store.sqlite.database import FAILURES
 
 Returned = TypeVar("Returned")
 Form = Literal["text", "json"]
-_CALLER_FIELDS = ("folder", "project_name", "actor", "session", "visiting")
+_CALLER_FIELDS = ("folder", "project_name", "actor", "session")
 _SECONDS = 600
 _ALSO_READING_LESSONS = ("purge", "export", "sleep", "morning", "merge_projects", "split_project")
 _ADDING_ENTRIES = ("remember", "chain", "import", "peer_open")

@@ -184,7 +184,8 @@ class Caller:
         hidden = {project.id for project in self.store.projects.all()}.difference(self.readable or ())
         # A team's hit names the team's project, and may be one that was shared from here.
         heads = self.store.entries.heads_of(entry.id for entries in lists.values() for entry in entries)
-        kept = {name: [e for e in each if heads.get(e.id, e).project not in hidden] for name, each in lists.items()}
+        here = {head.id: head.project for head in heads.values()}
+        kept = {name: [e for e in each if here.get(e.id, e.project) not in hidden] for name, each in lists.items()}
         return replace(result, **kept)
 
     @property

@@ -5,7 +5,6 @@ import sys
 from typing import TYPE_CHECKING
 
 from toldonce.api import dispatch, registry
-from toldonce.api.access import actor_in_shell
 from toldonce.api.dispatch import Form, ask_daemon, formatted, unexpected
 from toldonce.calls.caller import Caller
 from toldonce.cli.command import CliCommand
@@ -66,8 +65,7 @@ def run_command(command: CliCommand, arguments: list[str]) -> int:
     form: Form = "json" if getattr(parsed, "_json", False) else "text"
     terminal, code = Terminal(), 0
     with Runtime() as runtime:
-        actor = actor_in_shell(command.words, os.environ, at_terminal=any(map(os.isatty, (0, 1, 2))))
-        caller = Caller(runtime=runtime, folder=os.getcwd(), actor=actor, confirm=terminal.confirm)
+        caller = Caller(runtime=runtime, folder=os.getcwd(), confirm=terminal.confirm)
         if not given.get("quiet"):
             caller.progress = terminal.progress
         if project := getattr(parsed, "_project", None):

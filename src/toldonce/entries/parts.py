@@ -32,6 +32,10 @@ def part_named(store: Store, name: str | None, here: str | None, project: Projec
         known = next((each for each in store.projects.all() if each.name == slug(name or "")), project)
         if known and not known.root:
             return Part(known, set())
+        if known:
+            places = [alias.partition(":") for alias in store.projects.aliases(known.id)]
+            folders = {place.removesuffix(f"{os.sep}.git") for kind, _, place in places if kind in ("git", "path")}
+            raise BadInput(f"Name the folder that should leave {known.name}. It has: {', '.join(sorted(folders))}.")
         merged = ", ".join(merge.name for merge in standing) or "none"
         raise NotFound(f"{clip(name or '', 200)!r} is no folder, and no project that was merged ({merged}).")
     return _of_folder(store, folder, standing)

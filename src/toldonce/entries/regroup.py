@@ -86,8 +86,8 @@ def _take_the_rest(
     store = caller.store
     if not (entries or conversations):
         raise BadInput(
-            f"{_with_folder(project)} has no other folder to part from. Name a subfolder or a merged project, "
-            "or what should move here: --entry PROJECT/NAME, --conversation ID."
+            f"{_with_folder(project)} is a project of its own, with no other folder to part from. Name a subfolder, "
+            "a merged project, or what should move here: --entry PROJECT/NAME, --conversation ID."
         )
     by_project: dict[str, tuple[list[str], list[str]]] = {}
     for handle in entries:

@@ -132,12 +132,6 @@ class Projects:
     def set_paused(self, project_id: str, paused: bool) -> None:
         self._db.run("UPDATE projects SET paused = ? WHERE id = ?", paused, project_id)
 
-    def pauses(self, project_id: str) -> list[tuple[str, str]]:
-        """Return the start and end of each pause that covered the project. An open one ends after every time."""
-        return self._db.rows(
-            "SELECT began, ifnull(ended, 'now') FROM pauses WHERE project IN (?, ?)", project_id, GLOBAL
-        )
-
     def set_shared(self, project_id: str, shared: bool) -> None:
         self._db.run("UPDATE projects SET shared = ? WHERE id = ?", shared, project_id)
 
@@ -199,7 +193,8 @@ class Projects:
 
     def _clones(self, project: str) -> list[Clone]:
         """Return the project's repositories that are still on the disk."""
-        noted = dict(self._db.rows("SELECT git_dir, first_remote FROM checkouts WHERE project = ?", project))
+        sql = "SELECT git_dir, first_remote FROM checkouts WHERE project = ?"
+        noted: dict[str, str | None] = dict(self._db.rows(sql, project))
         clones = []
         for git_dir in (alias.removeprefix("git:") for alias in self.aliases(project, "git:")):
             if checkout := checkout_of_git_dir(git_dir):

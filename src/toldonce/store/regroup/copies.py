@@ -24,7 +24,7 @@ def part_copies(
             places = {encodable(f"git:{each.common_dir}") for each in group}
             places |= known.intersection(f"path:{each.main_root}" for each in group)
             sorting = sort(db, sessions, project.id, places, None)
-            parted.append((sorting, split(db, sorting, group[0].main_root, set_aside=("both", "unknown"))))
+            parted.append((sorting, split(db, sorting, group[0].main_root, is_asked=False)))
         if parted:
             aside = db.value("SELECT id FROM projects WHERE name = ? AND root IS NULL", unsorted_name(project.name))
             for each in (project.id, *(target for _, target in parted)):

@@ -58,7 +58,8 @@ def sort(db: Database, sessions: Sessions, project: str, places: Collection[str]
         written.entry: by_session[written.session]
         for written in sessions.delivered(sessions=list(by_session), moments=["write"])
     }
-    merged = dict(db.rows("SELECT entry, name FROM merged_entries WHERE source = ?", merge and merge.source))
+    came_with_it = "SELECT entry, name FROM merged_entries WHERE source = ?"
+    merged: dict[str, str] = dict(db.rows(came_with_it, merge and merge.source))
     for entry, name, created, origin, conversation, folder, commit in db.rows(_ENTRIES, project):
         if entry in merged:
             sorting.entries[entry] = Item(merged[entry], "leaves")

@@ -14,8 +14,12 @@ from toldonce.store.sqlite.database import IN_JSON, Database
 from toldonce.text.display import encodable
 
 
-def split(db: Database, sorting: Sorting, root: str | None, *, set_aside: Collection[Side] = ("both",)) -> str:
-    """Make the part that leaves a project, and return its id. Call it in a transaction, and then `hand_over`."""
+def split(db: Database, sorting: Sorting, root: str | None, *, is_asked: bool = True) -> str:
+    """Make the part that leaves a project, and return its id. Call it in a transaction, and then `hand_over`.
+
+    What is of unknown origin stays only if a person `is_asked`, and so has seen it.
+    """
+    set_aside: list[Side] = ["both"] if is_asked else ["both", "unknown"]
     source, merge = sorting.project, sorting.merge
     if merge:
         target = add_project(db, merge.name, merge.source)
