@@ -8,7 +8,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 from toldonce.clients.transcripts.chat import steps_of
@@ -23,6 +23,9 @@ from toldonce.store.sqlite.files import new_id
 CLIENT = "proxy"
 RETRY_MINUTES = 10  # after this long, the same opening message starts another conversation
 _HASHES_PER_QUERY = 200
+# A message that is sent again keeps its time, which tells whether it was said in a pause.
+_SAVE = """INSERT INTO proxy_marks VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE
+           SET conversation = ?2, session = ?3, position = ?4, at = iif(conversation = ?2 AND position = ?4, at, ?5)"""
 
 
 class SeenMessage(NamedTuple):
@@ -54,7 +57,7 @@ class SeenMessages:
         now = times.now()
         rows = [(digest, conversation, session, position, now) for digest, position in positions]
         with self._db.transaction():
-            self._db.run_many("INSERT OR REPLACE INTO proxy_marks VALUES (?, ?, ?, ?, ?)", rows)
+            self._db.run_many(_SAVE, rows)
 
     def expire(self) -> None:
         self._db.run("DELETE FROM proxy_marks WHERE at < ?", times.shifted(times.now(), days=-SESSION_DAYS))
@@ -77,6 +80,7 @@ class NewMessages:
     messages: list[Json]
     first: int
     offset: int  # how far the conversation's own numbering is ahead of this list
+    asked: str  # when the request came
 
     def steps(self) -> list[Step]:
         """Return the new messages as steps to record."""
@@ -102,14 +106,32 @@ class Exchange:
         seed = _hash(self._project_hash, request.history_id, previous and previous.position)
         self.hashes = _hash_chain(seed, request.messages)
         last_seen, self._seen_count = self._recognise(previous)
+        self.last_seen = last_seen
         self.conversation = last_seen.conversation if last_seen else f"{CLIENT}-{new_id()[:16]}"
         self.session = last_seen.session if last_seen else new_id()
         self._offset = last_seen.position + 1 - self._seen_count if last_seen else 0
+        self._asked = times.now()
+        # What memory gets of it. `withhold` narrows these.
+        self.first_new = self._seen_count
+        self.prompt_position, self.prompt = _latest_prompt(request.messages)
+        self.is_withheld = location.is_paused
+
+    @property
+    def has_unseen_past(self) -> bool:
+        """Whether the request holds more than the last answer and what follows it, which the proxy has not seen."""
+        unseen = [message for message in self.request.messages[self.first_new :] if not is_system(message)]
+        after_a_prompt = dropwhile(lambda message: message.get("role") != "user", unseen)
+        return any(map(_is_answer, after_a_prompt)) if self.last_seen else len(unseen) > 1
+
+    def time_of(self, position: int) -> str | None:
+        """Return when that message first passed through the proxy, if that is known."""
+        seen = self._seen.find(self.hashes[position])
+        return seen and seen.at
 
     def save_request(self) -> None:
         """Save the request's messages as seen. Call it in a pause too, or they are recorded when they are resent."""
         # The last message is saved in any case: it may have moved to another branch.
-        start = min(self._seen_count, len(self.hashes) - 1)
+        start = min(self.first_new, len(self.hashes) - 1)
         self._save([(digest, position) for position, digest in enumerate(self.hashes) if position >= start])
 
     def save_answer(self, answer: ModelAnswer | None) -> NewMessages:
@@ -126,8 +148,8 @@ class Exchange:
                 is_repeat = earlier and earlier.conversation == self.conversation
                 messages = messages if is_repeat else with_answer
             self._save([(digest, len(with_answer) - 1) for digest in hashes])
-        first, self._seen_count = self._seen_count, max(self._seen_count, len(messages))
-        return NewMessages(self.location, self.conversation, messages, first, self._offset)
+        first, self.first_new = self.first_new, max(self.first_new, len(messages))
+        return NewMessages(self.location, self.conversation, messages, first, self._offset, self._asked)
 
     def _save(self, positions: list[tuple[bytes, int]]) -> None:
         shifted = [(digest, position + self._offset) for digest, position in positions]
@@ -159,6 +181,16 @@ def opening_hash(location: ProjectLocation, request: ChatRequest) -> bytes:
     """Return a hash that is equal for requests which may continue the same history. It needs no lookup."""
     opening = next((message for message in request.messages if not is_system(message)), {})
     return _hash(b"", location.label, request.history_id, stable_parts(opening))
+
+
+def _latest_prompt(messages: list[Json]) -> tuple[int, str]:
+    """Return the position and text of the last message that the human typed. Tool results come as `user` too."""
+    for position in reversed(range(len(messages))):
+        if messages[position].get("role") == "user":
+            typed = [step.text for step in steps_of([messages[position]]) if isinstance(step, Turn)]
+            if typed:
+                return position, "\n".join(typed)
+    return -1, ""
 
 
 def _hash(previous: bytes, *values: object) -> bytes:

@@ -81,6 +81,11 @@ class ChatRequest:
         return conversation.get("id") if isinstance(conversation, dict) else conversation
 
     @property
+    def last_position(self) -> int:
+        """That of the last message, leaving aside the instructions that some apps put after it."""
+        return max((at for at, message in enumerate(self.messages) if not is_system(message)), default=0)
+
+    @property
     def system_prompt(self) -> str:
         if self.api.system_key:
             return _text_of(self._body.get(self.api.system_key))

@@ -7,13 +7,10 @@ the same bytes, and the model keeps what was delivered to it.
 from dataclasses import replace
 from typing import NamedTuple
 
-from toldonce.clients.transcripts.chat import steps_of
 from toldonce.hooks.pipeline import handle_call
 from toldonce.model import events, times
-from toldonce.model.conversation import Turn
 from toldonce.model.events import PREFIX, HookCall
 from toldonce.proxy.conversations import CLIENT, Exchange
-from toldonce.proxy.formats import Json
 from toldonce.runtime import Runtime
 from toldonce.store.sqlite.database import Database
 from toldonce.store.sqlite.files import new_id
@@ -39,8 +36,7 @@ def add_memory(runtime: Runtime, exchange: Exchange) -> bytes | None:
     insertions = _still_valid(exchange, stored, positions)
     new_briefing = _start_session(runtime, exchange, insertions) if not insertions or insertions != stored else ""
 
-    prompt_position, prompt = _latest_prompt(request.messages)
-    prompt_hash = exchange.hashes[prompt_position]
+    prompt, prompt_hash = exchange.prompt, exchange.hashes[exchange.prompt_position]
     if prompt_hash not in insertions and (prompt or not insertions):
         text = _context_for(runtime, exchange, events.Prompted(prompt)) if prompt else ""
         insertions[prompt_hash] = Insertion(None if insertions else new_briefing, text)
@@ -79,16 +75,6 @@ def _start_session(runtime: Runtime, exchange: Exchange, insertions: Insertions)
 
 def _briefing_in(insertions: Insertions) -> str | None:
     return next((briefing for briefing, _ in insertions.values() if briefing is not None), None)
-
-
-def _latest_prompt(messages: list[Json]) -> tuple[int, str]:
-    """Return the position and text of the last message that the human typed. Tool results come as `user` too."""
-    for position in reversed(range(len(messages))):
-        if messages[position].get("role") == "user":
-            typed = [step.text for step in steps_of([messages[position]]) if isinstance(step, Turn)]
-            if typed:
-                return position, "\n".join(typed)
-    return -1, ""
 
 
 def _session(exchange: Exchange) -> events.Session:

@@ -23,10 +23,12 @@ from toldonce.faults import log_fault
 from toldonce.hooks.pipeline import handlers
 from toldonce.ingest.record import embed_later, record
 from toldonce.ipc import control
+from toldonce.model import times
 from toldonce.model.conversation import Conversation
 from toldonce.proxy.conversations import CLIENT, Exchange, NewMessages, ProjectLocation, SeenMessages, opening_hash
 from toldonce.proxy.formats import ApiFormat, ChatRequest, read_answer
 from toldonce.proxy.insertion import add_memory, expire_insertions
+from toldonce.proxy.withheld import withhold
 from toldonce.runtime import Runtime
 
 LOOKUP_SECONDS = 2.0
@@ -135,6 +137,7 @@ class MemoryWorker:
                 answer_before.result()
             with self._lock_for(opening_hash(location, request)):
                 exchange = Exchange(self._seen, location, request)
+                withhold(self._runtime.store, exchange)
                 new_body = None if location.is_paused else add_memory(self._runtime, exchange)
                 exchange.save_request()
             return OutgoingRequest(new_body or body, exchange)
@@ -158,7 +161,7 @@ class MemoryWorker:
             elif answer and answer.id:
                 self._awaiting.pop(answer.id, None)
             new = exchange.save_answer(answer)
-            if not new.location.is_paused and new.first < len(new.messages):
+            if not exchange.is_withheld and new.first < len(new.messages):
                 self._recorder.submit(self._record, new, time.monotonic() + _LONGEST_RECORDING_DELAY_SECONDS)
         except Exception:
             self._report_fault("saving an answer")
@@ -173,7 +176,9 @@ class MemoryWorker:
         while (delay := min(self._last_request + _IDLE_SECONDS, latest_start) - time.monotonic()) > 0:
             time.sleep(delay)
         try:
-            if steps := new.steps():
+            # An answer repeats its question, so a pause or a purge that came in between takes both.
+            closed = self._runtime.store.gate.closed(new.location.project, new.location.folder)
+            if not closed.overlaps(new.asked, times.now()) and (steps := new.steps()):
                 project = new.location.project or self._runtime.store.projects.ensure(new.location.folder)
                 conversation = Conversation(id=new.conversation, client=CLIENT, folder=project.root)
                 record(self._runtime, project, conversation, steps)

@@ -58,8 +58,8 @@ def export_records(runtime: Runtime, project: Project, path: Path, *, correction
         if not pending:
             raise BadInput(" ".join(["There is nothing to export.", *report.notes]))
         envelopes = [card_of(own_identity(store)), *(outgoing.signed for outgoing in pending)]
-        write_for_others(path, b"".join(signed.line() for signed in envelopes))
         pusher.begin(pending)
+        write_for_others(path, b"".join(signed.line() for signed in envelopes))
         pusher.finish(pending)
     return report
 

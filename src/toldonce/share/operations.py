@@ -15,9 +15,10 @@ from toldonce.share import choices
 from toldonce.share.feeds import Feed, Feeds, Synced, listed
 from toldonce.share.folder import export_records, import_records, sync_folder
 from toldonce.share.nightly import sync_team_later
-from toldonce.share.outgoing import require_allowed, require_not_paused, with_steps
+from toldonce.share.outgoing import outgoing_graph, require_allowed, require_not_paused, with_steps
 from toldonce.share.pull import came_true_for, count_unreadable
 from toldonce.share.records import SHARED_KINDS
+from toldonce.store.graph.contents import entry_lines
 from toldonce.text.display import clip, counted
 
 SharedKind = Literal[WrittenKind, "lesson"]
@@ -119,7 +120,10 @@ def share_add(
         choices.choose_kinds(store, project.id, kinds if always else ())
     sync_team_later(store, _SOON_SECONDS)
     later = ", and those written later" if always else ""
-    return _chosen("Chose", entries, f"{later}. They leave at the next `toldonce share sync` or `toldonce team sync`.")
+    words = "".join(f"\n{line}" for history in outgoing_graph(store, entries).entries for line in entry_lines(history))
+    return _chosen(
+        "Chose", entries, f"{later}. They leave at the next `toldonce share sync` or `toldonce team sync`.{words}"
+    )
 
 
 def share_revoke(caller: Caller, name: Names = None, kind: Kinds = None, all: All = False) -> ChosenEntries:

@@ -19,6 +19,7 @@ from toldonce.share.disclosures import versions_received
 from toldonce.share.feeds import Feed, Feeds, Synced
 from toldonce.share.identity import label, own_identity
 from toldonce.share.incoming import local_id, merge_incoming
+from toldonce.share.outgoing import require_not_paused
 from toldonce.share.peers import Peer, Peers
 from toldonce.share.records import Record, are_unrelated, fingerprints_of, verified_record
 from toldonce.share.signed import Signed
@@ -127,6 +128,7 @@ class Puller:
 
     def _merge_batch(self, batch: Iterable[_Verified]) -> None:
         with self._store.transaction():
+            require_not_paused(self._store, self._store.projects.get(self._feed.project))
             for signed, record, peer in batch:
                 try:
                     with self._store.transaction():

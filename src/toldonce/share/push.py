@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from toldonce.errors import Refused
 from toldonce.model import times
 from toldonce.model.entry import Entry, has_faded
 from toldonce.model.graph import Graph, derived_id
@@ -14,7 +15,7 @@ from toldonce.model.link import Link
 from toldonce.share import choices, disclosures
 from toldonce.share.feeds import Feed, Synced, listed
 from toldonce.share.identity import own_identity
-from toldonce.share.outgoing import outgoing_graph, quotes_user, secrets_of
+from toldonce.share.outgoing import outgoing_graph, quotes_user, require_not_paused, secrets_of
 from toldonce.share.records import RECORD_BYTES, Record, RecordType, fingerprints_of
 from toldonce.share.signed import Signed
 from toldonce.store.entries import Head
@@ -78,7 +79,13 @@ class Pusher:
         return records
 
     def begin(self, records: Sequence[OutgoingRecord]) -> None:
-        """Store that the records are on their way: one may arrive though its reply is lost."""
+        """Store that the records are on their way: one may arrive though its reply is lost.
+
+        Raises `Refused` if the project was paused, or an offered entry purged, since the sync began.
+        """
+        require_not_paused(self._store, self._store.projects.get(self._feed.project))
+        if any(self._store.entries.is_purged(each.record.entry) for each in records if each.record.type == "offer"):
+            raise Refused("An entry was purged during the sync, so the rest is left for the next one.")
         rows = [(self._feed.id, record.entry, record.type, digest, record.at) for _, digest, record, _, _ in records]
         with self._store.transaction():
             self._store.db.run_many("INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?, NULL)", rows)

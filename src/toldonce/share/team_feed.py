@@ -87,7 +87,7 @@ def sync_team(runtime: Runtime, feed: Feed, *, corrections: bool = False, deadli
 
 
 def search_team(store: Store, query: str, k: int) -> list[Hit]:
-    """Return the server's matches, without any that is badly signed or from a distrusted peer."""
+    """Return the server's matches, without any that is badly signed, from a distrusted peer, or purged here."""
     question = team_protocol.SearchQuery(query=redact(query)[: team_protocol.QUERY_CHARACTERS], k=k)
     with TeamClient.of(store, seconds=RECALL_SECONDS) as client:
         matches = client.call("POST", "/v1/search", team_protocol.Matches, question)
@@ -96,7 +96,7 @@ def search_team(store: Store, query: str, k: int) -> list[Hit]:
         peer = Peers(store).find(match.record.signer)
         with suppress(BadInput):
             if (not peer or peer.trusted is not False) and (head := verified_record(match.record).head):
-                hits.append(_hit(match, head))
+                hits += [] if store.entries.is_purged(head.entry) else [_hit(match, head)]
     return hits
 
 
