@@ -84,11 +84,6 @@ def attach(store: Store, entry: str, lesson: str) -> bool:
     return bool(store.db.run("UPDATE surprises SET lesson = ?1 WHERE entry = ?2 AND lesson IS NOT ?1", lesson, entry))
 
 
-def detach(store: Store, lesson: str) -> None:
-    """Note that the incidents of a lesson that is gone feed none."""
-    store.db.run("UPDATE surprises SET lesson = NULL WHERE lesson = ?", lesson)
-
-
 def _incidents_where(store: Store, condition: str, *parameters: str) -> list[Incident]:
     rows = store.db.rows(f"SELECT {', '.join(Incident._fields)} FROM surprises WHERE {condition}", *parameters)
     return list(map(Incident._make, rows))

@@ -200,9 +200,9 @@ def is_vetoed(entry: Entry, lesson: Lesson) -> bool:
 
 
 def veto_lesson(store: Store, entry: Entry, note: str) -> Entry:
-    """Archive a lesson for good, also one that had only faded."""
+    """Archive a lesson for good, also one that had only faded or been forgotten."""
     lesson = Lesson.read(entry)
-    if entry.status == "archived" and not (lesson and lesson.faded):
+    if entry.status == "archived" and store.entries.history(entry.id)[-1].note == note:
         return entry
     changes = replace(lesson, faded=False).entry_fields(entry.details) if lesson else {}
     return store.write.revise(entry.id, changes | {"status": "archived"}, author="person", note=note)

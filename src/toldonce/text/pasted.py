@@ -56,7 +56,7 @@ _ASKS_ABOUT_IT = (
 _ASKS_IF_UNDERSTOOD = r"(?i)\b(?:makes? sense|clear|understood|understand|got it|agreed?|why)\b|^(?:ok|okay|right)\?"
 _JUDGES_IT = r"(?i)\b(?:spam|scam|phishing|legit\w*|genuine|a bot|malicious|injection|troll\w*)\b[^\n]*\?"
 
-_compiled = cache(re.compile)  # at first use: most messages are one sentence
+_compiled = cache(re.compile)  # at first use: a hook with no daemon has no time to spare
 
 
 def own_words(message: str) -> str:
@@ -85,7 +85,7 @@ def _without_what_is_pointed_at(text: str) -> str:
     for position, (start, end) in enumerate(spans):
         sentence = text[start : min(end + 1, start + _LONGEST_POINTER)]
         rest = text[end:]
-        lead = _compiled(_INTRODUCES).search(sentence)
+        lead = ":" in sentence and _compiled(_INTRODUCES).search(sentence)
         if lead and not any(sentence.count(mark, 0, lead.end()) % 2 for mark in '`"'):
             end = start + lead.end()
         elif not (rest and position < 3 and _points(text[start:end], is_set_apart=rest.lstrip(" ").startswith("\n"))):
@@ -103,11 +103,13 @@ def _without_what_is_pointed_at(text: str) -> str:
 
 def _points(sentence: str, *, is_set_apart: bool) -> bool:
     """Return whether a sentence is about a text beside it. On a line of its own, weaker signs are enough."""
-    if len(sentence) > _LONGEST_POINTER or _compiled(_ASKS_IF_UNDERSTOOD).search(sentence):
+    if len(sentence) > _LONGEST_POINTER:
         return False
-    if _compiled(_JUDGES_IT).search(sentence):
+    if "?" in sentence and _compiled(_JUDGES_IT).search(sentence):
         return True
+    if not is_set_apart or _compiled(_ASKS_IF_UNDERSTOOD).search(sentence):
+        return False
     is_short_question = sentence.endswith("?") and len(sentence.split()) <= _SHORT_QUESTION_WORDS
-    return is_set_apart and bool(
+    return bool(
         is_short_question or _compiled(_POINTS).search(sentence) or _compiled(_ASKS_ABOUT_IT).search(sentence)
     )

@@ -23,26 +23,33 @@ _CUE_NOTE = "learned a cue from a miss"
 
 
 def upgrade_lessons(runtime: Runtime, *, in_a_hook: bool = False) -> None:
-    """Mend all of it. A second run changes nothing. A hook leaves the slow erasing of traces to the next run."""
+    """Mend the store and the clients' files. A hook leaves the slow erasing of traces to the next sleep."""
     store = runtime.store
+    if not _mend(store):
+        return
+    client_files.refresh(runtime)
+    if not in_a_hook:
+        runtime.index.erase_traces()
+        store.db.erase_traces()
+        store.flags.set(UPGRADE_FLAG, False)
+
+
+def upgrade_store(store: Store) -> bool:
+    """Mend a store alone, such as a backup, if it was just migrated. Returns whether anything changed."""
+    return store.flags.get(UPGRADE_FLAG) is True and _mend(store)
+
+
+def _mend(store: Store) -> bool:
+    """Returns whether words that were taken out may still be on the disk. A second run changes nothing."""
     with store.transaction():
         changed = [_forget_learned_cues(store, entry) for entry in entries_with_note(store, _CUE_NOTE)]
         for entry in store.entries.select(None, kinds=["lesson"], statuses=None):
-            if entry.project == GLOBAL:
-                changed.append(_return_to_projects(store, entry))
-            else:
-                changed.append(_close_quotations(store, entry))
+            changed.append((_return_to_projects if entry.project == GLOBAL else _close_quotations)(store, entry))
         state = store.flags.get(UPGRADE_FLAG)
         has_traces = any(changed) or state == "traces"
         if state or has_traces:
             store.flags.set(UPGRADE_FLAG, has_traces and "traces")
-    if has_traces:
-        client_files.refresh(runtime)
-    if has_traces and not in_a_hook:
-        runtime.index.catch_up()
-        runtime.index.erase_traces()
-        store.db.erase_traces()
-        store.flags.set(UPGRADE_FLAG, False)
+    return has_traces
 
 
 def _forget_learned_cues(store: Store, entry: Entry) -> bool:
