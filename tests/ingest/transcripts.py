@@ -92,3 +92,32 @@ def gemini_header(**fields):
 
 def gemini_message(number, kind, text, **fields):
     return {"id": str(number), "type": kind, "content": [{"text": text}], **fields}
+
+
+class LinkedClaude(Claude):
+    """Each record has a uuid and names its parent, as real ones do."""
+
+    parent = None
+
+    def add(self, kind, **fields):
+        parent = self.parent if self.parent is not None else self.records[-1]["uuid"] if self.records else None
+        self.parent = None
+        return super().add(
+            kind, **{"uuid": f"{self.common['sessionId']}-{len(self.records)}", "parentUuid": parent or None} | fields
+        )
+
+    def rewind_to(self, position):
+        """Have the next record follow the one before that position."""
+        self.parent = self.records[position - 1]["uuid"] if position else ""
+        return self
+
+
+def opencode_message(minute, role, text):
+    at = 1_770_000_000_000 + minute * 60_000
+    info = {"id": f"m{minute}", "role": role, "time": {"created": at, "completed": at}}
+    return {"info": info, "parts": [{"type": "text", "text": text}]}
+
+
+def opencode_export(folder, messages, **info):
+    header = {"id": "ses_1", "directory": str(folder), "time": {"created": 1_770_000_000_000}}
+    return {"info": header | info, "messages": messages}
