@@ -28,7 +28,8 @@ Request | arguments of `call`, an MCP message, an HTTP body | {limits.REQUEST_BY
 Hook | payload | {hook._MOST_BYTES:bytes} | silence
 | waiting for stdin; in all | {hook._STDIN_SECONDS} s; {hook._TOTAL_SECONDS} s | silence
 | shell line; nested shells and wrappers
-    | {limits.SHELL_LINE_CHARACTERS} characters; {text.shell._DEEPEST_NESTING} | the rest is not matched
+    | {limits.SHELL_LINE_CHARACTERS} characters; {text.shell._DEEPEST_NESTING}
+    | the line is searched for a cue's words, and held if it has them
 | files of one patch | {clients.edits._MOST_PATCHED_FILES} | the rest are not matched
 Setup | a client's config file | {clients.config.changes.CONFIG_BYTES:bytes} |
 Import | all, unpacked | {exchange.files.MOST_BYTES:bytes} |
@@ -38,15 +39,16 @@ Import | all, unpacked | {exchange.files.MOST_BYTES:bytes} |
 | a file of rules; front matter
     | {exchange.rules.MOST_CHARACTERS}; {exchange.documents.MOST_FRONT_MATTER_CHARACTERS} characters |
 | lines of JSON; the length of one | {exchange.json_lines.MOST_LINES}; {limits.REQUEST_BYTES} characters |
+| entries of one file that changed since its last import | {exchange.pairing.MOST_REWORDED} |
 | entries and links of an archive | {store.graph.plain.MOST_ENTRIES}; {store.graph.plain.MOST_LINKS} |
 | versions of one entry; places where it was edited apart
     | {store.graph.plain.MOST_VERSIONS}; {model.reconcile.MOST_TIPS} |
-Ingest | a line | {clients.transcripts.reader.LINE_BYTES:bytes} | in a transcript, it is passed over
+Ingest | a line | {clients.transcripts.reader.LINE_BYTES:bytes} | in a transcript, it is passed over with a warning
 | a file that is one JSON document | {clients.transcripts.reader.DOCUMENT_BYTES:bytes} |
 | a turn; a command, its output or an event's field
     | {history.identity.TURN_CHARACTERS}; {history.identity.DETAIL_CHARACTERS} characters | its start and end are kept
 | embedded part of a turn | {history.index._EMBEDDED_CHARACTERS} characters | the rest is found by words
-Learning | active lessons in a project | {lessons.consolidate.MOST_ACTIVE} | the faintest are archived
+Learning | active lessons in a project | {lessons.maintenance.ageing.MOST_ACTIVE} | those that never had a use fade
 | calls to the optional model | {llm.ModelSettings.daily_calls} a day (`daily_calls`) | the work waits
 Grounding | commits read on a branch; size of a file
     | {upkeep.grounding.history.MOST_COMMITS}; {upkeep.grounding.repository.FILE_BYTES:bytes} | not checked

@@ -72,7 +72,7 @@ def test_a_line_over_the_limit_in_a_transcript_or_the_inbox_is_named(memory, hom
 
 def test_a_sleep_that_nobody_asked_for_reads_only_wired_repositories(memory, runtime, user_home, project, tmp_path):
     (user_home / ".claude").mkdir(exist_ok=True)
-    memory.call("setup", clients=["claude-code"], project=True)
+    memory.call("setup", client=["claude-code"], project=True)
     unwired = make_repository(tmp_path / "blog")
     Claude(project, "wired").user("Here.").save(user_home)
     Claude(unwired, "unwired").user("There.").add("user").save(user_home)

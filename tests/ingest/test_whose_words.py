@@ -114,6 +114,7 @@ def test_a_question_and_its_answer_are_turns(memory, project, tmp_path, client):
 @pytest.mark.parametrize("then", ["answered", "edited", "stopped", "nothing"])
 def test_a_question_that_was_answered_is_not_left_open(memory, agent, then):
     call = {"tool_name": "AskUserQuestion", "tool_input": {"questions": [QUESTION]}}
+    memory.remember(kind="observation", text="Totals are in cents.")
     agent.prompt("set up the mailer")
     agent.edit("mail.py")
     agent.send("PreToolUse", **call)

@@ -16,6 +16,7 @@ from toldonce import limits
 from toldonce.model.conversation import Interruption, ReportedEvent, Step, ToolCall, Turn
 from toldonce.store.redact import redact
 from toldonce.text.display import encodable
+from toldonce.text.hidden import without_hidden
 
 # Of a longer text, the start and the end are kept.
 TURN_CHARACTERS = limits.DOCUMENT_CHARACTERS
@@ -78,7 +79,8 @@ def is_masked_copy(stored: Step, given: Step) -> bool:
         return False
     pairs = ((name, getattr(stored, name), getattr(given, name)) for name in _HASHED[type(given)] if name != "at")
     return all(
-        _fits(kept or "", _clean(read or "")) if name in _FREE_TEXT else kept == read for name, kept, read in pairs
+        _fits(without_hidden(kept or ""), without_hidden(_clean(read or ""))) if name in _FREE_TEXT else kept == read
+        for name, kept, read in pairs
     )
 
 

@@ -175,23 +175,23 @@ class TurnIndex:
         self._note_changed({conversation for _, conversation, _ in traits})
 
     def _embed_batch(self, embedder: "Embedder", size: int) -> bool:
-        """Embed the newest turns that wait. Return False, and store nothing, if the model was changed meanwhile."""
+        """Embed the newest turns that wait. Return False, and store no more, if the model was changed meanwhile."""
         from toldonce.search.vectors import pack  # numpy, which storing a turn does not need
 
         sql = """SELECT turn, i.conversation, substr(text, 1, ?) FROM turn_index i JOIN steps ON number = turn
                  WHERE sketch IS NULL ORDER BY turn DESC LIMIT ?"""
         rows = self._db.rows(sql, _EMBEDDED_CHARACTERS, size)
         by_turn = {turn: passages(text) for turn, _, text in rows}
-        vectors = embedder.embed([passage for texts in by_turn.values() for passage in texts])
-        with self._db.transaction():
-            if self.model() != embedder.name:
-                return False
-            for turn, texts in by_turn.items():
-                own, vectors = vectors[: len(texts)], vectors[len(texts) :]
-                packed, sketch = pack(own)[0], pack(own.mean(axis=0, keepdims=True))[1]
-                if self._db.run("UPDATE turn_index SET sketch = ? WHERE turn = ?", sketch, turn):
-                    self._db.run("INSERT OR REPLACE INTO turn_vectors VALUES (?, ?)", turn, packed)
-            self._note_changed({conversation for _, conversation, _ in rows})
+        conversations = {turn: conversation for turn, conversation, _ in rows}
+        for done in embedder.embed_groups(by_turn):
+            with self._db.transaction():
+                if self.model() != embedder.name:
+                    return False
+                for turn, own in done.items():
+                    packed, sketch = pack(own)[0], pack(own.mean(axis=0, keepdims=True))[1]
+                    if self._db.run("UPDATE turn_index SET sketch = ? WHERE turn = ?", sketch, turn):
+                        self._db.run("INSERT OR REPLACE INTO turn_vectors VALUES (?, ?)", turn, packed)
+                self._note_changed({conversations[turn] for turn in done})
         return True
 
     def _note_changed(self, conversations: set[int]) -> None:

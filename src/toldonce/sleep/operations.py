@@ -8,6 +8,7 @@ from typing import Annotated
 
 from filelock import FileLock, Timeout
 
+from toldonce.backup.operations import back_up_if_changed
 from toldonce.calls.caller import AllProjects, Caller, selected_projects
 from toldonce.clients.wired_places import wired_places
 from toldonce.delivery.episodes import close_idle_sessions
@@ -74,6 +75,8 @@ class Night:
         with self._step("Indexing"):
             if unembedded := runtime.index.catch_up(progress):
                 self.problems.append(unembedded)
+        with self._step("Backing up"):
+            self.problems += back_up_if_changed(runtime)
         self._save_report()
 
     def _run_project_steps(self, project: Project) -> None:
