@@ -136,7 +136,9 @@ class WorkingLife(RuleBasedStateMachine):
         self.run("shop", "trust", peer=str(self.root / "mate.card"))
         for project in self.folders:
             self.remember(project, pinned=True)
+            self.remember(project, pinned=False)
             self.say(project, "plain")
+        self.back_up(is_elsewhere=True)
 
     @rule(project=projects, pinned=st.booleans())
     def remember(self, project, pinned):
@@ -144,11 +146,12 @@ class WorkingLife(RuleBasedStateMachine):
         pinned = pinned and sum(entry["pinned"] for entry in self.entries.values()) < 8
         self.run(project, "remember", kind="rule", name=marker, text=text, pinned=pinned, when=["tidy the code"])
         self.entries[marker] = {"project": project, "status": "active", "pinned": pinned}
-        self.before.clear()
+        for _, earlier in self.before:
+            earlier[marker] = dict(self.entries[marker])
 
     @precondition(lambda self: self.active())
-    @rule(number=picks, other=picks, how=st.sampled_from(["replace", "forget", "unpin"]))
-    def change(self, number, other, how):
+    @rule(number=picks, other=picks, how=st.sampled_from(["replace", "forget", "unpin"]), regrets=st.integers(0, 2))
+    def change(self, number, other, how, regrets):
         name, before = pick(self.active(), number), deepcopy(self.entries)
         entry = self.entries[name]
         successors = {key for key in self.active() - {name} if self.entries[key]["project"] == entry["project"]}
@@ -163,6 +166,8 @@ class WorkingLife(RuleBasedStateMachine):
             self.run(entry["project"], "forget", name=name)
             entry["status"] = "archived"
         self.before.append((name, before))
+        for _ in range(min(regrets, len(self.before))):
+            self.undo()
 
     @precondition(lambda self: self.before)
     @rule()
