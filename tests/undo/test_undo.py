@@ -5,6 +5,7 @@ from toldonce import Memory
 from toldonce.errors import BadInput, Conflict, NotFound, Refused
 from toldonce.model import times
 from toldonce.model.entry import Content
+from toldonce.upkeep.layers import move_layers
 
 
 @pytest.fixture(params=["recorded", "unrecorded"])
@@ -75,13 +76,15 @@ def test_a_successor_gives_back_only_the_pin_that_it_took(memory, undo, had_a_pi
 
 
 @pytest.mark.parametrize("how", [{}, {"to": 1}])
-def test_an_entry_that_is_back_beside_its_successor_is_flagged(memory, undo, agent, how):
+def test_an_entry_that_is_back_beside_its_successor_is_flagged(memory, undo, agent, runtime, how):
     add(memory, "npm")
     add(memory, "pnpm")
     memory.replace("npm", "pnpm")
     assert "[npm] and [pnpm] are both active" in undo("npm", **how).render()
     assert links(memory, "npm") == [("contradicts", "pnpm")]
     assert "the rule pnpm contradicts the rule npm" in agent.start()
+    back = entry(memory, "npm")
+    assert [runtime.store.links.rival_of(back.id, [seen]) for seen in (back.project, "global")] == ["pnpm", None]
 
 
 def test_a_successor_that_was_made_for_the_replacement_goes_with_it(memory, runtime):
@@ -144,6 +147,14 @@ def test_an_undone_entry_is_as_old_as_its_words(memory, runtime, undo, home, pro
     with Memory(tmp_path / "elsewhere", project) as moved:
         moved.call("import", path=tmp_path / "all.cbor")
         assert entry(moved, "old").updated == written
+
+
+def test_an_entry_that_is_back_after_a_night_is_in_the_briefing_again(memory, runtime):
+    project = add(memory, "queue", "decision").project
+    memory.forget("queue")
+    move_layers(runtime.store, project)
+    memory.undo("queue")
+    assert "[queue]" in memory.context().text
 
 
 def test_an_agents_note_cannot_pass_for_an_undo(memory, agent):

@@ -18,7 +18,6 @@ from toldonce.entries.write_rules import (
     save,
     writable,
 )
-from toldonce.entries.write_undo import undo as undo
 from toldonce.errors import BadInput, TooLarge
 from toldonce.faults import log_fault
 from toldonce.model import times

@@ -7,8 +7,8 @@ from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, NotFound
 from toldonce.model import wording
 from toldonce.model.entry import GLOBAL, Entry
+from toldonce.store.changes.journal import Change, Operation
 from toldonce.store.undo import revert
-from toldonce.store.undo.journal import Change, Operation
 from toldonce.text.display import clip, slug
 
 _NOUNS: dict[Operation | None, str] = {

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from toldonce.model.entry import Version
 
 UNDID_ACCEPTANCE = "undid its acceptance"
-_UNDID = re.compile(rf"undid versions? (\d{{1,9}})(?: to (\d{{1,9}}))?|{UNDID_ACCEPTANCE}")
-_RESTORED = re.compile(r"restored version (\d{1,9})")
+_UNDID = rf"undid versions? (\d{{1,9}})(?: to (\d{{1,9}}))?|{UNDID_ACCEPTANCE}"
+_RESTORED = r"restored version (\d{1,9})"
 
 
 def undo_note(first: int, last: int) -> str:
@@ -24,7 +24,7 @@ def restore_note(version: int) -> str:
 
 def as_plain_note(note: str | None) -> str | None:
     """Return a writer's own note, in quotes if it would pass for that of an undo."""
-    return f'"{note}"' if note and (_UNDID.fullmatch(note) or _RESTORED.fullmatch(note)) else note
+    return f'"{note}"' if note and re.fullmatch(f"{_UNDID}|{_RESTORED}", note) else note
 
 
 def looks_back(version: Version) -> bool:
@@ -69,5 +69,5 @@ def dated(line: Sequence[Version]) -> str:
     return line[-1].recorded
 
 
-def _note_match(pattern: re.Pattern[str], version: Version) -> re.Match[str] | None:
-    return pattern.fullmatch(version.note or "")
+def _note_match(pattern: str, version: Version) -> re.Match[str] | None:
+    return re.fullmatch(pattern, version.note) if version.note else None

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from toldonce.errors import BadInput, Conflict
 from toldonce.model.entry import Actor, Entry
 from toldonce.model.link import Link, LinkType
+from toldonce.store.changes.notices import MOST_AT_ONCE, Notices
 from toldonce.store.entries import Entries
 from toldonce.store.links import Links
 from toldonce.store.sqlite.database import Database, placeholders
-from toldonce.store.undo.journal import Journal, Operation
-from toldonce.store.undo.notices import MOST_AT_ONCE, Notices
 from toldonce.store.writes import Writer
+
+if TYPE_CHECKING:
+    from toldonce.store.changes.journal import Journal, Operation
 
 
 class Recording:
@@ -28,11 +31,16 @@ class Lifecycle:
         self._entries = entries
         self._write = write
         self._links = links
-        self.journal = Journal(db, entries)
         self.notices = Notices(db)
 
+    @cached_property
+    def journal(self) -> "Journal":
+        from toldonce.store.changes.journal import Journal  # a hook writes no entry, and must not pay for it
+
+        return Journal(self._db, self._entries)
+
     @contextmanager
-    def change(self, operation: Operation, author: Actor) -> Iterator[Recording]:
+    def change(self, operation: "Operation", author: Actor) -> Iterator[Recording]:
         """Run the block as one transaction, which undo takes back as a whole. Inside another, it is part of that."""
         with self._db.transaction():
             outer = self.journal.open_number()

@@ -106,6 +106,14 @@ class Links:
         """Return the ids of every active conclusion that rests on the entry, through any number of links."""
         return self._db.column(_RESTING_ON, entry_id, not_through)
 
+    def rival_of(self, entry_id: str, projects: Sequence[str]) -> str | None:
+        """Return the name of an active entry in the projects that has an open contradiction with this one."""
+        sql = f"""SELECT e.name FROM links l CROSS JOIN entries e ON e.id = iif(l.source = ?1, l.target, l.source)
+                  WHERE (l.source = ?1 OR l.target = ?1) AND l.type = 'contradicts' AND l.removed IS NULL
+                  AND e.status = 'active' AND e.project IN ({placeholders(projects)}) LIMIT 1"""
+        name: str | None = self._db.value(sql, entry_id, *projects)
+        return name
+
     def open_contradictions(self, projects: Sequence[str], limit: int = -1) -> list[Link]:
         """Return the contradictions whose sides are both active, and both in the projects. Oldest first."""
         return self._where(

@@ -131,6 +131,8 @@ class Writer:
         project = GLOBAL if content.scope == "global" else project or entry.project
         origin = None if accepted else origin or entry.origin
         with self._db.transaction():
+            if entry.layer == "cold" and entry.status != "active" and content.status == "active":
+                self.set_layer(entry.id, "warm")  # it was cold for having ended; the next sleep places it anew
             return self._append(entry, content, project, author, note, origin, accepted=accepted)
 
     def _append(

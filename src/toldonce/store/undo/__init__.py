@@ -1,1 +1,1 @@
-"""Recording what each operation does, telling the person what an agent did, and taking either back."""
+"""Taking a change back, and restoring a version."""

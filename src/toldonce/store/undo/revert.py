@@ -8,8 +8,8 @@ from toldonce import limits
 from toldonce.errors import BadInput, Conflict, NotFound, Refused
 from toldonce.model import undone
 from toldonce.model.entry import GLOBAL, LIST_FIELDS, WRITTEN_KINDS, Actor, Content, Entry, Version
+from toldonce.store.changes.journal import Change, LinkEffect, Step
 from toldonce.store.store import Store
-from toldonce.store.undo.journal import Change, LinkEffect, Step
 from toldonce.store.undo.unrecorded import VERDICT_LINKS, inferred_change
 
 VETO_NOTES = ("vetoed", "its file was deleted")

@@ -5,15 +5,16 @@ from itertools import pairwise
 from toldonce.model.entry import Entry, Version
 from toldonce.model.link import Link
 from toldonce.model.undone import line_of
+from toldonce.store.changes.journal import Change, LinkEffect, State, Step
 from toldonce.store.store import Store
-from toldonce.store.undo.journal import Change, LinkEffect, State, Step
 
 VERDICT_LINKS = {"confirmed": "confirms", "disproven": "disproves"}
 
 
 def inferred_change(store: Store, entry: Entry, parent: Version | None, version: Version) -> Change:
     """Return the step from `parent` to `version`, with the links and the pin that came with it."""
-    change = Change(number=None, operation=None, author=version.author, steps=[step_between(entry, parent, version)])
+    step = step_between(entry, parent, version)
+    change = Change(number=None, operation=None if parent else "remember", author=version.author, steps=[step])
     if parent is None:
         return change
     before, after = parent.content, version.content
@@ -27,7 +28,7 @@ def inferred_change(store: Store, entry: Entry, parent: Version | None, version:
             link for link in store.links.select(target=entry.id) if link.type == VERDICT_LINKS.get(after.verdict or "")
         ]
         change.links += [link_effect(link) for link in links if parent.recorded <= link.created <= version.recorded]
-    if version.note and not set(change.steps[0].fields()) - {"commit", "branch"}:  # it was confirmed as still true
+    if version.note and not set(step.fields()) - {"commit", "branch"}:  # it was confirmed as still true
         links = store.links.select(source=entry.id, type="contradicts", removed=True)
         links += store.links.select(target=entry.id, type="contradicts", removed=True)
         settled = [link for link in links if parent.recorded <= (link.removed or "") <= version.recorded]
@@ -38,7 +39,7 @@ def inferred_change(store: Store, entry: Entry, parent: Version | None, version:
 def step_between(entry: Entry, parent: Version | None, version: Version) -> Step:
     after = State(version, entry.accepted, entry.stale, None, entry.project)
     # What was written here needs no accepting, also once another person's edit of it is taken back.
-    before = parent and State(parent, entry.accepted or parent.origin is None, entry.stale, None, None)
+    before = State(parent, entry.accepted or parent.origin is None, entry.stale, None, None) if parent else None
     return Step(entry.id, before, after, entry.author)
 
 

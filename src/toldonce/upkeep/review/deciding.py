@@ -5,9 +5,9 @@ from typing import Any
 from toldonce import limits
 from toldonce.errors import Conflict, Refused
 from toldonce.model.entry import GLOBAL, LIST_FIELDS, NOTE_FIELDS, Actor, Content, Entry
+from toldonce.store.changes.journal import Change
 from toldonce.store.store import Store
 from toldonce.store.undo import revert
-from toldonce.store.undo.journal import Change
 from toldonce.store.undo.unrecorded import link_effect, step_between
 from toldonce.upkeep.review.proposals import REMOVABLE_CUES, Proposal, Proposals
 

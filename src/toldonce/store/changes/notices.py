@@ -1,11 +1,13 @@
 """Telling the person what an agent did to a rule. It is read from the change's effects, whichever tool made them."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from toldonce.model.entry import GLOBAL, Content
 from toldonce.store.sqlite.database import Database, placeholders
-from toldonce.store.undo.journal import Change, Step
+
+if TYPE_CHECKING:
+    from toldonce.store.changes.journal import Change, Step
 
 MOST_AT_ONCE = 10
 _RULE_KINDS = ("rule", "rejection", "gotcha", "lesson")
@@ -24,7 +26,7 @@ class Notices:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add_for(self, change: Change) -> None:
+    def add_for(self, change: "Change") -> None:
         """Queue one notice if the change is one that the person must hear of."""
         weakened = [(step, deed) for step in change.steps if (deed := _weakening(step))]
         prominent = [(step, deed) for step in change.steps if (deed := _prominent_change(step))]
@@ -32,7 +34,7 @@ class Notices:
             deed = "undid a change to" if change.operation == "undo" else deed
             self._db.run("INSERT INTO notices (entry, change, deed) VALUES (?, ?, ?)", step.entry, change.number, deed)
 
-    def drop_for(self, change: Change) -> None:
+    def drop_for(self, change: "Change") -> None:
         """Delete the notices of a change that is undone."""
         for step in change.steps:
             self._db.run("DELETE FROM notices WHERE entry = ? AND change IS ?", step.entry, change.number)
@@ -65,7 +67,7 @@ class Notices:
         return bool(self._db.value(sql, name, *projects))
 
 
-def _weakening(step: Step) -> str:
+def _weakening(step: "Step") -> str:
     """Return what the step did to weaken a rule, or to end an entry of the person's; or nothing."""
     if step.before is None or step.before.version.content.status != "active":
         return ""
@@ -106,7 +108,7 @@ def _is_narrower(before: Content, after: Content) -> bool:
     )
 
 
-def _prominent_change(step: Step) -> str:
+def _prominent_change(step: "Step") -> str:
     """Return what the step did to an entry that every session or every project gets; or nothing."""
     if not _is_prominent(step.after.version.content):
         return ""
