@@ -72,6 +72,22 @@ def test_the_wording_leaves_out_what_only_one_project_said(runtime, project, mem
     assert wordings == {"", "Don't use pip here. We use uv for dependencies."}
 
 
+def test_the_rule_that_the_person_accepts_outlives_its_project(runtime, project, memory):
+    correct(runtime, project, correction=f"{CORRECTION[:-1]}, the Zebrafish auditors insist.")
+    correct(runtime, make_repository(project.with_name("blog")))
+    memory.call("sleep")
+    (proposal,) = memory.call("review").proposals
+
+    memory.call("review_accept", numbers=[proposal.number])
+    memory.call("purge", project="shop", yes=True)
+
+    (rule,) = runtime.store.entries.select([GLOBAL])
+    assert rule.text in proposal.summary and "Zebrafish" not in repr(rule)
+    assert len(entries(runtime, "lesson")) == 1
+    elsewhere = Agent(runtime, make_repository(project.with_name("wiki")))
+    assert rule.text in elsewhere.prompt("install the dependencies with pip")
+
+
 def test_a_global_lesson_takes_no_quote_from_another_project(runtime, project, memory):
     correct(runtime, project)
     shared = memory.revise(entries(runtime, "lesson")[0].name, scope="global").entry

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from toldonce.calls.exposure import is_clean
 from toldonce.calls.hook_context import HookContext
 from toldonce.lessons import corrections, pending
 from toldonce.lessons.failures import FixWatcher, failure_of
@@ -20,7 +21,7 @@ def is_correction(hook: HookContext, remark: Remark, prompt: str) -> bool:
 
 def watch_failures(hook: HookContext, event: events.Event) -> None:
     """Keep each failed command for learning, and keep it again with its fix once another command settles it."""
-    if not isinstance(event, events.CommandRan):
+    if not isinstance(event, events.CommandRan) or not is_clean(hook):
         return
     watch = FixWatcher(hook.notes.learning.failing)
     if event.failed:

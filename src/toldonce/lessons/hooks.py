@@ -6,6 +6,7 @@ A hook with no daemon runs this too, so it imports little. What needs more is in
 import os
 from collections.abc import Callable
 
+from toldonce.calls.exposure import is_clean
 from toldonce.calls.hook_context import HookContext
 from toldonce.lessons import pending
 from toldonce.lessons.remarks import KEPT_CHARACTERS, Remark, digest, states_a_request
@@ -29,11 +30,11 @@ def observe(hook: HookContext, event: events.Event, is_correction: Detector | No
     notes = hook.notes.learning
     _note_reaction(hook, event)
     match event:
-        case events.Prompted(text, by_human=True) if not hook.is_subagent:
+        case events.Prompted(text, by_human=True) if not (hook.is_subagent or hook.call.session.is_scripted):
             _note_remark(hook, text, is_correction)
         case events.HandingBack(text):
             notes.at_work, notes.hands_back = False, True
-            if text.strip() and not hook.is_subagent:
+            if text.strip() and not hook.is_subagent and is_clean(hook):
                 notes.agent = redact(text.rstrip()[-_READ_CHARACTERS:])[-KEPT_CHARACTERS:]
                 notes.agent_at = hook.session.active
         case events.Interrupted():
