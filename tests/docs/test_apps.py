@@ -97,7 +97,7 @@ def test_http_and_python_operations(new_reader, record):
     for entry in FULL_ENTRIES:
         answer = request("POST", f"{url}/memory/remember?project=shop", token, json=entry)
         assert record.check(f"a full {entry['kind']}", answer.json()["entry"]).items() >= entry.items()
-    as_agent = request("POST", f"{url}/memory/read?as=agent", token, json={"name": "redis", "project": "shop"})
+    as_agent = request("POST", f"{url}/memory/read?as=agent&project=shop", token, json={"name": "redis"})
     assert as_agent.headers["content-type"].startswith("text/plain")
     assert "Orders queue in Redis." in as_agent.text
     description = request("GET", f"{url}/memory/openapi.json", token).json()

@@ -9,6 +9,7 @@ from tests.lessons.history import correct
 from tests.support import UV_RULE, Agent, files_holding, git, make_repository
 from toldonce import Memory
 from toldonce.errors import BadInput
+from toldonce.runtime import Runtime
 
 HOST = "https://example.invalid"
 
@@ -149,8 +150,8 @@ def test_what_cannot_be_placed_goes_to_neither_until_the_person_names_it(at, run
     publish(alpha)
     publish(beta)
     assert (names(at(alpha)), names(at(beta))) == (["alpha-db"], ["beta-db"])
-    assert "alpha-unsorted" in runtime.store.projects.take_notices(runtime.store.projects.find(beta))[0]
-    assert runtime.store.projects.take_notices(runtime.store.projects.find(beta)) == []
+    told = [Agent(runtime, beta).send("SessionStart", source="startup") for _ in range(2)]
+    assert ["alpha-unsorted" in reply for reply in told] == [True, False]
     at(beta).split_project(entry=["alpha-unsorted/from-the-web"], yes=True)
     assert names(at(beta)) == ["beta-db", "from-the-web"]
 
@@ -209,6 +210,17 @@ def test_a_new_clone_of_a_fork_that_names_its_upstream_is_the_same_project(at, s
     git(fork, "remote", "rename", "origin", "upstream")
     publish(fork, "me/starter")
     assert names(at(fork)) == ["starter-db"]
+
+
+def test_copies_that_cannot_be_parted_just_now_are_told_nothing(at, runtime, starter):
+    alpha, beta = clone(starter, "alpha"), clone(starter, "beta")
+    for folder in (alpha, beta):
+        work(at(folder), folder)
+    publish(alpha)
+    publish(beta)
+    with Runtime(runtime.home.root) as other, other.store.transaction():
+        assert Agent(runtime, beta).start() == ""
+    assert "[beta-db]" in Agent(runtime, beta).start()
 
 
 def test_copies_that_the_person_merged_stay_one(at, starter):

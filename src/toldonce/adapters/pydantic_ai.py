@@ -20,7 +20,7 @@ from pydantic_ai.toolsets import FunctionToolset
 from toldonce.api.tool_schemas import Tool as MemoryTool
 from toldonce.api.tools import INSTRUCTIONS, agent_tools, call_tool
 from toldonce.calls.caller import Caller
-from toldonce.clients.payloads import without_private
+from toldonce.clients.payloads import prompted
 from toldonce.faults import log_fault
 from toldonce.hooks.pipeline import handle_call
 from toldonce.model import events
@@ -75,7 +75,7 @@ class Toldonce(AbstractCapability[Any]):
             return messages
         prompt = _prompt_in(request) if ctx.run_step <= 1 else ""
         briefing = (await self._run_hook(ctx, [events.Started()])).text if prompt else ""
-        context = (await self._run_hook(ctx, [events.Prompted(prompt)] if prompt else [])).text
+        context = (await self._run_hook(ctx, [prompted(prompt)] if prompt else [])).text
         parts = list(request.parts)
         if briefing:
             first = next(position for position, part in enumerate(parts) if isinstance(part, UserPromptPart))
@@ -138,7 +138,7 @@ def _prompt_in(request: ModelRequest) -> str:
     contents = [part.content for part in request.parts if isinstance(part, UserPromptPart)]
     pieces = [piece for content in contents for piece in ([content] if isinstance(content, str) else content)]
     typed = [piece for piece in pieces if isinstance(piece, str) and not piece.startswith(PREFIX)]
-    return without_private("\n".join(typed))
+    return "\n".join(typed)
 
 
 def _argument(arguments: ValidatedToolArgs, names: tuple[str, ...]) -> str:
