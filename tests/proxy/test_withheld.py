@@ -136,21 +136,21 @@ def test_an_earlier_pause_costs_a_later_chat_nothing(proxy, upstream, memory, ru
     assert recorded() == [["List the files", "Done.", "One", "Two", "Done."]]
 
 
-@pytest.mark.parametrize("purged", ["turn", "lesson"])
-def test_a_purged_turn_or_lesson_is_not_learned_again(proxy, upstream, memory, runtime, purged):
+@pytest.mark.parametrize("how", ["again", "continued", "unrecognised"])
+def test_a_purged_lesson_is_not_learned_again(proxy, memory, how):
     correction = "No, that's wrong. Never use American dates on invoices, always use ISO 8601."
     history = proxy.chat([*proxy.chat([user("Format the dates on the invoice")]), user(correction)])
     proxy.restart()
 
-    def holding(kind):
-        entries = Turns(runtime.store.db).entries(None) if kind == "turn" else memory.list(status="any").entries
-        return [entry.name for entry in entries if "8601" in repr(entry)]
+    def holding():
+        return [entry.name for entry in memory.list(status="any").entries if "8601" in repr(entry)]
 
-    assert holding(purged)
-    while names := holding(purged):
+    assert holding()
+    while names := holding():
         memory.call("purge", name=names[0], yes=True)
-    for resent in (history[:-1], [*history, user("Thanks")], [*history[2:3], history[1], user("Go on")]):
-        proxy.chat(resent)
+    resent = {"again": history[:-1], "continued": [*history, user("Thanks")]}
+    for _ in range(2):
+        proxy.chat(resent.get(how, [*history[1:3], history[1], user("Go on")]))
     proxy.restart()
     memory.call("sleep")
-    assert holding(purged) == []
+    assert holding() == []

@@ -75,7 +75,7 @@ def hub(default, tmp_path, monkeypatch):
         data = path.read_bytes() if path.is_file() else b""
         status = server.status or (200 if data else 404)
         headers = [("x-repo-commit", server.commit), ("etag", f'"{hashlib.sha256(data).hexdigest()}"')]
-        headers += [("x-error-code", "EntryNotFound")] * (status == 404)
+        headers += [("x-error-code", "EntryNotFound")] * (status == 404 and not server.is_mirror)
         http._begin(status, [("content-length", len(data) * (status == 200)), *headers])
         if received.method == "GET" and status == 200:
             http.wfile.write(data)
@@ -84,6 +84,7 @@ def hub(default, tmp_path, monkeypatch):
         handler = server._server.RequestHandlerClass
         monkeypatch.setattr(handler, "do_HEAD", handler.serve, raising=False)
         server.handle, server.folder, server.commit, server.status = answer, tmp_path, "a" * 40, None
+        server.is_mirror = False  # which says no more than 404 about a missing file
         monkeypatch.setenv("HF_ENDPOINT", server.url)
         monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
         yield server
@@ -176,8 +177,9 @@ def test_what_cannot_be_followed_is_refused_by_name(make_model, home, memory, ru
     assert cause in runtime.index.catch_up()
 
 
-@pytest.mark.parametrize("data", ["model.onnx_data", "Constant_7_" + "x" * 150])
-def test_a_fetch_brings_the_data_files_and_the_recipe(hub, make_model, home, runtime, data):
+@pytest.mark.parametrize(("data", "is_mirror"), [("model.onnx_data", False), ("Constant_7_" + "x" * 150, True)])
+def test_a_fetch_brings_the_data_files_and_the_recipe(hub, make_model, home, runtime, data, is_mirror):
+    hub.is_mirror = is_mirror
     hub.folder = make_model({POOLING: {"pooling_mode": "max"}}, data=data)
     configure(home, model="them/large")
     assert [run(FETCH), run(FETCH)] == ["True", "False"]

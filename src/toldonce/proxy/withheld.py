@@ -9,7 +9,7 @@ from toldonce.model import times
 from toldonce.model.entry import GLOBAL
 from toldonce.proxy.conversations import Exchange
 from toldonce.store.store import Store
-from toldonce.store.tombstones import tombstones_with_prefix
+from toldonce.store.tombstones import has_tombstones
 
 
 def withhold(store: Store, exchange: Exchange) -> None:
@@ -33,5 +33,5 @@ def withhold(store: Store, exchange: Exchange) -> None:
 
 def _was_anything_withheld(store: Store) -> bool:
     projects = {GLOBAL, *(project.id for project in store.projects.all())}
-    has_purged_turns = any(tombstones_with_prefix(store.db, prefix) for prefix in ("conversation:", "step:"))
-    return has_purged_turns or bool(store.gate.closed_places()) or any(map(store.projects.pauses, projects))
+    has_purges = has_tombstones(store.db) or store.gate.closed_places()
+    return bool(has_purges) or any(map(store.projects.pauses, projects))

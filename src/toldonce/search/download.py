@@ -11,7 +11,7 @@ from huggingface_hub.utils.tqdm import tqdm
 
 from toldonce.errors import Unavailable
 from toldonce.net.http import web_proxy_problem
-from toldonce.search.hub_cache import hub_cache
+from toldonce.search.hub_cache import complete_marker, hub_cache
 from toldonce.search.recipe import TOKENIZER, WEIGHTS, external_data, read_recipe
 
 
@@ -30,6 +30,11 @@ def download_model(
             return Path(hf_hub_download(model, name, revision=revision, **options))
         except errors.RemoteEntryNotFoundError:
             return None
+        except (errors.LocalEntryNotFoundError, ValueError) as error:
+            # A mirror may answer with a bare 404, which the client takes for a fault of the connection.
+            if type(error.__cause__) is errors.HfHubHTTPError and error.__cause__.response.status_code == 404:
+                return None
+            raise
 
     if problem := web_proxy_problem():
         raise Unavailable(problem)
@@ -44,6 +49,9 @@ def download_model(
     for name in external_data(weights):
         if not download(str(PurePosixPath(*weights.parent.relative_to(snapshot).parts, name))):
             raise Unavailable(f"it keeps its weights in {name}, which it does not have")
+    if with_recipe:
+        complete_marker(snapshot).parent.mkdir(parents=True, exist_ok=True)
+        complete_marker(snapshot).touch()
 
 
 def cause_of(error: BaseException) -> str:

@@ -28,9 +28,9 @@ def snapshots(model: str, first: str | None = None) -> list[Path]:
         return []
 
 
-def is_known_absent(snapshot: Path, name: str) -> bool:
-    """Return whether the hub has said that the commit has no such file."""
-    return (snapshot.parent.parent / ".no_exist" / snapshot.name / name).exists()
+def complete_marker(snapshot: Path) -> Path:
+    """Return the file that says that we fetched all that the model needs. It is among the commit's absent files."""
+    return snapshot.parent.parent / ".no_exist" / snapshot.name / ".toldonce"
 
 
 def blob_name(path: Path) -> str | None:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from toldonce.errors import Unavailable
-from toldonce.search.hub_cache import blob_name, has_content, is_known_absent, snapshots
+from toldonce.search.hub_cache import blob_name, complete_marker, has_content, snapshots
 from toldonce.search.recipe import TOKENIZER, WEIGHTS, Recipe, external_data, read_recipe
 from toldonce.settings import Settings
 
@@ -104,13 +104,8 @@ def _default_files_in(snapshot: Path) -> ModelFiles | None:
 
 
 def _files_in(folder: Path, chosen: SearchSettings) -> ModelFiles | None:
-    missing = []
-
     def find(name: str) -> Path | None:
-        if (folder / name).is_file():
-            return folder / name
-        missing.append(name)
-        return None
+        return folder / name if (folder / name).is_file() else None
 
     try:
         weights = next(filter(None, map(find, WEIGHTS)))
@@ -124,7 +119,7 @@ def _files_in(folder: Path, chosen: SearchSettings) -> ModelFiles | None:
             version = _digest(recipe, [blob_name(part) or _stamp([part]) for part in parts])
     except (OSError, ValueError, StopIteration):
         return None
-    is_complete = chosen.is_folder or all(is_known_absent(folder, name) for name in missing)
+    is_complete = chosen.is_folder or complete_marker(folder).exists()
     if lacking := [path.name for path in data if path not in parts]:
         remedy = "" if chosen.is_folder else ". Run `toldonce setup`"
         recipe = recipe._replace(problem=f"it keeps its weights in {lacking[0]}, which is missing{remedy}")
