@@ -9,9 +9,9 @@ from tests.support import UV_RULE, Agent, files_holding, make_repository, names_
 from toldonce.lessons import incidents
 from toldonce.lessons.client_files import render
 from toldonce.lessons.lesson import Lesson
-from toldonce.lessons.maintenance import UPGRADE_FLAG
 from toldonce.lessons.maintenance.first_use import upgrade_once
 from toldonce.model.entry import GLOBAL
+from toldonce.store.sqlite.files import SCHEMAS
 
 WORDS = {"shop": "Zebrafish", "blog": "Marmoset", "wiki": "Okapi"}
 
@@ -24,6 +24,10 @@ def folders(runtime, project, user_home):
     for name, folder in folders.items():
         correct(runtime, folder, correction=f"{CORRECTION[:-1]}, the {WORDS[name]} auditors insist.")
     return folders
+
+
+def migrate(runtime):
+    runtime.store.db.run((SCHEMAS / "memory/0002/5_lessons.sql").read_text())
 
 
 def words_heard(runtime, folder):
@@ -55,21 +59,11 @@ def test_sleep_proposes_one_wording_and_moves_no_quote(runtime, memory, folders,
     memory.call("sleep", all=True), memory.call("sleep", all=True)
 
     wordings = [Lesson.read(entry).global_rule for entry in entries(runtime, "lesson")]
-    assert sorted(wordings)[:2] == ["", ""] and "We use uv for dependencies" in max(wordings)
+    assert sorted(wordings) == ["", "", "Don't use pip here. We use uv for dependencies."]
     assert runtime.store.entries.select([GLOBAL]) == [] and not (user_home / ".codex/AGENTS.md").exists()
     assert {name: words_heard(runtime, folder) for name, folder in folders.items()} == {
         name: [word] for name, word in WORDS.items()
     }
-
-
-def test_the_wording_leaves_out_what_only_one_project_said(runtime, project, memory):
-    correct(runtime, project, correction=f"{CORRECTION[:-1]}, the Zebrafish auditors insist.")
-    correct(runtime, make_repository(project.with_name("blog")))
-
-    memory.call("sleep")
-
-    wordings = {Lesson.read(entry).global_rule for entry in entries(runtime, "lesson")}
-    assert wordings == {"", "Don't use pip here. We use uv for dependencies."}
 
 
 def test_the_rule_that_the_person_accepts_outlives_its_project(runtime, project, memory):
@@ -78,7 +72,7 @@ def test_the_rule_that_the_person_accepts_outlives_its_project(runtime, project,
     memory.call("sleep")
     (proposal,) = memory.call("review").proposals
 
-    memory.call("review_accept", numbers=[proposal.number])
+    memory.call("accept_proposal", number=proposal.number)
     memory.call("purge", project="shop", yes=True)
 
     (rule,) = runtime.store.entries.select([GLOBAL])
@@ -101,7 +95,7 @@ def test_a_global_lesson_takes_no_quote_from_another_project(runtime, project, m
 def test_an_old_global_lesson_goes_back_to_its_projects(runtime, memory, folders, user_home):
     merge_as_the_first_release_did(runtime)
     assert "Marmoset" in (user_home / ".codex/AGENTS.md").read_text()
-    runtime.store.flags.set(UPGRADE_FLAG, True)
+    migrate(runtime)
 
     upgrade_once(runtime)
 
@@ -143,7 +137,7 @@ def test_learned_cues_leave_every_version_of_a_global_rule(runtime, memory, home
     own = memory.remember(**UV_RULE | {"name": "own"}).entry
     learn(shared, "bill the Zebrafish account"), learn(shared, "pay Zebrafish"), learn(own, "feed the Okapi")
     runtime.index.catch_up()
-    runtime.store.flags.set(UPGRADE_FLAG, True)
+    migrate(runtime)
 
     upgrade_once(runtime)
 

@@ -115,13 +115,13 @@ def test_a_lesson_that_is_ended_leaves_the_files_at_once(runtime, memory, folder
     assert files_holding(folder, CORRECTION) == []
 
 
-def test_a_quote_that_is_undone_leaves_the_files_at_once(runtime, project, memory, folder, page):
+def test_a_quote_that_is_undone_leaves_the_files_at_once(runtime, project, memory, folder, page, write):
     second_quote = "Stop installing with pip, I told you: uv."
     correct(runtime, project, correction=second_quote)
     memory.call("sleep")
     assert len(files_holding(folder, second_quote)) == 2
 
-    memory.undo(name=entries(runtime, "lesson")[0].name)
+    write("undo", name=entries(runtime, "lesson")[0].name)
 
     assert files_holding(folder, second_quote) == []
     assert len(files_holding(folder, CORRECTION)) == 2

@@ -138,8 +138,10 @@ class HookContext:
         self.notes.briefed, self.notes.actions, self.notes.waiting = False, [], []
 
     def _doubt(self, entry: Entry) -> str | None:
-        causes = self.store.lifecycle.causes_of_doubt(entry.id)
-        return f"it rested on {wording.cause(causes[0], self.visible)}, which no longer stands" if causes else None
+        if causes := self.store.lifecycle.causes_of_doubt(entry.id):
+            return f"it rested on {wording.cause(causes[0], self.visible)}, which no longer stands"
+        rival = self.store.links.rival_of(entry.id, self.visible)
+        return f"it contradicts {rival}" if rival else None
 
     def _request_to_check(self, entries: list[Entry], doubts: dict[str, str]) -> str:
         if flagged := next((entry for entry in entries if entry.stale or entry.id in doubts), None):

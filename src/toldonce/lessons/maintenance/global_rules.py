@@ -15,6 +15,7 @@ from toldonce.text.sentences import sentences
 from toldonce.text.similarity import Phrase, agreement, phrase_of
 
 _SAME_ACROSS_PROJECTS = 0.6
+_NAME = re.compile(r"(?<=\s)[A-Z]\w+|\w+(?:[_/.@]\w+)+")
 _OPENING = re.compile(r"(?i)^\W*(?:no|nope)[,.!]+\s*")
 
 
@@ -48,12 +49,17 @@ def _is_global_already(runtime: Runtime, correction: Phrase) -> bool:
 
 
 def _wording(ours: Phrase, theirs: Phrase) -> str:
-    """Return the clauses that share a word with what was said in the other project. The rest is about this one."""
+    """Return the clauses that the other project has heard too. The rest is about this one."""
     text = " ".join(_OPENING.sub("", ours.text.replace(LEFT_OUT, "")).split())
     kept = []
     for sentence in sentences(text):
         clauses = re.split(r"(?<=[,;:])\s|\s(?=(?:because|since|[-–—])\s)", sentence)
-        if shared := [clause for clause in clauses if Phrase(clause).terms & theirs.terms]:
+        if shared := [clause for clause in clauses if _is_shared(clause, theirs)]:
             kept.append(" ".join(shared).rstrip(",;:.!") + ".")
     wording = " ".join(kept) or text
     return wording[:1].upper() + wording[1:]
+
+
+def _is_shared(clause: str, theirs: Phrase) -> bool:
+    names = Phrase(" ".join(_NAME.findall(clause)))
+    return bool(Phrase(clause).terms & theirs.terms) and names.terms <= theirs.terms
