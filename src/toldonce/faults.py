@@ -1,5 +1,6 @@
 """The log of faults that nobody was there to see."""
 
+import re
 import sys
 from contextlib import suppress
 
@@ -27,3 +28,10 @@ def log_fault(home: Home, doing: str) -> None:
             home.log.replace(home.log.with_suffix(".log.1"))
         with home.log.open("a", encoding="utf-8", errors="replace") as log:
             log.write(f"{times.now()} {record}")
+
+
+def recent_faults(home: Home) -> list[str]:
+    """Return the first line of each fault that was logged in the last day."""
+    text = home.log.read_text(encoding="utf-8", errors="replace") if home.log.exists() else ""
+    since = times.shifted(times.now(), days=-1)
+    return [what for at, what in re.findall(r"(?m)^(\d{4}-\d\d-\d\dT\S+) (.+)$", text) if at >= since]

@@ -43,7 +43,7 @@ class StdioServer:
         self._project_name = caller.project_name
         # A desktop app starts its servers in the root or the home folder, which is nobody's project.
         is_nowhere = caller.folder in (os.path.abspath(os.sep), os.path.realpath(os.path.expanduser("~")))
-        self._folder = None if is_nowhere else caller.folder
+        self._folder = None if is_nowhere and not session_key(os.environ) else caller.folder
         self._always_brief = always_brief
         self._briefed: set[str] = set()
         self._session = f"mcp:{os.urandom(4).hex()}"

@@ -34,7 +34,9 @@ class Settings:
         self.path = path
         self.strict = strict
         self._cache: dict[str, tuple[tuple[int, int] | None, Any]] = {}
-        self._faults: dict[str, tuple[Any, str]] = {}  # by section: its shape, and the fault that was passed over
+        self._shapes: dict[str, Any] = {"": General}  # of the sections that were read
+        self._faults: dict[str, str] = {}  # those that were passed over, by section
+        self._tables: set[str] = set()  # in the file, when it was last read
 
     @property
     def general(self) -> General:
@@ -48,13 +50,14 @@ class Settings:
         except OSError:
             file_state = None
         if name not in self._cache or self._cache[name][0] != file_state:
+            self._shapes[name] = shape
             try:
                 self._cache[name] = (file_state, self._read(name, shape) if file_state else shape())
                 self._faults.pop(name, None)
             except BadInput as error:
                 if self.strict:
                     raise
-                self._faults[name] = (shape, str(error))
+                self._faults[name] = str(error)
                 self._cache[name] = (file_state, shape())
         section: Section = self._cache[name][1]
         return section
@@ -63,9 +66,14 @@ class Settings:
         """Return a fault that is being passed over, at the top of the file or in a section that was read."""
         if self.strict:
             return None
-        for name, (shape, _) in {"": (General, ""), **self._faults}.items():
+        for name, shape in self._shapes.copy().items():
             self.section(name, shape)
-        return next((fault for _, fault in self._faults.copy().values()), None)
+        return next(iter(self._faults.copy().values()), None)
+
+    def unread_tables(self) -> set[str]:
+        """Return the file's tables that nothing has asked for, and whose faults are therefore unknown."""
+        _ = self.general
+        return self._tables.difference(self._shapes.copy())
 
     def _read(self, name: str, shape: type[Section]) -> Section:
         import tomllib
@@ -75,6 +83,7 @@ class Settings:
         except (OSError, ValueError, RecursionError) as error:
             raise BadInput(f"{self.path} cannot be read: {error}") from None
         tables = {key.lower(): value for key, value in document.items() if isinstance(value, dict)}
+        self._tables = set(tables)
         table = tables.get(name, {}) if name else {k: v for k, v in document.items() if not isinstance(v, dict)}
         types = {field.name: field.type for field in fields(shape)}
         values = {}

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from toldonce.clients.description import Client, Config, Launch, Server, folder_from
 
+_ASSIGN = "To let it work in a project, run `toldonce projects assign` in that folder."
+
 
 def describe_claude_desktop() -> Client:
     """Describe Claude Desktop, which has no hooks and no projects."""
@@ -21,7 +23,7 @@ def describe_claude_desktop() -> Client:
         folder=folder,
         configs=lambda launch, project: _configs(folder / "claude_desktop_config.json", launch, project),
         programs=("claude-desktop",),
-        next_step="Restart Claude Desktop.",
+        next_step=f"Restart Claude Desktop. {_ASSIGN}",
         rules_place="your personal preferences in its settings",
     )
 
@@ -35,7 +37,7 @@ def describe_windsurf() -> Client:
         folder=folder,
         configs=lambda launch, project: _configs(folder / "mcp_config.json", launch, project),
         programs=("windsurf",),
-        next_step="Refresh the MCP servers in Windsurf, or restart it.",
+        next_step=f"Refresh the MCP servers in Windsurf, or restart it. {_ASSIGN}",
         rules_place=".windsurf/rules/toldonce.md",
     )
 

@@ -183,8 +183,15 @@ class SessionWriter:
         store, call = hook.store, hook.call
         with suppress(Unavailable, *FAILURES), waiting_at_most(0):
             store.write.start_reminders(hook.reminders)
-            if shows_notice(call) and (notices := store.lifecycle.take_notices(hook.visible)):
-                hook.reply.notice = "toldonce: " + "\n".join(notices)
+            if shows_notice(call):
+                # Each goes into the reply as soon as it is taken, since taking the next may fail.
+                _add_notices(hook, store.projects.take_notices(hook.project))
+                _add_notices(hook, store.lifecycle.take_notices(hook.visible))
+
+
+def _add_notices(hook: HookContext, notices: list[str]) -> None:
+    if notices:
+        hook.reply.notice = (f"{hook.reply.notice}\n" if hook.reply.notice else "toldonce: ") + "\n".join(notices)
 
 
 def _parent_key(session: Session) -> str:

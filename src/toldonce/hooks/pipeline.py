@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from toldonce.backup import automatic
 from toldonce.calls.hook_context import HookContext
 from toldonce.clients.registry import dialect
 from toldonce.delivery import activity, episodes, holds, moments
@@ -30,6 +31,7 @@ from toldonce.text.display import encodable
 Handler = Callable[[HookContext, events.Event], None]
 
 SELFTEST = "toldonce-selftest"  # how the id of `doctor`'s session begins
+BACKUP_DELAY_SECONDS = 5  # so that it does not compete with the start of a session or of the daemon
 _ESSENTIAL = (holds.hold_forbidden_command, moments.deliver_entries)
 _BAD_PAYLOAD = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 # A handler may do the work of a queued job early, such as indexing a new entry, if the lock is free this soon.
@@ -154,6 +156,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
         detection.embed_agent_message,
         activity.record,
         activity.queue_grounding,
+        _queue_backup,
         moments.keep_prompt,  # last, so that the others see only earlier prompts
     ]
 
@@ -169,6 +172,11 @@ def run_handlers(hook: HookContext) -> dict[Handler, Exception]:
                 log_fault(hook.runtime.home, f"a handler of {type(event).__name__}")
                 failed[handler] = error
     return failed
+
+
+def _queue_backup(hook: HookContext, event: events.Event) -> None:
+    if isinstance(event, events.Started | events.Ended) and automatic.is_due(hook.runtime.home):
+        hook.writes.append(partial(hook.store.jobs.add, "back_up_if_due", {}, delay=BACKUP_DELAY_SECONDS))
 
 
 def _is_our_fault(error: Exception) -> bool:

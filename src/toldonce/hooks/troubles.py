@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import apsw
 
+from toldonce.backup import automatic
 from toldonce.errors import ToldonceError
 from toldonce.hooks import markers
 from toldonce.ipc.spawn import keeps_dying
@@ -52,10 +53,12 @@ def standing(runtime: Runtime) -> list[Trouble]:
     """Return the troubles that no call meets as an error, the gravest first. It takes a few looks at files."""
     found = []
     if fault := runtime.settings.fault():
-        found.append(Trouble("settings", f"{fault.rstrip('.')}. Until it is fixed, the defaults apply."))
+        found.append(Trouble("settings", f"{fault.rstrip('.')}. Until it is fixed, hooks use the defaults."))
     if keeps_dying(runtime.home):
         text = "The daemon keeps dying or cannot start, so hooks are slow, match by words only and learn less."
         found.append(Trouble("daemon", f"{text} {_DOCTOR}"))
+    if failure := automatic.last_failure(runtime.home):
+        found.append(Trouble("backup", f"The automatic backup failed: {failure}"))
     return found
 
 
@@ -71,7 +74,7 @@ def store_trouble(runtime: Runtime, *, thorough: bool) -> Trouble | None:
         return Trouble("store", f"Memory is off. {error}")
     except (apsw.Error, OSError):
         return None
-    return Trouble("store", recovery.describe_damage(runtime.home, "is damaged"))
+    return Trouble("store", f"{runtime.home.memory_db} is damaged. {recovery.remedy(runtime.home)}")
 
 
 def _behind(runtime: Runtime, errors: list[Exception]) -> Trouble | None:

@@ -18,6 +18,7 @@ from toldonce.search.models import fetch_model, find_model, search_settings
 from toldonce.store.checkout import find_checkout
 from toldonce.store.redact import redact
 from toldonce.system import paths, scheduling
+from toldonce.system.disks import shared_disk
 from toldonce.system.paths import display_path
 from toldonce.system.scheduling import DAEMON, HOUR, MINUTE, SLEEP
 
@@ -84,6 +85,8 @@ def setup(
         result.notes.append(f"No agent was found. Install one ({titles}) and run this again.")
     if "archive-v0" in Path(wiring.launch_for(home).program[-1]).parts:
         result.warnings.append("This copy lives in uv's cache. Install it with `uv tool install`, and run setup again.")
+    if shared := shared_disk(home):
+        result.warnings.append(" ".join(shared))
     if root and any(change.is_needed for change in changes):
         result.notes.append("These files hold paths of this machine: keep them out of git.")
     _fetch_model(caller, result, dry_run=dry_run)

@@ -1,25 +1,36 @@
 """What is stored and running, and where."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 import apsw
 
 from toldonce import __version__
+from toldonce.backup import automatic
 from toldonce.calls.caller import Caller
 from toldonce.clients.registry import RULES_FILES
 from toldonce.clients.wiring import installed_clients, launch_for, wired_clients
-from toldonce.errors import ToldonceError
+from toldonce.errors import ToldonceError, Unavailable
+from toldonce.faults import recent_faults
 from toldonce.history.turns import Turns
+from toldonce.home import Home
+from toldonce.hooks import troubles
 from toldonce.ipc.control import DaemonState, daemon_state
 from toldonce.model import times
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.search.models import find_model
 from toldonce.store.sqlite.cipher import describe
-from toldonce.system.paths import DROP_FOLDER, EVENTS_FILE
+from toldonce.store.sqlite.connections import waiting_at_most
+from toldonce.store.sqlite.database import FAILURES
+from toldonce.system.disks import shared_disk, write_obstacle
+from toldonce.system.paths import DROP_FOLDER, EVENTS_FILE, display_path
 from toldonce.text.display import counted
 from toldonce.upkeep.review.proposals import Proposals
+
+_CHECKED_BYTES = 16_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +39,8 @@ class Status:
     home: str
     project: Project | None
     paused: bool
+    pauses: list[str]  # the names of the paused projects, or "everything"
+    trial: str | None  # when the running one began
     entries: dict[str, int]  # active ones, by kind
     model: str | None
     model_problem: str | None
@@ -35,6 +48,9 @@ class Status:
     clients: dict[str, str]  # the installed ones, and the state of each
     encryption: str
     daemon: DaemonState
+    backup: str
+    problems: list[str]  # what needs the person
+    notices: list[str]  # what agents changed, and no client has shown
     next: str | None
 
     def render(self) -> str:
@@ -45,18 +61,27 @@ class Status:
         daemon = {
             "running": f"running at {self.daemon.url} (pid {self.daemon.pid})",
             "stopped": "not running; the next hook starts it",
-            "unresponsive": f"not answering (pid {self.daemon.pid})",
+            "unresponsive": f"not answering (pid {self.daemon.pid or 'unknown'})",
         }
+        trial = "so half of all sessions get only pinned entries. `toldonce trial off` ends it"
         rows = {
             "home": f"{self.home} (encryption {self.encryption})",
             "project": f"{self.project.name} ({self.project.root})" if self.project else "none for this folder yet",
             "entries": (", ".join(kinds) or "none") + ("; PAUSED" if self.paused else ""),
+            "paused": self.pauses and f"{', '.join(self.pauses)}: nothing is recorded or delivered there",
+            "trial": self.trial and f"begun {times.age(self.trial)}, {trial}",
             "search": search,
             "agents": "; ".join(f"{name}: {state}" for name, state in self.clients.items()) or "none found",
             "daemon": daemon[self.daemon.condition],
-            "next": self.next,
+            "backup": self.backup,
         }
-        return "\n".join([f"toldonce {self.version}", *(f"{name:<8} {text}" for name, text in rows.items() if text)])
+        lines = [
+            *rows.items(),
+            *(("PROBLEM", problem) for problem in self.problems),
+            *(("notice", notice) for notice in self.notices),
+            ("next", self.next),
+        ]
+        return "\n".join([f"toldonce {self.version}", *(f"{name:<8} {text}" for name, text in lines if text)])
 
 
 @dataclass(frozen=True)
@@ -71,7 +96,7 @@ class Paths:
 def status(caller: Caller) -> Status:
     """What is stored and running, and what to do next."""
     _ = caller.runtime.settings.general  # raises for a faulty config.toml
-    home, store = caller.runtime.home, caller.store
+    home, store, problems = caller.runtime.home, caller.store, _problems(caller.runtime)
     entries = store.entries.count_active_by("kind", caller.visible)
     if turns := Turns(store.db).counts(caller.visible)[1]:
         entries["turn"] = turns
@@ -81,6 +106,7 @@ def status(caller: Caller) -> Status:
     rules_file = next((name.rstrip("/") for name in RULES_FILES if (root / name).exists()), None)
     proposals = len(Proposals(store).select(caller.visible))
     steps = (
+        (problems, "`toldonce doctor`"),
         (daemon.condition == "unresponsive", "`toldonce daemon start` replaces the daemon that hangs"),
         (paused, "`toldonce resume`"),
         ("broken" in clients.values(), "`toldonce doctor`"),
@@ -95,6 +121,8 @@ def status(caller: Caller) -> Status:
         home=str(home.root),
         project=caller.project,
         paused=paused,
+        pauses=_pauses(caller),
+        trial=store.flags.get("trial"),
         entries=entries,
         model=search.model,
         model_problem=search.problem,
@@ -102,6 +130,9 @@ def status(caller: Caller) -> Status:
         clients=clients,
         encryption=describe(home),
         daemon=daemon,
+        backup=describe_backups(home),
+        problems=problems,
+        notices=_take_notices(caller),
         next=next(step for applies, step in steps if applies),
     )
 
@@ -136,6 +167,43 @@ def last_event(runtime: Runtime, client: str) -> str | None:
     except (ToldonceError, apsw.Error, OSError):  # `doctor` reports what is wrong with the file
         return None
     return sessions[0].active if sessions else None
+
+
+def describe_backups(home: Home) -> str:
+    if not (newest := automatic.newest(home)):
+        return "none yet"
+    made = datetime.fromtimestamp(newest.stat().st_mtime, UTC).isoformat()
+    return f"{times.age(made)} ({display_path(newest)})"
+
+
+def _problems(runtime: Runtime) -> list[str]:
+    """Return what needs the person. A store that cannot be used is an error, as nothing else could be shown."""
+    home = runtime.home
+    obstacle = write_obstacle(home)
+    # Reading all of a large store takes seconds, so that waits until something has met damage.
+    is_small = not home.memory_db.exists() or home.memory_db.stat().st_size < _CHECKED_BYTES
+    is_suspect = any("CorruptError" in fault or "NotADBError" in fault for fault in recent_faults(home))
+    if trouble := troubles.store_trouble(runtime, thorough=is_small or is_suspect):
+        raise Unavailable(" ".join(obstacle) if obstacle and not home.memory_db.exists() else trouble.text)
+    obstacles = [" ".join(found) for found in (obstacle, shared_disk(home)) if found]
+    return [*obstacles, *(trouble.text for trouble in troubles.standing(runtime))]
+
+
+def _pauses(caller: Caller) -> list[str]:
+    if caller.store.is_paused(None):
+        return ["everything"]
+    return [project.name for project in caller.store.projects.all() if project.paused and caller.may_read(project.id)]
+
+
+def _take_notices(caller: Caller) -> list[str]:
+    """Return the waiting notices, once. Some clients can show none, and an agent must not use them up."""
+    if caller.actor != "person":
+        return []
+    notices = caller.store.lifecycle.notices
+    if waiting := notices.waiting(None):
+        with suppress(Unavailable, *FAILURES), waiting_at_most(1):
+            notices.mark_told([notice.number for notice in waiting])
+    return [notice.line for notice in waiting]
 
 
 def _client_states(caller: Caller, root: Path) -> dict[str, str]:

@@ -1,12 +1,8 @@
 """Checks of the home folder, settings, store, index, model, daemon, jobs, transcripts, log and pause."""
 
-import errno
 import os
-import re
 import shutil
 import socket
-import stat
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -15,11 +11,15 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from toldonce import __version__
+from toldonce.backup import automatic
 from toldonce.errors import BadInput, ToldonceError
+from toldonce.faults import recent_faults
 from toldonce.ingest import skipped
 from toldonce.ingest.reading import IngestSettings
+from toldonce.install.status import describe_backups
 from toldonce.ipc.client import socket_path
-from toldonce.ipc.control import daemon_state
+from toldonce.ipc.control import daemon_state, describe_foreign_lock
+from toldonce.ipc.spawn import keeps_dying
 from toldonce.ipc.web_access import WebSettings
 from toldonce.lessons.client_files import RenderSettings
 from toldonce.llm import ModelSettings
@@ -29,8 +29,9 @@ from toldonce.runtime import Runtime
 from toldonce.search.models import SearchSettings, find_model, search_settings
 from toldonce.settings import General
 from toldonce.store.jobs import MOST_ATTEMPTS
-from toldonce.store.sqlite import cipher
+from toldonce.store.sqlite import cipher, recovery
 from toldonce.store.sqlite.files import DAMAGE, connect, faults_in
+from toldonce.system.disks import shared_disk, write_obstacle
 from toldonce.system.paths import display_path
 from toldonce.text.display import clip, counted
 
@@ -44,8 +45,6 @@ SECTIONS: dict[str, Any] = {
     "sleep": RenderSettings,
     "web": WebSettings,
 }
-_PROBE = bytes(64 * 1024)
-_LOGGED_FAULT = re.compile(r"^(\d{4}-\d\d-\d\dT\S+) (.+)$", re.MULTILINE)
 _RESTART = "Run `toldonce daemon stop`; the next hook starts a new one."
 
 
@@ -65,31 +64,11 @@ class _Undo(Exception):
 
 def check_home(runtime: Runtime) -> Iterator[Finding]:
     root = runtime.home.root
-    elsewhere = "or set TOLDONCE_HOME to another folder and run `toldonce setup`"
-    try:
-        runtime.home.folder()
-        with tempfile.TemporaryFile(dir=root) as probe:
-            probe.write(_PROBE)
-            probe.flush()
-            os.fsync(probe.fileno())
-        # The superuser can write anyway, but an agent under another account cannot.
-        for path in (root, *root.glob("*.db")):
-            if not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
-                raise PermissionError(errno.EACCES, f"no permission to write {path}")
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            text, remedy = f"the disk is full ({error.strerror})", "Free some space"
-        elif error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-            text, remedy = (
-                f"it is read-only ({error.strerror})",
-                f"Make it writable (`chmod -R u+w {display_path(root)}`)",
-            )
-        else:
-            text, remedy = f"it cannot be used as a folder ({error.strerror})", "Move away what is there"
-        yield Finding(
-            "home", "fault", f"Nothing can be saved in {display_path(root)}: {text}.", f"{remedy}, {elsewhere}."
-        )
+    if obstacle := write_obstacle(runtime.home):
+        yield Finding("home", "fault", *obstacle)
         return
+    if shared := shared_disk(runtime.home):
+        yield Finding("disk", "warning", *shared)
     if (free := shutil.disk_usage(root).free) < _LOW_BYTES:
         yield Finding("home", "warning", f"The disk is nearly full: {free // 2**20} MB are free.", "Free some space.")
     elif os.name == "posix" and root.stat().st_mode & 0o022:
@@ -118,8 +97,8 @@ def check_settings(runtime: Runtime) -> Iterator[Finding]:
 def check_store(runtime: Runtime) -> Iterator[Finding]:
     store = runtime.store
     if faults := store.db.faults():
-        remedy = f"{REPAIR} If that fails, put a backup in its place: `toldonce restore FILE`."
-        yield Finding("store", "fault", f"{display_path(store.db.path)} is corrupt: {faults[0]}", remedy)
+        state = faults[0] if faults[0] in recovery.LOSSES else f"is corrupt: {clip(faults[0], 200)}"
+        yield Finding("store", "fault", f"{display_path(store.db.path)} {state}.", recovery.remedy(runtime.home))
         return
     with suppress(_Undo), store.transaction():
         written = store.write.add(GLOBAL, Content(kind="observation", text="A trial write."), author="person")
@@ -130,15 +109,27 @@ def check_store(runtime: Runtime) -> Iterator[Finding]:
         return
     entries = counted(store.entries.count(statuses=None), "entry", "entries")
     yield Finding("store", "ok", f"{entries}; a trial write worked; encryption {cipher.describe(runtime.home)}")
+    if store.flags.get("unfinished_purge"):
+        text = "A purge was cut short, so purged text may still be on the disk."
+        yield Finding("purge", "warning", text, "Run `toldonce purge --finish`.")
     newest = store.entries.last_written()
     if newest and newest > times.shifted(times.now(), hours=1):
         text = f"The clock may have been set back: an entry was recorded at {newest}, and it is now {times.now()}."
         yield Finding("clock", "warning", text, "Check the system's date. Ages, reminders and jobs go by it.")
 
 
+def check_backups(runtime: Runtime) -> Iterator[Finding]:
+    home = runtime.home
+    if failure := automatic.last_failure(home):
+        text = f"The automatic backup failed: {failure.rstrip('.')}. Last backup: {describe_backups(home)}."
+        yield Finding("backups", "fault", text, "Remove the cause; `toldonce sleep` then tries again.")
+    else:
+        yield Finding("backups", "ok", describe_backups(home))
+
+
 def check_index(runtime: Runtime) -> Iterator[Finding]:
     home = runtime.home
-    derived = sorted(path for path in home.root.glob("*.db") if path != home.memory_db)
+    derived = sorted(path for path in home.root.glob("*.db") if path.name not in ("memory.db", "exclusions.db"))
     if damaged := {path: faults for path in derived if (faults := _faults_of(runtime, path))}:
         for path, faults in damaged.items():
             remedy = f"{REPAIR} No entry is lost: this file is rebuilt."
@@ -180,9 +171,17 @@ def check_daemon(runtime: Runtime) -> Iterator[Finding]:
     elif not port and not 0 <= runtime.settings.general.port <= 65535:
         text = f"It cannot start, because `port` in {display_path(home.config)} is {runtime.settings.general.port}."
         yield Finding("daemon", "fault", text, "Set it to a number from 0 to 65535.")
+    elif state.condition == "unresponsive" and state.pid:
+        text = f"It is not answering: process {state.pid} is stopped or hung."
+        yield Finding("daemon", "fault", text, "The next hook, or `toldonce daemon start`, replaces it.")
     elif state.condition == "unresponsive":
-        text = f"It is not answering: process {state.pid} is stopped or hung, so every hook waits a second for it."
-        yield Finding("daemon", "fault", text, "Run `toldonce daemon start`, which replaces it.")
+        yield Finding("daemon", "fault", describe_foreign_lock(home))
+    elif keeps_dying(home):
+        text = "It keeps dying or cannot start. Without it hooks are slow, match by words only and learn less."
+        remedy = (
+            "Run `toldonce daemon stop`, then `toldonce daemon run` to see why."
+        )
+        yield Finding("daemon", "fault", text, remedy)
     elif state.condition == "stopped" and os.path.lexists(address):
         text = f"It is not running, and left a stale socket, {display_path(address)}: it crashed or was killed."
         yield Finding("daemon", "warning", text, "The next hook, or `toldonce daemon start`, replaces it.")
@@ -216,9 +215,7 @@ def check_jobs(runtime: Runtime) -> Iterator[Finding]:
 
 
 def check_log(runtime: Runtime) -> Iterator[Finding]:
-    log, since = runtime.home.log, times.shifted(times.now(), days=-1)
-    text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
-    recent = Counter(what for at, what in _LOGGED_FAULT.findall(text) if at >= since)
+    log, recent = runtime.home.log, Counter(recent_faults(runtime.home))
     if recent:
         kinds = "; ".join(f"{clip(what, 100)} ({number})" for what, number in recent.most_common(3))
         text = f"{counted(recent.total(), 'fault')} in the last day: {kinds}"

@@ -8,8 +8,10 @@ from typing import Annotated
 
 import apsw
 
+from toldonce.backup import exclusions
+from toldonce.backup.files import set_aside
 from toldonce.calls.caller import Caller
-from toldonce.errors import ToldonceError
+from toldonce.errors import BadInput, ToldonceError
 from toldonce.install.doctor import checks
 from toldonce.install.doctor.checks import Finding
 from toldonce.install.doctor.selftest import check_clients
@@ -18,6 +20,8 @@ from toldonce.runtime import Runtime
 from toldonce.search.models import Progress, fetch_model
 from toldonce.store.checkout import find_checkout
 from toldonce.store.jobs import MOST_ATTEMPTS
+from toldonce.store.sqlite import lock, recovery
+from toldonce.system.paths import display_path
 from toldonce.text.display import counted
 from toldonce.upkeep.repair import repair
 
@@ -44,10 +48,13 @@ class Diagnosis:
 
 
 def doctor(
-    caller: Caller, repair: Annotated[bool, "first rebuild all that is derived, and fetch a damaged model"] = False
+    caller: Caller,
+    repair: Annotated[bool, "first rebuild all that is derived, and fetch a damaged model"] = False,
+    start_over: Annotated[bool, "set a damaged or lost store aside, and begin with an empty one"] = False,
 ) -> Diagnosis:
     """Try the store, the model, the daemon and each agent's hook and MCP commands, and say how to mend what fails."""
-    repaired = _repair_all(caller.runtime, caller.progress) if repair else []
+    repaired = _start_over(caller.runtime) if start_over else []
+    repaired += _repair_all(caller.runtime, caller.progress) if repair else []
     checkout = find_checkout(caller.folder) if caller.folder else None
     root = checkout.root if checkout else caller.folder
     findings = _run_checks(caller.runtime, caller.folder, Path(root) if root else None)
@@ -56,10 +63,19 @@ def doctor(
 
 def _run_checks(runtime: Runtime, folder: str | None, root: Path | None) -> list[Finding]:
     """Run the checks. One is left out after a fault in a part that it depends on, which it would only repeat."""
+    findings: list[Finding] = []
+
+    def has_fault(parts: set[str]) -> bool:
+        return any(finding.level == "fault" and finding.check in parts for finding in findings)
+
+    def check_agents(runtime: Runtime) -> Iterator[Finding]:
+        return check_clients(runtime, root, try_daemon=not has_fault({"home", "store", "index", "daemon"}))
+
     table: list[tuple[str, Check, set[str]]] = [
         ("home", checks.check_home, set()),
         ("settings", checks.check_settings, set()),
         ("store", checks.check_store, {"home"}),
+        ("backups", checks.check_backups, {"home"}),
         ("index", checks.check_index, {"home", "settings", "store"}),
         ("model", checks.check_model, {"home", "settings", "store", "index"}),
         ("daemon", checks.check_daemon, {"settings"}),
@@ -67,11 +83,10 @@ def _run_checks(runtime: Runtime, folder: str | None, root: Path | None) -> list
         ("ingest", checks.check_transcripts, {"home", "store"}),
         ("log", checks.check_log, set()),
         ("pause", partial(checks.check_pause, folder=folder), {"home", "store"}),
-        ("agents", partial(check_clients, project=root), set()),
+        ("agents", check_agents, set()),
     ]
-    findings: list[Finding] = []
     for name, check, depends_on in table:
-        if any(finding.level == "fault" and finding.check in depends_on for finding in findings):
+        if has_fault(depends_on):
             continue
         try:
             for finding in check(runtime):
@@ -79,6 +94,19 @@ def _run_checks(runtime: Runtime, folder: str | None, root: Path | None) -> list
         except (ToldonceError, apsw.Error, OSError) as error:
             findings.append(_from_error(name, error))
     return findings
+
+
+def _start_over(runtime: Runtime) -> list[str]:
+    home = runtime.home
+    if not runtime.store.db.faults():
+        raise BadInput("The store is sound, so nothing was changed. `toldonce purge` deletes from it.")
+    runtime.close()
+    control.stop(home)
+    with lock.exclusive(home, 5):
+        kept = set_aside(home)
+        recovery.allow_new_store(home)
+    exclusions.apply(home, runtime.store)
+    return ["Began an empty store." + (f" What was left of the old one is in {display_path(kept)}." if kept else "")]
 
 
 def _repair_all(runtime: Runtime, progress: Progress) -> list[str]:

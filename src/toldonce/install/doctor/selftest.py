@@ -1,4 +1,7 @@
-"""Checks of each client: its wiring is read, and its hook and MCP commands are run against a scratch home."""
+"""Checks of each client: its wiring is read, and its hook and MCP commands are run against a scratch home.
+
+The hook then runs as the client runs it, through this home's daemon and on its store, in a session that is not stored.
+"""
 
 import json
 import os
@@ -18,9 +21,11 @@ from toldonce.clients import wiring
 from toldonce.clients.description import Client, SelfTestCall, Shell, quoted
 from toldonce.errors import ToldonceError, Unavailable
 from toldonce.home import Home
-from toldonce.install.doctor.checks import Finding
+from toldonce.hooks.pipeline import SELFTEST
+from toldonce.install.doctor.checks import REPAIR, Finding
 from toldonce.install.status import last_event
 from toldonce.ipc import control
+from toldonce.ipc.spawn import is_starting
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content
 from toldonce.runtime import Runtime
@@ -30,15 +35,19 @@ from toldonce.text.display import clip
 _SECONDS = 20
 _RULE = Content(kind="rule", name="doctor-selftest", text="Never run the selftest.", forbids=["selftest run"])
 _HOOK_AND_CLIENT = re.compile(r"""toldonce-hook['"]?\s+\S+""")
+_REPORT = re.compile(rf"{SELFTEST} (?P<mode>\w+) (?P<outcome>\w+)")
+_DAEMON_TRIES = 3
 _HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "doctor", "version": __version__}}
 
 
-def check_clients(runtime: Runtime, project: Path | None) -> Iterator[Finding]:
+def check_clients(runtime: Runtime, project: Path | None, *, try_daemon: bool) -> Iterator[Finding]:
     clients = wiring.installed_clients()
     if not clients:
         yield Finding("agents", "warning", "No agent was found.", "Install one, and run `toldonce setup`.")
     with ExitStack() as stack:
         scratch = cache(lambda: stack.enter_context(_scratch_home()))
+        if try_daemon and clients and control.daemon_state(runtime.home).condition == "stopped":
+            stack.callback(control.stop, runtime.home)  # the one that our hook starts
         for client in clients:
             try:
                 wired = wiring.wiring_of(runtime.home, client, project)
@@ -47,8 +56,13 @@ def check_clients(runtime: Runtime, project: Path | None) -> Iterator[Finding]:
                 continue
             if wired is None:
                 yield Finding(client.title, "warning", "It is installed, and not wired.", "Run `toldonce setup`.")
+            elif fault := _config_fault(runtime.home, client, wired):
+                yield fault
             else:
-                yield _config_fault(runtime.home, client, wired) or _try_commands(runtime, client, wired, scratch())
+                finding = _try_commands(runtime, client, wired, scratch())
+                if try_daemon and wired.hook and finding.level != "fault":
+                    finding = _daemon_fault(runtime.home, client, wired.hook, project) or finding
+                yield finding
 
 
 def _config_fault(home: Home, client: Client, wired: wiring.CurrentWiring) -> Finding | None:
@@ -88,6 +102,55 @@ def _try_commands(runtime: Runtime, client: Client, wired: wiring.CurrentWiring,
     return Finding(client.title, "warning", f"Unverified: {works}, but no event has come from it yet.", remedy)
 
 
+def _daemon_fault(home: Home, client: Client, hook: str | list[str], project: Path | None) -> Finding | None:
+    """Run the hook on this home until the daemon answers it. A hook that finds none, or an unfit one, starts one."""
+    folder = str(project or home.root)
+    for _ in range(_DAEMON_TRIES):
+        call = SelfTestCall(session=f"{SELFTEST}-{os.urandom(4).hex()}", folder=folder, command=_RULE.forbids[0])
+        try:
+            report = _REPORT.search(_run_hook(client, hook, call, home).stdout.decode(errors="replace"))
+        except Unavailable as error:
+            return Finding(client.title, "fault", str(error), REPAIR)
+        if report and report["outcome"] != "ok":
+            where = "in the daemon" if report["mode"] == "daemon" else "on this memory"
+            return Finding(client.title, "fault", f"Its hook fails {where}, with {report['outcome']}.", REPAIR)
+        if report and report["mode"] == "daemon":
+            return None
+        control.wait_until(lambda: not is_starting(home), 60)
+    remedy = "Run `toldonce daemon stop`, then `toldonce daemon run` to see why."
+    return Finding(client.title, "fault", "Its hook gets no answer from the daemon.", remedy)
+
+
+def _run_hook(
+    client: Client, hook: str | list[str], call: SelfTestCall, home: Home, variables: dict[str, str] | None = None
+) -> "subprocess.CompletedProcess[bytes]":
+    assert client.selftest_payload
+    try:
+        return subprocess.run(
+            _hook_command(hook, client.windows_shell if os.name == "nt" else "posix", str(home.root)),
+            input=json.dumps(client.selftest_payload(call)).encode(),
+            capture_output=True,
+            cwd=call.folder,
+            env=os.environ | (variables or {}),
+            timeout=_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Unavailable(f"Its hook cannot be run: {error}") from None
+
+
+def _hook_command(hook: str | list[str], shell: Shell, home: str) -> str | list[str]:
+    """Return the hook's command with that home. It takes the first `--home`, so ours follows the client's name."""
+    if isinstance(hook, list):
+        end = hook.index("--home") if "--home" in hook else len(hook)
+        return [*hook[:end], "--home", home]
+    line = _HOOK_AND_CLIENT.sub(lambda found: f"{found[0]} --home {quoted(home, shell)}", hook)
+    if shell == "cmd":
+        return f'cmd /s /c "{line}"'
+    if shell == "powershell":
+        return ["powershell", "-NoProfile", "-NonInteractive", "-Command", line]
+    return [shutil.which("sh") or "/bin/sh", "-c", line]
+
+
 def _setup_again(wired: wiring.CurrentWiring) -> str:
     return f"Run `toldonce setup{' --project' if wired.project else ''}`."
 
@@ -109,24 +172,14 @@ class ScratchHome:
     """A home with one rule, to run a client's commands against. Each method raises `Unavailable` with what failed."""
 
     def __init__(self, home: Home) -> None:
+        self._home = home
         self._folder = str(home.root)
         self._environment = {"TOLDONCE_HOME": self._folder, "TOLDONCE_PORT": "0"}
 
     def try_hook(self, client: Client, hook: str | list[str]) -> None:
         """Run the hook, which must hold the forbidden command."""
-        assert client.selftest_payload
-        payload = client.selftest_payload(SelfTestCall(session="doctor", folder=self._folder, command=_RULE.forbids[0]))
-        try:
-            done = subprocess.run(
-                self._hook_command(hook, client.windows_shell if os.name == "nt" else "posix"),
-                input=json.dumps(payload).encode(),
-                capture_output=True,
-                cwd=self._folder,
-                env=os.environ | self._environment,
-                timeout=_SECONDS,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise Unavailable(f"Its hook cannot be run: {error}") from None
+        call = SelfTestCall(session="doctor", folder=self._folder, command=_RULE.forbids[0])
+        done = _run_hook(client, hook, call, self._home, self._environment)
         reply, last_error = done.stdout.decode(errors="replace"), _last_line(done.stderr)
         if _RULE.name not in reply or done.returncode:
             raise Unavailable(f"Its hook did not hold a forbidden command: {last_error or 'it printed nothing of use'}")
@@ -162,18 +215,6 @@ class ScratchHome:
             raise Unavailable(f"Its MCP server did not recall a saved rule: {cause}")
         if json.dumps(__version__) not in answers[0]:
             raise Unavailable(f"Its MCP server is another version of toldonce: {words[0]}")
-
-    def _hook_command(self, hook: str | list[str], shell: Shell) -> str | list[str]:
-        """Return the hook's command with this home. It takes the first `--home`, so ours follows the client's name."""
-        if isinstance(hook, list):
-            end = hook.index("--home") if "--home" in hook else len(hook)
-            return [*hook[:end], "--home", self._folder]
-        line = _HOOK_AND_CLIENT.sub(lambda found: f"{found[0]} --home {quoted(self._folder, shell)}", hook)
-        if shell == "cmd":
-            return f'cmd /s /c "{line}"'
-        if shell == "powershell":
-            return ["powershell", "-NoProfile", "-NonInteractive", "-Command", line]
-        return [shutil.which("sh") or "/bin/sh", "-c", line]
 
 
 def _ask_server(server: "subprocess.Popen[bytes]") -> list[str]:

@@ -91,7 +91,7 @@ class Connections:
         except (apsw.Error, OSError) as error:
             if isinstance(error, DAMAGE) and self._is_store:
                 state = str(error) if isinstance(error, recovery.Lost) else f"is damaged ({error})"
-                raise Damaged(recovery.describe_damage(self._home, state)) from error
+                raise Damaged(f"{self._path} {state}. {recovery.remedy(self._home)}") from error
             kind = Damaged if isinstance(error, DAMAGE) else Unavailable
             raise kind(f"{self._path} cannot be opened: {error}. Run `toldonce doctor`.") from error
         seconds = _RECHECK_READ_ONLY_SECONDS if unwritable else _RECHECK_SECONDS
@@ -126,7 +126,7 @@ class Connections:
             connection.set_busy_timeout(int(self._busy_timeout * 1000))
             is_current = self._is_current(connection)
             if had_store and not connection.pragma("user_version"):
-                raise recovery.Lost("is blank")
+                raise recovery.Lost(recovery.BLANK)
             # On macOS a plain fsync leaves the data in the drive's cache. Other systems pass over this.
             connection.pragma("fullfsync", self._durable)
             self._use_write_ahead_log(connection)
@@ -158,10 +158,10 @@ class Connections:
         try:
             if self._path.stat().st_size:
                 return
-            raise recovery.Lost("was emptied (0 bytes)")
+            raise recovery.Lost(recovery.EMPTIED)
         except FileNotFoundError:
             if had_store:
-                raise recovery.Lost("is missing") from None
+                raise recovery.Lost(recovery.MISSING) from None
         draft = self._path.with_name(f".{self._path.name}.{files.new_id()[:8]}.tmp")
         try:
             with closing(files.connect(draft, key, create=True)) as connection:

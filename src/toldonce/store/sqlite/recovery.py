@@ -14,6 +14,7 @@ from toldonce.home import Home
 from toldonce.store.sqlite import lock
 
 MADE = "store.made"  # an empty file, which says that the home has had a store
+MISSING, EMPTIED, BLANK = LOSSES = ("is missing", "was emptied (0 bytes)", "is blank")
 
 
 class Lost(apsw.CorruptError):
@@ -61,16 +62,14 @@ def allow_new_store(home: Home) -> None:
     (home.root / MADE).unlink(missing_ok=True)
 
 
-def describe_damage(home: Home, state: str) -> str:
-    """Word what is wrong with the store, such as "is missing", with the command that mends it."""
-    if any(home.root.glob("backups/**/*.db")):
-        remedy = "Run `toldonce restore` to put the newest sound backup in its place."
-    else:
-        remedy = (
-            "This home has no backup. Run `toldonce restore FILE` if you have one elsewhere, "
-            "or else `toldonce doctor --start-over`."
-        )
-    return f"{home.memory_db} {state}. {remedy}"
+def remedy(home: Home) -> str:
+    """Return what to do about a store that is damaged or lost."""
+    if any(home.root.glob("backups/*.db")):
+        return "Run `toldonce restore` to put the newest sound backup in its place."
+    return (
+        "This home has no backup. Run `toldonce restore FILE` if you have one elsewhere, "
+        "or else `toldonce doctor --start-over`."
+    )
 
 
 def put_new(draft: Path, path: Path) -> None:
