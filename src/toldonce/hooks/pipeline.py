@@ -19,6 +19,7 @@ from toldonce.hooks import troubles
 from toldonce.hooks.commit import SessionWriter
 from toldonce.hooks.printed import count_printed
 from toldonce.lessons import hooks as learning
+from toldonce.lessons.maintenance.first_use import upgrade_in_hook
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 from toldonce.model.project import Project
@@ -133,6 +134,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
     if runtime.mode == "fallback":
         return [
             holds.hold_forbidden_command,
+            upgrade_in_hook,
             moments.deliver_entries,
             learning.observe,
             activity.record,
@@ -147,6 +149,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
     return [
         detection.embed_ahead,  # first, so that another core embeds while entries are ranked
         holds.hold_forbidden_command,
+        upgrade_in_hook,
         moments.deliver_entries,
         partial(learning.observe, is_correction=detection.is_correction),
         detection.watch_failures,

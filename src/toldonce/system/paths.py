@@ -20,6 +20,7 @@ _HOME_FILES = (
     "config.toml",
     "encryption.json",
     "password.json",
+    "proxy.key",
     "setup.json",
     "store.made",
     "open.lock",
