@@ -135,7 +135,9 @@ def _read_keyring(source: KeySource) -> bytes:
 def _buses(source: KeySource) -> Iterator[str | None]:
     """Yield the addresses at which the keyring may be. One can change at each login, and cron and clients pass none."""
     known = list(dict.fromkeys(filter(None, [os.environ.get(_BUS), source.bus])))
-    yield from known or [None]
+    yield from known
+    if not known:
+        yield None
     if source.bus:
         from toldonce.system.processes import values_in_session
 
