@@ -77,6 +77,10 @@ def test_a_home_that_cannot_be_written_still_briefs_holds_and_recalls(unwritable
     assert "uv-not-pip" in toldonce("recall", "pip").stdout
     assert "disk may be full" in toldonce("remember", "decision", "Use Redis.", expect=1).stderr
     assert cause in toldonce("doctor", expect=1).stdout
+    assert cause in toldonce("status").stdout
+    agent = Agent(toldonce, project)
+    assert cause in json.loads(agent.send("SessionStart"))["systemMessage"]
+    assert "systemMessage" not in agent.send("UserPromptSubmit", prompt="Go on")
     assert stored(home, project) == {"uv-not-pip", "british-spelling"}
 
 
