@@ -12,10 +12,10 @@ from toldonce.calls.caller import Caller
 from toldonce.errors import ToldonceError
 from toldonce.faults import log_fault
 from toldonce.hooks.pipeline import BACKUP_DELAY_SECONDS
+from toldonce.install.settings_check import read_every_section
 from toldonce.ipc.spawn import start_child
 from toldonce.model import times
 from toldonce.runtime import Runtime
-from toldonce.settings import Settings
 from toldonce.store.sqlite.database import FAILURES
 
 _POLL_SECONDS = 20  # other processes queue jobs without telling us
@@ -56,7 +56,7 @@ class Scheduler:
 
     def _run_what_is_due(self) -> float:
         """Run a worker if a job is due, and return the seconds to wait before looking again."""
-        _read_every_section(self._runtime.settings)
+        read_every_section(self._runtime.settings)  # the next hook tells the person of a fault
         queue_missed_sleep(self._runtime)
         seconds = self._runtime.store.jobs.seconds_until_next()
         if seconds is None:
@@ -74,15 +74,6 @@ class Scheduler:
             return worker.wait()
         finally:
             watchdog.cancel()
-
-
-def _read_every_section(settings: Settings) -> None:
-    """Read the sections that only jobs use, so that a fault in one reaches the person through the next hook."""
-    if settings.unread_tables():
-        from toldonce.install.doctor.checks import SECTIONS  # loads the features that declare them
-
-        for name, shape in SECTIONS.items():
-            settings.section(name, shape)
 
 
 def queue_missed_sleep(runtime: Runtime) -> None:

@@ -17,6 +17,7 @@ from toldonce.faults import recent_faults
 from toldonce.history.turns import Turns
 from toldonce.home import Home
 from toldonce.hooks import troubles
+from toldonce.install.settings_check import read_every_section
 from toldonce.ipc.control import DaemonState, daemon_state
 from toldonce.model import times
 from toldonce.model.project import Project
@@ -102,6 +103,7 @@ def status(caller: Caller) -> Status:
         entries["turn"] = turns
     root = Path((caller.project and caller.project.root) or caller.folder or ".")
     search, daemon, clients = caller.runtime.index.state(), daemon_state(home), _client_states(caller, root)
+    read_every_section(caller.runtime.settings)
     paused = store.is_paused(caller.project)
     rules_file = next((name.rstrip("/") for name in RULES_FILES if (root / name).exists()), None)
     proposals = len(Proposals(store).select(caller.visible))

@@ -8,26 +8,22 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from toldonce import __version__
 from toldonce.backup import automatic
 from toldonce.errors import BadInput, ToldonceError
 from toldonce.faults import recent_faults
 from toldonce.ingest import skipped
-from toldonce.ingest.reading import IngestSettings
+from toldonce.install.sections import SECTIONS
 from toldonce.install.status import describe_backups
 from toldonce.ipc.client import socket_path
 from toldonce.ipc.control import daemon_state, describe_foreign_lock
 from toldonce.ipc.spawn import keeps_dying
-from toldonce.ipc.web_access import WebSettings
-from toldonce.lessons.client_files import RenderSettings
-from toldonce.llm import ModelSettings
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content, Kind
 from toldonce.runtime import Runtime
-from toldonce.search.models import SearchSettings, find_model, search_settings
-from toldonce.settings import General
+from toldonce.search.models import find_model, search_settings
 from toldonce.store.jobs import MOST_ATTEMPTS
 from toldonce.store.sqlite import cipher, recovery
 from toldonce.store.sqlite.files import DAMAGE, connect, faults_in
@@ -37,14 +33,6 @@ from toldonce.text.display import clip, counted
 
 REPAIR = "Run `toldonce doctor --repair`."
 _LOW_BYTES = 100 * 1024 * 1024
-SECTIONS: dict[str, Any] = {
-    "": General,
-    "search": SearchSettings,
-    "ingest": IngestSettings,
-    "llm": ModelSettings,
-    "sleep": RenderSettings,
-    "web": WebSettings,
-}
 _RESTART = "Run `toldonce daemon stop`; the next hook starts a new one."
 
 
@@ -178,9 +166,7 @@ def check_daemon(runtime: Runtime) -> Iterator[Finding]:
         yield Finding("daemon", "fault", describe_foreign_lock(home))
     elif keeps_dying(home):
         text = "It keeps dying or cannot start. Without it hooks are slow, match by words only and learn less."
-        remedy = (
-            "Run `toldonce daemon stop`, then `toldonce daemon run` to see why."
-        )
+        remedy = "Run `toldonce daemon stop`, then `toldonce daemon run` to see why."
         yield Finding("daemon", "fault", text, remedy)
     elif state.condition == "stopped" and os.path.lexists(address):
         text = f"It is not running, and left a stale socket, {display_path(address)}: it crashed or was killed."
