@@ -22,6 +22,7 @@ from tests.ingest.transcripts import (
     write_lines,
 )
 from toldonce.clients.transcripts import claude_code_tree
+from toldonce.delivery.in_flight import WorkingState
 from toldonce.hooks.pipeline import answer_hook
 from toldonce.lessons.pending import learn_pending
 from toldonce.model import times
@@ -331,4 +332,6 @@ def test_a_live_script_is_served_but_is_not_the_user(memory, runtime, project, c
     replies = b"".join(answer_hook(runtime, client, json.dumps(payload).encode()) for _ in range(2))
     assert b"[imperative]" in replies
     assert learn_pending(runtime) == 0
-    assert runtime.store.sessions.with_activity() == []
+    (session,) = runtime.store.sessions.with_activity()
+    state = WorkingState.of(session.key, runtime.store.sessions.activity(session.key))
+    assert state.summary()[0].startswith("a script asked")

@@ -28,8 +28,9 @@ def record(hook: HookContext, event: events.Event) -> None:
     if not hook.call.session.tools:
         return
     match event:
-        case events.Prompted(text, by_human=True) if not (hook.is_subagent or hook.call.session.is_scripted):
-            _note(hook, "prompt", text=_short(own_words(text[:20_000]), 240), branch=_branch(hook))
+        case events.Prompted(text, by_human=True) if not hook.is_subagent:
+            kind = "script" if hook.call.session.is_scripted else "prompt"
+            _note(hook, kind, text=_short(own_words(text[:20_000]), 240), branch=_branch(hook))
         case events.Answered():
             _note(hook, "answered")
         case events.FileTouched(path, True, text, added, removed, done=True):
@@ -42,8 +43,7 @@ def record(hook: HookContext, event: events.Event) -> None:
         case events.HandingBack(text, through_tool) if not hook.is_subagent:
             if notes.is_clean:
                 _note(hook, "reply", text=_short(text, 600))
-                # Nobody is there to answer a script's run.
-                if not hook.call.session.is_scripted and (question := _closing_question(text)):
+                if question := _closing_question(text):
                     _note(hook, "question", text=question, through_tool=through_tool)
             _close_episode(hook, after=IDLE_SECONDS)
         case events.Compacted(summary):

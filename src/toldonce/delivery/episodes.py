@@ -77,7 +77,7 @@ def withdraw_prompts(runtime: Runtime, conversation: str, is_withdrawn: Callable
         if episode.kind != "episode":
             continue
         if state := saved_state(episode.details.get("working")):
-            asked = [text for text in (state.goal, state.latest) if text]
+            asked = [text for text in (state.goal, state.latest) if text and not state.is_scripted]
             if (standing := [text for text in asked if not is_withdrawn(text, state.started)]) != asked:
                 goal, latest, *_ = *standing, None, None
                 was_last = asked[-1] not in standing
@@ -139,7 +139,7 @@ def _compaction_summary(activity: list[Activity]) -> tuple[str, str] | None:
     compactions = [step for step in activity if step.kind == "compacted"]
     if summaries := [step.detail["summary"] for step in compactions if (step.detail["summary"] or "").strip()]:
         return "summary", summaries[-1]
-    speakers = {"prompt": "User", "reply": "Agent"}
+    speakers = {"prompt": "User", "script": "Script", "reply": "Agent"}
     before = [step for step in activity if compactions and step.number < compactions[-1].number]
     tail = [f"{speakers[step.kind]}: {step.detail['text']}" for step in before if step.kind in speakers]
     return ("snapshot", "\n".join(tail[-_SNAPSHOT_MESSAGES:])) if tail else None

@@ -32,6 +32,7 @@ class WorkingState:
     branch: str | None = None
     goal: str | None = None
     latest: str | None = None  # the last request, when it is not the goal
+    is_scripted: bool = False  # a program made those requests
     files: dict[str, list[int]] = field(default_factory=dict)  # lines added and removed
     symbols: list[str] = field(default_factory=list)
     question: str | None = None  # handed back and not answered
@@ -53,13 +54,14 @@ class WorkingState:
     @property
     def is_work(self) -> bool:
         """Whether anything is in flight. A question that was asked and answered leaves nothing."""
-        return bool(self.files or (self.goal and self.question))
+        return bool(self.files or (self.goal and self.question and not self.is_scripted))
 
     def summary(self) -> list[str]:
         """Return the goal, then a sentence for each thing that is known."""
         changed = [f"{path} (+{added} -{removed})" for path, (added, removed) in self.files.items()]
+        asker = "a script" if self.is_scripted else "the user"
         sentences = [
-            f"the user asked {wording.quoted(self.goal)}"
+            f"{asker} asked {wording.quoted(self.goal)}"
             + (f", then {wording.quoted(self.latest)}" if self.latest else "")
             if self.goal
             else "work with no stated goal",
@@ -69,7 +71,10 @@ class WorkingState:
         return [sentence for sentence in sentences if isinstance(sentence, str)]
 
     def _add(self, kind: str, detail: dict[str, Any]) -> None:
-        if kind == "prompt":
+        if kind == "prompt" and self.is_scripted:
+            self.goal, self.latest, self.is_scripted = None, None, False  # a person has taken the session over
+        if kind == "prompt" or (kind == "script" and (self.is_scripted or not self.goal)):
+            self.is_scripted = kind == "script"
             self.question = None
             if len(detail["text"].split()) >= _GOAL_WORDS or len(detail["text"]) > 12:
                 self.goal, self.latest = (self.goal, detail["text"]) if self.goal else (detail["text"], None)
