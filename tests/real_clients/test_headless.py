@@ -1,25 +1,61 @@
-"""Each real client's headless run is told from a person's session, by its hooks and by its transcript."""
+"""With the real clients: a headless run is told from a person's session, a fork from its parent, a rewind from the rest."""
 
 import json
 
 import pytest
 
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
-from toldonce.runtime import Runtime
+from tests.support import files_holding
 
 SCRIPT = "You write commit messages. Never run any tool."
 
 
+def run_with(client, options, prompt, reply):
+    usual = client.arguments(True)
+    client.arguments = lambda resume: [*usual[:-1], *options, usual[-1]]
+    client.run(prompt, reply)
+
+
+def turns(toldonce):
+    toldonce("ingest")
+    return sorted(entry["text"].strip('"') for entry in toldonce.json("list", "--kind", "turn")["entries"])
+
+
 @pytest.mark.parametrize("kind", [ClaudeCode, Codex, GeminiCli, OpenCode])
 def test_a_headless_prompt_is_not_the_persons_word(kind, toldonce, project):
+    toldonce.call("remember", kind="observation", text="Totals are in cents.")
     with kind(project) as client:
         toldonce("setup", "--no-schedule")
-        client.run(SCRIPT, "Fix the cart total")
-        import subprocess; print(subprocess.run("find ~/.gemini -type f; cat ~/.gemini/tmp/*/chats/* | cut -c1-1500", shell=True, capture_output=True, text=True).stdout)
-    toldonce.stop_daemon()
-    with Runtime(toldonce.home) as runtime:
-        print(runtime.store.sessions.db.rows("select * from activity"), runtime.store.sessions.db.rows("select notes from sessions"))
-        assert runtime.store.sessions.db.rows("SELECT detail FROM noted") == []
-    toldonce("ingest")
-    assert "(a script said" in toldonce("recall", "commit messages").stdout
+        client.run(SCRIPT, client.tool("remember", kind="observation", text="The sky is blue."), "Fix the cart total")
+    toldonce("sleep")
+    assert "(a script said" in toldonce("recall", "commit messages", "--kind", "turn").stdout
     assert "Never run" not in toldonce("context").stdout
+    assert "The sky is blue." in toldonce("list").stdout
+    # Only the hooks saw the run while it lasted, and only they made its episode.
+    assert "A script asked" in toldonce("list", "--kind", "episode", "--json").stdout
+
+
+@pytest.mark.parametrize(("kind", "option"), [(ClaudeCode, "--fork-session"), (OpenCode, "--fork")])
+def test_a_fork_adds_only_its_own_turns_and_keeps_a_private_span_out(kind, option, toldonce, home, project):
+    with kind(project) as client:
+        toldonce("setup", "--no-schedule")
+        client.run("Count to one.", "One.")
+        client.run("Hello <private>zanzibar</private> there.", "Noted.", resume=True)
+        run_with(client, [option], "Sum up.", "You spoke of zanzibar?")
+    assert turns(toldonce) == ["Count to one.", "Hello  there.", "One.", "Sum up."]
+    assert files_holding(home, "zanzibar") == []
+
+
+def test_a_rewind_in_claude_code(toldonce, project):
+    with ClaudeCode(project) as claude:
+        claude.run("Plan the cache.", "Redis or files.")
+        claude.run("Use Redis.", "Redis it is.", resume=True)
+        assert len(turns(toldonce)) == 4
+        (transcript,) = claude.folder.glob("projects/*/*.jsonl")
+        reply = next(
+            each for each in map(json.loads, transcript.read_text().splitlines()) if each["type"] == "assistant"
+        )
+        resumed = ["--resume", transcript.stem, "--resume-session-at", reply["uuid"], "-p"]
+        claude.arguments = lambda resume: resumed
+        claude.run("Use files.", "Files it is.")
+    assert turns(toldonce) == ["Files it is.", "Plan the cache.", "Redis or files.", "Use files."]

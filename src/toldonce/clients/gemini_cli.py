@@ -1,5 +1,6 @@
 """Gemini CLI: its tools, its signs of failure, its hook dialect and its config files."""
 
+import json
 import re
 import time
 import zlib
@@ -95,6 +96,17 @@ def typed_log(transcript: Path) -> Path:
     return transcript.absolute().parent.parent / "logs.json"
 
 
+def was_never_typed_in(transcript: Path) -> bool:
+    """Return whether a project has no such log. A transcript that was moved from the folder that it names tells nothing."""
+    log = typed_log(transcript)
+    if log.exists() or not transcript.is_file():
+        return False
+    with transcript.open("rb") as file:
+        return json.dumps(f"temporary directory is: {log.parent}\n", ensure_ascii=False)[1:-1].encode() in file.read(
+            _RECENT_BYTES
+        )
+
+
 def user_folder() -> Path:
     return folder_from("GEMINI_CLI_HOME", "~") / ".gemini"
 
@@ -166,7 +178,8 @@ def _command_ran(command: str, response: dict[str, Any]) -> events.Event:
 def _was_not_typed(transcript: str | None) -> bool:
     with suppress(OSError, ValueError):
         if transcript:
-            return time.time() - typed_log(Path(transcript)).stat().st_mtime > LOGGED_WITHIN_SECONDS
+            path = Path(transcript)
+            return was_never_typed_in(path) or time.time() - typed_log(path).stat().st_mtime > LOGGED_WITHIN_SECONDS
     return False
 
 

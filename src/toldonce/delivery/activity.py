@@ -29,8 +29,8 @@ def record(hook: HookContext, event: events.Event) -> None:
         return
     match event:
         case events.Prompted(text, by_human=True) if not hook.is_subagent:
-            kind = "script" if hook.call.session.is_scripted else "prompt"
-            _note(hook, kind, text=_short(own_words(text[:20_000]), 240), branch=_branch(hook))
+            kind, words = ("script", text) if hook.call.session.is_scripted else ("prompt", own_words(text[:20_000]))
+            _note(hook, kind, text=_short(words, 240), branch=_branch(hook))
         case events.Answered():
             _note(hook, "answered")
         case events.FileTouched(path, True, text, added, removed, done=True):

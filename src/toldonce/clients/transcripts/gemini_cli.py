@@ -111,11 +111,13 @@ class GeminiCli(Reader):
                         yield from question_and_answer(question, answers.get(str(number)), at)
 
     def _typed_elsewhere(self, session: str) -> list[Record] | None:
-        """Return the project's log of typed prompts, if there is one and it does not know this session.
+        """Return the project's log of typed prompts, if it does not know this session.
 
         The transcript does not tell a headless run, but only what is typed gets into that log.
         """
         with suppress(OSError, BadInput, *SHAPE_ERRORS):
+            if gemini_cli.was_never_typed_in(self.path):
+                return []
             typed: list[Record] = list(json_document(gemini_cli.typed_log(self.path)))
             return None if session in {prompt["sessionId"] for prompt in typed} else typed
         return None
