@@ -88,7 +88,7 @@ class WorkingLife(RuleBasedStateMachine):
     def hears(self, project, reply):
         """Checks whatever reaches an agent."""
         heard = markers_in(reply)
-        assert not heard & self.forbidden
+        assert not heard & self.forbidden, reply
         assert {self.project_of[marker] for marker in heard} <= (set() if self.is_paused(project) else {project})
 
     def session(self, project):
@@ -245,9 +245,8 @@ class WorkingLife(RuleBasedStateMachine):
     def purge_project(self, project):
         if project in self.sessions:
             self.sessions.pop(project).end()
-        if project in [known.name for known in self.run(project, "projects").projects]:
-            assert self.run(project, "purge", project=project, yes=True).exit_code == 0
-            self.forbid(marker for marker, place in self.project_of.items() if place == project)
+        assert self.run(project, "purge", project=".", yes=True).exit_code == 0
+        self.forbid(marker for marker, place in self.project_of.items() if place == project)
 
     @rule(is_elsewhere=st.booleans())
     def back_up(self, is_elsewhere):
@@ -323,7 +322,8 @@ class WorkingLife(RuleBasedStateMachine):
         for project, folder in self.folders.items():
             found |= (here := markers_under(folder))
             assert {self.project_of[marker] for marker in here} <= {project}
-        assert {marker: path for marker, path in found.items() if marker in self.forbidden} == {}
+        left = {marker: path.name for marker, path in found.items() if marker in self.forbidden}
+        assert not left, left
 
     @invariant()
     def the_entries_and_pauses_are_the_models(self):

@@ -10,6 +10,7 @@ import apsw
 from toldonce.backup import exclusions, files
 from toldonce.errors import Unavailable
 from toldonce.home import Home
+from toldonce.lessons.maintenance.upgrade import upgrade_store
 from toldonce.settings import Settings
 from toldonce.store import repair
 from toldonce.store.purge import delete_from_memory
@@ -61,7 +62,8 @@ def _purge_copy(home: Home, settings: Settings, path: Path) -> set[str]:
         if not repair.is_store(connection):
             return set()
     with files.draft_of(home, files.Backup(path, key, 0)) as draft, closing(Store(home, settings, copy=draft)) as store:
-        if laid := exclusions.apply(home, store):
+        # In a copy from 0.1.0, global rules and lessons hold projects' words until it is upgraded.
+        if upgrade_store(store) | bool(laid := exclusions.apply(home, store)):
             copy(store.db.connection, path, key)
             os.utime(path, ns=(made.st_atime_ns, made.st_mtime_ns))
     return laid

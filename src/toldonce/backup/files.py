@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from toldonce.backup import automatic, exclusions
 from toldonce.errors import BadInput, NotFound, Unavailable
 from toldonce.home import Home
+from toldonce.lessons.maintenance.upgrade import upgrade_store
 from toldonce.settings import Settings
 from toldonce.store import repair
 from toldonce.store.sqlite import cipher, lock
@@ -83,7 +84,7 @@ def examine(home: Home, path: Path, key_file: Path | None = None) -> Backup:
 def prepare(home: Home, settings: Settings, draft: Path) -> int:
     """Bring a backup's draft to today's format, pauses and purges. Return how many entries it then holds."""
     with closing(Store(home, settings, copy=draft)) as prepared:
-        if exclusions.apply(home, prepared):
+        if upgrade_store(prepared) | bool(exclusions.apply(home, prepared)):
             prepared.db.erase_traces()
         repair.renumber(prepared.db, 0)
         return repair.count_entries(prepared.db.connection)

@@ -2,12 +2,14 @@
 
 from toldonce.backup import exclusions
 from toldonce.calls.caller import AllProjects, Caller, Message
+from toldonce.ingest.reading import Ingest
 from toldonce.lessons.client_files import refresh
 from toldonce.model.entry import GLOBAL
 
 
 def pause(caller: Caller, all: AllProjects = False) -> Message:
     """Record and deliver nothing until `resume`. What is said meanwhile is never ingested."""
+    _read_inbox(caller)
     project = None if all else caller.own_project()
     caller.store.projects.set_paused(project.id if project else GLOBAL, True)
     exclusions.save(caller.runtime.home, caller.store)
@@ -19,6 +21,7 @@ def pause(caller: Caller, all: AllProjects = False) -> Message:
 
 def resume(caller: Caller, all: AllProjects = False) -> Message:
     """End this project's pause, and the pause of all."""
+    _read_inbox(caller)
     projects = caller.store.projects
     ending = [projects.get(GLOBAL), *(projects.all() if all else filter(None, [caller.project]))]
     names = ["all projects" if project.id == GLOBAL else project.name for project in ending if project.paused]
@@ -27,3 +30,8 @@ def resume(caller: Caller, all: AllProjects = False) -> Message:
     exclusions.save(caller.runtime.home, caller.store)
     refresh(caller.runtime)
     return Message(f"Resumed {' and '.join(names)}." if names else "Nothing was paused here.")
+
+
+def _read_inbox(caller: Caller) -> None:
+    """Read the inbox before a pause begins or ends, as its lines need not say when they were written."""
+    Ingest(caller.runtime, caller.progress).read_inbox()

@@ -38,7 +38,7 @@ def purge(
     caller: Caller,
     name: Annotated[str | None, "an entry, or a turn"] = None,
     conversation: Annotated[str | None, "its id, as a turn's source or `log` gives it"] = None,
-    project: Annotated[str | None, "a whole project, by name; with an entry's name, where that is"] = None,
+    project: Annotated[str | None, "a whole project, by name or folder; with an entry's name, where that is"] = None,
     alone: Annotated[bool, "leave the turns and episodes in which the entry's words were said"] = False,
     finish: Annotated[bool, "only erase what an earlier purge could not"] = False,
     yes: Annotated[bool, "do not ask"] = False,
@@ -83,12 +83,12 @@ def _plan(
     if conversation and not name:
         target = PurgeTarget(conversation=_conversation_id(caller.store, conversation))
         what = f"the conversation {target.conversation}"
-    elif project and not name and (whole := caller.project) and whole.id != GLOBAL:
+    elif project and not name and (whole := caller.own_project()).id != GLOBAL:
         target, what = PurgeTarget(project=whole), f"the project {whole.name}"
         before = [_STILL_SHARED] if _is_shared(caller.store, whole) else []
         after = ["It stays paused until `toldonce resume`."] if whole.paused else []
     else:
-        raise BadInput("Name one thing to purge: an entry, a --conversation, or a --project that has memory.")
+        raise BadInput("Name one thing to purge: an entry, a --conversation, or a --project other than global.")
     return target, f"{what} ({counted(len(target.all_entries(caller.store)), 'entry', 'entries')})", before, after
 
 
