@@ -13,7 +13,7 @@ from toldonce.lessons.learning import lesson_name
 from toldonce.lessons.lesson import Lesson, Quote
 from toldonce.lessons.maintenance import UPGRADE_FLAG
 from toldonce.lessons.remarks import Remark
-from toldonce.model.entry import GLOBAL, LESSON_KEY, Content, Entry
+from toldonce.model.entry import GLOBAL, LESSON_KEY, Content, Entry, Status
 from toldonce.runtime import Runtime
 from toldonce.store.rewrite import delete_link, entries_with_note, rewrite
 from toldonce.store.store import Store
@@ -133,14 +133,14 @@ def _lesson_of(corrections: list[Entry], merged: Lesson) -> Lesson:
 
 def _give_back(store: Store, merged: Entry, lesson: Lesson, corrections: list[Entry], twin: Entry | None) -> None:
     """Revive a project's own lesson, or give it one. A veto of the merged lesson holds for it too."""
-    status = "active" if merged.status == "active" else "archived"
+    status: Status = "active" if merged.status == "active" else "archived"
     if twin:
         changes = lesson.entry_fields(twin.details) | {"status": status}
         entry = store.write.revise(twin.id, changes, author="toldonce", note="back in its project")
     else:
         first = corrections[0]
-        fields = lesson.entry_fields() | {"status": status, "source": first.source}
-        content = Content(kind="lesson", name=lesson_name(first.text), **fields)
+        name = lesson_name(first.text)
+        content = Content(kind="lesson", name=name, status=status, source=first.source, **lesson.entry_fields())
         entry = store.write.add(first.project, content, author="toldonce", vary_name=True)
     for correction in corrections:
         incidents.attach(store, correction.id, entry.id)
