@@ -119,3 +119,22 @@ def test_undo_returns_every_earlier_state(project, tmp_path, monkeypatch, planne
         for entry_id, before in reversed(done):
             memory.undo(entry_id)
             assert state_of(store, before["entries"]) == before
+
+
+undos = st.one_of(call("undo", name=names), call("undo", name=names, change=st.integers(1, 16)))
+
+
+@settings(max_examples=60)
+@given(st.lists(st.one_of(calls, calls, undos), min_size=8, max_size=20))
+def test_undoing_out_of_order_leaves_no_entry_half_replaced(project, tmp_path, monkeypatch, planned):
+    monkeypatch.setattr("toldonce.entries.write._similar", lambda caller, entry: [])
+    home = Path(tempfile.mkdtemp(dir=tmp_path))
+    with Memory(home, project) as memory, Runtime(home) as runtime:
+        store = runtime.store
+        fill(memory, store)
+        for operation, arguments in planned:
+            with suppress(BadInput):
+                memory.call(operation, **arguments)
+            for entry in store.entries.select(None, statuses=None):
+                assert len(store.links.select(target=entry.id, type="replaces")) == (entry.status == "replaced")
+                assert not any(store.lifecycle.stands(cause.id) for cause in store.lifecycle.causes_of_doubt(entry.id))
