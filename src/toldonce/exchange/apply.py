@@ -1,14 +1,15 @@
 """Storing drafts as the user's own entries. A second import adds nothing, and follows what changed in the files."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal, Self
 
 from toldonce import limits
 from toldonce.errors import BadInput, Conflict
-from toldonce.exchange.drafts import Batch, Draft
+from toldonce.exchange.drafts import REDACTOR, Batch, Draft
+from toldonce.exchange.earlier_masks import EarlierMasks
 from toldonce.exchange.files import located
 from toldonce.exchange.pairing import pair_edits
 from toldonce.model import times
@@ -55,6 +56,8 @@ class Imported:
     purged: int = 0  # left out, as they were purged here
     links: int = 0
     conflicts: int = 0
+    conversations: int = 0  # that are new or have grown
+    turns: int = 0
     changes: list[ImportChange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unembedded: str | None = None  # why some entries cannot be found by meaning yet
@@ -62,6 +65,9 @@ class Imported:
     def record(self, action: ImportAction, content: Content) -> None:
         setattr(self, action, getattr(self, action) + 1)
         self.changes.append(ImportChange.of(action, content))
+
+    def note_on(self, name: str, place: str, notes: Sequence[str]) -> None:
+        self.notes += [f"{place}, [{name}]: {note}" for note in notes]
 
     def render(self) -> str:
         most = _MOST_LISTED_IN_DRY_RUN if self.dry_run else _MOST_LISTED
@@ -82,6 +88,8 @@ class Imported:
         parts = [f"{counted(self.added, 'entry', 'entries')} added"]
         parts += [f"{number:,} {what}" for what, number in others.items() if number]
         parts += [counted(self.links, "link")] if self.links else []
+        if self.conversations:
+            parts.append(f"{counted(self.turns, 'turn')} of {counted(self.conversations, 'conversation')}")
         return f"{'Dry run, nothing saved: ' if self.dry_run else ''}{', '.join(parts)}."
 
     def _holds(self) -> list[str]:
@@ -108,15 +116,17 @@ class _Importer:
         self._known = {source.id: source for source in entry_sources(self._store, project.id)}
         self._names = {(source.project, source.name): source.id for source in self._known.values()}
         self._ids: dict[str, str] = {}  # of each draft's entry, by the draft's digest
+        self._kept: set[str] = set()  # ids of the entries that are still in their files
         self._unchanged: set[str] = set()  # digests of drafts that were imported before, as they are
 
     def run(self, batch: Batch) -> None:
         self._report.notes += batch.notes
         batch.followed |= set(filter(batch.is_gone, {source.file for source in self._known.values() if source.file}))
-        by_digest = {source.digest: source for source in self._known.values()}
-        unmatched = []
+        unmatched, same = [], self._imported_before(batch.drafts)
+        self._kept = {known.id for known in same.values()}
+        same_by_digest = {digest: known for (digest, _), known in reversed(same.items())}
         for draft in _distinct(batch.drafts):
-            if (known := by_digest.get(draft.digest)) and not known.removed:
+            if (known := same_by_digest.get(draft.digest)) and not known.removed:
                 self._ids[draft.digest] = known.id
                 self._unchanged.add(draft.digest)
                 self._report.unchanged += 1
@@ -126,6 +136,24 @@ class _Importer:
                 unmatched.append(draft)
         self._add(self._within_the_cap(self._revise_edited(unmatched, batch.followed), batch))
         self._link([draft for draft in batch.drafts if draft.links and draft.digest in self._ids], batch)
+
+    def _imported_before(self, drafts: list[Draft]) -> dict[tuple[str, str], EntrySource]:
+        """Return the entry that says just what a draft does, under whichever redactor, by the draft's two digests."""
+        by_digest = {source.digest: source for source in self._known.values()}
+        by_key = {(draft.digest, draft.unmasked_digest): draft for draft in drafts}
+        same = {key: known for key in by_key if (known := by_digest.get(key[1]) or by_digest.get(key[0]))}
+        if len(same) < len(by_key):
+            claimed = {known.id for known in same.values()}
+            earlier = EarlierMasks(
+                (known.id, vars(_as_imported(self._store.entries.history(known.id))))
+                for known in self._known.values()
+                if known.digest and known.redactor and known.redactor < REDACTOR and known.id not in claimed
+            )
+            for key, draft in by_key.items():
+                names = [*_FROM_THE_FILE, *(["name"] if draft.naming == "exact" else [])]
+                if key not in same and (found := earlier.take({name: getattr(draft.content, name) for name in names})):
+                    same[key] = self._known[found]
+        return same
 
     def _project_of(self, draft: Draft) -> str:
         return GLOBAL if draft.content.scope == "global" else self._project.id
@@ -147,7 +175,7 @@ class _Importer:
 
     def _revise_edited(self, drafts: list[Draft], files: set[str]) -> list[Draft]:
         """Pair new drafts with the entries that left the same file, archive the rest, and return the unpaired."""
-        claimed = set(self._ids.values())
+        claimed = {*self._ids.values(), *self._kept}
         gone: dict[str, list[Entry]] = defaultdict(list)
         for known in self._known.values():
             if known.file in files and known.id not in claimed and not known.removed:
@@ -180,6 +208,7 @@ class _Importer:
             entry = self._store.write.revise(known.id, changes, author="person", note=f"follows {draft.file}")
         self._store.lifecycle.settle(entry.id)
         self._report.record("changed", entry)
+        self._report.note_on(entry.name, draft.place, draft.notes)
 
     def _add(self, drafts: list[Draft]) -> None:
         # The id follows from the words, so that what was purged is known again without keeping them.
@@ -189,7 +218,7 @@ class _Importer:
         now, stem, versions_by_project = times.now(), new_id()[:24], defaultdict(list)
         for number, (draft, entry_id) in enumerate(zip(drafts, entry_ids, strict=True)):
             project = self._project_of(draft)
-            if entry_id in purged:
+            if entry_id in purged or derived_id("import", self._project.id, draft.unmasked_digest) in purged:
                 self._report.purged += 1
                 continue
             if entry_id in used:
@@ -214,6 +243,7 @@ class _Importer:
             )
             versions_by_project[project].append(first)
             self._report.record("added", content)
+            self._report.note_on(name, draft.place, draft.notes)
         for project, versions in versions_by_project.items():
             self._store.write.add_many(project, versions)
 

@@ -5,21 +5,24 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, NoReturn
 
 import cbor2
-from pydantic import StringConstraints
+from pydantic import AfterValidator, StringConstraints
 
 from toldonce import limits
-from toldonce.errors import BadInput
+from toldonce.errors import BadInput, TooLarge
+from toldonce.exchange.conversations import ArchivedConversation, conversations_from_plain, conversations_to_plain
+from toldonce.exchange.files import MOST_BYTES, located
 from toldonce.model.entry import GLOBAL
 from toldonce.model.graph import Graph, derived_id
 from toldonce.model.project import Project
 from toldonce.store.graph.plain import StrictModel, from_plain, to_plain, validated
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
+from toldonce.text.display import slug
 
 _Alias = Annotated[str, StringConstraints(pattern=r"(?s)^(git|remote|path):.+$|^root:[0-9a-f]{40}([0-9a-f]{24})?$")]
 
 FORMAT = "toldonce-archive"
-VERSION = 1
+VERSION = 2  # 1 held no conversations
 # An archive has no use for tags, and those for shared values would let a few bytes stand for gigabytes.
 _TAGS_THAT_CBOR2_KNOWS = (*range(300), 1004, 43000)
 
@@ -29,7 +32,7 @@ class Manifest(StrictModel):
 
     memory: str
     # By name, the aliases of each. None for an export of one project, which goes wherever it is imported.
-    projects: dict[str, list[_Alias]] | None = None
+    projects: dict[Annotated[str, AfterValidator(slug)], list[_Alias]] | None = None
 
 
 def manifest_of(store: Store, projects: Sequence[Project] | None) -> Manifest:
@@ -84,12 +87,23 @@ def _found_or_made(store: Store, name: str, aliases: list[str]) -> str:
     return made.id
 
 
-def encode(manifest: Manifest, graph: Graph) -> bytes:
+def encode(manifest: Manifest, graph: Graph, conversations: Sequence[ArchivedConversation] = ()) -> bytes:
+    """Return the archive, or refuse one that an import would refuse."""
     header = {"format": FORMAT, "version": VERSION, **manifest.model_dump(exclude_none=True)}
-    return cbor2.dumps(header | to_plain(graph), canonical=True)
+    plain = to_plain(graph)
+    data = cbor2.dumps(header | plain | {"conversations": conversations_to_plain(conversations)}, canonical=True)
+    if len(data) > MOST_BYTES:
+        raise TooLarge(
+            f"The archive would have {len(data):,} bytes, and an import takes {MOST_BYTES:,}. "
+            "Export fewer projects at a time with --projects, or move the whole memory with `toldonce backup`."
+        )
+    with located("The archive could not be imported again"):
+        validated(Manifest, header)
+        from_plain(plain)
+    return data
 
 
-def decode(data: bytes) -> tuple[Manifest, Graph]:
+def decode(data: bytes) -> tuple[Manifest, Graph, list[ArchivedConversation]]:
     stream = io.BytesIO(data)
     try:
         plain = cbor2.load(
@@ -104,12 +118,14 @@ def decode(data: bytes) -> tuple[Manifest, Graph]:
         raise BadInput(f"this is no toldonce archive, or a damaged one: {error}.") from None
     if not isinstance(plain, dict) or plain.pop("format", None) != FORMAT:
         raise BadInput("this is no toldonce archive.")
-    if (version := plain.pop("version", None)) != VERSION:
-        raise BadInput(f"the archive has format {version!r:.20}, and this toldonce reads {VERSION}. Upgrade toldonce.")
+    if (version := plain.pop("version", None)) not in range(1, VERSION + 1):
+        raise BadInput(
+            f"the archive has format {version!r:.20}, and this toldonce reads up to {VERSION}. Upgrade toldonce."
+        )
     if stream.tell() != len(data):
         raise BadInput("the archive is damaged: more data follows its end.")
     manifest = validated(Manifest, {key: plain.pop(key) for key in Manifest.model_fields if key in plain})
-    return manifest, from_plain(plain)
+    return manifest, from_plain(plain), conversations_from_plain(plain)
 
 
 def _refuse_tag(*_: Any) -> NoReturn:

@@ -2,9 +2,9 @@
 
 import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -34,6 +34,12 @@ class Document:
     header: dict[str, Any]  # keys in lower case; every value is text, or a list or map of it
     body: str
     head: str = ""  # all that comes before the body
+    unmasked_header: dict[str, Any] | None = None
+    masks: bool = True
+
+    def unmasked(self) -> Self:
+        """Return the document as it is written, to tell what redaction changes. Nothing of it may be stored."""
+        return replace(self, header=self.unmasked_header or self.header, masks=False)
 
     @cached_property
     def prose(self) -> str:
@@ -41,8 +47,8 @@ class Document:
 
         It is redacted here, because a secret in a name or a cue made from it is no longer recognised.
         """
-        plain = redact(_COLOUR_CODE.sub("", self.body).replace("\xa0", " "))
-        return "\n".join(line.rstrip() for line in plain.split("\n"))
+        plain = _COLOUR_CODE.sub("", self.body).replace("\xa0", " ")
+        return "\n".join(line.rstrip() for line in (redact(plain) if self.masks else plain).split("\n"))
 
     def place(self, key: str = "") -> str:
         """Return the file and the line of a key of the front matter, for messages."""
@@ -99,8 +105,8 @@ def parse(data: bytes, file: str, shown: str) -> Document:
         header = _lowered(nested) | header
     # An exported page's fields are redacted as they are stored. Here, its ids could be taken for secrets.
     is_ours = "toldonce" in header and not header.keys().isdisjoint(("revision", "export"))
-    header = header if is_ours else redact_value(header)
-    return Document(file, shown, header, text[closing.end() :], text[: closing.end()])
+    masked = header if is_ours else redact_value(header)
+    return Document(file, shown, masked, text[closing.end() :], text[: closing.end()], header)
 
 
 def front_matter(header: dict[str, Any]) -> str:

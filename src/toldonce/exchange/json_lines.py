@@ -14,6 +14,7 @@ from toldonce.exchange.files import located
 from toldonce.model.entry import Content, WrittenKind
 from toldonce.model.link import NewLink
 from toldonce.store.graph.plain import MOST_ENTRIES
+from toldonce.store.matchable import require_matchable
 
 MOST_LINES = 2 * MOST_ENTRIES
 # Other operations, or toldonce itself, set these. `remember` takes every other field of `Content`.
@@ -42,6 +43,7 @@ def drafts_of(lines: Iterable[JsonLine], file: str) -> Iterator[Draft]:
     for place, record in lines:
         with located(place):
             arguments = validated("remember", parameters, record)
+            require_matchable(arguments)
         links = arguments.pop("links", ())
         yield draft(Content(**arguments), file, place, "exact" if record.get("name") else "made", links)
 

@@ -15,8 +15,7 @@ from toldonce.exchange.page_text import SCALARS, split_body
 from toldonce.exchange.rules import cues_of, short_name
 from toldonce.model.entry import LIST_FIELDS, NOTE_FIELDS, WRITTEN_KINDS, Content, WrittenKind
 from toldonce.model.link import LinkType, NewLink
-from toldonce.store.redact import redact_value
-from toldonce.text.display import clip, slug
+from toldonce.text.display import clip, kebab_case, slug
 
 _WIKI_LINK = re.compile(r"(?<!!)\[\[([^\[\]|#\n]{1,200})[^\[\]\n]{0,200}\]\]")
 _OBSERVATION = re.compile(r"[ \t]*[-*+] +\[(?![ xX-]\])([^\[\]()]{1,40})\] +(?!\()(.+)")
@@ -204,8 +203,7 @@ def knowledge_graph(records: Iterable[JsonLine], file: str) -> Iterator[Draft]:
     entities: dict[str, tuple[str, str]] = {}
     facts: dict[str, list[_Fact]] = {}
     relations: dict[str, list[_Relation]] = {}
-    for place, given in records:
-        record = redact_value(given)  # before names and tags are made from it
+    for place, record in records:
         record_type = slug(_required_text(record, "type", place))
         if record_type == "entity":
             title, observations = _required_text(record, "name", place), record.get("observations") or []
@@ -241,7 +239,7 @@ def _distinct_names(titles: Iterable[str]) -> list[str]:
     """Return a name for each title, with a suffix where two such as `C` and `C++` would share one."""
     used: dict[str, int] = {}
     for title in titles:
-        name = stem = slug(title) or "note"
+        name = stem = kebab_case(title) if slug(title) else "note"
         while name in used:
             used[stem] += 1
             name = f"{stem[: limits.NAME_CHARACTERS - 8].rstrip('-')}-{used[stem]}"

@@ -13,17 +13,20 @@ from toldonce.errors import BadInput, Conflict
 from toldonce.exchange import archive, vault
 from toldonce.exchange.apply import ImportAction, Imported, apply_import
 from toldonce.exchange.archive import Manifest, destinations, is_own, manifest_of
+from toldonce.exchange.conversations import collect_conversations, restore_conversations
 from toldonce.exchange.page_edits import graph_of
 from toldonce.exchange.sources import ImportSource, SourceReader
 from toldonce.exchange.vault import INDEX, is_export
+from toldonce.history.turns import Turns
 from toldonce.home import write_whole
-from toldonce.model.entry import GLOBAL
+from toldonce.model.entry import GLOBAL, to_stored
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.store.checkout import find_checkout
 from toldonce.store.graph.collect import collect, snapshot
 from toldonce.store.graph.merge import Merged, merge
 from toldonce.store.redact import redact_value
+from toldonce.store.redaction_notes import redaction_notes
 from toldonce.store.scans import large_transaction
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted
@@ -34,9 +37,16 @@ class Exported:
     path: Path
     projects: list[str]
     entries: int
+    conversations: int
+    conversations_left_out: int
 
     def render(self) -> str:
-        return f"Wrote {counted(self.entries, 'entry', 'entries')} of {', '.join(self.projects)} to {self.path}."
+        what = counted(self.entries, "entry", "entries")
+        what += f" and {counted(self.conversations, 'conversation')}" if self.conversations else ""
+        wrote = f"Wrote {what} of {', '.join(self.projects)} to {self.path}."
+        if not self.conversations_left_out:
+            return wrote
+        return f"{wrote} Left out: {counted(self.conversations_left_out, 'conversation')}, which a .cbor can carry."
 
 
 class _DryRun(Exception):
@@ -61,15 +71,20 @@ def import_(
         if dry_run:
             raise _DryRun
     if not dry_run:
+        if report.turns:
+            caller.store.jobs.add("embed_turns", {}, delay=2)
         report.unembedded = caller.runtime.index.catch_up(caller.progress)
     return replace(report, dry_run=dry_run)
 
 
 def export(
     caller: Caller,
-    path: Annotated[Path, ".zip or a folder for Markdown pages, .cbor for an archive with all history"],
+    path: Annotated[
+        Path, ".zip or a folder for Markdown pages, .cbor for an archive with all history and conversations"
+    ],
     projects: Annotated[list[str] | None, "these projects, by name, in place of the current one"] = None,
     all: Annotated[bool, "every project, and the global entries"] = False,
+    conversations: Annotated[bool, "put the recorded conversations into an archive"] = True,
 ) -> Exported:
     """Write the memory out: as pages to read and edit, in Obsidian for one, or as an archive that keeps everything."""
     path = Path(os.path.abspath(os.path.expanduser(path)))
@@ -84,14 +99,16 @@ def export(
         entries = store.entries.select([project.id for project in chosen], statuses=None)
         graph = collect(store, entries) if ending == ".cbor" else None
         pages = {} if graph else vault.pages_of(store, entries, manifest)
+        carried = collect_conversations(store, chosen) if graph and conversations else []
+        left_out = 0 if graph and conversations else Turns(store.db).counts([project.id for project in chosen])[0]
     try:
         if ending:
-            write_whole(path, archive.encode(manifest, graph) if graph else vault.zipped(pages))
+            write_whole(path, archive.encode(manifest, graph, carried) if graph else vault.zipped(pages))
         else:
             vault.write_folder(path, pages)
     except OSError as error:
         raise BadInput(f"{path} cannot be written: {error.strerror}.") from None
-    return Exported(path, [project.name for project in chosen], len(entries))
+    return Exported(path, [project.name for project in chosen], len(entries), len(carried), left_out)
 
 
 def _root(caller: Caller) -> Path | None:
@@ -136,7 +153,9 @@ def _store_source(
     is_foreign = source.manifest is not None and not is_own(store, source.manifest)
     manifest = source.manifest or Manifest(memory="")
     names = [item.project for item in (source.graph.entries if source.graph else source.pages)]
-    into = destinations(store, manifest, names, current_project, trusted=accept or not is_foreign)
+    all_names = [*names, *(archived.project for archived in source.conversations)]
+    into = destinations(store, manifest, all_names, current_project, trusted=accept or not is_foreign)
+    origin = f"the export {clip(name, 80)}" if is_foreign else None
     batch = source.batch
     if is_foreign and not accept:
         # New pages in another person's export would be stored as the user's own.
@@ -145,9 +164,26 @@ def _store_source(
         apply_import(runtime, current_project(), batch, report)
     if names:
         graph = source.graph or graph_of(store, source.pages, into, report.notes)
-        origin = f"the export {clip(name, 80)}" if is_foreign else None
         _report_merge(store, merge(store, graph, into, origin=origin, accepted=accept), report)
+        _report_redaction(source, name, report)
+    restored = restore_conversations(store, source.conversations, into, None if accept else origin)
+    report.conversations, report.turns = restored.conversations, restored.turns
+    if restored.withheld:
+        report.notes.append(
+            f"Left out of the conversations: {counted(restored.withheld, 'step')} that a pause, a purge or keep_days "
+            "keeps out of this memory."
+        )
     return report
+
+
+def _report_redaction(source: ImportSource, file: str, report: Imported) -> None:
+    taken = {change.name for change in report.changes}
+    for page in source.pages:
+        if page.content.name in taken:
+            report.note_on(page.content.name, page.place, page.notes)
+    for history in source.graph.entries if source.graph else ():
+        if (content := history.versions[-1].content).name in taken:
+            report.note_on(content.name, file, redaction_notes(to_stored(content)))
 
 
 def _report_merge(store: Store, merged: Merged, report: Imported) -> None:

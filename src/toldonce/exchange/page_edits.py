@@ -5,13 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 from toldonce.errors import BadInput, NotFound
+from toldonce.exchange.files import located
 from toldonce.exchange.page_text import EntryPage, description_of, file_stem, folder_name
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content, Version
 from toldonce.model.graph import Graph, History, derived_id, id_within, masked
 from toldonce.model.link import Link, NewLink
 from toldonce.store.graph.merge import copy_mask
+from toldonce.store.matchable import require_matchable
 from toldonce.store.store import Store
+from toldonce.store.validate import checked, redacted_again
 from toldonce.text.display import slug
 
 _EDITED = "edited as a page"
@@ -74,6 +77,8 @@ class _PageGraph:
         edits = _edits(base.content, self._with_steps(page, content, base.content), accepted=page.accepted)
         if not edits:
             return None
+        with located(page.place):
+            require_matchable(edits, base.content)
         version_id = masked(id_within(base.entry, "edit", [base.id]), derived_id(repr(edits)))
         edit = _version_after(base, version_id, base.entry, page, replace(base.content, **edits))
         return replace(edit, author="person", note=_EDITED, recorded=max(times.now(), base.recorded))
@@ -174,4 +179,7 @@ def _edits(base: Content, page: Content, *, accepted: bool) -> dict[str, Any]:
     local = ("name",) if accepted else ("name", "pinned")
     # A version that does not know a field cannot mean to remove it.
     page = replace(page, unknown=base.unknown | page.unknown)
-    return {key: value for key, value in vars(page).items() if value != getattr(base, key) and key not in local}
+    edits = {key: value for key, value in vars(page).items() if value != getattr(base, key) and key not in local}
+    # A page is redacted by today's rules, and a version by those of its day.
+    shown = checked(redacted_again(base)) if edits else base
+    return {key: value for key, value in edits.items() if value != getattr(shown, key)}

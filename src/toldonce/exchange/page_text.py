@@ -14,6 +14,7 @@ from toldonce.model import times
 from toldonce.model.entry import FIELDS, LIST_FIELDS, NOTE_FIELDS, Actor, Content, Entry, Kind, from_stored, to_stored
 from toldonce.model.graph import derived_id
 from toldonce.model.link import LinkType, NewLink
+from toldonce.store.redaction_notes import redaction_notes
 from toldonce.store.validate import checked, checked_weight
 from toldonce.text.display import clip, slug
 
@@ -61,6 +62,7 @@ class EntryPage:
     updated: str
     description: str
     place: str
+    notes: list[str]  # on what redaction changed
 
 
 def file_stem(name: str) -> str:
@@ -139,6 +141,9 @@ def read(document: Document) -> EntryPage:
         updated=updated,
         description=document.text("description"),
         place=document.place("name"),
+        notes=redaction_notes(fields)
+        if any(value != getattr(content, key, value) for key, value in fields.items())
+        else [],
     )
 
 

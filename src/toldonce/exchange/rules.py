@@ -14,14 +14,15 @@ from markdown_it.tree import SyntaxTreeNode
 
 from toldonce import limits
 from toldonce.clients.registry import is_rules_file
-from toldonce.errors import TooLarge
+from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange.cues import Cues, infer_cues
 from toldonce.exchange.documents import Document
 from toldonce.exchange.drafts import Draft, draft
 from toldonce.model.entry import Content
+from toldonce.store.matchable import require_matchable
 from toldonce.store.validate import with_its_flag
 from toldonce.text import wordlists
-from toldonce.text.display import clip, slug
+from toldonce.text.display import clip, kebab_case, slug
 from toldonce.text.sentences import sentence_spans, sentences
 
 MOST_CHARACTERS = 1_000_000
@@ -72,12 +73,13 @@ class _Block(NamedTuple):
     items: list[tuple[str, int]]
 
 
-def rules_in(document: Document) -> Iterator[Draft]:
+def rules_in(document: Document, notes: list[str]) -> Iterator[Draft]:
+    """Yield a draft for each passage. A glob that can never match is left out, and listed in `notes`."""
     if len(document.body) > MOST_CHARACTERS:
         raise TooLarge(f"{document.shown} has more than {MOST_CHARACTERS:,} characters, too many for a file of rules.")
     always = document.flag("alwaysapply")
     globs = [] if always else [glob for key in ("globs", "paths", "applyto") for glob in document.items(key)]
-    globs = [glob for glob in globs if glob.strip("*/")]
+    globs = _matchable([glob for glob in globs if glob.strip("*/")], document, notes)
     when = [clip(description, limits.ITEM_CHARACTERS)] if (description := document.text("description")) else []
     folder = _folder_of(document.file)
     is_index = PurePosixPath(document.file).name.lower() == "memory.md"
@@ -90,13 +92,24 @@ def rules_in(document: Document) -> Iterator[Draft]:
             kind="rule" if passage.is_rule else "observation",
             name=short_name(_title(passage)),
             text=text,
-            tags=[tag for heading in passage.headings[-2:] if (tag := slug(heading))],
+            tags=[tag for heading in passage.headings[-2:] if (tag := kebab_case(heading))],
             when=when,
             pinned=always and passage.is_rule and not folder,
             weight=0.5 if passage.is_rule else 0.3,
             **cues._asdict(),
         )
         yield draft(content, document.file, document.at(passage.line), "made")
+
+
+def _matchable(globs: list[str], document: Document, notes: list[str]) -> list[str]:
+    kept: list[str] = []
+    for glob in globs:
+        try:
+            require_matchable({"paths": ["**", glob]})
+            kept.append(glob)
+        except BadInput as error:
+            notes.append(f"{document.shown}: a glob was left out. {error}")
+    return kept
 
 
 def cues_of(text: str, *, is_rule: bool) -> Cues:

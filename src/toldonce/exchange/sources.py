@@ -10,6 +10,7 @@ from toldonce.clients.registry import is_rules_file
 from toldonce.errors import BadInput
 from toldonce.exchange import archive, json_lines, notes, page_text, rules, vault
 from toldonce.exchange.archive import Manifest
+from toldonce.exchange.conversations import ArchivedConversation
 from toldonce.exchange.documents import Document, parse
 from toldonce.exchange.drafts import Batch
 from toldonce.exchange.files import (
@@ -24,7 +25,7 @@ from toldonce.exchange.files import (
 )
 from toldonce.files import read_bounded
 from toldonce.model.graph import Graph
-from toldonce.store.redact import redact
+from toldonce.store.redact import redact, redact_value
 
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 _WRITTEN_BY_US = re.compile(r"toldonce-.*\.md")  # into an agent's own memory folder
@@ -41,6 +42,7 @@ class ImportSource:
     graph: Graph | None = None
     pages: list[page_text.EntryPage] = field(default_factory=list)
     manifest: Manifest | None = None
+    conversations: list[ArchivedConversation] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,8 @@ class SourceReader:
         if ending == ".cbor":
             data = read_bounded(path, MOST_BYTES)
             with located(path.name):
-                manifest, graph = archive.decode(data)
-            return ImportSource(graph=graph, manifest=manifest)
+                manifest, graph, conversations = archive.decode(data)
+            return ImportSource(graph=graph, manifest=manifest, conversations=conversations)
         if ending == ".zip":
             return self._zip(path)
         if ending in _JSON_LINES:
@@ -73,7 +75,12 @@ class SourceReader:
         if (first := next(records, None)) is None:
             return ImportSource(Batch(notes=[f"{path.name} is empty."]))
         if notes.is_knowledge_graph(first):
-            return ImportSource(Batch(list(notes.knowledge_graph(chain([first], records), file)), followed={file}))
+            given = [first, *records]
+            masked = [(place, redact_value(record)) for place, record in given]  # before names are made from them
+            batch = Batch(list(notes.knowledge_graph(masked, file)), followed={file})
+            if masked != given:
+                batch.compare_with(notes.knowledge_graph(given, file))
+            return ImportSource(batch)
         return ImportSource(Batch(list(json_lines.drafts_of(chain([first], records), file))))
 
     def _zip(self, path: Path) -> ImportSource:
@@ -126,6 +133,14 @@ def _are_mostly_notes(paths: list[Path]) -> bool:
 
 def _source_of(documents: list[Document]) -> ImportSource:
     """Return what the documents hold, each read as an index, a page, a note or a rules file."""
+    source = _read(documents)
+    twins = [(each, each.unmasked()) for each in documents if each.file in source.batch.followed]
+    if changed := [twin for each, twin in twins if (each.header, each.prose) != (twin.header, twin.prose)]:
+        source.batch.compare_with(_read(changed).batch.drafts)
+    return source
+
+
+def _read(documents: list[Document]) -> ImportSource:
     source, found_notes = ImportSource(), []
     for document in documents:
         if vault.is_index(document):
@@ -139,6 +154,6 @@ def _source_of(documents: list[Document]) -> ImportSource:
             elif notes.is_note(document) and not is_rules_file(document.file):
                 found_notes.append(document)
             else:
-                source.batch.drafts += rules.rules_in(document)
+                source.batch.drafts += rules.rules_in(document, source.batch.notes)
     source.batch.drafts += notes.notes_in(found_notes)
     return source

@@ -17,8 +17,8 @@ from toldonce.model.entry import Entry
 from toldonce.model.link import Link, NewLink
 from toldonce.store.graph.collect import project_names
 from toldonce.store.graph.plain import validated
-from toldonce.store.redact import redact_value
 from toldonce.store.store import Store
+from toldonce.store.validate import redacted_again
 from toldonce.text.display import clip, counted
 
 INDEX = "index.md"
@@ -29,7 +29,7 @@ _FIRST_IN_THE_INDEX = ("rule", "rejection", "decision", "goal", "task", "gotcha"
 def pages_of(store: Store, entries: Sequence[Entry], manifest: Manifest) -> dict[str, str]:
     """Return the text of each file by its path. Every entry is redacted once more."""
     projects = project_names(store)
-    entries = [replace(entry, **redact_value(vars(entry.content()))) for entry in entries]
+    entries = [replace(entry, **vars(redacted_again(entry.content()))) for entry in entries]
     pages = {INDEX: _index(entries, projects, manifest)}
     for entry in sorted(entries, key=lambda entry: (projects[entry.project], entry.name)):
         links = store.links.select(source=entry.id)

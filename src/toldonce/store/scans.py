@@ -111,13 +111,15 @@ class EntrySource(NamedTuple):
     file: str | None
     digest: str | None  # of what the file said
     removed: bool  # archived because it left its file
+    redactor: int | None  # the one that masked a part of it, if any did
 
 
 def entry_sources(store: Store, project: str) -> list[EntrySource]:
     """Return a row for each entry of the project and each global one, oldest first, without loading contents."""
     rows = store.db.rows(
         """SELECT e.id, e.project, e.name, content ->> '$.source.file', content ->> '$.source.digest',
-                  e.status = 'archived' AND content ->> '$.source.removed'
+                  e.status = 'archived' AND content ->> '$.source.removed',
+                  iif(instr(content, '[REDACTED:'), ifnull(content ->> '$.source.redactor', 1), NULL)
            FROM entries e CROSS JOIN versions v ON v.id = e.head WHERE e.project IN (?, ?) ORDER BY e.number""",
         project,
         GLOBAL,

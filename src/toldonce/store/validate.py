@@ -20,9 +20,9 @@ from toldonce.model.entry import (
     Status,
     Verdict,
 )
-from toldonce.store.redact import redact, redact_value
+from toldonce.store.redact import MARKER, redact, redact_value
 from toldonce.text import wordlists
-from toldonce.text.display import slug
+from toldonce.text.display import kebab_case, slug
 from toldonce.text.sentences import sentences
 
 _CHOICES = {
@@ -38,6 +38,7 @@ _FILLER = frozenset(wordlists.LEFT_OUT_OF_NAMES.split())
 _NEGATIONS = frozenset(wordlists.NEGATIONS.split())
 _FIELD_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 _MOST_BRACE_CHOICES = 256
+_ONLY_HIDDEN = "(only hidden characters)"
 
 
 def checked(content: Content, stored: Content | None = None) -> Content:
@@ -52,6 +53,7 @@ def checked(content: Content, stored: Content | None = None) -> Content:
     values["text"] = _text(content, [before.get("text")])
     for field in _NOTES:
         values[field] = checked_note(values[field], field, [before.get(field)])
+    values["tags"] = _tags(content.tags, before.get("tags", ()))
     for field in _LISTS:
         values[field] = _items(values[field], field, before.get(field, ()))
     for field in ("source", "details", "unknown"):
@@ -67,6 +69,24 @@ def checked(content: Content, stored: Content | None = None) -> Content:
     _check_globs(values["paths"])
     values.update(_dates(content) | _state(content))
     return Content(**values)
+
+
+def redacted_again(content: Content) -> Content:
+    """Return stored content as it may leave. A newer redactor must not make it unfit to be stored elsewhere."""
+    values = redact_value(vars(content))
+    most = limits.DOCUMENT_CHARACTERS if content.kind == "document" else limits.TEXT_CHARACTERS
+    values["text"] = _within(values["text"], content.text, most) if values["text"].strip() else _ONLY_HIDDEN
+    for field in _NOTES:
+        values[field] = values[field] and _within(values[field], getattr(content, field), limits.NOTE_CHARACTERS)
+    for field in _LISTS:
+        pairs = zip(values[field], getattr(content, field), strict=True)
+        values[field] = [_within(item, stored, limits.ITEM_CHARACTERS) for item, stored in pairs]
+    return Content(**values)
+
+
+def _within(redacted: str, stored: str, most: int) -> str:
+    """Return the text with shorter masks if they took it past its limit."""
+    return re.sub(MARKER, "…", redacted) if len(stored) <= most < len(redacted) else redacted
 
 
 def checked_note(note: str | None, field: str, stored: Container[object] = ()) -> str | None:
@@ -113,6 +133,13 @@ def _items(items: object, field: str, stored: Container[object]) -> list[str]:
         raise TooLarge(f"{field} has {len(items):,} items, and the limit is {limits.LIST_ITEMS}.")
     cleaned = (_bounded(item, f"an item of {field}", limits.ITEM_CHARACTERS, stored).strip() for item in items)
     return list(filter(None, cleaned if field == "steps" else dict.fromkeys(cleaned)))
+
+
+def _tags(tags: Any, stored: Container[object]) -> Any:
+    """Return the tags, with those that were made of a heading as `slug` makes them."""
+    if not isinstance(tags, list):
+        return tags
+    return [slug(tag) if isinstance(tag, str) and tag not in stored and tag == kebab_case(tag) else tag for tag in tags]
 
 
 def _json_object(value: object, field: str) -> Any:

@@ -11,14 +11,23 @@ from toldonce.text.hidden import without_hidden
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # Clients wrap hook text and messages in tags such as <system-reminder>; stored text must not close or open one.
 _WRAPPER_TAG = re.compile(
-    r"<(?=/?(?:(?:system|hook|untrusted|toldonce)[\w-]*|[a-z]+[_-](?:context|instructions)|user[_-]prompt[\w-]*"
-    r"|session[_-]start[\w-]*|function_results|tool_(?:result|use_error)|instructions|memory)(?:\s[^<>]{0,200})?>)",
+    r"<(?=\s{0,8}/?\s{0,8}(?:system[-_](?:reminder|message|notification)|[\w-]{0,40}[-_]hook|untrusted[-_]\w+"
+    r"|hook[-_](?:context|prompt|output|feedback)|toldonce[\w-]*|function_results|tool_(?:result|response|use_error)"
+    r"|user_(?:instructions|query)|(?:environment|session|loaded|project)_context|(?-i:INSTRUCTIONS))"
+    r"(?:\s[^<>]{0,200})?/?>)",
     re.IGNORECASE,
 )
 
 
 def slug(text: str) -> str:
     """Return it in kebab-case, in any alphabet: safe as a file name, and empty if it has no letter or digit."""
+    name = kebab_case(text)
+    # An emoji leaves its variation selector behind, which counts as a mark.
+    return name if name.isascii() else kebab_case(without_hidden(name))
+
+
+def kebab_case(text: str) -> str:
+    """Return what `slug` does, but with hidden marks. Stored digests of imported entries are made of this."""
     folded = unicodedata.normalize("NFKC", text[: limits.NAME_CHARACTERS * 4]).lower()
     kept = "".join(letter if unicodedata.category(letter)[0] in "LNM" else " " for letter in folded)
     return "-".join(kept.split())[: limits.NAME_CHARACTERS].rstrip("-")

@@ -11,7 +11,8 @@ from toldonce.model.entry import CONTENT_DEFAULTS, Actor, Content, Layer, Versio
 from toldonce.model.graph import Graph, History
 from toldonce.model.link import Link, LinkType
 from toldonce.model.reconcile import in_order, is_merge
-from toldonce.store.redact import redact, redact_value
+from toldonce.store.redact import redact
+from toldonce.store.validate import redacted_again
 from toldonce.text.display import clip, slug
 
 MOST_ENTRIES = 500_000
@@ -55,7 +56,7 @@ def _without_empty(values: dict[str, Any]) -> dict[str, Any]:
 def _plain_version(version: Version) -> dict[str, Any]:
     note = version.note and redact(version.note)
     return _without_empty(
-        {**vars(version), "entry": None, "note": note, "content": redact_value(to_stored(version.content))}
+        {**vars(version), "entry": None, "note": note, "content": to_stored(redacted_again(version.content))}
     )
 
 
