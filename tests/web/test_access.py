@@ -21,12 +21,13 @@ PASSWORD = "a long walk, café"
 def test_no_route_answers_a_stranger(stranger, runtime, memory):
     entry = memory.remember(**UV_RULE).entry
     routes = [route for route in site.routes(runtime) if route.path.startswith("/ui/") and hasattr(route, "methods")]
+    base = WebAccess(runtime.home).base_path.split("/")[2]
     assert len(routes) > 20
-    for route in (route for route in routes if route.path != "/ui/enter"):
-        path = route.path_format.format(id=entry.id, action="forget", number=1, rest="x")
+    for route in (route for route in routes if not route.path.endswith("/enter")):
+        path = route.path_format.format(base=base, id=entry.id, action="forget", number=1, rest="x")
         response = stranger.request("POST" if "POST" in route.methods else "GET", path)
         assert (response.status_code, "uv-not-pip" in response.text) == (401, False), path
-        assert "toldonce ui" in response.text
+        assert "toldonce ui" in response.text and base not in response.text
 
 
 def test_a_link_signs_in_until_it_expires_and_is_no_other_pass(stranger, runtime, monkeypatch):
@@ -41,9 +42,10 @@ def test_a_link_signs_in_until_it_expires_and_is_no_other_pass(stranger, runtime
     link = issued_ago(10)
     for key in (issued_ago(16), access.issue_pass("session"), token(runtime.home), "9" + link, "é-", ""):
         assert stranger.get("/ui/enter", params={"key": key}).status_code == 401
-    entered = stranger.get("/ui/enter", params={"key": link}, follow_redirects=False)
-    assert {"httponly", "samesite=lax", "path=/ui"} <= set(entered.headers["set-cookie"].lower().split("; "))
-    assert stranger.get("/").url.path == "/ui/"
+    entered = stranger.get("/ui/enter", params={"key": link})
+    cookie = set(entered.history[-1].headers["set-cookie"].lower().split("; "))
+    assert {"httponly", "samesite=lax", f"path={access.base_path}"} <= cookie
+    assert entered.url.path == access.base_path
     for secret in (link, *stranger.cookies.values()):
         assert stranger.post("/memory/list", headers={"authorization": f"Bearer {secret}"}).status_code == 401
 
@@ -69,8 +71,9 @@ def test_the_link_handed_to_a_browser_process_works_once(stranger, runtime):
 def test_another_site_neither_reads_nor_changes(visitor, memory, headers):
     entry = memory.remember(**UV_RULE).entry
     form = {"form_token": visitor.form_token}
-    assert visitor.client.get("/ui/map.json", headers=headers).status_code == 403
-    assert visitor.client.post(f"/ui/entry/{entry.id}/forget", data=form, headers=headers).status_code == 403
+    assert visitor.client.get(f"{visitor.base_path}map.json", headers=headers).status_code == 403
+    forget = f"{visitor.base_path}entry/{entry.id}/forget"
+    assert visitor.client.post(forget, data=form, headers=headers).status_code == 403
     assert memory.read(name="uv-not-pip").entry.status == "active"
 
 
@@ -78,13 +81,17 @@ def test_a_change_needs_the_form_token_of_its_own_session(visitor, stranger, run
     entry = memory.remember(**UV_RULE).entry
     stranger.get("/ui/enter", params={"key": WebAccess(runtime.home).issue_pass("link")})
     for form in ({}, {"form_token": visitor.form_token}):
-        assert stranger.post(f"/ui/entry/{entry.id}/forget", data=form).status_code == 403
-    assert stranger.get(f"/ui/entry/{entry.id}/forget").status_code == 404
+        assert stranger.post(f"{visitor.base_path}entry/{entry.id}/forget", data=form).status_code == 403
+    assert stranger.get(f"{visitor.base_path}entry/{entry.id}/forget").status_code == 404
     assert memory.read(name="uv-not-pip").entry.status == "active"
 
 
 def test_every_answer_carries_the_strict_policy(visitor, stranger):
-    for response in (visitor.client.get("/ui/"), visitor.client.get("/ui/static/map.js"), stranger.get("/ui/")):
+    for response in (
+        visitor.client.get(visitor.base_path),
+        visitor.client.get("/ui/static/map.js"),
+        stranger.get("/ui/"),
+    ):
         policy = response.headers["content-security-policy"]
         assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
         assert "access-control-allow-origin" not in response.headers
@@ -127,17 +134,17 @@ def test_signing_out(visitor):
 def test_a_password_signs_in_is_kept_hashed_and_signs_others_out(visitor, stranger, runtime, home):
     WebAccess(runtime.home).set_password(PASSWORD)
     assert 'type="password"' in visitor.get("", 401)
-    assert stranger.post("/ui/enter", data={"password": PASSWORD}).url.path == "/ui/"
+    assert stranger.post("/ui/enter", data={"password": PASSWORD}).url.path == WebAccess(runtime.home).base_path
     assert not files_holding(home, PASSWORD)
     assert (home / "password.json").stat().st_mode & 0o077 == 0
 
 
-def test_a_password_that_an_earlier_version_stored_signs_in(stranger, home):
+def test_a_password_that_an_earlier_version_stored_signs_in(stranger, runtime, home):
     scrypt = "382272e96ff28ca3efee6637f7e8c55c35780c6aadef6a21909096029ab0110d"
     scrypt += "ff30e3cdddc51fbbca4b117d83107bd7054ec3d07b8e171054aa62d965ff736d"
     stored = {"format": 1, "salt": "5f0e" * 8, "scrypt": scrypt}
     (home / "password.json").write_text(json.dumps(stored))
-    assert stranger.post("/ui/enter", data={"password": PASSWORD}).url.path == "/ui/"
+    assert stranger.post("/ui/enter", data={"password": PASSWORD}).url.path == WebAccess(runtime.home).base_path
 
 
 def test_guessing_is_stopped_for_a_minute(stranger, runtime, monkeypatch):

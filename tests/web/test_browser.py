@@ -4,16 +4,14 @@ import os
 import re
 import shutil
 import subprocess
-from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.conftest import MODEL_CACHE
+from tests.web.chromium import on_the_map, star, watched_page
 from tests.web.wheels import build, install
 
-# The map's own objects, for what is drawn and so is in no element.
-ON_THE_MAP = "async () => {{ const {{ data, renderer }} = await (await import('/ui/static/map.js')).page; return {} }}"
 VIEWS = {"Entries": "drop-old-android", "Today": "The briefing", "Board": "Doing", "Review": "Evidence"}
 VIEWS |= {"Sessions": "claude-code", "Measure": "Corrections"}
 
@@ -52,30 +50,9 @@ def sample(program, sample_home, home):
 
 
 @pytest.fixture
-def page(sample):
-    url, faults = sample("ui", "--no-browser"), []
-    with sync_playwright() as playwright:
-        options = ["--disable-background-networking", "--enable-unsafe-swiftshader"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
-        page = browser.new_page(viewport={"width": 1200, "height": 800}, reduced_motion="reduce")
-        page.set_default_timeout(60_000)
-        expect.set_options(timeout=60_000)
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda sent: urlsplit(sent.url).netloc != urlsplit(url).netloc and faults.append(sent.url))
-        page.goto(url)
-        yield page
-        browser.close()
-    assert not faults
-
-
-def on_the_map(page, expression):
-    page.wait_for_selector("#graph[aria-busy=false]")
-    return page.evaluate(ON_THE_MAP.format(expression))
-
-
-def star(name):
-    return f"data.stars.find((star) => star.name === '{name}')"
+def page(browser, sample):
+    with watched_page(browser, sample("ui", "--no-browser")) as opened:
+        yield opened
 
 
 def test_the_map_is_read_searched_and_filtered(page):
@@ -154,7 +131,7 @@ def test_an_entry_is_replaced(page):
     open_entry(page, "uv-not-pip")
     page.get_by_role("button", name="Replace", exact=True).click()
     page.get_by_role("link", name="Write a new entry").click()
-    expect(page.locator(".notice")).to_contain_text("The old entry forbids")
+    expect(page.locator(".notice.bad")).to_contain_text("The old entry forbids")
     page.get_by_label("What holds now").fill("Install packages with pixi.")
     page.get_by_label("Commands it forbids").fill("uv add")
     page.get_by_role("button", name="Replace").click()

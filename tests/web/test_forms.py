@@ -15,7 +15,7 @@ def form_on(visitor, path):
     page = visitor.get(path).partition("<main")[2]
     fields = re.findall(r'<textarea name="(\w+)"[^>]*>\n(.*?)</textarea>', page, re.DOTALL)
     fields += re.findall(r'<input [^>]*name="(\w+)"[^>]*value="([^"]*)"', page)
-    fields += re.findall(r'<select name="(kind)">.*?<option selected>(\w+)', page)
+    fields += re.findall(r'<select name="(kind)">.*?<option value="(\w+)" selected>', page)
     return {name: html.unescape(value).replace("\n", "\r\n") for name, value in fields}
 
 

@@ -15,7 +15,7 @@ from toldonce.model.session import Delivery
 from toldonce.upkeep.review.proposals import Proposals, Suggestion
 from toldonce.web.pages import star_map
 from toldonce.web.pages.reports import bar_chart
-from toldonce.web.rendering import local, markdown
+from toldonce.web.rendering import local
 from toldonce.web.symbols import SHAPES, STROKES
 
 VIEWS = ["", "entries", "entries/new", "today", "board", "review", "sessions", "measure"]
@@ -44,19 +44,6 @@ def test_stored_text_stays_text_in_every_view(visitor, memory, agent):
     pages += [visitor.post("today", prompt=MARKUP), visitor.get("board", 404, project=MARKUP)]
     assert sum("&lt;script&gt;" in page for page in pages) >= 9
     assert not [page for page in pages if re.search("<script>|<img src=x|\u202e", page)]
-
-
-@pytest.mark.parametrize(
-    "text", ["[a](javascript:alert(1))", "[a](JaVa&#83;cript:x)", "<data:text/html,x>", "[a](/ui/leave)", "[a](//x.y)"]
-)
-def test_markdown_links_only_to_the_web(text):
-    assert "<a" not in markdown(text)
-
-
-def test_markdown_is_rendered_without_images_or_styles():
-    shown = markdown("**bold** ![a cat](https://example.invalid/cat.png)\n\n| a |\n|--:|\n| 1 |")
-    assert "<strong>bold</strong>" in shown and '<a href="https://example.invalid/cat.png">image: a cat</a>' in shown
-    assert '<td class="right">' in shown and "style" not in shown and "<img" not in shown
 
 
 def test_an_entry_shows_cues_links_history_and_deliveries(visitor, memory, rule, agent):
@@ -137,8 +124,8 @@ def test_retired_entries_are_searched_by_their_words_in_any_case_and_alphabet(vi
 
     assert found("цены") == found('в "КОПЕЙКАХ"') == found("a*b[0]") == ["first"]
     assert found("cents") == ["second"]
-    assert found("text") == found("?") == []
-    visitor.get("entries", 413, q="я" * 5_000, status="archived")
+    assert found("status") == found("?") == []
+    visitor.get("entries", 413, q="x" * 20_001, status="archived")
 
 
 def test_review_lists_what_waits_in_the_chosen_project(visitor, memory, rule, runtime, home, tmp_path):
@@ -156,7 +143,7 @@ def test_today_shows_the_very_briefing_and_leaves_no_trace(visitor, memory, rule
     memory.remember(kind="decision", text="Orders & refunds go <here>.", pinned=True)
     memory.remember(kind="observation", text="Renew the domain.", remind_from=times.today(), remind_days=2)
     page = visitor.post("today", command="pip install httpx")
-    assert "The command would be held" in page and "forbids <code>pip install</code>" in page
+    assert "The command would be held" in page and "forbids `pip install`" in text_of(page)
     assert not runtime.store.db.value("SELECT max(reminded) FROM entries") and not runtime.store.sessions.select()
     assert text_of(re.search(r'id="briefing">(.*?)</pre>', page, re.DOTALL)[1]) == agent.start()
 

@@ -11,6 +11,7 @@ from toldonce.lessons.prompt_log import LoggedPrompt, logged_prompts
 from toldonce.model.project import Project
 from toldonce.model.session import Delivery, SessionState
 from toldonce.store.entries import Head
+from toldonce.store.overview import give_sessions_their_projects
 from toldonce.store.store import Store
 
 
@@ -54,6 +55,7 @@ class Observations:
 
 def observe(store: Store, projects: Sequence[Project], *, everywhere: bool) -> Observations:
     """Read what happened in the projects. `everywhere` adds the sessions in folders that have no project."""
+    give_sessions_their_projects(store)
     ids = [project.id for project in projects]
     sessions = store.sessions.select(projects=None if everywhere else ids)
     deliveries = store.sessions.delivered(sessions=None if everywhere else [session.key for session in sessions])

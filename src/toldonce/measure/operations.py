@@ -36,7 +36,9 @@ def measure(caller: Caller, all: AllProjects = False) -> Measured:
     """Repeated corrections and failures, predictions, what agents did after nudges, and what it cost in context."""
     learn_pending(caller.runtime)
     projects = selected_projects(caller, all)
-    everywhere = len(projects) == len(caller.store.projects.all())
+    everywhere = all or caller.project is None
+    if caller.project and not everywhere:
+        projects = [caller.project]  # also the global one, which is not the sum of the others
     return measure_observations(caller.store, observe(caller.store, projects, everywhere=everywhere))
 
 

@@ -180,9 +180,7 @@ def _count_writes(store: Store, observed: Observations, kind: str, *, adds: bool
     for nudge in nudges:
         deadline = times.shifted(nudge.at, minutes=_FOLLOWED_WITHIN_MINUTES)
         written_to = {project for at, project in writes if nudge.at <= at <= deadline}
-        # A session that began before its folder had a project is known by none.
-        own_project = projects.get(nudge.session)
-        followed += bool(written_to & {own_project, GLOBAL} if own_project else written_to)
+        followed += bool(written_to & {projects.get(nudge.session), GLOBAL})
     return len(nudges), followed
 
 

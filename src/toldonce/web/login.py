@@ -1,5 +1,6 @@
 """Signing in: by a link from `toldonce ui`, or by the password."""
 
+import hmac
 import threading
 import time
 from collections import deque
@@ -29,14 +30,13 @@ class Login:
         self.access = WebAccess(home)
         self.remote = remote
         self._purpose: Purpose = "remote session" if remote else "session"
-        self._cookie = self.access.cookie_name(self._purpose)
-        self._used_links: set[str] = set()
+        self._cookie = "toldonce-remote" if remote else "toldonce"  # both addresses may have one host
         self._wrong_tries: deque[float] = deque(maxlen=PASSWORD_TRIES_A_MINUTE)
         self._lock = threading.Lock()
 
     def require_session(self, request: Request) -> str:
         """Return the id of the browser's session, or raise `SignedOut`."""
-        if session := self.access.pass_id(request.cookies.get(self._cookie, ""), self._purpose):
+        if self._is_at_base(request) and (session := self._session(request)):
             return session
         raise SignedOut("")
 
@@ -47,12 +47,13 @@ class Login:
     def sign_in_by_link(self, request: Request, key: str) -> Response:
         if self.remote:
             raise SignedOut("")
-        with self._lock:
-            single_use = self.access.pass_id(key, "single-use link")
-            if single_use and single_use not in self._used_links:
-                self._used_links.add(single_use)
-            elif not self.access.pass_id(key, "link"):
-                raise SignedOut(f"This link is no longer valid. One lasts {LINK_MINUTES} minutes.")
+        single_use = self.access.pass_id(key, "single-use link")
+        if not (self.access.revoke("single-use link", single_use) if single_use else self.access.pass_id(key, "link")):
+            raise SignedOut(f"This link is no longer valid. One lasts {LINK_MINUTES} minutes.")
+        if not self._is_at_base(request):
+            # Only there does the browser show whether it has a session already.
+            onward = self.access.issue_pass("single-use link")
+            return RedirectResponse(f"{self.access.base_path}enter?key={onward}", 303)
         return self._start_session(request)
 
     def sign_in_by_password(self, request: Request, password: str) -> Response:
@@ -64,22 +65,30 @@ class Login:
                 raise SignedOut("That is not the password.")
         return self._start_session(request)
 
-    def sign_out(self) -> Response:
+    def sign_out(self, session: str) -> Response:
+        """End the session, and every link, since the browser's history holds one."""
+        self.access.revoke(self._purpose, session)
+        self.access.revoke_all("link", "single-use link")
         response = RedirectResponse("/ui/enter", 303)
-        response.delete_cookie(self._cookie, path="/ui")
+        response.delete_cookie(self._cookie, path=self.access.base_path)
         return response
 
+    def _is_at_base(self, request: Request) -> bool:
+        asked = f"/ui/{request.path_params.get('base')}/"
+        return hmac.compare_digest(asked.encode(errors="replace"), self.access.base_path.encode())
+
+    def _session(self, request: Request) -> str | None:
+        return self.access.pass_id(request.cookies.get(self._cookie, ""), self._purpose)
+
     def _start_session(self, request: Request) -> Response:
-        cookie = request.cookies.get(self._cookie, "")
-        # A session that is still valid goes on, so that the forms in open tabs keep working.
-        if not self.access.pass_id(cookie, self._purpose):
-            cookie = self.access.issue_pass(self._purpose)
-        response = RedirectResponse("/ui/", 303)
+        response = RedirectResponse(self.access.base_path, 303)
+        if self._session(request):
+            return response  # it goes on, so that the forms in open tabs keep working
         response.set_cookie(
             self._cookie,
-            cookie,
+            self.access.issue_pass(self._purpose),
             PASS_SECONDS[self._purpose],
-            path="/ui",
+            path=self.access.base_path,
             httponly=True,
             secure=request.headers.get("origin", "").startswith("https:"),
             # A strict cookie is left out of the redirect when the link is followed from a terminal in a web page.

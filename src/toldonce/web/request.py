@@ -1,13 +1,14 @@
 """What a view is given, and what it returns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput
+from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Entry
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
@@ -18,7 +19,9 @@ from toldonce.store.store import Store
 @dataclass
 class PageRequest:
     runtime: Runtime
+    base_path: str
     values: Mapping[str, str]  # of the path, the query and the form
+    is_filled: bool = False  # `values` holds what a form sent, which the page is to show again
 
     def __getitem__(self, name: str) -> str:
         return self.values.get(name, "")
@@ -63,6 +66,16 @@ class PageRequest:
         """A caller in that entry's own project, whichever is chosen in the header."""
         return self.caller_in(self.entry.project)
 
+    @cached_property
+    def at(self) -> str | None:
+        """The past time that the page is to show, or None for now."""
+        return times.parse_time(self["at"], "at", end_of_day=True) if self["at"] else None
+
+    @cached_property
+    def in_doubt(self) -> set[str]:
+        """The ids of the entries that rest on one that no longer stands. The past has none: they have no history."""
+        return set() if self.at else overview.ids_in_doubt(self.store)
+
     def number(self, name: str, default: int = 0) -> int:
         if not (given := self[name]):
             return default
@@ -71,9 +84,9 @@ class PageRequest:
         return int(given)
 
     def url(self, path: str, **query: object) -> str:
-        """Return an address under /ui/ that keeps the chosen project."""
+        """Return an address under the base path that keeps the chosen project."""
         given = {name: value for name, value in ({"project": self["project"]} | query).items() if value}
-        return f"/ui/{path}" + (f"?{urlencode(given)}" if given else "")
+        return self.base_path + path + (f"?{urlencode(given)}" if given else "")
 
 
 @dataclass(frozen=True)
@@ -83,12 +96,21 @@ class Page:
     status: int = 200
 
 
+class Undo(NamedTuple):
+    """The form that takes a change back."""
+
+    path: str
+    values: Mapping[str, object]
+
+
 @dataclass(frozen=True)
-class Redirect:
-    """A change was made. The browser goes on to `url`, which shows `message`."""
+class Done:
+    """A change was made. The browser goes on to `url`, which shows the rest as its notice."""
 
     url: str
     message: str
+    undo: Undo | None = None
+    dependents: Sequence[str] = ()  # ids of the entries that it put in doubt
 
 
-ViewResult = Page | Redirect | dict[str, Any]  # a dict is sent as JSON
+ViewResult = Page | dict[str, Any]  # a dict is sent as JSON

@@ -1,8 +1,10 @@
 """The routes under /ui/. Every one passes through `Site`, which alone checks callers and turns errors into pages."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from urllib.parse import quote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -20,16 +22,19 @@ from toldonce.net.origins import is_from_another_site, names_this_machine
 from toldonce.runtime import Runtime
 from toldonce.web.body_limit import BodyLimit
 from toldonce.web.login import Login, SignedOut
-from toldonce.web.pages import entries, forms, reports, sessions, star_map, worklists
+from toldonce.web.pages import actions, entries, forms, reports, sessions, star_map, worklists
 from toldonce.web.rendering import render
-from toldonce.web.request import Page, PageRequest, Redirect, ViewResult
+from toldonce.web.request import Done, Page, PageRequest, ViewResult
+from toldonce.web.submissions import Filled, Submissions
 
 View = Callable[[PageRequest], ViewResult]
+Action = Callable[[PageRequest], Done]
 Handler = Callable[[Request, dict[str, str]], Response]
 
 _GET_VIEWS: dict[str, View] = {
     "": star_map.map_page,
     "map.json": star_map.map_data,
+    "map/overview": star_map.overview_panel,
     "map/search": star_map.search,
     "entries": entries.list_page,
     "entries/new": forms.new_form,
@@ -44,15 +49,17 @@ _GET_VIEWS: dict[str, View] = {
     "session": sessions.session_page,
     "measure": reports.measure_page,
 }
-_POST_VIEWS: dict[str, View] = {
-    "entries/new": forms.add,
-    "entry/{id}/edit": forms.edit,
-    "entry/{id}/rewrite": forms.rewrite,
-    "entry/{id}/{action}": entries.run_action,
-    "today": reports.today_page,  # what is tried there may be long or private, so it stays out of the address
-    "board": worklists.add_task,
-    "board/{id}": worklists.move_task,
-    "review/{number}": worklists.decide_proposal,
+# Each form's action, and the page that shows the form again, with all that was typed, if the action is refused.
+_FORMS: dict[str, tuple[Action | None, str]] = {
+    "entries/new": (forms.add, "entries/new"),
+    "entry/{id}/edit": (forms.edit, "entry/{id}/edit"),
+    "entry/{id}/rewrite": (forms.rewrite, "entry/{id}/rewrite"),
+    "entry/{id}/{action}": (actions.change_entry, "entry/{id}"),
+    "today": (None, "today"),  # what is tried there may be long or private, so it stays out of the address
+    "board": (worklists.add_task, "board"),
+    "board/{id}": (worklists.move_task, "board"),
+    "review/contradiction": (worklists.settle_contradiction, "review"),
+    "review/{number}": (worklists.decide_proposal, "review"),
 }
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -73,7 +80,7 @@ def routes(runtime: Runtime, *, remote: bool = False) -> list[BaseRoute]:
     def route(path: str, method: str, handler: Handler, most_bytes: int = _SMALL_FORM_BYTES) -> Route:
         too_large = _refusal_page(TooLarge(f"This form may have {most_bytes:,} bytes at most."))
         too_large.headers.update(_HEADERS)
-        endpoint = partial(site.respond, handler, needs_session=path != "enter")
+        endpoint = partial(site.respond, handler, needs_session=handler != site.sign_in)
         return Route(
             f"/ui/{path}", endpoint, methods=[method], middleware=[Middleware(BodyLimit, most_bytes, too_large)]
         )
@@ -83,13 +90,14 @@ def routes(runtime: Runtime, *, remote: bool = False) -> list[BaseRoute]:
         Mount("/ui/static", _Assets(directory=Path(__file__).with_name("static"))),
         route("enter", "GET", site.sign_in),
         route("enter", "POST", site.sign_in),
-        route("leave", "POST", site.sign_out),
-        *(route(path, "GET", partial(site.run_view, view)) for path, view in _GET_VIEWS.items()),
+        route("{base}/enter", "GET", site.sign_in),
+        route("{base}/leave", "POST", site.sign_out),
+        *(route(f"{{base}}/{path}", "GET", partial(site.show, view)) for path, view in _GET_VIEWS.items()),
         *(
-            route(path, "POST", partial(site.run_view, view), limits.REQUEST_BYTES)
-            for path, view in _POST_VIEWS.items()
+            route(f"{{base}}/{path}", "POST", partial(site.submit, *form), limits.REQUEST_BYTES)
+            for path, form in _FORMS.items()
         ),
-        route("{rest:path}", "GET", partial(site.run_view, _no_such_page)),
+        *(route(path, "GET", partial(site.show, _no_such_page)) for path in ("{base}/{rest:path}", "{rest:path}")),
     ]
 
 
@@ -97,7 +105,7 @@ class Site:
     def __init__(self, runtime: Runtime, login: Login) -> None:
         self._runtime = runtime
         self._login = login
-        self._messages: dict[str, str] = {}  # for a session's next page
+        self._submissions = Submissions()
 
     async def respond(self, handler: Handler, request: Request, *, needs_session: bool) -> Response:
         """Check the caller, read its values and run the handler. Any error becomes a page."""
@@ -127,35 +135,51 @@ class Site:
         return self._sign_in_page("", 200)
 
     def sign_out(self, request: Request, values: dict[str, str]) -> Response:
-        self._login.require_form_token(self._login.require_session(request), values.get("form_token", ""))
-        return self._login.sign_out()
+        return self._login.sign_out(self._session_of_form(request, values))
 
-    def run_view(self, view: View, request: Request, values: dict[str, str]) -> Response:
-        session = self._login.require_session(request)
-        if request.method == "POST":
-            self._login.require_form_token(session, values.get("form_token", ""))
-        page_request = PageRequest(self._runtime, values)
+    def submit(self, action: Action | None, form_page: str, request: Request, values: dict[str, str]) -> Response:
+        """Answer a form. The answer is always a redirect, so that Back and Reload never send it again."""
+        session = self._session_of_form(request, values)
+        page_request = PageRequest(self._runtime, self._login.access.base_path, values)
+        filled = Filled(values)
+        try:
+            if action:
+                return RedirectResponse(self._submissions.once(session, values, partial(action, page_request)).url, 303)
+        except ToldonceError as error:
+            filled = Filled(values, str(error), error.http_status)
+        path = form_page.format(id=quote(page_request["id"], safe=""))
+        return RedirectResponse(page_request.url(path, filled=self._submissions.keep(session, filled)), 303)
+
+    def show(self, view: View, request: Request, values: dict[str, str]) -> Response:
+        session, base_path = self._login.require_session(request), self._login.access.base_path
+        filled = self._submissions.filled(session, values.get("filled", ""))
+        page_request = PageRequest(self._runtime, base_path, {**filled.values, **values} if filled else values)
+        page_request.is_filled = bool(filled)
         try:
             _ = page_request.project  # an unknown one must fail here, and not while the header is rendered
             result = view(page_request)
         except BadInput as error:
-            page_request = PageRequest(self._runtime, {})
+            page_request, filled = PageRequest(self._runtime, base_path, {}), None
             result = Page("error.html", {"message": str(error)}, error.http_status)
         if isinstance(result, dict):
             return JSONResponse(result)
-        if isinstance(result, Redirect):
-            self._messages[session] = result.message
-            return RedirectResponse(result.url, 303)
         html = render(
             result.template,
             request=page_request,
             url=page_request.url,
             projects={project.id: project for project in self._runtime.store.projects.all()},
             form_token=self._login.access.form_token(session),
-            notice=self._messages.pop(session, None),
+            page_id=os.urandom(8).hex(),
+            take_notice=partial(self._submissions.take_notice, session),
+            problem=filled and filled.problem,
             **result.values,
         )
-        return HTMLResponse(html, result.status)
+        return HTMLResponse(html, filled.status if filled else result.status)
+
+    def _session_of_form(self, request: Request, values: dict[str, str]) -> str:
+        session = self._login.require_session(request)
+        self._login.require_form_token(session, values.get("form_token", ""))
+        return session
 
     def _sign_in_page(self, message: str, status: int) -> Response:
         has_password = self._login.access.has_password

@@ -10,11 +10,15 @@ from typing import Any, Literal
 from toldonce.api import dispatch
 from toldonce.api.registry import Operations
 from toldonce.calls.caller import Caller
-from toldonce.entries.write import Changed
+from toldonce.entries.write_merge import MergedEdit, merged_edit
+from toldonce.entries.write_replies import Settled, Written
 from toldonce.errors import BadInput, Conflict
 from toldonce.model.entry import FIELDS, GLOBAL, LIST_FIELDS, WRITTEN_KINDS, Content, Entry
 from toldonce.text.display import printable
-from toldonce.web.request import Page, PageRequest, Redirect
+from toldonce.web.pages import differences
+from toldonce.web.pages.actions import written
+from toldonce.web.pages.typed_lists import items_of
+from toldonce.web.request import Done, Page, PageRequest
 
 FormMode = Literal["new", "edit", "rewrite"]
 
@@ -24,76 +28,95 @@ _CARRIED_UNSEEN = ("happened", "remind_from", "remind_days")
 
 
 def new_form(request: PageRequest) -> Page:
-    return _form("new", None, _as_typed(Content(kind="rule", text="")))
+    typed = _as_typed(Content(kind="rule", text=""))
+    return _form("new", None, {**typed, **request.values} if request.is_filled else typed)
 
 
-def add(request: PageRequest) -> Page | Redirect:
+def add(request: PageRequest) -> Done:
     filled = [name for name in ("name", *_FORM_FIELDS) if request[name] or name == "text"]
-    try:
-        caller = request.caller_in(request["into"] or GLOBAL)
-        entry = dispatch.invoke(caller, Operations.remember, _arguments(request, filled)).entry
-    except BadInput as error:
-        return _form("new", None, request.values, error)
-    return Redirect(request.url(f"entry/{entry.id}"), Changed(entry).render())
+    arguments = _arguments(request, filled) | ({} if request["kind"] == "task" else {"due": None})
+    added = dispatch.invoke(request.caller_in(request["into"] or GLOBAL), Operations.remember, arguments)
+    return written(request, added, f"Saved [{added.entry.name}].")
 
 
 def edit_form(request: PageRequest) -> Page:
-    return _form("edit", request.entry, _as_typed(request.entry))
+    return _form_of_entry(request, "edit")
 
 
-def edit(request: PageRequest) -> Page | Redirect:
-    """Write only the fields that the person changed, so that what an agent changed meanwhile stays."""
-    entry = request.entry
-    shown, current = _as_typed(_version_shown(request)), _as_typed(entry)
-    changed = _changed_fields(request, shown)
-    try:
-        if clashing := [name for name in changed if current[name] != shown[name]]:
-            raise Conflict(
-                f"While you edited, someone else changed {' and '.join(clashing)}. "
-                "Nothing was saved. Save again to put yours in its place; the history keeps both."
-            )
-        message = _revise(request, _arguments(request, changed)) if changed else "Nothing was changed."
-    except BadInput as error:
-        return _form("edit", entry, current | {name: request[name] for name in changed}, error)
-    return Redirect(request.url(f"entry/{entry.id}"), message)
-
-
-def _revise(request: PageRequest, changes: dict[str, Any]) -> str:
-    caller, entry = request.entry_caller, request.entry
-    answer = changes.pop("answer", None)
-    with request.store.transaction():
+def edit(request: PageRequest) -> Done:
+    """Write only what the person changed, so that what an agent changed meanwhile stays."""
+    caller, entry, results = request.entry_caller, request.entry, list[Written]()
+    with request.store.lifecycle.change("revise", "person") as change:
+        changes = _changes(request, "edit")
+        answer = changes.pop("answer", None)
         if changes:
-            entry = dispatch.invoke(caller, Operations.revise, {"name": entry.id} | changes).entry
+            results.append(dispatch.invoke(caller, Operations.revise, {"name": entry.id} | changes))
         if answer is not None:
-            entry = _set_answer(caller, entry, answer)
-    return Changed(entry).render()
+            results.append(_set_answer(caller, request.store.entries.get(entry.id), answer))
+    saved = Written(entry, change=change.number, notes=_notes(results))
+    return written(request, saved, f"Saved [{entry.name}]." if change.number else "Nothing was changed.")
 
 
 def rewrite_form(request: PageRequest) -> Page:
-    return _form("rewrite", request.entry, _as_typed(_draft_replacement(request.entry)))
+    return _form_of_entry(request, "rewrite")
 
 
-def rewrite(request: PageRequest) -> Page | Redirect:
+def rewrite(request: PageRequest) -> Done:
     """Replace an entry with a new one, which takes over every field that the person did not change."""
-    old = request.entry
-    draft = _draft_replacement(old)
-    changed = _changed_fields(request, _as_typed(_draft_replacement(_version_shown(request))))
-    arguments = {name: getattr(draft, name) for name in (*_FORM_FIELDS, *_CARRIED_UNSEEN)}
-    arguments |= _arguments(request, changed) | {"name": request["name"] or None}
-    answer, caller = arguments.pop("answer"), request.entry_caller
-    try:
-        with request.store.transaction():
-            if (status := request.store.entries.get(old.id).status) != "active":
-                raise Conflict(f"[{old.name}] is already {status}, so nothing was saved.")
-            new = dispatch.invoke(caller, Operations.remember, arguments).entry
-            if answer:
-                _set_answer(caller, new, answer)
-            replacement = {"old": old.id, "new": new.id, "reason": request["reason"] or None}
-            replaced = dispatch.invoke(caller, Operations.replace, replacement)
-    except BadInput as error:
-        typed = {name: request[name] for name in (*changed, "name", "reason")}
-        return _form("rewrite", old, _as_typed(draft) | typed, error)
-    return Redirect(request.url(f"entry/{new.id}"), replaced.render())
+    caller = request.entry_caller
+    with request.store.lifecycle.change("replace", "person"):
+        old = request.store.entries.get(request.entry.id)
+        if old.status != "active":
+            raise Conflict(f"[{old.name}] is already {old.status}, so nothing was saved.")
+        draft = _draft_replacement(old)
+        arguments = {name: getattr(draft, name) for name in (*_FORM_FIELDS, *_CARRIED_UNSEEN)}
+        arguments |= _changes(request, "rewrite") | {"name": request["name"] or None}
+        answer = arguments.pop("answer")
+        new = dispatch.invoke(caller, Operations.remember, arguments)
+        answered = [_set_answer(caller, new.entry, answer)] if answer else []
+        replacement = {"old": old.id, "new": new.entry.id, "reason": request["reason"] or None}
+        replaced = dispatch.invoke(caller, Operations.replace, replacement)
+    return written(request, replace(replaced, notes=_notes([new, *answered, replaced])), f"This replaces [{old.name}].")
+
+
+def _notes(results: Iterable[Written]) -> list[str]:
+    return list(dict.fromkeys(note for result in results for note in result.notes))
+
+
+def _changes(request: PageRequest, mode: FormMode) -> dict[str, Any]:
+    """Return the person's changes, fitted to the entry as it is now. Call it in the write's transaction."""
+    seen = _version_shown(request)
+    merged = _merged(request, _arguments(request, _changed_fields(request, _start(seen, mode)), seen))
+    if merged.clashes:
+        raise Conflict(
+            f"While you edited, someone else changed {' and '.join(merged.clashes)}. "
+            "Nothing was saved. Both versions are below: make yours what it should be, and save again."
+        )
+    return merged.changes
+
+
+def _merged(request: PageRequest, changes: Mapping[str, Any]) -> MergedEdit:
+    return merged_edit(request.store, request.entry.id, request["version"] or request.entry.version_id, changes)
+
+
+def _form_of_entry(request: PageRequest, mode: FormMode) -> Page:
+    """Return the form on the entry's present version. One that was refused holds the person's changes again."""
+    entry = request.entry
+    typed = _start(entry, mode)
+    if not request.is_filled:
+        return _form(mode, entry, typed)
+    seen = _version_shown(request)
+    changed = _changed_fields(request, _start(seen, mode))
+    merged = _merged(request, {name: _lines_or_text(name, request[name]) for name in changed})
+    typed |= {name: "\n".join(value) if name in LIST_FIELDS else value for name, value in merged.changes.items()}
+    page = _form(mode, entry, typed | {name: request[name] for name in ("name", "reason")})
+    clashes = {name: str(clash.theirs or "") for name, clash in merged.clashes.items()}
+    return replace(page, values=page.values | {"meanwhile": differences.changes(seen, entry), "clashes": clashes})
+
+
+def _start(content: Content, mode: FormMode) -> dict[str, str]:
+    """Return what the form holds when it is opened."""
+    return _as_typed(_draft_replacement(content) if mode == "rewrite" else content)
 
 
 def _draft_replacement(old: Content) -> Content:
@@ -108,15 +131,15 @@ def _left_behind(old: Entry) -> list[str]:
     return [*states, *(["steps"] if old.steps else []), *old.unknown]
 
 
-def _set_answer(caller: Caller, entry: Entry, answer: str) -> Entry:
+def _set_answer(caller: Caller, entry: Entry, answer: str) -> Settled:
     """Write or clear an answer, the one note that `resolve` writes and `revise` does not."""
     if entry.kind != "question":
         raise BadInput(f"Only a question's answer can be written, and this is a {entry.kind}.")
     arguments = {"outcome": "answered", "note": answer} if answer.strip() else {"outcome": "open"}
-    return dispatch.invoke(caller, Operations.resolve, {"name": entry.id} | arguments).entry
+    return dispatch.invoke(caller, Operations.resolve, {"name": entry.id} | arguments)
 
 
-def _form(mode: FormMode, entry: Entry | None, typed: Mapping[str, str], error: BadInput | None = None) -> Page:
+def _form(mode: FormMode, entry: Entry | None, typed: Mapping[str, str]) -> Page:
     kind = entry.kind if entry else None
     values = {
         "mode": mode,
@@ -125,9 +148,9 @@ def _form(mode: FormMode, entry: Entry | None, typed: Mapping[str, str], error: 
         "fields": {name: spec for name, spec in FIELDS.items() if spec.kind in (None, kind) or typed.get(name)},
         "kinds": WRITTEN_KINDS,
         "left_behind": _left_behind(entry) if entry and mode == "rewrite" else [],
-        "problem": error and str(error),
+        "meanwhile": {},
     }
-    return Page("entry_form.html", values, error.http_status if error else 200)
+    return Page("entry_form.html", values)
 
 
 def _version_shown(request: PageRequest) -> Content:
@@ -154,7 +177,14 @@ def _as_typed(content: Content) -> dict[str, str]:
     return typed
 
 
-def _arguments(request: PageRequest, names: Iterable[str]) -> dict[str, Any]:
+def _arguments(request: PageRequest, names: Iterable[str], seen: Content | None = None) -> dict[str, Any]:
     """Return these fields of the form as an operation's arguments."""
     typed = {name: request[name].replace("\r\n", "\n") for name in names}
-    return {name: text.splitlines() if name in LIST_FIELDS else text for name, text in typed.items()}
+    return {
+        name: items_of(name, text, getattr(seen, name, ())) if name in LIST_FIELDS else text
+        for name, text in typed.items()
+    }
+
+
+def _lines_or_text(name: str, typed: str) -> list[str] | str:
+    return typed.splitlines() if name in LIST_FIELDS else typed.replace("\r\n", "\n")

@@ -12,44 +12,49 @@ from toldonce.api.registry import Operations
 from toldonce.calls.caller import Caller
 from toldonce.delivery.briefing import brief
 from toldonce.errors import TooLarge
-from toldonce.hooks.prime import Primed
+from toldonce.hooks.prime import Explanation, Primed
 from toldonce.measure.report import Day
-from toldonce.model.entry import Entry
+from toldonce.model.entry import GLOBAL, Entry
 from toldonce.model.project import Project
-from toldonce.sleep.morning import morning_report
+from toldonce.sleep.morning import ReportedLesson, morning_report
 from toldonce.web.request import Page, PageRequest
 
+_MOST_BRIEFINGS = 12
 _FEWEST_DAYS = 14
 _MOST_DAYS = 366
 _MOST_BARS = 45
 
 
 def today_page(request: PageRequest) -> Page:
-    store, project = request.store, _located_project(request)
-    caller = request.caller_in(project.id)
-    caller.project = project
-    is_paused = store.is_paused(project)
+    store = request.store
+    into = store.projects.get(request["into"]) if request["into"] else request.default_project
+    caller = request.caller_in(into.id)
+    caller.project = _located(request, into)
     primed = _try_moment(request, caller)
+    projects = [request.project] if request.project else store.projects.all()
     # Not the operations `context` and `morning`: looking must start no reminder and mark no report as read.
-    briefing = "" if is_paused else brief(request.runtime, project, folder=project.root).text
-    morning = morning_report(store, [project], mark_read=False)
-    names = [lesson.name for lesson in morning.lessons]
-    if primed:
-        names += [explanation.name for explanation in primed.explanation]
+    morning = morning_report(store, projects, mark_read=False)
+    briefed = sorted(projects, key=lambda project: project.id != into.id) or [into]
     values = {
-        "project": project,
-        "is_paused": is_paused,
-        "briefing": briefing,
+        "into": into,
+        "briefings": [(project, _briefing(request, project)) for project in briefed[:_MOST_BRIEFINGS]],
+        "unbriefed": briefed[_MOST_BRIEFINGS:],
         "morning": morning,
         "primed": primed,
-        "named": _entries_by_name(caller, names),
+        "lessons": _entries_by_name(request, [*(project.id for project in projects), GLOBAL], morning.lessons),
+        "explained": _entries_by_name(request, caller.visible, primed.explanation if primed else []),
     }
     return Page("today.html", values)
 
 
-def _located_project(request: PageRequest) -> Project:
+def _briefing(request: PageRequest, project: Project) -> str | None:
+    """Return what a session would start with, or None while the project is paused."""
+    project = _located(request, project)
+    return None if request.store.is_paused(project) else brief(request.runtime, project, folder=project.root).text
+
+
+def _located(request: PageRequest, project: Project) -> Project:
     """Return the project as found through its folder, since only then does a submodule know its parent."""
-    project = request.default_project
     found = request.store.projects.find(project.root) if project.root and os.path.isdir(project.root) else None
     return found if found and found.id == project.id else project
 
@@ -63,12 +68,14 @@ def _try_moment(request: PageRequest, caller: Caller) -> Primed | None:
     return dispatch.invoke(caller, Operations.prime, {**moment, "explain": True}) if characters else None
 
 
-def _entries_by_name(caller: Caller, names: list[str]) -> dict[str, Entry]:
+def _entries_by_name(
+    request: PageRequest, projects: Sequence[str], named: Sequence[ReportedLesson | Explanation]
+) -> dict[str, Entry]:
     found: dict[str, Entry] = {}
-    for project in caller.visible:
-        for name in names:
-            if entry := caller.store.entries.named(project, name):
-                found.setdefault(name, entry)
+    for project in projects:
+        for item in named:
+            if entry := request.store.entries.named(project, item.name):
+                found.setdefault(item.name, entry)
     return found
 
 

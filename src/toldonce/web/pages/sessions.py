@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from toldonce.errors import NotFound
 from toldonce.model.session import Activity, Delivery, SessionState
+from toldonce.store.overview import give_sessions_their_projects
 from toldonce.web.request import Page, PageRequest
 
 PAGE_SIZE = 40
@@ -36,6 +37,7 @@ class TimelineEvent:
 
 
 def list_page(request: PageRequest) -> Page:
+    give_sessions_their_projects(request.store)
     page = max(request.number("page"), 1)
     projects = [request.project.id] if request.project else None
     found = request.store.sessions.select(projects=projects, limit=PAGE_SIZE + 1, offset=(page - 1) * PAGE_SIZE)
@@ -45,6 +47,7 @@ def list_page(request: PageRequest) -> Page:
 
 def session_page(request: PageRequest) -> Page:
     store = request.store
+    give_sessions_their_projects(store)
     if not (session := store.sessions.find(request["key"])):
         raise NotFound("There is no such session. Old ones expire.")
     deliveries = _deliveries_to(request, session)
@@ -55,7 +58,7 @@ def session_page(request: PageRequest) -> Page:
         # Activity is dropped once it is saved as an episode. The prompts that the session kept are then all there is.
         "prompts": [] if activity else session.notes.prompts,
         "deliveries": deliveries,
-        "timeline": _timeline(activity, deliveries),
+        "timeline": _timeline(activity, deliveries[-_MOST_DELIVERIES:]),
         "activity_titles": _ACTIVITY_TITLES,
         "entries": {entry.id: entry for entry in entries},
         "as_of": store.entries.as_of,
@@ -80,4 +83,4 @@ def _summary(session: SessionState, deliveries: list[Delivery]) -> SessionSummar
 
 
 def _deliveries_to(request: PageRequest, session: SessionState) -> list[Delivery]:
-    return request.store.sessions.delivered(sessions=[session.key], limit=_MOST_DELIVERIES)
+    return request.store.sessions.delivered(sessions=[session.key])

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from toldonce.api import dispatch
-from toldonce.api.registry import Operations
 from toldonce.model.entry import GLOBAL, WRITTEN_KINDS
 from toldonce.store import overview
+from toldonce.web.pages import finding
 from toldonce.web.request import Page, PageRequest
 from toldonce.web.symbols import SHAPES, STROKES
 
@@ -22,15 +21,25 @@ _KINDS_IN_NEWEST = (*(kind for kind in WRITTEN_KINDS if kind != "chain"), "lesso
 
 
 def map_page(request: PageRequest) -> Page:
-    store, project = request.store, request.project_id
     values = {
-        "is_empty": not overview.has_entries(store, project),
-        "chains": overview.newest(store, project, ["chain"], _MOST_CHAINS),
-        "newest": overview.newest(store, project, _KINDS_IN_NEWEST, _MOST_NEWEST),
+        "is_empty": not overview.has_entries(request.store, request.project_id),
         "libraries": LIBRARIES,
         "missing": [name for name in LIBRARIES if not (VENDOR / name).is_file()],
     }
-    return Page("map.html", values)
+    return Page("map.html", values | overview_panel(request).values)
+
+
+def overview_panel(request: PageRequest) -> Page:
+    """Return the chains and the newest entries, now or as they stood."""
+    store, project, at = request.store, request.project_id, request.at
+    chains = overview.newest(store, project, ["chain"], _MOST_CHAINS, at)
+    heads = store.entries.heads_of(step for chain in chains for step in chain.step_ids)
+    steps = {step for step, head in heads.items() if not at or head.created <= at}
+    values = {
+        "chains": [(chain, [step for step in chain.step_ids if step in steps]) for chain in chains],
+        "newest": overview.newest(store, project, _KINDS_IN_NEWEST, _MOST_NEWEST, at),
+    }
+    return Page("map_overview.html", values)
 
 
 def map_data(request: PageRequest) -> dict[str, Any]:
@@ -61,9 +70,11 @@ def map_data(request: PageRequest) -> dict[str, Any]:
 
 def search(request: PageRequest) -> Page:
     """Find entries by name, also retired ones, and then by meaning. It reaches those that are not drawn."""
-    query, project = request["q"].strip(), request.project_id
-    arguments = {"query": query, "k": _MOST_FOUND_BY_MEANING, "all_projects": not project}
-    hits = dispatch.invoke(request.caller, Operations.recall, arguments).hits
-    named = overview.with_name_containing(request.store, project, "-".join(query.lower().split()), _MOST_FOUND_BY_NAME)
-    found = {entry.id: entry for entry in [*named, *hits] if entry.kind != "turn"}
-    return Page("map_results.html", {"found": list(found.values())})
+    query, at = request["q"].strip(), request.at
+    if at:
+        hits = finding.find_as_of(request, query, at, _MOST_FOUND_BY_MEANING)
+    else:
+        hits = finding.find(request, query, finding.CURRENT, _MOST_FOUND_BY_MEANING)
+    part = "-".join(query.lower().split())
+    named = overview.with_name_containing(request.store, request.project_id, part, _MOST_FOUND_BY_NAME, at)
+    return Page("map_results.html", {"found": list({entry.id: entry for entry in [*named, *hits]}.values())})

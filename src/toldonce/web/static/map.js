@@ -10,10 +10,17 @@ const element = (id) => document.getElementById(id);
 const given = new URLSearchParams(location.search);
 const counted = (number, one, many) => `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
 
+/** The map is the page at the base path, so the others are found from here. */
 async function get(path, query) {
-  const response = await fetch(`/ui/${path}?${new URLSearchParams({ project: given.get("project") ?? "", ...query })}`);
+  const address = `${path}?${new URLSearchParams({ project: given.get("project") ?? "", ...query })}`;
+  const response = await fetch(address).catch(() => {
+    throw new Error('The daemon does not answer. Run "toldonce ui".');
+  });
   if (response.status === 401) location.reload();
-  if (!response.ok) throw new Error(`The server answered ${response.status}.`);
+  if (!response.ok) {
+    const refusal = new DOMParser().parseFromString(await response.text(), "text/html").querySelector("[role=alert]");
+    throw new Error(refusal?.textContent ?? `The daemon answered ${response.status}.`);
+  }
   return response;
 }
 
@@ -31,8 +38,7 @@ class Fragment {
       const html = await (await get(path, query)).text();
       if (request === this.#requests) this.target.innerHTML = html;
     } catch (error) {
-      if (request === this.#requests)
-        this.target.textContent = `${error.message} Is the daemon running? Try "toldonce ui".`;
+      if (request === this.#requests) this.target.textContent = error.message;
     }
     return request === this.#requests;
   }
@@ -47,12 +53,15 @@ class MapPage {
   filters = { kind: new Set(), layer: new Set(), status: new Set(), stale: new Set(), type: new Set() };
   preview = new Fragment("preview");
   found = new Fragment("found");
+  lists = new Fragment("lists");
   matches = null;
+  chain = null; // the id of the one that is played
+  #settling = null;
   chosen = null; // an id: an entry may be read that is not drawn
 
   constructor(data, sigma) {
     this.data = data;
-    this.time = new TimeSlider(data, () => this.update());
+    this.time = new TimeSlider(data, () => this.changeDay());
     this.player = new ChainPlayer((steps) => this.showSteps(steps));
     data.show(data.today, this.filters);
     this.renderer = new Renderer(data, sigma, (star) => this.choose(star?.id, { moves: false }));
@@ -61,7 +70,25 @@ class MapPage {
   }
 
   starsOf(ids) {
-    return ids.map((id) => this.data.byId.get(id)).filter(Boolean);
+    return ids.map((id) => this.data.byId.get(id)).filter((star) => star?.exists);
+  }
+
+  /** What asks the server for the day that the slider shows. */
+  get then() {
+    return this.time.isToday ? {} : { at: endOf(this.time.day) };
+  }
+
+  changeDay() {
+    // A chain that is played gives way to its own card, from which it can be played as it stood on that day.
+    if (this.player.steps.length) this.chosen = this.chain;
+    this.player.stop();
+    this.update();
+    // While the slider moves, the panel follows at intervals, and once more at its end.
+    this.#settling ??= setTimeout(() => {
+      this.#settling = null;
+      this.lists.load("map/overview", this.then);
+      if (element("search").value.trim()) this.refreshMatches();
+    }, TYPING_PAUSE_MS);
   }
 
   update() {
@@ -97,28 +124,24 @@ class MapPage {
   choose(id, { moves = true } = {}) {
     this.player.stop();
     const star = this.data.byId.get(id);
-    if (star && !star.isShown) this.showAll();
+    if (star?.exists && !star.isShown) this.showAll();
     this.read(id);
-    const stars = star ? this.data.around(star) : this.matches;
-    this.renderer.setHighlight({ stars, chosen: star });
-    if (star && moves) this.renderer.frame([...stars].filter((other) => other.project === star.project));
+    const chosen = star?.exists ? star : undefined;
+    const stars = chosen ? this.data.around(chosen) : this.matches;
+    this.renderer.setHighlight({ stars, chosen });
+    if (chosen && moves) this.renderer.frame([...stars].filter((other) => other.project === star.project));
   }
 
   showAll() {
     this.chosen = null;
     for (const values of Object.values(this.filters)) values.clear();
-    this.time.toToday();
     this.update();
   }
 
   read(id) {
     const hadFocus = element("reader").contains(document.activeElement) || document.activeElement.matches("a.row");
     this.chosen = id;
-    if (id)
-      this.preview.load(
-        `entry/${encodeURIComponent(id)}/preview`,
-        this.time.isToday ? {} : { at: endOf(this.time.day) },
-      );
+    if (id) this.preview.load(`entry/${encodeURIComponent(id)}/preview`, this.then);
     else this.preview.clear();
     element("reader").hidden = !id;
     element("found").hidden = id || !this.matches;
@@ -133,6 +156,8 @@ class MapPage {
 
   playChain({ chain, steps }) {
     this.showAll();
+    this.time.stop();
+    this.chain = chain;
     this.player.play(this.data.byId.get(chain)?.name ?? "the chain", steps.split(" "));
     this.renderer.frame(this.starsOf(this.player.steps));
     element("step-play").focus();
@@ -141,16 +166,24 @@ class MapPage {
   showSteps(ids) {
     const trail = this.starsOf(ids);
     this.read(ids.at(-1));
-    this.renderer.setHighlight({ stars: new Set(trail), chosen: this.data.byId.get(ids.at(-1)), trail });
+    this.renderer.setHighlight({ stars: new Set(trail), chosen: this.starsOf(ids.slice(-1))[0], trail });
   }
 
-  async search(q) {
+  async search() {
+    if (!(await this.refreshMatches())) return;
+    this.choose(null);
+    this.renderer.frame([...(this.matches ?? [])]);
+  }
+
+  /** Find what the search field holds, on the slider's day. Return whether that is still what is asked. */
+  async refreshMatches() {
+    const q = element("search").value.trim();
     if (!q) this.found.clear();
-    else if (!(await this.found.load("map/search", { q }))) return;
+    else if (!(await this.found.load("map/search", { q, ...this.then }))) return false;
     const stars = this.starsOf([...this.found.target.querySelectorAll("[data-entry]")].map((row) => row.dataset.entry));
     this.matches = q ? new Set(stars) : null;
-    this.choose(null);
-    this.renderer.frame(stars);
+    if (!this.chosen) this.choose(null);
+    return true;
   }
 
   /** Read the entry that was written next, or before. */
@@ -184,9 +217,9 @@ class MapPage {
     });
 
     let typing;
-    element("search").addEventListener("input", ({ target }) => {
+    element("search").addEventListener("input", () => {
       clearTimeout(typing);
-      typing = setTimeout(() => this.search(target.value.trim()), TYPING_PAUSE_MS);
+      typing = setTimeout(() => this.search(), TYPING_PAUSE_MS);
     });
     element("search").addEventListener("keydown", ({ key }) => {
       if (key === "Enter") this.found.target.querySelector("a")?.click();

@@ -4,6 +4,8 @@ const all = (selector) => document.querySelectorAll(selector);
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 const themeChanged = () => document.dispatchEvent(new Event("themechange"));
 
+localStorage.basePath = document.querySelector(".brand").pathname; // for sign_in.js
+
 systemIsDark.addEventListener("change", themeChanged);
 document.getElementById("theme").addEventListener("click", () => {
   const { dataset } = document.documentElement;
@@ -22,6 +24,7 @@ for (const select of all("[data-submit-on-change] select")) {
 for (const button of all("[data-opens]")) {
   button.addEventListener("click", () => document.getElementById(button.dataset.opens).showModal());
 }
+for (const dialog of all("dialog[data-is-open]")) dialog.showModal();
 for (const button of all("[data-back]")) button.addEventListener("click", () => history.back());
 
 let dragged = null;

@@ -18,10 +18,10 @@ export class TimeSlider {
     // It starts a day early, so that growth begins with an empty map.
     Object.assign(this.#slider, { min: data.firstDay - 1, max: data.today, value: data.today });
     this.#slider.addEventListener("input", () => {
-      this.#stop();
+      this.stop();
       this.#changed();
     });
-    this.#button.addEventListener("click", () => (this.#frame ? this.#stop() : this.#play()));
+    this.#button.addEventListener("click", () => (this.#frame ? this.stop() : this.#play()));
     document.addEventListener("themechange", () => this.#drawHistogram());
     this.#label();
     this.#drawHistogram();
@@ -35,11 +35,6 @@ export class TimeSlider {
     return this.day === this.data.today;
   }
 
-  toToday() {
-    this.#stop();
-    this.#goTo(this.data.today);
-  }
-
   #play() {
     const [first, last] = [Number(this.#slider.min), this.data.today];
     const [from, started] = [this.isToday ? first : this.day, performance.now()];
@@ -47,13 +42,13 @@ export class TimeSlider {
     const advance = () => {
       this.#frame = requestAnimationFrame(advance);
       this.#goTo(from + Math.floor(((performance.now() - started) / 1000) * daysASecond));
-      if (this.isToday) this.#stop();
+      if (this.isToday) this.stop();
     };
     this.#button.ariaPressed = true;
     advance();
   }
 
-  #stop() {
+  stop() {
     cancelAnimationFrame(this.#frame);
     this.#frame = null;
     this.#button.ariaPressed = false;

@@ -1,0 +1,72 @@
+"""The buttons that change one entry, and the notice after any change. Forms that write text are in `forms`."""
+
+from toldonce.api import dispatch
+from toldonce.api.operation import AnyOperation
+from toldonce.api.registry import Operations
+from toldonce.entries.write_replies import Settled, Written
+from toldonce.errors import Conflict, NotFound
+from toldonce.web.request import Done, PageRequest, Undo
+
+_PAGES_WITH_UNDO = ("board", "review")
+
+
+def written(request: PageRequest, result: Written, message: str, page: str = "") -> Done:
+    """Return the notice of a write, with its Undo. It is shown on `page`, or else on the entry's own."""
+    path = f"entry/{result.entry.id}"
+    undo = Undo(f"{path}/undo", {"change": result.change, "back": page}) if result.change else None
+    dependents = [entry.id for entry in result.dependents] if isinstance(result, Settled) else []
+    return Done(request.url(page or path), "\n".join([message, *result.notes]), undo, dependents)
+
+
+def change_entry(request: PageRequest) -> Done:
+    entry, action = request.entry, request["action"]
+    if action == "undo":
+        return _undo(request)
+    if action == "restore":
+        return _restore(request)
+    if action in ("share", "unshare", "veto"):
+        return _beyond_the_store(request, action)
+    name, reason = {"name": entry.id}, request["reason"] or None
+    actions: dict[str, tuple[AnyOperation, dict[str, object], str]] = {
+        "pin": (Operations.revise, {**name, "pinned": True}, "Pinned"),
+        "unpin": (Operations.revise, {**name, "pinned": False}, "Unpinned"),
+        "confirm": (Operations.resolve, {**name, "outcome": "still_true"}, "Confirmed"),
+        "accept": (Operations.accept, {**name}, "Accepted"),
+        "forget": (Operations.forget, {**name, "reason": reason}, "Archived"),
+        "replace": (Operations.replace, {"old": entry.id, "new": request["by"], "reason": reason}, "This replaces"),
+    }
+    if action not in actions:
+        raise NotFound("There is no such action.")
+    operation, arguments, verb = actions[action]
+    return written(request, dispatch.invoke(request.entry_caller, operation, arguments), f"{verb} [{entry.name}].")
+
+
+def _undo(request: PageRequest) -> Done:
+    """Take back the change that a notice named, or else the latest one that the entry's page showed."""
+    entry, change = request.entry, request.number("change") or None
+    if not change and request["version"] != entry.version_id:
+        raise Conflict(f"[{entry.name}] has changed since its page was shown, so nothing was undone.")
+    undone = dispatch.invoke(request.entry_caller, Operations.undo, {"name": entry.id, "change": change})
+    page = request["back"] if request["back"] in _PAGES_WITH_UNDO else f"entry/{entry.id}"
+    return Done(request.url(page, into=request["into"]), undone.render())
+
+
+def _restore(request: PageRequest) -> Done:
+    arguments = {"name": request.entry.id, "to": request.number("to")}
+    restored = dispatch.invoke(request.entry_caller, Operations.undo, arguments)
+    path = f"entry/{restored.entry.id}"
+    return Done(request.url(path), restored.render(), Undo(f"{path}/undo", {"version": restored.entry.version_id}))
+
+
+def _beyond_the_store(request: PageRequest, action: str) -> Done:
+    """Share an entry, stop sharing it, or veto a lesson, which is for good."""
+    entry, caller, path = request.entry, request.entry_caller, f"entry/{request.entry.id}"
+    if action == "veto":
+        return Done(request.url(path), dispatch.invoke(caller, Operations.veto, {"name": entry.id}).render())
+    if action == "unshare":
+        revoked = dispatch.invoke(caller, Operations.share_revoke, {"name": [entry.id]})
+        return Done(request.url(path), revoked.render(), Undo(f"{path}/share", {}))
+    if request["allow"]:
+        dispatch.invoke(caller, Operations.share_allow, {})  # `caller` goes on knowing the project as private
+    shared = dispatch.invoke(request.entry_caller, Operations.share_add, {"name": [entry.id]})
+    return Done(request.url(path), shared.render(), Undo(f"{path}/unshare", {}))
