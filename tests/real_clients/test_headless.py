@@ -1,4 +1,4 @@
-"""With the real clients: a headless run is told from a person's session, a fork from its parent, a rewind from the rest."""
+"""The real clients: a headless run is told from a person's session, a fork from its parent, a rewind from the rest."""
 
 import json
 

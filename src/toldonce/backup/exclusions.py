@@ -49,7 +49,7 @@ def apply(home: Home, store: Store) -> set[str]:
     with closing(_open(home)) as db:
         pauses = db.rows("SELECT project, began, ended, name, aliases FROM kept_pauses")
         tombstones = set(db.column("SELECT id FROM kept_tombstones"))
-        closed = dict(db.rows("SELECT place, until FROM kept_places"))
+        closed: dict[str, str] = dict(db.rows("SELECT place, until FROM kept_places"))
     with store.transaction():
         before = store.gate.tombstones()
         tombstones -= before

@@ -70,7 +70,7 @@ def restore(
 
 def _newest_sound_backup(home: Home, key_file: Path | None) -> tuple[files.Backup, list[str]]:
     """Return it, with a line for each newer one that was passed over."""
-    passed_over = []
+    passed_over: list[str] = []
     for path in automatic.candidates(home):
         try:
             return files.examine(home, path, key_file), passed_over

@@ -37,7 +37,7 @@ def session_events(name: str, payload: dict[str, Any]) -> list[events.Event]:
     """Return the events, other than tool calls, on whose names and fields several clients agree."""
     match name:
         case "SessionStart":
-            source = "resume" if payload.get("source") == "fork" else payload.get("source")
+            source: Any = "resume" if payload.get("source") == "fork" else payload.get("source")
             return [events.Started(source if source in ("resume", "clear", "compact") else "startup")]
         case "SubagentStart":
             return [events.Started("subagent")]

@@ -12,7 +12,7 @@ def claim_prompts(db: Database, conversation_id: str, prompt_ids: Sequence[str])
     owner, hashes = _hash(conversation_id), {prompt: _hash(prompt) for prompt in prompt_ids}
     sql = f"SELECT prompt, owner FROM prompt_owners WHERE prompt {IN_JSON}"
     with db.transaction():
-        owners = dict(db.rows(sql, json.dumps(list(hashes.values()))))
+        owners: dict[int, int] = dict(db.rows(sql, json.dumps(list(hashes.values()))))
         unclaimed = set(hashes.values()).difference(owners)
         db.run_many("INSERT INTO prompt_owners VALUES (?, ?)", [(prompt, owner) for prompt in unclaimed])
     return {prompt for prompt, prompt_hash in hashes.items() if owners.get(prompt_hash, owner) != owner}

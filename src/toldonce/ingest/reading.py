@@ -144,7 +144,7 @@ class Ingest:
                 counts = recording.run(steps, again=self._again, written=written, taken=taken)
                 self.counts += counts
                 if counts and conversation.client != EVENTS_CLIENT:
-                    self._grown.add((recording.project and recording.project.id, recording.conversation.id))
+                    self._grown.add((recording.project.id if recording.project else None, recording.conversation.id))
                     self.counts["conversation"] = len(self._grown)
             is_whole &= bool(recording)
         return is_whole
@@ -244,7 +244,7 @@ class Ingest:
                 )
             return self._ensured[folder]
 
-        known = into or (store.projects.find(folder) if folder else here and here.project)
+        known = into or (store.projects.find(folder) if folder else here.project if here else None)
         if store.is_paused(known):
             self._passed_over[_PAUSED] += 1
             return None

@@ -86,7 +86,7 @@ class Recording:
         steps: Iterable[ReadStep] = read_steps(items, self.conversation.started or times.now())
         if not self.conversation.is_named:
             steps, taken = list(steps), set() if taken is None else taken
-            project, hashed = self.project and self.project.id, [step.hashed for step in steps]
+            project, hashed = self.project.id if self.project else None, [step.hashed for step in steps]
             if not (identified := unnamed.identify(db, project, self.conversation, hashed, taken)):
                 return self._counts
             self.conversation, fingerprint = identified

@@ -6,7 +6,6 @@ recognised, it may have been said at any time, in any project.
 
 from toldonce.history.turns import Turns
 from toldonce.model import times
-from toldonce.model.entry import GLOBAL
 from toldonce.proxy.conversations import Exchange
 from toldonce.store.store import Store
 from toldonce.store.tombstones import has_tombstones
@@ -32,6 +31,4 @@ def withhold(store: Store, exchange: Exchange) -> None:
 
 
 def _was_anything_withheld(store: Store) -> bool:
-    projects = {GLOBAL, *(project.id for project in store.projects.all())}
-    has_purges = has_tombstones(store.db) or store.gate.closed_places()
-    return bool(has_purges) or any(map(store.projects.pauses, projects))
+    return bool(has_tombstones(store.db) or store.gate.closed_places() or store.gate.pauses())

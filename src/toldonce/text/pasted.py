@@ -110,6 +110,4 @@ def _points(sentence: str, *, is_set_apart: bool) -> bool:
     if not is_set_apart or _compiled(_ASKS_IF_UNDERSTOOD).search(sentence):
         return False
     is_short_question = sentence.endswith("?") and len(sentence.split()) <= _SHORT_QUESTION_WORDS
-    return bool(
-        is_short_question or _compiled(_POINTS).search(sentence) or _compiled(_ASKS_ABOUT_IT).search(sentence)
-    )
+    return bool(is_short_question or _compiled(_POINTS).search(sentence) or _compiled(_ASKS_ABOUT_IT).search(sentence))

@@ -72,7 +72,8 @@ class OpenCode(Reader):
                     zip((name for name, _ in cursor.get_description()), row, strict=True)
                 )
                 with db:  # one snapshot, in which the times and the messages agree
-                    for session in db.execute(_SESSIONS).fetchall():
+                    sessions: list[Any] = db.execute(_SESSIONS).fetchall()
+                    for session in sessions:
                         yield from _session_records(db, session)
         except apsw.Error as error:
             raise BadInput(f"{self.path} cannot be read as OpenCode's database: {error}.") from None
