@@ -7,6 +7,7 @@ from tests.support import make_repository
 from tests.web.chromium import button, on_the_map, star
 from toldonce import Memory
 from toldonce.model.entry import Content
+from toldonce.upkeep.review.proposals import Proposals, Suggestion
 
 AS_TYPED = "Fix items[0] in app/[id]/page.tsx, __init__.py, *.py and *.ts, `a` &amp; [b](c) C:\\_d"
 
@@ -72,6 +73,18 @@ def test_a_double_click_writes_once(tab, memory, rule, press):
     assert len(memory.list(status="any").entries) == 4
     press(tab, button(tab, "Undo"))
     expect(notice(tab)).to_contain_text("Took back the replacement")
+
+
+@pytest.mark.parametrize("press", [double_click, send_twice])
+def test_a_double_click_on_a_decision_is_no_failure(tab, rule, runtime, press):
+    Proposals(runtime.store).add([Suggestion("corrected", rule, ["You said so."])])
+    tab.visit("review")
+    press(tab, button(tab, "Reject"))
+    expect(notice(tab)).to_contain_text("Rejected")
+    tab.visit(f"entry/{rule.id}")
+    button(tab, "Forget").click()
+    press(tab, button(tab, "Forget this entry"))
+    undo(tab)
 
 
 def test_the_second_click_does_nothing_on_the_next_page(tab, memory, rule):
@@ -248,6 +261,55 @@ def test_any_older_version_is_restored_and_that_is_undone(tab, memory, rule):
     assert memory.read(name=rule.name).entry.text == rule.text
 
 
+def test_history_takes_back_an_earlier_change_and_keeps_the_later(tab, memory, rule, agent):
+    agent.tool("revise", name=rule.name, why="An agent's reason.")
+    for text in ("Second.", "Third."):
+        memory.revise(name=rule.name, text=text)
+    memory.remember(kind="observation", name="slow", text="pip is slow.")
+    memory.link(name=rule.name, type="grew_from", to="slow", weight=1)
+    tab.visit(f"entry/{rule.id}")
+    offered = ["Undo the link grew from [slow]", "Undo the edit", "Undo the edit"]  # "Third." is in the way of one
+    expect(tab.locator(".offer")).to_have_text(offered)
+    button(tab.locator("#history li", has_text="by an agent"), "Undo the edit").click()
+    button(tab, "Undo the link").click()
+    expect(notice(tab)).to_contain_text("Took back the link")
+    read = memory.read(name=rule.name)
+    assert (read.entry.text, read.entry.why, read.links) == ("Third.", rule.why, [])
+
+
+@pytest.mark.parametrize("side", ["redis", "kafka"])
+def test_history_takes_back_a_whole_replacement_from_either_side(tab, memory, side):
+    memory.remember(kind="decision", name="redis", text="Queue in Redis.", pinned=True)
+    memory.remember(kind="decision", name="kafka", text="Queue in Kafka.")
+    memory.remember(kind="task", name="tune", text="Tune Redis.")
+    memory.link(name="tune", type="grew_from", to="redis", weight=1)
+    memory.replace(old="redis", new="kafka")
+    tab.visit(f"entry/{memory.read(name=side).entry.id}")
+    button(tab, "Undo the replacement").click()
+    expect(notice(tab)).to_contain_text("marked as a contradiction")
+    states = {entry.name: entry.pinned for entry in memory.list().entries}
+    assert states == {"redis": True, "kafka": False, "tune": False}
+    assert not memory.read(name="tune").doubts
+
+
+def test_history_takes_back_a_version_that_no_operation_made(tab, rule, runtime):
+    runtime.store.write.revise(rule.id, {"text": "Imported words."}, author="person")
+    tab.visit(f"entry/{rule.id}")
+    button(tab, "Undo the latest version").click()
+    expect(tab.locator(".lead")).to_have_text(rule.text)
+
+
+def test_an_undone_entry_is_brought_back_by_a_button(tab, memory, rule):
+    tab.visit("board")
+    tab.get_by_label("A new task").fill("Ship it")
+    button(tab, "Add").click()
+    undo(tab)
+    expect(notice(tab)).not_to_contain_text("toldonce undo")
+    button(tab, "Bring it back").click()
+    expect(notice(tab)).to_contain_text("Restored version 1")
+    assert memory.read(name="ship-it").entry.status == "active"
+
+
 def test_refusals_are_worded_for_a_person(tab, memory, rule, agent, runtime):
     memory.remember(kind="task", name="ship", text="Ship it.")
     tab.visit("board")
@@ -259,7 +321,11 @@ def test_refusals_are_worded_for_a_person(tab, memory, rule, agent, runtime):
     tab.visit(f"entry/{rule.id}")
     button(tab, "Pin").click()
     said.append(tab.get_by_role("alert").inner_text())
-    assert "ship" in said[0] and "unpin" in said[1].lower()
+    button(tab, "Replace").click()
+    tab.fill("[name=by]", rule.name)
+    button(tab, "Replace with that entry").click()
+    said.append(tab.locator("#replace .notice").inner_text())
+    assert "already taken" in said[0] and "itself" in said[2] and "unpin" in said[1].lower()
     assert not [text for text in said if "resolve" in text.lower() or "revise" in text.lower() or "=" in text]
 
 

@@ -11,7 +11,7 @@ from toldonce.store.changes.journal import Change, Operation
 from toldonce.store.undo import revert
 from toldonce.text.display import clip, slug
 
-_NOUNS: dict[Operation | None, str] = {
+CHANGE_NOUNS: dict[Operation | None, str] = {
     "remember": "the new entry",
     "chain": "the new chain",
     "revise": "the edit",
@@ -72,11 +72,11 @@ def undo(
         elif chosen:
             taken_back = revert.take_back_with_sequels(store, chosen, author=caller.actor, home=home)
             sequels = ", and what agents changed in the same place afterwards" if taken_back[1:] else ""
-            summary = f"Took back {_NOUNS[chosen.operation]}{sequels}."
+            summary = f"Took back {CHANGE_NOUNS[chosen.operation]}{sequels}."
         else:
             taken_back = [revert.latest(store, entry)]
             revert.take_back(store, taken_back[0], author=caller.actor, home=home)
-            summary = f"Took back {_NOUNS[taken_back[0].operation]}."
+            summary = f"Took back {CHANGE_NOUNS[taken_back[0].operation]}."
         others = {step.entry: None for each in taken_back for step in each.steps if step.fields()}
         entry = caller.entry(entry.id)  # each must be within the caller's reach, also where it has moved to
         return Undone(

@@ -71,7 +71,7 @@ class Lifecycle:
         """Retire `old` for `new`, which takes over its pin and due date. Return what rested on `old`."""
         if old.id == new.id:
             raise BadInput(
-                f"[{old.name}] cannot replace itself. Change it with revise, or remember the new entry first."
+                f"[{old.name}] cannot replace itself. Name another entry, or write the new one first."
             )
         if new.status != "active":
             raise BadInput(f"[{new.name}] is {new.status}, so it cannot replace anything.")

@@ -101,6 +101,7 @@ class Undo(NamedTuple):
 
     path: str
     values: Mapping[str, object]
+    title: str = "Undo"
 
 
 @dataclass(frozen=True)

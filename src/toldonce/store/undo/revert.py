@@ -44,10 +44,16 @@ def latest(store: Store, entry: Entry) -> Change:
     return recorded
 
 
-def can_undo(store: Store, entry: Entry) -> bool:
+def undoable(store: Store, entry: Entry, most: int) -> list[Change]:
+    """Return those of the entry's `most` latest changes that no later one is in the way of, newest first."""
+    journal, found = store.lifecycle.journal, []
     with suppress(BadInput):
-        return bool(latest(store, entry))
-    return False
+        found = [change for change in [latest(store, entry)] if change.number is None]
+    for change in filter(None, map(journal.find, journal.numbers_of(entry.id)[:most])):
+        with suppress(BadInput):
+            _plan(store, change)
+            found.append(change)
+    return found
 
 
 def way_back(store: Store, entry: Entry) -> int | None:
@@ -68,8 +74,7 @@ def take_back(store: Store, change: Change, *, author: Actor, home: str | None =
     """Reverse every effect of the change, or raise `Conflict` if a later one is in the way. Other later edits stay."""
     undoing = _Undoing(store, author, home)
     with store.transaction():
-        _require_no_later_replacement(store, change)
-        planned = [(step, _content_without(store, step)) for step in change.steps]
+        planned = _plan(store, change)
         for link in reversed(change.links):
             _reverse_link(store, link)
         # Pins are given up before they are taken, so that the cap is never passed on the way.
@@ -158,6 +163,12 @@ def _touched(change: Change) -> set[tuple[str, str]]:
 
 def _in_the_way(entry: Entry, what: str) -> Conflict:
     return Conflict(f"Nothing was undone: {what} since. Take that back first, with `toldonce undo {entry.name}`.")
+
+
+def _plan(store: Store, change: Change) -> list[tuple[Step, Content]]:
+    """Return what each entry would say without the change, or raise if a later one is in the way."""
+    _require_no_later_replacement(store, change)
+    return [(step, _content_without(store, step)) for step in change.steps]
 
 
 def _require_no_later_replacement(store: Store, change: Change) -> None:

@@ -1,5 +1,7 @@
 """The buttons that change one entry, and the notice after any change. Forms that write text are in `forms`."""
 
+from dataclasses import replace
+
 from toldonce.api import dispatch
 from toldonce.api.operation import AnyOperation
 from toldonce.api.registry import Operations
@@ -42,20 +44,24 @@ def change_entry(request: PageRequest) -> Done:
 
 
 def _undo(request: PageRequest) -> Done:
-    """Take back the change that a notice named, or else the latest one that the entry's page showed."""
+    """Take back the change that the form names, or else the latest one that the entry's page showed."""
     entry, change = request.entry, request.number("change") or None
     if not change and request["version"] != entry.version_id:
         raise Conflict(f"[{entry.name}] has changed since its page was shown, so nothing was undone.")
     undone = dispatch.invoke(request.entry_caller, Operations.undo, {"name": entry.id, "change": change})
     page = request["back"] if request["back"] in _PAGES_WITH_UNDO else f"entry/{entry.id}"
-    return Done(request.url(page, into=request["into"]), undone.render())
+    if not undone.way_back:
+        return Done(request.url(page, into=request["into"]), undone.render())
+    way_back = Undo(f"entry/{entry.id}/restore", {"to": undone.way_back}, "Bring it back")
+    return Done(request.url(page, into=request["into"]), replace(undone, way_back=None).render(), way_back)
 
 
 def _restore(request: PageRequest) -> Done:
     arguments = {"name": request.entry.id, "to": request.number("to")}
     restored = dispatch.invoke(request.entry_caller, Operations.undo, arguments)
     path = f"entry/{restored.entry.id}"
-    return Done(request.url(path), restored.render(), Undo(f"{path}/undo", {"version": restored.entry.version_id}))
+    undo = Undo(f"{path}/undo", {"version": restored.entry.version_id})
+    return Done(request.url(path), replace(restored, way_back=None).render(), undo)
 
 
 def _beyond_the_store(request: PageRequest, action: str) -> Done:

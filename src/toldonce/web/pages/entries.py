@@ -11,7 +11,7 @@ from toldonce.model.entry import GLOBAL, RECORDED_KINDS, WRITTEN_KINDS, Entry, S
 from toldonce.share import choices
 from toldonce.store import overview
 from toldonce.store.undo import revert
-from toldonce.web.pages import finding
+from toldonce.web.pages import finding, undoing
 from toldonce.web.pages.arrival import when_it_arrives
 from toldonce.web.pages.differences import revisions
 from toldonce.web.request import Page, PageRequest
@@ -72,7 +72,7 @@ def entry_page(request: PageRequest) -> Page:
         "revisions": revisions(reading.history, _MOST_VERSIONS),
         "deliveries": log.deliveries[::-1],
         "arrival": [] if request.at else when_it_arrives(request, entry),
-        "can_undo": revert.can_undo(store, entry),
+        "offers": [] if request.at else undoing.offers(store, entry),
         "way_back": revert.way_back(store, entry),
         "can_share": entry.scope == "project" and not choices.why_not_shareable(store, entry, entry.project),
         "is_shared": choices.is_chosen(store, entry),
