@@ -139,8 +139,10 @@ class _Story:
 
     def _call(self, operation: str, arguments: dict[str, Any]) -> None:
         self._clock.wait(600)
-        caller = Caller(runtime=self._runtime, actor="person" if arguments.get("pinned") else "agent")
-        caller.point_at(str(self._folder or "global"))
+        names = [*arguments.get("steps", ()), *(link["to"] for link in arguments.get("links", ()))]
+        crosses = any("/" in name for name in names)  # which only the person may
+        caller = Caller(runtime=self._runtime, actor="person" if arguments.get("pinned") or crosses else "agent")
+        caller.place_in(str(self._folder or "global"))
         dispatch.invoke(caller, registry.find(operation), arguments)
 
     def _session(self, *happenings: events.Event, stays_open: bool = False) -> None:
