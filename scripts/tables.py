@@ -19,7 +19,7 @@ Entry | name | {limits.NAME_CHARACTERS} characters |
 | a note such as `why`, or the reason for a change | {limits.NOTE_CHARACTERS} characters |
 | tags, cues of each sort, links in one call, steps of a chain
     | {limits.LIST_ITEMS}, of {limits.ITEM_CHARACTERS} characters each |
-| patterns that one path cue's braces expand to | {store.validate._MOST_BRACE_CHOICES} |
+| patterns that one path cue's braces expand to | {store.matchable._MOST_PATTERNS} |
 | `details`, `source`, and a newer version's fields
     | {limits.DETAILS_CHARACTERS} characters, {limits.NESTING} levels deep |
 | pinned in a project, global ones included | {settings.General.pinned_cap} (`pinned_cap`) |
@@ -31,6 +31,7 @@ Hook | payload | {hook._MOST_BYTES:bytes} | silence
     | {limits.SHELL_LINE_CHARACTERS} characters; {text.shell._DEEPEST_NESTING}
     | the line is searched for a cue's words, and held if it has them
 | files of one patch | {clients.edits._MOST_PATCHED_FILES} | the rest are not matched
+| lines for the person at once | {store.changes.notices.MOST_AT_ONCE} | the rest wait
 Setup | a client's config file | {clients.config.changes.CONFIG_BYTES:bytes} |
 Import | all, unpacked | {exchange.files.MOST_BYTES:bytes} |
 | Markdown files; the size of one | {exchange.files.MOST_FILES}; {exchange.files.MOST_PAGE_BYTES:bytes} |
@@ -49,7 +50,13 @@ Ingest | a line | {clients.transcripts.reader.LINE_BYTES:bytes} | in a transcrip
     | {history.identity.TURN_CHARACTERS}; {history.identity.DETAIL_CHARACTERS} characters | its start and end are kept
 | embedded part of a turn | {history.index._EMBEDDED_CHARACTERS} characters | the rest is found by words
 Learning | active lessons in a project | {lessons.maintenance.ageing.MOST_ACTIVE} | those that never had a use fade
+| a prompt | {text.pasted._READ_CHARACTERS} characters | nothing is learned from the rest
 | calls to the optional model | {llm.ModelSettings.daily_calls} a day (`daily_calls`) | the work waits
+Model servers | a wait that `Retry-After` asks for | {net.model_client._LONGEST_PAUSE} s | the call fails
+| an embedding request; its reply | {search.endpoint._REQUEST_SECONDS} s; {search.endpoint._REPLY_BYTES:bytes}
+    | words decide
+Backup | free space left by an automatic one | at least {backup.operations._BYTES_LEFT_FREE} bytes
+    | none is made, and you are told
 Grounding | commits read on a branch; size of a file
     | {upkeep.grounding.history.MOST_COMMITS}; {upkeep.grounding.repository.FILE_BYTES:bytes} | not checked
 Sharing | a card; a record | {share.peers.CARD_BYTES:bytes}; {share.records.RECORD_BYTES:bytes} |
@@ -70,9 +77,10 @@ Web UI | a form; the sign-in form | {limits.REQUEST_BYTES:bytes}; {web.site._SMA
 | wrong passwords | {web.login.PASSWORD_TRIES_A_MINUTE} a minute | 429
 | entries and links on the map
     | {web.pages.star_map.MOST_STARS}; {web.pages.star_map.MOST_LINKS} | the faintest are left out
-| Markdown | {web.rendering.MARKDOWN_CHARACTERS} characters | it is shown as plain text
 Proxy | a request's body; waiting for memory
     | {proxy.formats.MOST_BYTES_READ:bytes}; {proxy.memory_worker.LOOKUP_SECONDS} s | it is forwarded unchanged
+| background responses that await their answer | {proxy.memory_worker._MOST_AWAITED_ANSWERS}
+    | the oldest one's answer is not recorded
 """
 
 

@@ -15,6 +15,7 @@ from toldonce.clients.config import changes
 from toldonce.clients.description import shell_line
 from toldonce.errors import BadInput, Unavailable
 from toldonce.home import Home
+from toldonce.proxy.owner import KEY_FILE
 
 KEY = "key-of-another-server"
 LIVED_IN = {
@@ -314,6 +315,9 @@ def test_a_model_that_cannot_be_fetched_is_only_a_warning(toldonce, tmp_path, mo
 def test_the_memory_is_erased_only_on_request_and_nothing_else_with_it(toldonce, tmp_path):
     toldonce.home = tmp_path / "documents"
     toldonce.call("remember", **UV_RULE)
+    for command in ("pause", "resume", "backup"):
+        toldonce(command)
+    (toldonce.home / KEY_FILE).touch()
     (toldonce.home / "thesis.txt").write_text("mine")
     toldonce("daemon", "start")
     assert "Stopped the daemon" in toldonce("uninstall").stdout

@@ -185,6 +185,14 @@ def test_a_session_queues_the_backup_and_its_failure_is_told(toldonce, runtime, 
     assert all("nearly full" in text for text in (line, toldonce("status").stdout, toldonce("doctor", expect=1).stdout))
 
 
+def test_the_end_of_a_session_queues_the_backup(runtime, project):
+    agent = Agent(runtime, project)
+    agent.prompt("add a dependency")
+    runtime.store.sessions.db.run("DELETE FROM jobs")
+    agent.end()
+    assert "back_up_if_due" in [job.operation for job in runtime.store.jobs.all()]
+
+
 def test_a_daemon_that_starts_makes_the_backup(toldonce, home):
     toldonce("daemon", "start")
     assert control.wait_until(lambda: bool(automatic.newest(Home(home))), 280)

@@ -114,6 +114,29 @@ def test_a_pause_outlives_a_backup_that_is_older_than_its_project(memory, home, 
     assert turns(memory) == {"The horse is fed."}
 
 
+@pytest.mark.parametrize("is_encrypted", [False, True])
+def test_pauses_and_purges_outlive_starting_over(memory, home, project, tmp_path, say, is_encrypted):
+    folder = make_repository(tmp_path / "zoo")
+    transcripts = [say(project, "The horse is fed.", "kept"), say(project, "The quokka is purged.")]
+    memory.ingest(paths=transcripts)
+    memory.purge(conversation="one", yes=True)
+    with Memory(home, folder) as zoo:
+        zoo.pause()
+        transcripts.append(say(folder, "The quokka is paused.", "paused"))
+    if is_encrypted:
+        memory.encryption(state="on", key_file=tmp_path / "key")
+        assert files_holding(home, "kept_pauses") == []
+    memory.close()
+    (home / "memory.db").write_bytes(b"")
+
+    assert "Began an empty store" in memory.doctor(start_over=True).render()
+
+    with Memory(home, folder) as zoo:
+        assert zoo.resume().text == "Resumed zoo."
+    memory.ingest(paths=transcripts, again=True)
+    assert turns(memory) == {"The horse is fed."}
+
+
 def test_a_backup_made_during_a_pause_does_not_pause_again(memory, runtime):
     memory.remember(**UV_RULE)
     memory.pause(all=True)
@@ -197,5 +220,7 @@ def test_a_purge_behind_another_programs_read_says_so_and_is_finished_later(memo
         purged = memory.purge(name="feeding", yes=True)
         assert (purged.exit_code, "Another program is reading" in purged.text) == (1, True)
         assert "finish_purge" in [job.operation for job in runtime.store.jobs.all()]
+    assert "toldonce purge --finish" in memory.doctor().render()
     assert memory.purge(**again).exit_code == 0
+    assert "toldonce purge --finish" not in memory.doctor().render()
     assert files_holding(home, "quokka") == []

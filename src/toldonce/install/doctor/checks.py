@@ -22,6 +22,7 @@ from toldonce.ipc.control import daemon_state, describe_foreign_lock
 from toldonce.ipc.spawn import keeps_dying
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content, Kind
+from toldonce.privacy.erase import UNFINISHED
 from toldonce.runtime import Runtime
 from toldonce.search.models import find_model, search_settings
 from toldonce.store.jobs import MOST_ATTEMPTS
@@ -97,7 +98,7 @@ def check_store(runtime: Runtime) -> Iterator[Finding]:
         return
     entries = counted(store.entries.count(statuses=None), "entry", "entries")
     yield Finding("store", "ok", f"{entries}; a trial write worked; encryption {cipher.describe(runtime.home)}")
-    if store.flags.get("unfinished_purge"):
+    if store.flags.get(UNFINISHED):
         text = "A purge was cut short, so purged text may still be on the disk."
         yield Finding("purge", "warning", text, "Run `toldonce purge --finish`.")
     newest = store.entries.last_written()
