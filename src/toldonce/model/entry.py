@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple, get_args
 
 from toldonce.model import times
+from toldonce.model.checks import Check, Enforce
 
 WrittenKind = Literal[
     "rule", "rejection", "gotcha", "decision", "hypothesis", "task", "observation", "goal", "question", "document",
@@ -68,6 +69,10 @@ class Content:
     paths: list[str] = _cues("Files", "path", "such as docs/ or *.sql")
     commands: list[str] = _cues("Commands it bears on", "command")
     forbids: list[str] = _cues("Commands it forbids", "command", "these are held")
+    checks: list[dict[str, Any]] = field(default_factory=list)  # see `model.checks`
+    enforce: Enforce = "hold"  # what happens at a breach
+    until: str | None = None  # its last day in force
+    branches: list[str] = field(default_factory=list)  # globs of the git branches on which it is in force
     verdict: Verdict | None = None
     evidence: str | None = _note("Evidence", kind="hypothesis")
     progress: Progress | None = None
@@ -160,6 +165,12 @@ def is_in_force(entry: Entry) -> bool:
     """Return whether an entry may be delivered unasked."""
     is_closed = entry.progress in ("done", "dropped")
     return entry.status == "active" and not is_closed and (entry.remind_from or "") <= times.today()
+
+
+def checks_of(content: Content) -> list[Check]:
+    """Return the checks that this version can read. `forbids` is the short spelling of a plain `never_run`."""
+    stored = [{"never_run": content.forbids}] if content.forbids else []
+    return list(filter(None, map(Check.from_stored, [*stored, *content.checks])))
 
 
 def quotes_the_user(entry: Content) -> bool:

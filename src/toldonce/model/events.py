@@ -56,6 +56,8 @@ class CommandProposed:
     """A shell line is about to run."""
 
     command: str
+    folder: str = ""  # where it starts, if the call names another than the session's
+    is_powershell: bool = False
 
     def __post_init__(self) -> None:
         _require_text(self.command)
@@ -66,6 +68,16 @@ class CommandRan:
     command: str
     output: str = ""
     failed: bool = False
+    folder: str = ""
+    is_powershell: bool = False
+
+
+@dataclass(frozen=True)
+class ToolProposed:
+    """A tool is about to be called. It comes before the events that say what a known tool does."""
+
+    name: str  # an MCP tool's is `mcp__SERVER__TOOL` in every client
+    arguments: Any = None  # plain JSON
 
 
 @dataclass(frozen=True)
@@ -81,6 +93,11 @@ class FileTouched:
     # Without line endings. A line that stays or only moves is in neither.
     added_lines: tuple[str, ...] = ()
     removed_lines: tuple[str, ...] = ()
+    is_new: bool | None = None  # whether the call makes the file; None if that is not known
+    deletes: bool = False  # also where the file is moved away
+    # The file's whole text, with line feeds, where it is known. Of a new file that was moved here, both are its text.
+    before: str | None = None
+    after: str | None = None
 
 
 @dataclass(frozen=True)
@@ -121,6 +138,7 @@ Event = (
     | Answered
     | CommandProposed
     | CommandRan
+    | ToolProposed
     | FileTouched
     | HandingBack
     | Interrupted
@@ -141,6 +159,7 @@ class HookCall:
     carries_context: bool = True
     limit: int = 9000  # UTF-8 bytes of context that the client passes whole
     continuation_looks_like_error: bool = False
+    can_ask: bool = False  # whether the client can safely ask the human to allow this tool call
     notifies: bool = True  # whether a notice in the reply reaches the human
     # Returns the events that show only by comparison with earlier calls, and come before `events`. It is given the
     # notes that the session keeps for the client, and may change them.
@@ -151,6 +170,9 @@ class HookCall:
 class Reply:
     context: list[str] = field(default_factory=list)  # paragraphs for the model
     hold: str | None = None  # refuse the tool call, for this reason
+    asks: bool = False  # let the human decide on the held call, where `HookCall.can_ask`
+    is_firm: bool = False  # the hold is given every time
+    objection: str | None = None  # to a tool call that has already run
     continuation: str | None = None  # do not end the turn, and tell the model this
     summary_request: str | None = None  # for the summariser, before a compaction
     notice: str | None = None  # for the human alone

@@ -1,0 +1,1 @@
+"""Judging what an agent does against checks. Nothing here reads the store."""
