@@ -30,7 +30,7 @@ Hook | payload | {hook._MOST_BYTES:bytes} | silence
 | shell line; nested shells and wrappers
     | {limits.SHELL_LINE_CHARACTERS} characters; {text.shell._DEEPEST_NESTING}
     | the line is searched for a cue's words, and held if it has them
-| files of one patch | {clients.edits._MOST_PATCHED_FILES} | the rest are not matched
+| files of one patch | {clients.patches.MOST_FILES} | the rest are not matched
 | lines for the person at once | {store.changes.notices.MOST_AT_ONCE} | the rest wait
 Setup | a client's config file | {clients.config.changes.CONFIG_BYTES:bytes} |
 Import | all, unpacked | {exchange.files.MOST_BYTES:bytes} |

@@ -88,7 +88,7 @@ def test_only_what_the_human_typed_counts_as_theirs(text, kept, by_human):
 def test_a_question_tool_is_denied_with_what_memory_says(client, name, tool):
     given = {"questions": [{"question": "Which one?", "options": [{"label": "pip"}, {"label": "uv"}]}]}
     call = call_of(client, name, tool_name=tool, tool_input=given)
-    assert call.events == [events.HandingBack("Options: pip, uv.\nWhich one?", through_tool=True)]
+    assert call.events[-1] == events.HandingBack("Options: pip, uv.\nWhich one?", through_tool=True)
     assert not call.continuation_looks_like_error
     printed = registry.dialect(client).render(call, Reply(continuation="known"))
     assert '"deny"' in printed

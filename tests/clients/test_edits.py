@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toldonce.clients import edits, registry
+from toldonce.clients.edits import Target
 from toldonce.model.events import FileTouched
 
 OLD = "RATE = 5\nkept = 1\nlimit = RATE\n"
@@ -43,7 +44,7 @@ def touched(client, name, tool, arguments, folder, response=None):
     else:
         payload = {"hook_event_name": name, "session_id": "s", "cwd": str(folder), "tool_response": response}
         payload |= {"tool_name": tool, "tool_input": arguments}
-    return registry.dialect(client).parse(payload).events
+    return [event for event in registry.dialect(client).parse(payload).events if isinstance(event, FileTouched)]
 
 
 def lines_of(event):
@@ -111,7 +112,7 @@ def test_an_edit_of_part_of_a_line_gives_whole_lines(file, client, name, tool, k
 
 def test_without_the_old_file_an_edit_is_judged_by_its_own_text_without_its_anchors(tmp_path):
     old, new = "a\nb\nmiddle\nc\nz", "a\nB\nmiddle\nC\nD\nz"
-    expected = [FileTouched("a.py", True, new, 3, 2, True, ("B", "C", "D"), ("b", "c"))]
+    expected = [FileTouched("a.py", True, new, 3, 2, True, ("B", "C", "D"), ("b", "c"), False)]
     edit = {"old_string": old, "new_string": new}
     assert touched("claude-code", "PostToolUse", "Edit", edit | {"file_path": "a.py"}, tmp_path) == expected
     arguments = {"filePath": "a.py", "oldString": old, "newString": new}
@@ -156,22 +157,22 @@ def test_a_patch_gives_each_files_lines(file, client, name, key, deleted, newlin
 
 def test_moved_lines_and_line_endings_are_no_change(file):
     file.write_bytes("\ufeffa\r\nb\u2028c\r\n".encode())
-    assert lines_of(edits.written(str(file), "b\u2028c\na\nd\x0ce\n", done=False)) == (["d\x0ce"], [])
+    assert lines_of(edits.written(Target(str(file)), "b\u2028c\na\nd\x0ce\n")) == (["d\x0ce"], [])
 
 
 def test_a_pipe_or_a_large_file_is_not_read(file, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     file.write_text("old\n" * 300_000)
     for path in (tmp_path / "pipe", tmp_path, file):
-        assert lines_of(edits.written(str(path), "new", done=False)) == (["new"], [])
+        assert lines_of(edits.written(Target(str(path)), "new")) == (["new"], [])
 
 
 def test_a_large_edit_is_bounded():
     """Comparing these lines pairwise, or making this replacement, would take hours or terabytes."""
     old = "".join(f"{number % 1000}\n" for number in range(500_000))
-    assert lines_of(edits.written("a", f"first\n{old}last", done=True, original=old)) == (["first", "last"], [])
+    assert lines_of(edits.written(Target("a", done=True, original=old), f"first\n{old}last")) == (["first", "last"], [])
     huge = edits.Replacement("a", "b" * 1_000_000, everywhere=True)
-    assert lines_of(edits.edited("a", [huge], done=True, original="a" * 900_000)) == ([huge.new], ["a"])
+    assert lines_of(edits.edited(Target("a", done=True, original="a" * 900_000), [huge])) == ([huge.new], ["a"])
 
 
 LINES = st.lists(st.sampled_from(["a", "b", "c", " a"]), max_size=8)
@@ -179,6 +180,6 @@ LINES = st.lists(st.sampled_from(["a", "b", "c", " a"]), max_size=8)
 
 @given(LINES, LINES)
 def test_the_old_lines_with_the_change_are_the_new_ones(old, new):
-    added, removed = lines_of(edits.written("a", "\n".join(new), done=True, original="\n".join(old)))
+    added, removed = lines_of(edits.written(Target("a", done=True, original="\n".join(old)), "\n".join(new)))
     assert Counter(old) - Counter(removed) + Counter(added) == Counter(new)
     assert not set(added) & set(removed)

@@ -23,7 +23,8 @@ from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 
 NAME = "claude-code"
-_SHELL_TOOLS = ("Bash", "PowerShell")
+_MONITOR_TOOL = "Monitor"
+_SHELL_TOOLS = ("Bash", "PowerShell", _MONITOR_TOOL)
 _READ_TOOL = "Read"
 QUESTION_TOOL = "AskUserQuestion"
 _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
@@ -102,7 +103,9 @@ def describe() -> Client:
 
 def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
     match name:
-        case "PreToolUse" | "PostToolUse" | "PostToolUseFailure":
+        case "PreToolUse":
+            return [events.ToolProposed(payload["tool_name"], payload["tool_input"]), *_tool_events(name, payload)]
+        case "PostToolUse" | "PostToolUseFailure":
             return _tool_events(name, payload)
         case "PostCompact":
             return [events.Compacted(payload.get("compact_summary"), restarts=True)]
@@ -111,37 +114,48 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
 
 def _tool_events(name: str, payload: dict[str, Any]) -> list[events.Event]:
     tool, arguments, done = payload["tool_name"], payload["tool_input"], name != "PreToolUse"
-    response = payloads.tool_response(payload)
+    response, folder = payloads.tool_response(payload), payload.get("cwd") or ""
     if payload.get("is_interrupt") or response.get("interrupted"):
         return [events.Interrupted()]
-    if name == "PostToolUseFailure":
-        error = payload.get("error") or ""
-        return [events.CommandRan(arguments["command"], error, failed=True)] if tool in _SHELL_TOOLS else []
-    if tool in _SHELL_TOOLS and not done:
-        return [events.CommandProposed(arguments["command"])]
-    if tool in _SHELL_TOOLS:
-        output = "\n".join(filter(None, (response.get("stdout"), response.get("stderr"))))
-        return [events.CommandRan(arguments["command"], output)]
+    failed = name == "PostToolUseFailure"
+    # A monitor may watch something other than a command.
+    if tool in _SHELL_TOOLS and (tool != _MONITOR_TOOL or "command" in arguments):
+        is_powershell = tool == "PowerShell"
+        if not done:
+            return [events.CommandProposed(arguments["command"], is_powershell=is_powershell)]
+        pieces = [payload.get("error")] if failed else [response.get("stdout"), response.get("stderr")]
+        output = "\n".join(filter(None, pieces))
+        return [events.CommandRan(arguments["command"], output, failed, is_powershell=is_powershell)]
+    if failed:
+        return []
     if tool == _READ_TOOL:
         return [events.FileTouched(arguments["file_path"], done=done)]
     if tool in _EDIT_TOOLS:
-        return [_file_changed(arguments, payload.get("cwd") or "", response.get("originalFile"), done)]
+        return [_file_changed(arguments, folder, response, done)]
     if tool == QUESTION_TOOL:
         return [payloads.answered(payload.get("tool_response")) if done else payloads.question_asked(arguments)]
     return []
 
 
-def _file_changed(arguments: dict[str, Any], folder: str, original: str | None, done: bool) -> events.FileTouched:
+def _file_changed(arguments: dict[str, Any], folder: str, response: dict[str, Any], done: bool) -> events.FileTouched:
     path = arguments.get("file_path") or arguments["notebook_path"]
+    original = response.get("originalFile", response.get("original_file"))
+    changes = arguments.get("edits") or [arguments]
+    was_made = {"create": True, "update": False}.get(response.get("type", ""))
+    if "content" not in arguments:
+        was_made = not original and changes[0].get("old_string") == ""
+    target = edits.Target(path, folder, done, original, was_made)
     if "content" in arguments:
-        return edits.written(path, arguments["content"], done=done, folder=folder, original=original)
+        return edits.written(target, arguments["content"])
+    if "notebook_path" in arguments:
+        mode = arguments.get("edit_mode")
+        source = "" if mode == "delete" else arguments.get("new_source") or ""
+        return edits.cell_edited(target, None if mode == "insert" else arguments.get("cell_id"), source)
     replacements = [
-        edits.Replacement(
-            edit.get("old_string"), edit.get("new_string") or edit.get("new_source"), bool(edit.get("replace_all"))
-        )
-        for edit in arguments.get("edits") or [arguments]
+        edits.Replacement(edit.get("old_string"), edit.get("new_string"), bool(edit.get("replace_all")))
+        for edit in changes
     ]
-    return edits.edited(path, replacements, done=done, folder=folder, original=original)
+    return edits.edited(target, replacements)
 
 
 def _memory_folder(folder: Path, project: Path) -> Path | None:

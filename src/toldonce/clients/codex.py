@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toldonce.clients import edits, payloads
+from toldonce.clients import patches, payloads
 from toldonce.clients.description import (
     Client,
     Config,
@@ -113,7 +113,7 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
 def _tool_events(payload: dict[str, Any], *, done: bool) -> list[events.Event]:
     tool, arguments = payload["tool_name"], payload["tool_input"]
     if tool == _PATCH_TOOL:
-        return edits.patched(arguments["command"], done=done, folder=payload.get("cwd") or "")
+        return [*patches.patched(arguments["command"], done=done, folder=payload.get("cwd") or "")]
     if tool == _SHELL_TOOL and done:
         output = str(payload.get("tool_response") or "")
         code = _exit_code(payload)

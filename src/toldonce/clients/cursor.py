@@ -92,7 +92,7 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
             replacements = [
                 edits.Replacement(edit.get("old_string"), edit.get("new_string")) for edit in payload.get("edits") or []
             ]
-            return [edits.edited(payload["file_path"], replacements, done=True)]
+            return [edits.edited(edits.Target(payload["file_path"], done=True), replacements)]
         case "stop" if payload.get("status") == "aborted":
             return [events.Interrupted()]
         case "preCompact":

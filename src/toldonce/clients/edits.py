@@ -1,25 +1,26 @@
-"""Turning a call of an edit, write or patch tool into `FileTouched`, with the lines that it adds and removes.
+"""Turning a call of an edit or write tool into `FileTouched`, with the lines that it adds and removes.
 
 This runs inside a hook, so lines are compared as multisets, in linear time: one that only moves is in neither list.
-Before a tool runs, the file's old text is read from the disk. Afterwards only the client can give it.
+Before a tool runs, the file's old text is on the disk. Afterwards the client gives it, or the edit is undone in memory.
 """
 
+import json
 import os
-import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
-from toldonce.model.events import Event, FileTouched
+from toldonce.model.events import FileTouched
 
 # Beyond these, an edit is judged by its own old and new text alone.
-_FILE_BYTES = 1_000_000
+FILE_BYTES = 1_000_000
+_NOTEBOOK_BYTES = 10_000_000  # most of it is output
 _MOST_REPLACEMENTS = 100
 
-_MOST_PATCHED_FILES = 100
-# Compiled at first use, which spares most hooks the time.
-_PATCHED_FILE = r"(?m)^\*\*\* (Add|Update|Delete) File: (.+)$"
-_MOVED_TO = r"(?m)^\*\*\* Move to: (.+)$"
+# What a client does with old text that is not in the file as quoted: it fails, or replaces the nearest passage.
+Leniency = Literal["exact", "nearest", "nearest, reindented"]
 
 
 class Replacement(NamedTuple):
@@ -28,54 +29,103 @@ class Replacement(NamedTuple):
     everywhere: bool = False  # else only at the first occurrence
 
 
-def written(
-    path: str, content: str | None, *, done: bool, folder: str = "", original: str | None = None
-) -> FileTouched:
+class Target(NamedTuple):
+    """The file of a tool call, and what the client says of it once the tool has run."""
+
+    path: str
+    folder: str = ""
+    done: bool = False
+    original: str | None = None
+    was_made: bool | None = None
+
+    @property
+    def is_new(self) -> bool | None:
+        if self.done:
+            return False if self.was_made is None and self.original else self.was_made
+        path = self._absolute
+        return not os.path.lexists(path) if path else None
+
+    def before(self, most_bytes: int = FILE_BYTES) -> str | None:
+        if self.is_new:
+            return ""
+        if not self.done:
+            return self.on_disk(most_bytes)
+        return None if self.original is None else with_line_feeds(self.original).removeprefix("\ufeff")
+
+    def on_disk(self, most_bytes: int = FILE_BYTES) -> str | None:
+        """Return the file's text, or None if it is missing, unreadable or too large."""
+        path = self._absolute
+        try:
+            # A pipe or a device would block the hook.
+            if not path or not os.path.isfile(path) or os.path.getsize(path) > most_bytes:
+                return None
+            with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
+                return with_line_feeds(file.read(most_bytes))
+        except OSError:
+            return None
+
+    @property
+    def _absolute(self) -> str | None:
+        path = os.path.join(self.folder, self.path)
+        return path if os.path.isabs(path) else None
+
+
+def written(target: Target, content: str | None) -> FileTouched:
     """Return the event for a tool that writes a whole file. Where its old text is unknown, every line is added."""
-    before = original if done else _read(folder, path)
-    return _changed(path, content or "", _lines(before), _lines(content), done)
+    return changed(target, content or "", target.before(), with_line_feeds(content).removeprefix("\ufeff"))
 
 
-def edited(
-    path: str, replacements: Sequence[Replacement], *, done: bool, folder: str = "", original: str | None = None
-) -> FileTouched:
-    """Return the event for a tool that replaces text in a file.
+def deleted(target: Target, most_bytes: int = FILE_BYTES) -> FileTouched:
+    return replace(changed(target, "", target.before(most_bytes), ""), is_new=False, deletes=True)
+
+
+def edited(target: Target, replacements: Sequence[Replacement], leniency: Leniency = "exact") -> FileTouched:
+    """Return the event for a tool that replaces text in a file. With no old text to replace, it makes the file.
 
     A replacement may cover only part of a line. It gives whole lines where the file's old text is known.
     """
     text = "\n".join(replacement.new or "" for replacement in replacements)
-    before = original if done else _read(folder, path)
-    if before and (after := _apply(replacements, before)) is not None:
-        return _changed(path, text, _lines(before), _lines(after), done)
-    old = [line for replacement in replacements for line in _lines(replacement.old)]
-    new = [line for replacement in replacements for line in _lines(replacement.new)]
-    return _changed(path, text, old, new, done)
+    if target.was_made is None and replacements and replacements[0].old:
+        target = target._replace(was_made=False)
+    before, after = target.before(), None
+    if before is not None:
+        after = _apply(replacements, before, leniency)
+    elif target.done and (after := target.on_disk()) is not None:
+        before = _undo(replacements, after)
+    if before is not None and after is not None:
+        return changed(target, text, before, after)
+    old = [line for replacement in replacements for line in lines_of(replacement.old)]
+    new = [line for replacement in replacements for line in lines_of(replacement.new)]
+    return replace(with_lines(target, text, old, new), before=before)
 
 
-def patched(patch: str, *, done: bool, folder: str = "") -> list[Event]:
-    """Return an event for each file of an `apply_patch` text, and two for a file that it moves."""
-    pieces = re.split(_PATCHED_FILE, patch, maxsplit=_MOST_PATCHED_FILES + 1)
-    files = list(zip(pieces[1::3], map(str.strip, pieces[2::3]), pieces[3::3], strict=True))
-    touched: list[Event] = []
-    unread_characters = _FILE_BYTES
-    for action, path, body in files[:_MOST_PATCHED_FILES]:
-        lines = _lines(body)
-        old = [line[1:] for line in lines if line.startswith("-")]
-        new = [line[1:] for line in lines if line.startswith("+")]
-        # A patch does not quote a file that it deletes, or adds anew over an old one.
-        if action != "Update" and not done and (before := _read(folder, path, unread_characters)):
-            old = _lines(before)
-            unread_characters -= len(before)
-        if moved := re.search(_MOVED_TO, body):
-            touched.append(FileTouched(path, edits=True, done=done))
-            path = moved[1].strip()
-        touched.append(_changed(path, "\n".join(new), old, new, done))
-    return touched
+def cell_edited(target: Target, cell: str | None, source: str) -> FileTouched:
+    """Return the event for a notebook's cell that gets a new source. `cell` is None for one that is inserted."""
+    old = ""
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        cells = json.loads(target.before(_NOTEBOOK_BYTES) or "")["cells"] if cell else []
+        by_place = {f"cell-{place}": each for place, each in enumerate(cells)}
+        old = "".join((by_place | {each.get("id"): each for each in cells})[cell or ""]["source"])
+    return with_lines(target, source, lines_of(old), lines_of(source))
 
 
-def _changed(path: str, text: str, old: list[str], new: list[str], done: bool) -> FileTouched:
+def changed(target: Target, text: str, before: str | None, after: str) -> FileTouched:
+    return replace(with_lines(target, text, lines_of(before), lines_of(after)), before=before, after=after)
+
+
+def with_lines(target: Target, text: str, old: list[str], new: list[str]) -> FileTouched:
+    """Return the event for an edit that puts the new lines in place of the old."""
     added, removed = _without(new, old), _without(old, new)
-    return FileTouched(path, True, text, len(added), len(removed), done, added, removed)
+    return FileTouched(target.path, True, text, len(added), len(removed), target.done, added, removed, target.is_new)
+
+
+def lines_of(text: str | None) -> list[str]:
+    """Split at line feeds only: `str.splitlines` also splits at a form feed, and at U+2028 in a string."""
+    return with_line_feeds(text).removesuffix("\n").split("\n") if text else []
+
+
+def with_line_feeds(text: str | None) -> str:
+    return (text or "").replace("\r\n", "\n")
 
 
 def _without(lines: list[str], others: list[str]) -> tuple[str, ...]:
@@ -90,39 +140,28 @@ def _without(lines: list[str], others: list[str]) -> tuple[str, ...]:
     return tuple(left)
 
 
-def _apply(replacements: Sequence[Replacement], text: str) -> str | None:
+def _apply(replacements: Sequence[Replacement], text: str, leniency: Leniency) -> str | None:
     """Return the text after the replacements, or None if one does not fit or the work would be too much."""
     if len(replacements) > _MOST_REPLACEMENTS:
         return None
-    text = _with_line_feeds(text)
     for replacement in replacements:
-        old, new = _with_line_feeds(replacement.old), _with_line_feeds(replacement.new)
-        if not old or old not in text:
+        old, new = with_line_feeds(replacement.old), with_line_feeds(replacement.new)
+        if old not in text or (text and not old):
             return None
         times = text.count(old) if replacement.everywhere else 1
-        if len(text) + times * len(new) > 2 * _FILE_BYTES:
+        if len(text) + times * len(new) > 2 * FILE_BYTES:
             return None
         text = text.replace(old, new, times)
     return text
 
 
-def _read(folder: str, path: str, most_bytes: int = _FILE_BYTES) -> str | None:
-    """Return a file's text, or None if it is missing, unreadable or too large."""
-    path = os.path.join(folder, path)
-    try:
-        # A pipe or a device would block the hook.
-        if not os.path.isabs(path) or not os.path.isfile(path) or os.path.getsize(path) > most_bytes:
-            return None
-        with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
-            return file.read(most_bytes)
-    except OSError:
+def _undo(replacements: Sequence[Replacement], text: str) -> str | None:
+    """Return the text before the replacements, or None unless each one's new text is in exactly one place."""
+    if len(replacements) > _MOST_REPLACEMENTS:
         return None
-
-
-def _lines(text: str | None) -> list[str]:
-    """Split at line feeds only: `str.splitlines` also splits at a form feed, and at U+2028 in a string."""
-    return _with_line_feeds(text).removesuffix("\n").split("\n") if text else []
-
-
-def _with_line_feeds(text: str | None) -> str:
-    return (text or "").replace("\r\n", "\n")
+    for replacement in reversed(replacements):
+        new = with_line_feeds(replacement.new)
+        if not new or new not in text or text.find(new) != text.rfind(new):
+            return None
+        text = text.replace(new, with_line_feeds(replacement.old))
+    return text

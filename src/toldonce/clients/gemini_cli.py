@@ -162,10 +162,10 @@ def _tool_events(payload: dict[str, Any], *, done: bool) -> list[events.Event]:
     display = response.get("returnDisplay")
     original = display.get("originalContent") if isinstance(display, dict) else None
     if tool == _WRITE_TOOL:
-        return [edits.written(path, arguments.get("content"), done=done, folder=folder, original=original)]
+        return [edits.written(edits.Target(path, folder, done, original), arguments.get("content"))]
     everywhere = bool(arguments.get("allow_multiple")) or arguments.get("expected_replacements") not in (None, 1)
     replacement = edits.Replacement(arguments.get("old_string"), arguments.get("new_string"), everywhere)
-    return [edits.edited(path, [replacement], done=done, folder=folder, original=original)]
+    return [edits.edited(edits.Target(path, folder, done, original), [replacement])]
 
 
 def _command_ran(command: str, response: dict[str, Any]) -> events.Event:

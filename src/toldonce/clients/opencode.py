@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from toldonce.clients import edits, payloads
+from toldonce.clients import edits, patches, payloads
 from toldonce.clients.description import Client, Config, Launch, Plugin, SelfTestCall, Server, folder_from
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
@@ -148,15 +148,15 @@ def _tool_events(
     if tool == _READ_TOOL:
         return [events.FileTouched(arguments["filePath"], done=done)]
     if tool == _WRITE_TOOL:
-        return [edits.written(arguments["filePath"], arguments.get("content"), done=done, folder=folder)]
+        return [edits.written(edits.Target(arguments["filePath"], folder, done), arguments.get("content"))]
     if tool in _EDIT_TOOLS:
         replacements = [
             edits.Replacement(edit.get("oldString"), edit.get("newString"), bool(edit.get("replaceAll")))
             for edit in arguments.get("edits") or [arguments]
         ]
-        return [edits.edited(arguments["filePath"], replacements, done=done, folder=folder)]
+        return [edits.edited(edits.Target(arguments["filePath"], folder, done), replacements)]
     if tool in _PATCH_TOOLS:
-        return edits.patched(arguments["patchText"], done=done, folder=folder)
+        return [*patches.patched(arguments["patchText"], done=done, folder=folder)]
     if tool == QUESTION_TOOL:
         return [payloads.answered(result) if done else payloads.question_asked(arguments)]
     return []
