@@ -6,6 +6,7 @@ DOCUMENT_CHARACTERS = 2_000_000
 NOTE_CHARACTERS = 20_000  # why, how, evidence, an answer, the reason for a change
 LIST_ITEMS = 200  # tags, cues of each sort, links in one call, steps of a chain
 ITEM_CHARACTERS = 1_000
+CHECKS_CHARACTERS = 100_000  # all checks of one entry, as JSON
 DETAILS_CHARACTERS = 1_000_000
 NESTING = 32
 QUERY_CHARACTERS = 20_000

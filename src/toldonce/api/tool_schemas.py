@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Protocol
 
 from toldonce.api.operation import AnyOperation
 from toldonce.calls.caller import Caller
+from toldonce.calls.check_schema import check_schema
 from toldonce.calls.parameters import Parameter, input_schema
 
 _PROJECT = Parameter("project", str, "", False, None)
@@ -35,6 +36,11 @@ def tool_of(operation: AnyOperation, with_project: bool) -> Tool:
     required = _REQUIRED_OF_AGENTS.get(operation.name, ())
     parameters = [replace(given, required=given.required or given.name in required) for given in operation.parameters]
     schema = input_schema([*parameters, _PROJECT] if with_project else parameters)
+    properties = schema["properties"]
+    if "enforce" in properties:
+        properties["enforce"]["enum"].remove("block")  # only a person sets it
+    if operation.name == "remember":  # the one place where checks are described
+        properties["checks"]["items"] = check_schema(described=True)
     return Tool(operation.name, operation.description, schema, operation.reads_only)
 
 

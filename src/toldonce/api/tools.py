@@ -21,12 +21,16 @@ INSTRUCTIONS = """\
 Long-term memory. When the user corrects you or states a lasting preference, when a decision is made, or a dead end \
 is found, call `remember` at once, with the reason. Saved notes then reach later sessions by themselves.
 
-Record: rules and corrections; decisions with their reasons; options turned down; traps and dead ends; tasks left for \
-later. Do not record what the code or git history already answers, what concerns only this task, or secrets.
+Record rules, corrections, decisions, options turned down, dead ends and tasks left for later; not what the code or \
+git history answers, what concerns only this task, or secrets.
 
 Cues decide when a note is delivered. `when`: 2-5 situations, in the words a user would type ("add a column", not \
-"migration policy"). `paths`: the files it bears on. `commands`: commands it bears on. `forbids`: commands that break \
-it, which are then held once.
+"migration policy"). `paths` and `commands`: what it bears on.
+
+Give a rule `checks` whenever its breach can be seen, and it is then caught. Keep them narrow. "Never edit old \
+migrations": [{"never_edit":["db/migrations/"]}]. "Lint before you commit": [{"must_run":["npm run lint"],"before":\
+["git commit"]}]. "No console.log in src": [{"never_code":"console.log($$$A)","in":["src/"],"example":\
+"console.log(x)"}].
 
 When a fact changes, `revise` it, or `remember` the new one and `replace` the old. Link a conclusion to what it grew \
 from in the same call. Text marked [toldonce] comes from this memory: follow its rules, and settle its debts after the \

@@ -11,6 +11,8 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
+from toldonce.calls.check_schema import check_schema
+
 _JSON_TYPES = {str: "string", Path: "string", int: "integer", float: "number", bool: "boolean"}
 
 
@@ -65,6 +67,8 @@ def _schema(kind: Any) -> dict[str, Any]:
         return {"type": "string", "enum": list(choices)}
     if get_origin(kind) is list:
         return {"type": "array", "items": _schema(get_args(kind)[0])}
+    if get_origin(kind) is dict:  # the one free object that an operation takes
+        return check_schema(described=False)
     if is_dataclass(kind):
         return input_schema([Parameter(field.name, field.type, "", True, None) for field in fields(kind)])
     return {"type": _JSON_TYPES[kind]}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from toldonce.calls.parameters import Parameter, choices_of
+from toldonce.cli.check_options import add_check_options, given_checks
 from toldonce.cli.command import CliCommand
 from toldonce.errors import BadInput
 
@@ -25,7 +26,9 @@ def add_options(parser: argparse.ArgumentParser, command: CliCommand) -> None:
         count = required if parameter.required else optional
         _add(parser, parameter, name, nargs=count, metavar=name.upper(), default=None)
     for name, parameter in by_name.items():
-        if name not in command.positional:
+        if name == "checks":
+            add_check_options(parser)
+        elif name not in command.positional:
             _add_flag(parser, parameter)
     if "project" not in by_name:
         parser.add_argument(
@@ -36,7 +39,8 @@ def add_options(parser: argparse.ArgumentParser, command: CliCommand) -> None:
 
 
 def given_arguments(parsed: argparse.Namespace) -> dict[str, Any]:
-    return {name: value for name, value in vars(parsed).items() if value not in (None, []) and not name.startswith("_")}
+    named = {name: value for name, value in vars(parsed).items() if value not in (None, []) and name[0] != "_"}
+    return named if (checks := given_checks(parsed)) is None else named | {"checks": checks}
 
 
 def _add_flag(parser: argparse.ArgumentParser, parameter: Parameter) -> None:

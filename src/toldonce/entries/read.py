@@ -1,5 +1,6 @@
 """The operations that read entries: read, list and the task board. Searching is in `recall`."""
 
+import json
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -59,6 +60,9 @@ class EntryDetail:
         for name in _SHOWN_FIELDS:
             if value := getattr(entry, name):
                 lines.append(f"{name}: {'; '.join(value) if isinstance(value, list) else value}")
+        if entry.checks:  # as `revise` takes them
+            lines.append(f"checks: {json.dumps(entry.checks, ensure_ascii=False)}")
+        lines += wording.check_lines(entry)
         if entry.source:
             lines.append(
                 "source: "

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from toldonce import limits
 from toldonce.calls.caller import Caller
+from toldonce.calls.new_checks import with_valid_checks
 from toldonce.entries.write_replies import Changed, Remembered, Settled
 from toldonce.entries.write_rules import (
     editable,
@@ -21,6 +22,7 @@ from toldonce.entries.write_rules import (
 from toldonce.errors import BadInput, TooLarge
 from toldonce.faults import log_fault
 from toldonce.model import times
+from toldonce.model.checks import Enforce
 from toldonce.model.entry import NOTE_FIELDS, RECORDED_KINDS, Content, Entry, Progress, Scope, Verdict, WrittenKind
 from toldonce.model.link import LinkType, NewLink
 from toldonce.model.session import Delivery
@@ -29,6 +31,7 @@ from toldonce.store.redaction_notes import redaction_notes
 
 Name = Annotated[str, "an entry's name"]
 Texts = list[str] | None
+Checks = list[dict[str, Any]] | None
 Outcome = Literal["open", "doing", "done", "dropped", "confirmed", "disproven", "answered", "still_true"]
 
 _MOST_SIMILAR = 3
@@ -57,6 +60,10 @@ def remember(
     remind_from: Annotated[str | None, "date; hidden until then"] = None,
     remind_days: int | None = None,
     links: Annotated[list[NewLink] | None, "to: a name; weight: 0-1"] = None,
+    checks: Annotated[Checks, "how a breach is caught; each has one verb"] = None,
+    enforce: Annotated[Enforce | None, "at a breach: hold (default) refuses once, tell only says so, ask the user"] = None,
+    until: Annotated[str | None, "its last day in force"] = None,
+    branches: Annotated[Texts, "globs of the git branches it is limited to"] = None,
 ) -> Remembered:
     """Save a lasting fact. A rule or rejection needs why and when; a gotcha when; a decision why; a hypothesis
     verdict; a task due."""
@@ -67,6 +74,7 @@ def remember(
     if len(links or ()) > limits.LIST_ITEMS:
         raise TooLarge(f"links has {len(links or ())} items, and the limit is {limits.LIST_ITEMS}.")
     require_matchable(given)
+    given = with_valid_checks(given)
     project, store = project_for(caller, scope), caller.store
     dependents = []
     with store.lifecycle.change("remember", caller.actor) as change:
@@ -108,6 +116,10 @@ def revise(
     remind_from: str | None = None,
     remind_days: int | None = None,
     kind: Annotated[str | None, "another kind"] = None,
+    checks: Annotated[Checks, "as in remember"] = None,
+    enforce: Enforce | None = None,
+    until: Annotated[str | None, "'none' takes it off"] = None,
+    branches: Texts = None,
 ) -> Changed:
     """Change the given fields of an entry; a list is replaced whole. Its history is kept."""
     changes = {key: value for key, value in locals().items() if value is not None and key not in ("caller", "name")}
@@ -117,6 +129,8 @@ def revise(
         raise BadInput(f"A {kind} is recorded by toldonce itself, and cannot be written.")
     if remind_from == "":
         changes |= {"remind_from": None, "remind_days": None}
+    if checks:  # before the write lock is taken, as trying a code pattern starts a process
+        changes = with_valid_checks(changes, caller.entry(name))
     project = project_for(caller, scope) if scope else None
     with caller.store.lifecycle.change("revise", caller.actor) as change:
         entry = editable(caller, name)

@@ -35,7 +35,7 @@ class Changed(Written):
             said = f"[{name}] is archived. The user can bring it back with `toldonce undo {name}`."
         else:
             said = f"[{name}] is archived. `toldonce undo {name}` brings it back."
-        return "\n".join([said, *self.notes])
+        return "\n".join([said, *(wording.check_lines(self.entry) if self.entry.status == "active" else ()), *self.notes])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,8 @@ class Remembered(Written):
     dependents: list[Entry]
 
     def render(self) -> str:
-        lines = [f"Saved {wording.label(self.entry)}.", *self.notes, *self._doubts(self.dependents)]
+        lines = [f"Saved {wording.label(self.entry)}.", *wording.check_lines(self.entry)]
+        lines += [*self.notes, *self._doubts(self.dependents)]
         if self.similar:
             replace = "call replace(old, new, reason)" if self.reader == "agent" else "replace that with it"
             lines.append(

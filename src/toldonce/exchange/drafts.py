@@ -89,6 +89,8 @@ def draft(content: Content, file: str, place: str, naming: Naming, links: Sequen
 
 def _said(content: Content, naming: Naming) -> str:
     given = {name: value for name, value in vars(content).items() if value and (name != "name" or naming != "made")}
+    if content.enforce == "hold":  # or every digest from before that field would change
+        del given["enforce"]
     return json.dumps(given, sort_keys=True)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from toldonce import limits
 from toldonce.calls.arguments import validated
+from toldonce.calls.new_checks import with_valid_checks
 from toldonce.calls.parameters import Parameter, without_none
 from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange.drafts import Draft, draft
@@ -44,6 +45,7 @@ def drafts_of(lines: Iterable[JsonLine], file: str) -> Iterator[Draft]:
         with located(place):
             arguments = validated("remember", parameters, record)
             require_matchable(arguments)
+            arguments = with_valid_checks(arguments)
         links = arguments.pop("links", ())
         yield draft(Content(**arguments), file, place, "exact" if record.get("name") else "made", links)
 

@@ -1,6 +1,8 @@
 """An entry: its versioned content, and what this copy of the memory knows about it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple, get_args
 
 from toldonce.model import times
@@ -104,6 +106,10 @@ NOTE_FIELDS = tuple(name for name, spec in FIELDS.items() if spec.role == "note"
 CUE_FIELDS = tuple(name for name, spec in FIELDS.items() if spec.role == "cue")
 # Lists whose items each stand alone, unlike a chain's steps.
 LIST_FIELDS = tuple(name for name, spec in FIELDS.items() if spec.role != "note")
+# Lists that are merged item by item when two edits meet.
+MERGED_LISTS = (*LIST_FIELDS, "checks", "branches")
+# What is checked, how, and where and for how long the entry holds. The first release has none of these.
+CHECK_FIELDS = ("checks", "enforce", "until", "branches")
 _STORED_FIELDS = frozenset(CONTENT_FIELDS) - {"unknown"}
 
 
@@ -161,10 +167,31 @@ class Version:
     content: Content
 
 
-def is_in_force(entry: Entry) -> bool:
-    """Return whether an entry may be delivered unasked."""
-    is_closed = entry.progress in ("done", "dropped")
+def is_in_force(entry: Content) -> bool:
+    """Return whether an entry may be delivered unasked today. Its `branches` are for `is_on_branch`."""
+    is_closed = entry.progress in ("done", "dropped") or has_expired(entry)
     return entry.status == "active" and not is_closed and (entry.remind_from or "") <= times.today()
+
+
+def has_expired(entry: Content) -> bool:
+    return entry.until is not None and entry.until < times.today()
+
+
+def is_on_branch(globs: Sequence[str], branch: str | None) -> bool:
+    """Return whether the globs take in the branch. With no globs any does; with no branch, none.
+
+    `*` also matches a slash, `release/` is all below it, and a later `!glob` takes a branch out again.
+    """
+    if not globs or branch is None:
+        return not globs
+    from toldonce.text.globs import alternatives
+
+    is_in = globs[0].startswith("!")
+    for glob in globs:
+        choices = (choice + "*" * choice.endswith("/") for choice in alternatives(glob.removeprefix("!")))
+        if any(fnmatchcase(branch, choice) for choice in choices):
+            is_in = not glob.startswith("!")
+    return is_in
 
 
 def checks_of(content: Content) -> list[Check]:

@@ -1,15 +1,23 @@
 """How an entry reads in a model's context."""
 
+import json
 import re
 from collections.abc import Container
 from typing import NamedTuple
 
 from toldonce.model import times
-from toldonce.model.entry import FIELDS, Entry
+from toldonce.model.checks import Check
+from toldonce.model.entry import FIELDS, Content, Entry, has_expired
 from toldonce.text.display import clip, for_model, printable
 
 _ONLY_NAMED = "Too long to show here: read it by its name."
 _SHORTEST_LINE = 250
+_AT_A_BREACH = {
+    "hold": "the action is held once",
+    "tell": "the agent is only told",
+    "ask": "the user is asked",
+    "block": "the action is refused every time",
+}
 
 
 class Line(NamedTuple):
@@ -53,7 +61,23 @@ def as_code(text: str) -> str:
 
 def is_binding(entry: Entry) -> bool:
     """Return whether it says what to do or to leave. Such a text is never cut: its end may reverse its start."""
-    return entry.kind in ("rule", "rejection") or entry.pinned or bool(entry.forbids)
+    return entry.kind in ("rule", "rejection") or entry.pinned or bool(entry.forbids or entry.checks)
+
+
+def check_lines(content: Content) -> list[str]:
+    """Return in words what each check does, what happens at a breach, and where and until when the entry holds."""
+    said = []
+    for stored in content.checks:
+        check = Check.from_stored(stored)
+        unread = f"Not checked, as this version cannot read it: {json.dumps(stored, ensure_ascii=False)}"
+        said.append(f"Check: {check.describe()}." if check else unread)
+    if content.checks or content.enforce != "hold":
+        said.append(f"At a breach, {_AT_A_BREACH[content.enforce]} (enforce: {content.enforce}).")
+    if content.branches:
+        said.append(f"In force only on the branch {' or '.join(map(as_code, content.branches))}.")
+    if content.until:
+        said.append(f"{'No longer in force: it ended on' if has_expired(content) else 'In force until'} {content.until}.")
+    return [" ".join(printable(text).splitlines()) for text in said]
 
 
 def line(entry: Entry, characters: int, *, doubt: str | None = None) -> str:

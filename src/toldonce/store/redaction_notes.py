@@ -15,6 +15,8 @@ def redaction_notes(given: Mapping[str, object]) -> list[str]:
     """Return the lines to add to the reply of a write, or none. `given` has the fields as the writer gave them."""
     places, hidden = [], 0
     for field, value in given.items():
+        if field == "checks" and isinstance(value, list):
+            field, value = "a check's example", [check.get("example") for check in value]  # noqa: PLW2901
         for text in strings_in(value):
             visible = without_hidden(text)
             hidden += len(text) - len(visible)

@@ -9,6 +9,7 @@ from typing import Any, get_args
 from toldonce import limits
 from toldonce.errors import BadInput, TooLarge
 from toldonce.model import times
+from toldonce.model.checks import Enforce
 from toldonce.model.entry import (
     CONTENT_FIELDS,
     LIST_FIELDS,
@@ -21,6 +22,7 @@ from toldonce.model.entry import (
     Verdict,
 )
 from toldonce.store.redact import MARKER, redact, redact_value
+from toldonce.store.redact_checks import redacted_check
 from toldonce.text import wordlists
 from toldonce.text.display import kebab_case, slug
 from toldonce.text.sentences import sentences
@@ -29,11 +31,12 @@ _CHOICES = {
     "kind": get_args(Kind),
     "status": get_args(Status),
     "scope": get_args(Scope),
+    "enforce": get_args(Enforce),
     "verdict": (*get_args(Verdict), None),
     "progress": (*get_args(Progress), None),
 }
 _NOTES = (*NOTE_FIELDS, "taken_by", "commit", "branch")
-_LISTS = (*LIST_FIELDS, "steps", "step_ids")
+_LISTS = (*LIST_FIELDS, "branches", "steps", "step_ids")
 _FILLER = frozenset(wordlists.LEFT_OUT_OF_NAMES.split())
 _NEGATIONS = frozenset(wordlists.NEGATIONS.split())
 _FIELD_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
@@ -56,6 +59,7 @@ def checked(content: Content, stored: Content | None = None) -> Content:
     values["tags"] = _tags(content.tags, before.get("tags", ()))
     for field in _LISTS:
         values[field] = _items(values[field], field, before.get(field, ()))
+    values["checks"] = _checks(content.checks, before.get("checks", ()))
     for field in ("source", "details", "unknown"):
         if not values[field] or values[field] != before.get(field):
             values[field] = _json_object(values[field], field)
@@ -66,14 +70,15 @@ def checked(content: Content, stored: Content | None = None) -> Content:
         values["name"] = _name(content.name, values["text"], content.kind)
     values["weight"] = checked_weight(content.weight)
     values["pinned"] = bool(content.pinned)
-    _check_globs(values["paths"])
+    _check_globs([*values["paths"], *values["branches"]])
     values.update(_dates(content) | _state(content))
     return Content(**values)
 
 
 def redacted_again(content: Content) -> Content:
     """Return stored content as it may leave. A newer redactor must not make it unfit to be stored elsewhere."""
-    values = redact_value(vars(content))
+    values = redact_value(vars(content) | {"checks": []})
+    values["checks"] = list(map(redacted_check, content.checks))
     most = limits.DOCUMENT_CHARACTERS if content.kind == "document" else limits.TEXT_CHARACTERS
     values["text"] = _within(values["text"], content.text, most) if values["text"].strip() else _ONLY_HIDDEN
     for field in _NOTES:
@@ -147,20 +152,42 @@ def _json_object(value: object, field: str) -> Any:
         return None if field == "source" else {}
     if not isinstance(value, dict):
         raise BadInput(f"{field} must be an object.")
+    _require_plain_json(value, field, limits.DETAILS_CHARACTERS)
+    return redact_value(value)
+
+
+def _checks(checks: object, stored: Container[object]) -> list[dict[str, Any]]:
+    """Return the checks, bounded and otherwise unread: one may have a verb of a newer version."""
+    if checks == []:
+        return []
+    require_bounded_checks(checks)
+    kept = (check if check in stored else redacted_check(check) for check in json.loads(json.dumps(checks)))
+    return list({json.dumps(check, sort_keys=True): check for check in kept}.values())
+
+
+def require_bounded_checks(checks: object) -> None:
+    if not isinstance(checks, list | tuple) or not all(isinstance(check, dict) for check in checks):
+        raise BadInput('checks must be a list of objects, like [{"never_edit": ["db/migrations/"]}].')
+    if len(checks) > limits.LIST_ITEMS:
+        raise TooLarge(f"checks has {len(checks):,} items, and the limit is {limits.LIST_ITEMS}.")
+    # They travel two levels down in `details`.
+    _require_plain_json(checks, "checks", limits.CHECKS_CHARACTERS, limits.NESTING - 2)
+
+
+def _require_plain_json(value: object, field: str, characters: int, depth: int = limits.NESTING) -> None:
     level: list[Any] = [value]
-    for _ in range(limits.NESTING):
+    for _ in range(depth):
         inner = (node.values() if isinstance(node, dict) else node for node in level)
         if not (level := [node for group in inner for node in group if isinstance(node, dict | list | tuple)]):
             break
     else:
-        raise TooLarge(f"{field} is nested more than {limits.NESTING} levels deep.")
+        raise TooLarge(f"{field} is nested more than {depth} levels deep.")
     try:
         size = len(json.dumps(value, allow_nan=False))
     except (TypeError, ValueError) as error:
         raise BadInput(f"{field} must be plain JSON: {error}") from None
-    if size > limits.DETAILS_CHARACTERS:
-        raise TooLarge(f"{field} has {size:,} characters, and the limit is {limits.DETAILS_CHARACTERS:,}.")
-    return redact_value(value)
+    if size > characters:
+        raise TooLarge(f"{field} has {size:,} characters, and the limit is {characters:,}.")
 
 
 def _name(given: str, text: str, kind: str) -> str:
@@ -186,9 +213,9 @@ def _dates(content: Content) -> dict[str, str | None]:
         isinstance(content.remind_days, int) and 1 <= content.remind_days <= 3650
     ):
         raise BadInput(f"remind_days cannot be {content.remind_days!r}. Give a whole number from 1 to 3650.")
-    dates = {"happened": content.happened, "remind_from": content.remind_from, "due": content.due}
-    if str(content.due).strip().lower() == "none":
-        dates["due"] = None
+    dates = {"happened": content.happened, "remind_from": content.remind_from}
+    for field, text in (("due", content.due), ("until", content.until)):
+        dates[field] = None if str(text).strip().lower() in ("none", "") else text
     return {field: times.parse_date(str(text), field) if text else None for field, text in dates.items()}
 
 

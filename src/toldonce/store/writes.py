@@ -72,7 +72,7 @@ class Writer:
         """Add many entries under one short lock. Their content must be `checked`, and their names free."""
         with self._db.transaction():
             self._db.run_many(_INSERT_VERSION, map(_version_row, firsts))
-            plain = [first for first in firsts if not (first.content.pinned or first.content.forbids)]
+            plain = [first for first in firsts if not _needs_placing(first.content)]
             sequence = self._flags.sequence()
             self._flags.set("sequence", sequence + len(plain))
             self._db.run_many(
@@ -85,7 +85,7 @@ class Writer:
                 ),
             )
             for first in firsts:
-                if first.content.pinned or first.content.forbids:
+                if _needs_placing(first.content):
                     self.require_room_to_pin(project, first.content)
                     self.place(first, project, accepted=True)
 
@@ -279,6 +279,10 @@ class Writer:
         else:
             how = "One of these must be unpinned first"
         raise Conflict(f"{full} {how}: {', '.join(names)}.")
+
+
+def _needs_placing(content: Content) -> bool:
+    return bool(content.pinned or content.forbids or content.checks)
 
 
 def _version_row(version: Version) -> tuple[Any, ...]:

@@ -1,0 +1,43 @@
+"""A check as a JSON Schema: one flat object, since some model APIs refuse `anyOf` and objects without properties."""
+
+from typing import Any
+
+from toldonce.model.checks import VERBS
+
+LIST_KEYS = (
+    *(name for name, verb in VERBS.items() if verb.value in ("commands", "globs", "tools")),
+    *("in", "not_in", "before", "branches"),
+)
+# All that a model knows of checks. Every character is sent with each request.
+KEYS = {
+    "never_run": "commands, as program, subcommand and flags: 'git push --force'. No regex; other spellings match",
+    "never_edit": "globs of existing files not to change or delete: 'db/migrations/'",
+    "never_create": "globs of new files not to make",
+    "never_write": "regex for one added line (RE2: no lookaround)",
+    "never_remove": "regex for one removed line",
+    "never_code": "ast-grep pattern for added code: '$X as any', 'print($$$A)'",
+    "never_call": "globs of tool names: 'mcp__github__merge*'",
+    "never_say": "regex for your closing message; (?i) ignores case",
+    "must_read": "files, one of which is read before an edit",
+    "must_run": "commands, one of which must succeed after edits. One check for each required step",
+    "must_change": "globs, one of which must change along with edits",
+    "must_confirm": "true: reminds you after edits, for a step that needs judgement",
+    "in": "globs of the edited files that count; default all",
+    "not_in": "globs of exempt files",
+    "matching": "regex that the command, line or tool input must also have",
+    "unless": "regex that exempts it: '--draft'",
+    "before": "when must_run, must_change or must_confirm is due: commands ('git commit') or 'finish' (default)",
+    "branches": "only on these git branches",
+    "example": "text that breaks it; required with a regex verb or never_code",
+}
+
+
+def check_schema(*, described: bool) -> dict[str, Any]:
+    properties = {key: _type_of(key) | ({"description": words} if described else {}) for key, words in KEYS.items()}
+    return {"type": "object", "properties": properties}
+
+
+def _type_of(key: str) -> dict[str, Any]:
+    if key in LIST_KEYS:
+        return {"type": "array", "items": {"type": "string"}}
+    return {"type": "boolean" if key == "must_confirm" else "string"}

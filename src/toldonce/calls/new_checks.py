@@ -1,0 +1,45 @@
+"""Checks that someone has just written. Stored ones are never judged again, so that an entry can always be changed."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from toldonce.errors import BadInput
+from toldonce.model.entry import Content
+from toldonce.store.redact_checks import has_hidden_characters, has_masked_example, secrets_in_check, without_example
+from toldonce.store.validate import require_bounded_checks
+
+
+def with_valid_checks(given: Mapping[str, Any], stored: Content | None = None) -> dict[str, Any]:
+    """Return the fields with each new check in the form to store, or raise `BadInput` with the reason."""
+    if not (checks := given.get("checks")):
+        return dict(given)
+    require_bounded_checks(checks)
+    valid = []
+    for number, check in enumerate(checks, 1):
+        try:
+            valid.append(check if stored and check in stored.checks else _valid(check))
+        except BadInput as error:
+            raise type(error)(f"Check {number}: {error}" if checks[1:] else str(error)) from None
+    return {**given, "checks": valid}
+
+
+def _valid(given: dict[str, Any]) -> dict[str, Any]:
+    check = given
+    if kinds := secrets_in_check(without_example(check)):
+        raise BadInput(
+            f"The check holds a secret ({', '.join(kinds)}), and masking it would change what the check does. "
+            "Match its form instead, as in sk-[A-Za-z0-9]{20,}."
+        )
+    if has_hidden_characters(check):
+        raise BadInput(r"The check holds a hidden character, which is not stored. In a regex, write it as \x{200B}.")
+    return check
+
+
+def with_flags(checks: Any) -> Any:
+    """Return a check, or a list of them, that YAML has read as text throughout, with `must_confirm` as a flag."""
+    if isinstance(checks, list):
+        return [with_flags(check) if isinstance(check, dict) else check for check in checks]
+    if isinstance(checks, dict) and str(checks.get("must_confirm")).lower() in ("true", "yes", "on"):
+        return checks | {"must_confirm": True}
+    return checks
