@@ -19,10 +19,15 @@ Entry | name | {limits.NAME_CHARACTERS} characters |
 | a note such as `why`, or the reason for a change | {limits.NOTE_CHARACTERS} characters |
 | tags, cues of each sort, links in one call, steps of a chain
     | {limits.LIST_ITEMS}, of {limits.ITEM_CHARACTERS} characters each |
-| patterns that one path cue's braces expand to | {store.matchable._MOST_PATTERNS} |
+| patterns that one path cue's braces expand to | {checks.matchable.MOST_PATTERNS} |
 | `details`, `source`, and a newer version's fields
     | {limits.DETAILS_CHARACTERS} characters, {limits.NESTING} levels deep |
 | pinned in a project, global ones included | {settings.General.pinned_cap} (`pinned_cap`) |
+Check | one, with its example | {limits.CHECK_CHARACTERS} characters, {limits.CHECK_NESTING} levels deep |
+| a regex; a count in it | {limits.REGEX_CHARACTERS} characters; {checks.re2_syntax.MOST_REPEATS} |
+| a file that `never_code` searches | {limits.CODE_CHARACTERS} characters | not checked, and logged
+| the search of one file | {checks.code.SECONDS} s
+    | not checked, and logged; a slow pattern is left out of files of that size for {checks.code.REST_MINUTES} minutes
 Request | arguments of `call`, an MCP message, an HTTP body | {limits.REQUEST_BYTES:bytes} |
 | a query; its `k` | {limits.QUERY_CHARACTERS} characters; {limits.RECALL_HITS} |
 Hook | payload | {hook._MOST_BYTES:bytes} | silence

@@ -1,0 +1,76 @@
+"""The process that runs ast-grep, which can crash, and holds the GIL for as long as a rule takes. `code.py` owns it.
+
+For each request on stdin it writes None once it has read it, None once the text is parsed, and then for each pattern
+its matches, or why it is not valid. So its owner can tell what a deadline cut short. It ends with its stdin.
+"""
+
+import faulthandler
+import marshal
+import re
+import sys
+from functools import lru_cache
+from typing import Any
+
+from ast_grep_py import SgNode, SgRoot
+
+from toldonce.checks.code_rules import config_for
+
+_MOST_PARTS = 3  # a search compiles its rule anew, so more parts than this cost as much as the whole
+
+
+def main() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would hold the user's code
+    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+        seconds, language, text, patterns, lines = marshal.load(sys.stdin.buffer)
+        # This timer needs no GIL. It ends a search whose owner was killed before it could.
+        faulthandler.dump_traceback_later(seconds + 1, exit=True)
+        _send(None)
+        root = _parsed(text, language)
+        _send(None)
+        parts = [node for node in root.children() if _touches(node, lines)] if lines else [root]
+        for pattern in patterns:
+            is_local = isinstance(pattern, str) and len(parts) <= _MOST_PARTS
+            _send(_matches(parts if is_local else [root], pattern, language, lines))
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _send(answer: object) -> None:
+    sys.stdout.buffer.write(marshal.dumps(answer))
+    sys.stdout.buffer.flush()
+
+
+@lru_cache(maxsize=2)  # what one edit leaves is what the next one finds
+def _parsed(text: str, language: str) -> SgNode:
+    return SgRoot(text, language).root()
+
+
+@lru_cache(maxsize=4096)
+def _config(pattern: bytes, language: str) -> Any:
+    return config_for(marshal.loads(pattern), language)
+
+
+def _matches(parts: list[SgNode], pattern: object, language: str, lines: set[int] | None) -> object:
+    try:
+        config = _config(marshal.dumps(pattern, 2), language)  # version 2 gives equal values equal bytes
+        nodes = [node for part in parts for node in part.find_all(config)]
+    except BaseException as error:  # a panic in Rust is no Exception
+        return re.split(r"\n +\d+: ", str(error).partition("\n\nStack")[0])[-1].strip()[:300]
+    return [(node.text(), *_lines(node)) for node in nodes if not lines or _touches(node, lines)]
+
+
+def _lines(node: SgNode) -> tuple[int, int]:
+    place = node.range()
+    first, end = place.start.line + 1, place.end
+    return first, max(first, end.line + (end.column > 0))
+
+
+def _touches(node: SgNode, lines: set[int]) -> bool:
+    first, last = _lines(node)
+    return not lines.isdisjoint(range(first, last + 1))
+
+
+if __name__ == "__main__":
+    main()
