@@ -106,6 +106,10 @@ class HookContext:
         if self._count_nudge(kind, text, most) and not self.session.withheld:
             self.reply.context.append(f"{PREFIX} {text}")
 
+    def tell_person(self, line: str) -> None:
+        """Add a line that the person sees and the model does not."""
+        self.reply.notice = f"{self.reply.notice}\n{line}" if self.reply.notice else f"toldonce: {line}"
+
     def log_delivery(self, moment: MomentName, pick: Pick, characters: int) -> None:
         """Count an entry as seen, and put it in the log of deliveries."""
         entry = pick.entry

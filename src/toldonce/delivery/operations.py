@@ -1,6 +1,6 @@
 """The operations of delivery: the briefing on request, the log of deliveries, and the job that saves an episode."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
 from typing import Annotated
@@ -9,6 +9,8 @@ from toldonce.calls.caller import Caller, Message
 from toldonce.delivery import episodes
 from toldonce.delivery.briefing import brief
 from toldonce.errors import BadInput
+from toldonce.history.breaches import Breaches, LoggedBreach
+from toldonce.model import times
 from toldonce.model.session import Delivery
 from toldonce.text.display import counted
 
@@ -26,16 +28,24 @@ def context(caller: Caller) -> Message:
 @dataclass(frozen=True)
 class Log:
     deliveries: list[Delivery]  # oldest first
+    breaches: list[LoggedBreach] = field(default_factory=list)  # in the time of those deliveries
 
     def render(self) -> str:
         lines = []
+        results: dict[tuple[str, str, str | None], list[str]] = {}
+        for breach in self.breaches:
+            result = f"{breach.outcome} at {breach.place}" if breach.place else breach.outcome
+            results.setdefault((breach.session, breach.at, breach.entry), []).append(result)
         for session, deliveries in groupby(self.deliveries, key=lambda delivery: delivery.session):
             lines.append(session)
             for delivery in deliveries:
                 what = f"[{delivery.name}]" if delivery.entry else delivery.name
-                notes = "; ".join(filter(None, [delivery.why, "withheld by the trial" if delivery.withheld else ""]))
+                outcomes = results.pop((session, delivery.at, delivery.entry), []) if delivery.moment == "hold" else []
+                withheld = "withheld by the trial" if delivery.withheld else ""
+                notes = "; ".join(filter(None, [*outcomes, delivery.why, withheld]))
                 at = datetime.fromisoformat(delivery.at).astimezone()
                 lines.append(f"  {at:%Y-%m-%d %H:%M}  {delivery.moment:<9} {what}  {notes}".rstrip())
+        lines += [f"[{b.name}] was not checked at {b.place}" for b in self.breaches if b.outcome == "not checked"]
         return "\n".join(lines) or "Nothing has been delivered here yet. `toldonce status` shows whether hooks arrive."
 
 
@@ -46,7 +56,7 @@ def log(
     name: Annotated[str | None, "only this entry"] = None,
     all_projects: bool = False,
 ) -> Log:
-    """What was delivered to which session, at which moment, and why."""
+    """What was delivered to which session, at which moment and why, and what came of each breach."""
     if not 1 <= n <= 100_000:
         raise BadInput(f"n cannot be {n}. Give a number from 1 to 100,000.")
     sessions, keys, readable = caller.store.sessions, None, caller.readable
@@ -55,7 +65,10 @@ def log(
     elif not (all_projects or name):
         projects, folder = [caller.project.id] if caller.project else [], None if caller.project_name else caller.folder
         keys = [found.key for found in sessions.select(projects=projects, folder=folder)]
-    return Log(sessions.delivered(sessions=keys, entry=caller.entry_to_read(name).id if name else None, limit=n))
+    entry = caller.entry_to_read(name).id if name else None
+    deliveries = sessions.delivered(sessions=keys, entry=entry, limit=n)
+    after = times.shifted(deliveries[0].at, seconds=-1) if len(deliveries) == n else ""
+    return Log(deliveries, Breaches(sessions.db).select(sessions=keys, entry=entry, after=after))
 
 
 def close_session(caller: Caller, session: str) -> Message:

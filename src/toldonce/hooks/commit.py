@@ -75,7 +75,8 @@ class SessionWriter:
                     self._store(hook)
             elif self._deferred_of(hook.session.key) or not self._store_if_free(hook):
                 self._defer(hook)
-            if hook.reply.hold and markers.is_marked(self._runtime.home, hook.session.key, hook.reply.hold):
+            hold = None if hook.reply.is_firm else hook.reply.hold
+            if hold and markers.is_marked(self._runtime.home, hook.session.key, hold):
                 hook.reply.hold = None  # an earlier call gave it, and could not be stored
         except Locked:
             _drop_repeats(hook)
@@ -190,8 +191,8 @@ class SessionWriter:
 
 
 def _add_notices(hook: HookContext, notices: list[str]) -> None:
-    if notices:
-        hook.reply.notice = (f"{hook.reply.notice}\n" if hook.reply.notice else "toldonce: ") + "\n".join(notices)
+    for notice in notices:
+        hook.tell_person(notice)
 
 
 def _parent_key(session: Session) -> str:
@@ -203,5 +204,5 @@ def _drop_repeats(hook: HookContext) -> None:
     reply, mark = hook.reply, partial(markers.mark, hook.runtime.home, hook.session.key)
     is_new_context = any(isinstance(event, events.Started | events.Compacted) for event in hook.call.events)
     reply.context = [text for text in reply.context if mark(text) is not False or is_new_context]
-    reply.hold = reply.hold if reply.hold and mark(reply.hold) else None
+    reply.hold = reply.hold if reply.is_firm or (reply.hold and mark(reply.hold)) else None
     reply.continuation = reply.continuation if reply.continuation and mark("hand-back") else None

@@ -12,9 +12,10 @@ from functools import partial
 from toldonce.backup import automatic
 from toldonce.calls.hook_context import HookContext
 from toldonce.clients.registry import dialect
-from toldonce.delivery import activity, episodes, holds, moments
+from toldonce.delivery import activity, episodes, moments
 from toldonce.errors import ToldonceError
 from toldonce.faults import log_fault
+from toldonce.holds.hook import keep_rules
 from toldonce.hooks import troubles
 from toldonce.hooks.commit import SessionWriter
 from toldonce.hooks.printed import count_printed
@@ -33,7 +34,7 @@ Handler = Callable[[HookContext, events.Event], None]
 
 SELFTEST = "toldonce-selftest"  # how the id of `doctor`'s session begins
 BACKUP_DELAY_SECONDS = 5  # so that it does not compete with the start of a session or of the daemon
-_ESSENTIAL = (holds.hold_forbidden_command, moments.deliver_entries)
+_ESSENTIAL = (keep_rules, moments.deliver_entries)
 _BAD_PAYLOAD = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 # A handler may do the work of a queued job early, such as indexing a new entry, if the lock is free this soon.
 _CATCH_UP_SECONDS = 0.05
@@ -133,7 +134,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
     """Return the handlers in the order in which each event meets them. Each passes over events that are not its own."""
     if runtime.mode == "fallback":
         return [
-            holds.hold_forbidden_command,
+            keep_rules,
             upgrade_in_hook,
             moments.deliver_entries,
             learning.observe,
@@ -148,7 +149,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
 
     return [
         detection.embed_ahead,  # first, so that another core embeds while entries are ranked
-        holds.hold_forbidden_command,
+        keep_rules,
         upgrade_in_hook,
         moments.deliver_entries,
         partial(learning.observe, is_correction=detection.is_correction),

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from toldonce.calls.exposure import is_clean
 from toldonce.calls.hook_context import HookContext
 from toldonce.lessons import pending
-from toldonce.lessons.remarks import KEPT_CHARACTERS, Remark, digest, states_a_request
+from toldonce.lessons.remarks import KEPT_CHARACTERS, Remark, states_a_request
 from toldonce.model import events
 from toldonce.store.redact import redact
 
@@ -68,11 +68,6 @@ def _note_remark(hook: HookContext, text: str, is_correction: Detector | None) -
         hook.nudge("correction", NUDGE, most=_MOST_NUDGES)
 
 
-def _digest_of(command: str) -> str:
-    """Hash it redacted: beside the rest of the command, a hash would give away a short password."""
-    return digest(redact(command[:_READ_CHARACTERS]))
-
-
 def _agent_has_replied(transcript: str | None) -> bool:
     """Return whether the transcript holds a reply, as when the session began before any hook of ours ran."""
     if not (transcript and os.path.isfile(transcript)):
@@ -82,14 +77,9 @@ def _agent_has_replied(transcript: str | None) -> bool:
 
 
 def _note_reaction(hook: HookContext, event: events.Event) -> None:
-    """Note, for `measure`, a held command that is sent again, and work that goes on after a hand-back."""
+    """Note, for `measure`, work that goes on after a hand-back."""
     notes = hook.notes.learning
     match event:
-        case events.CommandProposed(command) if hook.reply.hold:
-            notes.held = _digest_of(command)
-        case events.CommandProposed(command) if notes.held and notes.held == _digest_of(command):
-            notes.held = ""
-            pending.add_reaction(hook, "hold")
         case events.CommandProposed() | events.FileTouched() if notes.stopped:
             notes.stopped = False
             if hook.notes.sent_back:

@@ -39,7 +39,7 @@ def add_use(hook: HookContext, lesson: str) -> None:
     _add(hook, "use", {"lesson": lesson, "at": hook.session.active}, urgent=False)
 
 
-def add_reaction(hook: HookContext, moment: Literal["hold", "hand_back"]) -> None:
+def add_reaction(hook: HookContext, moment: Literal["hand_back"]) -> None:
     sql = "INSERT OR IGNORE INTO reactions VALUES (?, ?, ?)"
     hook.writes.append(partial(hook.store.sessions.db.run, sql, hook.session.key, hook.session.active, moment))
 

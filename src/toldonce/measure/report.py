@@ -3,9 +3,13 @@
 from collections import Counter, defaultdict
 from dataclasses import astuple, dataclass, fields
 
+from toldonce.history.breaches import Breaches
 from toldonce.lessons.incidents import IncidentKind
+from toldonce.history.breaches import Breaches
 from toldonce.lessons.lesson import local_date
+from toldonce.history.breaches import Breaches
 from toldonce.lessons.pending import reactions
+from toldonce.history.breaches import Breaches
 from toldonce.lessons.predictions import predictions
 from toldonce.measure.observations import Observations
 from toldonce.measure.trial import TrialResult, trial_result
@@ -154,12 +158,12 @@ def _characters_a_session(observed: Observations) -> int:
 
 
 def _followed_nudges(store: Store, observed: Observations) -> list[FollowedNudges]:
-    holds, sent_again = _count_reactions(store, observed, "hold")
+    holds, sent_again = _count_holds(store, observed)
     hand_backs, went_on = _count_reactions(store, observed, "hand_back")
     every_kind = [
         FollowedNudges("correction", *_count_writes(store, observed, "correction", adds=True), "saved an entry"),
         FollowedNudges("stale", *_count_writes(store, observed, "stale", adds=False), "settled an entry"),
-        FollowedNudges("hold", holds, holds - sent_again, "did not send the command again"),
+        FollowedNudges("hold", holds, holds - sent_again, "kept the rule"),
         FollowedNudges("hand_back", hand_backs, went_on, "went on working"),
     ]
     return [nudges for nudges in every_kind if nudges.shown]
@@ -182,6 +186,16 @@ def _count_writes(store: Store, observed: Observations, kind: str, *, adds: bool
         written_to = {project for at, project in writes if nudge.at <= at <= deadline}
         followed += bool(written_to & {projects.get(nudge.session), GLOBAL})
     return len(nudges), followed
+
+
+def _count_holds(store: Store, observed: Observations) -> tuple[int, int]:
+    """Return how many hook calls stopped the agent, and after how many of them it went on all the same."""
+    shown = {(delivery.session, delivery.at) for delivery in observed.deliveries if delivery.moment == "hold"}
+    breaches = Breaches(store.sessions.db).select(
+        sessions=list({session for session, _ in shown}), outcomes=["held", "blocked", "mended", "overridden"]
+    )
+    overridden = {(breach.session, breach.at) for breach in breaches if breach.outcome == "overridden"}
+    return len(shown & {(breach.session, breach.at) for breach in breaches}), len(shown & overridden)
 
 
 def _count_reactions(store: Store, observed: Observations, moment: str) -> tuple[int, int]:

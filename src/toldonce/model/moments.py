@@ -17,7 +17,7 @@ MOMENTS: dict[MomentName, Moment] = {
     "prompt": Moment("At a prompt", 3, "Saved notes that bear on this request:"),
     "file": Moment("At a file", 2, "Saved notes that bear on this file:"),
     "command": Moment("At a command", 2, "Saved notes that bear on this command:"),
-    "hold": Moment("Held a command"),
+    "hold": Moment("At a breach"),
     "failure": Moment("After a failure", 2, "Known about this failure:"),
     "hand_back": Moment("At a hand-back", 3),
     "nudge": Moment("Nudge"),

@@ -1,7 +1,7 @@
 """What is kept of a session between its hook calls. The field names are stored."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypedDict
 
 from toldonce.model.moments import MomentName
 from toldonce.model.stored import from_known_keys, keeping_unknown_keys
@@ -33,8 +33,16 @@ class LearningNotes:
     hands_back: bool = False  # this client reports hand-backs
     interrupted: bool = False
     stopped: bool = False  # the agent has handed back, and nothing has happened since
-    held: str = ""  # a hash of the command that was held last
     failing: list[dict[str, Any]] = field(default_factory=list)  # failures that await what fixes them
+
+
+class Proposed(TypedDict):
+    """An action that was let through, until the client reports it done."""
+
+    key: int
+    at: int
+    facts: list[list[Any]]  # what it will add to the session's work
+    asked: list[str]  # the tickets of the breaches that the person was asked to allow
 
 
 @dataclass(kw_only=True)
@@ -45,7 +53,16 @@ class SessionNotes:
     prompts: list[str] = field(default_factory=list)  # the latest, cut short, newest last
     actions: list[int] = field(default_factory=list)  # hashes of those that were ranked since the latest prompt
     trail: Trail = field(default_factory=Trail)
-    held: list[str] = field(default_factory=list)  # ids of the entries that have held a command
+    # Of checks. A ticket names one breach, and a key one check:
+    held: list[str] = field(default_factory=list)  # the tickets that the agent was told of
+    overridden: list[str] = field(default_factory=list)  # those that it went on with
+    unanswered: list[str] = field(default_factory=list)  # keys whose latest hold was not overridden
+    streaks: dict[str, int] = field(default_factory=dict)  # overrides in a row, by key
+    quiet: list[str] = field(default_factory=list)  # keys that were overridden too often
+    put_off: list[str] = field(default_factory=list)  # keys that were finished past, and now wait for the commit
+    proposed: list[Proposed] = field(default_factory=list)
+    turn_began: int = 0  # in microseconds
+    continued: bool = False  # a check has sent the agent back in this turn
     nudges: dict[str, int] = field(default_factory=dict)  # how many of each kind were given
     waiting: list[str] = field(default_factory=list)  # context that no call could carry yet
     sent_back: bool = False  # the latest hand-back was answered by us, and did not reach the human
@@ -90,6 +107,11 @@ class SessionNotes:
             briefed=self.briefed,
             actions=self.actions,
             held=self.held,
+            overridden=self.overridden,
+            quiet=self.quiet,
+            put_off=self.put_off,
+            turn_began=self.turn_began,
+            continued=self.continued,
             nudges=self.nudges,
             sent_back=self.sent_back,
             turn=self.turn,

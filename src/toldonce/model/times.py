@@ -18,6 +18,15 @@ def now() -> str:
     return stamp(datetime.now(UTC))
 
 
+def microseconds() -> int:
+    """Return the time since the epoch, to compare with that of a file."""
+    return round(datetime.now(UTC).timestamp() * 1e6)
+
+
+def from_microseconds(count: int) -> str:
+    return stamp(datetime.fromtimestamp(count / 1e6, UTC))
+
+
 def today() -> str:
     return date.today().isoformat()
 

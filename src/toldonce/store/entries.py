@@ -222,6 +222,12 @@ class Entries:
         sql = "SELECT entry, cue FROM json_each(?) CROSS JOIN forbidden ON program = value"
         return self._db.rows(sql, json.dumps(list(programs)))
 
+    def checked(self, projects: Sequence[str]) -> list[tuple[str, str]]:
+        """Return the id and the version's id of each active, accepted entry that has `checks`, oldest first."""
+        sql = f"""SELECT id, head FROM checked CROSS JOIN entries ON id = entry
+                  WHERE project IN ({placeholders(projects)}) ORDER BY number"""
+        return self._db.rows(sql, *projects)
+
     def history(self, entry_id: str) -> list[Version]:
         """Return the versions, oldest first. A version always follows its parents."""
         rows = self._db.rows(f"{_SELECT_VERSIONS} WHERE entry = ? ORDER BY version, recorded, id", entry_id)

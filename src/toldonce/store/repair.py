@@ -12,20 +12,21 @@ _HAS_DRIFTED = """(e.kind, e.status, e.pinned, e.progress, e.due, e.remind_from)
     coalesce(v.content ->> 'pinned', 0) AND e.accepted,
     v.content ->> 'progress', v.content ->> 'due', v.content ->> 'remind_from')"""
 _CURRENT_IDS = "SELECT e.id FROM entries e CROSS JOIN versions v ON v.id = e.head"
-_HELD = "SELECT entry, cue FROM forbidden"
+_HELD = "SELECT entry, cue FROM forbidden UNION ALL SELECT entry, '' FROM checked"
 
 
 def rebuild_lookup_rows(store: Store) -> int:
-    """Rewrite the columns that repeat each entry's current version, and the table of held commands.
+    """Rewrite the columns that repeat each entry's current version, and the tables that holds are decided from.
 
     Return for how many entries they were wrong.
     """
     db = store.db
     with store.transaction():
         drifted = db.column(f"{_CURRENT_IDS} WHERE {_HAS_DRIFTED}")
-        forbidding = db.column(f"{_CURRENT_IDS} WHERE v.content -> 'forbids' IS NOT NULL")
+        forbidding = db.column(f"{_CURRENT_IDS} WHERE coalesce(v.content -> 'forbids', v.content -> 'checks') NOTNULL")
         held_before = set(db.rows(_HELD))
         db.run("DELETE FROM forbidden")
+        db.run("DELETE FROM checked")
         for head in store.entries.heads_of([*drifted, *forbidding]).values():
             current = next(version for version in store.entries.history(head.id) if version.id == head.version_id)
             store.write.place(current, head.project, accepted=bool(head.accepted), name=head.name)

@@ -26,7 +26,7 @@ MEMORY_TABLES = {
         "store",
         cascade="entries versions stamps forbidden effects merged_entries",
         none="projects aliases pauses purged_places links tombstones doubts notices flags changes "
-        "openings checkouts entry_places merges",
+        "checked openings checkouts entry_places merges",
     ),
     **_tables("history", cascade="conversations steps turn_index turn_vectors turn_words", none="transcripts prompt_owners"),
     **_tables("ingest", cache="rejected_lines"),
@@ -39,6 +39,8 @@ MEMORY_TABLES = {
 }
 SESSION_TABLES = {
     **_tables("store", cascade="sessions deliveries activity", none="jobs"),
+    **_tables("history", cascade="breaches"),
+    **_tables("holds", cascade="work"),
     **_tables("lessons", cascade="noted", none="reactions"),
     **_tables("upkeep", cache="commit_changes", none="groundings"),
     **_tables("proxy", cache="proxy_insertions", none="proxy_marks"),

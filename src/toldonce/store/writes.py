@@ -199,7 +199,11 @@ class Writer:
             *(content.remind_from, head.id, updated, accepted, self._flags.next_sequence()),
         )
         self._db.run("DELETE FROM forbidden WHERE entry = ?", head.entry)
-        for cue in content.forbids if in_force and content.kind != "lesson" else ():
+        self._db.run("DELETE FROM checked WHERE entry = ?", head.entry)
+        may_hold = in_force and content.kind != "lesson"
+        if may_hold and content.checks:
+            self._db.run("INSERT INTO checked VALUES (?)", head.entry)
+        for cue in content.forbids if may_hold else ():
             if command := parse_cue(cue):
                 self._db.run("INSERT INTO forbidden VALUES (?, ?, ?)", command.program, head.entry, cue)
         return self._entries.get(head.entry)

@@ -1,0 +1,78 @@
+"""Finding the checks in force at a folder. They come from the store, never from the search index."""
+
+import os
+import threading
+from collections.abc import Sequence
+
+from toldonce.calls.hook_context import HookContext
+from toldonce.checks.rules import Area, Rulebook
+from toldonce.model.entry import GLOBAL
+from toldonce.model.project import Project, visible_from
+from toldonce.runtime import Runtime
+from toldonce.store.checkout import find_checkout
+
+_MOST_RULEBOOKS = 64
+
+
+class Rulebooks:
+    """The rulebook of each project, kept until its entries change. Get it from `runtime.shared`."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._store = runtime.store
+        self._kept: dict[tuple[str, ...], tuple[int, list[tuple[str, str]], Rulebook]] = {}
+        self._lock = threading.Lock()
+
+    def of(self, projects: tuple[str, ...]) -> Rulebook:
+        sequence = self._store.flags.sequence()
+        with self._lock:
+            seen, versions, rulebook = self._kept.pop(projects, None) or (-1, [], Rulebook([]))
+            if seen != sequence and versions != (versions := self._store.entries.checked(projects)):
+                rulebook = Rulebook(self._store.entries.many(entry for entry, _ in versions))
+            self._kept[projects] = (sequence, versions, rulebook)
+            if len(self._kept) > _MOST_RULEBOOKS:
+                del self._kept[next(iter(self._kept))]
+        return rulebook
+
+
+class Areas:
+    """Gives the areas of a folder for one hook call: its own project's, then those of the projects that hold it."""
+
+    def __init__(self, hook: HookContext, programs: set[str]) -> None:
+        """`programs` are those that the call may run. Only their `forbids` are read, as a memory may have thousands."""
+        self._hook = hook
+        self._home = os.path.realpath(hook.call.session.folder)
+        ids = {entry for entry, _ in hook.store.entries.forbidding(programs)} if programs else ()
+        entries = sorted(hook.store.entries.many(ids), key=lambda entry: entry.created) if ids else []
+        self._forbidding = [entry for entry in entries if not entry.checks]
+        self._found: dict[str, list[Area]] = {}
+
+    def __call__(self, folder: str) -> Sequence[Area]:
+        if folder not in self._found:
+            self._found[folder] = self._look_up(os.path.realpath(folder))
+        return self._found[folder]
+
+    def _look_up(self, folder: str) -> list[Area]:
+        hook, checkout = self._hook, find_checkout(folder)
+        project = self._project_of(folder, checkout.root if checkout else None)
+        if project != hook.project and hook.store.is_paused(project):
+            return []
+        root = (project and project.root) or (checkout.root if checkout else self._home)
+        own, *outer = [id_ for id_ in visible_from(project) if id_ != GLOBAL] or [GLOBAL]
+        roots: dict[tuple[str, ...], str] = {(own, GLOBAL): root}
+        superproject = checkout and checkout.superproject if outer else None
+        for project_id in outer:
+            roots[project_id,] = superproject.root if superproject else hook.store.projects.get(project_id).root or root
+            superproject = superproject and superproject.superproject
+        areas, branch = [], checkout.branch if checkout else None
+        for projects, root in roots.items():
+            areas.append(Area(root, branch, hook.runtime.shared(Rulebooks).of(projects)))
+            if entries := [entry for entry in self._forbidding if entry.project in projects]:
+                areas.append(Area(root, branch, Rulebook(entries)))
+        return areas
+
+    def _project_of(self, folder: str, repository: str | None) -> Project | None:
+        own = self._hook.project
+        if folder == self._home or (own and repository and repository == own.root):
+            return own
+        is_below = own and not repository and folder.startswith(os.path.join(own.root or self._home, ""))
+        return self._hook.store.projects.find(folder) or (own if is_below else None)

@@ -1,0 +1,63 @@
+"""Judging what commands wrote unseen, at the next commit or finish."""
+
+from dataclasses import replace
+
+from toldonce.calls.hook_context import HookContext
+from toldonce.checks import unread
+from toldonce.checks.code import NotChecked
+from toldonce.checks.edits import Edit
+from toldonce.checks.judge import Judge
+from toldonce.checks.rules import Area, Breach
+from toldonce.checks.unread import Window
+from toldonce.model import times
+from toldonce.store.checkout import find_checkout
+
+_LONGEST_COMMAND_MINUTES = 10
+
+
+def late_breaches(hook: HookContext, judge: Judge, area: Area) -> list[Breach]:
+    """Return what those changes break, and add them to the work."""
+    windows, checkout = list(map(Window.of, judge.work.of("unread", area.root))), find_checkout(area.root)
+    if not (windows and checkout):
+        return []
+    try:
+        made = unread.edits_made(area.root, windows, checkout.commit)
+    except NotChecked as error:
+        rule = next(rule for rule in area.rulebook.rules if rule.is_about_files)
+        judge.unchecked.append(Breach(rule, area.root, str(windows[0].start), ".", quote=str(error)))
+        return []
+    now, breaches = judge.now, []
+    for window in dict.fromkeys(window for window, _ in made):
+        known = {fact.subject: fact.at for fact in judge.work.of("changed", area.root)}
+        edits = [_as_far_as_unjudged(judge, area, edit, known) for each, edit in made if each == window]
+        judge.now, noted = window.end, len(judge.work.added)
+        is_sure = not _had_company(hook, area.root, window)
+        for breach in judge.edits(edits):
+            # Where the line named the file, that much was judged before it ran.
+            is_by_path = breach.rule.check.verb in ("never_edit", "never_create") and not breach.rule.reads_text
+            if not (is_by_path and known.get(breach.path, 0) >= window.start):
+                breaches.append(replace(breach, is_sure=is_sure))
+        judge.work.added[noted:] = [fact._replace(is_sure=is_sure) for fact in judge.work.added[noted:]]
+    judge.now = now
+    return breaches
+
+
+def _as_far_as_unjudged(judge: Judge, area: Area, edit: Edit, known: dict[str, int]) -> Edit:
+    """Git compares with the last commit, and so also shows what the agent did to the file in plain sight."""
+    path = edit.path[len(area.root) + 1 :].replace("\\", "/")
+    if judge.work.has("created", area.root, path):
+        edit = replace(edit, is_new=False)
+    return replace(edit, added=(), removed=(), after=None) if path in known and not edit.by_hand else edit
+
+
+def _had_company(hook: HookContext, root: str, window: Window) -> bool:
+    """Return whether another session was at work in the same tree."""
+    start, end = times.from_microseconds(window.start), times.from_microseconds(window.end)
+    own = hook.session.key.removesuffix(f"/{hook.call.session.agent}")
+    for other in hook.store.sessions.select(active_after=times.shifted(start, minutes=-_LONGEST_COMMAND_MINUTES)):
+        is_other = not f"{other.key}/".startswith(f"{own}/") and other.started <= end
+        if is_other and (other.active >= start or other.notes.proposed):
+            checkout = find_checkout(other.folder) if other.folder else None
+            if checkout and checkout.root == root:
+                return True
+    return False

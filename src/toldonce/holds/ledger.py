@@ -1,0 +1,53 @@
+"""Storing a session's work. A subagent's counts as its parent's."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from toldonce.calls.exposure import is_clean
+from toldonce.calls.hook_context import HookContext
+from toldonce.checks.work import Fact, FactKind
+from toldonce.store.redact import redact
+from toldonce.store.sqlite.database import Database
+from toldonce.text.display import encodable
+
+_COMMAND_CHARACTERS = 200
+_KEPT_DAYS = 30
+
+
+class Ledger:
+    def __init__(self, hook: HookContext) -> None:
+        self._hook = hook
+        self._db = hook.store.sessions.db
+        parent = hook.session.key.removesuffix(f"/{hook.call.session.agent}")
+        self.session = parent if hook.is_subagent and hook.store.sessions.find(parent) else hook.session.key
+
+    def load(self, kind: FactKind, root: str) -> list[Fact]:
+        sql = "SELECT subject, at, is_sure FROM work WHERE session = ? AND kind = ? AND folder = ?"
+        rows = self._db.rows(sql, self.session, kind, encodable(root))
+        return [Fact(kind, root, subject, at, bool(is_sure)) for subject, at, is_sure in rows]
+
+    def roots(self) -> list[str]:
+        """Return the folders in which the session may have changed files."""
+        sql = "SELECT DISTINCT folder FROM work WHERE session = ? AND kind IN ('changed', 'unread')"
+        return self._db.column(sql, self.session)
+
+    def add(self, facts: Iterable[Fact]) -> None:
+        """Store them with the call. A command is in the agent's words, which are not always kept."""
+        rows = set()
+        for kind, root, subject, at, is_sure in facts:
+            if kind == "ran":
+                if not is_clean(self._hook):
+                    continue
+                subject = redact(subject[: _COMMAND_CHARACTERS * 20])[:_COMMAND_CHARACTERS]
+            rows.add((self.session, kind, encodable(root), encodable(subject), is_sure, at))
+        if rows:
+            sql = "INSERT INTO work VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET at = max(at, excluded.at)"
+            self._hook.writes.append(partial(self._db.run_many, sql, rows))
+
+    def drop_windows(self, root: str, until: int) -> None:
+        sql = "DELETE FROM work WHERE session = ? AND kind = 'unread' AND folder = ? AND at <= ?"
+        self._hook.writes.append(partial(self._db.run, sql, self.session, encodable(root), until))
+
+
+def expire(db: Database, now: int) -> None:
+    db.run("DELETE FROM work WHERE at < ?", now - _KEPT_DAYS * 86400 * 10**6)
