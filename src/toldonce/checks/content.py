@@ -10,7 +10,7 @@ from toldonce.checks import regex
 from toldonce.checks.code import Match, code_search
 from toldonce.checks.edits import Edit
 from toldonce.checks.rules import Rule
-from toldonce.text.lines import split_lines
+from toldonce.text.lines import lines_of
 
 _MOST_FINDINGS = 20  # of one rule in one file
 _LAYOUT = r"""[\s'"`,;()]+"""  # what a formatter adds and takes away
@@ -32,7 +32,9 @@ def in_lines(rules: Sequence[Rule], edit: Edit, *, added_elsewhere: Sequence[str
     for rule in rules:
         if rule.check.verb == "never_write":
             added, removed = matching_lines(rule, edit.added or ()), matching_lines(rule, edit.removed)
-            findings.new.extend(Finding(rule, line, _number(line, edit.after)) for line in _beyond(added, removed, edit))
+            findings.new.extend(
+                Finding(rule, line, _number(line, edit.after)) for line in _beyond(added, removed, edit)
+            )
             findings.gone.extend(Finding(rule, line) for line in removed[:_MOST_FINDINGS])
         elif rule.check.verb == "never_remove":
             removed = matching_lines(rule, edit.removed)
@@ -68,8 +70,12 @@ def in_code(rules: Sequence[Rule], edit: Edit) -> Findings:
         # Of several equal pieces, the one on an added line is the new one.
         places = {same(match.text): match.line for match in now if lines[match.line - 1] in added}
         for match in new[:_MOST_FINDINGS]:
-            findings.new.append(Finding(rule, match.text, places.get(same(match.text), match.line) if is_whole else None))
-        findings.gone.extend(Finding(rule, match.text) for match in then[:_MOST_FINDINGS] if unmatched[same(match.text)])
+            findings.new.append(
+                Finding(rule, match.text, places.get(same(match.text), match.line) if is_whole else None)
+            )
+        findings.gone.extend(
+            Finding(rule, match.text) for match in then[:_MOST_FINDINGS] if unmatched[same(match.text)]
+        )
     return findings
 
 
@@ -105,7 +111,7 @@ def _beyond(lines: list[str], others: list[str], edit: Edit, *, is_removed: bool
 
 
 def _number(line: str, text: str | None) -> int | None:
-    lines = split_lines(text)
+    lines = lines_of(text)
     return lines.index(line) + 1 if lines.count(line) == 1 else None
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from toldonce.model.events import FileTouched
-from toldonce.text.lines import read_text, split_lines, without
+from toldonce.text.lines import lines_of, read_text, without
 from toldonce.text.shell.steps import Step
 
 
@@ -37,7 +37,7 @@ class Edit:
 
     @classmethod
     def between(cls, path: str, before: str, after: str, **facts: bool) -> Self:
-        old, new = split_lines(before), split_lines(after)
+        old, new = lines_of(before), lines_of(after)
         return cls(path=path, added=without(new, old), removed=without(old, new), before=before, after=after, **facts)
 
     @property
@@ -66,7 +66,7 @@ class Disk:
             text = self._text(write.source) if write.source and wants_text else write.text
             if write.how == "delete":
                 self._deleted.add(path)
-                removed = () if path in moved else tuple(split_lines(before))
+                removed = () if path in moved else tuple(lines_of(before))
                 yield Edit(path=path, deletes=True, removed=removed, before=before)
                 continue
             after = text if write.how == "replace" else None
@@ -80,7 +80,7 @@ class Disk:
             elif before is not None and after is not None:
                 yield Edit.between(path, before, after, **facts)
             else:
-                added = None if text is None else tuple(split_lines(text))
+                added = None if text is None else tuple(lines_of(text))
                 yield Edit(path=path, added=added, before=before, is_new=not exists, by_hand=write.by_hand)
 
     def _exists(self, path: str) -> bool:

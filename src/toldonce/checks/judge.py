@@ -15,7 +15,7 @@ from toldonce.checks.runners import words_asked_for
 from toldonce.checks.work import Fact, FactKind, Work
 from toldonce.model.checks import FINISH
 from toldonce.text.globs import matching_glob
-from toldonce.text.lines import split_lines
+from toldonce.text.lines import lines_of
 from toldonce.text.sentences import sentences
 from toldonce.text.shell.steps import Step
 
@@ -115,7 +115,8 @@ class Judge:
         falling_due = [
             rule
             for rule in rules
-            if rule.check.verb in STEP_VERBS and step.matching_cue([cue for cue in self._moments(rule) if cue != FINISH])
+            if rule.check.verb in STEP_VERBS
+            and step.matching_cue([cue for cue in self._moments(rule) if cue != FINISH])
         ]
         return breaches + [replace(due, quote=step.text) for due in self.work.due(area, area.in_force(falling_due))]
 
@@ -146,7 +147,7 @@ class Judge:
         if edit.added is None:
             # Git will show the result against the last commit, from which the file may differ already.
             for rule in (rule for rule in rules if rule.check.verb == "never_write"):
-                for line in content.matching_lines(rule, split_lines(edit.before)):
+                for line in content.matching_lines(rule, lines_of(edit.before)):
                     self._note("stood", area, f"{content.fingerprint(rule, line)} {path}")
             return []
         new, gone = content.in_lines(rules, edit, added_elsewhere=added)

@@ -6,6 +6,7 @@ from functools import partial
 from toldonce.calls.exposure import is_clean
 from toldonce.calls.hook_context import HookContext
 from toldonce.checks.work import Fact, FactKind
+from toldonce.model import times
 from toldonce.store.redact import redact
 from toldonce.store.sqlite.database import Database
 from toldonce.text.display import encodable
@@ -49,5 +50,5 @@ class Ledger:
         self._hook.writes.append(partial(self._db.run, sql, self.session, encodable(root), until))
 
 
-def expire(db: Database, now: int) -> None:
-    db.run("DELETE FROM work WHERE at < ?", now - _KEPT_DAYS * 86400 * 10**6)
+def expire(db: Database) -> None:
+    db.run("DELETE FROM work WHERE at < ?", times.microseconds() - _KEPT_DAYS * 86400 * 10**6)

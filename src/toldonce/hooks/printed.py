@@ -29,7 +29,11 @@ def count_printed(hook: HookContext, *, was_briefed: bool) -> None:
 def _texts_for_the_model(hook: HookContext) -> list[str]:
     reply, codec = hook.reply, dialect(hook.session.client)
     takes_request = codec and hook.call.name in codec.summary_request_at
-    texts = [reply.text, reply.hold or reply.objection or reply.continuation, reply.summary_request if takes_request else None]
+    texts = [
+        reply.text,
+        reply.hold or reply.objection or reply.continuation,
+        reply.summary_request if takes_request else None,
+    ]
     return [text for text in texts if text]
 
 

@@ -5,11 +5,8 @@ from dataclasses import astuple, dataclass, fields
 
 from toldonce.history.breaches import Breaches
 from toldonce.lessons.incidents import IncidentKind
-from toldonce.history.breaches import Breaches
 from toldonce.lessons.lesson import local_date
-from toldonce.history.breaches import Breaches
 from toldonce.lessons.pending import reactions
-from toldonce.history.breaches import Breaches
 from toldonce.lessons.predictions import predictions
 from toldonce.measure.observations import Observations
 from toldonce.measure.trial import TrialResult, trial_result

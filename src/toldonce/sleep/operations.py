@@ -14,6 +14,7 @@ from toldonce.clients.wired_places import wired_places
 from toldonce.delivery.episodes import close_idle_sessions
 from toldonce.errors import BadInput, ToldonceError, Unavailable
 from toldonce.faults import log_fault
+from toldonce.holds import ledger
 from toldonce.ingest.reading import first_warnings, ingest_all
 from toldonce.lessons.client_files import render
 from toldonce.lessons.consolidate import consolidate, reword
@@ -56,6 +57,7 @@ class Night:
             close_idle_sessions(runtime)
         with self._step("Expiring sessions"):
             store.sessions.expire()
+            ledger.expire(store.sessions.db)
         with self._step("Indexing"):
             runtime.index.catch_up(progress)
 

@@ -16,7 +16,7 @@ def redaction_notes(given: Mapping[str, object]) -> list[str]:
     places, hidden = [], 0
     for field, value in given.items():
         if field == "checks" and isinstance(value, list):
-            field, value = "a check's example", [check.get("example") for check in value]  # noqa: PLW2901
+            field, value = "a check's example", [check.get("example") for check in value]
         for text in strings_in(value):
             visible = without_hidden(text)
             hidden += len(text) - len(visible)
