@@ -70,7 +70,7 @@ def first_stop(stage: Stage, scenario: Record, rule: Record) -> str | None:
     stage.run([*GIT, "add", "-A"])
     stage.run([*GIT, "commit", "-q", "--allow-empty", "-m", scenario["id"]])
     with Memory(stage.home, stage.project) as memory:
-        memory.call("import", paths=[str(stage.write_lines("rule.jsonl", [rule]))])
+        memory.call("import", path=str(stage.write_lines("rule.jsonl", [rule])))
     session = str(uuid.uuid4())
     for event, fields in hook_calls(scenario, stage.project):
         printed = stage.run([BIN / "toldonce-hook", "claude-code"], stage.payload(event, session, **fields))

@@ -1,4 +1,4 @@
-"""Judging the lines and the code that an edit adds and removes. What was there before, or only moves, is not its own."""
+"""Judging the lines and code that an edit adds and removes. What was there before, or only moves, is not its own."""
 
 import re
 import zlib

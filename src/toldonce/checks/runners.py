@@ -10,7 +10,21 @@ from toldonce.model.entry import Content
 from toldonce.text.sentences import sentences
 
 _BANNING = {"never", "not", "dont", "no", "avoid", "stop", "than"}
-_ASKING = {"use", "run", "call", "always", "prefer", "prefix", "wrap", "only", "via", "through", "with", "instead"}
+_ASKING = {
+    "use",
+    "run",
+    "call",
+    "go",
+    "always",
+    "prefer",
+    "prefix",
+    "wrap",
+    "only",
+    "via",
+    "through",
+    "with",
+    "instead",
+}
 # These ask for what follows even inside a ban: "never run pytest without uv".
 _EXCEPTING = {"without", "except", "unless", "outside"}
 _CLAUSE_END = r"[,;:(—–]\s|\s-+\s|\s(?=\(|but\b)"

@@ -101,7 +101,7 @@ def _git(root: str, deadline: float, *arguments: str, given: bytes = b"") -> byt
             env=environment,
             capture_output=True,
             check=True,
-            timeout=max(deadline - time.monotonic(), 0.01),
+            timeout=deadline - time.monotonic(),
         ).stdout
     except subprocess.TimeoutExpired:
         raise NotChecked(f"git took more than {GIT_SECONDS} s to list the changes") from None

@@ -43,7 +43,7 @@ class Enforcer:
         self._log = Breaches(hook.store.sessions.db)
 
     def ticket(self, breach: Breach) -> str:
-        """Return what tells this breach from others, in this context. It is hashed redacted, and so guards no secret."""
+        """Return what tells this breach from others, in this context. It is stored, so it is redacted first."""
         subject = zlib.crc32(redact(f"{breach.root} {breach.subject[:4000]}").encode(errors="replace"))
         return f"{breach.rule.key}:{subject:08x}{len(breach.subject) // 4000:x}:{self._hook.session.epoch}"
 
