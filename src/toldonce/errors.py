@@ -39,6 +39,10 @@ class Refused(BadInput):
     http_status = 403
 
 
+class BlockStands(Refused):
+    """The change would lift a `block`, which takes a person in the web UI or at a terminal."""
+
+
 class Unavailable(ToldonceError):
     """The store, the disk or a server cannot be used right now."""
 

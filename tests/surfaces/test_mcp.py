@@ -53,7 +53,7 @@ def test_the_ten_tools(toldonce, transport):
 
             listing = await client.list_tools()
             assert tuple(tool.name for tool in listing.tools) == NAMES
-            assert len(listing.model_dump_json()) <= 8000
+            assert len(listing.model_dump_json()) <= 10_000
             assert "also needs why" in await say("remember", fails=True, kind="rule", name="x", text="X.", when=["y"])
             assert "[uv-not-pip]" in await say("remember", **UV_RULE)
             assert "[uv-not-pip]" in await say("remember", **UV_RULE | {"name": "uv-only"})
@@ -119,7 +119,7 @@ def test_the_relay_answers_every_id_and_stays_light(toldonce, project):
     )
     *refusals, listing = done.stdout.splitlines()
     assert [json.loads(line)["error"]["code"] for line in refusals] == [-32600, -32700, -32601]
-    assert len(json.dumps(json.loads(listing))) <= 8000
+    assert len(json.dumps(json.loads(listing))) <= 10_000
     assert len(INSTRUCTIONS) <= 1500
     assert not any(word in listing for word in ("anyOf", "$ref"))
     imported = {line.rpartition("| ")[2].strip() for line in done.stderr.splitlines()}

@@ -7,7 +7,7 @@ import pytest
 
 from tests.web.signed_in import text_of
 from toldonce import limits
-from toldonce.model.entry import FIELDS, LIST_FIELDS, Content
+from toldonce.model.entry import FIELDS, LIST_FIELDS, Content, check_fields
 
 
 def form_on(visitor, path):
@@ -139,3 +139,15 @@ def test_an_edit_keeps_the_fields_of_a_newer_version(visitor, memory, runtime, p
     entry = add(runtime, project, Content(kind="rule", text="Be brief.", unknown={"mood": "calm"}))
     visitor.post(f"entry/{entry.id}/edit", version=entry.version_id, text="Be very brief.")
     assert memory.read(name=entry.name).entry.unknown == {"mood": "calm"}
+
+
+def test_an_edit_and_a_replacement_keep_the_checks_and_a_block_is_lifted_here(visitor, memory, runtime):
+    fields = {"checks": [{"never_edit": ["db/"]}], "enforce": "block", "until": "2999-01-01", "branches": ["main"]}
+    old = memory.remember("rule", "Never edit old migrations.", name="old", **fields).entry
+    for path, form in ((f"entry/{old.id}/edit", {"why": "They ran."}), (f"entry/{old.id}/rewrite", {"name": "new"})):
+        visitor.post(path, **form_on(visitor, path) | {"text": "Leave old migrations."} | form)
+    new = memory.read("new").entry
+    assert (memory.read("old").entry.status, check_fields(new), new.why) == ("replaced", fields, "They ran.")
+    visitor.post(f"entry/{new.id}/forget")
+    assert memory.read("new").entry.status == "archived"
+    assert runtime.store.lifecycle.notices.waiting(None) == []

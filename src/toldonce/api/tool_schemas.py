@@ -41,6 +41,8 @@ def tool_of(operation: AnyOperation, with_project: bool) -> Tool:
         properties["enforce"]["enum"].remove("block")  # only a person sets it
     if operation.name == "remember":  # the one place where checks are described
         properties["checks"]["items"] = check_schema(described=True)
+    elif "checks" in properties:  # objects are taken too, but a schema of one must list all its keys again
+        properties["checks"] |= {"items": {"type": "string"}, "description": "as in remember, each as JSON"}
     return Tool(operation.name, operation.description, schema, operation.reads_only)
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -51,4 +51,12 @@ def _coerced(parameter: Parameter, value: Any) -> Any:
             value = json.loads(value) if value.lstrip().startswith(("[", '{"')) else comma_separated(value)
         except (ValueError, RecursionError):
             value = comma_separated(value)
-    return [value] if isinstance(value, dict | str | Path) else value
+    value = [value] if isinstance(value, dict | str | Path) else value
+    return list(map(_as_object, value)) if get_origin(parameter.item_type) is dict and type(value) is list else value
+
+
+def _as_object(item: object) -> object:
+    try:
+        return json.loads(item) if isinstance(item, str) else item
+    except (ValueError, RecursionError):
+        return item

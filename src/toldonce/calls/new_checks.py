@@ -14,17 +14,20 @@ def with_valid_checks(given: Mapping[str, Any], stored: Content | None = None) -
     if not (checks := given.get("checks")):
         return dict(given)
     require_bounded_checks(checks)
-    valid = []
+    valid, had = [], stored.checks if stored else []
     for number, check in enumerate(checks, 1):
         try:
-            valid.append(check if stored and check in stored.checks else _valid(check))
+            valid.append(check if check in had else _valid(check, had))
         except BadInput as error:
             raise type(error)(f"Check {number}: {error}" if checks[1:] else str(error)) from None
     return {**given, "checks": valid}
 
 
-def _valid(given: dict[str, Any]) -> dict[str, Any]:
-    check = given
+def _valid(given: dict[str, Any], stored: list[dict[str, Any]]) -> dict[str, Any]:
+    from toldonce.checks.validation import normalised, require_able_to_fire  # with the regex engine and the parsers
+
+    if (check := normalised(given)) in stored:
+        return check
     if kinds := secrets_in_check(without_example(check)):
         raise BadInput(
             f"The check holds a secret ({', '.join(kinds)}), and masking it would change what the check does. "
@@ -32,6 +35,12 @@ def _valid(given: dict[str, Any]) -> dict[str, Any]:
         )
     if has_hidden_characters(check):
         raise BadInput(r"The check holds a hidden character, which is not stored. In a regex, write it as \x{200B}.")
+    try:
+        require_able_to_fire(check)
+    except BadInput as error:
+        # A copy of a stored check has an example whose secret-like part is gone.
+        if not (has_masked_example(check) and "misses its own example" in str(error)):
+            raise
     return check
 
 

@@ -29,7 +29,7 @@ def add_check_options(parser: argparse.ArgumentParser) -> None:
     for key, words in KEYS.items():
         flag = "--on-branch" if key == "branches" else f"--{key.replace('_', '-')}"  # the entry has --branches
         if key == "must_confirm":
-            group.add_argument(flag, dest=_PREFIX + key, action="append_const", const=True, help=words[len("true: ") :])
+            group.add_argument(flag, dest=_PREFIX + key, action="append_const", const=True, help=words)
         else:
             metavar = _METAVARS[VERBS[key].value] if key in VERBS else _KEY_METAVARS.get(key, "GLOB")
             group.add_argument(flag, dest=_PREFIX + key, action="append", metavar=metavar, help=words)
@@ -79,4 +79,6 @@ def _yaml(text: str) -> Any:
         # Every value stays text, so that a branch 1.10 is not 1.1.
         return with_flags(YAML(typ="base", pure=True).load(text))
     except (YAMLError, RecursionError, TypeError) as error:
-        raise BadInput(f"--check cannot be read: {getattr(error, 'problem', 'it is nested too deeply')}. {_FORM}.") from None
+        raise BadInput(
+            f"--check cannot be read: {getattr(error, 'problem', 'it is nested too deeply')}. {_FORM}."
+        ) from None

@@ -2,20 +2,24 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from toldonce.api import dispatch, registry
 from toldonce.api.dispatch import Form, ask_daemon, formatted, unexpected
+from toldonce.api.operation import AnyOperation
 from toldonce.calls.caller import Caller
 from toldonce.cli.command import CliCommand
 from toldonce.cli.commands import COMMANDS
 from toldonce.cli.options import Parser, add_options, given_arguments
-from toldonce.errors import BadInput, ToldonceError
+from toldonce.errors import BadInput, BlockStands, ToldonceError
 from toldonce.runtime import Runtime
+from toldonce.store.changes.weakening import Lifting, lifting_blocks
 from toldonce.text.display import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
+
+_PULLING = ("share_sync", "share_import", "team_sync")
 
 
 class Terminal:
@@ -47,6 +51,15 @@ class Terminal:
             raise BadInput("Nothing was changed. To go ahead without being asked, add --yes.")
         return answer.strip().lower() in ("y", "yes")
 
+    def confirm_lifting(self, name: str, deed: str) -> bool:
+        """Have a person type the name of a block. Neither a pipe nor `--yes` stands in for that."""
+        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+            return False
+        self.close()
+        question = f"[{name}] is a block, and would be weakened: {deed} {name}.\nTo go ahead, type its name: "
+        print(printable(question), end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip() == name
+
     def close(self) -> None:
         if self._bars:
             self._bars.stop()
@@ -73,8 +86,8 @@ def run_command(command: CliCommand, arguments: list[str]) -> int:
         if operation.reach in registry.REMOTE:
             _ = runtime.settings.general  # a fault in the file is an error here; the daemon would pass over it
         try:
-            if (output := ask_daemon(caller, operation, given, form)) is None:
-                result = dispatch.run(caller, operation, given)
+            if (output := _through_daemon(caller, operation, given, form)) is None:
+                result = _run_here(caller, operation, given, terminal)
                 output, code = formatted(result, form) if result is not None else "", getattr(result, "exit_code", 0)
         except (ToldonceError, OSError):
             raise
@@ -85,3 +98,32 @@ def run_command(command: CliCommand, arguments: list[str]) -> int:
         if output:
             print(printable(output), flush=True)
     return code
+
+
+def _through_daemon(caller: Caller, operation: AnyOperation, given: dict[str, Any], form: Form) -> str | None:
+    try:
+        return ask_daemon(caller, operation, given, form)
+    except BlockStands:
+        return None  # only this process can ask the person
+
+
+def _run_here(caller: Caller, operation: AnyOperation, given: dict[str, Any], terminal: Terminal) -> Any:
+    """Run the operation, and again for each block in its way that the person lifts. No lock is held while they type."""
+    with lifting_blocks(Lifting()) as lifting:
+
+        def lifts() -> bool:
+            refused, lifting.refused = lifting.refused, {}
+            agreed = {entry for entry, (name, deed) in refused.items() if terminal.confirm_lifting(name, deed)}
+            lifting.ids |= agreed
+            return bool(agreed)
+
+        while True:
+            try:
+                result = dispatch.run(caller, operation, given)
+            except BlockStands:
+                if not lifts():
+                    raise
+            else:
+                # A pull passes over such a record and goes on, and taking the rest again changes nothing.
+                if operation.name not in _PULLING or not lifts():
+                    return result

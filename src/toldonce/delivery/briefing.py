@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from toldonce.delivery.in_flight import work_in_flight
 from toldonce.model import times, wording
-from toldonce.model.entry import Entry, is_in_force
+from toldonce.model.entry import Entry, has_expired, is_in_force
 from toldonce.model.events import PREFIX
 from toldonce.model.project import Project, visible_from
 from toldonce.runtime import Runtime
+from toldonce.store.branches import holds_in
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted, for_model
 
@@ -28,12 +29,18 @@ _CONFIRM = 'resolve(name="{}", outcome="still_true"), revise or replace.'
 class Debt(NamedTuple):
     entry: Entry
     text: str
+    other: Entry | None = None  # that it names too
 
 
-def open_debts(store: Store, projects: Sequence[str], most: int) -> list[Debt]:
+def open_debts(store: Store, projects: Sequence[str], most: int, folder: str | None = None) -> list[Debt]:
     """Return overdue tasks first, then contradictions, then entries in doubt, stale ones and candidates."""
     due = (debt for debt in _debts(store, projects, most + 5) if (debt.entry.remind_from or "") <= times.today())
-    return list(islice(due, most))
+    here = (debt for debt in due if not any(_is_out(entry, folder) for entry in (debt.entry, debt.other) if entry))
+    return list(islice(here, most))
+
+
+def _is_out(entry: Entry, folder: str | None) -> bool:
+    return has_expired(entry) or (bool(entry.branches) and not holds_in(entry, folder))
 
 
 def _debts(store: Store, projects: Sequence[str], most: int) -> Iterator[Debt]:
@@ -43,7 +50,7 @@ def _debts(store: Store, projects: Sequence[str], most: int) -> Iterator[Debt]:
     for link in store.links.open_contradictions(projects, most):
         one, other = store.entries.many([link.source, link.target])
         call = 'read both, then replace(old, new, reason), or resolve(name, outcome="still_true") if both hold.'
-        yield Debt(one, f"{_handle(one)} contradicts {_handle(other)}. Settle: {call}")
+        yield Debt(one, f"{_handle(one)} contradicts {_handle(other)}. Settle: {call}", other)
     for ids in store.lifecycle.doubts(projects, most):
         entry, cause = store.entries.many(ids)
         yield Debt(
@@ -104,7 +111,8 @@ def brief(
     A model without our `tools` gets no debt and no pointer, as it could act on neither.
     """
     store, projects = runtime.store, visible_from(project)
-    pinned = list(filter(is_in_force, store.entries.pinned(projects)))
+    place = folder or (project.root if project else None)
+    pinned = [entry for entry in store.entries.pinned(projects) if holds_in(entry, place)]
     rules = _pinned_section(pinned, characters)
     if only_pinned:
         return _fit([rules], [rules], characters)
@@ -112,18 +120,20 @@ def brief(
     taken = {entry.id for entry in pinned}
 
     def section(title: str, entries: Sequence[Entry], width: int) -> _Section:
-        fresh = [entry for entry in entries if entry.id not in taken and is_in_force(entry)]
+        fresh = [entry for entry in entries if entry.id not in taken and holds_in(entry, place)]
         taken.update(entry.id for entry in fresh)
         items = (_items([entry], wording.fit([entry], width * 2, with_reasons=width)) for entry in fresh)
         return _Section(title, [item for (item,) in items])
 
-    owed = open_debts(store, projects, MOST_DEBTS) if tools else []
+    owed = open_debts(store, projects, MOST_DEBTS, place) if tools else []
     taken.update(debt.entry.id for debt in owed if debt.entry.kind == "task")
     debts = _Section(
         "To settle after the user's own request:",
         [(f"- {debt.text}", debt.entry if debt.entry.kind == "task" else None) for debt in owed],
     )
-    due = [entry for entry in store.entries.due_reminders(projects, 5) if entry.id not in taken and is_in_force(entry)]
+    due = [
+        entry for entry in store.entries.due_reminders(projects, 5) if entry.id not in taken and holds_in(entry, place)
+    ]
     reminders = section("Reminders:", due, 300)
     flight = work_in_flight(runtime, project, session, folder)
     in_flight = _Section("In flight:", [(f"- {text}", None) for text in flight.lines])
@@ -134,7 +144,8 @@ def brief(
     decisions = section("Decided lately:", _latest(store, projects, "decision", 4), 340)
     chains = section("Saved reasoning (read it by name):", _latest(store, projects, "chain", 3), 220)
     pointers = _Section(
-        "There are more notes. In such a situation, recall its words:", _pointers(store, projects) if tools else []
+        "There are more notes. In such a situation, recall its words:",
+        _pointers(store, projects, place) if tools else [],
     )
     briefing = _fit(
         [rules, debts, reminders, goal, in_flight, nearby, tasks, rejections, decisions, chains, pointers],
@@ -185,8 +196,8 @@ def _latest(store: Store, projects: Sequence[str], kind: str, most: int) -> list
     return sorted(current, key=lambda entry: entry.updated, reverse=True)[:most]
 
 
-def _pointers(store: Store, projects: Sequence[str]) -> list[tuple[str, Entry | None]]:
-    rules = [entry for entry in _latest(store, projects, "rule", 14) if not entry.pinned and is_in_force(entry)]
+def _pointers(store: Store, projects: Sequence[str], folder: str | None) -> list[tuple[str, Entry | None]]:
+    rules = [entry for entry in _latest(store, projects, "rule", 14) if not entry.pinned and holds_in(entry, folder)]
     weightiest = sorted(rules, key=lambda entry: -entry.weight)
     # A cue stands here without its entry's label, so another person's waits until the user has accepted it.
     firsts = (entry.when[0] for entry in weightiest if entry.when and entry.accepted)

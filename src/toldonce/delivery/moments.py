@@ -8,9 +8,9 @@ from toldonce.calls.hook_context import HookContext, Pick
 from toldonce.delivery.briefing import MOST_CHARACTERS, brief
 from toldonce.delivery.situation import Situation
 from toldonce.model import events
-from toldonce.model.entry import is_in_force
 from toldonce.model.moments import MomentName
 from toldonce.model.project import Project, visible_from
+from toldonce.store.branches import holds_in
 from toldonce.store.redact import redact
 from toldonce.text.display import encodable
 from toldonce.text.shell import files_read
@@ -78,9 +78,12 @@ def choose(hook: HookContext, situation: Situation) -> list[Pick]:
         hook.explanations += [(situation.moment, entry) for entry in ranked]
     why = {entry.id: entry.why for entry in ranked if entry.above_threshold and entry.id not in hook.seen}
     entries = hook.store.entries.many(list(why)[:_MOST_ENTRIES_READ]) if why else []
+    folder = situation.folder or hook.call.session.folder
     # The index may not yet know that an entry has moved to another project.
     picks = [
-        Pick(entry, why[entry.id]) for entry in entries if is_in_force(entry) and entry.project in situation.projects
+        Pick(entry, why[entry.id])
+        for entry in entries
+        if holds_in(entry, folder) and entry.project in situation.projects
     ]
     return picks[: hook.room(situation.moment)]
 
@@ -142,7 +145,8 @@ def _at_file(hook: HookContext, path: str, edits: bool, text: str) -> None:
     project, relative = locate(hook, path)
     if not hook.store.is_paused(project):
         situation = situation_of(hook, "file", text[:_TEXT_CHARACTERS])
-        _deliver(hook, replace(situation, projects=visible_from(project), path=relative, edits=edits))
+        folder = project.root if project and project != hook.project else None
+        _deliver(hook, replace(situation, projects=visible_from(project), path=relative, edits=edits, folder=folder))
 
 
 def _is_new_action(hook: HookContext, action: str) -> bool:

@@ -15,6 +15,7 @@ class Situation:
     text: str = ""  # the prompt, what is being written, a failure's output, or the question handed back
     prompts: list[str] = field(default_factory=list)  # the session's latest prompts before this moment, newest last
     path: str | None = None  # from the project's root, with forward slashes
+    folder: str | None = None  # whose branch counts, if the file is in another project than the session
     edits: bool = False
     command: str | None = None
     trail: Trail = field(default_factory=Trail)  # ranking changes it in place, and the session stores it

@@ -8,7 +8,7 @@ from toldonce.calls.caller import Caller
 from toldonce.errors import NotFound
 from toldonce.history.turns import Turns
 from toldonce.model import times, wording
-from toldonce.model.entry import CUE_FIELDS, NOTE_FIELDS, Entry, Kind, Progress, Status, Version
+from toldonce.model.entry import CUE_FIELDS, NOTE_FIELDS, Entry, Kind, Progress, Status, Version, has_expired
 from toldonce.model.link import Link, LinkType
 from toldonce.text.display import clip, counted
 
@@ -24,7 +24,7 @@ _READ_BACKWARDS = {
     "contradicts": "contradicted by",
 }
 _SOURCE_KEYS = ("file", "conversation", "turn")
-_SHOWN_FIELDS = (*NOTE_FIELDS, *CUE_FIELDS, "tags", "remind_from")
+_SHOWN_FIELDS = (*NOTE_FIELDS, *CUE_FIELDS, "tags", "remind_from", "until", "branches")
 _DONE_SHOWN = 15
 
 
@@ -90,7 +90,7 @@ class EntryDetail:
         successors = [f"[{link.name}]" for link in self.links if (link.type, link.direction) == ("replaces", "in")]
         if self.entry.kind == "turn":
             return f"said by the {self.entry.author}:"
-        if self.entry.status == "active":
+        if self.entry.status == "active" and not has_expired(self.entry):
             return "is current" + (" and pinned." if self.entry.pinned else ".")
         return f"is NOT current: replaced by {', '.join(successors)}." if successors else "is NOT current."
 

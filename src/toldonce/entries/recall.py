@@ -9,7 +9,7 @@ from toldonce.errors import BadInput, TooLarge
 from toldonce.history.recall import find_turns, turn_line, with_turns
 from toldonce.history.turns import Turns
 from toldonce.model import times, wording
-from toldonce.model.entry import Entry, Kind, Progress
+from toldonce.model.entry import Entry, Kind, Progress, has_expired
 from toldonce.model.hit import Hit
 from toldonce.store.store import Store
 
@@ -80,7 +80,8 @@ def _find_entries(
     else:
         scores = {}
         entries = store.entries.select(projects, kinds=kinds, statuses=statuses, progress=progress, limit=k + 20)
-    return _hits([entry for entry in entries if (entry.remind_from or "") <= times.today()][:k], scores)
+    current = [entry for entry in entries if (entry.remind_from or "") <= times.today() and not has_expired(entry)]
+    return _hits(current[:k], scores)
 
 
 def _hits(entries: list[Entry], scores: dict[str, float]) -> list[Hit]:

@@ -43,10 +43,10 @@ def remember(
     text: Annotated[str, "understandable on its own"],
     name: Annotated[str | None, "short, kebab-case, unique"] = None,
     why: Annotated[str | None, "the reason"] = None,
-    when: Annotated[Texts, "2-5 situations where it matters, as a user would type them"] = None,
-    paths: Annotated[Texts, "globs of the files it bears on"] = None,
-    commands: Annotated[Texts, "commands it bears on, like 'git commit'"] = None,
-    forbids: Annotated[Texts, "commands that break it, like 'pip install'; held"] = None,
+    when: Annotated[Texts, "2-5 situations, as a user would type them"] = None,
+    paths: Annotated[Texts, "globs of files it bears on"] = None,
+    commands: Annotated[Texts, "that it bears on, like 'git commit'"] = None,
+    forbids: Annotated[Texts, "short for a plain never_run check"] = None,
     how: Annotated[str | None, "how to apply it"] = None,
     verdict: Verdict | None = None,
     evidence: str | None = None,
@@ -60,10 +60,10 @@ def remember(
     remind_from: Annotated[str | None, "date; hidden until then"] = None,
     remind_days: int | None = None,
     links: Annotated[list[NewLink] | None, "to: a name; weight: 0-1"] = None,
-    checks: Annotated[Checks, "how a breach is caught; each has one verb"] = None,
-    enforce: Annotated[Enforce | None, "at a breach: hold (default) refuses once, tell only says so, ask the user"] = None,
+    checks: Annotated[Checks, "catch a breach; one verb each"] = None,
+    enforce: Annotated[Enforce | None, "at a breach; default hold: refuse once"] = None,
     until: Annotated[str | None, "its last day in force"] = None,
-    branches: Annotated[Texts, "globs of the git branches it is limited to"] = None,
+    branches: Annotated[Texts, "globs; in force only there"] = None,
 ) -> Remembered:
     """Save a lasting fact. A rule or rejection needs why and when; a gotcha when; a decision why; a hypothesis
     verdict; a task due."""
@@ -221,7 +221,7 @@ def forget(caller: Caller, name: str, reason: str | None = None) -> Changed:
 
 
 def accept(caller: Caller, name: Name) -> Changed:
-    """Adopt another person's entry, or a candidate: it may then hold commands and be pinned."""
+    """Adopt another person's entry, or a candidate: its checks then apply, and it may be pinned."""
     with caller.store.lifecycle.change("accept", caller.actor) as change:
         entry = caller.store.write.accept(editable(caller, name).id)
         if entry.status == "candidate":

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from toldonce.errors import Conflict
-from toldonce.model.entry import CONTENT_FIELDS, LIST_FIELDS
+from toldonce.model.entry import CONTENT_FIELDS, MERGED_LISTS
 from toldonce.store.store import Store
 
 
@@ -32,7 +32,7 @@ def merged_edit(store: Store, entry_id: str, seen_version: str, typed: Mapping[s
     since = {name: (seen[name], now[name]) for name in CONTENT_FIELDS if seen[name] != now[name]}
     changes, clashes = dict(typed), {}
     for name in typed.keys() & since.keys():
-        if name in LIST_FIELDS:
+        if name in MERGED_LISTS:
             yours = [item for item in typed[name] if item in now[name] or item not in seen[name]]
             changes[name] = [*yours, *(item for item in now[name] if item not in (*seen[name], *yours))]
         elif str(typed[name]).strip() != ("" if now[name] is None else str(now[name])):

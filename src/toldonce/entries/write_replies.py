@@ -35,7 +35,9 @@ class Changed(Written):
             said = f"[{name}] is archived. The user can bring it back with `toldonce undo {name}`."
         else:
             said = f"[{name}] is archived. `toldonce undo {name}` brings it back."
-        return "\n".join([said, *(wording.check_lines(self.entry) if self.entry.status == "active" else ()), *self.notes])
+        return "\n".join(
+            [said, *(wording.check_lines(self.entry) if self.entry.status == "active" else ()), *self.notes]
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

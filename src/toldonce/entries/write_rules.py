@@ -93,7 +93,11 @@ def link_target(caller: Caller, source: Entry, link_type: LinkType, name: str) -
 
 def require_revisable(caller: Caller, entry: Entry, changes: dict[str, Any]) -> None:
     """Refuse to turn what toldonce recorded into an order, or to let an agent carry it to every project."""
-    if entry.kind in RECORDED_KINDS and "kind" not in changes and set(changes) & {"text", "pinned", "forbids", "checks"}:
+    if (
+        entry.kind in RECORDED_KINDS
+        and "kind" not in changes
+        and set(changes) & {"text", "pinned", "forbids", "checks"}
+    ):
         raise BadInput(f"[{entry.name}] is a {entry.kind} that toldonce recorded. Write your own entry with remember.")
     leaves = changes.get("scope") == "global" != entry.scope
     if leaves and caller.actor == "agent" and (entry.kind in RECORDED_KINDS or entry.author == "toldonce"):

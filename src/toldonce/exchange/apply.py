@@ -12,7 +12,7 @@ from toldonce.exchange.drafts import REDACTOR, Batch, Draft
 from toldonce.exchange.earlier_masks import EarlierMasks
 from toldonce.exchange.files import located
 from toldonce.exchange.pairing import pair_edits
-from toldonce.model import times
+from toldonce.model import times, wording
 from toldonce.model.entry import CONTENT_FIELDS, GLOBAL, Content, Entry, Version
 from toldonce.model.graph import derived_id
 from toldonce.model.link import NewLink
@@ -38,10 +38,13 @@ class ImportChange:
     kind: str
     text: str  # its start
     forbids: list[str]
+    checks: list[str]  # in words, with what happens at a breach
 
     @classmethod
     def of(cls, action: ImportAction, content: Content) -> Self:
-        return cls(action, content.name, content.kind, content.text[:200], content.forbids)
+        return cls(
+            action, content.name, content.kind, content.text[:200], content.forbids, wording.check_lines(content)
+        )
 
 
 @dataclass
@@ -77,7 +80,7 @@ class Imported:
         ]
         if len(self.changes) > most:
             lines.append(f"  … and {len(self.changes) - most:,} more")
-        lines += [self._summary(), *self._holds(), *self.notes[:most]]
+        lines += [self._summary(), *self._holds(), *self._checks(most), *self.notes[:most]]
         if len(self.notes) > most:
             lines.append(f"… and {counted(len(self.notes) - most, 'more note')}; --json gives all.")
         return printable("\n".join(filter(None, [*lines, self.unembedded])))
@@ -91,6 +94,11 @@ class Imported:
         if self.conversations:
             parts.append(f"{counted(self.turns, 'turn')} of {counted(self.conversations, 'conversation')}")
         return f"{'Dry run, nothing saved: ' if self.dry_run else ''}{', '.join(parts)}."
+
+    def _checks(self, most: int) -> list[str]:
+        checking = [change for change in self.changes if change.checks and change.action != "archived"]
+        lines = [f"[{change.name}] {' '.join(change.checks)}" for change in checking[:most]]
+        return lines + [f"… and {len(checking) - most:,} more with checks; --json gives all."] * (len(checking) > most)
 
     def _holds(self) -> list[str]:
         holding = [change for change in self.changes if change.forbids and change.action != "archived"]

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, NoReturn
 
 import cbor2
@@ -22,7 +23,7 @@ from toldonce.text.display import slug
 _Alias = Annotated[str, StringConstraints(pattern=r"(?s)^(git|remote|path):.+$|^root:[0-9a-f]{40}([0-9a-f]{24})?$")]
 
 FORMAT = "toldonce-archive"
-VERSION = 2  # 1 held no conversations
+VERSION = 2  # 1 held no conversations and no checks
 # An archive has no use for tags, and those for shared values would let a few bytes stand for gigabytes.
 _TAGS_THAT_CBOR2_KNOWS = (*range(300), 1004, 43000)
 
@@ -125,7 +126,7 @@ def decode(data: bytes) -> tuple[Manifest, Graph, list[ArchivedConversation]]:
     if stream.tell() != len(data):
         raise BadInput("the archive is damaged: more data follows its end.")
     manifest = validated(Manifest, {key: plain.pop(key) for key in Manifest.model_fields if key in plain})
-    return manifest, from_plain(plain), conversations_from_plain(plain)
+    return manifest, replace(from_plain(plain), may_lack_checks=version == 1), conversations_from_plain(plain)
 
 
 def _refuse_tag(*_: Any) -> NoReturn:

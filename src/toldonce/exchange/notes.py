@@ -7,11 +7,13 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple, get_args
 
 from toldonce import limits
+from toldonce.calls.new_checks import with_valid_checks
 from toldonce.errors import BadInput
 from toldonce.exchange.documents import Document
 from toldonce.exchange.drafts import Draft, draft
+from toldonce.exchange.files import located
 from toldonce.exchange.json_lines import JsonLine
-from toldonce.exchange.page_text import SCALARS, split_body
+from toldonce.exchange.page_text import SCALARS, check_fields_of, split_body
 from toldonce.exchange.rules import cues_of, short_name
 from toldonce.model.entry import LIST_FIELDS, NOTE_FIELDS, WRITTEN_KINDS, Content, WrittenKind
 from toldonce.model.link import LinkType, NewLink
@@ -131,7 +133,9 @@ def _one_fact(document: Document, name: str) -> Content:
     scope = "global" if document.text("scope").lower() == "global" else "project"
     days = document.whole_number("remind_days")
     fields |= {"scope": scope, "remind_days": days, "weight": _weight(document), "pinned": document.flag("pinned")}
-    return Content(kind=kind, name=name, text=text, **fields)
+    checking = check_fields_of(document)
+    with located(document.place("checks")):
+        return Content(kind=kind, name=name, text=text, **fields, **with_valid_checks(checking))
 
 
 def _repeats_its_name(document: Document) -> bool:

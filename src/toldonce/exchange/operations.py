@@ -57,7 +57,7 @@ def import_(
     caller: Caller,
     path: Annotated[Path, "a rules file or repository, a folder of notes, a .jsonl file, or an export"],
     dry_run: Annotated[bool, "show what would come in, and save nothing"] = False,
-    accept: Annotated[bool, "let an export from another memory pin entries and hold commands"] = False,
+    accept: Annotated[bool, "let an export from another memory pin entries and apply checks"] = False,
 ) -> Imported:
     """Bring in AGENTS.md, CLAUDE.md, GEMINI.md, Cursor rules, other tools' notes, JSON Lines or an export. It is all
     or nothing, and a second run only follows what has changed."""
@@ -191,7 +191,7 @@ def _report_merge(store: Store, merged: Merged, report: Imported) -> None:
     for action, ids in done.items():
         for entry in store.entries.many(ids):
             holds = entry.accepted and entry.status == "active"
-            report.record(action, entry if holds else replace(entry, forbids=[]))
+            report.record(action, entry if holds else replace(entry, forbids=[], checks=[], enforce="hold"))
     report.unchanged += merged.unchanged
     report.purged += merged.purged
     report.links += merged.links
@@ -204,7 +204,7 @@ def _report_merge(store: Store, merged: Merged, report: Imported) -> None:
     if merged.waiting:
         report.notes.append(
             f"This export is from another memory, so {_first_names(store, merged.waiting)} can neither be pinned nor "
-            "hold a command yet. Run `toldonce accept NAME`, or import again with --accept."
+            "check anything yet. Run `toldonce accept NAME`, or import again with --accept."
         )
     if merged.unpinned:
         report.notes.append(

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from toldonce.calls.new_checks import with_valid_checks
 from toldonce.errors import BadInput, NotFound
 from toldonce.exchange.files import located
 from toldonce.exchange.page_text import EntryPage, description_of, file_stem, folder_name
@@ -79,6 +80,8 @@ class _PageGraph:
             return None
         with located(page.place):
             require_matchable(edits, base.content)
+            if "checks" in edits:
+                edits |= with_valid_checks({"checks": page.written_checks}, base.content)
         version_id = masked(id_within(base.entry, "edit", [base.id]), derived_id(repr(edits)))
         edit = _version_after(base, version_id, base.entry, page, replace(base.content, **edits))
         return replace(edit, author="person", note=_EDITED, recorded=max(times.now(), base.recorded))

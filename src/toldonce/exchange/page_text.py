@@ -7,11 +7,24 @@ from dataclasses import dataclass
 from typing import Any, cast, get_args
 
 from toldonce import limits
+from toldonce.calls.new_checks import with_flags
 from toldonce.errors import BadInput
 from toldonce.exchange.documents import Document, front_matter
 from toldonce.exchange.files import is_searched, located
 from toldonce.model import times
-from toldonce.model.entry import FIELDS, LIST_FIELDS, NOTE_FIELDS, Actor, Content, Entry, Kind, from_stored, to_stored
+from toldonce.model.entry import (
+    CHECK_FIELDS,
+    FIELDS,
+    LIST_FIELDS,
+    NOTE_FIELDS,
+    Actor,
+    Content,
+    Entry,
+    Kind,
+    check_fields,
+    from_stored,
+    to_stored,
+)
 from toldonce.model.graph import derived_id
 from toldonce.model.link import LinkType, NewLink
 from toldonce.store.redaction_notes import redaction_notes
@@ -22,12 +35,13 @@ FORMAT = 1
 SCALARS = ("verdict", "progress", "due", "happened", "remind_from")
 _TEXT_KEYS = (*SCALARS, "taken_by", "commit", "branch")
 _JSON_KEYS = ("source", "details", "step_ids")
-# The fields that every reader of this format knows. It never grows: a page announces any other field in its front
-# matter, so that an older reader can keep it.
+# With `CHECK_FIELDS`, the fields that stand plainly in a page. A page announces any later field in its front matter, so
+# that an older reader can keep it.
 _ORIGINAL_FIELDS = frozenset(
     """kind text name status why how tags weight pinned scope happened remind_from remind_days when paths commands
     forbids verdict evidence progress due taken_by answer steps step_ids source commit branch details""".split()  # noqa: SIM905
 )
+_PLAIN_FIELDS = _ORIGINAL_FIELDS.union(CHECK_FIELDS)
 _SECTIONS = {name: FIELDS[name].label for name in NOTE_FIELDS} | {"how": "How to apply"}
 _OWN_TITLES = (*get_args(Kind), *_SECTIONS.values(), "Steps", "Links")
 _SPACE = r"[ \xa0]"  # some editors write no-break spaces
@@ -63,6 +77,7 @@ class EntryPage:
     description: str
     place: str
     notes: list[str]  # on what redaction changed
+    written_checks: list[dict[str, Any]]  # before redaction, to judge the new ones by; never stored
 
 
 def file_stem(name: str) -> str:
@@ -119,7 +134,8 @@ def read(document: Document) -> EntryPage:
     shown: dict[str, Any] = {name: _unescaped(parts.pop(title.lower(), "")) for name, title in sections.items()}
     shown |= {name: document.items(name) for name in (*LIST_FIELDS, *newer) if name not in sections}
     fields = _added_fields(document, "other_fields") | {name: value for name, value in shown.items() if value}
-    fields |= _scalar_fields(document) | {"steps": steps, "text": _unescaped("\n\n".join(filter(None, parts.values())))}
+    fields |= _scalar_fields(document) | check_fields_of(document)
+    fields |= {"steps": steps, "text": _unescaped("\n\n".join(filter(None, parts.values())))}
     linked, updated = document.text("linked"), document.text("updated")
     author, origin = document.text("author"), document.text("origin")
     with located(document.place("name")):
@@ -141,6 +157,7 @@ def read(document: Document) -> EntryPage:
         updated=updated,
         description=document.text("description"),
         place=document.place("name"),
+        written_checks=fields["checks"],
         notes=redaction_notes(fields)
         if any(value != getattr(content, key, value) for key, value in fields.items())
         else [],
@@ -157,11 +174,12 @@ def split_body(body: str, heading: re.Pattern[str]) -> dict[str, str]:
 
 
 def _header(entry: Entry, project: str, linked: str) -> dict[str, Any]:
-    added = {name: value for name, value in to_stored(entry).items() if name not in _ORIGINAL_FIELDS}
+    added = {name: value for name, value in to_stored(entry).items() if name not in _PLAIN_FIELDS}
     objects = {key: getattr(entry, key) for key in _JSON_KEYS}
     objects["new_fields"] = {name: _SECTIONS.get(name, "") for name in added if name in FIELDS}
     objects["other_fields"] = {name: value for name, value in added.items() if name not in FIELDS}
     optional = {key: getattr(entry, key) for key in (*LIST_FIELDS, "pinned", *_TEXT_KEYS, "remind_days", "origin")}
+    optional |= check_fields(entry) | {"checks": list(map(_shown_check, entry.checks))}
     optional |= {key: json.dumps(value, ensure_ascii=False) for key, value in objects.items() if value}
 
     header: dict[str, Any] = {"name": entry.name, "description": description_of(entry), "type": entry.kind}
@@ -173,6 +191,30 @@ def _header(entry: Entry, project: str, linked: str) -> dict[str, Any]:
     if linked:
         header["linked"] = linked
     return header | {"id": entry.id, "revision": entry.version_id, "toldonce": FORMAT}
+
+
+def _shown_check(check: dict[str, Any]) -> dict[str, Any] | str:
+    """Return a check as YAML would give it back, or else as JSON: a page's values are all read as text."""
+    return check if with_flags(_as_text(check)) == check else json.dumps(check, ensure_ascii=False)
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_text(member) for key, member in value.items()}
+    return list(map(_as_text, value)) if isinstance(value, list) else str(value)
+
+
+def check_fields_of(document: Document) -> dict[str, Any]:
+    """Return the `CHECK_FIELDS` of a front matter. The checks are as they were written, and not yet redacted."""
+    given, checks = document.unmasked().header.get("checks") or [], []
+    for item in given if isinstance(given, list) else [given]:
+        try:
+            parsed = json.loads(item) if isinstance(item, str) else with_flags(item)
+        except (ValueError, RecursionError):
+            raise BadInput(f"{document.place('checks')}: write a check as `- never_edit: [db/migrations/]`.") from None
+        checks += parsed if isinstance(parsed, list) else [] if parsed is None else [parsed]
+    enforce, until = document.text("enforce").lower() or "hold", document.text("until") or None
+    return {"checks": checks, "enforce": enforce, "until": until, "branches": document.items("branches")}
 
 
 def _scalar_fields(document: Document) -> dict[str, Any]:
@@ -201,7 +243,7 @@ def _added_fields(document: Document, key: str) -> dict[str, Any]:
     added = _json(document, key) if key in document.header else {}
     if not isinstance(added, dict):
         raise BadInput(f"{document.place(key)}: {key} must stay as it was exported.")
-    return {name: value for name, value in added.items() if name not in _ORIGINAL_FIELDS}
+    return {name: value for name, value in added.items() if name not in _PLAIN_FIELDS}
 
 
 def _escaped(text: str) -> str:

@@ -145,7 +145,7 @@ def pack_of(
         made=times.now(),
         project=project.name,
         marks=fingerprints_of(store, project.id),
-        graph=to_plain(graph),
+        graph=to_plain(graph, for_peers=True),
         transcripts=transcripts,
     )
 

@@ -10,8 +10,9 @@ from toldonce.calls.hook_context import HookContext
 from toldonce.errors import BadInput
 from toldonce.hooks.pipeline import run_handlers
 from toldonce.model import events, times
-from toldonce.model.entry import Entry, is_in_force
+from toldonce.model.entry import Entry, has_expired, is_in_force
 from toldonce.model.session import SessionNotes, SessionState
+from toldonce.store.branches import holds_in
 
 _NEAR_MISSES = 12
 
@@ -85,12 +86,16 @@ def _explanation(hook: HookContext) -> list[Explanation]:
                 if shown[entry.id].moment == moment:
                     found[entry.id] = Explanation(entry.name, moment, True, score, why)
             elif (entry.remind_from or "") <= hook.session.active:
-                reason = f"{_obstacle(entry, above_threshold)}; {why}"
+                reason = f"{_obstacle(entry, above_threshold, hook.session.folder)}; {why}"
                 found[entry.id] = Explanation(entry.name, moment, False, score, reason)
     return sorted(found.values(), key=lambda item: (not item.shown, -(item.score or 0)))
 
 
-def _obstacle(entry: Entry, above_threshold: bool) -> str:
+def _obstacle(entry: Entry, above_threshold: bool, folder: str) -> str:
+    if has_expired(entry):
+        return f"it ended on {entry.until}"
+    if is_in_force(entry) and not holds_in(entry, folder):
+        return "it is for other branches"
     if entry.pinned:
         return "pinned, so the briefing has it"
     if not is_in_force(entry):

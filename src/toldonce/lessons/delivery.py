@@ -10,6 +10,7 @@ from toldonce.lessons.lesson import ending
 from toldonce.model import events
 from toldonce.model.moments import MomentName
 from toldonce.model.session import conversation_of
+from toldonce.store.branches import holds_in
 from toldonce.text.hand_backs import classify
 from toldonce.text.shell import matching_cue, simple_commands
 from toldonce.text.similarity import phrase_of, subject_terms
@@ -110,6 +111,7 @@ def _picks(hook: HookContext, fits: list[Fit]) -> list[Pick]:
     for _, cached, _ in best:
         pending.add_use(hook, cached.entry.id)
     news = [Pick(cached.entry, why) for _, cached, why in best if not is_loaded_or_deleted(hook, cached.entry)]
+    news = [pick for pick in news if holds_in(pick.entry, hook.call.session.folder)]
     return news[:MOST_AT_A_MOMENT]
 
 

@@ -119,6 +119,11 @@ def to_stored(content: Content) -> dict[str, Any]:
     return content.unknown | {name: value for name, value in values.items() if value != CONTENT_DEFAULTS[name]}
 
 
+def check_fields(content: Content) -> dict[str, Any]:
+    """Return those of `CHECK_FIELDS` that are set."""
+    return {name: value for name in CHECK_FIELDS if (value := getattr(content, name)) != CONTENT_DEFAULTS[name]}
+
+
 def from_stored(stored: dict[str, Any]) -> dict[str, Any]:
     """Return the arguments of `Content` for a stored or received object, which a newer version may have written."""
     if _STORED_FIELDS.issuperset(stored):
@@ -142,7 +147,7 @@ class Entry(Content):
     # Local and unversioned:
     layer: Layer = "hot"
     stale: str | None = None  # why the repository seems to have outdated it
-    accepted: bool = True  # false while another person's entry may neither be pinned nor hold a command
+    accepted: bool = True  # false while another person's entry may neither be pinned nor check anything
 
     @property
     def is_open_task(self) -> bool:

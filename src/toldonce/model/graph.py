@@ -8,6 +8,8 @@ from toldonce.model.link import Link
 
 # For each part of a version's content, the id of the version that last edited it. See `reconcile`.
 Stamps = dict[str, str]
+# A stamp of no cell. It says that the version's checks are as its sender means them, even if it has none.
+KNOWS_CHECKS = "checks"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +34,7 @@ class Graph:
 
     entries: list[History]
     links: list[Link]
+    may_lack_checks: bool = False  # whether the first release may have handled it, which drops `CHECK_FIELDS`
 
 
 def derived_id(*parts: str) -> str:

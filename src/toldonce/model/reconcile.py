@@ -6,21 +6,25 @@ version has the tips as its parents, and is worked out anew when they change.
 Content is merged by cell: a field, fields that go together, an item of a list, or a key of `details`. A cell's stamp is
 the id of the version that last edited it. So a tip can travel without its past: it names all its ancestors as its
 parents, and brings its stamps.
+
+The first release drops `CHECK_FIELDS` from what it receives, so its edits say nothing about them. Those cells are
+merged among the versions that do have a say in them.
 """
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from toldonce import limits
 from toldonce.errors import BadInput, TooLarge
-from toldonce.model.entry import CONTENT_FIELDS, LIST_FIELDS, NOTE_FIELDS, Content, Version
-from toldonce.model.graph import Stamps, id_within
+from toldonce.model.entry import CHECK_FIELDS, CONTENT_FIELDS, MERGED_LISTS, NOTE_FIELDS, Content, Version, check_fields
+from toldonce.model.graph import KNOWS_CHECKS, Stamps, derived_id, id_within
 
 MOST_TIPS = 100
 _FIELD_GROUPS = (("remind_from", "remind_days"), ("steps", "step_ids"), ("commit", "branch"), ("progress", "taken_by"))
 _SINGLE_FIELDS = [
-    (name,) for name in CONTENT_FIELDS if name not in (*LIST_FIELDS, "details", "unknown", *sum(_FIELD_GROUPS, ()))
+    (name,) for name in CONTENT_FIELDS if name not in (*MERGED_LISTS, "details", "unknown", *sum(_FIELD_GROUPS, ()))
 ]
 _FIELDS_OF = {group[0]: group for group in (*_SINGLE_FIELDS, *_FIELD_GROUPS)}
 # When both sides change any other cell, the later side wins and the earlier stays in the history.
@@ -52,6 +56,7 @@ class Lineage:
         built_on = {parent for version in self.versions.values() for parent in version.parents}
         self._tips = [version for version in self.versions.values() if version.id not in built_on]
         self._stamps = dict(stamps)
+        self._brought = stamps
         for version in ordered:
             if any(parent.version >= version.version for parent in self._parents(version)):
                 raise BadInput(f"The history of the entry {version.entry} is broken: it runs in a circle.")
@@ -76,6 +81,9 @@ class Lineage:
         tips = self._as_tips(self._tips)
         surviving = _surviving(tips)
         values = {cell: holders[0].cells[cell] for cell, holders in surviving.items()}
+        if any(check_fields(version.content) for version in self.versions.values()):
+            values = {cell: value for cell, value in values.items() if not _is_of_checks(cell)}
+            values |= self._check_cells(self.versions)
         outvoted = {
             tip.version.id: tip.version
             for cell in sorted(_CONFLICTING_CELLS)
@@ -97,6 +105,27 @@ class Lineage:
         seen = [tip.seen for tip in tips]
         apart = set.union(*seen) - set.intersection(*seen)
         return Reconciled(head, list(outvoted.values()) if head.content.status == "active" else [], apart)
+
+    def inherited_checks(self, version: Version) -> dict[str, Any]:
+        """Return the `CHECK_FIELDS` that are set, as the version's ancestors have left them."""
+        cells = _cells(Content(kind="rule", text="")) | self._check_cells(self._seen_by(version) - {version.id})
+        return check_fields(_content(cells))
+
+    def _check_cells(self, among: Iterable[str]) -> dict[str, list[Any]]:
+        """Return the cells of `CHECK_FIELDS`, merged from the latest of those versions that have a say in them."""
+        speakers, seen = [], set[str]()
+        for version in reversed(in_order(self.versions[each] for each in among if each in self.versions)):
+            if version.id not in seen and self._has_a_say(version):
+                speakers.append(version)
+                seen |= self._seen_by(version)
+        surviving = _surviving(self._as_tips(speakers))
+        return {cell: holders[0].cells[cell] for cell, holders in surviving.items() if _is_of_checks(cell)}
+
+    def _has_a_say(self, version: Version) -> bool:
+        if version.id in self._brought:
+            return KNOWS_CHECKS in self._brought[version.id]
+        before = [check_fields(parent.content) for parent in self._parents(version)] or [{}]
+        return not is_merge(version) and check_fields(version.content) != before[0]
 
     def _parents(self, version: Version) -> list[Version]:
         return [self.versions[parent] for parent in version.parents if parent in self.versions]
@@ -166,21 +195,32 @@ def _overrides(one: _Tip, other: _Tip, cell: str) -> bool:
     return other.stamps[cell] in one.seen and (cell not in one.cells or one.stamps[cell] not in other.seen)
 
 
+def _is_of_checks(cell: str) -> bool:
+    return cell.partition(":")[0] in CHECK_FIELDS
+
+
+def _key_of(item: object) -> str:
+    """Return what names an item in its cell. A check's example may be masked otherwise elsewhere."""
+    if not isinstance(item, dict):
+        return str(item)
+    return derived_id(json.dumps({key: item[key] for key in item if key != "example"}, sort_keys=True))[:12]
+
+
 def _cells(content: Content) -> dict[str, list[Any]]:
     cells = {cell: [getattr(content, name) for name in fields] for cell, fields in _FIELDS_OF.items()}
-    cells.update((f"{name}:{item}", [item]) for name in LIST_FIELDS for item in getattr(content, name))
+    cells.update((f"{name}:{_key_of(item)}", [item]) for name in MERGED_LISTS for item in getattr(content, name))
     cells.update((f"details:{key}", [value]) for key, value in content.details.items())
     cells.update((name, [value]) for name, value in content.unknown.items())
     return cells
 
 
 def _content(cells: dict[str, list[Any]]) -> Content:
-    fields: dict[str, Any] = {"details": {}, "unknown": {}, **{name: [] for name in LIST_FIELDS}}
+    fields: dict[str, Any] = {"details": {}, "unknown": {}, **{name: [] for name in MERGED_LISTS}}
     for cell, value in cells.items():
         name, _, key = cell.partition(":")
         if name == "details":
             fields[name][key] = value[0]
-        elif name in LIST_FIELDS:
+        elif name in MERGED_LISTS:
             fields[name] = (fields[name] + value)[: limits.LIST_ITEMS]
         elif name in _FIELDS_OF:
             fields.update(zip(_FIELDS_OF[name], value, strict=True))

@@ -37,6 +37,10 @@ def label(entry: Entry) -> str:
         facts.append(f"{'OVERDUE since' if entry.due < times.today() else 'due'} {entry.due}")
     if entry.progress == "doing" and entry.taken_by:
         facts.append(f"taken by {clip(entry.taken_by, 40)}")
+    if entry.branches:
+        facts.append(f"only on the branch {clip(' or '.join(entry.branches), 60)}")
+    if entry.until:
+        facts.append(f"{'ended' if has_expired(entry) else 'until'} {entry.until}")
     if entry.origin:
         facts.append(f"from {clip(entry.origin, 60)}" + ("" if entry.accepted else ", not accepted here"))
     facts.append(times.age(entry.happened or entry.updated))
@@ -65,7 +69,7 @@ def is_binding(entry: Entry) -> bool:
 
 
 def check_lines(content: Content) -> list[str]:
-    """Return in words what each check does, what happens at a breach, and where and until when the entry holds."""
+    """Return in words what each check does, and what happens at a breach."""
     said = []
     for stored in content.checks:
         check = Check.from_stored(stored)
@@ -73,10 +77,6 @@ def check_lines(content: Content) -> list[str]:
         said.append(f"Check: {check.describe()}." if check else unread)
     if content.checks or content.enforce != "hold":
         said.append(f"At a breach, {_AT_A_BREACH[content.enforce]} (enforce: {content.enforce}).")
-    if content.branches:
-        said.append(f"In force only on the branch {' or '.join(map(as_code, content.branches))}.")
-    if content.until:
-        said.append(f"{'No longer in force: it ended on' if has_expired(content) else 'In force until'} {content.until}.")
     return [" ".join(printable(text).splitlines()) for text in said]
 
 

@@ -9,6 +9,7 @@ from toldonce.model import times
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
+from toldonce.store.changes.weakening import weakening
 from toldonce.store.gate import places
 from toldonce.store.purge import CONVERSATION, delete_from_memory, delete_from_sessions, entries_taken_by, folders_of
 from toldonce.store.sqlite.connections import waiting_at_most
@@ -51,8 +52,13 @@ def erase(runtime: Runtime, target: PurgeTarget) -> list[str]:
         delete_from_sessions(store.sessions, entries, target.conversation, project, folders, target.sessions)
 
     with files.locked(runtime.home):
-        clear_sessions(target.all_entries(store))  # first, as after a crash nothing would say what to delete there
+        doomed = target.all_entries(store)
+        for entry in doomed:
+            weakening(entry, None)  # a block is defended before anything goes
+        clear_sessions(doomed)  # first, as after a crash nothing would say what to delete there
         with store.transaction():
+            for entry in doomed:
+                store.lifecycle.notices.watch(entry)
             aliases = store.projects.aliases(project.id) if project else []
             if project:
                 store.gate.close_places((place, times.now()) for place in places(store.gate.aliases_of(project)))

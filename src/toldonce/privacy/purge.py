@@ -17,6 +17,7 @@ from toldonce.privacy import erase
 from toldonce.privacy.erase import PurgeTarget
 from toldonce.privacy.same_words import SameWords, find_same_words
 from toldonce.share.feeds import Feeds
+from toldonce.store.changes.weakening import weakening
 from toldonce.store.sessions import ACTIVITY_DAYS
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted
@@ -54,6 +55,8 @@ def purge(
         if caller.store.flags.get(erase.UNFINISHED):
             return _reply([f"{error} An earlier purge was unfinished, and was taken up."], erase.finish(caller.runtime))
         raise
+    for entry in target.all_entries(caller.store):
+        weakening(entry, None)  # so that nobody agrees to a purge that a block then stops
     damaged = [f"{path} is too damaged to take anything out of" for path in copies.unreadable(caller.runtime.home)]
     preview += [f"{cause}, and will be deleted." for cause in damaged]
     if not (yes or caller.confirm("\n".join(preview), f"Remove {what} for good, also from the home's backups?")):

@@ -7,7 +7,9 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from toldonce.model.checks import Check
 from toldonce.model.entry import FIELDS, Entry
+from toldonce.store.redact import strings_in
 from toldonce.text import terms as analyser
 from toldonce.text.globs import glob_keys
 from toldonce.text.shell import cue_key
@@ -59,7 +61,7 @@ def indexed_entry(entry: Entry) -> IndexedEntry:
     paths, commands = entry.cues("path"), entry.cues("command")
     tags = [tag for name in _TAG_FIELDS for tag in getattr(entry, name)]
     situations = [" ".join(analyser.content_terms(cue)) for cue in entry.cues("prompt")]
-    labels = analyser.content_terms(" ".join([entry.name, *tags, *paths, *commands]))
+    labels = analyser.content_terms(" ".join([entry.name, *tags, *paths, *commands, *_check_words(entry)]))
     labels += " ".join(situations[_MOST_SITUATIONS:]).split()
     return IndexedEntry(
         id=entry.id,
@@ -70,6 +72,15 @@ def indexed_entry(entry: Entry) -> IndexedEntry:
         paths=_joined(paths),
         commands=_joined(commands),
     )
+
+
+def _check_words(entry: Entry) -> list[str]:
+    """Return what its checks name, without the escapes that would stick to a regex's words."""
+    checks = filter(None, map(Check.from_stored, entry.checks))
+    named = [
+        text for check in checks for text in (*check.items, *check.within, *strings_in(check.pattern), check.example)
+    ]
+    return [*(re.sub(r"\\[A-Za-z]|\\|\$+[A-Z_]*", " ", text) for text in named), *entry.branches]
 
 
 def embedded_texts(entry: Entry) -> list[str]:

@@ -50,7 +50,7 @@ class Synced:
     added: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
-    unaccepted: list[str] = field(default_factory=list)  # would be pinned or hold a command
+    unaccepted: list[str] = field(default_factory=list)  # would be pinned or check something
     conflicts: list[str] = field(default_factory=list)
     confirmed: list[str] = field(default_factory=list)  # own lessons that came true elsewhere
     refused: list[str] = field(default_factory=list)  # why each chosen entry could not leave
@@ -76,7 +76,7 @@ class Synced:
             ("New", self.added),
             ("Changed", self.changed),
             ("In conflict, for you or the agent to settle", self.conflicts),
-            ("Not pinned or holding commands until `toldonce accept NAME`", self.unaccepted),
+            ("Not pinned or checking anything until `toldonce accept NAME`", self.unaccepted),
             ("Came true", self.confirmed),
         ):
             lines += [f"{title}: {listed(names)}."] if names else []

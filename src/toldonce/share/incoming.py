@@ -25,7 +25,9 @@ def merge_incoming(store: Store, graph: Graph, project: str, *, origin: str, aud
             own = {version_id for version_id, version in stored.items() if not version.origin}
             received[entry_id] = [masked(version.id, mask) for version in history.versions if version.id not in own]
             histories.append(_adapted(history, stored))
-        merged = merge(store, Graph(histories, graph.links), project, origin=origin, accepted=accepted)
+        merged = merge(
+            store, Graph(histories, graph.links, may_lack_checks=True), project, origin=origin, accepted=accepted
+        )
         for entry_id, versions in received.items():
             record_disclosed(store, entry_id, audience, versions, received=True)
     return merged

@@ -11,6 +11,7 @@ from toldonce.model.project import Project
 from toldonce.share.records import SHARED_KINDS
 from toldonce.store.graph.collect import collect
 from toldonce.store.redact import redact_value, secrets_in, strings_in
+from toldonce.store.redact_checks import secrets_in_check
 from toldonce.store.store import Store
 
 _UNNAMED = "not-shared"  # for a chain's step that stays behind
@@ -68,9 +69,11 @@ def secrets_of(history: History) -> list[str]:
     found = {
         kind
         for version in history.versions
-        for text in strings_in([vars(version.content), version.note])
+        for text in strings_in([vars(version.content) | {"checks": None}, version.note])
         for kind in secrets_in(text)
     }
+    checks = (check for version in history.versions for check in version.content.checks)
+    found.update(kind for check in checks for kind in secrets_in_check(check))
     # In JSON data, a key such as "password" may be all that shows a value to be a secret.
     data = [[version.content.details, version.content.unknown] for version in history.versions]
     return sorted(found or (["secret"] if redact_value(data) != data else []))

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from toldonce import __version__
-from toldonce.errors import BadInput, Refused
+from toldonce.errors import BadInput, BlockStands, Refused
 from toldonce.model.graph import Graph, derived_id
 from toldonce.model.link import Link
 from toldonce.model.reconcile import is_merge
@@ -29,6 +29,7 @@ from toldonce.text.display import clip
 
 _RECORDS_AT_ONCE = 100  # in one transaction
 _UNREADABLE = "unreadable:"  # starts the key, in `heard`, of a record that was refused
+_WAITING = "waiting"  # the key, in `heard`, of a feed with a record that would lift a block
 _VERSION_FLAG = "pulled_by_version"
 
 
@@ -134,8 +135,18 @@ class Puller:
                     with self._store.transaction():
                         self._merge_record(record, peer)
                         self._add_key(signed.id)
+                except BlockStands:
+                    self._wait_for_the_person(record, peer)
                 except BadInput as error:
                     self._refuse(signed, peer, error)
+
+    def _wait_for_the_person(self, record: Record, peer: Peer) -> None:
+        """Leave a record that would lift a block. Every pull meets it again, and reports it."""
+        self._add_key(_WAITING)
+        name = self._store.entries.get(local_id(self._store, record.entry, self._feed.project)).name
+        self._report.skipped[
+            f"from {peer.label}, as it would weaken the block [{name}]. To take it, sync at a terminal and confirm."
+        ] += 1
 
     def _merge_record(self, record: Record, peer: Peer) -> None:
         store, feed = self._store, self._feed
@@ -170,6 +181,13 @@ class Puller:
 
     def _names(self, ids: Iterable[str]) -> list[str]:
         return [entry.name for entry in self._store.entries.many(dict.fromkeys(ids))]
+
+
+def retry_waiting(store: Store, feed: Feed) -> None:
+    """Have the next pull fetch the records again that would have lifted a block."""
+    with store.transaction():
+        if store.db.run("DELETE FROM heard WHERE feed = ? AND record = ?", feed.id, _WAITING):
+            Feeds(store).update(feed.id, cursor=0)
 
 
 def retry_after_upgrade(store: Store) -> None:

@@ -164,7 +164,7 @@ class Pusher:
         if sent := self._sent.get(entry_id):
             # The same again is the same record; anything else is later, even if the clock was set back.
             at = sent.at if sent.digest == digest else max(at, times.shifted(sent.at, microseconds=1))
-        plain = to_plain(graph) if graph else None
+        plain = to_plain(graph, for_peers=True) if graph else None
         record = Record(type=record_type, entry=entry_id, at=at, project=self._fingerprints, graph=plain)
         versions = [version.id for version in graph.entries[0].versions] if graph else []
         return OutgoingRecord(name, digest, record, Signed.of(self._identity, "record", record), versions)

@@ -16,7 +16,7 @@ from toldonce.share import team_protocol
 from toldonce.share.feeds import Feed, Feeds, Synced, listed, one_sync_at_a_time
 from toldonce.share.identity import label
 from toldonce.share.peers import Peer, Peers
-from toldonce.share.pull import Puller, pull_again, retry_after_upgrade, stop_pulling
+from toldonce.share.pull import Puller, pull_again, retry_after_upgrade, retry_waiting, stop_pulling
 from toldonce.share.push import OutgoingRecord, Pusher, push_again
 from toldonce.share.records import are_unrelated, fingerprints_of, has_remote, verified_record
 from toldonce.share.team_client import TeamClient
@@ -68,6 +68,7 @@ def sync_team(runtime: Runtime, feed: Feed, *, corrections: bool = False, deadli
         with one_sync_at_a_time(runtime), TeamClient.of(store) as client:
             overview = client.call("GET", "/v1/me", team_protocol.Overview)
             retry_after_upgrade(store)
+            retry_waiting(store, feed)
             feed = _catch_up_with_server(store, Feeds(store).get(feed.id), overview)
             report = Synced(feed.title)
             if feed.listening and feed.highest > feed.cursor:

@@ -195,6 +195,12 @@ class Entries:
             ORDER BY e.remind_from LIMIT ?"""
         return self._where(condition, *projects, times.today(), times.now(), limit)
 
+    def expired(self, project: str) -> list[Entry]:
+        """Return the active entries whose last day has passed."""
+        return self._where(
+            "e.project = ? AND e.status = 'active' AND v.content ->> 'until' < ?", project, times.today()
+        )
+
     def stale(self, projects: Sequence[str], limit: int) -> list[Entry]:
         condition = f"""e.number IN (SELECT number FROM entries INDEXED BY entries_stale
             WHERE project IN ({placeholders(projects)}) AND status = 'active' AND stale IS NOT NULL LIMIT ?)"""

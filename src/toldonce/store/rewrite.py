@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 
-from toldonce.model.entry import Content, Entry, to_stored
+from toldonce.model.entry import Content, Entry, Version, to_stored
 from toldonce.store.store import Store
 
 
@@ -22,14 +22,19 @@ def delete_link(store: Store, link_id: str) -> None:
     store.db.run("DELETE FROM links WHERE id = ?", link_id)
 
 
+def amend(store: Store, version: Version) -> None:
+    """Overwrite the content of a stored version."""
+    stored = json.dumps(to_stored(version.content), ensure_ascii=False, separators=(",", ":"))
+    store.db.run("UPDATE versions SET content = ? WHERE id = ?", stored, version.id)
+
+
 def rewrite(store: Store, entry: Entry, change: Callable[[Content], Content], project: str | None = None) -> bool:
     """Change every version of an entry in place, and move it to `project` if that is given. Returns whether any did."""
     with store.transaction():
         history = store.entries.history(entry.id)
         changed = [replace(old, content=new) for old in history if (new := change(old.content)) != old.content]
         for version in changed:
-            stored = json.dumps(to_stored(version.content), ensure_ascii=False, separators=(",", ":"))
-            store.db.run("UPDATE versions SET content = ? WHERE id = ?", stored, version.id)
+            amend(store, version)
         if changed:
             head = next(version for version in [*changed, *history] if version.id == entry.version_id)
             name = store.write.free_name(project, entry.name) if project else entry.name

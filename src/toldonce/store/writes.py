@@ -11,6 +11,8 @@ from toldonce.errors import BadInput, Conflict
 from toldonce.model import times, undone
 from toldonce.model.entry import GLOBAL, Actor, Content, Entry, Layer, Version, to_stored
 from toldonce.settings import Settings
+from toldonce.store.changes.notices import Notices
+from toldonce.store.changes.weakening import require_no_block_by_agent
 from toldonce.store.entries import Entries
 from toldonce.store.flags import Flags
 from toldonce.store.redact import redact
@@ -48,6 +50,7 @@ class Writer:
         vary_name = vary_name or not content.name
         content = checked(replace(content, scope="global") if project == GLOBAL else content)
         project = GLOBAL if content.scope == "global" else project
+        require_no_block_by_agent(None, content, author)
         with self._db.transaction():
             if vary_name:
                 content = replace(content, name=self.free_name(project, content.name))
@@ -148,6 +151,7 @@ class Writer:
     ) -> Entry:
         if content.scope == "project" and project == GLOBAL:
             raise BadInput(f"[{entry.name}] needs a project to move to. Run this from the project's folder.")
+        require_no_block_by_agent(entry, content, author)
         if (project, content.name) != (entry.project, entry.name):
             self._require_free(project, content.name)
         if accepted and not (entry.pinned and entry.status == "active"):
@@ -176,8 +180,22 @@ class Writer:
         self._insert(version)
         return version
 
-    def place(self, head: Version, project: str, *, accepted: bool, layer: Layer = "hot", name: str = "") -> Entry:
-        """Make a stored version its entry's current one. `name` is used in place of its own, which may be taken."""
+    def place(
+        self,
+        head: Version,
+        project: str,
+        *,
+        accepted: bool,
+        layer: Layer = "hot",
+        name: str = "",
+        before: Entry | None = None,
+    ) -> Entry:
+        """Make a stored version its entry's current one. `name` is used in place of its own, which may be taken.
+
+        Every change to an entry ends here, so this is where a weakened check is noticed and a block is defended.
+        `before` is the entry as it was, if its stored versions were amended since.
+        """
+        before = before or self._entries.find(head.entry)
         content = head.content
         in_force = accepted and content.status == "active"
         first = self._db.rows(
@@ -206,10 +224,13 @@ class Writer:
         for cue in content.forbids if may_hold else ():
             if command := parse_cue(cue):
                 self._db.run("INSERT INTO forbidden VALUES (?, ?, ?)", command.program, head.entry, cue)
-        return self._entries.get(head.entry)
+        entry = self._entries.get(head.entry)
+        if before:
+            Notices(self._db).watch(before, entry, head)
+        return entry
 
     def accept(self, entry_id: str) -> Entry:
-        """Let another person's entry hold commands, and be pinned if it came so."""
+        """Let another person's entry's checks apply, and let it be pinned if it came so."""
         with self._db.transaction():
             entry = self._entries.get(entry_id)
             if entry.accepted:

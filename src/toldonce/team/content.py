@@ -6,6 +6,7 @@ the entries that they pull. A record is always stored as it was signed.
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,16 +15,17 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field
 
 from toldonce.errors import BadInput, TooLarge
-from toldonce.model.entry import LIST_FIELDS, NOTE_FIELDS, RECORDED_KINDS, from_stored, to_stored
+from toldonce.model.entry import MERGED_LISTS, NOTE_FIELDS, RECORDED_KINDS, from_stored, to_stored
 from toldonce.share.records import RECORD_BYTES, SHARED_KINDS, Record
 from toldonce.share.signed import Id, Model, Signed, parsed
-from toldonce.store.graph.plain import validated
+from toldonce.store.graph.plain import unwrapped, validated
 from toldonce.store.redact import redact_value, secrets_in, strings_in
+from toldonce.store.redact_checks import secrets_in_check
 from toldonce.text.terms import content_terms
 
 _PRIVATE_KINDS = frozenset(RECORDED_KINDS).difference(SHARED_KINDS)
 # In this order, since a long entry is indexed only in part. "unknown" has the fields of a newer version.
-_INDEXED_FIELDS = ("name", "kind", *LIST_FIELDS, "text", *NOTE_FIELDS, "unknown")
+_INDEXED_FIELDS = ("name", "kind", *MERGED_LISTS, "text", *NOTE_FIELDS, "unknown")
 _FIELD_CHARACTERS = 20_000
 _ENTRY_CHARACTERS = 40_000
 _MOST_WORDS = 1000
@@ -85,13 +87,21 @@ def stored_envelope(text: str) -> Envelope:
 
 def secrets_of(envelope: Envelope) -> list[str]:
     """Return the kinds of secret in the record, whichever field holds them."""
-    texts = [text for text in strings_in(json.loads(envelope.signed.body)) if not _ID_OR_TIME.fullmatch(text)]
-    if kinds := {kind for text in texts for kind in secrets_in(text)}:
+    checks = [check for content in envelope.contents for check in _checks_in(content)]
+    # A check's pattern may look like a secret, so it is judged as a pattern.
+    texts = Counter(strings_in(json.loads(envelope.signed.body))) - Counter(strings_in(checks))
+    kinds = {kind for text in texts if not _ID_OR_TIME.fullmatch(text) for kind in secrets_in(text)}
+    if kinds := kinds.union(*map(secrets_in_check, checks)):
         return sorted(kinds)
     # In an object with free keys, the key may be what gives a secret away: {"password": ...}.
     fields = [value for content in envelope.contents for value in from_stored(content).values()]
     objects = [value for value in fields if isinstance(value, dict)]
     return ["secret"] if redact_value(objects) != objects else []
+
+
+def _checks_in(content: dict[str, Any]) -> list[dict[str, Any]]:
+    checks = content.get("checks")
+    return [check for check in checks if isinstance(check, dict)] if isinstance(checks, list) else []
 
 
 def index_words(project: int, terms: Iterable[str]) -> list[str]:
@@ -111,7 +121,7 @@ def _envelope(signed: Signed, record: Record) -> Envelope:
         raise BadInput("it has a link that does not touch its entry")
     versions = graph.entries[0].versions
     number, content = _current_version(record, versions)
-    return Envelope(signed, record, [dict(version.content) for version in versions], number, _terms(content))
+    return Envelope(signed, record, [unwrapped(dict(version.content)) for version in versions], number, _terms(content))
 
 
 def _current_version(record: Record, versions: list[_Version]) -> tuple[int, dict[str, Any]]:
@@ -122,7 +132,7 @@ def _current_version(record: Record, versions: list[_Version]) -> tuple[int, dic
             if merged := record.head:
                 return merged.version, to_stored(merged.content)
     highest = max(versions, key=lambda version: version.version)
-    return highest.version, dict(highest.content)
+    return highest.version, unwrapped(dict(highest.content))
 
 
 def _terms(content: dict[str, Any]) -> list[str]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from toldonce.errors import Unavailable
 from toldonce.llm import configured_model
-from toldonce.model.entry import LESSON_KEY
+from toldonce.model.entry import LESSON_KEY, has_expired
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.store.store import Store
@@ -20,10 +20,22 @@ _NAMES_SHOWN = 5
 
 
 def run_upkeep(runtime: Runtime, project: Project, use_model: bool) -> list[str]:
-    """Ground the entries, move layers and propose changes. Return lines for the morning report, if any."""
-    lines = list(_ground(runtime, project))
+    """Archive what has ended, ground the rest, move layers and propose changes. Return the morning report's lines."""
+    lines = [*_archive_expired(runtime.store, project), *_ground(runtime, project)]
     move_layers(runtime.store, project.id)
     return [*lines, *_review(runtime, project, use_model)]
+
+
+def _archive_expired(store: Store, project: Project) -> Iterator[str]:
+    names = []
+    for entry in store.entries.expired(project.id):
+        with store.lifecycle.change("forget", "toldonce"):
+            # Another person's entry is theirs to archive: they may yet move its day.
+            if entry.accepted and has_expired(store.entries.get(entry.id)):
+                store.write.revise(entry.id, {"status": "archived"}, author="toldonce", note=f"ended {entry.until}")
+                names.append(entry.name)
+    if names:
+        yield f"Archived, as their last day has passed: {first_few(names, _NAMES_SHOWN)}."
 
 
 def _ground(runtime: Runtime, project: Project) -> Iterator[str]:

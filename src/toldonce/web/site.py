@@ -20,6 +20,7 @@ from toldonce.api.dispatch import unexpected
 from toldonce.errors import BadInput, NotFound, Refused, ToldonceError, TooLarge
 from toldonce.net.origins import is_from_another_site, names_this_machine
 from toldonce.runtime import Runtime
+from toldonce.store.changes.weakening import Lifting, lifting_blocks
 from toldonce.web.body_limit import BodyLimit
 from toldonce.web.login import Login, SignedOut
 from toldonce.web.pages import actions, entries, forms, reports, sessions, star_map, worklists
@@ -144,7 +145,9 @@ class Site:
         filled = Filled(values)
         try:
             if action:
-                return RedirectResponse(self._submissions.once(session, values, partial(action, page_request)).url, 303)
+                with lifting_blocks(Lifting(every=True)):  # a signed-in person has sent this form
+                    done = self._submissions.once(session, values, partial(action, page_request))
+                return RedirectResponse(done.url, 303)
         except ToldonceError as error:
             filled = Filled(values, str(error), error.http_status)
         path = form_page.format(id=quote(page_request["id"], safe=""))

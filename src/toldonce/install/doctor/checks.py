@@ -126,7 +126,7 @@ def check_index(runtime: Runtime) -> Iterator[Finding]:
         return
     kinds = [kind for kind in get_args(Kind) if kind != "episode"]
     for entry in runtime.store.entries.select(None, kinds=kinds, limit=1):
-        if entry.remind_from:  # a reminder need not be recalled before its day
+        if entry.remind_from or entry.until:  # neither need be recalled today
             return
         hits = runtime.index.search(f"{entry.name} {entry.text[:300]}", [entry.project], k=50, kinds=[entry.kind])
         if not hits:

@@ -1,9 +1,10 @@
-"""Telling the person what an agent did to a rule. It is read from the change's effects, whichever tool made them."""
+"""Telling the person what an agent did to a rule, and that a check was weakened, whoever did it."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from toldonce.model.entry import GLOBAL, Content
+from toldonce.model.entry import GLOBAL, Content, Entry, Version
+from toldonce.store.changes.weakening import in_words, is_confirmed, loosenings, weakening
 from toldonce.store.sqlite.database import Database, placeholders
 
 if TYPE_CHECKING:
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
 MOST_AT_ONCE = 10
 _RULE_KINDS = ("rule", "rejection", "gotcha", "lesson")
 _CUES = ("when", "paths", "commands")
+# What passes for the person may be an agent's shell.
+_DOERS = {"agent": "An agent", "person": "A command or program", "toldonce": "toldonce"}
 _POSITION = {"commit", "branch"}
 
 
@@ -26,12 +29,32 @@ class Notices:
     def __init__(self, db: Database) -> None:
         self._db = db
 
+    def watch(self, before: Entry, after: Entry | None = None, head: Version | None = None) -> None:
+        """Queue a notice if this weakens the entry's checks, or refuse it if it lifts a block.
+
+        Call it in the transaction of every change to an entry; for a purge, with `before` alone.
+        """
+        deed, is_foreign = weakening(before, after), bool(head and head.origin)
+        if not deed and is_foreign and after and after.accepted and before.enforce == "block":
+            deed = "reworded" if (before.text, before.notes) != (after.text, after.notes) else ""
+        if deed and not is_confirmed(before):
+            self._db.run(
+                """INSERT INTO notices (entry, change, doer, deed)
+                   VALUES (?, (SELECT number FROM changes WHERE state = 'open'), ?, ?)""",
+                *(
+                    after and after.id,
+                    "Another memory" if is_foreign else _DOERS[head.author if head else "person"],
+                    deed,
+                ),
+            )
+
     def add_for(self, change: "Change") -> None:
         """Queue one notice if the change is one that the person must hear of."""
         weakened = [(step, deed) for step in change.steps if (deed := _weakening(step))]
         prominent = [(step, deed) for step in change.steps if (deed := _prominent_change(step))]
         for step, deed in (weakened or prominent)[:1]:
             deed = "undid a change to" if change.operation == "undo" else deed
+            self._db.run("DELETE FROM notices WHERE entry = ? AND change = ?", step.entry, change.number)  # of `watch`
             self._db.run("INSERT INTO notices (entry, change, deed) VALUES (?, ?, ?)", step.entry, change.number, deed)
 
     def drop_for(self, change: "Change") -> None:
@@ -41,20 +64,26 @@ class Notices:
 
     def waiting(self, projects: Sequence[str] | None) -> list[Notice]:
         """Return the notices about these projects' entries, or about all, oldest first."""
-        among = f"WHERE e.project IN ({placeholders(projects)})" if projects else ""
+        among = f"WHERE n.entry IS NULL OR e.project IN ({placeholders(projects)})" if projects else ""
         rows = self._db.rows(
-            f"""SELECT n.number, n.change, n.deed, e.name, e.project, p.name
-                FROM notices n CROSS JOIN entries e ON e.id = n.entry CROSS JOIN projects p ON p.id = e.project
+            f"""SELECT n.number, n.change, n.doer, n.deed, e.name, e.accepted, e.project, p.name
+                FROM notices n LEFT JOIN entries e ON e.id = n.entry LEFT JOIN projects p ON p.id = e.project
                 {among} ORDER BY n.number""",
             *projects or (),
         )
         notices = []
-        for number, change, deed, name, project, project_name in rows:
+        for number, change, doer, deed, name, accepted, project, project_name in rows:
+            if name is None:  # a purge leaves not even the name
+                notices.append(Notice(number, f"{doer} {deed} an entry that had checks."))
+                continue
             # With the change's number the command works from any folder, and after later changes.
             is_plain = change and projects and not (project == GLOBAL and self._is_shadowed(name, projects))
             handle = name if is_plain else f"{project_name}/{name}"
             command = f"toldonce undo {handle} --change {change}" if change else f"toldonce undo {handle}"
-            notices.append(Notice(number, f"An agent {deed} {handle}. To take that back: {command}"))
+            remedy = f"To take that back: {command}"
+            if not accepted and doer != _DOERS["agent"]:
+                remedy = f"It checks nothing until you accept it: toldonce accept {handle}"
+            notices.append(Notice(number, f"{doer} {deed} {handle}. {remedy}"))
         return notices
 
     def mark_told(self, numbers: Sequence[int]) -> None:
@@ -72,12 +101,11 @@ def _weakening(step: "Step") -> str:
     if step.before is None or step.before.version.content.status != "active":
         return ""
     before, after = step.before.version.content, step.after.version.content
-    is_rule = before.kind in _RULE_KINDS or bool(before.forbids) or _is_prominent(before)
+    is_rule = before.kind in _RULE_KINDS or bool(before.forbids or before.checks) or _is_prominent(before)
     if after.status != "active":
         is_told = is_rule or step.first_author == "person"
         return ("replaced" if after.status == "replaced" else "forgot") if is_told else ""
-    deeds = list(_deeds(before, after)) if is_rule else []
-    return " and ".join(filter(None, [", ".join(deeds[:-1]), *deeds[-1:]]))
+    return in_words(list(dict.fromkeys(_deeds(before, after)))) if is_rule else ""
 
 
 def _deeds(before: Content, after: Content) -> Iterator[str]:
@@ -89,23 +117,15 @@ def _deeds(before: Content, after: Content) -> Iterator[str]:
         yield "unpinned"
     if _is_narrower(before, after):
         yield "narrowed"
-    if set(before.forbids) - set(after.forbids):
-        yield "took a check off"
+    yield from loosenings(before, after)
     if any(set(getattr(before, name)) - set(getattr(after, name)) for name in _CUES):
         yield "took a cue off"
 
 
 def _is_narrower(before: Content, after: Content) -> bool:
-    """Return whether the entry now arrives in fewer places, at fewer times or less readily."""
+    """Return whether the entry now arrives at fewer files, or less readily."""
     new_paths = set(after.paths) - set(before.paths)
-    return (
-        (before.scope, after.scope) == ("global", "project")
-        or before.kind != after.kind
-        or after.weight < before.weight
-        or (after.remind_from or "") > (before.remind_from or "")
-        or (after.progress in ("done", "dropped") and after.progress != before.progress)
-        or any(path.startswith("!") or not before.paths for path in new_paths)
-    )
+    return after.weight < before.weight or any(path.startswith("!") or not before.paths for path in new_paths)
 
 
 def _prominent_change(step: "Step") -> str:

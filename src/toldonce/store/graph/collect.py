@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import fields
 
-from toldonce.model.entry import Entry
-from toldonce.model.graph import Graph, History, Stamps
+from toldonce.model.entry import CHECK_FIELDS, Entry, check_fields
+from toldonce.model.graph import KNOWS_CHECKS, Graph, History, Stamps
 from toldonce.model.link import Link
 from toldonce.model.reconcile import Lineage
 from toldonce.store.sqlite.database import IN_JSON
@@ -60,10 +60,17 @@ def _whole_history(store: Store, entry: Entry, project_name: str, reminded: str 
 
 
 def _tips_only(store: Store, entry: Entry) -> History:
-    tips = Lineage(store.entries.history(entry.id), stored_stamps(store, entry.id)).without_past()
+    versions, brought = store.entries.history(entry.id), stored_stamps(store, entry.id)
+    tips = Lineage(versions, brought).without_past()
+    has_had_checks = any(check_fields(each.content) or KNOWS_CHECKS in brought.get(each.id, ()) for each in versions)
     # A cell without a stamp was edited by the tip itself, so those stamps are left out.
     inherited = {
-        tip.id: {cell: stamp for cell, stamp in stamps.items() if stamp != tip.id}
+        tip.id: {
+            cell: stamp
+            for cell, stamp in stamps.items()
+            if stamp != tip.id and (has_had_checks or cell not in CHECK_FIELDS)
+        }
+        | ({KNOWS_CHECKS: tip.id} if has_had_checks else {})
         for tip, stamps in tips
         if tip.parents
     }

@@ -2,13 +2,27 @@
 
 from collections.abc import Iterator, Mapping
 
+from toldonce.model import wording
 from toldonce.model.entry import FIELDS, Content, to_stored
 from toldonce.model.graph import History
 from toldonce.model.reconcile import Lineage
 from toldonce.text.display import printable
 
-# What an entry's first line says, and what holds no words. Any other field is shown, also one added later.
-_NOT_LISTED = ("name", "kind", "text", "status", "scope", "pinned", "progress", "weight", "step_ids", "forbids")
+# What an entry's first lines say, and what holds no words. Any other field is shown, also one added later.
+_NOT_LISTED = (
+    "name",
+    "kind",
+    "text",
+    "status",
+    "scope",
+    "pinned",
+    "progress",
+    "weight",
+    "step_ids",
+    "forbids",
+    "checks",
+    "enforce",
+)
 
 
 def entry_lines(history: History) -> Iterator[str]:
@@ -50,4 +64,6 @@ def _content_lines(content: Content, remark: str | None = None) -> Iterator[str]
         *(f"holds `{cue}`" for cue in content.forbids),
     ]
     yield indented(f"[{content.name}] ({', '.join(filter(None, facts))}) {content.text}", 2)
+    yield from (indented(line, 6) for line in wording.check_lines(content))
+    yield from field_lines({"example": [check.get("example") for check in content.checks]})
     yield from field_lines({name: value for name, value in to_stored(content).items() if name not in _NOT_LISTED})

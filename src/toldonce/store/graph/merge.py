@@ -3,14 +3,17 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from toldonce import limits
 from toldonce.errors import BadInput, Conflict
-from toldonce.model.entry import GLOBAL, NOTE_FIELDS, WRITTEN_KINDS, Content, Entry, Version
+from toldonce.model.entry import GLOBAL, NOTE_FIELDS, WRITTEN_KINDS, Content, Entry, Version, check_fields
 from toldonce.model.graph import Graph, History, derived_id, id_within, masked
 from toldonce.model.link import Link
 from toldonce.model.reconcile import Lineage, Reconciled, is_merge
+from toldonce.store.changes.weakening import loosenings
 from toldonce.store.graph.collect import stored_stamps
+from toldonce.store.graph.inheritance import inherit_checks
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
 
@@ -27,7 +30,7 @@ class Merged:
     purged: int = 0  # left out, as they were purged here
     links: int = 0  # added or removed
     conflicts: list[tuple[str, str]] = field(default_factory=list)  # the two sides of each new contradiction
-    waiting: list[str] = field(default_factory=list)  # would be pinned or hold a command, once accepted
+    waiting: list[str] = field(default_factory=list)  # would be pinned or check something, once accepted
     unpinned: list[str] = field(default_factory=list)  # came pinned, but the cap is reached
 
     def include(self, other: "Merged") -> None:
@@ -80,7 +83,7 @@ class _Merger:
         self._masks = {entry: copy_mask(self._store, entry, project) for entry, project in projects.items()}
         # Retired entries go first, as they may give up pins that others take.
         for history in sorted(graph.entries, key=lambda history: history.versions[-1].content.status == "active"):
-            self._merge_entry(history, projects[history.id])
+            self._merge_entry(history, projects[history.id], may_lack_checks=graph.may_lack_checks)
         for link in graph.links:
             self._merge_link(link, targets)
         for entry, reconciled in self._conflicted:
@@ -95,7 +98,7 @@ class _Merger:
     def _local_id(self, entry_id: str) -> str:
         return masked(entry_id, self._masks.get(entry_id, ""))
 
-    def _merge_entry(self, history: History, project: str) -> None:
+    def _merge_entry(self, history: History, project: str, *, may_lack_checks: bool) -> None:
         entries, entry_id = self._store.entries, self._local_id(history.id)
         if entries.is_purged(history.id) or entries.is_purged(entry_id):
             self._merged.purged += 1
@@ -106,12 +109,17 @@ class _Merger:
             project = before.project
         stored = {version.id: version for version in entries.history(entry_id)} if before else {}
         lineage = self._receive_history(history, project, stored)
+        if is_amended := may_lack_checks and self._inherit_checks(history, project, stored):
+            versions = entries.history(entry_id)
+            stored = {version.id: version for version in versions if version.id in stored}
+            lineage = Lineage(versions, stored_stamps(self._store, entry_id))
         reconciled = lineage.reconcile()
         head = reconciled.head
         was_accepted = history.accepted and (before is None or before.accepted)
         trusted = self._accepted if self._origin else was_accepted
         becomes_accepted = bool(before and not before.accepted and trusted and self._origin)
-        if before and head.id == before.version_id and not becomes_accepted:
+        has_other_checks = is_amended and before and check_fields(head.content) != check_fields(before)
+        if before and head.id == before.version_id and not (becomes_accepted or has_other_checks):
             self._merged.unchanged += 1
             return
         if is_merge(head):
@@ -139,6 +147,16 @@ class _Merger:
                 stamps = {redact(cell): masked(stamp, mask) for cell, stamp in stamps.items()}
                 self._store.db.run("INSERT INTO stamps VALUES (?, ?)", local_id, json.dumps(stamps))
         return Lineage(versions, stored_stamps(self._store, entry_id) if len(versions) > 1 else {})
+
+    def _inherit_checks(self, history: History, project: str, had: dict[str, Version]) -> bool:
+        if not (had or history.stamps):
+            return False
+        mask = self._masks[history.id]
+        arrived = {
+            version.id: version for version in (self._with_local_ids(each, project) for each in history.versions)
+        }
+        stamps = {masked(version_id, mask): own for version_id, own in history.stamps.items()}
+        return inherit_checks(self._store, self._local_id(history.id), arrived, stamps, had)
 
     def _with_local_ids(self, version: Version, project: str) -> Version:
         content, mask = version.content, self._masks[version.entry]
@@ -185,7 +203,7 @@ class _Merger:
             name = (restored and restored.name) or content.name
             if holder := self._store.entries.named(project, name):
                 name = self._store.write.free_name(project, name)
-        entry = self._store.write.place(head, project, accepted=accepted, name=name)
+        entry = self._store.write.place(head, project, accepted=accepted, name=name, before=before)
         if holder and holder.text != entry.text and all(map(_is_claim, (holder, entry))):
             self._contradict(entry, holder)
         return entry
@@ -261,6 +279,8 @@ class _Merger:
 
 def _outvoted_copy(side_id: str, edit: Version) -> Version:
     name = f"{edit.content.name[: limits.NAME_CHARACTERS - 11]}-other-{masked(edit.id, edit.entry)[:4]}"
+    # The entry itself has the checks of both sides. A copy would have to be lifted too, or hold them twice.
+    unchecked: dict[str, Any] = {"checks": [], "enforce": "hold"}
     return replace(
         edit,
         id=id_within(side_id, "first", []),
@@ -268,7 +288,7 @@ def _outvoted_copy(side_id: str, edit: Version) -> Version:
         version=1,
         parents=[],
         note=f"an edit of {edit.content.name} that conflicts with another",
-        content=replace(edit.content, name=name, status="active", pinned=False, source=None),
+        content=replace(edit.content, name=name, status="active", pinned=False, source=None, **unchecked),
     )
 
 
@@ -282,7 +302,7 @@ def _is_claim(entry: Entry) -> bool:
 
 
 def _pins_or_holds(content: Content) -> bool:
-    return content.status == "active" and bool(content.pinned or content.forbids)
+    return content.status == "active" and bool(content.pinned or content.forbids or content.checks)
 
 
 def _needs_acceptance(before: Content, after: Content) -> bool:
@@ -292,4 +312,7 @@ def _needs_acceptance(before: Content, after: Content) -> bool:
     if not (_pins_or_holds(after) or may_hold_later):
         return False
     is_reworded = any(getattr(before, name) != getattr(after, name) for name in _WORDING)
-    return is_reworded or after.pinned > before.pinned or bool({*after.forbids} - {*before.forbids})
+    # To lose its acceptance would lift a block. Other words alone do not do that; the person is told of them.
+    if before.enforce == after.enforce == "block" and not (after.pinned or after.unknown):
+        is_reworded = False
+    return is_reworded or after.pinned > before.pinned or any(loosenings(replace(after, scope=before.scope), before))

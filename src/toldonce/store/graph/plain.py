@@ -3,11 +3,20 @@
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError, create_model
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    create_model,
+)
 
 from toldonce import limits
 from toldonce.errors import BadInput
-from toldonce.model.entry import CONTENT_DEFAULTS, Actor, Content, Layer, Version, from_stored, to_stored
+from toldonce.model.entry import CHECK_FIELDS, CONTENT_DEFAULTS, Actor, Content, Layer, Version, from_stored, to_stored
 from toldonce.model.graph import Graph, History
 from toldonce.model.link import Link, LinkType
 from toldonce.model.reconcile import in_order, is_merge
@@ -18,13 +27,17 @@ from toldonce.text.display import clip, slug
 MOST_ENTRIES = 500_000
 MOST_LINKS = 2_000_000
 MOST_VERSIONS = 10_000  # of one entry
+_WRAPPER = "fields"  # the key in `details`; see `inheritance`
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
-def to_plain(graph: Graph) -> dict[str, Any]:
-    """Return the graph as maps, lists, text, numbers and flags, redacted once more."""
+def to_plain(graph: Graph, *, for_peers: bool = False) -> dict[str, Any]:
+    """Return the graph as maps, lists, text, numbers and flags, redacted once more.
+
+    A peer may run the first release, so `for_peers` puts `CHECK_FIELDS` where that passes over them.
+    """
     entries = [
-        _without_empty({**vars(history), "versions": [_plain_version(version) for version in history.versions]})
+        _without_empty({**vars(history), "versions": [_plain_version(each, for_peers) for each in history.versions]})
         for history in graph.entries
     ]
     return {"entries": entries, "links": [_without_empty(vars(link)) for link in graph.links]}
@@ -53,11 +66,20 @@ def _without_empty(values: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value not in (None, "", [], {})}
 
 
-def _plain_version(version: Version) -> dict[str, Any]:
-    note = version.note and redact(version.note)
-    return _without_empty(
-        {**vars(version), "entry": None, "note": note, "content": to_stored(redacted_again(version.content))}
-    )
+def unwrapped(content: Any) -> Any:
+    """Return a plain content with the fields that travelled in its `details` back in their place."""
+    details = content.get("details") if isinstance(content, dict) else None
+    if not (isinstance(details, dict) and isinstance(wrapped := details.get(_WRAPPER), dict)):
+        return content
+    others = {key: value for key, value in details.items() if key != _WRAPPER}
+    return content | {"details": others} | {name: wrapped[name] for name in CHECK_FIELDS if name in wrapped}
+
+
+def _plain_version(version: Version, for_peers: bool) -> dict[str, Any]:
+    note, content = version.note and redact(version.note), to_stored(redacted_again(version.content))
+    if for_peers and (wrapped := {name: content.pop(name) for name in CHECK_FIELDS if name in content}):
+        content["details"] = content.get("details", {}) | {_WRAPPER: wrapped}
+    return _without_empty({**vars(version), "entry": None, "note": note, "content": content})
 
 
 def _real_time(text: str) -> str:
@@ -95,7 +117,7 @@ class _Version(StrictModel):
     origin: _Origin | None = None
     recorded: _Time
     note: str | None = None
-    content: _Content  # type: ignore[valid-type]
+    content: Annotated[_Content, BeforeValidator(unwrapped)]  # type: ignore[valid-type]
 
 
 class _History(StrictModel):

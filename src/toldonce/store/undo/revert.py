@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from toldonce import limits
 from toldonce.errors import BadInput, Conflict, NotFound, Refused
 from toldonce.model import undone
-from toldonce.model.entry import GLOBAL, LIST_FIELDS, WRITTEN_KINDS, Actor, Content, Entry, Version
+from toldonce.model.entry import GLOBAL, MERGED_LISTS, WRITTEN_KINDS, Actor, Content, Entry, Version
 from toldonce.store.changes.journal import Change, LinkEffect, Step
 from toldonce.store.store import Store
 from toldonce.store.undo.unrecorded import VERDICT_LINKS, inferred_change
@@ -193,7 +193,7 @@ def _content_without(store: Store, step: Step) -> Content:
         was, became, current = (getattr(content, name) for content in (before, after, now))
         if current in (became, was):
             changes[name] = was
-        elif name in LIST_FIELDS:
+        elif name in MERGED_LISTS:
             kept = [item for item in was if item in current or item not in became]
             changes[name] = [*kept, *(item for item in current if item not in (*was, *became))][: limits.LIST_ITEMS]
         elif name not in _BOOKKEEPING and (step.before or current == "replaced"):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from toldonce import limits
+from toldonce.model.checks import Check
 from toldonce.model.entry import Entry
 from toldonce.text.globs import alternatives, matching_glob
 from toldonce.upkeep.grounding.history import CommitChange, WrittenAt
@@ -16,6 +17,9 @@ from toldonce.upkeep.grounding.mentions import CHECKED_NOTES, COMMAND_FIELDS, PA
 from toldonce.upkeep.grounding.tip import BranchTip
 
 _MOST_ADDED_CUES = 10
+
+_GUARDING_KEYS = ("never_run", "never_edit", "never_create", "in", "before")
+_EASING_KEYS = ("must_read", "must_run", "must_change", "not_in")
 
 
 @dataclass
@@ -39,7 +43,20 @@ class FileMoves:
                 changes[name] = text and self._reworded(text)
             for name in COMMAND_FIELDS:
                 changes[name] = [self._reworded(command) for command in getattr(entry, name)]
+        changes["checks"] = [self._followed(check, is_block=entry.enforce == "block") for check in entry.checks]
         return changes
+
+    def _followed(self, check: dict[str, Any], *, is_block: bool) -> dict[str, Any]:
+        """Return the check with each new path beside the old. A block gets only those that make it stop more."""
+        followed = dict(check)
+        keys = (*_GUARDING_KEYS, *(() if is_block else _EASING_KEYS)) if Check.from_stored(check) else ()
+        for key in check.keys() & keys:
+            is_command = key in ("never_run", "must_run", "before")
+            moved = [
+                new for old in check[key] for new in ([self._reworded(old)] if is_command else self._cues_for(old))
+            ]
+            followed[key] = [*check[key], *(new for new in dict.fromkeys(moved) if new not in check[key])]
+        return followed
 
     def _cues_for(self, cue: str) -> list[str]:
         globs = alternatives(cue)

@@ -85,7 +85,7 @@ class Comparison:
         found = []
         for one_id, other_id, cosine in self._near_pairs(fresh) if fresh else ():
             one, other = self._entry(one_id), self._entry(other_id)
-            if not _are_comparable(one, other) or self._are_linked(one, other):
+            if not _are_comparable(one, other) or _hold_otherwise(one, other) or self._are_linked(one, other):
                 continue
             if max(len(one.text), len(other.text)) > TEXT_CHARACTERS:
                 related = Relation("same", "The words are the same.") if one.text == other.text else None
@@ -224,3 +224,9 @@ def _read_answer(answer: dict[str, Any]) -> tuple[str, str]:
     if answer["relation"] not in ("same", "conflict", "unrelated"):
         raise ValueError(answer["relation"])
     return answer["relation"], clip(redact(str(answer["reason"])), 200)
+
+
+def _hold_otherwise(one: Entry, other: Entry) -> bool:
+    """Return whether they are for other branches, or enforce their checks otherwise."""
+    both_check = all(entry.checks or entry.forbids for entry in (one, other))
+    return set(one.branches) != set(other.branches) or (both_check and one.enforce != other.enforce)

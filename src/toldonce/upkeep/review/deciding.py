@@ -86,6 +86,10 @@ def _merged_fields(copy: Entry, kept: Entry) -> dict[str, Any]:
     }
     for name in LIST_FIELDS:
         changes[name] = list(dict.fromkeys(getattr(kept, name) + getattr(copy, name)))[: limits.LIST_ITEMS]
+    changes["checks"] = [*kept.checks, *(check for check in copy.checks if check not in kept.checks)]
+    if not (kept.checks or kept.forbids):
+        changes["enforce"] = copy.enforce
+    changes["until"] = kept.until and copy.until and max(kept.until, copy.until)
     for name in NOTE_FIELDS:
         notes = dict.fromkeys(filter(None, (getattr(kept, name), getattr(copy, name))))
         changes[name] = "\n".join(notes) or None

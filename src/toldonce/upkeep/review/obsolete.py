@@ -106,8 +106,10 @@ def already_in_repository(store: Store, project: Project) -> Iterator[Suggestion
         rarest = sorted((by_term.get(term, []) for term in terms), key=len)[: int(len(terms) * (1 - _SHARE_FOUND)) + 1]
         found = [passage for passages in rarest for passage in passages if _states(passage.statement, stated)]
         entry = store.entries.find(claim.id) if found else None
-        # A document holds no command and pins nothing, and an import from it was made on purpose.
-        if entry and not (entry.forbids or entry.pinned or entry.stale or "file" in (entry.source or {})):
+        # A document checks nothing and pins nothing, and an import from it was made on purpose.
+        if entry and not (
+            entry.forbids or entry.checks or entry.pinned or entry.stale or "file" in (entry.source or {})
+        ):
             place, statement = min(found, key=lambda passage: (len(passage.statement.text), passage.place))
             yield Suggestion("in_repository", entry, [f'{place} says: "{clip(statement.text, 240)}"'])
 

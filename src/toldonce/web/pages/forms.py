@@ -13,7 +13,7 @@ from toldonce.calls.caller import Caller
 from toldonce.entries.write_merge import MergedEdit, merged_edit
 from toldonce.entries.write_replies import Settled, Written
 from toldonce.errors import BadInput, Conflict
-from toldonce.model.entry import FIELDS, GLOBAL, LIST_FIELDS, WRITTEN_KINDS, Content, Entry
+from toldonce.model.entry import CHECK_FIELDS, FIELDS, GLOBAL, LIST_FIELDS, WRITTEN_KINDS, Content, Entry
 from toldonce.text.display import printable
 from toldonce.web.pages import differences
 from toldonce.web.pages.actions import written
@@ -24,7 +24,7 @@ FormMode = Literal["new", "edit", "rewrite"]
 
 _FORM_FIELDS = ("kind", "text", "due", "weight", *FIELDS)
 # A replacement takes these over although the form does not show them. `replace` hands on the pin.
-_CARRIED_UNSEEN = ("happened", "remind_from", "remind_days")
+_CARRIED_UNSEEN = ("happened", "remind_from", "remind_days", *CHECK_FIELDS)
 
 
 def new_form(request: PageRequest) -> Page:

@@ -63,9 +63,10 @@ END;
 ALTER TABLE notices RENAME TO former_notices;
 CREATE TABLE notices (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
-    entry TEXT NOT NULL REFERENCES entries (id) ON DELETE CASCADE,
-    change INTEGER REFERENCES changes ON DELETE CASCADE,  -- null for one from before changes were recorded
-    deed TEXT NOT NULL  -- what the agent did, in our words
+    entry TEXT REFERENCES entries (id) ON DELETE CASCADE,  -- null for one that was purged
+    change INTEGER REFERENCES changes ON DELETE CASCADE,  -- null for one that was not recorded
+    doer TEXT NOT NULL DEFAULT 'An agent',
+    deed TEXT NOT NULL  -- what they did, in our words
 ) STRICT;
 INSERT INTO notices (entry, deed) SELECT entry, verb FROM former_notices;
 DROP TABLE former_notices;
