@@ -10,6 +10,7 @@ import time
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toldonce import limits
@@ -22,6 +23,7 @@ Pattern = str | dict[str, Any]
 
 SECONDS = 1.0  # for one file; twice that when the worker must start first
 REST_MINUTES = 10  # for which a pattern or a file that was too slow is left out
+_SLOW_SECONDS = 0.05  # of processor time; most patterns take a fiftieth of it
 
 
 class Match(NamedTuple):
@@ -93,6 +95,8 @@ class CodeSearch:
                 key = ("", repr(path)) if step == 1 else (language, repr(patterns[asked[step - 2]]))
                 self._slow[key] = (time.monotonic() + REST_MINUTES * 60, len(code) // 2)
             raise NotChecked(str(error)) from None
+        if None in replies:
+            raise NotChecked("a pattern matches too much of the file")
         for at, reply in zip(asked, replies, strict=True):
             answers[at] = reply if isinstance(reply, str) else [Match(*match) for match in reply]
         return answers
@@ -115,7 +119,7 @@ class CodeSearch:
                 request = marshal.dumps((seconds, language, code, patterns, lines))
                 replies = self._exchange(request, len(patterns) + 2, seconds)
                 if len(replies) == len(patterns) + 2:
-                    return replies[2:]
+                    return [answer for _, answer in replies[2:]]
                 if replies or is_new:  # otherwise it had died while idle, which says nothing of this request
                     raise NotChecked("the search for code crashed")
         finally:
@@ -125,7 +129,6 @@ class CodeSearch:
         """Return the replies, which are fewer if the worker died."""
         worker = self._worker = self._worker or _start()
         replies: list[Any] = []
-        times = [time.monotonic()]
 
         def talk() -> None:
             assert worker.stdin and worker.stdout
@@ -134,15 +137,14 @@ class CodeSearch:
                 worker.stdin.flush()
                 for _ in range(count):
                     replies.append(marshal.load(worker.stdout))
-                    times.append(time.monotonic())
 
         # Windows cannot wait on a pipe with a timeout, but can on a thread.
         thread = threading.Thread(target=talk, daemon=True)
         thread.start()
         try:
             thread.join(seconds)
-            if thread.is_alive() and (step := len(replies)) < count:
-                raise _CutShort(step if time.monotonic() - times[-1] > self._seconds / 2 else 0)
+            if thread.is_alive() and len(so_far := replies[:]) < count:
+                raise _CutShort(_slowest_step(so_far))
         finally:
             if len(replies) < count:
                 self._stop()
@@ -181,6 +183,18 @@ def _start() -> "Popen[bytes]":
         )
     except OSError:
         raise NotChecked("the search for code could not start") from None
+
+
+def _slowest_step(replies: list[Any]) -> int:
+    """Return the step that took the most processor time, or 0 if none took much: then the machine was busy."""
+    import psutil
+
+    spent = [seconds for seconds, _ in replies]
+    if replies:
+        with suppress(psutil.Error):
+            spent.append(sum(psutil.Process(replies[0][1]).cpu_times()[:2]))
+    costs = [_SLOW_SECONDS, *(after - before for before, after in pairwise(spent))]
+    return costs.index(max(costs))
 
 
 def _needed_words(rule: object) -> tuple[str, ...]:

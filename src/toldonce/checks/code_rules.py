@@ -15,7 +15,15 @@ from toldonce.checks.languages import contexts
 _BESIDE_THE_RULE = ("constraints", "utils", "transform")
 _EITHER_QUOTE = {"javascript", "typescript", "tsx", "python", "ruby", "php", "lua", "dart", "css", "html", "yaml"}
 # What reads as one of these may as well be meant as a field, a method, a property or an object.
-_AMBIGUOUS = ("declaration", "declaration_statement", "function_statement", "labeled_statement", "statement_block")
+_AMBIGUOUS_KINDS = (
+    "declaration",
+    "declaration_statement",
+    "function_statement",
+    "labeled_statement",
+    "statement_block",
+)
+# So may these: an argument (`shell=True`), a name or a type (`List<$T>`), and a clause that also reads as a call.
+_AMBIGUOUS_TEXT = re.compile(r"[\w$-]+=[^=\s]|[\w$.:]+(<.*>)?$|(catch|rescue|ensure|except|finally|else|case)\b")
 _VARIABLE = re.compile(r"\$+(?=[A-Z_])|\$\$\$")
 _PHP_GLOBAL = re.compile(r"\$(_(?:GET|POST|REQUEST|SERVER|SESSION|COOKIE|FILES|ENV)|GLOBALS)\b")
 
@@ -60,7 +68,6 @@ def _spellings(pattern: str, language: str) -> Iterator[str]:
 
 def _readings(pattern: str, language: str) -> Iterator[str | dict[str, str]]:
     code = _VARIABLE.sub(lambda variable: "z" * len(variable[0]), pattern)
-    is_argument = bool(re.match(r"[\w$-]+=[^=\s]", pattern))  # as `shell=True`, which also reads as an assignment
     kinds = []
     if re.fullmatch(r"\$+[A-Z_0-9]*", pattern):
         yield pattern
@@ -71,7 +78,7 @@ def _readings(pattern: str, language: str) -> Iterator[str | dict[str, str]]:
             continue
         kinds.append(node.kind())
         yield {"context": before + pattern + after, "selector": node.kind()}
-        if not (is_argument or kinds[0].endswith(_AMBIGUOUS)):
+        if not (_AMBIGUOUS_TEXT.match(pattern) or kinds[0].endswith(_AMBIGUOUS_KINDS)):
             return
     if not kinds:
         yield pattern

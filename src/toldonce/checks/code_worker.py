@@ -1,13 +1,16 @@
 """The process that runs ast-grep, which can crash, and holds the GIL for as long as a rule takes. `code.py` owns it.
 
-For each request on stdin it writes None once it has read it, None once the text is parsed, and then for each pattern
-its matches, or why it is not valid. So its owner can tell what a deadline cut short. It ends with its stdin.
+It answers a request on stdin step by step: its process id, None once the text is parsed, and for each pattern its
+matches, or why it is not valid. Each comes with the processor time so far, which shows what was slow if a deadline
+passes. It ends with its stdin.
 """
 
 import faulthandler
 import marshal
+import os
 import re
 import sys
+import time
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +18,7 @@ from ast_grep_py import SgNode, SgRoot
 
 from toldonce.checks.code_rules import config_for
 
+_MOST_MATCHED = 20_000_000  # characters. Matches can hold each other, so they can be far longer than the file
 _MOST_PARTS = 3  # a search compiles its rule anew, so more parts than this cost as much as the whole
 
 
@@ -27,7 +31,7 @@ def main() -> None:
         seconds, language, text, patterns, lines = marshal.load(sys.stdin.buffer)
         # This timer needs no GIL. It ends a search whose owner was killed before it could.
         faulthandler.dump_traceback_later(seconds + 1, exit=True)
-        _send(None)
+        _send(os.getpid())
         root = _parsed(text, language)
         _send(None)
         parts = [node for node in root.children() if _touches(node, lines)] if lines else [root]
@@ -38,7 +42,7 @@ def main() -> None:
 
 
 def _send(answer: object) -> None:
-    sys.stdout.buffer.write(marshal.dumps(answer))
+    sys.stdout.buffer.write(marshal.dumps((time.process_time(), answer)))
     sys.stdout.buffer.flush()
 
 
@@ -53,12 +57,19 @@ def _config(pattern: bytes, language: str) -> Any:
 
 
 def _matches(parts: list[SgNode], pattern: object, language: str, lines: set[int] | None) -> object:
+    """Return the matches, or why the pattern is not valid, or None if it matches too much."""
     try:
         config = _config(marshal.dumps(pattern, 2), language)  # version 2 gives equal values equal bytes
         nodes = [node for part in parts for node in part.find_all(config)]
     except BaseException as error:  # a panic in Rust is no Exception
         return re.split(r"\n +\d+: ", str(error).partition("\n\nStack")[0])[-1].strip()[:300]
-    return [(node.text(), *_lines(node)) for node in nodes if not lines or _touches(node, lines)]
+    matches, size = [], 0
+    for node in nodes:
+        if not lines or _touches(node, lines):
+            matches.append((node.text(), *_lines(node)))
+            if (size := size + len(matches[-1][0])) > _MOST_MATCHED:
+                return None
+    return matches
 
 
 def _lines(node: SgNode) -> tuple[int, int]:

@@ -38,11 +38,11 @@ LANGUAGES = {ending: language for language, endings in _ENDINGS.items() for endi
 _NAMES = dict.fromkeys(("Gemfile", "Rakefile", "Podfile", "Fastfile", "Vagrantfile"), "ruby")
 
 # Code around a fragment, which stands at the `…`. The likeliest place comes first.
-_SCRIPT = ("…", "z = {…}", "class Z {\n…\n}", "try {} …", "…\nclass Z {}", "switch (z) {\n…\n}", "if (z) {} …")
+_SCRIPT = ("…", "try {} …", "z = {…}", "class Z {\n…\n}", "…\nclass Z {}", "switch (z) {\n…\n}", "if (z) {} …")
 _TYPED = ("function z(…) {}", "interface Z {\n…\n}", "let z: …", "let z…")
 _CLASSES = (
-    *("class Z { void z() {\n…;\n} }", "class Z {\n…\n}", "class Z {\n…;\n}", "…", "…;"),
-    *("class Z { void z() { try {} …\n} }", "…\nclass Z {}", "class Z { Z z = …; }"),
+    *("class Z { void z() {\n…;\n} }", "class Z { Z z = …; }", "class Z {\n…\n}", "class Z {\n…;\n}", "…", "…;"),
+    *("class Z { void z() { try {} …\n} }", "…\nclass Z {}", "class Z { … z; }"),
 )
 _C = ("void z() {\n…;\n}", "…\n", "…;", "int z = …;")
 _CONTEXTS = {
@@ -64,7 +64,7 @@ _CONTEXTS = {
     "zig": ("fn z() void {\n…;\n}", "…", "…;"),
     "solidity": ("contract Z { function z() {\n…;\n} }", "contract Z {\n…\n}", "…"),
     "hcl": ("…\n", "z = …\n"),
-    "css": ("z { …; }", "…", "z { z: …; }"),
+    "css": ("z { … }", "z { …; }", "…", "z { z: …; }"),
     "json": ("{…}", "…"),
 }
 

@@ -108,9 +108,11 @@ def _keys(check: dict[Any, Any]) -> dict[str, Any]:
     known = {name.replace("_", ""): name for name in (*VERBS, *_KEYS)}
     given: dict[str, Any] = {}
     for key, value in check.items():
-        if _is_empty(value):
+        name = known.get(re.sub(r"[\s_-]", "", str(key).lower()))
+        is_regex = name in ("matching", "unless", "never_write", "never_remove", "never_say")
+        if _is_empty(value if is_regex else [value]):  # to a regex, a space means something
             continue
-        if not (name := known.get(re.sub(r"[\s_-]", "", str(key).lower()))):
+        if not name:
             raise BadInput(f"A check has no verb or key {str(key)[:40]!r}. {_instead_of(str(key).lower())}")
         if name in given:
             raise BadInput(f"A check has `{name}` twice. Give it once.")
@@ -138,20 +140,22 @@ def _value(key: str, kind: str, value: Any, verb: str) -> Any:
         if str(value).strip().lower() not in ("true", "yes", "1"):
             raise BadInput(f"{verb} takes true, as in {_FORMS[verb]}. The entry's text says what to confirm.")
         return True
+    if kind == "code" and isinstance(value, list | tuple):
+        parts = [_value(key, kind, part, verb) for part in value if not _is_empty(part)]
+        rules = [{"pattern": part} if isinstance(part, str) else part for part in parts]
+        return {"any": rules} if parts[1:] else parts[0]
     if kind == "code" and (rule := _rule_object(value)):
         return rule
     if isinstance(value, str) and kind in ("commands", "globs", "tools") and re.match(r'\s*\[\s*"', value):
         value = _from_json(value)
     texts = [item for item in (value if isinstance(value, list | tuple) else [value]) if not _is_empty(item)]
-    if not (texts and all(isinstance(text, str) and (text.strip() or kind == "regex") for text in texts)):
-        texts = [text for text in texts if not isinstance(text, str) or text.strip()]
-        if not (texts and all(isinstance(text, str) for text in texts)):
-            wanted = {"regex": "a regex", "text": "text", "code": "a pattern or a rule object"}.get(kind)
-            raise BadInput(f"`{key}` takes {wanted or 'a list of ' + kind}. A whole check: {_FORMS[verb]}.")
+    if not (texts and all(isinstance(text, str) for text in texts) and (kind == "regex" or "".join(texts).strip())):
+        wanted = {"regex": "a regex", "text": "text", "code": "a pattern or a rule object"}.get(kind)
+        raise BadInput(f"`{key}` takes {wanted or 'a list of ' + kind}. A whole check: {_FORMS[verb]}.")
     if kind == "text":
         return "\n".join(texts)
     if kind == "code":
-        return texts[0].strip() if len(texts) == 1 else {"any": [{"pattern": text.strip()} for text in texts]}
+        return texts[0].strip()
     if kind == "regex":
         # In JSON, \b with one backslash is a backspace.
         regex = (texts[0] if len(texts) == 1 else "|".join(f"(?:{text})" for text in texts)).replace("\b", r"\b")
