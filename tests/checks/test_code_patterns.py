@@ -17,12 +17,14 @@ FILES = {
 class A { n: any; ngOnInit() { go(); } }
 function f(p: any) { try { g(x as any, y!); } catch (e) {} return { retries: 3 }; }
 enum E { A }
+export * from "a"
+stop()
 it.only("a", () => {}); const l: Array<any> = []; // h(z as any)
 """,
     "tsx": "const a = <div style={{ top: 0 }}><img src={s} /></div>;",
     "py": """from os import *
 @skip("x")
-def f(a=[]):
+def f(a: List[int]):
     try:
         run(c, shell=True)
     except:
@@ -46,7 +48,7 @@ class A { @Autowired private Foo foo;
     "cs": """class A { async void F() { Console.WriteLine("a"); var r = t.Result; var n = DateTime.Now;
   try { throw new Exception("a"); } catch (Exception e) { } } }""",
     "c": "#include <stdio.h>\nint f() { char *p = malloc(4); strcpy(a, b); free(p); goto end; }",
-    "cpp": "using namespace std;\nint f() { auto p = new Foo(1); std::cout << p; delete p; printf(a); }",
+    "cpp": "using namespace std;\nint f() { auto p = new Foo(1); std::cout << p; std::list<int> l; printf(a); }",
     "php": "<p>a</p><?php function f() { var_dump($a); $b = $_GET['x'] . $c['y']; $this->db->query($q); echo $b; }",
     "rb": "def f\n  puts 'a'\n  binding.pry\n  User.where(a).first\nrescue Exception\n  sleep(1)\nend\n",
     "kt": "fun f() { println(a!!); GlobalScope.launch { g() } }",
@@ -82,6 +84,16 @@ class A { @Autowired private Foo foo;
         ("ts", ".only($$$A)", ['it.only("a", () => {})']),
         ("ts", "Array<any>", ["Array<any>"]),
         ("ts", "any", ["any"] * 4),
+        ("ts", "as any", ["x as any"]),
+        ("ts", "go(...);", ["go();"]),
+        ("ts", "export * from $M", ['export * from "a"']),
+        ("ts", "stop();", ["stop()"]),
+        ("py", "run($$$A, shell=True, $$$B)", ["run(c, shell=True)"]),
+        ("py", "run($$$A, c, $$$B)", ["run(c, shell=True)"]),
+        ("py", "except:", ["except:\n        pass"]),
+        ("py", "List[$T]", ["List[int]"]),
+        ("rb", "puts($A)", ["puts 'a'"]),
+        ("rb", "sleep $N", ["sleep(1)"]),
         ("tsx", "style={$S}", ["style={{ top: 0 }}"]),
         ("tsx", "<img $$$A />", ["<img src={s} />"]),
         ("py", "print($$$A)", ['print("a", 1)']),
@@ -126,6 +138,7 @@ class A { @Autowired private Foo foo;
         ("cpp", "using namespace std", ["using namespace std;"]),
         ("cpp", "new $T($$$A)", ["new Foo(1)"]),
         ("cpp", "std::cout << $X", ["std::cout << p"]),
+        ("cpp", "std::list<$T>", ["std::list<int>"]),
         ("cpp", "printf($$$A)", ["printf(a)"]),
         ("php", "var_dump($$$A)", ["var_dump($a)"]),
         ("php", "$_GET[$K]", ["$_GET['x']"]),

@@ -13,7 +13,26 @@ from ast_grep_py import SgNode, SgRoot
 from toldonce.checks.languages import contexts
 
 _BESIDE_THE_RULE = ("constraints", "utils", "transform")
-_EITHER_QUOTE = {"javascript", "typescript", "tsx", "python", "ruby", "php", "lua", "dart", "css", "html", "yaml"}
+_SCRIPTS = ("javascript", "typescript", "tsx")
+# In these languages (in all, if none is named), what is found is replaced.
+_Rewrites = tuple[tuple[tuple[str, ...], str, Any], ...]
+_COMPLETIONS: _Rewrites = (
+    ((), r"^(?=\.\w+\()", "$_"),  # .unwrap()
+    ((), r"^(?=as[!?]? )", "$_ "),  # as any
+    ((), r"\(\.\.\.\)(?!\s*\{)", "($$$)"),
+    (("python",), r":$", ": $$$"),  # except:
+    (_SCRIPTS, r"^(export .* from )(\$\w+)", r'\1"\2"'),
+)
+_VARIANTS: _Rewrites = (
+    ((), r"(?<=[(\[{])\s*\$\$\$\w*,", ""),  # ast-grep wants the comma even where $$$A stands for nothing
+    ((), r",\s*\$\$\$\w*\s*(?=[)\]}])", ""),
+    (
+        ("ruby",),
+        r"^([\w$.:]+[?!]?)(?:\(([^()]+)\)| ([^()]+))$",
+        lambda call: call.expand(r"\1 \2" if call[2] else r"\1(\3)"),
+    ),
+)
+_EITHER_QUOTE = {*_SCRIPTS, "python", "ruby", "php", "lua", "dart", "css", "html", "yaml"}
 # What reads as one of these may as well be meant as a field, a method, a property or an object.
 _AMBIGUOUS_KINDS = (
     "declaration",
@@ -23,14 +42,16 @@ _AMBIGUOUS_KINDS = (
     "statement_block",
 )
 # So may these: an argument (`shell=True`), a name or a type (`List<$T>`), and a clause that also reads as a call.
-_AMBIGUOUS_TEXT = re.compile(r"[\w$-]+=[^=\s]|[\w$.:]+(<.*>)?$|(catch|rescue|ensure|except|finally|else|case)\b")
+_AMBIGUOUS_TEXT = re.compile(
+    r"[\w$-]+=[^=\s]|[\w$.:]+(<.*>|\[.*\])?$|\[[A-Z].*\]$|(catch|rescue|ensure|except|finally|else|case)\b"
+)
 _VARIABLE = re.compile(r"\$+(?=[A-Z_])|\$\$\$")
 _PHP_GLOBAL = re.compile(r"\$(_(?:GET|POST|REQUEST|SERVER|SESSION|COOKIE|FILES|ENV)|GLOBALS)\b")
 
 
 def config_for(pattern: str | dict[str, Any], language: str) -> Any:
     given = {"pattern": pattern} if isinstance(pattern, str) else pattern
-    config = {key: given[key] for key in _BESIDE_THE_RULE if key in given}
+    config: dict[str, Any] = {key: given[key] for key in _BESIDE_THE_RULE if key in given}
     config["rule"] = given.get("rule", {key: value for key, value in given.items() if key not in config})
     constraints: dict[str, Any] = {}
     for key in ("constraints", "utils"):
@@ -58,30 +79,35 @@ def _rule(rule: Any, language: str, constraints: dict[str, Any]) -> Any:
     return rule | {"all": [{"any": [{"pattern": reading} for reading in readings]}, *rule.get("all", [])]}
 
 
-def _spellings(pattern: str, language: str) -> Iterator[str]:
-    if re.match(r"\.\w+\(", pattern) and language != "css":
-        pattern = "$_" + pattern
-    yield pattern
+def _spellings(pattern: str, language: str) -> list[str]:
+    """Return the pattern made whole, and the other ways to write the same code."""
+    for languages, part, whole in _COMPLETIONS:
+        if not languages or language in languages:
+            pattern = re.sub(part, whole, pattern)
+    spellings = [pattern]
+    for languages, one, other in _VARIANTS:
+        if not languages or language in languages:
+            spellings += [re.sub(one, other, text) for text in spellings]
     if language in _EITHER_QUOTE and ("'" in pattern) != ('"' in pattern):
-        yield pattern.translate(str.maketrans("'\"", "\"'"))
+        spellings += [text.translate(str.maketrans("'\"", "\"'")) for text in spellings]
+    return list(dict.fromkeys(spellings))
 
 
 def _readings(pattern: str, language: str) -> Iterator[str | dict[str, str]]:
     code = _VARIABLE.sub(lambda variable: "z" * len(variable[0]), pattern)
-    kinds = []
+    shapes = []
     if re.fullmatch(r"\$+[A-Z_0-9]*", pattern):
         yield pattern
         return
     for before, after in contexts(language):
         node = _node_of(code, before, after, language)
-        if node is None or node.kind() in kinds:
+        if node is None or (shape := _shape(node)) in shapes:
             continue
-        kinds.append(node.kind())
-        yield {"context": before + pattern + after, "selector": node.kind()}
-        if not (_AMBIGUOUS_TEXT.match(pattern) or kinds[0].endswith(_AMBIGUOUS_KINDS)):
+        shapes.append(shape)
+        text = pattern.removesuffix(";") if language in _SCRIPTS else pattern  # there it may be left out
+        yield {"context": before + text + after, "selector": node.kind()}
+        if not (_AMBIGUOUS_TEXT.match(pattern) or shapes[0][0].endswith(_AMBIGUOUS_KINDS)):
             return
-    if not kinds:
-        yield pattern
 
 
 def _node_of(code: str, before: str, after: str, language: str) -> SgNode | None:
@@ -99,6 +125,10 @@ def _node_of(code: str, before: str, after: str, language: str) -> SgNode | None
         return None
     first = root.find(kind=found.kind())
     return found if first and _span(first) == _span(found) else None
+
+
+def _shape(node: SgNode) -> tuple[str, list[Any]]:
+    return node.kind(), [_shape(child) for child in node.named_children()]
 
 
 def _span(node: SgNode) -> tuple[int, int]:

@@ -27,7 +27,7 @@ def main() -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would hold the user's code
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         seconds, language, text, patterns, lines = marshal.load(sys.stdin.buffer)
         # This timer needs no GIL. It ends a search whose owner was killed before it could.
         faulthandler.dump_traceback_later(seconds + 1, exit=True)
@@ -41,7 +41,7 @@ def main() -> None:
         faulthandler.cancel_dump_traceback_later()
 
 
-def _send(answer: object) -> None:
+def _send(answer: Any) -> None:
     sys.stdout.buffer.write(marshal.dumps((time.process_time(), answer)))
     sys.stdout.buffer.flush()
 
@@ -56,7 +56,7 @@ def _config(pattern: bytes, language: str) -> Any:
     return config_for(marshal.loads(pattern), language)
 
 
-def _matches(parts: list[SgNode], pattern: object, language: str, lines: set[int] | None) -> object:
+def _matches(parts: list[SgNode], pattern: Any, language: str, lines: set[int] | None) -> object:
     """Return the matches, or why the pattern is not valid, or None if it matches too much."""
     try:
         config = _config(marshal.dumps(pattern, 2), language)  # version 2 gives equal values equal bytes

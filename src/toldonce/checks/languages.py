@@ -44,14 +44,14 @@ _CLASSES = (
     *("class Z { void z() {\n…;\n} }", "class Z { Z z = …; }", "class Z {\n…\n}", "class Z {\n…;\n}", "…", "…;"),
     *("class Z { void z() { try {} …\n} }", "…\nclass Z {}", "class Z { … z; }"),
 )
-_C = ("void z() {\n…;\n}", "…\n", "…;", "int z = …;")
+_C = ("void z() {\n…;\n}", "…\n", "…;", "int z = …;", "… z;")
 _CONTEXTS = {
     "typescript": (*_SCRIPT, *_TYPED),
     "tsx": (*_SCRIPT, *_TYPED, "<z … />"),
     "javascript": (*_SCRIPT, "<z … />"),
-    "python": ("…", "try: pass\n…", "…\ndef z(): pass", "z(…)", "{…}", "if z: pass\n…"),
+    "python": ("…", "try: pass\n…", "…\ndef z(): pass", "z(…)", "{…}", "if z: pass\n…", "z: …"),
     "go": ("func z() {\n…\n}", "…\n", "var z …\n", "type z struct {\n…\n}", "var z = Z{…}\n"),
-    "rust": ("fn z() {\n…;\n}", "…", "type Z = …;", "struct Z { … }", "fn z() { match z { …, } }"),
+    "rust": ("fn z() {\n…;\n}", "…", "type Z = …;", "struct Z { … }", "fn z() { match z { … } }"),
     "java": _CLASSES,
     "csharp": _CLASSES,
     "ruby": ("…", "begin\n…\nend", "z(…)"),
@@ -81,7 +81,8 @@ def code_of(path: str, text: str) -> tuple[str, str] | None:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").encode(errors="replace").decode()
     if not path.lower().endswith((".vue", ".svelte", ".astro")):
         return language, text
-    code, end = [], 0
+    code: list[str] = []
+    end = 0
     scripts = (
         r"""(?ms)\A\s*---$(.*?)(?:^---|\Z)|<!--.*?(?:-->|\Z)|<script\b((?:"[^"]*"|[^<>])*+)>(.*?)(?:</script|\Z)"""
     )

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
+from itertools import compress
 from typing import Any
 
 from toldonce.checks.re2_syntax import in_rust_syntax
@@ -12,24 +13,27 @@ from toldonce.errors import BadInput
 
 def search(pattern: str, text: str) -> bool:
     """Return whether the pattern is found anywhere in the text. Raise `BadInput` with the reason for a bad pattern."""
-    return _compiled(pattern, "")(_plain(text, pattern))
+    return _compiled(pattern, "")(_plain(text, keeps_cr="\\r" in pattern))
 
 
 def matching_lines(pattern: str, lines: Sequence[str]) -> list[str]:
     is_found = _compiled(pattern, "(?m)")
-    whole = "\n".join(lines) + "\n"
-    plain = _plain(whole, pattern)
+    plain, whole = _prepared(tuple(lines), "\\r" in pattern)
     # Most patterns are in no line, which one search of them all shows.
-    if not _sees_the_ends_of_the_text(pattern) and not is_found(plain):
+    if not _sees_the_ends_of_the_text(pattern) and not is_found(whole):
         return []
-    if plain == whole:
-        return list(filter(is_found, lines))
-    return [line for line in lines if is_found(_plain(line + "\n", pattern)[:-1])]
+    return list(compress(lines, map(is_found, plain)))
 
 
-def _plain(text: str, pattern: str) -> str:
+@lru_cache(maxsize=2)  # an edit's lines meet one pattern after another
+def _prepared(lines: tuple[str, ...], keeps_cr: bool) -> tuple[list[str], str]:
+    plain = [_plain(line if keeps_cr else line.removesuffix("\r"), keeps_cr) for line in lines]
+    return plain, "\n".join(plain)
+
+
+def _plain(text: str, keeps_cr: bool) -> str:
     """Return it without lone surrogates, in which the engine finds nothing, and without CRLF, unless that is sought."""
-    if "\r" in text and "\\r" not in pattern:
+    if "\r" in text and not keeps_cr:
         text = text.replace("\r\n", "\n")
     return text if text.isascii() else text.encode(errors="replace").decode()
 
@@ -51,7 +55,7 @@ def _compiled(pattern: str, flags: str) -> Callable[[str], bool]:
             reason = "it repeats too much. Write + or * in place of a large count"
         elif "unclosed" in reason or "unopened" in reason or "missing expression" in reason:
             reason += ". To match one of ( ) [ * + ? itself, put a backslash before it"
-        raise BadInput(f"The regex `{_plain(pattern[:80], '')}` cannot be used: {reason}.") from None
+        raise BadInput(f"The regex `{_plain(pattern[:80], False)}` cannot be used: {reason}.") from None
     return is_found
 
 
