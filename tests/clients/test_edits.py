@@ -1,5 +1,6 @@
 """The lines that each client's edit, write and patch tools add and remove."""
 
+import json
 import os
 from collections import Counter
 
@@ -183,3 +184,73 @@ def test_the_old_lines_with_the_change_are_the_new_ones(old, new):
     added, removed = lines_of(edits.written(Target("a", done=True, original="\n".join(old)), "\n".join(new)))
     assert Counter(old) - Counter(removed) + Counter(added) == Counter(new)
     assert not set(added) & set(removed)
+
+
+def state_of(event):
+    return event.is_new, event.deletes, event.before, event.after
+
+
+@pytest.mark.parametrize(
+    ("client", "name", "tool", "keys"),
+    [
+        ("claude-code", "PreToolUse", "Edit", "file_path old_string new_string"),
+        ("gemini-cli", "BeforeTool", "replace", "file_path old_string new_string"),
+        ("opencode", "before", "edit", "filePath oldString newString"),
+    ],
+)
+def test_an_edit_of_nothing_makes_a_file(tmp_path, client, name, tool, keys):
+    (event,) = touched(client, name, tool, dict(zip(keys.split(), ["new.py", "", NEW], strict=True)), tmp_path)
+    assert state_of(event) == (True, False, "", NEW)
+
+
+def test_a_finished_edit_is_undone_in_memory_to_find_the_old_text(file):
+    event = edits.edited(Target(str(file), done=True), [edits.Replacement("= 4", "= 5")])
+    assert state_of(event) == (False, False, OLD.replace("5", "4"), OLD)
+    assert lines_of(event) == (["RATE = 5"], ["RATE = 4"])
+    assert edits.edited(Target(str(file), done=True), [edits.Replacement("TAX", "RATE")]).before is None
+
+
+CODE = 'def total(prices):\n    if not prices:\n        return "none"\n    log(prices)\n    return sum(prices)\n'
+
+
+@pytest.mark.parametrize(
+    ("old", "removed"),
+    [
+        ('if not prices:\nreturn "none"\n', [1, 2]),
+        ("return “none”", [2]),
+        ('return \\"none\\"', [2]),
+        ("return sum( prices )", [4]),
+        ("return sun(prices)", [4]),
+        ("if not prices:\n  raise Misremembered\nlog(prices)", [1, 2, 3]),
+        ("nothing like it at all", None),
+    ],
+)
+def test_a_misquoted_passage_is_found_where_the_client_forgives_that(tmp_path, old, removed):
+    (tmp_path / "a.py").write_text(CODE)
+    arguments = {"file_path": "a.py", "old_string": old, "new_string": "pass"}
+    (exact,) = touched("claude-code", "PreToolUse", "Edit", arguments, tmp_path)
+    (shifted,) = touched("gemini-cli", "BeforeTool", "replace", arguments, tmp_path)
+    (plain,) = touched(
+        "opencode", "before", "edit", {"filePath": "a.py", "oldString": old, "newString": "pass"}, tmp_path
+    )
+    assert (exact.before, exact.after) == (CODE, None)
+    if removed is None:
+        assert shifted.after is plain.after is None
+        return
+    lines = [CODE.splitlines()[number] for number in removed]
+    assert lines_of(plain) == (["pass"], lines)
+    assert lines_of(shifted) == ([lines[0].removesuffix(lines[0].lstrip()) + "pass"], lines)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "lines"),
+    [
+        ({"cell_id": "x1", "new_source": "a = 1\nc = 3"}, (["c = 3"], ["b = 2"])),
+        ({"cell_id": "cell-0", "edit_mode": "delete", "new_source": "ignored"}, ([], ["a = 1", "b = 2"])),
+        ({"cell_id": "x1", "edit_mode": "insert", "new_source": "a = 1"}, (["a = 1"], [])),
+    ],
+)
+def test_a_notebook_edit_is_compared_with_its_cell(file, arguments, lines):
+    file.write_text(json.dumps({"cells": [{"id": "x1", "source": ["a = 1\n", "b = 2"]}]}))
+    (event,) = touched("claude-code", "PreToolUse", "NotebookEdit", arguments | {"notebook_path": str(file)}, "/")
+    assert (lines_of(event), event.is_new) == (lines, False)

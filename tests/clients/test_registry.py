@@ -22,6 +22,7 @@ def abilities_table():
         "Takes context at": lambda row: names(row.hooks.context_at),
         "Bytes of context": lambda row: f"{row.hooks.context_bytes:,}",
         "Holds a tool call at": lambda row: names(row.hooks.hold_at),
+        "Objects to a finished call at": lambda row: names(row.hooks.object_at),
         "Continues a turn at": lambda row: (
             names(row.hooks.continue_at) + (", shown as an error" if row.hooks.continuing_looks_like_error else "")
         ),
@@ -56,7 +57,7 @@ def test_setup_wires_the_events_at_which_a_client_can_act(name):
     configs = row.describe().configs(Launch(["toldonce"], ["toldonce-hook"]), None)
     (wired,) = (set(part.items) for config in configs for part in config.parts if isinstance(part, Hooks))
     assert {*row.hooks.context_at, *row.hooks.continue_at, *row.hooks.summary_request_at} <= wired
-    assert wired & set(row.hooks.hold_at)
+    assert {*row.hooks.hold_at, *row.hooks.object_at} <= wired
 
 
 @pytest.mark.parametrize(
@@ -101,7 +102,7 @@ def modules_after(code):
 def test_a_hook_loads_only_its_own_dialect():
     loaded = modules_after("from toldonce.clients import registry; registry.dialect('codex').module()")
     ours = {name.removeprefix("toldonce.clients.") for name in loaded if name.startswith("toldonce.clients.")}
-    assert ours == {"registry", "description", "payloads", "edits", "codex"}
+    assert ours == {"registry", "description", "payloads", "tool_calls", "edits", "passages", "patches", "codex"}
     assert not {"tomllib", "subprocess"} & loaded
 
 

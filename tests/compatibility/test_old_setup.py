@@ -36,6 +36,7 @@ def test_the_wired_commands_run(old):
     # `doctor` runs the hook and the MCP server that stand in each config.
     report = old.run("toldonce", "doctor").stdout
     assert (report.count("its hook holds"), report.count("MCP server recalls")) == (5, len(CLIENTS)), report
+    assert report.count("An earlier version wired it") == 5
 
 
 def test_the_scheduled_command_runs(old):
@@ -77,3 +78,27 @@ def test_deleting_a_rendered_lesson_still_ends_it(old):
     )
     old.toldonce("ingest", again)
     assert old.toldonce("read", lesson["name"])["entry"]["status"] == "archived"
+
+
+def test_the_person_is_asked_once_to_run_setup_which_leaves_no_old_wiring(old):
+    def line_at_start(session):
+        payload = ClaudeCode(old, session).payload("SessionStart", source="startup")
+        reply = json.loads(old.run("toldonce-hook", "claude-code", stdin=payload).stdout)
+        assert "toldonce setup" not in json.dumps(reply.get("hookSpecificOutput"))
+        return reply.get("systemMessage", "")
+
+    def outdated():
+        return {name for name, state in old.toldonce("status")["clients"].items() if "earlier version" in state}
+
+    old.start_daemon()
+    assert "Run `toldonce setup`" in line_at_start("first")
+    assert "setup" not in line_at_start("second")
+    assert outdated() == {"claude-code", "codex", "cursor", "gemini-cli", "opencode"}
+    assert "Codex must trust the hooks again" in old.run("toldonce", "setup").stdout
+    assert outdated() == set()
+    assert "again" not in old.run("toldonce", "setup").stdout
+    user_wide, local = (
+        json.loads((place).read_text())["hooks"]
+        for place in (old.root / ".claude/settings.json", old.folder / ".claude/settings.local.json")
+    )
+    assert local["PreToolUse"][0] in user_wide["PreToolUse"]

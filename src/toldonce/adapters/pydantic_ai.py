@@ -6,20 +6,28 @@ with Toldonce() as memory:
 
 import asyncio
 import os
-import shlex
 from dataclasses import replace
 from typing import Any, Self
 
-from pydantic_ai import RunContext, Tool
-from pydantic_ai.capabilities import AbstractCapability, ValidatedToolArgs, WrapToolExecuteHandler
+from pydantic_ai import CallToolsNode, DeferredToolRequests, ModelRequestNode, RunContext, Tool
+from pydantic_ai.capabilities import (
+    AbstractCapability,
+    AgentNode,
+    NodeResult,
+    ValidatedToolArgs,
+    WrapToolExecuteHandler,
+)
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.messages import ModelMessage, ModelRequest, SystemPromptPart, ToolCallPart, UserPromptPart
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import FunctionToolset
+from pydantic_graph import End
 
+from toldonce.adapters import app_tools
 from toldonce.api.tool_schemas import Tool as MemoryTool
 from toldonce.api.tools import INSTRUCTIONS, agent_tools, call_tool
 from toldonce.calls.caller import Caller
+from toldonce.clients import tool_calls
 from toldonce.clients.payloads import prompted
 from toldonce.faults import log_fault
 from toldonce.hooks.pipeline import handle_call
@@ -29,15 +37,11 @@ from toldonce.runtime import Runtime
 
 __all__ = ["Toldonce"]
 
-# An application's tools are known by the names of their arguments.
-_COMMAND_ARGUMENTS = ("command", "cmd")
-_PATH_ARGUMENTS = ("path", "file_path", "filename")
-_WRITTEN_ARGUMENTS = ("content", "new_string", "new_text", "text")
 _TOOLSET = "toldonce"
 
 
 class Toldonce(AbstractCapability[Any]):
-    """Brings the agent's tools, the briefing, and delivery at the prompt and before tool calls."""
+    """Brings the agent's tools, the briefing, delivery at the prompt and at tool calls, and checks."""
 
     def __init__(
         self,
@@ -93,24 +97,52 @@ class Toldonce(AbstractCapability[Any]):
         args: ValidatedToolArgs,
         handler: WrapToolExecuteHandler,
     ) -> Any:
-        # No context can go with a tool call, so it waits for the request that carries the result.
-        if path := _argument(args, _PATH_ARGUMENTS):
-            written = _argument(args, _WRITTEN_ARGUMENTS)
-            await self._run_hook(ctx, [events.FileTouched(path, bool(written), written)], carries_context=False)
-        if not (command := _argument(args, _COMMAND_ARGUMENTS)):
+        if tool_def.toolset_id == _TOOLSET:
             return await handler(args)
-        if hold := (await self._run_hook(ctx, [events.CommandProposed(command)], carries_context=False)).hold:
+        before = tool_calls.proposed(_name_of(tool_def), call.args_as_dict())
+        try:
+            before += await asyncio.to_thread(app_tools.proposed, tool_def.name, args, self._folder)
+        except Exception:
+            log_fault(self._runtime.home, "Pydantic AI adapter")
+        # No context can go with a tool call, so it waits for the request that carries the result.
+        if hold := (await self._run_hook(ctx, before, carries_context=False)).hold:
             raise ToolFailed(hold)
         try:
-            return await handler(args)
+            result = await handler(args)
         except Exception as error:
-            await self._run_hook(ctx, [events.CommandRan(command, str(error), failed=True)], carries_context=False)
+            await self._report(ctx, app_tools.finished(before, error))
             raise
+        await self._report(ctx, app_tools.finished(before, None))
+        return result
+
+    async def after_node_run(
+        self, ctx: RunContext[Any], *, node: "AgentNode[Any]", result: "NodeResult[Any]"
+    ) -> "NodeResult[Any]":
+        """Check the finish, and go on with the run if a rule is broken. Unlike a retry, that spends no budget."""
+        if not (isinstance(node, CallToolsNode) and isinstance(result, End)):
+            return result
+        if isinstance(result.data.output, DeferredToolRequests):
+            return result
+        finish = events.HandingBack(node.model_response.text or "")
+        if continuation := (await self._run_hook(ctx, [finish], carries_context=False)).continuation:
+            return ModelRequestNode(ModelRequest([UserPromptPart(continuation)]))
+        return result
+
+    async def _report(self, ctx: RunContext[Any], after: list[events.Event]) -> None:
+        if after:
+            await self._run_hook(ctx, after, carries_context=False)
 
     async def _run_hook(
         self, ctx: RunContext[Any], hook_events: list[events.Event], *, carries_context: bool = True
     ) -> Reply:
-        call = HookCall(session=self._session(ctx), events=hook_events, carries_context=carries_context, notifies=False)
+        call = HookCall(
+            session=self._session(ctx),
+            events=hook_events,
+            carries_context=carries_context,
+            notifies=False,
+            # An application does not expect a further request, so only a broken rule is worth one.
+            continuation_looks_like_error=True,
+        )
         try:
             return await asyncio.to_thread(handle_call, self._runtime, call)
         except Exception:
@@ -141,10 +173,9 @@ def _prompt_in(request: ModelRequest) -> str:
     return "\n".join(typed)
 
 
-def _argument(arguments: ValidatedToolArgs, names: tuple[str, ...]) -> str:
-    for value in map(arguments.get, names):
-        if isinstance(value, str | os.PathLike):
-            return str(value)
-        if isinstance(value, list) and value:
-            return shlex.join(map(str, value))
-    return ""
+def _name_of(tool: ToolDefinition) -> str:
+    """Return the tool's name. An MCP tool, known by its metadata, has its toolset's id for the server's name."""
+    if not {"meta", "annotations"} <= set(tool.metadata or ()):
+        return tool.name
+    server = tool.toolset_id or "server"
+    return tool_calls.mcp_name(server, tool.name.removeprefix(f"{server}_"))

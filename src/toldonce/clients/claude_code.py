@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toldonce.clients import edits, payloads
+from toldonce.clients import edits, payloads, tool_calls
 from toldonce.clients.description import (
     SERVER,
     Client,
@@ -30,11 +30,13 @@ QUESTION_TOOL = "AskUserQuestion"
 _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 # Our own tools that change an entry. After one, a notice for the person may be waiting.
 _MEMORY_TOOLS = tuple(f"mcp__{SERVER}__{tool}" for tool in ("revise", "replace", "resolve", "forget"))
+# These only look at the agent's own lists, tools and background work, or tick a task off.
+_BOOKKEEPING_TOOLS = ("TodoRead", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "BashOutput", "ToolSearch")
 _MATCHERS = {
     "SessionStart": None,
     "SubagentStart": None,
     "UserPromptSubmit": None,
-    "PreToolUse": "|".join((*_SHELL_TOOLS, _READ_TOOL, *_EDIT_TOOLS, QUESTION_TOOL)),
+    "PreToolUse": tool_calls.all_but(*_BOOKKEEPING_TOOLS, f"mcp__{SERVER}__.*"),
     "PostToolUse": "|".join((*_SHELL_TOOLS, *_EDIT_TOOLS, QUESTION_TOOL, *_MEMORY_TOOLS)),
     "PostToolUseFailure": "|".join(_SHELL_TOOLS),
     "Stop": None,
@@ -51,11 +53,12 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         return None
     name = payload["hook_event_name"]
     found = _events(name, payload)
-    if not found and payload.get("tool_name") not in _MEMORY_TOOLS:
+    if not found and not (name == "PostToolUse" and payload["tool_name"] in _MEMORY_TOOLS):
         return None
     # The hook client adds `entrypoint` from its environment.
     session = payloads.session(NAME, payload, is_scripted=is_headless(payload.get("entrypoint")))
-    return HookCall(session=session, events=found, name=name)
+    has_nobody_to_ask = session.is_scripted or payload.get("permission_mode") == "dontAsk"
+    return HookCall(session=session, events=found, name=name, can_ask=name == "PreToolUse" and not has_nobody_to_ask)
 
 
 def render(call: HookCall, reply: Reply) -> str:
@@ -104,7 +107,7 @@ def describe() -> Client:
 def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
     match name:
         case "PreToolUse":
-            return [events.ToolProposed(payload["tool_name"], payload["tool_input"]), *_tool_events(name, payload)]
+            return [*tool_calls.proposed(payload["tool_name"], payload["tool_input"]), *_tool_events(name, payload)]
         case "PostToolUse" | "PostToolUseFailure":
             return _tool_events(name, payload)
         case "PostCompact":
@@ -120,12 +123,12 @@ def _tool_events(name: str, payload: dict[str, Any]) -> list[events.Event]:
     failed = name == "PostToolUseFailure"
     # A monitor may watch something other than a command.
     if tool in _SHELL_TOOLS and (tool != _MONITOR_TOOL or "command" in arguments):
-        is_powershell = tool == "PowerShell"
+        line, is_powershell = arguments["command"], tool == "PowerShell"
         if not done:
-            return [events.CommandProposed(arguments["command"], is_powershell=is_powershell)]
+            return tool_calls.command(events.CommandProposed(line, is_powershell=is_powershell), folder)
         pieces = [payload.get("error")] if failed else [response.get("stdout"), response.get("stderr")]
-        output = "\n".join(filter(None, pieces))
-        return [events.CommandRan(arguments["command"], output, failed, is_powershell=is_powershell)]
+        ran = events.CommandRan(line, "\n".join(filter(None, pieces)), failed, is_powershell=is_powershell)
+        return tool_calls.command(ran, folder)
     if failed:
         return []
     if tool == _READ_TOOL:

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toldonce.clients import patches, payloads
+from toldonce.clients import patches, payloads, tool_calls
 from toldonce.clients.description import (
     Client,
     Config,
@@ -29,8 +29,8 @@ _MATCHERS = {
     "SessionStart": None,
     "SubagentStart": None,
     "UserPromptSubmit": None,
-    "PreToolUse": f"{_SHELL_TOOL}|{_PATCH_TOOL}|{QUESTION_TOOL}",
-    "PostToolUse": f"{_SHELL_TOOL}|{_PATCH_TOOL}",
+    "PreToolUse": ".*",  # its patterns cannot leave a name out
+    "PostToolUse": f"{_SHELL_TOOL}|{_PATCH_TOOL}|{QUESTION_TOOL}",
     "Stop": None,
     "PreCompact": None,
     "PostCompact": None,
@@ -58,7 +58,7 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
     name = payload["hook_event_name"]
     if not (found := _events(name, payload)):
         return None
-    is_scripted = payloads.has_prompt(found) and _is_scripted(payload.get("transcript_path"))
+    is_scripted = name in ("SessionStart", "UserPromptSubmit") and _is_scripted(payload.get("transcript_path"))
     return HookCall(session=payloads.session(NAME, payload, is_scripted=is_scripted), events=found, name=name)
 
 
@@ -95,14 +95,25 @@ def describe() -> Client:
         windows_shell="cmd",
         switched_off=lambda settings: switched_off(settings, "features", "hooks"),
         next_step='Start `codex` once and trust the hooks at "Hooks need review". Until then it skips them silently.',
+        step_after_upgrade=(
+            'Codex must trust the hooks again: start `codex` and accept at "Hooks need review". '
+            "Until then it skips the changed ones silently, and nothing is held there."
+        ),
         instructions=folder / "AGENTS.md",
     )
 
 
 def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
     match name:
-        case "PreToolUse" | "PostToolUse":
-            return _tool_events(payload, done=name == "PostToolUse")
+        case "PreToolUse" if payload["tool_name"] == _PATCH_TOOL and payload.get("parent_tool_use_id"):
+            return []  # a shell line's patch, which Codex applies itself. It was judged with that line
+        case "PreToolUse":
+            return [
+                *tool_calls.proposed(payload["tool_name"], payload["tool_input"]),
+                *_tool_events(payload, done=False),
+            ]
+        case "PostToolUse":
+            return _tool_events(payload, done=True)
         case "PostCompact":
             return [events.Compacted(restarts=True)]
         case "Interrupt":
@@ -112,15 +123,20 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
 
 def _tool_events(payload: dict[str, Any], *, done: bool) -> list[events.Event]:
     tool, arguments = payload["tool_name"], payload["tool_input"]
+    folder = payload.get("cwd") or ""  # for a command with a working folder of its own, that one
     if tool == _PATCH_TOOL:
-        return [*patches.patched(arguments["command"], done=done, folder=payload.get("cwd") or "")]
+        failed = any(payloads.exit_codes(str(payload.get("tool_response") or "")))
+        read = tool_calls.patched_by_line if payload.get("parent_tool_use_id") else patches.patched
+        return [] if failed else [*read(arguments["command"], done=done, folder=folder)]
     if tool == _SHELL_TOOL and done:
         output = str(payload.get("tool_response") or "")
         code = _exit_code(payload)
         failed = _looks_failed(output[-4000:]) if code is None else code != 0
-        return [events.CommandRan(arguments["command"], output, failed)]
+        ran = events.CommandRan(arguments["command"], output, failed, is_powershell=tool_calls.IS_POWERSHELL_USUAL)
+        return tool_calls.command(ran, folder)
     if tool == _SHELL_TOOL:
-        return [events.CommandProposed(arguments["command"])]
+        line = events.CommandProposed(arguments["command"], is_powershell=tool_calls.IS_POWERSHELL_USUAL)
+        return tool_calls.command(line, folder)
     if tool == QUESTION_TOOL:
         return [payloads.answered(payload.get("tool_response")) if done else payloads.question_asked(arguments)]
     return []

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toldonce.clients import edits, payloads
-from toldonce.clients.description import Client, Config, Hooks, Launch, SelfTestCall, Server
+from toldonce.clients import edits, patches, payloads, tool_calls
+from toldonce.clients.description import SERVER, Client, Config, Hooks, Launch, SelfTestCall, Server
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 
@@ -16,6 +16,8 @@ _EVENTS = (
     "sessionStart",
     "beforeSubmitPrompt",
     "beforeShellExecution",
+    "beforeMCPExecution",
+    "preToolUse",
     "postToolUse",
     "postToolUseFailure",
     "afterFileEdit",
@@ -26,20 +28,27 @@ _EVENTS = (
 )
 _SHELL_TOOL = "Shell"
 _READ_TOOL = "Read"
-_EDIT_TOOLS = ("Write", "Edit", "StrReplace", "Delete")
+_EDIT_TOOLS = ("Write", "Edit", "StrReplace")
+_DELETE_TOOL = "Delete"
+_PATCH_TOOL = "ApplyPatch"
+_MCP_PREFIX = "MCP:"
+# Commands and MCP calls have events of their own, and only that one names the server.
+_ASKED_BEFORE = tool_calls.all_but(_SHELL_TOOL, f"{_MCP_PREFIX}.*")
+_SAYS_NOTHING = {"http", "https", "www", "api", "npx", "uvx", "node", "mcp", "server", "modelcontextprotocol"}
 _REPLY_CHARACTERS = 40_000
 
 
 def parse(payload: dict[str, Any]) -> HookCall | None:
     name = payload["hook_event_name"]
-    found = _events(name, payload)
+    roots = [re.sub(r"^/(?=[A-Za-z]:)", "", root) for root in payload.get("workspace_roots") or []]
+    folder = payload.get("cwd") or next(iter(roots), "")
+    found = _events(name, payload, folder)
     if not found and name not in ("postToolUse", "afterAgentResponse", "stop"):
         return None
-    roots = [re.sub(r"^/(?=[A-Za-z]:)", "", root) for root in payload.get("workspace_roots") or []]
     session = events.Session(
         client=NAME,
         id=payload.get("conversation_id") or payload["session_id"],
-        folder=payload.get("cwd") or next(iter(roots), ""),
+        folder=folder,
         transcript=payload.get("transcript_path"),
         plan_mode=payload.get("composer_mode") == "plan",
     )
@@ -48,9 +57,10 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
 
 def render(call: HookCall, reply: Reply) -> str:
     if reply.hold:
-        shown = "toldonce held this command once: a saved entry forbids it."
+        shown = payloads.line_about(reply.hold)
         return payloads.reply_json({"permission": "deny", "agent_message": reply.hold, "user_message": shown})
-    return payloads.reply_json({"additional_context": reply.text, "followup_message": reply.continuation})
+    context = payloads.with_objection(reply)
+    return payloads.reply_json({"additional_context": context, "followup_message": reply.continuation})
 
 
 def describe() -> Client:
@@ -59,7 +69,8 @@ def describe() -> Client:
     def configs(launch: Launch, project: Path | None) -> list[Config]:
         place = project / ".cursor" if project else folder
         handler = {"command": launch.hook_line(NAME, "powershell"), "timeout": 5}
-        hooks = Hooks(dict.fromkeys(_EVENTS, handler), requires={"version": 1})
+        items = dict.fromkeys(_EVENTS, handler) | {"preToolUse": handler | {"matcher": _ASKED_BEFORE}}
+        hooks = Hooks(items, requires={"version": 1}, newer=("beforeMCPExecution", "preToolUse"))
         return [
             Config(place / "hooks.json", [hooks]),
             Config(place / "mcp.json", [Server("mcpServers", launch.server())]),
@@ -76,23 +87,23 @@ def describe() -> Client:
     )
 
 
-def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
+def _events(name: str, payload: dict[str, Any], folder: str) -> list[events.Event]:
     match name:
         case "sessionStart":
             return [events.Started()]
         case "beforeSubmitPrompt":
             return [payloads.prompted(payload["prompt"])]
         case "beforeShellExecution":
-            return [events.CommandProposed(payload["command"])]
-        case "preToolUse" if payload["tool_name"] == _SHELL_TOOL:
-            return [events.CommandProposed(payload["tool_input"]["command"])]
+            return _proposed(_SHELL_TOOL, {"command": payload["command"]}, folder)
+        case "beforeMCPExecution":
+            tool = tool_calls.mcp_name(_server_of(payload), payload["tool_name"].removeprefix(_MCP_PREFIX))
+            return tool_calls.proposed(tool, _decoded(payload.get("tool_input")))
+        case "preToolUse" if not payload["tool_name"].startswith(_MCP_PREFIX):
+            return _proposed(payload["tool_name"], payload.get("tool_input"), folder)
         case "postToolUse" | "postToolUseFailure":
-            return _tool_events(payload, failed=name == "postToolUseFailure")
+            return _finished(payload, folder, failed=name == "postToolUseFailure")
         case "afterFileEdit":
-            replacements = [
-                edits.Replacement(edit.get("old_string"), edit.get("new_string")) for edit in payload.get("edits") or []
-            ]
-            return [edits.edited(edits.Target(payload["file_path"], done=True), replacements)]
+            return [_edited(edits.Target(payload["file_path"], folder, done=True), payload)]
         case "stop" if payload.get("status") == "aborted":
             return [events.Interrupted()]
         case "preCompact":
@@ -103,7 +114,29 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
     return []
 
 
-def _tool_events(payload: dict[str, Any], *, failed: bool) -> list[events.Event]:
+def _proposed(tool: str, given: object, folder: str) -> list[events.Event]:
+    arguments = _decoded(given)
+    found = tool_calls.proposed(tool, arguments or given)
+    if tool == _SHELL_TOOL:
+        start = tool_calls.own_folder(folder, arguments.get("working_directory"))
+        command = events.CommandProposed(arguments["command"], start, tool_calls.IS_POWERSHELL_USUAL)
+        return [*found, *tool_calls.command(command, folder)]
+    if tool == _PATCH_TOOL:
+        patch = "\n".join(text for text in arguments.values() or [given] if isinstance(text, str))
+        return [*found, *patches.patched(patch, done=False, folder=folder)]
+    target = edits.Target(_path_in(arguments), folder)
+    if target.path and tool == _DELETE_TOOL:
+        found.append(edits.deleted(target))
+    elif target.path and tool in _EDIT_TOOLS:
+        content = arguments.get("content", arguments.get("contents"))
+        found.append(_edited(target, arguments) if content is None else edits.written(target, content))
+    elif target.path and tool == _READ_TOOL:
+        found.append(events.FileTouched(target.path))
+    return found
+
+
+def _finished(payload: dict[str, Any], folder: str, *, failed: bool) -> list[events.Event]:
+    """Return what a tool has done, unless that was an edit, whose lines come with `afterFileEdit`."""
     tool, arguments = payload["tool_name"], _decoded(payload.get("tool_input"))
     if payload.get("is_interrupt"):
         return [events.Interrupted()]
@@ -113,14 +146,37 @@ def _tool_events(payload: dict[str, Any], *, failed: bool) -> list[events.Event]
         result = _decoded(payload.get("tool_output"))
         pieces = [result.get(key) for key in ("output", "stdout", "stderr")] if result else [payload.get("tool_output")]
         output = "\n".join(map(str, filter(None, [payload.get("error_message"), *pieces])))
-        return [events.CommandRan(arguments["command"], output, failed or bool(result.get("exitCode")))]
-    path = arguments.get("file_path") or arguments.get("path")
-    if failed or not path or tool not in (_READ_TOOL, *_EDIT_TOOLS):
+        start = tool_calls.own_folder(folder, arguments.get("working_directory") or arguments.get("cwd"))
+        failed = failed or bool(result.get("exitCode"))
+        ran = events.CommandRan(arguments["command"], output, failed, start, tool_calls.IS_POWERSHELL_USUAL)
+        return tool_calls.command(ran, folder)
+    if failed or not (path := _path_in(arguments)):
         return []
-    # An edit's lines come with `afterFileEdit`, which carries no context. This call is for the file's entries.
-    return [
-        events.FileTouched(path, tool in _EDIT_TOOLS, arguments.get("content") or arguments.get("new_string") or "")
+    if tool == _DELETE_TOOL:
+        return [edits.deleted(edits.Target(path, folder, done=True))]
+    return [events.FileTouched(path, done=True)] if tool == _READ_TOOL else []
+
+
+def _edited(target: edits.Target, arguments: dict[str, Any]) -> events.FileTouched:
+    replacements = [
+        edits.Replacement(edit.get("old_string"), edit.get("new_string"), bool(edit.get("replace_all")))
+        for edit in arguments.get("edits") or [arguments]
     ]
+    return edits.edited(target, replacements)
+
+
+def _path_in(arguments: dict[str, Any]) -> str:
+    return str(arguments.get("file_path") or arguments.get("path") or "")
+
+
+def _server_of(payload: dict[str, Any]) -> str:
+    """Return an MCP server's name. Older versions give only its address or command, whose gist then stands for it."""
+    if name := payload.get("mcp_server_name"):
+        return str(name)
+    words = re.findall(r"[a-z]\w+", str(payload.get("url") or payload.get("command") or "").lower())
+    if SERVER in words:
+        return SERVER
+    return next((word for word in words if word not in _SAYS_NOTHING), "unknown")
 
 
 def _decoded(value: object) -> dict[str, Any]:

@@ -38,6 +38,7 @@ class Hooks(NamedTuple):
 
     items: dict[str, dict[str, Any]]
     requires: dict[str, Any] | None = None  # top-level keys without which the client ignores hooks
+    newer: tuple[str, ...] = ()  # the events that an earlier version did not wire
 
 
 class Server(NamedTuple):
@@ -88,6 +89,7 @@ class Client(NamedTuple):
     switched_off: Callable[[dict[str, Any]], str | None] = lambda settings: None  # names a setting that stops hooks
     session_variable: str | None = None  # by which it tells an MCP server the session's id
     next_step: str | None = None  # what the user must do once it is wired
+    step_after_upgrade: str | None = None  # the same, once an earlier version's wiring is replaced
     rules_place: str | None = None  # for a client without hooks: where the user should put instructions
     # Where `sleep` may put lessons: a file that it loads in every project, or the folder of its notes on one.
     instructions: Path | None = None

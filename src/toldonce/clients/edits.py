@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+from toldonce.clients import passages
 from toldonce.model.events import FileTouched
 
 # Beyond these, an edit is judged by its own old and new text alone.
@@ -61,12 +62,12 @@ class Target(NamedTuple):
                 return None
             with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
                 return with_line_feeds(file.read(most_bytes))
-        except OSError:
+        except (OSError, ValueError):
             return None
 
     @property
     def _absolute(self) -> str | None:
-        path = os.path.join(self.folder, self.path)
+        path = os.path.join(self.folder, os.path.expanduser(self.path.replace("\0", "")))
         return path if os.path.isabs(path) else None
 
 
@@ -75,8 +76,8 @@ def written(target: Target, content: str | None) -> FileTouched:
     return changed(target, content or "", target.before(), with_line_feeds(content).removeprefix("\ufeff"))
 
 
-def deleted(target: Target, most_bytes: int = FILE_BYTES) -> FileTouched:
-    return replace(changed(target, "", target.before(most_bytes), ""), is_new=False, deletes=True)
+def deleted(target: Target) -> FileTouched:
+    return replace(changed(target, "", target.before(), ""), is_new=False, deletes=True)
 
 
 def edited(target: Target, replacements: Sequence[Replacement], leniency: Leniency = "exact") -> FileTouched:
@@ -146,13 +147,30 @@ def _apply(replacements: Sequence[Replacement], text: str, leniency: Leniency) -
         return None
     for replacement in replacements:
         old, new = with_line_feeds(replacement.old), with_line_feeds(replacement.new)
-        if old not in text or (text and not old):
+        if text and not old:
             return None
+        if old not in text:
+            is_forgiven = leniency != "exact" and len(replacements) == 1
+            return _apply_to_nearest(old, new, text, replacement.everywhere, leniency) if is_forgiven else None
         times = text.count(old) if replacement.everywhere else 1
         if len(text) + times * len(new) > 2 * FILE_BYTES:
             return None
         text = text.replace(old, new, times)
     return text
+
+
+def _apply_to_nearest(old: str, new: str, text: str, everywhere: bool, leniency: Leniency) -> str | None:
+    if not (span := passages.nearest(old, text)):
+        return None
+    start, end = span
+    # The span has no line break at its ends.
+    new = new.removeprefix("\n") if old.startswith("\n") else new
+    new = new.removesuffix("\n") if old.endswith("\n") else new
+    if leniency == "nearest, reindented" and text[start - 1 : start] in ("", "\n"):
+        new = passages.reindented(new, passages.indentation_of(text[start:end]))
+    if everywhere:
+        return _apply([Replacement(text[start:end], new, everywhere)], text, "exact")
+    return text[:start] + new + text[end:]
 
 
 def _undo(replacements: Sequence[Replacement], text: str) -> str | None:

@@ -1,6 +1,7 @@
 """Gemini CLI: its tools, its signs of failure, its hook dialect and its config files."""
 
 import json
+import os
 import re
 import time
 import zlib
@@ -9,8 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toldonce.clients import edits, payloads
+from toldonce.clients import edits, payloads, tool_calls
 from toldonce.clients.description import (
+    SERVER,
     Client,
     Config,
     Hooks,
@@ -31,14 +33,17 @@ QUESTION_TOOL = "ask_user"
 _READ_TOOL = "read_file"
 _WRITE_TOOL = "write_file"
 _FILE_TOOLS = (_READ_TOOL, "replace", _WRITE_TOOL)
+_READ_MANY_TOOL = "read_many_files"
+_MOST_READ_FILES = 100
+_BOOKKEEPING_TOOLS = ("update_topic", "complete_task", "tracker_(?:get|list|update|add|visualize).*")
 _MATCHERS = {
     # A new session is briefed with its first prompt. Context given at the start would be left out when the session is
     # resumed, and in a headless run the user's prompt with it.
     "SessionStart": "clear",
     "BeforeAgent": None,
-    # Context given before a tool is dropped, so files are reported after it.
-    "BeforeTool": f"{SHELL_TOOL}|{QUESTION_TOOL}",
-    "AfterTool": "|".join((SHELL_TOOL, *_FILE_TOOLS, QUESTION_TOOL)),
+    "BeforeTool": tool_calls.all_but(*_BOOKKEEPING_TOOLS, f"mcp_{SERVER}_.*"),
+    # Context given before a tool is dropped, so a read is reported after it too.
+    "AfterTool": "|".join((SHELL_TOOL, *_FILE_TOOLS, _READ_MANY_TOOL, QUESTION_TOOL)),
     "AfterAgent": None,
     "SessionEnd": None,
 }
@@ -73,9 +78,12 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
 
 def render(call: HookCall, reply: Reply) -> str:
     reason = reply.hold or reply.continuation
-    context = reply.context and {"hookEventName": call.name, "additionalContext": reply.text}
+    text = payloads.with_objection(reply)
+    context = text and {"hookEventName": call.name, "additionalContext": text}
+    # The person is not shown why a call was denied.
+    shown = "\n".join(filter(None, [reply.hold and payloads.line_about(reply.hold), reply.notice]))
     return payloads.reply_json(
-        {"decision": reason and "deny", "reason": reason, "hookSpecificOutput": context, "systemMessage": reply.notice}
+        {"decision": reason and "deny", "reason": reason, "hookSpecificOutput": context, "systemMessage": shown}
     )
 
 
@@ -137,42 +145,90 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
     match name:
         case "BeforeAgent":
             return [payloads.prompted(payload["prompt"], by_human=not _is_continuation(payload))]
-        case "BeforeTool" | "AfterTool":
-            return _tool_events(payload, done=name == "AfterTool")
+        case "BeforeTool":
+            return [
+                *tool_calls.proposed(_tool_name(payload), payload["tool_input"]),
+                *_tool_events(payload, done=False),
+            ]
+        case "AfterTool":
+            return _tool_events(payload, done=True)
         case "AfterAgent":
-            text = payload.get("prompt_response") or ""
-            return [events.HandingBack(text, continued=bool(payload.get("stop_hook_active")))]
+            return [events.HandingBack(_closing_message(payload), continued=bool(payload.get("stop_hook_active")))]
         case "PreCompress":
             # `auto` comes before every request to the model, whether or not anything is compacted.
             return [events.Compacting()] if payload.get("trigger") == "manual" else []
     return payloads.session_events(name, payload)
 
 
+def _tool_name(payload: dict[str, Any]) -> str:
+    """Return the tool's name. An MCP tool's is `mcp_SERVER_TOOL`, which only `mcp_context` parts for certain."""
+    match payload.get("mcp_context"), payload["tool_name"].split("_", 2):
+        case ({"server_name": str(server), "tool_name": str(tool)}, _) | (_, ["mcp", server, tool]) if server:
+            return tool_calls.mcp_name(server, tool)
+    return str(payload["tool_name"])
+
+
 def _tool_events(payload: dict[str, Any], *, done: bool) -> list[events.Event]:
     tool, arguments, response = payload["tool_name"], payload["tool_input"], payloads.tool_response(payload)
+    folder = payload.get("cwd") or ""
     if tool == SHELL_TOOL:
-        return [_command_ran(arguments["command"], response) if done else events.CommandProposed(arguments["command"])]
+        return _command_events(arguments, response if done else None, folder)
     if tool == QUESTION_TOOL:
         return [payloads.answered(response) if done else payloads.question_asked(arguments)]
-    if tool not in _FILE_TOOLS or response.get("error"):
+    if response.get("error"):
         return []
-    path, folder = arguments.get("file_path") or arguments["absolute_path"], payload.get("cwd") or ""
+    if tool == _READ_MANY_TOOL:
+        return [events.FileTouched(path, done=True) for path in _files_read(response.get("llmContent"))]
+    if tool not in _FILE_TOOLS:
+        return []
+    path = arguments.get("file_path") or arguments["absolute_path"]
     if tool == _READ_TOOL:
         return [events.FileTouched(path, done=done)]
     display = response.get("returnDisplay")
-    original = display.get("originalContent") if isinstance(display, dict) else None
+    shown = display if isinstance(display, dict) else {}
+    # The client may have corrected the path, or the edit.
+    if shown.get("filePath") and os.path.realpath(shown["filePath"]) != os.path.realpath(os.path.join(folder, path)):
+        path = shown["filePath"]
+    target = edits.Target(path, folder, done, shown.get("originalContent"), shown.get("isNewFile"))
     if tool == _WRITE_TOOL:
-        return [edits.written(edits.Target(path, folder, done, original), arguments.get("content"))]
+        return [edits.written(target, shown.get("newContent") or arguments.get("content"))]
+    if target.original and isinstance(after := shown.get("newContent"), str):
+        text = arguments.get("new_string") or ""
+        return [edits.changed(target, text, target.before(), edits.with_line_feeds(after).removeprefix("\ufeff"))]
     everywhere = bool(arguments.get("allow_multiple")) or arguments.get("expected_replacements") not in (None, 1)
     replacement = edits.Replacement(arguments.get("old_string"), arguments.get("new_string"), everywhere)
-    return [edits.edited(edits.Target(path, folder, done, original), [replacement])]
+    return [edits.edited(target, [replacement], "nearest, reindented")]
 
 
-def _command_ran(command: str, response: dict[str, Any]) -> events.Event:
+def _command_events(arguments: dict[str, Any], response: dict[str, Any] | None, folder: str) -> list[events.Event]:
+    line, start = (
+        arguments["command"],
+        tool_calls.own_folder(folder, arguments.get("dir_path") or arguments.get("directory")),
+    )
+    if response is None:
+        return tool_calls.command(events.CommandProposed(line, start, tool_calls.IS_POWERSHELL_USUAL), folder)
     output, failed = read_shell_report(str(response.get("llmContent") or ""))
     if output.startswith("Command was cancelled by user"):
-        return events.Interrupted()
-    return events.CommandRan(command, output.removeprefix("Output: "), failed or bool(response.get("error")))
+        return [events.Interrupted()]
+    output, failed = output.removeprefix("Output: "), failed or bool(response.get("error"))
+    return tool_calls.command(events.CommandRan(line, output, failed, start, tool_calls.IS_POWERSHELL_USUAL), folder)
+
+
+def _files_read(content: object) -> list[str]:
+    """Return the files that were read at once. Each is a part of the result, under a line `--- PATH ---`."""
+    parts = content if isinstance(content, list) else [content]
+    texts = [str(part.get("text") if isinstance(part, dict) else part) for part in parts[:_MOST_READ_FILES]]
+    headings = (re.match(r"(?:<untrusted_context>\n)?--- (.+) ---\n", text) for text in texts)
+    return [heading[1] for heading in headings if heading]
+
+
+def _closing_message(payload: dict[str, Any]) -> str:
+    """Return the turn's last message. The payload joins all of them, and the transcript tells where that one begins."""
+    said = str(payload.get("prompt_response") or "").removeprefix("[no response text]")
+    lines, _ = payloads.transcript_tail(payload.get("transcript_path"), most=_RECENT_BYTES)
+    messages = (record for record in payloads.records_with(b'"gemini"', lines) if record.get("type") == "gemini")
+    last = next(messages, {}).get("content")
+    return last if isinstance(last, str) and last.strip() and said.rstrip().endswith(last.strip()) else said
 
 
 def _was_not_typed(transcript: str | None) -> bool:

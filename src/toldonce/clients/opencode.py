@@ -5,11 +5,12 @@ A payload is a plugin hook's `input` and `output`, or its `event`, with `directo
 """
 
 import json
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from toldonce.clients import edits, patches, payloads
+from toldonce.clients import edits, patches, payloads, tool_calls
 from toldonce.clients.description import Client, Config, Launch, Plugin, SelfTestCall, Server, folder_from
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
@@ -22,6 +23,9 @@ _READ_TOOL = "read"
 _WRITE_TOOL = "write"
 _EDIT_TOOLS = ("edit", "multiedit")
 _PATCH_TOOLS = ("apply_patch", "patch")
+_BOOKKEEPING_TOOLS = ("todoread", "invalid")
+# Any other name with an underscore is taken for an MCP tool's, where the plugin does not list the servers.
+_NOT_MCP = r"apply_patch|plan_\w+|\w+_mcp_resource\w*|[^_]*"
 
 
 def parse(payload: dict[str, Any]) -> HookCall | None:
@@ -51,7 +55,7 @@ def render(call: HookCall, reply: Reply) -> str:
     refusal = payloads.refusal(call, reply)
     return payloads.reply_json(
         {
-            "context": reply.summary_request or reply.text,
+            "context": reply.summary_request or payloads.with_objection(reply),
             "hold": refusal,
             "carry_on": None if refusal else reply.continuation,
             "notice": reply.notice,
@@ -121,7 +125,9 @@ def _events(
             text = "\n".join(part["text"] for part in typed or texts)
             return [payloads.prompted(text, by_human=bool(typed) and not payload.get("parent"))]
         case "tool.execute.before":
-            return _tool_events(hook_input["tool"], output["args"], None, payload.get("directory") or "")
+            tool, arguments = hook_input["tool"], output["args"]
+            found = tool_calls.proposed(_tool_name(tool, payload.get("servers")), arguments)
+            return [*found, *_tool_events(tool, arguments, None, payload.get("directory") or "")]
         case "tool.execute.after":
             return _tool_events(hook_input["tool"], hook_input["args"], output, payload.get("directory") or "")
         case "experimental.session.compacting":
@@ -138,41 +144,63 @@ def _events(
     return []
 
 
+def _tool_name(tool: str, servers: list[str] | None) -> str:
+    """Return the tool's name. An MCP tool's is `SERVER_TOOL`, where either part may hold underscores."""
+    if re.fullmatch(_NOT_MCP, tool):
+        return tool
+    names = [tool.partition("_")[0]] if servers is None else [re.sub(r"(?a)[^\w-]", "_", name) for name in servers]
+    server = max((name for name in names if tool.startswith(f"{name}_")), key=len, default=None)
+    return tool_calls.mcp_name(server, tool[len(server) + 1 :]) if server else tool
+
+
 def _tool_events(
     tool: str, arguments: dict[str, Any], result: dict[str, Any] | None, folder: str
 ) -> list[events.Event]:
     done = result is not None
     if tool == SHELL_TOOL:
-        command = arguments["command"]
-        return [events.CommandProposed(command) if result is None else _command_ran(command, result)]
+        return _command_events(arguments, result, folder)
     if tool == _READ_TOOL:
         return [events.FileTouched(arguments["filePath"], done=done)]
-    if tool == _WRITE_TOOL:
-        return [edits.written(edits.Target(arguments["filePath"], folder, done), arguments.get("content"))]
-    if tool in _EDIT_TOOLS:
-        replacements = [
-            edits.Replacement(edit.get("oldString"), edit.get("newString"), bool(edit.get("replaceAll")))
-            for edit in arguments.get("edits") or [arguments]
-        ]
-        return [edits.edited(edits.Target(arguments["filePath"], folder, done), replacements)]
     if tool in _PATCH_TOOLS:
         return [*patches.patched(arguments["patchText"], done=done, folder=folder)]
     if tool == QUESTION_TOOL:
         return [payloads.answered(result) if done else payloads.question_asked(arguments)]
-    return []
+    if tool not in (_WRITE_TOOL, *_EDIT_TOOLS):
+        return []
+    target = edits.Target(
+        arguments["filePath"], folder, done, (result or {}).get("original"), (result or {}).get("made")
+    )
+    if tool == _WRITE_TOOL or arguments.get("oldString") == "":
+        return [edits.written(target, arguments.get("content") or arguments.get("newString"))]
+    replacements = [
+        edits.Replacement(edit.get("oldString"), edit.get("newString"), bool(edit.get("replaceAll")))
+        for edit in arguments.get("edits") or [arguments]
+    ]
+    return [edits.edited(target, replacements, "nearest")]
 
 
-def _command_ran(command: str, result: dict[str, Any]) -> events.Event:
-    output, outcome = result.get("output") or "", command_outcome(result)
-    return events.Interrupted() if outcome == "refused" else events.CommandRan(command, output, outcome == "failed")
+def _command_events(arguments: dict[str, Any], result: dict[str, Any] | None, folder: str) -> list[events.Event]:
+    line, start = arguments["command"], tool_calls.own_folder(folder, arguments.get("workdir"))
+    if result is None:
+        return tool_calls.command(events.CommandProposed(line, start, tool_calls.IS_POWERSHELL_USUAL), folder)
+    if (outcome := command_outcome(result)) == "refused":
+        return [events.Interrupted()]
+    ran = events.CommandRan(
+        line, result.get("output") or "", outcome == "failed", start, tool_calls.IS_POWERSHELL_USUAL
+    )
+    return tool_calls.command(ran, folder)
 
 
 def _plugin_source(command: list[str]) -> str:
     """Return the plugin, with the hook command and the names of the tools filled in."""
     source = Path(__file__).with_name("opencode_plugin.js").read_text(encoding="utf-8")
-    before = [SHELL_TOOL, QUESTION_TOOL]
-    after = [SHELL_TOOL, _READ_TOOL, *_EDIT_TOOLS, _WRITE_TOOL, *_PATCH_TOOLS, QUESTION_TOOL]
-    for placeholder, value in (("tools before", before), ("tools after", after), ("hook command", command)):
+    lists = {
+        "tools not asked about": _BOOKKEEPING_TOOLS,
+        "tools after": [SHELL_TOOL, _READ_TOOL, *_EDIT_TOOLS, _WRITE_TOOL, *_PATCH_TOOLS, QUESTION_TOOL],
+        "tools that write": [*_EDIT_TOOLS, _WRITE_TOOL],
+        "hook command": command,
+    }
+    for placeholder, value in lists.items():
         source = source.replace(f"[/* {placeholder} */]", json.dumps(value))
     return source
 

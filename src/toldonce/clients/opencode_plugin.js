@@ -1,11 +1,15 @@
 // Written by `toldonce setup`, which will overwrite any change. `toldonce uninstall` removes it.
 import { spawn } from "node:child_process"
 import { randomBytes } from "node:crypto"
+import { readFile, stat } from "node:fs/promises"
+import { resolve as resolvePath } from "node:path"
 
 const COMMAND = [/* hook command */]
 const PROCESS = `${process.pid}-${Date.now()}`
 const DEADLINE_MS = 5000
-const ASKED_BEFORE = new Set([/* tools before */])
+const FILE_BYTES = 1_000_000
+const NOT_ASKED = new Set([/* tools not asked about */])
+const WRITING = new Set([/* tools that write */])
 const TOLD_AFTER = new Set([/* tools after */])
 const WITH_OUTPUT = new Set(["bash", "question"])
 
@@ -29,16 +33,26 @@ const run = (payload) =>
     .then((reply) => JSON.parse(reply))
     .catch(() => ({}))
 
+// What a file was before a tool wrote it, which OpenCode does not say afterwards.
+const stateOf = (path) =>
+  stat(path)
+    .then(async (file) => {
+      const original = file.isFile() && file.size <= FILE_BYTES ? await readFile(path, "utf8") : undefined
+      return { made: false, original }
+    })
+    .catch((error) => ({ made: error.code === "ENOENT" }))
+
 // OpenCode calls every export as a plugin, so this must stay the only one.
 export const Toldonce = async ({ directory, client }) => {
   const sessions = new Map()
   const created = new Set()
+  let settings
   const quietly = (promise) => Promise.resolve(promise).catch(() => {})
 
   const session = (id) => {
     if (!sessions.has(id)) {
       const info = quietly(client?.session?.get?.({ path: { id } })).then((found) => found?.data ?? {})
-      sessions.set(id, { info, turn: Promise.resolve() })
+      sessions.set(id, { info, files: new Map(), turn: Promise.resolve() })
     }
     return sessions.get(id)
   }
@@ -60,7 +74,8 @@ export const Toldonce = async ({ directory, client }) => {
   const handBack = async (id, event) => {
     const kept = session(id)
     const { said, continued } = kept
-    if (!said) return
+    kept.files.clear()
+    if (said === undefined) return
     kept.said = undefined
     const reply = await ask(id, { event, said, continued })
     if (!reply.carry_on) return
@@ -70,6 +85,10 @@ export const Toldonce = async ({ directory, client }) => {
   }
 
   return {
+    config: async (given) => {
+      settings = given
+    },
+
     "chat.message": async (input, output) => {
       const kept = session(input.sessionID)
       kept.mode = output.message.agent
@@ -86,15 +105,24 @@ export const Toldonce = async ({ directory, client }) => {
     },
 
     "tool.execute.before": async (input, output) => {
-      if (!ASKED_BEFORE.has(input.tool)) return
-      const { hold } = await ask(input.sessionID, { input, output })
+      if (NOT_ASKED.has(input.tool) || input.tool.startsWith("toldonce_")) return
+      const kept = session(input.sessionID)
+      // What was said before a tool call does not close the turn.
+      kept.said = ""
+      const servers = settings && Object.keys(settings.mcp ?? {})
+      const { hold } = await ask(input.sessionID, { input, output, servers })
       if (hold) throw new Error(hold)
+      if (!WRITING.has(input.tool)) return
+      kept.files.set(input.callID, await stateOf(resolvePath(directory, String(output.args?.filePath))))
     },
 
     "tool.execute.after": async (input, output) => {
       if (!TOLD_AFTER.has(input.tool)) return
       const result = { output: WITH_OUTPUT.has(input.tool) ? output.output : "", metadata: { exit: output.metadata?.exit } }
-      const { context } = await ask(input.sessionID, { input, output: result })
+      const { files } = session(input.sessionID)
+      const before = files.get(input.callID)
+      files.delete(input.callID)
+      const { context } = await ask(input.sessionID, { input, output: { ...result, ...before } })
       if (context) output.output += `\n\n${context}`
     },
 

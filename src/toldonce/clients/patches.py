@@ -51,6 +51,13 @@ def patched(patch: str, *, done: bool, folder: str = "") -> list[FileTouched]:
     return touched
 
 
+def moved(source: str, destination: str, folder: str) -> list[FileTouched]:
+    """Return the two events for a file that is about to be moved as it is."""
+    target = Target(source, folder)
+    text = target.on_disk()
+    return _updated(FilePatch("update", source, destination), target, text, text)
+
+
 def parse(patch: str) -> list[FilePatch]:
     files: list[FilePatch] = []
     file = None
@@ -61,6 +68,9 @@ def parse(patch: str) -> list[FilePatch]:
         if marker in _ACTIONS and path.strip():
             if len(files) == MOST_FILES:
                 break
+            # Models rewrite a file by deleting it and adding it again.
+            if _ACTIONS[marker] == "add" and files[-1:] == [FilePatch("delete", path.strip())]:
+                files.pop()
             files.append(file := FilePatch(_ACTIONS[marker], path.strip()))
         elif marker.rstrip() == "*** End Patch":
             file = None
@@ -157,9 +167,8 @@ def _updated(file: FilePatch, target: Target, before: str | None, after: str | N
         event = replace(edits.with_lines(target, text, file.signed("-"), file.signed("+")), before=before)
     else:
         event = edits.changed(target, text, before, after)
-    if file.moved_to in (None, file.path):
+    if not file.moved_to or file.moved_to == file.path:
         return [replace(event, is_new=False)]
-    assert file.moved_to
     left = FileTouched(file.path, edits=True, done=target.done, is_new=False, deletes=True, before=before)
     is_new = target.done or target._replace(path=file.moved_to).is_new
     return [left, replace(event, path=file.moved_to, is_new=is_new)]

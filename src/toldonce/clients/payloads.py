@@ -9,8 +9,10 @@ from typing import Any
 from toldonce.clients.description import SelfTestCall
 from toldonce.model import events
 from toldonce.model.events import PREFIX, HookCall, Reply
+from toldonce.text.display import clip
 
 TAIL_BYTES = 4_000_000
+_SHOWN_CHARACTERS = 300
 _MACHINE_PROMPT = re.compile(
     r"<(?:task-notification|teammate-message|local-command-\w+|bash-\w+|hook_prompt|user_shell_command|subagent_\w+)\b"
 )
@@ -117,14 +119,25 @@ def refusal(call: HookCall, reply: Reply) -> str | None:
     return reply.hold or (reply.continuation if asks else None)
 
 
+def line_about(hold: str) -> str:
+    """Return a hold's first line, with the rule that it leads up to, for a client that hides the reason."""
+    first, rule, *_ = [*hold.removeprefix(PREFIX).strip().split("\n", 2), ""]
+    return clip(f"toldonce: {first} {rule.removeprefix('- ') if first.endswith(':') else ''}", _SHOWN_CHARACTERS)
+
+
+def with_objection(reply: Reply) -> str:
+    """Return the context, led by the objection, for a client in which a veto after a tool would hide its result."""
+    return "\n\n".join(filter(None, [reply.objection, reply.text]))
+
+
 def hook_specific_reply(call: HookCall, reply: Reply) -> str:
     """Return the reply in the JSON form that Claude Code and Codex share."""
     specific = {"additionalContext": reply.text} if reply.context else {}
     answer: dict[str, Any] = {}
     if reason := refusal(call, reply):
-        specific |= {"permissionDecision": "deny", "permissionDecisionReason": reason}
-    elif reply.continuation:
-        answer = {"decision": "block", "reason": reply.continuation}
+        specific |= {"permissionDecision": "ask" if reply.asks else "deny", "permissionDecisionReason": reason}
+    elif reason := reply.objection or reply.continuation:
+        answer = {"decision": "block", "reason": reason}
     if specific:
         answer["hookSpecificOutput"] = {"hookEventName": call.name, **specific}
     return reply_json(answer | {"systemMessage": reply.notice})

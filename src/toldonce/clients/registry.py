@@ -48,6 +48,7 @@ class Dialect(NamedTuple):
     module: Callable[[], DialectModule]
     context_at: tuple[str, ...]  # context that is found at another event waits for the next of these
     hold_at: tuple[str, ...]  # where a tool call can be refused
+    object_at: tuple[str, ...]  # where the model can be told that a call which has run broke a rule
     continue_at: tuple[str, ...]  # where an agent that ends its turn can be made to go on
     summary_request_at: tuple[str, ...] = ()  # where text can be added to the summariser's instructions
     context_bytes: int = 9000  # the most that it passes on whole
@@ -75,6 +76,8 @@ class Dialect(NamedTuple):
         possible = replace(
             reply,
             hold=reply.hold if can_hold else None,
+            asks=bool(reply.asks and reply.hold and call.can_ask),
+            objection=reply.objection if call.name in self.object_at else None,
             continuation=reply.continuation if can_continue else None,
             summary_request=reply.summary_request if call.name in self.summary_request_at else None,
         )
@@ -102,6 +105,7 @@ CLIENTS: dict[str, ClientRow] = {
                 "PostToolUseFailure",
             ),
             hold_at=("PreToolUse",),
+            object_at=("PostToolUse", "PostToolUseFailure"),
             continue_at=("Stop",),
             summary_request_at=("PreCompact",),
         ),
@@ -115,6 +119,7 @@ CLIENTS: dict[str, ClientRow] = {
             lambda: toldonce.clients.codex,
             context_at=("SessionStart", "SubagentStart", "UserPromptSubmit", "PreToolUse", "PostToolUse"),
             hold_at=("PreToolUse",),
+            object_at=("PostToolUse",),
             continue_at=("Stop",),
         ),
         transcripts=lambda: toldonce.clients.transcripts.codex.Codex,
@@ -125,7 +130,8 @@ CLIENTS: dict[str, ClientRow] = {
         hooks=Dialect(
             lambda: toldonce.clients.cursor,
             context_at=("sessionStart", "postToolUse"),
-            hold_at=("beforeShellExecution", "preToolUse"),
+            hold_at=("beforeShellExecution", "beforeMCPExecution", "preToolUse"),
+            object_at=("postToolUse",),
             continue_at=("stop",),
             notifies=False,
         ),
@@ -137,6 +143,7 @@ CLIENTS: dict[str, ClientRow] = {
             lambda: toldonce.clients.gemini_cli,
             context_at=("SessionStart", "BeforeAgent", "AfterTool"),
             hold_at=("BeforeTool",),
+            object_at=("AfterTool",),
             continue_at=("AfterAgent",),
             context_bytes=20_000,
             continuing_looks_like_error=True,
@@ -150,6 +157,7 @@ CLIENTS: dict[str, ClientRow] = {
             lambda: toldonce.clients.opencode,
             context_at=("session.created", "chat.message", "tool.execute.after", "experimental.chat.system.transform"),
             hold_at=("tool.execute.before",),
+            object_at=("tool.execute.after",),
             continue_at=("session.idle",),
             summary_request_at=("experimental.session.compacting",),
             context_bytes=20_000,

@@ -20,6 +20,7 @@ from toldonce.clients.config.install_state import (
     write_install_state,
 )
 from toldonce.clients.description import SERVER, Client, Config, Hooks, Launch, Plugin, Server
+from toldonce.clients.old_wiring import hook_configs, is_outdated, upgrade_command
 from toldonce.errors import BadInput, ToldonceError, Unavailable
 from toldonce.home import Home
 from toldonce.system.programs import command_of
@@ -34,6 +35,7 @@ class ClientState:
     wired: bool
     hooks: bool  # whether it can run any
     problem: str | None = None
+    upgrade: str | None = None  # the command to run, if an earlier version wired it
 
 
 @dataclass
@@ -76,12 +78,15 @@ def installed_clients() -> list[Client]:
 
 
 def plan_wiring(home: Home, clients: list[Client], project: Path | None) -> list[ConfigChange]:
+    """Return the changes that wire a project, or else the user, and each project that an earlier version wired."""
     records, launch = read_install_state(home), launch_for(home)
     changes = []
     for client in clients:
-        for config in client.configs(launch, project):
-            record = records.get(config.path) or ConfigState(client.name, str(project) if project else None)
-            changes.append(ConfigChange(config, record, adds=True))
+        places = [project] if project else [None, *_outdated_projects(client, records)]
+        for place in places:
+            for config in client.configs(launch, place):
+                record = records.get(config.path) or ConfigState(client.name, str(place) if place else None)
+                changes.append(ConfigChange(config, record, adds=True))
     return changes
 
 
@@ -147,8 +152,14 @@ def wired_clients(home: Home, project: Path | None = None) -> list[ClientState]:
         except ToldonceError as error:
             wired, problem = None, str(error)
         has_hooks = registry.dialect(client.name) is not None
-        states.append(ClientState(client.name, client.title, bool(wired), has_hooks, problem))
+        upgrade = upgrade_command(home, client, project)
+        states.append(ClientState(client.name, client.title, bool(wired), has_hooks, problem, upgrade))
     return states
+
+
+def _outdated_projects(client: Client, records: dict[Path, ConfigState]) -> list[Path]:
+    projects = {Path(record.project) for record in records.values() if record.project and record.client == client.name}
+    return [project for project in sorted(projects) if any(map(is_outdated, hook_configs(client, project)))]
 
 
 def _home_in(words: list[str]) -> str | None:
@@ -186,7 +197,7 @@ def _read_wiring(client: Client, config: Config, wired: CurrentWiring) -> None:
         elif isinstance(part, Hooks):
             lines = {event: _our_line(_table(settings, "hooks").get(event)) for event in part.items}
             wired.hook = next(filter(None, lines.values()), None)
-            if absent := [event for event, line in lines.items() if not line]:
+            if absent := [event for event, line in lines.items() if not line and event not in part.newer]:
                 wired.missing.append(f"the hook for {', '.join(absent)}" if wired.hook else "the hooks")
 
 

@@ -1,17 +1,24 @@
 """What toldonce cannot mend by itself, and telling the person: one line, once in a session, and never the model."""
 
+import os
+import zlib
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import apsw
 
+from toldonce import __version__
 from toldonce.backup import automatic
+from toldonce.clients.registry import CLIENTS
 from toldonce.errors import ToldonceError
 from toldonce.hooks import markers
 from toldonce.ipc.spawn import keeps_dying
 from toldonce.model import events
 from toldonce.model.events import HookCall
 from toldonce.runtime import Runtime
+from toldonce.store.checkout import find_checkout
 from toldonce.store.sqlite import recovery
 from toldonce.store.sqlite.database import Locked
 from toldonce.store.sqlite.files import DAMAGE
@@ -36,15 +43,30 @@ def line_for(runtime: Runtime, call: HookCall, errors: list[Exception]) -> str |
     # Only the gravest: a full disk, for one, also fails the backup and the daemon.
     trouble = _behind(runtime, errors) or next(iter(standing(runtime)), None)
     if trouble is None:
-        return None
+        return _old_wiring_line(runtime, call) if (is_start or is_prompt) and not call.session.is_scripted else None
     is_new = markers.mark(home, session, trouble.kind)
     return f"toldonce: {trouble.text}" if is_new or (is_new is None and is_start) else None
+
+
+def _old_wiring_line(runtime: Runtime, call: HookCall) -> str | None:
+    """Ask for `setup` if an earlier version wired the client: once, and not in each session."""
+    from toldonce.clients.old_wiring import upgrade_command  # with the readers of configs
+
+    home, checkout = runtime.home, find_checkout(call.session.folder) if call.session.folder else None
+    root = checkout.root if checkout else call.session.folder
+    client = CLIENTS[call.session.client].describe()
+    with suppress(ToldonceError, OSError, ValueError):
+        if command := upgrade_command(home, client, Path(root) if root else None):
+            place = zlib.crc32(os.fsencode(root)) if command.endswith("--project") else "user"
+            (home.folder("run") / f"asked-for-setup-{__version__}-{place}").touch(exist_ok=False)
+            return f"toldonce: Run `{command}` once more, so that edits and tool calls are checked before they happen."
+    return None
 
 
 def shows_notice(call: HookCall) -> bool:
     """Return whether a notice in the reply to this call reaches the person."""
     is_shown = call.carries_context or any(
-        isinstance(event, events.CommandProposed | events.HandingBack) for event in call.events
+        isinstance(event, events.ToolProposed | events.CommandProposed | events.HandingBack) for event in call.events
     )
     return call.notifies and is_shown and not call.session.agent
 

@@ -10,6 +10,7 @@ from toldonce.calls.caller import Caller, Message
 from toldonce.clients import registry, wiring
 from toldonce.clients.config.changes import ConfigChange, only_our_parts
 from toldonce.clients.description import Client
+from toldonce.clients.old_wiring import is_outdated
 from toldonce.errors import BadInput, Unavailable
 from toldonce.install.status import last_event
 from toldonce.ipc import control
@@ -72,6 +73,7 @@ def setup(
     _ = caller.runtime.settings.general  # a faulty config.toml is reported before anything changes
     try:
         changes = wiring.plan_wiring(home, clients, root)
+        outdated = {change.record.client for change in changes if is_outdated(change.config)}
         if not dry_run:
             wiring.apply_changes(home, changes)
     except BadInput as error:
@@ -79,7 +81,7 @@ def setup(
         raise type(error)(f"{error} Nothing was changed. {advice}") from None
     result = Wiring(text=_diff(changes) if dry_run else "")
     for agent in clients:
-        _report_wired(caller, agent, changes, result, dry_run=dry_run)
+        _report_wired(caller, agent, changes, result, dry_run=dry_run, was_outdated=agent.name in outdated)
     if not clients:
         titles = ", ".join(known.title for known in registry.all_clients())
         result.notes.append(f"No agent was found. Install one ({titles}) and run this again.")
@@ -174,7 +176,7 @@ def _changed_files(client: Client, changes: list[ConfigChange]) -> list[str]:
 
 
 def _report_wired(
-    caller: Caller, client: Client, changes: list[ConfigChange], result: Wiring, *, dry_run: bool
+    caller: Caller, client: Client, changes: list[ConfigChange], result: Wiring, *, dry_run: bool, was_outdated: bool
 ) -> None:
     files = _changed_files(client, changes)
     is_unverified = registry.dialect(client.name) is not None and not last_event(caller.runtime, client.name)
@@ -187,7 +189,9 @@ def _report_wired(
         if is_unverified:
             outcome += ", unverified until its first event"
     result.clients.append(ClientChange(client.name, client.title, files, outcome))
-    if client.next_step and (files or is_unverified):
+    if client.step_after_upgrade and was_outdated:
+        result.next_steps.append(client.step_after_upgrade)
+    elif client.next_step and (files or is_unverified):
         result.next_steps.append(client.next_step)
     if client.rules_place and files:
         offer = f"{client.title} has no hooks, so it asks only when told to. Add these lines to {client.rules_place}:"

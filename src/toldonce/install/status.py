@@ -33,6 +33,8 @@ from toldonce.upkeep.review.proposals import Proposals
 
 _CHECKED_BYTES = 16_000_000
 
+_OUTDATED = "wired by an earlier version"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Status:
@@ -107,11 +109,13 @@ def status(caller: Caller) -> Status:
     paused = store.is_paused(caller.project)
     rules_file = next((name.rstrip("/") for name in RULES_FILES if (root / name).exists()), None)
     proposals = len(Proposals(store).select(caller.visible))
+    upgrade = next((state.partition(", run ")[2] for state in clients.values() if state.startswith(_OUTDATED)), None)
     steps = (
         (problems, "`toldonce doctor`"),
         (daemon.condition == "unresponsive", "`toldonce daemon start` replaces the daemon that hangs"),
         (paused, "`toldonce resume`"),
         ("broken" in clients.values(), "`toldonce doctor`"),
+        (upgrade, f"{upgrade}, so that edits and tool calls are checked before they happen"),
         (not clients or "not set up" in clients.values(), "`toldonce setup` wires your agents"),
         (not entries and rules_file, f"`toldonce import {rules_file}`"),
         (not entries, 'tell your agent something that lasts, or `toldonce remember rule "TEXT"`'),
@@ -213,6 +217,8 @@ def _client_states(caller: Caller, root: Path) -> dict[str, str]:
     for client in wired_clients(caller.runtime.home, root):
         if client.problem or not client.wired:
             states[client.name] = "broken" if client.problem else "not set up"
+        elif client.upgrade:
+            states[client.name] = f"{_OUTDATED}, run `{client.upgrade}`"
         elif at := last_event(caller.runtime, client.name):
             states[client.name] = f"last heard {times.age(at)}"
         else:

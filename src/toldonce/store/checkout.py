@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from mmap import ACCESS_READ, mmap
 
+from toldonce.store import reftable
+
 _PACK_INDEX_HEADER = b"\xfftOc\x00\x00\x00\x02"
 _PACK_INDEX_NAMES_START = 8 + 256 * 4
 
@@ -49,15 +51,15 @@ class Checkout:
 
     @property
     def branch(self) -> str | None:
-        head = _read(self.git_dir, "HEAD")
+        head = _ref(self.git_dir, "HEAD")
         return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else None
 
     @property
     def commit(self) -> str | None:
-        head = _read(self.git_dir, "HEAD")
+        head = _ref(self.git_dir, "HEAD")
         if not head.startswith("ref: "):
             return head or None
-        if loose := _read(self.common_dir, head[5:]):
+        if loose := _ref(self.common_dir, head[5:]):
             return loose
         packed = re.search(rf"^(\w+) {re.escape(head[5:])}$", _read(self.common_dir, "packed-refs"), re.MULTILINE)
         return packed and packed[1]
@@ -97,8 +99,7 @@ class Checkout:
     @cached_property
     def committed(self) -> dict[str, int]:
         """The commits that were made here, or where this folder was copied from, with their times. Oldest first."""
-        logged = re.findall(r"^\w+ (\w+) .*> (\d+) \S+\tcommit\b", self._log, re.MULTILINE)
-        return {commit: int(time) for commit, time in logged}
+        return {entry.commit: entry.time for entry in self._log if re.match(r"commit\b", entry.message)}
 
     def has_commit(self, commit: str) -> bool:
         objects = os.path.join(self.common_dir, "objects")
@@ -127,12 +128,15 @@ class Checkout:
 
     @property
     def _cloned_url(self) -> str | None:
-        found = re.match(r".*\tclone: from (.+)", self._log)
+        found = re.match(r"clone: from (.+)", self._log[0].message) if self._log else None
         return found[1] if found else None
 
     @cached_property
-    def _log(self) -> str:
-        return _read(self.common_dir, "logs", "HEAD")
+    def _log(self) -> list[reftable.LogEntry]:
+        if tables := _reftables(self.common_dir):
+            return reftable.read_log(tables, "HEAD")
+        logged = re.findall(r"^\w+ (\w+) .*> (\d+) \S+\t(.*)", _read(self.common_dir, "logs", "HEAD"), re.MULTILINE)
+        return [reftable.LogEntry(commit, int(time), message) for commit, time, message in logged]
 
 
 def checkout_of_git_dir(git_dir: str) -> Checkout | None:
@@ -179,6 +183,17 @@ def _checkout_at(url: str) -> Checkout | None:
     folder = url.removeprefix("file://")
     found = find_checkout(folder) if os.path.isabs(folder) else None
     return found if found and os.path.realpath(folder) in (found.root, found.git_dir) else None
+
+
+def _ref(git_dir: str, name: str) -> str:
+    tables = _reftables(git_dir)
+    return reftable.read_ref(tables, name) if tables else _read(git_dir, name)
+
+
+def _reftables(git_dir: str) -> str | None:
+    """Return the folder of the tables, if the refs are kept so. The file HEAD then names a branch `.invalid`."""
+    folder = os.path.join(git_dir, "reftable")
+    return folder if os.path.isdir(folder) else None
 
 
 def _read(*path: str) -> str:

@@ -19,6 +19,7 @@ from typing import Any
 from toldonce import __version__
 from toldonce.clients import wiring
 from toldonce.clients.description import Client, SelfTestCall, Shell, quoted
+from toldonce.clients.old_wiring import upgrade_command
 from toldonce.errors import ToldonceError, Unavailable
 from toldonce.home import Home
 from toldonce.hooks.pipeline import SELFTEST
@@ -56,6 +57,8 @@ def check_clients(runtime: Runtime, project: Path | None, *, try_daemon: bool) -
                 continue
             if wired is None:
                 yield Finding(client.title, "warning", "It is installed, and not wired.", "Run `toldonce setup`.")
+            elif wired.project and (outdated := _outdated(runtime.home, client, project)):
+                yield outdated  # and its commands are not ours to run
             elif fault := _config_fault(runtime.home, client, wired):
                 yield fault
             else:
@@ -63,6 +66,14 @@ def check_clients(runtime: Runtime, project: Path | None, *, try_daemon: bool) -
                 if try_daemon and wired.hook and finding.level != "fault":
                     finding = _daemon_fault(runtime.home, client, wired.hook, project) or finding
                 yield finding
+                yield from filter(None, [_outdated(runtime.home, client, project)])
+
+
+def _outdated(home: Home, client: Client, project: Path | None) -> Finding | None:
+    if not (command := upgrade_command(home, client, project)):
+        return None
+    text = "An earlier version wired it, so some edits and tool calls are not checked before they happen."
+    return Finding(client.title, "warning", text, f"Run `{command}`.")
 
 
 def _config_fault(home: Home, client: Client, wired: wiring.CurrentWiring) -> Finding | None:

@@ -1,0 +1,66 @@
+"""Telling whether an earlier version wired a client. Its hooks still run, but are not asked about every tool call.
+
+A hook asks this, so it reads only the small files that hold hooks.
+"""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from toldonce.clients.config.changes import read_config, settings_in
+from toldonce.clients.config.install_state import handlers_in, is_our_handler, read_install_state
+from toldonce.clients.description import Client, Config, Hooks, Launch, Plugin
+from toldonce.errors import ToldonceError
+from toldonce.home import Home
+
+_ANY_LAUNCH = Launch(["toldonce"], ["toldonce-hook"])
+
+
+def upgrade_command(home: Home, client: Client, project: Path | None) -> str | None:
+    """Return the command that upgrades the client's wiring for the user or in that project, if it needs that."""
+    configs = hook_configs(client, None)
+    # A variable that moves the client's folder may have been set for `setup`, and not for this process.
+    for path, record in read_install_state(home).items():
+        if record.client == client.name and not record.project:
+            configs += [
+                Config(path, own.parts) for own in configs[:1] if own.path != path and own.path.name == path.name
+            ]
+    if any(map(is_outdated, configs)):
+        return "toldonce setup"
+    return "toldonce setup --project" if project and any(map(is_outdated, hook_configs(client, project))) else None
+
+
+def hook_configs(client: Client, project: Path | None) -> list[Config]:
+    return [config for config in client.configs(_ANY_LAUNCH, project) if isinstance(config.parts[0], Hooks | Plugin)]
+
+
+def is_outdated(config: Config) -> bool:
+    """Return whether the file holds our hooks, for other tools than today's. Where the program is does not count."""
+    try:
+        match config.parts[0]:
+            case Plugin(wanted):
+                text = read_config(config.path)
+                return bool(text) and _without_command(text or "") != _without_command(wanted)
+            case Hooks(items, _, newer):
+                present = _our_matchers(settings_in(config).get("hooks"))
+                changed = [
+                    event for event in present if event in items and items[event].get("matcher") != present[event]
+                ]
+                return bool(present and (changed or set(newer) - set(present)))
+    except ToldonceError:
+        pass  # `doctor` reports a file that cannot be read
+    return False
+
+
+def _our_matchers(hooks: object) -> dict[str, Any]:
+    lists = hooks.items() if isinstance(hooks, dict) else ()
+    return {
+        event: item.get("matcher")
+        for event, items in lists
+        for item in (items if isinstance(items, list) else ())
+        if any(map(is_our_handler, handlers_in(item)))
+    }
+
+
+def _without_command(plugin: str) -> list[str]:
+    return re.sub(r"(?m)^const COMMAND = .*", "", plugin).split()
