@@ -26,6 +26,27 @@ class Harness:
     def read_file(self, path: str) -> str:
         return "contents"
 
+    def add_file_tools(self):
+        @self.agent.tool_plain
+        def write_file(path: str, content: str) -> None:
+            self.ran.append(path)
+
+        @self.agent.tool_plain(name="deleteFile")
+        def delete(path: str) -> None:
+            self.ran.append("delete")
+
+        @self.agent.tool_plain
+        def move_file(source: str, destination: str) -> None:
+            self.ran.append("move")
+
+        @self.agent.tool_plain
+        def search(path: str, text: str) -> None:
+            self.ran.append("search")
+
+        @self.agent.tool_plain
+        def publish() -> None:
+            self.ran.append("publish")
+
     def run(self, prompt, *calls, history=None):
         self._calls = [ToolCallPart(name, arguments) for name, arguments in calls]
         return self.agent.run_sync(prompt, message_history=history).all_messages()
@@ -99,3 +120,39 @@ def test_a_broken_store_does_not_stop_the_agent(harness, home):
 def test_a_missing_project_folder_is_an_error(home, tmp_path):
     with pytest.raises(ToldonceError, match="does not exist"):
         Toldonce(home, tmp_path / "missing")
+
+
+def test_an_edit_a_deletion_and_a_tool_are_checked_before_they_run(harness, memory, project):
+    checks = [{"never_edit": ["ledger.txt"]}, {"never_call": ["publish"]}]
+    memory.remember(kind="rule", name="frozen", text="Leave the books alone.", checks=checks, enforce="block")
+    (project / "ledger.txt").write_text("sums")
+    harness.add_file_tools()
+    calls = [
+        ("write_file", {"path": "ledger.txt", "content": ""}),
+        ("deleteFile", {"path": "ledger.txt"}),
+        ("move_file", {"source": "ledger.txt", "destination": "old.txt"}),
+        ("publish", {}),
+        ("search", {"path": "ledger.txt", "text": "sums"}),
+        ("write_file", {"path": "notes.txt", "content": "new"}),
+    ]
+    harness.run("Go ahead.", *calls)
+    assert harness.ran == ["search", "notes.txt"]
+
+
+@pytest.mark.parametrize("first", [[], [("shell", {"command": "make lint"})]])
+def test_a_run_that_skips_a_step_goes_on_once(harness, memory, first):
+    memory.remember(kind="rule", name="lint", text="Lint before you finish.", checks=[{"must_run": ["make lint"]}])
+    harness.add_file_tools()
+    harness.run("Go ahead.", ("write_file", {"path": "a.py", "content": "a = 1"}), *first)
+    assert len(harness.requests) == 3
+    assert ("Before you finish" in harness.requests[-1][-1]) == (not first)
+
+
+def test_a_streamed_run_ends_with_what_it_has_streamed(harness, memory):
+    async def stream(messages, info):
+        yield "You are absolutely right."
+
+    checks = [{"never_say": "absolutely right", "example": "absolutely right"}]
+    memory.remember(kind="rule", name="no-flattery", text="Do not flatter.", checks=checks)
+    result = harness.agent.run_stream_sync("Is it so?", model=FunctionModel(stream_function=stream))
+    assert result.get_output() == "You are absolutely right."

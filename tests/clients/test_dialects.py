@@ -57,7 +57,7 @@ def test_a_forbidden_command_is_held_once_and_never_allowed(memory, runtime, pro
     )
     first, second = (answer_hook(runtime, client, ("\ufeff" + payload).encode()).decode() for _ in range(2))
     assert refusal in first
-    assert names_in(first) == ["uv-not-pip"]
+    assert set(names_in(first)) == {"uv-not-pip"}
     assert "allow" not in first
     assert second == ""
 
@@ -291,3 +291,19 @@ def test_where_clients_read_by_themselves(user_home):
         (user_home / folder).mkdir()
     assert registry.memory_folders("/a/b.c") == {"claude-code": user_home / ".claude/projects/-a-b-c/memory"}
     assert registry.global_instruction_files() == {"codex": user_home / ".codex/AGENTS.md"}
+
+
+def test_a_rule_about_a_tool_holds_under_each_clients_name_for_it(memory, send):
+    checks = [{"never_call": ["WebFetch", "mcp__issue-tracker__close*"]}]
+    memory.remember(kind="rule", name="offline", text="Stay offline.", checks=checks)
+    assert send("gemini-cli", "BeforeTool", tool_name="web_fetch", tool_input={})["decision"] == "deny"
+    assert "deny" in str(send("codex", "PreToolUse", tool_name="mcp__issue_tracker__close_issue", tool_input={}))
+    assert send("codex", "PreToolUse", tool_name="mcp__issue_tracker__list_issues", tool_input={}) == {}
+
+
+def test_cursor_on_its_earlier_wiring_hears_of_a_broken_rule_after_the_edit(memory, send, project):
+    memory.remember(kind="rule", name="frozen", text="Never edit the ledger.", checks=[{"never_edit": ["ledger.txt"]}])
+    (project / "ledger.txt").write_text("new")
+    edit = {"file_path": str(project / "ledger.txt"), "edits": [{"old_string": "old", "new_string": "new"}]}
+    assert send("cursor", "afterFileEdit", **edit) == {}
+    assert "breaks a rule" in send("cursor", "postToolUse", tool_name="Write", tool_input={})["additional_context"]

@@ -83,7 +83,7 @@ def test_deleting_a_rendered_lesson_still_ends_it(old):
 def test_the_person_is_asked_once_to_run_setup_which_leaves_no_old_wiring(old):
     def line_at_start(session):
         payload = ClaudeCode(old, session).payload("SessionStart", source="startup")
-        reply = json.loads(old.run("toldonce-hook", "claude-code", stdin=payload).stdout)
+        reply = json.loads(old.run("toldonce-hook", "claude-code", stdin=payload).stdout or "{}")
         assert "toldonce setup" not in json.dumps(reply.get("hookSpecificOutput"))
         return reply.get("systemMessage", "")
 

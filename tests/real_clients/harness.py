@@ -90,7 +90,7 @@ class ClaudeCode(RealClient):
     package = "@anthropic-ai/claude-code@2.1.358"
 
     def arguments(self, resume):
-        allowed = "--allowedTools=Bash,Read,Edit,Write"
+        allowed = "--allowedTools=Bash,Read,Edit,Write,mcp__issue-tracker"
         return ["--permission-mode", "default", allowed, *(["--continue"] if resume else []), "-p"]
 
     def environment(self):
@@ -105,6 +105,18 @@ class ClaudeCode(RealClient):
 
     def tool(self, operation, /, **arguments):
         return Call(f"mcp__toldonce__{operation}", arguments)
+
+    def edit(self, path, old, new):
+        return Call("Edit", {"file_path": str(self.project / path), "old_string": old, "new_string": new})
+
+    def create(self, path, text):
+        return Call("Write", {"file_path": str(self.project / path), "content": text})
+
+    def add_server(self, name, command):
+        """Configure another MCP server, before `setup`. Returns a function that gives the step for one of its tools."""
+        servers = {name: {"command": command[0], "args": command[1:]}}
+        (Path.home() / ".claude.json").write_text(json.dumps({"mcpServers": servers}))
+        return lambda tool: Call(f"mcp__{name}__{tool}", {})
 
 
 class Codex(RealClient):
@@ -141,6 +153,17 @@ class Codex(RealClient):
     def tool(self, operation, /, **arguments):
         return Call(operation, arguments, namespace="mcp__toldonce")
 
+    def edit(self, path, old, new):
+        return Call("apply_patch", f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch")
+
+    def create(self, path, text):
+        return Call("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+{text}\n*** End Patch")
+
+    def add_server(self, name, command):
+        entry = f"command = {json.dumps(command[0])}\nargs = {json.dumps(command[1:])}\nrequired = true"
+        (self.folder / "config.toml").write_text(f"[mcp_servers.{name}]\n{entry}\n")
+        return lambda tool: Call(tool, {}, namespace=f"mcp__{name.replace('-', '_')}")
+
 
 class GeminiCli(RealClient):
     title, command, config_folder = "Gemini CLI", "gemini", ".gemini"
@@ -171,6 +194,18 @@ class GeminiCli(RealClient):
     def tool(self, operation, /, **arguments):
         return Call(f"mcp_toldonce_{operation}", arguments)
 
+    def edit(self, path, old, new):
+        return Call("replace", {"file_path": path, "instruction": "Change it.", "old_string": old, "new_string": new})
+
+    def create(self, path, text):
+        return Call("write_file", {"file_path": path, "content": text})
+
+    def add_server(self, name, command):
+        servers = {name: {"command": command[0], "args": command[1:], "trust": True}}
+        file = self.folder / "settings.json"
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"mcpServers": servers}))
+        return lambda tool: Call(f"mcp_{name}_{tool}", {})
+
 
 class OpenCode(RealClient):
     title, command, config_folder = "OpenCode", "opencode", ".config/opencode"
@@ -197,3 +232,13 @@ class OpenCode(RealClient):
 
     def tool(self, operation, /, **arguments):
         return Call(f"toldonce_{operation}", arguments)
+
+    def edit(self, path, old, new):
+        return Call("edit", {"filePath": str(self.project / path), "oldString": old, "newString": new})
+
+    def create(self, path, text):
+        return Call("write", {"filePath": str(self.project / path), "content": text})
+
+    def add_server(self, name, command):
+        (self.folder / "opencode.json").write_text(json.dumps({"mcp": {name: {"type": "local", "command": command}}}))
+        return lambda tool: Call(f"{name}_{tool}", {})

@@ -14,7 +14,7 @@ class Call:
     """A step that calls a tool by the client's own name for it. A step that is a string ends the turn."""
 
     name: str
-    arguments: dict
+    arguments: dict | str  # text for a tool of Codex that takes no JSON
     namespace: str | None = None
     id: str = field(default_factory=lambda: f"call_{uuid.uuid4().hex[:20]}")
 
@@ -96,7 +96,9 @@ def _messages(step, tokens):
 
 
 def _responses(step, tokens):
-    if isinstance(step, Call):
+    if isinstance(step, Call) and isinstance(step.arguments, str):
+        item = {"type": "custom_tool_call", "call_id": step.id, "name": step.name, "input": step.arguments}
+    elif isinstance(step, Call):
         item = {"type": "function_call", "call_id": step.id, "name": step.name, "arguments": json.dumps(step.arguments)}
         item |= {"namespace": step.namespace} if step.namespace else {}
     else:

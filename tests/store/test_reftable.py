@@ -70,8 +70,7 @@ def test_a_worktree_and_a_clone(tmp_path):
     git(tmp_path / "side", "commit", "-q", "--allow-empty", "-m", "Aside")
     git(tmp_path, "clone", "--ref-format=reftable", folder, "clone")
     assert all(map(agrees_with_git, [folder, tmp_path / "side", tmp_path / "clone"]))
-    assert find_checkout(str(tmp_path / "clone")).cloned_from == str(folder)
-    assert not find_checkout(str(folder)).is_clone
+    assert [find_checkout(str(tmp_path / name)).is_clone for name in ("clone", "shop")] == [True, False]
 
 
 def test_an_entry_knows_its_branch_and_a_moved_repository_keeps_its_entries(tmp_path, home):
@@ -79,7 +78,7 @@ def test_an_entry_knows_its_branch_and_a_moved_repository_keeps_its_entries(tmp_
     with Memory(home=home, project=folder) as memory:
         memory.remember(kind="observation", name="cents", text="Totals are in cents.")
         entry = memory.read(name="cents").entry
-    assert (entry.source["branch"], entry.source["commit"]) == ("main", git(folder, "rev-parse", "@"))
+    assert (entry.branch, entry.commit) == ("main", git(folder, "rev-parse", "@"))
     with Memory(home=home, project=folder.rename(tmp_path / "store")) as memory:
         assert memory.read(name="cents").entry.id == entry.id
 

@@ -78,11 +78,16 @@ class Judge:
                 self._note("ran", area, step.text)
         self.now += 1
 
-    def call(self, name: str, arguments: Any, folder: str) -> list[Breach]:
-        breaches = []
+    def call(self, name: str, arguments: Any, folder: str, other_names: Sequence[str] = ()) -> list[Breach]:
+        # Codex writes a hyphen in an MCP tool's name as an underscore.
+        breaches, names = [], [each.replace("-", "_") for each in (name, *other_names)]
         for area in self.areas(folder):
             rules = area.rulebook.with_verb("never_call")
-            named = [rule for rule in rules if any(fnmatchcase(name, glob) for glob in rule.check.items)]
+            named = [
+                rule
+                for rule in rules
+                if any(fnmatchcase(each, glob.replace("-", "_")) for glob in rule.check.items for each in names)
+            ]
             for rule in area.in_force(named):
                 if rule.applies_to(given := json.dumps(arguments, ensure_ascii=False)):
                     breaches.append(Breach(rule, area.root, f"{name} {given}", quote=name))

@@ -12,6 +12,20 @@ from toldonce.model import events
 # On Windows every client but Claude Code, which has a tool for each shell, hands its lines to PowerShell.
 IS_POWERSHELL_USUAL = os.name == "nt"
 _OURS = f"mcp__{SERVER}__"
+# A rule that was saved in one client names a tool as that one does.
+_SAME_TOOLS = (
+    ("Bash", "bash", "Shell", "run_shell_command"),
+    ("Read", "read", "read_file"),
+    ("Write", "write", "write_file"),
+    ("Edit", "edit", "replace", "StrReplace"),
+    ("Grep", "grep", "grep_search"),
+    ("Glob", "glob"),
+    ("WebFetch", "webfetch", "web_fetch"),
+    ("WebSearch", "websearch", "google_web_search"),
+    ("TodoWrite", "todowrite", "write_todos", "update_plan", "TaskCreate"),
+    ("Agent", "Task", "task", "invoke_agent", "spawn_agent", "collaborationspawn_agent"),
+    ("AskUserQuestion", "question", "ask_user", "request_user_input"),
+)
 _PATCH_PROGRAMS = ("apply_patch", "applypatch")
 _PATCH_START = "*** Begin Patch"
 
@@ -22,7 +36,8 @@ def mcp_name(server: str, tool: str) -> str:
 
 def proposed(name: str, arguments: Any) -> list[events.Event]:
     """Return the event for a tool that is about to be called. Our own give none, so that nothing can hold them."""
-    return [] if name.startswith(_OURS) else [events.ToolProposed(name, arguments)]
+    other_names = next((names for names in _SAME_TOOLS if name in names), ())
+    return [] if name.startswith(_OURS) else [events.ToolProposed(name, arguments, other_names)]
 
 
 def all_but(*names: str) -> str:

@@ -86,7 +86,7 @@ class _Call:
         judge, breaches, key = self._judge, [], _key_of_edits(edits)
         for event in self._hook.call.events:
             if isinstance(event, events.ToolProposed):
-                breaches += judge.call(event.name, event.arguments, self._folder)
+                breaches += judge.call(event.name, event.arguments, self._folder, event.other_names)
             elif isinstance(event, events.CommandProposed):
                 breaches += self._before_command(event)
                 key = key if edits else _key_of_command(event.command)

@@ -223,6 +223,9 @@ def _unreported_events(hook: HookContext) -> list[events.Event]:
 def _flush_or_defer_context(hook: HookContext) -> None:
     """Keep in the reply the context that this call can carry to the model. The rest waits for the next that can."""
     paragraphs = hook.notes.waiting + hook.reply.context
+    if hook.reply.objection and not hook.call.carries_context:
+        paragraphs.insert(0, hook.reply.objection)
+        hook.reply.objection = None
     room = hook.call.limit if hook.call.carries_context else 0
     hook.reply.context = []
     while paragraphs and (room := room - len(paragraphs[0].encode(errors="replace")) - 2) >= 0:

@@ -78,6 +78,7 @@ class ToolProposed:
 
     name: str  # an MCP tool's is `mcp__SERVER__TOOL` in every client
     arguments: Any = None  # plain JSON
+    other_names: tuple[str, ...] = field(default=(), compare=False)  # what other clients call this tool
 
 
 @dataclass(frozen=True)
