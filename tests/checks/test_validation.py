@@ -25,6 +25,7 @@ from toldonce.store.matchable import require_matchable
         ),
         ({"never_say": ["a", "(?i)b"], "example": ["a", "b"]}, {"never_say": "(?:a)|(?:(?i)b)", "example": "a\nb"}),
         ('{"never_write": "\\bany "}', {"never_write": r"\bany "}),
+        ({"never_call": "mcp__a__{b,c*}"}, {"never_call": ["mcp__a__b", "mcp__a__c*"]}),
         ({"never_write": "\t"}, {"never_write": "\t"}),
         ({"never_code": '{"kind": "a"}'}, {"never_code": {"kind": "a"}}),
         ({"never_code": '{"a": 1}'}, {"never_code": '{"a": 1}'}),

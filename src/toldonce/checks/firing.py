@@ -109,7 +109,7 @@ def _commands(line: str, cues: Sequence[str]) -> list[str]:
 
 def _require_names(check: Check) -> None:
     for name in check.items if check.verb == "never_call" else ():
-        if re.search(r"[\s()|^$\\]", name):
+        if re.search(r"[\s(){|^$\\]", name):
             raise BadInput(
                 f"{_shown(name)} is no glob of a tool's name, such as mcp__github__merge*. "
                 "For a shell command use never_run, and for a tool's input `matching`."
@@ -165,8 +165,7 @@ def _why_call_is_missed(check: Check) -> str | None:
     """The example is a tool's name, its input, or both."""
     words, brace, rest = check.example.partition("{")
     names = re.findall(r"[\w./-]+", words)
-    globs = [choice for glob in check.items for choice in alternatives(glob)]
-    if names and not any(fnmatchcase(name, glob) for name in names for glob in globs):
+    if names and not any(fnmatchcase(name, glob) for name in names for glob in check.items):
         return f"no glob matches the tool's name in {_shown(words.strip())}"
     return _why_narrowed(check, [brace + rest]) if brace else None
 

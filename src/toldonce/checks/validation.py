@@ -9,6 +9,7 @@ from toldonce import limits
 from toldonce.checks.firing import require_able_to_fire
 from toldonce.errors import BadInput, TooLarge
 from toldonce.model.checks import FINISH, VERBS
+from toldonce.text.globs import alternatives
 
 __all__ = ["normalised", "require_able_to_fire"]
 
@@ -161,7 +162,11 @@ def _value(key: str, kind: str, value: Any, verb: str) -> Any:
         regex = (texts[0] if len(texts) == 1 else "|".join(f"(?:{text})" for text in texts)).replace("\b", r"\b")
         _require_size(f"The regex of `{key}`", len(regex), limits.REGEX_CHARACTERS)
         return regex
-    return _items(key, texts if kind == "commands" else [part for text in texts for part in _split(text)])
+    if kind != "commands":
+        texts = [part for text in texts for part in _split(text)]
+    if kind == "tools":  # names are matched without braces
+        texts = [name for text in _items(key, texts) for name in alternatives(text) or [text]]
+    return _items(key, texts)
 
 
 def _items(key: str, texts: list[str]) -> list[str]:
