@@ -5,7 +5,7 @@ from typing import Any
 
 from toldonce.errors import BadInput
 from toldonce.model.entry import Content
-from toldonce.store.redact_checks import has_hidden_characters, secrets_in_check, without_example
+from toldonce.store.redact_checks import has_hidden_characters, has_masked_example, secrets_in_check, without_example
 from toldonce.store.validate import require_bounded_checks
 
 
