@@ -32,9 +32,11 @@ Request | arguments of `call`, an MCP message, an HTTP body | {limits.REQUEST_BY
 | a query; its `k` | {limits.QUERY_CHARACTERS} characters; {limits.RECALL_HITS} |
 Hook | payload | {hook._MOST_BYTES:bytes} | silence
 | waiting for stdin; in all | {hook._STDIN_SECONDS} s; {hook._TOTAL_SECONDS} s | silence
-| shell line; nested shells and wrappers
-    | {limits.SHELL_LINE_CHARACTERS} characters; {text.shell._DEEPEST_NESTING}
+| shell line; its commands; nested shells and wrappers; nested blocks
+    | {limits.SHELL_LINE_CHARACTERS} characters; {text.shell.running.MOST_COMMANDS};
+    {text.shell.commands.DEEPEST_NESTING}; {text.shell.syntax.DEEPEST_BLOCK}
     | the line is searched for a cue's words, and held if it has them
+| files of a shell line's globs and folders | {text.shell.places.MOST_FILES} | git is asked about the rest later
 | files of one patch | {clients.patches.MOST_FILES} | the rest are not matched
 | lines for the person at once | {store.changes.notices.MOST_AT_ONCE} | the rest wait
 Setup | a client's config file | {clients.config.changes.CONFIG_BYTES:bytes} |

@@ -3,6 +3,7 @@
 import os
 import zlib
 from dataclasses import replace
+from itertools import islice
 
 from toldonce.calls.hook_context import HookContext, Pick
 from toldonce.delivery.briefing import MOST_CHARACTERS, brief
@@ -13,13 +14,13 @@ from toldonce.model.project import Project, visible_from
 from toldonce.store.branches import holds_in
 from toldonce.store.redact import redact
 from toldonce.text.display import encodable
-from toldonce.text.shell import files_read
+from toldonce.text.shell.steps import read_line
 
 _PROMPTS_KEPT = 3
 _PROMPT_CHARACTERS = 1200
 _ACTIONS_KEPT = 48
 _TEXT_CHARACTERS = 8000
-_MOST_FILES_READ = 3
+_MOST_FILES_OF_A_COMMAND = 3
 _MOST_ENTRIES_READ = 12
 _SUMMARY_REQUEST = (
     f"{events.PREFIX} End the summary with two short lists. 'Saved in toldonce': the names of the entries written or "
@@ -39,12 +40,12 @@ def deliver_entries(hook: HookContext, event: events.Event) -> None:
             _brief_once(hook)
             if by_human or hook.is_subagent:
                 _deliver(hook, situation_of(hook, "prompt", text[:_TEXT_CHARACTERS]))
-        case events.CommandProposed(command):
-            _at_command(hook, command)
+        case events.CommandProposed():
+            _at_command(hook, event)
         case events.CommandRan(command, output, failed):
             if failed:
                 _deliver(hook, situation_of(hook, "failure", output[-_TEXT_CHARACTERS:], command))
-            _at_command(hook, command)
+            _at_command(hook, event)
         case events.FileTouched(path, edits, text):
             _at_file(hook, path, edits, text)
         case events.Compacting():
@@ -130,13 +131,18 @@ def _brief_once(hook: HookContext) -> None:
     hook.reminders += briefing.reminders
 
 
-def _at_command(hook: HookContext, command: str) -> None:
-    if not _is_new_action(hook, command):
+def _at_command(hook: HookContext, event: events.CommandProposed | events.CommandRan) -> None:
+    if not _is_new_action(hook, event.command):
         return
-    _deliver(hook, situation_of(hook, "command", command=command))
-    for path in files_read(command)[:_MOST_FILES_READ]:
-        if os.path.isfile(os.path.join(hook.call.session.folder, path)):
-            _at_file(hook, path, False, "")
+    _deliver(hook, situation_of(hook, "command", command=event.command))
+    folder = os.path.join(hook.call.session.folder, event.folder)
+    steps = read_line(event.command, folder, is_powershell=event.is_powershell)
+    written = {write.path: write.text or "" for step in steps for write in step.writes if write.by_hand}
+    for path in islice(written, _MOST_FILES_OF_A_COMMAND):
+        _at_file(hook, path, True, written[path])
+    read = dict.fromkeys(path for step in steps for path in step.reads if path not in written)
+    for path in islice(filter(os.path.isfile, read), _MOST_FILES_OF_A_COMMAND):
+        _at_file(hook, path, False, "")
 
 
 def _at_file(hook: HookContext, path: str, edits: bool, text: str) -> None:

@@ -15,7 +15,7 @@ from toldonce.text.globs import glob_keys
 from toldonce.text.shell import cue_key
 
 # Raise the second number with any change to what is indexed of an existing field: the index then rebuilds itself.
-INDEX_VERSION = f"{analyser.EDITION}.2"
+INDEX_VERSION = f"{analyser.EDITION}.3"
 # A word's term has neither character, so keys and words share one table.
 PATH_KEY, COMMAND_KEY = "/", "$"
 

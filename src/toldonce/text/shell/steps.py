@@ -1,38 +1,98 @@
-"""A shell line as the steps that it would take."""
+"""A shell line as the steps that it would take: what each runs and where, and what it writes and prints."""
 
+import os
 from collections.abc import Container, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from toldonce.text.shell import Command, matching_cue, simple_commands, with_inner
+from toldonce.text.shell.arguments import Call, call_of, look_only
+from toldonce.text.shell.commands import UNREAD, Command
+from toldonce.text.shell.cues import matching_cue
+from toldonce.text.shell.effects import Unread, switched_to, unread_of
+from toldonce.text.shell.files import LineFiles, Write, printed_operands
+from toldonce.text.shell.places import Disk, repository_of
+from toldonce.text.shell.running import Run, runs_of
 
+__all__ = ["Step", "Write", "read_line"]
 
-class Write(NamedTuple):
-    path: str
-    how: Literal["replace", "append", "change", "delete"]
-    text: str | None = None
-    source: str | None = None
-    by_hand: bool = True
+_MESSAGE_OPTIONS = {"git": ("--file",), "gh": ("--body-file", "--notes-file", "--input")}
+_MOST_MESSAGE_FILES = 4
 
 
 class Step(NamedTuple):
-    forms: tuple[Command, ...]
-    text: str
-    folder: str | None
-    branch: str | None
+    """One simple command."""
+
+    forms: tuple[Command, ...]  # as typed, then what each wrapper or runner runs
+    text: str  # as typed, with its heredoc; then the text that it gets by a pipe, a variable or a message file
+    folder: str | None  # absolute; None if it cannot be told
+    branch: str | None  # that which this line has switched the folder's repository to; `HEAD` if it has no name here
     writes: tuple[Write, ...]
-    reads: tuple[str, ...]
-    unread: Literal["none", "by_hand", "tool", "others"]
-    can_fail_line: bool
+    reads: tuple[str, ...]  # absolute paths of the files that it prints
+    # What it may write besides. by_hand: an edit whose files or text cannot be read from the line. tool: whatever a
+    # program generates. others: it brings others' changes, as a merge does.
+    unread: Unread
+    can_fail_line: bool  # False before a pipe, `;` or `||`, and in the background
 
     def matching_cue(
         self, cues: Sequence[str], *, not_behind: Container[str] = (), is_required: bool = False
     ) -> str | None:
-        """Return the first cue that it matches. For `must_run`, pass `is_required`: `cargo fmt --check` then counts."""
-        return matching_cue(cues, self.forms[:1] if self.forms[0].program in not_behind else self.forms)
+        """Return the first cue that it matches, but not behind these runners.
+
+        For a command that must run, pass `is_required`: a form that only checks, as `cargo fmt --check`, then counts.
+        """
+        return matching_cue(cues, self.forms, not_behind=not_behind, is_required=is_required)
 
 
 def read_line(line: str, folder: str, *, is_powershell: bool = False) -> tuple[Step, ...]:
-    return tuple(
-        Step(tuple(with_inner([command])), line, folder, None, (), (), "tool", True)
-        for command in simple_commands(line)
-    )
+    """Return the line's steps in the order in which they run."""
+    start = os.path.normpath(folder) if os.path.isabs(folder) else None
+    runs = runs_of(line, start, "powershell" if is_powershell else "bash", os.path.expanduser("~"))
+    files, listing = LineFiles(), Disk()
+    branches: dict[str, str] = {}  # by the root of the repository
+    return tuple(_step(run, files, listing, branches) for run in runs)
+
+
+def _step(run: Run, files: LineFiles, listing: Disk, branches: dict[str, str]) -> Step:
+    command, folder = run.forms[-1], run.place.folder
+    if command.program == UNREAD:
+        return Step(run.forms, run.text, folder, _branch(folder, branches), (), (), "by_hand", False)
+    call, missed = call_of(command), files.disk.missed
+    text = "\n".join([run.text, *filter(None, map(files.text_of, _message_files(call, run)))])
+    branch = _branch(folder, branches)
+    writes: list[Write] = []
+    reads: list[str] = []
+    unread: Unread
+    if run.only_passes_on or look_only(call):
+        unread = "none"
+    elif run.is_elsewhere or command.via in ("guess", "script"):
+        unread = "tool"  # its paths are not ours, or its name only resembles a program's
+    else:
+        unread = unread_of(call, run.piped is not None)
+        writes += files.written(call, run)
+        if run.is_shown:
+            reads = [path for word in printed_operands(call) for path in listing.paths(word, run.place)]
+        if (switch := switched_to(call, run.place)) and switch[0]:
+            is_new = call.path == "git worktree add"
+            branches[switch[0] if is_new else _root(switch[0], branches) or switch[0]] = switch[1]
+    if not run.is_elsewhere or any(form.via == "container" for form in run.forms):
+        writes += files.redirected(run)
+    if files.disk.missed > missed:
+        unread = "by_hand"
+    return Step(run.forms, text, folder, branch, tuple(writes), tuple(dict.fromkeys(reads)), unread, run.can_fail_line)
+
+
+def _message_files(call: Call, run: Run) -> list[str]:
+    if call.tool not in _MESSAGE_OPTIONS or call.path == "git config":
+        return []
+    fields = [word._replace(text=word.text.partition("=@")[2]) for word in call.values("--field")]
+    named = [run.place.path(word) for word in (*call.values(*_MESSAGE_OPTIONS[call.tool]), *fields) if word.text != "-"]
+    return [*filter(None, named), *run.quoted_files][:_MOST_MESSAGE_FILES]
+
+
+def _branch(folder: str | None, branches: dict[str, str]) -> str | None:
+    return branches.get(_root(folder, branches) or "") if folder and branches else None
+
+
+def _root(folder: str, branches: dict[str, str]) -> str | None:
+    """Return the root of the folder's repository, which may be a worktree that this line has yet to make."""
+    roots = [root for root in branches if (folder + os.sep).startswith(root + os.sep)]
+    return max([*roots, repository_of(folder) or ""], key=len) or None
