@@ -11,7 +11,7 @@ _SEEDS = [
     'f=(a/*.ts); for x in "${f[@]}" {b,c}; do sed -i.bak s/a/b/ $x; mv $x ~/d/; done > out',
     "sudo -u a env A=1 uv run --with x python -m pytest; find . -exec rm -rf {} +; xargs -I{} sh -c 'cp -r {} a'",
     "git switch -c x; git worktree add ../w; git apply <<E\n--- a/x\n+++ b/x\nE\nprintf '%s\\n' a >>b",
-    "$a = 'x'; try { ri -r -fo $a, b } catch { \"$(ls)\" | Out-File a }; cmd /c \"rd /s %A% & echo ^x>b\"",
+    '$a = \'x\'; try { ri -r -fo $a, b } catch { "$(ls)" | Out-File a }; cmd /c "rd /s %A% & echo ^x>b"',
     "pnpm -r --filter a run lint -- -u; docker compose exec -T web yarn workspace a jest; git push origin +a:b",
 ]
 

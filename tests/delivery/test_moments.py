@@ -41,6 +41,24 @@ def test_a_file_read_through_the_shell_counts(memory, agent, project):
     assert names_in(agent.propose("sed -n 1,20p db/migrations/001.sql")) == ["frozen-migrations"]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cd db && cat migrations/001.sql",
+        "cd db; sed -i s/1/2/ migrations/*.sql",
+        "cat > db/migrations/002.sql <<END\nselect 2;\nEND",
+        "echo x | tee -a db/migrations/001.sql",
+        "rm -r db",
+    ],
+)
+def test_a_file_written_or_read_after_a_cd_counts(memory, agent, project, line):
+    memory.remember(**MIGRATIONS)
+    (project / "db/migrations").mkdir(parents=True)
+    (project / "db/migrations/001.sql").touch()
+    assert names_in(agent.propose("cd docs && rm -r db")) == []
+    assert names_in(agent.propose(line)) == ["frozen-migrations"]
+
+
 def test_a_file_belongs_to_its_own_repository(memory, agent, home, tmp_path):
     memory.remember(**MIGRATIONS)
     with Memory(home, make_repository(tmp_path / "billing")) as other:

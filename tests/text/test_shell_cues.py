@@ -110,7 +110,8 @@ jest
 - yarn add jest | npx -p jest tsc | npm run jest
 prisma db push
 + pnpm prisma db push | pnpm dlx prisma db push | docker compose -f a.yml exec -T -e A=1 web npx prisma db push
-+ docker-compose run --rm web prisma db push | kubectl exec -it pod -c a -- prisma db push | dotenv -e .env -- prisma db push
++ docker-compose run --rm web prisma db push | kubectl exec -it pod -c a -- prisma db push
++ dotenv -e .env -- prisma db push
 + docker run --rm -v a:/a img sh -c 'prisma db push' | pnpm --filter db exec prisma db push
 - prisma migrate dev --name db push | prisma db pull | docker compose logs prisma db push
 terraform apply

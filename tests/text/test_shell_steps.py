@@ -217,7 +217,20 @@ def test_what_expands_without_bound_hides_no_command(root, start):
     assert any(step.matching_cue(["pip install"]) for step in read_line(start + "pip install x", root))
 
 
-_PIECES = [*"'\"\\$(){}|&;<>\n#`*~= ", "<<E\n", "\nE\n", "$(", "rm ", "cd ", "git ", "-c ", "sh ", "cmd /c ", "mv ", "a"]
+_PIECES = [
+    *"'\"\\$(){}|&;<>\n#`*~= ",
+    "<<E\n",
+    "\nE\n",
+    "$(",
+    "rm ",
+    "cd ",
+    "git ",
+    "-c ",
+    "sh ",
+    "cmd /c ",
+    "mv ",
+    "a",
+]
 
 
 @settings(max_examples=300, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -230,7 +243,9 @@ def test_any_text_is_read(root, line):
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(
     st.lists(
-        st.sampled_from(["a", " ", "'b  c'", '"d $v"', '" $v "', "\\ ", "\\$", '"\\"\\n"', "$'\\t'", '"${v}"', "''", "é"]),
+        st.sampled_from(
+            ["a", " ", "'b  c'", '"d $v"', '" $v "', "\\ ", "\\$", '"\\"\\n"', "$'\\t'", '"${v}"', "''", "é"]
+        ),
         min_size=1,
         max_size=8,
     ).map("".join)

@@ -74,7 +74,7 @@ class Disk:
             return [path]
         patterns = _alternatives(word.pattern) if "{" in word.pattern else [word.pattern]
         self.missed += not patterns or "**" in word.pattern  # which goes deeper in zsh
-        found = []
+        found: list[str] = []
         for pattern in patterns:
             if not _WILDCARD.search(pattern):
                 found += filter(None, [place.path(Word(pattern))])
