@@ -111,7 +111,7 @@ def _is_closed(content: Content) -> bool:
 
 def _single_checks(content: Content) -> list[dict[str, Any]]:
     """Return the checks with one for each forbidden command, however the commands were grouped."""
-    checks = []
+    checks: list[dict[str, Any]] = []
     for check in ({"never_run": content.forbids}, *content.checks):
         cues = check.get("never_run")
         checks += [check | {"never_run": [cue]} for cue in cues] if isinstance(cues, list) else [check]

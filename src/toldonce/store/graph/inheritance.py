@@ -60,8 +60,8 @@ def inherit_checks(
         elif not came_alone and version.parents and (parent := version.parents[0]) in amended:
             was = stored[parent].content if version.id in had or version.id in meant else version.content
             fields = _rebased(version.content, was, amended[parent].content)
-        content = replace(version.content, **{name: CONTENT_DEFAULTS[name] for name in CHECK_FIELDS} | fields)
-        amended[version.id] = replace(version, content=content)
+        whole: dict[str, Any] = {name: fields.get(name, CONTENT_DEFAULTS[name]) for name in CHECK_FIELDS}
+        amended[version.id] = replace(version, content=replace(version.content, **whole))
     changed = [version for version in amended.values() if version != stored[version.id]]
     for version in changed:
         amend(store, version)
