@@ -1,6 +1,6 @@
 """Fuzz the reader of patches, and the search for a misquoted passage, with atheris.
 
-    python -m bench.fuzz_patch -max_total_time=60
+    python -m bench.fuzz_patch -max_total_time=60 -len_control=0 -max_len=200
 
 An input is a file's text and a patch, in which the bytes 1 to 9 stand for the patch's markers.
 """

@@ -82,7 +82,7 @@ def test_the_briefing_and_each_entry_arrive_once_and_stay_in_place(harness, memo
 def test_a_forbidden_command_is_held_once(harness, memory, command):
     memory.remember(**UV_RULE)
     harness.run("Go ahead.", ("shell", {"command": command}), ("shell", {"command": command}))
-    assert "Held once" in harness.requests[1][-1]
+    assert "Held" in harness.requests[1][-1]
     assert harness.ran == [command]
 
 

@@ -62,3 +62,24 @@ def test_an_idle_session_is_sent_back_once_and_a_subagent_is_held_apart(plugin, 
 def test_without_its_hook_command_the_agent_carries_on(plugin, project):
     orphan = plugin.replace("/toldonce-hook", "/gone/toldonce-hook")
     assert outcome(orphan, project, 'console.log(await runs("main", "pip install x"))') is True
+
+
+def test_a_turn_that_ends_on_a_tool_call_is_checked_with_what_that_call_changed(plugin, project, memory):
+    checks = [{"must_run": ["make lint"], "matching": "new"}]
+    memory.remember(kind="rule", name="lint-first", text="Lint new code.", checks=checks)
+    (project / "a.py").write_text("new = 1\n")
+    script = """
+    const { writeFileSync } = await import("node:fs")
+    for (const [sessionID, content] of [["first", "new = 1\\nold = 2\\n"], ["second", "new = 3\\n"]]) {
+      const input = { tool: "write", sessionID, callID: "call" }
+      const args = { filePath: "a.py", content }
+      await hooks["tool.execute.before"](input, { args })
+      writeFileSync("a.py", content)
+      await hooks["tool.execute.after"]({ ...input, args }, { output: "" })
+      await hooks.event({ event: { type: "session.idle", properties: { sessionID } } })
+      sent.push(sessionID)
+    }
+    console.log(JSON.stringify(sent))
+    """
+    first, continuation, second = outcome(plugin, project, script)
+    assert (first, "[lint-first]" in continuation, second) == ("first", True, "second")
