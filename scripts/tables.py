@@ -33,7 +33,7 @@ Request | arguments of `call`, an MCP message, an HTTP body | {limits.REQUEST_BY
 Hook | payload | {hook._MOST_BYTES:bytes} | silence
 | waiting for stdin; in all | {hook._STDIN_SECONDS} s; {hook._TOTAL_SECONDS} s | silence
 | shell line; its commands; nested shells and wrappers; nested blocks
-    | {limits.SHELL_LINE_CHARACTERS} characters; {text.shell.running.MOST_COMMANDS};
+    | {limits.SHELL_LINE_CHARACTERS} characters; {text.shell.syntax.MOST_COMMANDS};
     {text.shell.commands.DEEPEST_NESTING}; {text.shell.syntax.DEEPEST_BLOCK}
     | the line is searched for a cue's words, and held if it has them
 | files of a shell line's globs and folders | {text.shell.places.MOST_FILES} | git is asked about the rest later

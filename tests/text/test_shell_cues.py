@@ -85,6 +85,9 @@ npm
 pnpm lint
 + pnpm run lint | pnpm -r --filter a lint | pnpm -C web run lint --fix | pnpm -w lint
 - pnpm lint --help | pnpm lint:fix | pnpm --filter lint build | pnpm add lint | pnpm run build lint
+pnpm add
++ pnpm i -D a
+- pnpm install --frozen-lockfile
 pnpm run lint
 + pnpm lint
 - pnpm exec lint

@@ -210,11 +210,12 @@ def test_a_large_folder_is_listed_in_part_and_says_so(tmp_path):
         "( " * 5000 + "x" + " )" * 5000 + "; ",
         "rm {1..999999999} " + "{a,b}" * 200 + "; ",
         "printf '" + "x" * 50_000 + "%s' " + "a " * 5000 + "; ",
+        "a|" * 20_000,
     ],
-    ids=["variables", "loops", "brackets", "braces", "printf"],
+    ids=["variables", "loops", "brackets", "braces", "printf", "pipes"],
 )
 def test_what_expands_without_bound_hides_no_command(root, start):
-    assert any(step.matching_cue(["pip install"]) for step in read_line(start + "pip install x", root))
+    assert any(step.matching_cue(["git push --force"]) for step in read_line(start + "git push -f", root))
 
 
 _PIECES = [

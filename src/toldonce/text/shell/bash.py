@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from toldonce.text.shell.heredocs import Heredoc, without_heredocs
 from toldonce.text.shell.syntax import (
     DEEPEST_BLOCK,
+    MOST_COMMANDS,
     Block,
     Part,
     Parts,
@@ -55,6 +56,8 @@ def _tree(source: bytes) -> "Node":
     """Return the root, unless the grammar goes over the source more than a few times."""
     from tree_sitter import Parser
 
+    if source.count(b"|") > MOST_COMMANDS:  # a pipeline can take the square of its length
+        raise TooDeep
     if len(source) <= _ALWAYS_QUICK_BYTES:
         return Parser(_grammar()).parse(source).root_node
     left = _MOST_READINGS * len(source)
@@ -94,6 +97,8 @@ class _BashParser:
         while pending:
             node, redirects = pending.pop()
             kind = node.type
+            if len(script) > MOST_COMMANDS:
+                raise TooDeep
             if kind in _OPERATORS:
                 join(script, _OPERATORS[kind])
             elif kind in _SIMPLE:

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from toldonce.text.shell import cmdlets, tools, wrappers
@@ -23,6 +24,7 @@ from toldonce.text.shell.commands import (
 
 _NAME = re.compile(r"[^\s/\\;&|()`\"'<>={},]+")
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]*")
+_PLACES_TRIED, _WORDS_TRIED = 64, 16
 _PYTHONS = ("python", "python3")
 
 
@@ -64,7 +66,7 @@ def matching_cue(
         if parsed := parse_cue(cue):
             for command in commands:
                 if command.program == UNREAD:
-                    if has_words_of(command, parsed.command):
+                    if has_words_of(command, parsed.command) or _is_among(parsed, command.arguments):
                         return cue
                 elif _matches(parsed.layers, command, is_required) and not any(r in not_behind for r in command.behind):
                     return cue
@@ -86,6 +88,13 @@ def may_match(cue: str, line: str) -> bool:
     """Return False when the line plainly lacks the cue's program, which spares parsing it."""
     parsed = parse_cue(cue)
     return parsed is not None and parsed.program in possible_programs(line)
+
+
+def _is_among(cue: Cue, words: Sequence[Word]) -> bool:
+    """Return whether words past a limit of the reader hold another spelling of the cue."""
+    starts = (at for at, word in enumerate(words) if word.text == cue.command.program)
+    commands = (command_of(words[at : at + _WORDS_TRIED]) for at in islice(starts, _PLACES_TRIED))
+    return any(_matches(cue.layers, command, False) for command in commands)
 
 
 def _matches(layers: Sequence[Command], command: Command, is_required: bool) -> bool:
@@ -179,6 +188,8 @@ def _readings(call: Call, words: list[str]) -> Iterator[tuple[list[str], int]]:
     if default := tools.DEFAULT_SUBCOMMANDS.get(call.path):
         yield [*operands[: call.depth], default, *operands[call.depth :]], call.depth + 1
     yield operands, call.depth
+    if call.path in ("pnpm install", "bun install") and call.rest:
+        yield ["add", *operands[1:]], 1
     if operands and (own := tools.OWN_SUBCOMMANDS.get(call.tool)):
         if operands[0] not in own and words[1:]:
             yield from (([verb, *operands], 2) for verb in ("run", "exec"))

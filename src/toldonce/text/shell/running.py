@@ -14,11 +14,20 @@ from toldonce.text.shell.commands import DEEPEST_NESTING, Command, Word, command
 from toldonce.text.shell.output import NOTHING, Output, joined, output_of, text_output
 from toldonce.text.shell.places import Place
 from toldonce.text.shell.powershell import parse_powershell
-from toldonce.text.shell.syntax import DEEPEST_BLOCK, Block, Dialect, Part, Parts, Script, Simple, TooDeep
+from toldonce.text.shell.syntax import (
+    DEEPEST_BLOCK,
+    MOST_COMMANDS,
+    Block,
+    Dialect,
+    Part,
+    Parts,
+    Script,
+    Simple,
+    TooDeep,
+)
 from toldonce.text.shell.words import one_word, plain_word, split_value
 from toldonce.text.shell.wrappers import forms_of, script_of
 
-MOST_COMMANDS = 2000
 _MOST_ROUNDS = 64  # of a loop; past that it is read once, with its variable unknown
 _MOST_CHARACTERS = 8 * limits.SHELL_LINE_CHARACTERS  # of all that a line expands to
 _MOST_EXPORTED = 64

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 DEEPEST_BLOCK = 32
+MOST_COMMANDS = 2000
 
 Dialect = Literal["bash", "powershell", "cmd"]
 

@@ -175,7 +175,7 @@ _OPTIONS = {
     "rm": "-r|-R|--recursive -f|--force -d|--dir -v|--verbose",
     "cp": _COPY + "-r|-R|--recursive -a>--archive,--recursive",
     "mv": _COPY,
-    "ln": _COPY + "-s|--symbolic",
+    "ln": _COPY + "-s|--symbolic -n|--no-dereference",
     "install": _COPY + "-m|--mode= -o|--owner= -g|--group= -d|--directory",
     "mkdir": "-p|--parents -m|--mode=",
     "touch": "-d|--date= -r|--reference= -t= -c|--no-create",
