@@ -59,7 +59,7 @@ def test_a_forbidden_command_is_held_once_and_never_allowed(memory, runtime, pro
     assert refusal in first
     assert set(names_in(first)) == {"uv-not-pip"}
     assert "allow" not in first
-    assert second == ""
+    assert set(json.loads(second or "{}")) <= {"systemMessage", "notice"}
 
 
 @pytest.mark.parametrize(

@@ -134,6 +134,11 @@ def test_a_patch_sent_through_the_shell_is_a_patch(client, line, tmp_path):
     assert command == CommandProposed(line.format(PATCH))
 
 
+def test_a_patch_in_a_shell_line_may_have_indented_markers():
+    patch = "  *** Begin Patch\n  *** Delete File: a.txt\n  *** End Patch"
+    assert call_of("codex", "Bash", {"command": f"apply_patch <<EOF\n{patch}\nEOF"}).events[1].path == "/shop/a.txt"
+
+
 def test_a_patch_that_is_only_written_down_or_that_failed_is_no_edit():
     noted = {"command": f"cat > notes.md <<'EOF'\n{PATCH}\nEOF"}
     assert not any(isinstance(event, FileTouched) for event in call_of("codex", "Bash", noted).events)
@@ -190,7 +195,7 @@ def test_gemini_finishes_with_its_last_message_alone(tmp_path, last, closing):
     [
         ("claude-code", {"entrypoint": "cli"}, True),
         ("claude-code", {"entrypoint": "sdk-cli"}, False),
-        ("claude-code", {"permission_mode": "dontAsk"}, False),
+        ("claude-code", {"permission_mode": "bypassPermissions"}, False),
         *((client, {}, False) for client in SHELL if client != "claude-code"),
     ],
 )

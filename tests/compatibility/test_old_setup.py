@@ -97,8 +97,5 @@ def test_the_person_is_asked_once_to_run_setup_which_leaves_no_old_wiring(old):
     assert "Codex must trust the hooks again" in old.run("toldonce", "setup").stdout
     assert outdated() == set()
     assert "again" not in old.run("toldonce", "setup").stdout
-    user_wide, local = (
-        json.loads((place).read_text())["hooks"]
-        for place in (old.root / ".claude/settings.json", old.folder / ".claude/settings.local.json")
-    )
-    assert local["PreToolUse"][0] in user_wide["PreToolUse"]
+    local = json.loads((old.folder / ".claude/settings.local.json").read_text())
+    assert [bool(re.search(group["matcher"], "mcp__a__b")) for group in local["hooks"]["PreToolUse"]] == [True]

@@ -12,7 +12,11 @@ A client on the PATH is never run.
 import json
 import os
 import shutil
+import signal
+import socket
 import subprocess
+import time
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -49,6 +53,11 @@ def _install(package, program):
     return folder / "node_modules/.bin" / program, None
 
 
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class RealClient:
     """Making one creates its config folder, so that `setup` finds it installed."""
 
@@ -75,8 +84,16 @@ class RealClient:
         )
         self.output = done.stdout + done.stderr
         assert done.returncode == 0, self.output
+        self.wait_for_the_script()
         assert not self.model.steps, f"The agent stopped before {self.model.steps}:\n{self.output}"
         return self.model.requests
+
+    def staying_open(self):
+        """For a client whose headless run would end before a hook can continue the turn."""
+        return nullcontext()
+
+    def wait_for_the_script(self):
+        pass
 
     def __enter__(self):
         return self
@@ -211,8 +228,32 @@ class OpenCode(RealClient):
     title, command, config_folder = "OpenCode", "opencode", ".config/opencode"
     package = "opencode-ai@1.19.5"
 
+    attached = ()
+
     def arguments(self, resume):
-        return ["run", *(["--continue"] if resume else [])]
+        return ["run", *self.attached, *(["--continue"] if resume else [])]
+
+    @contextmanager
+    def staying_open(self):
+        """Have runs attach to a server, which outlives a turn as the interactive client does."""
+        with subprocess.Popen(
+            [self.program, "serve", "--hostname", "127.0.0.1", "--port", str(_free_port())],
+            cwd=self.project,
+            env=os.environ | self.environment(),
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        ) as server:
+            try:
+                self.attached = "--attach", next(line for line in server.stdout if "http://" in line).split()[-1]
+                yield
+            finally:
+                os.killpg(server.pid, signal.SIGKILL)
+
+    def wait_for_the_script(self):
+        deadline = time.monotonic() + 100
+        while self.attached and self.model.steps and time.monotonic() < deadline:
+            time.sleep(0.1)
 
     def environment(self):
         provider = {

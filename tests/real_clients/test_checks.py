@@ -47,22 +47,20 @@ def test_breaches_are_refused_and_a_skipped_step_continues_the_turn(kind, toldon
             ("ask-before-release", client.shell("touch released")),  # with nobody to ask, every time
             ("no-printing", client.edit("cart.py", "a = 1", "print(a)")),
         ]
-        # A hold that is sent again goes through.
-        allowed = [breaches[-1][1], tracker("list_issues")]
-        # `opencode run` has ended before a plugin can go on.
-        later = [] if kind is OpenCode else [client.shell("touch linted"), "Linted."]
-        steps = [*reads, *(step for _, step in breaches), *allowed, "You are absolutely right.", *later]
-        requests = client.run("Go ahead.", *steps)
+        sent_again = [client.shell(shell_patch("migrations/3.sql", "three", "changed"))] if kind is Codex else []
+        sent_again.append(client.edit("cart.py", "a = 1", "print(a)"))
+        finish = ["You are absolutely right.", client.shell("touch linted"), "Linted."]
+        steps = [*reads, *(step for _, step in breaches), *sent_again, tracker("list_issues"), *finish]
+        with client.staying_open():
+            requests = client.run("Go ahead.", *steps)
 
     assert len(requests) == len(steps)
     for place, (name, _) in enumerate(breaches, len(reads)):
         assert requests[place + 1].count(f"[{name}]") > requests[place].count(f"[{name}]"), name
-    assert {name: (project / name).read_text() for name in FILES} == FILES | {"cart.py": "print(a)\n"}
-    assert {path.name for path in project.iterdir()} - {".git", "migrations", "cart.py"} == (
-        {"linted"} if later else set()
-    )
+    overridden = {"cart.py": "print(a)\n"} | ({"migrations/3.sql": "changed\n"} if kind is Codex else {})
+    assert {name: (project / name).read_text() for name in FILES} == FILES | overridden
+    assert {path.name for path in project.iterdir()} == {".git", "migrations", "cart.py", "linted"}
     assert (tmp_path / "calls").read_text() == "list_issues\n"
-    if later:
-        reason = requests[-2].partition("Before you finish")[2]
-        assert "[lint-first]" in reason
-        assert "[no-flattery]" in reason
+    reason = requests[-2].partition("Before you finish")[2]
+    assert "[lint-first]" in reason
+    assert "[no-flattery]" in reason

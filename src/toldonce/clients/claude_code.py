@@ -44,6 +44,8 @@ _MATCHERS = {
     "PostCompact": None,
     "SessionEnd": None,
 }
+# In the other permission modes, something other than the person may answer.
+_MODES_THAT_ASK = (None, "default", "acceptEdits", "plan")
 _LONGEST_SLUG = 200
 
 
@@ -57,8 +59,8 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         return None
     # The hook client adds `entrypoint` from its environment.
     session = payloads.session(NAME, payload, is_scripted=is_headless(payload.get("entrypoint")))
-    has_nobody_to_ask = session.is_scripted or payload.get("permission_mode") == "dontAsk"
-    return HookCall(session=session, events=found, name=name, can_ask=name == "PreToolUse" and not has_nobody_to_ask)
+    can_ask = name == "PreToolUse" and not session.is_scripted and payload.get("permission_mode") in _MODES_THAT_ASK
+    return HookCall(session=session, events=found, name=name, can_ask=can_ask)
 
 
 def render(call: HookCall, reply: Reply) -> str:

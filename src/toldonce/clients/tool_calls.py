@@ -28,6 +28,8 @@ _SAME_TOOLS = (
 )
 _PATCH_PROGRAMS = ("apply_patch", "applypatch")
 _PATCH_START = "*** Begin Patch"
+# An indented one that more of the patch follows is a line of the file.
+_PATCH_END = r"(?m)^\*\*\* End Patch|^[ \t]+\*\*\* End Patch(?![ \t\r]*\n[-+ @*])"
 
 
 def mcp_name(server: str, tool: str) -> str:
@@ -81,6 +83,6 @@ def _applied_nothing(event: events.CommandRan) -> bool:
 
 def _without_patches(line: str) -> tuple[str, list[str]]:
     """Take each patch out of a line, be it in a heredoc, an argument or a pipe. What is left is short."""
-    *closed, rest = re.split(r"(?m)^\*\*\* End Patch", line, maxsplit=10)
+    *closed, rest = re.split(_PATCH_END, line, maxsplit=10)
     pieces = [piece.partition(_PATCH_START) for piece in closed]
     return "".join([*(outside for outside, _, _ in pieces), rest]), [patch for _, _, patch in pieces if patch]
