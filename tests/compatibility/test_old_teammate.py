@@ -63,3 +63,15 @@ def test_an_edit_between_the_upgrade_and_the_first_sync_strips_no_check(root, re
         memory.share_import(root / "early.jsonl")
         assert_checks_and_edits(memory)
         assert memory.read("migrations").entry.how == "Add a new one."
+
+
+def test_a_pack_brings_the_checks_also_when_their_own_edit_is_the_latest(root, reader, user):
+    with user.memory() as memory:
+        for signer in ("author", "reader"):
+            memory.trust(str(root / f"{signer}.card"))
+        memory.share_sync(root / "folder")
+        memory.share_allow()
+        memory.peer_send(to=[str(root / "reader.card")], name=["migrations", "stash"], out=root / "a.pack", yes=True)
+    with reader.memory() as memory:
+        memory.peer_open(root / "a.pack", yes=True)
+        assert_checks_and_edits(memory)

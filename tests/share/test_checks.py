@@ -2,11 +2,14 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from tests.share.test_newer_versions import by_export, by_folder, by_pack
 from toldonce.model.entry import check_fields
+from toldonce.model.graph import Graph
+from toldonce.share.incoming import merge_incoming
 from toldonce.share.outgoing import outgoing_graph
 from toldonce.store.changes.weakening import Lifting, lifting_blocks
 from toldonce.store.graph.plain import to_plain
@@ -114,3 +117,12 @@ def test_a_peer_rewords_a_block_but_does_not_lift_it(alice, bob, tmp_path):
     with lifting_blocks(Lifting(ids={alice.entry("old").id})):
         alice.sync(tmp_path / "dropbox")
     assert alice.entry("old").enforce == "tell"
+
+
+def test_a_peer_cannot_put_checks_into_a_version_that_was_written_here(alice):
+    alice.note("old")
+    (history,) = outgoing_graph(alice.store, [alice.entry("old")]).entries
+    forged = [replace(version, content=replace(version.content, checks=[OLD])) for version in history.versions]
+    graph = Graph([replace(history, versions=forged)], [])
+    merge_incoming(alice.store, graph, alice.project.id, origin="bob", audience="bob", accepted=True)
+    assert alice.entry("old").checks == []

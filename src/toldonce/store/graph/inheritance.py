@@ -46,9 +46,11 @@ def inherit_checks(
     for version in stored.values():
         fields, is_marked = check_fields(version.content), KNOWS_CHECKS in brought.get(version.id, ())
         came_alone = version.id in brought
-        # Nobody else has a say in a version that was written here, or in one that has already come with its checks.
-        is_open = version.id not in had or (version.origin and not is_marked and (came_alone or not fields))
-        if version.id in meant and is_open and (came_alone or not version.parents):
+        if (
+            version.id in meant
+            and not (is_marked and version.id in had)
+            and _may_have_lost_them(version, stored, had, came_alone=came_alone)
+        ):
             fields = check_fields(checked(meant[version.id]))
             if came_alone:
                 brought[version.id] |= {KNOWS_CHECKS: version.id}
@@ -66,6 +68,19 @@ def inherit_checks(
     for version in changed:
         amend(store, version)
     return bool(changed)
+
+
+def _may_have_lost_them(
+    version: Version, stored: Mapping[str, Version], had: Mapping[str, Version], *, came_alone: bool
+) -> bool:
+    """Return whether a version takes the fields that it now arrives with. A peer has no say in what was meant here."""
+    if version.id not in had or (version.origin and came_alone):
+        return True
+    # An edit made here of what had come without its checks may come back with them.
+    line = [version]
+    while not line[-1].origin and line[-1].parents and line[-1].parents[0] in stored:
+        line.append(stored[line[-1].parents[0]])
+    return bool(line[-1].origin) and not any(check_fields(each.content) for each in line)
 
 
 def _rebased(edit: Content, old_parent: Content, parent: Content) -> dict[str, Any]:
