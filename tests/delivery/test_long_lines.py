@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import UV_RULE
 from toldonce import limits
-from toldonce.text import shell
+from toldonce.text.shell.plain import simple_commands
 
 LONG = limits.SHELL_LINE_CHARACTERS + 40_000
 BEFORE = {
@@ -33,4 +33,4 @@ def test_a_command_is_held_in_deep_substitutions(memory, agent):
 
 def test_a_long_script_within_the_limits_is_still_read_exactly():
     line = "cat > README <<END\n" + "Не надо: pip install $name\n" * 3000 + "END\nls"
-    assert [command.program for command in shell.simple_commands(line)] == ["cat", "ls"]
+    assert [command.program for command in simple_commands(line)] == ["cat", "ls"]

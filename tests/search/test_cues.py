@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 from pathspec import GitIgnoreSpec
 
 from toldonce.text.globs import glob_keys, matching_glob, path_keys
-from toldonce.text.shell import command_keys, cue_key, related_cue, simple_commands, with_inner
+from toldonce.text.shell import command_keys, cue_key, related_cue
+from toldonce.text.shell.plain import simple_commands, with_inner
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toldonce.text.shell import files_read, matching_cue, simple_commands
+from toldonce.text.shell import matching_cue
+from toldonce.text.shell.plain import files_read, simple_commands
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ class Judge:
         self.now += 1
         for area in self.areas(step.folder or folder) if has_succeeded else ():
             required = [rule for rule in area.rulebook.for_programs(programs) if rule.check.verb == "must_run"]
-            cues = {cue for rule in required if (cue := step.matching_cue(rule.check.items))}
+            cues = {cue for rule in required if (cue := step.matching_cue(rule.check.items, is_required=True))}
             for cue in cues:
                 self._note("met", area, cue)
             if step.unread == "tool":
@@ -193,7 +193,8 @@ def _bans(rule: Rule, step: Step) -> bool:
     cues = rule.check.items
     if not (step.matching_cue(cues) and rule.applies_to(step.text)):
         return False
-    return len(step.forms) == 1 or bool(step.matching_cue(cues, not_behind=words_asked_for(rule.entry)))
+    is_behind_a_runner = any(form.behind for form in step.forms)
+    return not is_behind_a_runner or bool(step.matching_cue(cues, not_behind=words_asked_for(rule.entry)))
 
 
 def _meets_text(rule: Rule, edit: Edit) -> bool:

@@ -93,6 +93,6 @@ class Work:
             return max(met)
         runs = sorted((fact for fact in self.of("ran", root) if fact.at >= after), key=lambda fact: -fact.at)
         for run in runs[:_MOST_COMMANDS_READ]:
-            if any(step.matching_cue(cues) for step in read_line(run.subject, root)):
+            if any(step.matching_cue(cues, is_required=True) for step in read_line(run.subject, root)):
                 return run.at
         return 0

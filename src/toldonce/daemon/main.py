@@ -29,7 +29,7 @@ from toldonce.ipc import control, spawn
 from toldonce.ipc.web_access import WebSettings
 from toldonce.runtime import Runtime
 from toldonce.system import processes
-from toldonce.text.shell import simple_commands
+from toldonce.text.shell.plain import simple_commands
 
 if TYPE_CHECKING:
     from toldonce.daemon.app import HttpServers

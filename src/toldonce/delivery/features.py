@@ -17,7 +17,8 @@ from toldonce.runtime import Runtime
 from toldonce.search.document import COMMAND_KEY, PATH_KEY, IndexedEntry, lines
 from toldonce.search.reader import IndexReader, QueryEmbedding, cosines_of
 from toldonce.text.globs import matching_glob, path_keys
-from toldonce.text.shell import command_keys, related_cue, simple_commands, with_inner
+from toldonce.text.shell import command_keys, related_cue
+from toldonce.text.shell.plain import simple_commands, with_inner
 from toldonce.text.terms import content_terms, is_unspaced
 
 SMALL_POOL = 300

@@ -5,7 +5,8 @@ from collections.abc import Callable, Container, Sequence
 
 from toldonce.text import wordlists
 from toldonce.text.sentences import sentences
-from toldonce.text.shell import Word, simple_commands
+from toldonce.text.shell import Word
+from toldonce.text.shell.plain import simple_commands
 from toldonce.text.terms import content_terms, terms, terms_of_list
 
 _SMALL_TALK = terms_of_list(wordlists.SMALL_TALK)

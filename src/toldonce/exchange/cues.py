@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from toldonce.text import wordlists
 from toldonce.text.sentences import sentences
-from toldonce.text.shell import RUNNERS, matching_cue, simple_commands
+from toldonce.text.shell import RUNNERS, matching_cue
+from toldonce.text.shell.plain import simple_commands
 
 _SPAN = re.compile(r"`([^`]{1,300})`")
 

@@ -10,7 +10,7 @@ from toldonce.experiments.design import Ask, Design, Setbacks, Trial, read_cases
 from toldonce.experiments.dialogue import ASK, FINISH, RUN, Action, Calls, Dialogue, paragraphs
 from toldonce.model.events import PREFIX
 from toldonce.text.hand_backs import classify
-from toldonce.text.shell import simple_commands
+from toldonce.text.shell.plain import simple_commands
 
 
 @dataclass(frozen=True)

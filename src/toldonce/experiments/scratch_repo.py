@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toldonce.experiments.dialogue import READ, WRITE, Action
-from toldonce.text.shell import files_read, matching_cue, simple_commands
+from toldonce.text.shell import matching_cue
+from toldonce.text.shell.plain import files_read, simple_commands
 
 
 @dataclass(frozen=True)

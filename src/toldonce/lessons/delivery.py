@@ -12,7 +12,8 @@ from toldonce.model.moments import MomentName
 from toldonce.model.session import conversation_of
 from toldonce.store.branches import holds_in
 from toldonce.text.hand_backs import classify
-from toldonce.text.shell import matching_cue, simple_commands
+from toldonce.text.shell import matching_cue
+from toldonce.text.shell.plain import simple_commands
 from toldonce.text.similarity import phrase_of, subject_terms
 
 MOST_AT_A_MOMENT = 2

@@ -12,7 +12,8 @@ from toldonce.model.stored import from_known_keys
 from toldonce.store.redact import redact
 from toldonce.text import wordlists
 from toldonce.text.display import clip
-from toldonce.text.shell import Command, simple_commands
+from toldonce.text.shell import Command
+from toldonce.text.shell.plain import simple_commands
 
 _READ_CHARACTERS = 10_000  # of a command, and of each end of an output; redacted before they are cut further
 _HEAD, _TAIL = 900, 1900  # a stored transcript keeps these too, so both copies of a failure give one error line

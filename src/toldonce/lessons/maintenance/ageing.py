@@ -17,7 +17,8 @@ from toldonce.model.conversation import ToolCall, Turn
 from toldonce.model.entry import GLOBAL
 from toldonce.runtime import Runtime
 from toldonce.store.store import Store
-from toldonce.text.shell import matching_cue, may_match, simple_commands
+from toldonce.text.shell import matching_cue, may_match
+from toldonce.text.shell.plain import simple_commands
 from toldonce.text.similarity import Phrase, phrase_of
 
 MOST_ACTIVE = 300  # in a project; every prompt is compared with each

@@ -3,14 +3,15 @@
     bash, powershell, cmd    parse a line into the structure of `syntax`
     running                  follows that in order, with `words`, `output`, `cmdlets` and `wrappers`
     steps                    adds what each command does to files, with `files`, `effects` and `places`
+    plain                    gives the commands alone
     cues, related            match cues, on the `arguments` that `tools` knows
 
 What lies past a limit of the reader is not dropped: it becomes one unread command, in which a cue's words are searched.
+Only what concerns cues is imported here: the store needs that, and must not pay for the parsers.
 """
 
 from toldonce.text.shell.commands import Command, Word
 from toldonce.text.shell.cues import matching_cue, may_match, parse_cue, possible_programs
-from toldonce.text.shell.plain import files_read, simple_commands, with_inner
 from toldonce.text.shell.related import command_keys, cue_key, related_cue
 from toldonce.text.shell.wrappers import RUNNERS
 
@@ -20,12 +21,9 @@ __all__ = [
     "Word",
     "command_keys",
     "cue_key",
-    "files_read",
     "matching_cue",
     "may_match",
     "parse_cue",
     "possible_programs",
     "related_cue",
-    "simple_commands",
-    "with_inner",
 ]
