@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from mmap import ACCESS_READ, mmap
 
-from toldonce.store import reftable
+from toldonce.system import reftable
 
 _PACK_INDEX_HEADER = b"\xfftOc\x00\x00\x00\x02"
 _PACK_INDEX_NAMES_START = 8 + 256 * 4
