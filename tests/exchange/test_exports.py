@@ -193,7 +193,7 @@ def test_a_damaged_newer_or_hostile_archive_is_refused(ours, tmp_path):
     for data, cause in [
         (sound[:-5], "damaged"),
         (sound + b"\0", "more data"),
-        (cbor2.dumps(cbor2.loads(sound) | {"version": 2}), "Upgrade"),
+        (cbor2.dumps(cbor2.loads(sound) | {"version": 3}), "Upgrade"),
         (cbor2.dumps(cbor2.loads(sound), value_sharing=True), "tag|semantic"),
         (b"\x81" * 100_000, "depth"),
         (b"\x9b" + b"\x7f" * 8, "damaged"),

@@ -254,3 +254,15 @@ def test_the_transcript_goes_only_when_asked_and_redacted(alice, bob):
         assert SECRET not in unsealed(bob, alice.hand_to(bob, transcript=True))
     (hit,) = bob.recall(query="webhook retry").hits
     assert (hit.kind, hit.origin) == ("turn", alice.label)
+
+
+def test_the_preview_holds_every_word_that_leaves(alice, bob):
+    long = {field: f"{'This is a long note. ' * 30}The end of the {field}." for field in ("text", "why", "how")}
+    cues = {"when": ["ship on a Friday"], "tags": ["colleagues"], "paths": ["docs/people.md"]}
+    alice.remember(kind="rule", name="long", **long, **cues)
+    alice.share_allow()
+    previews = []
+    caller = Caller(runtime=alice.runtime, folder=str(alice.folder), confirm=lambda text, _: previews.append(text))
+    dispatch.invoke(caller, registry.find("peer_send"), {"to": [str(bob.card)], "out": alice.root / "work.pack"})
+    shown = " ".join(previews[0].split())
+    assert [text for text in [*long.values(), *(cue for (cue,) in cues.values())] if text not in shown] == []

@@ -141,7 +141,7 @@ class _Step(StrictModel, extra="allow"):
     hash: int = Field(ge=0, lt=2**63)
     at: _Time
     index: int = Field(0, ge=0, lt=2**63)
-    tags: list[_Label] = []
+    tags: list[_Label] = Field(default_factory=list)
 
 
 class _Conversation(StrictModel):

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from toldonce.store.redact import redact
+from toldonce.store.redact import MARKER, redact
 
-_MASK = re.compile(r"\[REDACTED:[a-z-]+\]")
+_MASK = re.compile(MARKER)
 _START_CHARACTERS = 12
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from toldonce.errors import TooLarge
+from toldonce.store.redact import MARKER
 from toldonce.text.similarity import subject_terms
 
 MOST_REWORDED = 20_000  # rules of one file, at one import
@@ -48,7 +49,7 @@ class _Texts:
     """The texts of one side that are still free, indexed by their terms."""
 
     def __init__(self, texts: list[str]) -> None:
-        self.terms = list(map(subject_terms, texts))
+        self.terms = [subject_terms(re.sub(MARKER, "", text)) for text in texts]
         self.is_free = np.ones(len(texts), dtype=bool)
         self._sizes = np.array(list(map(len, self.terms)))
         places = defaultdict(list)

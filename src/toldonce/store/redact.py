@@ -1,6 +1,6 @@
 """The one redactor, for everything that reaches the disk or leaves the machine.
 
-It is our own because every hook runs it: it takes about 0.3 ms, where the scanning libraries take 3 to 8.
+It is our own because every hook runs it, and the scanning libraries take milliseconds a call.
 
 Redact before cutting a text: half a secret no longer looks like one. A pattern runs, and is compiled, only when one of
 its keywords occurs. Nothing may be known again by its redacted text alone, as a later redactor masks other words.
@@ -14,7 +14,9 @@ from toldonce.text.hidden import without_hidden
 from toldonce.text.secrets import prose, tables
 from toldonce.text.secrets.commands import STATEMENTS, option_secrets
 from toldonce.text.secrets.formats import FORMATS
-from toldonce.text.secrets.names import Span, named_secrets, names_a_secret
+from toldonce.text.secrets.names import named_secrets
+from toldonce.text.secrets.spans import Span
+from toldonce.text.secrets.telling_words import names_a_secret
 from toldonce.text.secrets.values import compiled, is_noise
 
 
@@ -36,10 +38,10 @@ _RULES = (
 )
 _TELLING_WORD = (
     r"passw|passphrase|secret|token|credential|key(?![a-z]{2})|authorization|(?<![a-z])(?:auth|pat|salt)(?![a-z])"
-    r"|private-lines|session_?id|密码|密钥|パスワード|пароль|contraseña|mot de passe"
+    r"|cipher|fernet|private-lines|session_?id|密码|密钥|パスワード|пароль|contraseña|mot de passe"
 )
 _PUBLIC_BEFORE = r"(?:ssh-[\w-]+ |nistp\d+ |sha\d+[:=]|base64,|public.?key\W{1,4}(?:is )?)$"
-MARKER = r"\[REDACTED:([a-z-]+)\]"
+MARKER = r"\[REDACTED:[a-z-]+\]"
 _COLOUR_CODE = r"\x1b\[[\d;]{0,20}[mK]"
 _NEARBY_CHARACTERS = 60
 _MOST_PASSES = 8
@@ -97,7 +99,7 @@ def secrets_in(text: str) -> list[str]:
     """Return the kinds of secret that the text still holds."""
     marker = compiled(MARKER)
     after, before = marker.findall(redact(text)), marker.findall(text)
-    return sorted({label for label in after if after.count(label) > before.count(label)})
+    return sorted(mask[len("[REDACTED:") : -1] for mask in set(after) if after.count(mask) > before.count(mask))
 
 
 def holds_a_secret(value: Any) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from toldonce.text.secrets.formats import Rule
-from toldonce.text.secrets.names import VALUE, Span, value_span
+from toldonce.text.secrets.spans import VALUE, Span, value_span
 from toldonce.text.secrets.values import Look, compiled
 
 
@@ -14,7 +14,7 @@ def _after(keywords: str, join: str, least: Look = Look.TERM) -> Rule:
 _SAME_COMMAND = r"[^\n|;&]{0,200}?"
 _OPTIONS = r"(?: +-[\w=-]{1,30}){0,6}"
 _ARGUMENT = r""" +(?:"[^"\n]{1,80}"|'[^'\n]{1,80}'|[^\s|;&]{1,120})"""
-_READS_A_SECRET = r"sudo(?: -\w+)* -\w*S|passw|passphrase|secret|token|login|cryptsetup|kinit|\bsu\b"
+_READS_A_SECRET = r"sudo(?: -\w{1,8}){0,6} -\w{0,8}S|passw|passphrase|secret|token|login|cryptsetup|kinit|\bsu\b"
 # Commands and statements that take a password by position. Long options are names, and need no rule.
 STATEMENTS = (
     _after("identified ", r"(?i)\bidentified (?:with \w{1,40} )?by (?=['\"])"),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from toldonce.text.secrets.names import VALUE, Span, value_span
+from toldonce.text.secrets.spans import VALUE, Span, value_span
 from toldonce.text.secrets.values import Look, compiled, has_look
 
 
@@ -52,7 +52,9 @@ _VENDORS = (
     _token("aws-key", "akia asia abia acca", r"A(?:KIA|SIA|BIA|CCA)[A-Z0-9]{16}\b"),
     _token("github-token", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{22,}"),
     _token("gitlab-token", "glpat- glrt- gldt- glptt-", r"gl(?:pat|rt|dt|ptt)-[\w.-]{20,}"),
-    _token("api-key", "sk-", r"sk-(?:(?:ant|proj|or|svcacct|admin)-[\w-]{16,}|(?=[\w-]{0,200}[A-Z0-9])[\w-]*\w{20,})"),
+    _token(
+        "api-key", "sk-", r"sk-(?:ant|proj|or|svcacct|admin)-[\w-]{16,}|sk-(?=[\w-]{0,200}[A-Z0-9])[\w-]{0,200}\w{20,}"
+    ),
     _token("stripe-key", "k_live_ k_test_ whsec_", r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9+/]{16,}"),
     _token("slack-token", "xox xapp-", r"(?:xox[a-z]|xapp)-[A-Za-z0-9-]{10,}"),
     Rule("webhook", ("hooks.slack.com",), r"hooks\.slack\.com/(?:services|workflows|triggers)/(?P<secret>[\w/]{20,})"),

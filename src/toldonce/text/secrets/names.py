@@ -6,113 +6,27 @@ the look that the value needs.
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
-from typing import NamedTuple
 
-from toldonce.text.secrets.values import (
-    FUNCTION_WORDS,
-    Look,
-    compiled,
-    has_look,
-    look_of,
-    pieces_of,
-    word_set,
+from toldonce.text.secrets.spans import VALUE, Span, value_span
+from toldonce.text.secrets.telling_words import (
+    CREDENTIALS,
+    KEY,
+    LOGIN,
+    PASS,
+    PASSWORD,
+    PIN,
+    SECRET,
+    TOKEN,
+    VAGUE,
+    Needs,
+    telling_words,
 )
+from toldonce.text.secrets.values import FUNCTION_WORDS, Look, compiled, look_of, word_set
 
-Span = tuple[int, int]
-
-
-class _Needs(NamedTuple):
-    """The least look that is masked, for each way to join a name and a value."""
-
-    literal: Look  # `NAME=value`, `name: "value"`
-    assigned: Look  # `name: value`, `--name value`, with nothing after it
-    stated: Look  # `the name is value`, `use value as the name`
-    beside: Look  # `name value`
-    near: Look  # later in the sentence
-
-
-_PASSWORD = _Needs(Look.TERM, Look.WORDS, Look.MIXED, Look.MIXED, Look.PASSWORD)
-_SECRET = _Needs(Look.WORDS, Look.WORDS, Look.MIXED, Look.PASSWORD, Look.DIGEST)
-_TOKEN = _Needs(Look.MIXED, Look.MIXED, Look.MIXED, Look.PASSWORD, Look.DIGEST)
-_CREDENTIALS = _Needs(Look.MIXED, Look.MIXED, Look.MIXED, Look.DIGEST, Look.DIGEST)
-_LOGIN = _Needs(Look.PASSWORD, Look.PASSWORD, Look.PASSWORD, Look.DIGEST, Look.NEVER)
-_KEY = _Needs(Look.PASSWORD, Look.PASSWORD, Look.PASSWORD, Look.PASSWORD, Look.DIGEST)
-# Alone, `pass` is mostly a verb, and `pin` too.
-_PASS = _Needs(Look.WORDS, Look.MIXED, Look.MIXED, Look.PASSWORD, Look.NEVER)
-_PIN = _Needs(Look.MIXED, Look.MIXED, Look.PASSWORD, Look.NEVER, Look.NEVER)
-# A name that goes on after its telling word, such as `PASSWORD_EU` or `PASSWORD_RULES`.
-_RELATED = _Needs(Look.MIXED, Look.MIXED, Look.PASSWORD, Look.DIGEST, Look.NEVER)
-_VAGUE = _Needs(Look.DIGEST, Look.DIGEST, Look.DIGEST, Look.NEVER, Look.NEVER)
-
-_OTHER_LANGUAGES = {
-    **dict.fromkeys(word_set("密码 密碼 口令 パスワード 비밀번호 пароль contraseña hasło"), _PASSWORD),
-    **dict.fromkeys(word_set("密钥 令牌 トークン токен ключ"), _TOKEN),
-}
-_STEMS = (
-    *(
-        "pas",
-        "pw",
-        "psw",
-        "p/w",
-        "psk",
-        "secret",
-        "token",
-        "key",
-        "cred",
-        "auth",
-        "pin",
-        "log",
-        "sign",
-        "code",
-        "seed",
-        "salt",
-    ),
-    *("cookie", "bearer", "mnemonic", "phrase", "pat", "dsn", "senha", "kennwort", "wachtwoord", "clave"),
-    *("otp", "mdp", "connect", "unlock", "crypt", "hmac", "unseal", "pepper", "combination", "community"),
-)
-_PASSWORD_ENDINGS = (
-    *("password", "passwords", "passwd", "pasword", "passphrase", "passcode", "pwd", "pw", "psk", "mnemonic"),
-    *("passwrd", "passowrd", "passw", "pswd", "psswd", "psw", "pword", "passwort", "kennwort", "wachtwoord"),
-)
-_NEEDS = {
-    **dict.fromkeys(word_set("credential credentials cred creds auth"), _CREDENTIALS),
-    **dict.fromkeys(word_set("senha passe clave mdp"), _PASSWORD),
-    **dict.fromkeys(word_set("authorization bearer authtok"), _TOKEN),
-    **dict.fromkeys(word_set("login logins logon signin sign authenticate connect connection hmac"), _LOGIN),
-    **dict.fromkeys(word_set("unlock unseal encrypt encrypted decrypt"), _LOGIN),
-    **dict.fromkeys(word_set("cookie salt pepper signing seed pat dsn secrets tokens keys"), _VAGUE),
-    **dict.fromkeys(word_set("pin otp totp"), _PIN),
-}
-# The word before `key`, `token`, `code` or `pass` decides whether it names a secret.
-_SECRET_KEYS = word_set("""
-    api access account admin app application auth client consumer decryption deploy encryption hmac jwt licence license
-    master private priv product secret service session shared preshared signing subscription unseal webhook wifi wep wpa
-""")
-_OTHER_KEYS = word_set("""
-    public pub publishable primary foreign sort partition cache idempotency object row unique composite lookup index
-    dedup routing shard hash hot map translation issue host gpg pgp
-""")
-_OTHER_TOKENS = word_set("design pad eos bos unk page next continuation cancellation unexpected")
-_SECRET_CODES = word_set("""
-    access recovery backup activation unlock security verification invite otp 2fa mfa sms login auth door gate alarm lock
-""")
-_OWNERS_OF_A_PASS = word_set(
-    "my your db database mysql postgres root admin user wifi vpn ssh sudo ftp smtp key keystore"
-)
-_NOT_PASSWORDS = word_set("by com sur tres over under encom last ask get multi low high band pg first second single")
-# What may follow the telling word in a name that still holds the secret itself.
-_VARIANTS = word_set("""
-    prod production staging stage dev test live old new base data value val string str text plain raw hex b confirm
-    confirmation default
-""")
-_ATTRIBUTES = word_set("""
-    file path dir url uri endpoint name id ids arn ref type kind hash hasher digest length len size count limit ttl
-    expiry field header prefix policy pattern regex format algorithm version label stdin env fingerprint
-""")
 # After a telling word these leave it the subject: where it is typed, adverbs, and other languages' small words.
 _NO_NOUNS = word_set("""
-    field prompt box btw earlier later today yesterday first last anyway though right back r de du des del da do für ist
+    field prompt box header variable btw earlier later today yesterday first last anyway though right back r de du des
+    del da do für ist
 """)
 # A value after one of these is a place, a version or an id.
 _LOCATING = word_set("""
@@ -121,18 +35,15 @@ _LOCATING = word_set("""
     sha1 sha256 thumbprint kid host hostname server bucket cluster namespace project ticket file ssid network
 """)
 
-_BARE = r"""[^\s"'`]"""
 _ASCII_BARE = r"[!#-&(-_a-~]"
-# Only the start of a value is matched, which keeps a long run of near misses quick. `value_span` finds the rest.
-VALUE = (
-    r"""(?:[bruNL@]?(?P<quote>\\?["'`]|“|‘|«|「))?"""
-    rf"(?P<secret>(?(quote)(?:(?!(?P=quote)|”|’|»|」).){{1,200}}+|{_BARE}{{1,200}}+))"
-)
 _CLOSER = r"""(?:\\?["'`]\]?|\*\*|\])?"""
+# `=`, `: `, `: str =`, `=>`, `<name>`.
 _ASSIGNS = (
     rf"{_CLOSER}(?:: ?&?(?:'static )?(?i:str|string)(?= ?=)| string(?= ?=))?"
-    r"(?P<sign>[ \t]{0,24}(?::=|=>|\??=(?!=)|:\*\*|:-(?=\w)|[:：](?!:))[ \t]{0,24}|>(?=[^<\s]{1,200}</))"
+    r"(?P<sign>[ \t]{0,24}(?::=|=>|<-(?= )|\??=(?!=)|:\*\*|:-(?=\w)|[:：](?!:))[ \t]{0,24}"
+    r"|>(?=[^<\s]{1,200}</))"
 )
+# `is`, `was changed to`, an arrow or a dash.
 _LINKS = (
     r"(?:['’]s|[ \t]+(?:is|was|are|be|becomes|reads|equals|remains|ist|lautet|est|es|é|è|это|(?:re)?set to|changed to"
     r"|updated to|rotated to)(?!\w)|[ \t]*(?:[:：=]={0,2}(?!:|//)|[-=]+>|[→—–]|(?<= )[|-](?= )|[是为為はが는은]))"
@@ -144,7 +55,8 @@ _FILLERS = (
 # `for the staging box`, `that ops sent`, `(for now)`: words that leave the telling word the subject.
 _QUALIFIER = (
     r"(?:[ \t]+(?:for|of|on|in|to|at|from|that|which|i|we|you|they|he|she|it|used|should|will|must|would|has|might"
-    r"|here|now|again|below|value|string|got|für|pour|para|de|du|del|da|do|от|для|к)(?:[ \t]+[^\s]{0,60}?[^\s.;!?,:]){0,8}?"
+    r"|here|now|again|below|value|string|got|für|pour|para|de|du|del|da|do|от|для|к)"
+    r"(?:[ \t]+[^\s]{0,60}?[^\s.;!?,:]){0,8}?"
     r"|[ \t]*\([^()\n]{1,40}\)|, [^,\n]{1,40},|[ \t]+\d)??"
 )
 _NEXT_LINE = r"(?:[ \t]*(?:[>|]-?)?\r?\n\s{0,16}(?:```\w{0,12}\n)?|[ \t]{0,24})"
@@ -154,28 +66,37 @@ _CODE_JOINS = (
     rf"{_CLOSER}(?:[\s,{{]{{1,24}}[\"']?(?:value|default)[\"']? ?[:=] ?"
     r"""|[^\n"'`]{0,50}?(?:\|\||\?\?|\?:| or|!==?)[ ]?(?=["'])|(?:\)?,[ ]?|\(|[ :=]{1,4}[\w\[\].]{1,20}\()(?=b?["']))"""
 )
+# The end of a line, a statement or an option's argument.
 _ENDS = r"""\\?["'`]?[ \t]*(?:[\r\n#]|\Z|[,;}] *(?:[\r\n}]|\Z)|--?[a-zA-Z]|[|&>]|(?<= )[(;]|//)"""
-_CLAUSE_ENDS = r"[\r\n]| (?:(?:and|but|so) (?:the|my|our|user\w*|it|i|you|we)\b|btw\b|i (?:think|believe)\b|for now\b|if (?:you|it)\b|[(—–-])"
-_AFTER_A_USER = (
-    r"(?i)\b(?:user(?:name)?|login)(?: is |[:=] ?| )(?!name|login|and )[\w.@-]{2,60},?(?: and| with| /)?(?: the)? $"
+_CLAUSE_ENDS = (
+    r"[\r\n]| (?:(?:and|but|so) (?:the|my|our|user\w*|it|i|you|we)\b|btw\b|i (?:think|believe)\b|for now\b"
+    r"|if (?:you|it)\b|[(—–-])"
 )
+# `user ann, `, `login: ann` on the line above, `log in as ann, `.
+_AFTER_A_USER = (
+    r"(?i)\b(?:(?:user(?:name)?|login)(?: is |[:=] ?| )|as (?=\S{2,60}(?:, | with )))(?!name|login|and )"
+    r"(?P<user>[\w.@-]{2,60}),?(?: and| with| /)?(?: the)?(?: |\r?\n {0,8})\Z"
+)
+# From a value to the telling word after it: `X as the`, `X is my`, `X into the`.
 _LINKS_BACK = (
-    r"""(?i)["'`]?[),;]* +(?:(?P<sure>(?:[a-z]+ )?as|is|was|for(?= the)|(?:\W{1,3} )?(?:that|it|this)(?:['’]s| is))"""
-    r"|for|into|in|at|[—–#-]|//|<-+|←|\() ?(?:[\w'’-]+ ){0,4}"
+    r"""(?i)["'`]?[),;]* +(?:(?P<sure>(?:[a-z]+ )?as|is|was|(?:should|will) be|for(?= the)"""
+    r"""|(?:\W{1,3} )?(?:that|it|this)(?:['’]s| is))"""
+    r"|for|into|in|at|[—–#-]|//|<-+|←|\() ?(?:\.?[\w'’-]+ ){0,4}"
 )
 _SAME_CLAUSE = r"[^.;]\S{0,4}(?: [\w'’,#-]+){0,8} "
 # A commit, a request, an address on a chain, or a product with its version.
 _DIGEST_ID = r"(?:(?:0x)?[\da-fA-F]{40}|[\da-f]{8}-[\da-f-]{27}|[\da-f]{7,12})(?![\w!@#$%*?])"
 _ID = rf"{_DIGEST_ID}|[A-Za-z]+\d{{1,3}}(?![\w!@#$%*?])"
 _SOME_WORDS = r"""["']?(?:[:=]? +[^\s]{0,40}[^\s.]){0,6}?"""
+# Up to the password in `ann / X`, `ann:X` and `as ann with X`.
 _PAIR = rf"""{_SOME_WORDS}[:=]? +[`"']?[\w.@-]{{2,40}}[`"']?(?: [/+] |/(?![\w+/]{{24}})|:(?![ /]))"""
 _SHORT_PAIR = r"(?:(?::| is| are| with| as) | \()[\w.@-]{2,40} / |(?<=s) are [\w.@-]{2,40} and "
 _WITH = rf"{_SOME_WORDS} (?:with|using|and) (?!\S{{1,80}} (?:with|using|and) |\w{{1,80}}=)"
+# The rest of a sentence that has no digit or sign.
 _PLAIN_WORDS = (
     r"(?:,? [A-Za-z][a-z'-]{0,18}+(?![\w!@#$%^&*+=]))*+(?:[.;?!](?: |\Z)|\.\n|\Z)|(?:,? [a-z]{1,18}+(?= )){12}"
 )
 _NAMESPACED = r"""["'`]?[A-Za-z]{3,30}:\w"""  # `user:42`, a key to look something up by
-_NEXT_FIELD = r"(?<=\w)[,;&][A-Za-z_]{3,}=|</[A-Za-z]|\[REDACTED|\\n"
 _BESIDE = (
     r"[^\n]{0,40}\n\s{0,8}(?:```\w{0,12}\n)?(?=[\w+/=.-]{14,200}+[ \t]{0,8}(?:\n|\Z))"  # alone on the next line
     r"|, (?=\S{6,80},)|\]?[ \t]{1,24}(?:-{1,2}(?:value|body) |to )?|[^\x00-\x7f]{1,3}|(?<![\x00-\x7f])"
@@ -192,7 +113,7 @@ def named_secrets(text: str) -> Iterator[Span]:
     # Neither a secret nor a near word is read twice, however many telling words crowd it.
     masked_to = 0
     read_to: dict[Look, int] = {}
-    for start, end, needs in _names(text):
+    for start, end, needs in telling_words(text):
         if end < masked_to:
             continue
         if span := _value_after(text, text[start:end], end, needs):
@@ -205,142 +126,24 @@ def named_secrets(text: str) -> Iterator[Span]:
             yield from spans
 
 
-def names_a_secret(name: str) -> bool:
-    """Return whether a field of that name is meant to hold a secret, and not just any key."""
-    return any(
-        end == len(name) and needs in (_PASSWORD, _SECRET, _TOKEN, _CREDENTIALS, _PASS)
-        for _, end, needs in _names(name)
-    )
-
-
-def value_span(match: re.Match[str], least: Look) -> Span | None:
-    """Return the whole of the value whose start `VALUE` matched, if it has the least look."""
-    text, (start, end) = match.string, match.span("secret")
-    quote, value = match["quote"], match["secret"]
-    is_cut = len(value) == 200
-    if not quote:
-        if not value.isascii():
-            # Chinese, Japanese and Korean run on after a value without a space.
-            value = "".join(takewhile(lambda character: character < "\u3000", value))
-        if not value.isalnum():
-            value = _trimmed(compiled(_NEXT_FIELD).split(value, 1)[0])
-        is_cut, end = is_cut and len(value) > 190, start + len(value)
-    if not has_look(value, least):
-        return None
-    if is_cut and (rest := compiled(rf"(?:(?!{re.escape(quote)}).)*+" if quote else rf"{_BARE}*+").match(text, start)):
-        end = rest.end()
-    return start, end
-
-
-def _trimmed(value: str) -> str:
-    """Return a bare value without the punctuation of the sentence or the code around it."""
-    while True:
-        value = value.rstrip(".,;:\\") if not value.endswith("...") else value
-        opener = {")": "(", "]": "[", "}": "{", ">": "<"}.get(value[-1:])
-        if value.endswith("**") and not value.endswith("***"):
-            value = value[:-2]
-        elif opener and value.count(opener) < value.count(value[-1]):
-            value = value[:-1]
-        else:
-            return value
-
-
-def _names(text: str) -> Iterator[tuple[int, int, _Needs]]:
-    """Yield each word or identifier that may name a secret, in order."""
-    lowered = text.replace("İ", "i").lower()  # the one letter whose lower case is longer
-    end = 0
-    for position, stem in _stems_in(lowered):
-        if position < end:
-            continue
-        if not stem.isascii():
-            end = position + len(stem)
-            yield position, end, _OTHER_LANGUAGES[stem]
-            continue
-        start = max(end, position - 60)
-        start += len(lowered[start:position].rstrip("abcdefghijklmnopqrstuvwxyz0123456789_-"))
-        rest = compiled(r"(?P<verb>(?:log|sign)(?:g?ed|g?ing)?[ -]in\b)|p/w\b|[a-z\d_-]{1,80}").match(lowered, position)
-        assert rest  # the stem itself matches
-        end, before = rest.end(), lowered[max(0, start - 20) : start]
-        # A part of a marker, or of a resource's name such as `arn:...:secret:db`.
-        if before.endswith("[redacted:") or (before.count(":") > 1 and before[-1] == ":" == lowered[end : end + 1]):
-            continue
-        if before.endswith("${") and not lowered.startswith(":-", end):
-            continue  # a variable that is read, with no default
-        word_before = before[:-1].replace("-", " ").rpartition(" ")[2] if before.endswith((" ", ".")) else ""
-        if needs := _LOGIN if rest["verb"] else _needs_of(text[start:end], word_before):
-            yield start, end, needs
-
-
-def _stems_in(lowered: str) -> list[tuple[int, str]]:
-    """Return where each stem occurs. Plain searches are several times quicker than one pattern for them all."""
-    found = []
-    for stem in _STEMS if lowered.isascii() else (*_STEMS, *_OTHER_LANGUAGES):
-        if stem in lowered:
-            position = -1
-            while (position := lowered.find(stem, position + 1)) >= 0:
-                found.append((position, stem))
-    return sorted(found)
-
-
-def _needs_of(name: str, word_before: str) -> _Needs | None:
-    """Return what a value needs beside this name, by the last telling word in it and the words around that."""
-    if name.lower() == "p/w":
-        return _PASSWORD
-    if name == "PAT":
-        return _TOKEN
-    words = [name.lower()] if name.isalpha() and name[1:].islower() else pieces_of(name)
-    for index in reversed(range(len(words))):
-        if needs := _needs_of_word(words[index], words[index - 1] if index else word_before, is_joined=index > 0):
-            after = {word for word in words[index + 1 :] if not word.isdigit() and word not in _VARIANTS}
-            if not after:
-                return needs
-            return _RELATED if needs in (_PASSWORD, _SECRET, _TOKEN) and not after & _ATTRIBUTES else None
-    return None
-
-
-def _needs_of_word(word: str, before: str, *, is_joined: bool) -> _Needs | None:
-    if word.endswith(_PASSWORD_ENDINGS):
-        return _PASSWORD
-    if word.endswith("secret"):
-        return _SECRET
-    if word.endswith("token"):
-        return None if before in _OTHER_TOKENS else _TOKEN
-    if word.endswith("key"):
-        if (word[:-3] or before) in _SECRET_KEYS:
-            return _SECRET
-        return _KEY if word == "key" and before not in _OTHER_KEYS else None
-    if word.endswith("pass"):
-        if (word[:-4] or before) in _NOT_PASSWORDS:
-            return None
-        return _PASSWORD if is_joined or word != "pass" or before in _OWNERS_OF_A_PASS else _PASS
-    if word in ("code", "codes"):
-        return _PIN if before == "pin" else _PASS if before in _SECRET_CODES else None
-    if word == "signed":
-        return None if is_joined else _LOGIN
-    if word in ("combination", "community"):
-        return _PIN if word == "combination" else _TOKEN if before == "snmp" else None
-    if word == "phrase":
-        return _PASSWORD if before in ("pass", "seed", "recovery", "secret") else None
-    return _NEEDS.get(word)
-
-
-def _value_after(text: str, name: str, end: int, needs: _Needs) -> Span | None:
+def _value_after(text: str, name: str, end: int, needs: Needs) -> Span | None:
     """Return the value that follows the name, by the surest join that holds."""
     # Most telling words are followed by plain words alone, of which only a password could be made.
-    if needs.assigned >= Look.MIXED and needs is not _VAGUE and compiled(_PLAIN_WORDS).match(text, end, end + _WINDOW):
+    if needs.assigned >= Look.MIXED and needs is not VAGUE and compiled(_PLAIN_WORDS).match(text, end, end + _WINDOW):
         return None
     assigned, stated = _after(_ASSIGNS, text, end), _after(_STATES, text, end)
-    if needs is _KEY and stated and compiled(_NAMESPACED).match(stated["secret"]):
+    if needs is KEY and stated and compiled(_NAMESPACED).match(stated["secret"]):
         return None
-    if stated and needs in (_PASSWORD, _VAGUE) and (span := _passphrase(text, stated.start("secret"))):
+    if stated and needs in (PASSWORD, VAGUE) and (span := _passphrase(text, stated.start("secret"))):
         return span
-    if needs is _PASSWORD and (span := _of_a_user(text, end - len(name), assigned or stated or _after(" ", text, end))):
+    given = assigned or stated or (_after(" ", text, end) if needs is PASSWORD else None)
+    if needs in (PASSWORD, PASS) and (span := _of_a_user(text, end - len(name), given)):
         return span
     if (joined := assigned or stated) and (span := _number(joined, name, needs)):
         return span
     if assigned and (span := value_span(assigned, _when_assigned(assigned, end, name, needs))):
         return span
-    if needs in (_LOGIN, _CREDENTIALS) and (span := _after_user(text, end)):
+    if needs in (LOGIN, CREDENTIALS) and (span := _after_user(text, end)):
         return span
     if (pair := _after(_SHORT_PAIR, text, end)) and (span := value_span(pair, max(needs.stated, Look.MIXED))):
         return span
@@ -356,15 +159,10 @@ def _value_after(text: str, name: str, end: int, needs: _Needs) -> Span | None:
 def _of_a_user(text: str, start: int, value: re.Match[str] | None) -> Span | None:
     """Return even a plain word in `user ann, password X`: after a user's name comes the password itself."""
     user = compiled(_AFTER_A_USER).search(text[max(0, start - 90) : start])
-    if not (value and user) or FUNCTION_WORDS.intersection(user[0].replace(",", "").split()[1:]) - {
-        "is",
-        "and",
-        "the",
-        "with",
-    }:
+    if not (value and user) or user["user"].lower() in FUNCTION_WORDS:
         return None
     is_last = compiled(rf"{_ENDS}|{_CLAUSE_ENDS}| \w+[:=]").match(text, value.end()) or value["secret"][-1] in ".,"
-    return value_span(value, Look.WORDS) if is_last and len(value["secret"]) >= 6 and len(user[0].split()) > 1 else None
+    return value_span(value, Look.WORDS) if is_last and len(value["secret"]) >= 6 else None
 
 
 def _after(join: str, text: str, position: int) -> re.Match[str] | None:
@@ -373,12 +171,12 @@ def _after(join: str, text: str, position: int) -> re.Match[str] | None:
     return joined and compiled(VALUE).match(text, joined.end())
 
 
-def _when_assigned(match: re.Match[str], end: int, name: str, needs: _Needs) -> Look:
+def _when_assigned(match: re.Match[str], end: int, name: str, needs: Needs) -> Look:
     sign = match.string[end : match.start()]
     if sign == "= " and name.isupper():  # the shell's way to empty a variable
         return needs.stated
-    if needs is _TOKEN and (name.isupper() or len(match["secret"]) >= 16) and name.lower().endswith("token"):
-        needs = _SECRET
+    if needs is TOKEN and (name.isupper() or len(match["secret"]) >= 16) and name.lower().endswith("token"):
+        needs = SECRET
     if match["quote"] == "`":
         return needs.assigned
     if match["quote"] or (sign == "=" and (name.isupper() or name.startswith("-"))):
@@ -388,32 +186,32 @@ def _when_assigned(match: re.Match[str], end: int, name: str, needs: _Needs) -> 
     return needs.stated
 
 
-def _when_stated(match: re.Match[str], end: int, needs: _Needs) -> Look:
+def _when_stated(match: re.Match[str], end: int, needs: Needs) -> Look:
     """Let a plain word count as a password only where it is quoted, or is long and ends the clause."""
     join, value = match.string[end : match.start()], match["secret"]
     after = match.string[match.end() : match.end() + 2]
     if "\n" in join and (value.endswith(":") or not compiled(_ENDS).match(match.string, match.end())):
         return Look.DIGEST
-    if needs not in (_PASSWORD, _SECRET) or "\n" in join or "|" in join:
+    if needs not in (PASSWORD, SECRET) or "\n" in join or "|" in join:
         return needs.stated
     word = value.rstrip(".,;!)")
     is_last = word != value or not after or bool(compiled(_CLAUSE_ENDS).match(match.string, match.end()))
-    least_letters = 7 if needs is _PASSWORD else 12
+    least_letters = 7 if needs is PASSWORD else 12
     is_long = len(word) >= least_letters and not word[0].isupper() and word.count("-") != 1 and len(join.split()) <= 6
-    is_said = compiled(r"\b(?:is|was|set to)\b|['’]s|->|→").search(join)
-    is_quoted = match["quote"] and (needs is _PASSWORD or match["quote"] != "`")
+    is_said = compiled(r"\b(?:is|was|set to|(?:should|will) be)\b|['’]s|->|→").search(join)
+    is_quoted = match["quote"] and (needs is PASSWORD or match["quote"] != "`")
     return Look.WORDS if is_said and (is_quoted or (is_last and is_long)) else needs.stated
 
 
-def _when_beside(match: re.Match[str], name: str, needs: _Needs) -> Look:
+def _when_beside(match: re.Match[str], name: str, needs: Needs) -> Look:
     if name.startswith("-"):
         # In a sentence about an option, the next word is no argument.
         in_command = match["quote"] or compiled(_ENDS).match(match.string, match.end())
         has_options = " -" in match.string[max(0, match.start() - 60) : match.start() - len(name) - 2]
         return needs.assigned if in_command or (has_options and len(match["secret"]) >= 8) else needs.stated
-    if needs is _PASSWORD and match["quote"] in ("'", '"'):
+    if needs is PASSWORD and match["quote"] in ("'", '"'):
         return Look.WORDS
-    if needs is _PASS and "user" in match.string[max(0, match.start() - 40) : match.start()].lower():
+    if needs is PASS and "user" in match.string[max(0, match.start() - 40) : match.start()].lower():
         return needs.stated
     is_an_argument = compiled(r" -\w $").search(
         match.string[max(0, match.start() - len(name) - 5) : match.start() - len(name) - 1]
@@ -421,12 +219,12 @@ def _when_beside(match: re.Match[str], name: str, needs: _Needs) -> Look:
     return Look.DIGEST if is_an_argument else needs.stated if "_" in name else needs.beside
 
 
-def _number(match: re.Match[str], name: str, needs: _Needs) -> Span | None:
+def _number(match: re.Match[str], name: str, needs: Needs) -> Span | None:
     """Return a PIN or a code of digits, which beside other names would be a count."""
     if not match["secret"][0].isdigit():
         return None
-    is_code = needs in (_PIN, _PASS, _PASSWORD, _SECRET, _TOKEN) and name.lower() != "pass"
-    least_digits = 4 if needs is _PIN or name.lower().endswith("code") else 12 if needs in (_SECRET, _TOKEN) else 6
+    is_code = needs in (PIN, PASS, PASSWORD, SECRET, TOKEN) and name.lower() != "pass"
+    least_digits = 4 if needs is PIN or name.lower().endswith("code") else 12 if needs in (SECRET, TOKEN) else 6
     digits = match["secret"].rstrip(".,;!)")
     return value_span(match, Look.TERM) if is_code and digits.isdigit() and len(digits) >= least_digits else None
 
@@ -446,7 +244,8 @@ def _passphrase(text: str, start: int) -> Span | None:
 
 def _after_user(text: str, end: int) -> Span | None:
     """Return the password in `admin / value`, `admin:value`, `as admin with value` or `("admin", "value")`."""
-    for join, least in ((_PAIR, Look.MIXED), (_WITH, Look.PASSWORD)):
+    # What `the login page` is made with is no password.
+    for join, least in ((_PAIR, Look.MIXED), (_WITH, Look.NEVER if is_modifier(text, end) else Look.PASSWORD)):
         if (match := _after(join, text, end)) and (span := value_span(match, least)):
             return span
     match = _after(_SHORT_PAIR, text, end)
@@ -468,18 +267,18 @@ def is_modifier(text: str, end: int) -> bool:
     return following[1] not in FUNCTION_WORDS and not following[1].endswith(("ed", "ly"))
 
 
-def _value_before(text: str, start: int, end: int, needs: _Needs) -> Span | None:
+def _value_before(text: str, start: int, end: int, needs: Needs) -> Span | None:
     """Return the value in `use value as the password`, where the name ends its phrase."""
-    needs = _PASSWORD if needs is _CREDENTIALS and text.endswith((" as ", " as the "), 0, start) else needs
+    needs = PASSWORD if needs is CREDENTIALS and text.endswith((" as ", " as the "), 0, start) else needs
     if needs.near is Look.NEVER or text[start - 1 : start] not in (" ", "(") or is_modifier(text, end):
         return None
     offset = text.rfind("\n", max(0, start - 200), start) + 1 or max(0, start - 200)
     for word in reversed(list(compiled(_CANDIDATE).finditer(text, offset, start))[-2:]):
         link = compiled(_LINKS_BACK).fullmatch(text, word.end(), start)
         if link or (
-            needs in (_PASSWORD, _SECRET, _TOKEN) and compiled(_SAME_CLAUSE).fullmatch(text, word.end() - 1, start)
+            needs in (PASSWORD, SECRET, TOKEN) and compiled(_SAME_CLAUSE).fullmatch(text, word.end() - 1, start)
         ):
-            least = needs.stated if link and link["sure"] and needs is _PASSWORD else needs.near
+            least = needs.stated if link and link["sure"] and needs is PASSWORD else needs.near
             if span := _unless_located(text, word.start("word"), least, may_be_an_id=not link):
                 return span
     return None

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from toldonce.text.secrets.names import VALUE, Span, is_modifier, is_public_id, value_span
+from toldonce.text.secrets.names import is_modifier, is_public_id
+from toldonce.text.secrets.spans import VALUE, Span, value_span
 from toldonce.text.secrets.values import FUNCTION_WORDS, Look, compiled, is_numbered_name, look_of
 
 KEYWORDS = (
@@ -13,15 +14,19 @@ _PASSWORD = r"(?i)(?<![\w/-])(?:pass(?:word|wd|phrase|code|wort)|pwd?|creds|cred
 # Getting in, or being asked for what lets one in.
 _ENTERING = (
     r"(?i)\b(?:(?:log(?:g?ed|g?ing)?|sign(?:ed|ing)?|gets?|got|ssh)(?: you| me| us)?[ -]?(?:in|into|on|onto)"
-    r"|unlock\w*|sudo|prompt(?:s|ed)|protected|authenticates?|decrypts?)\b"
+    r"|unlock\w*|locked|sudo|prompt(?:s|ed)|protected|auth(?= to)|authenticates?|decrypts?)\b"
 )
-_GUARDED = r"(?i)\b(?:wi-?fi|vpn|keystore|account|opens with|b?crypt|encrypted|locked)\b"
+_GUARDED = r"(?i)\b(?:wi-?fi|vpn|keystore|account|opens with|b?crypt|encrypted)\b"
 _HANDING = (
-    r"(?:\b(?i:(?P<typed>enter|type|put|paste|input|it['’]?s|it is|that['’]s|c['’]est)|try|uses?|using|with|wants|takes|send|both"
+    r"(?:\b(?i:(?P<typed>enter|type|put|paste|input|it['’]?s|it is|that['’]s|c['’]est)"
+    r"|try|tried|uses?|using|with|wants|needs?|takes|send|both"
     r"|(?P<changed>to|from))(?: just| now| in)? |(?P<mark>[:,+/] |[(,] ?(?=[\"'])))"
     r"(?=[\"'`]?[^\s\"'`]{0,30}?[\d!@#$%&*])"
 )
-_SUBJECT = r"(?<![^\s(])[^\s]{6,60}+(?= (?:(?:should|will|still|also) )?(?:works?|gets?|lets?|unlocks?|opens?|is what|is the one)\b)"
+_SUBJECT = (
+    r"(?<![^\s(])[^\s]{6,60}+"
+    r"(?= (?:(?:should|will|still|also) )?(?:works?|gets?|lets?|unlocks?|opens?|is what|is the one)\b)"
+)
 _CHANGING = r"(?i)\b(?:chang|reset|set|rotat|updat|switch)"
 _FOLLOWING = r"""["'`]?(?: ([a-z]+))?"""
 # Both cases, a digit and a sign, as password policies ask, in a word that is no code, address or reference.
@@ -82,8 +87,11 @@ def passwords_by_policy(text: str) -> Iterator[Span]:
 
 def passwords_after_users(text: str) -> Iterator[Span]:
     """Yield the place of the password in `ann@example.org / X` and `u: ann p: X`."""
-    for user in compiled(_AFTER_A_USER).finditer(text):
-        if span := _unusual_value(text, user.end()):
+    position = 0
+    while user := compiled(_AFTER_A_USER).search(text, position):
+        position = user.end()
+        if span := _unusual_value(text, position):
+            position = span[1]
             value = text[span[0] : span[1]]
             is_plain = user["named"] or (user[0].endswith(("/ ", ":")) and not compiled(r"[/.]").search(value))
             if compiled(r"\b(?:scp|rsync) ").search(text, max(0, user.start() - 100), user.start()):

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from toldonce.text.secrets.names import Span, names_a_secret
+from toldonce.text.secrets.spans import Span
+from toldonce.text.secrets.telling_words import names_a_secret
 from toldonce.text.secrets.values import Look, compiled, has_look
 
 KEYWORDS = ("pass", "pw", "secret", "token", "key")
@@ -14,8 +15,8 @@ _CELL = r"""[\s`"'*]*+(?P<value>[^\s`"']{5,200}+)[\s`"']*+"""
 
 def column_secrets(text: str) -> Iterator[Span]:
     """Yield the place of each cell that looks like a secret, in a column whose title names one."""
-    position = 0
-    while "\n" in text and (titles := compiled(_TITLES).search(text, position)):
+    position, has_rows = 0, "\n" in text
+    while has_rows and (titles := compiled(_TITLES).search(text, position)):
         position, separator = titles.end(), max("|\t,;", key=titles[0].count)
         count = titles[0].count(separator)
         columns = _secret_columns(titles[0], separator) if count else []

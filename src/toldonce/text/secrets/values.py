@@ -51,7 +51,7 @@ _DESCRIPTIONS = word_set("""
 """)
 _DESCRIBING = (
     r"[a-z]{2,}(?:[^e]ed|[a-z]ing|[^l]ly|ally|[ai]ble|ive|[cnrmtiu]al|ous|less|ful|[st]ion|ment|[tmr]ic|[ci]ent|ary|ure)s?"
-    r"|(?:non|over|under)[a-z]{3,}"
+    r"|[a-z]{3,}(?:ility|ness|ency)|(?:non|over|under)[a-z]{3,}"
 )
 # What identifiers and the names of resources are made of.
 _CODE_WORDS = word_set("""
@@ -70,7 +70,7 @@ _NUMBERED = (
     r"|oauth|saml|tls|ssl|http|ipv|wpa|socks|pop|smb|ntlm|krb|rfc|iso|cve|soc|utf|latin|base|uuid|u?int|float|bytes"
     r"|python|py|node|java|jdk|php|ruby|vue|html|css|web|boto|sqlite|psycopg|urllib|jinja|neo|log|ios|macos|android"
     r"|win|windows|ubuntu|debian|alpine|arm|amd|aarch|gpt|llama|east|west|central|north|south|step|phase|tier|level"
-    r"|n?varchar|char|erc|bip|eip|wcag|route|office|chrome|firefox|safari"
+    r"|n?varchar|char|erc|bip|eip|wcag|route|office|microsoft|chrome|firefox|safari"
 )
 _UNITS = (
     r"[nµm]?s|[mhdwykx]|[kmgt]i?b|px|r?em|st|nd|rd|th|fa|secs?|mins?|hrs?|(?:second|minute|hour|day|week|month|year"
@@ -104,10 +104,14 @@ _RESOURCE = (
 )
 # A module's constant or attribute, or a type of key.
 _MEMBER = r"[a-z]\w*(?:\.\w+)*\.[A-Z\d]+(?:_[A-Z\d]+)+|[a-z]+_[a-z_]+(?:\.[A-Za-z_]\w*)+|\w*(?:Public|Private)Key"
-_CALL = r"""[&*!(]*(?P<callee>[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)\w+)*)!?[(\[<](?:[\w.,:=$&*+/?<>()\[\]'"-]*)"""
-# An image with its tag, a shortcut, a setting, a complexity, words added up, or an adjective such as `Keycloak24-issued`.
+_CALL = (
+    r"(?:[a-z_]{3,}=)?[&*!(]*(?P<callee>[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)\w+)*)!?"
+    r"""[(\[<][\w.,:=$&*+/?<>()\[\]'"-]*"""
+)
+# An image with its tag, a shortcut, a setting, a complexity, words added up, or an adjective: `Keycloak24-issued`.
 _NOTATION = (
-    r"[a-z-]+:v?\d{1,4}(?:[.-][\w.-]+)?$|(?i:ctrl|cmd|alt|shift)\+|(?:[a-z_-]{2,}|[A-Za-z])=[\w.-]+$|O\(|[a-z]{2,}(?:\+[a-z]{2,})+$"
+    r"[a-z-]+:v?\d{1,4}(?:[.-][\w.-]+)?$|(?i:ctrl|cmd|alt|shift)\+|(?:[a-z_-]{2,}|[A-Za-z])=[\w.-]+$|O\("
+    r"|[a-z]{2,}(?:\+[a-z]{2,})+$"
     r"|[\w.+/-]+-(?:[a-z]{3,}(?:ed|ble)|only|safe|specific|compliant|style|like)$"
 )
 # No vowel, or consonants that do not go together.
