@@ -156,5 +156,8 @@ def test_the_proxy(reader, model):
     anthropic = "https://api.anthropic.com"
     with reader.serves(f"toldonce proxy --upstream {anthropic}", {anthropic: model.url}) as url:
         assert "[uv-not-pip]" in chat(url, "/v1/messages", max_tokens=10)
+        for line in reader.copies("text", "proxy.key", {"http://127.0.0.1:11435": url}):
+            with_key = reader.run("bash", "-c", f'{line}printf %s "$OPENAI_BASE_URL"').stdout
+            assert "[uv-not-pip]" in chat(with_key, "/chat/completions")
         model.handle = lambda http, received: setattr(http, "close_connection", True)
         assert request("GET", f"{url}/v1/models").status_code == 502
