@@ -96,7 +96,7 @@ def test_a_team(alice, bob, new_reader, record):
         assert names(bob) == []
         assert len(alice.asks("toldonce team members")["data"]["members"]) == 2
         alice.asks("toldonce team role MEMBER ROLE", MEMBER="bob", ROLE="reader")
-        assert "reader" in bob.types("toldonce team status")
+        assert "reader" in str(bob.asks("toldonce team status"))
         alice.asks("toldonce team revoke MEMBER", MEMBER="bob")
         assert "revoke" in str(alice.asks("toldonce team audit"))
         alice.asks("toldonce team leave")
