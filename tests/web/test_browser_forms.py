@@ -24,9 +24,10 @@ def undo(tab):
 def test_text_is_shown_as_typed_in_every_view(tab, memory, agent):
     task = memory.remember(kind="task", name="odd", text=AS_TYPED, why=AS_TYPED, paths=["app/"]).entry
     other = memory.remember(kind="decision", name="other", text="Leave it.").entry
-    memory.link(name="odd", type="contradicts", to=other.name, weight=1)
     agent.edit("app/main.py")
-    for path in ("board", "review", "entries", "today", f"session?key={agent.key}", f"?entry={task.id}"):
+    for path in ("today", "board", "entries", f"session?key={agent.key}", f"?entry={task.id}", "review"):
+        if path == "review":
+            memory.link(name="odd", type="contradicts", to=other.name, weight=1)
         tab.visit(path)
         expect(tab.locator("main")).to_contain_text(AS_TYPED)
     tab.visit(f"entry/{task.id}")
@@ -46,7 +47,8 @@ def double_click(tab, target):
 def send_twice(tab, target):
     """Both requests reach the daemon, as when it is slow to answer the first."""
     target.evaluate("""async (button) => {
-        const body = new URLSearchParams(new FormData(button.form, button));
+        const fields = [...new FormData(button.form, button)];
+        const body = new URLSearchParams(fields.map(([name, value]) => [name, value.replaceAll("\\n", "\\r\\n")]));
         await fetch(button.form.getAttribute("action"), { method: "POST", body, redirect: "manual" });
     }""")
     target.click()
@@ -307,7 +309,7 @@ def test_an_undone_entry_is_brought_back_by_a_button(tab, memory, rule):
     expect(notice(tab)).not_to_contain_text("toldonce undo")
     button(tab, "Bring it back").click()
     expect(notice(tab)).to_contain_text("Restored version 1")
-    assert memory.read(name="ship-it").entry.status == "active"
+    assert [entry.text for entry in memory.list(kind="task").entries] == ["Ship it"]
 
 
 def test_refusals_are_worded_for_a_person(tab, memory, rule, agent, runtime):

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from tests.support import Agent, make_repository
 from tests.web.chromium import button, on_the_map
 from toldonce import Memory
+from toldonce.daemon.jobs import run_due_jobs
 from toldonce.model import times
 from toldonce.model.entry import Content
 from toldonce.upkeep.review.proposals import Proposals, Suggestion
@@ -46,6 +47,7 @@ def test_the_first_session_of_a_repository_is_under_its_project(tab, runtime, ag
     agent.prompt("Add a cart page")
     agent.edit("cart.py")
     agent.end()
+    run_due_jobs(runtime)  # its episode makes the project
     tab.visit("sessions?project=shop")
     expect(tab.locator("a.session")).to_contain_text("claude-code · shop")
 

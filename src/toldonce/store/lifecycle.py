@@ -70,9 +70,7 @@ class Lifecycle:
     def replace(self, old: Entry, new: Entry, *, reason: str | None, author: Actor, weight: float = 1) -> list[Entry]:
         """Retire `old` for `new`, which takes over its pin and due date. Return what rested on `old`."""
         if old.id == new.id:
-            raise BadInput(
-                f"[{old.name}] cannot replace itself. Name another entry, or write the new one first."
-            )
+            raise BadInput(f"[{old.name}] cannot replace itself. Name another entry, or write the new one first.")
         if new.status != "active":
             raise BadInput(f"[{new.name}] is {new.status}, so it cannot replace anything.")
         with self._db.transaction():

@@ -88,8 +88,9 @@ def _changes(request: PageRequest, mode: FormMode) -> dict[str, Any]:
     seen = _version_shown(request)
     merged = _merged(request, _arguments(request, _changed_fields(request, _start(seen, mode)), seen))
     if merged.clashes:
+        fields = " and ".join(f"“{name}”" for name in merged.clashes)
         raise Conflict(
-            f"While you edited, someone else changed {' and '.join(merged.clashes)}. "
+            f"While you edited, someone else changed {fields}. "
             "Nothing was saved. Both versions are below: make yours what it should be, and save again."
         )
     return merged.changes

@@ -25,7 +25,8 @@ def offers(store: Store, entry: Entry) -> list[Offer]:
     for change in revert.undoable(store, entry, _MOST_CHANGES):
         step = change.step_of(entry.id)
         if step and (step.before or (change.number and step.after.version.id == entry.version_id)):
-            noun = CHANGE_NOUNS[change.operation]
+            made = (other.entry for other in change.steps if other.before is None and other.entry != entry.id)
+            noun = " ".join([CHANGE_NOUNS[change.operation], *(other.name for other in store.entries.many(made))])
             found.append(Offer(change.number, noun, step.after.version.id, _links(store, change, entry)))
     return found
 
