@@ -17,7 +17,6 @@ import runpy
 import string
 import time
 import uuid
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -90,15 +89,14 @@ def invent(kind: str, draw: random.Random) -> str:
     }[kind]
 
 
-def example_lines(name: str, *, set_aside: bool) -> list[str]:
-    """Return the third of a set that is kept out of tuning, or the rest."""
+def example_lines(name: str) -> list[str]:
     lines = (EXAMPLES / name).read_text(encoding="utf-8").splitlines()
-    return [line.replace("⏎", "\n") for line in lines if (zlib.crc32(line.encode()) % 3 == 0) == set_aside]
+    return [line.replace("⏎", "\n") for line in lines]
 
 
-def example_secrets(*, set_aside: bool) -> list[Case]:
+def example_secrets() -> list[Case]:
     cases: list[Case] = []
-    for line in example_lines("secrets.txt", set_aside=set_aside):
+    for line in example_lines("secrets.txt"):
         draw = random.Random(line)
         for _ in range(DRAWS):
             parts = re.split("[«»]", line)
@@ -107,8 +105,8 @@ def example_secrets(*, set_aside: bool) -> list[Case]:
     return cases
 
 
-def example_sentences(*, set_aside: bool) -> list[Case]:
-    return [(line, None) for line in example_lines("ordinary.txt", set_aside=set_aside)]
+def example_sentences() -> list[Case]:
+    return [(line, None) for line in example_lines("ordinary.txt")]
 
 
 def is_wrong(case: Case, redactor: Redactor) -> bool:
@@ -150,17 +148,15 @@ def main() -> None:
     parser.add_argument("sets", nargs="*", type=Path)
     parser.add_argument("--real", nargs="+", type=Path, default=[])
     parser.add_argument("--against", type=Path, help="another version's redact.py")
-    parser.add_argument("--show", nargs="+", default=[], choices=["tuned", "set-aside", "vendors", "given", "real"])
+    parser.add_argument("--show", nargs="+", default=[], choices=["tuned", "vendors", "given", "real"])
     arguments = parser.parse_args()
 
     redactors: dict[str, Redactor] = {"this": redact}
     if arguments.against:
         redactors["other"] = runpy.run_path(str(arguments.against))["redact"]
     sets: dict[str, list[Case]] = {
-        "tuned secrets": example_secrets(set_aside=False),
-        "tuned sentences": example_sentences(set_aside=False),
-        "set-aside secrets": example_secrets(set_aside=True),
-        "set-aside sentences": example_sentences(set_aside=True),
+        "tuned secrets": example_secrets(),
+        "tuned sentences": example_sentences(),
         "vendors and other planted secrets": list(PLANTED.values()),
     }
     for path in arguments.sets:

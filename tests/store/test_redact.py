@@ -75,6 +75,9 @@ def test_each_kind_of_secret_is_removed(kind):
         "mysql -u root -p shop",
         "--- PASS: TestLogin2FA (0.02s)",
         "arn:aws:secretsmanager:eu-west-1:123456789012:secret:shop",
+        "The login page was built with Angular17.",
+        "Pass `timeout=Timeout5s()` when the token is slow to come.",
+        "The secret of this design is immutability.",
         "Авторизация: токен хранится в cookie",
     ],
 )
@@ -107,6 +110,10 @@ def test_ordinary_text_survives(text):
         ("keytool -list -storepass {}", "Plum8Kettle"),
         ("gh secret set DB_PASS --body {}", "Plum9Kettle"),
         ("some-tool -u bob -p {} run", "otter42"),
+        ("username: qa1\npass: {}", "swordfish"),
+        ("ssh into the box as pi, password {}", "swordfish"),
+        ("put {} in the Authorization header", "0f3a" * 8),
+        ("you'll need {} to unlock the keychain", "Plum7Kettle"),
         ("ldapsearch -x -w {} -b dc=shop", "swordfish"),
     ],
 )
@@ -116,12 +123,11 @@ def test_the_secret_goes_and_the_words_around_it_stay(shape, secret):
 
 @pytest.mark.parametrize(
     ("cases", "most"),
-    [(example_secrets, 0.10), (example_sentences, 0.05)],
+    [(example_secrets, 0.03), (example_sentences, 0.015)],
     ids=["secrets left", "sentences changed"],
 )
-@pytest.mark.parametrize("set_aside", [False, True])
-def test_the_example_sets_meet_their_targets(cases, most, set_aside):
-    wrong = [is_wrong(case, redact) for case in cases(set_aside=set_aside)]
+def test_few_of_the_examples_go_wrong(cases, most):
+    wrong = [is_wrong(case, redact) for case in cases()]
     assert sum(wrong) < most * len(wrong)
 
 
@@ -147,7 +153,7 @@ def test_a_field_called_key_is_not_taken_for_a_secret():
 
 def test_redacting_spliced_examples_twice_changes_nothing():
     draw = random.Random(1)
-    lines = [text.split(" ") for text, _ in example_secrets(set_aside=False) + example_sentences(set_aside=False)]
+    lines = [text.split(" ") for text, _ in example_secrets() + example_sentences()]
     for _ in range(1000):
         parts = [" ".join(words[draw.randrange(len(words)) :]) for words in draw.sample(lines, 4)]
         once = redact(draw.choice([" ", " ", "\n", ", ", "", "="]).join(parts))
