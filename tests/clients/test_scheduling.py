@@ -33,7 +33,7 @@ def test_sleep_is_a_systemd_timer_where_there_is_systemd(memory, units, crontab,
     calls = fake_program("systemctl")
     assert "through systemd" in memory.call("setup").render()
     assert "--user enable --now toldonce-sleep.timer" in calls()
-    assert f"toldonce --home {home} sleep --all --quiet\n" in (units / "toldonce-sleep.service").read_text()
+    assert f"toldonce --home {home} sleep --all --quiet --wired\n" in (units / "toldonce-sleep.service").read_text()
     assert "Persistent=true" in (units / "toldonce-sleep.timer").read_text()
     assert not crontab.exists()
     memory.call("uninstall")

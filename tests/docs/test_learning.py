@@ -42,6 +42,7 @@ def test_lessons_and_measures(reader):
         reader.asks("toldonce veto NAME", NAME=lesson.name)
         assert memory.list(kind="lesson").entries == []
         assert reader.types("toldonce sleep --all --quiet") == ""
+        assert reader.types("toldonce sleep --all --quiet --wired") == ""
 
 
 def test_review(reader):

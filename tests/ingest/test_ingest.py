@@ -24,7 +24,7 @@ from toldonce.history.turns import Turns
 from toldonce.ingest import operations as ingesting
 from toldonce.ingest import record as recording
 from toldonce.ingest.reading import ingest_all
-from toldonce.ingest.rejected import rejected
+from toldonce.ingest.rejected import rejected_lines
 from toldonce.model import times
 from toldonce.model.conversation import Conversation
 
@@ -234,7 +234,7 @@ def test_the_inbox_is_emptied_and_the_drop_folder_is_read(memory, runtime, home,
     assert (result.new["event"], turns_of(memory)) == (1, ["Dropped."])
     assert all(cause in result.render() for cause in ("line 2 is not JSON", "line 3 needs `folder`", "stray.json"))
     assert files_holding(home, "hunter9") == []
-    assert [each.line for each in rejected(runtime.store)] == ["not json", '{"text": "Nowhere"}']
+    assert [each.line for each in rejected_lines(runtime.store)] == ["not json", '{"text": "Nowhere"}']
     assert ingest_all(runtime).counts == {}
 
 

@@ -70,7 +70,8 @@ def test_a_line_over_the_limit_in_a_transcript_or_the_inbox_is_named(memory, hom
     assert sum("over the limit" in warning for warning in result.warnings) == 2
 
 
-def test_a_sleep_that_nobody_asked_for_reads_only_wired_repositories(memory, runtime, user_home, project, tmp_path):
+@pytest.mark.parametrize("actor", ["toldonce", "person"], ids=["by the daemon", "by the timer"])
+def test_an_unasked_sleep_reads_only_wired_repositories(memory, runtime, user_home, project, tmp_path, actor):
     (user_home / ".claude").mkdir(exist_ok=True)
     memory.call("setup", client=["claude-code"], project=True)
     unwired = make_repository(tmp_path / "blog")
@@ -79,7 +80,7 @@ def test_a_sleep_that_nobody_asked_for_reads_only_wired_repositories(memory, run
     write_lines(
         user_home / ".codex/sessions/a.jsonl", [codex_meta(project), codex_event("user_message", message="Hi.")]
     )
-    assert sleep(Caller(runtime=runtime, actor="toldonce"), all=True).warnings == []
+    assert sleep(Caller(runtime=runtime, actor=actor), all=True, wired=actor == "person").warnings == []
     assert [each.id for each in Turns(runtime.store.db).conversations(None)] == ["wired"]
     assert [each.name for each in runtime.store.projects.all()] == ["shop"]
     assert memory.call("ingest").new["human turn"] == 2

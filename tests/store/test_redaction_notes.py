@@ -2,7 +2,7 @@
 
 import pytest
 
-from toldonce.store.redaction_notes import redaction_notes
+from toldonce.store.changes.redaction_notes import redaction_notes
 
 TOLD = 'was masked and not stored: why reads "the password is [REDACTED:secret]"'
 
@@ -10,7 +10,9 @@ TOLD = 'was masked and not stored: why reads "the password is [REDACTED:secret]"
 @pytest.mark.parametrize("operation", ["remember", "revise"])
 def test_a_person_and_an_agent_are_told_where(memory, agent, operation):
     memory.remember(kind="observation", name="first", text="Staging is shared.")
-    arguments = {"kind": "observation", "text": "Staging has a login."} if operation == "remember" else {"name": "first"}
+    arguments = (
+        {"kind": "observation", "text": "Staging has a login."} if operation == "remember" else {"name": "first"}
+    )
     assert TOLD in memory.call(operation, **arguments, why="the password is Plum7Kettle").render()
     arguments = {"name": "second"} | arguments | {"text": "The mailer needs an account."}
     assert TOLD in str(agent.tool(operation, **arguments, why="the password is Otter8Maple"))

@@ -86,7 +86,7 @@ class Operations:
     paths = Operation(lambda: toldonce.install.status.paths, reads_only=True)
 
     ingest = Operation(lambda: toldonce.ingest.operations.ingest)
-    rejected = Operation(lambda: toldonce.ingest.operations.rejected_lines, reads_only=True)
+    rejected = Operation(lambda: toldonce.ingest.operations.rejected, reads_only=True)
 
     veto = Operation(lambda: toldonce.lessons.operations.veto, "http")
 

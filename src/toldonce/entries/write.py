@@ -24,8 +24,8 @@ from toldonce.model import times
 from toldonce.model.entry import NOTE_FIELDS, RECORDED_KINDS, Content, Entry, Progress, Scope, Verdict, WrittenKind
 from toldonce.model.link import LinkType, NewLink
 from toldonce.model.session import Delivery
+from toldonce.store.changes.redaction_notes import redaction_notes
 from toldonce.store.matchable import require_matchable
-from toldonce.store.redaction_notes import redaction_notes
 
 Name = Annotated[str, "an entry's name"]
 Texts = list[str] | None

@@ -12,7 +12,7 @@ from toldonce.exchange.files import located
 from toldonce.model.entry import Content
 from toldonce.model.graph import derived_id
 from toldonce.model.link import NewLink
-from toldonce.store.redaction_notes import redaction_notes
+from toldonce.store.changes.redaction_notes import redaction_notes
 from toldonce.store.validate import checked, checked_weight
 from toldonce.text.display import kebab_case
 

@@ -22,11 +22,11 @@ from toldonce.home import write_whole
 from toldonce.model.entry import GLOBAL, to_stored
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
+from toldonce.store.changes.redaction_notes import redaction_notes
 from toldonce.store.checkout import find_checkout
 from toldonce.store.graph.collect import collect, snapshot
 from toldonce.store.graph.merge import Merged, merge
 from toldonce.store.redact import redact_value
-from toldonce.store.redaction_notes import redaction_notes
 from toldonce.store.scans import large_transaction
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted

@@ -14,7 +14,7 @@ from toldonce.model import times
 from toldonce.model.entry import FIELDS, LIST_FIELDS, NOTE_FIELDS, Actor, Content, Entry, Kind, from_stored, to_stored
 from toldonce.model.graph import derived_id
 from toldonce.model.link import LinkType, NewLink
-from toldonce.store.redaction_notes import redaction_notes
+from toldonce.store.changes.redaction_notes import redaction_notes
 from toldonce.store.validate import checked, checked_weight
 from toldonce.text.display import clip, slug
 

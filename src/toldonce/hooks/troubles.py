@@ -66,7 +66,7 @@ def store_trouble(runtime: Runtime, *, thorough: bool) -> Trouble | None:
     """Return why `memory.db` cannot be used. `thorough` reads all of it."""
     try:
         runtime.store.flags.sequence()
-        if not thorough or runtime.store.db.value("PRAGMA quick_check(1)") == "ok":
+        if not thorough or runtime.store.db.connection.pragma("quick_check", 1) == "ok":
             return None
     except DAMAGE:
         pass

@@ -11,7 +11,7 @@ from toldonce.errors import BadInput, Refused
 from toldonce.history.index import TurnIndex
 from toldonce.ingest.events import read_events
 from toldonce.ingest.reading import Ingest, first_warnings, json_files, validate
-from toldonce.ingest.rejected import RejectedLine, move_in_rejected_files, rejected
+from toldonce.ingest.rejected import RejectedLine, move_in_rejected_files, rejected_lines
 from toldonce.text.display import counted, printable
 
 # A longer history is left to the background, which embeds about so many turns in one job.
@@ -102,10 +102,10 @@ class RejectedLines:
         return printable("\n".join(shown)) or "No line of the inbox was rejected."
 
 
-def rejected_lines(caller: Caller) -> RejectedLines:
+def rejected(caller: Caller) -> RejectedLines:
     """Show the lines of the inbox that could not be read."""
     move_in_rejected_files(caller.runtime)
-    return RejectedLines(rejected(caller.store))
+    return RejectedLines(rejected_lines(caller.store))
 
 
 def _files(paths: list[Path]) -> list[Path]:

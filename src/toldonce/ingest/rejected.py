@@ -27,7 +27,7 @@ def keep_rejected(store: Store, at: str, lines: Iterable[tuple[str, str]]) -> No
             store.db.run_many("INSERT OR IGNORE INTO rejected_lines VALUES (NULL, ?, ?, ?)", rows)
 
 
-def rejected(store: Store) -> list[RejectedLine]:
+def rejected_lines(store: Store) -> list[RejectedLine]:
     return [RejectedLine(*row) for row in store.db.rows("SELECT at, reason, line FROM rejected_lines ORDER BY number")]
 
 

@@ -44,13 +44,13 @@ class Night:
         self.warnings: list[str] = []  # about what was read
         self.problems: list[str] = []
 
-    def run(self, *, every_project: bool) -> None:
+    def run(self, *, every_project: bool, unasked: bool) -> None:
         runtime, store, progress = self._caller.runtime, self._caller.store, self._caller.progress
         with self._step("Learning from hooks"):
             learn_pending(runtime)
         with self._step("Reading transcripts"):
             # A sleep that nobody asked for keeps to the places that the person has wired.
-            only = wired_places(runtime.home) if self._caller.actor == "toldonce" else None
+            only = wired_places(runtime.home) if unasked else None
             self.warnings = ingest_all(runtime, progress, only).warnings()
         with self._step("Closing sessions"):
             close_idle_sessions(runtime)
@@ -71,7 +71,7 @@ class Night:
         with self._step("Sharing"):
             self.notes[GLOBAL] += sync_all(runtime)
         with self._step("Rendering lessons"):
-            self.problems += render(runtime, with_global, asked=self._caller.actor != "toldonce")
+            self.problems += render(runtime, with_global, asked=not unasked)
         with self._step("Indexing"):
             if unembedded := runtime.index.catch_up(progress):
                 self.problems.append(unembedded)
@@ -152,6 +152,7 @@ def sleep(
     quiet: Annotated[bool, "print only warnings and problems"] = False,
     llm: Annotated[bool, "use the optional model, if one is set"] = True,
     rewrite: Annotated[bool, "have the model reword old lessons too; their history is kept"] = False,
+    wired: Annotated[bool, "keep to the clients and repositories that are set up, as the timer does"] = False,
 ) -> Slept:
     """Read new transcripts, tidy the memory, check predictions and render lessons. It runs nightly."""
     if rewrite and not (llm and configured_model(caller.runtime)):
@@ -162,7 +163,7 @@ def sleep(
     try:
         with FileLock(caller.runtime.home.folder() / "sleep.lock", timeout=_SECONDS_TO_WAIT_FOR_ANOTHER):
             started = times.now()
-            night.run(every_project=all)
+            night.run(every_project=all, unasked=wired or caller.actor == "toldonce")
     except Timeout:
         raise Unavailable("Another sleep is still running. Try again when it has ended.") from None
     lessons = caller.store.entries.heads(None, kinds=["lesson"], statuses=None)

@@ -28,7 +28,9 @@ MEMORY_TABLES = {
         none="projects aliases pauses purged_places links tombstones doubts notices flags changes "
         "openings checkouts entry_places merges",
     ),
-    **_tables("history", cascade="conversations steps turn_index turn_vectors turn_words", none="transcripts prompt_owners"),
+    **_tables(
+        "history", cascade="conversations steps turn_index turn_vectors turn_words", none="transcripts prompt_owners"
+    ),
     **_tables("ingest", cache="rejected_lines"),
     **_tables("lessons", cascade="lesson_vectors rendered", none="surprises remarks predictions sections lessons_seen"),
     **_tables("upkeep", cascade="findings proposals", none="compared"),

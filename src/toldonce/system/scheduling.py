@@ -38,7 +38,7 @@ class SystemTask:
 
 
 DAEMON = SystemTask("toldonce", "toldonce daemon", ("daemon", "run"), nightly=False)
-SLEEP = SystemTask("toldonce-sleep", "toldonce nightly upkeep", ("sleep", "--all", "--quiet"), nightly=True)
+SLEEP = SystemTask("toldonce-sleep", "toldonce nightly upkeep", ("sleep", "--all", "--quiet", "--wired"), nightly=True)
 
 
 class TaskManager(Protocol):

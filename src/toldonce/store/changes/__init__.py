@@ -1,1 +1,1 @@
-"""The record of what each operation did, and the notices that tell the person what an agent did."""
+"""The record of what each operation did, and the lines that tell a writer or the person of it."""
