@@ -97,7 +97,7 @@ def typed_log(transcript: Path) -> Path:
 
 
 def was_never_typed_in(transcript: Path) -> bool:
-    """Return whether a project has no such log. A transcript that was moved from the folder that it names tells nothing."""
+    """Return whether a project has no such log. A transcript that was moved from its folder tells nothing."""
     log = typed_log(transcript)
     if log.exists() or not transcript.is_file():
         return False

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import apsw
 
@@ -72,9 +73,8 @@ class OpenCode(Reader):
                     zip((name for name, _ in cursor.get_description()), row, strict=True)
                 )
                 with db:  # one snapshot, in which the times and the messages agree
-                    sessions: list[Any] = db.execute(_SESSIONS).fetchall()
-                    for session in sessions:
-                        yield from _session_records(db, session)
+                    for session in db.execute(_SESSIONS).fetchall():
+                        yield from _session_records(db, cast(Record, session))
         except apsw.Error as error:
             raise BadInput(f"{self.path} cannot be read as OpenCode's database: {error}.") from None
 
