@@ -66,6 +66,8 @@ def test_an_archive(file, memory):
     memory.call("import", path=file, accept=True)
     assert_written_entries(memory)
     assert_history(memory)
+    has_conversations = file.name != "archive-1.cbor"
+    assert (CORRECTION in [hit.text for hit in memory.recall(kind="turn").hits]) == has_conversations
 
 
 @each("pages-*.zip")
