@@ -44,7 +44,7 @@ def test_an_edit_writes_only_what_was_changed(visitor, memory, rule):
     )
 
     clash = visitor.post(path, 409, **form | {"why": "my reason"})
-    assert "someone else changed why" in clash and "my reason" in clash
+    assert "someone else changed “why”" in clash and "my reason" in clash
     assert "weight cannot be" in visitor.post(path, 400, **form | {"weight": "7"})
     assert memory.read(name=rule.name).entry == entry
 

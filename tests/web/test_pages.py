@@ -65,6 +65,13 @@ def test_an_entry_shows_cues_links_history_and_deliveries(visitor, memory, rule,
     assert "never pip." in then and "poetry" not in then
 
 
+def test_history_names_the_other_entry_that_an_undo_would_archive(visitor, memory, rule):
+    links = [{"type": "replaces", "to": rule.name, "weight": 1}]
+    memory.call("remember", kind="rule", name="pixi", text="Install with pixi.", links=links)
+    offered = re.findall(r">(Undo [^<]+)</button>", visitor.get(f"entry/{rule.id}"))
+    assert offered == ["Undo the new entry pixi"]
+
+
 def test_pin_forget_bring_back_and_replace(visitor, memory, rule):
     def after(action, **form):
         visitor.post(f"entry/{rule.id}/{action}", **form)
