@@ -84,7 +84,7 @@ def test_the_search_finds_what_is_there(tmp_path):
 
 def test_every_field_of_every_write(alice, assert_clean):
     for number, text in enumerate(TEXTS):
-        cues = {field: [text] for field in ("when", "tags", "commands", "forbids")}
+        cues = {field: [f"deploy {text}"] for field in ("when", "tags", "commands", "forbids")}
         old = alice.remember(kind="rule", text=text, why=text, how=text, **cues).entry.name
         new = alice.remember(kind="question", text=f"Is it {number}?").entry.name
         alice.resolve(name=new, outcome="answered", note=text)
