@@ -16,10 +16,10 @@ def test_a_notice_that_was_waiting_is_still_told_and_its_command_works(user_of):
     old = user_of("home")
     connection = apsw.Connection(str(old.home / "memory.db"))
     if connection.pragma("user_version") == 1:
-        connection.execute("INSERT INTO notices SELECT id, 'added' FROM entries WHERE name = 'british'")
+        connection.execute("INSERT INTO notices SELECT id, 'changed' FROM entries WHERE name = 'british'")
     connection.close()
     command = "toldonce undo global/british"
-    assert f"An agent added global/british. To take that back: {command}" in old.run("toldonce", "status").stdout
+    assert f"An agent changed global/british. To take that back: {command}" in old.run("toldonce", "status").stdout
     old.run(*command.split())
     with old.memory() as memory:
-        assert memory.read("british").entry.status == "archived"
+        assert memory.read("british").entry.why is None

@@ -87,3 +87,18 @@ def test_hidden_characters_are_left_out_and_counted(memory, write):
     report = memory.import_(path=write("AGENTS.md", f"- Keep functions short.{unseen}\n"))
     assert "Left out 4 hidden characters." in report.render()
     assert memory.read(name=report.changes[0].name).entry.text == "Keep functions short."
+
+
+@pytest.mark.parametrize("target", ["out.cbor", "pages"])
+def test_a_secret_that_was_missed_does_not_leave_in_the_name(memory, earlier_redactor, tmp_path, target):
+    with earlier_redactor():
+        entry = memory.remember(kind="observation", text=SECRET).entry
+    assert "plum7kettle" in entry.name
+    memory.remember(
+        kind="observation", text="Staging is shared.", links=[{"type": "grew_from", "to": entry.name, "weight": 1}]
+    )
+    (tmp_path / "out").mkdir()
+    memory.call("export", path=str(tmp_path / "out" / target))
+    files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    assert files
+    assert not [path for path in files if "plum7" in path.name or b"plum7" in path.read_bytes().lower()]

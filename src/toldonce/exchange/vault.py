@@ -29,7 +29,7 @@ _FIRST_IN_THE_INDEX = ("rule", "rejection", "decision", "goal", "task", "gotcha"
 def pages_of(store: Store, entries: Sequence[Entry], manifest: Manifest) -> dict[str, str]:
     """Return the text of each file by its path. Every entry is redacted once more."""
     projects = project_names(store)
-    entries = [replace(entry, **vars(redacted_again(entry.content()))) for entry in entries]
+    entries = list(map(_as_it_leaves, entries))
     pages = {INDEX: _index(entries, projects, manifest)}
     for entry in sorted(entries, key=lambda entry: (projects[entry.project], entry.name)):
         links = store.links.select(source=entry.id)
@@ -94,9 +94,13 @@ def _path(entry: Entry, projects: Mapping[str, str]) -> str:
     return f"{page_text.folder_name(projects[entry.project])}/{page_text.file_stem(entry.name)}"
 
 
+def _as_it_leaves(entry: Entry) -> Entry:
+    return replace(entry, **vars(redacted_again(entry.content())))
+
+
 def _by_name(store: Store, entry: Entry, links: list[Link], projects: Mapping[str, str]) -> Iterator[NewLink]:
     for link in links:
-        target = store.entries.get(link.target)
+        target = _as_it_leaves(store.entries.get(link.target))
         is_near = target.project == entry.project
         yield NewLink(link.type, page_text.file_stem(target.name) if is_near else _path(target, projects), link.weight)
 

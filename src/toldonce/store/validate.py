@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import zlib
 from collections.abc import Container
 from typing import Any, get_args
 
@@ -76,12 +77,23 @@ def redacted_again(content: Content) -> Content:
     values = redact_value(vars(content))
     most = limits.DOCUMENT_CHARACTERS if content.kind == "document" else limits.TEXT_CHARACTERS
     values["text"] = _within(values["text"], content.text, most) if values["text"].strip() else _ONLY_HIDDEN
+    if values["text"] != content.text:
+        # A name that was made from the text may hold what is now masked there.
+        masked = _words(content.text) - _words(values["text"])
+        kept = [word for word in values["name"].split("-") if word not in masked]
+        if len(kept) <= values["name"].count("-"):
+            # The suffix keeps two such names apart, and is too short to tell the secret.
+            values["name"] = "-".join([*kept, f"x{zlib.crc32(content.name.encode()) % 100:02}"])
     for field in _NOTES:
         values[field] = values[field] and _within(values[field], getattr(content, field), limits.NOTE_CHARACTERS)
     for field in _LISTS:
         pairs = zip(values[field], getattr(content, field), strict=True)
         values[field] = [_within(item, stored, limits.ITEM_CHARACTERS) for item, stored in pairs]
     return Content(**values)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", re.sub(r"['’]", "", text).lower()))
 
 
 def _within(redacted: str, stored: str, most: int) -> str:
