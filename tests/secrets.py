@@ -22,6 +22,11 @@ def _upper(count):
 _SHAPES = {
     "aws access key": ("AKIA{}", _upper(16)),
     "aws secret key": ("aws_secret_access_key = {}", _chars(20) + "/" + _chars(19)),
+    "airtable": ("patQ3x9LmZr7Tb2Kw.{}", _hex(64)),
+    "azure client secret": ("Xy18Q~{}", _chars(34)),
+    "terraform cloud": ("Zr7Tb2KwQ3x9Lm.atlasv1.{}", _chars(67)),
+    "nvidia": ("nvapi-{}", _chars(64)),
+    "keytool": ("keytool -list -keystore release.jks -storepass {}", _chars(12)),
     "github classic": ("ghp_{}", _chars(36)),
     "github fine-grained": ("github_pat_{}", _chars(22) + "_" + _chars(59)),
     "gitlab": ("glpat-{}", _chars(20)),

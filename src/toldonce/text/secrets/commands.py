@@ -23,6 +23,7 @@ STATEMENTS = (
     _after("requirepass,masterauth", r"(?m)(?:^|--|(?i:set) )(?:requirepass|masterauth) +", Look.WORDS),
     _after("machine ", r"\bmachine \S{1,80}\s+login \S{1,80}\s+password "),
     _after("auth ", r"(?:\bAUTH|redis-cli[^\n|;&]{0,80}? auth) (?:default )?", Look.MIXED),
+    _after("storepass,keypass", r" -(?:src|dest)?(?:store|key)pass +", Look.WORDS),
     _after("pass:", r" -{1,2}[\w-]{0,12}pass\w{0,4} pass:"),
     _after("securestring", r"(?i)ConvertTo-SecureString (?:-String )?"),
     _after(

@@ -79,6 +79,17 @@ _VENDORS = (
     _token("model-key", "gsk_ xai- pplx- r8_", r"(?:gsk_|xai-|pplx-|r8_)[A-Za-z0-9]{30,}"),
     _token("databricks-token", "dapi", r"dapi[0-9a-f]{32}"),
     _token("atlassian-token", "atatt", r"ATATT[\w=-]{40,}"),
+    _token("airtable-token", "pat", r"pat[A-Za-z0-9]{14}\.[0-9a-f]{64}"),
+    _token("mapbox-token", "sk.ey", r"sk\.ey[\w-]{20,}\.[\w-]{20,}"),
+    _token("azure-secret", "q~", r"[\w~.-]{3}\dQ~[\w~.-]{31,34}"),
+    _token("terraform-token", ".atlasv1.", r"[A-Za-z0-9]{14}\.atlasv1\.[\w=-]{60,}"),
+    _token("hubspot-token", "pat-na pat-eu", r"pat-(?:na|eu)\d-[0-9a-f-]{36}"),
+    _token(
+        "service-token",
+        "hrku- ops_ey fm2_ fo1_ cfpat- xkeysib- bkua_ ccipat_ nvapi- lsv2_ pcsk_ tvly- napi_ rnd_ vcp_ phx_",
+        r"(?:HRKU-|ops_ey|fm2_|fo1_|CFPAT-|xkeysib-|bkua_|CCIPAT_|nvapi-|lsv2_|pcsk_|tvly-|napi_|rnd_|vcp_|phx_)"
+        r"(?=[\w-]{0,200}\d)(?=[\w-]{0,200}[A-Za-z0-9]{20})[\w=+/-]{24,}",
+    ),
     _token(
         "service-token",
         "lin_api_ ntn_ secret_ sbp_ sb_secret_ glsa_ glc_ sntry dp.pt. dp.st. pmak- tskey- pscale_ nfp_ figd_"
