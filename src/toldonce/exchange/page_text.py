@@ -27,7 +27,7 @@ from toldonce.model.entry import (
 )
 from toldonce.model.graph import derived_id
 from toldonce.model.link import LinkType, NewLink
-from toldonce.store.redaction_notes import redaction_notes
+from toldonce.store.changes.redaction_notes import redaction_notes
 from toldonce.store.validate import checked, checked_weight
 from toldonce.text.display import clip, slug
 
