@@ -10,13 +10,13 @@ from toldonce.text.shell.syntax import (
     DEEPEST_BLOCK,
     MOST_COMMANDS,
     Block,
-    Part,
     Parts,
     Redirect,
     Script,
+    ShellStatement,
     Simple,
-    Statement,
     TooDeep,
+    WordPart,
     join,
 )
 
@@ -102,18 +102,18 @@ class _BashParser:
             if kind in _OPERATORS:
                 join(script, _OPERATORS[kind])
             elif kind in _SIMPLE:
-                script.append(Statement(self._simple(node, redirects, depth)))
+                script.append(ShellStatement(self._simple(node, redirects, depth)))
             elif kind in _BLOCKS or kind in _SUBSTITUTIONS or kind == "for_statement":
-                script.append(Statement(self._block(node, redirects, depth + 1)))
+                script.append(ShellStatement(self._block(node, redirects, depth + 1)))
             elif kind == "test_command":
                 inside = [(self._unknown(node, depth),)]
-                script.append(Statement(Simple([(Part("test"),), *inside], [], [], inside[0][0].text)))
+                script.append(ShellStatement(Simple([(WordPart("test"),), *inside], [], [], inside[0][0].text)))
             elif kind == "redirected_statement":
                 own = [child for child in node.children if child.type in _REDIRECTS] + redirects
                 if body := node.child_by_field_name("body"):
                     pending.append((body, own))
                 elif own:
-                    script.append(Statement(self._simple(own[0], own, depth)))
+                    script.append(ShellStatement(self._simple(own[0], own, depth)))
             elif children := node.children:
                 pending.append((children[-1], redirects))
                 pending += [(child, []) for child in reversed(children[:-1])]
@@ -154,7 +154,7 @@ class _BashParser:
             return name, self._words([item for item in values[0].named_children if item.type != "comment"], depth)
         parts = [part for value in values for part in self._parts(value, depth)]
         appends = any(child.type == "+=" for child in node.children)
-        return name, [[Part("$" + name, variable=name), *parts] if appends else parts]
+        return name, [[WordPart("$" + name, variable=name), *parts] if appends else parts]
 
     def _redirect(self, node: "Node", words: list["Node"], depth: int) -> list[Redirect]:
         """Return the redirection, if it is of a file or text. The grammar files the words after it under it."""
@@ -170,15 +170,15 @@ class _BashParser:
             return [Redirect("<<", _heredoc_parts(heredoc, depth))]
         target = self._words(rest[:end], depth)[0]
         if operator.type == "<<<":
-            return [Redirect("<<", [*target, Part("\n", True)])]
+            return [Redirect("<<", [*target, WordPart("\n", True)])]
         if operator.type == "<":
             return [Redirect("<", target)]
         if ">" not in operator.type or (operator.type == ">&" and rest[0].type == "number"):
-            return [Redirect(">", [Part("/dev/stderr")])] if stream in ("", "1") and ">" in operator.type else []
+            return [Redirect(">", [WordPart("/dev/stderr")])] if stream in ("", "1") and ">" in operator.type else []
         return [Redirect(("" if stream in ("", "1") else "2") + (">>" if ">>" in operator.type else ">"), target)]
 
     def _words(self, nodes: list["Node"], depth: int) -> list[Parts]:
-        words: list[list[Part]] = []
+        words: list[list[WordPart]] = []
         end = -1
         for node in nodes:
             if node.start_byte != end:
@@ -187,7 +187,7 @@ class _BashParser:
             end = node.end_byte
         return [*words]
 
-    def _parts(self, node: "Node", depth: int, quoted: bool = False) -> list[Part]:
+    def _parts(self, node: "Node", depth: int, quoted: bool = False) -> list[WordPart]:
         kind = node.type
         if kind in ("command_name", "concatenation", "translated_string"):
             return [part for child in node.children for part in self._parts(child, depth)]
@@ -195,24 +195,24 @@ class _BashParser:
             return self._string(node, depth)
         text = self._text(node.start_byte, node.end_byte)
         if kind == "raw_string":
-            return [Part(text[1:-1], True)]
+            return [WordPart(text[1:-1], True)]
         if kind == "ansi_c_string":
-            return [Part(unescaped(text[2:-1]), True)]
+            return [WordPart(unescaped(text[2:-1]), True)]
         if kind == "command_substitution":
-            return [Part(text, quoted, script=self._script(node.children, depth + 1))]
+            return [WordPart(text, quoted, script=self._script(node.children, depth + 1))]
         if kind in ("simple_expansion", "expansion") and (found := _VARIABLE.fullmatch(text.strip())):
-            return [Part(found[0], quoted, found[1] or found[2])]
+            return [WordPart(found[0], quoted, found[1] or found[2])]
         if node.child_count and kind != "brace_expression":
             return [self._unknown(node, depth)]
         if "\\" not in text:
-            return [Part(text)]
+            return [WordPart(text)]
         pieces = re.split(r"\\(.)", text.replace("\\\n", ""))
-        return [Part(piece, at % 2 == 1) for at, piece in enumerate(pieces) if piece]
+        return [WordPart(piece, at % 2 == 1) for at, piece in enumerate(pieces) if piece]
 
-    def _unknown(self, node: "Node", depth: int) -> Part:
-        return Part(self._text(*node.byte_range), variable="", script=self._script(node.children, depth + 1))
+    def _unknown(self, node: "Node", depth: int) -> WordPart:
+        return WordPart(self._text(*node.byte_range), variable="", script=self._script(node.children, depth + 1))
 
-    def _string(self, node: "Node", depth: int) -> list[Part]:
+    def _string(self, node: "Node", depth: int) -> list[WordPart]:
         parts, at = [], node.start_byte + 1
         for child in node.named_children:
             if child.type != "string_content":
@@ -221,22 +221,22 @@ class _BashParser:
                 parts += [self._quoted(at, child.end_byte - len(typed.lstrip())), *self._parts(child, depth, True)]
                 at = child.end_byte
         parts.append(self._quoted(at, node.end_byte - 1))
-        return [part for part in parts if part.text] or [Part("", True)]
+        return [part for part in parts if part.text] or [WordPart("", True)]
 
-    def _quoted(self, start: int, end: int) -> Part:
+    def _quoted(self, start: int, end: int) -> WordPart:
         text = self._text(start, end)
-        return Part(_ESCAPED_IN_QUOTES.sub(r"\1", text) if "\\" in text else text, True)
+        return WordPart(_ESCAPED_IN_QUOTES.sub(r"\1", text) if "\\" in text else text, True)
 
 
-def _heredoc_parts(heredoc: Heredoc, depth: int) -> list[Part]:
+def _heredoc_parts(heredoc: Heredoc, depth: int) -> list[WordPart]:
     parts, at = [], 0
     for found in _IN_HEREDOC.finditer(heredoc.body) if heredoc.expands else ():
-        parts.append(Part(heredoc.body[at : found.start()], True))
+        parts.append(WordPart(heredoc.body[at : found.start()], True))
         if found[1]:
-            parts.append(Part(found[1].strip("\n"), True))
+            parts.append(WordPart(found[1].strip("\n"), True))
         elif name := found[2] or found[3]:
-            parts.append(Part(found[0], True, name))
+            parts.append(WordPart(found[0], True, name))
         else:
-            parts.append(Part(found[0], True, script=parse_bash(found[4] or found[5] or "", depth + 1)))
+            parts.append(WordPart(found[0], True, script=parse_bash(found[4] or found[5] or "", depth + 1)))
         at = found.end()
-    return [*parts, Part(heredoc.body[at:], True)]
+    return [*parts, WordPart(heredoc.body[at:], True)]

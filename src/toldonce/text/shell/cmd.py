@@ -2,7 +2,7 @@
 
 import re
 
-from toldonce.text.shell.syntax import Part, Parts, Redirect, Script, Simple, Statement
+from toldonce.text.shell.syntax import Parts, Redirect, Script, ShellStatement, Simple, WordPart
 
 _TOKEN = re.compile(r"""(&&|\|\||[&|\n()])|(\d?)(>>?|<)(&\d)?|((?:"[^"]*+"?|\^.?|[^\s&|()<>"^])++)""", re.DOTALL)
 _PIECE = re.compile(r'%(\w++)%|\^(.)|(")|([^%^"]++|.)', re.DOTALL)
@@ -17,7 +17,7 @@ def parse_cmd(line: str) -> Script:
         if token[1]:
             if words:
                 simple = Simple(words, [], redirects, line[start : token.start()].strip())
-                script.append(Statement(simple, token[1] if token[1] in ("&&", "||", "|") else ";"))
+                script.append(ShellStatement(simple, token[1] if token[1] in ("&&", "||", "|") else ";"))
             words, redirects, start, redirecting = [], [], token.end(), ""
         elif token[3]:
             redirecting = "" if token[4] else ("" if token[2] in ("", "0", "1") else "2") + token[3]
@@ -29,13 +29,13 @@ def parse_cmd(line: str) -> Script:
     return script
 
 
-def _parts(word: str) -> list[Part]:
+def _parts(word: str) -> list[WordPart]:
     parts, quoted = [], False
     for piece in _PIECE.finditer(word):
         if piece[3]:
             quoted = not quoted
         elif piece[1]:
-            parts.append(Part(piece[0], True, "env:" + piece[1].lower()))
+            parts.append(WordPart(piece[0], True, "env:" + piece[1].lower()))
         else:
-            parts.append(Part(piece[2] or piece[4], quoted))
-    return parts or [Part("", True)]
+            parts.append(WordPart(piece[2] or piece[4], quoted))
+    return parts or [WordPart("", True)]

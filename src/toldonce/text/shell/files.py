@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from toldonce.text.shell.arguments import Call
 from toldonce.text.shell.commands import Word
 from toldonce.text.shell.output import NOTHING, Output
-from toldonce.text.shell.places import Disk, Place, start_of
-from toldonce.text.shell.running import Run
+from toldonce.text.shell.places import FileListing, Place, start_of
+from toldonce.text.shell.running import Invocation
 
 _READERS = {"cat", "head", "tail", "less", "more", "bat", "nl", "tac", "sed", "awk", "grep", "rg", "jq", "yq"}
 _SCRIPT_COMES_FIRST = {"sed", "awk", "grep", "rg", "jq", "yq", "perl", "ruby"}
@@ -66,7 +66,7 @@ class LineFiles:
     """Tells what each command of one line writes, and keeps what the earlier ones wrote."""
 
     def __init__(self) -> None:
-        self.disk = Disk()
+        self.disk = FileListing()
         self._written: dict[str, Output] = {}
         self._made_folders: set[str] = set()
 
@@ -75,7 +75,7 @@ class LineFiles:
         content = self._written.get(path) or Output(source=path)
         return content.text or (start_of(content.source) if content.source else "")
 
-    def redirected(self, run: Run) -> Iterator[Write]:
+    def redirected(self, run: Invocation) -> Iterator[Write]:
         for operator, path in run.targets:
             output = run.output if operator[0] == ">" else _PROGRAM_OUTPUT
             if path:
@@ -83,7 +83,7 @@ class LineFiles:
             else:
                 self.disk.missed += output.by_hand
 
-    def written(self, call: Call, run: Run) -> Iterator[Write]:
+    def written(self, call: Call, run: Invocation) -> Iterator[Write]:
         place = run.place
         if call.path in _REMOVERS and not call.has("--cached"):
             is_recursive = call.has("--recursive", "-r") or call.tool in ("rimraf", "trash")
@@ -171,7 +171,7 @@ class LineFiles:
                 if moves:
                     yield self._delete(file)
 
-    def _patched(self, call: Call, run: Run) -> Iterator[Write]:
+    def _patched(self, call: Call, run: Invocation) -> Iterator[Write]:
         named = call.rest if call.tool == "git" else [*call.values("--input"), *call.rest[1:]]
         files = [*self._paths(named, run.place), *filter(None, [run.piped and run.piped.source])]
         patch = "\n".join([(run.piped and run.piped.text) or "", *map(self.text_of, files[:4])])

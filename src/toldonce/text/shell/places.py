@@ -58,7 +58,7 @@ def start_of(path: str) -> str:
         return ""
 
 
-class Disk:
+class FileListing:
     """Lists files for one line. `missed` counts the times that an answer was not whole."""
 
     def __init__(self) -> None:

@@ -5,7 +5,17 @@ Its tree-sitter grammar fails on the arguments of ordinary programs, such as `--
 
 import re
 
-from toldonce.text.shell.syntax import DEEPEST_BLOCK, Block, Part, Parts, Redirect, Script, Simple, Statement, TooDeep
+from toldonce.text.shell.syntax import (
+    DEEPEST_BLOCK,
+    Block,
+    Parts,
+    Redirect,
+    Script,
+    ShellStatement,
+    Simple,
+    TooDeep,
+    WordPart,
+)
 
 _GAP = re.compile(r"(?:[^\S\n]|`\r?\n|<#.*?(?:#>|\Z)|#[^\n]*+)*+", re.DOTALL)
 _OPERATOR = re.compile(r"&&|\|\||[|;\n&]")
@@ -60,7 +70,7 @@ class _PowerShellParser:
             nodes = self._statement(depth)
             found = self._take(_OPERATOR)
             operator = found[0].replace("\n", ";") if found else ";"
-            script += [Statement(node, operator if node is nodes[-1] else ";") for node in nodes]
+            script += [ShellStatement(node, operator if node is nodes[-1] else ";") for node in nodes]
             if operator != "|":
                 break
             while self._next() == "\n":
@@ -68,8 +78,8 @@ class _PowerShellParser:
         if not assigned:
             return script
         text = self._line[start : self._at]
-        value = Part(text[assigned.end() - start :].strip("; \n"), True, script=script)
-        return [Statement(Simple([], [(assigned[1].lower(), [[value]])], [], text), operator)]
+        value = WordPart(text[assigned.end() - start :].strip("; \n"), True, script=script)
+        return [ShellStatement(Simple([], [(assigned[1].lower(), [[value]])], [], text), operator)]
 
     def _statement(self, depth: int) -> list[Simple | Block]:
         """Return a command, and then the blocks in braces that it is given."""
@@ -98,7 +108,7 @@ class _PowerShellParser:
         first = words[0][0]
         if not is_called and (first.quoted or first.variable is not None or first.script is not None):
             # An expression, which prints its value. That of more than one word cannot be told.
-            words = [[Part("Write-Output")], words[0] if len(words) == 1 else _unknown(words)]
+            words = [[WordPart("Write-Output")], words[0] if len(words) == 1 else _unknown(words)]
         elif _KEYWORD.fullmatch(first.text):
             conditions = [Block(part.script, []) for word in words for part in word if part.script]
             return [*conditions, *blocks]
@@ -109,9 +119,9 @@ class _PowerShellParser:
         while self._next() == "\n":
             self._at += 1
         self._at += self._next() == "{"
-        return Block(self.script("}", depth + 1), [], False, variable, [[Part("", variable="", script=inside)]])
+        return Block(self.script("}", depth + 1), [], False, variable, [[WordPart("", variable="", script=inside)]])
 
-    def _word(self, depth: int) -> list[Part]:
+    def _word(self, depth: int) -> list[WordPart]:
         parts = []
         while found := self._take(_PIECE):
             kind = found.lastgroup or ""
@@ -120,34 +130,36 @@ class _PowerShellParser:
             elif kind == "open":
                 parts.append(self._substitution(found.start(), depth))
             elif kind in ("braced", "name"):
-                parts.append(Part(found[0], True, found[kind].lower()))
+                parts.append(WordPart(found[0], True, found[kind].lower()))
             else:
-                parts.append(Part(found[kind].replace("''", "'") if kind == "single" else found[kind], kind != "plain"))
-        return parts or [Part("")]
+                parts.append(
+                    WordPart(found[kind].replace("''", "'") if kind == "single" else found[kind], kind != "plain")
+                )
+        return parts or [WordPart("")]
 
-    def _substitution(self, start: int, depth: int) -> Part:
+    def _substitution(self, start: int, depth: int) -> WordPart:
         script = self.script(")", depth + 1)
-        return Part("$" + self._line[start : self._at].lstrip("$@"), True, script=script)
+        return WordPart("$" + self._line[start : self._at].lstrip("$@"), True, script=script)
 
-    def _quoted(self, closing: str, depth: int) -> list[Part]:
+    def _quoted(self, closing: str, depth: int) -> list[WordPart]:
         parts = []
         while found := _IN_QUOTES.search(self._line, self._at):
-            parts.append(Part(self._line[self._at : found.start()], True))
+            parts.append(WordPart(self._line[self._at : found.start()], True))
             self._at = found.end()
             if found[0].lstrip("\r") == closing:
                 return parts
             if name := found[2] or found[3]:
-                parts.append(Part(found[0], True, name.lower()))
+                parts.append(WordPart(found[0], True, name.lower()))
             elif found[0] == "$(":
                 parts.append(self._substitution(found.start(), depth))
             elif found[1]:
-                parts.append(Part(_ESCAPES.get(found[1], found[1]), True))
+                parts.append(WordPart(_ESCAPES.get(found[1], found[1]), True))
             else:
-                parts.append(Part('"' if found[0] == '""' and closing == '"' else found[0], True))
-        parts.append(Part(self._line[self._at :], True))
+                parts.append(WordPart('"' if found[0] == '""' and closing == '"' else found[0], True))
+        parts.append(WordPart(self._line[self._at :], True))
         self._at = len(self._line)
         return parts
 
 
-def _unknown(words: list[Parts]) -> list[Part]:
-    return [Part("$", variable=""), *(part for word in words for part in word)]
+def _unknown(words: list[Parts]) -> list[WordPart]:
+    return [WordPart("$", variable=""), *(part for word in words for part in word)]

@@ -19,11 +19,11 @@ from toldonce.text.shell.syntax import (
     MOST_COMMANDS,
     Block,
     Dialect,
-    Part,
     Parts,
     Script,
     Simple,
     TooDeep,
+    WordPart,
 )
 from toldonce.text.shell.words import one_word, plain_word, split_value
 from toldonce.text.shell.wrappers import forms_of, script_of
@@ -35,7 +35,7 @@ _DECLARING = ("export", "local", "declare", "readonly", "typeset")
 _DEVICES = ("/dev/", "/proc/")
 
 
-class Run(NamedTuple):
+class Invocation(NamedTuple):
     """A simple command, with all filled in that the line tells."""
 
     forms: tuple[Command, ...]
@@ -62,19 +62,19 @@ class _Scope(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def runs_of(line: str, folder: str | None, dialect: Dialect, home: str) -> tuple[Run, ...]:
+def runs_of(line: str, folder: str | None, dialect: Dialect, home: str) -> tuple[Invocation, ...]:
     """Return the line's commands in order. Past a limit, the whole line follows as one unread command."""
     shell = _Shell(folder, home)
     try:
         shell.run_line(line, _Scope(dialect))
     except TooDeep:
-        shell.runs.append(Run((unread(line),), line, Place(folder)))
+        shell.runs.append(Invocation((unread(line),), line, Place(folder)))
     return tuple(shell.runs)
 
 
 class _Shell:
     def __init__(self, folder: str | None, home: str) -> None:
-        self.runs: list[Run] = []
+        self.runs: list[Invocation] = []
         self._folder = folder
         self._earlier_folder: str | None = None
         self._pushed: tuple[str | None, ...] = ()
@@ -139,7 +139,7 @@ class _Shell:
             outputs.append(self._script(block.script, inner, piped))
         self._restore(saved)
         if targets:
-            run = Run((Command("", ()),), "", place, scope.can_fail_line, None, joined(outputs), targets)
+            run = Invocation((Command("", ()),), "", place, scope.can_fail_line, None, joined(outputs), targets)
             self.runs.append(run._replace(is_elsewhere=scope.is_elsewhere))
         return NOTHING if is_diverted else joined(outputs)
 
@@ -163,7 +163,7 @@ class _Shell:
         is_elsewhere = scope.is_elsewhere or any(form.via == "container" for form in forms)
         script = script_of(forms[-1], piped and piped.text, scope.dialect)
         added = [each.text for each in used if each.text and each.text.strip() not in simple.text]
-        run = Run(
+        run = Invocation(
             forms,
             "\n".join([simple.text, *added]),
             place,
@@ -238,7 +238,7 @@ class _Shell:
     def _words(self, words: Sequence[Parts], scope: _Scope, used: list[Output]) -> list[Word]:
         found: list[Word] = []
         for parts in words:
-            alone = parts[0] if len(parts) == 1 else Part("")
+            alone = parts[0] if len(parts) == 1 else WordPart("")
             if len(values := self._variables.get(alone.variable or "", ())) > 1:
                 self._spend(sum(len(value.text) + 1 for value in values))
                 found += values
@@ -255,7 +255,7 @@ class _Shell:
         self._spend(sum(len(piece.text) + 1 for piece in pieces))
         return one_word(pieces)
 
-    def _piece(self, part: Part, scope: _Scope, used: list[Output]) -> Word:
+    def _piece(self, part: WordPart, scope: _Scope, used: list[Output]) -> Word:
         if part.script is not None:
             saved = self._saved()
             inner = scope._replace(can_fail_line=False, is_shown=False)

@@ -9,8 +9,8 @@ from toldonce.text.shell.commands import UNREAD, Command
 from toldonce.text.shell.cues import matching_cue
 from toldonce.text.shell.effects import Unread, switched_to, unread_of
 from toldonce.text.shell.files import LineFiles, Write, printed_operands
-from toldonce.text.shell.places import Disk, repository_of
-from toldonce.text.shell.running import Run, runs_of
+from toldonce.text.shell.places import FileListing, repository_of
+from toldonce.text.shell.running import Invocation, runs_of
 
 __all__ = ["Step", "Write", "read_line"]
 
@@ -46,12 +46,12 @@ def read_line(line: str, folder: str, *, is_powershell: bool = False) -> tuple[S
     """Return the line's steps in the order in which they run."""
     start = os.path.normpath(folder) if os.path.isabs(folder) else None
     runs = runs_of(line, start, "powershell" if is_powershell else "bash", os.path.expanduser("~"))
-    files, listing = LineFiles(), Disk()
+    files, listing = LineFiles(), FileListing()
     branches: dict[str, str] = {}  # by the root of the repository
     return tuple(_step(run, files, listing, branches) for run in runs)
 
 
-def _step(run: Run, files: LineFiles, listing: Disk, branches: dict[str, str]) -> Step:
+def _step(run: Invocation, files: LineFiles, listing: FileListing, branches: dict[str, str]) -> Step:
     command, folder = run.forms[-1], run.place.folder
     if command.program == UNREAD:
         return Step(run.forms, run.text, folder, _branch(folder, branches), (), (), "by_hand", False)
@@ -80,7 +80,7 @@ def _step(run: Run, files: LineFiles, listing: Disk, branches: dict[str, str]) -
     return Step(run.forms, text, folder, branch, tuple(writes), tuple(dict.fromkeys(reads)), unread, run.can_fail_line)
 
 
-def _message_files(call: Call, run: Run) -> list[str]:
+def _message_files(call: Call, run: Invocation) -> list[str]:
     if call.tool not in _MESSAGE_OPTIONS or call.path == "git config":
         return []
     fields = [word._replace(text=word.text.partition("=@")[2]) for word in call.values("--field")]

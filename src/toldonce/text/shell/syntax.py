@@ -13,7 +13,7 @@ class TooDeep(Exception):
     """The line nests or expands past a limit."""
 
 
-class Part(NamedTuple):
+class WordPart(NamedTuple):
     """A piece of a word: plain text, a variable, or commands whose output takes its place."""
 
     text: str  # as typed, unless it is plain
@@ -22,7 +22,7 @@ class Part(NamedTuple):
     script: "Script | None" = None
 
 
-Parts = Sequence[Part]
+Parts = Sequence[WordPart]
 
 
 class Redirect(NamedTuple):
@@ -45,15 +45,15 @@ class Block(NamedTuple):
     values: Sequence[Parts] = ()
 
 
-class Statement(NamedTuple):
+class ShellStatement(NamedTuple):
     node: Simple | Block
     then: str = ";"  # `&&`, `||`, `|`, `&` or `;`
 
 
-Script = list[Statement]
+Script = list[ShellStatement]
 
 
 def join(script: Script, operator: str) -> None:
     """Note the operator that follows the script's last statement."""
     if script:
-        script[-1] = Statement(script[-1].node, operator)
+        script[-1] = ShellStatement(script[-1].node, operator)
