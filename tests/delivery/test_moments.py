@@ -59,6 +59,15 @@ def test_a_file_written_or_read_after_a_cd_counts(memory, agent, project, line):
     assert names_in(agent.propose(line)) == ["frozen-migrations"]
 
 
+def test_a_command_belongs_to_the_repository_that_it_runs_in(memory, agent, home, tmp_path):
+    rule = {"kind": "rule", "text": "Pin what you install.", "commands": ["npm install"]}
+    memory.remember(**rule, name="ours")
+    with Memory(home, make_repository(tmp_path / "site")) as other:
+        other.remember(**rule, name="theirs")
+    assert names_in(agent.propose(f"cd '{tmp_path / 'site'}' && npm install")) == ["theirs"]
+    assert names_in(agent.propose("cd web && npm install")) == ["ours"]
+
+
 def test_a_file_belongs_to_its_own_repository(memory, agent, home, tmp_path):
     memory.remember(**MIGRATIONS)
     with Memory(home, make_repository(tmp_path / "billing")) as other:

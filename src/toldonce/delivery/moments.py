@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -14,13 +15,14 @@ from toldonce.model.project import Project, visible_from
 from toldonce.store.branches import holds_in
 from toldonce.store.redact import redact
 from toldonce.text.display import encodable
-from toldonce.text.shell.steps import read_line
+from toldonce.text.shell.steps import Step, read_line
 
 _PROMPTS_KEPT = 3
 _PROMPT_CHARACTERS = 1200
 _ACTIONS_KEPT = 48
 _TEXT_CHARACTERS = 8000
 _MOST_FILES_OF_A_COMMAND = 3
+_MOST_FOLDERS_OF_A_COMMAND = 4
 _MOST_ENTRIES_READ = 12
 _SUMMARY_REQUEST = (
     f"{events.PREFIX} End the summary with two short lists. 'Saved in toldonce': the names of the entries written or "
@@ -134,15 +136,29 @@ def _brief_once(hook: HookContext) -> None:
 def _at_command(hook: HookContext, event: events.CommandProposed | events.CommandRan) -> None:
     if not _is_new_action(hook, event.command):
         return
-    _deliver(hook, situation_of(hook, "command", command=event.command))
     folder = os.path.join(hook.call.session.folder, event.folder)
     steps = read_line(event.command, folder, is_powershell=event.is_powershell)
+    if projects := _projects_worked_in(hook, steps):
+        _deliver(hook, replace(situation_of(hook, "command", command=event.command), projects=projects))
     written = {write.path: write.text or "" for step in steps for write in step.writes if write.by_hand}
     for path in islice(written, _MOST_FILES_OF_A_COMMAND):
         _at_file(hook, path, True, written[path])
     read = dict.fromkeys(path for step in steps for path in step.reads if path not in written)
     for path in islice(filter(os.path.isfile, read), _MOST_FILES_OF_A_COMMAND):
         _at_file(hook, path, False, "")
+
+
+def _projects_worked_in(hook: HookContext, steps: Sequence[Step]) -> list[str]:
+    """Return the projects whose entries bear on a line: `cd ../other && …` belongs to that repository."""
+    here = os.path.normpath(hook.call.session.folder)
+    folders = dict.fromkeys(step.folder or here for step in steps if step.forms[0].program not in ("cd", "pushd"))
+    visible: list[str] = []
+    for folder in islice(folders or [here], _MOST_FOLDERS_OF_A_COMMAND):
+        if folder == here:
+            visible += hook.visible
+        elif not hook.store.is_paused(project := locate(hook, os.path.join(folder, "file"))[0]):
+            visible += visible_from(project)
+    return list(dict.fromkeys(visible))
 
 
 def _at_file(hook: HookContext, path: str, edits: bool, text: str) -> None:
