@@ -16,6 +16,7 @@ from toldonce.share import pull, team_feed
 from toldonce.share.membership import Membership, save_membership
 from toldonce.share.nightly import sync_all
 from toldonce.share.team_client import TeamClient
+from toldonce.store.changes.weakening import Lifting, lifting_blocks
 from toldonce.team import records
 
 
@@ -234,3 +235,21 @@ def test_listing_the_team_tool_loads_no_heavy_library():
     loaded = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout.split()
     assert "toldonce.share.membership" in loaded
     assert not {"pydantic", "cryptography", "httpx2", "numpy"}.intersection(loaded)
+
+
+def test_checks_pass_the_server_and_a_record_that_would_lift_a_block_waits(team, alice, bob):
+    check = {"never_write": r"PASSWORD=\S{8,}|ghp_\w{36}", "example": SECRET, "in": ["deploy/"]}
+    stored = alice.offer("vault", checks=[check], enforce="block").checks
+    alice.team_sync()
+    bob.team_subscribe()
+    assert [(hit.name, hit.checks) for hit in bob.team_recall(query="deploy").hits] == [("vault", stored)]
+    bob.accept(name="vault")
+    with lifting_blocks(Lifting(every=True)):
+        alice.forget(name="vault")
+    alice.team_sync()
+    for _ in range(2):
+        assert "would weaken the block [vault]" in bob.team_sync().render()
+    assert bob.entry("vault").status == "active"
+    with lifting_blocks(Lifting(every=True)):
+        bob.team_sync()
+    assert bob.entry("vault").status == "archived"
