@@ -14,6 +14,8 @@ _PROJECT = Parameter("project", str, "", False, None)
 
 # Optional for a person, who would rather not type them.
 _REQUIRED_OF_AGENTS = {"remember": ("name",), "replace": ("reason",), "forget": ("reason",)}
+# A model reads these from their names, and every character of a schema is sent with each request.
+_SELF_EVIDENT = ("why", "how", "happened", "until", "branches", "commands", "kind", "k", "offset", "progress")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ def tool_of(operation: AnyOperation, with_project: bool) -> Tool:
     parameters = [replace(given, required=given.required or given.name in required) for given in operation.parameters]
     schema = input_schema([*parameters, _PROJECT] if with_project else parameters)
     properties = schema["properties"]
+    for name in properties.keys() & _SELF_EVIDENT:
+        properties[name].pop("description", None)
     if "enforce" in properties:
         properties["enforce"]["enum"].remove("block")  # only a person sets it
     if operation.name == "remember":  # the one place where checks are described

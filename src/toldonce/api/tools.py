@@ -25,7 +25,8 @@ Record rules, corrections, decisions, options turned down, dead ends and tasks l
 git history answers, what concerns only this task, or secrets.
 
 Cues decide when a note is delivered. `when`: 2-5 situations, in the words a user would type ("add a column", not \
-"migration policy"). `paths` and `commands`: what it bears on.
+"migration policy"). `paths` and `commands`: the files and commands it bears on. `until` (a date) and `branches` \
+(globs) limit when it holds.
 
 Give a rule `checks` whenever its breach can be seen, and it is then caught. Keep them narrow. "Never edit old \
 migrations": [{"never_edit":["db/migrations/"]}]. "Lint before you commit": [{"must_run":["npm run lint"],"before":\

@@ -17,7 +17,7 @@ KEYS = {
     "never_remove": "regex for one removed line",
     "never_code": "ast-grep pattern for added code: '$X as any'",
     "never_call": "globs of tool names: 'mcp__github__merge*'",
-    "never_say": "regex for the closing message; (?i) ignores case",
+    "never_say": "regex for the closing message",
     "must_read": "files, one of which is read before an edit",
     "must_run": "commands, one of which must succeed after edits. One check for each step",
     "must_change": "globs, one of which must change along with edits",
@@ -30,10 +30,12 @@ KEYS = {
     "branches": "only on these branches",
     "example": "text that breaks it; required with a regex verb or never_code",
 }
+_SELF_EVIDENT = ("never_create", "never_remove", "not_in", "branches")  # to a model, beside the others
 
 
 def check_schema(*, described: bool) -> dict[str, Any]:
-    properties = {key: _type_of(key) | ({"description": words} if described else {}) for key, words in KEYS.items()}
+    said = {key: {"description": words} for key, words in KEYS.items() if described and key not in _SELF_EVIDENT}
+    properties = {key: _type_of(key) | said.get(key, {}) for key in KEYS}
     return {"type": "object", "properties": properties}
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
+from toldonce.calls.branches import holds_in
 from toldonce.delivery.in_flight import work_in_flight
 from toldonce.model import times, wording
 from toldonce.model.entry import Entry, has_expired, is_in_force
 from toldonce.model.events import PREFIX
 from toldonce.model.project import Project, visible_from
 from toldonce.runtime import Runtime
-from toldonce.store.branches import holds_in
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted, for_model
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
+from toldonce.calls.branches import holds_in
 from toldonce.calls.hook_context import HookContext, Pick
 from toldonce.delivery.briefing import MOST_CHARACTERS, brief
 from toldonce.delivery.situation import Situation
 from toldonce.model import events
 from toldonce.model.moments import MomentName
 from toldonce.model.project import Project, visible_from
-from toldonce.store.branches import holds_in
 from toldonce.store.redact import redact
 from toldonce.text.display import encodable
 from toldonce.text.shell.steps import Step, read_line

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import Annotated
 
+from toldonce.calls.branches import holds_in
 from toldonce.calls.caller import Caller
 from toldonce.calls.hook_context import HookContext
 from toldonce.errors import BadInput
@@ -12,7 +13,6 @@ from toldonce.hooks.pipeline import run_handlers
 from toldonce.model import events, times
 from toldonce.model.entry import Entry, has_expired, is_in_force
 from toldonce.model.session import SessionNotes, SessionState
-from toldonce.store.branches import holds_in
 
 _NEAR_MISSES = 12
 

@@ -1,5 +1,6 @@
 """Delivering lessons at a prompt, before a command like one that failed, at its failure, and at a hand-back."""
 
+from toldonce.calls.branches import holds_in
 from toldonce.calls.hook_context import NOT_CONSENT, HookContext, Pick
 from toldonce.lessons import pending
 from toldonce.lessons.cache import CachedLesson, LessonCache, Role
@@ -10,7 +11,6 @@ from toldonce.lessons.lesson import ending
 from toldonce.model import events
 from toldonce.model.moments import MomentName
 from toldonce.model.session import conversation_of
-from toldonce.store.branches import holds_in
 from toldonce.text.hand_backs import classify
 from toldonce.text.shell import matching_cue
 from toldonce.text.shell.plain import simple_commands

@@ -15,7 +15,7 @@ from toldonce.lessons.maintenance import UPGRADE_FLAG
 from toldonce.lessons.remarks import Remark
 from toldonce.model.entry import GLOBAL, LESSON_KEY, Content, Entry, Status
 from toldonce.runtime import Runtime
-from toldonce.store.rewrite import delete_link, entries_with_note, rewrite
+from toldonce.store.graph.rewrite import delete_link, entries_with_note, rewrite
 from toldonce.store.store import Store
 
 _MERGE_NOTE = "said in two projects"

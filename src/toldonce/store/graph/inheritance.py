@@ -15,7 +15,7 @@ from toldonce.model.entry import CHECK_FIELDS, CONTENT_DEFAULTS, MERGED_LISTS, C
 from toldonce.model.graph import KNOWS_CHECKS, Stamps
 from toldonce.model.reconcile import Lineage, is_merge
 from toldonce.store.graph.collect import stored_stamps
-from toldonce.store.rewrite import amend
+from toldonce.store.graph.rewrite import amend
 from toldonce.store.store import Store
 from toldonce.store.validate import checked
 
