@@ -57,9 +57,10 @@ def test_tell_is_context_and_comes_once(rule, worker):
 
 
 def test_a_block_is_refused_every_time_whatever_the_settings(rule, new_worker, home, runtime):
+    home.mkdir(exist_ok=True)
+    (home / "config.toml").write_text('[general]\nhold = "never"\n')
     rule(NO_PIP, enforce="block")
     rule({"never_run": ["git stash"]}, name="held")
-    (home / "config.toml").write_text('[general]\nhold = "never"\n')
     worker = new_worker()
     assert not worker.run("git stash")
     session = runtime.store.sessions.find(worker.key)
@@ -133,7 +134,7 @@ def test_the_agents_own_weakening_commands_are_held(rule, worker, line, is_held)
 
 
 def test_no_secret_or_private_word_is_kept(rule, worker, home):
-    rule(NO_PIP, {"must_run": ["pytest"]}, {"never_write": "Zebrafish", "example": "Zebrafish"})
+    rule(NO_PIP, {"must_run": ["pytest"]}, {"never_write": "Zebra", "example": "Zebra"})
     for _ in range(2):
         worker.run("pip install --index-url https://me:Plum7Kettle@example.invalid a")
     worker.prompt("The codename is <private>Zebrafish</private>.")

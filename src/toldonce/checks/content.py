@@ -35,7 +35,7 @@ def in_lines(rules: Sequence[Rule], edit: Edit, *, added_elsewhere: Sequence[str
             findings.new.extend(
                 Finding(rule, line, _number(line, edit.after)) for line in _beyond(added, removed, edit)
             )
-            findings.gone.extend(Finding(rule, line) for line in removed[:_MOST_FINDINGS])
+            findings.gone.extend(Finding(rule, line) for line in _beyond(removed, added, edit, is_removed=True))
         elif rule.check.verb == "never_remove":
             removed = matching_lines(rule, edit.removed)
             kept = matching_lines(rule, [*(edit.added or ()), *added_elsewhere]) if removed else []
@@ -46,37 +46,38 @@ def in_lines(rules: Sequence[Rule], edit: Edit, *, added_elsewhere: Sequence[str
 
 def in_code(rules: Sequence[Rule], edit: Edit) -> Findings:
     """Raises `NotChecked`. Where the file's whole text is unknown, the lines stand in for it."""
-    findings = Findings([], [])
     if not (rules and (edit.added or edit.removed)):
-        return findings
+        return Findings([], [])
+    removed = "\n".join(edit.removed)
     is_whole = edit.before is not None and (edit.after is not None or edit.deletes)
-    before = edit.before or "" if is_whole else "\n".join(edit.removed)
-    after = edit.after or "" if is_whole else "\n".join(edit.added or ())
-    present = _matches(rules, edit.path, after) if edit.added else {}
-    # Parsing is most of a hook's time, so the old text is parsed only for a rule that something in it may change.
-    former = _matches([rule for rule in rules if present.get(rule.key) or edit.removed], edit.path, before)
-    added, lines = set(edit.added or ()), after.split("\n")
+    before, after = (edit.before or "", edit.after or "") if is_whole else (removed, "\n".join(edit.added or ()))
+    old_lines, lines = before.split("\n"), after.split("\n")
+    old_region, region = _changed_regions(old_lines, lines)
+    present = _matches(rules, edit.path, after, region)
+    # Parsing is most of a hook's time, so the old text is parsed only if the new one has a match.
+    former = _matches([rule for rule in rules if present.get(rule.key)], edit.path, before, old_region)
+    same, added, new = _without_spaces if edit.by_hand else _layout_free, set(edit.added or ()), []
     for rule in rules:
         now, then = present.get(rule.key, []), former.get(rule.key, [])
-        same = _layout_free if not edit.by_hand else _without_spaces
-        unmatched = Counter(same(match.text) for match in then)
-        new = []
-        for match in now:
+        unmatched, own = Counter(same(match.text) for match in then), []
+        # Of several equal pieces, the one on an added line is the new one.
+        for match in sorted(now, key=lambda match: lines[match.line - 1] in added):
             if unmatched[same(match.text)]:
                 unmatched[same(match.text)] -= 1
-            # An edit inside code that already matched adds no match.
-            elif len(now) > len(then) or lines[match.line - 1] in added:
-                new.append(match)
-        # Of several equal pieces, the one on an added line is the new one.
-        places = {same(match.text): match.line for match in now if lines[match.line - 1] in added}
-        for match in new[:_MOST_FINDINGS]:
-            findings.new.append(
-                Finding(rule, match.text, places.get(same(match.text), match.line) if is_whole else None)
-            )
-        findings.gone.extend(
-            Finding(rule, match.text) for match in then[:_MOST_FINDINGS] if unmatched[same(match.text)]
-        )
-    return findings
+            elif len(now) > len(then) or lines[match.line - 1] in added:  # else it changed inside, and matched before
+                own.append(Finding(rule, match.text, match.line if is_whole else None))
+        new += own[:_MOST_FINDINGS]
+    taken_out, kept = _matches(rules, edit.path, removed), _without_spaces("".join(added))
+    gone = [Finding(rule, match.text) for rule in rules for match in taken_out.get(rule.key, [])[:_MOST_FINDINGS]]
+    return Findings(new, [finding for finding in gone if _without_spaces(finding.text) not in kept])
+
+
+def _changed_regions(old: list[str], new: list[str]) -> tuple[range, range]:
+    """Return the numbers of the lines from the first difference to the last, with one more at each end."""
+    start = next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+    ends = zip(reversed(old[start:]), reversed(new[start:]), strict=False)
+    tail = next((at for at, (a, b) in enumerate(ends) if a != b), min(len(old), len(new)) - start)
+    return range(start, len(old) - tail + 2), range(start, len(new) - tail + 2)
 
 
 def matching_lines(rule: Rule, lines: Sequence[str]) -> list[str]:
@@ -88,8 +89,10 @@ def fingerprint(rule: Rule, text: str) -> str:
     return f"{rule.key} {zlib.crc32(_without_spaces(text).encode(errors='replace')) & 0xFFFF:04x}"
 
 
-def _matches(rules: Sequence[Rule], path: str, text: str) -> dict[str, list[Match]]:
-    found = code_search().find([rule.check.pattern for rule in rules], path, text) if rules and text else []
+def _matches(rules: Sequence[Rule], path: str, text: str, lines: range | None = None) -> dict[str, list[Match]]:
+    found = (
+        code_search().find([rule.check.pattern for rule in rules], path, text, lines=lines) if rules and text else []
+    )
     return {
         rule.key: [match for match in matches if rule.applies_to(match.text)]
         for rule, matches in zip(rules, found, strict=False)

@@ -56,7 +56,9 @@ class Areas:
         project = self._project_of(folder, checkout.root if checkout else None)
         if project != hook.project and hook.store.is_paused(project):
             return []
-        root = (project and project.root) or (checkout.root if checkout else self._home)
+        is_at_home = os.path.join(folder, "").startswith(os.path.join(self._home, ""))
+        # A folder such as /tmp has no root: global rules hold for its commands, and none for its files.
+        root = (project and project.root) or (checkout.root if checkout else self._home if is_at_home else "")
         own, *outer = [id_ for id_ in visible_from(project) if id_ != GLOBAL] or [GLOBAL]
         roots: dict[tuple[str, ...], str] = {(own, GLOBAL): root}
         superproject = checkout and checkout.superproject if outer else None

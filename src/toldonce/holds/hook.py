@@ -45,7 +45,7 @@ class _Call:
         self._now = times.microseconds()
         self._ledger = Ledger(hook)
         self._areas = Areas(hook, self._programs)
-        self._judge = Judge(self._areas, Work(self._ledger.load), self._now)
+        self._judge = Judge(self._areas, Work(self._ledger.load), self._now + 1)  # after the line's window
         self._judge.waiting_for_commit = hook.notes.put_off
         self._enforcer = Enforcer(hook)
         self._asked_git: dict[str, list[Breach]] = {}  # by root
@@ -83,14 +83,14 @@ class _Call:
         self._keep_work()
 
     def _before_action(self, edits: Sequence[events.FileTouched]) -> None:
-        judge, breaches, key = self._judge, [], _key_of_edits(edits)
+        judge, key = self._judge, _key_of_edits(edits)
+        breaches = judge.edits([Edit.of_tool(event, self._folder) for event in edits])
         for event in self._hook.call.events:
             if isinstance(event, events.ToolProposed):
                 breaches += judge.call(event.name, event.arguments, self._folder, event.other_names)
             elif isinstance(event, events.CommandProposed):
                 breaches += self._before_command(event)
                 key = key if edits else _key_of_command(event.command)
-        breaches += judge.edits([Edit.of_tool(event, self._folder) for event in edits])
         named = self._enforce(breaches, "before")
         reply = self._hook.reply
         if reply.asks or not reply.hold:

@@ -28,7 +28,8 @@ def late_breaches(hook: HookContext, judge: Judge, area: Area) -> list[Breach]:
         return []
     now, breaches = judge.now, []
     for window in dict.fromkeys(window for window, _ in made):
-        known = {fact.subject: fact.at for fact in judge.work.of("changed", area.root)}
+        # Without what an earlier look at this window found.
+        known = {fact.subject: fact.at for fact in judge.work.of("changed", area.root) if fact.at != window.end}
         edits = [_as_far_as_unjudged(judge, area, edit, known) for each, edit in made if each == window]
         judge.now, noted = window.end, len(judge.work.added)
         is_sure = not _had_company(hook, area.root, window)
