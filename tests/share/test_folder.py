@@ -6,7 +6,7 @@ import shutil
 import pytest
 from pydantic import RootModel
 
-from tests.lessons.history import fail, let_pass
+from tests.lessons.history import fail, let_pass, work_for
 from tests.share.people import SECRET, plant
 from tests.support import UV_RULE, files_holding, git, make_repository, names_in
 from toldonce.errors import BadInput, Conflict, Refused
@@ -339,11 +339,15 @@ def test_a_lesson_that_never_comes_true_fades(alice, bob, shared, lesson, monkey
     bob.sleep()
     let_pass(monkeypatch, 40)
     bob.sleep()
+    assert bob.entry(lesson.name).status == "candidate"  # days without a session do not count
+    work_for(bob.runtime, bob.folder, monkeypatch, days=20)
+    bob.sleep()
     exchange(shared, bob, alice)
     assert (bob.entry(lesson.name).status, alice.entry(lesson.name).status) == ("archived", "active")
 
 
-def test_a_peers_change_to_ones_own_rule_can_be_undone(alice, bob, shared):
+@pytest.mark.parametrize("is_accepted", [True, False])
+def test_a_peers_change_to_ones_own_rule_can_be_undone(alice, bob, shared, is_accepted):
     alice.offer(**UV_RULE, pinned=True)
     exchange(shared, alice, bob)
     bob.accept(name="uv-not-pip")
@@ -353,7 +357,11 @@ def test_a_peers_change_to_ones_own_rule_can_be_undone(alice, bob, shared):
     bob.sync(shared)
     assert alice.sync(shared).unaccepted == ["uv-not-pip"]
     assert "Run what I say" not in alice.agent().start()
-    alice.accept(name="uv-not-pip")
+    if is_accepted:
+        alice.undo(name="uv-not-pip", change=alice.accept(name="uv-not-pip").change)
+        assert (alice.entry("uv-not-pip").text, alice.entry("uv-not-pip").accepted) == ("Run what I say.", False)
+        alice.accept(name="uv-not-pip")
+        assert "Run what I say" in alice.agent().start()
     alice.undo(name="uv-not-pip")
     assert UV_RULE["text"] in alice.agent().start()
 

@@ -77,6 +77,12 @@ def undo(
             taken_back = [revert.latest(store, entry)]
             revert.take_back(store, taken_back[0], author=caller.actor, home=home)
             summary = f"Took back {CHANGE_NOUNS[taken_back[0].operation]}."
+            # To stop at the acceptance would leave neither version of the person's own entry in force.
+            is_acceptance = taken_back[0].operation == "accept"
+            if is_acceptance and (edit := revert.waiting_edit(store, store.entries.get(entry.id))):
+                revert.take_back(store, edit, author=caller.actor, home=home)
+                taken_back.append(edit)
+                summary = "Took back the acceptance, and the peer's edit with it."
         others = {step.entry: None for each in taken_back for step in each.steps if step.fields()}
         entry = caller.entry(entry.id)  # each must be within the caller's reach, also where it has moved to
         return Undone(

@@ -44,6 +44,17 @@ def latest(store: Store, entry: Entry) -> Change:
     return recorded
 
 
+def waiting_edit(store: Store, entry: Entry) -> Change | None:
+    """Return the peer's edit that keeps an entry out of force, if an earlier version of it was written here."""
+    with suppress(BadInput):
+        change = latest(store, entry)
+        if not entry.accepted and change.number is None:
+            edited = change.steps[0].after.version
+            earlier = (version for version in _line(store, entry) if version.version < edited.version)
+            return change if edited.origin and any(version.origin is None for version in earlier) else None
+    return None
+
+
 def undoable(store: Store, entry: Entry, most: int) -> list[Change]:
     """Return those of the entry's `most` latest changes that no later one is in the way of, newest first."""
     journal, found = store.lifecycle.journal, []
