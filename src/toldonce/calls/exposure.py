@@ -6,6 +6,7 @@ that text, and a hook cannot check, as the text is not stored. Only a session th
 
 import os
 import re
+from dataclasses import replace
 
 from toldonce.calls.hook_context import HookContext
 from toldonce.model import events
@@ -31,7 +32,7 @@ def _begins_clean(hook: HookContext) -> bool:
     """Judge a session at its first call. It may have begun during a pause, or as another's fork."""
     store, given = hook.store, hook.call.session
     if given.agent:
-        parent = store.sessions.find(given.key.removesuffix(f"/{given.agent}"))
+        parent = store.sessions.find(replace(given, agent=None).key)
         if parent:
             return parent.notes.is_clean
     transcript = _transcript(given.transcript)

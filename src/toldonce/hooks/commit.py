@@ -48,8 +48,8 @@ class SessionWriter:
     def begin(self, call: HookCall, project: Project | None) -> HookContext:
         """Return the context for a call, with its session as the earlier calls left it."""
         given, now = call.session, times.now()
-        deferred = self._deferred_of(encodable(given.key))
-        session = deepcopy(deferred[-1].session) if deferred else self._sessions.find(encodable(given.key))
+        deferred = self._deferred_of(given.key)
+        session = deepcopy(deferred[-1].session) if deferred else self._sessions.find(given.key)
         loaded = json.dumps(session.notes.to_stored()) if session else None
         session = session or self._new_session(given, now)
         left_a_project = session.folder and not (project and project.id == session.project)
@@ -168,7 +168,7 @@ class SessionWriter:
             parent = deferred[-1].session if deferred else self._sessions.find(_parent_key(given))
         in_trial = bool(self._runtime.store.flags.get("trial"))
         return SessionState(
-            key=encodable(given.key),
+            key=given.key,
             client=given.client,
             project=None,
             folder="",
@@ -196,7 +196,7 @@ def _add_notices(hook: HookContext, notices: list[str]) -> None:
 
 
 def _parent_key(session: Session) -> str:
-    return encodable(replace(session, agent=None).key)
+    return replace(session, agent=None).key
 
 
 def _drop_repeats(hook: HookContext) -> None:

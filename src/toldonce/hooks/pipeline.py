@@ -28,7 +28,6 @@ from toldonce.runtime import Runtime
 from toldonce.store.redact import redact_value
 from toldonce.store.sqlite.connections import waiting_at_most
 from toldonce.store.sqlite.database import FAILURES, Locked
-from toldonce.text.display import encodable
 
 Handler = Callable[[HookContext, events.Event], None]
 
@@ -103,7 +102,7 @@ def _handle(
         _note_pause(runtime, call)
         return Reply(), []
     writer = runtime.shared(SessionWriter)
-    with _SESSION_LOCKS[zlib.crc32(call.session.key.encode(errors="replace")) % len(_SESSION_LOCKS)]:
+    with _SESSION_LOCKS[zlib.crc32(call.session.key.encode()) % len(_SESSION_LOCKS)]:
         hook = writer.begin(call, project)
         was_briefed = hook.notes.briefed
         with waiting_at_most(_CATCH_UP_SECONDS):
@@ -194,7 +193,7 @@ def _project_of(runtime: Runtime, call: HookCall) -> Project | None:
 
 def _note_pause(runtime: Runtime, call: HookCall) -> None:
     """Record that the session's context now holds words that were said in a pause."""
-    sessions, key = runtime.store.sessions, encodable(call.session.key)
+    sessions, key = runtime.store.sessions, call.session.key
     if (session := sessions.find(key)) and session.notes.is_clean:
         with suppress(Locked), waiting_at_most(_CATCH_UP_SECONDS), sessions.db.transaction():
             if session := sessions.find(key):
@@ -207,7 +206,7 @@ def _with_folder(runtime: Runtime, call: HookCall, hook_folder: str) -> HookCall
     with suppress(UnicodeError):
         if call.session.folder and b"\0" not in os.fsencode(call.session.folder):
             return call
-    known = runtime.store.sessions.find(encodable(call.session.key))
+    known = runtime.store.sessions.find(call.session.key)
     return replace(call, session=replace(call.session, folder=known.folder if known else hook_folder))
 
 

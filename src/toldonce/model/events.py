@@ -29,7 +29,8 @@ class Session:
     @property
     def key(self) -> str:
         """Return the session's unique name. A subagent has a context of its own, so it counts as a session."""
-        return f"{self.client}:{self.id}" + (f"/{self.agent}" if self.agent else "")
+        key = f"{self.client}:{self.id}" + (f"/{self.agent}" if self.agent else "")
+        return key.encode(errors="replace").decode()  # JSON can carry half a surrogate pair, and the store cannot
 
 
 @dataclass(frozen=True)

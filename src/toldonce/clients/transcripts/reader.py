@@ -129,9 +129,12 @@ class Reader(ABC):
 
 
 def folder_of(value: object) -> str | None:
-    """Return a folder that is given as a path or as a `file:` URL."""
+    """Return a folder that is given as a path or as a `file:` URL, unless no path can be so."""
     path = unquote(value[7:]) if isinstance(value, str) and value.startswith("file:///") else value
-    return path if isinstance(path, str) and "\0" not in path else None
+    with suppress(UnicodeError):
+        if isinstance(path, str) and b"\0" not in os.fsencode(path):
+            return path
+    return None
 
 
 def mentions(path: Path, text: str) -> bool:
