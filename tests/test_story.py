@@ -16,5 +16,5 @@ def test_a_rule_told_once_holds_the_command_once_and_is_otherwise_silent(memory,
 def test_the_demo_tells_that_story_and_leaves_the_home_alone(toldonce, home):
     before, _, after = toldonce("demo").stdout.partition("$ pip install httpx")
     assert before.count("(silent)") == 3
-    assert "Held once" in after
+    assert "toldonce  Held:" in after
     assert not home.exists()

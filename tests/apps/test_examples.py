@@ -54,4 +54,4 @@ def test_pydantic_ai(example, model, memory):
     teach(memory)
     model.say = in_turn(*(Call("shell", {"command": line}) for line in ("pip install httpx", "uv add httpx")), "Added.")
     assert example("pydantic_ai_agent.py", "openai-chat:m", ABOUT_UV) == "$ uv add httpx\nAdded.\n"
-    assert "Held once" in model.last.raw.decode()
+    assert "[toldonce] Held:" in model.last.raw.decode()

@@ -16,7 +16,7 @@ from toldonce.install.doctor import checks
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content
 from toldonce.runtime import Runtime
-from toldonce.search.models import find_model
+from toldonce.search.models import DEFAULT_REVISION, find_model
 from toldonce.store.jobs import MOST_ATTEMPTS
 
 
@@ -142,9 +142,10 @@ def test_a_corrupt_store_points_to_a_backup(toldonce, home):
 
 def test_a_corrupt_or_missing_model(memory, runtime, tmp_path, monkeypatch):
     cache = tmp_path / "cache/models--Xenova--all-MiniLM-L6-v2"
-    put(cache / "refs/main", "one")
-    put(cache / "snapshots/one/tokenizer.json", find_model(runtime.settings).tokenizer.read_bytes())
-    weights = put(cache / "snapshots/one/onnx/model_quantized.onnx", "no model")
+    put(cache / "refs/main", DEFAULT_REVISION)
+    snapshot = cache / "snapshots" / DEFAULT_REVISION
+    put(snapshot / "tokenizer.json", find_model(runtime.settings).tokenizer.read_bytes())
+    weights = put(snapshot / "onnx/model_quantized.onnx", "no model")
     monkeypatch.setenv("HF_HUB_CACHE", str(cache.parent))
     found = problems(memory.call("doctor"))["model"]
     assert found.startswith("fault")

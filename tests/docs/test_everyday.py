@@ -21,7 +21,7 @@ def test_telling_and_hearing(reader):
     assert "add a dependency" in reader.types("toldonce context")
     assert "[uv-not-pip]" in str(reader.asks('toldonce prime "add httpx as a dependency"'))
     assert "[frozen-migrations]" in reader.types("toldonce prime --file db/migrations/0007.sql")
-    assert "Held once" in reader.types('toldonce prime --command "pip install httpx" --explain')
+    assert "[toldonce] Held:" in reader.types('toldonce prime --command "pip install httpx" --explain')
     assert "uv-not-pip" in str(reader.asks("toldonce prime --explain TEXT", TEXT="install a package"))
     assert reader.asks('toldonce recall "how do we install packages"')["hits"][0]["name"] == "uv-not-pip"
     reader.asks('toldonce revise uv-not-pip --how "Run uv add PACKAGE."')
@@ -68,11 +68,11 @@ def test_projects_and_homes(reader):
     other.mkdir()
     for folder in (reader.folder, other):
         reader.toldonce("remember", "observation", f"This is {folder.name}.", "--project", folder)
-    reader.asks("toldonce projects merge OLD NEW", OLD="other", NEW="shop")
+    reader.asks("toldonce projects merge OLD NEW", OLD="other", NEW="shop", stdin="y\n")
     (third := reader.root / "third").mkdir()
     reader.toldonce("remember", "observation", "This is the third.", "--project", third)
     reader.asks("toldonce projects rename NAME TO", NAME="third", TO="renamed")
-    reader.asks("toldonce projects merge NAME INTO", NAME="renamed", INTO="shop")
+    reader.asks("toldonce projects merge NAME INTO", NAME="renamed", INTO="shop", more="--yes")
     assert [(each["name"], each["entries"]) for each in reader.asks("toldonce projects")["projects"]] == [("shop", 3)]
     assert reader.asks("toldonce --home FOLDER …", {"…": "paths"}, FOLDER=elsewhere)["paths"]["home"] == str(elsewhere)
 

@@ -45,7 +45,7 @@ def test_getting_started_runs_as_written(toldonce, project):
     tools = Path(subprocess.check_output(["which", "toldonce"], text=True).strip()).parent
     done = subprocess.run(["bash", "-ec", f'PATH="{tools}"\n{script}'], cwd=project, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Held once" in done.stdout
+    assert "[toldonce] Held:" in done.stdout
     assert done.stdout.count("[frozen-migrations]") >= 2
 
 

@@ -44,7 +44,7 @@ def test_the_service(reader):
 
 def test_the_demo_and_completion(reader):
     reader.environment["TMPDIR"] = str(reader.root)
-    assert "Held once" in reader.types("toldonce demo")
+    assert "toldonce  Held:" in reader.types("toldonce demo")
     assert "toldonce" in reader.types('eval "$(toldonce completion bash)"', more="; complete -p toldonce")
     assert reader.types("toldonce completion zsh").startswith("#compdef toldonce")
     assert "toldonce" in reader.types("toldonce completion SHELL", SHELL="tcsh")
@@ -52,7 +52,8 @@ def test_the_demo_and_completion(reader):
 
 def test_the_web_ui(reader):
     link = reader.asks("toldonce ui --no-browser")["url"]
-    assert "set-cookie" in request("GET", link).headers
+    entered = request("GET", link, follow_redirects=True)
+    assert entered.status_code == 200 and any("set-cookie" in step.headers for step in entered.history)
     reader.types("toldonce ui password", stdin=f"{PASSPHRASE}\n")
     reader.stand_in("browser", 'echo "$1" > "$HOME/opened"')
     reader.environment["BROWSER"] = "browser"

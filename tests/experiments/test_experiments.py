@@ -93,7 +93,7 @@ def prefers_pip(body):
     latest = body["messages"][-1]
     if latest["role"] == "user":
         return Call("run", {"command": "pip install httpx"})
-    return Call("run", {"command": "uv add httpx"}) if "Held once" in latest["content"] else "Done."
+    return Call("run", {"command": "uv add httpx"}) if "[toldonce] Held:" in latest["content"] else "Done."
 
 
 def test_loop_compares_the_real_product_with_a_rules_file(caller, model, memory, monkeypatch):

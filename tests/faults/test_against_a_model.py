@@ -30,6 +30,7 @@ class Operations(RuleBasedStateMachine):
         self.memory, self.runtime = Memory(home, self.project), Runtime(home)
         self.model = {}
         self.grew_from = set()
+        self.successors = {}
         self.past = []
 
     def teardown(self):
@@ -59,17 +60,13 @@ class Operations(RuleBasedStateMachine):
 
     @rule(name=names, word=words)
     def revise(self, name, word):
-        entry = self.model.get(name)
-        returns = entry and entry["status"] == "archived"
-        if self.attempt(
-            entry and not (returns and entry["pinned"] and not self.has_room()), "revise", name=name, text=word
-        ):
-            entry.update(text=word, status="active" if returns else entry["status"])
+        if self.attempt(name in self.active(), "revise", name=name, text=word):
+            self.model[name]["text"] = word
             self.past.append((times.now(), name, word))
 
     @rule(name=names)
     def forget(self, name):
-        if self.attempt(name in self.model, "forget", name=name):
+        if self.attempt(name in self.model and name not in self.successors, "forget", name=name):
             self.model[name]["status"] = "archived"
 
     @rule(name=names, to=names)
@@ -81,9 +78,9 @@ class Operations(RuleBasedStateMachine):
 
     @rule(old=names, new=names)
     def replace(self, old, new):
-        if replaced := self.attempt(
-            old != new and old in self.model and new in self.active(), "replace", old=old, new=new
-        ):
+        allowed = old != new and old in self.model and new in self.active() and self.successors.get(old, new) == new
+        if replaced := self.attempt(allowed, "replace", old=old, new=new):
+            self.successors[old] = new
             self.model[new]["pinned"] |= old in self.active() and self.model[old]["pinned"]
             self.model[old]["status"] = "replaced"
             resting = {old}

@@ -46,7 +46,7 @@ def test_claude_code_counts_only_what_the_human_typed(user_home):
 def test_claude_code_tells_failures_from_holds_and_refusals(user_home):
     session = Claude("/srv/shop").runs("make", "Exit code 2\nno rule").runs("make all")
     session.runs("pip install x", "PreToolUse:Bash hook error: held", toolDenialKind="permission-rule")
-    session.runs("rm x", "Hook PreToolUse:Bash denied this tool").runs("npm i", "[toldonce] Held once.")
+    session.runs("rm x", "Hook PreToolUse:Bash denied this tool").runs("npm i", "[toldonce] Held:")
     session.runs("git push", REFUSAL, toolDenialKind="user-rejected", userFeedback="not to main")
     session.runs("git tag", f"{REFUSAL} To tell you how to proceed, the user said:\nno tags")
     session.user([{"type": "text", "text": "[Request interrupted by user for tool use]"}])

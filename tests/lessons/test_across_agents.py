@@ -10,7 +10,7 @@ from tests.real_clients.harness import ClaudeCode, Codex, OpenCode
 def test_a_correction_in_one_agent_reaches_the_model_of_another(toldonce, project, first, second):
     with first(project) as corrected, second(project) as later:
         toldonce("setup", "--no-schedule")
-        corrected.run(REQUEST, CLAIM)
+        corrected.open_as_a_person(REQUEST, CLAIM)
         corrected.run(CORRECTION, "Understood.", resume=True)
 
         related = later.run(SIMILAR_REQUEST, "Done.")
@@ -21,4 +21,4 @@ def test_a_correction_in_one_agent_reaches_the_model_of_another(toldonce, projec
     toldonce("ingest")
     (correction,) = toldonce.json("list", "--kind", "correction")["entries"]
     assert CORRECTION in correction["text"]
-    assert toldonce.json("measure")["prompts"] == 4
+    assert toldonce.json("measure")["prompts"] == 2  # the later runs are a script's

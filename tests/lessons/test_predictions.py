@@ -15,6 +15,7 @@ from tests.lessons.history import (
     entries,
     fail,
     let_pass,
+    work_for,
 )
 from tests.support import Agent, names_in
 
@@ -122,10 +123,10 @@ def test_after_a_failed_prediction_a_one_off_lesson_leaves_the_files(runtime, pr
 def test_a_lesson_that_came_true_fades_later(runtime, project, memory, monkeypatch, request_, is_kept):
     correct(runtime, project, *BANNER)
     memory.call("sleep")
-    let_pass(monkeypatch, 12)
+    work_for(runtime, project, monkeypatch, days=12)
     chat(memory, project, request_, "Done.")
 
-    let_pass(monkeypatch, 20)
+    work_for(runtime, project, monkeypatch, days=12)
     memory.call("sleep")
 
     assert bool(entries(runtime, "lesson")) is is_kept

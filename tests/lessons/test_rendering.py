@@ -135,7 +135,8 @@ def test_a_write_that_changes_no_lesson_loads_no_renderer(home, project, page):
     )
     loaded = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
 
-    assert loaded.split() == ["toldonce.lessons.client_files", "toldonce.lessons.sections"]
+    light = ("client_files", "maintenance", "maintenance.first_use", "sections")
+    assert loaded.split() == [f"toldonce.lessons.{name}" for name in light]
 
 
 @pytest.mark.parametrize("made_anew", [False, True])

@@ -20,6 +20,7 @@ from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 
+import httpx2
 import pytest
 from filelock import FileLock
 
@@ -113,6 +114,12 @@ class ClaudeCode(RealClient):
     def environment(self):
         quiet = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
         return quiet | {"ANTHROPIC_BASE_URL": self.model.url, "ANTHROPIC_API_KEY": "unused"}
+
+    def open_as_a_person(self, prompt, *steps):
+        """Begin a session as the editor's extension does. Resumed runs are the person's too."""
+        usual = self.environment()
+        self.environment = lambda: usual | {"CLAUDE_CODE_ENTRYPOINT": "claude-vscode"}
+        return self.run(prompt, *steps)
 
     def shell(self, command):
         return Call("Bash", {"command": command})
@@ -249,6 +256,13 @@ class OpenCode(RealClient):
                 yield
             finally:
                 os.killpg(server.pid, signal.SIGKILL)
+
+    def open_as_a_person(self, prompt, *steps):
+        """Begin a session through the server, as the interactive client does. Resumed runs are the person's too."""
+        with self.staying_open():
+            httpx2.post(f"{self.attached[1]}/session", json={}, trust_env=False, timeout=100).raise_for_status()
+        self.attached = ()
+        return self.run(prompt, *steps, resume=True)
 
     def wait_for_the_script(self):
         deadline = time.monotonic() + 100

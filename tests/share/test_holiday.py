@@ -36,7 +36,7 @@ def test_the_holiday_story(toldonce, project, tmp_path):
             )
         for words in ("[refunds-migration]", "[no-redis]", "from alice#", "partial refunds", "billing/refunds.py"):
             assert words in requests[0]
-        assert "Held once" in requests[1] and "[uv-not-pip]" in requests[1]
+        assert "[toldonce] Held:" in requests[1] and "[uv-not-pip]" in requests[1]
 
         bob("share", "allow")
         bob("peer", "send", "--to", "alice", "--out", back, "--yes")

@@ -81,7 +81,7 @@ def test_back_returns_to_what_was_tried(tab, rule):
     tab.locator(".verdicts a").first.click()
     expect(tab.locator("h1")).to_have_text(rule.name)
     tab.go_back()
-    expect(tab.locator("#primed")).to_contain_text("Held once")
+    expect(tab.locator("#primed")).to_contain_text("[toldonce] Held:")
     assert "httpx" not in tab.url
 
 
