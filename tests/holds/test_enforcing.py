@@ -58,7 +58,7 @@ def test_tell_is_context_and_comes_once(rule, worker):
 
 def test_a_block_is_refused_every_time_whatever_the_settings(rule, new_worker, home, runtime):
     home.mkdir(exist_ok=True)
-    (home / "config.toml").write_text('[general]\nhold = "never"\n')
+    (home / "config.toml").write_text('hold = "never"\n')
     rule(NO_PIP, enforce="block")
     rule({"never_run": ["git stash"]}, name="held")
     worker = new_worker()

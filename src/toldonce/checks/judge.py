@@ -39,7 +39,8 @@ class Judge:
     def edits(self, edits: Sequence[Edit], *, branch: str | None = None) -> list[Breach]:
         """Judge the edits of one call together, as a line may move from one file to another."""
         added = [line for edit in edits for line in edit.added or ()] if len(edits) > 1 else []
-        breaches, found = [], []
+        breaches: list[Breach] = []
+        found = []
         for edit in edits:
             for area, path in self._places(edit.path):
                 rules = area._replace(branch=branch or area.branch).in_force(area.rulebook.for_file(path))

@@ -66,5 +66,4 @@ class Breaches:
         condition = " AND ".join([*(f"{column} {IN_JSON}" for column in given), "at > ?"])
         sql = f"SELECT {', '.join(_FIELDS)} FROM breaches WHERE {condition} ORDER BY number DESC LIMIT ?"
         rows = self._db.rows(sql, *given.values(), after, limit)
-        named = (dict(zip(_FIELDS, row, strict=True)) for row in reversed(rows))
-        return [LoggedBreach(**values | {"quieted": bool(values["quieted"])}) for values in named]
+        return [LoggedBreach(**dict(zip(_FIELDS, (*row[:-1], bool(row[-1])), strict=True))) for row in reversed(rows)]

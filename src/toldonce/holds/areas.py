@@ -12,6 +12,9 @@ from toldonce.runtime import Runtime
 from toldonce.store.checkout import find_checkout
 
 _MOST_RULEBOOKS = 64
+# The store's sequence number, the entries with their versions, and their rulebook.
+_Kept = tuple[int, list[tuple[str, str]], Rulebook]
+_NONE_YET: _Kept = (-1, [], Rulebook([]))
 
 
 class Rulebooks:
@@ -19,13 +22,13 @@ class Rulebooks:
 
     def __init__(self, runtime: Runtime) -> None:
         self._store = runtime.store
-        self._kept: dict[tuple[str, ...], tuple[int, list[tuple[str, str]], Rulebook]] = {}
+        self._kept: dict[tuple[str, ...], _Kept] = {}
         self._lock = threading.Lock()
 
     def of(self, projects: tuple[str, ...]) -> Rulebook:
         sequence = self._store.flags.sequence()
         with self._lock:
-            seen, versions, rulebook = self._kept.pop(projects, None) or (-1, [], Rulebook([]))
+            seen, versions, rulebook = self._kept.pop(projects, _NONE_YET)
             if seen != sequence and versions != (versions := self._store.entries.checked(projects)):
                 rulebook = Rulebook(self._store.entries.many(entry for entry, _ in versions))
             self._kept[projects] = (sequence, versions, rulebook)

@@ -112,7 +112,8 @@ class Enforcer:
         return ticket in notes.overridden or (breach.rule.key in notes.quiet and not is_firm)
 
     def _let_through(self, breaches: dict[str, Breach], when: When) -> None:
-        notes, places = self._notes, {}
+        notes = self._notes
+        places: dict[str, None] = {}
         notes.overridden = [*notes.overridden, *breaches][-_MOST_TICKETS:]
         for key, group in _by_rule(breaches).items():
             last = breaches[group[-1]]

@@ -104,7 +104,8 @@ class _Call:
 
     def _before_command(self, event: events.CommandProposed) -> list[Breach]:
         folder = os.path.join(self._folder, event.folder)
-        steps, breaches = read_line(event.command, folder, is_powershell=event.is_powershell), []
+        steps = read_line(event.command, folder, is_powershell=event.is_powershell)
+        breaches: list[Breach] = []
         for step in steps:
             if own_commands.PROGRAM in self._programs:
                 breaches += own_commands.lifted_checks(self._hook, step)
