@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import toldonce.entries.write_undo
     import toldonce.exchange.operations
     import toldonce.handoff.operations
+    import toldonce.holds.operations
     import toldonce.hooks.prime
     import toldonce.ingest.operations
     import toldonce.install.doctor.operations
@@ -72,6 +73,7 @@ class Operations:
     log = Operation(lambda: toldonce.delivery.operations.log, "http", reads_only=True)
 
     prime = Operation(lambda: toldonce.hooks.prime.prime, "http", reads_only=True)
+    try_ = Operation(lambda: toldonce.holds.operations.try_, reads_only=True)
 
     pause = Operation(lambda: toldonce.privacy.pause.pause, "http")
     resume = Operation(lambda: toldonce.privacy.pause.resume, "http")

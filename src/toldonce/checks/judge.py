@@ -80,15 +80,9 @@ class Judge:
         self.now += 1
 
     def call(self, name: str, arguments: Any, folder: str, other_names: Sequence[str] = ()) -> list[Breach]:
-        # Codex writes a hyphen in an MCP tool's name as an underscore.
-        breaches, names = [], [each.replace("-", "_") for each in (name, *other_names)]
+        breaches = []
         for area in self.areas(folder):
-            rules = area.rulebook.with_verb("never_call")
-            named = [
-                rule
-                for rule in rules
-                if any(fnmatchcase(each, glob.replace("-", "_")) for glob in rule.check.items for each in names)
-            ]
+            named = [rule for rule in area.rulebook.with_verb("never_call") if names_tool(rule, (name, *other_names))]
             for rule in area.in_force(named):
                 if rule.applies_to(given := json.dumps(arguments, ensure_ascii=False)):
                     breaches.append(Breach(rule, area.root, f"{name} {given}", quote=name))
@@ -188,6 +182,12 @@ class Judge:
             relative = whole.removeprefix(os.path.join(area.root, ""))
             if relative != whole and not relative.startswith(".git" + os.sep):
                 yield area, relative.replace(os.sep, "/")
+
+
+def names_tool(rule: Rule, names: Sequence[str]) -> bool:
+    # Codex writes a hyphen in an MCP tool's name as an underscore.
+    globs = [glob.replace("-", "_") for glob in rule.check.items]
+    return any(fnmatchcase(name.replace("-", "_"), glob) for glob in globs for name in names)
 
 
 def _bans(rule: Rule, step: Step) -> bool:

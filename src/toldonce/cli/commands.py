@@ -31,6 +31,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("list", "all entries of this project", Operations.list),
         CliCommand("context", "the briefing that a session starts with", Operations.context),
         CliCommand("prime TEXT", "try what a prompt, file or command would be told", Operations.prime),
+        CliCommand("try NAME", "try checks on a command, file, message or tool", Operations.try_),
         CliCommand("board", "open, doing and done tasks", Operations.board),
         CliCommand("revise NAME", "change an entry", Operations.revise),
         CliCommand("replace OLD NEW", "retire an entry in favour of another", Operations.replace),

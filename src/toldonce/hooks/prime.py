@@ -8,11 +8,11 @@ from typing import Annotated
 from toldonce.calls.branches import holds_in
 from toldonce.calls.caller import Caller
 from toldonce.calls.hook_context import HookContext
+from toldonce.calls.rehearsal import folder_of, rehearsal
 from toldonce.errors import BadInput
 from toldonce.hooks.pipeline import run_handlers
-from toldonce.model import events, times
+from toldonce.model import events
 from toldonce.model.entry import Entry, has_expired, is_in_force
-from toldonce.model.session import SessionNotes, SessionState
 
 _NEAR_MISSES = 12
 
@@ -53,19 +53,15 @@ def prime(
     """What a new session would be told at this prompt, file or command, after its briefing. It records nothing."""
     moments: list[events.Event] = []
     moments += [events.Prompted(text)] if text.strip() else []
-    moments += [events.FileTouched(file, edits=True)] if file else []
+    if file:
+        is_new = not os.path.lexists(os.path.join(folder_of(caller), os.path.expanduser(file)))
+        moments.append(events.FileTouched(file, edits=True, is_new=is_new))
     moments += [events.CommandProposed(command)] if command else []
     if not moments:
         raise BadInput("prime needs a prompt, --file or --command.")
     if caller.store.is_paused(caller.project):
         return Primed("Nothing would be delivered: memory is paused. Run `toldonce resume`.", False, [], [])
-    folder = (caller.project.root if caller.project and caller.project_name else caller.folder) or os.sep
-    call = events.HookCall(session=events.Session(client="prime", id="", folder=folder), events=moments)
-    now, notes = times.now(), SessionNotes(briefed=True)
-    session = SessionState(
-        key="prime:", client="prime", project=None, folder=folder, transcript=None, started=now, active=now, notes=notes
-    )
-    hook = HookContext(caller.runtime, call, caller.project, session)
+    hook = rehearsal(caller, moments)
     hook.seen = {entry.id for entry in caller.store.entries.pinned(hook.visible)}
     hook.explanations = [] if explain else None
     run_handlers(hook)

@@ -228,6 +228,12 @@ class Entries:
         sql = "SELECT entry, cue FROM json_each(?) CROSS JOIN forbidden ON program = value"
         return self._db.rows(sql, json.dumps(list(programs)))
 
+    def with_forbids(self, projects: Sequence[str]) -> list[str]:
+        """Return the id of each entry whose `forbids` are in force."""
+        sql = f"""SELECT DISTINCT id FROM forbidden CROSS JOIN entries ON id = entry
+                  WHERE project IN ({placeholders(projects)})"""
+        return self._db.column(sql, *projects)
+
     def checked(self, projects: Sequence[str]) -> list[tuple[str, str]]:
         """Return the id and the version's id of each active, accepted entry that has `checks`, oldest first."""
         sql = f"""SELECT id, head FROM checked CROSS JOIN entries ON id = entry
