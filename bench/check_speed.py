@@ -78,9 +78,10 @@ def main() -> None:
         try:
             stage.run(HOOK, stage.payload("UserPromptSubmit", session, prompt="Add the fee to the total."))
             # Reading what the rules ask for keeps the edits from being held, which would spare them some work.
-            guides = "cat CONTRIBUTING.md docs/contribute/dev-contribute.mdx"
-            for event in ("PreToolUse", "PostToolUse"):
-                stage.run(HOOK, stage.payload(event, session, tool_name="Bash", tool_input={"command": guides}))
+            checks = [check for entry in read_lines(options.data / "entries.jsonl") for check in entry["checks"]]
+            for guide in {path for check in checks for path in check.get("must_read", ())}:
+                given = {"file_path": str(stage.project / guide)}
+                stage.run(HOOK, stage.payload("PreToolUse", session, tool_name="Read", tool_input=given))
             for number in range(options.rounds):
                 for label, event, fields in calls(stage, number):
                     seconds.setdefault("python -c pass", []).append(stage.seconds(BARE))
