@@ -14,6 +14,7 @@ from toldonce.checks.rules import Area, Breach, Rule
 from toldonce.checks.runners import words_asked_for
 from toldonce.checks.work import Fact, FactKind, Work
 from toldonce.model.checks import FINISH
+from toldonce.text.display import possible_path
 from toldonce.text.globs import matching_glob
 from toldonce.text.lines import lines_of
 from toldonce.text.sentences import sentences
@@ -177,7 +178,7 @@ class Judge:
 
     def _places(self, path: str) -> Iterator[tuple[Area, str]]:
         """Yield each area that a file lies in, with its path from there."""
-        whole = os.path.realpath(path.replace("\0", ""))
+        whole = os.path.realpath(possible_path(path))
         for area in self.areas(os.path.dirname(whole)):
             relative = whole.removeprefix(os.path.join(area.root, ""))
             if relative != whole and not relative.startswith(".git" + os.sep):

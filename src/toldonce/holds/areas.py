@@ -10,6 +10,7 @@ from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project, visible_from
 from toldonce.runtime import Runtime
 from toldonce.store.checkout import find_checkout
+from toldonce.text.display import possible_path
 
 _MOST_RULEBOOKS = 64
 # The store's sequence number, the entries with their versions, and their rulebook.
@@ -51,7 +52,7 @@ class Areas:
 
     def __call__(self, folder: str) -> Sequence[Area]:
         if folder not in self._found:
-            self._found[folder] = self._look_up(os.path.realpath(folder))
+            self._found[folder] = self._look_up(os.path.realpath(possible_path(folder)))
         return self._found[folder]
 
     def _look_up(self, folder: str) -> list[Area]:

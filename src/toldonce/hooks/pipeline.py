@@ -78,7 +78,8 @@ def handle_call(runtime: Runtime, call: HookCall, *, project: Project | None = N
 def _reply(runtime: Runtime, call: HookCall, hook_folder: str, has_fallback: bool) -> Reply:
     """Return the reply, with a line for the person if something is wrong."""
     try:
-        reply, errors = _handle(runtime, _with_folder(runtime, call, hook_folder), None, has_fallback=has_fallback)
+        call = _with_folder(runtime, call, hook_folder)
+        reply, errors = _handle(runtime, call, None, has_fallback=has_fallback)
     except CannotAnswer:
         raise
     except Exception as error:

@@ -1,5 +1,6 @@
 """Making text fit to show: names, safe characters, cuts and counts."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -51,6 +52,15 @@ def for_model(text: str) -> str:
 def encodable(text: str) -> str:
     """Replace halves of surrogate pairs, which JSON can carry and UTF-8 cannot."""
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def possible_path(text: str) -> str:
+    """Return the text without what no path can hold, on which the system's calls raise."""
+    try:
+        os.fsencode(text)
+    except UnicodeError:
+        text = encodable(text)
+    return text.replace("\0", "")
 
 
 def comma_separated(text: str) -> list[str]:
