@@ -55,9 +55,7 @@ def test_hook_payloads(alice, client):
 
 
 @pytest.mark.parametrize("odd", ["\ud800", "\udc80", "\0"], ids=ascii)
-@pytest.mark.parametrize(
-    "line", ["cat a{}", "echo x > a{}", "cd a{}; ls", "git -C a{} commit", "rm -r a{}"]
-)
+@pytest.mark.parametrize("line", ["cat a{}", "echo x > a{}", "cd a{}; ls", "git -C a{} commit", "rm -r a{}"])
 def test_a_path_that_no_file_can_have_does_not_lift_a_hold(memory, agent, line, odd):
     memory.remember(**UV_RULE)
     memory.remember("rule", "Leave the migrations.", checks=[{"never_edit": ["db/"]}])

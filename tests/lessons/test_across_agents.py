@@ -10,8 +10,9 @@ from tests.real_clients.harness import ClaudeCode, Codex, OpenCode
 def test_a_correction_in_one_agent_reaches_the_model_of_another(toldonce, project, first, second):
     with first(project) as corrected, second(project) as later:
         toldonce("setup", "--no-schedule")
-        corrected.open_as_a_person(REQUEST, CLAIM)
-        corrected.run(CORRECTION, "Understood.", resume=True)
+        with corrected.with_a_person():
+            corrected.run(REQUEST, CLAIM)
+            corrected.run(CORRECTION, "Understood.", resume=True)
 
         related = later.run(SIMILAR_REQUEST, "Done.")
         unrelated = later.run("make the banner green", "Done.")

@@ -75,7 +75,7 @@ class RealClient:
         """One headless run. Returns the text of each request that the agent made to the model."""
         self.model.script(*steps, full_at=full_at)
         done = subprocess.run(
-            [self.program, *self.arguments(resume), prompt],
+            [self.program, *self.arguments(resume), *self.words(prompt)],
             cwd=self.project,
             env=os.environ | {"PWD": str(self.project)} | self.environment(),
             stdin=subprocess.DEVNULL,
@@ -88,6 +88,9 @@ class RealClient:
         self.wait_for_the_script()
         assert not self.model.steps, f"The agent stopped before {self.model.steps}:\n{self.output}"
         return self.model.requests
+
+    def words(self, prompt):
+        return [prompt]
 
     def staying_open(self):
         """For a client whose headless run would end before a hook can continue the turn."""
@@ -115,11 +118,13 @@ class ClaudeCode(RealClient):
         quiet = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
         return quiet | {"ANTHROPIC_BASE_URL": self.model.url, "ANTHROPIC_API_KEY": "unused"}
 
-    def open_as_a_person(self, prompt, *steps):
-        """Begin a session as the editor's extension does. Resumed runs are the person's too."""
+    @contextmanager
+    def with_a_person(self):
+        """Have the runs be those of the editor's extension, whose prompts a person types."""
         usual = self.environment()
-        self.environment = lambda: usual | {"CLAUDE_CODE_ENTRYPOINT": "claude-vscode"}
-        return self.run(prompt, *steps)
+        self.environment = lambda: usual | {"CLAUDE_CODE_ENTRYPOINT": "claude-vscode", "ANTHROPIC_AUTH_TOKEN": "unused"}
+        yield
+        del self.environment
 
     def shell(self, command):
         return Call("Bash", {"command": command})
@@ -235,10 +240,14 @@ class OpenCode(RealClient):
     title, command, config_folder = "OpenCode", "opencode", ".config/opencode"
     package = "opencode-ai@1.19.5"
 
-    attached = ()
+    attached, is_open = (), False
 
     def arguments(self, resume):
-        return ["run", *self.attached, *(["--continue"] if resume else [])]
+        return ["run", *self.attached, *(["--continue"] if resume or self.is_open else [])]
+
+    def words(self, prompt):
+        # `opencode run` puts an argument that has spaces in quotes, which a person does not type.
+        return prompt.split() if self.is_open else [prompt]
 
     @contextmanager
     def staying_open(self):
@@ -257,12 +266,13 @@ class OpenCode(RealClient):
             finally:
                 os.killpg(server.pid, signal.SIGKILL)
 
-    def open_as_a_person(self, prompt, *steps):
-        """Begin a session through the server, as the interactive client does. Resumed runs are the person's too."""
+    @contextmanager
+    def with_a_person(self):
+        """Have the runs go on in a session that was opened as the interactive client opens one."""
         with self.staying_open():
             httpx2.post(f"{self.attached[1]}/session", json={}, trust_env=False, timeout=100).raise_for_status()
-        self.attached = ()
-        return self.run(prompt, *steps, resume=True)
+            self.is_open = True
+            yield
 
     def wait_for_the_script(self):
         deadline = time.monotonic() + 100
