@@ -2,15 +2,18 @@
 
 from dataclasses import replace
 
+import cbor2
 import pytest
 
 from tests.lessons.history import CORRECTION, SIMILAR_REQUEST, correct, entries, versions
 from tests.support import UV_RULE, Agent, files_holding, make_repository, names_in
+from toldonce import Memory
 from toldonce.lessons import incidents
 from toldonce.lessons.client_files import render
 from toldonce.lessons.lesson import Lesson
 from toldonce.lessons.maintenance.first_use import upgrade_once
 from toldonce.model.entry import GLOBAL
+from toldonce.runtime import Runtime
 from toldonce.store.sqlite.files import SCHEMAS
 
 WORDS = {"shop": "Zebrafish", "blog": "Marmoset", "wiki": "Okapi"}
@@ -163,3 +166,43 @@ def test_unasked_nothing_is_written_for_a_client_that_is_not_wired(runtime, fold
     (user_home / ".claude").mkdir()
     assert render(runtime, runtime.store.projects.all(), asked=False) == []
     assert list((user_home / ".claude").iterdir()) == []
+
+
+def old_archive(memory, path):
+    memory.export(path=path, all=True)
+    path.write_bytes(cbor2.dumps(cbor2.loads(path.read_bytes()) | {"version": 1}))
+    return path
+
+
+@pytest.mark.parametrize("purged", list(WORDS))
+@pytest.mark.parametrize("is_own", [True, False])
+def test_an_old_archive_brings_no_purged_words_in_a_joint_lesson(
+    runtime, memory, folders, home, tmp_path, purged, is_own
+):
+    merge_as_the_first_release_did(runtime)
+    archive = old_archive(memory, tmp_path / "old.cbor")
+    migrate(runtime)
+    memory.purge(project=purged, yes=True)
+    if not is_own:
+        runtime.store.flags.set("memory", "another")
+
+    with Memory(home, make_repository(tmp_path / "fourth")) as fourth:
+        fourth.call("import", path=archive)
+
+    assert files_holding(home, WORDS[purged]) == []
+
+
+def test_a_joint_lesson_of_an_old_archive_is_parted_as_it_comes_in(runtime, memory, folders, tmp_path):
+    merge_as_the_first_release_did(runtime)
+    archive = old_archive(memory, tmp_path / "old.cbor")
+    with Runtime(tmp_path / "new") as new, Memory(tmp_path / "new", folders["shop"]) as moved:
+        moved.call("import", path=archive)
+        assert new.store.entries.select([GLOBAL], kinds=["lesson"]) == []
+        assert words_heard(new, folders["blog"]) == [WORDS["blog"]]
+
+
+def test_a_wording_is_proposed_though_the_other_projects_are_paused(runtime, memory, folders):
+    for name in ("blog", "wiki"):
+        memory.call("pause", project=name)
+    memory.call("sleep", all=True)
+    assert [proposal.kind for proposal in memory.review().proposals] == ["global_rule"]

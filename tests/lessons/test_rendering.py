@@ -15,12 +15,15 @@ from tests.lessons.history import (
     correct,
     entries,
 )
-from tests.support import UV_RULE, Agent, files_holding, names_in
+from tests.support import UV_RULE, Agent, files_holding, make_repository, names_in
+from toldonce import Memory
+from toldonce.clients.registry import memory_folders
 from toldonce.daemon.app import application
 from toldonce.errors import Conflict
 from toldonce.ipc.control import token
 from toldonce.lessons.client_files import remove_rendered
 from toldonce.lessons.sections import BEGIN, END, read_section, write_section
+from toldonce.runtime import Runtime
 
 
 @pytest.fixture
@@ -218,3 +221,54 @@ def test_a_purged_correction_leaves_no_quote_and_does_not_return(runtime, projec
     assert {path.name for path in files_holding(user_home, "We use uv for dependencies")} <= {"sessions.db"}
     chat(memory, project, REQUEST, CLAIM, CORRECTION, id=correction.source["conversation"])
     assert entries(runtime, "correction") == entries(runtime, "lesson") == []
+
+
+@pytest.mark.parametrize("then", ["nothing", "purge"])
+def test_the_files_follow_a_restore_to_before_their_lesson(runtime, project, memory, folder, tmp_path, then):
+    if then == "purge":
+        correct(runtime, project)
+    else:
+        memory.remember(kind="rule", text="Be brief.", scope="global")  # the backup does not even know the project
+    early = memory.backup(path=tmp_path / "early.db").path
+    correct(runtime, project)
+    memory.call("sleep")
+    assert len(files_holding(folder, "use pip here")) == 2
+
+    memory.restore(path=early)
+    if then == "purge":
+        assert len(files_holding(folder, "use pip here")) == 2
+        memory.purge(project="shop", yes=True)
+
+    assert (folder / "MEMORY.md").read_text() == "# Mine\n- [tea](tea.md)\n"
+    assert sorted(path.name for path in folder.iterdir()) == ["MEMORY.md", "toldonce-notes.md"]
+
+
+def test_the_files_follow_a_split_at_once(runtime, project, memory, folder, tmp_path):
+    with Memory(runtime.home.root, make_repository(tmp_path / "blog")) as blog:
+        blog.remember(**UV_RULE)
+    correct(runtime, project)
+    memory.call("merge_projects", name="shop", into="blog", yes=True)
+    memory.call("sleep", all=True)
+    blog_folder = memory_folders(tmp_path / "blog")["claude-code"]
+    assert files_holding(blog_folder, "use pip here")
+
+    memory.call("split_project", part="shop", yes=True)
+
+    assert files_holding(blog_folder, "use pip here") == []
+
+
+def test_two_homes_leave_each_other_s_files_alone(project, page, folder, tmp_path):
+    blog = make_repository(tmp_path / "blog")
+    with Runtime(tmp_path / "second") as second, Memory(tmp_path / "second", blog) as memory:
+        correct(second, blog)
+        memory.call("sleep")
+        assert page.exists()
+        with Memory(project=project) as first:
+            first.purge(project="shop", yes=True)
+        assert not page.exists() and files_holding(memory_folders(blog)["claude-code"], "use pip here")
+
+
+def test_a_lesson_that_is_deleted_whole_leaves_the_files(runtime, memory, page):
+    runtime.store.write.drop(entries(runtime, "lesson")[0].id)  # as when its sender withdraws it
+    memory.remember(**UV_RULE)
+    assert not page.exists()

@@ -9,9 +9,12 @@ import pytest
 from tests.support import UV_RULE, Agent, files_holding, make_repository
 from toldonce import Memory
 from toldonce.backup.operations import back_up_if_changed
-from toldonce.errors import BadInput
+from toldonce.daemon.jobs import run_due_jobs
+from toldonce.errors import BadInput, NotFound
 from toldonce.model import times
 from toldonce.privacy import erase
+from toldonce.store.purge import delete_from_memory
+from toldonce.store.sqlite.files import SCHEMAS
 
 QUOKKA = {"kind": "rule", "name": "feeding", "text": "Feed the quokka fresh leaves before every release."}
 
@@ -223,4 +226,130 @@ def test_a_purge_behind_another_programs_read_says_so_and_is_finished_later(memo
     assert "toldonce purge --finish" in memory.doctor().render()
     assert memory.purge(**again).exit_code == 0
     assert "toldonce purge --finish" not in memory.doctor().render()
+    assert files_holding(home, "quokka") == []
+
+
+@pytest.mark.parametrize("what", [{"name": "feeding"}, {"conversation": "one"}, {"project": "shop"}])
+def test_pauses_and_purges_move_with_an_archive_of_everything(memory, home, project, tmp_path, say, what):
+    zoo = make_repository(tmp_path / "zoo")
+    if "conversation" not in what:
+        memory.remember(**QUOKKA)
+    purged = say(project, QUOKKA["text"])
+    memory.ingest(paths=[purged])
+    memory.purge(**what, yes=True)
+    with Memory(home, zoo) as other:
+        other.pause()
+    paused = say(zoo, "The wombat is for sale.", "two")
+    archive = memory.export(path=tmp_path / "all.cbor", all=True).path
+    assert b"quokka" not in archive.read_bytes()
+
+    with Memory(tmp_path / "new", project) as moved:
+        assert "Still paused: zoo." in moved.call("import", path=archive).render()
+        moved.ingest(paths=[purged, paused, say(project, "List the open invoices.", "three")])
+        assert turns(moved) == {"List the open invoices."}
+
+
+def test_another_memory_s_archive_pauses_nothing_unless_it_is_accepted(memory, runtime, project, tmp_path):
+    with Memory(tmp_path / "theirs", project) as theirs:
+        theirs.pause()
+        archive = theirs.export(path=tmp_path / "all.cbor", all=True).path
+    memory.remember(**UV_RULE)
+    assert "--accept" in memory.call("import", path=archive).render()
+    assert runtime.store.gate.pauses() == []
+    memory.call("import", path=archive, accept=True)
+    assert runtime.store.projects.get("shop").paused
+
+
+def test_an_older_archive_does_not_pause_again(memory, runtime, tmp_path):
+    memory.remember(**UV_RULE)
+    memory.pause()
+    archive = memory.export(path=tmp_path / "all.cbor", all=True).path
+    memory.resume()
+    memory.restore(path=memory.backup().path)
+    assert "--accept" not in memory.call("import", path=archive).render()  # it is still known as this memory's own
+    assert not runtime.store.projects.get("shop").paused
+
+
+def test_a_remark_that_waits_to_be_learned_from_goes_with_the_entry(memory, runtime, agent, home):
+    memory.remember(**QUOKKA)
+    agent.prompt(f"Remember this. {QUOKKA['text']}")
+    agent.stop("Saved.")
+    agent.end()
+    run_due_jobs(runtime)
+    memory.purge(name="feeding", yes=True)
+    assert files_holding(home, "quokka") == []
+
+
+@pytest.mark.parametrize("operation", ["replace", "forget"])
+def test_a_reason_in_the_entry_s_words_goes_with_it_for_good(memory, home, project, tmp_path, operation):
+    memory.remember(**UV_RULE)
+    memory.remember(kind="rule", name="brief", text="Be brief.")
+    memory.forget(name="brief", reason="it made the answers too terse")
+    memory.remember(**QUOKKA)
+    if operation == "replace":
+        memory.replace(old="uv-not-pip", new="feeding", reason="the quokka comes first")
+    else:
+        memory.forget(name="uv-not-pip", reason="we feed the quokka fresh leaves now")
+    archive = memory.export(path=tmp_path / "before.cbor", all=True).path
+    elsewhere = memory.backup(path=tmp_path / "elsewhere.db").path
+    memory.backup()
+
+    memory.purge(name="feeding", yes=True)
+
+    assert files_holding(home, "quokka") == []
+    assert "too terse" in memory.read(name="brief").render()
+    memory.restore(path=elsewhere)
+    assert files_holding(home, "quokka") == []
+    with Memory(tmp_path / "new", project) as moved:
+        moved.call("import", path=memory.export(path=tmp_path / "after.cbor", all=True).path)
+        moved.call("import", path=archive, accept=True)
+    assert files_holding(tmp_path / "new", "quokka") == []
+
+
+@pytest.fixture
+def before_it_was_global(memory):
+    memory.remember(**QUOKKA)
+    memory.revise(name="feeding", text="Feed the quokka twice before every release.")
+    then = times.now()
+    memory.revise(name="feeding", scope="global", text="Feed the animals before every release.")
+    return then
+
+
+@pytest.mark.parametrize("is_taken", [False, True])
+def test_other_projects_agents_do_not_read_what_an_entry_said_before_it_was_global(
+    agent, runtime, tmp_path, before_it_was_global, is_taken
+):
+    assert "quokka" in agent.tool("read", name="feeding", at=before_it_was_global).render()
+    other = Agent(runtime, make_repository(tmp_path / "zoo"))
+    if is_taken:
+        other.tool("revise", name="feeding", scope="project")
+    assert "quokka" not in repr(other.tool("read", name="feeding"))
+    with pytest.raises(NotFound, match="not open to you"):
+        other.tool("read", name="feeding", at=before_it_was_global)
+
+
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_a_project_s_purge_takes_what_a_global_entry_said_there(
+    memory, home, project, tmp_path, before_it_was_global, is_moved
+):
+    archive = memory.export(path=tmp_path / "all.cbor", all=True).path
+    home = tmp_path / "new" if is_moved else home
+    with Memory(home, project) as here:
+        here.call("import", path=archive)
+        here.remember(**UV_RULE)
+        here.backup()
+        here.purge(project="shop", yes=True)
+        here.call("import", path=archive)
+        assert here.read(name="feeding").entry.text == "Feed the animals before every release."
+    assert files_holding(home, "quokka") == []
+
+
+def test_sleep_takes_what_the_first_release_purged_out_of_its_backups(memory, runtime, home):
+    entry = memory.remember(**QUOKKA).entry
+    old = memory.backup().path
+    with runtime.store.transaction():
+        delete_from_memory(runtime.store, [entry.id])
+    runtime.store.db.run((SCHEMAS / "memory/0002/7_purges.sql").read_text())
+    assert b"quokka" in old.read_bytes()
+    memory.call("sleep")
     assert files_holding(home, "quokka") == []

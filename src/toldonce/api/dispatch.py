@@ -43,6 +43,7 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
     """Run the operation with arguments that already have the right types."""
     try:
         admit(caller, operation)
+        writes = caller.store.db.writes
         if operation.reach in REMOTE or operation.name in _ALSO_READING_LESSONS:
             upgrade_once(caller.runtime)
         adds_entries = caller.folder and not caller.project_name and operation.name in _ADDING_ENTRIES
@@ -50,11 +51,14 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
         result = caller.screened(operation.function(caller, **arguments))
         if last is not None:
             _note_place(caller, result, last)
-        if operation.reach in REMOTE and not operation.reads_only:
-            from toldonce.lessons.client_files import remove_ended
+        if operation.name == "import":
+            upgrade_once(caller.runtime)
+        if not operation.reads_only and (operation.reach in REMOTE or caller.store.db.writes != writes):
+            from toldonce.lessons.client_files import follow_store
 
-            # Whichever write ended a lesson, it must also leave the files that clients load by themselves.
-            remove_ended(caller.runtime)
+            # Whichever operation ended or moved a lesson, it must also leave the files that clients load by themselves.
+            with suppress(*FAILURES, Unavailable):  # it is saved, and the next operation tries again
+                follow_store(caller.runtime)
     except FAILURES as error:
         raise Unavailable(f"The store in {caller.runtime.home.root} failed: {error}. Run `toldonce doctor`.") from error
     return result

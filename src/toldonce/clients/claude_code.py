@@ -103,6 +103,7 @@ def describe() -> Client:
         switched_off=lambda settings: "disableAllHooks" if settings.get("disableAllHooks") else None,
         session_variable="CLAUDE_CODE_SESSION_ID",
         memory=lambda project: _memory_folder(folder, project),
+        memories="projects/*/memory",
     )
 
 

@@ -94,6 +94,7 @@ class Client(NamedTuple):
     # Where `sleep` may put lessons: a file that it loads in every project, or the folder of its notes on one.
     instructions: Path | None = None
     memory: Callable[[Path], Path | None] = lambda project: None
+    memories: str | None = None  # a glob of all such folders, below its own
 
 
 def shell_line(command: list[str], shell: Shell) -> str:

@@ -237,6 +237,14 @@ def memory_folders(project: str | Path) -> dict[str, Path]:
     return {name: folder for name, folder in folders.items() if folder}
 
 
+def all_memory_folders() -> list[tuple[str, Path]]:
+    """Return each client's name with each folder that it has for its own notes, on whichever project."""
+    clients = all_clients()
+    return [
+        (client.name, path) for client in clients if client.memories for path in client.folder.glob(client.memories)
+    ]
+
+
 def global_instruction_files() -> dict[str, Path]:
     """Return, for installed clients that take lessons there, the file loaded in every project. It may not exist."""
     installed = [client for client in all_clients() if client.folder.is_dir()]

@@ -10,6 +10,7 @@ from toldonce.history.turns import Turns
 from toldonce.model import times, wording
 from toldonce.model.entry import CUE_FIELDS, NOTE_FIELDS, Entry, Kind, Progress, Status, Version, has_expired
 from toldonce.model.link import Link, LinkType
+from toldonce.store.changes.erased import former_wordings
 from toldonce.text.display import clip, counted
 
 _TEXT_PAGE = 12_000
@@ -120,13 +121,20 @@ def read(
     entry = store.entries.as_of(current, time) if time else current
     if entry is None:
         raise NotFound(f"[{current.name}] did not exist at {at}. It was written at {current.created}.")
+    closed = _closed_versions(caller, current)
+    if entry.version_id in closed:
+        raise NotFound(f"At {at}, [{current.name}] belonged to a project that is not open to you.")
     steps = store.entries.many(entry.step_ids)
     causes = [] if time else store.lifecycle.causes_of_doubt(entry.id)
     return EntryDetail(
         entry=entry,
         links=_neighbours(caller, entry, store.links.around(entry.id, time)),
-        history=[version for version in store.entries.history(entry.id) if not time or version.recorded <= time],
-        steps=[store.entries.as_of(step, time) or step for step in steps] if time else steps,
+        history=[
+            version
+            for version in store.entries.history(entry.id)
+            if version.id not in closed and (not time or version.recorded <= time)
+        ],
+        steps=[_step_as_of(caller, step, time) for step in steps] if time else steps,
         doubts=[cause.name if caller.may_read(cause.project) else "an entry of another project" for cause in causes],
         offset=max(offset, 0),
     )
@@ -145,6 +153,19 @@ def list_(
         return Listing(Turns(caller.store.db).entries(projects))
     statuses = None if status == "any" else [status] if status else ["active", "candidate"]
     return Listing(caller.store.entries.select(projects, kinds=kind and [kind], statuses=statuses, progress=progress))
+
+
+def _closed_versions(caller: Caller, entry: Entry) -> set[str]:
+    """Return the versions that the entry had, before it became global, in a project that the caller may not read."""
+    if (readable := caller.readable) is None:
+        return set()
+    former = former_wordings(caller.store, caller.store.entries.history(entry.id))
+    return {version for version, project in former.items() if project not in readable}
+
+
+def _step_as_of(caller: Caller, step: Entry, time: str) -> Entry:
+    then = caller.store.entries.as_of(step, time)
+    return then if then and then.version_id not in _closed_versions(caller, step) else step
 
 
 def _neighbours(caller: Caller, entry: Entry, links: list[Link]) -> list[Neighbour]:

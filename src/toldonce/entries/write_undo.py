@@ -98,7 +98,7 @@ def _numbered(caller: Caller, name: str, number: int) -> tuple[Entry, Change]:
     """Return a change and its entry of that name. The number says which project is meant, wherever this is run."""
     if change := caller.store.lifecycle.journal.find(number):
         wanted = slug(name.rpartition("/")[2])
-        for entry in caller.store.entries.many(step.entry for step in change.steps):
+        for entry in caller.store.entries.many([*(step.entry for step in change.steps), *change.discredited()]):
             if wanted in (entry.name, entry.id):
                 return caller.entry(entry.id), change
     raise NotFound(f"There is no change {number} to an entry named {clip(name, 100)!r}.")

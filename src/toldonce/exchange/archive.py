@@ -11,6 +11,7 @@ from pydantic import AfterValidator, StringConstraints
 from toldonce import limits
 from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange.conversations import ArchivedConversation, conversations_from_plain, conversations_to_plain
+from toldonce.exchange.exclusions import Exclusions
 from toldonce.exchange.files import MOST_BYTES, located
 from toldonce.model.entry import GLOBAL
 from toldonce.model.graph import Graph, derived_id
@@ -34,6 +35,7 @@ class Manifest(StrictModel):
     memory: str
     # By name, the aliases of each. None for an export of one project, which goes wherever it is imported.
     projects: dict[Annotated[str, AfterValidator(slug)], list[_Alias]] | None = None
+    exclusions: Exclusions | None = None  # only in an archive of the whole memory
 
 
 def manifest_of(store: Store, projects: Sequence[Project] | None) -> Manifest:
@@ -62,7 +64,7 @@ def destinations(
 
 
 def _memory_id(store: Store) -> str:
-    return derived_id("memory", store.flags.get("store"))
+    return derived_id("memory", store.flags.get("memory") or store.flags.get("store"))
 
 
 def _found_or_made(store: Store, name: str, aliases: list[str]) -> str:

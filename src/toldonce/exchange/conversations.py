@@ -132,14 +132,14 @@ def _real_time(text: str) -> str:
     return text
 
 
-_Time = Annotated[str, StringConstraints(pattern=r"^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$"), AfterValidator(_real_time)]
+Time = Annotated[str, StringConstraints(pattern=r"^[0-9-]{10}T[0-9:]{8}\.[0-9]{6}Z$"), AfterValidator(_real_time)]
 _Label = Annotated[str, AfterValidator(lambda text: clip(redact(text[:2000]), 200))]
 
 
 class _Step(StrictModel, extra="allow"):
     shape: Literal["turn", "call", "interruption", "event"]
     hash: int = Field(ge=0, lt=2**63)
-    at: _Time
+    at: Time
     index: int = Field(0, ge=0, lt=2**63)
     tags: list[_Label] = Field(default_factory=list)
 
@@ -149,7 +149,7 @@ class _Conversation(StrictModel):
     id: str = Field(max_length=ID_CHARACTERS)
     client: _Label
     folder: Annotated[str, AfterValidator(lambda text: text.replace("\0", ""))] | None = None
-    started: _Time
+    started: Time
     origin: _Label | None = None
     steps: list[_Step] = Field(fail_fast=True)
 

@@ -14,6 +14,7 @@ from toldonce.exchange import archive, vault
 from toldonce.exchange.apply import ImportAction, Imported, apply_import
 from toldonce.exchange.archive import Manifest, destinations, is_own, manifest_of
 from toldonce.exchange.conversations import collect_conversations, restore_conversations
+from toldonce.exchange.exclusions import exclusions_of, take_over
 from toldonce.exchange.page_edits import graph_of
 from toldonce.exchange.sources import ImportSource, SourceReader
 from toldonce.exchange.vault import INDEX, is_export
@@ -24,6 +25,7 @@ from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.store.changes.redaction_notes import redaction_notes
 from toldonce.store.checkout import find_checkout
+from toldonce.store.flags import LESSONS_TO_UPGRADE
 from toldonce.store.graph.collect import collect, snapshot
 from toldonce.store.graph.merge import Merged, merge
 from toldonce.store.redact import redact_value
@@ -98,6 +100,7 @@ def export(
     with snapshot(store):
         entries = store.entries.select([project.id for project in chosen], statuses=None)
         graph = collect(store, entries) if ending == ".cbor" else None
+        manifest.exclusions = exclusions_of(store) if graph and all else None
         pages = {} if graph else vault.pages_of(store, entries, manifest)
         carried = collect_conversations(store, chosen) if graph and conversations else []
         left_out = 0 if graph and conversations else Turns(store.db).counts([project.id for project in chosen])[0]
@@ -154,7 +157,13 @@ def _store_source(
     manifest = source.manifest or Manifest(memory="")
     names = [item.project for item in (source.graph.entries if source.graph else source.pages)]
     all_names = [*names, *(archived.project for archived in source.conversations)]
+    exclusions = manifest.exclusions if accept or not is_foreign else None
+    all_names += [pause.project for pause in exclusions.pauses] if exclusions else []
     into = destinations(store, manifest, all_names, current_project, trusted=accept or not is_foreign)
+    if exclusions:
+        report.notes += take_over(store, exclusions, into)
+    elif manifest.exclusions:
+        report.notes.append("Its pauses and purges do not hold here. If it is yours, import it again with --accept.")
     origin = f"the export {clip(name, 80)}" if is_foreign else None
     batch = source.batch
     if is_foreign and not accept:
@@ -166,6 +175,8 @@ def _store_source(
         graph = source.graph or graph_of(store, source.pages, into, report.notes)
         _report_merge(store, merge(store, graph, into, origin=origin, accepted=accept), report)
         _report_redaction(source, name, report)
+        if source.graph and graph.may_lack_checks:
+            store.flags.set(LESSONS_TO_UPGRADE, True)
     restored = restore_conversations(store, source.conversations, into, None if accept else origin)
     report.conversations, report.turns = restored.conversations, restored.turns
     if restored.withheld:

@@ -7,22 +7,35 @@ Every write of an entry imports this module, so it must stay light.
 """
 
 import os
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from toldonce.lessons.sections import LOADED_LINES, SectionFile, read_section, rendered_lessons, section_files
+from toldonce.lessons.sections import (
+    LOADED_LINES,
+    SectionFile,
+    adopt_section_file,
+    holds_lessons,
+    home_mark,
+    is_marked,
+    read_section,
+    rendered_lessons,
+    section_files,
+)
 from toldonce.model.entry import GLOBAL, Entry
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.store.checkout import find_checkout
 from toldonce.store.sqlite.cipher import encryption_of
+from toldonce.store.store import Store
 
 if TYPE_CHECKING:
     from toldonce.calls.hook_context import HookContext
 
 _INDEX = "MEMORY.md"
-_UP_TO_DATE_FLAG = "rendered_sequence"  # the store's sequence number when all files were last updated
+_NO_PROJECT = ""
+_SHOWN_FLAG = "rendered_state"  # `_shown`, when all files were last updated
 
 
 @dataclass(frozen=True)
@@ -45,34 +58,29 @@ def render(runtime: Runtime, projects: list[Project], *, asked: bool = True) -> 
         for file in _files_for(project)
         if is_unlimited or places.covers(file.client, project.root)
     ]
-    owners = {project.id for project in projects}
+    owners = {_NO_PROJECT, *(project.id for project in projects)}
     # A project that has moved leaves its old folder behind, and a client that was unwired its files.
-    left_behind = [file for file in section_files(runtime.store) if file.owner in owners and file not in wanted]
+    left_behind = [file for file in _files_with_lessons(runtime) if file.owner in owners and file not in wanted]
     _, not_emptied = _update(runtime, left_behind, empty=True)
     _, not_updated = _update(runtime, wanted)
     return not_emptied + not_updated
 
 
 def refresh(runtime: Runtime) -> list[str]:
-    """Update the files that already hold a section, as after a veto or a purge. Returns what could not be done."""
-    _, problems = _update(runtime, section_files(runtime.store))
+    """Update the files that already hold lessons, as after a veto or a purge. Returns what could not be done."""
+    _, problems = _update(runtime, _files_with_lessons(runtime))
     return problems
 
 
-def remove_ended(runtime: Runtime) -> None:
-    """Refresh the files if a lesson that they show was ended, undone or otherwise changed."""
-    store = runtime.store
-    if not (rendered := rendered_lessons(store)):
-        return
-    heads = store.entries.heads_of(shown.lesson for shown in rendered).values()
-    up_to_date = store.flags.get(_UP_TO_DATE_FLAG) or 0
-    if any(head.status != "active" or head.sequence > up_to_date for head in heads):
+def follow_store(runtime: Runtime) -> None:
+    """Refresh the files if a lesson that they show was ended, moved, deleted or otherwise changed."""
+    if section_files(runtime.store) and runtime.store.flags.get(_SHOWN_FLAG) != _shown(runtime.store):
         refresh(runtime)
 
 
 def remove_rendered(runtime: Runtime) -> list[Path]:
     """Take every lesson out of the clients' files. Returns the files that held a section."""
-    changed, _ = _update(runtime, section_files(runtime.store), empty=True)
+    changed, _ = _update(runtime, _files_with_lessons(runtime), empty=True)
     return changed
 
 
@@ -89,6 +97,36 @@ def is_loaded_or_deleted(hook: "HookContext", lesson: Entry) -> bool:
         if f"[{lesson.name}]" in (read_section(shown.section, LOADED_LINES if shown.page else None) or ""):
             return True
     return False
+
+
+def _shown(store: Store) -> int:
+    """Return a checksum of the files on record, and of the state of the lessons in them."""
+    heads = store.entries.heads_of(shown.lesson for shown in rendered_lessons(store)).values()
+    lessons = sorted((head.id, head.project, head.sequence) for head in heads)
+    return zlib.crc32(ascii((sorted(section_files(store)), lessons)).encode())
+
+
+def _files_with_lessons(runtime: Runtime) -> list[SectionFile]:
+    """Return the files that hold this home's lessons, each on record for the project that loads it now.
+
+    The disk is searched, because the record goes back in time with a restore and the files do not.
+    """
+    from toldonce.clients import registry
+
+    store, mark = runtime.store, home_mark(runtime.home)
+    files = {file.path: file for file in section_files(store)}
+    for client, path in registry.global_instruction_files().items():
+        if path not in files and is_marked(read_section(path), mark):
+            files[path] = SectionFile(path, client, GLOBAL)
+    for client, folder in registry.all_memory_folders():
+        if folder / _INDEX not in files and holds_lessons(folder / _INDEX, mark):
+            files[folder / _INDEX] = SectionFile(folder / _INDEX, client, _NO_PROJECT)
+    if any(file.owner != GLOBAL for file in files.values()):
+        loaded = [file for project in store.projects.all() for file in _files_for(project)]
+        files |= {file.path: file for file in loaded if file.path in files and files[file.path] not in loaded}
+    for file in set(files.values()).difference(section_files(store)):
+        adopt_section_file(store, file)
+    return list(files.values())
 
 
 def _files_for(project: Project) -> list[SectionFile]:
@@ -127,5 +165,6 @@ def _update(runtime: Runtime, files: list[SectionFile], *, empty: bool = False) 
     sequence = store.flags.sequence()
     outcome = write_files(store, files, empty=empty or not _may_render(runtime))
     if set(files).issuperset(section_files(store)):
-        store.flags.set(_UP_TO_DATE_FLAG, sequence)
+        # After a write in between, the files may already be behind.
+        store.flags.set(_SHOWN_FLAG, _shown(store) if store.flags.sequence() == sequence else None)
     return outcome

@@ -33,7 +33,7 @@ _INSTRUCTIONS = (
 def consolidate(runtime: Runtime, project: str) -> list[str]:
     """Retire and fade a project's lessons. Returns lines for the morning report."""
     if project == GLOBAL:
-        upgrade_lessons(runtime)  # an old archive may have been imported
+        upgrade_lessons(runtime)  # for the traces that a hook left
     cache = runtime.shared(LessonCache)
     for cached in cache.all([project]):
         cache.embed(cached.entry)  # one that was imported, or learned without the model, has no vectors

@@ -31,5 +31,5 @@ def veto(caller: Caller, name: Annotated[str, "a lesson's name, or its file's"])
 def learn_noted(caller: Caller, cause: str = "") -> Message:
     """Learn from the remarks and failures that hooks saw. Jobs of different `cause` do not put each other off."""
     learned = pending.learn_pending(caller.runtime)
-    client_files.remove_ended(caller.runtime)  # a split of a project queues this job, and has moved lessons
+    client_files.follow_store(caller.runtime)  # a split of a project queues this job, and has moved lessons
     return Message(f"Learned from {counted(learned, 'note')}.")

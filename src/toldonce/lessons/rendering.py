@@ -60,6 +60,7 @@ def _chosen_lessons(store: Store, project: str) -> list[LessonEntry]:
 def _write_file(store: Store, file: SectionFile, lessons: list[LessonEntry]) -> bool:
     """Make a file's section, and the pages beside it, show these lessons. Returns whether the file changed."""
     path, has_pages = file.path, file.owner != GLOBAL
+    heading = _HEADING + sections.home_mark(store.db.home)
     is_our_file = sections.was_created_here(store, path)
     if lessons:
         sections.add_section_file(store, file)
@@ -70,10 +71,10 @@ def _write_file(store: Store, file: SectionFile, lessons: list[LessonEntry]) -> 
     # A page is on record only while it exists, or a crash in between would read as a veto.
     sections.keep_rendered(store, path, pages)
     if has_pages:
-        _write_pages(path.parent, {_page_name(entry): _page(entry, lesson) for entry, lesson in lessons})
+        _write_pages(path.parent, {_page_name(entry): _page(entry, lesson, heading) for entry, lesson in lessons})
     lines = {entry.id: _line(entry, pages[entry.id]) for entry, _ in lessons}
     old_section = sections.read_section(path) or ""
-    new_section = [_HEADING, *lines.values()] if lines else []
+    new_section = [heading, *lines.values()] if lines else []
     changed = sections.write_section(path, new_section, near_top=has_pages, delete_if_empty=bool(is_our_file))
     with store.transaction():
         for entry, _ in lessons:
@@ -99,13 +100,13 @@ def _page_name(entry: Entry) -> str:
     return f"toldonce-{entry.name}.md"
 
 
-def _page(entry: Entry, lesson: Lesson) -> bytes:
+def _page(entry: Entry, lesson: Lesson, heading: str) -> bytes:
     front_matter = [
         f"name: toldonce-{entry.name}",
         f"description: {json.dumps(_inert(lesson.subject))}",
         f"type: {'feedback' if lesson.quotes else 'project'}",
     ]
-    lines = ["---", *front_matter, "---", "", _HEADING, "", _inert(_attributed(entry)), "", sections.PAGE_FOOTER, ""]
+    lines = ["---", *front_matter, "---", "", heading, "", _inert(_attributed(entry)), "", sections.PAGE_FOOTER, ""]
     return "\n".join(lines).encode(errors="replace")
 
 

@@ -6,12 +6,14 @@ The file is someone else's: every byte outside the section stays as it is. The t
 import codecs
 import os
 import re
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from toldonce.errors import Conflict
-from toldonce.home import write_whole
+from toldonce.home import Home, write_whole
 from toldonce.model import times
 from toldonce.store.store import Store
 
@@ -56,6 +58,12 @@ def add_section_file(store: Store, file: SectionFile) -> None:
     store.db.run("INSERT OR IGNORE INTO sections VALUES (?, ?, ?, ?)", *row)
 
 
+def adopt_section_file(store: Store, file: SectionFile) -> None:
+    """Record a file that already holds lessons, or give it to another project."""
+    sql = "INSERT INTO sections VALUES (?, ?, ?, TRUE) ON CONFLICT DO UPDATE SET owner = excluded.owner"
+    store.db.run(sql, str(file.path), file.client, file.owner)
+
+
 def drop_section_file(store: Store, path: Path) -> None:
     store.db.run("DELETE FROM sections WHERE path = ?", str(path))
 
@@ -89,6 +97,26 @@ def keep_rendered(store: Store, path: Path, pages: Mapping[str, str | None]) -> 
 def own_pages(folder: Path) -> list[Path]:
     """Return the lesson files that toldonce wrote into a folder."""
     return [path for path in folder.glob("toldonce-*.md") if PAGE_FOOTER.encode() in path.read_bytes()]
+
+
+def home_mark(home: Home) -> str:
+    """Return what ends the heading of this home's lessons, so that two homes leave each other's files alone."""
+    root = os.path.realpath(home.root)
+    is_default = root == os.path.realpath(Home.locate("~/.toldonce").root)
+    return "" if is_default else f" <!-- home {zlib.crc32(os.fsencode(root)):08x} -->"
+
+
+def is_marked(text: str | None, mark: str) -> bool:
+    """Return whether a section or a page is of the home that has this mark."""
+    return text is not None and (mark in text if mark else "<!-- home " not in text)
+
+
+def holds_lessons(index: Path, mark: str) -> bool:
+    """Return whether a memory folder has a section or a page of the home that has this mark."""
+    with suppress(OSError):
+        pages = (page.read_text(encoding="utf-8", errors="replace") for page in own_pages(index.parent))
+        return is_marked(read_section(index), mark) or any(is_marked(page, mark) for page in pages)
+    return False
 
 
 def read_section(path: Path, lines: int | None = None) -> str | None:

@@ -9,6 +9,7 @@ from toldonce.model import times
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
+from toldonce.store.changes.erased import NOTE, WORDING
 from toldonce.store.changes.weakening import weakening
 from toldonce.store.gate import places
 from toldonce.store.purge import CONVERSATION, delete_from_memory, delete_from_sessions, entries_taken_by, folders_of
@@ -30,6 +31,8 @@ class PurgeTarget:
     entries: list[Entry] = field(default_factory=list)
     steps: list[int] = field(default_factory=list)
     sessions: list[str] = field(default_factory=list)  # of which only the raw state goes
+    notes: list[str] = field(default_factory=list)  # versions of other entries, of which only the note goes
+    wordings: list[str] = field(default_factory=list)  # and those of which all goes
     conversation: str | None = None
     project: Project | None = None
 
@@ -37,7 +40,8 @@ class PurgeTarget:
     def tombstones(self) -> list[str]:
         conversations = [f"{CONVERSATION}{self.conversation}"] if self.conversation else []
         projects = [f"{exclusions.PROJECT}{self.project.id}"] if self.project else []
-        return [*(entry.id for entry in self.entries), *conversations, *projects]
+        versions = [*(NOTE + version for version in self.notes), *(WORDING + version for version in self.wordings)]
+        return [*(entry.id for entry in self.entries), *conversations, *projects, *versions]
 
     def all_entries(self, store: Store) -> list[Entry]:
         return entries_taken_by(store, self.tombstones, [self.project] if self.project else [])

@@ -17,6 +17,7 @@ from toldonce.privacy import erase
 from toldonce.privacy.erase import PurgeTarget
 from toldonce.privacy.same_words import SameWords, find_same_words
 from toldonce.share.feeds import Feeds
+from toldonce.store.changes.erased import wordings_left_by
 from toldonce.store.changes.weakening import weakening
 from toldonce.store.sessions import ACTIVITY_DAYS
 from toldonce.store.store import Store
@@ -87,8 +88,12 @@ def _plan(
         target = PurgeTarget(conversation=_conversation_id(caller.store, conversation))
         what = f"the conversation {target.conversation}"
     elif project and not name and (whole := caller.own_project()).id != GLOBAL:
-        target, what = PurgeTarget(project=whole), f"the project {whole.name}"
+        wordings = wordings_left_by(caller.store, whole)
+        target = PurgeTarget(project=whole, wordings=[version.id for version in wordings])
+        what = f"the project {whole.name}"
         before = [_STILL_SHARED] if _is_shared(caller.store, whole) else []
+        names = sorted({f"[{version.content.name}]" for version in wordings})
+        before += [f"What became global stays, without its earlier wording here: {', '.join(names)}."] * bool(names)
         after = ["It stays paused until `toldonce resume`."] if whole.paused else []
     else:
         raise BadInput("Name one thing to purge: an entry, a --conversation, or a --project other than global.")
@@ -103,11 +108,14 @@ def _plan_for_entry(caller: Caller, entry: Entry, *, alone: bool) -> tuple[Purge
     own_step = [int(entry.name.removeprefix("turn-"))] if entry.kind == "turn" else []
     steps = {number: text for number, text in found.steps.items() if number not in own_step}
     named = [] if own_step else [entry]
-    target = PurgeTarget(entries=[*named, *found.recorded], steps=[*own_step, *steps], sessions=found.sessions)
+    target = PurgeTarget(
+        entries=[*named, *found.recorded], steps=[*own_step, *steps], sessions=found.sessions, notes=list(found.notes)
+    )
     others = [other for other in target.all_entries(store) if other.id != entry.id]
     counts = [counted(len(steps), "turn")] * bool(steps) + [counted(len(others), "entry", "entries")] * bool(others)
     lines = [f"  turn-{number}: {_excerpt(text)}" for number, text in steps.items()][:_LISTED]
     lines += [f"  [{other.name}] ({other.kind}) {_excerpt(other.text)}" for other in others][:_LISTED]
+    lines += [f"  the reason for a change: {_excerpt(note)}" for note in found.notes.values()][:_LISTED]
     before = ["Its words also stand in these, which go with it unless you add --alone:", *lines] if lines else []
     written = ", ".join(f"[{other.name}]" for other in found.written[:_LISTED])
     after = [f"Saved entries that say much the same are left to you: {written}."] if written else []

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from toldonce.history.turns import Turns
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content, Entry
+from toldonce.store.changes.erased import notes_in, reasons_for
+from toldonce.store.purge import raw_state
 from toldonce.store.store import Store
 from toldonce.text.sentences import sentences
 from toldonce.text.terms import content_terms
@@ -26,6 +28,7 @@ class SameWords:
     recorded: list[Entry] = field(default_factory=list)  # what toldonce wrote by itself
     written: list[Entry] = field(default_factory=list)  # what someone saved, which only they can judge
     sessions: list[str] = field(default_factory=list)  # whose raw state holds the words
+    notes: dict[str, str] = field(default_factory=dict)  # reasons given for changes to other entries, by version
 
 
 class Passages:
@@ -75,10 +78,15 @@ def find_same_words(store: Store, entry: Entry) -> SameWords:
             passages.stand_in(text, other.updated if is_recorded else "") for text in texts
         ):
             (found.recorded if is_recorded else found.written).append(other)
-    for session in store.sessions.with_activity():
-        rows = store.sessions.activity(session.key) if session.project in (None, *projects) else []
-        if any(passages.stand_in("\n".join(_texts_in(row.detail)), row.at) for row in rows):
-            found.sessions.append(session.key)
+    near = {session.key for session in store.sessions.select() if session.project in (None, *projects)}
+    for session, at, text in raw_state(store.sessions):
+        if session in near and session not in found.sessions and passages.stand_in(text, at):
+            found.sessions.append(session)
+    own = {version.id for version in store.entries.history(entry.id)}
+    found.notes = {version.id: version.note or "" for version in reasons_for(store, entry)}
+    for version, at, note in notes_in(store, [*projects, GLOBAL]):
+        if version not in own and passages.stand_in(note, at):
+            found.notes[version] = note
     return found
 
 

@@ -25,6 +25,7 @@ from toldonce.llm import configured_model
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
+from toldonce.privacy.purge import finish_purge
 from toldonce.share.nightly import sync_all
 from toldonce.sleep.morning import keep_notes, labelled_notes
 from toldonce.text.display import counted, name_or_count, printable
@@ -77,6 +78,8 @@ class Night:
         with self._step("Indexing"):
             if unembedded := runtime.index.catch_up(progress):
                 self.problems.append(unembedded)
+        with self._step("Finishing a purge"):
+            self.problems += finish_purge(self._caller).text.splitlines()
         with self._step("Backing up"):
             self.problems += back_up_if_changed(runtime)
         self._save_report()

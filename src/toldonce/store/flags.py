@@ -5,6 +5,9 @@ from typing import Any
 
 from toldonce.store.sqlite.database import Database
 
+# True after a migration, or the import of an archive of format 1; "traces" until the old words are off the disk.
+LESSONS_TO_UPGRADE = "lessons_to_upgrade"
+
 
 class Flags:
     def __init__(self, db: Database) -> None:

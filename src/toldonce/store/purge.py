@@ -4,10 +4,12 @@ It names no other package's table or key: `tables` says how the text in each tab
 """
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
+from toldonce.store.changes.erased import erase_from_versions
+from toldonce.store.redact import strings_in
 from toldonce.store.sessions import Sessions
 from toldonce.store.sqlite.database import IN_JSON, Database
 from toldonce.store.store import Store
@@ -28,6 +30,7 @@ def delete_from_memory(store: Store, tombstones: Iterable[str], projects: Sequen
     db.run("INSERT OR REPLACE INTO tombstones SELECT value, ? FROM json_each(?)", store.flags.next_sequence(), laid)
     db.run(f"DELETE FROM entries WHERE id {IN_JSON}", json.dumps(ids))
     db.run(f"DELETE FROM projects WHERE id {IN_JSON}", json.dumps([project.id for project in projects]))
+    erase_from_versions(store, tombstones)
     _empty_caches(db, MEMORY_TABLES)
     return entries
 
@@ -61,6 +64,18 @@ def folders_of(store: Store, project: Project) -> list[str]:
         for folder in folders
         if folder == project.root or (folder and (found := store.projects.find(folder)) and found.id == project.id)
     ]
+
+
+def raw_state(sessions: Sessions) -> Iterator[tuple[str, str, str]]:
+    """Yield the session, time and text of each row that `delete_from_sessions` takes from one of its `sources`."""
+    for name, table in SESSION_TABLES.items():
+        columns = _columns(sessions.db, name)
+        if table.text == "cascade" and "session" in columns and "entry" not in columns:
+            for values in sessions.db.rows(f'SELECT * FROM "{name}"'):
+                row = dict(zip(columns, values, strict=True))
+                said = json.loads(row["detail"]) if "detail" in row else row
+                at = row.get("at") or said.get("at")
+                yield row["session"], at if isinstance(at, str) else "", "\n".join(strings_in(said))
 
 
 def delete_from_sessions(

@@ -15,6 +15,7 @@ from toldonce.text.secrets import prose, tables
 from toldonce.text.secrets.commands import STATEMENTS, option_secrets
 from toldonce.text.secrets.formats import FORMATS
 from toldonce.text.secrets.names import named_secrets
+from toldonce.text.secrets.private import private_text
 from toldonce.text.secrets.spans import Span
 from toldonce.text.secrets.telling_words import names_a_secret
 from toldonce.text.secrets.values import compiled, is_noise
@@ -28,6 +29,7 @@ class _Finder(NamedTuple):
 
 # The surest come first, since the first to find a secret names its kind.
 _RULES = (
+    _Finder("private", ("<private>",), private_text),
     *(_Finder(rule.label, rule.keywords, rule.spans) for rule in (*FORMATS, *STATEMENTS)),
     _Finder("password", (" -", " /p"), option_secrets),
     _Finder("secret", ("",), named_secrets),
@@ -48,7 +50,7 @@ _MOST_PASSES = 8
 
 
 def redact(text: str) -> str:
-    """Return the text without hidden characters, and with each secret replaced by `[REDACTED:kind]`.
+    """Return the text without hidden characters, and with `[REDACTED:kind]` for each secret and `<private>` span.
 
     Redacting again changes nothing.
     """

@@ -58,4 +58,5 @@ def renumber(db: Database, after: int) -> None:
         db.run("UPDATE entries SET sequence = sequence + ?", after)
         db.run("UPDATE tombstones SET sequence = sequence + ?", after)
         flags.set("sequence", flags.sequence() + after + 1)
+        flags.set("memory", flags.get("memory") or flags.get("store"))  # by which it knows its own exports
         flags.set("store", new_id())

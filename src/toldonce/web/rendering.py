@@ -11,6 +11,7 @@ from toldonce.model.moments import MOMENTS
 from toldonce.text.display import clip, counted, encodable, printable
 from toldonce.web.highlighting import prose, sentence
 from toldonce.web.symbols import SHAPES, STROKES
+from toldonce.web.wording import for_a_page
 
 
 def local(time: str, pattern: str = "%d %b %Y, %H:%M") -> str:
@@ -29,6 +30,7 @@ _templates = Environment(
 _templates.filters |= {
     "prose": prose,
     "sentence": sentence,
+    "for_a_page": for_a_page,
     "local": local,
     "age": times.age,
     "clip": clip,

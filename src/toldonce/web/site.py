@@ -27,6 +27,7 @@ from toldonce.web.pages import actions, entries, forms, reports, sessions, star_
 from toldonce.web.rendering import render
 from toldonce.web.request import Done, Page, PageRequest, ViewResult
 from toldonce.web.submissions import Filled, Submissions
+from toldonce.web.wording import for_a_page
 
 View = Callable[[PageRequest], ViewResult]
 Action = Callable[[PageRequest], Done]
@@ -149,7 +150,7 @@ class Site:
                     done = self._submissions.once(session, values, partial(action, page_request))
                 return RedirectResponse(done.url, 303)
         except ToldonceError as error:
-            filled = Filled(values, str(error), error.http_status)
+            filled = Filled(values, for_a_page(str(error)), error.http_status)
         path = form_page.format(id=quote(page_request["id"], safe=""))
         return RedirectResponse(page_request.url(path, filled=self._submissions.keep(session, filled)), 303)
 
@@ -163,7 +164,7 @@ class Site:
             result = view(page_request)
         except BadInput as error:
             page_request, filled = PageRequest(self._runtime, base_path, {}), None
-            result = Page("error.html", {"message": str(error)}, error.http_status)
+            result = Page("error.html", {"message": for_a_page(str(error))}, error.http_status)
         if isinstance(result, dict):
             return JSONResponse(result)
         html = render(

@@ -99,7 +99,7 @@ def check_store(runtime: Runtime) -> Iterator[Finding]:
     entries = counted(store.entries.count(statuses=None), "entry", "entries")
     yield Finding("store", "ok", f"{entries}; a trial write worked; encryption {cipher.describe(runtime.home)}")
     if store.flags.get(UNFINISHED):
-        text = "A purge was cut short, so purged text may still be on the disk."
+        text = "A purge is unfinished, so purged text may still be on the disk."
         yield Finding("purge", "warning", text, "Run `toldonce purge --finish`.")
     newest = store.entries.last_written()
     if newest and newest > times.shifted(times.now(), hours=1):

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from toldonce.lessons.maintenance import UPGRADE_FLAG
 from toldonce.runtime import Runtime
+from toldonce.store.flags import LESSONS_TO_UPGRADE
 from toldonce.store.sqlite.database import Locked
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def upgrade_once(runtime: Runtime, *, in_a_hook: bool = False) -> None:
-    if runtime.store.flags.get(UPGRADE_FLAG) is True:
+    if runtime.store.flags.get(LESSONS_TO_UPGRADE) is True:
         from toldonce.lessons.maintenance.upgrade import upgrade_lessons
 
         upgrade_lessons(runtime, in_a_hook=in_a_hook)

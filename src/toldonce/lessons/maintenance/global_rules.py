@@ -22,7 +22,7 @@ _OPENING = re.compile(r"(?i)^\W*(?:no|nope)[,.!]+\s*")
 def propose_global_rules(runtime: Runtime, project: str) -> None:
     """Give a wording to each lesson that has a twin in another project, unless one of the two has it already."""
     store, cache = runtime.store, runtime.shared(LessonCache)
-    other_projects = [other.id for other in store.projects.all() if other.id != project and not other.paused]
+    other_projects = [other.id for other in store.projects.all() if other.id != project]
     others = [cached for cached in cache.active(other_projects) if cached.corrections and not cached.entry.origin]
     for cached in cache.active([project]):
         if cached.lesson.global_rule or cached.entry.origin:

@@ -11,10 +11,10 @@ from toldonce.lessons import client_files, incidents
 from toldonce.lessons.cache import drop_other_vectors
 from toldonce.lessons.learning import lesson_name
 from toldonce.lessons.lesson import Lesson, Quote
-from toldonce.lessons.maintenance import UPGRADE_FLAG
 from toldonce.lessons.remarks import Remark
 from toldonce.model.entry import GLOBAL, LESSON_KEY, Content, Entry, Status
 from toldonce.runtime import Runtime
+from toldonce.store.flags import LESSONS_TO_UPGRADE
 from toldonce.store.graph.rewrite import delete_link, entries_with_note, rewrite
 from toldonce.store.store import Store
 
@@ -31,12 +31,12 @@ def upgrade_lessons(runtime: Runtime, *, in_a_hook: bool = False) -> None:
     if not in_a_hook:
         runtime.index.erase_traces()
         store.db.erase_traces()
-        store.flags.set(UPGRADE_FLAG, False)
+        store.flags.set(LESSONS_TO_UPGRADE, False)
 
 
 def upgrade_store(store: Store) -> bool:
     """Mend a store alone, such as a backup, if it was just migrated. Returns whether anything changed."""
-    return store.flags.get(UPGRADE_FLAG) is True and _mend(store)
+    return store.flags.get(LESSONS_TO_UPGRADE) is True and _mend(store)
 
 
 def _mend(store: Store) -> bool:
@@ -45,10 +45,10 @@ def _mend(store: Store) -> bool:
         changed = [_forget_learned_cues(store, entry) for entry in entries_with_note(store, _CUE_NOTE)]
         for entry in store.entries.select(None, kinds=["lesson"], statuses=None):
             changed.append((_return_to_projects if entry.project == GLOBAL else _close_quotations)(store, entry))
-        state = store.flags.get(UPGRADE_FLAG)
+        state = store.flags.get(LESSONS_TO_UPGRADE)
         has_traces = any(changed) or state == "traces"
         if state or has_traces:
-            store.flags.set(UPGRADE_FLAG, has_traces and "traces")
+            store.flags.set(LESSONS_TO_UPGRADE, has_traces and "traces")
     return has_traces
 
 

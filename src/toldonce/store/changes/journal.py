@@ -70,6 +70,15 @@ class Change:
     def step_of(self, entry_id: str) -> Step | None:
         return next((step for step in self.steps if step.entry == entry_id), None)
 
+    def discredited(self) -> list[str]:
+        """Return the entries that it put in doubt, or marked as disproved or contradicted."""
+        links = [link for link in self.links if link.is_added]
+        return [
+            *(doubt.entry for doubt in self.doubts if doubt.is_added),
+            *(link.target for link in links if link.type in ("disproves", "contradicts")),
+            *(link.source for link in links if link.type == "contradicts"),
+        ]
+
     def replacements(self) -> list[LinkEffect]:
         return [link for link in self.links if link.is_added and link.type == "replaces"]
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from toldonce.model.entry import GLOBAL, Content, Entry, Version
 from toldonce.store.changes.weakening import in_words, is_confirmed, loosenings, weakening
+from toldonce.store.entries import Entries
 from toldonce.store.sqlite.database import Database, placeholders
 
 if TYPE_CHECKING:
@@ -49,22 +50,30 @@ class Notices:
             )
 
     def add_for(self, change: "Change") -> None:
-        """Queue one notice if the change is one that the person must hear of."""
+        """Queue one notice if the person must hear of the change, and one for each rule that it puts in doubt."""
         weakened = [(step, deed) for step in change.steps if (deed := _weakening(step))]
         prominent = [(step, deed) for step in change.steps if (deed := _prominent_change(step))]
         for step, deed in (weakened or prominent)[:1]:
             deed = "undid a change to" if change.operation == "undo" else deed
             self._db.run("DELETE FROM notices WHERE entry = ? AND change = ?", step.entry, change.number)  # of `watch`
             self._db.run("INSERT INTO notices (entry, change, deed) VALUES (?, ?, ?)", step.entry, change.number, deed)
+        ended_or_weakened = {step.entry for step, _ in weakened}
+        for entry in Entries(self._db).many(dict.fromkeys(change.discredited())):
+            if entry.status == "active" and _is_rule(entry) and entry.id not in ended_or_weakened:
+                sql = "INSERT INTO notices (entry, change, deed) VALUES (?, ?, 'cast doubt on')"
+                self._db.run(sql, entry.id, change.number)
 
     def drop_for(self, change: "Change") -> None:
         """Delete the notices of a change that is undone."""
-        for step in change.steps:
-            self._db.run("DELETE FROM notices WHERE entry = ? AND change IS ?", step.entry, change.number)
+        for entry in (*(step.entry for step in change.steps), *change.discredited()):
+            self._db.run("DELETE FROM notices WHERE entry = ? AND change IS ?", entry, change.number)
 
     def waiting(self, projects: Sequence[str] | None) -> list[Notice]:
         """Return the notices about these projects' entries, or about all, oldest first."""
-        among = f"WHERE n.entry IS NULL OR e.project IN ({placeholders(projects)})" if projects else ""
+        # An entry that has left the global scope is missed in every project.
+        was_global = f"SELECT 1 FROM effects WHERE change = n.change AND entry = n.entry AND project = '{GLOBAL}'"
+        here = f"n.entry IS NULL OR e.project IN ({placeholders(projects or ())}) OR EXISTS ({was_global})"
+        among = f"WHERE {here}" if projects else ""
         rows = self._db.rows(
             f"""SELECT n.number, n.change, n.doer, n.deed, e.name, e.accepted, e.project, p.name
                 FROM notices n LEFT JOIN entries e ON e.id = n.entry LEFT JOIN projects p ON p.id = e.project
@@ -101,11 +110,15 @@ def _weakening(step: "Step") -> str:
     if step.before is None or step.before.version.content.status != "active":
         return ""
     before, after = step.before.version.content, step.after.version.content
-    is_rule = before.kind in _RULE_KINDS or bool(before.forbids or before.checks) or _is_prominent(before)
+    is_rule = _is_rule(before)
     if after.status != "active":
         is_told = is_rule or step.first_author == "person"
         return ("replaced" if after.status == "replaced" else "forgot") if is_told else ""
     return in_words(list(dict.fromkeys(_deeds(before, after)))) if is_rule else ""
+
+
+def _is_rule(content: Content) -> bool:
+    return content.kind in _RULE_KINDS or bool(content.forbids or content.checks) or _is_prominent(content)
 
 
 def _deeds(before: Content, after: Content) -> Iterator[str]:
@@ -113,6 +126,8 @@ def _deeds(before: Content, after: Content) -> Iterator[str]:
         yield "reworded"
     elif before.notes != after.notes:
         yield "changed"
+    if before.happened != after.happened:
+        yield "redated"
     if before.pinned and not after.pinned:
         yield "unpinned"
     if _is_narrower(before, after):

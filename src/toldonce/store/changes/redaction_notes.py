@@ -7,22 +7,27 @@ from toldonce.store.redact import MARKER, redact, strings_in
 from toldonce.text.display import counted, printable
 from toldonce.text.hidden import without_hidden
 
+_PRIVATE = "[REDACTED:private]"
 _MOST_PLACES = 3
 _AROUND_CHARACTERS = 30
 
 
 def redaction_notes(given: Mapping[str, object]) -> list[str]:
     """Return the lines to add to the reply of a write, or none. `given` has the fields as the writer gave them."""
-    places, hidden = [], 0
+    places, hidden, private = [], 0, 0
     for field, value in given.items():
         if field == "checks" and isinstance(value, list):
             field, value = "a check's example", [check.get("example") for check in value]
         for text in strings_in(value):
             visible = without_hidden(text)
             hidden += len(text) - len(visible)
-            if (stored := redact(visible)).count("[REDACTED:") > visible.count("[REDACTED:"):
+            stored = redact(visible)
+            private += (spans := stored.count(_PRIVATE) - visible.count(_PRIVATE))
+            if stored.count("[REDACTED:") - spans > visible.count("[REDACTED:"):
                 places += [f"{field} reads {place}" for place in masked_places(stored)]
     notes = [f"Left out {counted(hidden, 'hidden character')}."] if hidden else []
+    if private > 0:
+        notes.append(f"Left out {counted(private, 'span')} between `<private>` tags.")
     if places:
         more = f", and {len(places) - _MOST_PLACES:,} more" if len(places) > _MOST_PLACES else ""
         notes.append(

@@ -11,11 +11,13 @@ from toldonce.model.entry import GLOBAL, NOTE_FIELDS, WRITTEN_KINDS, Content, En
 from toldonce.model.graph import Graph, History, derived_id, id_within, masked
 from toldonce.model.link import Link
 from toldonce.model.reconcile import Lineage, Reconciled, is_merge
+from toldonce.store.changes.erased import version_tombstones, without_erased
 from toldonce.store.changes.weakening import loosenings
 from toldonce.store.graph.collect import stored_stamps
 from toldonce.store.graph.inheritance import inherit_checks
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
+from toldonce.store.tombstones import has_any_tombstone, has_tombstones
 
 _WORDING = ("kind", "text", "status", "unknown", *NOTE_FIELDS)
 
@@ -81,8 +83,10 @@ class _Merger:
         projects = {history.id: into if isinstance(into, str) else into[history.project] for history in graph.entries}
         targets = {into} if isinstance(into, str) else set(into.values())
         self._masks = {entry: copy_mask(self._store, entry, project) for entry, project in projects.items()}
+        kept = self._without_purged(graph)
+        self._merged.purged = len(graph.entries) - len(kept)
         # Retired entries go first, as they may give up pins that others take.
-        for history in sorted(graph.entries, key=lambda history: history.versions[-1].content.status == "active"):
+        for history in sorted(kept, key=lambda history: history.versions[-1].content.status == "active"):
             self._merge_entry(history, projects[history.id], may_lack_checks=graph.may_lack_checks)
         for link in graph.links:
             self._merge_link(link, targets)
@@ -98,11 +102,26 @@ class _Merger:
     def _local_id(self, entry_id: str) -> str:
         return masked(entry_id, self._masks.get(entry_id, ""))
 
+    def _without_purged(self, graph: Graph) -> list[History]:
+        """Return the entries that a purge here would have left, and of those what it would have left."""
+        if not has_tombstones(self._store.db):
+            return graph.entries
+        erased = version_tombstones(self._store)
+        # A lesson quotes what it grew from. One of the first release may quote several projects.
+        quoting = {link.source for link in graph.links if link.type == "grew_from" and self._is_purged(link.target)}
+        return [
+            replace(history, versions=versions)
+            for history in graph.entries
+            if not self._is_purged(history.id)
+            and (versions := without_erased(history.versions, erased))
+            and not (history.id in quoting and versions[-1].content.kind == "lesson")
+        ]
+
+    def _is_purged(self, entry_id: str) -> bool:
+        return has_any_tombstone(self._store.db, [entry_id, self._local_id(entry_id)])
+
     def _merge_entry(self, history: History, project: str, *, may_lack_checks: bool) -> None:
         entries, entry_id = self._store.entries, self._local_id(history.id)
-        if entries.is_purged(history.id) or entries.is_purged(entry_id):
-            self._merged.purged += 1
-            return
         before = entries.find(entry_id)
         # Only a restore can move an entry out of the global scope.
         if before and (self._origin or before.project != GLOBAL):

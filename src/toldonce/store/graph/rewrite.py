@@ -23,9 +23,9 @@ def delete_link(store: Store, link_id: str) -> None:
 
 
 def amend(store: Store, version: Version) -> None:
-    """Overwrite the content of a stored version."""
+    """Overwrite the content and the note of a stored version."""
     stored = json.dumps(to_stored(version.content), ensure_ascii=False, separators=(",", ":"))
-    store.db.run("UPDATE versions SET content = ? WHERE id = ?", stored, version.id)
+    store.db.run("UPDATE versions SET content = ?, note = ? WHERE id = ?", stored, version.note, version.id)
 
 
 def rewrite(store: Store, entry: Entry, change: Callable[[Content], Content], project: str | None = None) -> bool:

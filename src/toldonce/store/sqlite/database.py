@@ -44,6 +44,7 @@ class Database:
         """
         self.home = home
         self.path = path
+        self.writes = 0  # how many transactions were begun
         self._disposable = disposable
         self._connections = Connections(
             home, path, files.SCHEMAS / schema, durable=durable, disposable=disposable, busy_timeout=busy_timeout
@@ -89,6 +90,7 @@ class Database:
                 f"Nothing can be saved in {self.path}: {opened.unwritable}. "
                 "The disk may be full, or the folder read-only. Run `toldonce doctor`."
             )
+        self.writes += 1
         with files.transaction(opened.connection):
             self._connections.keep(opened)
             yield

@@ -35,6 +35,8 @@ _LOCATING = word_set("""
     sha1 sha256 thumbprint kid host hostname server bucket cluster namespace project ticket file ssid network
 """)
 
+_PLACES = _LOCATING | word_set("manager store service console portal panel settings policy page long")
+
 _ASCII_BARE = r"[!#-&(-_a-~]"
 _CLOSER = r"""(?:\\?["'`]\]?|\*\*|\])?"""
 # `=`, `: `, `: str =`, `=>`, `<name>`.
@@ -105,6 +107,8 @@ _NEAR = r"(?:\S{0,100}+[ \t]{0,24}+){0,12}+"
 # A value that is looked for among other words has six characters, and more than lower-case letters.
 _CANDIDATE = rf"(?<!{_ASCII_BARE})(?![A-Za-z][a-z-]*+[.,;:)]*+(?!{_ASCII_BARE}))[(*,]*+(?P<word>{_ASCII_BARE}{{6,}}+)"
 _PUBLIC_BEFORE = r"(?:ssh-[\w-]+|nistp\d+) $"
+_PHRASE_WORD = r"[A-Za-z\d][A-Za-z\d!@#$%&*]{0,23}+"
+_PHRASE = rf"{_PHRASE_WORD}(?: {_PHRASE_WORD}){{2,11}}?(?=[.,;](?:\s|\Z)|[\"']| *\Z|{_CLAUSE_ENDS})"
 _WINDOW = 400
 
 
@@ -135,6 +139,8 @@ def _value_after(text: str, name: str, end: int, needs: Needs) -> Span | None:
     if needs is KEY and stated and compiled(_NAMESPACED).match(stated["secret"]):
         return None
     if stated and needs in (PASSWORD, VAGUE) and (span := _passphrase(text, stated.start("secret"))):
+        return span
+    if stated and needs is PASSWORD and (span := _unusual_passphrase(text, end, stated.start("secret"))):
         return span
     given = assigned or stated or (_after(" ", text, end) if needs is PASSWORD else None)
     if needs in (PASSWORD, PASS) and (span := _of_a_user(text, end - len(name), given)):
@@ -240,6 +246,25 @@ def _passphrase(text: str, start: int) -> Span | None:
     found = words[0].split()
     is_sentence = look_of(words[0]) < Look.WORDS or found[0].endswith(("ed", "ing", "ly"))
     return None if is_sentence or (len(found) < 12 and FUNCTION_WORDS.intersection(found)) else words.span()
+
+
+def _unusual_passphrase(text: str, end: int, start: int) -> Span | None:
+    """Return three or more words that end the clause, if all are capitalised or one looks like a password itself."""
+    join = text[end:start]
+    if "\n" in join or not compiled(r"\b(?:is|was|set to|changed to|be)\b|['’]s|[:=]").search(join):
+        return None
+    if not (phrase := compiled(_PHRASE).match(text, start)):
+        return None
+    words = phrase[0].split()
+    if words[0].lower() in FUNCTION_WORDS - {"my", "the"} or words[0].endswith(("ed", "ly")):
+        return None
+    if all(word.istitle() or word.isdigit() for word in words):
+        # A title names a place or states a policy, and then says so in its last word.
+        is_secret = len(words) > 3 and look_of(words[-1].lower()) >= Look.TERM and words[-1].lower() not in _PLACES
+    else:
+        is_plain = FUNCTION_WORDS.isdisjoint(words) and _LOCATING.isdisjoint(words)
+        is_secret = is_plain and any(not word.isalpha() and look_of(word) >= Look.MIXED for word in words)
+    return phrase.span() if is_secret else None
 
 
 def _after_user(text: str, end: int) -> Span | None:
