@@ -151,3 +151,10 @@ def test_an_edit_and_a_replacement_keep_the_checks_and_a_block_is_lifted_here(vi
     visitor.post(f"entry/{new.id}/forget")
     assert memory.read("new").entry.status == "archived"
     assert runtime.store.lifecycle.notices.waiting(None) == []
+
+
+def test_a_refusal_names_a_button_and_no_command(visitor, memory, rule):
+    form = form_on(visitor, f"entry/{rule.id}/edit")
+    memory.forget(name=rule.name)
+    refused = text_of(visitor.post(f"entry/{rule.id}/edit", 409, **form | {"text": "Use uv."}))
+    assert "Restoring version 1" in refused and "toldonce undo" not in refused

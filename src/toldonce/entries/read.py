@@ -10,7 +10,7 @@ from toldonce.history.turns import Turns
 from toldonce.model import times, wording
 from toldonce.model.entry import CUE_FIELDS, NOTE_FIELDS, Entry, Kind, Progress, Status, Version, has_expired
 from toldonce.model.link import Link, LinkType
-from toldonce.store.changes.erased import former_wordings
+from toldonce.store.graph.erased import former_wordings
 from toldonce.text.display import clip, counted
 
 _TEXT_PAGE = 12_000

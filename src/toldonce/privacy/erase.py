@@ -9,9 +9,9 @@ from toldonce.model import times
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
-from toldonce.store.changes.erased import NOTE, WORDING
 from toldonce.store.changes.weakening import weakening
 from toldonce.store.gate import places
+from toldonce.store.graph.erased import NOTE, WORDING
 from toldonce.store.purge import CONVERSATION, delete_from_memory, delete_from_sessions, entries_taken_by, folders_of
 from toldonce.store.sqlite.connections import waiting_at_most
 from toldonce.store.sqlite.database import Locked

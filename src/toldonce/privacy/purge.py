@@ -17,8 +17,8 @@ from toldonce.privacy import erase
 from toldonce.privacy.erase import PurgeTarget
 from toldonce.privacy.same_words import SameWords, find_same_words
 from toldonce.share.feeds import Feeds
-from toldonce.store.changes.erased import wordings_left_by
 from toldonce.store.changes.weakening import weakening
+from toldonce.store.graph.erased import wordings_left_by
 from toldonce.store.sessions import ACTIVITY_DAYS
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from toldonce.history.turns import Turns
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content, Entry
-from toldonce.store.changes.erased import notes_in, reasons_for
+from toldonce.store.graph.erased import notes_in, reasons_for
 from toldonce.store.purge import raw_state
 from toldonce.store.store import Store
 from toldonce.text.sentences import sentences

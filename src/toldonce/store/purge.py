@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
-from toldonce.store.changes.erased import erase_from_versions
+from toldonce.store.graph.erased import erase_from_versions
 from toldonce.store.redact import strings_in
 from toldonce.store.sessions import Sessions
 from toldonce.store.sqlite.database import IN_JSON, Database

@@ -11,9 +11,9 @@ from toldonce.model.entry import GLOBAL, NOTE_FIELDS, WRITTEN_KINDS, Content, En
 from toldonce.model.graph import Graph, History, derived_id, id_within, masked
 from toldonce.model.link import Link
 from toldonce.model.reconcile import Lineage, Reconciled, is_merge
-from toldonce.store.changes.erased import version_tombstones, without_erased
 from toldonce.store.changes.weakening import loosenings
 from toldonce.store.graph.collect import stored_stamps
+from toldonce.store.graph.erased import version_tombstones, without_erased
 from toldonce.store.graph.inheritance import inherit_checks
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
