@@ -32,6 +32,9 @@ class Judge:
         self.now = now
         self.waiting_for_commit: Sequence[str] = ()  # keys of rules that the agent has finished past
         self.unchecked: list[Breach] = []  # each with the reason as its quote
+        # A replay puts its own in place of these two, which look at the disk.
+        self.new_disk: Callable[[], Disk] = Disk
+        self.resolve: Callable[[str], str] = os.path.realpath
 
     def read(self, path: str) -> None:
         for area, relative in self._places(path):
@@ -56,7 +59,7 @@ class Judge:
 
     def commands(self, steps: Sequence[Step], folder: str, programs: set[str]) -> list[Breach]:
         """Judge a shell line that is about to run, as if each of its commands succeeded."""
-        breaches, disk = [], Disk()
+        breaches, disk = [], self.new_disk()
         for step in steps:
             for area in self.areas(step.folder or folder):
                 breaches += self._at_command(area._replace(branch=step.branch or area.branch), step, programs)
@@ -178,7 +181,7 @@ class Judge:
 
     def _places(self, path: str) -> Iterator[tuple[Area, str]]:
         """Yield each area that a file lies in, with its path from there."""
-        whole = os.path.realpath(possible_path(path))
+        whole = self.resolve(possible_path(path))
         for area in self.areas(os.path.dirname(whole)):
             relative = whole.removeprefix(os.path.join(area.root, ""))
             if relative != whole and not relative.startswith(".git" + os.sep):

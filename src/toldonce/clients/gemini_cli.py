@@ -147,7 +147,7 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
             return [payloads.prompted(payload["prompt"], by_human=not _is_continuation(payload))]
         case "BeforeTool":
             return [
-                *tool_calls.proposed(_tool_name(payload), payload["tool_input"]),
+                *tool_calls.proposed(tool_name(payload), payload["tool_input"]),
                 *_tool_events(payload, done=False),
             ]
         case "AfterTool":
@@ -160,7 +160,7 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
     return payloads.session_events(name, payload)
 
 
-def _tool_name(payload: dict[str, Any]) -> str:
+def tool_name(payload: dict[str, Any]) -> str:
     """Return the tool's name. An MCP tool's is `mcp_SERVER_TOOL`, which only `mcp_context` parts for certain."""
     match payload.get("mcp_context"), payload["tool_name"].split("_", 2):
         case ({"server_name": str(server), "tool_name": str(tool)}, _) | (_, ["mcp", server, tool]) if server:

@@ -126,7 +126,7 @@ def _events(
             return [payloads.prompted(text, by_human=bool(typed) and not payload.get("parent"))]
         case "tool.execute.before":
             tool, arguments = hook_input["tool"], output["args"]
-            found = tool_calls.proposed(_tool_name(tool, payload.get("servers")), arguments)
+            found = tool_calls.proposed(tool_name(tool, payload.get("servers")), arguments)
             return [*found, *_tool_events(tool, arguments, None, payload.get("directory") or "")]
         case "tool.execute.after":
             return _tool_events(hook_input["tool"], hook_input["args"], output, payload.get("directory") or "")
@@ -144,7 +144,7 @@ def _events(
     return []
 
 
-def _tool_name(tool: str, servers: list[str] | None) -> str:
+def tool_name(tool: str, servers: list[str] | None) -> str:
     """Return the tool's name. An MCP tool's is `SERVER_TOOL`, where either part may hold underscores."""
     if re.fullmatch(_NOT_MCP, tool):
         return tool

@@ -1,5 +1,6 @@
 """The operations that write: an agent's seven tools, and a person's accept. Each is one change for undo."""
 
+import dataclasses
 from typing import Annotated, Any, Literal
 
 from toldonce import limits
@@ -23,7 +24,17 @@ from toldonce.errors import BadInput, TooLarge
 from toldonce.faults import log_fault
 from toldonce.model import times
 from toldonce.model.checks import Enforce
-from toldonce.model.entry import NOTE_FIELDS, RECORDED_KINDS, Content, Entry, Progress, Scope, Verdict, WrittenKind
+from toldonce.model.entry import (
+    NOTE_FIELDS,
+    RECORDED_KINDS,
+    Content,
+    Entry,
+    Progress,
+    Scope,
+    Verdict,
+    WrittenKind,
+    checks_of,
+)
 from toldonce.model.link import LinkType, NewLink
 from toldonce.model.session import Delivery
 from toldonce.store.changes.redaction_notes import redaction_notes
@@ -35,6 +46,7 @@ Checks = list[dict[str, Any]] | None
 Outcome = Literal["open", "doing", "done", "dropped", "confirmed", "disproven", "answered", "still_true"]
 
 _MOST_SIMILAR = 3
+_REPLAY_SECONDS = 0.2
 
 
 def remember(
@@ -89,6 +101,7 @@ def remember(
         change=change.number,
         reader=caller.actor,
         notes=redaction_notes(given),
+        replayed=_replayed(caller, entry),
         similar=_similar(caller, entry),
         dependents=dependents,
     )
@@ -133,7 +146,7 @@ def revise(
         changes = with_valid_checks(changes, caller.entry(name))
     project = project_for(caller, scope) if scope else None
     with caller.store.lifecycle.change("revise", caller.actor) as change:
-        entry = editable(caller, name)
+        entry = earlier = editable(caller, name)
         require_revisable(caller, entry, changes)
         require_matchable(changes, entry)
         given = {key: value for key, value in changes.items() if value != getattr(entry, key)}
@@ -147,7 +160,8 @@ def revise(
         if set(changes) & {"text", "paths", *NOTE_FIELDS}:
             caller.store.lifecycle.settle(entry.id)
         entry = caller.store.entries.get(entry.id)
-    return Changed(entry=entry, change=change.number, reader=caller.actor, notes=redaction_notes(given))
+    notes, replayed = redaction_notes(given), _replayed(caller, entry, earlier)
+    return Changed(entry=entry, change=change.number, reader=caller.actor, notes=notes, replayed=replayed)
 
 
 def replace(caller: Caller, old: str, new: Annotated[str, "remember it first"], reason: str | None = None) -> Settled:
@@ -256,6 +270,23 @@ def _similar(caller: Caller, entry: Entry) -> list[Entry]:
         log_fault(caller.runtime.home, "finding similar entries")
         return []
     return caller.store.entries.many(hit.id for hit in hits)
+
+
+def _replayed(caller: Caller, entry: Entry, earlier: Entry | None = None) -> list[str]:
+    """Return what the entry's new checks would have done in the recent sessions of the caller's project."""
+    had = earlier if earlier and earlier.branches == entry.branches else Content(kind=entry.kind, text="")
+    checks = [check for check in entry.checks if check not in had.checks]
+    new = dataclasses.replace(entry, checks=checks, forbids=[cue for cue in entry.forbids if cue not in had.forbids])
+    if not checks_of(new) or entry.project not in caller.visible:
+        return []
+    from toldonce.history import replay, replay_wording  # with the parsers, which most writes do without
+
+    try:
+        result = replay.replay(caller.store, caller.project, [new], _REPLAY_SECONDS)
+    except Exception:
+        log_fault(caller.runtime.home, "replaying new checks")  # the entry is saved, so the call has not failed
+        return []
+    return replay_wording.lines(result) if result.sessions or checks else []
 
 
 def _count_as_seen(caller: Caller, entry: Entry) -> None:

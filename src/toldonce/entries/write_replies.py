@@ -14,6 +14,7 @@ class Written:
     change: int | None = None  # the number by which `undo` takes it back; None if nothing changed
     reader: Actor = "person"
     notes: list[str] = field(default_factory=list)  # what was redacted
+    replayed: list[str] = field(default_factory=list)  # what its new checks would have done in recent sessions
 
     def _doubts(self, dependents: list[Entry]) -> list[str]:
         if not dependents:
@@ -35,9 +36,8 @@ class Changed(Written):
             said = f"[{name}] is archived. The user can bring it back with `toldonce undo {name}`."
         else:
             said = f"[{name}] is archived. `toldonce undo {name}` brings it back."
-        return "\n".join(
-            [said, *(wording.check_lines(self.entry) if self.entry.status == "active" else ()), *self.notes]
-        )
+        checks = wording.check_lines(self.entry) if self.entry.status == "active" else []
+        return "\n".join([said, *checks, *self.replayed, *self.notes])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +54,7 @@ class Remembered(Written):
     dependents: list[Entry]
 
     def render(self) -> str:
-        lines = [f"Saved {wording.label(self.entry)}.", *wording.check_lines(self.entry)]
+        lines = [f"Saved {wording.label(self.entry)}.", *wording.check_lines(self.entry), *self.replayed]
         lines += [*self.notes, *self._doubts(self.dependents)]
         if self.similar:
             replace = "call replace(old, new, reason)" if self.reader == "agent" else "replace that with it"

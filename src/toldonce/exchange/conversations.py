@@ -112,7 +112,10 @@ def conversations_from_plain(data: object) -> list[ArchivedConversation]:
 
 
 def _stored_steps(turns: Turns, conversation: int | None) -> list[KnownStep]:
-    return list(_redacted((stored.hash, stored.step) for stored in turns.stored(conversation)))
+    """Return the steps without the actions, which hold the project's code and stay on this machine."""
+    return list(
+        _redacted((each.hash, each.step) for each in turns.stored(conversation) if type(each.step) in _SHAPE_NAMES)
+    )
 
 
 def _redacted(steps: Iterable[KnownStep]) -> Iterator[KnownStep]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from toldonce.delivery.episodes import close_sessions
 from toldonce.errors import BadInput, NotFound, Refused
@@ -103,7 +104,7 @@ def transcripts_of(store: Store, project: Project, work: Sequence[Entry]) -> lis
             id=conversation.id,
             client=conversation.client,
             started=conversation.started or times.now(),
-            steps=[step for step in turns.steps(conversation.id) if isinstance(step, Turn | ToolCall)],
+            steps=[_without_place(step) for step in turns.steps(conversation.id) if isinstance(step, Turn | ToolCall)],
         )
         for conversation in own
         if conversation is own[0] or conversation.id in behind
@@ -225,3 +226,8 @@ def accept_pack(runtime: Runtime, project: Project, sender: Peer, pack: Pack, gr
         embed_later(runtime)
     runtime.index.catch_up()
     return merged
+
+
+def _without_place(step: Turn | ToolCall) -> Turn | ToolCall:
+    """A command's folder and branch serve only to replay checks on this machine."""
+    return replace(step, folder=None, branch=None) if isinstance(step, ToolCall) else step

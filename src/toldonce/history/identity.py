@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from toldonce import limits
-from toldonce.model.conversation import Interruption, ReportedEvent, Step, ToolCall, Turn
+from toldonce.model.conversation import Action, Interruption, ReportedEvent, Step, ToolCall, Turn
 from toldonce.store.redact import redact
 from toldonce.text.display import encodable
 from toldonce.text.hidden import without_hidden
@@ -21,6 +21,7 @@ from toldonce.text.hidden import without_hidden
 # Of a longer text, the start and the end are kept.
 TURN_CHARACTERS = limits.DOCUMENT_CHARACTERS
 DETAIL_CHARACTERS = 3000
+LINES_CHARACTERS = 4000  # of the lines that an edit adds, and of those that it removes; the first are kept
 MASK = "[REDACTED"
 
 # Hashes are stored, so these fields and their order must never change. A turn's index is not among them: clients drop
@@ -28,10 +29,11 @@ MASK = "[REDACTED"
 _HASHED: dict[type[Step], tuple[str, ...]] = {
     Turn: ("role", "text", "at", "speaker"),
     ToolCall: ("tool", "outcome", "command", "path", "output", "at"),
+    Action: ("tool", "how", "path", "at"),
     Interruption: ("at",),
     ReportedEvent: ("text", "kind", "command", "expected", "fix", "at"),
 }
-_FREE_TEXT = ("text", "speaker", "tool", "command", "path", "output", "expected", "fix")
+_FREE_TEXT = ("text", "speaker", "tool", "command", "path", "output", "expected", "fix", "folder", "branch")
 _CUT = "\n…\n"
 # A mask, or a cut with the words beside it, which may be halves of masks.
 _GAP = re.compile(rf"\[REDACTED(?::[a-z-]+)?\]|(?:\[[A-Z]{{0,8}}(?::[a-z-]*)?)?{_CUT}(?:[A-Za-z:-]{{0,40}}\])?")
@@ -67,6 +69,18 @@ class StepHasher:
 
 def hashed(steps: Iterable[Step]) -> Iterator[HashedStep]:
     return map(StepHasher().hash, steps)
+
+
+def with_lines(hashed: HashedStep) -> HashedStep:
+    """Give an edit that is about to be stored its lines. They are many, so only those of a new one are redacted."""
+    if not (isinstance(given := hashed.given, Action) and isinstance(hashed.step, Action)):
+        return hashed
+    # A secret that begins within the part that is kept is whole in twice as much.
+    added, removed = (
+        _first_lines(_clean(redact(_first_lines(text, 2 * LINES_CHARACTERS))), LINES_CHARACTERS) if text else ""
+        for text in (given.added, given.removed)
+    )
+    return hashed._replace(step=replace(hashed.step, added=added, removed=removed))
 
 
 def is_masked(step: Step) -> bool:
@@ -132,8 +146,12 @@ def _clean(text: str) -> str:
     return encodable(text).replace("\0", "")
 
 
+def _first_lines(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: text.rfind("\n", 0, most + 1) + 1].removesuffix("\n")
+
+
 def _to_store(step: Step, *, masks: bool) -> Step:
-    changes: dict[str, Any] = {}
+    changes: dict[str, Any] = {"added": "", "removed": ""} if isinstance(step, Action) else {}
     for name, value in vars(step).items():
         if value and name in _FREE_TEXT:
             most = TURN_CHARACTERS if name == "text" and isinstance(step, Turn) else DETAIL_CHARACTERS

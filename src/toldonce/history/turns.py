@@ -16,7 +16,16 @@ from typing import NamedTuple
 from toldonce.errors import Conflict, NotFound
 from toldonce.history.identity import MASK, StepTombstone, shape_of
 from toldonce.model import times
-from toldonce.model.conversation import SCRIPTED, Conversation, Interruption, ReportedEvent, Step, ToolCall, Turn
+from toldonce.model.conversation import (
+    SCRIPTED,
+    Action,
+    Conversation,
+    Interruption,
+    ReportedEvent,
+    Step,
+    ToolCall,
+    Turn,
+)
 from toldonce.model.entry import Entry
 from toldonce.model.stored import from_known_keys
 from toldonce.store.entries import Entries
@@ -32,12 +41,14 @@ _HASHED_ID = re.compile(r"(?:id|chat|event)-[0-9a-f]{12,16}(?:-\d+)?")
 _SHAPES: dict[str, type[Step]] = {
     "turn": Turn,
     "call": ToolCall,
+    "action": Action,
     "interruption": Interruption,
     "surprise": ReportedEvent,
 }
 _KINDS = {shape: kind for kind, shape in _SHAPES.items()}
 # A kind of step that a newer version stored is passed over.
 _STEPS = f"SELECT number, kind, at, fields, text, mark FROM steps WHERE kind IN ({', '.join(map(repr, _SHAPES))})"
+_NO_ACTION = "kind != 'action'"
 _TURNS = """SELECT s.number, s.at, s.fields, s.text, c.id, c.project, c.client, c.origin
             FROM steps s JOIN conversations c ON c.number = s.conversation WHERE s.kind = 'turn'"""
 
@@ -75,9 +86,24 @@ class Turns:
         return _conversation(rows[0]), rows[0][-1]
 
     def steps(self, conversation_id: str, project: str | None = None) -> list[Step]:
-        """Return a conversation's steps in order. `project` tells apart chats that share an id."""
+        """Return a conversation's steps in order, without actions. `project` tells apart chats that share an id."""
         sql = "SELECT number FROM conversations WHERE id = ?1 AND project = ifnull(?2, project) ORDER BY grown DESC"
-        return [step for _, step in self.after(self._db.value(sql, conversation_id, project), 0)]
+        number = self._db.value(sql, conversation_id, project)
+        return list(
+            map(_step, self._db.rows(f"{_STEPS} AND {_NO_ACTION} AND conversation = ? ORDER BY number", number))
+        )
+
+    def latest_sessions(self, project: str) -> list[tuple[int, Conversation]]:
+        """Return this memory's own conversations that had a folder, with their numbers, the last active first."""
+        sql = """SELECT id, client, folder, started, origin, number,
+                     (SELECT at FROM steps WHERE conversation = c.number ORDER BY number DESC LIMIT 1) AS active
+                 FROM conversations c WHERE project = ? AND origin ISNULL AND folder NOT NULL AND active NOT NULL
+                 ORDER BY active DESC"""
+        return [(row[5], _conversation(row)) for row in self._db.rows(sql, project)]
+
+    def by_time(self, conversation: int) -> Iterator[Step]:
+        """Yield the steps as they happened. A later reading may have added actions among those of an earlier one."""
+        return map(_step, self._db.rows(f"{_STEPS} AND conversation = ? ORDER BY at, number", conversation))
 
     def entries(self, projects: Sequence[str] | None, limit: int = -1) -> list[Entry]:
         """Return the turns as entries, newest first."""
@@ -252,8 +278,8 @@ class Turns:
         return [(row[0], _step(row)) for row in self._db.rows(sql, conversation, step, limit)]
 
     def up_to(self, conversation: int, step: int, limit: int) -> list[Step]:
-        """Return the last steps up to and including the one of that number, in order."""
-        sql = f"{_STEPS} AND conversation = ? AND number <= ? ORDER BY number DESC LIMIT ?"
+        """Return the last steps up to and including the one of that number, in order, without actions."""
+        sql = f"{_STEPS} AND {_NO_ACTION} AND conversation = ? AND number <= ? ORDER BY number DESC LIMIT ?"
         return [_step(row) for row in reversed(self._db.rows(sql, conversation, step, limit))]
 
     def learned(self, conversation: int) -> int:

@@ -9,6 +9,8 @@ from toldonce.calls.new_checks import with_valid_checks
 from toldonce.checks import message
 from toldonce.checks.rules import Breach, Rulebook
 from toldonce.errors import BadInput
+from toldonce.history import replay_wording
+from toldonce.history.replay import Replay, replay
 from toldonce.holds.trying import Trying
 from toldonce.holds.why_not import why_not, why_not_in_force
 from toldonce.model import times
@@ -17,6 +19,8 @@ from toldonce.model.entry import GLOBAL, Entry, checks_of
 from toldonce.model.wording import as_code
 
 _UNSAVED = "unsaved"
+_REPLAY_SECONDS = 2  # more than a write takes, as the person has asked for it
+_NO_CHECKS = "No entry of this project has a check. `toldonce remember --help` shows how to add one."
 
 
 @dataclass(frozen=True)
@@ -37,12 +41,15 @@ class Tried:
     not_fired: list[Outcome] = field(default_factory=list)  # only of a named entry, or of the given checks
     not_checked: list[Outcome] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    replay: Replay | None = None  # over recent sessions, where no action was given; `notes` has it in words
 
     @property
     def exit_code(self) -> int:
         return 1 if self.breaches else 0
 
     def render(self) -> str:
+        if self.replay:
+            return "\n".join(self.notes)
         verdict = f"Nothing is broken{' yet' if self.due else ''}{', as far as checked' if self.not_checked else ''}."
         lines = [
             *(f"Due before {_moments(each.before)}, by [{each.name}]: {each.says}" for each in self.due),
@@ -65,14 +72,16 @@ def try_(
     checks: Annotated[list[dict[str, Any]] | None, "unsaved ones, in place of the entry's or the project's"] = None,
 ) -> Tried:
     """Try checks on a command, a file, a closing message or a tool call, and see what an agent would be told.
-    It records nothing and runs nothing."""
+    With none of them, try the checks on the recent sessions. It records nothing and runs nothing."""
     if text is not None and not file:
         raise BadInput("--text needs --file, the file that gets the text. The file need not exist.")
     if input is not None and not call:
         raise BadInput("--input needs --call, the tool that gets it.")
     only = _entry_to_try(caller, name, checks)
     if not (run or file or call or say):
-        raise BadInput("try needs --run, --file, --say or --call.")
+        entries = [only] if only else caller.store.entries.many(_checking(caller))
+        replayed = replay(caller.store, caller.project, entries, _REPLAY_SECONDS)
+        return Tried(replay=replayed, notes=replay_wording.lines(replayed, named=not only) if entries else [_NO_CHECKS])
     trying = Trying(caller, run or "", only)
     if file:
         trying.edit(file, text)
@@ -131,8 +140,8 @@ def _result(caller: Caller, trying: Trying, only: Entry | None) -> Tried:
     notes = []
     if caller.store.is_paused(caller.project):
         notes.append("Memory is paused, so no agent is checked now. Run `toldonce resume`.")
-    if not (only or trying.breaches or _has_checks(caller)):
-        notes.append("No entry of this project has a check. `toldonce remember --help` shows how to add one.")
+    if not (only or trying.breaches or _checking(caller)):
+        notes.append(_NO_CHECKS)
     return Tried(
         text="\n\n".join(trying.told),
         breaches=[_outcome(breach, message.explain(breach)) for breach in trying.breaches],
@@ -143,8 +152,11 @@ def _result(caller: Caller, trying: Trying, only: Entry | None) -> Tried:
     )
 
 
-def _has_checks(caller: Caller) -> bool:
-    return bool(caller.store.entries.checked(caller.visible) or caller.store.entries.with_forbids(caller.visible))
+def _checking(caller: Caller) -> list[str]:
+    """Return the ids of the entries that check something here."""
+    entries = caller.store.entries
+    with_checks = [entry for entry, _ in entries.checked(caller.visible)]
+    return list(dict.fromkeys([*with_checks, *entries.with_forbids(caller.visible)]))
 
 
 def _outcome(breach: Breach, says: str) -> Outcome:

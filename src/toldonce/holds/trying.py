@@ -30,7 +30,7 @@ class Trying:
         self._caller = caller
         self._hook = rehearsal(caller, [])
         self._folder = self._hook.session.folder
-        self._programs = possible_programs(line)
+        self._programs = set(possible_programs(line))
         self._all_areas = Areas(self._hook, self._programs)
         self._only = Rulebook([only] if only.accepted else []) if only else None
         self._is_global = bool(only and only.scope == "global")

@@ -125,8 +125,8 @@ def _by_text(rule: Rule, path: str, edit: Edit) -> str:
             return (_narrowed(check, found, "the code") if found else None) or "no added code matches the pattern"
     if narrowed := _narrowed(check, [edit.text or ""], "the added text"):
         return narrowed
-    deed = {"must_run": "has run since", "must_change": "is among the changes", "must_read": "is the file, or was read"}
-    return f"{_either(check.items)} {deed[check.verb]}" if check.verb in deed else f"the line itself makes {path}"
+    met = {"must_run": "has run since", "must_change": "is among the changes", "must_read": "is the file, or was read"}
+    return f"{_either(check.items)} {met[check.verb]}" if check.verb in met else f"the line itself makes {path}"
 
 
 def _narrowed(check: Check, texts: Sequence[str], what: str) -> str | None:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from toldonce.history import unnamed
-from toldonce.history.identity import HashedStep
+from toldonce.history.identity import HashedStep, with_lines
 from toldonce.history.index import TurnIndex
 from toldonce.history.known_steps import KnownSteps
 from toldonce.history.turns import Turns
@@ -21,6 +21,7 @@ from toldonce.lessons.learning import learn_from
 from toldonce.model import times
 from toldonce.model.conversation import (
     SCRIPTED,
+    Action,
     Aside,
     Conversation,
     Interruption,
@@ -117,7 +118,7 @@ class Recording:
             for read, stored in zip(batch, known.numbers_of([read.hashed for read in batch]), strict=True):
                 retraction.note(read, is_stored=bool(stored))
                 if admission.admits(read) and not stored:
-                    new.append(read.hashed)
+                    new.append(with_lines(read.hashed))
                 elif stored and read.standing != "own":
                     gone.append(stored)
                 elif stored and SCRIPTED in getattr(read.hashed.step, "tags", ()):
@@ -126,7 +127,7 @@ class Recording:
                 self.project = self._ensure()
                 with store.transaction():
                     added = self._turns.add(self.project.id, self.conversation, list(_tag_hand_backs(new)))
-                    self._counts.update(map(_noun_for, added))
+                    self._counts.update(_noun_for(step) for step in added if not isinstance(step, Action))
                     TurnIndex(store).add_words()
             if scripted:
                 self._turns.tag_as_scripted(scripted)
@@ -144,23 +145,23 @@ class Recording:
         """Form lessons and candidates from the stored steps not yet learned from, so that a stopped run can go on."""
         learned = 0 if again else self._turns.learned(number)
         while numbered := self._turns.after(number, learned, _BATCH_STEPS):
-            unlearned = _without_scripts(step for _, step in numbered)
-            earlier = _without_scripts(self._turns.up_to(number, learned, _EARLIER_STEPS))
+            unlearned = _instructive(step for _, step in numbered)
+            earlier = _instructive(self._turns.up_to(number, learned, _EARLIER_STEPS))
             self._counts += learn_from(self._runtime, project, self.conversation, unlearned, earlier)
             self._counts += Counter(candidate=write_candidates(self._runtime, project, self.conversation, unlearned))
             learned = numbered[-1][0]
             self._turns.set_learned(number, learned)
 
 
-def _without_scripts(steps: Iterable[Step]) -> list[Step]:
-    return [step for step in steps if not (isinstance(step, Turn) and SCRIPTED in step.tags)]
+def _instructive(steps: Iterable[Step]) -> list[Step]:
+    return [step for step in steps if not (isinstance(step, Action) or SCRIPTED in getattr(step, "tags", ()))]
 
 
 def _batches(steps: Iterable[ReadStep]) -> Iterator[list[ReadStep]]:
     batch, characters = [], 0
     for step in steps:
         batch.append(step)
-        characters += len(getattr(step.hashed.given, "text", ""))
+        characters += sum(len(getattr(step.hashed.given, name, "")) for name in ("text", "added", "removed"))
         if len(batch) >= _BATCH_STEPS or characters >= _BATCH_CHARACTERS:
             yield batch
             batch, characters = [], 0
@@ -172,13 +173,14 @@ def _tag_hand_backs(steps: list[HashedStep]) -> Iterator[tuple[int, Step]]:
     """Tag the agent's turns that ask or offer. What it says on its way to a tool call hands nothing back."""
     for hashed, following in zip_longest(steps, [hashed.step for hashed in steps[1:]]):
         step = hashed.step
-        if isinstance(step, Turn) and step.role == "agent" and not (step.tags or isinstance(following, ToolCall)):
+        goes_on = isinstance(following, ToolCall | Action)
+        if isinstance(step, Turn) and step.role == "agent" and not (step.tags or goes_on):
             kind = classify(step.text).kind
             step = step if kind == "done" else replace(step, tags=[kind])
         yield hashed.hash, step
 
 
-def _noun_for(step: Step) -> str:
+def _noun_for(step: Turn | ToolCall | Interruption | ReportedEvent) -> str:
     match step:
         case Turn():
             return f"{step.role} turn"

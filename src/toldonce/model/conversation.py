@@ -7,6 +7,8 @@ Role = Literal["human", "agent"]
 Outcome = Literal["ok", "failed", "held", "refused"]  # a hook or a permission rule holds a call; the human refuses one
 # Neither a step that was rewound or edited away, nor a fork's copy of its parent's step, is kept.
 Standing = Literal["own", "withdrawn", "copied"]
+# write: the transcript does not tell whether the file was there.
+Deed = Literal["call", "read", "create", "change", "write", "delete"]
 SCRIPTED = "scripted"  # the tag of a prompt that a program sent in the human's role
 
 
@@ -46,6 +48,21 @@ class ToolCall:
     path: str | None = None
     output: str = ""  # empty when it went well
     at: str = ""
+    folder: str | None = None  # where a command began, if not where the conversation started
+    branch: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action:
+    """A successful call of a tool other than the shell, or one file of it. It is kept only to replay checks on."""
+
+    tool: str
+    how: Deed = "call"
+    path: str | None = None  # absolute, where the transcript tells
+    added: str = ""  # lines
+    removed: str = ""
+    branch: str | None = None
+    at: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +84,7 @@ class ReportedEvent:
     at: str = ""
 
 
-Step = Turn | ToolCall | Interruption | ReportedEvent
+Step = Turn | ToolCall | Action | Interruption | ReportedEvent
 
 
 @dataclass(frozen=True)

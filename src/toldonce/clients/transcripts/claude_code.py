@@ -3,17 +3,20 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from toldonce.clients import claude_code
 from toldonce.clients.payloads import private_spans
+from toldonce.clients.transcripts.actions import actions_of
 from toldonce.clients.transcripts.claude_code_tree import MessageTree
 from toldonce.clients.transcripts.reader import (
     Reader,
     Record,
     Said,
     SubagentFile,
+    branch_of,
     folder_of,
     parse_timestamp,
     question_and_answer,
@@ -43,13 +46,21 @@ _REPORTED_ANSWER = re.compile(r'"([^"]{1,2000})"="(.{0,20000}?)"(?=, "|\.(?: |$)
 _REASON = re.compile(r"the user said:\n(.*?)(?:\n\nNote: The user's next message|\Z)", re.DOTALL)
 
 
+class _Call(NamedTuple):
+    tool: str = "tool"
+    arguments: Any = None
+    # As they were before it ran: its result's record has those that it left.
+    folder: str | None = None
+    branch: str | None = None
+
+
 class ClaudeCode(Reader):
     client = claude_code.NAME
 
     def __init__(self, path: Path, folders: Sequence[str] = ()) -> None:
         super().__init__(path, folders)
         self._session: str | None = None
-        self._calls: dict[str, tuple[str, Any]] = {}  # those that await their result
+        self._calls: dict[str, _Call] = {}  # those that await their result
         self._queued: list[str] = []
         self._absorbed: deque[str] = deque(maxlen=16)
         self._tree = MessageTree()
@@ -83,6 +94,7 @@ class ClaudeCode(Reader):
                 self._session, first = session, self._tree.first_own_records.get(session, record)
                 yield self.conversation(session, first.get("cwd"), first.get("timestamp"))
             self.folder = folder_of(record.get("cwd")) or self.folder
+            self.branch = branch_of(record.get("gitBranch"))
             self.standing = "copied" if record.get("forkedFrom") else self._standings.get(record.get("uuid", ""), "own")
             self.is_scripted = _is_scripted(record)
             steps_in = {"user": self._user, "assistant": self._assistant, "attachment": self._attachment}[kind]
@@ -91,7 +103,7 @@ class ClaudeCode(Reader):
     def _assistant(self, record: Record, at: str) -> Iterator[Said]:
         message = record["message"]
         for block in _blocks(message["content"], "tool_use"):
-            self._calls[block["id"]] = (block["name"], block.get("input"))
+            self._calls[block["id"]] = _Call(block["name"], block.get("input"), self.folder, self.branch)
         if message.get("model") != "<synthetic>" and not record.get("isApiErrorMessage"):
             yield from turn_of("agent", message["content"], at)
 
@@ -108,10 +120,15 @@ class ClaudeCode(Reader):
             yield from (Private(span) for command in commands for span in private_spans(command))
 
     def _result(self, record: Record, block: Record, at: str) -> Iterator[Said]:
-        tool, arguments = self._calls.pop(block.get("tool_use_id", ""), ("tool", None))
+        tool, arguments, folder, branch = self._calls.pop(block.get("tool_use_id", ""), _Call())
         output = "\n".join(text_parts(block.get("content"))) if block.get("is_error") else ""
         outcome = _outcome(record, output) if block.get("is_error") else "ok"
-        yield from tool_call_of(tool, arguments, outcome, re.sub("</?tool_use_error>", "", output), at)
+        for call in tool_call_of(tool, arguments, outcome, re.sub("</?tool_use_error>", "", output), at):
+            yield replace(call, folder=folder, branch=branch) if call.command else call
+        if outcome == "ok" and arguments is not None:
+            result = found if isinstance(found := record.get("toolUseResult"), dict) else {}
+            was_made = {"create": True, "update": False}.get(str(result.get("type")))
+            yield from actions_of(tool, arguments, at, original=result.get("originalFile"), was_made=was_made)
         if tool == claude_code.QUESTION_TOOL and outcome == "ok":
             yield from _answers(arguments, record.get("toolUseResult"), "\n".join(text_parts(block.get("content"))), at)
         elif outcome == "refused":

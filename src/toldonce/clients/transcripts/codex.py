@@ -9,12 +9,15 @@ from typing import Any
 
 from toldonce.clients import codex
 from toldonce.clients.payloads import exit_codes
+from toldonce.clients.tool_calls import mcp_name
+from toldonce.clients.transcripts.actions import actions_of, changes_of
 from toldonce.clients.transcripts.reader import (
     SHAPE_ERRORS,
     Reader,
     Record,
     Said,
     SubagentFile,
+    branch_of,
     folder_of,
     json_or_none,
     mentions,
@@ -87,6 +90,7 @@ class Codex(Reader):
                 raise SubagentFile
             self._is_open = True
             self.is_scripted = codex.is_headless(meta)
+            self.branch = branch_of(git.get("branch")) if isinstance(git := meta.get("git"), dict) else None
             self._copy = _ForkCopy(record) if meta.get("forked_from_id") and not meta.get("history_base") else None
             yield self.conversation(meta.get("id"), meta.get("cwd"), record.get("timestamp"))
         if self._copy and self._copy.includes(record):
@@ -136,6 +140,10 @@ class Codex(Reader):
                     event.get("error", "")
                 )
                 yield from tool_call_of(f"mcp__{event['server']}__{event['tool']}", {}, "failed", output, at)
+            case "McpToolCall":
+                yield from actions_of(mcp_name(event["server"], event["tool"]), {}, at)
+            case "patch_apply_end" | "FileChange" if event.get("success") or event.get("status") == "completed":
+                yield from changes_of("apply_patch", event.get("changes") or {}, at)
 
     def _new_text(self, event: Record) -> str:
         """Return a message's text, unless it only repeats the one before in the other version's shape."""

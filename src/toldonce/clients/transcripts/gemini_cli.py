@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from toldonce.clients import gemini_cli
+from toldonce.clients.transcripts.actions import actions_of
 from toldonce.clients.transcripts.reader import (
     SHAPE_ERRORS,
     Reader,
@@ -105,6 +106,11 @@ class GeminiCli(Reader):
                 arguments, output = call.get("args") or {}, _FRAMING.sub("", output)
                 steps = tool_call_of(call["name"], arguments, outcome, output, at)
                 yield from self.in_folder(arguments.get("dir_path") or arguments.get("directory"), steps)
+                if outcome == "ok":
+                    shown = found if isinstance(found := call.get("resultDisplay"), dict) else {}
+                    original, was_made = shown.get("originalContent"), shown.get("isNewFile")
+                    name = gemini_cli.tool_name({"tool_name": call["name"]})
+                    yield from actions_of(name, arguments, at, original=original, was_made=was_made)
                 if call["name"] == gemini_cli.QUESTION_TOOL and outcome == "ok":
                     answers = (json_or_none(output.partition(_HOOK_CONTEXT)[0]) or {}).get("answers") or {}
                     for number, question in enumerate(arguments["questions"]):

@@ -12,6 +12,7 @@ import apsw
 
 from toldonce.clients import opencode
 from toldonce.clients.description import folder_from
+from toldonce.clients.transcripts.actions import actions_of
 from toldonce.clients.transcripts.reader import (
     SHAPE_ERRORS,
     Reader,
@@ -125,6 +126,10 @@ def _tool(part: Record, at: str) -> Iterator[Said]:
     output = str(state.get("error") or state.get("output") or "")
     outcome = _outcome(part["tool"], state, output)
     yield from tool_call_of(part["tool"], state.get("input"), outcome, output, at)
+    if outcome == "ok" and state["status"] == "completed":
+        existed = (state.get("metadata") or {}).get("exists")
+        name, was_made = opencode.tool_name(part["tool"], None), None if existed is None else not existed
+        yield from actions_of(name, state.get("input"), at, was_made=was_made)
     if part["tool"] == opencode.QUESTION_TOOL and state["status"] == "completed":
         for question, answer in zip(state["input"]["questions"], state["metadata"]["answers"], strict=False):
             yield from question_and_answer(question, answer, at)

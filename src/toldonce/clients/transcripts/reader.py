@@ -17,8 +17,20 @@ from toldonce.clients.payloads import private_spans, without_private
 from toldonce.clients.transcripts.withheld import Private, Withheld
 from toldonce.errors import BadInput, TooLarge
 from toldonce.model import times
-from toldonce.model.conversation import SCRIPTED, Aside, Conversation, Outcome, Role, Standing, Step, ToolCall, Turn
+from toldonce.model.conversation import (
+    SCRIPTED,
+    Action,
+    Aside,
+    Conversation,
+    Outcome,
+    Role,
+    Standing,
+    Step,
+    ToolCall,
+    Turn,
+)
 from toldonce.model.events import PREFIX
+from toldonce.text.display import possible_path
 
 Record = dict[str, Any]
 Item = Conversation | Step | Aside
@@ -60,6 +72,7 @@ class Reader(ABC):
         self.claim_prompts: PromptClaims = lambda conversation, prompts: set()
         # A reader keeps these true of the steps that it yields.
         self.folder: str | None = None  # where the agent is, if the format tells
+        self.branch: str | None = None
         self.standing: Standing = "own"
         self.is_scripted = False
 
@@ -106,11 +119,28 @@ class Reader(ABC):
                             tags = [*item.tags, SCRIPTED] if self.is_scripted and item.role == "human" else item.tags
                             item = replace(item, index=turns[current.id], tags=tags)
                             turns[current.id] += self.standing != "copied"
-                        folder = self.folder if self.folder != current.folder else None
+                        item, folder = self._placed(item, current)
                         if withheld.admits(item):
                             yield Aside(item, folder, self.standing) if folder or self.standing != "own" else item
             except SHAPE_ERRORS as error:
                 self.skipped[type(error).__name__] += 1
+
+    def _placed(self, step: Step, conversation: Conversation) -> tuple[Step, str | None]:
+        """Return the step with its place, and the folder whose pause keeps it out, if not the conversation's."""
+        folder = self.folder
+        if isinstance(step, ToolCall) and step.command:
+            began = step.folder or folder
+            step = replace(
+                step, folder=None if began == conversation.folder else began, branch=step.branch or self.branch
+            )
+        elif isinstance(step, Action):
+            path = step.path and os.path.normpath(
+                os.path.join(folder or "", os.path.expanduser(possible_path(step.path)))
+            )
+            step = replace(step, path=path, branch=self.branch)
+            if path and os.path.isabs(path):  # it may lie in another project, which may be paused
+                folder = os.path.dirname(path)
+        return step, None if folder == conversation.folder else folder
 
     def conversation(self, session: object, folder: object, started: object) -> Conversation:
         self.folder = folder_of(folder)
@@ -135,6 +165,10 @@ def folder_of(value: object) -> str | None:
         if isinstance(path, str) and b"\0" not in os.fsencode(path):
             return path
     return None
+
+
+def branch_of(value: object) -> str | None:
+    return value if isinstance(value, str) and value not in ("", "HEAD") else None
 
 
 def mentions(path: Path, text: str) -> bool:

@@ -1,7 +1,8 @@
 """Keeping out what an agent says about text that is withheld: a private span, or what was paused or purged.
 
 The agent still has that text in its context. Its direct answer is never kept, as it may say the same in other words.
-A later step is not kept if it holds a word that it can only have from there.
+A later step is not kept if it holds a word that it can only have from there. An edit's lines may hold anything,
+so no later action is kept at all.
 """
 
 import re
@@ -9,7 +10,7 @@ from collections import deque
 from itertools import pairwise
 from typing import NamedTuple
 
-from toldonce.model.conversation import Step, ToolCall, Turn, is_persons
+from toldonce.model.conversation import Action, Step, ToolCall, Turn, is_persons
 from toldonce.text.terms import content_terms
 
 _REMEMBERED_STEPS = 200
@@ -30,6 +31,7 @@ class Withheld:
 
     def __init__(self) -> None:
         self._is_answering = False
+        self._has_withheld = False
         self._marks: set[str] = set()  # terms, and pairs of terms, that only withheld text has
         self._embedded: set[str] = set()
         self._open: set[str] = set()
@@ -44,6 +46,9 @@ class Withheld:
 
     def add_step(self, step: Step) -> None:
         """Note a step that is not kept. Of an agent's many words, only pairs, names and figures tell."""
+        if isinstance(step, Action):
+            self._has_withheld = True
+            return
         text = _words_of(step)
         if _is_prompt(step) or is_persons(step):
             self._add(_marks_of(text))
@@ -53,6 +58,8 @@ class Withheld:
 
     def admits(self, step: Step) -> bool:
         """Return whether the next step may be kept. A prompt always may, and its words are no longer withheld."""
+        if isinstance(step, Action):
+            return not self._has_withheld
         text = _words_of(step)
         if _is_prompt(step):
             # What is typed while the agent works does not end its answer.
@@ -69,7 +76,7 @@ class Withheld:
         while self._unread:
             self._open |= _marks_of(self._unread.pop())
         self._marks |= marks - self._open
-        self._is_answering = True
+        self._is_answering = self._has_withheld = True
 
     def _repeats(self, text: str) -> bool:
         if not self._marks:

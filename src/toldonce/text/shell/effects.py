@@ -6,7 +6,7 @@ from typing import Literal
 from toldonce.text.shell.arguments import Call, only_lists
 from toldonce.text.shell.commands import Word
 from toldonce.text.shell.files import edits_in_place, is_file_command
-from toldonce.text.shell.places import Place
+from toldonce.text.shell.places import Place, exists
 from toldonce.text.shell.tools import LOOKING_SUBCOMMANDS
 from toldonce.text.shell.wrappers import INLINE_OPTIONS
 
@@ -70,6 +70,6 @@ def switched_to(call: Call, place: Place) -> tuple[str | None, str] | None:
     if len(call.rest) != 1 or call.has("--", "--patch", "--ours", "--theirs") or call.rest[0].pattern:
         return None
     name = call.rest[0].text
-    if call.path == "git checkout" and (name == "HEAD" or os.path.exists(place.path(call.rest[0]) or "")):
+    if call.path == "git checkout" and (name == "HEAD" or exists(place.path(call.rest[0]) or "")):
         return None
     return place.folder, "HEAD" if name == "-" else name.partition("/")[2] if call.has("--track") else name

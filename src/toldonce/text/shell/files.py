@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from toldonce.text.shell.arguments import Call
 from toldonce.text.shell.commands import Word
 from toldonce.text.shell.output import NOTHING, Output
-from toldonce.text.shell.places import FileListing, Place, start_of
+from toldonce.text.shell.places import FileListing, Place, exists, is_folder, start_of
 from toldonce.text.shell.running import Invocation
 
 _READERS = {"cat", "head", "tail", "less", "more", "bat", "nl", "tac", "sed", "awk", "grep", "rg", "jq", "yq"}
@@ -119,7 +119,7 @@ class LineFiles:
         return [path for word in named for path in self.disk.paths(word, place)]
 
     def _exists(self, path: str) -> bool:
-        return path in self._written or os.path.lexists(path)
+        return path in self._written or exists(path)
 
     def _files_under(self, path: str) -> list[str]:
         return self.disk.files_in(path) if _is_folder(path) else [path]
@@ -154,9 +154,7 @@ class LineFiles:
         sources, target = self._paths(words[:-1], place), place.path(words[-1])
         self.disk.missed += target is None
         is_into = bool(target) and not call.has("--no-target-directory") and not words[0].text.endswith("/.")
-        is_into &= bool(
-            into or words[-1].text.endswith("/") or target in self._made_folders or os.path.isdir(target or "")
-        )
+        is_into &= bool(into or words[-1].text.endswith("/") or target in self._made_folders or is_folder(target or ""))
         moves = call.path.endswith("mv")
         for source in sources:
             if _is_folder(source) and not (moves or call.has("--recursive")):
@@ -185,4 +183,4 @@ class LineFiles:
 
 
 def _is_folder(path: str) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)
+    return is_folder(path) and not os.path.islink(path)

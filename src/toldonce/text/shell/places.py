@@ -3,6 +3,9 @@
 import os
 import re
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -14,6 +17,7 @@ _MOST_BRACES = 8
 _LONGEST_PATH = 4096
 _MESSAGE_BYTES = 65_536
 _WILDCARD = re.compile(r"[*?[]")
+_HAS_DISK = ContextVar("has_disk", default=True)
 
 
 class Place(NamedTuple):
@@ -39,8 +43,26 @@ class Place(NamedTuple):
         return self._replace(folder=None if "*" in word.pattern else self.path(word))
 
 
+@contextmanager
+def without_disk() -> Iterator[None]:
+    """Read lines as if no file existed. It is for lines of the past, of which today's disk says nothing."""
+    token = _HAS_DISK.set(False)
+    try:
+        yield
+    finally:
+        _HAS_DISK.reset(token)
+
+
+def exists(path: str) -> bool:
+    return _HAS_DISK.get() and os.path.lexists(path)
+
+
+def is_folder(path: str) -> bool:
+    return _HAS_DISK.get() and os.path.isdir(path)
+
+
 def repository_of(folder: str) -> str | None:
-    while not os.path.exists(os.path.join(folder, ".git")):
+    while not exists(os.path.join(folder, ".git")):
         if (parent := os.path.dirname(folder)) == folder:
             return None
         folder = parent
@@ -49,7 +71,7 @@ def repository_of(folder: str) -> str | None:
 
 def start_of(path: str) -> str:
     """Return the start of a regular file's text, or nothing."""
-    if not os.path.isfile(path):
+    if not (_HAS_DISK.get() and os.path.isfile(path)):
         return ""
     try:
         with open(path, "rb") as file:
@@ -104,7 +126,7 @@ class FileListing:
         found = [*filter(None, [place.path(Word("/".join([*parts[:plain], "."])))])]
         for part in filter(None, parts[plain:]):
             if not _WILDCARD.search(part):
-                found = [path for folder in found if os.path.lexists(path := os.path.join(folder, part))]
+                found = [path for folder in found if exists(path := os.path.join(folder, part))]
                 continue
             found = [
                 entry.path
@@ -115,6 +137,8 @@ class FileListing:
         return [*map(os.path.normpath, found)]
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        if not _HAS_DISK.get():
+            return []
         entries = []
         self._entries_left -= 1
         try:
