@@ -43,7 +43,7 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
     """Run the operation with arguments that already have the right types."""
     try:
         admit(caller, operation)
-        writes = caller.store.db.writes
+        writes = caller.store.writes
         if operation.reach in REMOTE or operation.name in _ALSO_READING_LESSONS:
             upgrade_once(caller.runtime)
         adds_entries = caller.folder and not caller.project_name and operation.name in _ADDING_ENTRIES
@@ -53,7 +53,7 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
             _note_place(caller, result, last)
         if operation.name == "import":
             upgrade_once(caller.runtime)
-        if not operation.reads_only and (operation.reach in REMOTE or caller.store.db.writes != writes):
+        if not operation.reads_only and (operation.reach in REMOTE or caller.store.writes != writes):
             from toldonce.lessons.client_files import follow_store
 
             # Whichever operation ended or moved a lesson, it must also leave the files that clients load by themselves.

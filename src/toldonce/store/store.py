@@ -42,6 +42,11 @@ class Store:
     def transaction(self) -> AbstractContextManager[None]:
         return self.db.transaction()
 
+    @property
+    def writes(self) -> int:
+        """How many transactions this process has begun."""
+        return self.db.writes
+
     def is_paused(self, project: Project | None) -> bool:
         """Return whether the project, or everything, is paused. Nothing is then recorded or delivered."""
         above = [GLOBAL, *filter(None, (project.parent, *project.grandparents))] if project else [GLOBAL]
