@@ -112,6 +112,26 @@ def test_a_question_and_its_answer_are_turns(memory, project, tmp_path, client):
     assert memory.recall(query="Quillmail").hits[0].author == "person"
 
 
+@pytest.mark.parametrize(
+    ("answer", "corrects"),
+    [
+        ("Quillmail only, legal has not cleared the others", False),
+        ("No, not those. Take Quillmail instead", False),
+        ("No, I told you: never suggest a hosted one", True),
+    ],
+)
+def test_an_answer_that_was_asked_for_is_a_correction_only_if_it_is_meant_to_last(
+    memory, project, user_home, answer, corrects
+):
+    use = {"type": "tool_use", "id": "q", "name": "AskUserQuestion", "input": {"questions": [QUESTION]}}
+    session = Claude(project).user("set up the mailer").add("assistant", message={"content": [use]})
+    result = {"answers": {QUESTION["question"]: answer}}
+    session.user([{"type": "tool_result", "tool_use_id": "q", "content": ""}], toolUseResult=result).save(user_home)
+    memory.call("ingest")
+    assert answer in turns_of(memory)
+    assert bool(memory.list(kind="lesson", status="any").entries) == corrects
+
+
 @pytest.mark.parametrize("then", ["answered", "edited", "stopped", "nothing"])
 def test_a_question_that_was_answered_is_not_left_open(memory, agent, then):
     call = {"tool_name": "AskUserQuestion", "tool_input": {"questions": [QUESTION]}}

@@ -6,6 +6,7 @@ import pytest
 
 from tests.ingest.transcripts import (
     Claude,
+    LinkedClaude,
     chat,
     codex_event,
     codex_meta,
@@ -15,8 +16,9 @@ from tests.ingest.transcripts import (
     turns_of,
     write_lines,
 )
-from tests.support import Agent, files_holding, make_repository
+from tests.support import Agent, files_holding, git, make_repository
 from toldonce import Memory
+from toldonce.calls import exposure
 from toldonce.hooks.pipeline import answer_hook
 from toldonce.model import times
 
@@ -207,3 +209,73 @@ def test_a_session_that_moves_into_a_closed_repository(memory, home, project, tm
     path = write_lines(tmp_path / ("a.json" if client == "opencode" else "a.jsonl"), records)
     assert memory.call("ingest", paths=[path]).new["human turn"] == 2
     assert files_holding(home, "zanzibar") == []
+
+
+@pytest.mark.parametrize("how", ["private", "paused"])
+def test_names_that_the_agent_may_have_made_of_withheld_words(memory, runtime, home, agent, project, monkeypatch, how):
+    memory.remember(kind="rule", text="Leave the docs alone.", checks=[{"never_edit": ["docs/**"]}])
+    memory.remember(kind="rule", text="Test it.", checks=[{"must_run": ["pytest"], "in": ["*.md"]}])
+    (project / "cart.py").write_text("before")
+    monkeypatch.setattr(exposure, "_CLOCK_TICK_SECONDS", 0)
+    agent.start()
+    if how == "paused":
+        memory.call("pause")
+    agent.prompt(f"<private>{SECRET}</private>")
+    memory.call("resume")
+    git(project, "checkout", "-qb", "fix-zanzibar")
+    agent.prompt("round the totals down")
+    assert "Leave the docs alone" in agent.edit("docs/zanzibar.md")
+    agent.edit("zanzibar.md")
+    agent.edit("cart.py")
+    assert "pytest" in agent.stop("Done.")
+    agent.end()
+    briefing = Agent(runtime, project).start()
+    assert ("cart.py" in briefing, "names are not kept" in briefing, "zanzibar" in briefing) == (True, True, False)
+    runtime.store.sessions.db.run("PRAGMA wal_checkpoint(TRUNCATE)")
+    assert files_holding(home, "zanzibar") == []
+
+
+@pytest.mark.parametrize("purged", ["conversation", "turn", "another"])
+@pytest.mark.parametrize("copy_has_old_id", [False, True])
+def test_a_fork_of_what_was_purged(memory, home, user_home, project, purged, copy_has_old_id):
+    first = LinkedClaude(project, "first").user(SECRET).agent("I see.")
+    first.save(user_home)
+    Claude(project, "another").user("Something else.").save(user_home)
+    memory.call("ingest")
+    if purged == "turn":
+        name = next(turn.name for turn in memory.list(kind="turn").entries if turn.text == SECRET)
+        memory.call("purge", name=name, yes=True)
+    else:
+        memory.call("purge", conversation="first" if purged == "conversation" else purged, yes=True)
+    first.common["sessionId"] = "fork"
+    first.records = [each if copy_has_old_id else each | {"sessionId": "fork"} for each in first.records]
+    first.user("Carry on.").agent("Continuing on Zanzibar.").user("Sum up.").agent("All done.").save(user_home)
+    memory.call("ingest")
+    assert {"Carry on.", "All done."} <= set(turns_of(memory))
+    assert bool(files_holding(home, "anzibar")) == (purged == "another")
+
+
+@pytest.mark.parametrize("was_told", [True, False])
+def test_an_agent_that_was_told_a_purged_entry(memory, runtime, user_home, project, was_told):
+    memory.remember(kind="rule", name="hush", text="Never name Zanzibar in commits.", pinned=was_told)
+    Agent(runtime, project, session_id="s1").start()
+    session = Claude(project).user("Fix the cart.").agent("Fixed.")
+    memory.call("purge", name="hush", yes=True)
+    session.user("Go on.").agent("I left Zanzibar out.")
+    memory.call("ingest", paths=[session.save(user_home)])
+    assert turns_of(memory) == ["Fix the cart.", "Fixed.", "Go on.", *["I left Zanzibar out."] * (not was_told)]
+
+
+def test_a_purged_turn_takes_what_the_agent_said_about_it(memory, runtime, home, user_home, project):
+    agent, session = Agent(runtime, project, session_id="s1"), Claude(project)
+    texts = ["Fix the export, my salary is at Zanzibar.", "Noted.", *LATER[:3], "Done. Shall I call Zanzibar?"]
+    for prompt, reply in zip(texts[::2], texts[1::2], strict=True):
+        session.user(prompt).agent(reply)
+        agent.prompt(prompt)
+        agent.stop(reply)
+        agent.end()
+    memory.call("ingest", paths=[session.save(user_home)])
+    memory.call("purge", name="turn-1", yes=True)
+    memory.call("ingest", again=True)
+    assert turns_of(memory) == LATER[:3]
+    assert files_holding(home, "anzibar") == []

@@ -182,9 +182,10 @@ class WorkingLife(RuleBasedStateMachine):
             text = f"Tidy the code. <private>{text}</private>"
         elif how == "correction":
             text = f"No, that's wrong. I told you: {text}"
+        path = f"{marker}.py" if how == "private" else "a.py"
         self.transcribe(agent, "user", text)
         self.hears(project, agent.prompt(text).replace(marker, ""))
-        self.hears(project, agent.ran(f"make {marker}a", f"error: {text}") if how == "failure" else agent.edit("a.py"))
+        self.hears(project, agent.ran(f"make {marker}a", f"error: {text}") if how == "failure" else agent.edit(path))
         self.transcribe(agent, "assistant", "Done.")
         self.hears(project, agent.stop("Done."))
         if how == "private" or self.is_paused(project):
@@ -201,6 +202,17 @@ class WorkingLife(RuleBasedStateMachine):
         self.transcribe(agent, "user", summary, isCompactSummary=True)
         agent.send("PostCompact", trigger="auto", compact_summary=summary)
         self.hears(project, agent.start("compact"))
+
+    @precondition(lambda self: self.sessions)
+    @rule(number=picks, how=st.sampled_from(["plain", "correction"]))
+    def move_session(self, number, how):
+        project = pick(self.sessions, number)
+        other = "zoo" if project == "shop" else "shop"
+        if other in self.sessions:
+            self.sessions.pop(other).end()
+        agent = self.sessions[other] = self.sessions.pop(project)
+        agent.folder, agent.fields["cwd"] = self.folders[other], str(self.folders[other])
+        self.say(other, how)
 
     @precondition(lambda self: self.sessions)
     @rule(number=picks)
@@ -238,8 +250,8 @@ class WorkingLife(RuleBasedStateMachine):
         conversation, project = self.said[marker], self.project_of[marker]
         assert self.run(project, "purge", conversation=conversation, yes=True).exit_code == 0
         self.forbid(marker for marker, said_in in self.said.items() if said_in == conversation)
-        if project in self.sessions and self.sessions[project].fields["session_id"] == conversation:
-            self.sessions.pop(project).end()
+        for place in [place for place, agent in self.sessions.items() if agent.fields["session_id"] == conversation]:
+            self.sessions.pop(place).end()
 
     @rule(project=projects)
     def purge_project(self, project):

@@ -2,24 +2,57 @@
 
 If it may, nothing that it words is kept from a hook: no reply, question, command or summary. Any of them could repeat
 that text, and a hook cannot check, as the text is not stored. Only a session that is known to be clean counts as such.
+The same goes for a session that has been at another project, whose words must not reach this one.
 """
 
 import os
 import re
+import zlib
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from toldonce.calls.hook_context import HookContext
-from toldonce.model import events
+from toldonce.model import events, times
 from toldonce.store.tombstones import has_tombstones
 
 _TRANSCRIPT_BYTES = 4_000_000
+_MOST_NAMES = 100
+_CLOCK_TICK_SECONDS = 2  # some file systems round a file's time down by this much
 # Compiled at first use, which spares most hooks the time.
 _EARLIER_WORK = rb'"(?:assistant|gemini|forked_from_id)"'
 _UNSEEN_HISTORY = rb'(?i)<private>|"history_base"'
 
 
 def is_clean(hook: HookContext) -> bool:
-    """Return whether the agent's words may be kept. `delivery.activity` saves the answer for the next call."""
+    """Return whether the agent's words may be kept."""
+    return len(hook.notes.places) <= 1 and saw_nothing_withheld(hook)
+
+
+def may_name(hook: HookContext, name: str, *, is_file: bool = False) -> bool:
+    """Return whether a branch's name or a file's path may be kept, which the agent may have made of withheld words.
+
+    It may if it was known while the session was clean, or if the file is older than the session. So ask before an edit.
+    """
+    notes, key = hook.notes, zlib.crc32(name.encode(errors="replace"))
+    if key in notes.open_names:
+        return True
+    if not (notes.is_clean or (is_file and notes.began_clean and _is_older(name, hook.session.started))):
+        return False
+    notes.open_names = [*notes.open_names, key][-_MOST_NAMES:]
+    return True
+
+
+def _is_older(path: str, time: str) -> bool:
+    try:
+        status = os.stat(path)
+        changed = max(status.st_mtime, status.st_ctime)  # a rename moves only the second
+        return times.stamp(datetime.fromtimestamp(changed + _CLOCK_TICK_SECONDS, UTC)) < time
+    except (OSError, ValueError, OverflowError):
+        return False
+
+
+def saw_nothing_withheld(hook: HookContext) -> bool:
+    """`delivery.activity` saves the answer for the next call."""
     if any(isinstance(event, events.Prompted | events.Answered) and event.has_private for event in hook.call.events):
         return False
     if hook.loaded_notes is None:

@@ -1,14 +1,17 @@
 """Noting what a session does, and queueing the background work that it calls for."""
 
+import os
 import re
 
-from toldonce.calls.exposure import is_clean
+from toldonce.calls.exposure import is_clean, may_name, saw_nothing_withheld
 from toldonce.calls.hook_context import HookContext
+from toldonce.calls.whereabouts import place_of_action, place_of_words
+from toldonce.delivery.in_flight import UNNAMED_FILES
 from toldonce.delivery.moments import locate
 from toldonce.model import events
 from toldonce.store.checkout import find_checkout
 from toldonce.store.redact import redact
-from toldonce.text.display import clip
+from toldonce.text.display import clip, encodable
 from toldonce.text.pasted import own_words
 from toldonce.text.sentences import sentences
 
@@ -22,7 +25,9 @@ _DEFINITION = re.compile(r"\b(?:def|class|function|func|fn|interface|struct|enum
 def record(hook: HookContext, event: events.Event) -> None:
     """Note the event in the session's activity. At a pause in the work, queue its episode and its transcript."""
     notes = hook.notes
-    notes.is_clean = is_clean(hook) and not _touches_paused_project(hook, event)
+    notes.is_clean = saw_nothing_withheld(hook) and not _touches_paused_project(hook, event)
+    notes.began_clean |= notes.is_clean
+    keeps_words = notes.is_clean and is_clean(hook)
     if not notes.is_clean:
         notes.trail.terms = []
     if not hook.call.session.tools:
@@ -30,32 +35,31 @@ def record(hook: HookContext, event: events.Event) -> None:
     match event:
         case events.Prompted(text, by_human=True) if not hook.is_subagent:
             kind, words = ("script", text) if hook.call.session.is_scripted else ("prompt", own_words(text[:20_000]))
-            _note(hook, kind, text=_short(words, 240), branch=_branch(hook))
+            _note(hook, kind, text=_short(words, 240), branch=_branch(hook, place_of_words(hook)))
         case events.Answered():
             _note(hook, "answered")
-        case events.FileTouched(path, True, text, added, removed, done=True):
-            project, relative = locate(hook, path)
-            if not (project and project.paused):
-                symbols = _DEFINITION.findall(text[:20_000])[:10] if notes.is_clean else []
-                _note(hook, "edit", path=relative, added=added, removed=removed, symbols=symbols, branch=_branch(hook))
-        case events.CommandRan(command, failed=True) if notes.is_clean:
-            _note(hook, "failed", command=_short(command, 160))
+        case events.FileTouched(edits=True, done=True):
+            _note_edit(hook, event, keeps_words=keeps_words)
+        case events.FileTouched(path, edits=True) if not notes.is_clean:
+            may_name(hook, _whole(hook, path), is_file=True)  # while the file still has its old time
+        case events.CommandRan(command, failed=True) if keeps_words:
+            _note(hook, "failed", command=_short(command, 160), place=place_of_action(hook))
         case events.HandingBack(text, through_tool) if not hook.is_subagent:
-            if notes.is_clean:
+            if keeps_words:
                 _note(hook, "reply", text=_short(text, 600))
                 if question := _closing_question(text):
                     _note(hook, "question", text=question, through_tool=through_tool)
             _close_episode(hook, after=IDLE_SECONDS)
         case events.Compacted(summary):
-            kept = (
-                redact(summary[: _SUMMARY_CHARACTERS * 2])[:_SUMMARY_CHARACTERS] if summary and notes.is_clean else None
-            )
+            kept = redact(summary[: _SUMMARY_CHARACTERS * 2])[:_SUMMARY_CHARACTERS] if summary and keeps_words else None
             _note(hook, "compacted", summary=kept)
             _close_episode(hook)
         case events.Started("compact"):
             # The summary may follow in an event of its own.
             _note(hook, "compacted", summary=None)
             _close_episode(hook, after=5)
+        case events.Started():
+            _branch(hook, hook.session.folder)  # known before the first prompt, which may be private
         case events.Ended():
             _note(hook, "ended")
             _close_episode(hook)
@@ -75,7 +79,29 @@ def _touches_paused_project(hook: HookContext, event: events.Event) -> bool:
 
 
 def _note(hook: HookContext, kind: str, **detail: object) -> None:
-    hook.activity.append((kind, detail))
+    hook.activity.append((kind, {"place": place_of_words(hook)} | detail))
+
+
+def _note_edit(hook: HookContext, edit: events.FileTouched, *, keeps_words: bool) -> None:
+    project, relative = locate(hook, edit.path)
+    if project and project.paused:
+        return
+    whole = _whole(hook, edit.path)
+    place = place_of_action(hook, os.path.dirname(whole))
+    _note(
+        hook,
+        "edit",
+        path=relative if may_name(hook, whole, is_file=True) else UNNAMED_FILES,
+        added=edit.added,
+        removed=edit.removed,
+        symbols=_DEFINITION.findall(edit.text[:20_000])[:10] if keeps_words else [],
+        branch=_branch(hook, place),
+        place=place,
+    )
+
+
+def _whole(hook: HookContext, path: str) -> str:
+    return os.path.join(hook.session.folder, os.path.expanduser(encodable(path).replace("\0", "")))
 
 
 def _closing_question(message: str) -> str | None:
@@ -87,9 +113,13 @@ def _short(text: str, characters: int) -> str:
     return clip(redact(text[:20_000]), characters)
 
 
-def _branch(hook: HookContext) -> str | None:
-    checkout = find_checkout(hook.call.session.folder)
-    return checkout.branch if checkout else None
+def _branch(hook: HookContext, place: str) -> str | None:
+    """Return the branch of the place, or of its worktree that the agent is in."""
+    here = hook.session.folder
+    checkout = find_checkout(here) if place_of_action(hook) == place else None
+    checkout = checkout or (find_checkout(place) if place != here else None)
+    branch = checkout and checkout.branch
+    return branch if branch and may_name(hook, branch) else None
 
 
 def _close_episode(hook: HookContext, after: float = 0) -> None:

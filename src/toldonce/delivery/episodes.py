@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from toldonce.delivery.activity import IDLE_SECONDS
-from toldonce.delivery.in_flight import WorkingState, entries_about, saved_state
+from toldonce.delivery.in_flight import WorkingState, activity_by_place, entries_about, project_at, saved_state
 from toldonce.model import times
 from toldonce.model.entry import Content, Entry, Layer
 from toldonce.model.project import Project
@@ -28,31 +28,38 @@ def close_idle_sessions(runtime: Runtime) -> int:
 
 def close_sessions(runtime: Runtime, project: Project) -> list[Entry]:
     """Close all work in flight in the project, however fresh, and return the episodes."""
-    projects = runtime.store.projects
-    here = [
-        session
-        for session in runtime.store.sessions.with_activity()
-        if session.folder and (found := projects.find(session.folder)) and found.id == project.id
-    ]
-    return [episode for session in here for episode in close_session(runtime, session)]
+    store = runtime.store
+
+    def was_here(session: SessionState) -> bool:
+        places = activity_by_place(session, store.sessions.activity(session.key))
+        return any((found := project_at(store, session, place)) and found.id == project.id for place in places)
+
+    here = filter(was_here, store.sessions.with_activity())
+    return [episode for session in here for episode in close_session(runtime, session) if episode.project == project.id]
 
 
 def close_session(runtime: Runtime, session: SessionState) -> list[Entry]:
-    """Turn a session's activity into an episode and a compaction's summary, and return what was saved."""
-    store = runtime.store
-    if not (activity := store.sessions.activity(session.key)):
+    """Turn a session's activity at each of its places into an episode and a compaction's summary, and return those."""
+    if not (activity := runtime.store.sessions.activity(session.key)):
         return []
-    known = store.projects.get(session.project) if session.project else None
-    closed = store.gate.closed(known, session.folder)
+    places = activity_by_place(session, activity)
+    saved = [entry for place, steps in places.items() for entry in _close_at(runtime, session, place, steps)]
+    runtime.store.sessions.drop_activity(session.key, activity[-1].number)
+    return saved
+
+
+def _close_at(runtime: Runtime, session: SessionState, place: str, activity: list[Activity]) -> list[Entry]:
+    store = runtime.store
+    known = project_at(store, session, place)
+    closed = store.gate.closed(known, place)
     is_purged = store.entries.is_purged(f"conversation:{conversation_of(session.key)}")
     admitted = [step for step in activity if not (is_purged or step.at in closed)]
     state, summary = WorkingState.of(session.key, admitted), _compaction_summary(admitted)
     written = _written_during(store, known, state) if known and admitted else []
     saved = []
-    if (state.is_work or written or summary) and (known or session.folder):
-        # A session that has moved on to a folder with no project keeps the one that it had.
-        is_there = known and os.path.isdir(session.folder) and store.projects.find(session.folder)
-        project = known if known and not is_there else store.projects.ensure(session.folder)
+    if (state.is_work or written or summary) and (known or place):
+        is_there = known and os.path.isdir(place) and store.projects.find(place)
+        project = known if known and not is_there else store.projects.ensure(place)
         related = entries_about(runtime, project, state, _MOST_PATHS)[:_MOST_LINKS]
         with store.transaction():
             if (state.is_work or written) and (episode := _save(store, project, _episode(state), "warm")):
@@ -60,7 +67,6 @@ def close_session(runtime: Runtime, session: SessionState) -> list[Entry]:
                 _link(store, episode, written, related)
             if summary and (kept := _save(store, project, _compaction(state, *summary), "cold")):
                 saved.append(kept)
-    store.sessions.drop_activity(session.key, activity[-1].number)
     return saved
 
 
@@ -104,7 +110,7 @@ def _episode(state: WorkingState) -> Content:
         kind="episode",
         name=_name("episode", state),
         text="\n".join([first[0].upper() + first[1:], *rest, *symbols]),
-        paths=list(state.files)[:_MOST_PATHS],
+        paths=state.paths[:_MOST_PATHS],
         branch=state.branch,
         source={"conversation": conversation_of(state.session)},
         details={"working": vars(state)},

@@ -1,5 +1,6 @@
 """What earlier sessions left unfinished, and the entries about the files that they touched."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
@@ -8,12 +9,17 @@ from toldonce.delivery.situation import Situation
 from toldonce.model import times, wording
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
+from toldonce.model.session import Activity, SessionState
 from toldonce.model.stored import from_known_keys
 from toldonce.runtime import Runtime
 from toldonce.store.sessions import ACTIVITY_DAYS
+from toldonce.store.store import Store
 from toldonce.text.display import clip, first_few
 
+UNNAMED_FILES = "files whose names are not kept"  # stands for their paths; see `calls.exposure.may_name`
+
 _RECENT_DAYS = 30
+_SESSIONS_LOOKED_AT = 3
 _MOST_STATES = 2
 _MOST_ENTRIES = 3
 _FILES_LOOKED_UP = 3
@@ -55,6 +61,10 @@ class WorkingState:
     def is_work(self) -> bool:
         """Whether anything is in flight. A question that was asked and answered leaves nothing."""
         return bool(self.files or (self.goal and self.question and not self.is_scripted))
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for path in self.files if path != UNNAMED_FILES]
 
     def summary(self) -> list[str]:
         """Return the goal, then a sentence for each thing that is known."""
@@ -98,10 +108,12 @@ def work_in_flight(runtime: Runtime, project: Project | None, session: str | Non
     since = times.shifted(times.now(), days=-_RECENT_DAYS)
     found: list[tuple[WorkingState, Entry | None]] = []
     active_after = times.shifted(times.now(), days=-ACTIVITY_DAYS)
-    unfinished = store.sessions.with_activity(project=here, folder=folder, active_after=active_after, limit=3)
-    for other in unfinished if here or folder else ():
-        state = WorkingState.of(other.key, store.sessions.activity(other.key))
-        found += [(state, None)] if state.is_work else []
+    for other in _sessions_that_were_here(store, here, folder, active_after) if here or folder else ():
+        for place, activity in activity_by_place(other, store.sessions.activity(other.key)).items():
+            there = project_at(store, other, place)
+            if place == folder or (there and there.id == here):
+                state = WorkingState.of(other.key, activity)
+                found += [(state, None)] if state.is_work else []
     for episode in store.entries.latest(here, "episode", updated_after=since, limit=6) if here else ():
         found += [(saved, episode)] if (saved := saved_state(episode.details.get("working"))) else []
     found.sort(key=lambda work: (work[0].session == session, work[0].ended), reverse=True)
@@ -111,6 +123,28 @@ def work_in_flight(runtime: Runtime, project: Project | None, session: str | Non
     related = {entry.id: entry for work in chosen if project for entry in _related(runtime, project, *work)}
     # A rule waits for its own moment.
     return InFlight(lines, [entry for entry in related.values() if entry.kind != "rule"][:_MOST_ENTRIES])
+
+
+def _sessions_that_were_here(store: Store, project: str | None, folder: str | None, after: str) -> list[SessionState]:
+    """Return the latest with unsaved work that are here, and the latest that have been at more than one place."""
+    here = store.sessions.with_activity(project=project, folder=folder, active_after=after, limit=_SESSIONS_LOOKED_AT)
+    latest = store.sessions.with_activity(active_after=after, limit=4 * _SESSIONS_LOOKED_AT)
+    return here + [session for session in latest if session.notes.folders and session not in here]
+
+
+def activity_by_place(session: SessionState, activity: Sequence[Activity]) -> dict[str, list[Activity]]:
+    places: dict[str, list[Activity]] = {}
+    for step in activity:
+        places.setdefault(step.detail.get("place", session.folder), []).append(step)
+    return places
+
+
+def project_at(store: Store, session: SessionState, place: str) -> Project | None:
+    """Return the project of one of a session's places. If the folder is gone, only one that never left can tell."""
+    if place and (project := store.projects.find(place)):
+        return project
+    never_left = not (session.notes.folders or os.path.isdir(place))
+    return store.projects.get(session.project) if session.project and never_left else None
 
 
 def saved_state(saved: Any) -> WorkingState | None:
@@ -140,7 +174,7 @@ def entries_about(runtime: Runtime, project: Project, state: WorkingState, files
     from toldonce.delivery.ranking import rank  # with the index, which most briefings do without
 
     found: dict[str, float] = {}
-    for path in list(state.files)[-files:]:
+    for path in state.paths[-files:]:
         text, prompts = " ".join(state.symbols), [state.goal or ""]
         situation = Situation(moment="file", projects=[project.id], text=text, prompts=prompts, path=path, edits=True)
         found |= {entry.id: entry.score for entry in rank(runtime, situation, set())}

@@ -104,7 +104,11 @@ def transcripts_of(store: Store, project: Project, work: Sequence[Entry]) -> lis
             id=conversation.id,
             client=conversation.client,
             started=conversation.started or times.now(),
-            steps=[_without_place(step) for step in turns.steps(conversation.id) if isinstance(step, Turn | ToolCall)],
+            steps=[
+                _without_place(step)
+                for step in turns.steps(conversation.id, project.id)
+                if isinstance(step, Turn | ToolCall)
+            ],
         )
         for conversation in own
         if conversation is own[0] or conversation.id in behind

@@ -234,6 +234,20 @@ class Turns:
         number: int | None = self._db.value(sql, conversation.id, project)
         return number
 
+    def parts(self, conversation: Conversation) -> list[tuple[int, str]]:
+        """Return the number and project of each row of a session, which has one for each project that it was at."""
+        sql = "SELECT number, project FROM conversations WHERE id = ? AND client = ? AND origin ISNULL ORDER BY number"
+        return self._db.rows(sql, conversation.id, conversation.client)
+
+    def wordings(self, project: str) -> set[int]:
+        """Return Python's hash of each text and command that is stored in the project."""
+        sql = """SELECT ifnull(s.text, s.fields ->> 'command') FROM conversations c
+                 CROSS JOIN steps s ON s.conversation = c.number WHERE c.project = ?"""
+        return set(map(hash, self._db.column(sql, project)))
+
+    def has_purged_any(self) -> bool:
+        return any(tombstones_with_prefix(self._db, prefix) for prefix in ("conversation:", "step:"))
+
     def add(self, project: str, conversation: Conversation, steps: Sequence[tuple[int, Step]]) -> list[Step]:
         """Store redacted steps that have passed the gate, each with its hash and a time. Return those that were new."""
         with self._db.transaction():

@@ -179,7 +179,7 @@ class Enforcer:
             verb=breach.rule.check.verb,
             rule=breach.rule.key,
             ticket=ticket,
-            place=encodable(place or (self._place(breach) if breach.path or is_clean(hook) else "")),
+            place=encodable(place or self._place(breach)) if is_clean(hook) else "",
             outcome=outcome,
         )
         hook.writes.append(partial(self._log.add, logged))

@@ -63,8 +63,10 @@ class _Call:
                     self._after_command(event)
                 case events.HandingBack(through_tool=False):
                     self._at_finish(event)
-                case events.Ended() if self._notes.held:
-                    self._enforcer.note_mended([])
+                case events.Ended():
+                    self._ledger.close()
+                    if self._notes.held:
+                        self._enforcer.note_mended([])
         edits = [event for event in called if isinstance(event, events.FileTouched) and event.edits]
         if edits and edits[0].done:
             self._after_edits(edits)

@@ -3,16 +3,17 @@
 from collections.abc import Iterable
 from functools import partial
 
-from toldonce.calls.exposure import is_clean
+from toldonce.calls.exposure import is_clean, saw_nothing_withheld
 from toldonce.calls.hook_context import HookContext
 from toldonce.checks.work import Fact, FactKind
 from toldonce.model import times
 from toldonce.store.redact import redact
-from toldonce.store.sqlite.database import Database
+from toldonce.store.sessions import Sessions
 from toldonce.text.display import encodable
 
 _COMMAND_CHARACTERS = 200
 _KEPT_DAYS = 30
+_DROP_WORK = "DELETE FROM work WHERE session = ?"
 
 
 class Ledger:
@@ -49,6 +50,18 @@ class Ledger:
         sql = "DELETE FROM work WHERE session = ? AND kind = 'unread' AND folder = ? AND at <= ?"
         self._hook.writes.append(partial(self._db.run, sql, self.session, encodable(root), until))
 
+    def close(self) -> None:
+        """At the end of a session that saw withheld text, drop its paths: the agent may have made them of that."""
+        hook = self._hook
+        if not (hook.is_subagent or saw_nothing_withheld(hook)):
+            hook.notes.proposed, hook.notes.waiting = [], []
+            hook.writes.append(partial(self._db.run, _DROP_WORK, self.session))
 
-def expire(db: Database) -> None:
+
+def expire(sessions: Sessions) -> None:
+    """Delete old work, and after a day that of a session that saw withheld text and ended without a word."""
+    db, yesterday = sessions.db, times.shifted(times.now(), days=-1)
+    for key in db.column("SELECT DISTINCT session FROM work"):
+        if (session := sessions.find(key)) and session.active < yesterday and not session.notes.is_clean:
+            db.run(_DROP_WORK, key)
     db.run("DELETE FROM work WHERE at < ?", times.microseconds() - _KEPT_DAYS * 86400 * 10**6)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 from toldonce.backup import automatic
+from toldonce.calls import whereabouts
 from toldonce.calls.hook_context import HookContext
 from toldonce.clients.registry import dialect
 from toldonce.delivery import activity, episodes, moments
@@ -134,6 +135,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
     """Return the handlers in the order in which each event meets them. Each passes over events that are not its own."""
     if runtime.mode == "fallback":
         return [
+            whereabouts.follow,
             keep_rules,
             upgrade_in_hook,
             moments.deliver_entries,
@@ -149,6 +151,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
 
     return [
         detection.embed_ahead,  # first, so that another core embeds while entries are ranked
+        whereabouts.follow,
         keep_rules,
         upgrade_in_hook,
         moments.deliver_entries,

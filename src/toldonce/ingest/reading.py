@@ -13,11 +13,13 @@ from toldonce.calls.caller import Caller
 from toldonce.clients.registry import find_transcripts, reader_for
 from toldonce.clients.transcripts.chat import read_chats
 from toldonce.clients.transcripts.reader import Item, Skipped, SubagentFile, parse_timestamp
+from toldonce.clients.transcripts.withheld import Withheld
 from toldonce.clients.wired_places import WiredPlaces
 from toldonce.errors import BadInput, Unavailable
 from toldonce.history.index import TurnIndex
 from toldonce.history.prompt_owners import claim_prompts
 from toldonce.history.turns import Turns
+from toldonce.ingest.admission import Source
 from toldonce.ingest.events import EVENTS_CLIENT, inbox_events
 from toldonce.ingest.record import Recording, embed_later
 from toldonce.ingest.skipped import REMEDY, SkippedInFile, describe_skipped, save_skipped
@@ -124,7 +126,8 @@ class Ingest:
     def read_chat_log(self, path: Path, into: Project | None = None) -> bool:
         """Record a chat log. Returns whether its project is not paused."""
         skipped: Skipped = Counter()
-        is_whole = self.record_items(read_chats(path, skipped), into=into, written=_written(path) if into else "")
+        source = Source(written=_written(path)) if into else None
+        is_whole = self.record_items(read_chats(path, skipped), into=into, source=source)
         self._count_skipped(path, "chat", skipped)
         return is_whole
 
@@ -134,14 +137,14 @@ class Ingest:
         *,
         named: bool = True,
         into: Project | None = None,
-        written: str = "",
+        source: Source | None = None,
         taken: set[str] | None = None,
     ) -> bool:
         """Record what one file gives. Returns whether all of it had a project that is not paused."""
         is_whole, taken = True, set() if taken is None else taken
         for conversation, steps in _conversations(items):
-            if recording := self._recording_of(conversation, named, into):
-                counts = recording.run(steps, again=self._again, written=written, taken=taken)
+            if recording := self._recording_of(conversation, named, into, source or Source()):
+                counts = recording.run(steps, again=self._again, taken=taken)
                 self.counts += counts
                 if counts and conversation.client != EVENTS_CLIENT:
                     self._grown.add((recording.project.id if recording.project else None, recording.conversation.id))
@@ -186,7 +189,9 @@ class Ingest:
             reader.claim_prompts = partial(claim_prompts, self.runtime.store.db)
         try:
             items = self._wired(reader.read() if reader else (), seen)
-            is_whole = self.record_items(items, named=named, written=_written(path))
+            withheld = Withheld() if reader and not reader.holds_unrelated_sessions else None
+            source = Source(written=_written(path), is_session=True, withheld=withheld)
+            is_whole = self.record_items(items, named=named, source=source)
         except SubagentFile:
             return True
         if not is_whole or seen["unwired"] or (self._only and not reader):
@@ -225,7 +230,9 @@ class Ingest:
         if counts := save_skipped(self.runtime.store, path, source, skipped):
             self._skipped[path] = counts
 
-    def _recording_of(self, conversation: Conversation, named: bool, into: Project | None) -> Recording | None:
+    def _recording_of(
+        self, conversation: Conversation, named: bool, into: Project | None, source: Source
+    ) -> Recording | None:
         """Place a conversation: in the project of its folder, even if that is gone, or for a named file in this one."""
         store = self.runtime.store
         folder = conversation.folder if conversation.folder and os.path.isabs(conversation.folder) else None
@@ -249,7 +256,8 @@ class Ingest:
             self._passed_over[_PAUSED] += 1
             return None
         lands_in = here.folder if here and not (into or folder) else None
-        return Recording(self.runtime, conversation, known, (lambda: into) if into else ensure, lands_in)
+        source = source._replace(lands_in=lands_in, is_session=source.is_session and bool(folder))
+        return Recording(self.runtime, conversation, known, (lambda: into) if into else ensure, source)
 
 
 def ingest_all(

@@ -14,8 +14,9 @@ from toldonce.history.identity import HashedStep, with_lines
 from toldonce.history.index import TurnIndex
 from toldonce.history.known_steps import KnownSteps
 from toldonce.history.turns import Turns
-from toldonce.ingest.admission import Admission, ReadStep, read_steps
+from toldonce.ingest.admission import Admission, ReadStep, Source, read_steps
 from toldonce.ingest.retraction import Retraction
+from toldonce.ingest.route import Route
 from toldonce.lessons.candidates import write_candidates
 from toldonce.lessons.learning import learn_from
 from toldonce.model import times
@@ -37,6 +38,7 @@ from toldonce.text.hand_backs import classify
 _BATCH_STEPS = 500
 _BATCH_CHARACTERS = 2_000_000
 _EARLIER_STEPS = 30
+_UNKNOWN_SOURCE = Source()
 
 
 def record(
@@ -62,13 +64,10 @@ class Recording:
         conversation: Conversation,
         known: Project | None,
         ensure: Callable[[], Project],
-        lands_in: str | None = None,
+        source: Source = _UNKNOWN_SOURCE,
     ) -> None:
-        """`known` is its project, if that exists. `ensure` makes it, and is called only once a step may enter.
-
-        `lands_in` is the folder of that project, for a conversation that is placed by its caller.
-        """
-        self._lands_in = lands_in
+        """`known` is the project of its start, if that exists. `ensure` makes it, once a step may enter there."""
+        self._source = source
         self._runtime = runtime
         self._turns = Turns(runtime.store.db)
         self.project = known
@@ -76,65 +75,85 @@ class Recording:
         self._counts: Counter[str] = Counter()
         self.conversation = self._turns.as_stored(conversation)
 
-    def run(
-        self, items: Iterable[Step | Aside], *, again: bool = False, written: str = "", taken: set[str] | None = None
-    ) -> Counter[str]:
+    def run(self, items: Iterable[Step | Aside], *, again: bool = False, taken: set[str] | None = None) -> Counter[str]:
         """Return counts of what was new. `again` also learns anew from the steps that were known.
 
-        `written` is when the file last changed. `taken` holds the ids given to its conversations that have none.
+        `taken` holds the ids given to those of its file's conversations that have none.
         """
-        db, fingerprint = self._runtime.store.db, None
+        store, fingerprint = self._runtime.store, None
         steps: Iterable[ReadStep] = read_steps(items, self.conversation.started or times.now())
         if not self.conversation.is_named:
             steps, taken = list(steps), set() if taken is None else taken
             project, hashed = self.project.id if self.project else None, [step.hashed for step in steps]
-            if not (identified := unnamed.identify(db, project, self.conversation, hashed, taken)):
+            if not (identified := unnamed.identify(store.db, project, self.conversation, hashed, taken)):
                 return self._counts
             self.conversation, fingerprint = identified
             taken.add(self.conversation.id)
         if self._turns.is_purged(self.conversation.id):
+            if withheld := self._source.withheld:
+                for step in steps:
+                    withheld.add_step(step.hashed.given)
             return self._counts
-        retraction = self._store(steps, written)
-        number = self._number()
-        if number and fingerprint:
-            unnamed.set_fingerprint(db, number, fingerprint)
+        retraction = self._store(steps)
+        rows = self._rows()
+        if rows and fingerprint:
+            unnamed.set_fingerprint(store.db, next(iter(rows)), fingerprint)
+        projects = {id_: store.projects.get(id_) for id_ in rows.values()}
+        projects |= {self.project.id: self.project} if self.project else {}
         # Another person's conversation is kept to be read, and teaches this memory nothing.
-        if self.project and self.conversation.origin is None:
-            retraction.apply(self._runtime, self.project)
-            if number:
-                self._learn(self.project, number, again=again)
+        if projects and self.conversation.origin is None:
+            retraction.apply(self._runtime, projects)
+            for number, project_id in rows.items():
+                if not store.is_paused(projects[project_id]):
+                    self._learn(projects[project_id], number, again=again)
         return self._counts
 
-    def _number(self) -> int | None:
-        return self._turns.find(self.project.id, self.conversation) if self.project else None
+    def _rows(self) -> dict[int, str]:
+        """Return the numbers under which it is stored, each with its project. A step stays where it was first put."""
+        rows = dict(self._turns.parts(self.conversation)) if self._source.is_session else {}
+        if self.project and (number := self._turns.find(self.project.id, self.conversation)):
+            rows[number] = self.project.id
+        return rows
 
-    def _store(self, steps: Iterable[ReadStep], written: str) -> Retraction:
+    def _store(self, steps: Iterable[ReadStep]) -> Retraction:
         """Write the new steps and index their words, and delete the stored ones that no longer stand."""
-        store, number = self._runtime.store, self._number()
-        admission = Admission(store, self.project, self.conversation, written, self._lands_in)
-        known, retraction = KnownSteps(self._turns, number), Retraction(self.conversation)
+        store, rows = self._runtime.store, list(self._rows())
+        admission = Admission(store, self.project, self.conversation, self._source, rows)
+        known, retraction = [KnownSteps(self._turns, number) for number in rows], Retraction(self.conversation)
+        route = Route(store.projects, self.conversation.folder or "", may_move=self._source.is_session)
         for batch in _batches(steps):
-            new, gone, scripted = [], [], []
-            for read, stored in zip(batch, known.numbers_of([read.hashed for read in batch]), strict=True):
+            new: dict[str, list[HashedStep]] = {}
+            gone, scripted = [], []
+            found = [row.numbers_of([read.hashed for read in batch]) for row in known]
+            for read, *numbers in zip(batch, *found, strict=True):
+                stored, place = next(filter(None, numbers), None), route.place_of(read)
                 retraction.note(read, is_stored=bool(stored))
-                if admission.admits(read) and not stored:
-                    new.append(with_lines(read.hashed))
+                if admission.admits(read, place) and not stored:
+                    new.setdefault(place, []).append(with_lines(read.hashed))
                 elif stored and read.standing != "own":
                     gone.append(stored)
                 elif stored and SCRIPTED in getattr(read.hashed.step, "tags", ()):
                     scripted.append(stored)
-            if new:
-                self.project = self._ensure()
-                with store.transaction():
-                    added = self._turns.add(self.project.id, self.conversation, list(_tag_hand_backs(new)))
-                    self._counts.update(_noun_for(step) for step in added if not isinstance(step, Action))
-                    TurnIndex(store).add_words()
+            for place, hashed in new.items():
+                self._add(place, hashed)
             if scripted:
                 self._turns.tag_as_scripted(scripted)
             self._delete(gone)
-        if number and self.conversation.message_times:
+        for number in rows if self.conversation.message_times else ():
             self._delete([each.number for each in self._turns.stored(number) if retraction.note_stored(each.step)])
         return retraction
+
+    def _add(self, place: str, steps: list[HashedStep]) -> None:
+        store, conversation = self._runtime.store, self.conversation
+        if place == (conversation.folder or ""):
+            project = self.project = self._ensure()
+        else:
+            project = store.projects.ensure(place)
+            conversation = replace(conversation, folder=place, started=steps[0].step.at)
+        with store.transaction():
+            added = self._turns.add(project.id, conversation, list(_tag_hand_backs(steps)))
+            self._counts.update(_noun_for(step) for step in added if not isinstance(step, Action))
+            TurnIndex(store).add_words()
 
     def _delete(self, numbers: list[int]) -> None:
         if numbers:

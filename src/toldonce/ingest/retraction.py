@@ -4,6 +4,7 @@ A hook or an earlier reading may have learned from them before the transcript co
 adopted, edited or ended is theirs, and stays.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from toldonce.delivery.episodes import withdraw_prompts
@@ -15,7 +16,6 @@ from toldonce.lessons.lesson import Lesson
 from toldonce.lessons.pending import learn_pending
 from toldonce.model.conversation import Conversation, Step, ToolCall, Turn, is_persons
 from toldonce.model.entry import Entry
-from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.store.store import Store
 from toldonce.text.pasted import own_words
@@ -55,7 +55,7 @@ class Retraction:
             self._withdrawn.append(step.text[:_KEPT_CHARACTERS])
         return is_gone and isinstance(step, Turn)
 
-    def apply(self, runtime: Runtime, project: Project) -> None:
+    def apply(self, runtime: Runtime, projects: Collection[str]) -> None:
         if not (self._withdrawn or self._copied_failures or self._latest_message):
             return
         # What was made of a prompt quotes it with or without what was pasted into it.
@@ -74,9 +74,7 @@ class Retraction:
                 if entry.status == "candidate" and entry.kind != "lesson" and self._is_withdrawn(entry.text, ""):
                     store.write.drop(entry.id)
             for incident in incidents.in_conversation(store, conversation):
-                source = (
-                    store.entries.find(incident.entry) if incident.entry and incident.project == project.id else None
-                )
+                source = store.entries.find(incident.entry) if incident.entry and incident.project in projects else None
                 is_correction = incident.kind == "correction"
                 if source and (
                     self._is_withdrawn(source.text, incident.at) if is_correction else incident.fingerprint in copied

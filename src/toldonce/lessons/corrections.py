@@ -133,8 +133,8 @@ def judge(
     features = features_of(remark.text, remark.agent)
     if _is_plain_request(remark.text, features) and not remark.interrupts:
         return _NO_CORRECTION
-    # A first prompt corrects nothing, unless it lays down what should hold from now on.
-    is_doubtful = remark.among_people or (remark.opening and not sounds_lasting(remark.text))
+    # A first prompt, or an answer that the agent asked for, corrects nothing, unless it lays down what should last.
+    is_doubtful = remark.among_people or ((remark.opening or remark.answers) and not sounds_lasting(remark.text))
     shift = _INTERRUPTING * remark.interrupts + _DOUBTFUL * is_doubtful
     model = weights["words"]
     odds = _log_odds(model, features) + shift

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any, Literal
 
 from toldonce.calls.hook_context import HookContext
+from toldonce.calls.whereabouts import place_of_action, place_of_words
 from toldonce.errors import BadInput, NotFound
 from toldonce.faults import log_fault
 from toldonce.lessons.maintenance.uses import note_use
@@ -76,8 +77,17 @@ def learn_pending(runtime: Runtime, *, in_a_hook: bool = False) -> int:
 
 
 def _add(hook: HookContext, kind: Literal["remark", "failure", "use"], detail: dict[str, Any], urgent: bool) -> None:
-    session, project = hook.session, hook.project and hook.project.id
-    row = (session.key, encodable(hook.call.session.id), session.folder, project, kind, urgent, json.dumps(detail))
+    session, place = hook.session, place_of_words(hook) if kind == "remark" else place_of_action(hook)
+    project = hook.project if place == session.folder else hook.store.projects.find(place)
+    row = (
+        session.key,
+        encodable(hook.call.session.id),
+        place,
+        project and project.id,
+        kind,
+        urgent,
+        json.dumps(detail),
+    )
     hook.writes.append(
         partial(hook.store.sessions.db.run, "INSERT INTO noted VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *row)
     )

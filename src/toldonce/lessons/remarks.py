@@ -34,6 +34,7 @@ class Remark:
     request: str = ""  # what the user had last asked for
     opening: bool = False  # the agent has done nothing yet
     among_people: bool = False  # both sides have a name, so the other may be no agent
+    answers: bool = False  # a question tool asked for it
     interrupts: bool = False  # the user stopped the agent, or refused a tool call, to say it
     reported: bool = False  # a program has declared it a correction
 
@@ -103,6 +104,7 @@ def remarks_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator[
                         request=request,
                         opening=opening,
                         among_people=bool(step.speaker and agent_name),
+                        answers="answer" in step.tags,
                         interrupts=interrupts or "refusal" in step.tags or "mid-turn" in step.tags,
                     )
                 if states_a_request(step.text):

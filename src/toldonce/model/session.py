@@ -68,8 +68,13 @@ class SessionNotes:
     sent_back: bool = False  # the latest hand-back was answered by us, and did not reach the human
     turn: int = -1  # the index of the user's latest turn, as far as hooks have seen
     folders: list[str] = field(default_factory=list)  # where it worked before it moved on, for the purge of a project
-    # Its context holds nothing private, paused or purged, so what the agent says may be kept. See `delivery.exposure`.
+    places: list[str] = field(
+        default_factory=list
+    )  # where the person has spoken, the latest last; see `history.places`
+    # Its context holds nothing private, paused or purged, so what the agent says may be kept. See `calls.exposure`.
     is_clean: bool = False
+    began_clean: bool = False
+    open_names: list[int] = field(default_factory=list)  # hashes of paths and branches that no withheld text gave it
     learning: LearningNotes = field(default_factory=LearningNotes)
     client: dict[str, Any] = field(default_factory=dict)  # the client's own, for `HookCall.infer_events`
     unknown: dict[str, Any] = field(default_factory=dict)  # a newer version's
@@ -116,6 +121,8 @@ class SessionNotes:
             sent_back=self.sent_back,
             turn=self.turn,
             folders=self.folders,
+            places=self.places,
+            began_clean=self.began_clean,
             learning=LearningNotes(**flags),
             client={key: number for key, number in self.client.items() if isinstance(number, int)},
         )

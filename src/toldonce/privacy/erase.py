@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from toldonce.backup import copies, exclusions, files
+from toldonce.history import told
 from toldonce.history.turns import Turns
 from toldonce.lessons import client_files
 from toldonce.model import times
@@ -59,6 +60,7 @@ def erase(runtime: Runtime, target: PurgeTarget) -> list[str]:
         doomed = target.all_entries(store)
         for entry in doomed:
             weakening(entry, None)  # a block is defended before anything goes
+        told.withhold_agents(store.db, told.conversations_told(store, doomed))
         clear_sessions(doomed)  # first, as after a crash nothing would say what to delete there
         with store.transaction():
             for entry in doomed:

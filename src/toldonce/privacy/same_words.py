@@ -1,11 +1,13 @@
 """Finding where else an entry's words stand: in the turns in which they were said, and in what was made of those."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from toldonce.clients.transcripts.withheld import Withheld, is_prompt, words_of
 from toldonce.history.turns import Turns
 from toldonce.model import times
+from toldonce.model.conversation import Step, is_persons
 from toldonce.model.entry import GLOBAL, Content, Entry
 from toldonce.store.graph.erased import notes_in, reasons_for
 from toldonce.store.purge import raw_state
@@ -64,21 +66,32 @@ def find_same_words(store: Store, entry: Entry) -> SameWords:
     """Search the entry's project, or every project for a global entry."""
     passages, found, turns = Passages(store, entry), SameWords(), Turns(store.db)
     projects = [project.id for project in store.projects.all()] if entry.project == GLOBAL else [entry.project]
+    echoes: set[str] = set()  # what the agent answered, which episodes and corrections of these conversations quote
+    quoting: set[str] = set()
     for project in projects:
         for conversation in turns.conversations([project]):
-            for number, step in turns.after(turns.find(project, conversation) or 0, 0):
+            steps = turns.after(turns.find(project, conversation) or 0, 0)
+            for number, step in steps:
                 text = "\n".join(_texts_in({**vars(step), "at": None, "role": None, "tags": None, "outcome": None}))
-                if passages.stand_in(text, step.at):
+                if passages.stand_in(text, step.at) or entry.id == f"turn-{number}":
                     found.steps[number] = text
+            if any(number in found.steps for number, _ in steps):
+                answers = dict(_answers(entry, steps, found.steps))
+                found.steps |= answers
+                echoes |= _sentences_sharing_a_term(entry, answers.values())
+                found.sessions += store.sessions.of_conversation(conversation.id) if answers else []
+                quoting |= {made.id for made in store.entries.recorded_from(conversation.id)}
     for other in store.entries.select([*projects, GLOBAL], statuses=None):
         is_recorded = other.author == "toldonce" and (other.status != "active" or other.kind in _RECORDED_KINDS)
         contents: list[Content] = [v.content for v in store.entries.history(other.id)] if is_recorded else [other]
         texts = ("\n".join(_texts_in([content.text, content.notes, content.details])) for content in contents)
         if other.id != entry.id and any(
-            passages.stand_in(text, other.updated if is_recorded else "") for text in texts
+            passages.stand_in(text, other.updated if is_recorded else "")
+            or (is_recorded and other.id in quoting and any(echo in text for echo in echoes))
+            for text in texts
         ):
             (found.recorded if is_recorded else found.written).append(other)
-    near = {session.key for session in store.sessions.select() if session.project in (None, *projects)}
+    near = {each.key for each in store.sessions.select() if each.project in (None, *projects) or each.notes.folders}
     for session, at, text in raw_state(store.sessions):
         if session in near and session not in found.sessions and passages.stand_in(text, at):
             found.sessions.append(session)
@@ -88,6 +101,26 @@ def find_same_words(store: Store, entry: Entry) -> SameWords:
         if version not in own and passages.stand_in(note, at):
             found.notes[version] = note
     return found
+
+
+def _answers(entry: Entry, steps: Sequence[tuple[int, Step]], going: Container[int]) -> Iterator[tuple[int, str]]:
+    """Yield the steps that a reading would not have kept, had it known that those `going` are purged.
+
+    A prompt in an entry's words may ask for much else, so there a step must also share a term with the entry.
+    """
+    withheld, terms = Withheld(), set(content_terms(entry.text))
+    for number, step in steps:
+        if number in going:
+            withheld.add_step(step)
+        elif not (withheld.admits(step) or is_prompt(step) or is_persons(step)):
+            text = words_of(step)
+            if entry.kind == "turn" or not terms.isdisjoint(content_terms(text)):
+                yield number, text
+
+
+def _sentences_sharing_a_term(entry: Entry, texts: Iterable[str]) -> set[str]:
+    terms = set(content_terms(entry.text))
+    return {each for text in texts for each in sentences(text) if not terms.isdisjoint(content_terms(each))}
 
 
 def _most_together(passage: frozenset[str], terms: list[str]) -> int:

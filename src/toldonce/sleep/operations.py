@@ -58,7 +58,7 @@ class Night:
             close_idle_sessions(runtime)
         with self._step("Expiring sessions"):
             store.sessions.expire()
-            ledger.expire(store.sessions.db)
+            ledger.expire(store.sessions)
         with self._step("Indexing"):
             runtime.index.catch_up(progress)
 
