@@ -213,7 +213,7 @@ def test_a_session_that_moves_into_a_closed_repository(memory, home, project, tm
 
 @pytest.mark.parametrize("how", ["private", "paused"])
 def test_names_that_the_agent_may_have_made_of_withheld_words(memory, runtime, home, agent, project, monkeypatch, how):
-    memory.remember(kind="rule", text="Leave the docs alone.", checks=[{"never_edit": ["docs/**"]}])
+    memory.remember(kind="rule", text="Leave the docs alone.", checks=[{"never_create": ["docs/**"]}])
     memory.remember(kind="rule", text="Test it.", checks=[{"must_run": ["pytest"], "in": ["*.md"]}])
     (project / "cart.py").write_text("before")
     monkeypatch.setattr(exposure, "_CLOCK_TICK_SECONDS", 0)
