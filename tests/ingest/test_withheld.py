@@ -279,3 +279,14 @@ def test_a_purged_turn_takes_what_the_agent_said_about_it(memory, runtime, home,
     memory.call("ingest", again=True)
     assert turns_of(memory) == LATER[:3]
     assert files_holding(home, "anzibar") == []
+
+
+def test_a_fork_of_a_conversation_that_was_purged_before_it_was_read(memory, runtime, home, user_home, project):
+    first = LinkedClaude(project, "first").user(SECRET).agent("I see.")
+    Agent(runtime, project, session_id="first", transcript_path=str(first.save(user_home))).prompt(SECRET)
+    memory.call("purge", conversation="first", yes=True)
+    first.common["sessionId"] = "fork"
+    first.records = [each | {"sessionId": "fork"} for each in first.records]
+    memory.call("ingest", paths=[first.user("Carry on.").agent("Continuing on Zanzibar.").save(user_home)])
+    assert turns_of(memory) == ["Carry on."]
+    assert files_holding(home, "anzibar") == []

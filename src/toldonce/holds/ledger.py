@@ -1,17 +1,18 @@
 """Storing a session's work. A subagent's counts as its parent's."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import cached_property, partial
 
 from toldonce.calls.exposure import is_clean, saw_nothing_withheld
 from toldonce.calls.hook_context import HookContext
 from toldonce.checks.work import Fact, FactKind
-from toldonce.model import times
+from toldonce.model import events, times
 from toldonce.store.redact import redact
 from toldonce.store.sessions import Sessions
 from toldonce.text.display import encodable
 
 _COMMAND_CHARACTERS = 200
+_LINE_CHARACTERS = 20_000
 _KEPT_DAYS = 30
 _DROP_WORK = "DELETE FROM work WHERE session = ?"
 
@@ -38,13 +39,19 @@ class Ledger:
         rows = set()
         for kind, root, subject, at, is_sure in facts:
             if kind == "ran":
-                if not is_clean(self._hook):
+                if not is_clean(self._hook) or self._line_has_secret:
                     continue
                 subject = redact(subject[: _COMMAND_CHARACTERS * 20])[:_COMMAND_CHARACTERS]
             rows.add((self.session, kind, encodable(root), encodable(subject), is_sure, at))
         if rows:
             sql = "INSERT INTO work VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET at = max(at, excluded.at)"
             self._hook.writes.append(partial(self._db.run_many, sql, rows))
+
+    @cached_property
+    def _line_has_secret(self) -> bool:
+        """A command that is cut out of its line may hold a secret that no longer looks like one."""
+        lines = (event.command for event in self._hook.call.events if isinstance(event, events.CommandRan))
+        return any(redact(line[:_LINE_CHARACTERS]) != line for line in lines)
 
     def drop_windows(self, root: str, until: int) -> None:
         sql = "DELETE FROM work WHERE session = ? AND kind = 'unread' AND folder = ? AND at <= ?"

@@ -86,6 +86,7 @@ def _plan(
     before, after = [], []
     if conversation and not name:
         target = PurgeTarget(conversation=_conversation_id(caller.store, conversation))
+        _read_transcript_of(caller, target.conversation or "")
         what = f"the conversation {target.conversation}"
     elif project and not name and (whole := caller.own_project()).id != GLOBAL:
         wordings = wordings_left_by(caller.store, whole)
@@ -128,6 +129,13 @@ def _read_recent_transcripts(caller: Caller, entry: Entry) -> None:
     recent = caller.store.sessions.select(active_after=times.shifted(times.now(), days=-ACTIVITY_DAYS))
     paths = {s.transcript for s in recent if s.transcript and (entry.project in (GLOBAL, s.project) or not s.project)}
     Ingest(caller.runtime, caller.progress).read_transcripts(sorted(map(Path, paths)), named=False)
+
+
+def _read_transcript_of(caller: Caller, conversation: str) -> None:
+    """Read a session that is still going on, or a fork's copy of it would pass for the fork's own words."""
+    sessions = filter(None, map(caller.store.sessions.find, caller.store.sessions.of_conversation(conversation)))
+    paths = {Path(session.transcript) for session in sessions if session.transcript}
+    Ingest(caller.runtime, caller.progress).read_transcripts(sorted(paths), named=False)
 
 
 def _excerpt(text: str) -> str:
