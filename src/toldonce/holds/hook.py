@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 
+from toldonce.calls.exposure import saw_nothing_withheld
 from toldonce.calls.hook_context import HookContext
 from toldonce.checks.edits import Edit
 from toldonce.checks.judge import COMMIT, Judge
@@ -97,7 +98,9 @@ class _Call:
         reply = self._hook.reply
         if reply.asks or not reply.hold:
             # It counts once the client reports it done: the person may yet refuse it.
-            facts = [list(fact) for fact in dict.fromkeys(judge.work.added) if fact.kind not in ("ran", "met")]
+            facts = [
+                list(fact) for fact in dict.fromkeys(self._to_keep(judge.work.added)) if fact.kind not in ("ran", "met")
+            ]
             facts = facts[-_MOST_FACTS:]
             proposed = Proposed(key=key, at=self._now, facts=facts, asked=list(named) if reply.asks else [])
             if facts or reply.asks:
@@ -192,7 +195,17 @@ class _Call:
 
     def _keep_work(self) -> None:
         """Store what has been added to the work so far, whatever comes of this call."""
-        self._ledger.add(self._judge.work.settle())
+        self._ledger.add(self._to_keep(self._judge.work.settle()))
+
+    def _to_keep(self, facts: list[Fact]) -> list[Fact]:
+        """An agent may make a path of withheld words. Then it is kept only where a check may need it."""
+        if not facts or saw_nothing_withheld(self._hook):
+            return facts
+        return [
+            fact
+            for fact in facts
+            if fact.kind == "met" or (fact.root and any(a.rulebook.is_about_files for a in self._areas(fact.root)))
+        ]
 
 
 def _asks_the_user(message: str) -> bool:
