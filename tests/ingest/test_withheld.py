@@ -290,3 +290,10 @@ def test_a_fork_of_a_conversation_that_was_purged_before_it_was_read(memory, run
     memory.call("ingest", paths=[first.user("Carry on.").agent("Continuing on Zanzibar.").save(user_home)])
     assert turns_of(memory) == ["Carry on."]
     assert files_holding(home, "anzibar") == []
+
+
+def test_a_command_on_a_branch_with_a_private_name(memory, home, user_home, project):
+    session = Claude(project).user(f"<private>{SECRET}</private>").user("Go on.").runs("make lint")
+    session.common["gitBranch"] = "fix-zanzibar"
+    assert memory.call("ingest", paths=[session.runs("make test").save(user_home)]).new["command"] == 1
+    assert files_holding(home, "anzibar") == []
