@@ -31,6 +31,7 @@ from toldonce.text.shell import possible_programs, steps
 from toldonce.text.shell.places import without_disk
 
 _FEWEST_STEPS = 300  # that are replayed however slow the machine is
+_MOST_SECONDS_OVER = 2  # for the sake of those, as a code pattern may be slow on each
 _NEARLY_ALL = 0.8
 _FEWEST_TO_TELL = 5
 _ONCE_A_SESSION = ("must_read", "must_confirm")
@@ -44,6 +45,7 @@ class Firing:
     at: str
     place: str  # a path, a command, a tool, a sentence or "the finish"
     quote: str = ""  # beside a path, the line or code
+    changed: str = ""  # the latest file whose change made a step due
 
 
 @dataclass(kw_only=True)
@@ -53,7 +55,7 @@ class CheckReplay:
     key: str  # of the rule, as in the log of breaches
     verb: str
     # What `chances` counts: command, edit, tool call, closing message, session with edits, or due point, which is a
-    # finish or a command of `before` that follows a change.
+    # finish or a command of `before` that follows a change which the check counts.
     unit: str
     chances: int = 0
     firings: list[Firing] = field(default_factory=list)  # the latest session first, each in order
@@ -88,7 +90,7 @@ def replay(store: Store, project: Project | None, entries: Iterable[Entry], seco
     deadline, covered, done = time.monotonic() + seconds, 0, 0
 
     def has_time() -> bool:
-        return done < _FEWEST_STEPS or time.monotonic() < deadline
+        return time.monotonic() < deadline + _MOST_SECONDS_OVER * (done < _FEWEST_STEPS)
 
     with without_disk():
         for number, conversation in recorded:
@@ -162,7 +164,9 @@ class _Session:
         self._judge = Judge(lambda folder: [self._area] if _is_within(folder, root) else [], Work(), 1)
         self._judge.new_disk, self._judge.resolve = lambda: _PastDisk(self._known), os.path.normpath
         self._recorded_branch: str | None = None
-        self._turn_began = self._last_change = 0
+        self._turn_began = 0
+        self._has_edits = False
+        self._last_change: dict[str, int] = {}  # that a rule counts, by its key
         self._last_said: Turn | None = None
         self._had_chance: set[str] = set()
         self._once: set[tuple[str, str]] = set()
@@ -189,8 +193,8 @@ class _Session:
             return
         self._count("closing message")
         breaches = self._judge.message(said.text, self._area.root)
-        if self._last_change > self._turn_began and "asks" not in said.tags:
-            self._count("due point", [rule for rule in self._rules("due point") if FINISH in rule.check.before])
+        if "asks" not in said.tags:
+            self._count("due point", [r for r in self._with_changes(self._turn_began) if FINISH in r.check.before])
             breaches += self._judge.steps_due_at_finish(self._area, self._turn_began)
         self._note(breaches, said.at)
 
@@ -204,11 +208,14 @@ class _Session:
             breaches += self._command(step, step.command) if step.command else []
         elif step.path:
             breaches += self._file(step, step.path)
-        if any(fact.kind == "changed" for fact in judge.work.settle()):
+        if changed := [fact.subject for fact in judge.work.settle() if fact.kind == "changed"]:
             self._count("edit")
-            if not self._last_change:
+            if not self._has_edits:
                 self._count("session with edits")
-            self._last_change = judge.now
+            self._has_edits = True
+            self._last_change |= {
+                rule.key: judge.now for path in changed for rule in self._area.rulebook.for_file(path)
+            }
         self._note(breaches, step.at)
 
     def _call(self, tool: str) -> list[Breach]:
@@ -236,12 +243,8 @@ class _Session:
             return []
         parts = steps.read_line(line, folder, is_powershell=call.tool == "PowerShell")
         own = [part for part in parts if _is_within(part.folder or folder, self._area.root)]
-        if self._last_change:
-            stepped = (
-                rule for rule in rulebook.for_programs(programs) if rule.check.verb in ("must_run", "must_change")
-            )
-            cued = ((rule, [cue for cue in rule.check.before if cue != FINISH]) for rule in stepped)
-            self._count("due point", [rule for rule, cues in cued if any(part.matching_cue(cues) for part in own)])
+        cued = ((rule, [cue for cue in rule.check.before if cue != FINISH]) for rule in self._with_changes(0))
+        self._count("due point", [rule for rule, cues in cued if cues and any(part.matching_cue(cues) for part in own)])
         breaches = judge.commands(parts, folder, programs)
         # The judge took each command to succeed.
         dropped = ("ran",) if call.outcome == "ok" else ("ran", "met")
@@ -256,6 +259,9 @@ class _Session:
 
     def _rules(self, unit: str) -> Sequence[Rule]:
         return self._by_unit.get(unit, ())
+
+    def _with_changes(self, since: int) -> list[Rule]:
+        return [rule for rule in self._rules("due point") if self._last_change.get(rule.key, 0) > since]
 
     def _count(self, unit: str, rules: Sequence[Rule] | None = None) -> None:
         for rule in self._rules(unit) if rules is None else rules:
@@ -279,7 +285,8 @@ class _Session:
                     continue
                 self._once.add(owed)
             place = message.place(replace(breach, line=None))
-            result.firings.append(Firing(self._id, at, place, breach.quote.strip()[:200] if breach.path else ""))
+            quote = breach.quote.strip()[:200] if breach.path else ""
+            result.firings.append(Firing(self._id, at, place, quote, next(iter(breach.files), "")))
             result.chances = max(result.chances, len(result.firings))
             if self._id not in result.sessions[-1:]:
                 result.sessions.append(self._id)

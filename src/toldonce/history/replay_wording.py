@@ -32,7 +32,7 @@ def _outcome(result: CheckReplay) -> str:
     if not result.firings:
         return f"it would not have fired, in {chances}.{rest}"
     sessions = "" if result.unit == "session with edits" else f", in {counted(len(result.sessions), 'session')}"
-    examples = [each for each in dict.fromkeys(map(_example, result.firings)) if each][:_MOST_EXAMPLES]
+    examples = list(dict.fromkeys(map(_example, result.firings)))[:_MOST_EXAMPLES]
     such_as = f", such as {' and '.join(examples)}" if examples else ""
     wide = (
         " That is nearly all the time, which usually means that a check is too wide: narrow it, unless that is meant."
@@ -43,4 +43,6 @@ def _outcome(result: CheckReplay) -> str:
 
 
 def _example(firing: Firing) -> str:
+    if firing.changed:
+        return f"{firing.place} after {clip(firing.changed, 100)} changed"
     return f"{as_code(clip(firing.quote, 60))} in {firing.place}" if firing.quote else firing.place
