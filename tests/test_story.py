@@ -1,3 +1,5 @@
+import re
+
 from tests.support import UV_RULE, names_in
 
 
@@ -13,8 +15,11 @@ def test_a_rule_told_once_holds_the_command_once_and_is_otherwise_silent(memory,
     assert not (home / "daemon.log").exists()
 
 
-def test_the_demo_tells_that_story_and_leaves_the_home_alone(toldonce, home):
-    before, _, after = toldonce("demo").stdout.partition("$ pip install httpx")
-    assert before.count("(silent)") == 3
-    assert "toldonce  Held:" in after
+def test_the_demo_stops_an_edit_continues_a_finish_and_leaves_the_home_alone(toldonce, home):
+    shown = toldonce("demo").stdout
+    turns = re.findall(r"^ +(agent|toldonce)  (\S+)", shown.partition("a discount.")[2], re.MULTILINE)
+    assert [word for _, word in turns] == ["edits", "Held:", "creates", '"Done."', "Before", "runs", '"Done,']
+    assert "Leave migrations/001_orders.py as it is." in shown
+    assert "the tests pass" in shown
+    assert max(map(len, shown.splitlines())) <= 80
     assert not home.exists()

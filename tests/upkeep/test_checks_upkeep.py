@@ -27,3 +27,33 @@ def test_a_block_follows_a_moved_folder(memory, project):
     git(project, "commit", "-qm", "Move the migrations")
     memory.sleep()
     assert memory.read("old").entry.checks == [{"never_edit": ["db/old/", "db/applied/"]}]
+
+
+def test_a_contradiction_is_found_whatever_is_enforced_and_names_the_checks_that_would_end(memory):
+    memory.remember("rule", "Use port 8080.", name="older", checks=[STASH], enforce="ask")
+    memory.remember("rule", "Use port 8081.", name="newer", checks=[OLD])
+    memory.sleep()
+    (proposal,) = memory.review().proposals
+    assert "The checks of [older] end with it: never run `git stash`." in proposal.evidence
+
+
+def test_a_merge_lapses_once_the_two_enforce_their_checks_otherwise(memory):
+    for name, check in (("first", OLD), ("second", STASH)):
+        memory.remember("rule", "Never edit an old migration.", name=name, checks=[check])
+    memory.sleep()
+    (proposal,) = memory.review().proposals
+    assert "also gains its checks" in proposal.render()
+    memory.revise(proposal.entry.name, enforce="ask")
+    assert memory.review().proposals == []
+
+
+def test_an_entry_that_has_gained_a_check_is_no_longer_left_to_the_repository(memory, project):
+    text = "Prices are stored as integer cents in the orders table."
+    (project / "README.md").write_text(f"{text}\n")
+    git(project, "add", "--all")
+    git(project, "commit", "-qm", "Add a README")
+    memory.remember("rule", text, name="cents")
+    memory.sleep()
+    assert [proposal.kind for proposal in memory.review().proposals] == ["in_repository"]
+    memory.revise("cents", checks=[OLD])
+    assert memory.review().proposals == []

@@ -12,10 +12,16 @@ from toldonce.model.entry import FIELDS, LIST_FIELDS, Content, check_fields
 
 def form_on(visitor, path):
     """Return what a browser sends for a form that nobody touches."""
-    page = visitor.get(path).partition("<main")[2]
-    fields = re.findall(r'<textarea name="(\w+)"[^>]*>\n(.*?)</textarea>', page, re.DOTALL)
+    return form_in(visitor.get(path))
+
+
+def form_in(page):
+    page = re.sub(r"<template.*?</template>", "", page.partition("<main")[2], flags=re.DOTALL)
+    fields = re.findall(r'<textarea [^>]*name="(\w+)"[^>]*>\n(.*?)</textarea>', page, re.DOTALL)
     fields += re.findall(r'<input [^>]*name="(\w+)"[^>]*value="([^"]*)"', page)
-    fields += re.findall(r'<select name="(kind)">.*?<option value="(\w+)" selected>', page)
+    fields += re.findall(
+        r'<select name="(kind|enforce|\w+_verb)".*?<option value="(\w+)"[^>]* selected>', page, re.DOTALL
+    )
     return {name: html.unescape(value).replace("\n", "\r\n") for name, value in fields}
 
 

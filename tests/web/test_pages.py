@@ -58,7 +58,7 @@ def test_an_entry_shows_cues_links_history_and_deliveries(visitor, memory, rule,
     page = visitor.get(f"entry/{rule.id}")
     assert "<del>pip.</del><ins>poetry.</ins>" in page
     order = (
-        "contradicted by.*pip-in-docker.*led to.*lock-in-ci.*through others.*cache-by-lock.*add a dependency.*Held a"
+        "contradicted by.*pip-in-docker.*led to.*lock-in-ci.*through others.*cache-by-lock.*add a dependency.*At a b"
     )
     assert re.search(order, text_of(page), re.DOTALL)
     then = visitor.get(f"entry/{rule.id}", at=rule.created)
@@ -150,7 +150,7 @@ def test_today_shows_the_very_briefing_and_leaves_no_trace(visitor, memory, rule
     memory.remember(kind="decision", text="Orders & refunds go <here>.", pinned=True)
     memory.remember(kind="observation", text="Renew the domain.", remind_from=times.today(), remind_days=2)
     page = visitor.post("today", command="pip install httpx")
-    assert "The command would be held" in page and "forbids `pip install`" in text_of(page)
+    assert "The command would be held" in page and "never run `pip install`" in text_of(page)
     assert not runtime.store.db.value("SELECT max(reminded) FROM entries") and not runtime.store.sessions.select()
     assert text_of(re.search(r'id="briefing">(.*?)</pre>', page, re.DOTALL)[1]) == agent.start()
 
@@ -165,7 +165,7 @@ def test_tasks_move(visitor, memory, rule):
 
 
 def test_a_proposal_shows_its_evidence_and_is_decided(visitor, memory, rule, runtime):
-    Proposals(runtime.store).add([Suggestion("in_repository", rule, ["README.md says so."])])
+    Proposals(runtime.store).add([Suggestion("corrected", rule, ["README.md says so."])])
     assert "README.md says so." in visitor.get("review")
     for decision, status in (("accept", "archived"), ("undo", "active"), ("reject", "active")):
         visitor.post("review/1", decision=decision)
@@ -180,7 +180,7 @@ def test_a_session_shows_each_moment_with_the_text_of_its_time(visitor, memory, 
     memory.revise(name=rule.name, text="Reworded since.")
     listed = visitor.get("sessions")
     assert "hold 1" in listed and "“add a dependency”" in listed
-    order = "At a prompt.*never pip.*Held a command.*never pip"
+    order = "At a prompt.*never pip.*At a breach.*never pip"
     assert re.search(order, text_of(visitor.get("session", key=agent.key)), re.DOTALL)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from toldonce.store.sqlite.database import IN_JSON, Database
+from toldonce.store.store import Store
 
 # held, blocked and asked await the agent's or the person's answer. They become mended, overridden or allowed.
 Outcome = Literal["held", "blocked", "asked", "told", "mended", "overridden", "allowed", "not checked"]
@@ -28,7 +29,7 @@ class LoggedBreach:
 
 _FIELDS = tuple(LoggedBreach.__dataclass_fields__)
 # A session's key, followed by a slash, begins those of its subagents.
-_OF_SESSION = "(session = ?1 OR session BETWEEN ?1 || '/' AND ?1 || '0')"
+_OF_SESSION = "(session = ?1 OR session >= ?1 || '/' AND session < ?1 || '0')"
 _OPEN = "outcome IN ('held', 'blocked', 'asked')"
 
 
@@ -58,12 +59,17 @@ class Breaches:
         entry: str | None = None,
         outcomes: Sequence[Outcome] | None = None,
         after: str = "",
+        only_quieted: bool = False,
         limit: int = -1,
     ) -> list[LoggedBreach]:
         """Return those that match all that is given, oldest first. `limit` keeps the latest."""
         filters = {"session": sessions, "entry": entry and [entry], "outcome": outcomes}
         given = {column: json.dumps(list(values)) for column, values in filters.items() if values is not None}
-        condition = " AND ".join([*(f"{column} {IN_JSON}" for column in given), "at > ?"])
+        condition = " AND ".join([*(f"{column} {IN_JSON}" for column in given), "at > ?", *["quieted"] * only_quieted])
         sql = f"SELECT {', '.join(_FIELDS)} FROM breaches WHERE {condition} ORDER BY number DESC LIMIT ?"
         rows = self._db.rows(sql, *given.values(), after, limit)
         return [LoggedBreach(**dict(zip(_FIELDS, (*row[:-1], bool(row[-1])), strict=True))) for row in reversed(rows)]
+
+
+def breaches_of(store: Store) -> Breaches:
+    return Breaches(store.sessions.db)

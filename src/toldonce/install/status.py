@@ -29,6 +29,7 @@ from toldonce.store.sqlite.database import FAILURES
 from toldonce.system.disks import shared_disk, write_obstacle
 from toldonce.system.paths import DROP_FOLDER, EVENTS_FILE, display_path
 from toldonce.text.display import counted
+from toldonce.upkeep.review.overridden import propose_overridden
 from toldonce.upkeep.review.proposals import Proposals
 
 _CHECKED_BYTES = 16_000_000
@@ -108,6 +109,7 @@ def status(caller: Caller) -> Status:
     read_every_section(caller.runtime.settings)
     paused = store.is_paused(caller.project)
     rules_file = next((name.rstrip("/") for name in RULES_FILES if (root / name).exists()), None)
+    propose_overridden(store)
     proposals = len(Proposals(store).select(caller.visible))
     upgrade = next((state.partition(", run ")[2] for state in clients.values() if state.startswith(_OUTDATED)), None)
     steps = (

@@ -42,7 +42,8 @@ class FollowedNudges:
     meaning: str
 
     def render(self) -> str:
-        return f"After a {self.kind.replace('_', '-')} nudge the agent {self.meaning}: {self.followed} of {self.shown}."
+        occasion = "being stopped at a breach" if self.kind == "hold" else f"a {self.kind.replace('_', '-')} nudge"
+        return f"After {occasion} the agent {self.meaning}: {self.followed} of {self.shown}."
 
 
 @dataclass(frozen=True)

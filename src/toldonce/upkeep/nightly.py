@@ -14,6 +14,7 @@ from toldonce.upkeep.grounding.check import ground
 from toldonce.upkeep.layers import move_layers
 from toldonce.upkeep.review.comparing import Comparison
 from toldonce.upkeep.review.obsolete import already_in_repository, noisy_cues, resting_on_disproven
+from toldonce.upkeep.review.overridden import propose_overridden
 from toldonce.upkeep.review.proposals import Proposals, Suggestion
 
 _NAMES_SHOWN = 5
@@ -62,6 +63,7 @@ def _review(runtime: Runtime, project: Project, use_model: bool) -> Iterator[str
     with suppress(Unavailable):  # grounding has reported why git fails
         suggestions += already_in_repository(store, project)
     proposals.add(suggestions)
+    propose_overridden(store)
     if comparison.model_error:
         yield f"Reviewed without the model: {comparison.model_error}"
     if waiting := len(proposals.select([project.id])):

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from toldonce.calls.caller import Caller, Message
 from toldonce.upkeep.review import deciding
+from toldonce.upkeep.review.overridden import propose_overridden, with_places
 from toldonce.upkeep.review.proposals import Proposal, Proposals
 
 
@@ -33,6 +34,8 @@ class Review:
         if not self.proposals:
             return "No proposals. `toldonce sleep` makes them."
         how = "Decide with `toldonce review accept N` or `reject N`; `undo N` takes either back."
+        if any(proposal.kind == "overridden" for proposal in self.proposals):
+            how += " `accept N --only-tell` keeps an overridden check, and has its entry only tell."
         return "\n\n".join([*(proposal.render() for proposal in self.proposals), how])
 
 
@@ -48,12 +51,20 @@ class Decided:
 
 def review(caller: Caller, all: Annotated[bool, "also those that are decided"] = False) -> Review:
     """The open proposals for this project and the global entries, with their evidence."""
-    return Review(Proposals(caller.store).select(caller.visible, decided=all))
+    propose_overridden(caller.store)
+    proposals = Proposals(caller.store).select(caller.visible, decided=all)
+    if caller.actor == "agent":  # a global check may have been overridden in another project
+        return Review(proposals)
+    return Review([with_places(caller.store, proposal) for proposal in proposals])
 
 
-def accept_proposal(caller: Caller, number: Number) -> Decided:
+def accept_proposal(
+    caller: Caller,
+    number: Number,
+    only_tell: Annotated[bool, "keep an overridden check, and have its entry only tell"] = False,
+) -> Decided:
     """Make the change that a proposal describes."""
-    return Decided(deciding.accept(caller.store, number, caller.actor))
+    return Decided(deciding.accept(caller.store, number, caller.actor, only_tell=only_tell))
 
 
 def reject_proposal(caller: Caller, number: Number) -> Decided:

@@ -1,15 +1,19 @@
 """The templates, with their filters."""
 
+import json
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from toldonce.model import times
-from toldonce.model.entry import FIELDS
+from toldonce.model.checks import VERBS, Check
+from toldonce.model.entry import FIELDS, checks_of
 from toldonce.model.moments import MOMENTS
 from toldonce.text.display import clip, counted, encodable, printable
 from toldonce.web.highlighting import prose, sentence
+from toldonce.web.pages.check_rows import KEY_WORDINGS, NEW_ROW, VERB_WORDINGS, verbs_with
 from toldonce.web.symbols import SHAPES, STROKES
 from toldonce.web.wording import for_a_page
 
@@ -33,12 +37,17 @@ _templates.filters |= {
     "for_a_page": for_a_page,
     "local": local,
     "age": times.age,
+    "checks_of": checks_of,
+    "as_check": Check.from_stored,
+    "json": partial(json.dumps, ensure_ascii=False),
     "clip": clip,
     "counted": counted,
     "grouped": "{:,}".format,
     "moment": lambda name: MOMENTS[name].title if name in MOMENTS else name,
 }
 _templates.globals |= {"SHAPES": SHAPES, "STROKES": STROKES, "FIELDS": FIELDS, "today": times.today}
+_templates.globals |= {"VERBS": VERBS, "VERB_WORDINGS": VERB_WORDINGS, "KEY_WORDINGS": KEY_WORDINGS}
+_templates.globals |= {"NEW_ROW": NEW_ROW, "verbs_with": verbs_with}
 
 
 def compile_templates() -> None:

@@ -56,6 +56,10 @@ _FORMS: dict[str, tuple[Action | None, str]] = {
     "entries/new": (forms.add, "entries/new"),
     "entry/{id}/edit": (forms.edit, "entry/{id}/edit"),
     "entry/{id}/rewrite": (forms.rewrite, "entry/{id}/rewrite"),
+    "entries/new/try": (None, "entries/new"),
+    "entry/{id}/edit/try": (None, "entry/{id}/edit"),
+    "entry/{id}/rewrite/try": (None, "entry/{id}/rewrite"),
+    "entry/{id}/try": (None, "entry/{id}"),
     "entry/{id}/{action}": (actions.change_entry, "entry/{id}"),
     "today": (None, "today"),  # what is tried there may be long or private, so it stays out of the address
     "board": (worklists.add_task, "board"),
@@ -73,7 +77,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _SMALL_FORM_BYTES = 16_384
-_MOST_FIELDS = 100
+_MOST_FIELDS = 100 + 10 * limits.LIST_ITEMS  # a check has ten
 
 
 def routes(runtime: Runtime, *, remote: bool = False) -> list[BaseRoute]:

@@ -8,8 +8,9 @@ import random
 import subprocess
 import tomllib
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, get_args
@@ -65,6 +66,16 @@ def _sleep(runtime: Runtime, *, reports: bool) -> None:
             keep_notes(runtime.store, project.id, notes + run_upkeep(runtime, project, use_model=False))
 
 
+def _events(step: dict[str, Any], files: Container[str]) -> list[events.Event]:
+    if "write" in step:
+        path = step["write"]
+        edit = events.FileTouched(path, edits=True, added=1, added_lines=(step["line"],), is_new=path not in files)
+        return [edit, edit] if step.get("insists") else [edit]
+    if "run" in step:
+        return [events.CommandProposed(step["run"]), events.CommandRan(step["run"])]
+    return [events.HandingBack(step["say"])]
+
+
 class _Clock:
     def __init__(self) -> None:
         self._morning = datetime.now().replace(hour=9, minute=0)
@@ -118,6 +129,9 @@ class _Story:
             self._session(
                 events.CommandRan(failure["command"], failure["error"], True), events.CommandRan(failure["worked"])
             )
+        for breach in self._on(day, "breaches"):
+            steps = [event for step in breach["steps"] for event in _events(step, self._told["files"])]
+            self._session(events.Prompted(breach["request"]), *steps)
         for request, path, command in self._told.get("work", ()) if day < self._told["entries"][2]["day"] else ():
             if self._random.random() < (_SESSIONS_A_DAY if day > 2 else 0.25):
                 edit = events.FileTouched(path, edits=True, added=self._random.randint(4, 60), done=True)
@@ -149,9 +163,11 @@ class _Story:
         self._clock.wait(self._random.randint(900, 3000))
         key = str(uuid.UUID(int=self._random.getrandbits(128), version=4))
         session = events.Session(client=self._random.choice(_CLIENTS), id=key, folder=str(self._folder))
-        for event in (events.Started(), *happenings):
+        for event in (events.Started(), *happenings, *([] if stays_open else [events.Ended()])):
             self._clock.wait(self._random.randint(5, 90))
-            handle_call(self._runtime, events.HookCall(session=session, events=[event]))
+            reply = handle_call(self._runtime, events.HookCall(session=session, events=[event]))
+            if isinstance(event, events.FileTouched) and not (event.done or reply.hold):
+                handle_call(self._runtime, events.HookCall(session=session, events=[replace(event, done=True)]))
         learn_pending(self._runtime)
         if not stays_open and (state := self._runtime.store.sessions.find(session.key)):
             close_session(self._runtime, state)

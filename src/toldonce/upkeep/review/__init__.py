@@ -1,4 +1,5 @@
-"""The nightly review: it proposes changes with their evidence, and only a person's answer makes them.
+"""The review: it proposes changes with their evidence, and only a person's answer makes them.
 
-`comparing` (with `statements`) and `obsolete` find what to propose, `proposals` stores it, and `deciding` applies it.
+`comparing` (with `statements`), `obsolete` and `overridden` find what to propose, `proposals` stores it, and `deciding`
+applies it.
 """

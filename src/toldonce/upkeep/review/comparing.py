@@ -15,7 +15,7 @@ from toldonce.runtime import Runtime
 from toldonce.store.redact import redact
 from toldonce.text.display import clip
 from toldonce.text.similarity import disagree
-from toldonce.upkeep.review.proposals import Proposals, Suggestion
+from toldonce.upkeep.review.proposals import Proposals, Suggestion, can_merge
 from toldonce.upkeep.review.statements import (
     FACT_KINDS,
     TEXT_CHARACTERS,
@@ -85,7 +85,7 @@ class Comparison:
         found = []
         for one_id, other_id, cosine in self._near_pairs(fresh) if fresh else ():
             one, other = self._entry(one_id), self._entry(other_id)
-            if not _are_comparable(one, other) or _hold_otherwise(one, other) or self._are_linked(one, other):
+            if not _are_comparable(one, other) or self._are_linked(one, other):
                 continue
             if max(len(one.text), len(other.text)) > TEXT_CHARACTERS:
                 related = Relation("same", "The words are the same.") if one.text == other.text else None
@@ -120,6 +120,8 @@ class Comparison:
 
     def _suggestion(self, one: Entry, other: Entry, related: Relation) -> Suggestion | None:
         if related.kind == "same":
+            if not can_merge(one, other):
+                return None
             kept, copy = sorted((one, other), key=self._merge_order)
             return Suggestion("duplicate", copy, [related.evidence, f"[{kept.name}] gains its cues and links."], kept)
         if one.kind not in (*FACT_KINDS, "goal") or (
@@ -203,6 +205,7 @@ def _without_series(suggestions: list[Suggestion]) -> list[Suggestion]:
 def _are_comparable(one: Entry, other: Entry) -> bool:
     is_closed = any(entry.progress in ("done", "dropped") or entry.answer for entry in (one, other))
     are_alike = one.kind == other.kind or (one.kind in FACT_KINDS and other.kind in FACT_KINDS)
+    are_alike = are_alike and set(one.branches) == set(other.branches)
     return are_alike and one.accepted and other.accepted and one.verdict == other.verdict and not is_closed
 
 
@@ -224,9 +227,3 @@ def _read_answer(answer: dict[str, Any]) -> tuple[str, str]:
     if answer["relation"] not in ("same", "conflict", "unrelated"):
         raise ValueError(answer["relation"])
     return answer["relation"], clip(redact(str(answer["reason"])), 200)
-
-
-def _hold_otherwise(one: Entry, other: Entry) -> bool:
-    """Return whether they are for other branches, or enforce their checks otherwise."""
-    both_check = all(entry.checks or entry.forbids for entry in (one, other))
-    return set(one.branches) != set(other.branches) or (both_check and one.enforce != other.enforce)

@@ -3,7 +3,8 @@
 from typing import Any
 
 from toldonce import limits
-from toldonce.errors import Conflict, Refused
+from toldonce.errors import BadInput, Conflict, Refused
+from toldonce.model.checks import Check
 from toldonce.model.entry import GLOBAL, LIST_FIELDS, NOTE_FIELDS, Actor, Content, Entry
 from toldonce.store.changes.journal import Change
 from toldonce.store.store import Store
@@ -12,15 +13,17 @@ from toldonce.store.undo.unrecorded import link_effect, step_between
 from toldonce.upkeep.review.proposals import REMOVABLE_CUES, Proposal, Proposals
 
 
-def accept(store: Store, number: int, author: Actor) -> Proposal:
+def accept(store: Store, number: int, author: Actor, *, only_tell: bool = False) -> Proposal:
     proposals = Proposals(store)
     with store.lifecycle.change("proposal", author) as change:
         proposal, applies = proposals.get(number)
         _require_open(proposal)
         if not applies:
             raise Conflict(f"Proposal {number} no longer applies: its entries have changed since it was made.")
-        _apply(store, proposal, author)
-        return proposals.decide(number, "accepted", {"change": change.number})
+        if only_tell and proposal.kind != "overridden":
+            raise BadInput(f"Proposal {number} is not about an overridden check, so it cannot be made to only tell.")
+        _apply(store, proposal, author, only_tell=only_tell)
+        return proposals.decide(number, "accepted", {"change": change.number, "only_tell": only_tell})
 
 
 def reject(store: Store, number: int) -> Proposal:
@@ -48,7 +51,7 @@ def _require_open(proposal: Proposal) -> None:
         raise Conflict(f"Proposal {number} is already {proposal.status}. `toldonce review undo {number}` reopens it.")
 
 
-def _apply(store: Store, proposal: Proposal, author: Actor) -> None:
+def _apply(store: Store, proposal: Proposal, author: Actor, *, only_tell: bool) -> None:
     entry, other, note = proposal.entry, proposal.other, f"proposal {proposal.number}: {proposal.kind}"
     if other and proposal.kind == "contradiction":
         store.lifecycle.journal.name(other.id)
@@ -62,8 +65,20 @@ def _apply(store: Store, proposal: Proposal, author: Actor) -> None:
     elif proposal.kind == "noisy_cue":
         kept = {name: [cue for cue in getattr(entry, name) if cue != proposal.cue] for name in REMOVABLE_CUES}
         store.write.revise(entry.id, kept, author=author, note=note)
+    elif proposal.kind == "overridden":
+        changes = {"enforce": "tell"} if only_tell else _without_check(entry, proposal.cue)
+        store.write.revise(entry.id, changes, author=author, note=note)
     else:
         store.write.revise(entry.id, {"status": "archived"}, author=author, note=note)
+
+
+def _without_check(entry: Entry, key: str | None) -> dict[str, Any]:
+    def stays(stored: dict[str, Any]) -> bool:
+        check = Check.from_stored(stored)
+        return not check or check.key != key
+
+    forbids = entry.forbids if stays({"never_run": entry.forbids}) else []
+    return {"checks": list(filter(stays, entry.checks)), "forbids": forbids}
 
 
 def _merge(store: Store, copy: Entry, kept: Entry, author: Actor, note: str) -> None:
@@ -85,7 +100,9 @@ def _merged_fields(copy: Entry, kept: Entry) -> dict[str, Any]:
         "unknown": copy.unknown | kept.unknown,
     }
     for name in LIST_FIELDS:
-        changes[name] = list(dict.fromkeys(getattr(kept, name) + getattr(copy, name)))[: limits.LIST_ITEMS]
+        items = list(dict.fromkeys(getattr(kept, name) + getattr(copy, name)))
+        # A cue too many is left out. A forbidden command too many has the merge refused.
+        changes[name] = items if name == "forbids" else items[: limits.LIST_ITEMS]
     changes["checks"] = [*kept.checks, *(check for check in copy.checks if check not in kept.checks)]
     if not (kept.checks or kept.forbids):
         changes["enforce"] = copy.enforce

@@ -84,7 +84,7 @@ def noisy_cues(store: Store, project: str) -> Iterator[Suggestion]:
             if len(keys) >= often:
                 evidence = [
                     f"It fired in {len(keys)} of {len(sessions)} sessions in {NOISE_DAYS} days.",
-                    "In that time the entry held no command, and nobody confirmed, revised or linked it.",
+                    "In that time no check of the entry was broken, and nobody confirmed, revised or linked it.",
                 ]
                 yield Suggestion("noisy_cue", entry, evidence, cue=cue)
 
@@ -135,7 +135,7 @@ def _cue_behind(delivery: Delivery, entry: Entry) -> str | None:
 
 
 def _has_mattered(store: Store, entry: Entry, since: str) -> bool:
-    """Return whether the entry held a command since then, or a person or an agent revised or linked it."""
+    """Return whether one of its checks was broken since then, or a person or an agent revised or linked it."""
     links = store.links.select(target=entry.id, removed=True)
     return (
         _was_revised(store, entry, since)

@@ -8,14 +8,15 @@ from typing import Any, Literal, NamedTuple
 
 from toldonce.errors import NotFound
 from toldonce.model import times
-from toldonce.model.entry import CUE_FIELDS, GLOBAL, Entry
+from toldonce.model.checks import Check
+from toldonce.model.entry import CUE_FIELDS, GLOBAL, Entry, checks_of
 from toldonce.store.redact import redact_value
 from toldonce.store.sqlite.database import IN_JSON, Row, placeholders
 from toldonce.store.store import Store
-from toldonce.text.display import clip
+from toldonce.text.display import clip, first_few
 
 ProposalKind = Literal[
-    "duplicate", "contradiction", "corrected", "disproven", "noisy_cue", "in_repository", "global_rule"
+    "duplicate", "contradiction", "corrected", "disproven", "noisy_cue", "in_repository", "global_rule", "overridden"
 ]
 ProposalStatus = Literal["open", "accepted", "rejected"]
 
@@ -27,9 +28,13 @@ _SUMMARIES: dict[ProposalKind, str] = {
     "noisy_cue": "Remove the cue `{cue}` from [{entry}]: it fires constantly and has never mattered.",
     "in_repository": "Archive [{entry}]: the repository already records this.",
     "global_rule": 'Make this a rule in every project: "{cue}"',
+    "overridden": "Take a check off [{entry}]: an agent overrode it three times in a row.",
 }
+_ONLY_TELL = "Have [{entry}] only tell: an agent overrode one of its checks three times in a row."
+_RETIRING = ("contradiction", "corrected", "disproven")  # these end an entry's checks with it
+_MOST_CHECKS_SHOWN = 3
 # A kind of proposal that a newer version stored is passed over.
-_SELECT = f"""SELECT number, kind, status, entry, other, cue, evidence, basis, created FROM proposals
+_SELECT = f"""SELECT number, kind, status, entry, other, cue, evidence, basis, created, done FROM proposals
               WHERE kind IN ({", ".join(map(repr, _SUMMARIES))})"""
 # The cue fields that `noisy_cue` looks at. A forbidden command is never noise.
 REMOVABLE_CUES = tuple(name for name in CUE_FIELDS if name != "forbids")
@@ -54,7 +59,7 @@ class Proposal:
     evidence: list[str]
     entry: Entry
     other: Entry | None
-    cue: str | None
+    cue: str | None  # as in `Suggestion`, or the key of an overridden check
     created: str
 
     def render(self) -> str:
@@ -87,6 +92,18 @@ class Proposals:
                         *(_basis(entry, other), times.now(), heads[entry.id].project),
                     )
 
+    def add_overridden(self, entry: Entry, check: Check, at: str) -> None:
+        """Store a proposal about a check that fell quiet at that time, unless one is open or was decided since."""
+        known = """SELECT 1 FROM proposals WHERE kind = 'overridden' AND entry = ?1 AND cue = ?2
+                   AND (status = 'open' OR done ->> 'at' >= ?3)"""
+        sql = f"""INSERT INTO proposals (entry, kind, cue, evidence, basis, status, created, project)
+                  SELECT ?1, 'overridden', ?2, ?4, '', 'open', ?3, ?5 WHERE NOT EXISTS ({known})"""
+        if _still_stops(entry, check.key) and not self._db.value(known, entry.id, check.key, at):
+            evidence = json.dumps([f"The check: {clip(check.describe(), 400)}."])
+            with self._store.transaction():
+                if self._store.entries.find(entry.id):  # it was not purged meanwhile
+                    self._db.run(sql, entry.id, check.key, at, evidence, entry.project)
+
     def select(self, projects: Sequence[str], *, decided: bool = False) -> list[Proposal]:
         """Return the open proposals that still apply, oldest first. `decided` adds those that are decided."""
         sql = f"{_SELECT} AND project IN ({placeholders(projects)}) AND (? OR status = 'open') ORDER BY number"
@@ -111,7 +128,8 @@ class Proposals:
 
     def decide(self, number: int, status: ProposalStatus, done: dict[str, Any] | None = None) -> Proposal:
         """Set its status, and with `done` what accepting it changed."""
-        self._db.run("UPDATE proposals SET status = ?, done = ? WHERE number = ?", status, json.dumps(done), number)
+        noted = json.dumps({**(done or {}), "at": times.now()})
+        self._db.run("UPDATE proposals SET status = ?, done = ? WHERE number = ?", status, noted, number)
         return self.get(number)[0]
 
     def done_by(self, number: int) -> dict[str, Any]:
@@ -137,22 +155,55 @@ class Proposals:
         return set(self._db.column(sql, entry.id))
 
     def _read(self, row: Row) -> tuple[Proposal, bool]:
-        number, kind, status, entry_id, other_id, cue, evidence, basis, created = row
+        number, kind, status, entry_id, other_id, cue, evidence, basis, created, done = row
         entry, other = self._store.entries.get(entry_id), other_id and self._store.entries.get(other_id)
+        summary = _ONLY_TELL if (json.loads(done or "null") or {}).get("only_tell") else _SUMMARIES[kind]
         proposal = Proposal(
             number=number,
             kind=kind,
             status=status,
-            summary=_SUMMARIES[kind].format(entry=entry.name, other=other and other.name, cue=cue),
-            evidence=json.loads(evidence),
+            summary=summary.format(entry=entry.name, other=other and other.name, cue=cue),
+            evidence=[*json.loads(evidence), *_about_checks(kind, entry, other)],
             entry=entry,
             other=other,
             cue=cue,
             created=created,
         )
-        stays = other if kind in ("duplicate", "contradiction") else entry
-        has_cue = kind != "noisy_cue" or any(cue in getattr(entry, name) for name in REMOVABLE_CUES)
-        return proposal, entry.status == stays.status == "active" and has_cue and basis == _basis(entry, other)
+        return proposal, _applies(proposal, basis)
+
+
+def can_merge(one: Entry, other: Entry) -> bool:
+    """Return whether one entry could stand for both: on the same branches, and with checks enforced alike."""
+    both_check = all(entry.checks or entry.forbids for entry in (one, other))
+    return set(one.branches) == set(other.branches) and not (both_check and one.enforce != other.enforce)
+
+
+def _applies(proposal: Proposal, basis: str) -> bool:
+    entry, other = proposal.entry, proposal.other
+    match proposal.kind:
+        case "overridden":
+            return _still_stops(entry, proposal.cue)
+        case "duplicate" if not (other and can_merge(entry, other)):
+            return False
+        case "in_repository" if entry.checks or entry.forbids:
+            return False
+        case "noisy_cue" if not any(proposal.cue in getattr(entry, name) for name in REMOVABLE_CUES):
+            return False
+    stays = other if other and proposal.kind in ("duplicate", "contradiction") else entry
+    return entry.status == stays.status == "active" and basis == _basis(entry, other)
+
+
+def _still_stops(entry: Entry, key: str | None) -> bool:
+    has_check = any(check.key == key for check in checks_of(entry))
+    return has_check and entry.status == "active" and entry.enforce != "tell"
+
+
+def _about_checks(kind: ProposalKind, entry: Entry, other: Entry | None) -> list[str]:
+    """Return what accepting would do to the entry's checks, as they are now."""
+    words = first_few([clip(check.describe(), 200) for check in checks_of(entry)], _MOST_CHECKS_SHOWN)
+    if words and kind in _RETIRING:
+        return [f"The checks of [{entry.name}] end with it: {words}."]
+    return [f"[{other.name}] also gains its checks: {words}."] if words and other and kind == "duplicate" else []
 
 
 def _basis(entry: Entry, other: Entry | None) -> str:

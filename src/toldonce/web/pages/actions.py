@@ -7,9 +7,12 @@ from toldonce.api.operation import AnyOperation
 from toldonce.api.registry import Operations
 from toldonce.entries.write_replies import Settled, Written
 from toldonce.errors import Conflict, NotFound
+from toldonce.history import replay, replay_wording
+from toldonce.model.entry import GLOBAL
 from toldonce.web.request import Done, PageRequest, Undo
 
 _PAGES_WITH_UNDO = ("board", "review")
+_REPLAY_SECONDS = 0.2
 
 
 def written(request: PageRequest, result: Written, message: str, page: str = "") -> Done:
@@ -17,7 +20,19 @@ def written(request: PageRequest, result: Written, message: str, page: str = "")
     path = f"entry/{result.entry.id}"
     undo = Undo(f"{path}/undo", {"change": result.change, "back": page}) if result.change else None
     dependents = [entry.id for entry in result.dependents] if isinstance(result, Settled) else []
-    return Done(request.url(page or path), "\n".join([message, *result.notes]), undo, dependents)
+    return Done(
+        request.url(page or path), "\n".join([message, *_replayed(request, result), *result.notes]), undo, dependents
+    )
+
+
+def _replayed(request: PageRequest, result: Written) -> list[str]:
+    """Return what its new checks would have stopped. A global entry has no sessions, so it borrows a project's."""
+    project = request.default_project
+    if not (result.replayed and result.entry.project == GLOBAL != project.id):
+        return result.replayed
+    entry = request.store.entries.get(result.entry.id)
+    first, *rest = replay_wording.lines(replay.replay(request.store, project, [entry], _REPLAY_SECONDS))
+    return [f"{project.name}: {first}", *rest]
 
 
 def change_entry(request: PageRequest) -> Done:

@@ -1,5 +1,6 @@
 """What changed between two versions of an entry, field by field."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
@@ -7,6 +8,7 @@ from itertools import takewhile
 from operator import eq
 from typing import Literal, NamedTuple
 
+from toldonce.model.checks import Check
 from toldonce.model.entry import CONTENT_FIELDS, Content, Version
 from toldonce.text.display import clip
 
@@ -45,7 +47,14 @@ def changes(before: Content, after: Content) -> dict[str, list[Part]]:
 
 def _field_texts(content: Content) -> dict[str, str]:
     values = {name: getattr(content, name) for name in CONTENT_FIELDS if name not in _HIDDEN_FIELDS}
+    values["checks"] = list(map(_in_words, content.checks))
     return {name: _as_text(value) for name, value in (values | content.unknown).items()}
+
+
+def _in_words(stored: dict[str, object]) -> str:
+    if not (check := Check.from_stored(stored)):
+        return json.dumps(stored, ensure_ascii=False)
+    return check.describe() + (f", as in {check.example}" if check.example else "")
 
 
 def _as_text(value: object) -> str:

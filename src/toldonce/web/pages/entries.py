@@ -7,6 +7,7 @@ from toldonce.api import dispatch
 from toldonce.api.registry import Operations
 from toldonce.entries.read import EntryDetail
 from toldonce.errors import BadInput
+from toldonce.history.breaches import breaches_of
 from toldonce.model.entry import GLOBAL, RECORDED_KINDS, WRITTEN_KINDS, Entry, Status
 from toldonce.share import choices
 from toldonce.store import overview
@@ -14,6 +15,7 @@ from toldonce.store.undo import revert
 from toldonce.web.pages import finding, undoing
 from toldonce.web.pages.arrival import when_it_arrives
 from toldonce.web.pages.differences import revisions
+from toldonce.web.pages.trying import attempt
 from toldonce.web.request import Page, PageRequest
 from toldonce.web.symbols import STROKES
 
@@ -22,6 +24,7 @@ _MOST_RETIRED = 10
 _MOST_VERSIONS = 50
 _MOST_RELATED = 60
 _MOST_EPISODES = 3
+_MOST_BREACHES = 20
 _MOST_SUCCESSORS = 200
 _KINDS = (*WRITTEN_KINDS, *(kind for kind in RECORDED_KINDS if kind != "turn"))
 
@@ -71,6 +74,8 @@ def entry_page(request: PageRequest) -> Page:
         "resting": store.entries.many(resting[:_MOST_RELATED]),
         "revisions": revisions(reading.history, _MOST_VERSIONS),
         "deliveries": log.deliveries[::-1],
+        "breaches": breaches_of(store).select(entry=entry.id, limit=_MOST_BREACHES)[::-1],
+        "attempt": attempt(request, entry),
         "arrival": [] if request.at else when_it_arrives(request, entry),
         "offers": [] if request.at else undoing.offers(store, entry),
         "way_back": revert.way_back(store, entry),

@@ -1,10 +1,11 @@
-"""Agents' sessions, and what was delivered to each at which moment."""
+"""Agents' sessions: what was delivered to each at which moment, and which checks it broke."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from toldonce.errors import NotFound
+from toldonce.history.breaches import breaches_of
 from toldonce.model.session import Activity, Delivery, SessionState
 from toldonce.store.overview import give_sessions_their_projects
 from toldonce.web.request import Page, PageRequest
@@ -52,12 +53,18 @@ def session_page(request: PageRequest) -> Page:
         raise NotFound("There is no such session. Old ones expire.")
     deliveries = _deliveries_to(request, session)
     activity = [row for row in store.sessions.activity(session.key) if row.kind in _ACTIVITY_TITLES]
-    entries = store.entries.many({delivery.entry for delivery in deliveries if delivery.entry})
+    related = store.sessions.of_conversation(session.key.partition(":")[2])
+    with_subagents = [key for key in related if f"{key}/".startswith(f"{session.key}/")]
+    breaches = breaches_of(store).select(sessions=with_subagents)
+    named = {*(delivery.entry for delivery in deliveries), *(breach.entry for breach in breaches)}
+    entries = store.entries.many(filter(None, named))
     values = {
         "session": session,
         # Activity is dropped once it is saved as an episode. The prompts that the session kept are then all there is.
         "prompts": [] if activity else session.notes.prompts,
         "deliveries": deliveries,
+        "breaches": breaches,
+        "outcomes": Counter(breach.outcome for breach in breaches if breach.outcome != "not checked"),
         "timeline": _timeline(activity, deliveries[-_MOST_DELIVERIES:]),
         "activity_titles": _ACTIVITY_TITLES,
         "entries": {entry.id: entry for entry in entries},

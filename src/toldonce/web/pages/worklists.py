@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from toldonce.api import dispatch
+from toldonce.api.operation import AnyOperation
 from toldonce.api.registry import Operations
 from toldonce.entries.write_replies import Written
 from toldonce.errors import BadInput, Conflict
@@ -13,8 +14,9 @@ from toldonce.web.request import Done, Page, PageRequest, Undo
 
 _MOST_TASKS = {"open": 200, "doing": 200, "done": 20}
 _MOST_IN_REVIEW = 50
-_DECISIONS = {
+_DECISIONS: dict[str, AnyOperation] = {
     "accept": Operations.accept_proposal,
+    "tell": Operations.accept_proposal,
     "reject": Operations.reject_proposal,
     "undo": Operations.undo_proposal,
 }
@@ -65,7 +67,8 @@ def decide_proposal(request: PageRequest) -> Done:
     decision, number = request["decision"], request.number("number")
     if decision not in _DECISIONS:
         raise BadInput(f"A decision is one of: {', '.join(_DECISIONS)}.")
-    decided = dispatch.invoke(request.caller, _DECISIONS[decision], {"number": number})
+    arguments = {"number": number} | ({"only_tell": True} if decision == "tell" else {})
+    decided = dispatch.invoke(request.caller, _DECISIONS[decision], arguments)
     undo = None if decision == "undo" else Undo(f"review/{number}", {"decision": "undo"})
     return Done(request.url("review"), decided.render(), undo)
 
