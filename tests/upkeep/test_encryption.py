@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import UV_RULE, Agent, files_holding
 from toldonce import Memory
-from toldonce.backup import operations
+from toldonce.backup import replacing
 from toldonce.errors import BadInput, Unavailable
 from toldonce.store.sqlite import cipher
 
@@ -83,7 +83,7 @@ def test_a_crash_midway_leaves_the_old_files_or_the_new(home, project, memory, k
 
 
 def test_it_refuses_while_another_program_has_the_store_open(home, project, memory, key_file, monkeypatch):
-    monkeypatch.setattr(operations, "_SECONDS_AN_ATTEMPT", 0.01)
+    monkeypatch.setattr(replacing, "_SECONDS_AN_ATTEMPT", 0.01)
     memory.remember(**FACT)
     with Memory(home=home, project=project) as other, pytest.raises(Unavailable, match="Another process"):
         other.call("encryption", state="on", key_file=key_file)
