@@ -188,8 +188,8 @@ def numbered_lines(path: Path, errors: str = "replace") -> Iterator[tuple[int, s
         pieces = iter(lambda: file.readline(LINE_BYTES + 1), "")
         for number, line in enumerate(pieces, 1):
             if len(line) > LINE_BYTES and not line.endswith("\n"):
+                yield number, None  # first, so that a caller who refuses it need not wait for its end
                 next((piece for piece in pieces if piece.endswith("\n")), None)
-                yield number, None
             elif not line.isspace():
                 yield number, line
 
