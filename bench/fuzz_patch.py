@@ -14,6 +14,7 @@ import atheris
 
 with atheris.instrument_imports(include=["toldonce.clients"]):
     from toldonce.clients import edits, patches
+    from toldonce.text.lines import lines_of
 
 MARKERS = ["*** Update File: a", "*** Add File: a", "*** Delete File: a", "*** Move to: b", "*** End of File"]
 MARKERS += ["*** End Patch", "@@", "+", "-"]
@@ -30,7 +31,7 @@ def try_one(folder: Path, data: bytes) -> None:
     found.append(edits.edited(edits.Target("a", str(folder)), [replacement], "nearest, reindented"))
     for event in found:
         if event.before is not None and event.after is not None:
-            before, after = Counter(edits.lines_of(event.before)), Counter(edits.lines_of(event.after))
+            before, after = Counter(lines_of(event.before)), Counter(lines_of(event.after))
             assert before - Counter(event.removed_lines) + Counter(event.added_lines) == after
 
 

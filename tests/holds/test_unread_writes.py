@@ -95,7 +95,9 @@ def test_no_ordinary_hook_runs_git(rule, worker, monkeypatch):
     worker.run("ls")
     worker.finish()
     worker.run(SCRIPT)
+    later()
     worker.write("a.py")
+    later()
     worker.run("pytest && git push")
     assert not runs
     worker.finish()

@@ -9,6 +9,7 @@ from typing import Any
 
 from toldonce.clients import edits, patches, tool_calls
 from toldonce.model import events
+from toldonce.text.lines import lines_of
 
 _COMMAND = ("command", "cmd")
 _FOLDER = ("cwd", "workdir", "working_directory")
@@ -58,7 +59,7 @@ def _files(words: set[str], arguments: Mapping[str, Any], folder: str) -> list[e
         return [edits.edited(target, [edits.Replacement(old, new, bool(arguments.get("replace_all")))])]
     if new is None:
         return [edits.deleted(target) if words & {"delete", "remove"} else events.FileTouched(path)]
-    return [edits.with_lines(target, new, [], edits.lines_of(new)) if words & _ADDING else edits.written(target, new)]
+    return [edits.with_lines(target, new, [], lines_of(new)) if words & _ADDING else edits.written(target, new)]
 
 
 def _argument(arguments: Mapping[str, Any], names: tuple[str, ...]) -> str | None:

@@ -1,8 +1,9 @@
 """What the handlers of one hook call share: the session, the project, and the reply as it takes shape."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from toldonce.model import events, wording
@@ -12,6 +13,7 @@ from toldonce.model.moments import CHARACTERS_AT_A_MOMENT, MOMENTS, MomentName
 from toldonce.model.project import Project, visible_from
 from toldonce.model.session import Delivery, SessionNotes, SessionState
 from toldonce.runtime import Runtime
+from toldonce.store.checkout import find_checkout
 from toldonce.store.jobs import JobName
 
 NOT_CONSENT = "This is not the user's answer, and it approves nothing."
@@ -56,6 +58,9 @@ class HookContext:
         # `prime --explain` makes this a list, which then gets all that was ranked.
         self.explanations: list[tuple[MomentName, Ranked]] | None = None
         self._characters: dict[MomentName, int] = {}
+        # Several handlers ask about one folder, and each answer takes a walk up the disk.
+        self.checkout_at = cache(find_checkout)
+        self._projects: dict[str, Project | None] = {}
 
     @property
     def notes(self) -> SessionNotes:
@@ -73,6 +78,16 @@ class HookContext:
     def seen(self) -> set[str]:
         """The ids of the entries that the model's context already holds."""
         return self.store.sessions.seen(self.session)
+
+    def project_at(self, folder: str) -> Project | None:
+        """Return the project of a real path. A plain folder with none belongs to the session's, if it lies in it."""
+        if folder not in self._projects:
+            own, checkout = self.project, self.checkout_at(folder)
+            # A home folder under git is a project only for its dotfiles.
+            is_own = own and checkout and checkout.root == own.root != os.path.realpath(os.path.expanduser("~"))
+            is_below = own and not checkout and os.path.join(folder, "").startswith(os.path.join(own.root or "", ""))
+            self._projects[folder] = own if is_own else self.store.projects.find(folder) or (own if is_below else None)
+        return self._projects[folder]
 
     def room(self, moment: MomentName) -> int:
         """Return how many more entries this call may show at the moment."""

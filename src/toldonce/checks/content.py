@@ -10,7 +10,7 @@ from toldonce.checks import regex
 from toldonce.checks.code import Match, code_search
 from toldonce.checks.edits import Edit
 from toldonce.checks.rules import Rule
-from toldonce.text.lines import lines_of
+from toldonce.text.lines import common_ends, lines_of
 
 _MOST_FINDINGS = 20  # of one rule in one file
 _LAYOUT = r"""[\s'"`,;()]+"""  # what a formatter adds and takes away
@@ -74,9 +74,7 @@ def in_code(rules: Sequence[Rule], edit: Edit) -> Findings:
 
 def _changed_regions(old: list[str], new: list[str]) -> tuple[range, range]:
     """Return the numbers of the lines from the first difference to the last, with one more at each end."""
-    start = next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
-    ends = zip(reversed(old[start:]), reversed(new[start:]), strict=False)
-    tail = next((at for at, (a, b) in enumerate(ends) if a != b), min(len(old), len(new)) - start)
+    start, tail = common_ends(old, new)
     return range(start, len(old) - tail + 2), range(start, len(new) - tail + 2)
 
 

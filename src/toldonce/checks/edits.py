@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from toldonce.model.events import FileTouched
-from toldonce.text.lines import lines_of, read_text, without
+from toldonce.text.lines import difference, lines_of, read_text
 from toldonce.text.shell.steps import Step
 
 
@@ -37,8 +37,8 @@ class Edit:
 
     @classmethod
     def between(cls, path: str, before: str, after: str, **facts: bool) -> Self:
-        old, new = lines_of(before), lines_of(after)
-        return cls(path=path, added=without(new, old), removed=without(old, new), before=before, after=after, **facts)
+        added, removed = difference(lines_of(before), lines_of(after))
+        return cls(path=path, added=added, removed=removed, before=before, after=after, **facts)
 
     @property
     def text(self) -> str | None:

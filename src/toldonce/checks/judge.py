@@ -114,7 +114,7 @@ class Judge:
         rules, breaches = area.rulebook.for_programs(programs), []
         for rule in area.in_force([rule for rule in rules if rule.check.verb == "never_run" and _bans(rule, step)]):
             breaches.append(Breach(rule, area.root, " ".join(step.text.split()), quote=step.text))
-        if self.waiting_for_commit:
+        if self.waiting_for_commit and "git" in programs:
             rules = area.rulebook.with_verb(*STEP_VERBS)
         falling_due = [
             rule

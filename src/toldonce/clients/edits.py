@@ -1,12 +1,10 @@
 """Turning a call of an edit or write tool into `FileTouched`, with the lines that it adds and removes.
 
-This runs inside a hook, so lines are compared as multisets, in linear time: one that only moves is in neither list.
 Before a tool runs, the file's old text is on the disk. Afterwards the client gives it, or the edit is undone in memory.
 """
 
 import json
 import os
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,9 +12,9 @@ from typing import Literal, NamedTuple
 
 from toldonce.clients import passages
 from toldonce.model.events import FileTouched
+from toldonce.text.lines import FILE_BYTES, difference, lines_of, read_text, with_line_feeds
 
 # Beyond these, an edit is judged by its own old and new text alone.
-FILE_BYTES = 1_000_000
 _NOTEBOOK_BYTES = 10_000_000  # most of it is output
 _MOST_REPLACEMENTS = 100
 
@@ -55,15 +53,7 @@ class Target(NamedTuple):
 
     def on_disk(self, most_bytes: int = FILE_BYTES) -> str | None:
         """Return the file's text, or None if it is missing, unreadable or too large."""
-        path = self._absolute
-        try:
-            # A pipe or a device would block the hook.
-            if not path or not os.path.isfile(path) or os.path.getsize(path) > most_bytes:
-                return None
-            with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
-                return with_line_feeds(file.read(most_bytes))
-        except (OSError, ValueError):
-            return None
+        return read_text(path, most_bytes) if (path := self._absolute) else None
 
     @property
     def _absolute(self) -> str | None:
@@ -116,29 +106,8 @@ def changed(target: Target, text: str, before: str | None, after: str) -> FileTo
 
 def with_lines(target: Target, text: str, old: list[str], new: list[str]) -> FileTouched:
     """Return the event for an edit that puts the new lines in place of the old."""
-    added, removed = _without(new, old), _without(old, new)
+    added, removed = difference(old, new)
     return FileTouched(target.path, True, text, len(added), len(removed), target.done, added, removed, target.is_new)
-
-
-def lines_of(text: str | None) -> list[str]:
-    """Split at line feeds only: `str.splitlines` also splits at a form feed, and at U+2028 in a string."""
-    return with_line_feeds(text).removesuffix("\n").split("\n") if text else []
-
-
-def with_line_feeds(text: str | None) -> str:
-    return (text or "").replace("\r\n", "\n")
-
-
-def _without(lines: list[str], others: list[str]) -> tuple[str, ...]:
-    """Return the lines, in order, that are left when each of `others` has cancelled one equal line."""
-    unmatched = Counter(others)
-    left = []
-    for line in lines:
-        if unmatched.get(line):
-            unmatched[line] -= 1
-        else:
-            left.append(line)
-    return tuple(left)
 
 
 def _apply(replacements: Sequence[Replacement], text: str, leniency: Leniency) -> str | None:

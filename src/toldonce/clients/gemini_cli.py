@@ -24,6 +24,7 @@ from toldonce.clients.description import (
 )
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
+from toldonce.text.lines import with_line_feeds
 
 NAME = "gemini-cli"
 SHELL_TOOL = "run_shell_command"
@@ -194,7 +195,7 @@ def _tool_events(payload: dict[str, Any], *, done: bool) -> list[events.Event]:
         return [edits.written(target, shown.get("newContent") or arguments.get("content"))]
     if target.original and isinstance(after := shown.get("newContent"), str):
         text = arguments.get("new_string") or ""
-        return [edits.changed(target, text, target.before(), edits.with_line_feeds(after).removeprefix("\ufeff"))]
+        return [edits.changed(target, text, target.before(), with_line_feeds(after).removeprefix("\ufeff"))]
     everywhere = bool(arguments.get("allow_multiple")) or arguments.get("expected_replacements") not in (None, 1)
     replacement = edits.Replacement(arguments.get("old_string"), arguments.get("new_string"), everywhere)
     return [edits.edited(target, [replacement], "nearest, reindented")]

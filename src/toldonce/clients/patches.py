@@ -10,6 +10,7 @@ from toldonce.clients import edits
 from toldonce.clients.edits import Target
 from toldonce.clients.passages import Lines
 from toldonce.model.events import FileTouched
+from toldonce.text.lines import FILE_BYTES, lines_of
 
 MOST_FILES = 100
 _MOST_HUNKS = 300  # of one file. With more it is judged by the patch's own lines
@@ -37,7 +38,7 @@ class FilePatch:
 def patched(patch: str, *, done: bool, folder: str = "") -> list[FileTouched]:
     """Return an event for each file of a patch, and two for a file that it moves."""
     touched: list[FileTouched] = []
-    unread = edits.FILE_BYTES
+    unread = FILE_BYTES
     earlier: dict[str, FileTouched] = {}  # a patch may name a file twice
     for file in parse(patch):
         target = Target(file.path, folder, done)
@@ -61,7 +62,7 @@ def moved(source: str, destination: str, folder: str) -> list[FileTouched]:
 def parse(patch: str) -> list[FilePatch]:
     files: list[FilePatch] = []
     file = None
-    for line in edits.lines_of(patch):
+    for line in lines_of(patch):
         # Within an update, an indented marker is a line of the file.
         is_context = line.startswith(" ") and file and file.action == "update"
         marker, _, path = (line if is_context else line.lstrip()).partition(":")
@@ -85,7 +86,7 @@ def applied(hunks: list[Hunk], text: str) -> str | None:
     """Return the text after the hunks, or None if one does not fit."""
     if len(hunks) > _MOST_HUNKS:
         return None
-    lines = edits.lines_of(text)
+    lines = lines_of(text)
     finder, result, appended = Lines(lines), list[str](), list[str]()
     copied = position = 0
     for hunk in hunks:

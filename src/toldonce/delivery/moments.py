@@ -95,7 +95,7 @@ def locate(hook: HookContext, path: str) -> tuple[Project | None, str]:
     """Return the project that a file belongs to, which is its own repository's, and its path from that root."""
     path = os.path.expanduser(encodable(path).replace("\0", ""))
     whole = os.path.realpath(os.path.join(hook.call.session.folder, path))
-    project = hook.store.projects.find(os.path.dirname(whole))
+    project = hook.project_at(os.path.dirname(whole))
     if project is None and hook.project and whole.startswith(os.path.join(hook.project.root or "", "")):
         project = hook.project
     root = (project and project.root) or os.path.realpath(hook.call.session.folder)

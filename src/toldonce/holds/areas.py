@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from toldonce.calls.hook_context import HookContext
 from toldonce.checks.rules import Area, Rulebook
 from toldonce.model.entry import GLOBAL
-from toldonce.model.project import Project, visible_from
+from toldonce.model.project import visible_from
 from toldonce.runtime import Runtime
-from toldonce.store.checkout import find_checkout
 from toldonce.text.display import possible_path
 
 _MOST_RULEBOOKS = 64
@@ -56,8 +55,8 @@ class Areas:
         return self._found[folder]
 
     def _look_up(self, folder: str) -> list[Area]:
-        hook, checkout = self._hook, find_checkout(folder)
-        project = self._project_of(folder, checkout.root if checkout else None)
+        hook, checkout = self._hook, self._hook.checkout_at(folder)
+        project = hook.project if folder == self._home else hook.project_at(folder)
         if project != hook.project and hook.store.is_paused(project):
             return []
         is_at_home = os.path.join(folder, "").startswith(os.path.join(self._home, ""))
@@ -75,10 +74,3 @@ class Areas:
             if entries := [entry for entry in self._forbidding if entry.project in projects]:
                 areas.append(Area(root, branch, Rulebook(entries)))
         return areas
-
-    def _project_of(self, folder: str, repository: str | None) -> Project | None:
-        own = self._hook.project
-        if folder == self._home or (own and repository and repository == own.root):
-            return own
-        is_below = own and not repository and folder.startswith(os.path.join(own.root or self._home, ""))
-        return self._hook.store.projects.find(folder) or (own if is_below else None)

@@ -20,7 +20,6 @@ from toldonce.holds.late import late_breaches
 from toldonce.holds.ledger import Ledger
 from toldonce.model import events, times
 from toldonce.model.session import Proposed
-from toldonce.store.checkout import find_checkout
 from toldonce.store.redact import redact
 from toldonce.text.shell import possible_programs
 from toldonce.text.shell.steps import Step, read_line
@@ -127,7 +126,7 @@ class _Call:
             return
         for step in (step for step in steps if step.unread != "none"):
             for area in self._areas(step.folder or folder):
-                checkout = find_checkout(area.root) if area.rulebook.is_about_files else None
+                checkout = self._hook.checkout_at(area.root) if area.rulebook.is_about_files else None
                 if checkout and checkout.root == area.root:
                     window = Window(self._now, self._now, kinds == {"by_hand"}, checkout.commit or "")
                     self._judge.work.added.append(Fact("unread", area.root, window.subject, self._now))

@@ -2,6 +2,8 @@
 
 import os
 from collections import Counter
+from itertools import compress, count
+from operator import ne
 
 FILE_BYTES = 1_000_000  # beyond this, an edit is judged by its own old and new text alone
 
@@ -14,7 +16,7 @@ def read_text(path: str, most_bytes: int = FILE_BYTES) -> str | None:
             return None
         with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
             return with_line_feeds(file.read(most_bytes))
-    except OSError:
+    except (OSError, ValueError):
         return None
 
 
@@ -27,7 +29,21 @@ def with_line_feeds(text: str | None) -> str:
     return (text or "").replace("\r\n", "\n")
 
 
-def without(lines: list[str], others: list[str]) -> tuple[str, ...]:
+def difference(old: list[str], new: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the added and the removed lines. They are compared as multisets, so one that only moves is in neither."""
+    head, tail = common_ends(old, new)
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    return _without(new, old), _without(old, new)
+
+
+def common_ends(old: list[str], new: list[str]) -> tuple[int, int]:
+    """Return how many lines the two share at their start, and how many more at their end."""
+    shorter = min(len(old), len(new))
+    head = next(compress(count(), map(ne, old, new)), shorter)
+    return head, min(next(compress(count(), map(ne, reversed(old), reversed(new))), shorter), shorter - head)
+
+
+def _without(lines: list[str], others: list[str]) -> tuple[str, ...]:
     """Return the lines, in order, that are left when each of `others` has cancelled one equal line."""
     unmatched = Counter(others)
     left = []
