@@ -115,7 +115,7 @@ def test_a_large_form_gets_a_page_with_the_strict_policy_however_it_is_sent(stra
 @pytest.mark.parametrize(
     "form",
     [
-        {"data": {f"field{number}": "x" for number in range(5000)}},
+        {"data": {"f": ["x"] * 3000}},
         {"files": {"password": b"a file"}},
         {"content": b"no parts", "headers": {"content-type": "multipart/form-data; boundary=x"}},
     ],

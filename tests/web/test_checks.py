@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.holds.test_replay import Session
 from tests.support import Agent
 from tests.web.signed_in import text_of
 from tests.web.test_forms import add, form_in, form_on
@@ -117,7 +118,7 @@ def test_checks_are_tried_saved_and_unsaved(visitor, memory, entry):
 
     assert "Held: - [kept]" in tried(f"entry/{entry.id}", try_run="cd . && git stash")
     assert "Held" not in tried(f"entry/{entry.id}", try_run="git stash list")
-    assert "Type a command" in tried(f"entry/{entry.id}")
+    assert "No session of this project is recorded yet" in tried(f"entry/{entry.id}")
     form = form_on(visitor, f"entry/{entry.id}/edit") | row(2, "never_write", "img", example="img")
     form |= {"try_file": "a.html", "try_text": MARKUP}
     assert f"a.html:1 would get `{MARKUP}`" in tried(f"entry/{entry.id}/edit", **form)
@@ -126,6 +127,19 @@ def test_checks_are_tried_saved_and_unsaved(visitor, memory, entry):
     assert "misses its own example" in tried("entries/new", **new, **row(0, "never_say", "should", example="will"))
     assert "brokenDo not run" in tried("entries/new", into="global", forbids="pip install", try_run="pip install x")
     assert memory.list().entries == [entry]
+
+
+@pytest.mark.parametrize("path", ["new", "new global", "edit", "rewrite", "edit/try"])
+def test_the_page_says_what_a_new_check_would_have_stopped(visitor, memory, rule, project, user_home, path):
+    session = Session(project)
+    session.uses("Bash", {"command": "git stash push -m '<b>'"})
+    memory.ingest([session.save(user_home)])
+    form = row(0, "never_run", "git stash") | {"kind": "rule", "text": "Never stash.", "try": "yes"}
+    if path.startswith("new"):
+        page = visitor.post("entries/new", **form, into="global" if "global" in path else rule.project)
+    else:
+        page = visitor.post(f"entry/{rule.id}/{path}", **form)
+    assert re.search("would have fired at 1 of 1 command.*git stash push -m '<b>'", text_of(page))
 
 
 @pytest.mark.parametrize(

@@ -33,8 +33,6 @@ def attempt(
             raise BadInput("Name the file that gets this text. It need not exist.")
         if "input" in arguments and "call" not in arguments:
             raise BadInput("Name the tool that gets this input.")
-        if not arguments:
-            raise BadInput("Type a command, a file, a closing message or a tool to try the checks on.")
         if checks:
             arguments["checks"] = checks()
             if not arguments["checks"]:
