@@ -6,7 +6,7 @@ from typing import Any
 
 from toldonce.clients import edits, patches
 from toldonce.model.conversation import Action, Deed
-from toldonce.text.lines import lines_of, without
+from toldonce.text.lines import difference, lines_of
 
 _READING = ("Read", "read", "read_file")
 _WRITING = ("Write", "write", "write_file")
@@ -69,7 +69,7 @@ def _changes(
 def _edit(tool: str, how: Deed, path: str, old: Sequence[str], new: Sequence[str], at: str) -> Action:
     if re.search(_SECRET_FILE, path[-300:]):
         return Action(tool=tool, how=how, path=path, at=at)
-    added, removed = without(list(new), list(old)), without(list(old), list(new))
+    added, removed = difference(list(old), list(new))
     return Action(tool=tool, how=how, path=path, added="\n".join(added), removed="\n".join(removed), at=at)
 
 
