@@ -68,7 +68,7 @@ class Breaches:
         condition = " AND ".join([*(f"{column} {IN_JSON}" for column in given), "at > ?", *["quieted"] * only_quieted])
         sql = f"SELECT {', '.join(_FIELDS)} FROM breaches WHERE {condition} ORDER BY number DESC LIMIT ?"
         rows = self._db.rows(sql, *given.values(), after, limit)
-        return [LoggedBreach(**dict(zip(_FIELDS, (*row[:-1], bool(row[-1])), strict=True))) for row in reversed(rows)]
+        return [LoggedBreach(**dict(zip(_FIELDS, row[:-1], strict=False)), quieted=bool(row[-1])) for row in rows[::-1]]
 
 
 def breaches_of(store: Store) -> Breaches:
