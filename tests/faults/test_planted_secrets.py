@@ -1,6 +1,7 @@
 """Secrets go in by every way, and are then looked for in all that toldonce has written."""
 
 import json
+import re
 import zipfile
 import zlib
 from contextlib import closing, suppress
@@ -85,7 +86,12 @@ def test_the_search_finds_what_is_there(tmp_path):
 def test_every_field_of_every_write(alice, assert_clean):
     for number, text in enumerate(TEXTS):
         cues = {field: [f"deploy {text}"] for field in ("when", "tags", "commands", "forbids")}
-        old = alice.remember(kind="rule", text=text, why=text, how=text, **cues).entry.name
+        try:
+            old = alice.remember(kind="rule", text=text, why=text, how=text, **cues).entry.name
+        except BadInput as error:
+            assert "never match" in str(error) and re.search(r"[\n|&;<>()]", text)
+            cues["forbids"] = []  # it takes a single command
+            old = alice.remember(kind="rule", text=text, why=text, how=text, **cues).entry.name
         new = alice.remember(kind="question", text=f"Is it {number}?").entry.name
         alice.resolve(name=new, outcome="answered", note=text)
         alice.replace(old=old, new=new, reason=text)

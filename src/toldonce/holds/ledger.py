@@ -39,19 +39,32 @@ class Ledger:
         rows = set()
         for kind, root, subject, at, is_sure in facts:
             if kind == "ran":
-                if not is_clean(self._hook) or self._line_has_secret:
+                if not is_clean(self._hook) or self._lines_with_secrets:
                     continue
                 subject = redact(subject[: _COMMAND_CHARACTERS * 20])[:_COMMAND_CHARACTERS]
+            elif kind not in ("met", "unread"):
+                head, space, path = subject.partition(" ") if kind in ("matched", "stood") else ("", "", subject)
+                if self._is_cut_from_a_secret(path):
+                    continue
+                subject = head + space + redact(path)
             rows.add((self.session, kind, encodable(root), encodable(subject), is_sure, at))
         if rows:
             sql = "INSERT INTO work VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET at = max(at, excluded.at)"
             self._hook.writes.append(partial(self._db.run_many, sql, rows))
 
     @cached_property
-    def _line_has_secret(self) -> bool:
-        """A command that is cut out of its line may hold a secret that no longer looks like one."""
-        lines = (event.command for event in self._hook.call.events if isinstance(event, events.CommandRan))
-        return any(redact(line[:_LINE_CHARACTERS]) != line for line in lines)
+    def _lines_with_secrets(self) -> list[tuple[str, str]]:
+        """Each as it is, and masked. What is cut out of a line may hold a secret that no longer looks like one."""
+        called = self._hook.call.events
+        lines = (event.command for event in called if isinstance(event, events.CommandProposed | events.CommandRan))
+        return [(line, masked) for line in lines if (masked := redact(line[:_LINE_CHARACTERS])) != line]
+
+    def _is_cut_from_a_secret(self, path: str) -> bool:
+        return any(
+            part in line[:_LINE_CHARACTERS] and part not in masked
+            for line, masked in self._lines_with_secrets
+            for part in path.split("/")
+        )
 
     def drop_windows(self, root: str, until: int) -> None:
         sql = "DELETE FROM work WHERE session = ? AND kind = 'unread' AND folder = ? AND at <= ?"
