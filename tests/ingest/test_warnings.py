@@ -9,7 +9,7 @@ from toldonce.clients.transcripts import reader
 from toldonce.daemon.jobs import run_due_jobs
 from toldonce.errors import TooLarge
 from toldonce.history.turns import Turns
-from toldonce.ingest.operations import rejected_lines
+from toldonce.ingest.operations import rejected
 from toldonce.sleep.operations import sleep
 
 WARNINGS = [
@@ -45,7 +45,7 @@ def test_rejected_lines_are_kept_in_the_store_until_a_purge(memory, runtime, hom
     write_lines(home / "rejected/inbox-0a1b2c3d.jsonl", [{"text": "An old zanzibar line"}])
     write_lines(home / "inbox.jsonl", [{"text": "DB_PASSWORD=hunter9x in zanzibar <private>quillmail</private>"}])
     memory.call("ingest")
-    assert rejected_lines(Caller(runtime=runtime)).render().count("zanzibar") == 2
+    assert rejected(Caller(runtime=runtime)).render().count("zanzibar") == 2
     assert not (home / "rejected").exists()
     assert files_holding(home, "hunter9") == files_holding(home, "quillmail") == []
     memory.call("purge", name="cents", yes=True)
