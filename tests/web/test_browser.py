@@ -120,7 +120,7 @@ def test_an_entry_is_changed(page):
     page.fill("[name=text]", "Money is an integer of **minor units**.")
     page.get_by_role("button", name="Save").click()
     expect(page.locator(".lead strong")).to_have_text("minor units")
-    expect(page.locator(".diff dt")).to_have_text(["text"])
+    expect(page.locator(".diff").first.locator("dt")).to_have_text(["text"])
     page.get_by_role("button", name="Forget", exact=True).click()
     page.keyboard.type("a trial\n")
     page.get_by_role("button", name="Bring back").click()
