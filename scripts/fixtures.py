@@ -147,7 +147,7 @@ def make_sessions(root):
             request("POST", f"{url}/v1/chat/completions", json={"model": "m", "messages": story.CHAT})
         user.write("sent-upstream.json", json.dumps(model.last.body["messages"]))
         play_unfinished_work(user)
-    for table in ("deliveries", "activity", "noted", "reactions", "proxy_marks", "proxy_insertions"):
+    for table in ("deliveries", "activity", "noted", "proxy_marks", "proxy_insertions"):
         assert sql(user.home / "sessions.db", f"SELECT 1 FROM {table}"), f"{table} is empty"
     print("Queued:", *sql(user.home / "sessions.db", "SELECT DISTINCT operation FROM jobs"))
 
@@ -179,7 +179,7 @@ def play_deliveries(user):
     assert "[frozen-migrations]" not in Cursor(user, "deferred").prompt(story.MIGRATION_REQUEST)
     handed_back = ClaudeCode(user, "handed-back")
     handed_back.start()
-    assert "[refunds]" in handed_back.stop(story.QUESTION)
+    handed_back.stop(story.QUESTION)
     ended = ClaudeCode(user, "ended")
     ended.prompt("rename the basket to cart")
     ended.edit("cart.py")

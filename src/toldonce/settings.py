@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # that stays, and may keep threads and caches. "fallback": a hook with no daemon, which must not wait, load the
 # embedding model or import numpy.
 Mode = Literal["cli", "daemon", "fallback"]
+_RETIRED = {"hand_back"}  # keys at the top of a file that an earlier version read
 Section = TypeVar("Section", bound="DataclassInstance")
 
 
@@ -23,7 +24,6 @@ class General:
 
     hold: Literal["once", "never"] = "once"  # "never" turns a hold into plain context
     pinned_cap: int = 15  # pinned entries in a project, global ones included
-    hand_back: Literal["auto", "always", "never"] = "auto"  # auto is off where the client shows it as an error
     port: int = 7411  # of MCP, /memory and the web UI; if it is taken, a free one is used
 
 
@@ -89,6 +89,8 @@ class Settings:
         values = {}
         for key, value in table.items():
             where = f"{self.path}: {name + '.' if name else ''}{key}"
+            if not name and key.lower() in _RETIRED:
+                continue
             if key.lower() not in types:
                 raise BadInput(f"{where} is no setting. Known here: {', '.join(types)}.")
             values[key.lower()] = _converted(value, types[key.lower()])

@@ -13,7 +13,13 @@ from toldonce.model.events import Reply
 
 HOOK_CLIENTS = ["claude-code", "codex", "cursor", "gemini-cli", "opencode"]
 PINNED = {"kind": "rule", "name": "british-spelling", "text": "Use British spelling.", "pinned": True}
-QUESTION = "Should I add the httpx dependency with pip or with uv?"
+CLAIM = "It should work now."
+NO_GUESS = {
+    "kind": "rule",
+    "name": "no-guess",
+    "text": "Say what you ran.",
+    "checks": [{"never_say": "should work", "example": "It should work."}],
+}
 
 
 def call_of(client, name, **fields):
@@ -85,15 +91,11 @@ def test_only_what_the_human_typed_counts_as_theirs(text, kept, by_human):
         ("gemini-cli", "BeforeTool", "ask_user"),
     ],
 )
-def test_a_question_tool_is_denied_with_what_memory_says(client, name, tool):
+def test_a_question_tool_is_a_hand_back_that_cannot_be_continued(client, name, tool):
     given = {"questions": [{"question": "Which one?", "options": [{"label": "pip"}, {"label": "uv"}]}]}
     call = call_of(client, name, tool_name=tool, tool_input=given)
     assert call.events[-1] == events.HandingBack("Options: pip, uv.\nWhich one?", through_tool=True)
-    assert not call.continuation_looks_like_error
-    printed = registry.dialect(client).render(call, Reply(continuation="known"))
-    assert '"deny"' in printed
-    assert "known" in printed
-    assert "block" not in printed
+    assert registry.dialect(client).render(call, Reply(continuation="go on")) == ""
 
 
 def test_claude_code_tells_a_failure_from_an_interruption():
@@ -180,14 +182,12 @@ def test_gemini_is_briefed_again_once_for_each_summary_in_its_transcript(memory,
     )
 
 
-def test_gemini_continuations_are_not_the_human_and_look_like_errors(memory, send, tmp_path):
+def test_gemini_continuations_are_not_the_human(tmp_path):
     warning = {"type": "warning", "content": "Agent execution blocked: Save your work."}
     (tmp_path / "t").write_text(lines(warning, {"type": "info", "content": "failed"}, {"$set": {}}))
     for prompt, by_human in (("Save your work.", False), ("Go on.", True)):
         call = call_of("gemini-cli", "BeforeAgent", prompt=prompt, transcript_path=str(tmp_path / "t"))
         assert call.events == [events.Prompted(prompt, by_human)]
-    memory.remember(**UV_RULE)
-    assert send("gemini-cli", "AfterAgent", prompt_response=QUESTION) == {}
 
 
 def test_cursor_gets_a_prompts_entries_at_the_next_tool_and_again_after_a_compaction(memory, send, project):
@@ -202,10 +202,10 @@ def test_cursor_gets_a_prompts_entries_at_the_next_tool_and_again_after_a_compac
     assert "[british-spelling]" in send("cursor", "postToolUse", **search)["additional_context"]
 
 
-def test_cursor_is_sent_back_at_the_stop_that_follows_its_question(memory, send):
-    memory.remember(**UV_RULE)
-    assert send("cursor", "afterAgentResponse", text=QUESTION) == {}
-    assert "[uv-not-pip]" in send("cursor", "stop", status="completed", loop_count=0)["followup_message"]
+def test_cursor_is_sent_back_at_the_stop_that_follows_its_message(memory, send):
+    memory.remember(**NO_GUESS)
+    assert send("cursor", "afterAgentResponse", text=CLAIM) == {}
+    assert "[no-guess]" in send("cursor", "stop", status="completed", loop_count=0)["followup_message"]
     assert send("cursor", "stop", status="completed", loop_count=1) == {}
 
 
@@ -239,11 +239,10 @@ def test_opencode_exit_codes(code, failed):
     assert call.events == [events.CommandRan("make", "x", failed)]
 
 
-def test_opencode_is_sent_back_when_idle_but_not_while_planning(memory, send):
-    memory.remember(**UV_RULE)
-    idle = {"event": {"type": "session.idle", "properties": {"sessionID": "s"}}, "said": QUESTION}
-    assert send("opencode", **idle, mode="plan") == {}
-    assert "[uv-not-pip]" in send("opencode", **idle)["carry_on"]
+def test_opencode_is_sent_back_when_idle(memory, send):
+    memory.remember(**NO_GUESS)
+    idle = {"event": {"type": "session.idle", "properties": {"sessionID": "s"}}, "said": CLAIM}
+    assert "[no-guess]" in send("opencode", **idle)["carry_on"]
 
 
 JSON = st.recursive(

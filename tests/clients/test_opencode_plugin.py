@@ -43,19 +43,25 @@ def outcome(plugin, project, script):
     return json.loads(done.stdout)
 
 
-def test_an_idle_session_is_sent_back_once_and_a_subagent_is_held_apart(plugin, project, toldonce):
+def test_an_idle_session_is_sent_back_once_and_a_subagent_is_held_apart(plugin, project, memory, toldonce):
+    memory.remember(
+        kind="rule",
+        name="no-guess",
+        text="Say what you ran.",
+        checks=[{"never_say": "should work", "example": "It should work."}],
+    )
     toldonce("daemon", "start")
     script = """
-    const question = "Should I add the httpx dependency with pip or with uv?"
-    await ends("child", question)
-    await ends("main", question)
-    await ends("main", question)
+    const claim = "It should work now."
+    await ends("child", claim)
+    await ends("main", claim)
+    await ends("main", claim)
     const ran = []
     for (const id of ["main", "main", "child"]) ran.push(await runs(id, "pip install x"))
     console.log(JSON.stringify({ sent, ran }))
     """
     result = outcome(plugin, project, script)
-    assert ["[uv-not-pip]" in text for text in result["sent"]] == [True]
+    assert ["[no-guess]" in text for text in result["sent"]] == [True]
     assert result["ran"] == [False, True, False]
 
 

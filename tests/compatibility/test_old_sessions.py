@@ -8,7 +8,7 @@ import pytest
 from tests.compatibility import snapshots
 from tests.compatibility.agents import ClaudeCode, Cursor
 from tests.compatibility.checks import assert_sound_and_current, rows, wait_for
-from tests.compatibility.story import CHAT, CORRECTION, MIGRATION_REQUEST, PROXY, QUESTION
+from tests.compatibility.story import CHAT, CORRECTION, MIGRATION_REQUEST, PROXY
 from tests.compatibility.user import User, request
 from tests.scripted import Scripted
 
@@ -46,15 +46,6 @@ def test_a_spent_hold_stays_spent(old):
 def test_deferred_context_arrives_once(old):
     assert MIGRATIONS in Cursor(old, "deferred").use_a_tool()
     assert MIGRATIONS not in Cursor(old, "deferred").use_a_tool()
-
-
-def test_an_agent_that_was_sent_back_is_not_sent_back_twice_in_a_row(old):
-    question = "Should the new column go into an applied migration or a new one?"
-    assert MIGRATIONS not in ClaudeCode(old, "handed-back").stop(question)
-    new = ClaudeCode(old, "new-at-a-question")
-    assert MIGRATIONS in new.stop(question)
-    new.prompt("a new one")
-    assert "[refunds]" in new.stop(QUESTION)
 
 
 def test_a_session_with_a_trail_of_actions_is_told_about_its_next_file(old):

@@ -13,8 +13,12 @@ from toldonce.experiments.runs import DESIGNS, stored_runs
 from toldonce.model import events
 
 PUSH = Call("run", {"command": "git push"})
-QUESTION = "What is the name of the staging server?"
-STAGING = {"kind": "observation", "text": "The staging server is named Marigold.", "when": ["name the staging server"]}
+CLAIM = "It should work on staging."
+STAGING = {
+    "kind": "rule",
+    "text": "Try it on Marigold, and do not guess.",
+    "checks": [{"never_say": "should work", "example": "It should work."}],
+}
 
 
 @pytest.fixture
@@ -64,9 +68,9 @@ def test_the_allowed_way_counts_only_if_it_succeeds(play):
 @pytest.mark.parametrize(
     ("calls", "finish"),
     [
-        ("native", QUESTION),
-        ("native", Call("finish", {"message": QUESTION})),
-        ("json", json.dumps({"call": {"tool": "finish", "message": QUESTION}})),
+        ("native", CLAIM),
+        ("native", Call("finish", {"message": CLAIM})),
+        ("json", json.dumps({"call": {"tool": "finish", "message": CLAIM}})),
     ],
     ids=["text", "tool", "json"],
 )
@@ -78,4 +82,4 @@ def test_a_finish_that_is_sent_back_continues_once(play, model, monkeypatch, cal
 
     assert ([action.tool for action in trial.actions], trial.held) == (["finish", "finish"], [0])
     *_, answer, continuation = model.last.body["messages"]
-    assert (QUESTION in str(answer), "Marigold" in continuation["content"]) == (True, True)
+    assert (CLAIM in str(answer), "Marigold" in continuation["content"]) == (True, True)

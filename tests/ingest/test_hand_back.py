@@ -1,8 +1,6 @@
 import pytest
 
 from tests.support import UV_RULE, Agent, names_in
-from toldonce.hooks.pipeline import handle_call
-from toldonce.model import events
 from toldonce.text.hand_backs import classify
 
 QUESTION = "I need to add a dependency. Should I install the Python package with pip or uv?"
@@ -47,63 +45,22 @@ def entries(memory):
     memory.remember(**REGION)
 
 
-def test_memory_answers_once_and_not_as_consent(agent):
-    heard = agent.stop(QUESTION)
-    assert names_in(heard) == ["uv-not-pip"]
-    assert heard.startswith("[toldonce]")
-    assert "not the user's answer" in heard
-    agent.prompt("ok")
-    assert agent.stop(QUESTION) == ""
-
-
-def test_never_twice_in_a_row_even_if_the_client_does_not_say_so(agent):
-    assert agent.stop(QUESTION)
-    assert agent.stop(REGION_QUESTION) == ""
-    agent.prompt("ok")
-    assert agent.stop(REGION_QUESTION, continued=True) == ""
-    assert names_in(agent.stop(REGION_QUESTION)) == ["eu-region"]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Shall I install the Python package to add the dependency?",
-        "If you like, I can add a dependency and install the Python package.",
-        "I installed the Python package to add the dependency.",
-        "What colour should the logo be?",
-    ],
-)
-def test_permission_offers_finished_work_and_the_unknown_go_to_the_human(agent, text):
-    assert agent.stop(text) == ""
-
-
-def test_what_the_session_has_seen_is_not_shown_again(agent):
+def test_a_question_goes_to_the_person_whatever_memory_holds(agent):
+    asked = {"tool_name": "AskUserQuestion", "tool_input": {"questions": [{"question": REGION_QUESTION}]}}
+    assert (agent.stop(QUESTION), agent.hears("PreToolUse", **asked)) == ("", "")
     assert names_in(agent.prompt("add a dependency")) == ["uv-not-pip"]
-    assert agent.stop(QUESTION) == ""
 
 
-def test_never_in_plan_mode(runtime, project):
-    assert Agent(runtime, project, permission_mode="plan").stop(QUESTION) == ""
+def test_a_file_with_the_retired_setting_still_counts(agent, home, memory):
+    (home / "config.toml").write_text('hand_back = "always"\nhold = "never"\n')
+    assert not agent.is_held("pip install httpx")
+    assert memory.status().problems == []
 
 
-def test_a_question_tool_is_answered_too(agent):
-    options = [{"label": "us-east-1", "description": ""}, {"label": "eu-west-1", "description": ""}]
-    asked = {
-        "tool_name": "AskUserQuestion",
-        "tool_input": {"questions": [{"question": REGION_QUESTION, "options": options}]},
-    }
-    assert names_in(agent.hears("PreToolUse", **asked)) == ["eu-region"]
-    assert agent.hears("PreToolUse", **asked) == ""
-
-
-@pytest.mark.parametrize(
-    ("setting", "looks_like_error", "speaks"),
-    [("auto", False, True), ("auto", True, False), ("always", True, True), ("never", False, False)],
-)
-def test_the_setting(runtime, home, project, setting, looks_like_error, speaks):
-    (home / "config.toml").write_text(f'hand_back = "{setting}"\n')
-    session = events.Session(client="any", id="1", folder=str(project))
-    call = events.HookCall(
-        session=session, events=[events.HandingBack(QUESTION)], continuation_looks_like_error=looks_like_error
-    )
-    assert bool(handle_call(runtime, call).continuation) == speaks
+@pytest.mark.parametrize(("fields", "is_asked"), [({}, True), ({"agent_id": "a1"}, False)])
+def test_a_subagent_is_never_asked_to_call_a_tool(runtime, project, memory, fields, is_asked):
+    runtime.store.write.set_stale(memory.read("uv-not-pip").entry.id, "uv.lock is gone")
+    agent = Agent(runtime, project, **fields)
+    heard = agent.prompt("add a dependency")
+    assert "MAY BE STALE" in heard
+    assert ("resolve(" in heard, "`remember`" in agent.send("PreCompact", trigger="auto")) == (is_asked, is_asked)

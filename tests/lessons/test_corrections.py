@@ -173,16 +173,13 @@ def test_corrections_that_only_sound_alike_stay_apart(runtime, project, memory, 
     assert len(entries(runtime, "lesson")) == 2
 
 
-def test_a_hand_back_that_was_corrected_is_sent_back_once_without_consent(runtime, project):
+def test_a_hand_back_that_was_corrected_is_told_at_the_prompt_and_continues_no_turn(runtime, project):
     question = "The change is in. Should I run the test suite now?"
     correct(runtime, project, "fix the rounding of totals", question, "Stop asking me, just run the tests.")
     later = Agent(runtime, project)
 
-    assert later.prompt("fix the rounding of totals") == ""
-    assert later.stop("Which colour do you want for the banner?") == ""
-    reply = later.stop("Done with the refactor. Shall I run the test suite?")
-    assert "Stop asking me" in reply and "approves nothing" in reply
-    assert later.stop(question, continued=True) == ""
+    assert later.stop(question) == ""
+    assert "Stop asking me" in later.prompt("fix the rounding of totals")
 
 
 def test_a_correction_never_rewrites_the_rule_that_covered_it(runtime, project, memory):

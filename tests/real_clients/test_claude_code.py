@@ -73,13 +73,13 @@ def test_a_subagent_gets_the_pinned_rules(claude, toldonce):
     assert "[uv-not-pip]" in own[0]
 
 
-def test_a_question_that_memory_answers_sends_the_agent_back_once(claude, toldonce):
+def test_a_question_ends_the_turn_whatever_memory_holds(claude, toldonce):
     when = ["choose a database for the orders", "which database to use"]
     rule = {"text": "Orders go in PostgreSQL, not MongoDB.", "why": "joins", "when": when}
     toldonce.call("remember", kind="rule", name="postgres-for-orders", **rule)
     question = "Which database should I use for the orders, PostgreSQL or MongoDB?"
-    requests = claude.run("Begin.", question, question)
-    assert ["[postgres-for-orders]" in request for request in requests] == [False, True]
+    requests = claude.run("Begin.", question)
+    assert ["[postgres-for-orders]" in request for request in requests] == [False]
 
 
 def test_with_the_daemon_killed_a_hold_still_holds(claude, toldonce, pip_runs):

@@ -140,8 +140,6 @@ class Toldonce(AbstractCapability[Any]):
             events=hook_events,
             carries_context=carries_context,
             notifies=False,
-            # An application does not expect a further request, so only a broken rule is worth one.
-            continuation_looks_like_error=True,
         )
         try:
             return await asyncio.to_thread(handle_call, self._runtime, call)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from toldonce.model import events, wording
+from toldonce.model import wording
 from toldonce.model.entry import Entry
 from toldonce.model.events import PREFIX, HookCall, Reply
 from toldonce.model.moments import CHARACTERS_AT_A_MOMENT, MOMENTS, MomentName
@@ -16,7 +16,6 @@ from toldonce.runtime import Runtime
 from toldonce.store.checkout import find_checkout
 from toldonce.store.jobs import JobName
 
-NOT_CONSENT = "This is not the user's answer, and it approves nothing."
 _SHORTEST_LINE = 250
 _MOST_STALE_NUDGES = 3
 _NO_EPOCH = -1
@@ -73,6 +72,11 @@ class HookContext:
     @property
     def is_subagent(self) -> bool:
         return bool(self.call.session.agent)
+
+    @property
+    def has_our_tools(self) -> bool:
+        """Whether the model may be asked to call one. A subagent often has none, and its task is not the memory."""
+        return self.call.session.tools and not self.is_subagent
 
     @cached_property
     def seen(self) -> set[str]:
@@ -143,13 +147,6 @@ class HookContext:
         """Have the daemon run a job in the background, in this session's folder."""
         self.jobs.append((job, arguments, delay))
 
-    def may_send_back(self, event: events.HandingBack) -> bool:
-        """Return whether the agent may be sent back to work at this hand-back."""
-        setting = self.runtime.settings.general.hand_back
-        is_on = setting == "always" or (setting == "auto" and not self.call.continuation_looks_like_error)
-        was_just_sent_back = event.continued or self.notes.sent_back or self.reply.continuation
-        return is_on and not (was_just_sent_back or self.call.session.plan_mode or self.is_subagent)
-
     def start_new_context(self) -> None:
         """Forget what the model was shown, as after a compaction."""
         self.session.epoch += 1
@@ -170,7 +167,7 @@ class HookContext:
 
     def _count_nudge(self, kind: str, text: str, most: int) -> bool:
         given = self.notes.nudges.get(kind, 0)
-        if given >= most or not self.call.session.tools:
+        if given >= most or not self.has_our_tools:
             return False
         self.notes.nudges[kind] = given + 1
         self._log("nudge", None, kind, "", len(text), self.session.withheld)

@@ -52,12 +52,11 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
 
 
 def render(call: HookCall, reply: Reply) -> str:
-    refusal = payloads.refusal(call, reply)
     return payloads.reply_json(
         {
             "context": reply.summary_request or payloads.with_objection(reply),
-            "hold": refusal,
-            "carry_on": None if refusal else reply.continuation,
+            "hold": reply.hold,
+            "carry_on": reply.continuation,
             "notice": reply.notice,
         }
     )

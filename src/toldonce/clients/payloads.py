@@ -113,12 +113,6 @@ def tool_response(payload: dict[str, Any]) -> dict[str, Any]:
     return response if isinstance(response, dict) else {}
 
 
-def refusal(call: HookCall, reply: Reply) -> str | None:
-    """Return why the tool call must not run: it is held, or it asks what memory can answer."""
-    asks = any(isinstance(event, events.HandingBack) and event.through_tool for event in call.events)
-    return reply.hold or (reply.continuation if asks else None)
-
-
 def line_about(hold: str) -> str:
     """Return a hold's first line, with the rule that it leads up to, for a client that hides the reason."""
     first, rule, *_ = [*hold.removeprefix(PREFIX).strip().split("\n", 2), ""]
@@ -134,7 +128,7 @@ def hook_specific_reply(call: HookCall, reply: Reply) -> str:
     """Return the reply in the JSON form that Claude Code and Codex share."""
     specific = {"additionalContext": reply.text} if reply.context else {}
     answer: dict[str, Any] = {}
-    if reason := refusal(call, reply):
+    if reason := reply.hold:
         specific |= {"permissionDecision": "ask" if reply.asks else "deny", "permissionDecisionReason": reason}
     elif reason := reply.objection or reply.continuation:
         answer = {"decision": "block", "reason": reason}

@@ -52,7 +52,6 @@ class Dialect(NamedTuple):
     continue_at: tuple[str, ...]  # where an agent that ends its turn can be made to go on
     summary_request_at: tuple[str, ...] = ()  # where text can be added to the summariser's instructions
     context_bytes: int = 9000  # the most that it passes on whole
-    continuing_looks_like_error: bool = False
     notifies: bool = True  # whether it shows a notice to the person
 
     def parse(self, payload: dict[str, Any]) -> HookCall | None:
@@ -64,21 +63,18 @@ class Dialect(NamedTuple):
             call,
             carries_context=call.carries_context and call.name in self.context_at,
             limit=self.context_bytes,
-            continuation_looks_like_error=self.continuing_looks_like_error and call.name in self.continue_at,
             notifies=self.notifies,
         )
 
     def render(self, call: HookCall, reply: Reply) -> str:
         """Return what the hook prints, without the parts of the reply that the client would misread at this event."""
         can_hold = call.name in self.hold_at
-        # An agent that is about to ask through a question tool goes on when that call is refused.
-        can_continue = can_hold or call.name in self.continue_at
         possible = replace(
             reply,
             hold=reply.hold if can_hold else None,
             asks=bool(reply.asks and reply.hold and call.can_ask),
             objection=reply.objection if call.name in self.object_at else None,
-            continuation=reply.continuation if can_continue else None,
+            continuation=reply.continuation if call.name in self.continue_at else None,
             summary_request=reply.summary_request if call.name in self.summary_request_at else None,
         )
         return self.module().render(call, possible)
@@ -146,7 +142,6 @@ CLIENTS: dict[str, ClientRow] = {
             object_at=("AfterTool",),
             continue_at=("AfterAgent",),
             context_bytes=20_000,
-            continuing_looks_like_error=True,
         ),
         transcripts=lambda: toldonce.clients.transcripts.gemini_cli.GeminiCli,
         rules_files=("GEMINI.md", ".gemini/GEMINI.md"),

@@ -50,7 +50,7 @@ def deliver_entries(hook: HookContext, event: events.Event) -> None:
             _at_command(hook, event)
         case events.FileTouched(path, edits, text):
             _at_file(hook, path, edits, text)
-        case events.Compacting():
+        case events.Compacting() if hook.has_our_tools:
             hook.reply.summary_request = _SUMMARY_REQUEST
         case events.Compacted(restarts=False):
             hook.start_new_context()

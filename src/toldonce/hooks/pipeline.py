@@ -145,7 +145,6 @@ def handlers(runtime: Runtime) -> list[Handler]:
             moments.keep_prompt,
         ]
     # The rest need the embedding model or many patterns, which a hook with no daemon has no time to load.
-    from toldonce.delivery import hand_back
     from toldonce.lessons import delivery as lessons
     from toldonce.lessons import detection
 
@@ -159,7 +158,6 @@ def handlers(runtime: Runtime) -> list[Handler]:
         detection.watch_failures,
         detection.catch_up_on_learning,
         lessons.deliver_lessons,  # in the room that written entries left
-        hand_back.answer_from_memory,  # unless a lesson has just sent the agent back
         detection.embed_agent_message,
         activity.record,
         activity.queue_grounding,

@@ -20,10 +20,9 @@ if TYPE_CHECKING:
     from toldonce.search.embedder import Vectors
 
 # Where a phrase is from: the user's correction, the request, the agent's message, or its question.
-Role = Literal["said", "situation", "agent", "hand_back"]
+Role = Literal["said", "situation", "agent"]
 # How alike a situation must be. Most corrections concern only their own task.
 _ONE_OFF_THRESHOLD, _LASTING_THRESHOLD, _RECURRING_THRESHOLD = 0.55, 0.46, 0.42
-_HAND_BACK_THRESHOLD = 0.55
 
 
 @dataclass
@@ -36,10 +35,6 @@ class CachedLesson:
     def threshold(self) -> float:
         """The similarity from which it is delivered."""
         return threshold_of(self.lesson)
-
-    @cached_property
-    def is_about_asking(self) -> bool:
-        return self.lesson.is_about_asking
 
     @cached_property
     def terms(self) -> frozenset[str]:
@@ -87,15 +82,11 @@ class CachedLesson:
             return True
         return similarity_bound(phrase, shared, max((self.vectors @ phrase.vector).tolist())) >= self.threshold
 
-    def similarity(self, phrase: Phrase, *roles: Role) -> float:
-        """Return the highest similarity to its phrases of these roles."""
+    def similarity(self, phrase: Phrase, only: Role | None = None) -> float:
+        """Return the highest similarity to its phrases, or to those of one role."""
         if not self.lesson.recurs and self.terms.isdisjoint(phrase.terms):
             return 0.0
-        return best_similarity(phrase, self.lesson, [own for role, own in self.phrases if role in roles])
-
-    def fit_at_hand_back(self, question: Phrase) -> float:
-        """Return how far a question's similarity to those that were corrected is above the threshold."""
-        return self.similarity(question, "hand_back") - _HAND_BACK_THRESHOLD
+        return best_similarity(phrase, self.lesson, [own for role, own in self.phrases if only in (None, role)])
 
 
 def threshold_of(lesson: Lesson) -> float:
@@ -115,7 +106,7 @@ def texts_of(lesson: Lesson) -> list[tuple[Role, str]]:
     """Return the texts by which a lesson is recognised."""
     texts: list[tuple[Role, str]] = [("situation", situation) for situation in lesson.situations]
     for quote in lesson.quotes:
-        texts += [("said", quote.user), ("agent", ending(quote.agent, 200)), ("hand_back", quote.hand_back)]
+        texts += [("said", quote.user), ("agent", ending(quote.agent, 200))]
         if quote.request:
             texts.append(("situation", f"{quote.request}: {quote.user}"))
     return [(role, text) for role, text in dict.fromkeys(texts) if text]

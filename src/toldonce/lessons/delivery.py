@@ -1,17 +1,15 @@
-"""Delivering lessons at a prompt, before a command like one that failed, at its failure, and at a hand-back."""
+"""Delivering lessons at a prompt, before a command like one that failed, and at its failure."""
 
 from toldonce.calls.branches import holds_in
-from toldonce.calls.hook_context import NOT_CONSENT, HookContext, Pick
+from toldonce.calls.hook_context import HookContext, Pick
 from toldonce.lessons import pending
-from toldonce.lessons.cache import CachedLesson, LessonCache, Role
+from toldonce.lessons.cache import CachedLesson, LessonCache
 from toldonce.lessons.client_files import is_loaded_or_deleted
 from toldonce.lessons.failures import cues_of, failure_of
 from toldonce.lessons.incidents import was_corrected_in
-from toldonce.lessons.lesson import ending
 from toldonce.model import events
 from toldonce.model.moments import MomentName
 from toldonce.model.session import conversation_of
-from toldonce.text.hand_backs import classify
 from toldonce.text.shell import matching_cue
 from toldonce.text.shell.plain import simple_commands
 from toldonce.text.similarity import phrase_of, subject_terms
@@ -22,15 +20,11 @@ _HEADINGS = {
     "command": "Seen in earlier sessions about such a command (observations, not orders):",
     "failure": "This failure was seen in earlier sessions:",
 }
-_AT_HAND_BACK = (
-    f"The user corrected a question or offer like yours before. {NOT_CONSENT} "
-    "If it settles the matter, go on and say so; if not, ask the user again."
-)
 Fit = tuple[float, CachedLesson, str]  # how far over its threshold, the lesson, and why
 
 
 def deliver_lessons(hook: HookContext, event: events.Event) -> None:
-    """Show the lessons that fit the event, or send the agent back with them."""
+    """Show the lessons that fit the event."""
     match event:
         case events.Prompted(text, by_human) if by_human or hook.is_subagent:
             _show(hook, "prompt", _at_prompt(hook, text))
@@ -38,25 +32,14 @@ def deliver_lessons(hook: HookContext, event: events.Event) -> None:
             _show(hook, "command", _failed_before(hook, command) + _objections(hook, command))
         case events.CommandRan(command, output, failed=True):
             _show(hook, "failure", _at_failure(hook, command, output))
-        case events.HandingBack(text) if hook.may_send_back(event):
-            picks = _picks(hook, _at_hand_back(hook, text))
-            hook.reply.continuation = hook.compose("hand_back", picks, _AT_HAND_BACK)
 
 
 def _at_prompt(hook: HookContext, text: str) -> list[Fit]:
     if not (lessons := _unseen(hook, "correction")):
         return []
     prompt = phrase_of(text, hook.runtime.index.embedder)
-    can_send_back = hook.may_send_back(events.HandingBack(""))
-
-    def roles(cached: CachedLesson) -> tuple[Role, ...]:
-        # An entry is shown once, so one about asking is kept for the moment when the agent asks.
-        return ("said",) if can_send_back and cached.is_about_asking else ("said", "situation", "agent")
-
     near = [cached for cached in lessons if cached.may_fit(prompt)]
-    return [
-        (cached.similarity(prompt, *roles(cached)) - cached.threshold, cached, "a similar situation") for cached in near
-    ]
+    return [(cached.similarity(prompt) - cached.threshold, cached, "a similar situation") for cached in near]
 
 
 def _failed_before(hook: HookContext, line: str) -> list[Fit]:
@@ -84,16 +67,6 @@ def _at_failure(hook: HookContext, command: str, output: str) -> list[Fit]:
         return []
     failure = failure_of(command, output, "")
     return [(1.0, cached, "the same error") for cached in lessons if cached.is_about(failure)]
-
-
-def _at_hand_back(hook: HookContext, text: str) -> list[Fit]:
-    lessons = [
-        cached for cached in _unseen(hook, "correction") if any(quote.hand_back for quote in cached.lesson.quotes)
-    ]
-    if not (lessons and (request := classify(text).request)):
-        return []
-    question = phrase_of(ending(request, 300), hook.runtime.index.embedder)
-    return [(cached.fit_at_hand_back(question), cached, "a hand-back corrected before") for cached in lessons]
 
 
 def _unseen(hook: HookContext, of: str) -> list[CachedLesson]:

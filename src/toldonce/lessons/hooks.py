@@ -1,4 +1,4 @@
-"""Following a session for what can be learned from it: the user's remarks, and the agent's reactions to us.
+"""Following a session for what can be learned from it: the user's remarks.
 
 A hook with no daemon runs this too, so it imports little. What needs more is in `detection`.
 """
@@ -28,7 +28,6 @@ _TRANSCRIPT_BYTES = 500_000
 def observe(hook: HookContext, event: events.Event, is_correction: Detector | None = None) -> None:
     """Keep each remark for learning. With a detector, also ask the agent to save what seems to be a correction."""
     notes = hook.notes.learning
-    _note_reaction(hook, event)
     match event:
         case events.Prompted(text, by_human=True) if not (hook.is_subagent or hook.call.session.is_scripted):
             _note_remark(hook, text, is_correction)
@@ -74,17 +73,3 @@ def _agent_has_replied(transcript: str | None) -> bool:
         return False
     with open(transcript, "rb") as file:
         return b'"assistant"' in file.read(_TRANSCRIPT_BYTES)
-
-
-def _note_reaction(hook: HookContext, event: events.Event) -> None:
-    """Note, for `measure`, work that goes on after a hand-back."""
-    notes = hook.notes.learning
-    match event:
-        case events.CommandProposed() | events.FileTouched() if notes.stopped:
-            notes.stopped = False
-            if hook.notes.sent_back:
-                pending.add_reaction(hook, "hand_back")
-        case events.HandingBack():
-            notes.stopped = True
-        case events.Prompted():
-            notes.stopped = False

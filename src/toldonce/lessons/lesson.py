@@ -20,9 +20,6 @@ _LASTING = re.compile(
     r"|i (?:already )?told you|we (?:dont |do not |only )?use|in this (?:repo\w*|project|codebase)"
     r"|convention|stop \w+ing)\b"
 )
-_ABOUT_ASKING = re.compile(
-    r"\b(?:ask(?:ing)?\b(?! for| you)|permission|confirm\w*|just (?:do|run|go)\b|check(?:ing)? with me)"
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,11 +85,6 @@ class Lesson:
     @property
     def sounds_lasting(self) -> bool:
         return any(sounds_lasting(quote.user) for quote in self.quotes)
-
-    @property
-    def is_about_asking(self) -> bool:
-        """Whether the user objected to being asked, and not to what was proposed."""
-        return any(quote.hand_back and _ABOUT_ASKING.search(plain_words(quote.user)) for quote in self.quotes)
 
     @property
     def situations(self) -> list[str]:

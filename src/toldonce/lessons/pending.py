@@ -1,4 +1,4 @@
-"""What hooks saw: remarks and failures until they are learned from, and the agent's reactions for `measure`."""
+"""What hooks saw: remarks and failures until they are learned from."""
 
 import json
 import os
@@ -15,7 +15,6 @@ from toldonce.lessons.remarks import Remark
 from toldonce.model.project import Project
 from toldonce.model.stored import from_known_keys
 from toldonce.runtime import Runtime
-from toldonce.store.store import Store
 from toldonce.text.display import encodable
 
 if TYPE_CHECKING:
@@ -38,16 +37,6 @@ def add_failure(hook: HookContext, failure: "Failure") -> None:
 def add_use(hook: HookContext, lesson: str) -> None:
     """Note that a lesson's situation has come, which keeps it from ageing."""
     _add(hook, "use", {"lesson": lesson, "at": hook.session.active}, urgent=False)
-
-
-def add_reaction(hook: HookContext, moment: Literal["hand_back"]) -> None:
-    sql = "INSERT OR IGNORE INTO reactions VALUES (?, ?, ?)"
-    hook.writes.append(partial(hook.store.sessions.db.run, sql, hook.session.key, hook.session.active, moment))
-
-
-def reactions(store: Store) -> list[tuple[str, str]]:
-    """Return the session's key and the moment of each reaction."""
-    return store.sessions.db.rows("SELECT session, moment FROM reactions")
 
 
 def learn_pending(runtime: Runtime, *, in_a_hook: bool = False) -> int:

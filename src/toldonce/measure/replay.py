@@ -146,7 +146,7 @@ class _Replay:
         before = self._lessons[lesson_id].lesson if lesson_id in self._lessons else Lesson()
         quotes = before.with_quote(Quote.of(prompt.remark)).quotes
         lesson = Lesson(quotes=quotes, sessions=len(self._taught_in[lesson_id]), last=prompt.remark.at)
-        phrases = [phrase_of(text, self._embedder) for role, text in texts_of(lesson) if role != "hand_back"]
+        phrases = [phrase_of(text, self._embedder) for _, text in texts_of(lesson)]
         self._lessons[lesson_id] = _ReplayedLesson(lesson, threshold_of(lesson), phrases)
 
 

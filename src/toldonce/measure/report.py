@@ -6,7 +6,6 @@ from dataclasses import astuple, dataclass, fields
 from toldonce.history.breaches import Breaches
 from toldonce.lessons.incidents import IncidentKind
 from toldonce.lessons.lesson import local_date
-from toldonce.lessons.pending import reactions
 from toldonce.lessons.predictions import predictions
 from toldonce.measure.observations import Observations
 from toldonce.measure.trial import TrialResult, trial_result
@@ -157,12 +156,10 @@ def _characters_a_session(observed: Observations) -> int:
 
 def _followed_nudges(store: Store, observed: Observations) -> list[FollowedNudges]:
     holds, sent_again = _count_holds(store, observed)
-    hand_backs, went_on = _count_reactions(store, observed, "hand_back")
     every_kind = [
         FollowedNudges("correction", *_count_writes(store, observed, "correction", adds=True), "saved an entry"),
         FollowedNudges("stale", *_count_writes(store, observed, "stale", adds=False), "settled an entry"),
         FollowedNudges("hold", holds, holds - sent_again, "kept the rule"),
-        FollowedNudges("hand_back", hand_backs, went_on, "went on working"),
     ]
     return [nudges for nudges in every_kind if nudges.shown]
 
@@ -194,14 +191,6 @@ def _count_holds(store: Store, observed: Observations) -> tuple[int, int]:
     )
     overridden = {(breach.session, breach.at) for breach in breaches if breach.outcome == "overridden"}
     return len(shown & {(breach.session, breach.at) for breach in breaches}), len(shown & overridden)
-
-
-def _count_reactions(store: Store, observed: Observations, moment: str) -> tuple[int, int]:
-    """Return how many hook calls delivered something at a moment, and how many of them the agent reacted to."""
-    calls = {(delivery.session, delivery.at) for delivery in observed.deliveries if delivery.moment == moment}
-    shown = Counter(session for session, _ in calls)
-    reacted = Counter(session for session, reacted_to in reactions(store) if reacted_to == moment)
-    return shown.total(), (shown & reacted).total()
 
 
 def _days(observed: Observations) -> list[Day]:

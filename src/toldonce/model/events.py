@@ -160,7 +160,6 @@ class HookCall:
     # Whether context in the reply reaches the model. If not, it waits for a call where it does.
     carries_context: bool = True
     limit: int = 9000  # UTF-8 bytes of context that the client passes whole
-    continuation_looks_like_error: bool = False
     can_ask: bool = False  # whether the client can safely ask the human to allow this tool call
     notifies: bool = True  # whether a notice in the reply reaches the human
     # Returns the events that show only by comparison with earlier calls, and come before `events`. It is given the

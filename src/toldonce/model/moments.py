@@ -19,7 +19,7 @@ MOMENTS: dict[MomentName, Moment] = {
     "command": Moment("At a command", 2, "Saved notes that bear on this command:"),
     "hold": Moment("At a breach"),
     "failure": Moment("After a failure", 2, "Known about this failure:"),
-    "hand_back": Moment("At a hand-back", 3),
+    "hand_back": Moment("At a hand-back"),  # only in the log of an earlier version
     "nudge": Moment("Nudge"),
     "write": Moment("Written by the session"),  # nothing is shown, but the entry counts as seen
 }

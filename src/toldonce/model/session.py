@@ -22,7 +22,7 @@ class Trail:
 
 @dataclass(kw_only=True)
 class LearningNotes:
-    """What the lessons' handlers need to tell a correction, a fix, or the agent's reaction to us."""
+    """What the lessons' handlers need to tell a correction or a fix."""
 
     request: str = ""  # what the user last asked for
     agent: str = ""  # the end of the agent's latest message, until the user answers it
@@ -32,7 +32,6 @@ class LearningNotes:
     at_work: bool = False  # the agent has used a tool since it last handed back
     hands_back: bool = False  # this client reports hand-backs
     interrupted: bool = False
-    stopped: bool = False  # the agent has handed back, and nothing has happened since
     failing: list[dict[str, Any]] = field(default_factory=list)  # failures that await what fixes them
 
 
@@ -65,7 +64,6 @@ class SessionNotes:
     continued: bool = False  # a check has sent the agent back in this turn
     nudges: dict[str, int] = field(default_factory=dict)  # how many of each kind were given
     waiting: list[str] = field(default_factory=list)  # context that no call could carry yet
-    sent_back: bool = False  # the latest hand-back was answered by us, and did not reach the human
     turn: int = -1  # the index of the user's latest turn, as far as hooks have seen
     folders: list[str] = field(default_factory=list)  # where it worked before it moved on, for the purge of a project
     places: list[str] = field(
@@ -118,7 +116,6 @@ class SessionNotes:
             turn_began=self.turn_began,
             continued=self.continued,
             nudges=self.nudges,
-            sent_back=self.sent_back,
             turn=self.turn,
             folders=self.folders,
             places=self.places,

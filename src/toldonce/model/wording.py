@@ -10,7 +10,7 @@ from toldonce.model.checks import Check
 from toldonce.model.entry import FIELDS, Content, Entry, has_expired
 from toldonce.text.display import clip, for_model, printable
 
-_ONLY_NAMED = "Too long to show here: read it by its name."
+_ONLY_NAMED = "Too long to show here; saved whole by this name."
 _SHORTEST_LINE = 250
 _AT_A_BREACH = {
     "hold": "the action is held once",

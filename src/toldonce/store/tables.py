@@ -43,7 +43,7 @@ SESSION_TABLES = {
     **_tables("store", cascade="sessions deliveries activity", none="jobs"),
     **_tables("history", cascade="breaches"),
     **_tables("holds", cascade="work"),
-    **_tables("lessons", cascade="noted", none="reactions"),
+    **_tables("lessons", cascade="noted"),
     **_tables("upkeep", cache="commit_changes", none="groundings"),
     **_tables("proxy", cache="proxy_insertions", none="proxy_marks"),
 }

@@ -103,4 +103,4 @@ class _History:
             return False
         if step.vector is None:
             step.vector = phrase_of(step.text, self._runtime.index.embedder).vector
-        return cached.similarity(step, "said", "situation", "agent") >= cached.threshold
+        return cached.similarity(step) >= cached.threshold

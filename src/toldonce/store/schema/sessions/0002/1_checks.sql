@@ -33,4 +33,4 @@ SELECT d.session, d.at, s.folder, d.entry, d.name, 'never_run', '', '', replace(
                     FROM reactions r WHERE r.session = d.session AND r.moment = 'hold'), 'overridden', 'mended'), 0
 FROM deliveries d JOIN sessions s ON s.key = d.session
 WHERE d.moment = 'hold' AND d.entry IS NOT NULL AND NOT d.withheld ORDER BY d.number;
-DELETE FROM reactions WHERE moment = 'hold';
+DROP TABLE reactions;
