@@ -58,3 +58,14 @@ def test_past_the_limit_the_import_is_refused_and_nothing_is_archived(memory, wr
     with pytest.raises(TooLarge, match=r"AGENTS\.md: more than 1 of its entries"):
         memory.import_(path=write("AGENTS.md", "- Never change the ledger.\n- Never change the router.\n"))
     assert memory.read(name=added[0].name).entry.status == "active"
+
+
+def test_a_hold_that_leaves_the_file_goes_and_the_persons_own_stays(memory, write):
+    def imported(rule):
+        name = memory.import_(path=write("AGENTS.md", f"- Keep the shared history of the team: {rule}")).changes[0].name
+        return memory.read(name=name).entry
+
+    entry = imported("never run `git rebase`.")
+    memory.revise(name=entry.name, forbids=[*entry.forbids, "git filter-repo"])
+    assert imported("never run `git stash`.").forbids == ["git stash", "git filter-repo"]
+    assert imported("avoid `git stash`.").forbids == ["git filter-repo"]

@@ -162,8 +162,13 @@ CLIENTS: dict[str, ClientRow] = {
     ),
     "windsurf": ClientRow(describe=lambda: toldonce.clients.mcp_only.describe_windsurf()),
 }
-# GitHub Copilot is no client, but its rules can be imported.
-_OTHER_RULES_FILES = (".github/copilot-instructions.md", ".github/instructions/")
+# Those of agents that have no hooks here. They can be imported all the same.
+_OTHER_RULES_FILES = (
+    *(".github/copilot-instructions.md", ".github/instructions/", ".windsurfrules", ".windsurf/rules/"),
+    *(".clinerules", ".clinerules/", ".roorules", ".roo/rules/", ".kilocode/rules/", ".continue/rules/"),
+    *(".kiro/steering/", ".amazonq/rules/", ".junie/guidelines.md", ".augment-guidelines", ".augment/rules/"),
+    *(".trae/rules/", ".agent/rules/", ".agents/rules/", ".goosehints"),
+)
 # The usual ones have the shortest names, and come first.
 RULES_FILES = sorted(
     {*_OTHER_RULES_FILES, *(name for row in CLIENTS.values() for name in row.rules_files)},

@@ -13,7 +13,7 @@ from toldonce.exchange.earlier_masks import EarlierMasks
 from toldonce.exchange.files import located
 from toldonce.exchange.pairing import pair_edits
 from toldonce.model import times, wording
-from toldonce.model.entry import CONTENT_FIELDS, GLOBAL, Content, Entry, Version
+from toldonce.model.entry import CONTENT_FIELDS, CUE_FIELDS, GLOBAL, Content, Entry, Version
 from toldonce.model.graph import derived_id
 from toldonce.model.link import NewLink
 from toldonce.model.project import Project, visible_from
@@ -209,7 +209,8 @@ class _Importer:
         if known.file != draft.file and not known.removed:
             self._report.unchanged += 1
             return
-        changes = _differences(_as_imported(self._store.entries.history(known.id)), draft.content)
+        imported = _as_imported(self._store.entries.history(known.id))
+        changes = _carried_over(imported, draft.content, self._store.entries.get(known.id))
         changes |= {name: getattr(draft.content, name) for name in _SOURCE_FIELDS}
         changes |= {"status": "active"} if known.removed else {}
         with located(draft.place):
@@ -323,13 +324,23 @@ def _differences(before: Content, after: Content) -> dict[str, Any]:
     return {name: getattr(after, name) for name in _FROM_THE_FILE if getattr(before, name) != getattr(after, name)}
 
 
+def _carried_over(before: Content, after: Content, onto: Content) -> dict[str, Any]:
+    """Return the changes that do to `onto` what was done to `before`. Lists change item by item."""
+    changes = _differences(before, after)
+    for name in changes.keys() & {*CUE_FIELDS, "tags", "checks"}:
+        old, new, own = (getattr(content, name) for content in (before, after, onto))
+        changes[name] = [item for item in new if item in own or item not in old]
+        changes[name] += [item for item in own if item not in old and item not in new]
+    return changes
+
+
 def _as_imported(history: list[Version]) -> Content:
     """Return the entry's content with only the changes that came from its file."""
     contents = {version.id: version.content for version in history}
     content = history[0].content
     for version in history[1:]:
         if len(version.parents) == 1 and (parent := contents[version.parents[0]]).source != version.content.source:
-            content = replace(content, **_differences(parent, version.content))
+            content = replace(content, **_carried_over(parent, version.content, content))
     return content
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 
-from toldonce.clients.registry import HIDDEN_RULES_FOLDERS
+from toldonce.clients.registry import HIDDEN_RULES_FOLDERS, RULES_FILES
 from toldonce.errors import BadInput, TooLarge
 from toldonce.text.display import clip
 
@@ -111,7 +111,7 @@ def is_searched(folder: str) -> bool:
 
 
 def is_markdown(name: str) -> bool:
-    return name == ".cursorrules" or (name.lower().endswith(_MARKDOWN) and not name.startswith("."))
+    return name in RULES_FILES or (name.lower().endswith(_MARKDOWN) and not name.startswith("."))
 
 
 def _refuse_unreadable(error: OSError) -> None:
