@@ -21,12 +21,16 @@ _MOST_LISTED = 30
 
 
 def merge_projects(
-    caller: Caller, name: Annotated[str, "the project that ends"], into: str, yes: Yes = False
+    caller: Caller,
+    name: Annotated[str, "the project that ends"],
+    into: Annotated[str, "a project, or `.` for this folder"],
+    yes: Yes = False,
 ) -> Message:
     """Move all of one project's memory and folders into another. An entry whose name is taken there gets a suffix.
     `projects split` takes it back."""
     store = caller.store
-    source, target = store.projects.get(name), store.projects.get(into)
+    source = store.projects.get(name)
+    target = caller.own_project() if into == "." else store.projects.get(into)
     if source.id == target.id or GLOBAL in (source.id, target.id):
         raise BadInput("Name two different projects. To make an entry global, revise its scope.")
     heads = store.entries.heads([source.id], statuses=None)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 from toldonce.backup import automatic
-from toldonce.calls import whereabouts
+from toldonce.calls import lost_folders, whereabouts
 from toldonce.calls.hook_context import HookContext
 from toldonce.clients.registry import dialect
 from toldonce.delivery import activity, episodes, moments
@@ -136,6 +136,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
     if runtime.mode == "fallback":
         return [
             whereabouts.follow,
+            lost_folders.tell_at_start,
             keep_rules,
             upgrade_in_hook,
             moments.deliver_entries,
@@ -151,6 +152,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
     return [
         detection.embed_ahead,  # first, so that another core embeds while entries are ranked
         whereabouts.follow,
+        lost_folders.tell_at_start,
         keep_rules,
         upgrade_in_hook,
         moments.deliver_entries,

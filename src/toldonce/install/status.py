@@ -10,6 +10,7 @@ import apsw
 from toldonce import __version__
 from toldonce.backup import automatic
 from toldonce.calls.caller import Caller
+from toldonce.calls.lost_folders import ways_back
 from toldonce.clients.registry import RULES_FILES
 from toldonce.clients.wiring import installed_clients, launch_for, wired_clients
 from toldonce.errors import ToldonceError, Unavailable
@@ -20,6 +21,7 @@ from toldonce.hooks import troubles
 from toldonce.install.settings_check import read_every_section
 from toldonce.ipc.control import DaemonState, daemon_state
 from toldonce.model import times
+from toldonce.model.entry import WRITTEN_KINDS
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.search.models import find_model
@@ -140,7 +142,7 @@ def status(caller: Caller) -> Status:
         daemon=daemon,
         backup=describe_backups(home),
         problems=problems,
-        notices=_take_notices(caller),
+        notices=[*_take_notices(caller), *_ways_back(caller)],
         next=next(step for applies, step in steps if applies),
     )
 
@@ -212,6 +214,13 @@ def _take_notices(caller: Caller) -> list[str]:
         with suppress(Unavailable, *FAILURES), waiting_at_most(1):
             notices.mark_told([notice.number for notice in waiting])
     return [notice.line for notice in waiting]
+
+
+def _ways_back(caller: Caller) -> list[str]:
+    if caller.actor != "person" or not caller.folder or caller.project_name:
+        return []
+    has_notes = caller.project and caller.store.entries.count([caller.project.id], kinds=WRITTEN_KINDS)
+    return [] if has_notes else ways_back(caller.store, caller.folder, namesakes_only=False)
 
 
 def _client_states(caller: Caller, root: Path) -> dict[str, str]:

@@ -10,6 +10,7 @@ from toldonce.model.entry import GLOBAL, WRITTEN_KINDS
 from toldonce.model.project import Project
 from toldonce.store.checkout import Checkout, checkout_of_git_dir
 from toldonce.store.flags import Flags
+from toldonce.store.regroup import moves
 from toldonce.store.regroup.clones import Clone, have_left_behind, repository_name, separate_copies
 from toldonce.store.regroup.folders import folders_above, has_manifest, is_collection, repository_of
 from toldonce.store.regroup.openings import Openings
@@ -64,7 +65,7 @@ class Projects:
     def above(self, path: str) -> list[Project]:
         """Return the projects of the plain folders above a plain one, nearest first, whether or not they cover it."""
         path = os.path.realpath(path)
-        found = () if repository_of(path) else ((self._by_alias(f"path:{up}"), up) for up in folders_above(path))
+        found = () if repository_of(path) else ((self._of_folder(up), up) for up in folders_above(path))
         return [replace(project, root=folder) for project, folder in found if project]
 
     def ensure(self, folder: str, *, run_git: bool = True) -> Project:
@@ -80,7 +81,13 @@ class Projects:
             known = parted
         aliases = self._aliases_of(folder, checkout, known, run_git)
         root = encodable(checkout.root if checkout else (known and known.root) or os.path.realpath(folder))
-        if not (known and known.root == root and aliases <= set(self.aliases(known.id))):
+        plain = None if checkout else (known and known.root) or os.path.realpath(folder)
+        if plain and known and known.id in moves.past_of(self._db, plain).strangers and known.paused:
+            plain = None  # it is only under the pause of the folder that was here
+        is_noted = not plain or moves.is_noted(self._db, plain)
+        if known and not is_noted:
+            aliases |= {f"{kind}:{root}" for kind in (("path", "under") if self._is_part(known) else ("path",))}
+        if not (known and known.root == root and is_noted and aliases <= set(self.aliases(known.id))):
             with self._db.transaction():
                 name = os.path.basename(checkout.main_root if checkout else root)
                 project = self._own(folder, checkout) or self.create(name)
@@ -89,9 +96,24 @@ class Projects:
                     self._note_clone(project.id, checkout)
                 for alias in aliases:
                     self.add_alias(project.id, alias)
+                if plain:
+                    moves.note(self._db, project.id, plain)
         found = self.find(folder)
         assert found is not None
         return found
+
+    def without_folder(self) -> list[Project]:
+        """Return the projects of plain folders that hold entries, and whose folder is gone or is another by now."""
+        in_git = "SELECT project FROM aliases WHERE alias BETWEEN 'git:' AND 'git;'"
+        has_entries = "EXISTS (SELECT 1 FROM entries WHERE project = projects.id AND status = 'active')"
+        return [
+            project
+            for project in self._where(f"root NOT NULL AND id NOT IN ({in_git}) AND {has_entries} ORDER BY name")
+            if not any(
+                os.path.isdir(path) and project.id not in moves.past_of(self._db, path).strangers
+                for path in (alias.removeprefix("path:") for alias in self.aliases(project.id, "path:"))
+            )
+        ]
 
     def create(self, name: str, project_id: str | None = None) -> Project:
         """Add a project with no folder yet. A taken name gets a number."""
@@ -147,12 +169,27 @@ class Projects:
 
     def _of_plain_folder(self, path: str) -> tuple[Project | None, Project | None]:
         """Return the folder's project, and the one above it whose entries apply too."""
-        exact = self._by_alias(f"path:{path}")
+        exact = self._of_folder(path)
         found = [*([replace(exact, root=path)] if exact else []), *self.above(path)]
         own = found[0] if exact else next(filter(self._covers_subfolders, found), None)
-        if own is None or encodable(f"under:{own.root}") not in self.aliases(own.id, "under:"):
+        if own is None or not self._is_part(own):
             return own, None
         return own, next(filter(self._covers_subfolders, found[found.index(own) + 1 :]), None)
+
+    def _of_folder(self, folder: str) -> Project | None:
+        """Return the project of that very folder, wherever it was before. Its path alone counts only for a pause."""
+        named, past = self._by_alias(f"path:{folder}"), moves.past_of(self._db, folder)
+        has_moved_in = past.project and encodable(folder) not in past.paths
+        if named and not has_moved_in and named.id not in past.strangers:
+            return named
+        return self.get(past.project) if past.project else named if named and named.paused else None
+
+    def _is_part(self, project: Project) -> bool:
+        """Return whether its plain folder lay below another project's when it got its own."""
+        if not (project.root and (parts := self.aliases(project.id, "under:"))):
+            return False
+        paths = (project.root, *moves.past_of(self._db, project.root).paths)
+        return any(encodable(f"under:{path}") in parts for path in paths)
 
     def _covers_subfolders(self, project: Project) -> bool:
         """Return whether a plain folder is one piece of work. That someone once talked in it does not show that."""
@@ -179,7 +216,7 @@ class Projects:
             # They were split. This is a clone of one of them, or one that has moved, or else a new copy.
             source = checkout.local_source and self._by_alias(f"git:{checkout.local_source.common_dir}")
             candidates = [each for each in candidates if (each == source if source else not self._clones(each.id))]
-        return candidates[0] if len(candidates) == 1 else self._by_alias(f"path:{checkout.root}")
+        return candidates[0] if len(candidates) == 1 else self._of_folder(checkout.root)
 
     def _remotes_agree(self, project: str, checkout: Checkout) -> bool:
         """Return whether a checkout that shares the project's root commit is more than a copy of the same template."""

@@ -13,6 +13,16 @@ CREATE TABLE checkouts (
     made REAL
 ) STRICT, WITHOUT ROWID;
 
+-- When a project's plain folder was made, and its inode, by which it is known again after a move.
+CREATE TABLE folders (
+    project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    born INTEGER NOT NULL,
+    inode TEXT NOT NULL,
+    home_born INTEGER NOT NULL,  -- the user's home folder, which tells this machine from the next
+    PRIMARY KEY (project, path)
+) STRICT;
+
 -- The folder from which an entry was written, by which it finds its side when a project is split.
 CREATE TABLE entry_places (
     entry TEXT PRIMARY KEY REFERENCES entries (id) ON DELETE CASCADE,
