@@ -171,7 +171,10 @@ def handlers(runtime: Runtime) -> list[Handler]:
 def run_handlers(hook: HookContext) -> dict[Handler, Exception]:
     """Pass each event to each handler, and return those that failed. One's fault does not silence the others."""
     failed = {}
-    for event in [*_unreported_events(hook), *hook.call.events]:
+    unreported = _unreported_events(hook)
+    if not hook.call.events:  # as at Cursor's stop, whose message came earlier. Checks judge the call's own events
+        hook.call, unreported = replace(hook.call, events=unreported), []
+    for event in [*unreported, *hook.call.events]:
         for handler in hook.runtime.shared(handlers):
             try:
                 handler(hook, event)

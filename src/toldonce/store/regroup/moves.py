@@ -1,6 +1,7 @@
 """Knowing a plain folder again after a move, which has no remote or commit to tell by."""
 
 import os
+from contextlib import suppress
 from typing import NamedTuple
 
 from toldonce.store.sqlite.database import Database
@@ -32,10 +33,13 @@ def is_noted(db: Database, folder: str) -> bool:
 
 
 def note(db: Database, project: str, folder: str) -> None:
+    with suppress(OSError):
+        # In a container, a folder of the image is made anew at its first change. So that change comes first.
+        status = os.stat(folder)
+        os.utime(folder, ns=(status.st_atime_ns, status.st_mtime_ns))
     if birth := birth_of(folder):
-        db.run(
-            "INSERT OR REPLACE INTO folders VALUES (?, ?, ?, ?, ?)", project, encodable(folder), *birth, _home_born()
-        )
+        row = (project, encodable(folder), *birth, _home_born())
+        db.run("INSERT OR REPLACE INTO folders VALUES (?, ?, ?, ?, ?)", *row)
 
 
 def _home_born() -> int:
