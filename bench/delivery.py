@@ -18,7 +18,7 @@ from bench.corpus import Corpus
 from bench.json_lines import read_lines
 from bench.stage import BIN, Stage
 from toldonce import Memory
-from toldonce.exchange.cues import infer_cues
+from toldonce.exchange.rules import cues_of
 
 Record = dict[str, Any]
 
@@ -26,8 +26,8 @@ Record = dict[str, Any]
 def as_entry(rule: Record, cues: str) -> Record:
     entry = {"kind": "rule", "name": rule["id"], "text": rule["text"], "pinned": rule["general"]}
     if cues == "inferred":
-        inferred = infer_cues(rule["text"])
-        return entry | {"paths": inferred.paths, "commands": inferred.commands + inferred.forbids}
+        inferred = cues_of(rule["text"], is_rule=True)
+        return entry | {"paths": inferred["paths"], "commands": inferred["commands"] + inferred["forbids"]}
     return entry | {key: rule[key] for key in ("when", "paths", "commands") if cues == "given"}
 
 

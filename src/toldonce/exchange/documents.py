@@ -16,13 +16,20 @@ from toldonce.store.redact import redact, redact_value
 from toldonce.text.display import comma_separated, encodable
 
 MOST_FRONT_MATTER_CHARACTERS = 2_000_000
-_OPENING = re.compile(r"\s*---[ \t]*\n(?=(?:[ \t]*(?:#.*)?\n){0,20}(?:[\"']?[\w-]+[\"']? ?:|---))")
+_OPENING = re.compile(
+    r"\s*(?:<!--(?:[^-]|-(?!->)){0,2000}+-->\s*){0,5}---[ \t]*\n"
+    r"(?=(?:[ \t]*(?:#.*)?\n){0,20}(?:[\"']?[\w-]+[\"']? ?:|[\w-]+(?: [\w-]+){1,2}:.*\n(?:[\w -]+:|[ \t]*-)|---))"
+)
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$\n?", re.MULTILINE)
 # Tools and people write these unquoted, with colons, hashes and stars that YAML reads as something else.
 _FREE_TEXT = re.compile(
     r"^(description|name|title|globs|applyTo|paths):[ \t]+(?![\"'|>\s]|\[ *(?:[\"'\]]|$))(.+(?:\n[ \t]+\S.*)*)",
     re.MULTILINE | re.IGNORECASE,
 )
+_GLOB_LIST = re.compile(r"^(?:globs|applyTo|paths):[ \t]*\n(?:[ \t]*(?:[-#].*)?\n)+", re.MULTILINE | re.IGNORECASE)
+_UNQUOTED_ITEM = re.compile(r"^([ \t]*- +)([^\"'\s].*?)(?: +#.*)?$", re.MULTILINE)
+_ONE_VALUE = re.compile(r"^( *(?:- +|[\w -]+: +))(\S.*)$", re.MULTILINE)
+_MOST_CHARACTERS_MENDED = 20_000
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,20}m")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -36,6 +43,7 @@ class Document:
     head: str = ""  # all that comes before the body
     unmasked_header: dict[str, Any] | None = None
     masks: bool = True
+    included_by: str = ""  # the rules file that names it as `@path`
 
     def unmasked(self) -> Self:
         """Return the document as it is written, to tell what redaction changes. Nothing of it may be stored."""
@@ -65,6 +73,12 @@ class Document:
         if not isinstance(value, str):
             raise BadInput(f"{self.place(key)}: {key} must be text, not a list. Put it in quotes.")
         return "" if value in ("~", "null") else value.strip()
+
+    def first(self, key: str) -> str:
+        """Return a key's text, or the first item where another tool keeps a list."""
+        value = self.header.get(key, "")
+        value = value[0] if value and isinstance(value, list) else value
+        return value.strip() if isinstance(value, str) and value not in ("~", "null") else ""
 
     def items(self, key: str) -> list[str]:
         value = self.header.get(key, [])
@@ -130,9 +144,11 @@ def _loaded(source: str, shown: str, first_line: int) -> dict[str, Any]:
     if re.search(rf"^[\w-]+: *(?:[\[{{] *){{{limits.NESTING}}}", source, re.MULTILINE):
         raise TooLarge(f"{shown}: the front matter is nested too deeply.")
     source = source.replace("\xa0", " ")  # we write a no-break space as an escape
-    quoted = _FREE_TEXT.sub(lambda pair: f"{pair[1]}: '" + pair[2].strip().replace("'", "''") + "'", source)
+    source = re.sub(r"(?im)^(globs|applyTo|paths|alwaysApply|description):(?=\S)", r"\1: ", source)
+    source = _FREE_TEXT.sub(lambda pair: f"{pair[1]}: {_quoted(pair[2])}", source)
+    source = _GLOB_LIST.sub(lambda globs: _UNQUOTED_ITEM.sub(lambda item: item[1] + _quoted(item[2]), globs[0]), source)
     try:
-        header = YAML(typ="base", pure=True).load(quoted) or {}
+        header = _yaml_of(source) or {}
     except RecursionError:
         raise TooLarge(f"{shown}: the front matter is nested too deeply.") from None
     except (YAMLError, ValueError, TypeError, OverflowError) as error:
@@ -143,6 +159,33 @@ def _loaded(source: str, shown: str, first_line: int) -> dict[str, Any]:
     if not isinstance(header, dict):
         raise BadInput(f"{shown}, line {first_line + 1}: the front matter must be lines of `key: value`.")
     return _lowered(header)
+
+
+def _yaml_of(source: str) -> Any:
+    """Read YAML. Where that fails, a value that is no YAML, such as `{{date}}` or `Re: plans`, is taken as text."""
+    try:
+        return YAML(typ="base", pure=True).load(source)
+    except (YAMLError, TypeError):
+        if len(source) > _MOST_CHARACTERS_MENDED:
+            raise
+    spaced = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), source)
+    return YAML(typ="base", pure=True).load(_ONE_VALUE.sub(_mended, spaced))
+
+
+def _mended(line: re.Match[str]) -> str:
+    value = line[2].rstrip()
+    is_open = value.count("[") + value.count("{") > value.count("]") + value.count("}")
+    if is_open or (value[0] in "\"'" and value.count(value[0]) % 2):  # it goes on, or it is cut off
+        return line[0]
+    try:
+        YAML(typ="base", pure=True).load(line[0])
+    except (YAMLError, TypeError):
+        return line[1] + _quoted(value)
+    return line[0]
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.strip().replace("'", "''") + "'"
 
 
 def _lowered(header: dict[Any, Any]) -> dict[str, Any]:

@@ -14,7 +14,8 @@ from toldonce.exchange.drafts import Draft, draft
 from toldonce.exchange.files import located
 from toldonce.exchange.json_lines import JsonLine
 from toldonce.exchange.page_text import SCALARS, check_fields_of, split_body
-from toldonce.exchange.rules import cues_of, short_name
+from toldonce.exchange.records import properties_of
+from toldonce.exchange.rules import cues_of, short_name, subject_of
 from toldonce.model.entry import LIST_FIELDS, NOTE_FIELDS, WRITTEN_KINDS, Content, WrittenKind
 from toldonce.model.link import LinkType, NewLink
 from toldonce.text.display import clip, kebab_case, slug
@@ -101,7 +102,7 @@ def _is_basic_memory(document: Document) -> bool:
 def _aliases(document: Document) -> list[str]:
     """Return what other notes may call it, the best name last."""
     stem = PurePosixPath(document.file).stem
-    given = [document.text("permalink"), stem, document.text("title"), document.text("name")]
+    given = [document.text("permalink"), stem, document.first("title"), document.first("name")]
     return [alias for alias in given if slug(alias)] or ["note"]
 
 
@@ -116,15 +117,19 @@ def _relations(body: str) -> list[_Relation]:
 
 
 def _one_fact(document: Document, name: str) -> Content:
-    description, note_type = document.text("description"), (document.text("kind") or document.text("type")).lower()
+    description, note_type = document.first("description"), (document.first("kind") or document.first("type")).lower()
     body = re.sub(r"\A\s*# [^\n]*\n(?=\s*\S)", "", document.prose) if _repeats_its_name(document) else document.prose
     parts = split_body(body, _LABEL)
     text = "\n\n".join(filter(None, [parts.get(""), parts.get("rule")])) or description
+    if not (document.header.keys() & {"name", "description"} or note_type in _KINDS):  # a vault's note
+        text = ": ".join(filter(None, [subject_of(document), f"{text}\n\n{properties_of(document)}".strip()]))
     if not text:
         raise BadInput(f"{document.place()}: the note is empty. Write the fact below the front matter.")
     kind = "document" if len(text) > limits.TEXT_CHARACTERS else _kind_for(note_type)
     how = parts.get("how to apply")
-    fields: dict[str, Any] = cues_of(f"{text}\n\n{how or ''}", is_rule=kind in ("rule", "gotcha"))._asdict()
+    fields = cues_of(f"{text}\n\n{how or ''}", is_rule=kind in ("rule", "gotcha"))
+    if document.header.keys() & {"checks", "forbids"}:  # its writer has said what holds
+        fields |= {"forbids": [], "checks": []}
     fields |= {"why": parts.get("why"), "how": how, "when": [clip(description, limits.ITEM_CHARACTERS)]}
     fields |= {key: document.text(key) for key in (*NOTE_FIELDS, *SCALARS) if document.text(key)}
     fields |= {key: document.items(key) for key in LIST_FIELDS if key in document.header and key != "when"}
@@ -135,7 +140,8 @@ def _one_fact(document: Document, name: str) -> Content:
     fields |= {"scope": scope, "remind_days": days, "weight": _weight(document), "pinned": document.flag("pinned")}
     checking = check_fields_of(document)
     with located(document.place("checks")):
-        return Content(kind=kind, name=name, text=text, **fields, **with_valid_checks(checking))
+        given = {key: value for key, value in with_valid_checks(checking).items() if value}
+        return Content(kind=kind, name=name, text=text, **fields | given)
 
 
 def _repeats_its_name(document: Document) -> bool:
@@ -159,15 +165,15 @@ def _basic_memory_subject(document: Document, name: str, relations: list[_Relati
             facts.append(_Fact(statement, document.at(number), found[1].strip().lower(), _HASHTAG.findall(found[2])))
         elif in_code or not re.fullmatch(r"#+ (?:Observations|Relations)\s*", line, re.IGNORECASE):
             prose.append(line)
-    title = document.text("title") or PurePosixPath(document.file).stem
+    title = document.first("title") or PurePosixPath(document.file).stem
     text = re.sub(r"\n{3,}", "\n\n", "\n".join(prose)).strip()
     text = text.partition("\n")[2].strip() if _repeats_its_name(document) else text
     about = Content(
-        kind=_kind_for(document.text("type")),
+        kind=_kind_for(document.first("type")),
         name=name,
         text=f"{title}\n\n{text}",
         tags=[tag.lstrip("#") for tag in document.items("tags")],
-        when=[clip(document.text("description"), limits.ITEM_CHARACTERS)],
+        when=[clip(document.first("description"), limits.ITEM_CHARACTERS)],
     )
     about = replace(about, kind="document") if len(about.text) > limits.TEXT_CHARACTERS else about
     return _Subject(title, about, document.place("title"), facts, relations)
@@ -193,7 +199,7 @@ def _subject_drafts(subject: _Subject, file: str) -> Iterator[Draft]:
             name=short_name(fact.text),
             text=f"{clip(subject.title, 100)}: {fact.text}",
             tags=[*subject.about.tags, fact.category, *fact.tags],
-            **cues_of(fact.text, is_rule=kind == "rule")._asdict(),
+            **cues_of(fact.text, is_rule=kind == "rule"),
         )
         yield draft(content, file, fact.place, "made", [NewLink("part_of", subject.about.name, 1.0)])
 
