@@ -38,7 +38,9 @@ def main() -> None:
     try:
         _print(request(home, "hook", os.fsencode(_folder()) + b"\0" + payload, client))
     except (NoDaemon, NoAnswer):
-        _answer_alone(home, client, payload)
+        # A start has one such report for each rules file, all at once, and they would starve the hook that briefs.
+        if not _has(payload, b'"hook_event_name":"InstructionsLoaded"', b'"load_reason":"session_start"'):
+            _answer_alone(home, client, payload)
 
 
 def _keep_deadlines(payloads: list[bytes]) -> None:
@@ -90,9 +92,14 @@ def _print(reply: bytes) -> None:
         sys.stdout.buffer.flush()
 
 
+def _has(payload: bytes, *fields: bytes) -> bool:
+    head = payload[:100_000].replace(b" ", b"")
+    return all(field in head for field in fields)
+
+
 def _tell_at_start(payload: bytes, text: str) -> None:
     """Give the person a line without the help of any other module. All clients that name this event show it."""
-    if b'"hook_event_name":"SessionStart"' in payload[:100_000].replace(b" ", b""):
+    if _has(payload, b'"hook_event_name":"SessionStart"'):
         _print(b'{"systemMessage": "toldonce: %s"}' % text.encode())
 
 

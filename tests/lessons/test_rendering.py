@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -60,16 +61,16 @@ def test_a_lesson_is_rendered_and_removed_without_touching_anything_else(runtime
     assert page.exists()
 
 
-def test_hooks_do_not_repeat_what_the_client_has_loaded(runtime, project, memory, folder):
-    correct(runtime, project)
-    begun_before = Agent(runtime, project)
-    begun_before.start()
-    memory.call("sleep")
+@pytest.mark.parametrize("lines", [0, 2, 200])
+def test_a_lesson_is_kept_back_only_on_evidence_that_its_line_was_loaded(runtime, project, folder, page, lines):
+    given = "\n".join((folder / "MEMORY.md").read_text().splitlines()[:lines])
+    assert (CORRECTION in given) == (lines == 200)
+    transcript = project.parent / "session.jsonl"
+    record = {"type": "attachment", "attachment": {"type": "instructions", "files": [{"content": given}]}}
+    transcript.write_text(json.dumps(record) + "\n" if lines else "")
 
-    assert Agent(runtime, project).prompt(SIMILAR_REQUEST) == ""
-    assert names_in(begun_before.prompt(SIMILAR_REQUEST))
-    shutil.rmtree(folder)
-    assert names_in(Agent(runtime, project).prompt(SIMILAR_REQUEST))
+    heard = Agent(runtime, project, transcript_path=str(transcript)).prompt(SIMILAR_REQUEST)
+    assert bool(names_in(heard)) == (lines < 200)
 
 
 @pytest.mark.parametrize("by", ["deleting", "veto", "forget"])
@@ -196,7 +197,8 @@ def test_a_section_comes_and_goes_byte_for_byte(tmp_path, original):
 
     for line in ("first", "second"):
         write_section(link, [line], near_top=True)
-        assert read_section(link, 200).split() == [line]
+        assert read_section(link).split() == [line]
+        assert line.encode() in b"".join(link.read_bytes().splitlines()[:200])
     write_section(link, [])
 
     assert link.is_symlink() and link.read_bytes() == original and link.stat().st_mode & 0o777 == 0o640

@@ -55,7 +55,7 @@ def saw_nothing_withheld(hook: HookContext) -> bool:
     """`delivery.activity` saves the answer for the next call."""
     if any(isinstance(event, events.Prompted | events.Answered) and event.has_private for event in hook.call.events):
         return False
-    if hook.loaded_notes is None:
+    if hook.is_first:
         return _begins_clean(hook)
     session = hook.session
     return hook.notes.is_clean and not hook.store.gate.closed(hook.project).overlaps(session.started, session.active)

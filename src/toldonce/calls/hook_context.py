@@ -48,6 +48,7 @@ class HookContext:
         self.session = session
         self.reply = Reply()
         self.loaded_notes: str | None = None  # as JSON, by which the commit tells what this call changed
+        self.is_first = True  # of its session, apart from reports of loaded files
         # What the commit stores, beside the session:
         self.deliveries: list[Delivery] = []
         self.activity: list[tuple[str, dict[str, object]]] = []  # each with its kind
@@ -80,8 +81,8 @@ class HookContext:
 
     @cached_property
     def seen(self) -> set[str]:
-        """The ids of the entries that the model's context already holds."""
-        return self.store.sessions.seen(self.session)
+        """The ids of the entries that the model's context already holds: from us, or from its client's rules."""
+        return self.store.sessions.seen(self.session) | self.notes.loaded.ids
 
     def project_at(self, folder: str) -> Project | None:
         """Return the project of a real path. A plain folder with none belongs to the session's, if it lies in it."""
@@ -150,7 +151,7 @@ class HookContext:
     def start_new_context(self) -> None:
         """Forget what the model was shown, as after a compaction."""
         self.session.epoch += 1
-        self.seen = set()
+        self.seen = self.notes.loaded.ids  # `hooks.loaded` has already begun the new context
         self.notes.briefed, self.notes.actions, self.notes.waiting = False, [], []
 
     def _doubt(self, entry: Entry) -> str | None:

@@ -35,6 +35,7 @@ _BOOKKEEPING_TOOLS = ("TodoRead", "TaskGet", "TaskList", "TaskUpdate", "TaskOutp
 _MATCHERS = {
     "SessionStart": None,
     "SubagentStart": None,
+    "InstructionsLoaded": None,
     "UserPromptSubmit": None,
     "PreToolUse": tool_calls.all_but(*_BOOKKEEPING_TOOLS, f"mcp__{SERVER}__.*"),
     "PostToolUse": "|".join((*_SHELL_TOOLS, *_EDIT_TOOLS, QUESTION_TOOL, *_MEMORY_TOOLS)),
@@ -113,9 +114,16 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
             return [*tool_calls.proposed(payload["tool_name"], payload["tool_input"]), *_tool_events(name, payload)]
         case "PostToolUse" | "PostToolUseFailure":
             return _tool_events(name, payload)
+        case "InstructionsLoaded":
+            return [events.RulesLoaded(payload["file_path"], at_start=_is_of_the_start(payload))]
         case "PostCompact":
             return [events.Compacted(payload.get("compact_summary"), restarts=True)]
     return payloads.session_events(name, payload)
+
+
+def _is_of_the_start(report: dict[str, Any]) -> bool:
+    """An import may also be a nested file's, and then it names the file whose reading brought that in."""
+    return report.get("load_reason") in ("session_start", "compact", "include") and not report.get("trigger_file_path")
 
 
 def _tool_events(name: str, payload: dict[str, Any]) -> list[events.Event]:

@@ -19,12 +19,18 @@ if TYPE_CHECKING:
     import toldonce.clients.codex
     import toldonce.clients.cursor
     import toldonce.clients.gemini_cli
+    import toldonce.clients.loading.claude_code
+    import toldonce.clients.loading.codex
+    import toldonce.clients.loading.cursor
+    import toldonce.clients.loading.gemini_cli
+    import toldonce.clients.loading.opencode
     import toldonce.clients.mcp_only
     import toldonce.clients.opencode
     import toldonce.clients.transcripts.claude_code
     import toldonce.clients.transcripts.codex
     import toldonce.clients.transcripts.gemini_cli
     import toldonce.clients.transcripts.opencode
+    from toldonce.clients.loading.files import Loading
     from toldonce.clients.transcripts.reader import Reader
 else:
     toldonce = LazyPackage("toldonce")
@@ -84,6 +90,7 @@ class ClientRow(NamedTuple):
     describe: Callable[[], Client]
     hooks: Dialect | None = None
     transcripts: "Callable[[], type[Reader]] | None" = None
+    loading: "Callable[[], type[Loading]] | None" = None
     rules_files: tuple[str, ...] = ()  # from a repository's root; a folder of them ends in a slash
 
 
@@ -106,6 +113,7 @@ CLIENTS: dict[str, ClientRow] = {
             summary_request_at=("PreCompact",),
         ),
         transcripts=lambda: toldonce.clients.transcripts.claude_code.ClaudeCode,
+        loading=lambda: toldonce.clients.loading.claude_code.ClaudeCode,
         rules_files=("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/"),
     ),
     "claude-desktop": ClientRow(describe=lambda: toldonce.clients.mcp_only.describe_claude_desktop()),
@@ -119,6 +127,7 @@ CLIENTS: dict[str, ClientRow] = {
             continue_at=("Stop",),
         ),
         transcripts=lambda: toldonce.clients.transcripts.codex.Codex,
+        loading=lambda: toldonce.clients.loading.codex.Codex,
         rules_files=("AGENTS.md", "AGENTS.override.md"),
     ),
     "cursor": ClientRow(
@@ -131,6 +140,7 @@ CLIENTS: dict[str, ClientRow] = {
             continue_at=("stop",),
             notifies=False,
         ),
+        loading=lambda: toldonce.clients.loading.cursor.Cursor,
         rules_files=(".cursor/rules/", ".cursorrules"),
     ),
     "gemini-cli": ClientRow(
@@ -144,6 +154,7 @@ CLIENTS: dict[str, ClientRow] = {
             context_bytes=20_000,
         ),
         transcripts=lambda: toldonce.clients.transcripts.gemini_cli.GeminiCli,
+        loading=lambda: toldonce.clients.loading.gemini_cli.GeminiCli,
         rules_files=("GEMINI.md", ".gemini/GEMINI.md"),
     ),
     "opencode": ClientRow(
@@ -158,6 +169,7 @@ CLIENTS: dict[str, ClientRow] = {
             context_bytes=20_000,
         ),
         transcripts=lambda: toldonce.clients.transcripts.opencode.OpenCode,
+        loading=lambda: toldonce.clients.loading.opencode.OpenCode,
         rules_files=("AGENTS.md",),
     ),
     "windsurf": ClientRow(describe=lambda: toldonce.clients.mcp_only.describe_windsurf()),

@@ -61,6 +61,9 @@ class SessionWriter:
         session.transcript = encodable(given.transcript) if given.transcript else session.transcript
         hook = HookContext(self._runtime, call, project, session)
         hook.loaded_notes = loaded
+        hook.is_first = loaded is None or (session.notes.awaits_start and not session.notes.places)
+        is_report = any(isinstance(event, events.RulesLoaded) for event in call.events)
+        session.notes.awaits_start = hook.is_first and is_report
         for delivery in (delivery for earlier in deferred for delivery in earlier.deliveries):
             if delivery.entry and delivery.epoch == session.epoch:
                 hook.seen.add(delivery.entry)

@@ -19,6 +19,7 @@ from toldonce.faults import log_fault
 from toldonce.holds.hook import keep_rules
 from toldonce.hooks import troubles
 from toldonce.hooks.commit import SessionWriter
+from toldonce.hooks.loaded import follow_loaded
 from toldonce.hooks.printed import count_printed
 from toldonce.lessons import hooks as learning
 from toldonce.lessons.maintenance.first_use import upgrade_in_hook
@@ -139,6 +140,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
             lost_folders.tell_at_start,
             keep_rules,
             upgrade_in_hook,
+            follow_loaded,
             moments.deliver_entries,
             learning.observe,
             activity.record,
@@ -155,6 +157,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
         lost_folders.tell_at_start,
         keep_rules,
         upgrade_in_hook,
+        follow_loaded,
         moments.deliver_entries,
         partial(learning.observe, is_correction=detection.is_correction),
         detection.watch_failures,
@@ -175,7 +178,7 @@ def run_handlers(hook: HookContext) -> dict[Handler, Exception]:
     if not hook.call.events:  # as at Cursor's stop, whose message came earlier. Checks judge the call's own events
         hook.call, unreported = replace(hook.call, events=unreported), []
     for event in [*unreported, *hook.call.events]:
-        for handler in hook.runtime.shared(handlers):
+        for handler in [follow_loaded] if isinstance(event, events.RulesLoaded) else hook.runtime.shared(handlers):
             try:
                 handler(hook, event)
             except Exception as error:

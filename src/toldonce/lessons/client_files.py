@@ -10,10 +10,8 @@ import os
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from toldonce.lessons.sections import (
-    LOADED_LINES,
     SectionFile,
     adopt_section_file,
     holds_lessons,
@@ -23,15 +21,12 @@ from toldonce.lessons.sections import (
     rendered_lessons,
     section_files,
 )
-from toldonce.model.entry import GLOBAL, Entry
+from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.store.checkout import find_checkout
 from toldonce.store.sqlite.cipher import encryption_of
 from toldonce.store.store import Store
-
-if TYPE_CHECKING:
-    from toldonce.calls.hook_context import HookContext
 
 _INDEX = "MEMORY.md"
 _NO_PROJECT = ""
@@ -82,21 +77,6 @@ def remove_rendered(runtime: Runtime) -> list[Path]:
     """Take every lesson out of the clients' files. Returns the files that held a section."""
     changed, _ = _update(runtime, _files_with_lessons(runtime), empty=True)
     return changed
-
-
-def is_loaded_or_deleted(hook: "HookContext", lesson: Entry) -> bool:
-    """Return whether the session's client has read the lesson from a file, or the user has just vetoed it there."""
-    session = hook.session
-    for shown in rendered_lessons(hook.store, lesson.id):
-        if shown.page_was_deleted():
-            return True
-        if hook.is_subagent or not shown.is_whole or shown.client != session.client or shown.at > session.started:
-            continue
-        if shown.page and _section_paths(hook.call.session.folder).get(shown.client) != shown.section:
-            continue
-        if f"[{lesson.name}]" in (read_section(shown.section, LOADED_LINES if shown.page else None) or ""):
-            return True
-    return False
 
 
 def _shown(store: Store) -> int:

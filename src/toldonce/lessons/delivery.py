@@ -4,9 +4,9 @@ from toldonce.calls.branches import holds_in
 from toldonce.calls.hook_context import HookContext, Pick
 from toldonce.lessons import pending
 from toldonce.lessons.cache import CachedLesson, LessonCache
-from toldonce.lessons.client_files import is_loaded_or_deleted
 from toldonce.lessons.failures import cues_of, failure_of
 from toldonce.lessons.incidents import was_corrected_in
+from toldonce.lessons.rendering import is_loaded_or_deleted
 from toldonce.model import events
 from toldonce.model.moments import MomentName
 from toldonce.model.session import conversation_of

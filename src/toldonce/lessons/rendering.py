@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+from toldonce.calls.hook_context import HookContext
 from toldonce.errors import Conflict
 from toldonce.home import write_whole
 from toldonce.lessons import sections
@@ -42,6 +43,13 @@ def take_vetoes(store: Store) -> list[Entry]:
     return [veto_lesson(store, entry, "its file was deleted") for entry in deleted if entry.status == "active"]
 
 
+def is_loaded_or_deleted(hook: HookContext, lesson: Entry) -> bool:
+    """Return whether the client is known to have loaded the lesson's line whole, or the user has just vetoed it."""
+    if sections.line_checksum(lesson.name, _summary(lesson)) in hook.notes.loaded.lessons:
+        return True
+    return any(shown.page_was_deleted() for shown in sections.rendered_lessons(hook.store, lesson.id))
+
+
 def _chosen_lessons(store: Store, project: str) -> list[LessonEntry]:
     """Return the lessons that recur, sound lasting or came true, and then a few whose prediction has not failed."""
     entries = store.entries.select([project], kinds=["lesson"])
@@ -73,14 +81,11 @@ def _write_file(store: Store, file: SectionFile, lessons: list[LessonEntry]) -> 
     if has_pages:
         _write_pages(path.parent, {_page_name(entry): _page(entry, lesson, heading) for entry, lesson in lessons})
     lines = {entry.id: _line(entry, pages[entry.id]) for entry, _ in lessons}
-    old_section = sections.read_section(path) or ""
     new_section = [heading, *lines.values()] if lines else []
     changed = sections.write_section(path, new_section, near_top=has_pages, delete_if_empty=bool(is_our_file))
     with store.transaction():
         for entry, _ in lessons:
-            # A hook still delivers one that was cut or made inert here.
-            is_whole, is_new = lines[entry.id].endswith(_summary(entry)), lines[entry.id] not in old_section
-            sections.add_rendered(store, path, entry.id, pages[entry.id], is_whole=is_whole, is_new=is_new)
+            sections.add_rendered(store, path, entry.id, pages[entry.id])
         if not lessons:
             sections.drop_section_file(store, path)
     return changed

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from toldonce.errors import Conflict
 from toldonce.home import Home, write_whole
-from toldonce.model import times
+from toldonce.model.events import PREFIX
 from toldonce.store.store import Store
 
 BEGIN = "<!-- toldonce:begin -->"
@@ -33,10 +33,7 @@ class SectionFile(NamedTuple):
 class RenderedLesson(NamedTuple):
     lesson: str
     section: Path
-    client: str
     page: str | None  # the name of the lesson's own file, beside the section's
-    is_whole: bool  # its line in the section says all that a hook would
-    at: str  # since when the section has had that line
 
     def page_was_deleted(self) -> bool:
         """Return whether the user deleted the page. A folder that is gone, or was made anew, does not count."""
@@ -76,15 +73,13 @@ def was_created_here(store: Store, path: Path) -> bool | None:
 
 def rendered_lessons(store: Store, lesson: str | None = None) -> list[RenderedLesson]:
     """Return where that lesson is shown, or where each one is."""
-    sql = "SELECT lesson, section, client, file, whole, at FROM rendered JOIN sections ON path = section"
+    sql = "SELECT lesson, section, file FROM rendered"
     rows = store.db.rows(f"{sql} WHERE lesson = ?", lesson) if lesson else store.db.rows(sql)
-    return [RenderedLesson(lesson_id, Path(section), *rest) for lesson_id, section, *rest in rows]
+    return [RenderedLesson(lesson_id, Path(section), page) for lesson_id, section, page in rows]
 
 
-def add_rendered(store: Store, path: Path, lesson: str, page: str | None, *, is_whole: bool, is_new: bool) -> None:
-    """Record that a section shows a lesson. It keeps its time unless its line `is_new`."""
-    sql = f"INSERT OR {'REPLACE' if is_new else 'IGNORE'} INTO rendered VALUES (?, ?, ?, ?, ?)"
-    store.db.run(sql, lesson, str(path), page, is_whole, times.now())
+def add_rendered(store: Store, path: Path, lesson: str, page: str | None) -> None:
+    store.db.run("INSERT OR IGNORE INTO rendered VALUES (?, ?, ?)", lesson, str(path), page)
 
 
 def keep_rendered(store: Store, path: Path, pages: Mapping[str, str | None]) -> None:
@@ -119,16 +114,24 @@ def holds_lessons(index: Path, mark: str) -> bool:
     return False
 
 
-def read_section(path: Path, lines: int | None = None) -> str | None:
-    """Return what the section holds within the file's first `lines`, or None if there is no section."""
+def read_section(path: Path) -> str | None:
+    """Return what the section holds, or None if there is no section."""
     try:
         data = path.read_bytes()
     except OSError:
         return None
-    if not (found := re.search(_SECTION, data)):
-        return None
-    room = None if lines is None else max(0, lines - data.count(b"\n", 0, found.start(2)))
-    return "\n".join(found[2].decode(errors="replace").split("\n")[:room])
+    found = re.search(_SECTION, data)
+    return found[2].decode(errors="replace") if found else None
+
+
+def lessons_listed_in(text: str) -> set[int]:
+    """Return the `line_checksum` of each lesson in a text that a client has loaded. It may have dropped our markers."""
+    lines = re.findall(r"(?m)^- \[([^\]\n]+)\](?:\(\S+\))? (.*?)\r?$", text) if PREFIX in text else []
+    return {line_checksum(name, summary) for name, summary in lines}
+
+
+def line_checksum(name: str, summary: str) -> int:
+    return zlib.crc32(f"{name} {summary}".encode(errors="replace"))
 
 
 def write_section(path: Path, lines: list[str], *, near_top: bool = False, delete_if_empty: bool = False) -> bool:

@@ -17,6 +17,7 @@ class Session:
     id: str  # the client's own
     folder: str  # the agent's working directory; empty when the client does not say
     agent: str | None = None  # set inside a subagent
+    agent_type: str | None = None
     transcript: str | None = None
     plan_mode: bool = False
     tools: bool = True  # false for a chat model, which cannot be asked to call ours
@@ -36,6 +37,17 @@ class Session:
 @dataclass(frozen=True)
 class Started:
     source: Literal["startup", "resume", "clear", "compact", "subagent"] = "startup"
+
+
+@dataclass(frozen=True)
+class RulesLoaded:
+    """The client has put a rules file before its model. This may be reported before the start, or after a prompt."""
+
+    path: str
+    at_start: bool = False
+
+    def __post_init__(self) -> None:
+        _require_text(self.path)
 
 
 @dataclass(frozen=True)
@@ -136,6 +148,7 @@ class Ended:
 
 Event = (
     Started
+    | RulesLoaded
     | Prompted
     | Answered
     | CommandProposed

@@ -35,6 +35,29 @@ class LearningNotes:
     failing: list[dict[str, Any]] = field(default_factory=list)  # failures that await what fixes them
 
 
+@dataclass(kw_only=True)
+class LoadedRules:
+    """What the client has put into the present context by itself. It holds paths and checksums, and no text."""
+
+    folder: str = ""  # where the client was started
+    # By id, a checksum of the words with which each entry was loaded; and by path, a length and a checksum.
+    entries: dict[str, int] = field(default_factory=dict)
+    files: dict[str, list[int]] = field(default_factory=dict)
+    # The same for what only the client's rules of discovery speak for, until the transcript confirms it or not.
+    expected: dict[str, int] = field(default_factory=dict)
+    expected_files: dict[str, list[int]] = field(default_factory=dict)
+    is_confirmed: bool = False
+    offset: int = 0  # how far the transcript was read
+    lessons: list[int] = field(default_factory=list)  # checksums of the rendered lines of which there is evidence
+    sequence: int = 0  # of the store, when its entries were last compared
+    discovery: int = 0  # a checksum of the paths that were found at the start
+    reported: list[str] = field(default_factory=list)  # the paths that the client named at the start
+
+    @property
+    def ids(self) -> set[str]:
+        return self.entries.keys() | self.expected.keys()
+
+
 class Proposed(TypedDict):
     """An action that was let through, until the client reports it done."""
 
@@ -74,6 +97,8 @@ class SessionNotes:
     began_clean: bool = False
     open_names: list[int] = field(default_factory=list)  # hashes of paths and branches that no withheld text gave it
     learning: LearningNotes = field(default_factory=LearningNotes)
+    loaded: LoadedRules = field(default_factory=LoadedRules)
+    awaits_start: bool = False  # its client has only reported loaded files so far
     client: dict[str, Any] = field(default_factory=dict)  # the client's own, for `HookCall.infer_events`
     unknown: dict[str, Any] = field(default_factory=dict)  # a newer version's
 
@@ -82,10 +107,11 @@ class SessionNotes:
         notes = keeping_unknown_keys(cls, stored)
         notes.trail = from_known_keys(Trail, stored.get("trail", {}))
         notes.learning = from_known_keys(LearningNotes, stored.get("learning", {}))
+        notes.loaded = from_known_keys(LoadedRules, stored.get("loaded", {}))
         return notes
 
     def to_stored(self) -> dict[str, Any]:
-        stored = vars(self) | {"trail": vars(self.trail), "learning": vars(self.learning)}
+        stored = vars(self) | {"trail": vars(self.trail), "learning": vars(self.learning), "loaded": vars(self.loaded)}
         del stored["unknown"]
         return self.unknown | stored
 

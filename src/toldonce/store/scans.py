@@ -1,11 +1,11 @@
 """Reads over all the entries of a project, for upkeep and import. Each takes only the fields that it needs."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from toldonce.model.entry import GLOBAL, Layer
+from toldonce.model.entry import GLOBAL, NOTE_FIELDS, Layer
 from toldonce.store.sqlite.database import IN_JSON, Database
 from toldonce.store.store import Store
 
@@ -100,6 +100,31 @@ def often_delivered(sessions: Database, project: str, after: str, moments: Seque
               WHERE s.project = ? AND d.at > ? AND d.moment {IN_JSON} AND d.entry IS NOT NULL
               GROUP BY d.entry HAVING count(DISTINCT d.session) >= ?"""
     return sessions.column(sql, project, after, json.dumps(moments), at_least)
+
+
+class EntryWords(NamedTuple):
+    id: str
+    version: int
+    is_imported: bool
+    text: str
+    notes: list[str]
+
+
+def latest_words(db: Database, projects: Sequence[str], kinds: Sequence[str], most: int) -> list[EntryWords]:
+    """Return the words of the active entries that were changed last, so many of each kind in each project."""
+    latest = "e.project = ? AND e.kind = ? AND e.status = 'active' ORDER BY e.updated DESC LIMIT ?"
+    return [words for project in projects for kind in kinds for words in _words(db, latest, project, kind, most)]
+
+
+def words_of(db: Database, ids: Iterable[str]) -> list[EntryWords]:
+    return _words(db, f"e.id {IN_JSON}", json.dumps(list(ids)))
+
+
+def _words(db: Database, condition: str, *parameters: Any) -> list[EntryWords]:
+    notes = ", ".join(f"content ->> '{name}'" for name in NOTE_FIELDS)
+    sql = f"""SELECT e.id, v.version, content ->> '$.source.file' IS NOT NULL, content ->> 'text', {notes}
+              FROM {_CURRENT} WHERE {condition}"""
+    return [EntryWords._make([*row[:4], list(filter(None, row[4:]))]) for row in db.rows(sql, *parameters)]
 
 
 class EntrySource(NamedTuple):

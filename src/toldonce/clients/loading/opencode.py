@@ -1,0 +1,37 @@
+"""The rules that OpenCode loads: AGENTS.md or else CLAUDE.md, and what its `instructions` name. It knows no imports."""
+
+import glob
+import os
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from toldonce.clients import opencode
+from toldonce.clients.loading import files
+from toldonce.clients.loading.files import Loading, RulesFile
+
+_NAMES = ("AGENTS.md", "CLAUDE.md")
+
+
+class OpenCode(Loading):
+    rereads = True
+
+    def at_start(self) -> list[RulesFile]:
+        user, folders = opencode.describe().folder, files.down_to(files.repository_root(self.folder), self.folder)
+        found = files.existing([user / "AGENTS.md", Path.home() / ".claude/CLAUDE.md"])[:1]
+        by_name = (files.existing(folder / name for folder in folders) for name in _NAMES)
+        return [*found, *next(filter(None, by_name), []), *files.existing(_named(user, folders))]
+
+    def at_read(self, path: Path) -> list[RulesFile]:
+        nested = files.down_to(self.folder, path.parent)[1:]
+        return [file for folder in nested for file in files.existing(folder / name for name in _NAMES)[:1]]
+
+
+def _named(user: Path, folders: list[Path]) -> Iterator[Path]:
+    configs = (folder / name for folder in (user, *folders) for name in ("opencode.json", "opencode.jsonc"))
+    for pattern in files.texts_in(files.setting(files.json_settings(*configs), "instructions")):
+        # Walking a whole repository would take too long, so `**` stands for one folder or none.
+        for choice in {pattern.replace("**/", ""), pattern}:
+            for folder in folders:
+                found = glob.iglob(os.path.expanduser(choice), root_dir=folder)
+                yield from (folder / name for name in islice(found, files.MOST_FILES))

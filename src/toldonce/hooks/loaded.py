@@ -1,0 +1,237 @@
+"""Following which rules a session's client has put before its model, so that none of them is said again.
+
+An entry counts as loaded by its words, not by the file that it came from. At a context's start the client's own rules
+of discovery say what to expect. Its reports add to that, and its transcript has the last word.
+"""
+
+import os
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+from toldonce.calls.branches import holds_in
+from toldonce.calls.hook_context import HookContext, Pick
+from toldonce.clients import payloads
+from toldonce.clients.loading import files
+from toldonce.clients.loading.files import Loading, RulesFile
+from toldonce.clients.registry import CLIENTS, is_rules_file
+from toldonce.lessons.sections import lessons_listed_in
+from toldonce.model import events, wording
+from toldonce.model.project import visible_from
+from toldonce.model.session import LoadedRules
+from toldonce.store.redact import redact
+from toldonce.store.scans import EntryWords, latest_words, words_of
+from toldonce.text.display import possible_path
+from toldonce.text.quotation import Quotable
+
+_KINDS = ("rule", "rejection", "gotcha", "decision", "observation")
+_MOST_OF_A_KIND = 2000
+_MOST_CHANGES = 10_000
+_EARLIER_SESSIONS = 8
+_PINNED_CHARACTERS = 4000
+# What every client's tool for reading passes on whole.
+_READ_CHARACTERS = 40_000
+_READ_LINES = 2000
+_RANGE_ARGUMENTS = ("offset", "limit", "start_line", "end_line")
+_WORDS_WITHOUT_A_HEADING = 5
+_NEGATION = r"(?i)\b(?:no|not|never|avoid|forbidden|prohibited|banned|anti|bad|wrong|deprecated|superseded)\b|n['’]t"
+
+
+def follow_loaded(hook: HookContext, event: events.Event) -> None:
+    """Bring `hook.seen` up to date with what the client has loaded, or loads with this event."""
+    if not ((row := CLIENTS.get(hook.session.client)) and row.loading and hook.session.folder):
+        return
+    before = hook.notes.loaded.ids
+    is_new_context = event in (events.Started("compact"), events.Started("clear")) or (
+        isinstance(event, events.Compacted) and not event.restarts
+    )
+    _Follower(hook, row.loading()).follow(event, is_new_context)
+    if (now := hook.notes.loaded.ids) != before:
+        due = before - now - hook.store.sessions.seen(hook.session)
+        hook.seen = (hook.seen | now) - due
+        if due and hook.notes.briefed and not is_new_context:
+            _tell_pinned(hook, due)
+
+
+def _tell_pinned(hook: HookContext, due: set[str]) -> None:
+    """Give the pinned entries that the briefing left to the client, and that it turns out not to have."""
+    entries = hook.store.entries.pinned(hook.visible)
+    if pinned := [entry for entry in entries if entry.id in due and holds_in(entry, hook.session.folder)]:
+        lines = wording.fit(pinned, _PINNED_CHARACTERS)
+        hook.reply.context.append("\n".join([f"{events.PREFIX} Always:", *(line.text for line in lines)]))
+        for entry, line in zip(pinned, lines, strict=True):
+            if line.is_shown:
+                hook.log_delivery("briefing", Pick(entry, "always"), len(line.text))
+
+
+class _Follower:
+    def __init__(self, hook: HookContext, kind: type[Loading]) -> None:
+        self._hook = hook
+        self._kind = kind
+
+    @property
+    def _notes(self) -> LoadedRules:
+        return self._hook.notes.loaded
+
+    @cached_property
+    def _client(self) -> Loading:
+        return self._kind(self._hook.call.session, Path(self._notes.folder))
+
+    def follow(self, event: events.Event, is_new_context: bool) -> None:
+        if is_new_context or not self._notes.folder:
+            self._begin()
+        else:
+            self._follow_store()
+            if event == events.Started("resume") or (self._kind.rereads and isinstance(event, events.Prompted)):
+                self._load(self._client.at_start(), is_expected=not self._notes.is_confirmed)
+        match event:
+            case events.RulesLoaded(path, at_start):
+                self._take_report(self._absolute(path), at_start)
+            case events.FileTouched(path, edits=False, done=False) if not self._hook.reply.hold:
+                self._take_read(self._absolute(path))
+            case events.FileTouched(path, edits=True, done=True) if str(self._absolute(path)) in self._notes.files:
+                self._load(files.existing([self._absolute(path)]))  # the agent knows what it has written
+            case events.CommandRan(command, output) if len(output) <= _READ_CHARACTERS:
+                if any(is_rules_file(word.strip("\"';")) for word in command[:1000].split() if "." in word):
+                    self._take_evidence([output])
+        if not self._notes.is_confirmed:
+            self._read_transcript()
+
+    def _begin(self) -> None:
+        hook, old = self._hook, self._notes
+        given, sessions = hook.call.session, hook.store.sessions
+        parent = sessions.find(replace(given, agent=None).key) if given.agent else None
+        folder = old.folder or (parent and parent.notes.loaded.folder) or os.path.realpath(hook.session.folder)
+        hook.notes.loaded = LoadedRules(folder=folder, offset=old.offset, sequence=hook.store.flags.sequence())
+        found = self._client.at_start()
+        discovery = self._notes.discovery = _checksum(ascii([folder, *(str(file.path) for file in found)]))
+        # Where discovery finds the same as before, the client will load what it reported then.
+        earlier = sessions.select(folder=folder, client=given.client, limit=_EARLIER_SESSIONS)
+        alike = (each for each in (old, *(each.notes.loaded for each in earlier)) if each.discovery == discovery)
+        reported = next((each.reported for each in alike if each.reported), [])
+        self._load([file for file in found if not self._client.is_recorded(file.path)])
+        self._load(found + files.existing(map(Path, reported)), is_expected=True)
+
+    def _take_report(self, path: Path, at_start: bool) -> None:
+        if at_start and (name := redact(str(path))) not in self._notes.reported:
+            self._notes.reported = [*self._notes.reported, name][: files.MOST_FILES]
+        if file := files.read(path):
+            self._load([file])
+            self._notes.lessons = sorted({*self._notes.lessons, *lessons_listed_in(file.text)})
+
+    def _take_read(self, path: Path) -> None:
+        if not os.path.isfile(path):
+            return
+        self._load(self._client.at_read(path))
+        calls = [event.arguments for event in self._hook.call.events if isinstance(event, events.ToolProposed)]
+        is_part = any(any(files.setting(calls, name)) for name in _RANGE_ARGUMENTS)
+        if not is_part and (path.suffix.lower() == ".md" or is_rules_file(path.as_posix())):
+            file = files.read(path, _READ_CHARACTERS + 1)
+            if file and os.path.getsize(path) <= _READ_CHARACTERS and file.text.count("\n") < _READ_LINES:
+                self._load([file])
+
+    def _read_transcript(self) -> None:
+        notes = self._notes
+        lines, notes.offset = payloads.transcript_tail(self._client.transcript(), notes.offset)
+        if lines and (texts := self._client.recorded(lines)) is not None:
+            recorded = Quotable("\n\n".join(texts))
+            held = (file for file in _unchanged(notes.expected_files) if recorded.has_clauses(_body(file.text)))
+            notes.files |= {str(file.path): _stamp(file) for file in held}
+            notes.expected, notes.expected_files, notes.is_confirmed = {}, {}, True
+            self._take_evidence(texts)
+
+    def _take_evidence(self, texts: list[str]) -> None:
+        self._notes.entries |= self._standing_in(texts, self._latest(self._hook.visible))
+        self._notes.lessons = sorted({*self._notes.lessons, *lessons_listed_in("\n".join(texts))})
+
+    def _load(self, found: list[RulesFile], *, is_expected: bool = False) -> None:
+        hook, notes = self._hook, self._notes
+        stamps, entries = (notes.expected_files, notes.expected) if is_expected else (notes.files, notes.entries)
+        known = notes.files | stamps
+        new = {name: file for file in found if known.get(name := redact(str(file.path))) != _stamp(file)}
+        if not new:
+            return
+        owners = (hook.project_at(str(file.path.parent)) for file in new.values())
+        projects = {*hook.visible, *(project for owner in owners for project in visible_from(owner))}
+        entries |= self._standing_in([file.text for file in new.values()], self._latest(projects))
+        notes.expected = {key: words for key, words in notes.expected.items() if key not in notes.entries}
+        stamps |= {name: _stamp(file) for name, file in list(new.items())[: max(0, files.MOST_FILES - len(stamps))]}
+
+    def _follow_store(self) -> None:
+        """Let go of entries whose words were revised, and take in new ones that the loaded files already had."""
+        notes, store = self._notes, self._hook.store
+        after, notes.sequence = notes.sequence, store.flags.sequence()
+        if after == notes.sequence or not (notes.files or notes.expected_files or notes.entries):
+            return
+        heads = store.entries.changed_between(after, notes.sequence, _MOST_CHANGES)
+        is_complete = after < notes.sequence and len(heads) < _MOST_CHANGES  # a restore turns the sequence back
+        changed = words_of(store.db, [head.id for head in heads if head.kind in _KINDS] if is_complete else notes.ids)
+        for entries, stamps in ((notes.entries, notes.files), (notes.expected, notes.expected_files)):
+            if others := [words for words in changed if entries.get(words.id) != _key(words)]:
+                for words in others:
+                    entries.pop(words.id, None)
+                entries |= self._standing_in([file.text for file in _unchanged(stamps)], others)
+
+    def _latest(self, projects: Iterable[str]) -> list[EntryWords]:
+        return latest_words(self._hook.store.db, sorted(projects), _KINDS, _MOST_OF_A_KIND)
+
+    def _standing_in(self, texts: Sequence[str], entries: list[EntryWords]) -> dict[str, int]:
+        quotable = Quotable("\n\n".join(texts))
+        return {
+            words.id: _key(words)
+            for words in entries
+            if quotable.may_have(words.text) and self._stands(words, quotable)
+        }
+
+    def _stands(self, words: EntryWords, quotable: Quotable) -> bool:
+        """An import joins a passage to its heading and its lead-in. Any other text must stand there in one piece."""
+        if not all(map(quotable.has_clauses, words.notes)):
+            return False
+        if quotable.has_item(words.text):
+            return True
+        is_there = words.is_imported and any(map(quotable.has_clauses, _readings(words.text)))
+        return is_there and (words.version == 1 or not self._was_reworded(words.id))
+
+    def _was_reworded(self, entry: str) -> bool:
+        """Return whether the latest change to its text came from elsewhere than its file."""
+        steps = pairwise(version.content for version in self._hook.store.entries.history(entry))
+        return [old.source == new.source for old, new in steps if old.text != new.text][-1:] == [True]
+
+    def _absolute(self, path: str) -> Path:
+        """Return the path with its folder resolved. A link keeps its own name, by which clients find rules."""
+        whole = Path(possible_path(os.path.join(self._hook.session.folder, os.path.expanduser(path))))
+        return Path(os.path.realpath(whole.parent), whole.name)
+
+
+def _readings(text: str) -> list[str]:
+    """Return the text, and the same without its heading, which another file may word otherwise."""
+    heading, rest = [*re.split(r":\s", text, maxsplit=1), ""][:2]
+    stands_alone = len(rest.split()) >= _WORDS_WITHOUT_A_HEADING and not re.search(_NEGATION, heading)
+    return [text, rest] if stands_alone else [text]
+
+
+def _body(text: str) -> str:
+    """Return a file's text without what a client may take out of it or replace: its front matter and its imports."""
+    return re.sub(r"(?s)\A---\n.*?\n---|(?<!\S)@\S+", "\n\n", text)
+
+
+def _unchanged(stamps: dict[str, list[int]]) -> list[RulesFile]:
+    """Return the files that still say what they did when they were loaded."""
+    found = (file._replace(text=file.text[: stamps[str(file.path)][0]]) for file in files.existing(map(Path, stamps)))
+    return [file for file in found if _stamp(file) == stamps[str(file.path)]]
+
+
+def _stamp(file: RulesFile) -> list[int]:
+    return [len(file.text), _checksum(file.text)]
+
+
+def _key(words: EntryWords) -> int:
+    return _checksum("\n".join([words.text, *words.notes]))
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
