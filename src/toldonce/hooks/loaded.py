@@ -109,9 +109,10 @@ class _Follower:
         hook.notes.loaded = LoadedRules(folder=folder, offset=old.offset, sequence=hook.store.flags.sequence())
         found = self._client.at_start()
         discovery = self._notes.discovery = _checksum(ascii([folder, *(str(file.path) for file in found)]))
+        self._notes.reported = old.reported if old.discovery == discovery else []
         # Where discovery finds the same as before, the client will load what it reported then.
         earlier = sessions.select(folder=folder, client=given.client, limit=_EARLIER_SESSIONS)
-        alike = (each for each in (old, *(each.notes.loaded for each in earlier)) if each.discovery == discovery)
+        alike = (each for each in (self._notes, *(each.notes.loaded for each in earlier)) if each.discovery == discovery)
         reported = next((each.reported for each in alike if each.reported), [])
         self._load([file for file in found if not self._client.is_recorded(file.path)])
         self._load(found + files.existing(map(Path, reported)), is_expected=True)

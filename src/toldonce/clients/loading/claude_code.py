@@ -18,7 +18,7 @@ _MEMORY_LINES = 200
 _MEMORY_BYTES = 25_000
 
 
-class ClaudeCode(Loading):
+class ClaudeCodeLoading(Loading):
     def at_start(self) -> list[RulesFile]:
         if self.session.agent_type in _AGENTS_WITHOUT_RULES or self._mode == "managed-only":
             return []

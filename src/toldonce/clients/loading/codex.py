@@ -14,7 +14,7 @@ _NAMES = ("AGENTS.override.md", "AGENTS.md")
 _MOST_BYTES = 32 * 1024
 
 
-class Codex(Loading):
+class CodexLoading(Loading):
     def at_start(self) -> list[RulesFile]:
         user = codex.user_folder()
         found = [file for file in files.existing(user / name for name in _NAMES) if file.text.strip()][:1]

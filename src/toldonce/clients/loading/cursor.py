@@ -6,7 +6,7 @@ from toldonce.clients.loading import files
 from toldonce.clients.loading.files import Loading, RulesFile
 
 
-class Cursor(Loading):
+class CursorLoading(Loading):
     def at_start(self) -> list[RulesFile]:
         return files.existing([self.folder / ".cursorrules"]) + _in(self.folder, None)
 

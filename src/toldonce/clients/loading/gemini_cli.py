@@ -10,7 +10,7 @@ _HOPS = 5
 _OPENING = "<session_context>"
 
 
-class GeminiCli(Loading):
+class GeminiCliLoading(Loading):
     def at_start(self) -> list[RulesFile]:
         user, root = gemini_cli.user_folder(), files.repository_root(self.folder)
         return self._in([user], user) + self._in(files.down_to(root, self.folder), root)

@@ -13,7 +13,7 @@ from toldonce.clients.loading.files import Loading, RulesFile
 _NAMES = ("AGENTS.md", "CLAUDE.md")
 
 
-class OpenCode(Loading):
+class OpenCodeLoading(Loading):
     rereads = True
 
     def at_start(self) -> list[RulesFile]:
