@@ -70,6 +70,8 @@ def test_a_plain_prohibition_forbids(text, forbids):
         "~~Never run `git rebase`.~~",
         'A good rule reads "Never run `git rebase`".',
         "Never use `import os`.",
+        "No git worktrees.",
+        "`main` is protected, so never force push.",
         "Forbidden:\n- Use `pnpm install` instead",
         "Never edit applied migrations in `db/migrations/`.",
         "Never edit `package.json` without a reason.",

@@ -16,6 +16,7 @@ def said(memory):
             "## Don'ts\n### Queues\n- Retry forever\n## Style\n- Use tabs",
             ["Don'ts: Queues: Retry forever", "Style: Use tabs"],
         ),
+        ("<rules>\n    <never>\n        - Log tokens\n    </never>\n</rules>", ["never: Log tokens"]),
         ("# Things to avoid\n- Log tokens", ["Things to avoid: Log tokens"]),
         ("## When on call\n### Chat\n- Skip reviews", ["When on call: Chat: Skip reviews"]),
         ("**Don't**\n- Log tokens\n\nUse tabs.", ["Don't: Log tokens", "Use tabs."]),
@@ -70,6 +71,7 @@ def test_other_agents_files_and_inline_includes_come_in(memory, write, project):
     assert len(entries) == 4 and {"Use tabs", "Pin versions"} < set(entries)
     assert (entries["Never run `git gc`."].paths, entries["Never run `git gc`."].forbids) == (["/web/"], [])
     assert "@gone.md was left out" in report.render()
+    assert memory.import_(path=project / "web/notes/rules.md").changes == []
 
 
 @pytest.mark.parametrize(
@@ -95,3 +97,10 @@ def test_a_vaults_entries_name_their_notes(memory, write, project):
     texts = {"Mail relay: Listens on 2525.", "Mail relay: owner: Ops", "Retro:\n- Slow builds", "Launch: It is in May."}
     assert said(memory) == {("observation", text) for text in texts}
     assert "_templates/Day.md" in report.render()
+
+
+def test_a_purge_outlasts_another_reading_of_the_same_words(memory, write):
+    memory.import_(path=write("AGENTS.md", "## Hosts\n- Backup: the attic"))
+    memory.call("purge", name=memory.list().entries[0].name, yes=True)
+    report = memory.import_(path=write("AGENTS.md", "## Hosts\n- Backup: the attic\n- Mail: the cellar"))
+    assert report.purged == 1 and "attic" not in str(said(memory))

@@ -154,6 +154,8 @@ def test_more_rules_that_always_apply_than_can_be_pinned(memory, write):
     report = memory.call("import", path=write("big.mdc", f"---\nalwaysApply: true\n---\n{rules}"))
     assert report.added == 60 and "can be pinned" in report.render()
     assert not any(entry.pinned for entry in by_name(memory).values())
+    report = memory.call("import", path=write("big.mdc", f"---\nalwaysApply: true\n---\n## Things\n{rules}"))
+    assert report.changed == 60 and not any(entry.pinned for entry in by_name(memory).values())
 
 
 def test_steps_stay_together_and_numbered_rules_do_not(memory, write):

@@ -227,7 +227,7 @@ class _Importer:
         now, stem, versions_by_project = times.now(), new_id()[:24], defaultdict(list)
         for number, (draft, entry_id) in enumerate(zip(drafts, entry_ids, strict=True)):
             project = self._project_of(draft)
-            if entry_id in purged or derived_id("import", self._project.id, draft.unmasked_digest) in purged:
+            if purged and any(derived_id("import", self._project.id, each) in purged for each in draft.known_digests()):
                 self._report.purged += 1
                 continue
             if entry_id in used:

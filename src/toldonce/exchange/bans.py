@@ -41,7 +41,7 @@ _CODE = r"`[^`]{1,300}`"
 _OPTIONS = r"(?: --?[a-z][a-z-]*| \.(?!\S\w))"
 _UNQUOTED = (
     rf"\b(?:(?:{'|'.join(PACKAGE_MANAGERS)})(?: (?:install|add|ci|publish))?|sudo|rm -[rf]{{2}}"
-    r"|(?:git|terraform|kubectl|cargo|helm) (?!commands?\b|directly)[a-z]+(?= -| \.|[,.;!)]|$| or ))"
+    r"|(?:git|terraform|kubectl|cargo|helm) (?!command|directly|[a-z]*[^su]s\b)[a-z]+(?= -| \.|[,.;!)]|$| or ))"
     rf"{_OPTIONS}*(?![\w-]|\.\w|/(?!{'|'.join(PACKAGE_MANAGERS)}))"
 )
 _ONE = rf"(?:{_CODE}|{_UNQUOTED})"
@@ -54,7 +54,8 @@ _RUN_BANS = [
     _pattern(rf"\bno {_COMMANDS}"),
     _pattern(rf"(?:^|(?<=: ))(?:using |running )?{_COMMANDS} (?:is|are) (?:strictly )?{_BANNED}"),
     _pattern(
-        rf"(?<!not )(?<!n't )\buse {_ONE}(?: only| exclusively| for [\w ]{{1,40}}?)?(?:, | \(| ?[—–-] | and )not {_COMMANDS}"
+        rf"(?<!not )(?<!n't )\buse {_ONE}(?: only| exclusively| for [\w ]{{1,40}}?)?"
+        rf"(?:, | \(| ?[—–-] | and )not {_COMMANDS}"
     ),
 ]
 # Elsewhere "instead of" is advice, but a project has one package manager.
@@ -94,8 +95,8 @@ _DESCRIBED_FILE = _pattern(
 )
 
 _CONDITION = (
-    r"\b(?:if|when|whenever|while|unless|until|except|without|only|for|(?:in|on)(?! this )|to|against|during|inside"
-    r"|outside|from|after|before|where|once|but|with)\b"
+    r"\b(?:if|when|whenever|while|unless|until|except|without|only|for|(?:in|on)(?! this )|to|against|during"
+    r"|inside|outside|from|after|before|where|once|but|with)\b"
 )
 _REASON = r"(?:because|since|as (?:it|they|this|that|these|we)|instead(?! of)|(?:and )?always)\b"
 _ADVERBS = _pattern(
@@ -118,7 +119,7 @@ _TO_THE_READER = _pattern(
     r"(?:^|[^\w\s\"'“`]|\b(?:you|we|agents?|claude|please|so|sure to|remember to))\s*(?:(?:must|should|are) )?$"
 )
 _ITEM = re.compile(r"( *)(?:[-*+]|\d+[.)]) +")
-_PLACEHOLDER = re.compile(r"<[^<>]*>|\[[^\]]*\]|\{[^}]*\}|\.\.\.$|…")
+_PLACEHOLDER = re.compile(r"<[^<>]*>|\[[^\]]*\]|\{[^}]*\}|(?<!\S)\.\.\.(?!\S)|…")
 _OTHER_SPELLINGS = {
     "pip": "pip3",
     "pip install": "pip3 install",
@@ -191,8 +192,8 @@ def _narrowed(ban: _Ban, beside: list[str], prescribed: Sequence[str]) -> list[d
     longer = [
         " ".join(_start_of(line.split(), len(words)))
         for line in prescribed
-        if words[0] in line and line not in beside and len(line.split()) > len(words)
-        if matching_cue([cue], with_inner(simple_commands(line))) and _differs(line, words)
+        if set(words) < set(line.split()) and line not in beside and _differs(line, words)
+        if matching_cue([cue], with_inner(simple_commands(line)))
     ]
     return [{"never_run": [cue], "unless": "|".join(map(_literal, capped(longer)))}] if longer else []
 
@@ -287,6 +288,8 @@ def _in_sentence(sentence: str) -> Iterator[_Ban]:
             on = _BRANCHES.match(after)
             if not (_begins_plainly(found) and _ends_plainly(after[on.end() if on else 0 :])):
                 continue
+            if not on and re.search(rf"(?i){_BRANCH} (?:is|are|branch)", sentence[: found.start()]):
+                continue  # "main is protected: never force-push"
             branches = tuple(re.findall(r"main|master|develop|trunk", on[1].lower())) if on else ()
             is_bare = bool(re.search(r"(?i)bare|plain|raw", found.groupdict().get("filler", "")))
             for code in re.findall(_ONE, found["list"], re.IGNORECASE):
@@ -325,7 +328,7 @@ def _begins_plainly(ban: re.Match[str]) -> bool:
     if ban[0].lower().startswith("no "):
         # "Runs natively (no `docker`)" describes.
         return not re.search(r"[\w`]", before) or (
-            before.endswith(("(", ", ")) and is_an_order or before.endswith(": ") and "`git " in ban[0]
+            (before.endswith(("(", ", ")) and is_an_order) or (before.endswith(": ") and "`git " in ban[0])
         )
     is_joined = is_an_order and before.endswith((" and ", " but "))
     if re.match(_NEVER, ban[0], re.IGNORECASE) and not (is_joined or _TO_THE_READER.search(before[-40:])):
@@ -353,11 +356,10 @@ def _ends_plainly(after: str) -> bool:
 def _as_cue(line: str) -> str:
     """Return the cue that bans just this line, or none if a cue would ban more."""
     line = re.sub(r"\s+#.*", "", line.removeprefix("$ ")).strip()
-    line = re.sub(r"^(?=(?:commit|push|reset|rebase|checkout) -)", "git ", line)
+    line = re.sub(r"^(?=(?:commit|push|reset|rebase|checkout) [-.])", "git ", line)
     words = line.split()
-    kept = [word for word in _PLACEHOLDER.sub(lambda found: "" if found[0] != "..." else "\0", line).split()]
-    kept = [word.replace("\0", "...") for word in kept if word != "\0"]
-    if not kept or re.search(r"[|&;<>$(]|[\"']\0?(?:\.\.\.)?[\"']|=(?: |$)", " ".join(kept)):
+    kept = _PLACEHOLDER.sub("", line).split()
+    if not kept or re.search(r"[|&;<>$(]|[\"'](?:\.\.\.)?[\"']|=(?: |$)", " ".join(kept)):
         return ""
     if not set(kept) <= set(words):  # a placeholder within a word
         return ""

@@ -2,12 +2,13 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from toldonce import limits
-from toldonce.errors import TooLarge
+from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange.files import located
 from toldonce.model.entry import Content
 from toldonce.model.graph import derived_id
@@ -34,6 +35,14 @@ class Draft:
     # What `digest` was under a redactor that found nothing here. It is never stored: it would give a secret away.
     unmasked_digest: str
     notes: Sequence[str] = ()  # on what redaction changed
+    # What it may have been imported as by a reader that cut or worded it otherwise. A purge of that holds too.
+    earlier_forms: Callable[[], Iterable[Content]] = tuple
+
+    def known_digests(self) -> Iterator[str]:
+        yield from (self.digest, self.unmasked_digest)
+        for content in self.earlier_forms():
+            with suppress(BadInput):
+                yield _digest(_said(checked(content), self.naming))
 
 
 @dataclass

@@ -21,12 +21,14 @@ _NOT_IN_FORCE = re.compile(
     r"|proposals?|planned|future|non[- ]goals?|out of scope|optional)\b"
 )
 _CONDITIONAL = re.compile(
-    r"(?i)(?:^|[:(—] ?)\W*(?:if|when|whenever|while|during|until|unless|after|before|(?:for|in|on)(?! (?:this|all|ai|agents|claude)\b))\b"
+    r"(?i)(?:^|[:(—] ?)\W*(?:if|when|whenever|while|during|until|unless|after|before"
+    r"|(?:for|in|on)(?! (?:this|all|ai|agents|claude)\b))\b"
     r"|\b(?:if|when|while|during|unless|without|only|except)\b"
 )
 _A_SITUATION = re.compile(
     r"(?i)\b(?:(?:step|phase|stage) \d|mode|production|prod|staging|ci|reviews?|reviewers?|examples?|troubleshooting"
-    r"|windows|macos|linux|dockerfiles?|sub-?agents?|humans?|main|master|develop|protected branch\w*)\b"
+    r"|windows|macos|linux|dockerfiles?|sub-?agents?|humans?"
+    r"|main|master|develop|protected branch\w*)\b"
 )
 _POSITIVE = re.compile(
     r"(?i)^\W*(?:do|do['’]?s|use)\W*$|\b(?:instead|always|allowed|safe|good|correct|prefer\w*)\b|[✅✓]"

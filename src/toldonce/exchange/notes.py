@@ -89,7 +89,11 @@ def notes_in(documents: Sequence[Document]) -> Iterator[Draft]:
             yield from _subject_drafts(_basic_memory_subject(document, name, relations), document.file)
         else:
             links = list(map(_link_for, relations))
-            yield draft(_one_fact(document, name), document.file, document.place("name"), "wished", links)
+            content = _one_fact(document, name)
+            plainer = [replace(content, checks=[], text=text) for text in (content.text, document.prose.strip())]
+            yield replace(
+                draft(content, document.file, document.place("name"), "wished", links), earlier_forms=plainer.copy
+            )
 
 
 def _is_basic_memory(document: Document) -> bool:

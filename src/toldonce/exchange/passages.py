@@ -8,6 +8,8 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from toldonce import limits
+from toldonce.errors import TooLarge
 from toldonce.exchange import labels
 from toldonce.text.sentences import sentence_spans
 
@@ -144,24 +146,35 @@ def _as_label(title: str) -> str:
 
 def _with_tags_as_headings(lines: list[str]) -> list[str]:
     """Return the lines with a heading in place of each XML tag that stands alone, such as `<never>`."""
+    tags, indents, result = _paired_tags(lines), [0], []
+    for number, line in enumerate(lines):
+        if number not in tags:
+            indent = len(line) - len(line.lstrip())
+            indents[-1] = indent if line and indents[-1] < 0 else indents[-1]  # that of the tag's first line
+            result.append(line[min(indent, max(indents[-1], 0)) :])
+            continue
+        indents = indents[:-1] if tags[number] == "/" else [*indents, -1]
+        if len(indents) > limits.NESTING:
+            raise TooLarge(f"its tags are nested more than {limits.NESTING} deep.")
+        result.append(f"###### {_TAG_MARK}{tags[number]}")
+    return result
+
+
+def _paired_tags(lines: list[str]) -> dict[int, str]:
+    """Return by line the words of each opening tag, and a slash for its closing one."""
     opened: dict[str, list[tuple[int, str]]] = {}
-    lines, in_code = list(lines), False
+    tags, in_code = {}, False
     for number, line in enumerate(lines):
         in_code ^= line.lstrip().startswith(("```", "~~~"))
-        if in_code or not (tag := _TAG.fullmatch(line)) or _HTML.fullmatch(tag[2]):
+        if in_code or not (tag := _TAG.fullmatch(line.lstrip())) or _HTML.fullmatch(tag[2]):
             continue
         if not tag[1]:
-            words = " ".join(
-                [re.sub(r"[_-]", " ", tag[2]), *re.findall(r'"([^"]*)"', tag[3].replace(' if="', ' "if '))]
-            )
-            opened.setdefault(tag[2], []).append((number, words))
+            values = re.findall(r'"([^"]*)"', tag[3].replace(' if="', ' "if '))
+            opened.setdefault(tag[2], []).append((number, " ".join([re.sub(r"[_-]", " ", tag[2]), *values])))
         elif opened.get(tag[2]):
             start, words = opened[tag[2]].pop()
-            lines[start], lines[number] = f"###### {_TAG_MARK}{words}", f"###### {_TAG_MARK}/"
-            lines[start + 1 : number] = textwrap.dedent("\n".join(lines[start + 1 : number])).split("\n")[
-                : number - start - 1
-            ]
-    return lines
+            tags |= {start: words, number: "/"}
+    return tags
 
 
 def _block(node: SyntaxTreeNode, lines: list[str]) -> _Block:

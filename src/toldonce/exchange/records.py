@@ -13,10 +13,11 @@ _STATUS = re.compile(
 )
 _DECISION = re.compile(r"(?i)\W*(?:\d\W*)?(?:the )?decisions?(?: outcome)?\W*")
 _ENDED = re.compile(
-    r"(?im)^\W*(?:accepted\W+(?:\w+ )?)?(super[sc]eded|deprecated|obsolete|rejected|withdrawn|retired|replaced by)\b(?! in part)"
+    r"(?im)^\W*(?:accepted\W+(?:\w+ )?)?"
+    r"(super[sc]eded|deprecated|obsolete|rejected|withdrawn|retired|replaced by)\b(?! in part)"
 )
 _UNDECIDED = re.compile(r"(?i)\W*(proposed|draft|on hold|pending|under review)\b(?![\s\S]*\baccepted)")
-_BOOKKEEPING = re.compile(r"(?i)(?:[-*\s]*(?:status|date|deciders|authors?)\**:.*\s*)+|\W*(?:accepted|approved)\W*")
+_BOOKKEEPING = re.compile(r"(?i)(?:[-*\s]*+(?:status|date|deciders|authors?)\**:.*+\s*+)+|\W*(?:accepted|approved)\W*")
 _NOT_A_FACT = re.compile(
     r"type|kind|tags?|alias(?:es)?|title|description|cssclass(?:es)?|publish|layout|parent|nav_order|id|uid|cover|image|icon"
     r"|(?:date[ _-]?)?(?:created|modified|updated)(?:[ _-]?at)?|globs|paths|applyto|alwaysapply|trigger|inclusion"

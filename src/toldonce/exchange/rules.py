@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import product
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -10,11 +13,12 @@ from toldonce.clients.registry import is_rules_file
 from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange import labels, records
 from toldonce.exchange.bans import Bans, bans_in, prescribed_in
-from toldonce.exchange.cues import infer_cues
+from toldonce.exchange.cues import infer_cues, spans_in
 from toldonce.exchange.documents import Document
 from toldonce.exchange.drafts import Draft, draft
+from toldonce.exchange.files import located
 from toldonce.exchange.passages import Passage, passages_in, title_of
-from toldonce.model.entry import Content
+from toldonce.model.entry import Content, WrittenKind
 from toldonce.store.matchable import require_matchable
 from toldonce.store.validate import with_its_flag
 from toldonce.text import wordlists
@@ -32,6 +36,7 @@ _NEGATIVE = re.compile(r"(?i)\b(?:never|not|don['’]ts?|avoid|forbidden)(?: (?:
 _LEFT_OUT_OF_NAMES = frozenset(wordlists.LEFT_OUT_OF_IMPORTED_NAMES.split())
 _CLAUSE_END = re.compile(r"[;:](?:\*\*)?\s|\s(?:[—–(]|-+\s)\s?|(?<=`),? or ")
 _MOST_CUES_OF_A_DESCRIPTION = 3
+_MOST_PRESCRIBED = 300  # commands of a file that each of its bans is compared with
 _GENERIC_TITLE = re.compile(
     r"(?i)(?:agents?|claude|gemini|memory|readme|index|notes?|rules|conventions|guidelines)\b.*"
 )
@@ -50,13 +55,15 @@ def rules_in(document: Document, notes: list[str]) -> Iterator[Draft]:
     globs = _matchable([glob for glob in globs if glob.strip("*/")], document, notes)
     when = [clip(description, limits.ITEM_CHARACTERS)] if (description := document.first("description")) else []
     folder = _folder_of(document.included_by or document.file)
-    subject, passages = _subject_and_passages(document)
+    with located(document.shown):
+        subject, passages = _subject_and_passages(document)
     prescribed = [
         line
         for passage in passages
         if not any(map(labels.is_negative, (*passage.headings, passage.lead)))
         for line in prescribed_in(passage.text)
     ]
+    prescribed = list(dict.fromkeys(prescribed))[:_MOST_PRESCRIBED]
     is_a_record, previous = records.is_a_decision_record(document), None
     for passage in passages:
         text, above = _in_context(passage, subject), [*passage.headings, passage.lead]
@@ -76,7 +83,22 @@ def rules_in(document: Document, notes: list[str]) -> Iterator[Draft]:
             weight=0.5 if passage.is_rule else 0.3,
             **_scoped(cues, folder, globs),
         )
-        yield draft(content, document.file, document.at(passage.line), "made")
+        made = draft(content, document.file, document.at(passage.line), "made")
+        yield replace(made, earlier_forms=partial(_plainer_forms, content, passage, folder, globs))
+
+
+def _plainer_forms(content: Content, passage: Passage, folder: str, globs: list[str]) -> Iterator[Content]:
+    """Yield the entry, and each item of its list, with only the nearest heading and with other holds or none."""
+    items = (
+        [] if passage.is_rule else [item.replace("\n  ", "\n") for item in re.split(r"(?:^|\n)- ", passage.text)[1:]]
+    )
+    headings = tuple(heading for heading in passage.headings if not _GENERIC_HEADING.fullmatch(heading))[-1:]
+    for part, is_rule in product([passage.text, passage.text.replace("\n  ", "\n"), *items], (True, False)):
+        text = _in_context(passage._replace(headings=headings, text=part), "")
+        for forbids in ([], content.forbids, spans_in(text)[:1]):
+            cues = _scoped(cues_of(text, is_rule=is_rule, bans=Bans(forbids, [])), folder, globs)
+            kind: WrittenKind = "rule" if is_rule else "observation"
+            yield replace(content, kind=kind, text=text, weight=0.5 if is_rule else 0.3, **{"forbids": [], **cues})
 
 
 def _subject_and_passages(document: Document) -> tuple[str, list[Passage]]:

@@ -113,7 +113,6 @@ class SourceReader:
         templates = {path for path, name in names.items() if _TEMPLATE.search(name)}
         source = self._with_included([path for path in paths if path not in templates], folder)
         source.batch.notes += _on_templates(sorted(names[path] for path in templates))
-        source.batch.followed |= {source_name(path.resolve(), self.root) for path in templates}
         source.batch.is_gone = lambda file: self._was_deleted(file, folder)
         return source
 
@@ -124,7 +123,7 @@ class SourceReader:
     def _with_included(self, paths: list[Path], folder: Path) -> ImportSource:
         """Read the files, and those that they name as `@path` if these are nearby or in the project."""
         documents, left_out, seen = [], [], {path.resolve() for path in paths}
-        pending = [(path, "") for path in paths]
+        pending = [(path, self._includer_of(path)) for path in paths]
         for path, included_by in pending:
             shown = path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name
             file = source_name(path.resolve(), self.root)
@@ -141,6 +140,18 @@ class SourceReader:
                     seen.add(included)
                     pending.append((included, included_by or document.file))
         return _source_of(documents, left_out)
+
+    def _includer_of(self, path: Path) -> str:
+        """Return the nested rules file above it that names it. Read alone, it still applies to that folder only."""
+        path = path.resolve()
+        if not self.root or is_rules_file(path.as_posix()):
+            return ""
+        folders = [folder for folder in path.parents if folder.is_relative_to(self.root)]
+        for file in (folder / name for folder in reversed(folders) for name in ("CLAUDE.md", "AGENTS.md", "GEMINI.md")):
+            text = read_bounded(file, MOST_PAGE_BYTES).decode(errors="replace") if file.is_file() else ""
+            if any((file.parent / named).resolve() == path for named in filter(None, _INCLUDE.findall(text))):
+                return source_name(file, self.root)
+        return ""
 
 
 def _on_templates(names: list[str]) -> list[str]:
