@@ -16,6 +16,7 @@ _SHOWN_CHARACTERS = 300
 _MACHINE_PROMPT = re.compile(
     r"<(?:task-notification|teammate-message|local-command-\w+|bash-\w+|hook_prompt|user_shell_command|subagent_\w+)\b"
 )
+_TEAMMATE = re.compile(r"<teammate-message\b[^>]{0,500}>(.*?)(?:</teammate-message>|\Z)", re.DOTALL)
 _ADDED_BLOCK = re.compile(r"\s*<(hook_context|system-reminder)>.*?</\1>", re.DOTALL)
 _PRIVATE = re.compile(r"<private>.*?(?:</private>|\Z)", re.DOTALL | re.IGNORECASE)
 # Compiled at first use, which spares most hooks the time.
@@ -71,7 +72,13 @@ def prompted(text: str, *, by_human: bool = True) -> events.Prompted:
     text = without_private(text[start:]).strip()
     # Prompt hooks also fire for text that no human wrote.
     is_generated = text.startswith(PREFIX) or _MACHINE_PROMPT.match(text)
-    return events.Prompted(text, by_human and bool(text) and not is_generated, has_private)
+    return events.Prompted(text, by_human and bool(text) and not is_generated, has_private, _teammates_words(text))
+
+
+def _teammates_words(text: str) -> str:
+    """Return the messages of other agents, without their tags and without notices of status, which are JSON."""
+    messages = _TEAMMATE.findall(text[:20_000]) if text.startswith("<teammate-message") else ()
+    return "\n".join(message.strip() for message in messages if not message.lstrip().startswith("{"))
 
 
 def answered(response: object) -> events.Answered:

@@ -38,10 +38,10 @@ def deliver_entries(hook: HookContext, event: events.Event) -> None:
             if source in ("compact", "clear"):
                 hook.start_new_context()
             _brief_once(hook)
-        case events.Prompted(text, by_human):
+        case events.Prompted():
             _brief_once(hook)
-            if by_human or hook.is_subagent:
-                _deliver(hook, situation_of(hook, "prompt", text[:_TEXT_CHARACTERS]))
+            if request := _request_in(hook, event):
+                _deliver(hook, situation_of(hook, "prompt", request[:_TEXT_CHARACTERS]))
         case events.CommandProposed():
             _at_command(hook, event)
         case events.CommandRan(command, output, failed):
@@ -59,8 +59,8 @@ def deliver_entries(hook: HookContext, event: events.Event) -> None:
 
 def keep_prompt(hook: HookContext, event: events.Event) -> None:
     """Keep a prompt in the session, so that the actions that follow are ranked with it."""
-    if isinstance(event, events.Prompted) and (event.by_human or hook.is_subagent):
-        kept = redact(event.text[: _TEXT_CHARACTERS * 4])[:_PROMPT_CHARACTERS]
+    if isinstance(event, events.Prompted) and (request := _request_in(hook, event)):
+        kept = redact(request[: _TEXT_CHARACTERS * 4])[:_PROMPT_CHARACTERS]
         hook.notes.prompts = [*hook.notes.prompts, kept][-_PROMPTS_KEPT:]
         hook.notes.actions = []
 
@@ -101,6 +101,10 @@ def locate(hook: HookContext, path: str) -> tuple[Project | None, str]:
     root = (project and project.root) or os.path.realpath(hook.call.session.folder)
     inside = whole.startswith(os.path.join(root, ""))
     return project, (os.path.relpath(whole, root) if inside else whole).replace(os.sep, "/")
+
+
+def _request_in(hook: HookContext, event: events.Prompted) -> str:
+    return event.text if event.by_human or hook.is_subagent else event.from_teammate
 
 
 def _deliver(hook: HookContext, situation: Situation) -> None:

@@ -55,6 +55,7 @@ class Prompted:
     text: str
     by_human: bool = True
     has_private: bool = False  # a `<private>` span was taken out of the text
+    from_teammate: str = ""  # what another agent of the team says in it, which steers the work as a request does
 
 
 @dataclass(frozen=True)
