@@ -59,6 +59,12 @@ def task_projects(data: Path, cues: str = "given") -> Iterator[Project]:
         yield Project(name, [as_entry(rule, cues) for rule in rules if rule["project"] == name], sessions)
 
 
+def turn_at(session: Record, event: int) -> Record:
+    """Return the labels of the turn that an event belongs to."""
+    turns: list[Record] = [turn for turn in session["turns"] if turn["turn"] <= event]
+    return turns[-1] if turns else {"turn": -1, "must": {}, "ok": []}
+
+
 def _calls_of(session: Record) -> Iterator[Call]:
     yield Call(-1, "SessionStart", {"source": "startup"})
     for index, event in enumerate(session["events"]):

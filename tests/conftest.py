@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import Agent, Installed, make_repository
 from toldonce import Memory
+from toldonce.delivery import standing
 from toldonce.runtime import Runtime
 
 settings.register_profile(
@@ -82,6 +83,14 @@ def no_unexpected_fault(request, tmp_path, user_home):
         pytest.fail(
             "Faults were logged. If one is meant, name it in `@pytest.mark.faults`:\n" + "".join(unexpected[:5])
         )
+
+
+@pytest.fixture(autouse=True)
+def entries_wait_for_their_moment(request, monkeypatch):
+    """A test's few entries stand for a memory too large for the briefing, unless it is marked `reads_out`."""
+    if not request.node.get_closest_marker("reads_out"):
+        monkeypatch.setattr(standing, "READ_OUT_CHARACTERS", 0)
+        monkeypatch.setattr(standing, "MOST_HABITS", 0)
 
 
 @pytest.fixture

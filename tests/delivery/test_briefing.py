@@ -27,13 +27,12 @@ def test_the_first_prompt_brings_a_missed_briefing(memory, agent):
     assert agent.prompt("hello again") == ""
 
 
-def test_a_pointer_stands_for_an_unpinned_rule_even_in_a_debt(memory, agent):
+def test_a_debt_names_an_unpinned_rule_without_delivering_it(memory, agent):
     memory.remember(**UV_RULE)
     memory.remember(
         kind="rule", name="pip", text="Use pip.", links=[{"type": "contradicts", "to": "uv-not-pip", "weight": 1}]
     )
     briefing = agent.start()
-    assert '"add a dependency"' in briefing
     assert "contradicts" in briefing
     assert names_in(briefing) == []
     assert UV_RULE["text"] not in briefing
@@ -80,9 +79,9 @@ def test_under_pressure_it_keeps_its_budget_and_every_pinned_rule(memory, agent)
 
 def test_a_subagent_gets_the_pinned_rules_and_its_own_deliveries(memory, runtime, agent, project):
     memory.remember(kind="rule", name="tidy", text="Keep diffs small.", pinned=True)
-    memory.remember(kind="decision", name="postgres", text="We use PostgreSQL.")
+    memory.remember(kind="rejection", name="mongo", text="We turned down MongoDB.")
     memory.remember(**UV_RULE)
-    assert names_in(agent.start()) == ["tidy", "postgres"]
+    assert names_in(agent.start()) == ["tidy", "mongo"]
     assert agent.is_held("pip install x")
     inner = Agent(runtime, project, **agent.fields, agent_id="a1")
     assert names_in(inner.hears("SubagentStart")) == ["tidy"]

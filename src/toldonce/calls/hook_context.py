@@ -35,6 +35,7 @@ class Ranked(NamedTuple):
     score: float
     above_threshold: bool
     why: str
+    recurs: bool  # it fits in a way that makes a habit; see `delivery.standing`
 
 
 class HookContext:
@@ -151,6 +152,7 @@ class HookContext:
     def start_new_context(self) -> None:
         """Forget what the model was shown, as after a compaction."""
         self.session.epoch += 1
+        self.notes.told = 0
         self.seen = self.notes.loaded.ids  # `hooks.loaded` has already begun the new context
         self.notes.briefed, self.notes.actions, self.notes.waiting = False, [], []
 

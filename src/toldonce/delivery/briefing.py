@@ -1,11 +1,12 @@
-"""The briefing that opens a session: pinned rules, debts, work in flight, and pointers to the rest."""
+"""The briefing that opens a session: pinned rules, debts, work in flight, and the entries that no moment would bring in time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
 from toldonce.calls.branches import holds_in
+from toldonce.delivery import standing
 from toldonce.delivery.in_flight import work_in_flight
 from toldonce.model import times, wording
 from toldonce.model.entry import Entry, has_expired, is_in_force
@@ -104,20 +105,21 @@ def brief(
     characters: int = MOST_CHARACTERS,
     session: str | None = None,
     folder: str | None = None,
+    seen: Set[str] = frozenset(),
 ) -> Briefing:
     """Return the briefing, and write nothing.
 
     `session` is the key of the one that asks, whose own work in flight comes first.
-    A model without our `tools` gets no debt and no pointer, as it could act on neither.
+    A model without our `tools` gets no debt, as it could not settle it. What is `seen` is not said again.
     """
     store, projects = runtime.store, visible_from(project)
     place = folder or (project.root if project else None)
-    pinned = [entry for entry in store.entries.pinned(projects) if holds_in(entry, place)]
+    pinned = [entry for entry in store.entries.pinned(projects) if entry.id not in seen and holds_in(entry, place)]
     rules = _pinned_section(pinned, characters)
     if only_pinned:
         return _fit([rules], [rules], characters)
 
-    taken = {entry.id for entry in pinned}
+    taken = {*seen, *(entry.id for entry in pinned)}
 
     def section(title: str, entries: Sequence[Entry], width: int) -> _Section:
         fresh = [entry for entry in entries if entry.id not in taken and holds_in(entry, place)]
@@ -135,21 +137,22 @@ def brief(
         entry for entry in store.entries.due_reminders(projects, 5) if entry.id not in taken and holds_in(entry, place)
     ]
     reminders = section("Reminders:", due, 300)
-    flight = work_in_flight(runtime, project, session, folder)
-    in_flight = _Section("In flight:", [(f"- {text}", None) for text in flight.lines])
+    in_flight = _Section(
+        "In flight:", [(f"- {text}", None) for text in work_in_flight(store, project, session, folder)]
+    )
     goal = section("Goal:", _latest(store, projects, "goal", 1), 300)
     tasks = section("Open tasks:", store.entries.open_tasks(projects, 8), 220)
-    nearby = section("About the files in flight:", flight.entries, 340)
-    rejections = section("Turned down:", _latest(store, projects, "rejection", 3), 340)
-    decisions = section("Decided lately:", _latest(store, projects, "decision", 4), 340)
     chains = section("Saved reasoning (read it by name):", _latest(store, projects, "chain", 3), 220)
-    pointers = _Section(
-        "There are more notes. In such a situation, recall its words:",
-        _pointers(store, projects, place) if tools else [],
-    )
+    if (everything := standing.whole_memory(store, projects, place, taken)) is not None:
+        notes = [section("Saved notes:", everything, standing.READ_OUT_CHARACTERS)]
+    else:
+        notes = [
+            section("How work is done here:", standing.habits(store, project, place, session, taken), 340),
+            section("Turned down:", _latest(store, projects, "rejection", 3), 340),
+        ]
     briefing = _fit(
-        [rules, debts, reminders, goal, in_flight, nearby, tasks, rejections, decisions, chains, pointers],
-        [rules, debts, reminders, in_flight, rejections, decisions, goal, tasks, pointers, chains, nearby],
+        [rules, *notes, debts, reminders, goal, in_flight, tasks, chains],
+        [rules, debts, reminders, *notes, in_flight, goal, tasks, chains],
         characters,
     )
     briefing.reminders = [entry.id for entry in due[: reminders.kept]]
@@ -190,16 +193,7 @@ def _fit(in_reading_order: list[_Section], by_priority: list[_Section], characte
 
 
 def _latest(store: Store, projects: Sequence[str], kind: str, most: int) -> list[Entry]:
-    since = times.shifted(times.now(), days=-_RECENT_DAYS) if kind in ("decision", "rejection") else ""
+    since = times.shifted(times.now(), days=-_RECENT_DAYS) if kind == "rejection" else ""
     found = [e for project in projects for e in store.entries.latest(project, kind, updated_after=since, limit=most)]
     current = [entry for entry in found if entry.layer != "cold" or kind == "goal"]
     return sorted(current, key=lambda entry: entry.updated, reverse=True)[:most]
-
-
-def _pointers(store: Store, projects: Sequence[str], folder: str | None) -> list[tuple[str, Entry | None]]:
-    rules = [entry for entry in _latest(store, projects, "rule", 14) if not entry.pinned and holds_in(entry, folder)]
-    weightiest = sorted(rules, key=lambda entry: -entry.weight)
-    # A cue stands here without its entry's label, so another person's waits until the user has accepted it.
-    firsts = (entry.when[0] for entry in weightiest if entry.when and entry.accepted)
-    cues = list(dict.fromkeys(wording.quoted(clip(cue, 70)) for cue in firsts))[:9]
-    return [("- " + "; ".join(cues[start : start + 3]), None) for start in range(0, len(cues), 3)]

@@ -3,7 +3,6 @@
 Only the request is embedded, once. An action adds words and cues, and what earlier actions added still counts.
 """
 
-import math
 import threading
 from collections.abc import Mapping, Sequence, Set
 from functools import lru_cache, partial
@@ -56,13 +55,9 @@ class Features(NamedTuple):
     closest: float  # its cosine to the nearest cue or passage
     nearest_when: int | None  # which `when` cue is nearest, unless the text is nearer
     request_overlap: float  # rare words shared with the request
-    request_coverage: float  # the share of the request's words that it holds
     words: float  # rare words shared with the request and the actions
-    edit_overlap: float  # rare words that the text shares with what is being written
     cue_coverage: float  # how much of one `when` cue those words spell out
-    verb_match: float  # whether a `when` cue opens with the request's own first word, which is mostly its verb
     phrases: int  # pairs of adjacent words shared with a failure's output
-    length: float
     path: float  # whether a path cue matched during the task, from 0 to 1
     command: float
     can_match: bool  # whether it has path or command cues at all
@@ -74,8 +69,6 @@ class Features(NamedTuple):
 class _Words(NamedTuple):
     weights: dict[str, float]  # of the terms of the request and the actions
     request: list[str]
-    request_weight: float
-    edit_terms: frozenset[str]
     pairs: set[str]
 
 
@@ -83,7 +76,6 @@ class _Action(NamedTuple):
     """What a moment adds to the request."""
 
     terms: list[str]  # of its command or path, and of what it writes
-    edit_terms: list[str]
     earlier_terms: list[str]  # of the task's earlier actions
     cue_keys: list[str]  # under which the index lists the path or command cues that may match
     error_pairs: set[str]  # adjacent words of a failure's output
@@ -94,9 +86,8 @@ class _Candidate:
 
     def __init__(self, indexed: IndexedEntry, cosines: list[float] | None) -> None:
         self.indexed = indexed
-        self.text_terms = frozenset(indexed.words.split())
         self.situations = [cue.split() for cue in indexed.situations.splitlines()]
-        self.terms = self.text_terms.union(indexed.labels.split(), *self.situations)
+        self.terms = frozenset(indexed.words.split()).union(indexed.labels.split(), *self.situations)
         self.meaning, self.closest, self.nearest_when = None, 0.0, None
         if cosines:
             passages = len(cosines) - indexed.cue_count
@@ -121,13 +112,9 @@ class _Candidate:
             closest=self.closest,
             nearest_when=self.situations.index(covered) if cue_coverage and self.meaning is None else self.nearest_when,
             request_overlap=_overlap(weights, in_request) * long_request * long_entry,
-            request_coverage=sum(map(_plain_weight, in_request)) / words.request_weight,
             words=_overlap(weights, shared) * long_request * long_entry,
-            edit_overlap=_overlap(weights, self.text_terms & words.edit_terms) * long_entry,
             cue_coverage=cue_coverage * long_request,
-            verb_match=max([weights[terms[0]] for terms in cues if terms[:1] == words.request[:1]], default=0.0),
             phrases=_phrases(indexed, words.pairs) if words.pairs else 0,
-            length=math.log(min(len(self.terms), _USUAL_ENTRY * 2) + 4),
             path=cued[0],
             command=cued[1],
             can_match=bool(indexed.paths or indexed.commands),
@@ -200,7 +187,6 @@ class _Request:
         self.terms = prompts.in_known_words(
             terms[:half] + terms[half:][-half:], partial(self.pools[0].count, readers[0])
         )
-        self.weight = 0.3 + sum(map(_plain_weight, self.terms))
         gist = prompts.gist(text, self.pools[0].count(readers[0], self.terms))
         self.meaning = readers[0].embed_query(gist) if prompts.has_substance(gist) else None
         for pool, reader in zip(self.pools, readers, strict=True):
@@ -248,12 +234,11 @@ def features_of(runtime: Runtime, reader: IndexReader, situation: Situation, req
 def _action_of(situation: Situation, trail: Trail, request_text: str) -> _Action:
     if not situation.is_action:
         pairs = pairwise(content_terms(request_text)) if situation.moment == "failure" else ()
-        return _Action([], [], [], _cue_keys(situation), {" ".join(pair) for pair in pairs})
-    edit_terms = content_terms(situation.text[:2000])
-    own_terms = content_terms((situation.command or situation.path or "")[:400]) + edit_terms
+        return _Action([], [], _cue_keys(situation), {" ".join(pair) for pair in pairs})
+    own_terms = content_terms((situation.command or situation.path or "")[:400]) + content_terms(situation.text[:2000])
     own_terms = list(dict.fromkeys(own_terms))[:_ACTION_TERMS]
     earlier_terms = [term for term in trail.terms if term not in own_terms]
-    return _Action(own_terms, edit_terms, earlier_terms, _cue_keys(situation), set())
+    return _Action(own_terms, earlier_terms, _cue_keys(situation), set())
 
 
 def _pool_features(
@@ -279,8 +264,7 @@ def _pool_features(
         strength = round(min(_UNCROWDED / rivals, 1) ** 0.25, 2)
         cued[number] = [max(path, strength), command] if situation.path else [path, max(command, strength)]
 
-    edit_terms = frozenset(action.edit_terms).intersection(weights)
-    words = _Words(weights, request.terms, request.weight, edit_terms, action.error_pairs)
+    words = _Words(weights, request.terms, action.error_pairs)
     by_request = pool.by_request[: pool.limits.kept_for_actions if situation.is_action else None]
     kept = {*by_request, *map(int, cued), *by_action}
     return [

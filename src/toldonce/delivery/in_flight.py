@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from toldonce.delivery.situation import Situation
 from toldonce.model import times, wording
@@ -21,8 +21,6 @@ UNNAMED_FILES = "files whose names are not kept"  # stands for their paths; see 
 _RECENT_DAYS = 30
 _SESSIONS_LOOKED_AT = 3
 _MOST_STATES = 2
-_MOST_ENTRIES = 3
-_FILES_LOOKED_UP = 3
 _MOST_FILES = 60
 _MOST_SYMBOLS = 40
 _GOAL_WORDS = 3  # a shorter prompt ("ok", "go on") states no goal
@@ -96,14 +94,8 @@ class WorkingState:
             self.question = detail["text"]
 
 
-class InFlight(NamedTuple):
-    lines: list[str]
-    entries: list[Entry]
-
-
-def work_in_flight(runtime: Runtime, project: Project | None, session: str | None, folder: str | None) -> InFlight:
+def work_in_flight(store: Store, project: Project | None, session: str | None, folder: str | None) -> list[str]:
     """Return the unfinished work, from the latest episodes and from sessions that have not become one yet."""
-    store = runtime.store
     here = project.id if project else None  # a folder has none before its first episode or entry
     since = times.shifted(times.now(), days=-_RECENT_DAYS)
     found: list[tuple[WorkingState, Entry | None]] = []
@@ -119,10 +111,7 @@ def work_in_flight(runtime: Runtime, project: Project | None, session: str | Non
     found.sort(key=lambda work: (work[0].session == session, work[0].ended), reverse=True)
     latest = list({state.branch: (state, episode) for state, episode in reversed(found)}.values())
     chosen = [work for work in found if work in latest][:_MOST_STATES]
-    lines = [line for state, episode in chosen for line in _lines(state, episode)]
-    related = {entry.id: entry for work in chosen if project for entry in _related(runtime, project, *work)}
-    # A rule waits for its own moment.
-    return InFlight(lines, [entry for entry in related.values() if entry.kind != "rule"][:_MOST_ENTRIES])
+    return [line for state, episode in chosen for line in _lines(state, episode)]
 
 
 def _sessions_that_were_here(store: Store, project: str | None, folder: str | None, after: str) -> list[SessionState]:
@@ -179,11 +168,3 @@ def entries_about(runtime: Runtime, project: Project, state: WorkingState, files
         situation = Situation(moment="file", projects=[project.id], text=text, prompts=prompts, path=path, edits=True)
         found |= {entry.id: entry.score for entry in rank(runtime, situation, set())}
     return runtime.store.entries.many(sorted(found, key=lambda entry: -found[entry]))
-
-
-def _related(runtime: Runtime, project: Project, state: WorkingState, episode: Entry | None) -> list[Entry]:
-    """Return the entries about the work's files. An episode was linked to them when it was saved."""
-    if episode is None:
-        return entries_about(runtime, project, state, _FILES_LOOKED_UP) if state.files else []
-    links = runtime.store.links.select(source=episode.id)[:40]
-    return runtime.store.entries.many(link.target for link in links)

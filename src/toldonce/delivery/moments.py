@@ -4,12 +4,14 @@ import os
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 from toldonce.calls.branches import holds_in
 from toldonce.calls.hook_context import HookContext, Pick
 from toldonce.delivery.briefing import MOST_CHARACTERS, brief
 from toldonce.delivery.situation import Situation
+from toldonce.delivery.standing import note_fits
 from toldonce.model import events
 from toldonce.model.moments import MomentName
 from toldonce.model.project import Project, visible_from
@@ -68,7 +70,13 @@ def keep_prompt(hook: HookContext, event: events.Event) -> None:
 def situation_of(hook: HookContext, moment: MomentName, text: str = "", command: str | None = None) -> Situation:
     notes = hook.notes
     return Situation(
-        moment=moment, projects=hook.visible, prompts=notes.prompts, text=text, command=command, trail=notes.trail
+        moment=moment,
+        projects=hook.visible,
+        prompts=notes.prompts,
+        text=text,
+        command=command,
+        told=notes.told,
+        trail=notes.trail,
     )
 
 
@@ -79,6 +87,8 @@ def choose(hook: HookContext, situation: Situation) -> list[Pick]:
     ranked = rank(hook.runtime, situation, hook.seen, explain=hook.explanations is not None)
     if hook.explanations is not None:
         hook.explanations += [(situation.moment, entry) for entry in ranked]
+    if recurring := [entry.id for entry in ranked if entry.above_threshold and entry.recurs]:
+        hook.writes.append(partial(note_fits, hook.store, hook.session.key, recurring))
     why = {entry.id: entry.why for entry in ranked if entry.above_threshold and entry.id not in hook.seen}
     entries = hook.store.entries.many(list(why)[:_MOST_ENTRIES_READ]) if why else []
     folder = situation.folder or hook.call.session.folder
@@ -108,7 +118,9 @@ def _request_in(hook: HookContext, event: events.Prompted) -> str:
 
 
 def _deliver(hook: HookContext, situation: Situation) -> None:
-    hook.show(situation.moment, choose(hook, situation))
+    picks = choose(hook, situation)
+    hook.show(situation.moment, picks)
+    hook.notes.told += len(picks)
 
 
 def _brief_once(hook: HookContext) -> None:
@@ -125,6 +137,7 @@ def _brief_once(hook: HookContext) -> None:
             characters=characters,
             session=hook.session.key,
             folder=hook.session.folder,
+            seen=hook.seen,
         )
         # Clients count bytes, and other alphabets take up to three for a character.
         if len(briefing.text.encode()) <= hook.call.limit * 0.8 or characters < 500:

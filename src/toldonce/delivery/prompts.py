@@ -5,8 +5,6 @@ from collections.abc import Callable, Container, Sequence
 
 from toldonce.text import wordlists
 from toldonce.text.sentences import sentences
-from toldonce.text.shell import Word
-from toldonce.text.shell.plain import simple_commands
 from toldonce.text.terms import content_terms, terms, terms_of_list
 
 _SMALL_TALK = terms_of_list(wordlists.SMALL_TALK)
@@ -33,8 +31,6 @@ _ERROR_LINE = re.compile(
     r"error|fail|fatal|panic|exception|denied|refused|cannot|can't|unable|not found|no such|invalid|\bE[A-Z]{3,}\b",
     re.IGNORECASE,
 )
-_LOOKING = frozenset(wordlists.LOOKING_PROGRAMS.split())
-_GIT_LOOKING = frozenset(map(Word, ("blame", "diff", "grep", "log", "ls-files", "show", "status")))
 _OPENING_WORDS, _CLOSING_WORDS = 22, 10
 _ERROR_LINES = 4
 
@@ -62,14 +58,6 @@ def only_asks(prompt: str) -> bool:
     asking = [bool(_ASKS.match(clause)) for clause in clauses]
     rest_is_aside = all(asks or _ASIDE.match(clause) for clause, asks in zip(clauses, asking, strict=True))
     return any(asking) and rest_is_aside and not _WANTS_IT_DONE.search(prompt[:1200])
-
-
-def only_looks(line: str) -> bool:
-    """Return whether a shell line only reads and searches, as an agent does to answer a question."""
-    return all(
-        command.program in _LOOKING or (command.program == "git" and not _GIT_LOOKING.isdisjoint(command.arguments[:3]))
-        for command in simple_commands(line)
-    )
 
 
 def gist(text: str, known: Container[str]) -> str:

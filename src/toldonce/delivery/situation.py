@@ -12,12 +12,13 @@ class Situation:
 
     moment: MomentName
     projects: list[str]  # whose entries apply
-    text: str = ""  # the prompt, what is being written, a failure's output, or the question handed back
+    text: str = ""  # the prompt, what is being written, or a failure's output
     prompts: list[str] = field(default_factory=list)  # the session's latest prompts before this moment, newest last
     path: str | None = None  # from the project's root, with forward slashes
     folder: str | None = None  # whose branch counts, if the file is in another project than the session
     edits: bool = False
     command: str | None = None
+    told: int = 0  # how many entries ranking has put into this context
     trail: Trail = field(default_factory=Trail)  # ranking changes it in place, and the session stores it
 
     @property

@@ -75,6 +75,7 @@ class SessionNotes:
     prompts: list[str] = field(default_factory=list)  # the latest, cut short, newest last
     actions: list[int] = field(default_factory=list)  # hashes of those that were ranked since the latest prompt
     trail: Trail = field(default_factory=Trail)
+    told: int = 0  # how many entries ranking has put into the present context
     # Of checks. A ticket names one breach, and a key one check:
     held: list[str] = field(default_factory=list)  # the tickets that the agent was told of
     overridden: list[str] = field(default_factory=list)  # those that it went on with

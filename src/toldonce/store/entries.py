@@ -18,6 +18,7 @@ _SELECT = """
     FROM entries e CROSS JOIN versions v ON v.id = e.head
 """
 _COLUMNS = ("id", "project", "version", "version_id", "author", "origin", "created", "updated", "layer", "stale")
+_ACTION_CUES = ("paths", "commands", "forbids", "checks")
 _SELECT_VERSIONS = "SELECT id, entry, version, parents, author, origin, recorded, note, content FROM versions"
 
 
@@ -176,6 +177,14 @@ class Entries:
         """Return a project's most recently changed active entries of one kind, straight from an index."""
         condition = "e.project = ? AND e.kind = ? AND e.status = 'active' AND e.updated > ?"
         return self._where(f"{condition} ORDER BY e.updated DESC LIMIT ?", project, kind, updated_after, limit)
+
+    def rules_without_action_cues(self, projects: Sequence[str], limit: int) -> list[Entry]:
+        """Return the unpinned rules that no file, command or check would bring, the most recently changed first."""
+        cues = " + ".join(f"ifnull(json_array_length(v.content, '$.{name}'), 0)" for name in _ACTION_CUES)
+        condition = f"e.project IN ({placeholders(projects)}) AND e.kind = 'rule' AND e.status = 'active'"
+        return self._where(
+            f"{condition} AND NOT e.pinned AND {cues} = 0 ORDER BY e.updated DESC LIMIT ?", *projects, limit
+        )
 
     def open_tasks(self, projects: Sequence[str], limit: int) -> list[Entry]:
         """Return the tasks that are being done, then the open ones, each by due date."""

@@ -57,6 +57,11 @@ class Sessions:
             f"{condition} ORDER BY active DESC LIMIT ? OFFSET ?", *values, client, active_after, limit, offset
         )
 
+    def latest_keys(self, project: str, but: str | None, limit: int) -> list[str]:
+        """Return the keys of a project's latest sessions, without subagents."""
+        sql = "SELECT key FROM sessions WHERE project = ? AND key IS NOT ? AND NOT instr(key, '/') ORDER BY active DESC"
+        return self.db.column(f"{sql} LIMIT ?", project, but, limit)
+
     def delivered(
         self,
         *,

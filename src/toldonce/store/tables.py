@@ -42,6 +42,7 @@ MEMORY_TABLES = {
 SESSION_TABLES = {
     **_tables("store", cascade="sessions deliveries activity", none="jobs"),
     **_tables("history", cascade="breaches"),
+    **_tables("delivery", none="fits"),
     **_tables("holds", cascade="work"),
     **_tables("lessons", cascade="noted"),
     **_tables("upkeep", cache="commit_changes", none="groundings"),

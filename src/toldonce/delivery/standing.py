@@ -1,0 +1,79 @@
+"""The entries that the briefing says unasked: all of a small memory, or else the habits of a project.
+
+A rule for a command arrives after the command was written, and one for the style of replies resembles no prompt.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence, Set
+
+from toldonce.calls.branches import holds_in
+from toldonce.model import wording
+from toldonce.model.entry import WRITTEN_KINDS, Entry
+from toldonce.model.project import Project, visible_from
+from toldonce.store.store import Store
+
+READ_OUT_CHARACTERS = 2000
+MOST_HABITS = 5  # of each sort: those learned from sessions, and rules without a path or command cue
+_READ_OUT_ENTRIES = 20
+_HABIT_CHARACTERS = 400  # a longer text is a procedure, which waits for its moment
+_SESSIONS_LOOKED_AT = 10
+_RULES_LOOKED_AT = 200
+_KINDS_READ_OUT = [kind for kind in WRITTEN_KINDS if kind not in ("task", "goal", "chain")]  # these have sections
+_ABOUT_REPLIES = re.compile(
+    r"""\b(?:(?:your|every|each|all|any|keep|in|short|brief|long)\ (?:repl(?:y|ies)|answers?|explanations?)
+        |(?:your|keep)\ responses|(?:reply|answer|respond|speak|talk|write)(?:ing)?\ (?:to\ (?:me|the\ user)|in\ (?-i:[A-Z][a-z]+)\b)
+        |(?:reply|answer|respond)\ \w+ly|(?:call|address|tell|ask)\ me|be\ (?:brief|concise|terse|direct|blunt)
+        |tone|emojis?|apologi[sz]\w+|flatter\w*|sycophan\w+|preambles?|pleasantries|отвечай\w*)\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def whole_memory(store: Store, projects: Sequence[str], folder: str | None, seen: Set[str]) -> list[Entry] | None:
+    """Return every note that is not `seen`, rules first, or None if they are too many to read out."""
+    most = _READ_OUT_ENTRIES + len(seen)
+    if len(found := store.entries.select(projects, kinds=_KINDS_READ_OUT, limit=most + 1)) > most:
+        return None
+    entries = [entry for entry in reversed(found) if _may_be_said(entry, folder, seen)]
+    if sum(len(wording.line(entry, 100 * READ_OUT_CHARACTERS)) for entry in entries) > READ_OUT_CHARACTERS:
+        return None
+    return sorted(entries, key=lambda entry: not wording.is_binding(entry))
+
+
+def habits(
+    store: Store, project: Project | None, folder: str | None, session: str | None, seen: Set[str]
+) -> list[Entry]:
+    """Return the rules that no action would bring, then the entries that fitted half of the latest sessions."""
+    projects = visible_from(project)
+    sessions, fits = _fits_of_latest_sessions(store, project, session)
+
+    def sayable(entries: list[Entry]) -> list[Entry]:
+        short = (entry for entry in entries if len(entry.text) <= _HABIT_CHARACTERS and entry.project in projects)
+        return [entry for entry in short if _may_be_said(entry, folder, seen)]
+
+    uncued = sayable(store.entries.rules_without_action_cues(projects, _RULES_LOOKED_AT))
+    style = [rule for rule in uncued if _ABOUT_REPLIES.search("\n".join([rule.text, *rule.when]))]
+    # Where many rules have no cue, as after an import, the lack of one says nothing.
+    others = [rule for rule in uncued if rule not in style] if len(uncued) <= 2 * MOST_HABITS else []
+    others.sort(key=lambda rule: (bool(rule.when), -fits[rule.id], -rule.weight))
+    chosen = [*style, *others][:MOST_HABITS]
+    usual = store.entries.many(entry for entry, count in fits.most_common() if count >= max(2, sessions / 2))
+    return chosen + [entry for entry in sayable(usual) if entry not in chosen][:MOST_HABITS]
+
+
+def note_fits(store: Store, session: str, entries: Sequence[str]) -> None:
+    """Record that the entries fitted a session. A habit that is briefed still fits, and so stays one while it does."""
+    store.sessions.db.run("INSERT OR IGNORE INTO fits SELECT ?, value FROM json_each(?)", session, json.dumps(entries))
+
+
+def _fits_of_latest_sessions(store: Store, project: Project | None, own: str | None) -> tuple[int, Counter[str]]:
+    """Return how many sessions were looked at, and in how many of them each entry fitted."""
+    keys = store.sessions.latest_keys(project.id, own, _SESSIONS_LOOKED_AT) if project else []
+    sql = "SELECT entry FROM fits WHERE session IN (SELECT value FROM json_each(?)) ORDER BY entry"
+    return len(keys), Counter(store.sessions.db.column(sql, json.dumps(keys)))
+
+
+def _may_be_said(entry: Entry, folder: str | None, seen: Set[str]) -> bool:
+    """Another person's entry waits for its moment until the user has accepted it, and a reminder for its own days."""
+    return entry.id not in seen and entry.accepted and not entry.remind_from and holds_in(entry, folder)
