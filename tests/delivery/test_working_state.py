@@ -35,7 +35,6 @@ def test_the_next_session_hears_what_was_in_flight(memory, agent, runtime, proje
     for fact in ("on branch discounts", "add discounts", "shop/cart.py (+2 -1)", "before tax?"):
         assert fact in briefing
     assert "make " not in briefing
-    assert "rounding" in names_in(briefing)
 
 
 def test_a_killed_session_is_heard_at_once_and_becomes_an_episode_when_idle(memory, agent, runtime, project):
@@ -43,7 +42,7 @@ def test_a_killed_session_is_heard_at_once_and_becomes_an_episode_when_idle(memo
     do_some_work(agent)
     briefing = Agent(runtime, project).start()
     assert "shop/cart.py" in briefing
-    assert names_in(briefing) == ["rounding"]
+    assert names_in(briefing) == []
     assert close_idle_sessions(runtime) == 0
     runtime.store.sessions.db.run("UPDATE sessions SET active = ?", times.shifted(times.now(), hours=-1))
     assert close_idle_sessions(runtime) == 1

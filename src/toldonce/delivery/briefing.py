@@ -1,4 +1,4 @@
-"""The briefing that opens a session: pinned rules, debts, work in flight, and the entries that no moment would bring in time."""
+"""The briefing that opens a session: pinned rules, debts, work in flight, and what no moment would bring in time."""
 
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field

@@ -98,7 +98,7 @@ def evidence_of(features: Features, situation: Situation, *, asks: bool) -> Evid
 def scored(
     found: Sequence[Features], situation: Situation, request: str, models: Models
 ) -> list[tuple[float, Features]]:
-    """Return how far each is over its bar, best first. It competes only with those from pools no larger than its own."""
+    """Return how far each is over its bar, best first. It competes only within pools no larger than its own."""
     asks, odds = prompts.only_asks(request), []
     for features in found:
         model = models.words_only if features.meaning is None else models.with_vectors

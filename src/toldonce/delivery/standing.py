@@ -23,7 +23,8 @@ _RULES_LOOKED_AT = 200
 _KINDS_READ_OUT = [kind for kind in WRITTEN_KINDS if kind not in ("task", "goal", "chain")]  # these have sections
 _ABOUT_REPLIES = re.compile(
     r"""\b(?:(?:your|every|each|all|any|keep|in|short|brief|long)\ (?:repl(?:y|ies)|answers?|explanations?)
-        |(?:your|keep)\ responses|(?:reply|answer|respond|speak|talk|write)(?:ing)?\ (?:to\ (?:me|the\ user)|in\ (?-i:[A-Z][a-z]+)\b)
+        |(?:your|keep)\ responses
+        |(?:reply|answer|respond|speak|talk|write)(?:ing)?\ (?:to\ (?:me|the\ user)|in\ (?-i:[A-Z][a-z]+)\b)
         |(?:reply|answer|respond)\ \w+ly|(?:call|address|tell|ask)\ me|be\ (?:brief|concise|terse|direct|blunt)
         |tone|emojis?|apologi[sz]\w+|flatter\w*|sycophan\w+|preambles?|pleasantries|отвечай\w*)\b""",
     re.IGNORECASE | re.VERBOSE,
