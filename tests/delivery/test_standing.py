@@ -36,7 +36,9 @@ def test_a_small_memory_is_read_out_whole_and_not_said_again(memory, agent):
 def test_what_is_not_in_force_is_not_read_out(memory, agent):
     memory.remember(**UV_RULE)
     memory.remember(**SIGN, branches=["release/*"])
-    memory.remember(kind="observation", name="later", text="Renew the certificate.", remind_from="2999-01-01")
+    memory.remember(
+        kind="observation", name="later", text="Renew the certificate.", remind_from="2999-01-01", remind_days=2
+    )
     memory.remember(kind="decision", name="old", text="We use MySQL.")
     memory.forget(name="old", reason="moved")
     assert names_in(agent.start()) == ["uv-not-pip"]
