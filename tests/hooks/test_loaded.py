@@ -239,3 +239,15 @@ def test_a_pipe_or_a_circle_of_links_does_not_stop_the_hook(runtime, project, pi
 def test_only_whole_clauses_in_their_order_stand_in_a_text(text, stands):
     markdown = "# Git\n- Delete with `git branch -d`\n- Log in with x. Then fetch.\n# Style\n- Never use tabs"
     assert Quotable(markdown).has_clauses(text) == stands
+
+
+def test_all_that_an_import_makes_of_a_loaded_file_is_left_to_the_client(runtime, memory, project):
+    rules = "# Shop\n\n<never_do>\n- Drop columns\n- Use tabs\n</never_do>\n\n"
+    rules += "| Job | Command |\n|---|---|\n| Test | `make` |\n"
+    write(project, {"CLAUDE.md": f"{rules}\n@docs/Billing.md\n", "docs/Billing.md": "Invoices go out monthly.\n"})
+    changes = memory.call("import", path=str(project / "CLAUDE.md")).changes
+    assert len(changes) == 4
+    for change in changes:
+        memory.revise(change.name, pinned=True)
+    assert Agent(runtime, project).start() == ""
+    assert len(hears(runtime, "codex", project, events.Started())) == 4

@@ -7,10 +7,10 @@ of discovery say what to expect. Its reports add to that, and its transcript has
 import os
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 from toldonce.calls.branches import holds_in
@@ -38,6 +38,8 @@ _READ_CHARACTERS = 40_000
 _READ_LINES = 2000
 _RANGE_ARGUMENTS = ("offset", "limit", "start_line", "end_line")
 _WORDS_WITHOUT_A_HEADING = 5
+_MOST_HEADINGS = 4
+_HEADINGS_CHARACTERS = 300
 _NEGATION = r"(?i)\b(?:no|not|never|avoid|forbidden|prohibited|banned|anti|bad|wrong|deprecated|superseded)\b|n['’]t"
 
 
@@ -97,7 +99,7 @@ class _Follower:
                 self._load(files.existing([self._absolute(path)]))  # the agent knows what it has written
             case events.CommandRan(command, output) if len(output) <= _READ_CHARACTERS:
                 if any(is_rules_file(word.strip("\"';")) for word in command[:1000].split() if "." in word):
-                    self._take_evidence([output])
+                    self._take_evidence(Quotable(output))
         if not self._notes.is_confirmed:
             self._read_transcript()
 
@@ -112,7 +114,9 @@ class _Follower:
         self._notes.reported = old.reported if old.discovery == discovery else []
         # Where discovery finds the same as before, the client will load what it reported then.
         earlier = sessions.select(folder=folder, client=given.client, limit=_EARLIER_SESSIONS)
-        alike = (each for each in (self._notes, *(each.notes.loaded for each in earlier)) if each.discovery == discovery)
+        alike = (
+            each for each in (self._notes, *(each.notes.loaded for each in earlier)) if each.discovery == discovery
+        )
         reported = next((each.reported for each in alike if each.reported), [])
         self._load([file for file in found if not self._client.is_recorded(file.path)])
         self._load(found + files.existing(map(Path, reported)), is_expected=True)
@@ -140,14 +144,14 @@ class _Follower:
         lines, notes.offset = payloads.transcript_tail(self._client.transcript(), notes.offset)
         if lines and (texts := self._client.recorded(lines)) is not None:
             recorded = Quotable("\n\n".join(texts))
-            held = (file for file in _unchanged(notes.expected_files) if recorded.has_clauses(_body(file.text)))
+            held = [file for file in _unchanged(notes.expected_files) if recorded.has_clauses(_body(file.text))]
             notes.files |= {str(file.path): _stamp(file) for file in held}
             notes.expected, notes.expected_files, notes.is_confirmed = {}, {}, True
-            self._take_evidence(texts)
+            self._take_evidence(recorded, held)
 
-    def _take_evidence(self, texts: list[str]) -> None:
-        self._notes.entries |= self._standing_in(texts, self._latest(self._hook.visible))
-        self._notes.lessons = sorted({*self._notes.lessons, *lessons_listed_in("\n".join(texts))})
+    def _take_evidence(self, quotable: Quotable, shown: Sequence[RulesFile] = ()) -> None:
+        self._notes.entries |= self._standing_in(quotable, shown, self._latest(self._hook.visible))
+        self._notes.lessons = sorted({*self._notes.lessons, *lessons_listed_in(quotable.markdown)})
 
     def _load(self, found: list[RulesFile], *, is_expected: bool = False) -> None:
         hook, notes = self._hook, self._notes
@@ -158,7 +162,7 @@ class _Follower:
             return
         owners = (hook.project_at(str(file.path.parent)) for file in new.values())
         projects = {*hook.visible, *(project for owner in owners for project in visible_from(owner))}
-        entries |= self._standing_in([file.text for file in new.values()], self._latest(projects))
+        entries |= self._standing_in_files(list(new.values()), self._latest(projects))
         notes.expected = {key: words for key, words in notes.expected.items() if key not in notes.entries}
         stamps |= {name: _stamp(file) for name, file in list(new.items())[: max(0, files.MOST_FILES - len(stamps))]}
 
@@ -175,27 +179,29 @@ class _Follower:
             if others := [words for words in changed if entries.get(words.id) != _key(words)]:
                 for words in others:
                     entries.pop(words.id, None)
-                entries |= self._standing_in([file.text for file in _unchanged(stamps)], others)
+                entries |= self._standing_in_files(_unchanged(stamps), others)
 
     def _latest(self, projects: Iterable[str]) -> list[EntryWords]:
         return latest_words(self._hook.store.db, sorted(projects), _KINDS, _MOST_OF_A_KIND)
 
-    def _standing_in(self, texts: Sequence[str], entries: list[EntryWords]) -> dict[str, int]:
-        quotable = Quotable("\n\n".join(texts))
-        return {
-            words.id: _key(words)
-            for words in entries
-            if quotable.may_have(words.text) and self._stands(words, quotable)
-        }
+    def _standing_in_files(self, found: list[RulesFile], entries: list[EntryWords]) -> dict[str, int]:
+        return self._standing_in(Quotable("\n\n".join(file.text for file in found)), found, entries)
 
-    def _stands(self, words: EntryWords, quotable: Quotable) -> bool:
-        """An import joins a passage to its heading and its lead-in. Any other text must stand there in one piece."""
+    def _standing_in(self, quotable: Quotable, found: Sequence[RulesFile], entries: list[EntryWords]) -> dict[str, int]:
+        """Return the key of each entry that stands in the text, which holds the files that were `found`."""
+        paths = [path.as_posix() for file in found for path in (file.path, Path(os.path.realpath(file.path)))]
+        names = {words.file for words in entries if words.file}
+        own = {name for name in names if any(path.endswith("/" + name.lstrip("~/")) for path in paths)}
+        likely = (words for words in entries if quotable.may_have(words.text))
+        return {words.id: _key(words) for words in likely if self._stands(words, quotable, words.file in own)}
+
+    def _stands(self, words: EntryWords, quotable: Quotable, is_own_file: bool) -> bool:
+        """An import joins a passage to its headings and its lead-in. Any other text must stand there in one piece."""
         if not all(map(quotable.has_clauses, words.notes)):
             return False
-        if quotable.has_item(words.text):
-            return True
-        is_there = words.is_imported and any(map(quotable.has_clauses, _readings(words.text)))
-        return is_there and (words.version == 1 or not self._was_reworded(words.id))
+        if words.file and any(map(quotable.has_clauses, _readings(words.text, is_own_file))):
+            return words.version == 1 or quotable.has_item(words.text) or not self._was_reworded(words.id)
+        return quotable.has_item(words.text)
 
     def _was_reworded(self, entry: str) -> bool:
         """Return whether the latest change to its text came from elsewhere than its file."""
@@ -208,11 +214,15 @@ class _Follower:
         return Path(os.path.realpath(whole.parent), whole.name)
 
 
-def _readings(text: str) -> list[str]:
-    """Return the text, and the same without its heading, which another file may word otherwise."""
-    heading, rest = [*re.split(r":\s", text, maxsplit=1), ""][:2]
-    stands_alone = len(rest.split()) >= _WORDS_WITHOUT_A_HEADING and not re.search(_NEGATION, heading)
-    return [text, rest] if stands_alone else [text]
+def _readings(text: str, is_own_file: bool) -> Iterator[str]:
+    """Yield the text, and the same without its headings: an import may word them otherwise, and so may another file."""
+    yield text
+    for colon in islice(re.finditer(r":\s", text[:_HEADINGS_CHARACTERS]), _MOST_HEADINGS):
+        headings, rest = text[: colon.start()], text[colon.end() :]
+        says_more = re.search(_NEGATION, headings) or re.search(r"\D[.!?]\s", headings)
+        stands_alone = len(rest.split()) >= _WORDS_WITHOUT_A_HEADING and not says_more
+        if "\n" not in headings and (is_own_file or stands_alone):
+            yield rest
 
 
 def _body(text: str) -> str:

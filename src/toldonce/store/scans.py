@@ -105,7 +105,7 @@ def often_delivered(sessions: Database, project: str, after: str, moments: Seque
 class EntryWords(NamedTuple):
     id: str
     version: int
-    is_imported: bool
+    file: str | None  # that it was imported from
     text: str
     notes: list[str]
 
@@ -122,7 +122,7 @@ def words_of(db: Database, ids: Iterable[str]) -> list[EntryWords]:
 
 def _words(db: Database, condition: str, *parameters: Any) -> list[EntryWords]:
     notes = ", ".join(f"content ->> '{name}'" for name in NOTE_FIELDS)
-    sql = f"""SELECT e.id, v.version, content ->> '$.source.file' IS NOT NULL, content ->> 'text', {notes}
+    sql = f"""SELECT e.id, v.version, content ->> '$.source.file', content ->> 'text', {notes}
               FROM {_CURRENT} WHERE {condition}"""
     return [EntryWords._make([*row[:4], list(filter(None, row[4:]))]) for row in db.rows(sql, *parameters)]
 

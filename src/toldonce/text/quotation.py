@@ -20,7 +20,7 @@ _ENDING_CHARACTERS = 40
 
 class Quotable:
     def __init__(self, markdown: str) -> None:
-        self._markdown = markdown
+        self.markdown = markdown
 
     def has_item(self, text: str) -> bool:
         """Return whether the text is the whole of a line, or of several in a row."""
@@ -37,8 +37,8 @@ class Quotable:
 
     def may_have(self, text: str) -> bool:
         """Rule most texts out quickly, by their last words."""
-        ending = _WORD.findall(text[-_ENDING_CHARACTERS:].translate(_EMPHASIS).lower())
-        return self._words.issuperset(ending[1:]) or _MASK in text
+        ending = text[-_ENDING_CHARACTERS:].rpartition(": ")[2].translate(_EMPHASIS).lower()
+        return self._words.issuperset(_WORD.findall(ending)[1:]) or _MASK in text
 
     def _find(self, words: str, start: int, edges: set[int]) -> int:
         """Return where the words end at an edge, having begun at one, or -1."""
@@ -50,11 +50,11 @@ class Quotable:
 
     @cached_property
     def _words(self) -> set[str]:
-        return set(_WORD.findall(without_hidden(self._markdown).translate(_EMPHASIS).lower()))
+        return set(_WORD.findall(without_hidden(self.markdown).translate(_EMPHASIS).lower()))
 
     @cached_property
     def _lines(self) -> list[list[str]]:
-        return [_clauses(line) for line in _plain(self._markdown).split("\n")]
+        return [_clauses(line) for line in _plain(self.markdown).split("\n")]
 
     @cached_property
     def _text(self) -> str:
