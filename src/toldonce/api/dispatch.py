@@ -12,10 +12,12 @@ from toldonce.api.operation import AnyOperation, Operation
 from toldonce.api.registry import REMOTE
 from toldonce.calls.caller import Caller, Result, json_default
 from toldonce.errors import BadInput, Unavailable
+from toldonce.exchange.following.noticing import follow
 from toldonce.faults import log_fault
 from toldonce.ipc.client import NoAnswer, NoDaemon, request
 from toldonce.lessons.maintenance.first_use import upgrade_once
 from toldonce.runtime import Runtime
+from toldonce.store.sqlite.connections import waiting_at_most
 from toldonce.store.sqlite.database import FAILURES
 
 Returned = TypeVar("Returned")
@@ -23,6 +25,7 @@ Form = Literal["text", "json"]
 _CALLER_FIELDS = ("folder", "project_name", "actor", "session")
 _SECONDS = 600
 _ALSO_READING_LESSONS = ("purge", "export", "sleep", "morning", "merge_projects", "split_project")
+_SHOWING_ENTRIES = ("context", "recall", "list", "prime", "try")
 _ADDING_ENTRIES = ("remember", "chain", "import", "peer_open")
 
 
@@ -43,6 +46,9 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
     """Run the operation with arguments that already have the right types."""
     try:
         admit(caller, operation)
+        if operation.name in _SHOWING_ENTRIES and not caller.visiting:
+            with waiting_at_most(1):
+                follow(caller.runtime, caller.project)
         writes = caller.store.writes
         if operation.reach in REMOTE or operation.name in _ALSO_READING_LESSONS:
             upgrade_once(caller.runtime)

@@ -153,6 +153,7 @@ class BackgroundJobs:
     learn_noted = Operation(lambda: toldonce.lessons.operations.learn_noted, "job")
     index_backlog = Operation(lambda: toldonce.upkeep.operations.index_backlog, "job")
     ground = Operation(lambda: toldonce.upkeep.operations.ground, "job")
+    follow_files = Operation(lambda: toldonce.exchange.operations.follow_files, "job")
     back_up_if_due = Operation(lambda: toldonce.backup.operations.back_up_if_due, "job")
     finish_purge = Operation(lambda: toldonce.privacy.purge.finish_purge, "job")
     sync_with_team = Operation(lambda: toldonce.share.team_operations.sync_with_team, "job")

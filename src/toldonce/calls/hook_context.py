@@ -62,6 +62,8 @@ class HookContext:
         # Several handlers ask about one folder, and each answer takes a walk up the disk.
         self.checkout_at = cache(find_checkout)
         self._projects: dict[str, Project | None] = {}
+        self.follow: Callable[[Project], None] = lambda project: None  # brings in what changed in its imported files
+        self._lacking: dict[tuple[str, str | None], set[str]] = {}
 
     @property
     def notes(self) -> SessionNotes:
@@ -84,6 +86,16 @@ class HookContext:
     def seen(self) -> set[str]:
         """The ids of the entries that the model's context already holds: from us, or from its client's rules."""
         return self.store.sessions.seen(self.session) | self.notes.loaded.ids
+
+    def lacking_in(self, project: Project | None) -> set[str]:
+        """Return the ids of the imported entries that the files of the project's checkout do not have."""
+        if project is None:
+            return set()
+        if (key := (project.id, project.root)) not in self._lacking:
+            self._lacking[key] = set()  # a fault in following is met once
+            self.follow(project)
+            self._lacking[key] = self.store.followed.lacking(project)
+        return self._lacking[key]
 
     def project_at(self, folder: str) -> Project | None:
         """Return the project of a real path. A plain folder with none belongs to the session's, if it lies in it."""

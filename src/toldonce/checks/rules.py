@@ -1,7 +1,7 @@
 """The checks that are in force at a place, and what breaks one."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -90,6 +90,7 @@ class Area(NamedTuple):
     root: str
     branch: str | None
     rulebook: Rulebook
+    lacking: Set[str] = frozenset()  # ids of imported entries that this checkout's files do not have
 
     def in_force(self, rules: Sequence[Rule]) -> list[Rule]:
         return [
@@ -98,6 +99,7 @@ class Area(NamedTuple):
             if is_on_branch(rule.check.branches, self.branch)
             and is_on_branch(rule.entry.branches, self.branch)
             and is_in_force(rule.entry)
+            and (rule.entry.id not in self.lacking or rule.entry.enforce == "block")
         ]
 
 

@@ -39,11 +39,11 @@ def edits_made(root: str, windows: Sequence[Window], head: str | None) -> list[t
     """Return the changes of files that git does not ignore, oldest first. Raises `NotChecked`."""
     deadline = time.monotonic() + GIT_SECONDS
     windows = sorted(windows)
-    status = _git(root, deadline, "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
+    status = run_git(root, deadline, "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
     paths = {record[3:] for record in status.split(b"\0") if record}
     if head and (first := windows[0].commit) != head:
         since = ("diff", "--no-renames", first, head) if first else ("ls-tree", "-r", head)
-        paths.update(filter(None, _git(root, deadline, since[0], "--name-only", "-z", *since[1:]).split(b"\0")))
+        paths.update(filter(None, run_git(root, deadline, since[0], "--name-only", "-z", *since[1:]).split(b"\0")))
     changed = []
     for path in sorted(map(os.fsdecode, paths)):
         at = _changed_at(os.path.join(root, path))
@@ -77,9 +77,9 @@ def _old_texts(root: str, deadline: float, changed: Sequence[tuple[Window, str]]
     if not changed:
         return
     names = [os.fsencode(f"{window.commit or _NO_COMMIT}:{path}") for window, path in changed]
-    sizes = _git(root, deadline, "cat-file", "--batch-check=%(objectsize)", given=b"\n".join(names)).splitlines()
+    sizes = run_git(root, deadline, "cat-file", "--batch-check=%(objectsize)", given=b"\n".join(names)).splitlines()
     wanted = [name for name, size in zip(names, sizes, strict=True) if size.isdigit() and int(size) <= FILE_BYTES]
-    texts, start = _git(root, deadline, "cat-file", "--batch=", given=b"\n".join(wanted)) if wanted else b"", 0
+    texts, start = run_git(root, deadline, "cat-file", "--batch=", given=b"\n".join(wanted)) if wanted else b"", 0
     for size in sizes:
         if size.isdigit() and int(size) <= FILE_BYTES:
             yield texts[start + 1 : start + 1 + int(size)].decode("utf-8-sig", "replace").replace("\r\n", "\n")
@@ -88,7 +88,7 @@ def _old_texts(root: str, deadline: float, changed: Sequence[tuple[Window, str]]
             yield "" if size.isdigit() else None
 
 
-def _git(root: str, deadline: float, *arguments: str, given: bytes = b"") -> bytes:
+def run_git(root: str, deadline: float, *arguments: str, given: bytes = b"") -> bytes:
     import subprocess
 
     # It must neither take the index's lock from the agent's own git, nor fetch what a partial clone lacks.

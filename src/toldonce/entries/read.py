@@ -152,7 +152,9 @@ def list_(
     if kind == "turn":
         return Listing(Turns(caller.store.db).entries(projects))
     statuses = None if status == "any" else [status] if status else ["active", "candidate"]
-    return Listing(caller.store.entries.select(projects, kinds=kind and [kind], statuses=statuses, progress=progress))
+    entries = caller.store.entries.select(projects, kinds=kind and [kind], statuses=statuses, progress=progress)
+    lacking = () if status == "any" else caller.store.followed.lacking(caller.project)
+    return Listing([entry for entry in entries if entry.id not in lacking or entry.enforce == "block"])
 
 
 def _closed_versions(caller: Caller, entry: Entry) -> set[str]:

@@ -81,7 +81,8 @@ def _find_entries(
         scores = {}
         entries = store.entries.select(projects, kinds=kinds, statuses=statuses, progress=progress, limit=k + 20)
     current = [entry for entry in entries if (entry.remind_from or "") <= times.today() and not has_expired(entry)]
-    return _hits(current[:k], scores)
+    lacking = store.followed.lacking(caller.project)
+    return _hits([entry for entry in current if entry.id not in lacking][:k], scores)
 
 
 def _hits(entries: list[Entry], scores: dict[str, float]) -> list[Hit]:

@@ -1,7 +1,8 @@
 """Storing drafts as the user's own entries. A second import adds nothing, and follows what changed in the files."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal, Self
@@ -11,7 +12,6 @@ from toldonce.errors import BadInput, Conflict
 from toldonce.exchange.drafts import REDACTOR, Batch, Draft
 from toldonce.exchange.earlier_masks import EarlierMasks
 from toldonce.exchange.files import located
-from toldonce.exchange.pairing import pair_edits
 from toldonce.model import times, wording
 from toldonce.model.entry import CONTENT_FIELDS, CUE_FIELDS, GLOBAL, Content, Entry, Version
 from toldonce.model.graph import derived_id
@@ -20,6 +20,7 @@ from toldonce.model.project import Project, visible_from
 from toldonce.runtime import Runtime
 from toldonce.store.scans import EntrySource, entry_sources
 from toldonce.store.sqlite.files import new_id
+from toldonce.store.store import Store
 from toldonce.text.display import clip, counted, printable, slug
 
 _MOST_LISTED = 12
@@ -110,13 +111,26 @@ class Imported:
         return ["Commands that these entries forbid:", *lines]
 
 
-def apply_import(runtime: Runtime, project: Project, batch: Batch, report: Imported) -> None:
-    """Add, revise and archive entries to match the batch. Call it in a transaction, after `Batch.set_position`."""
-    _Importer(runtime, project, report).run(batch)
+def apply_import(
+    runtime: Runtime, project: Project, batch: Batch, report: Imported, spares: Callable[[Entry], bool]
+) -> dict[str, list[str]]:
+    """Add, revise and archive entries to match the batch. Call it in a transaction, after `Batch.set_position`.
+
+    An entry that it `spares` stays as it is, and its new wording becomes another. Return each followed file's entries.
+    """
+    return _Importer(runtime, project, report, spares).run(batch)
+
+
+def archive_removed(store: Store, entry: Entry) -> None:
+    source = entry.source or {}
+    changes = {"status": "archived", "source": source | {"removed": True}}
+    store.write.revise(entry.id, changes, author="person", note=f"no longer in {source.get('file')}")
 
 
 class _Importer:
-    def __init__(self, runtime: Runtime, project: Project, report: Imported) -> None:
+    def __init__(self, runtime: Runtime, project: Project, report: Imported, spares: Callable[[Entry], bool]) -> None:
+        self._spares = spares
+        self._models: list[tuple[Entry, Draft]] = []  # spared entries, each with its new wording
         self._store = runtime.store
         self._pinned_cap = runtime.settings.general.pinned_cap
         self._project = project
@@ -127,7 +141,7 @@ class _Importer:
         self._kept: set[str] = set()  # ids of the entries that are still in their files
         self._unchanged: set[str] = set()  # digests of drafts that were imported before, as they are
 
-    def run(self, batch: Batch) -> None:
+    def run(self, batch: Batch) -> dict[str, list[str]]:
         self._report.notes += batch.notes
         batch.followed |= set(filter(batch.is_gone, {source.file for source in self._known.values() if source.file}))
         unmatched, same = [], self._imported_before(batch.drafts)
@@ -138,12 +152,19 @@ class _Importer:
                 self._ids[draft.digest] = known.id
                 self._unchanged.add(draft.digest)
                 self._report.unchanged += 1
-            elif known := known or self._same_name(draft):
+            elif known := known or self._unless_spared(self._same_name(draft), draft):
                 self._revise(known, draft)
             else:
                 unmatched.append(draft)
         self._add(self._within_the_cap(self._revise_edited(unmatched, batch.followed), batch))
         self._link([draft for draft in batch.drafts if draft.links and draft.digest in self._ids], batch)
+        for model, draft in self._models:
+            self._inherit(model, draft)
+        rules: dict[str, list[str]] = {file: [] for file in batch.followed}
+        for draft in batch.drafts:
+            if draft.file in rules and draft.digest in self._ids:
+                rules[draft.file].append(self._ids[draft.digest])
+        return rules
 
     def _imported_before(self, drafts: list[Draft]) -> dict[tuple[str, str], EntrySource]:
         """Return the entry that says just what a draft does, under whichever redactor, by the draft's two digests."""
@@ -192,16 +213,45 @@ class _Importer:
         for draft in drafts:
             new[draft.file].append(draft)
         for file, entries in gone.items():
-            with located(file):
-                pairs = pair_edits([entry.text for entry in entries], [draft.content.text for draft in new[file]])
-            for place, entry in enumerate(entries):
-                if place in pairs:
-                    self._revise(self._known[entry.id], new[file][pairs[place]])
+            spared = {entry.id for entry in entries if self._spares(entry)}
+            free = [entry for entry in entries if entry.id not in spared]
+            pairs = self._pairs(file, free, new[file])
+            for entry in free:
+                if entry.id in pairs:
+                    self._revise(self._known[entry.id], pairs[entry.id])
                 elif entry.status == "active":
-                    changes = {"status": "archived", "source": {**(entry.source or {}), "removed": True}}
-                    self._store.write.revise(entry.id, changes, author="person", note=f"no longer in {file}")
+                    archive_removed(self._store, entry)
                     self._report.record("archived", entry)
+            models = [entry for entry in entries if entry.id in spared and entry.accepted and entry.enforce != "block"]
+            pairs = self._pairs(file, models, [draft for draft in new[file] if draft.digest not in self._ids])
+            self._models += [(entry, pairs[entry.id]) for entry in models if entry.id in pairs]
         return [draft for draft in drafts if draft.digest not in self._ids]
+
+    def _pairs(self, file: str, entries: list[Entry], drafts: list[Draft]) -> dict[str, Draft]:
+        """Return, by an entry's id, the draft that is its edited form."""
+        if not (entries and drafts):
+            return {}
+        from toldonce.exchange.pairing import pair_edits  # with numpy, which a hook loads only for this
+
+        with located(file):
+            pairs = pair_edits([entry.text for entry in entries], [draft.content.text for draft in drafts])
+        return {entries[old].id: drafts[new] for old, new in pairs.items()}
+
+    def _unless_spared(self, known: EntrySource | None, draft: Draft) -> EntrySource | None:
+        is_edited = known and known.file == draft.file and not known.removed and draft.naming != "exact"
+        return None if known and is_edited and self._spares(self._store.entries.get(known.id)) else known
+
+    def _inherit(self, model: Entry, draft: Draft) -> None:
+        """Give a rule's new wording what was done here to the old one: its cues and checks, or that it was ended."""
+        if not (entry_id := self._ids.get(draft.digest)):
+            return
+        changes = _carried_over(_as_imported(self._store.entries.history(model.id)), model, draft.content)
+        changes.pop("text", None)
+        pin = {"pinned": changes.pop("pinned")} if "pinned" in changes else {}
+        changes |= {} if model.status == "active" else {"status": "archived"}
+        self._store.write.revise(entry_id, changes, author="person")
+        with suppress(Conflict):  # the cap is reached
+            self._store.write.revise(entry_id, pin, author="person")
 
     def _revise(self, known: EntrySource, draft: Draft) -> None:
         """Revise an entry by what changed in its file only, so that cues added here since are kept."""

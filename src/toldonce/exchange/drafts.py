@@ -52,6 +52,7 @@ class Batch:
     drafts: list[Draft] = field(default_factory=list)
     # Files that were read whole: an entry that came from one and is no longer in it is archived.
     followed: set[str] = field(default_factory=set)
+    includers: dict[str, str] = field(default_factory=dict)  # of each Markdown file: the one that brought it, if any
     is_gone: Callable[[str], bool] = lambda file: False  # for a file that this import would have read
     notes: list[str] = field(default_factory=list)  # what was passed over, and why
 

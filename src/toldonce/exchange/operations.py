@@ -1,20 +1,24 @@
 """The operations that bring memory in from files, and write it out."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
-from toldonce.calls.caller import Caller
+from toldonce.calls.caller import Caller, Message
 from toldonce.errors import BadInput, Conflict
 from toldonce.exchange import archive, vault
-from toldonce.exchange.apply import ImportAction, Imported, apply_import
+from toldonce.exchange.apply import ImportAction, Imported
 from toldonce.exchange.archive import Manifest, destinations, is_own, manifest_of
 from toldonce.exchange.conversations import collect_conversations, restore_conversations
 from toldonce.exchange.exclusions import exclusions_of, take_over
+from toldonce.exchange.following.first_reading import apply_and_follow
+from toldonce.exchange.following.noticing import follow
+from toldonce.exchange.following.rereading import all_rules_files
 from toldonce.exchange.page_edits import graph_of
 from toldonce.exchange.sources import ImportSource, SourceReader
 from toldonce.exchange.vault import INDEX, is_export
@@ -29,6 +33,7 @@ from toldonce.store.flags import LESSONS_TO_UPGRADE
 from toldonce.store.graph.collect import collect, snapshot
 from toldonce.store.graph.merge import Merged, merge
 from toldonce.store.redact import redact_value
+from toldonce.store.regroup.folders import repository_of
 from toldonce.store.scans import large_transaction
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted
@@ -60,16 +65,20 @@ def import_(
     path: Annotated[Path, "a rules file or repository, a folder of notes, a .jsonl file, or an export"],
     dry_run: Annotated[bool, "show what would come in, and save nothing"] = False,
     accept: Annotated[bool, "let an export from another memory pin entries and apply checks"] = False,
+    once: Annotated[bool, "take a copy, and do not follow the files from now on"] = False,
 ) -> Imported:
     """Bring in AGENTS.md, CLAUDE.md, GEMINI.md, Cursor rules, other tools' notes, JSON Lines or an export. It is all
-    or nothing, and a second run only follows what has changed."""
+    or nothing. Markdown files are followed from then on: an edit shows in memory by itself."""
     path = Path(os.path.abspath(os.path.expanduser(path)))
     root = _root(caller)
+    began = time.time_ns()
     source = SourceReader(root, caller.progress).read(path)
     checkout = find_checkout(str(root)) if root else None
     source.batch.set_position(redact_value({"commit": checkout.commit, "branch": checkout.branch}) if checkout else {})
     with suppress(_DryRun), large_transaction(caller.store):
-        report = _store_source(caller.runtime, source, cache(caller.own_project), name=path.name, accept=accept)
+        own_project = cache(caller.own_project)
+        apply = partial(apply_and_follow, caller.runtime, root, path, began, once)
+        report = _store_source(caller.runtime, source, own_project, apply, name=path.name, accept=accept)
         if dry_run:
             raise _DryRun
     if not dry_run:
@@ -77,6 +86,17 @@ def import_(
             caller.store.jobs.add("embed_turns", {}, delay=2)
         report.unembedded = caller.runtime.index.catch_up(caller.progress)
     return replace(report, dry_run=dry_run)
+
+
+def follow_files(caller: Caller) -> Message:
+    """Bring in what has changed in the imported files, and the new rules files of an imported folder."""
+    if (project := caller.project) and project.root:
+        named = all_rules_files(project.root, caller.store.followed.paths(project.id))
+        sequence = caller.store.flags.sequence()
+        follow(caller.runtime, project, named=named)
+        if caller.store.flags.sequence() != sequence:
+            caller.runtime.index.catch_up(caller.progress)
+    return Message("")
 
 
 def export(
@@ -116,7 +136,7 @@ def export(
 
 def _root(caller: Caller) -> Path | None:
     folder = caller.project.root if caller.project_name and caller.project else caller.folder
-    checkout = find_checkout(folder) if folder else None
+    checkout = repository_of(folder) if folder else None
     root = checkout.root if checkout else (caller.project and caller.project.root) or folder
     return Path(root).resolve() if root else None
 
@@ -149,7 +169,13 @@ def _require_nothing_to_lose(caller: Caller, folder: Path) -> None:
 
 
 def _store_source(
-    runtime: Runtime, source: ImportSource, current_project: Callable[[], Project], *, name: str, accept: bool
+    runtime: Runtime,
+    source: ImportSource,
+    current_project: Callable[[], Project],
+    apply: Callable[[Project, ImportSource, Imported], None],
+    *,
+    name: str,
+    accept: bool,
 ) -> Imported:
     """Store all that a path held. `current_project` makes the project, so it is called only when needed."""
     store, report = runtime.store, Imported()
@@ -170,7 +196,7 @@ def _store_source(
         # New pages in another person's export would be stored as the user's own.
         report.notes += [f"{draft.place}: left out, as it is a new page by someone else." for draft in batch.drafts]
     elif batch.drafts or batch.followed or not (names or source.manifest):
-        apply_import(runtime, current_project(), batch, report)
+        apply(current_project(), source, report)
     if names:
         graph = source.graph or graph_of(store, source.pages, into, report.notes)
         _report_merge(store, merge(store, graph, into, origin=origin, accepted=accept), report)

@@ -184,6 +184,7 @@ def _read(documents: list[Document]) -> ImportSource:
             source.pages.append(page_text.read(document))
         else:
             source.batch.followed.add(document.file)
+            source.batch.includers[document.file] = document.included_by
             if not (document.header or document.prose.strip()):
                 source.batch.notes.append(f"{document.shown} is empty.")
             elif status := records.why_not_in_force(document):

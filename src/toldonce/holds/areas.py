@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 
 from toldonce.calls.hook_context import HookContext
 from toldonce.checks.rules import Area, Rulebook
@@ -70,7 +71,9 @@ class Areas:
             superproject = superproject and superproject.superproject
         areas, branch = [], checkout.branch if checkout else None
         for projects, root in roots.items():
-            areas.append(Area(root, branch, hook.runtime.shared(Rulebooks).of(projects)))
+            is_own = project is None or project.id in projects
+            lacking = hook.lacking_in(project if is_own else replace(hook.store.projects.get(projects[0]), root=root))
+            areas.append(Area(root, branch, hook.runtime.shared(Rulebooks).of(projects), lacking))
             if entries := [entry for entry in self._forbidding if entry.project in projects]:
-                areas.append(Area(root, branch, Rulebook(entries)))
+                areas.append(Area(root, branch, Rulebook(entries), lacking))
         return areas

@@ -15,6 +15,7 @@ from toldonce.calls.hook_context import HookContext
 from toldonce.clients.registry import dialect
 from toldonce.delivery import activity, episodes, moments
 from toldonce.errors import ToldonceError
+from toldonce.exchange.following.noticing import follow_files
 from toldonce.faults import log_fault
 from toldonce.holds.hook import keep_rules
 from toldonce.hooks import troubles
@@ -137,6 +138,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
     if runtime.mode == "fallback":
         return [
             whereabouts.follow,
+            follow_files,
             lost_folders.tell_at_start,
             keep_rules,
             upgrade_in_hook,
@@ -154,6 +156,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
     return [
         detection.embed_ahead,  # first, so that another core embeds while entries are ranked
         whereabouts.follow,
+        follow_files,
         lost_folders.tell_at_start,
         keep_rules,
         upgrade_in_hook,

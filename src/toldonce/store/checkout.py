@@ -101,6 +101,10 @@ class Checkout:
         """The commits that were made here, or where this folder was copied from, with their times. Oldest first."""
         return {entry.commit: entry.time for entry in self._log if re.match(r"commit\b", entry.message)}
 
+    def has_branch(self, name: str) -> bool:
+        ref = f"refs/heads/{name}"
+        return bool(_ref(self.common_dir, ref)) or f" {ref}\n" in f"{_read(self.common_dir, 'packed-refs')}\n"
+
     def has_commit(self, commit: str) -> bool:
         objects = os.path.join(self.common_dir, "objects")
         if os.path.exists(os.path.join(objects, commit[:2], commit[2:])):

@@ -15,6 +15,7 @@ JobName = Literal[
     "close_session",
     "embed_turns",
     "finish_purge",
+    "follow_files",
     "ground",
     "index_backlog",
     "ingest_transcript",

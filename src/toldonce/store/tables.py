@@ -26,7 +26,7 @@ MEMORY_TABLES = {
         "store",
         cascade="entries versions stamps forbidden effects merged_entries",
         none="projects aliases pauses purged_places links tombstones doubts notices flags changes "
-        "checked openings checkouts folders entry_places merges",
+        "checked openings checkouts folders entry_places merges followed readings",
     ),
     **_tables(
         "history", cascade="conversations steps turn_index turn_vectors turn_words", none="transcripts prompt_owners"

@@ -1,12 +1,13 @@
 """Telling the person what an agent did to a rule, and that a check was weakened, whoever did it."""
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from toldonce.model.entry import GLOBAL, Content, Entry, Version
 from toldonce.store.changes.weakening import in_words, is_confirmed, loosenings, weakening
 from toldonce.store.entries import Entries
 from toldonce.store.sqlite.database import Database, placeholders
+from toldonce.text.display import printable
 
 if TYPE_CHECKING:
     from toldonce.store.changes.journal import Change, Step
@@ -17,6 +18,13 @@ _CUES = ("when", "paths", "commands")
 # What passes for the person may be an agent's shell.
 _DOERS = {"agent": "An agent", "person": "A command or program", "toldonce": "toldonce"}
 _POSITION = {"commit", "branch"}
+# What a followed file did to an entry. The file stands in the place of the doer.
+_ABOUT_FILES = {
+    "ended": "An edit of {file} lifted a check of {entry}. To take that back: toldonce undo {entry}",
+    "off": "An edit of {file} lifted a check of {entry} in this checkout. To take that back, restore the rule there.",
+    "stands": "{file} no longer has {entry}, which stands, as it is a block. To lift it: toldonce forget {entry}",
+    "unread": "{file} cannot be followed as it is, so its rules stay as they were. To see why: toldonce import {file}",
+}
 
 
 class Notice(NamedTuple):
@@ -63,6 +71,14 @@ class Notices:
                 sql = "INSERT INTO notices (entry, change, deed) VALUES (?, ?, 'cast doubt on')"
                 self._db.run(sql, entry.id, change.number)
 
+    def add_about_file(self, entry_id: str, file: str, deed: Literal["ended", "off", "stands", "unread"]) -> None:
+        self._db.run("DELETE FROM notices WHERE entry = ? AND doer = ?", entry_id, file)
+        self._db.run("INSERT INTO notices (entry, doer, deed) VALUES (?, ?, ?)", entry_id, file, deed)
+
+    def drop_about_files(self, entry_ids: Iterable[str]) -> None:
+        sql = "DELETE FROM notices WHERE entry = ? AND deed IN ('ended', 'off', 'stands')"
+        self._db.run_many(sql, [(entry_id,) for entry_id in entry_ids])
+
     def drop_for(self, change: "Change") -> None:
         """Delete the notices of a change that is undone."""
         for entry in (*(step.entry for step in change.steps), *change.discredited()):
@@ -88,6 +104,9 @@ class Notices:
             # With the change's number the command works from any folder, and after later changes.
             is_plain = change and projects and not (project == GLOBAL and self._is_shadowed(name, projects))
             handle = name if is_plain else f"{project_name}/{name}"
+            if deed in _ABOUT_FILES:
+                notices.append(Notice(number, printable(_ABOUT_FILES[deed].format(file=doer, entry=handle))))
+                continue
             command = f"toldonce undo {handle} --change {change}" if change else f"toldonce undo {handle}"
             remedy = f"To take that back: {command}"
             if not accepted and doer != _DOERS["agent"]:

@@ -46,7 +46,7 @@ def weakening(before: Entry, after: Entry | None) -> str:
 
     `after` is None for a purge. Raises `BlockStands` if it lifts a block that the person has not agreed to lift.
     """
-    if not (before.accepted and _is_checking(before)):
+    if not (before.accepted and is_checking(before)):
         return ""
     deeds = list(loosenings(before, after)) if after else ["purged"]
     if after and not after.accepted and after.status == "active":
@@ -99,7 +99,7 @@ def in_words(deeds: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(deeds[:-1]), *deeds[-1:]]))
 
 
-def _is_checking(content: Content) -> bool:
+def is_checking(content: Content) -> bool:
     """Return whether it has checks that apply now or will."""
     is_over = content.status != "active" or _is_closed(content) or has_expired(content)
     return bool(content.forbids or content.checks) and content.kind != "lesson" and not is_over

@@ -1,0 +1,1 @@
+"""Keeping entries in step with the files that they were imported from."""
