@@ -19,7 +19,7 @@ OTHER_DATABASES = ("team/", "clients/transcripts/opencode.py")
 
 def tables_in(schema):
     scripts = "".join(path.read_text(encoding="utf-8") for path in sorted((ROOT / schema).rglob("*.sql")))
-    return set(re.findall(r"CREATE (?:VIRTUAL )?TABLE (\w+)", scripts))
+    return set(re.findall(r"CREATE (?:VIRTUAL )?TABLE (\w+)", scripts)) - set(re.findall(r"DROP TABLE (\w+)", scripts))
 
 
 OWNERS = {name: table.owner for name, table in (MEMORY_TABLES | SESSION_TABLES).items()}
