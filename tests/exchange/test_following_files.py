@@ -2,6 +2,7 @@
 
 import json
 import os
+import uuid
 from functools import partial
 
 import pytest
@@ -9,6 +10,8 @@ import pytest
 from tests.support import Agent, git, names_in
 from toldonce.daemon.jobs import run_due_jobs
 from toldonce.exchange.following import noticing
+from toldonce.hooks.pipeline import handle_call
+from toldonce.model import events
 from toldonce.runtime import Runtime
 
 PIP, YARN = "- Never run `pip install`.\n", "- Never run `yarn add`.\n"
@@ -50,6 +53,13 @@ def told(runtime, project):
     )
 
 
+def heard_at(runtime, folder):
+    """By a client that loads no rules file itself."""
+    session = events.Session(client="any", id=str(uuid.uuid4()), folder=str(folder))
+    called = [events.Started("compact"), events.Prompted("purge old bookings")]
+    return handle_call(runtime, events.HookCall(session=session, events=called)).text
+
+
 def versions(runtime):
     return runtime.store.db.value("SELECT count(*) FROM versions")
 
@@ -60,7 +70,7 @@ def test_an_edit_counts_from_the_next_hook_on(home, project, write, names, mode)
     with Runtime(home, mode=mode) as runtime:
         held = [Agent(runtime, project).is_held(line) for line in ("pip install x", "yarn add x", "make wipe")]
         assert held == [False, True, True]
-        assert "strictly" in Agent(runtime, project).prompt("purge old bookings")
+        assert "strictly" in heard_at(runtime, project)
 
 
 def test_commands_show_an_edit_too(memory, write, names):
@@ -78,13 +88,15 @@ def test_a_deleted_file_ends_its_rules_and_brings_them_back(project, holds, told
 
 def test_switching_branches_adds_no_version_and_tells_nothing(project, runtime, memory, commit, holds, told, names):
     switch = partial(git, project, "checkout", "-q")
+    memory.revise(name=names[1], pinned=True)
     switch("-b", "other")
     commit(YARN)
     switch("main")
     switch("other")
     assert holds("pip install x", "make wipe", "yarn add x") == [False, False, True]
-    heard = Agent(runtime, project).prompt("purge old bookings")
+    heard = heard_at(runtime, project)
     assert names[1] not in names_in(heard + memory.recall(query="ledger").render() + memory.list().render())
+    assert names[1] not in memory.context().text
     before = versions(runtime)
     for _ in range(3):
         switch("main")
@@ -104,7 +116,7 @@ def test_two_worktrees_each_have_their_own_wording(project, runtime, tmp_path, c
     for _ in range(2):
         assert holds("pip install x", "make wipe", at=tree) == [False, True]
         assert holds("pip install x", "make wipe") == [True, True]
-    heard = [Agent(runtime, folder).prompt("purge old bookings") for folder in (project, tree)]
+    heard = [heard_at(runtime, folder) for folder in (project, tree)]
     assert [(text.count("append-only"), "strictly" in text) for text in heard] == [(1, False), (1, True)]
     assert versions(runtime) == before
     git(project, "merge", "-q", "other")

@@ -114,6 +114,7 @@ def brief(
     """
     store, projects = runtime.store, visible_from(project)
     place = folder or (project.root if project else None)
+    seen = seen | store.followed.lacking(project)
     pinned = [entry for entry in store.entries.pinned(projects) if entry.id not in seen and holds_in(entry, place)]
     rules = _pinned_section(pinned, characters)
     if only_pinned:

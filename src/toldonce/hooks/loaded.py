@@ -53,7 +53,7 @@ def follow_loaded(hook: HookContext, event: events.Event) -> None:
     )
     _Follower(hook, row.loading()).follow(event, is_new_context)
     if (now := hook.notes.loaded.ids) != before:
-        due = before - now - hook.store.sessions.seen(hook.session)
+        due = before - now - hook.store.sessions.seen(hook.session) - hook.lacking_in(hook.project)
         hook.seen = (hook.seen | now) - due
         if due and hook.notes.briefed and not is_new_context:
             _tell_pinned(hook, due)
