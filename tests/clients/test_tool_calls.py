@@ -205,10 +205,9 @@ def test_the_person_is_asked_only_where_that_is_safe_and_elsewhere_the_call_is_d
     assert call.can_ask == asks == (reply != denial) == ('"ask"' in json.dumps(reply))
 
 
-@pytest.mark.parametrize(("client", "key"), [("gemini-cli", "systemMessage"), ("cursor", "user_message")])
-def test_a_client_that_hides_the_reason_shows_the_rule(client, key):
-    call = call_of(client, SHELL[client], {"command": "make"})
-    assert printed(client, call, hold=HOLD)[key] == "toldonce: Held: [frozen] (rule) Never edit these."
+def test_a_client_that_hides_the_reason_and_shows_no_notice_shows_the_rule():
+    call = call_of("cursor", SHELL["cursor"], {"command": "make"})
+    assert printed("cursor", call, hold=HOLD)["user_message"] == "toldonce: Held: [frozen] (rule) Never edit these."
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def test_with_no_daemon_a_locked_file_still_holds_once_and_raises_no_alarm(memor
         agent.start()
         with locked(home / "sessions.db"):
             reply = agent.send("PreToolUse", tool_name="Bash", tool_input={"command": "pip install x"})
-            assert '"deny"' in reply and "systemMessage" not in reply
+            assert '"deny"' in reply and "doctor" not in reply and reply.count("toldonce: ") == 1
             assert not agent.is_held("pip install x")
         assert not agent.is_held("pip install x")
 

@@ -1,6 +1,7 @@
 """What cannot be mended reaches the person once in a session, never the model, and shows in `status` and `doctor`."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -30,7 +31,7 @@ def taught(home, project, tmp_path, monkeypatch):
 
 
 def lines_of_a_session(target, project):
-    """Return the person's lines, and check that the model sees none of them."""
+    """Return the person's lines about troubles, and check that the model sees none of them."""
     agent = Agent(target, project)
     command = {"tool_name": "Bash", "tool_input": {"command": "pip install x"}}
     printed = [
@@ -43,7 +44,8 @@ def lines_of_a_session(target, project):
         agent.send("Stop", last_assistant_message="Done."),
     ]
     replies = [json.loads(text) for text in printed if text.startswith("{")]
-    lines = [reply.pop("systemMessage") for reply in replies if "systemMessage" in reply]
+    held = re.compile(r"\n?toldonce: Held by .*")
+    lines = [line for reply in replies if (line := held.sub("", reply.pop("systemMessage", "")))]
     assert not any("toldonce: " in json.dumps(reply) or "\n" in line for reply in replies for line in lines)
     return lines
 

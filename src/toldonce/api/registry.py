@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import toldonce.backup.operations
     import toldonce.backup.restore
     import toldonce.delivery.operations
+    import toldonce.entries.not_here
     import toldonce.entries.projects
     import toldonce.entries.read
     import toldonce.entries.recall
@@ -66,6 +67,7 @@ class Operations:
     chain = Operation(lambda: toldonce.entries.write.chain, "tool")
     resolve = Operation(lambda: toldonce.entries.write.resolve, "tool")
     forget = Operation(lambda: toldonce.entries.write.forget, "tool")
+    not_here = Operation(lambda: toldonce.entries.not_here.not_here, "http")
     undo = Operation(lambda: toldonce.entries.write_undo.undo, "http")
     accept = Operation(lambda: toldonce.entries.write.accept)
 

@@ -35,7 +35,8 @@ migrations": [{"never_edit":["db/migrations/"]}]. "Lint before you commit": [{"m
 
 When a fact changes, `revise` it, or `remember` the new one and `replace` the old. Link a conclusion to what it grew \
 from in the same call. Text marked [toldonce] comes from this memory: follow its rules, and settle its debts after the \
-user's own request. Before you ask the user why something is so, `recall`."""
+user's own request. Before you ask the user why something is so, `recall`. If the user says a note is out of place, \
+`resolve` it not_here."""
 
 NOTHING_YET = "Nothing is saved for this project yet."
 _HOOKS_SEEN_WITHIN_MINUTES = 30

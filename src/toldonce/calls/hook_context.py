@@ -11,7 +11,7 @@ from toldonce.model.entry import Entry
 from toldonce.model.events import PREFIX, HookCall, Reply
 from toldonce.model.moments import CHARACTERS_AT_A_MOMENT, MOMENTS, MomentName
 from toldonce.model.project import Project, visible_from
-from toldonce.model.session import Delivery, SessionNotes, SessionState
+from toldonce.model.session import Delivery, SessionNotes, SessionState, Trigger
 from toldonce.runtime import Runtime
 from toldonce.store.checkout import find_checkout
 from toldonce.store.jobs import JobName
@@ -50,6 +50,9 @@ class HookContext:
         self.reply = Reply()
         self.loaded_notes: str | None = None  # as JSON, by which the commit tells what this call changed
         self.is_first = True  # of its session, apart from reports of loaded files
+        self.unwanted: set[str] = set()  # the ids of the entries that an exception keeps from the present event
+        self.trigger: Trigger | None = None  # the present event, in its raw words
+        self.file: str | None = None  # the one of its files that is being ranked
         # What the commit stores, beside the session:
         self.deliveries: list[Delivery] = []
         self.activity: list[tuple[str, dict[str, object]]] = []  # each with its kind
@@ -97,6 +100,11 @@ class HookContext:
             self._lacking[key] = self.store.followed.lacking(project)
         return self._lacking[key]
 
+    @property
+    def kept_back(self) -> set[str]:
+        """The ids of the entries that are not to be said now."""
+        return self.seen | self.unwanted
+
     def project_at(self, folder: str) -> Project | None:
         """Return the project of a real path. A plain folder with none belongs to the session's, if it lies in it."""
         if folder not in self._projects:
@@ -121,7 +129,7 @@ class HookContext:
         head = f"{PREFIX} {heading}"
         characters = CHARACTERS_AT_A_MOMENT - self._characters.get(moment, 0) - len(head) - 2
         most = max(0, min(self.room(moment), characters // _SHORTEST_LINE))
-        if not (picks := [pick for pick in picks if pick.entry.id not in self.seen][:most]):
+        if not (picks := [pick for pick in picks if pick.entry.id not in self.kept_back][:most]):
             return None
         entries = [pick.entry for pick in picks]
         doubts = {entry.id: doubt for entry in entries if (doubt := self._doubt(entry))}
@@ -189,6 +197,7 @@ class HookContext:
         return True
 
     def _log(self, moment: MomentName, entry: str | None, name: str, why: str, characters: int, withheld: bool) -> None:
+        trigger = Trigger("file", self.file) if moment == "file" and self.file else self.trigger
         self.deliveries.append(
             Delivery(
                 session=self.session.key,
@@ -200,5 +209,6 @@ class HookContext:
                 why=why,
                 characters=characters,
                 withheld=withheld,
+                trigger=trigger if entry and moment != "briefing" else None,
             )
         )

@@ -39,6 +39,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("chain NAME SUMMARY STEPS", "save a line of reasoning", Operations.chain),
         CliCommand("resolve NAME OUTCOME", "close a task, judge a hypothesis, confirm an entry", Operations.resolve),
         CliCommand("forget NAME", "archive an entry", Operations.forget),
+        CliCommand("not-here NAME", "stop an entry from arriving at moments like its latest", Operations.not_here),
         CliCommand("undo NAME", "take back the latest change to an entry, or restore a version", Operations.undo),
         CliCommand("accept NAME", "adopt a candidate, or another person's entry", Operations.accept),
     ),

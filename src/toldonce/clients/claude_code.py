@@ -29,7 +29,9 @@ _READ_TOOL = "Read"
 QUESTION_TOOL = "AskUserQuestion"
 _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 # Our own tools that change an entry. After one, a notice for the person may be waiting.
-_MEMORY_TOOLS = tuple(f"mcp__{SERVER}__{tool}" for tool in ("revise", "replace", "resolve", "forget"))
+_MEMORY_TOOLS = tuple(
+    f"mcp__{SERVER}__{tool}" for tool in ("remember", "chain", "revise", "replace", "resolve", "forget")
+)
 # These only look at the agent's own lists, tools and background work, or tick a task off.
 _BOOKKEEPING_TOOLS = ("TodoRead", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "BashOutput", "ToolSearch")
 _MATCHERS = {

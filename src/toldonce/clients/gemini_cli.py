@@ -81,10 +81,8 @@ def render(call: HookCall, reply: Reply) -> str:
     reason = reply.hold or reply.continuation
     text = payloads.with_objection(reply)
     context = text and {"hookEventName": call.name, "additionalContext": text}
-    # The person is not shown why a call was denied.
-    shown = "\n".join(filter(None, [reply.hold and payloads.line_about(reply.hold), reply.notice]))
     return payloads.reply_json(
-        {"decision": reason and "deny", "reason": reason, "hookSpecificOutput": context, "systemMessage": shown}
+        {"decision": reason and "deny", "reason": reason, "hookSpecificOutput": context, "systemMessage": reply.notice}
     )
 
 

@@ -114,7 +114,8 @@ def brief(
     """
     store, projects = runtime.store, visible_from(project)
     place = folder or (project.root if project else None)
-    seen = seen | store.followed.lacking(project)
+    unwanted = store.exceptions.not_for_briefing(projects)
+    seen = seen | store.followed.lacking(project) | unwanted
     pinned = [entry for entry in store.entries.pinned(projects) if entry.id not in seen and holds_in(entry, place)]
     rules = _pinned_section(pinned, characters)
     if only_pinned:
@@ -129,6 +130,7 @@ def brief(
         return _Section(title, [item for (item,) in items])
 
     owed = open_debts(store, projects, MOST_DEBTS, place) if tools else []
+    owed = [debt for debt in owed if debt.entry.id not in unwanted]
     taken.update(debt.entry.id for debt in owed if debt.entry.kind == "task")
     debts = _Section(
         "To settle after the user's own request:",

@@ -84,12 +84,12 @@ def choose(hook: HookContext, situation: Situation) -> list[Pick]:
     """Return the best entries over the threshold that are in force and unseen, as many as the moment has room for."""
     from toldonce.delivery.ranking import rank  # with the index, which a briefing does without
 
-    ranked = rank(hook.runtime, situation, hook.seen, explain=hook.explanations is not None)
+    ranked = rank(hook.runtime, situation, hook.kept_back, explain=hook.explanations is not None)
     if hook.explanations is not None:
         hook.explanations += [(situation.moment, entry) for entry in ranked]
     if recurring := [entry.id for entry in ranked if entry.above_threshold and entry.recurs]:
         hook.writes.append(partial(note_fits, hook.store, hook.session.key, recurring))
-    why = {entry.id: entry.why for entry in ranked if entry.above_threshold and entry.id not in hook.seen}
+    why = {entry.id: entry.why for entry in ranked if entry.above_threshold and entry.id not in hook.kept_back}
     entries = hook.store.entries.many(list(why)[:_MOST_ENTRIES_READ]) if why else []
     folder = situation.folder or hook.call.session.folder
     # The index may not yet know that an entry has moved to another project.
@@ -182,6 +182,7 @@ def _at_file(hook: HookContext, path: str, edits: bool, text: str) -> None:
     if hook.room("file") <= 0 or not _is_new_action(hook, f"{edits} {path} {text[:200]}"):
         return
     project, relative = locate(hook, path)
+    hook.file = path
     if not hook.store.is_paused(project):
         situation = situation_of(hook, "file", text[:_TEXT_CHARACTERS])
         folder = project.root if project and project != hook.project else None

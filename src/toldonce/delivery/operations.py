@@ -1,7 +1,8 @@
 """The operations of delivery: the briefing on request, the log of deliveries, and the job that saves an episode."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cache
 from itertools import groupby
 from typing import Annotated
 
@@ -11,8 +12,8 @@ from toldonce.delivery.briefing import brief
 from toldonce.errors import BadInput
 from toldonce.history.breaches import Breaches, LoggedBreach
 from toldonce.model import times
-from toldonce.model.session import Delivery
-from toldonce.text.display import counted
+from toldonce.model.session import Delivery, Trigger
+from toldonce.text.display import clip, counted
 
 
 def context(caller: Caller) -> Message:
@@ -42,11 +43,19 @@ class Log:
                 what = f"[{delivery.name}]" if delivery.entry else delivery.name
                 outcomes = results.pop((session, delivery.at, delivery.entry), []) if delivery.moment == "hold" else []
                 withheld = "withheld by the trial" if delivery.withheld else ""
-                notes = "; ".join(filter(None, [*outcomes, delivery.why, withheld]))
+                trigger = _in_words(delivery.trigger) if delivery.trigger and not outcomes else ""
+                notes = "; ".join(filter(None, [*outcomes, trigger, delivery.why, withheld]))
                 at = datetime.fromisoformat(delivery.at).astimezone()
                 lines.append(f"  {at:%Y-%m-%d %H:%M}  {delivery.moment:<9} {what}  {notes}".rstrip())
         lines += [f"[{b.name}] was not checked at {b.place}" for b in self.breaches if b.outcome == "not checked"]
         return "\n".join(lines) or "Nothing has been delivered here yet. `toldonce status` shows whether hooks arrive."
+
+
+def _in_words(trigger: Trigger) -> str:
+    if not trigger.text:
+        return f"at a {trigger.kind} that was not kept"
+    text = clip(trigger.text, 80)
+    return f"at “{text}”" if trigger.kind in ("prompt", "message") else f"at `{text}`"
 
 
 def log(
@@ -67,8 +76,25 @@ def log(
         keys = [found.key for found in sessions.select(projects=projects, folder=folder)]
     entry = caller.entry_to_read(name).id if name else None
     deliveries = sessions.delivered(sessions=keys, entry=entry, limit=n)
+    deliveries = deliveries if readable is None else _without_others_words(caller, deliveries, readable)
     after = times.shifted(deliveries[0].at, seconds=-1) if len(deliveries) == n else ""
     return Log(deliveries, Breaches(sessions.db).select(sessions=keys, entry=entry, after=after))
+
+
+def _without_others_words(caller: Caller, deliveries: list[Delivery], readable: list[str]) -> list[Delivery]:
+    """Blank the triggers from projects that the caller may not read, at which a session of its own may have been."""
+
+    @cache
+    def may_read(folder: str) -> bool:
+        project = caller.store.projects.find(folder) if folder else None
+        return project.id in readable if project else folder in ("", caller.folder)
+
+    return [
+        replace(each, trigger=Trigger(each.trigger.kind, ""))
+        if each.trigger and not may_read(each.trigger.folder)
+        else each
+        for each in deliveries
+    ]
 
 
 def close_session(caller: Caller, session: str) -> Message:

@@ -1,7 +1,7 @@
 """The operations that read entries: read, list and the task board. Searching is in `recall`."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from toldonce.calls.caller import Caller
@@ -10,6 +10,7 @@ from toldonce.history.turns import Turns
 from toldonce.model import times, wording
 from toldonce.model.entry import CUE_FIELDS, NOTE_FIELDS, Entry, Kind, Progress, Status, Version, has_expired
 from toldonce.model.link import Link, LinkType
+from toldonce.model.not_here import NotHere
 from toldonce.store.graph.erased import former_wordings
 from toldonce.text.display import clip, counted
 
@@ -52,6 +53,7 @@ class EntryDetail:
     steps: list[Entry]
     doubts: list[str]  # names of what it rested on and no longer stands
     offset: int = 0
+    exceptions: list[NotHere] = field(default_factory=list)
 
     def render(self) -> str:
         entry = self.entry
@@ -64,6 +66,7 @@ class EntryDetail:
         if entry.checks:  # as `revise` takes them
             lines.append(f"checks: {json.dumps(entry.checks, ensure_ascii=False)}")
         lines += wording.check_lines(entry)
+        lines += [f"exception {each.number}: not {each.describe()}" for each in self.exceptions]
         if entry.source:
             lines.append(
                 "source: "
@@ -137,6 +140,7 @@ def read(
         steps=[_step_as_of(caller, step, time) for step in steps] if time else steps,
         doubts=[cause.name if caller.may_read(cause.project) else "an entry of another project" for cause in causes],
         offset=max(offset, 0),
+        exceptions=[] if time else store.exceptions.select(entry=entry.id, projects=caller.readable),
     )
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from toldonce import limits
 from toldonce.calls.caller import Caller
 from toldonce.calls.new_checks import with_valid_checks
+from toldonce.entries.not_here import Excepted, not_here
 from toldonce.entries.write_replies import Changed, Remembered, Settled
 from toldonce.entries.write_rules import (
     editable,
@@ -43,7 +44,7 @@ from toldonce.store.matchable import require_matchable
 Name = Annotated[str, "an entry's name"]
 Texts = list[str] | None
 Checks = list[dict[str, Any]] | None
-Outcome = Literal["open", "doing", "done", "dropped", "confirmed", "disproven", "answered", "still_true"]
+Outcome = Literal["open", "doing", "done", "dropped", "confirmed", "disproven", "answered", "still_true", "not_here"]
 
 _MOST_SIMILAR = 3
 _REPLAY_SECONDS = 0.2
@@ -206,8 +207,10 @@ def chain(
 
 def resolve(
     caller: Caller, name: str, outcome: Outcome, note: Annotated[str | None, "the evidence or answer"] = None
-) -> Settled:
-    """Take (doing) or close a task, judge a hypothesis, answer a question, or confirm an entry as still_true."""
+) -> Settled | Excepted:
+    """Take (doing) or close a task, judge a hypothesis, answer a question, confirm an entry, or say not_here."""
+    if outcome == "not_here":
+        return not_here(caller, name)
     with caller.store.lifecycle.change("resolve", caller.actor) as change:
         entry = editable(caller, name)
         if outcome != "doing":
@@ -257,7 +260,9 @@ def _outcome_changes(caller: Caller, entry: Entry, outcome: Outcome, note: str |
         "hypothesis": "open, confirmed, disproven, ",
         "question": "open, answered, ",
     }
-    raise BadInput(f"[{entry.name}] is a {entry.kind}. Its outcomes are: {fitting.get(entry.kind, '')}still_true.")
+    raise BadInput(
+        f"[{entry.name}] is a {entry.kind}. Its outcomes are: {fitting.get(entry.kind, '')}still_true, not_here."
+    )
 
 
 def _similar(caller: Caller, entry: Entry) -> list[Entry]:

@@ -20,6 +20,8 @@ CHANGE_NOUNS: dict[Operation | None, str] = {
     "resolve": "the outcome",
     "forget": "the archiving",
     "accept": "the acceptance",
+    "not_here": "the exception",
+    "lift": "the lifting of an exception",
     "proposal": "the accepted proposal",
     "restore": "the restoring of a version",
     "undo": "the undo",

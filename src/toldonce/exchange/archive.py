@@ -11,7 +11,7 @@ from pydantic import AfterValidator, StringConstraints
 from toldonce import limits
 from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange.conversations import ArchivedConversation, conversations_from_plain, conversations_to_plain
-from toldonce.exchange.exclusions import Exclusions
+from toldonce.exchange.exclusions import ArchivedException, Exclusions
 from toldonce.exchange.files import MOST_BYTES, located
 from toldonce.model.entry import GLOBAL
 from toldonce.model.graph import Graph, derived_id
@@ -36,6 +36,7 @@ class Manifest(StrictModel):
     # By name, the aliases of each. None for an export of one project, which goes wherever it is imported.
     projects: dict[Annotated[str, AfterValidator(slug)], list[_Alias]] | None = None
     exclusions: Exclusions | None = None  # only in an archive of the whole memory
+    exceptions: list[ArchivedException] | None = None  # likewise
 
 
 def manifest_of(store: Store, projects: Sequence[Project] | None) -> Manifest:

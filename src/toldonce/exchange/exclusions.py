@@ -1,18 +1,29 @@
-"""The pauses and purges in an archive of a whole memory: ids, hashes and times, and none of the words."""
+"""What only an archive of a whole memory has, as it is one person's own.
 
-from collections.abc import Mapping
+Those are the pauses and purges, as ids, hashes and times, and the exceptions of "not here".
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
 
 from toldonce.exchange.conversations import Time
 from toldonce.history.identity import StepTombstone
+from toldonce.model.entry import GLOBAL, Actor
+from toldonce.model.graph import masked
+from toldonce.model.not_here import TEXT_CHARACTERS, TOMBSTONE, ExceptionKind, NotHere
 from toldonce.store.gate import Pause
 from toldonce.store.graph.collect import project_names
+from toldonce.store.graph.merge import copy_mask
 from toldonce.store.graph.plain import StrictModel
+from toldonce.store.purge import CONVERSATION
+from toldonce.store.redact import redact
 from toldonce.store.store import Store
-from toldonce.store.tombstones import add_tombstone
+from toldonce.store.tombstones import add_tombstone, has_any_tombstone
 from toldonce.text.display import counted, slug
+
+_Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
 
 
 def _readable(tombstone: str) -> str:
@@ -60,3 +71,33 @@ def take_over(store: Store, exclusions: Exclusions, into: Mapping[str, str]) -> 
     paused = sorted({store.projects.get(pause.project).name for pause in pauses if not pause.ended})
     lines = [f"Kept out here too: {' and '.join(taken)}."] if taken else []
     return lines + ([f"Still paused: {', '.join(paused)}."] if paused else [])
+
+
+class ArchivedException(StrictModel):
+    id: _Id
+    entry: _Id
+    project: Annotated[str, AfterValidator(slug)]  # its name
+    kind: ExceptionKind
+    text: Annotated[str, StringConstraints(max_length=2 * TEXT_CHARACTERS)]
+    conversation: Annotated[str, StringConstraints(max_length=2000)] | None = None
+    author: Actor
+    at: Time
+
+
+def exceptions_of(store: Store) -> list[ArchivedException] | None:
+    names = project_names(store)
+    found = (
+        vars(each) | {"project": names[each.project], "text": redact(each.text)} for each in store.exceptions.select()
+    )
+    return list(map(ArchivedException.model_validate, found)) or None
+
+
+def restore_exceptions(store: Store, archived: Sequence[ArchivedException], into: Mapping[str, str]) -> None:
+    """Add those whose entry is here, and whose words no pause or purge keeps out. One that was lifted here stays so."""
+    for each in archived:
+        project = store.projects.get(into[each.project])
+        entry = store.entries.find(masked(each.entry, copy_mask(store, each.entry, project.id)))
+        is_purged = has_any_tombstone(store.db, [TOMBSTONE + each.id, f"{CONVERSATION}{each.conversation}"])
+        is_closed = each.text and store.gate.closed(project).overlaps(each.at, each.at)
+        if entry and project.id != GLOBAL and not (is_purged or is_closed):
+            store.exceptions.add(NotHere(**vars(each) | {"entry": entry.id, "project": project.id}))

@@ -15,7 +15,7 @@ from toldonce.exchange import archive, vault
 from toldonce.exchange.apply import ImportAction, Imported
 from toldonce.exchange.archive import Manifest, destinations, is_own, manifest_of
 from toldonce.exchange.conversations import collect_conversations, restore_conversations
-from toldonce.exchange.exclusions import exclusions_of, take_over
+from toldonce.exchange.exclusions import exceptions_of, exclusions_of, restore_exceptions, take_over
 from toldonce.exchange.following.first_reading import apply_and_follow
 from toldonce.exchange.following.noticing import follow
 from toldonce.exchange.following.rereading import all_rules_files
@@ -121,6 +121,7 @@ def export(
         entries = store.entries.select([project.id for project in chosen], statuses=None)
         graph = collect(store, entries) if ending == ".cbor" else None
         manifest.exclusions = exclusions_of(store) if graph and all else None
+        manifest.exceptions = exceptions_of(store) if graph and all else None
         pages = {} if graph else vault.pages_of(store, entries, manifest)
         carried = collect_conversations(store, chosen) if graph and conversations else []
         left_out = 0 if graph and conversations else Turns(store.db).counts([project.id for project in chosen])[0]
@@ -185,6 +186,8 @@ def _store_source(
     all_names = [*names, *(archived.project for archived in source.conversations)]
     exclusions = manifest.exclusions if accept or not is_foreign else None
     all_names += [pause.project for pause in exclusions.pauses] if exclusions else []
+    exceptions = (manifest.exceptions if accept or not is_foreign else None) or []
+    all_names += [exception.project for exception in exceptions]
     into = destinations(store, manifest, all_names, current_project, trusted=accept or not is_foreign)
     if exclusions:
         report.notes += take_over(store, exclusions, into)
@@ -203,6 +206,7 @@ def _store_source(
         _report_redaction(source, name, report)
         if source.graph and graph.may_lack_checks:
             store.flags.set(LESSONS_TO_UPGRADE, True)
+    restore_exceptions(store, exceptions, into)
     restored = restore_conversations(store, source.conversations, into, None if accept else origin)
     report.conversations, report.turns = restored.conversations, restored.turns
     if restored.withheld:

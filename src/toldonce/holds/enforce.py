@@ -150,6 +150,10 @@ class Enforcer:
             hook.reply.objection = text
         else:
             hook.reply.continuation = text
+        if stopping and mode != "ask":  # whose dialog shows the reason already
+            places = dict.fromkeys(f"[{breach.rule.entry.name}] at {self._place(breach)}" for breach in breaches)
+            deed = ("Blocked" if mode == "block" else "Held") if when == "before" else "Sent back"
+            hook.reply.stop_notice = f"{deed} by {first_few(list(places), 2)}."
         for key in dict.fromkeys(breach.rule.key for breach in breaches) if stopping else ():
             if key in notes.unanswered:
                 notes.streaks[key] = 0  # the hold before this one was heeded

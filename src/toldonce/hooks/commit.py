@@ -87,6 +87,8 @@ class SessionWriter:
             log_fault(self._runtime.home, "saving a session")
             _drop_repeats(hook)
             return error
+        finally:
+            _tell_of_stop(hook)
         return None
 
     def is_stored(self, hook: HookContext) -> bool:
@@ -169,6 +171,7 @@ class SessionWriter:
         if given.agent:
             deferred = self._deferred_of(_parent_key(given))
             parent = deferred[-1].session if deferred else self._sessions.find(_parent_key(given))
+        inherited = parent.notes if parent else SessionNotes()
         in_trial = bool(self._runtime.store.flags.get("trial"))
         return SessionState(
             key=given.key,
@@ -179,7 +182,7 @@ class SessionWriter:
             started=now,
             active=now,
             withheld=parent.withheld if parent else in_trial and os.urandom(1)[0] < 128,
-            notes=SessionNotes(prompts=list(parent.notes.prompts) if parent else []),
+            notes=SessionNotes(prompts=list(inherited.prompts), not_this_turn=list(inherited.not_this_turn)),
         )
 
     def _take_notices_and_start_reminders(self, hook: HookContext) -> None:
@@ -191,6 +194,13 @@ class SessionWriter:
                 # Each goes into the reply as soon as it is taken, since taking the next may fail.
                 _add_notices(hook, store.projects.take_notices(hook.project))
                 _add_notices(hook, store.lifecycle.take_notices(hook.visible))
+
+
+def _tell_of_stop(hook: HookContext) -> None:
+    """Give the person the line about a breach, if the agent is still stopped for it."""
+    reply = hook.reply
+    if reply.stop_notice and (reply.hold or reply.objection or reply.continuation):
+        hook.tell_person(reply.stop_notice)
 
 
 def _add_notices(hook: HookContext, notices: list[str]) -> None:

@@ -13,7 +13,7 @@ from toldonce.backup import automatic
 from toldonce.calls import lost_folders, whereabouts
 from toldonce.calls.hook_context import HookContext
 from toldonce.clients.registry import dialect
-from toldonce.delivery import activity, episodes, moments
+from toldonce.delivery import activity, episodes, moments, triggers
 from toldonce.errors import ToldonceError
 from toldonce.exchange.following.noticing import follow_files
 from toldonce.faults import log_fault
@@ -115,6 +115,7 @@ def _handle(
             raise CannotAnswer
         _flush_or_defer_context(hook)
         count_printed(hook, was_briefed=was_briefed)
+        triggers.screen(hook)
         unsaved = writer.commit(hook)
     if hook.project and not hook.is_subagent and any(map(_awaits_no_reply, call.events)) and writer.is_stored(hook):
         _save_episode(hook)
@@ -140,9 +141,11 @@ def handlers(runtime: Runtime) -> list[Handler]:
             whereabouts.follow,
             follow_files,
             lost_folders.tell_at_start,
+            triggers.note_trigger,
             keep_rules,
             upgrade_in_hook,
             follow_loaded,
+            _apply_exceptions,
             moments.deliver_entries,
             learning.observe,
             activity.record,
@@ -158,9 +161,11 @@ def handlers(runtime: Runtime) -> list[Handler]:
         whereabouts.follow,
         follow_files,
         lost_folders.tell_at_start,
+        triggers.note_trigger,
         keep_rules,
         upgrade_in_hook,
         follow_loaded,
+        _apply_exceptions,
         moments.deliver_entries,
         partial(learning.observe, is_correction=detection.is_correction),
         detection.watch_failures,
@@ -188,6 +193,15 @@ def run_handlers(hook: HookContext) -> dict[Handler, Exception]:
                 log_fault(hook.runtime.home, f"a handler of {type(event).__name__}")
                 failed[handler] = error
     return failed
+
+
+def _apply_exceptions(hook: HookContext, event: events.Event) -> None:
+    if exceptions := hook.store.exceptions.select():
+        from toldonce.delivery.not_here import mark_unwanted  # with the stemmers, which most hooks do without
+
+        mark_unwanted(hook, event, exceptions)
+    else:
+        hook.notes.not_this_turn, hook.notes.not_this_work = [], []
 
 
 def _queue_backup(hook: HookContext, event: events.Event) -> None:

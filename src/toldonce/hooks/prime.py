@@ -82,7 +82,9 @@ def _explanation(hook: HookContext) -> list[Explanation]:
                 if shown[entry.id].moment == moment:
                     found[entry.id] = Explanation(entry.name, moment, True, score, why)
             elif (entry.remind_from or "") <= hook.session.active:
-                reason = f"{_obstacle(entry, above_threshold, hook.session.folder)}; {why}"
+                is_excepted = entry.id in (*hook.notes.not_this_turn, *hook.unwanted)
+                obstacle = "“not here”" if is_excepted else _obstacle(entry, above_threshold, hook.session.folder)
+                reason = f"{obstacle}; {why}"
                 found[entry.id] = Explanation(entry.name, moment, False, score, reason)
     return sorted(found.values(), key=lambda item: (not item.shown, -(item.score or 0)))
 

@@ -212,7 +212,7 @@ def _take_notices(caller: Caller) -> list[str]:
     notices = caller.store.lifecycle.notices
     if waiting := notices.waiting(None):
         with suppress(Unavailable, *FAILURES), waiting_at_most(1):
-            notices.mark_told([notice.number for notice in waiting])
+            notices.mark_told(waiting)
     return [notice.line for notice in waiting]
 
 

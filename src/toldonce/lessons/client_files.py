@@ -83,7 +83,8 @@ def _shown(store: Store) -> int:
     """Return a checksum of the files on record, and of the state of the lessons in them."""
     heads = store.entries.heads_of(shown.lesson for shown in rendered_lessons(store)).values()
     lessons = sorted((head.id, head.project, head.sequence) for head in heads)
-    return zlib.crc32(ascii((sorted(section_files(store)), lessons)).encode())
+    exceptions = [exception.id for exception in store.exceptions.select()]
+    return zlib.crc32(ascii((sorted(section_files(store)), lessons, *exceptions)).encode())
 
 
 def _files_with_lessons(runtime: Runtime) -> list[SectionFile]:

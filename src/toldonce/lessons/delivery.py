@@ -71,7 +71,7 @@ def _at_failure(hook: HookContext, command: str, output: str) -> list[Fit]:
 
 def _unseen(hook: HookContext, of: str) -> list[CachedLesson]:
     lessons = [cached for cached in hook.runtime.shared(LessonCache).active(hook.visible) if cached.lesson.of == of]
-    return [cached for cached in lessons if cached.entry.id not in hook.seen]
+    return [cached for cached in lessons if cached.entry.id not in hook.kept_back]
 
 
 def _show(hook: HookContext, moment: MomentName, fits: list[Fit]) -> None:

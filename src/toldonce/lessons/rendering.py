@@ -52,7 +52,9 @@ def is_loaded_or_deleted(hook: HookContext, lesson: Entry) -> bool:
 
 def _chosen_lessons(store: Store, project: str) -> list[LessonEntry]:
     """Return the lessons that recur, sound lasting or came true, and then a few whose prediction has not failed."""
-    entries = store.entries.select([project], kinds=["lesson"])
+    # A file is in the context at every moment, so a lesson with an exception is left to the hooks.
+    excepted = {exception.entry for exception in store.exceptions.select()}
+    entries = [entry for entry in store.entries.select([project], kinds=["lesson"]) if entry.id not in excepted]
     if not entries or store.is_paused(store.projects.get(project)):
         return []
     came_true = latest_outcomes(store, project)

@@ -191,6 +191,7 @@ class Reply:
     continuation: str | None = None  # do not end the turn, and tell the model this
     summary_request: str | None = None  # for the summariser, before a compaction
     notice: str | None = None  # for the human alone
+    stop_notice: str | None = None  # joins it, unless the stop is dropped as a repeat
 
     @property
     def text(self) -> str:

@@ -1,7 +1,7 @@
 """What is kept of a session between its hook calls. The field names are stored."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, TypedDict
+from typing import Any, Literal, NamedTuple, Self, TypedDict
 
 from toldonce.model.moments import MomentName
 from toldonce.model.stored import from_known_keys, keeping_unknown_keys
@@ -76,6 +76,9 @@ class SessionNotes:
     actions: list[int] = field(default_factory=list)  # hashes of those that were ranked since the latest prompt
     trail: Trail = field(default_factory=Trail)
     told: int = 0  # how many entries ranking has put into the present context
+    # The ids of entries that an exception keeps back until the next request: one for its prompt, and one for an action.
+    not_this_turn: list[str] = field(default_factory=list)
+    not_this_work: list[str] = field(default_factory=list)
     # Of checks. A ticket names one breach, and a key one check:
     held: list[str] = field(default_factory=list)  # the tickets that the agent was told of
     overridden: list[str] = field(default_factory=list)  # those that it went on with
@@ -136,6 +139,8 @@ class SessionNotes:
         return type(self)(
             briefed=self.briefed,
             actions=self.actions,
+            not_this_turn=self.not_this_turn,
+            not_this_work=self.not_this_work,
             held=self.held,
             overridden=self.overridden,
             quiet=self.quiet,
@@ -166,6 +171,15 @@ class SessionState:
     notes: SessionNotes = field(default_factory=SessionNotes)
 
 
+@dataclass(frozen=True)
+class Trigger:
+    """What brought a delivery."""
+
+    kind: Literal["prompt", "file", "command", "tool", "message"]  # a message is the agent's, at the end of its turn
+    text: str  # empty if it may not be kept
+    folder: str = ""  # the place that the text belongs to
+
+
 @dataclass(frozen=True, kw_only=True)
 class Delivery:
     session: str
@@ -177,6 +191,7 @@ class Delivery:
     why: str
     characters: int
     withheld: bool = False
+    trigger: Trigger | None = None
 
 
 class Activity(NamedTuple):

@@ -8,6 +8,7 @@ from toldonce.history.turns import Turns
 from toldonce.lessons import client_files
 from toldonce.model import times
 from toldonce.model.entry import Entry
+from toldonce.model.not_here import TOMBSTONE
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.store.changes.weakening import weakening
@@ -34,6 +35,8 @@ class PurgeTarget:
     sessions: list[str] = field(default_factory=list)  # of which only the raw state goes
     notes: list[str] = field(default_factory=list)  # versions of other entries, of which only the note goes
     wordings: list[str] = field(default_factory=list)  # and those of which all goes
+    exceptions: list[str] = field(default_factory=list)  # ids
+    quoted: list[str] = field(default_factory=list)  # the conversations of the steps, which triggers may quote
     conversation: str | None = None
     project: Project | None = None
 
@@ -42,7 +45,8 @@ class PurgeTarget:
         conversations = [f"{CONVERSATION}{self.conversation}"] if self.conversation else []
         projects = [f"{exclusions.PROJECT}{self.project.id}"] if self.project else []
         versions = [*(NOTE + version for version in self.notes), *(WORDING + version for version in self.wordings)]
-        return [*(entry.id for entry in self.entries), *conversations, *projects, *versions]
+        exceptions = [TOMBSTONE + exception for exception in self.exceptions]
+        return [*(entry.id for entry in self.entries), *conversations, *projects, *versions, *exceptions]
 
     def all_entries(self, store: Store) -> list[Entry]:
         return entries_taken_by(store, self.tombstones, [self.project] if self.project else [])
@@ -61,6 +65,7 @@ def erase(runtime: Runtime, target: PurgeTarget) -> list[str]:
         for entry in doomed:
             weakening(entry, None)  # a block is defended before anything goes
         told.withhold_agents(store.db, told.conversations_told(store, doomed))
+        store.sessions.drop_triggers(target.quoted)
         clear_sessions(doomed)  # first, as after a crash nothing would say what to delete there
         with store.transaction():
             for entry in doomed:

@@ -110,13 +110,19 @@ def _plan_for_entry(caller: Caller, entry: Entry, *, alone: bool) -> tuple[Purge
     steps = {number: text for number, text in found.steps.items() if number not in own_step}
     named = [] if own_step else [entry]
     target = PurgeTarget(
-        entries=[*named, *found.recorded], steps=[*own_step, *steps], sessions=found.sessions, notes=list(found.notes)
+        entries=[*named, *found.recorded],
+        steps=[*own_step, *steps],
+        sessions=found.sessions,
+        notes=list(found.notes),
+        exceptions=list(found.exceptions),
+        quoted=[*found.conversations, *([str((entry.source or {}).get("conversation"))] if own_step else [])],
     )
     others = [other for other in target.all_entries(store) if other.id != entry.id]
     counts = [counted(len(steps), "turn")] * bool(steps) + [counted(len(others), "entry", "entries")] * bool(others)
     lines = [f"  turn-{number}: {_excerpt(text)}" for number, text in steps.items()][:_LISTED]
     lines += [f"  [{other.name}] ({other.kind}) {_excerpt(other.text)}" for other in others][:_LISTED]
     lines += [f"  the reason for a change: {_excerpt(note)}" for note in found.notes.values()][:_LISTED]
+    lines += [f"  an exception: {_excerpt(text)}" for text in found.exceptions.values()][:_LISTED]
     before = ["Its words also stand in these, which go with it unless you add --alone:", *lines] if lines else []
     written = ", ".join(f"[{other.name}]" for other in found.written[:_LISTED])
     after = [f"Saved entries that say much the same are left to you: {written}."] if written else []

@@ -31,6 +31,8 @@ class SameWords:
     written: list[Entry] = field(default_factory=list)  # what someone saved, which only they can judge
     sessions: list[str] = field(default_factory=list)  # whose raw state holds the words
     notes: dict[str, str] = field(default_factory=dict)  # reasons given for changes to other entries, by version
+    exceptions: dict[str, str] = field(default_factory=dict)  # the texts of other entries' exceptions, by id
+    conversations: set[str] = field(default_factory=set)  # of the steps
 
 
 class Passages:
@@ -76,6 +78,7 @@ def find_same_words(store: Store, entry: Entry) -> SameWords:
                 if passages.stand_in(text, step.at) or entry.id == f"turn-{number}":
                     found.steps[number] = text
             if any(number in found.steps for number, _ in steps):
+                found.conversations.add(conversation.id)
                 answers = dict(_answers(entry, steps, found.steps))
                 found.steps |= answers
                 echoes |= _sentences_sharing_a_term(entry, answers.values())
@@ -95,12 +98,22 @@ def find_same_words(store: Store, entry: Entry) -> SameWords:
     for session, at, text in raw_state(store.sessions):
         if session in near and session not in found.sessions and passages.stand_in(text, at):
             found.sessions.append(session)
+    for exception in store.exceptions.select(projects=projects, with_lifted=True):
+        text, start = exception.text, _squeezed(exception.text.partition("…")[0])
+        is_from_a_step = start and exception.conversation in found.conversations
+        is_from_a_step = is_from_a_step and any(start in _squeezed(step) for step in found.steps.values())
+        if exception.entry != entry.id and (is_from_a_step or passages.stand_in(text, exception.at)):
+            found.exceptions[exception.id] = text
     own = {version.id for version in store.entries.history(entry.id)}
     found.notes = {version.id: version.note or "" for version in reasons_for(store, entry)}
     for version, at, note in notes_in(store, [*projects, GLOBAL]):
         if version not in own and passages.stand_in(note, at):
             found.notes[version] = note
     return found
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
 
 
 def _answers(entry: Entry, steps: Sequence[tuple[int, Step]], going: Container[int]) -> Iterator[tuple[int, str]]:

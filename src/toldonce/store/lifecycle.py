@@ -147,7 +147,7 @@ class Lifecycle:
         """Return the lines of the oldest waiting notices, and delete those so that each is shown once."""
         waiting = self.notices.waiting(projects)
         told, left = waiting[:MOST_AT_ONCE], len(waiting) - MOST_AT_ONCE
-        self.notices.mark_told([notice.number for notice in told])
+        self.notices.mark_told(told)
         return [notice.line for notice in told] + ([f"{left} more will follow."] if left > 0 else [])
 
 

@@ -30,6 +30,8 @@ def delete_from_memory(store: Store, tombstones: Iterable[str], projects: Sequen
     db.run("INSERT OR REPLACE INTO tombstones SELECT value, ? FROM json_each(?)", store.flags.next_sequence(), laid)
     db.run(f"DELETE FROM entries WHERE id {IN_JSON}", json.dumps(ids))
     db.run(f"DELETE FROM projects WHERE id {IN_JSON}", json.dumps([project.id for project in projects]))
+    conversations = [name.removeprefix(CONVERSATION) for name in tombstones if name.startswith(CONVERSATION)]
+    store.exceptions.purge(tombstones, conversations)
     erase_from_versions(store, tombstones)
     _empty_caches(db, MEMORY_TABLES)
     return entries

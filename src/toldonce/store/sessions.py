@@ -1,21 +1,22 @@
 """Session state: what each session has seen and done. It lives in a second file, which can be thrown away."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from toldonce.model import times
-from toldonce.model.session import Activity, Delivery, SessionNotes, SessionState
+from toldonce.model.session import Activity, Delivery, SessionNotes, SessionState, Trigger
 from toldonce.store.redact import redact_value
 from toldonce.store.sqlite.database import IN_JSON, Database, Row
 
 ACTIVITY_ROWS_PER_SESSION = 400
 ACTIVITY_DAYS = 7
+TRIGGER_DAYS = 90
 SESSION_DAYS = 400
 
 
 _SESSION_FIELDS = tuple(SessionState.__dataclass_fields__)
-_DELIVERY_FIELDS = tuple(Delivery.__dataclass_fields__)
+_DELIVERY_FIELDS = tuple(name for name in Delivery.__dataclass_fields__ if name != "trigger")
 _SAVE_SESSION = f"""
     INSERT INTO sessions VALUES ({",".join("?" * len(_SESSION_FIELDS))})
     ON CONFLICT (key) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _SESSION_FIELDS[1:])}
@@ -82,11 +83,23 @@ class Sessions:
         return self._deliveries(condition, *given.values(), after, limit)[::-1]
 
     def _deliveries(self, condition: str, *parameters: Any) -> list[Delivery]:
-        rows = self.db.rows(f"SELECT {', '.join(_DELIVERY_FIELDS)} FROM deliveries WHERE {condition}", *parameters)
-        return [Delivery(**_named(_DELIVERY_FIELDS, row)) for row in rows]
+        trigger = "SELECT json_array(kind, text, folder) FROM triggers WHERE delivery = number"
+        sql = f"SELECT {', '.join(_DELIVERY_FIELDS)}, ({trigger}) FROM deliveries WHERE {condition}"
+        return [
+            Delivery(**_named(_DELIVERY_FIELDS, row[:-1]), trigger=row[-1] and Trigger(*json.loads(row[-1])))
+            for row in self.db.rows(sql, *parameters)
+        ]
 
     def record(self, delivery: Delivery) -> None:
-        self.db.run("INSERT INTO deliveries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *vars(delivery).values())
+        values = (getattr(delivery, name) for name in _DELIVERY_FIELDS)
+        self.db.run("INSERT INTO deliveries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *values)
+        if trigger := delivery.trigger:
+            sql = "INSERT INTO triggers VALUES (last_insert_rowid(), ?, ?, ?, ?, ?)"
+            self.db.run(sql, delivery.session, delivery.at, trigger.kind, trigger.text, trigger.folder)
+
+    def drop_triggers(self, conversations: Iterable[str]) -> None:
+        keys = [key for conversation in conversations for key in self.of_conversation(conversation)]
+        self.db.run(f"DELETE FROM triggers WHERE session {IN_JSON}", json.dumps(keys))
 
     def seen(self, session: SessionState) -> set[str]:
         """Return the ids of the entries that its present context holds."""
@@ -139,11 +152,12 @@ class Sessions:
             self.save(session)
 
     def expire(self) -> None:
-        """Delete old activity and notes, and much later the sessions with their deliveries."""
+        """Delete old activity and notes, later the triggers, and much later the sessions with their deliveries."""
         old = times.shifted(times.now(), days=-ACTIVITY_DAYS)
         with self.db.transaction():
             self.db.run("DELETE FROM activity WHERE at < ?", old)
             self.db.run("UPDATE sessions SET notes = '{}' WHERE active < ? AND notes != '{}'", old)
+            self.db.run("DELETE FROM triggers WHERE at < ?", times.shifted(times.now(), days=-TRIGGER_DAYS))
             self.db.run("DELETE FROM sessions WHERE active < ?", times.shifted(times.now(), days=-SESSION_DAYS))
 
 

@@ -7,6 +7,7 @@ from toldonce.home import Home
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
 from toldonce.settings import Settings
+from toldonce.store.changes.exceptions import Exceptions
 from toldonce.store.changes.followed import Followed
 from toldonce.store.entries import Entries
 from toldonce.store.flags import Flags
@@ -38,6 +39,7 @@ class Store:
         self.write = Writer(self.db, self.entries, self.flags, settings)
         self.followed = Followed(self.db)
         self.links = Links(self.db)
+        self.exceptions = Exceptions(self.db)
         self.lifecycle = Lifecycle(self.db, self.entries, self.write, self.links)
         self.jobs = Jobs(self.sessions.db)
 

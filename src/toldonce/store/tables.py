@@ -24,7 +24,7 @@ def _tables(owner: str, **names: str) -> dict[str, Table]:
 MEMORY_TABLES = {
     **_tables(
         "store",
-        cascade="entries versions stamps forbidden effects merged_entries",
+        cascade="entries versions stamps forbidden effects merged_entries exceptions",
         none="projects aliases pauses purged_places links tombstones doubts notices flags changes "
         "checked openings checkouts folders entry_places merges followed readings",
     ),
@@ -40,7 +40,7 @@ MEMORY_TABLES = {
     ),
 }
 SESSION_TABLES = {
-    **_tables("store", cascade="sessions deliveries activity", none="jobs"),
+    **_tables("store", cascade="sessions deliveries triggers activity", none="jobs"),
     **_tables("history", cascade="breaches"),
     **_tables("delivery", none="fits"),
     **_tables("holds", cascade="work"),

@@ -62,6 +62,7 @@ _FORMS: dict[str, tuple[Action | None, str]] = {
     "entry/{id}/try": (None, "entry/{id}"),
     "entry/{id}/{action}": (actions.change_entry, "entry/{id}"),
     "today": (None, "today"),  # what is tried there may be long or private, so it stays out of the address
+    "session": (sessions.say_not_here, "session"),
     "board": (worklists.add_task, "board"),
     "board/{id}": (worklists.move_task, "board"),
     "review/contradiction": (worklists.settle_contradiction, "review"),

@@ -1,4 +1,4 @@
-"""The record of changes. While one is open, triggers note each effect on entries, links and doubts."""
+"""The record of changes. While one is open, triggers note each effect on entries, links, doubts and exceptions."""
 
 import json
 from dataclasses import dataclass, field
@@ -10,8 +10,9 @@ from toldonce.store.entries import Entries
 from toldonce.store.sqlite.database import Database, Row
 
 Operation = Literal[
-    "remember", "revise", "replace", "link", "chain", "resolve", "forget", "accept", "proposal", "restore", "undo"
-]
+    "remember", "revise", "replace", "link", "chain", "resolve", "forget", "accept", "proposal", "restore", "undo",
+    "not_here", "lift",
+]  # fmt: skip
 
 
 class State(NamedTuple):
@@ -66,6 +67,7 @@ class Change:
     steps: list[Step] = field(default_factory=list)
     links: list[LinkEffect] = field(default_factory=list)
     doubts: list[DoubtEffect] = field(default_factory=list)
+    exceptions: list[tuple[str, bool]] = field(default_factory=list)  # each one's id, and whether it was lifted
 
     def step_of(self, entry_id: str) -> Step | None:
         return next((step for step in self.steps if step.entry == entry_id), None)
@@ -134,6 +136,9 @@ class Journal:
                 by_entry.setdefault(entry, []).append((project, before, after))
             elif kind in ("linked", "unlinked"):
                 change.links.append(LinkEffect(kind == "linked", entry, other, *json.loads(after)))
+            elif kind == "exception":
+                exception, is_lifted = json.loads(after)
+                change.exceptions.append((exception, bool(is_lifted)))
             else:
                 change.doubts.append(DoubtEffect(kind == "doubted", entry, other))
         change.steps = [self._step(entry, rows) for entry, rows in by_entry.items()]

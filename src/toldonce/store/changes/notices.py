@@ -1,13 +1,14 @@
-"""Telling the person what an agent did to a rule, and that a check was weakened, whoever did it."""
+"""Telling the person what an agent saved or did to a rule, and that a check was weakened, whoever did it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from toldonce.model.entry import GLOBAL, Content, Entry, Version
+from toldonce.store.changes.exceptions import Exceptions
 from toldonce.store.changes.weakening import in_words, is_confirmed, loosenings, weakening
 from toldonce.store.entries import Entries
 from toldonce.store.sqlite.database import Database, placeholders
-from toldonce.text.display import printable
+from toldonce.text.display import clip, first_few, printable
 
 if TYPE_CHECKING:
     from toldonce.store.changes.journal import Change, Step
@@ -17,6 +18,9 @@ _RULE_KINDS = ("rule", "rejection", "gotcha", "lesson")
 _CUES = ("when", "paths", "commands")
 # What passes for the person may be an agent's shell.
 _DOERS = {"agent": "An agent", "person": "A command or program", "toldonce": "toldonce"}
+_SAVED, _REVISED, _EXCEPTED = "saved", "revised", "made an exception to"
+_PLAIN_DEEDS = {"remember": _SAVED, "chain": _SAVED, "revise": _REVISED, "not_here": _EXCEPTED}
+_MOST_SAVES_QUOTED = 3
 _POSITION = {"commit", "branch"}
 # What a followed file did to an entry. The file stands in the place of the doer.
 _ABOUT_FILES = {
@@ -28,7 +32,7 @@ _ABOUT_FILES = {
 
 
 class Notice(NamedTuple):
-    number: int
+    numbers: list[int]  # of the rows that it stands for
     line: str
 
 
@@ -65,6 +69,8 @@ class Notices:
             deed = "undid a change to" if change.operation == "undo" else deed
             self._db.run("DELETE FROM notices WHERE entry = ? AND change = ?", step.entry, change.number)  # of `watch`
             self._db.run("INSERT INTO notices (entry, change, deed) VALUES (?, ?, ?)", step.entry, change.number, deed)
+        if not (weakened or prominent):
+            self._add_plain(change)
         ended_or_weakened = {step.entry for step, _ in weakened}
         for entry in Entries(self._db).many(dict.fromkeys(change.discredited())):
             if entry.status == "active" and _is_rule(entry) and entry.id not in ended_or_weakened:
@@ -79,43 +85,68 @@ class Notices:
         sql = "DELETE FROM notices WHERE entry = ? AND deed IN ('ended', 'off', 'stands')"
         self._db.run_many(sql, [(entry_id,) for entry_id in entry_ids])
 
+    def _add_plain(self, change: "Change") -> None:
+        """Queue the notice of a change that weakens nothing, unless the entry has one that says as much."""
+        deed = _PLAIN_DEEDS.get(change.operation or "")
+        for step in change.steps[:1] if deed else ():
+            sql = "SELECT 1 FROM notices WHERE entry = ? AND (change = ? OR (? AND deed IN (?, ?)))"
+            if not self._db.value(sql, step.entry, change.number, deed == _REVISED, _SAVED, _REVISED):
+                sql = "INSERT INTO notices (entry, change, deed) VALUES (?, ?, ?)"
+                self._db.run(sql, step.entry, change.number, deed)
+
     def drop_for(self, change: "Change") -> None:
         """Delete the notices of a change that is undone."""
         for entry in (*(step.entry for step in change.steps), *change.discredited()):
             self._db.run("DELETE FROM notices WHERE entry = ? AND change IS ?", entry, change.number)
 
     def waiting(self, projects: Sequence[str] | None) -> list[Notice]:
-        """Return the notices about these projects' entries, or about all, oldest first."""
+        """Return the notices about these projects' entries, or about all, oldest first and saves last."""
         # An entry that has left the global scope is missed in every project.
         was_global = f"SELECT 1 FROM effects WHERE change = n.change AND entry = n.entry AND project = '{GLOBAL}'"
         here = f"n.entry IS NULL OR e.project IN ({placeholders(projects or ())}) OR EXISTS ({was_global})"
         among = f"WHERE {here}" if projects else ""
         rows = self._db.rows(
-            f"""SELECT n.number, n.change, n.doer, n.deed, e.name, e.accepted, e.project, p.name
+            f"""SELECT n.number, n.change, n.doer, n.deed, e.id, e.name, e.accepted, e.project, p.name
                 FROM notices n LEFT JOIN entries e ON e.id = n.entry LEFT JOIN projects p ON p.id = e.project
                 {among} ORDER BY n.number""",
             *projects or (),
         )
-        notices = []
-        for number, change, doer, deed, name, accepted, project, project_name in rows:
+        notices, saves = [], []
+        for number, change, doer, deed, entry, name, accepted, project, project_name in rows:
             if name is None:  # a purge leaves not even the name
-                notices.append(Notice(number, f"{doer} {deed} an entry that had checks."))
+                notices.append(Notice([number], f"{doer} {deed} an entry that had checks."))
                 continue
             # With the change's number the command works from any folder, and after later changes.
             is_plain = change and projects and not (project == GLOBAL and self._is_shadowed(name, projects))
             handle = name if is_plain else f"{project_name}/{name}"
             if deed in _ABOUT_FILES:
-                notices.append(Notice(number, printable(_ABOUT_FILES[deed].format(file=doer, entry=handle))))
+                notices.append(Notice([number], printable(_ABOUT_FILES[deed].format(file=doer, entry=handle))))
                 continue
             command = f"toldonce undo {handle} --change {change}" if change else f"toldonce undo {handle}"
             remedy = f"To take that back: {command}"
             if not accepted and doer != _DOERS["agent"]:
                 remedy = f"It checks nothing until you accept it: toldonce accept {handle}"
-            notices.append(Notice(number, f"{doer} {deed} {handle}. {remedy}"))
-        return notices
+            if deed in (_SAVED, _REVISED):
+                text = clip(Entries(self._db).get(entry).text, 80)
+                saves.append((number, handle, f"{deed.capitalize()} [{handle}]: {text}"))
+            elif deed != _EXCEPTED:
+                notices.append(Notice([number], f"{doer} {deed} {handle}. {remedy}"))
+            else:
+                moments = self._moments_of(change, entry, projects)
+                notices.append(Notice([number], f"{doer} stopped {handle} from arriving {moments}. {remedy}"))
+        if len(saves) > _MOST_SAVES_QUOTED:
+            names = first_few([f"[{handle}]" for _, handle, _ in saves], _MOST_SAVES_QUOTED)
+            return [*notices, Notice([number for number, _, _ in saves], f"Saved {names}.")]
+        return [*notices, *(Notice([number], line) for number, _, line in saves)]
 
-    def mark_told(self, numbers: Sequence[int]) -> None:
-        if numbers:
+    def _moments_of(self, change: int, entry: str, projects: Sequence[str] | None) -> str:
+        """Return what a change excepted, in words that are told only in their own project."""
+        made = self._db.column("SELECT after ->> 0 FROM effects WHERE change = ? AND kind = 'exception'", change)
+        found = (each for each in Exceptions(self._db).select(entry=entry, projects=projects) if each.id in made)
+        return next((each.describe(60) for each in found), "at some moments")
+
+    def mark_told(self, notices: Sequence[Notice]) -> None:
+        if numbers := [number for notice in notices for number in notice.numbers]:
             with self._db.transaction():
                 self._db.run_many("DELETE FROM notices WHERE number = ?", [(number,) for number in numbers])
 

@@ -93,6 +93,8 @@ def take_back(store: Store, change: Change, *, author: Actor, home: str | None =
             _reverse_step(undoing, step, content)
         for is_added, entry_id, cause in reversed(change.doubts):
             store.lifecycle.set_doubt(entry_id, cause, not is_added and not store.lifecycle.stands(cause))
+        for exception, was_lifted in reversed(change.exceptions):
+            store.exceptions.set_lifted(exception, not was_lifted)
         for step in change.steps:
             store.lifecycle.clear_doubts_if_it_stands(step.entry)
         if change.operation != "proposal":  # which is open again, and says so itself

@@ -41,6 +41,11 @@ def change_entry(request: PageRequest) -> Done:
         return _undo(request)
     if action == "restore":
         return _restore(request)
+    if action == "lift":
+        lifted = dispatch.invoke(
+            request.entry_caller, Operations.not_here, {"name": entry.id, "lift": request.number("lift")}
+        )
+        return written(request, lifted, lifted.understood())
     if action in ("share", "unshare", "veto"):
         return _beyond_the_store(request, action)
     name, reason = {"name": entry.id}, request["reason"] or None
@@ -65,6 +70,8 @@ def _undo(request: PageRequest) -> Done:
         raise Conflict(f"[{entry.name}] has changed since its page was shown, so nothing was undone.")
     undone = dispatch.invoke(request.entry_caller, Operations.undo, {"name": entry.id, "change": change})
     page = request["back"] if request["back"] in _PAGES_WITH_UNDO else f"entry/{entry.id}"
+    if request["back"] == "session":
+        return Done(request.url("session", key=request["key"]), undone.summary)
     if not undone.way_back:
         return Done(request.url(page, into=request["into"]), undone.render())
     way_back = Undo(f"entry/{entry.id}/restore", {"to": undone.way_back}, "Bring it back")

@@ -4,11 +4,14 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from toldonce.api import dispatch
+from toldonce.api.registry import Operations
 from toldonce.errors import NotFound
-from toldonce.history.breaches import breaches_of
-from toldonce.model.session import Activity, Delivery, SessionState
+from toldonce.history.breaches import LoggedBreach, breaches_of
+from toldonce.model.not_here import NotHere
+from toldonce.model.session import Activity, Delivery, SessionState, Trigger
 from toldonce.store.overview import give_sessions_their_projects
-from toldonce.web.request import Page, PageRequest
+from toldonce.web.request import Done, Page, PageRequest, Undo
 
 PAGE_SIZE = 40
 _MOST_DELIVERIES = 2000
@@ -20,6 +23,7 @@ _ACTIVITY_TITLES = {
     "passed": "A command passed",
     "reply": "The agent replied",
 }
+_AS_TRIGGERS = {"prompt": "prompt", "edit": "file", "failed": "command", "reply": "message"}
 
 
 class SessionSummary(NamedTuple):
@@ -31,10 +35,10 @@ class SessionSummary(NamedTuple):
 
 @dataclass
 class TimelineEvent:
-    """One hook call: what happened, and what was delivered for it, by moment."""
+    """One hook call: what happened, and what was delivered for it, by trigger and moment."""
 
     activity: list[Activity] = field(default_factory=list)
-    deliveries: dict[str, list[Delivery]] = field(default_factory=dict)
+    deliveries: dict[tuple[Trigger | None, str], list[Delivery]] = field(default_factory=dict)
 
 
 def list_page(request: PageRequest) -> Page:
@@ -60,8 +64,10 @@ def session_page(request: PageRequest) -> Page:
     entries = store.entries.many(filter(None, named))
     values = {
         "session": session,
-        # Activity is dropped once it is saved as an episode. The prompts that the session kept are then all there is.
-        "prompts": [] if activity else session.notes.prompts,
+        # Activity is dropped once it is saved as an episode, and earlier versions kept no triggers.
+        "prompts": [] if activity or any(each.trigger for each in deliveries) else session.notes.prompts,
+        "breaches_at": _by_call(session, breaches),
+        "exceptions": _exceptions_made(request, session),
         "deliveries": deliveries,
         "breaches": breaches,
         "outcomes": Counter(breach.outcome for breach in breaches if breach.outcome != "not checked"),
@@ -73,13 +79,41 @@ def session_page(request: PageRequest) -> Page:
     return Page("session.html", values)
 
 
+def say_not_here(request: PageRequest) -> Done:
+    entry, key = request.entry, request["key"]
+    made = dispatch.invoke(
+        request.entry_caller, Operations.not_here, {"name": entry.id, "session": key, "at": request["when"]}
+    )
+    undo = (
+        Undo(f"entry/{entry.id}/undo", {"change": made.change, "back": "session", "key": key}) if made.change else None
+    )
+    return Done(request.url("session", key=key), made.understood(), undo)
+
+
+def _exceptions_made(request: PageRequest, session: SessionState) -> dict[tuple[str, str], NotHere]:
+    """Return the standing exceptions by their entry and the time of their delivery, or else "briefing"."""
+    found = request.store.exceptions.select()
+    at_moments = {(each.entry, each.at): each for each in found if each.kind != "briefing"}
+    briefing = (each for each in found if each.kind == "briefing" and each.project == session.project)
+    return at_moments | {(each.entry, "briefing"): each for each in briefing}
+
+
+def _by_call(session: SessionState, breaches: list[LoggedBreach]) -> dict[tuple[str, str], list[LoggedBreach]]:
+    found: dict[tuple[str, str], list[LoggedBreach]] = {}
+    for breach in (breach for breach in breaches if breach.session == session.key):
+        found.setdefault((breach.entry, breach.at), []).append(breach)
+    return found
+
+
 def _timeline(activity: list[Activity], deliveries: list[Delivery]) -> list[TimelineEvent]:
     """Return the events in order. All that one hook call records has the same `at`."""
     events: defaultdict[str, TimelineEvent] = defaultdict(TimelineEvent)
+    triggered = {(each.at, each.trigger.kind) for each in deliveries if each.trigger and each.trigger.text}
     for row in activity:
-        events[row.at].activity.append(row)
+        if (row.at, _AS_TRIGGERS.get(row.kind)) not in triggered:
+            events[row.at].activity.append(row)
     for delivery in deliveries:
-        events[delivery.at].deliveries.setdefault(delivery.moment, []).append(delivery)
+        events[delivery.at].deliveries.setdefault((delivery.trigger, delivery.moment), []).append(delivery)
     return [events[at] for at in sorted(events)]
 
 

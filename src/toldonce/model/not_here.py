@@ -1,0 +1,41 @@
+"""An exception: moments at which one person does not want an entry. It is no part of the entry, and is never shared."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from toldonce.model.entry import Actor
+from toldonce.text.display import clip
+
+# files: those of one folder with one ending, as `tests/*.py`. command: one or more, parted by `AND`.
+ExceptionKind = Literal["briefing", "prompt", "file", "files", "command"]
+AND = "; "
+TOMBSTONE = "exception:"  # before an id
+TEXT_CHARACTERS = 600
+
+
+@dataclass(frozen=True, kw_only=True)
+class NotHere:
+    number: int = 0  # by which a person names it
+    id: str
+    entry: str
+    project: str
+    kind: ExceptionKind
+    text: str
+    conversation: str | None
+    author: Actor
+    at: str
+    is_lifted: bool = False
+
+    def describe(self, characters: int = 120) -> str:
+        """Return its moments, in words that follow "not"."""
+        match self.kind:
+            case "briefing":
+                return "in the briefing"
+            case "prompt":
+                return f"at prompts like “{clip(self.text, characters)}”"
+            case "file":
+                return f"at the file `{self.text}`"
+            case "files":
+                return f"at the files `{self.text}`"
+            case "command":
+                return "at the command " + " or ".join(f"`{command}`" for command in self.text.split(AND))
