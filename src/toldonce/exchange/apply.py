@@ -133,6 +133,7 @@ class _Importer:
         self._models: list[tuple[Entry, Draft]] = []  # spared entries, each with its new wording
         self._store = runtime.store
         self._pinned_cap = runtime.settings.general.pinned_cap
+        self._pins_fit = True  # rules that apply always are pinned all together, or not at all
         self._project = project
         self._report = report
         self._known = {source.id: source for source in entry_sources(self._store, project.id)}
@@ -144,6 +145,7 @@ class _Importer:
     def run(self, batch: Batch) -> dict[str, list[str]]:
         self._report.notes += batch.notes
         batch.followed |= set(filter(batch.is_gone, {source.file for source in self._known.values() if source.file}))
+        self._pins_fit = sum(draft.content.pinned for draft in batch.drafts) <= self._pinned_cap
         unmatched, same = [], self._imported_before(batch.drafts)
         self._kept = {known.id for known in same.values()}
         same_by_digest = {digest: known for (digest, _), known in reversed(same.items())}
@@ -263,6 +265,8 @@ class _Importer:
         changes = _carried_over(imported, draft.content, self._store.entries.get(known.id))
         changes |= {name: getattr(draft.content, name) for name in _SOURCE_FIELDS}
         changes |= {"status": "active"} if known.removed else {}
+        if changes.get("pinned") and draft.naming == "made" and not (self._pins_fit and self._room_for_pins()):
+            del changes["pinned"]
         with located(draft.place):
             entry = self._store.write.revise(known.id, changes, author="person", note=f"follows {draft.file}")
         self._store.lifecycle.settle(entry.id)
@@ -309,7 +313,7 @@ class _Importer:
     def _within_the_cap(self, drafts: list[Draft], batch: Batch) -> list[Draft]:
         """Return the drafts, unpinned if a file's pins do not all fit. An explicit pin past the cap is an error."""
         pins = [draft for draft in drafts if draft.content.pinned]
-        room = max(0, self._pinned_cap - len(self._store.entries.pinned(visible_from(self._project))))
+        room = self._room_for_pins()
         if len(pins) <= room:
             return drafts
         if (first_past := pins[room]).naming != "made" or first_past.file not in batch.followed:
@@ -319,6 +323,9 @@ class _Importer:
             )
         self._report.notes.append(f"{len(pins)} rules apply always, but only {room} can be pinned, so none was.")
         return [replace(draft, content=replace(draft.content, pinned=False)) for draft in drafts]
+
+    def _room_for_pins(self) -> int:
+        return max(0, self._pinned_cap - len(self._store.entries.pinned(visible_from(self._project))))
 
     def _free_name(self, project: str, draft: Draft, reserved: set[tuple[str, str]]) -> str:
         stem = draft.content.name[: limits.NAME_CHARACTERS - 17].rstrip("-")

@@ -109,7 +109,8 @@ _EXPLAINS = _pattern(rf"\W*(?:{_REASON}|(?:it|they|this|that|these|which|we|use|
 _NARROWS = _pattern(rf"\W*(?:(?:especially|at least|or|not) )?{_CONDITION}")
 _EXCEPTION = _pattern(
     r"\b(?:unless|except|exceptions?(?<!no exception)(?<!no exceptions)|only (?:if|when|after)|you (?:may|can)\b"
-    r"|(?:is|are|it's) (?:fine|ok|okay|allowed|acceptable|permitted)|last resort|if (?:you (?:must|have to|need)|needed)"
+    r"|(?:is|are|it's) (?:fine|ok|okay|allowed|acceptable|permitted)|last resort"
+    r"|if (?:you (?:must|have to|need)|needed)"
     r"|without (?:\w+ ){0,3}(?:ask|approv|permi|confirm|consent)\w*|ask (?:\w+ ){0,2}first)\b"
 )
 _SETS_A_SCENE = _pattern(r"(?:^|[:;] )\W*(?:if|when|while|until|during|after|before|once|for|(?:in|on)(?! this ))\b")

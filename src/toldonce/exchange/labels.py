@@ -17,8 +17,8 @@ _NEGATIVE = re.compile(
     r"|wrong|incorrect|invalid|anti[- ]?patterns?|mistakes|off[- ]limits)\b|[❌🚫⛔✗]"
 )
 _NOT_IN_FORCE = re.compile(
-    r"(?i)\b(?:deprecated|obsolete|outdated|legacy|old|former|superseded|rejected|alternatives?|considered|pros and cons|proposed"
-    r"|proposals?|planned|future|non[- ]goals?|out of scope|optional)\b"
+    r"(?i)\b(?:deprecated|obsolete|outdated|legacy|old|former|superseded|rejected|alternatives?|considered"
+    r"|pros and cons|proposed|proposals?|planned|future|non[- ]goals?|out of scope|optional)\b"
 )
 _CONDITIONAL = re.compile(
     r"(?i)(?:^|[:(—] ?)\W*(?:if|when|whenever|while|during|until|unless|after|before"
