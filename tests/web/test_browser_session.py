@@ -34,8 +34,7 @@ def test_an_ended_session_shows_each_trigger_and_takes_not_here(tab, memory, age
         return "frozen" in names_in(Agent(runtime, project).edit("reports/other.sql"))
 
     tab.get_by_role("button", name="Not here: frozen").click()
-    expect(tab.locator(".notice.done")).to_contain_text("no longer arrives at the files reports/*.sql")
-    tab.screenshot(path="/tmp/person-session.png", full_page=True)
+    expect(tab.locator(".notice.done")).to_contain_text("no longer arrives at the files `reports/*.sql`")
     assert not arrives()
     tab.get_by_role("button", name="Undo").click()
     expect(tab.locator(".notice.done")).to_contain_text("Took back the exception")
@@ -43,8 +42,7 @@ def test_an_ended_session_shows_each_trigger_and_takes_not_here(tab, memory, age
 
     tab.get_by_role("button", name="Not here: frozen").click()
     tab.get_by_role("link", name="No longer at the files").click()
-    expect(tab.locator("#exceptions")).to_contain_text("Not at the files reports/*.sql")
-    tab.screenshot(path="/tmp/person-entry.png", full_page=True)
+    expect(tab.locator("#exceptions")).to_contain_text("Not at the files `reports/*.sql`")
     tab.get_by_role("button", name="Lift").click()
     expect(tab.locator(".notice.done")).to_contain_text("again")
     assert arrives()
