@@ -6,7 +6,7 @@ from pathlib import Path
 from toldonce.exchange.apply import Imported, apply_import
 from toldonce.exchange.following.lifted import checks_in, is_as_it_was, tell_lifted
 from toldonce.exchange.following.readings import Readings
-from toldonce.exchange.following.stamps import MOST_FOLLOWED, path_of, stamps_of
+from toldonce.exchange.following.stamps import MOST_FOLLOWED, path_of, stamps_of, sum_of
 from toldonce.exchange.sources import ImportSource
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
@@ -48,9 +48,11 @@ def apply_and_follow(
         readings.now.rules |= {file: ids for file, ids in rules.items() if file in paths or file in readings.now.rules}
         for place, stamp in stamps_of(str(root), paths).items():
             # What has changed since it was read is read again. So is a file that this import did not read.
-            was_read = place in paths or not stamp
+            was_read, checksum = place in paths or not stamp, sum_of(path_of(str(root), place))
+            if place in paths:
+                readings.now.sums.pop(place, None)
             if was_read and not _has_changed(path_of(str(root), place), began):
-                readings.now.stamps[place] = stamp
+                readings.now.stamps[place], readings.now.sums[place] = stamp, checksum
     readings.save()
     # An entry that was changed has had its notice, as at any command.
     tell_lifted(store, readings, [] if once else [each for each in checking if is_as_it_was(store, each[0])])

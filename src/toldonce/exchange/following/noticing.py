@@ -34,7 +34,7 @@ def follow(
         return True
     if store.is_paused(project) or not os.path.isdir(project.root):
         return True
-    from toldonce.exchange.following.rereading import reread  # with the parsers
+    from toldonce.exchange.following.rereading import reread  # few hooks get this far
 
     with suppress(Unavailable, *FAILURES):
         return reread(runtime, project, branch, named, most_bytes)

@@ -3,6 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Iterable
+from copy import deepcopy
+from dataclasses import replace
 
 from toldonce.exchange.apply import archive_removed
 from toldonce.exchange.following.stamps import is_in_project
@@ -29,7 +31,7 @@ class Readings:
         same.sort(key=lambda reading: reading.root != root)
         self.before = next(iter([*same, *(r for r in earlier if r.root == root), *earlier]), Reading(root, branch))
         self.is_first, self.is_same_branch = not earlier, bool(same)
-        self.now = Reading(root, branch, times.now(), dict(self.before.stamps), [], dict(self.before.rules))
+        self.now = replace(deepcopy(self.before), root=root, branch=branch, at=times.now())
         self._others = [r for r in earlier if r not in same and _is_live(r, root)][: MOST_READINGS - 1]
         self._known = {entry for reading in earlier for entry in (*reading.entries, *reading.lacks)}
 
@@ -47,6 +49,7 @@ class Readings:
         for file in files:
             for reading in (self.now, *self._others):
                 self._known -= set(reading.rules.pop(file, ()))
+                reading.sums.pop(file, None)
 
     def save(self) -> None:
         """Archive what no reading has any more, and store them all."""

@@ -24,8 +24,8 @@ from toldonce.exchange.following.stamps import (
     places_for_new_files,
     stamp_of,
     stamps_of,
+    sum_of,
 )
-from toldonce.exchange.sources import SourceReader
 from toldonce.files import read_bounded
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project
@@ -48,6 +48,8 @@ def reread(runtime: Runtime, project: Project, branch: str, named: Sequence[str]
     paths += _new_files(project, paths, named)[: max(0, MOST_FOLLOWED - len(paths))]
     stamps, before = stamps_of(root, paths), Readings(store, project.id, root, branch).before
     changed = [file for file in paths if not is_folder(file) and stamps[file] != before.stamps.get(file)]
+    sums = {file: sum_of(path_of(root, file)) for file in changed}
+    changed = [file for file in changed if sums[file] is None or sums[file] != before.sums.get(file)]
     sizes = (stamps[file].removeprefix(OF_MAIN_WORKTREE).partition(" ")[0] for file in changed)
     if most_bytes is not None and sum(int(size) for size in sizes if size.isdigit()) > most_bytes:
         return False
@@ -69,9 +71,9 @@ def reread(runtime: Runtime, project: Project, branch: str, named: Sequence[str]
     if branch_at(root) != branch:
         return False  # git is at work
     try:
-        _store(runtime, project, branch, batch, stamps, unread)
+        _store(runtime, project, branch, batch, stamps, sums, unread)
     except BadInput:
-        _store(runtime, project, branch, Batch(), stamps, changed)
+        _store(runtime, project, branch, Batch(), stamps, sums, changed)
     return True
 
 
@@ -115,6 +117,8 @@ def _read(store: Store, project: Project, file: str, stamp: str, *, was_read: bo
         raise BadInput("it leads out of the project")
     if _is_unfinished(str(path)):
         return None
+    from toldonce.exchange.sources import SourceReader  # the parsers, which most branch switches do without
+
     read = SourceReader(Path(root), lambda doing, done, total: None).read(path).batch
     if any(_is_unfinished(path_of(root, each)) for each, includer in read.includers.items() if includer):
         return None
@@ -134,7 +138,13 @@ def _is_unfinished(path: str) -> bool:
 
 
 def _store(
-    runtime: Runtime, project: Project, branch: str, batch: Batch, stamps: dict[str, str], unread: list[str]
+    runtime: Runtime,
+    project: Project,
+    branch: str,
+    batch: Batch,
+    stamps: dict[str, str],
+    sums: dict[str, int | None],
+    unread: list[str],
 ) -> None:
     store, root = runtime.store, project.root or ""
     with store.transaction():
@@ -153,6 +163,7 @@ def _store(
             with lifting_blocks(Lifting(ids={entry.id for entry, _ in checking if entry.enforce != "block"})):
                 readings.now.rules |= apply_import(runtime, project, batch, Imported(), spares)
         readings.now.stamps = stamps
+        readings.now.sums |= {file: sums.get(file) for file in batch.followed}
         store.followed.add(project.id, dict.fromkeys(unread, "") | batch.includers)
         readings.save()
         tell_lifted(store, readings, checking)

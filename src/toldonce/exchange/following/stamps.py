@@ -2,7 +2,9 @@
 
 import os
 import time
+import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from stat import S_ISREG
 
 from toldonce.clients.registry import RULES_FILES, is_rules_file
@@ -11,6 +13,7 @@ from toldonce.store.checkout import find_checkout
 MOST_FOLLOWED = 300  # files of one project
 OF_MAIN_WORKTREE = "main "  # how the stamp begins of a file that only that has
 SAVING = "saving"
+_MOST_SUMMED = 1_000_000
 _SAVING_SECONDS = 2  # for so long, an empty file counts as one that is being saved
 
 
@@ -33,6 +36,15 @@ def stamp_of(path: str) -> str:
     if S_ISREG(status.st_mode) and not status.st_size and abs(time.time() - status.st_mtime) < _SAVING_SECONDS:
         return SAVING
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+def sum_of(path: str) -> int | None:
+    """Return a checksum of the file. Git writes a file anew at each switch, mostly with what was read before."""
+    with suppress(OSError, ValueError):
+        if os.path.isfile(path) and os.path.getsize(path) <= _MOST_SUMMED:
+            with open(path, "rb") as file:
+                return zlib.crc32(file.read())
+    return None
 
 
 def places_for_new_files(paths: Iterable[str]) -> list[str]:

@@ -24,6 +24,7 @@ class Reading:
     stamps: dict[str, str] = field(default_factory=dict)  # by path; empty for one that is missing
     lacks: list[str] = field(default_factory=list)  # ids of the entries that do not hold here
     rules: dict[str, list[str]] = field(default_factory=dict)  # by file, the ids of its entries
+    sums: dict[str, int | None] = field(default_factory=dict)  # by file, a checksum of what gave those
 
     @property
     def entries(self) -> set[str]:
@@ -69,12 +70,15 @@ class Followed:
 
     def readings(self, project: str) -> list[Reading]:
         """Return them newest first."""
-        sql = "SELECT root, branch, at, stamps, lacks, rules FROM readings WHERE project = ? ORDER BY at DESC"
+        sql = "SELECT root, branch, at, stamps, lacks, rules, sums FROM readings WHERE project = ? ORDER BY at DESC"
         return [Reading(row[0], row[1], row[2], *map(json.loads, row[3:])) for row in self._db.rows(sql, project)]
 
     def set_readings(self, project: str, readings: Sequence[Reading]) -> None:
         self._db.run("DELETE FROM readings WHERE project = ?", project)
         self._db.run_many(
-            "INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?, ?)",
-            [(project, r.root, r.branch, r.at, *map(json.dumps, (r.stamps, r.lacks, r.rules))) for r in readings],
+            "INSERT INTO readings VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            [
+                (project, r.root, r.branch, r.at, *map(json.dumps, (r.stamps, r.lacks, r.rules, r.sums)))
+                for r in readings
+            ],
         )

@@ -15,6 +15,7 @@ CREATE TABLE readings (
     stamps TEXT NOT NULL,  -- JSON: by path, its size and times
     lacks TEXT NOT NULL,  -- JSON: the ids of the entries that only other readings have
     rules TEXT NOT NULL,  -- JSON: by file, the ids of its entries
+    sums TEXT NOT NULL,  -- JSON: by file, a checksum of what it held when it gave those
     PRIMARY KEY (project, root, branch)
 ) STRICT;
 
