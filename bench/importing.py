@@ -85,7 +85,7 @@ def rules(stage: Stage, data: Path) -> None:
             entries = memory.list().entries
             known = [rule for rule in labelled if rule["project"] == file.stem]
             names = {rule["id"]: {entry.name for entry in entries if _same(rule["text"], entry.text)} for rule in known}
-            counts.update(entries=len(entries), holding=sum(bool(entry.forbids) for entry in entries))
+            counts.update(entries=len(entries), holding=sum(bool(entry.forbids or entry.checks) for entry in entries))
             counts.update(labelled=len(known), found=sum(map(bool, names.values())))
             counts.update(as_one_entry=sum(len(found) == 1 for found in names.values()))
             for task in (task for task in tasks if task["project"] == file.stem):
