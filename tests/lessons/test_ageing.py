@@ -19,11 +19,13 @@ def test_time_without_a_session_ages_nothing(runtime, project, memory, monkeypat
 def test_a_lesson_that_the_client_loaded_is_of_use_though_hooks_keep_silent(
     runtime, project, memory, monkeypatch, user_home
 ):
-    claude_memory_folder(user_home, project)
+    index = claude_memory_folder(user_home, project) / "MEMORY.md"
     correct(runtime, project, *BANNER)
     memory.call("sleep")
     work_for(runtime, project, monkeypatch, days=15)
-    assert Agent(runtime, project).prompt("style the banner") == ""
+    agent = Agent(runtime, project)
+    agent.send("InstructionsLoaded", file_path=str(index), load_reason="include")
+    assert agent.prompt("style the banner") == ""
     runtime.store.db.run("DELETE FROM predictions")
     work_for(runtime, project, monkeypatch, days=15)
 

@@ -5,8 +5,11 @@ import json
 import pytest
 
 from tests.hooks.test_loaded import write
+from tests.lessons.history import CORRECTION, SIMILAR_REQUEST, correct, entries
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
 from tests.real_clients.scripted_model import Call
+from tests.support import files_holding
+from toldonce.runtime import Runtime
 
 AT_THE_START = ["CLAUDE.md", "AGENTS.md", "GEMINI.md", "docs/git.md", ".claude/rules/a.md", ".cursor/rules/a.mdc"]
 AT_A_READ = ["src/CLAUDE.md", "src/AGENTS.md", "src/GEMINI.md"]
@@ -50,3 +53,28 @@ def test_subagents_and_a_client_told_to_load_nothing_still_get_the_rule_once(tol
         monkeypatch.setenv("CLAUDE_CODE_DISABLE_CLAUDE_MDS", "1")
         requests = claude.run("Hello.", claude.shell("sleep 1"), claude.shell("true"))
     assert requests[-1].count(rule_of("CLAUDE.md")) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "files"),
+    [
+        (ClaudeCode, {"~/.claude/settings.json": '{"autoMemoryEnabled": false}'}),
+        (Codex, {"~/.codex/AGENTS.override.md": "Be brief."}),
+        (Codex, {}),
+    ],
+)
+def test_a_rendered_lesson_arrives_once_whether_or_not_its_file_is_loaded(kind, files, toldonce, project):
+    with Runtime(toldonce.home) as runtime:
+        correct(runtime, project)
+        (lesson,) = entries(runtime, "lesson")
+    if kind is Codex:
+        toldonce.call("revise", name=lesson.name, scope="global")
+    with kind(project) as client:
+        write(project, files)
+        toldonce("setup", "--no-schedule")
+        toldonce("sleep", "--all")
+        assert any(path.name in ("AGENTS.md", "MEMORY.md") for path in files_holding(client.folder, CORRECTION))
+        toldonce("daemon", "start")
+        toldonce("recall", "dependencies")  # waits for the embedding model
+        requests = client.run(SIMILAR_REQUEST)
+    assert requests[0].count(CORRECTION) == 1
