@@ -251,3 +251,16 @@ def test_all_that_an_import_makes_of_a_loaded_file_is_left_to_the_client(runtime
         memory.revise(change.name, pinned=True)
     assert Agent(runtime, project).start() == ""
     assert len(hears(runtime, "codex", project, events.Started())) == 4
+
+
+def test_an_edit_of_a_loaded_file_reaches_the_running_session_and_not_the_next(runtime, memory, project):
+    kept = "- Run `make prices` after each change to the catalogue.\n"
+    write(project, {"CLAUDE.md": f"{kept}- Give `make prices` the flag for euros.\n"})
+    memory.call("import", path=str(project / "CLAUDE.md"))
+    running = Agent(runtime, project)
+    assert running.start() == ""
+    write(project, {"CLAUDE.md": f"{kept}- Give `make prices` the flag for pounds sterling.\n"})
+    heard = running.prompt("Hello") + running.propose("make prices")
+    assert "pounds" in heard and "catalogue" not in heard
+    later = Agent(runtime, project)
+    assert names_in(later.start() + later.propose("make prices")) == []

@@ -185,7 +185,8 @@ class _Follower:
         return latest_words(self._hook.store.db, sorted(projects), _KINDS, _MOST_OF_A_KIND)
 
     def _standing_in_files(self, found: list[RulesFile], entries: list[EntryWords]) -> dict[str, int]:
-        return self._standing_in(Quotable("\n\n".join(file.text for file in found)), found, entries)
+        text = "\n\n".join(file.text for file in found)[: files.MOST_BYTES]
+        return self._standing_in(Quotable(text), found, entries)
 
     def _standing_in(self, quotable: Quotable, found: Sequence[RulesFile], entries: list[EntryWords]) -> dict[str, int]:
         """Return the key of each entry that stands in the text, which holds the files that were `found`."""

@@ -15,7 +15,7 @@ from toldonce.text.display import comma_separated
 from toldonce.text.globs import matching_glob
 
 MOST_FILES = 200
-MOST_BYTES = 1_000_000
+MOST_BYTES = 300_000  # of a file, and of all that are compared at once
 _MOST_FOLDERS = 200
 # Compiled at first use, which spares most hooks the time.
 _CODE_OR_COMMENT = r"(?ms)^ *(```|~~~).*?(?:^ *\1|\Z)|`[^`\n]*`|<!--.*?(?:-->|\Z)"
