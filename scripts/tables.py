@@ -49,7 +49,7 @@ Import | all, unpacked | {exchange.files.MOST_BYTES:bytes} |
 | lines of JSON; the length of one | {exchange.json_lines.MOST_LINES}; {limits.REQUEST_BYTES} characters |
 | files of a project that are followed; bytes of changed ones that a hook reads at once
     | {exchange.following.stamps.MOST_FOLLOWED}; {exchange.following.noticing.MOST_BYTES_IN_A_HOOK} |
-| entries of one file that changed since its last import | {exchange.pairing.MOST_REWORDED} |
+| entries of one file that changed since its last import | {search.pairing.MOST_REWORDED} |
 | entries and links of an archive | {store.graph.plain.MOST_ENTRIES}; {store.graph.plain.MOST_LINKS} |
 | versions of one entry; places where it was edited apart
     | {store.graph.plain.MOST_VERSIONS}; {model.reconcile.MOST_TIPS} |

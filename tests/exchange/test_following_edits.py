@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toldonce.errors import TooLarge
-from toldonce.exchange import pairing
+from toldonce.search import pairing
 from toldonce.text.similarity import Phrase, similarity
 
 NOUNS = ["invoice", "ledger", "router", "parser", "bucket", "widget", "kernel", "socket"]

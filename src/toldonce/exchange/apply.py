@@ -233,7 +233,7 @@ class _Importer:
         """Return, by an entry's id, the draft that is its edited form."""
         if not (entries and drafts):
             return {}
-        from toldonce.exchange.pairing import pair_edits  # with numpy, which a hook loads only for this
+        from toldonce.search.pairing import pair_edits  # with numpy, which a hook loads only for this
 
         with located(file):
             pairs = pair_edits([entry.text for entry in entries], [draft.content.text for draft in drafts])

@@ -153,8 +153,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
             moments.keep_prompt,
         ]
     # The rest need the embedding model or many patterns, which a hook with no daemon has no time to load.
-    from toldonce.lessons import delivery as lessons
-    from toldonce.lessons import detection
+    from toldonce.lessons import delivery, detection
 
     return [
         detection.embed_ahead,  # first, so that another core embeds while entries are ranked
@@ -170,7 +169,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
         partial(learning.observe, is_correction=detection.is_correction),
         detection.watch_failures,
         detection.catch_up_on_learning,
-        lessons.deliver_lessons,  # in the room that written entries left
+        delivery.deliver_lessons,  # in the room that written entries left
         detection.embed_agent_message,
         activity.record,
         activity.queue_grounding,

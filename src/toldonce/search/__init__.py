@@ -4,6 +4,7 @@
 - `document`: what is indexed of one entry.
 - `indexer`, `writer`: following the store's changes, and writing them to the file.
 - `reader`, `scoring`, `vectors`: finding candidates, and scoring them.
+- `pairing`: which new text is the edited form of which old one; it needs no index.
 - `models`, `hub_cache`, `download`, `recipe`: finding and fetching the embedding model, and reading its files.
 - `embedder`, `onnx_embedder`, `endpoint`: running it, here or on a server.
 
