@@ -235,7 +235,9 @@ def _action_of(situation: Situation, trail: Trail, request_text: str) -> _Action
     if not situation.is_action:
         pairs = pairwise(content_terms(request_text)) if situation.moment == "failure" else ()
         return _Action([], [], _cue_keys(situation), {" ".join(pair) for pair in pairs})
-    own_terms = content_terms((situation.command or situation.path or "")[:400]) + content_terms(situation.text[:2000])
+    # A file's folders count through path cues. As words they would count twice, and for every file below them.
+    subject = situation.command or (situation.path or "").rpartition("/")[2]
+    own_terms = content_terms(subject[:400]) + content_terms(situation.text[:2000])
     own_terms = list(dict.fromkeys(own_terms))[:_ACTION_TERMS]
     earlier_terms = [term for term in trail.terms if term not in own_terms]
     return _Action(own_terms, earlier_terms, _cue_keys(situation), set())

@@ -1,10 +1,11 @@
-"""What earlier sessions left unfinished, and the entries about the files that they touched."""
+"""What earlier sessions left unfinished, and which entries are about the files that they touched."""
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from toldonce.delivery.prompts import COMMON_TERMS
 from toldonce.delivery.situation import Situation
 from toldonce.model import times, wording
 from toldonce.model.entry import Entry
@@ -15,12 +16,15 @@ from toldonce.runtime import Runtime
 from toldonce.store.sessions import ACTIVITY_DAYS
 from toldonce.store.store import Store
 from toldonce.text.display import clip, first_few
+from toldonce.text.terms import content_terms
 
 UNNAMED_FILES = "files whose names are not kept"  # stands for their paths; see `calls.exposure.may_name`
 
 _RECENT_DAYS = 30
 _SESSIONS_LOOKED_AT = 3
 _MOST_STATES = 2
+_FILES_NAMED = 3
+_REQUEST_CHARACTERS = 110
 _MOST_FILES = 60
 _MOST_SYMBOLS = 40
 _GOAL_WORDS = 3  # a shorter prompt ("ok", "go on") states no goal
@@ -64,7 +68,7 @@ class WorkingState:
     def paths(self) -> list[str]:
         return [path for path in self.files if path != UNNAMED_FILES]
 
-    def summary(self) -> list[str]:
+    def summary(self, files: int = 6) -> list[str]:
         """Return the goal, then a sentence for each thing that is known."""
         changed = [f"{path} (+{added} -{removed})" for path, (added, removed) in self.files.items()]
         asker = "a script" if self.is_scripted else "the user"
@@ -73,7 +77,7 @@ class WorkingState:
             + (f", then {wording.quoted(self.latest)}" if self.latest else "")
             if self.goal
             else "work with no stated goal",
-            changed and f"Changed: {first_few(changed, 6)}.",
+            changed and f"Changed: {first_few(changed, files)}.",
             self.question and f"Left open: {wording.quoted(self.question)}",
         ]
         return [sentence for sentence in sentences if isinstance(sentence, str)]
@@ -151,11 +155,25 @@ def _lines(state: WorkingState, episode: Entry | None) -> list[str]:
         f"from {clip(episode.origin, 60)}" if episode and episode.origin else clip(state.session.partition(":")[0], 30)
     )
     where = f", on branch {clip(state.branch, 60)}" if state.branch else ""
-    first, *rest = state.summary()
-    return [
-        f"{times.age(state.ended)} ({who}{where}): {clip(first, 300)}",
-        *([clip(" ".join(rest), 420)] if rest else []),
-    ]
+    # Each part is cut by itself, so that its sentence stays whole.
+    told = replace(
+        state,
+        goal=_opening(state.goal),
+        latest=_opening(state.latest),
+        files={path: lines for path, lines in state.files.items() if not os.path.isabs(path)},
+        # "Which way do you want to go?" means nothing without its conversation.
+        question=state.question if _names_a_subject(state.question or "") else None,
+    )
+    first, *rest = told.summary(files=_FILES_NAMED)
+    return [f"{times.age(state.ended)} ({who}{where}): {first}. {clip(' '.join(rest), 500)}".rstrip()]
+
+
+def _opening(request: str | None) -> str | None:
+    return request and clip(request, _REQUEST_CHARACTERS)
+
+
+def _names_a_subject(question: str) -> bool:
+    return sum(term not in COMMON_TERMS for term in content_terms(question)) >= 2
 
 
 def entries_about(runtime: Runtime, project: Project, state: WorkingState, files: int) -> list[Entry]:

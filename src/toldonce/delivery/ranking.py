@@ -114,16 +114,25 @@ def scored(
 
 def is_said(score: float, features: Features, situation: Situation, told: int) -> bool:
     """Return whether it clears the bar, which rises as a context is `told` more. A telling cue needs no score."""
-    if features.cue and situation.is_action:
-        if situation.moment == "command" or features.rivals <= _FEW_RIVALS or not situation.prompts:
-            return True
-    elif situation.is_action and not situation.edits and features.has_when and not _is_tied_to_the_task(features):
+    if situation.moment == "command" and (features.cue or features.can_match):
+        return bool(features.cue)
+    if features.cue and situation.moment == "file" and _is_telling(features, situation):
+        return True
+    if situation.is_action and not situation.edits and features.has_when and not _is_tied_to_the_task(features):
         return False  # it only shares words with a path or a command
     return score > _FATIGUE * math.log(1 + told)
 
 
+def _is_telling(features: Features, situation: Situation) -> bool:
+    """Return whether a path cue is reason enough. A rule is for changing a file, which a question does not lead to."""
+    if not situation.prompts:
+        return True
+    is_idle = features.kind == "rule" and not situation.edits and prompts.only_asks(_request(situation))
+    return features.rivals <= _FEW_RIVALS and not is_idle
+
+
 def _is_tied_to_the_task(features: Features) -> bool:
-    return bool(features.path or features.command) or features.request_overlap > 0.5
+    return bool(features.path) or features.request_overlap > 0.5
 
 
 def _request(situation: Situation) -> str:
