@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean
-from typing import Any
+from typing import Any, NamedTuple
 
 from bench.corpus import Corpus
 from bench.json_lines import read_lines
@@ -21,6 +21,11 @@ from toldonce import Memory
 from toldonce.exchange.rules import cues_of
 
 Record = dict[str, Any]
+
+
+class Shown(NamedTuple):
+    briefed: set[str]
+    later: set[str]
 
 
 def as_entry(rule: Record, cues: str) -> Record:
@@ -44,17 +49,16 @@ def hook_calls(task: Record, project: Path) -> Iterator[tuple[str, Record]]:
             yield "PostToolUse", {"tool_name": tool, "tool_input": given, "tool_response": {}}
 
 
-def shown_in(stage: Stage, task: Record, rules: set[str], unrelated: set[str]) -> set[str]:
-    """An unrelated entry counts when it is delivered, but not as a recent decision in the briefing."""
-    session, shown = str(uuid.uuid4()), set()
+def shown_in(stage: Stage, task: Record, rules: set[str], unrelated: set[str]) -> Shown:
+    session, shown = str(uuid.uuid4()), Shown(set(), set())
     for event, fields in hook_calls(task, stage.project):
         reply = stage.run([BIN / "toldonce-hook", "claude-code"], stage.payload(event, session, **fields))
         names = set(re.findall(r"\[([\w-]+)\]", reply))
-        shown |= names & rules | (set() if event == "SessionStart" else names & unrelated)
+        (shown.briefed if event == "SessionStart" else shown.later).update(names & (rules | unrelated))
     return shown
 
 
-def deliveries(stage: Stage, rules: list[Record], tasks: list[Record], options: argparse.Namespace) -> list[set[str]]:
+def deliveries(stage: Stage, rules: list[Record], tasks: list[Record], options: argparse.Namespace) -> list[Shown]:
     if options.no_model:
         stage.home.mkdir(mode=0o700, exist_ok=True)
         (stage.home / "config.toml").write_text('[search]\nmodel = "none"\n')
@@ -82,16 +86,17 @@ def deliveries(stage: Stage, rules: list[Record], tasks: list[Record], options: 
     return [shown[task["id"]] for task in tasks]
 
 
-def report(tasks: list[Record], shown: list[set[str]], misses: bool) -> None:
-    results = [(task, names, names - {*task["must"], *task["ok"]}) for task, names in zip(tasks, shown, strict=True)]
-    with_rule = [(task, names) for task, names, _ in results if task["must"]]
-    print(f"hit rate   {mean(bool(names & set(task['must'])) for task, names in with_rule):.3f}")
+def report(tasks: list[Record], shown: list[Shown], misses: bool) -> None:
+    results = [(task, each, each.later - {*task["must"], *task["ok"]}) for task, each in zip(tasks, shown, strict=True)]
+    hits = {task["id"]: not (each.briefed | each.later).isdisjoint(task["must"]) for task, each, _ in results}
+    later = sum(len(each.later) for each in shown)
+    print(f"hit rate   {mean(hits[task['id']] for task in tasks if task['must']):.3f}")
     print(f"silence    {mean(not wrong for task, _, wrong in results if not task['must']):.3f}")
-    print(f"precision  {1 - sum(len(wrong) for *_, wrong in results) / max(sum(map(len, shown)), 1):.3f}")
-    print(f"shown      {mean(len(names) for _, names in with_rule):.2f}")
-    for task, names, wrong in results if misses else ():
-        if names.isdisjoint(task["must"]) if task["must"] else wrong:
-            print(f"{task['id']}: wanted {task['must']}, shown {sorted(names)}: {task['prompt']}")
+    print(f"precision  {1 - sum(len(wrong) for *_, wrong in results) / max(later, 1):.3f}")
+    print(f"briefed    {mean(len(each.briefed) for each in shown):.2f}")
+    for task, each, wrong in results if misses else ():
+        if not hits[task["id"]] if task["must"] else wrong:
+            print(f"{task['id']}: wanted {task['must']}, shown {sorted(each.later)}: {task['prompt']}")
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ from toldonce.model.moments import MOMENTS
 
 _MUST_WEIGHT = 4  # a needed entry counts as so many that merely fit
 _RIDGE = 0.5
-_HIT_RATE = 0.92  # by ranking alone; the briefing adds to it
+_HIT_RATE = 0.9  # by ranking alone; the briefing adds to it
 
 
 class Moment(NamedTuple):

@@ -1,6 +1,7 @@
 """What earlier sessions left unfinished, and which entries are about the files that they touched."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -169,7 +170,8 @@ def _lines(state: WorkingState, episode: Entry | None) -> list[str]:
 
 
 def _opening(request: str | None) -> str | None:
-    return request and clip(request, _REQUEST_CHARACTERS)
+    """Return how a request begins, up to the end of a word."""
+    return request and re.sub(r" \S{0,20}…$", " …", clip(request, _REQUEST_CHARACTERS))
 
 
 def _names_a_subject(question: str) -> bool:
