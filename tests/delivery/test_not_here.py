@@ -46,7 +46,7 @@ def test_it_stops_at_the_same_and_similar_prompts_and_comes_where_it_belongs(mem
     assert arrives(session(similar).told) and arrives(session(WRONG).told)
     assert f"no longer arrives at prompts like “{WRONG}”" in memory.not_here(NAME).render()
     assert not arrives(session(WRONG).told) and not arrives(session(similar).told)
-    assert arrives(session(RIGHT).told) and arrives(session("add a column to the orders table").told)
+    assert arrives(session(RIGHT).told) and arrives(session("add a discount column to the orders table").told)
     assert f"not at prompts like “{WRONG}”" in memory.read(NAME).render()
 
 

@@ -22,7 +22,7 @@ from toldonce.text.shell.gist import gist_of, main_commands
 from toldonce.text.shell.steps import read_line
 from toldonce.text.similarity import Phrase, PhraseEmbedder, phrase_of, similarity
 
-_SIMILAR = 0.45
+_SIMILAR = 0.5
 _MOST_FILES = 20
 
 
@@ -48,7 +48,7 @@ def mark_unwanted(hook: HookContext, event: events.Event, exceptions: Sequence[N
 
 
 def _at_prompt(hook: HookContext, text: str, exceptions: Sequence[NotHere]) -> set[str]:
-    """Return the entries with an exception that the text is like, and more so than it is like any of their cues."""
+    """Return the entries with an exception that the text is like, and more so than it is like their cues or text."""
     if not (exceptions := [each for each in exceptions if each.kind == "prompt" and each.project in hook.visible]):
         return set()
     embedder, said, found = hook.runtime.index.embedder, as_compared(text), set()
@@ -56,10 +56,10 @@ def _at_prompt(hook: HookContext, text: str, exceptions: Sequence[NotHere]) -> s
     for exception in exceptions:
         if said.casefold() == exception.text.casefold():
             found.add(exception.entry)
-        elif (score := similarity(phrase, excepted := _phrase(exception.text, embedder))) >= _SIMILAR:
-            cues = [_phrase(cue, embedder) for cue in hook.store.entries.get(exception.entry).when]
-            # The cue that misled at the excepted prompt is about as near to its like, and must not win there.
-            if not any(similarity(phrase, cue) > max(score, similarity(excepted, cue)) for cue in cues):
+        elif (score := similarity(phrase, _phrase(exception.text, embedder))) >= _SIMILAR:
+            entry = hook.store.entries.get(exception.entry)
+            own = (*entry.when, entry.text[:TEXT_CHARACTERS])
+            if all(similarity(phrase, _phrase(each, embedder)) <= score for each in own):
                 found.add(exception.entry)
     return found
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 from toldonce.calls.caller import Caller
-from toldonce.entries.write_replies import Written
+from toldonce.entries.write_replies import Settled
 from toldonce.entries.write_rules import require_current
 from toldonce.errors import BadInput, NotFound, Refused, TooLarge
 from toldonce.model import times
@@ -29,7 +29,7 @@ _LEFT_TO_THE_USER = "Tell the user, who can name the moment with `toldonce not-h
 
 
 @dataclass(frozen=True, kw_only=True)
-class Excepted(Written):
+class Excepted(Settled):
     exception: NotHere
     project: str  # its name
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from toldonce import limits
 from toldonce.calls.caller import Caller
 from toldonce.calls.new_checks import with_valid_checks
-from toldonce.entries.not_here import Excepted, not_here
+from toldonce.entries.not_here import not_here
 from toldonce.entries.write_replies import Changed, Remembered, Settled
 from toldonce.entries.write_rules import (
     editable,
@@ -207,7 +207,7 @@ def chain(
 
 def resolve(
     caller: Caller, name: str, outcome: Outcome, note: Annotated[str | None, "the evidence or answer"] = None
-) -> Settled | Excepted:
+) -> Settled:
     """Take (doing) or close a task, judge a hypothesis, answer a question, confirm an entry, or say not_here."""
     if outcome == "not_here":
         return not_here(caller, name)

@@ -4,6 +4,7 @@ Those are the pauses and purges, as ids, hashes and times, and the exceptions of
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
@@ -100,4 +101,4 @@ def restore_exceptions(store: Store, archived: Sequence[ArchivedException], into
         is_purged = has_any_tombstone(store.db, [TOMBSTONE + each.id, f"{CONVERSATION}{each.conversation}"])
         is_closed = each.text and store.gate.closed(project).overlaps(each.at, each.at)
         if entry and project.id != GLOBAL and not (is_purged or is_closed):
-            store.exceptions.add(NotHere(**vars(each) | {"entry": entry.id, "project": project.id}))
+            store.exceptions.add(replace(NotHere(**vars(each)), entry=entry.id, project=project.id))
