@@ -14,7 +14,7 @@ from toldonce.delivery.moments import locate
 from toldonce.delivery.prompts import has_substance
 from toldonce.delivery.triggers import as_compared
 from toldonce.model import events
-from toldonce.model.not_here import AND, NotHere
+from toldonce.model.not_here import AND, TEXT_CHARACTERS, NotHere
 from toldonce.model.project import visible_from
 from toldonce.text.globs import matching_glob
 from toldonce.text.shell import related_cue
