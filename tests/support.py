@@ -42,6 +42,10 @@ def files_holding(folder, text):
     return [path for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
 
 
+# With this entry a memory is too large for the briefing to read out, so the others wait for their moments.
+BALLAST = {"kind": "observation", "name": "ballast", "text": "Granite, basalt and marble lie in the quarry. " * 50}
+
+
 class Installed:
     def __init__(self, home, folder):
         self.home = home

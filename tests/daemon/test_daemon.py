@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from tests.support import UV_RULE, Agent, Installed, make_repository, names_in
+from tests.support import BALLAST, UV_RULE, Agent, Installed, make_repository, names_in
 from toldonce import Memory
 from toldonce.daemon.jobs import queue_missed_sleep, run_due_jobs
 from toldonce.daemon.server import SocketServer
@@ -53,6 +53,7 @@ def test_32_sessions_started_together_leave_one_daemon_and_no_crossed_delivery(t
 def test_the_daemon_sees_the_writes_of_other_processes(toldonce, memory, project):
     toldonce("daemon", "start")
     memory.remember(**UV_RULE)
+    memory.remember(**BALLAST)
     assert "uv-not-pip" in names_in(Agent(toldonce, project).prompt("add a dependency"))
 
 

@@ -44,6 +44,14 @@ def test_what_is_not_in_force_is_not_read_out(memory, agent):
     assert names_in(agent.start()) == ["uv-not-pip"]
 
 
+def test_the_rules_file_of_a_folder_waits_for_the_work_there(memory, agent, project):
+    (project / "web").mkdir()
+    (project / "web/AGENTS.md").write_text("- Always give an image its alt text.\n")
+    memory.call("import", path=str(project))
+    assert names_in(agent.start()) == []
+    assert "alt text" in agent.edit("web/page.html")
+
+
 def test_a_large_memory_is_neither_read_out_nor_hinted_at(large, memory, agent):
     memory.remember(**UV_RULE)
     assert agent.start() == ""

@@ -18,7 +18,7 @@ def test_telling_and_hearing(reader):
     assert reader.asks(TELL_UV)["entry"]["forbids"] == ["pip install"]
     assert reader.asks(TELL_MIGRATIONS)["entry"]["paths"] == ["db/migrations/"]
     reader.types("toldonce daemon start")
-    assert "add a dependency" in reader.types("toldonce context")
+    assert "Install with uv, never pip." in reader.types("toldonce context")
     assert "[uv-not-pip]" in str(reader.asks('toldonce prime "add httpx as a dependency"'))
     assert "[frozen-migrations]" in reader.types("toldonce prime --file db/migrations/0007.sql")
     assert "[toldonce] Held:" in reader.types('toldonce prime --command "pip install httpx" --explain')

@@ -7,7 +7,7 @@ import pytest
 
 from tests.real_clients.harness import ClaudeCode
 from tests.real_clients.scripted_model import Call
-from tests.support import UV_RULE
+from tests.support import BALLAST, UV_RULE
 
 DECISION = {"kind": "decision", "name": "prices-in-cents", "text": "Prices are whole cents.", "why": "floats round"}
 
@@ -37,12 +37,10 @@ def test_told_once_in_one_session_it_is_held_to_it_in_the_next(claude, toldonce,
     (request,) = claude.run("What is the capital of Peru?", "Lima.")
     assert "[prices-in-cents]" in request
     assert "UserPromptSubmit hook" not in request
-    assert UV_RULE["text"] not in request
 
     requests = claude.run("Go on.", claude.shell("pip install httpx"), "I will use uv.", resume=True)
-    assert UV_RULE["text"] not in requests[0]
-    assert UV_RULE["text"] in requests[1]
-    assert UV_RULE["why"] in requests[1]
+    # Once in the briefing, and again as the reason of the hold.
+    assert [request.count(UV_RULE["why"]) for request in requests] == [1, 2]
     assert pip_runs() == 0
 
     claude.run("This once, do.", claude.shell("pip install httpx"), resume=True)
@@ -51,6 +49,7 @@ def test_told_once_in_one_session_it_is_held_to_it_in_the_next(claude, toldonce,
 
 def test_a_rule_is_delivered_again_after_a_compaction(claude, toldonce):
     toldonce.call("remember", **UV_RULE)
+    toldonce.call("remember", **BALLAST)
     toldonce("daemon", "start")
     prompt = "Add a dependency on httpx"
     assert claude.run(prompt, "Later.")[0].count("[uv-not-pip]") == 1
@@ -76,7 +75,8 @@ def test_a_subagent_gets_the_pinned_rules(claude, toldonce):
 def test_a_question_ends_the_turn_whatever_memory_holds(claude, toldonce):
     when = ["choose a database for the orders", "which database to use"]
     rule = {"text": "Orders go in PostgreSQL, not MongoDB.", "why": "joins", "when": when}
-    toldonce.call("remember", kind="rule", name="postgres-for-orders", **rule)
+    toldonce.call("remember", kind="decision", name="postgres-for-orders", **rule)
+    toldonce.call("remember", **BALLAST)
     question = "Which database should I use for the orders, PostgreSQL or MongoDB?"
     requests = claude.run("Begin.", question)
     assert ["[postgres-for-orders]" in request for request in requests] == [False]

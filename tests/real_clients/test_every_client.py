@@ -2,7 +2,7 @@ import pytest
 
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
 from tests.real_clients.scripted_model import SUMMARY
-from tests.support import UV_RULE
+from tests.support import BALLAST, UV_RULE
 from toldonce.daemon.jobs import run_due_jobs
 from toldonce.runtime import Runtime
 
@@ -20,7 +20,7 @@ def test_the_model_gets_the_briefing_a_prompt_delivery_a_hold_and_a_file_note(ki
     # A home of its own reaches the hooks and the server only through what setup wrote.
     toldonce.home = tmp_path / "my mémoire"
     (project / "ledger.txt").write_text("sums")
-    for rule in RULES:
+    for rule in [*RULES, BALLAST]:
         toldonce.call("remember", **rule)
     with kind(project) as client:
         toldonce("setup", "--no-schedule")

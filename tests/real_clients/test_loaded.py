@@ -8,7 +8,7 @@ from tests.hooks.test_loaded import write
 from tests.lessons.history import CORRECTION, SIMILAR_REQUEST, correct, entries
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
 from tests.real_clients.scripted_model import Call
-from tests.support import files_holding
+from tests.support import BALLAST, files_holding
 from toldonce.runtime import Runtime
 
 AT_THE_START = ["CLAUDE.md", "AGENTS.md", "GEMINI.md", "docs/git.md", ".claude/rules/a.md", ".cursor/rules/a.mdc"]
@@ -30,6 +30,7 @@ def lay_out(project, toldonce, names, **fields):
 def test_each_rule_arrives_once(kind, toldonce, project):
     lay_out(project, toldonce, AT_THE_START, pinned=True)
     lay_out(project, toldonce, AT_A_READ, paths=["src/cart.py"])
+    toldonce.call("remember", **BALLAST)
     write(project, {"src/cart.py": "total = 0\n"})
     with kind(project) as client:
         toldonce("setup", "--no-schedule")

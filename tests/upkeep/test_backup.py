@@ -4,7 +4,7 @@ from contextlib import closing
 import apsw
 import pytest
 
-from tests.support import UV_RULE, Agent, names_in
+from tests.support import BALLAST, UV_RULE, Agent, names_in
 from toldonce import Memory
 from toldonce.errors import BadInput, Unavailable
 from toldonce.home import Home
@@ -82,6 +82,7 @@ def test_a_store_from_a_newer_version_is_refused_untouched(home, runtime, memory
 
 def test_the_daemon_and_open_programs_follow_a_restore(project, memory, toldonce):
     memory.remember(**UV_RULE)
+    memory.remember(**BALLAST)
     toldonce("daemon", "start")
     toldonce("backup", "../my backup.db")
     memory.forget(name="uv-not-pip")

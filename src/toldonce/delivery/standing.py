@@ -77,4 +77,8 @@ def _fits_of_latest_sessions(store: Store, project: Project | None, own: str | N
 
 def _may_be_said(entry: Entry, folder: str | None, seen: Set[str]) -> bool:
     """Another person's entry waits for its moment until the user has accepted it, and a reminder for its own days."""
-    return entry.id not in seen and entry.accepted and not entry.remind_from and holds_in(entry, folder)
+    if entry.id in seen or not entry.accepted or entry.remind_from:
+        return False
+    # A client loads a folder's rules file when the work comes there, and would then say it a second time.
+    is_loaded_later = entry.paths and re.search(r"/.*\.mdc?$", str((entry.source or {}).get("file")))
+    return not is_loaded_later and holds_in(entry, folder)
