@@ -163,7 +163,8 @@ def _with_tags_as_headings(lines: list[str]) -> list[str]:
 def _paired_tags(lines: list[str]) -> dict[int, str]:
     """Return by line the words of each opening tag, and a slash for its closing one."""
     opened: dict[str, list[tuple[int, str]]] = {}
-    tags, in_code = {}, False
+    tags: dict[int, str] = {}
+    in_code = False
     for number, line in enumerate(lines):
         in_code ^= line.lstrip().startswith(("```", "~~~"))
         if in_code or not (tag := _TAG.fullmatch(line.lstrip())) or _HTML.fullmatch(tag[2]):

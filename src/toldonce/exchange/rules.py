@@ -148,7 +148,9 @@ def cues_of(text: str, *, is_rule: bool, bans: Bans | None = None) -> dict[str, 
     """Return the text's cues and holds. A description keeps only few cues, or it would come up at every step."""
     bans = bans or bans_in(text)
     cues = infer_cues(text, bans.forbids)._asdict()
-    few = {name: found if is_rule or len(found) <= _MOST_CUES_OF_A_DESCRIPTION else [] for name, found in cues.items()}
+    few: dict[str, Any] = {
+        name: found if is_rule or len(found) <= _MOST_CUES_OF_A_DESCRIPTION else [] for name, found in cues.items()
+    }
     return few | bans._asdict()
 
 
