@@ -20,7 +20,7 @@ import numpy as np
 from bench.replay import Project, real_projects, replaying, task_projects, turn_at
 from toldonce.delivery import prompts, ranking
 from toldonce.delivery.features import Features, features_of
-from toldonce.delivery.ranking import Evidence, Model, Models
+from toldonce.delivery.ranking import Evidence, Scorer, Scorers
 from toldonce.delivery.situation import Situation
 from toldonce.model.moments import MOMENTS
 
@@ -105,9 +105,9 @@ def fit_bar(weights: Evidence, tasks: list[Session]) -> float:
 
     A bar set by the precision of real sessions would follow whichever few projects it was fitted on.
     """
-    models = Models(Model(weights, 0), Model(weights, 0))
+    scorers = Scorers(Scorer(weights, 0), Scorer(weights, 0))
     needy = [task for task in tasks if task and task[0].turn["must"]]
-    scores = [[(m, ranking.scored(m.found, m.situation, m.request, models)) for m in task] for task in needy]
+    scores = [[(m, ranking.scored(m.found, m.situation, m.request, scorers)) for m in task] for task in needy]
     for bar in (step / 20 for step in range(0, -60, -1)):
         if sum(_is_served(task, bar) for task in scores) >= _HIT_RATE * len(needy):
             return bar
@@ -123,7 +123,7 @@ def _is_served(task: list[tuple[Moment, list[tuple[float, Features]]]], bar: flo
     return not said.isdisjoint(task[0][0].turn["must"])
 
 
-def write_models(path: Path, real: list[Session], tasks: list[Session], bare_tasks: list[Session]) -> None:
+def write_scorers(path: Path, real: list[Session], tasks: list[Session], bare_tasks: list[Session]) -> None:
     stored = {}
     for name, view in (("with_vectors", list), ("words_only", without_vectors)):
         weights = fit_weights(view(real), view(tasks + bare_tasks))
@@ -142,11 +142,11 @@ def main() -> None:
         [task for project in task_projects(options.tasks, cues) for task in record(project)]
         for cues in ("given", "none")
     ]
-    write_models(ranking.WEIGHTS_FILE, [session for sessions in real.values() for session in sessions], *tasks)
+    write_scorers(ranking.WEIGHTS_FILE, [session for sessions in real.values() for session in sessions], *tasks)
     for left_out in real if options.left_out else ():
         options.left_out.mkdir(exist_ok=True)
         others = [session for name, sessions in real.items() if name != left_out for session in sessions]
-        write_models(options.left_out / f"{left_out}.json", others, *tasks)
+        write_scorers(options.left_out / f"{left_out}.json", others, *tasks)
 
 
 if __name__ == "__main__":

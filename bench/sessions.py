@@ -64,7 +64,7 @@ def main() -> None:
     total: Counter[str] = Counter()
     for project in real_projects(options.sessions):
         weights = options.left_out / f"{project.name}.json" if options.left_out else ranking.WEIGHTS_FILE
-        with patch.object(ranking, "MODELS", ranking.read_models(weights)):
+        with patch.object(ranking, "SCORERS", ranking.read_scorers(weights)):
             counts = score(project, prints=options.print)
         report(project.name, counts)
         total.update(counts)

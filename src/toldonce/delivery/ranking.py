@@ -40,22 +40,22 @@ class Evidence(NamedTuple):
     rule_at_a_question: float
 
 
-class Model(NamedTuple):
+class Scorer(NamedTuple):
     weights: Evidence
     bar: float
 
 
-class Models(NamedTuple):
-    with_vectors: Model
-    words_only: Model
+class Scorers(NamedTuple):
+    with_vectors: Scorer
+    words_only: Scorer
 
 
-def read_models(path: Path) -> Models:
+def read_scorers(path: Path) -> Scorers:
     stored = json.loads(path.read_text())
-    return Models(**{name: Model(Evidence(**model["weights"]), model["bar"]) for name, model in stored.items()})
+    return Scorers(**{name: Scorer(Evidence(**scorer["weights"]), scorer["bar"]) for name, scorer in stored.items()})
 
 
-MODELS = read_models(WEIGHTS_FILE)
+SCORERS = read_scorers(WEIGHTS_FILE)
 
 
 def rank(runtime: Runtime, situation: Situation, seen: Set[str], *, explain: bool = False) -> list[Ranked]:
@@ -69,7 +69,7 @@ def rank(runtime: Runtime, situation: Situation, seen: Set[str], *, explain: boo
         lambda reader: features_of(runtime, reader, situation, request), situation.projects, WRITTEN_KINDS
     )
     ranked: list[Ranked] = []
-    for score, features in scored(found, situation, request, MODELS):
+    for score, features in scored(found, situation, request, SCORERS):
         is_over = is_said(score, features, situation, situation.told)
         if explain or is_over:
             quotes = len(ranked) < 3 and not features.cue and features.entry not in seen
@@ -96,14 +96,14 @@ def evidence_of(features: Features, situation: Situation, *, asks: bool) -> Evid
 
 
 def scored(
-    found: Sequence[Features], situation: Situation, request: str, models: Models
+    found: Sequence[Features], situation: Situation, request: str, scorers: Scorers
 ) -> list[tuple[float, Features]]:
     """Return how far each is over its bar, best first. It competes only within pools no larger than its own."""
     asks, odds = prompts.only_asks(request), []
     for features in found:
-        model = models.words_only if features.meaning is None else models.with_vectors
-        own = sum(map(mul, model.weights, evidence_of(features, situation, asks=asks)))
-        odds.append((own + _unfitted(features, situation), model.bar, features))
+        scorer = scorers.words_only if features.meaning is None else scorers.with_vectors
+        own = sum(map(mul, scorer.weights, evidence_of(features, situation, asks=asks)))
+        odds.append((own + _unfitted(features, situation), scorer.bar, features))
     totals = {
         size: math.log(1 + sum([math.exp(min(own, 50)) for own, _, other in odds if other.pool_size <= size]))
         for size in {features.pool_size for features in found}
