@@ -55,6 +55,7 @@ def test_a_session_goes_on_while_its_file_is_locked_and_is_stored_afterwards(mem
     assert not agent.is_held("pip install x")
 
 
+@pytest.mark.reads_out
 def test_a_deferred_commit_is_stored_when_the_process_closes(memory, home, project):
     memory.remember(**UV_RULE)
     with Runtime(home) as runtime:

@@ -27,6 +27,7 @@ def test_a_private_project_sends_nothing(alice, bob):
     assert not (alice.root / "work.pack").exists()
 
 
+@pytest.mark.reads_out
 def test_the_recipient_starts_with_the_briefing_and_the_rules_hold(alice, bob):
     alice.remember(**UV_RULE, pinned=True)
     alice.note("no-redis", kind="rejection")
