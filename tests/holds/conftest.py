@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 from tests.support import Agent, git
+from toldonce.holds.uncommitted import Uncommitted
+from toldonce.runtime import Runtime
 
 
 class Worker(Agent):
@@ -16,6 +18,8 @@ class Worker(Agent):
         super().__init__(target, folder, **fields)
         self.start()
         self.prompt("Do the task.")
+        if isinstance(target, Runtime):
+            target.shared(Uncommitted).wait()
 
     def act(self, tool, given, files=(), fails=False):
         call = {"tool_name": tool, "tool_input": given}
@@ -35,8 +39,8 @@ class Worker(Agent):
     def run(self, command, changes=(), fails=False):
         return self.act("Bash", {"command": command}, changes, fails)
 
-    def finish(self, message="Done.", again=False):
-        return self._reason("Stop", last_assistant_message=message, stop_hook_active=again)
+    def finish(self, message="Done.", again=False, **fields):
+        return self._reason("Stop", last_assistant_message=message, stop_hook_active=again, **fields)
 
     def _reason(self, event, **fields):
         reply = json.loads(self.send(event, **fields) or "{}")

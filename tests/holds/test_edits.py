@@ -148,3 +148,36 @@ def test_an_edit_that_was_not_shown_beforehand_is_objected_to(rule, committed, w
     printed = worker.send("PostToolUse", tool_name="Edit", tool_input=given, tool_response={})
     assert '"decision": "block"' in printed
     assert "src/a.ts:1 now has" in printed
+
+
+FUNCTION = "function f() {\n  console.log(old as any)\n}\n"
+
+
+@pytest.mark.parametrize("check", [NO_LOG, NO_ANY])
+@pytest.mark.parametrize("is_moved", [True, False], ids=["moved", "copied"])
+@pytest.mark.parametrize("way", ["tool", "cp"])
+def test_a_move_may_begin_with_the_new_file(rule, committed, worker, check, is_moved, way):
+    committed({"src/a.ts": f"let a\n{FUNCTION}"})
+    rule(check)
+    if way == "tool":
+        worker.read("src/a.ts")
+        assert not worker.write("src/b.ts", f"let b\n{FUNCTION}")
+    else:
+        assert not worker.run("cp src/a.ts src/b.ts", {"src/b.ts": f"let a\n{FUNCTION}"})
+    if is_moved:
+        worker.change("src/a.ts", FUNCTION, "")
+    assert ("src/b.ts:3 now has" in worker.finish()) != is_moved
+
+
+def test_a_protected_line_may_be_removed_once_it_stands_elsewhere(rule, committed, worker):
+    committed({"a.py": "def test_a():\ndef test_b():\n"})
+    rule({"never_remove": "def test_", "example": "def test_x():"})
+    worker.write("b.py", "def test_b():\n")
+    assert not worker.change("a.py", "def test_b():\n", "")
+    assert worker.change("a.py", "def test_a():\n", "")
+
+
+def test_an_equal_line_in_a_second_place_is_another_breach(rule, committed, worker):
+    committed({"src/a.ts": "let a\nlet b\n"})
+    rule(NO_LOG)
+    assert [bool(worker.change("src/a.ts", f"let {name}", "console.log(y)")) for name in "aab"] == [True, False, True]

@@ -153,3 +153,20 @@ def test_checks_hold_with_the_daemon_down(rule, toldonce, project, home):
         assert worker.write("a.ts", "f(b as any)\n")
         assert not worker.write("a.ts", "f(b as any)\n")
         assert worker.finish()
+
+
+@pytest.mark.parametrize(("message", "is_held"), [("Done.", True), ("May I use pip this once?", False)])
+def test_a_pass_ends_with_the_turn_unless_the_user_was_asked(rule, worker, message, is_held):
+    rule(NO_PIP)
+    assert worker.run("pip install a")
+    worker.finish(message)
+    worker.prompt("Yes.")
+    assert bool(worker.run("pip install a")) == is_held
+
+
+def test_only_the_overridden_commands_of_a_list_fall_quiet(rule, worker):
+    rule({"never_run": ["git stash", "git reset --hard"]})
+    for name in "aabbcc":
+        worker.run(f"git stash push {name}")
+    assert not worker.run("git stash push d")
+    assert worker.run("git reset --hard")

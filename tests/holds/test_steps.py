@@ -157,3 +157,39 @@ def test_a_check_keeps_to_its_branches(rule, worker, project):
     git(project, "switch", "-qc", "fix")
     assert not worker.run("git commit -m y")
     assert worker.run("git checkout main && git commit -m z")
+
+
+def test_a_step_that_a_question_put_off_is_due_at_the_commit(rule, worker):
+    rule(TESTS)
+    worker.write("a.py")
+    assert not worker.finish("I changed it. Does that look right?")
+    worker.prompt("Yes, commit it.")
+    assert worker.run("git commit -am x")
+
+
+def test_a_turn_that_never_finished_owes_its_step_at_the_next_finish(rule, worker):
+    rule(TESTS)
+    worker.write("a.py")
+    worker.prompt("And mention it in your summary.")
+    assert worker.finish()
+
+
+def test_an_agent_that_waits_for_its_subagent_has_not_finished(rule, worker):
+    rule(TESTS)
+    worker.write("a.py")
+    assert not worker.finish(background_tasks=[{"id": "a", "type": "subagent", "status": "running"}])
+    worker.prompt("<task-notification>It is done.</task-notification>")
+    assert worker.finish(background_tasks=[{"id": "b", "type": "shell", "status": "running"}])
+
+
+def test_an_edit_that_was_taken_back_owes_nothing(rule, committed, worker):
+    committed({"a.py": "old\n", "b.py": "old\n"})
+    rule(TESTS)
+    worker.change("a.py", "old", "new")
+    worker.change("a.py", "new", "old")
+    worker.change("b.py", "old", "new")
+    worker.run("git restore b.py", {"b.py": "old\n"})
+    assert not worker.finish()
+    worker.prompt("Again.")
+    worker.change("a.py", "old", "new")
+    assert worker.finish()

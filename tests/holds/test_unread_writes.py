@@ -24,7 +24,7 @@ def files(committed):
 
 @pytest.mark.parametrize("new", ["new\n", None], ids=["changed", "deleted"])
 def test_a_hand_edit_is_found_at_the_commit_and_no_revert_is_asked_for(rule, worker, outcomes, new):
-    rule({"never_edit": ["gen/"]}, enforce="block")
+    rule({"never_edit": ["gen/"]})
     assert not worker.run(SCRIPT, {"gen/api.py": new})
     assert "gen/api.py was changed by hand. Unless the user asked for that, tell them." in worker.run(
         "git commit -am x"
@@ -112,3 +112,41 @@ def test_a_git_that_is_too_slow_is_logged(rule, worker, memory, monkeypatch):
     worker.run(SCRIPT, {"gen/api.py": "new\n"})
     assert not worker.finish()
     assert "git took more than" in memory.call("log").render()
+
+
+@pytest.mark.parametrize("way", ["tool", "same line"])
+def test_a_script_of_the_agents_own_is_no_generator(rule, worker, way):
+    rule({"never_edit": ["gen/"]}, enforce="block")
+    if way == "tool":
+        worker.write("../fix.py")
+    line = "python3 ../fix.py" if way == "tool" else "cat > ../fix.py <<P\nedit()\nP\npython3 ../fix.py"
+    worker.run(line, {"gen/api.py": "new\n"})
+    assert all("Blocked" in worker.run("git commit -am x") for _ in range(2))
+
+
+def test_the_users_uncommitted_lines_are_not_the_agents(rule, new_worker, project):
+    rule(NO_PRINT, {"never_create": ["mine*"]}, {"never_edit": ["mine*"], "matching": "by hand"})
+    put_files(project, {"app.py": "print('old')\nprint(9)\n", "mine.py": "print(8)\n"})
+    later()
+    worker = new_worker()
+    worker.run(SCRIPT, {"app.py": "print('old')\nprint(9)\nprint(1)\n", "mine.py": "print(8)\n# new\n"})
+    assert [line for line in worker.finish().splitlines() if line.startswith("  ")] == [
+        "  app.py:3 now has `print(1)`. Write it another way."
+    ]
+    assert worker.write("mine.py", "# by hand\n")
+
+
+def test_a_file_that_was_just_generated_may_be_filled_in(rule, committed, worker):
+    committed({".gitignore": "built.py\n"})
+    rule({"never_edit": ["gen/"]}, enforce="block")
+    worker.run("alembic revision", {"gen/new.py": "pass\n", "gen/api.py": "again\n", "gen/built.py": ""})
+    assert not worker.change("gen/new.py", "pass", "upgrade()")
+    assert worker.write("gen/api.py")
+    assert worker.write("gen/built.py")
+
+
+def test_a_programs_own_files_owe_nothing(rule, worker):
+    rule({"must_run": ["pytest"], "not_in": ["gen/"]}, {"never_edit": ["gen/"]}, NO_PRINT)
+    worker.run("python app.py > out.log", {"out.log": "", "__pycache__/app.pyc": ""})
+    worker.run("make generate", {"gen/api.py": "print(1)\n"})
+    assert not worker.finish()

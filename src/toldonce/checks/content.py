@@ -24,7 +24,7 @@ class Finding(NamedTuple):
 
 class Findings(NamedTuple):
     new: list[Finding]
-    gone: list[Finding]  # what broke a rule and is taken out, so that it may be put in elsewhere
+    gone: list[Finding]  # the other half of a move: a banned line that is taken out, or a protected one put in
 
 
 def in_lines(rules: Sequence[Rule], edit: Edit, *, added_elsewhere: Sequence[str] = ()) -> Findings:
@@ -38,7 +38,9 @@ def in_lines(rules: Sequence[Rule], edit: Edit, *, added_elsewhere: Sequence[str
             findings.gone.extend(Finding(rule, line) for line in _beyond(removed, added, edit, is_removed=True))
         elif rule.check.verb == "never_remove":
             removed = matching_lines(rule, edit.removed)
-            kept = matching_lines(rule, [*(edit.added or ()), *added_elsewhere]) if removed else []
+            added = matching_lines(rule, edit.added or ())
+            kept = [*added, *matching_lines(rule, added_elsewhere)] if removed else []
+            findings.gone.extend(Finding(rule, line) for line in _beyond(added, removed, edit))
             lost = _beyond(removed, kept, edit, is_removed=True)
             findings.new.extend(Finding(rule, line, _number(line, edit.before)) for line in lost)
     return findings

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from toldonce.model.events import FileTouched
@@ -19,6 +19,7 @@ class Edit:
     removed: tuple[str, ...] = ()
     before: str | None = None
     after: str | None = None
+    source: str | None = None  # the file that it is a copy of
     by_hand: bool = True  # false for the work of a generator or formatter
     is_late: bool = False  # it has been made already
 
@@ -78,7 +79,7 @@ class Disk:
             if write.source and write.source in moved:
                 yield Edit(path=path, before=after, after=after, is_new=not exists)
             elif before is not None and after is not None:
-                yield Edit.between(path, before, after, **facts)
+                yield replace(Edit.between(path, before, after, **facts), source=write.source)
             else:
                 added = None if text is None else tuple(lines_of(text))
                 yield Edit(path=path, added=added, before=before, is_new=not exists, by_hand=write.by_hand)

@@ -10,9 +10,10 @@ from typing import Any
 from toldonce.checks import content, regex
 from toldonce.checks.code import NotChecked
 from toldonce.checks.edits import Disk, Edit
+from toldonce.checks.languages import language_of
 from toldonce.checks.rules import Area, Breach, Rule
 from toldonce.checks.runners import words_asked_for
-from toldonce.checks.work import Fact, FactKind, Work
+from toldonce.checks.work import Fact, FactKind, Work, digest
 from toldonce.model.checks import FINISH
 from toldonce.text.display import possible_path
 from toldonce.text.globs import matching_glob
@@ -22,6 +23,7 @@ from toldonce.text.shell.steps import Step
 
 COMMIT = "git commit"
 STEP_VERBS = ("must_run", "must_change", "must_confirm")
+_HEADER_CHARACTERS = 400
 
 
 class Judge:
@@ -30,7 +32,9 @@ class Judge:
         self.areas = areas
         self.work = work
         self.now = now
-        self.waiting_for_commit: Sequence[str] = ()  # keys of rules that the agent has finished past
+        # Keys of rules whose step falls due at the commit: in place of the finish, and as well as there.
+        self.waiting_for_commit: Sequence[str] = ()
+        self.also_at_commit: Sequence[str] = ()
         self.unchecked: list[Breach] = []  # each with the reason as its quote
         # A replay puts its own in place of these two, which look at the disk.
         self.new_disk: Callable[[], Disk] = Disk
@@ -46,6 +50,8 @@ class Judge:
         breaches: list[Breach] = []
         found = []
         for edit in edits:
+            if edit.is_new and edit.by_hand and not edit.is_late:
+                self.work.added.append(Fact("script", "", _name_of(edit.path), self.now))
             for area, path in self._places(edit.path):
                 rules = area._replace(branch=branch or area.branch).in_force(area.rulebook.for_file(path))
                 breaches += self._at_path(rules, area, path, edit)
@@ -53,9 +59,16 @@ class Judge:
                 self._note_edit(area, path, edit)
         for area, path, edit, (rule, text, line) in found:
             known = content.fingerprint(rule, text)
-            if not any(self.work.has("stood", area.root, subject) for subject in (known, f"{known} {path}")):
-                breaches.append(Breach(rule, area.root, f"{path} {known}", path, line, text, is_late=edit.is_late))
+            was_dirty = edit.is_late and self.work.has("dirty", area.root, digest(f"{known} {path}"))
+            if not (was_dirty or self.work.has("stood", area.root, known)):
+                # The count tells a second, equal line from the one that was let through.
+                subject = f"{path} {known} {(edit.after or '').count(text.strip())}"
+                breaches.append(Breach(rule, area.root, subject, path, line, text, edit=edit, is_late=edit.is_late))
         return breaches
+
+    def runs_own_script(self, step: Step) -> bool:
+        """Return whether the agent wrote the program itself. What that does is done by hand."""
+        return any(self.work.has("script", "", _name_of(form.program)) for form in step.forms)
 
     def commands(self, steps: Sequence[Step], folder: str, programs: set[str]) -> list[Breach]:
         """Judge a shell line that is about to run, as if each of its commands succeeded."""
@@ -113,8 +126,9 @@ class Judge:
     def _at_command(self, area: Area, step: Step, programs: set[str]) -> list[Breach]:
         rules, breaches = area.rulebook.for_programs(programs), []
         for rule in area.in_force([rule for rule in rules if rule.check.verb == "never_run" and _bans(rule, step)]):
-            breaches.append(Breach(rule, area.root, " ".join(step.text.split()), quote=step.text))
-        if self.waiting_for_commit and "git" in programs:
+            cue = step.matching_cue(rule.check.items) or ""
+            breaches.append(Breach(rule, area.root, " ".join(step.text.split()), quote=step.text, cue=cue))
+        if (self.waiting_for_commit or self.also_at_commit) and "git" in programs:
             rules = area.rulebook.with_verb(*STEP_VERBS)
         falling_due = [
             rule
@@ -126,7 +140,8 @@ class Judge:
 
     def _moments(self, rule: Rule) -> list[str]:
         is_put_off = rule.key in self.waiting_for_commit
-        return [COMMIT if is_put_off and moment == FINISH else moment for moment in rule.check.before]
+        moments = [COMMIT if is_put_off and moment == FINISH else moment for moment in rule.check.before]
+        return [*moments, COMMIT] if rule.key in self.also_at_commit else moments
 
     def _at_path(self, rules: Sequence[Rule], area: Area, path: str, edit: Edit) -> Iterator[Breach]:
         """Yield what the edit breaks by the file that it touches."""
@@ -134,7 +149,7 @@ class Judge:
             match rule.check.verb:
                 case "never_create":
                     is_broken = edit.is_new is True
-                case "never_edit":  # a file that the agent has itself just written is not yet an old one
+                case "never_edit":  # a file that the session has just made is not yet an old one
                     is_broken = edit.is_new is False and not self.work.has("created", area.root, path)
                 case "must_read":
                     is_exempt = edit.deletes or edit.is_late or bool(matching_glob(rule.check.items, path))
@@ -152,7 +167,9 @@ class Judge:
             # Git will show the result against the last commit, from which the file may differ already.
             for rule in (rule for rule in rules if rule.check.verb == "never_write"):
                 for line in content.matching_lines(rule, lines_of(edit.before)):
-                    self._note("stood", area, f"{content.fingerprint(rule, line)} {path}")
+                    self._note("dirty", area, digest(f"{content.fingerprint(rule, line)} {path}"))
+            return []
+        if not edit.by_hand and _is_generated(area, path, edit):
             return []
         new, gone = content.in_lines(rules, edit, added_elsewhere=added)
         about_code = [rule for rule in rules if rule.check.verb == "never_code"]
@@ -169,9 +186,20 @@ class Judge:
         if edit.deletes and self.work.has("created", area.root, path):
             self._note("withdrawn", area, path)
             return
-        self._note("changed", area, path)
-        if edit.is_new and edit.by_hand:
+        if edit.is_new:
             self._note("created", area, path)
+        if not edit.by_hand and not language_of(path) and self.work.has("created", area.root, path):
+            self._note("output", area, path)
+            return
+        is_counted = any(rule.check.verb in STEP_VERBS for rule in area.rulebook.for_file(path))
+        if (
+            is_counted
+            and edit.is_new is False
+            and edit.before is not None
+            and not self.work.has("changed", area.root, path)
+        ):
+            self._note("original", area, f"{digest(edit.before)} {path}")
+        self._note("changed", area, path)
         for rule in area.rulebook.for_file(path):
             if rule.check.verb in STEP_VERBS and rule.reads_text and _meets_text(rule, edit):
                 self._note("matched", area, f"{rule.key} {path}")
@@ -200,6 +228,17 @@ def _bans(rule: Rule, step: Step) -> bool:
         return False
     is_behind_a_runner = any(form.behind for form in step.forms)
     return not is_behind_a_runner or bool(step.matching_cue(cues, not_behind=words_asked_for(rule.entry)))
+
+
+def _name_of(path: str) -> str:
+    return digest(os.path.basename(path).lower())
+
+
+def _is_generated(area: Area, path: str, edit: Edit) -> bool:
+    """Return whether a program's lines are in a file that is its own, where the agent could not mend them."""
+    is_protected = any(rule.check.verb == "never_edit" for rule in area.rulebook.for_file(path))
+    head = (edit.after or "")[:_HEADER_CHARACTERS].lower()
+    return bool(edit.is_new) or is_protected or "generated" in head or "do not edit" in head
 
 
 def _meets_text(rule: Rule, edit: Edit) -> bool:

@@ -34,7 +34,7 @@ def explain(breach: Breach) -> str:
         case "never_run":
             return f"Do not run {where}{_condition(breach)}."
         case "never_call":
-            return f"Do not call {where}{_condition(breach)}."
+            return f"Do not call {where}{' with this input' if check.matching else ''}{_condition(breach)}."
         case "never_say":
             return f"Your message {f'says {quote}' if breach.quote else 'breaks this'}. Put that right, briefly."
         case "never_edit" | "never_create" if breach.is_late:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
 from toldonce.checks import regex
+from toldonce.checks.edits import Edit
 from toldonce.model.checks import FINISH, VERBS, Check
 from toldonce.model.entry import Entry, checks_of, is_in_force, is_on_branch
 from toldonce.text import globs
@@ -109,6 +110,8 @@ class Breach:
     path: str = ""  # from the root
     line: int | None = None
     quote: str = ""  # the command, line, code, tool or sentence
+    cue: str = ""  # the one of `never_run` that matched
     files: tuple[str, ...] = ()  # the changes that made a step due
+    edit: Edit | None = field(default=None, compare=False)  # that adds the line or code
     is_late: bool = False  # it was found when the change was already made
     is_sure: bool = True  # false if it may be another session's doing

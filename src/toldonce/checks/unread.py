@@ -30,6 +30,9 @@ class Window(NamedTuple):
         start, by_hand, commit = fact.subject.split(" ")
         return cls(int(start), fact.at, by_hand == "hand", commit)
 
+    def covers(self, at: int) -> bool:
+        return self.start - _CLOCK_TICK <= at <= self.end
+
     @property
     def subject(self) -> str:
         return f"{self.start} {'hand' if self.by_hand else 'tool'} {self.commit}"
@@ -46,8 +49,8 @@ def edits_made(root: str, windows: Sequence[Window], head: str | None) -> list[t
         paths.update(filter(None, _git(root, deadline, since[0], "--name-only", "-z", *since[1:]).split(b"\0")))
     changed = []
     for path in sorted(map(os.fsdecode, paths)):
-        at = _changed_at(os.path.join(root, path))
-        window = next((each for each in reversed(windows) if each.start - _CLOCK_TICK <= at <= each.end), None)
+        at = changed_at(os.path.join(root, path))
+        window = next((each for each in reversed(windows) if each.covers(at)), None)
         if window and "\n" not in path and not os.path.isdir(os.path.join(root, path)):
             changed.append((window, path))
     changed = sorted(changed)[:MOST_FILES]
@@ -64,7 +67,7 @@ def edits_made(root: str, windows: Sequence[Window], head: str | None) -> list[t
     return edits
 
 
-def _changed_at(path: str) -> int:
+def changed_at(path: str) -> int:
     """Return when a file was last written or moved. Of a deleted one, its folder tells."""
     while not os.path.lexists(path) and path != os.path.dirname(path):
         path = os.path.dirname(path)

@@ -1,5 +1,6 @@
 """What a session and its subagents have done, as far as checks need it, and which steps that makes due."""
 
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
@@ -7,13 +8,26 @@ from toldonce.checks.rules import Area, Breach, Rule
 from toldonce.text.globs import matching_glob
 from toldonce.text.shell.steps import read_line
 
-# A fact's subject is a path from the root, except:
-#   matched: a rule's key and a path, where the added text met the rule's `matching` and `unless`
-#   met: a cue of `must_run` that a command matched
-#   ran: a command, for the sake of a rule that is saved later
-#   stood: the hash of a line or of code that breaks a rule, but was there before
-#   unread: a `Window`
-FactKind = Literal["read", "changed", "created", "withdrawn", "matched", "met", "ran", "stood", "unread"]
+FactKind = Literal[
+    # The subject of these is a path from the root.
+    "read",
+    "changed",
+    "created",
+    "output",  # a new file of a program's that is no code, such as a log
+    "withdrawn",  # its changes so far are taken back
+    # Of these, a word and a path.
+    "matched",  # a rule's key: the added text met its `matching` and `unless`
+    "original",  # a hash of the file's text before its first change
+    # Of these, a hash.
+    "stood",  # of a line or code that breaks a rule, and may move
+    "dirty",  # of a breach or a new file that was there before the turn, uncommitted
+    "script",  # of the name of a file that the agent wrote anywhere; its root is empty
+    "copied",  # with the hashes of two paths: see `checks.moves`
+    # The rest.
+    "met",  # a cue of `must_run` that a command matched
+    "ran",  # a command, for the sake of a rule that is saved later
+    "unread",  # a `Window`
+]
 _MOST_COMMANDS_READ = 50
 
 
@@ -23,6 +37,10 @@ class Fact(NamedTuple):
     subject: str
     at: int  # microseconds since the epoch
     is_sure: bool = True
+
+
+def digest(text: str) -> str:
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
 class Work:
@@ -75,14 +93,15 @@ class Work:
         return breaches
 
     def _changes(self, root: str) -> list[Fact]:
-        """Return the changes, without files that the session made and then deleted."""
+        """Return the changes, without those that were taken back."""
         withdrawn = {fact.subject: fact.at for fact in self.of("withdrawn", root)}
         return [fact for fact in self.of("changed", root) if fact.at > withdrawn.get(fact.subject, 0)]
 
     def _owed(self, root: str, rule: Rule, changes: list[Fact], all_paths: set[str]) -> list[Fact]:
         items = rule.check.items
         if rule.check.verb == "must_change":
-            return [] if any(matching_glob(items, path) for path in all_paths) else changes
+            paths = all_paths.union(fact.subject for fact in self.of("output", root))
+            return [] if any(matching_glob(items, path) for path in paths) else changes
         if rule.check.verb == "must_run":
             last = self._last_run(root, items, after=min(change.at for change in changes))
             return [change for change in changes if change.at > last]

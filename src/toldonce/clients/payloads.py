@@ -47,7 +47,9 @@ def session_events(name: str, payload: dict[str, Any]) -> list[events.Event]:
             return [prompted(payload["prompt"], by_human=not payload.get("agent_id"))]
         case "Stop":
             text = payload.get("last_assistant_message") or ""
-            return [events.HandingBack(text, continued=bool(payload.get("stop_hook_active")))]
+            tasks = [task for task in payload.get("background_tasks") or () if isinstance(task, dict)]
+            waits = any("agent" in str(task.get("type")) and task.get("status") == "running" for task in tasks)
+            return [events.HandingBack(text, continued=bool(payload.get("stop_hook_active")), awaits_subagent=waits)]
         case "PreCompact":
             return [events.Compacting()]
         case "SessionEnd":

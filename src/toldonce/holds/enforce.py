@@ -10,6 +10,7 @@ from toldonce.calls.exposure import is_clean
 from toldonce.calls.hook_context import HookContext, Pick
 from toldonce.checks import message
 from toldonce.checks.rules import Breach
+from toldonce.checks.work import digest
 from toldonce.history.breaches import Breaches, LoggedBreach, Outcome
 from toldonce.holds.own_commands import is_lifting
 from toldonce.model import wording
@@ -28,7 +29,7 @@ _SEEN = "and the user will see that."
 _WORDING: dict[str, tuple[str, str]] = {
     "hold": ("Held:", f"If this truly does not apply here, send the same call again: it will go through, {_SEEN}"),
     "ask": ("The user must allow this:", ""),
-    "block": ("Blocked:", "It will be refused every time, in any spelling. If the task needs it, tell the user."),
+    "block": ("Blocked:", "It will be refused again. Do not work around it: if the task needs it, tell the user."),
     "after": ("That change breaks a rule:", ""),
     "finish": ("Before you finish:", f"If this truly does not apply here, say why and finish again, {_SEEN}"),
     "tell": ("This goes against a rule:", ""),
@@ -43,9 +44,11 @@ class Enforcer:
         self._log = Breaches(hook.store.sessions.db)
 
     def ticket(self, breach: Breach) -> str:
-        """Return what tells this breach from others, in this context. It is stored, so it is redacted first."""
+        """Return what tells this breach from others, in this turn. It is stored, so it is redacted first."""
         subject = zlib.crc32(redact(f"{breach.root} {breach.subject[:4000]}").encode(errors="replace"))
-        return f"{breach.rule.key}:{subject:08x}{len(breach.subject) // 4000:x}:{self._hook.session.epoch}"
+        # `must_confirm` asks once in a context.
+        round_ = "" if breach.rule.check.verb == "must_confirm" else self._notes.round
+        return f"{_stem(breach)}{subject:08x}{len(breach.subject) // 4000:x}:{self._hook.session.epoch}.{round_}"
 
     def enforce(self, breaches: Sequence[Breach], when: When) -> dict[str, Breach]:
         """Answer all of a call's breaches in one message. Return those that it names, by ticket."""
@@ -75,7 +78,7 @@ class Enforcer:
     def note_unchecked(self, breaches: Sequence[Breach]) -> None:
         for breach in breaches:
             if (ticket := self.ticket(breach)) not in self._notes.held:
-                self._notes.held = [*self._notes.held, ticket]
+                self._notes.held = [*self._notes.held, ticket][-_MOST_TICKETS:]
                 self._record(breach, ticket, "not checked", f"{breach.path}: {breach.quote}")
 
     def note_allowed(self, tickets: Sequence[str]) -> None:
@@ -95,7 +98,7 @@ class Enforcer:
         if mode not in ("ask", "block"):
             return "tell" if mode == "tell" else "hold"
         # What is done cannot be refused, a finish is continued only once, and a question is answered by asking it.
-        if when != "before" or breach.is_late or breach.rule.check.verb == "must_confirm":
+        if when != "before" or breach.rule.check.verb == "must_confirm":
             return "hold"
         return "ask" if mode == "ask" and self._hook.call.can_ask else "block"
 
@@ -109,7 +112,9 @@ class Enforcer:
         if breach.is_late:  # git shows it again, also after a compaction
             return any(passed.startswith(ticket.rpartition(":")[0]) for passed in notes.overridden)
         is_firm = breach.rule.entry.enforce in ("ask", "block") and not is_lifting(breach)
-        return ticket in notes.overridden or (breach.rule.key in notes.quiet and not is_firm)
+        # Of a list of commands, only those that the agent has insisted on fall quiet.
+        is_quiet = breach.rule.key in notes.quiet and any(t.startswith(_stem(breach)) for t in notes.overridden)
+        return ticket in notes.overridden or (is_quiet and not is_firm)
 
     def _let_through(self, breaches: dict[str, Breach], when: When) -> None:
         notes = self._notes
@@ -187,6 +192,10 @@ class Enforcer:
     def _place(self, breach: Breach) -> str:
         # A quote is redacted before it is cut, as half a secret no longer looks like one.
         return message.place(replace(breach, quote=redact(breach.quote[:4000])))
+
+
+def _stem(breach: Breach) -> str:
+    return f"{breach.rule.key}.{digest(breach.cue)[:4]}:"
 
 
 def _by_rule(breaches: dict[str, Breach]) -> dict[str, list[str]]:

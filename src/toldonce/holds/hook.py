@@ -5,9 +5,11 @@ import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from toldonce.calls.exposure import saw_nothing_withheld
 from toldonce.calls.hook_context import HookContext
+from toldonce.checks import moves
 from toldonce.checks.edits import Edit
 from toldonce.checks.judge import COMMIT, Judge
 from toldonce.checks.rules import Area, Breach
@@ -16,13 +18,15 @@ from toldonce.checks.work import Fact, Work
 from toldonce.holds import own_commands
 from toldonce.holds.areas import Areas
 from toldonce.holds.enforce import Enforcer, When
-from toldonce.holds.late import late_breaches
+from toldonce.holds.late import late_breaches, may_be_generated
 from toldonce.holds.ledger import Ledger
 from toldonce.model import events, times
 from toldonce.model.session import Proposed
 from toldonce.store.redact import redact
 from toldonce.text.shell import possible_programs
 from toldonce.text.shell.steps import Step, read_line
+
+Line = tuple[str, Sequence[Step]]  # where a shell line starts, and its steps
 
 _MOST_PROPOSED = 16
 _MOST_FACTS = 400
@@ -47,6 +51,7 @@ class _Call:
         self._areas = Areas(hook, self._programs)
         self._judge = Judge(self._areas, Work(self._ledger.load), self._now + 1)  # after the line's window
         self._judge.waiting_for_commit = hook.notes.put_off
+        self._judge.also_at_commit = hook.notes.owed
         self._enforcer = Enforcer(hook)
         self._asked_git: dict[str, list[Breach]] = {}  # by root
 
@@ -78,50 +83,76 @@ class _Call:
         # Some clients deliver our continuation as a prompt, which begins no turn.
         if by_human or not (events.PREFIX in text[:200] and self._notes.continued):
             self._notes.turn_began, self._notes.continued, self._notes.proposed = self._now, False, []
+            self._note_uncommitted()
         # A client attaches the files that a prompt mentions.
         for mention in re.findall(_MENTION, text[:20_000])[:20] if "@" in text else ():
             if os.path.isfile(path := os.path.join(self._folder, mention)):
                 self._judge.read(path)
         self._keep_work()
 
+    def _note_uncommitted(self) -> None:
+        hook = self._hook
+        for area in self._areas(self._folder)[:1] if hook.runtime.mode != "fallback" else ():
+            checkout = hook.checkout_at(area.root) if area.rulebook.is_about_files else None
+            if checkout and checkout.root == area.root:
+                from toldonce.holds.uncommitted import Uncommitted  # loads threads' queues
+
+                note = hook.runtime.shared(Uncommitted).note_soon
+                hook.writes.append(partial(note, self._ledger.session, area, checkout.commit or "", self._now))
+
     def _before_action(self, edits: Sequence[events.FileTouched]) -> None:
-        judge, key = self._judge, _key_of_edits(edits)
-        breaches = judge.edits([Edit.of_tool(event, self._folder) for event in edits])
-        for event in self._hook.call.events:
-            if isinstance(event, events.ToolProposed):
-                breaches += judge.call(event.name, event.arguments, self._folder, event.other_names)
-            elif isinstance(event, events.CommandProposed):
-                breaches += self._before_command(event)
-                key = key if edits else _key_of_command(event.command)
+        judge, called = self._judge, self._hook.call.events
+        commands = [event for event in called if isinstance(event, events.CommandProposed)]
+        key = _key_of_command(commands[0].command) if commands and not edits else _key_of_edits(edits)
+        lines = [self._read(command) for command in commands]
+        commits = [step.folder or folder for folder, steps in lines for step in steps if self._commits(step)]
+        late = self._ask_git([area for folder in commits for area in self._areas(folder)])
+        breaches = self._judge_action(edits, lines)
+        if roots := {breach.root for breach in breaches if may_be_generated(judge, breach)} - set(self._asked_git):
+            judge.work.added = []
+            late += self._ask_git([area for root in roots for area in self._areas(root)])
+            breaches = self._judge_action(edits, lines)
+        breaches = [*late, *(breach for breach in breaches if not self._may_be_a_move(breach))]
         named = self._enforce(breaches, "before")
         reply = self._hook.reply
         if reply.asks or not reply.hold:
             # It counts once the client reports it done: the person may yet refuse it.
-            facts = [
-                list(fact) for fact in dict.fromkeys(self._to_keep(judge.work.added)) if fact.kind not in ("ran", "met")
-            ]
-            facts = facts[-_MOST_FACTS:]
+            effects = [fact for fact in judge.work.added if fact.kind not in ("ran", "met")][-_MOST_FACTS:]
+            facts = list(map(list, self._ledger.storable(self._to_keep(effects))))
             proposed = Proposed(key=key, at=self._now, facts=facts, asked=list(named) if reply.asks else [])
             if facts or reply.asks:
                 others = [other for other in self._notes.proposed if other["key"] != key]
                 self._notes.proposed = [*others, proposed][-_MOST_PROPOSED:]
 
-    def _before_command(self, event: events.CommandProposed) -> list[Breach]:
+    def _read(self, event: events.CommandProposed | events.CommandRan) -> Line:
         folder = os.path.join(self._folder, event.folder)
-        steps = read_line(event.command, folder, is_powershell=event.is_powershell)
-        breaches: list[Breach] = []
-        for step in steps:
-            if own_commands.PROGRAM in self._programs:
+        return folder, read_line(event.command, folder, is_powershell=event.is_powershell)
+
+    def _commits(self, step: Step) -> bool:
+        return "git" in self._programs and bool(step.matching_cue([COMMIT]))
+
+    def _judge_action(self, edits: Sequence[events.FileTouched], lines: Sequence[Line]) -> list[Breach]:
+        breaches = self._judge.edits([Edit.of_tool(event, self._folder) for event in edits])
+        for event in self._hook.call.events:
+            if isinstance(event, events.ToolProposed):
+                breaches += self._judge.call(event.name, event.arguments, self._folder, event.other_names)
+        for folder, steps in lines:
+            for step in steps if own_commands.PROGRAM in self._programs else ():
                 breaches += own_commands.lifted_checks(self._hook, step)
-            if "git" in self._programs and step.matching_cue([COMMIT]):
-                breaches += self._ask_git(self._areas(step.folder or folder))
-        breaches += self._judge.commands(steps, folder, self._programs)
-        self._open_windows(steps, folder)
+            breaches += self._judge.commands(steps, folder, self._programs)
+            self._open_windows(steps, folder)
         return breaches
+
+    def _may_be_a_move(self, breach: Breach) -> bool:
+        is_firm = breach.rule.entry.enforce in ("ask", "block")
+        if copy := not is_firm and moves.as_copy(breach, self._judge.work, self._now):
+            self._judge.work.added.append(copy)
+        return bool(copy)
 
     def _open_windows(self, steps: Sequence[Step], folder: str) -> None:
         """Note when a line with unread writes begins. What a checkout brings cannot be told from those."""
-        kinds = {step.unread for step in steps} - {"none"}
+        kinds = {"by_hand" if s.unread == "tool" and self._judge.runs_own_script(s) else s.unread for s in steps}
+        kinds.discard("none")
         if "others" in kinds:
             return
         for step in (step for step in steps if step.unread != "none"):
@@ -132,9 +163,9 @@ class _Call:
                     self._judge.work.added.append(Fact("unread", area.root, window.subject, self._now))
 
     def _after_command(self, event: events.CommandRan) -> None:
-        folder = os.path.join(self._folder, event.folder)
+        folder, steps = self._read(event)
         self._take_proposed(_key_of_command(event.command))
-        for step in read_line(event.command, folder, is_powershell=event.is_powershell):
+        for step in steps:
             self._judge.ran(step, folder, self._programs, has_succeeded=not (event.failed and step.can_fail_line))
         self._keep_work()
 
@@ -148,21 +179,25 @@ class _Call:
         judge, notes = self._judge, self._notes
         areas = [self._areas(root)[0] for root in self._ledger.roots() if self._areas(root)]
         late = self._ask_git(areas)
-        due = [breach for area in areas for breach in judge.steps_due_at_finish(area, notes.turn_began)]
-        said = judge.message(event.text, self._folder)
-        is_second = event.continued or notes.continued
-        if due and _asks_the_user(event.text):
-            # The step is not due yet, and not done either.
-            still_broken, due = due, []
-        else:
-            still_broken = []
+        # Also what was changed before an interruption, or by a subagent after the last finish.
+        due = [breach for area in areas for breach in judge.steps_due_at_finish(area, notes.finished)]
+        is_asking = bool(due or notes.held) and _asks_the_user(event.text)
+        left_owed, due = (due, []) if is_asking or event.awaits_subagent else ([], due)
+        notes.owed = list(dict.fromkeys([*notes.owed, *(breach.rule.key for breach in left_owed)]))
         # However the agent goes on, it is the same breach until the turn ends.
-        of_turn = [replace(b, subject=b.subject and str(notes.turn_began)) for b in due]
-        of_turn += [replace(breach, subject=str(notes.turn_began)) for breach in said]
-        self._enforce([*late, *of_turn], "second finish" if is_second else "finish")
+        of_turn = [replace(breach, subject=breach.subject and str(notes.turn_began)) for breach in due]
+        of_turn += [
+            replace(breach, subject=str(notes.turn_began)) for breach in judge.message(event.text, self._folder)
+        ]
+        self._enforce([*late, *of_turn], "second finish" if event.continued or notes.continued else "finish")
         if notes.held:
-            self._enforcer.note_mended([*late, *of_turn, *still_broken])
-        notes.continued, notes.proposed = notes.continued or bool(self._hook.reply.continuation), []
+            self._enforcer.note_mended([*late, *of_turn, *left_owed])
+        if self._hook.reply.continuation:
+            notes.continued = True
+        elif not event.awaits_subagent:
+            # A held action may be sent again in the same turn, or once the user has answered a question.
+            notes.finished, notes.round = self._now, notes.round + (not is_asking)
+        notes.proposed = []
 
     def _ask_git(self, areas: Sequence[Area]) -> list[Breach]:
         breaches = []
@@ -170,7 +205,8 @@ class _Call:
             if area.root not in self._asked_git and area.rulebook.is_about_files:
                 self._asked_git[area.root] = late_breaches(self._hook, self._judge, area)
                 breaches += self._asked_git[area.root]
-        self._keep_work()
+        if areas:
+            self._keep_work()
         return breaches
 
     def _enforce(self, breaches: Sequence[Breach], when: When) -> dict[str, Breach]:
@@ -179,7 +215,7 @@ class _Call:
         for root, late in self._asked_git.items():
             # Git is asked once more after a hold, to see what the agent did about it.
             if not (is_stopped and any(breach in late for breach in named.values())):
-                self._ledger.drop_windows(root, self._now)
+                self._ledger.drop_unjudged(root, self._now)
         return named
 
     def _take_proposed(self, key: int) -> bool:
@@ -203,7 +239,8 @@ class _Call:
         return [
             fact
             for fact in facts
-            if fact.kind == "met" or (fact.root and any(a.rulebook.is_about_files for a in self._areas(fact.root)))
+            if fact.kind in ("met", "script")
+            or (fact.root and any(a.rulebook.is_about_files for a in self._areas(fact.root)))
         ]
 
 

@@ -1,22 +1,42 @@
-"""Judging what commands wrote unseen, at the next commit or finish."""
+"""Judging at the next commit or finish what could not be told beforehand: what commands wrote unseen, and moves."""
 
+import os
 from dataclasses import replace
 
 from toldonce.calls.hook_context import HookContext
-from toldonce.checks import unread
+from toldonce.checks import moves, unread
 from toldonce.checks.code import NotChecked
 from toldonce.checks.edits import Edit
 from toldonce.checks.judge import Judge
 from toldonce.checks.rules import Area, Breach
 from toldonce.checks.unread import Window
+from toldonce.checks.work import Fact, digest
 from toldonce.model import times
 from toldonce.store.checkout import find_checkout
+from toldonce.text.lines import read_text
 
 _LONGEST_COMMAND_MINUTES = 10
 
 
 def late_breaches(hook: HookContext, judge: Judge, area: Area) -> list[Breach]:
-    """Return what those changes break, and add them to the work."""
+    """Return what those changes break, and bring the work up to date with the disk."""
+    breaches = [*_of_unread_writes(hook, judge, area), *moves.left_in_both(area, judge.work)]
+    for fact in judge.work.of("original", area.root)[: unread.MOST_FILES]:
+        original, _, path = fact.subject.partition(" ")
+        if (text := read_text(os.path.join(area.root, path))) is not None and digest(text) == original:
+            judge.work.added.append(Fact("withdrawn", area.root, path, judge.now - 1))
+    return breaches
+
+
+def may_be_generated(judge: Judge, breach: Breach) -> bool:
+    """Return whether a protected file may be one that a command has just made, such as a new migration."""
+    if breach.rule.check.verb != "never_edit" or breach.is_late:
+        return False
+    at = unread.changed_at(os.path.join(breach.root, breach.path))
+    return any(Window.of(fact).covers(at) for fact in judge.work.of("unread", breach.root))
+
+
+def _of_unread_writes(hook: HookContext, judge: Judge, area: Area) -> list[Breach]:
     windows, checkout = list(map(Window.of, judge.work.of("unread", area.root))), find_checkout(area.root)
     if not (windows and checkout):
         return []
@@ -46,7 +66,7 @@ def late_breaches(hook: HookContext, judge: Judge, area: Area) -> list[Breach]:
 def _as_far_as_unjudged(judge: Judge, area: Area, edit: Edit, known: dict[str, int]) -> Edit:
     """Git compares with the last commit, and so also shows what the agent did to the file in plain sight."""
     path = edit.path[len(area.root) + 1 :].replace("\\", "/")
-    if judge.work.has("created", area.root, path):
+    if judge.work.has("created", area.root, path) or judge.work.has("dirty", area.root, digest(path)):
         edit = replace(edit, is_new=False)
     return replace(edit, added=(), removed=(), after=None) if path in known and not edit.by_hand else edit
 

@@ -9,11 +9,13 @@ from toldonce.checks.work import Fact, FactKind
 from toldonce.model import events, times
 from toldonce.store.redact import redact
 from toldonce.store.sessions import Sessions
+from toldonce.store.sqlite.database import Database
 from toldonce.text.display import encodable
 
 _COMMAND_CHARACTERS = 200
 _LINE_CHARACTERS = 20_000
 _KEPT_DAYS = 30
+_WITHOUT_WORDS = ("met", "unread", "stood", "dirty", "script", "copied")
 _DROP_WORK = "DELETE FROM work WHERE session = ?"
 
 
@@ -35,22 +37,28 @@ class Ledger:
         return self._db.column(sql, self.session)
 
     def add(self, facts: Iterable[Fact]) -> None:
-        """Store them with the call. A command is in the agent's words, which are not always kept."""
-        rows = set()
-        for kind, root, subject, at, is_sure in facts:
-            if kind == "ran":
+        """Store them with the call."""
+        if storable := self.storable(facts):
+            self._hook.writes.append(partial(add_facts, self._db, self.session, storable))
+
+    def storable(self, facts: Iterable[Fact]) -> list[Fact]:
+        """Return the facts as they may be kept. Commands and paths are in the agent's words."""
+        kept = []
+        for fact in dict.fromkeys(facts):
+            subject = fact.subject
+            if fact.kind == "ran":
                 if not is_clean(self._hook) or self._lines_with_secrets:
                     continue
                 subject = redact(subject[: _COMMAND_CHARACTERS * 20])[:_COMMAND_CHARACTERS]
-            elif kind not in ("met", "unread"):
-                head, space, path = subject.partition(" ") if kind in ("matched", "stood") else ("", "", subject)
+            elif fact.kind not in _WITHOUT_WORDS:
+                head, space, path = (
+                    subject.partition(" ") if fact.kind in ("matched", "original") else ("", "", subject)
+                )
                 if self._is_cut_from_a_secret(path):
                     continue
                 subject = head + space + redact(path)
-            rows.add((self.session, kind, encodable(root), encodable(subject), is_sure, at))
-        if rows:
-            sql = "INSERT INTO work VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET at = max(at, excluded.at)"
-            self._hook.writes.append(partial(self._db.run_many, sql, rows))
+            kept.append(fact._replace(root=encodable(fact.root), subject=encodable(subject)))
+        return kept
 
     @cached_property
     def _lines_with_secrets(self) -> list[tuple[str, str]]:
@@ -66,8 +74,9 @@ class Ledger:
             for part in path.split("/")
         )
 
-    def drop_windows(self, root: str, until: int) -> None:
-        sql = "DELETE FROM work WHERE session = ? AND kind = 'unread' AND folder = ? AND at <= ?"
+    def drop_unjudged(self, root: str, until: int) -> None:
+        """Forget what waited for a commit or a finish, now that it has been judged."""
+        sql = "DELETE FROM work WHERE session = ? AND kind IN ('unread', 'copied') AND folder = ? AND at <= ?"
         self._hook.writes.append(partial(self._db.run, sql, self.session, encodable(root), until))
 
     def close(self) -> None:
@@ -76,6 +85,12 @@ class Ledger:
         if not (hook.is_subagent or saw_nothing_withheld(hook)):
             hook.notes.proposed, hook.notes.waiting = [], []
             hook.writes.append(partial(self._db.run, _DROP_WORK, self.session))
+
+
+def add_facts(db: Database, session: str, facts: Iterable[Fact]) -> None:
+    sql = """INSERT INTO work SELECT key, ?2, ?3, ?4, ?6, ?5 FROM sessions WHERE key = ?1
+             ON CONFLICT DO UPDATE SET at = max(at, excluded.at)"""
+    db.run_many(sql, [(session, *fact) for fact in facts])
 
 
 def expire(sessions: Sessions) -> None:

@@ -109,6 +109,7 @@ class HandingBack:
     text: str
     through_tool: bool = False
     continued: bool = False  # a hook has already sent it back to work in this turn
+    awaits_subagent: bool = False  # it only waits for one that works in the background
 
 
 @dataclass(frozen=True)

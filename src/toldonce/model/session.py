@@ -60,6 +60,9 @@ class SessionNotes:
     streaks: dict[str, int] = field(default_factory=dict)  # overrides in a row, by key
     quiet: list[str] = field(default_factory=list)  # keys that were overridden too often
     put_off: list[str] = field(default_factory=list)  # keys that were finished past, and now wait for the commit
+    owed: list[str] = field(default_factory=list)  # keys whose step a question or a subagent kept from a finish
+    round: int = 0  # grows at a finish, and so ends the passes that holds have given
+    finished: int = 0  # when the agent last finished, in microseconds
     proposed: list[Proposed] = field(default_factory=list)
     turn_began: int = 0  # in microseconds
     continued: bool = False  # a check has sent the agent back in this turn
@@ -115,6 +118,9 @@ class SessionNotes:
             overridden=self.overridden,
             quiet=self.quiet,
             put_off=self.put_off,
+            owed=self.owed,
+            round=self.round,
+            finished=self.finished,
             turn_began=self.turn_began,
             continued=self.continued,
             nudges=self.nudges,
