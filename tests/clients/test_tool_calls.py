@@ -224,3 +224,42 @@ def test_a_client_that_hides_the_reason_shows_the_rule(client, key):
 def test_an_objection_follows_a_call_and_never_precedes_one(client, reply):
     before, after = (call_of(client, SHELL[client], {"command": "make"}, done=done) for done in (False, True))
     assert (printed(client, before, objection="No."), printed(client, after, objection="No.")) == ({}, reply)
+
+
+@pytest.mark.parametrize(
+    ("client", "tool", "fields"),
+    [
+        ("claude-code", "mcp__filesystem__write_file", {}),
+        ("codex", "mcp__filesystem__write_file", {}),
+        ("gemini-cli", "mcp_filesystem_write_file", {}),
+        ("opencode", "filesystem_write_file", {}),
+        ("cursor", "write_file", CURSOR_MCP | {"mcp_server_name": "filesystem"}),
+    ],
+)
+def test_an_mcp_file_tool_gives_the_event_of_an_own_one(client, tool, fields, tmp_path):
+    (tmp_path / "a").write_text("old\n")
+    own = call_of("claude-code", "Write", {"file_path": "a", "content": "new\n"}, cwd=tmp_path).events[1:]
+    assert call_of(client, tool, {"path": "a", "content": "new\n"}, cwd=tmp_path, **fields).events[1:] == own != []
+
+
+@pytest.mark.parametrize(
+    ("tool", "given", "edits"),
+    [
+        ("fs__edit_file", {"path": "a", "edits": [{"oldText": "old", "newText": "new"}]}, [("a", ("new",), False)]),
+        ("fs__edit_file", {"path": "a", "edits": [{"oldText": "old", "newText": "new"}], "dryRun": True}, []),
+        ("fs__move_file", {"source": "a", "destination": "b"}, [("a", (), True), ("b", (), False)]),
+        ("fs__read_file", {"path": "a"}, []),
+        ("fs__create_directory", {"path": "d"}, []),
+        ("jetbrains__create_new_file", {"pathInProject": "b", "text": "x"}, [("b", ("x",), False)]),
+        ("serena__replace_symbol_body", {"relative_path": "a", "body": "x"}, [("a", ("x",), False)]),
+        ("serena__delete_lines", {"relative_path": "a", "start_line": 1}, [("a", (), False)]),
+        ("any__write_file", {"path": "/shop/a", "content": "x"}, [("/shop/a", ("x",), False)]),
+        ("any__write_file", {"path": "a", "content": "x"}, []),
+        ("any__write_file", {"path": "/shop/a", "content": "x", "host": "h"}, []),
+        ("github__create_or_update_file", {"path": "a", "content": "x", "owner": "o", "repo": "r"}, []),
+    ],
+)
+def test_only_what_plainly_writes_a_local_file_is_an_edit(tool, given, edits, tmp_path):
+    (tmp_path / "a").write_text("old\n")
+    found = call_of("claude-code", f"mcp__{tool}", given, cwd=tmp_path).events[1:]
+    assert [(each.path, each.added_lines, each.deletes) for each in found] == edits

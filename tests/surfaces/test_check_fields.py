@@ -189,3 +189,34 @@ def test_an_entry_holds_through_its_last_day_and_is_then_archived(memory, runtim
     memory.revise("b", until="")
     memory.sleep()
     assert [memory.read(name).entry.status for name in "abcd"] == ["archived", "active", "archived", "archived"]
+
+
+def test_an_option_takes_a_value_that_begins_with_a_dash(toldonce):
+    saved = toldonce.json("remember", "rule", "Drafts.", "--never-run", "gh pr create", "--unless", "--draft")
+    assert saved["entry"]["checks"] == [{"never_run": ["gh pr create"], "unless": "--draft"}]
+
+
+def test_an_absolute_path_in_the_project_is_stored_from_its_root(memory, project):
+    saved = memory.remember(**RULE, checks=[{"never_edit": [f"{project}/src/", f"{project}/db/*.sql"]}])
+    assert saved.entry.checks == [{"never_edit": ["/src/", "db/*.sql"]}]
+
+
+def test_the_reply_doubts_a_glob_that_matches_nothing_and_a_star_that_is_no_wildcard(memory, project):
+    (project / "db/migrations").mkdir(parents=True)
+    (project / "db/migrations/1.sql").touch()
+    checks = [{"never_edit": ["db/migration/", "*.{sql,x}", "migrations/"]}, {"never_create": ["*.js"]}]
+    assert memory.remember(**RULE, checks=checks, forbids=["git add *", "git push *"]).notes == [
+        "In `git add *`, the star is the one that is typed. To mean any arguments, leave it out.",
+        "`db/migration/` matches no file or folder of this project yet. The nearest is `db/migrations/`.",
+    ]
+    assert memory.revise("old", checks=[*checks, {"must_read": ["*.rst"]}]).notes == [
+        "`*.rst` matches no file or folder of this project yet."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("glob", "breaches"), [("merge_pull_request", 1), ("merge*", 1), ("mcp__github", 1), ("pull_request", 0)]
+)
+def test_an_mcp_tool_goes_by_its_short_names(memory, glob, breaches):
+    tried = memory.try_(checks=[{"never_call": [glob]}], call="mcp__github__merge_pull_request")
+    assert len(tried.breaches) == breaches

@@ -23,6 +23,66 @@ git push --force
 git push origin main
 + git push origin HEAD:main | git push -u origin x:refs/heads/main | git push origin +main | git push origin :main
 - git push origin main:next | git push origin maintenance | git pull origin main
+npm run deploy*
++ npm run deploy | npm run deploy:prod | npm run-script deploy-eu -- -f
+- npm run predeploy | npm run build deploy | npm run | npm run deploy --help
+make deploy-*
++ make deploy-prod | make lint deploy-eu
+- make deploy | make -C deploy-x
+npm run db:*
++ npm run db:reset | npm run db
+- npm run dbx
+pnpm test:*
++ pnpm run test:unit | pnpm test
+git push *
++ git push | git push origin x
+- git pull | git push -n
+git push:*
++ git push | git -C a push origin x
+Bash(git push --force:*)
++ git push -f origin
+- git push | git push --force-with-lease
+git push * --force*
++ git push -f | git push origin x --force-with-lease
+- git push origin x
+git push origin release/*
++ git push origin HEAD:release/1
+- git push origin main
+aws * delete-*
++ aws s3api delete-bucket
+- aws s3api list-buckets
+vercel deploy*
++ vercel deploy --prod
+- vercel logs deploy
+python scripts/deploy_*
++ python3 scripts/deploy_eu.py
+- python scripts/build.py
+Bash(curl:*)
++ curl x
+Bash(rm -rf *)
++ rm -rf out
+sudo rm -rf *
++ sudo rm -rf *
+- sudo rm -rf out
+rm -rf /*
++ rm -rf /*
+- rm -rf /tmp/x
+git add *
++ git add *
+- git add a.ts
+git tag -d '*'
+- git tag -d v1
+cat .env*
++ cat .env.local | cat /a/.env
+cat .env
++ cat /a/.env | cd web && cat ../.env | cat "$PWD/.env" | cd web; sudo cat ../.env
+- cat /b/.env | cat ../.env | cat web/.env | cat .env.example
+cat db/1.sql
++ cd db; cat 1.sql
+cat /a/.env
++ cat .env
+cat ~/.netrc
++ cat ~/.netrc | cat $HOME/.netrc
 git push --delete
 + git push origin :old | git push -d origin old
 git commit --no-verify

@@ -3,19 +3,22 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from fnmatch import fnmatchcase
 from typing import Any
 
 from toldonce.checks import regex
 from toldonce.checks.code import CodeSearch, NotChecked, is_installed
 from toldonce.checks.languages import LANGUAGES, contexts, language_of
 from toldonce.checks.matchable import require_globs, require_one_command
+from toldonce.checks.tool_names import matches_tool
 from toldonce.errors import BadInput
 from toldonce.model.checks import FINISH, VERBS, Check
 from toldonce.text.globs import alternatives, matching_glob
 from toldonce.text.shell.steps import read_line
 
 _ANYTHING = "q7zq"  # a name or a text that no check is about
+_OCCASIONS = """merge merging deploy deploying deployment release releasing publish publishing ship build building test
+tests testing edit editing write save review start always"""
+_NO_COMMANDS = frozenset(_OCCASIONS.split())
 _SECONDS = 5  # for a code pattern on its example. No hook waits for it
 
 
@@ -90,6 +93,12 @@ def _require_commands(check: Check) -> None:
     before = [cue for cue in check.before if cue != FINISH]
     for cue in (*own, *before):
         require_one_command(cue)
+    for cue in before:
+        if cue.lower() in _NO_COMMANDS or re.match(r"(?i)(before|after|when|each|every|any|the) ", cue):
+            raise BadInput(
+                f"{_shown(cue)} in `before` is no command, so the check would never fall due. Name the command, such "
+                'as "git merge", "npm publish" or "./deploy", or write "finish".'
+            )
     if before and own and (set(own) & set(before) or all(_commands(cue, before) for cue in own)):
         raise BadInput(
             "The command of must_run is also in `before`, so it would be due before itself. "
@@ -165,7 +174,7 @@ def _why_call_is_missed(check: Check) -> str | None:
     """The example is a tool's name, its input, or both."""
     words, brace, rest = check.example.partition("{")
     names = re.findall(r"[\w./-]+", words)
-    if names and not any(fnmatchcase(name, glob) for name in names for glob in check.items):
+    if names and not matches_tool(check.items, names):
         return f"no glob matches the tool's name in {_shown(words.strip())}"
     return _why_narrowed(check, [brace + rest]) if brace else None
 

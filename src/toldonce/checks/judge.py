@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 from toldonce.checks import content, regex
@@ -13,6 +12,7 @@ from toldonce.checks.edits import Disk, Edit
 from toldonce.checks.languages import language_of
 from toldonce.checks.rules import Area, Breach, Rule
 from toldonce.checks.runners import words_asked_for
+from toldonce.checks.tool_names import matches_tool
 from toldonce.checks.work import Fact, FactKind, Work, digest
 from toldonce.model.checks import FINISH
 from toldonce.text.display import possible_path
@@ -217,9 +217,7 @@ class Judge:
 
 
 def names_tool(rule: Rule, names: Sequence[str]) -> bool:
-    # Codex writes a hyphen in an MCP tool's name as an underscore.
-    globs = [glob.replace("-", "_") for glob in rule.check.items]
-    return any(fnmatchcase(name.replace("-", "_"), glob) for glob in globs for name in names)
+    return matches_tool(rule.check.items, names)
 
 
 def _bans(rule: Rule, step: Step) -> bool:

@@ -9,6 +9,7 @@ from toldonce.checks.languages import LANGUAGES
 from toldonce.errors import BadInput, TooLarge
 from toldonce.text import globs
 from toldonce.text.shell import parse_cue
+from toldonce.text.shell.wildcards import is_regex, unwrapped
 
 MOST_PATTERNS = 256
 # A leading slash anchors a glob at the project's root, so only these are taken for places on the disk.
@@ -60,7 +61,13 @@ def require_program(cue: str) -> None:
 def require_one_command(cue: str) -> None:
     """As `require_program`, and refuse a whole shell line: a cue is matched against one simple command at a time."""
     require_program(cue)
-    words = shlex.shlex(cue, punctuation_chars=True)
+    if is_regex(cue):
+        raise BadInput(
+            f"The command cue {cue[:60]!r} is a regex, so it can never match. A cue is a program and some of its "
+            "words, with * for any text. A regex goes in `matching`: "
+            '{"never_run": ["git push"], "matching": "--force"}.'
+        )
+    words = shlex.shlex(unwrapped(cue), punctuation_chars=True)
     words.whitespace_split, words.commenters = True, ""
     try:
         signs = [word for word in words if not word.strip("();<>|&")]
@@ -71,5 +78,5 @@ def require_one_command(cue: str) -> None:
             f"The command cue {cue[:60]!r} holds {signs[0] if signs else 'a line break'}, so it can never match. "
             "A cue is one program and some of its words, such as `git push --force`: give each command its own."
         )
-    if re.search(r"[*?^]", cue.split()[0]):
+    if re.search(r"[*?^]", unwrapped(cue).split()[0].removesuffix(":*")):
         raise BadInput(f"The command cue {cue[:60]!r} has a wildcard for its program. List each program by its name.")

@@ -47,7 +47,14 @@ _MEANT = {
     **dict.fromkeys(("must_update", "must_edit", "must_write"), "must_change"),
 }
 _OF_THE_ENTRY = ("enforce", "until", "name", "text", "why", "message", "reason", "description")
-_MOMENTS = {"commit": "git commit", "push": "git push", **dict.fromkeys((FINISH, "stop", "end", "done"), FINISH)}
+_ENDS = "finishing finished stop stopping end ending done complete completion turn task reply respond response"
+_MOMENTS = {
+    **dict.fromkeys((FINISH, *_ENDS.split()), FINISH),
+    **dict.fromkeys(("commit", "commits", "committing"), "git commit"),
+    **dict.fromkeys(("push", "pushes", "pushing"), "git push"),
+    **dict.fromkeys(("pr", "pull request"), "gh pr create"),
+}
+_FILLERS = {"before", "pre", "on", "at", "when", "the", "a", "each", "every", "you", "of"}
 _RULE_KEYS = {"rule", "pattern", "kind", "regex", "all", "any", "not", "inside", "has", "follows", "precedes"}
 _CONFIG_KEYS = ("rule", "constraints", "utils", "transform")
 
@@ -67,8 +74,20 @@ def normalised(check: object) -> dict[str, Any]:
             raise BadInput(f"`{key}` means nothing beside {verb}, which takes {', '.join(VERBS[verb].keys)}.")
         stored[key] = _value(key, _KEYS[key], given[key], verb)
     if "before" in stored:
-        stored["before"] = list(dict.fromkeys(_MOMENTS.get(cue.lower(), cue) for cue in stored["before"]))
+        stored["before"] = list(dict.fromkeys(map(_moment, stored["before"])))
     return stored
+
+
+def _moment(cue: str) -> str:
+    """Return the moment that a word such as `finsh` or `committing` stands for, and any other cue as it is."""
+    if cue == "pre-commit" or not re.fullmatch(r"[A-Za-z][A-Za-z _-]*", cue):  # the first is a program too
+        return cue
+    words = [word for word in re.split(r"[ _-]+", cue.lower()) if word not in _FILLERS]
+    if words and all(_MOMENTS.get(word) == FINISH for word in words):
+        return FINISH
+    said = " ".join(words)
+    near = get_close_matches(said, (FINISH, "finishing", "commit", "committing"), 1, 0.81) if len(words) == 1 else []
+    return _MOMENTS.get(said) or (_MOMENTS[near[0]] if near else cue)
 
 
 def _object(check: object) -> dict[Any, Any]:
@@ -178,8 +197,8 @@ def _items(key: str, texts: list[str]) -> list[str]:
 
 
 def _split(globs: str) -> list[str]:
-    """Return the globs of `*.ts, *.tsx`. A comma between braces, or in a plain name, divides nothing."""
-    parts = re.split(r"\n|,(?=\s|\*)(?![^{]*\})", globs)
+    """Return the globs of `*.ts, *.tsx`. A comma in braces or brackets, or after a backslash, divides nothing."""
+    parts = re.split(r"\n|(?<!\\),(?![^{]*\}|[^[]*\])", globs)
     return parts if any(part.strip() for part in parts) else [globs]
 
 

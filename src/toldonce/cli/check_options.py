@@ -27,12 +27,30 @@ def add_check_options(parser: argparse.ArgumentParser) -> None:
     )
     group = parser.add_argument_group("one check without JSON", "a verb, and any of the options that narrow it")
     for key, words in KEYS.items():
-        flag = "--on-branch" if key == "branches" else f"--{key.replace('_', '-')}"  # the entry has --branches
+        flag = _flag(key)
         if key == "must_confirm":
             group.add_argument(flag, dest=_PREFIX + key, action="append_const", const=True, help=words)
         else:
             metavar = _METAVARS[VERBS[key].value] if key in VERBS else _KEY_METAVARS.get(key, "GLOB")
             group.add_argument(flag, dest=_PREFIX + key, action="append", metavar=metavar, help=words)
+
+
+def with_values_attached(arguments: list[str]) -> list[str]:
+    """Return `--unless --draft` as `--unless=--draft`, since argparse takes any word with a dash for an option."""
+    keys = {_flag(key): key for key in KEYS if key != "must_confirm"}
+    attached: list[str] = []
+    for word in arguments:
+        key = keys.get(attached[-1]) if attached and "--" not in attached else None
+        # No command, glob or tool starts with two dashes, so there the value was left out.
+        if key and word.startswith("-") and word != "--" and not (key in LIST_KEYS and word.startswith("--")):
+            attached[-1] += f"={word}"
+        else:
+            attached.append(word)
+    return attached
+
+
+def _flag(key: str) -> str:
+    return "--on-branch" if key == "branches" else f"--{key.replace('_', '-')}"  # the entry has --branches
 
 
 def given_checks(parsed: argparse.Namespace) -> list[Any] | None:

@@ -8,6 +8,7 @@ from toldonce.api import dispatch, registry
 from toldonce.api.dispatch import Form, ask_daemon, formatted, unexpected
 from toldonce.api.operation import AnyOperation
 from toldonce.calls.caller import Caller
+from toldonce.cli.check_options import with_values_attached
 from toldonce.cli.command import CliCommand
 from toldonce.cli.commands import COMMANDS
 from toldonce.cli.options import Parser, add_options, given_arguments
@@ -73,6 +74,7 @@ def run_command(command: CliCommand, arguments: list[str]) -> int:
     see_also = f"See also: {', '.join(below)}." if below else None
     parser = Parser(f"toldonce {command.words}", description=operation.description.replace("%", "%%"), epilog=see_also)
     add_options(parser, command)
+    arguments = with_values_attached(arguments)
     parsed = parser.parse_intermixed_args(arguments) if "--" not in arguments else parser.parse_args(arguments)
     given = given_arguments(parsed)
     form: Form = "json" if getattr(parsed, "_json", False) else "text"

@@ -110,7 +110,8 @@ def describe() -> Client:
 def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
     match name:
         case "PreToolUse":
-            return [*tool_calls.proposed(payload["tool_name"], payload["tool_input"]), *_tool_events(name, payload)]
+            found = tool_calls.proposed_in(payload.get("cwd") or "", payload["tool_name"], payload["tool_input"])
+            return [*found, *_tool_events(name, payload)]
         case "PostToolUse" | "PostToolUseFailure":
             return _tool_events(name, payload)
         case "PostCompact":

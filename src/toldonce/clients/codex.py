@@ -109,7 +109,7 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
             return []  # a shell line's patch, which Codex applies itself. It was judged with that line
         case "PreToolUse":
             return [
-                *tool_calls.proposed(payload["tool_name"], payload["tool_input"]),
+                *tool_calls.proposed_in(payload.get("cwd") or "", payload["tool_name"], payload["tool_input"]),
                 *_tool_events(payload, done=False),
             ]
         case "PostToolUse":

@@ -97,7 +97,7 @@ def _events(name: str, payload: dict[str, Any], folder: str) -> list[events.Even
             return _proposed(_SHELL_TOOL, {"command": payload["command"]}, folder)
         case "beforeMCPExecution":
             tool = tool_calls.mcp_name(_server_of(payload), payload["tool_name"].removeprefix(_MCP_PREFIX))
-            return tool_calls.proposed(tool, _decoded(payload.get("tool_input")))
+            return tool_calls.proposed_in(folder, tool, _decoded(payload.get("tool_input")))
         case "preToolUse" if not payload["tool_name"].startswith(_MCP_PREFIX):
             return _proposed(payload["tool_name"], payload.get("tool_input"), folder)
         case "postToolUse" | "postToolUseFailure":

@@ -148,7 +148,7 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
             return [payloads.prompted(payload["prompt"], by_human=not _is_continuation(payload))]
         case "BeforeTool":
             return [
-                *tool_calls.proposed(tool_name(payload), payload["tool_input"]),
+                *tool_calls.proposed_in(payload.get("cwd") or "", tool_name(payload), payload["tool_input"]),
                 *_tool_events(payload, done=False),
             ]
         case "AfterTool":

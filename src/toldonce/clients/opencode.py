@@ -126,8 +126,9 @@ def _events(
             return [payloads.prompted(text, by_human=bool(typed) and not payload.get("parent"))]
         case "tool.execute.before":
             tool, arguments = hook_input["tool"], output["args"]
-            found = tool_calls.proposed(tool_name(tool, payload.get("servers")), arguments)
-            return [*found, *_tool_events(tool, arguments, None, payload.get("directory") or "")]
+            folder = payload.get("directory") or ""
+            found = tool_calls.proposed_in(folder, tool_name(tool, payload.get("servers")), arguments)
+            return [*found, *_tool_events(tool, arguments, None, folder)]
         case "tool.execute.after":
             return _tool_events(hook_input["tool"], hook_input["args"], output, payload.get("directory") or "")
         case "experimental.session.compacting":

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from toldonce.clients import patches
+from toldonce.clients import file_tools, patches
 from toldonce.clients.description import SERVER
 from toldonce.model import events
 
@@ -40,6 +40,12 @@ def proposed(name: str, arguments: Any) -> list[events.Event]:
     """Return the event for a tool that is about to be called. Our own give none, so that nothing can hold them."""
     other_names = next((names for names in _SAME_TOOLS if name in names), ())
     return [] if name.startswith(_OURS) else [events.ToolProposed(name, arguments, other_names)]
+
+
+def proposed_in(folder: str, name: str, arguments: Any) -> list[events.Event]:
+    """As `proposed`, followed by the edits of an MCP tool that writes local files."""
+    found = proposed(name, arguments)
+    return found and [*found, *file_tools.local_edits(name, arguments, folder)]
 
 
 def all_but(*names: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from toldonce import limits
 from toldonce.calls.caller import Caller
-from toldonce.calls.new_checks import with_valid_checks
+from toldonce.calls.new_checks import doubts, root_for, with_valid_checks
 from toldonce.entries.write_replies import Changed, Remembered, Settled
 from toldonce.entries.write_rules import (
     editable,
@@ -86,7 +86,8 @@ def remember(
     if len(links or ()) > limits.LIST_ITEMS:
         raise TooLarge(f"links has {len(links or ())} items, and the limit is {limits.LIST_ITEMS}.")
     require_matchable(given)
-    given = with_valid_checks(given)
+    root = root_for(caller, scope) if checks else None
+    given = with_valid_checks(given, root=root)
     project, store = project_for(caller, scope), caller.store
     dependents = []
     with store.lifecycle.change("remember", caller.actor) as change:
@@ -100,7 +101,7 @@ def remember(
         entry=entry,
         change=change.number,
         reader=caller.actor,
-        notes=redaction_notes(given),
+        notes=[*doubts(entry, root), *redaction_notes(given)],
         replayed=_replayed(caller, entry),
         similar=_similar(caller, entry),
         dependents=dependents,
@@ -142,8 +143,11 @@ def revise(
         raise BadInput(f"A {kind} is recorded by toldonce itself, and cannot be written.")
     if remind_from == "":
         changes |= {"remind_from": None, "remind_days": None}
+    root = None
     if checks:  # before the write lock is taken, as trying a code pattern starts a process
-        changes = with_valid_checks(changes, caller.entry(name))
+        stored = caller.entry(name)
+        root = root_for(caller, scope or stored.scope) if stored.project in caller.visible else None
+        changes = with_valid_checks(changes, stored, root)
     project = project_for(caller, scope) if scope else None
     with caller.store.lifecycle.change("revise", caller.actor) as change:
         entry = earlier = editable(caller, name)
@@ -160,7 +164,7 @@ def revise(
         if set(changes) & {"text", "paths", *NOTE_FIELDS}:
             caller.store.lifecycle.settle(entry.id)
         entry = caller.store.entries.get(entry.id)
-    notes, replayed = redaction_notes(given), _replayed(caller, entry, earlier)
+    notes, replayed = [*doubts(entry, root, earlier), *redaction_notes(given)], _replayed(caller, entry, earlier)
     return Changed(entry=entry, change=change.number, reader=caller.actor, notes=notes, replayed=replayed)
 
 

@@ -13,7 +13,7 @@ class Written:
     _: KW_ONLY
     change: int | None = None  # the number by which `undo` takes it back; None if nothing changed
     reader: Actor = "person"
-    notes: list[str] = field(default_factory=list)  # what was redacted
+    notes: list[str] = field(default_factory=list)  # what was redacted, and doubts about its new checks
     replayed: list[str] = field(default_factory=list)  # what its new checks would have done in recent sessions
 
     def _doubts(self, dependents: list[Entry]) -> list[str]:

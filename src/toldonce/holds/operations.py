@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 from toldonce.calls.caller import Caller
-from toldonce.calls.new_checks import with_valid_checks
+from toldonce.calls.new_checks import root_for, with_valid_checks
 from toldonce.checks import message
 from toldonce.checks.rules import Breach, Rulebook
 from toldonce.errors import BadInput
@@ -100,7 +100,7 @@ def _entry_to_try(caller: Caller, name: str | None, checks: list[dict[str, Any]]
         project = caller.store.projects.get(entry.project).name
         raise BadInput(f"[{entry.name}] belongs to another project. Try it there, with --project {project}.")
     if checks is not None:
-        valid = with_valid_checks({"checks": checks}, entry)["checks"]
+        valid = with_valid_checks({"checks": checks}, entry, root_for(caller, None))["checks"]
         entry = replace(entry or _unsaved(caller), checks=valid, forbids=[])
     if entry and not checks_of(entry):
         lacks = "no check that this version can read" if entry.checks else "no check"

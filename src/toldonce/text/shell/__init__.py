@@ -2,9 +2,9 @@
 
     bash, powershell, cmd    parse a line into the structure of `syntax`
     running                  follows that in order, with `words`, `output`, `cmdlets` and `wrappers`
-    steps                    adds what each command does to files, with `files`, `effects` and `places`
+    steps                    adds what each command does to files, with `files`, `editors`, `effects` and `places`
     plain                    gives the commands alone
-    cues, related            match cues, on the `arguments` that `tools` knows
+    cues, related            match cues, with their `wildcards`, on the `arguments` that `tools` knows
 
 What lies past a limit of the reader is not dropped: it becomes one unread command, in which a cue's words are searched.
 Only what concerns cues is imported here: the store needs that, and must not pay for the parsers.

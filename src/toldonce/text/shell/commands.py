@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
 DEEPEST_NESTING = 8
 UNREAD = "\0"  # in place of a program
+WILDCARD = "\x01"  # in a cue's word, in place of a star that stands for any text
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 PYTHON = re.compile(r"python[\d.]*|py")
 NUMBERED_PIP = re.compile(r"pip[\d.]+")
@@ -55,6 +57,13 @@ def unread(text: str) -> Command:
     return Command(UNREAD, tuple(map(Word, _PLAIN_WORD.findall(plain))))
 
 
+def fits(typed: str, word: str) -> bool:
+    """Return whether it is the cue's word, or one that its wildcards allow."""
+    if WILDCARD not in word:
+        return typed == word
+    return fnmatchcase(typed, re.sub(r"[*?[]", r"[\g<0>]", word).replace(WILDCARD, "*"))
+
+
 def has_words_of(command: Command, cue: Command) -> bool:
     """Return whether the cue's words follow its program in order, with any between. Quoted text is no word."""
     if command.program not in (cue.program, UNREAD):
@@ -62,7 +71,7 @@ def has_words_of(command: Command, cue: Command) -> bool:
     rest = (word.text for word in command.arguments if not word.quoted)
     if command.program == UNREAD and not any(_may_run(text, cue.program.lower()) for text in rest):
         return False
-    return all(any(text == word.text or text.startswith(word.text + "=") for text in rest) for word in cue.arguments)
+    return all(any(fits(text, w.text) or text.startswith(w.text + "=") for text in rest) for w in cue.arguments)
 
 
 def _may_run(word: str, key: str) -> bool:

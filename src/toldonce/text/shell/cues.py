@@ -1,5 +1,6 @@
 """Matching a command cue, such as `git push --force`, against a command in any of its usual spellings."""
 
+import os
 import posixpath
 import re
 import shlex
@@ -15,15 +16,19 @@ from toldonce.text.shell.commands import (
     DEEPEST_NESTING,
     PYTHON,
     UNREAD,
+    WILDCARD,
     Command,
     Word,
     command_of,
+    fits,
     has_words_of,
     program_key,
 )
+from toldonce.text.shell.wildcards import unwrapped, with_wildcards
 
 _NAME = re.compile(r"[^\s/\\;&|()`\"'<>={},]+")
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]*")
+_HOME = re.compile(r"(?:~|\$HOME|\$\{HOME\})(?=/|$)")
 _PLACES_TRIED, _WORDS_TRIED = 64, 16
 _PYTHONS = ("python", "python3")
 
@@ -32,17 +37,26 @@ class Cue(NamedTuple):
     program: str  # its key in an index: a line that it matches has this among its `possible_programs`
     command: Command
     layers: tuple[Command, ...]  # `uv run pytest -x` is `uv run`, and `pytest -x` behind it
+    longer: "Cue | None" = None  # `npm run db:*` is `npm run db`, and also any script that starts with `db:`
 
 
 @lru_cache(maxsize=4096)
 def parse_cue(cue: str) -> Cue | None:
-    typed = re.sub(r"\\(?=[\w.])", "/", cue)  # a Windows path
+    line = unwrapped(cue).strip()
+    if not re.search(r"\S:\*$", line):
+        return _parsed(line, cue)
+    shorter = _parsed(line[:-2], cue)
+    return shorter and shorter._replace(longer=_parsed(line, cue))
+
+
+def _parsed(line: str, cue: str) -> Cue | None:
+    typed = re.sub(r"\\(?=[\w.])", "/", line)  # a Windows path
     try:
         words = shlex.split(typed)
     except ValueError:
         words = typed.split()
     start = next((at for at, word in enumerate(words) if not ASSIGNMENT.match(word)), len(words))
-    command = command_of([*map(Word, words[start:])])._replace(environment=tuple(words[:start]))
+    command = command_of([*map(Word, with_wildcards(words[start:], cue))])._replace(environment=tuple(words[:start]))
     if not command.program:
         return None
     layers = [command]
@@ -63,13 +77,15 @@ def matching_cue(
     A command that is required has also run in a form that only checks, such as `cargo fmt --check`.
     """
     for cue in cues:
-        if parsed := parse_cue(cue):
+        parsed = parse_cue(cue)
+        while parsed:
             for command in commands:
                 if command.program == UNREAD:
                     if has_words_of(command, parsed.command) or _is_among(parsed, command.arguments):
                         return cue
                 elif _matches(parsed.layers, command, is_required) and not any(r in not_behind for r in command.behind):
                     return cue
+            parsed = parsed.longer
     return None
 
 
@@ -101,7 +117,7 @@ def _matches(layers: Sequence[Command], command: Command, is_required: bool) -> 
     cue = layers[0]
     # Alone, `python` is not `python3`: some rules want one in place of the other.
     is_python = len(layers) > 1 and cue.program in _PYTHONS and PYTHON.fullmatch(command.program)
-    if (cue.program.lower() if command.any_case else cue.program) != command.program and not is_python:
+    if not fits(command.program, cue.program.lower() if command.any_case else cue.program) and not is_python:
         return False
     if command.any_case and "-" in command.program and command.program in cmdlets.CMDLET_OF:
         cue = cmdlets.spellings(cue._replace(program=command.program), "powershell")[0][0]
@@ -135,9 +151,11 @@ def _has_options(call: Call, wanted: Call) -> bool:
 
 
 def _is_option(option: Option, one: Option, wanted: Call) -> bool:
-    if option.name != one.name or (wanted.tool == "git" and bool(option.place) != bool(one.place) and wanted.depth):
+    if not fits(option.name, one.name):
         return False
-    if one.value is None or _is_operand_too(one, wanted):
+    if wanted.tool == "git" and bool(option.place) != bool(one.place) and wanted.depth:
+        return False
+    if one.value is None or one.value.text == WILDCARD or _is_operand_too(one, wanted):
         return True
     return option.value is not None and _is_same(option.value.text, one.value.text)
 
@@ -168,7 +186,7 @@ def _has_operands(call: Call, wanted: Call) -> bool:
             tasks += [task.rpartition(":")[2] for task in tasks] + [task.lstrip(":") for task in tasks]
         return all(any(_is_same(task, word) for task in tasks) for word in words)
     return any(
-        operands[: min(depth, len(words))] == words[:depth] and _in_order(words[depth:], operands[depth:])
+        _starts_with(operands, words[:depth]) and _in_order(words[depth:], operands[depth:])
         for operands, depth in _readings(call, words)
     )
 
@@ -176,11 +194,11 @@ def _has_operands(call: Call, wanted: Call) -> bool:
 def _readings(call: Call, words: list[str]) -> Iterator[tuple[list[str], int]]:
     """Yield the command's operands in each spelling, with how many of them must stand exactly where they do."""
     operands = [word.text for word in call.operands]
-    if not tools.is_listed(call.tool) and _SUBCOMMAND.fullmatch(words[0]):
+    if not tools.is_listed(call.tool) and _SUBCOMMAND.fullmatch(words[0].replace(WILDCARD, "")):
         # Its subcommand is the first plain word, unless that is an option's value.
         values = {option.place for option in call.options if _is_operand_too(option, call)}
         for at, operand in enumerate(operands):
-            if operand == words[0]:
+            if fits(operand, words[0]):
                 yield operands[at:], 1
                 return
             if at not in values and _SUBCOMMAND.fullmatch(operand):
@@ -197,6 +215,10 @@ def _readings(call: Call, words: list[str]) -> Iterator[tuple[list[str], int]]:
             yield operands[1:], 1
 
 
+def _starts_with(operands: Sequence[str], words: Sequence[str]) -> bool:
+    return len(operands) >= len(words) and all(map(fits, operands, words))
+
+
 def _in_order(words: Sequence[str], operands: Sequence[str]) -> bool:
     rest = iter(operands)
     return all(any(_is_same(operand, word) for operand in rest) for word in words)
@@ -204,7 +226,9 @@ def _in_order(words: Sequence[str], operands: Sequence[str]) -> bool:
 
 def _is_same(typed: str, word: str) -> bool:
     """Return whether it is the cue's word, be it with a value or a version, or as another spelling of the path."""
-    if typed == word or typed.startswith((word + "=", word + "@")):
+    if fits(typed, word) or typed.startswith((word + "=", word + "@")):
         return True
     typed = typed.replace("\\", "/")
-    return "/" in typed + word and posixpath.normpath(typed) == posixpath.normpath(word)
+    if home := _HOME.match(word):  # as it is filled in when a line is read
+        word = os.path.expanduser("~").replace("\\", "/") + word[home.end() :]
+    return "/" in typed + word and fits(posixpath.normpath(typed), posixpath.normpath(word))

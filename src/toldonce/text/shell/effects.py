@@ -5,7 +5,8 @@ from typing import Literal
 
 from toldonce.text.shell.arguments import Call, only_lists
 from toldonce.text.shell.commands import Word
-from toldonce.text.shell.files import edits_in_place, is_file_command
+from toldonce.text.shell.editors import SCRIPTED_EDITORS, edits_in_place
+from toldonce.text.shell.files import is_file_command
 from toldonce.text.shell.places import Place, exists
 from toldonce.text.shell.tools import LOOKING_SUBCOMMANDS
 from toldonce.text.shell.wrappers import INLINE_OPTIONS
@@ -21,7 +22,7 @@ yes yq findstr foreach-object format-list format-table get-command get-item get-
 measure-object out-null out-string resolve-path select select-object sort-object start-sleep test-path where-object
 write-host"""
 _READ_ONLY = frozenset(_WRITE_NOTHING.split())
-_EDITORS = {"patch", "apply_patch", "git apply", "ed", "ex", "vi", "vim", "nvim", "rename", "rsync", "deno eval"}
+_EDITORS = {"patch", "apply_patch", "git apply", "rename", "rsync", "deno eval", *SCRIPTED_EDITORS}
 _BRINGING = (
     "am bisect checkout cherry-pick clone merge pull rebase reset restore revert stash submodule switch worktree"
 )

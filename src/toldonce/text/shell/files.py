@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from toldonce.text.shell.arguments import Call
 from toldonce.text.shell.commands import Word
+from toldonce.text.shell.editors import SCRIPTED_EDITORS, edits_in_place, saved_files
 from toldonce.text.shell.output import NOTHING, Output
 from toldonce.text.shell.places import FileListing, Place, exists, is_folder, start_of
 from toldonce.text.shell.running import Invocation
@@ -15,6 +16,7 @@ _READERS = {"cat", "head", "tail", "less", "more", "bat", "nl", "tac", "sed", "a
 _SCRIPT_COMES_FIRST = {"sed", "awk", "grep", "rg", "jq", "yq", "perl", "ruby"}
 _REMOVERS = {"rm", "git rm", "unlink", "shred", "rimraf", "trash"}
 _COPIERS = {"cp", "mv", "git mv", "install", "ln"}
+_WRITERS = {"tee", "sponge", "touch", "mkdir", "truncate", "dd"}
 _OUTPUT_OPTIONS = {"curl": "--output", "wget": "--output-document", "sort": "--output"}
 _PATCHED = re.compile(r"^--- (\S++)[^\n]*+\n\+\+\+ (\S++)", re.MULTILINE)
 _PROGRAM_OUTPUT = Output()
@@ -37,17 +39,9 @@ def printed_operands(call: Call) -> Sequence[Word]:
     return [word for word in _files_of(call) if word.text not in ("", "-") and not word.text.lstrip("+-").isdigit()]
 
 
-def edits_in_place(call: Call) -> bool:
-    if call.tool == "awk":
-        return any(word.text == "inplace" for word in call.values("--include"))
-    if call.tool in ("perl", "ruby"):
-        return call.has("-i")
-    return call.tool == "sd" or (call.tool in ("sed", "yq") and call.has("--in-place"))
-
-
 def is_file_command(call: Call) -> bool:
     """Return whether all that the command writes is named by its words."""
-    return call.path in _REMOVERS or call.path in _COPIERS or call.tool in ("tee", "sponge", "touch", "mkdir")
+    return call.path in _REMOVERS or call.path in _COPIERS or call.tool in _WRITERS
 
 
 def _files_of(call: Call) -> Sequence[Word]:
@@ -56,8 +50,10 @@ def _files_of(call: Call) -> Sequence[Word]:
         return operands[2:]
     if call.tool == "sed" and operands and operands[0].text in ("", ".bak") and call.has("--in-place"):
         operands = operands[1:]  # the backup's ending, as macOS takes it
-    if call.tool == "yq" and operands and operands[0].text in ("e", "eval"):
+    if call.tool == "yq" and operands and operands[0].text in ("e", "eval", "ea", "eval-all"):
         operands = operands[1:]
+    if call.tool == "yq" and call.has("--inplace") and (len(operands) == 1 or call.has("--from-file")):
+        return operands
     script_options = ("-e", "-E") if call.tool in ("perl", "ruby") else ("--expression", "--file", "--regexp")
     return operands[1:] if call.tool in _SCRIPT_COMES_FIRST and not call.has(*script_options) else operands
 
@@ -93,8 +89,11 @@ class LineFiles:
         elif call.path in _COPIERS and not call.has("--directory"):
             yield from self._copied(call, place)
         elif call.tool in ("tee", "sponge"):
+            output = run.piped or Output(by_hand=True)
+            if call.tool == "sponge":  # which is for writing a file over with what was made of it
+                output = output._replace(by_hand=True)
             for path in self._paths(call.rest, place):
-                yield self._write(path, run.piped or Output(by_hand=True), appends=call.has("--append", "-a"))
+                yield self._write(path, output, appends=call.has("--append", "-a"))
         elif call.tool == "touch" and not call.has("--no-create"):
             new = [path for path in self._paths(call.rest, place) if not self._exists(path)]
             yield from (self._write(path, NOTHING) for path in new)
@@ -107,7 +106,9 @@ class LineFiles:
             targets = [word._replace(text=word.text[3:]) for word in call.rest if word.text.startswith("of=")]
             yield from map(self._change, self._paths(targets, place))
         elif edits_in_place(call):
-            yield from map(self._change, self._paths(_files_of(call), place))
+            yield from map(self._change, self._edited(call, place))
+        elif call.tool in SCRIPTED_EDITORS:
+            yield from map(self._change, self._paths(saved_files(call, run.piped), place))
         elif call.path in ("patch", "git apply") and not call.has("--cached"):
             yield from self._patched(call, run)
         elif call.tool in _OUTPUT_OPTIONS:
@@ -117,6 +118,13 @@ class LineFiles:
     def _paths(self, words: Iterable[Word], place: Place) -> list[str]:
         named = (word for word in words if word.text != "-" and not word.text.startswith("/dev/"))
         return [path for word in named for path in self.disk.paths(word, place)]
+
+    def _edited(self, call: Call, place: Place) -> list[str]:
+        if call.tool in _SCRIPT_COMES_FIRST or call.tool == "sd":
+            return self._paths(_files_of(call), place)
+        # Among the words of the others, only the disk tells a file from a pattern or a key.
+        paths = self._paths([*call.operands, *call.values("--file")], place)
+        return [path for path in paths if self._exists(path) and not is_folder(path)]
 
     def _exists(self, path: str) -> bool:
         return path in self._written or exists(path)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import takewhile
 
-from toldonce.text.shell.commands import Command, has_words_of
+from toldonce.text.shell.commands import WILDCARD, Command, has_words_of
 from toldonce.text.shell.cues import parse_cue
 from toldonce.text.shell.wrappers import forms_of
 
@@ -23,7 +23,10 @@ def related_cue(cues: Sequence[str], commands: Sequence[Command]) -> str | None:
 def cue_key(cue: str) -> str | None:
     """Return the cue's key in the index. Any command that it bears on has this among its `command_keys`."""
     form = _loose_cue(cue)
-    return form and f"{form.program} {form.arguments[-1].text.partition('=')[0] if form.arguments else ''}"
+    if not form:
+        return None
+    plain = [word.text for word in form.arguments if WILDCARD not in word.text]
+    return f"{form.program} {plain[-1].partition('=')[0] if plain else ''}"
 
 
 def command_keys(commands: Sequence[Command]) -> set[str]:

@@ -5,11 +5,11 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from toldonce.text.shell.arguments import Call, call_of, look_only
-from toldonce.text.shell.commands import UNREAD, Command
+from toldonce.text.shell.commands import UNREAD, Command, Word
 from toldonce.text.shell.cues import matching_cue
 from toldonce.text.shell.effects import Unread, switched_to, unread_of
 from toldonce.text.shell.files import LineFiles, Write, printed_operands
-from toldonce.text.shell.places import FileListing, repository_of
+from toldonce.text.shell.places import FileListing, Place, repository_of
 from toldonce.text.shell.running import Invocation, runs_of
 
 __all__ = ["Step", "Write", "read_line"]
@@ -31,6 +31,7 @@ class Step(NamedTuple):
     # program generates. others: it brings others' changes, as a merge does.
     unread: Unread
     can_fail_line: bool  # False before a pipe, `;` or `||`, and in the background
+    respelled: tuple[Command, ...] = ()  # the forms again, with their paths from the root, and absolute
 
     def matching_cue(
         self, cues: Sequence[str], *, not_behind: Container[str] = (), is_required: bool = False
@@ -39,7 +40,7 @@ class Step(NamedTuple):
 
         For a command that must run, pass `is_required`: a form that only checks, as `cargo fmt --check`, then counts.
         """
-        return matching_cue(cues, self.forms, not_behind=not_behind, is_required=is_required)
+        return matching_cue(cues, self.forms + self.respelled, not_behind=not_behind, is_required=is_required)
 
 
 def read_line(line: str, folder: str, *, is_powershell: bool = False) -> tuple[Step, ...]:
@@ -48,7 +49,31 @@ def read_line(line: str, folder: str, *, is_powershell: bool = False) -> tuple[S
     runs = runs_of(line, start, "powershell" if is_powershell else "bash", os.path.expanduser("~"))
     files, listing = LineFiles(), FileListing()
     branches: dict[str, str] = {}  # by the root of the repository
-    return tuple(_step(run, files, listing, branches) for run in runs)
+    roots = {each: repository_of(each) or start for each in {run.place.folder for run in runs} if each}
+    return tuple(
+        _step(run, files, listing, branches)._replace(respelled=_respelled(run, roots.get(run.place.folder or "")))
+        for run in runs
+    )
+
+
+def _respelled(run: Invocation, root: str | None) -> tuple[Command, ...]:
+    """Return the forms in which a cue may name the same files: `cat ../.env` as `cat .env` and `cat /repo/.env`."""
+    if not root or run.is_elsewhere or run.forms[-1].program == UNREAD:
+        return ()
+    spellings = (
+        form._replace(arguments=tuple(_from(start, word, run.place) for word in form.arguments))
+        for start in (os.path.join(root, ""), "")
+        for form in run.forms
+    )
+    return tuple(form for form in dict.fromkeys(spellings) if form not in run.forms)
+
+
+def _from(start: str, word: Word, place: Place) -> Word:
+    """Return a word that looks like a path as its absolute path, without that start."""
+    is_path = not word.text.startswith("-") and any(sign in word.text for sign in "./\\")
+    if not (is_path and (path := place.path(word)) and (path + os.sep).startswith(start)):
+        return word
+    return word._replace(text=path[len(start) :].replace(os.sep, "/") or ".")
 
 
 def _step(run: Invocation, files: LineFiles, listing: FileListing, branches: dict[str, str]) -> Step:

@@ -33,6 +33,7 @@ _COPY = "-f|--force -t|--target-directory= -T|--no-target-directory -S|--suffix=
 _TERRAFORM = "-var= -var-file= -target= -out= --auto-approve|-auto-approve -help?"
 _GRADLE = "-p|--project-dir= -x|--exclude-task= -b|--build-file= --tests= -m|--dry-run?"
 _MAVEN = "-f|--file= -pl|--projects= -P|--activate-profiles= -s|--settings= -T|--threads= -rf|--resume-from="
+_VIM = "-c= --cmd= -S= -u= -i="
 _SHELL = "-o= -O= --rcfile= -n?"
 _NODE = "-r|--require= --import= --loader= -e|--eval= -p|--print= --env-file= -C|--conditions= -c|--check? "
 
@@ -186,7 +187,14 @@ _OPTIONS = {
     "sed": "-e|--expression= -f|--file= -i|-I|--in-place -n|--silent|--quiet -r|-E|--regexp-extended",
     "awk": "-F|--field-separator= -v|--assign= -f|--file= -i|--include=",
     "sd": "-p|--preview? -f|--flags= -n|--max-replacements=",
-    "yq": "-i|--in-place|--inplace -o|--output-format=",
+    "yq": "-i|--in-place|--inplace -o|--output-format= -p|--input-format= -I|--indent= --from-file= --expression=",
+    "dasel": "-f|--file= -t|--type= -v|--value= -s|--selector= -r|--read= -w|--write= -o|--out=",
+    "ast-grep": "-U|--update-all -i|--interactive -p|--pattern= -r|--rewrite= --rule= -l|--lang= -c|--config= --globs=",
+    "ed": "-p|--prompt=",
+    "ex": _VIM,
+    "vi": _VIM,
+    "vim": _VIM,
+    "nvim": _VIM,
     "patch": "-p|--strip= -i|--input= -d|--directory= -o|--output= -R|--reverse",
     "grep": _GREP + "-r|-R|--recursive",
     "rg": _GREP + "-g|--glob= -t|--type= -T|--type-not= -r|--replace= -M|--max-columns= --max-depth=",
@@ -236,6 +244,8 @@ _LIKE = {
         "make": "gmake",
         "sed": "gsed",
         "awk": "gawk",
+        "yq": "jaq tomlq xq",
+        "ast-grep": "sg",
         "grep": "egrep fgrep",
         "timeout": "gtimeout",
         "docker": "podman",
