@@ -263,3 +263,15 @@ def test_only_what_plainly_writes_a_local_file_is_an_edit(tool, given, edits, tm
     (tmp_path / "a").write_text("old\n")
     found = call_of("claude-code", f"mcp__{tool}", given, cwd=tmp_path).events[1:]
     assert [(each.path, each.added_lines, each.deletes) for each in found] == edits
+
+
+@pytest.mark.parametrize(
+    ("client", "prefix"), [("claude-code", "mcp__fs__"), ("codex", "mcp__fs__"), ("gemini-cli", "mcp_fs_")]
+)
+def test_an_mcp_edit_is_reported_done(client, prefix):
+    configs = registry.find_client(client).configs(Launch(["toldonce"], ["toldonce-hook"]), None)
+    (hooks,) = (part for config in configs for part in config.parts if isinstance(part, Hooks))
+    tools = [SHELL[client], f"{prefix}write_file", f"{prefix}read_file", "TodoWrite"]
+    assert [tool for tool in tools if re.search(hooks.items[AFTER[client]]["matcher"], tool)] == tools[:2]
+    (event,) = call_of(client, tools[1], {"path": "a", "content": "x"}, done=True).events
+    assert (event.path, event.edits, event.done) == ("a", True, True)

@@ -37,7 +37,7 @@ _MATCHERS = {
     "SubagentStart": None,
     "UserPromptSubmit": None,
     "PreToolUse": tool_calls.all_but(*_BOOKKEEPING_TOOLS, f"mcp__{SERVER}__.*"),
-    "PostToolUse": "|".join((*_SHELL_TOOLS, *_EDIT_TOOLS, QUESTION_TOOL, *_MEMORY_TOOLS)),
+    "PostToolUse": tool_calls.or_mcp_edits(*_SHELL_TOOLS, *_EDIT_TOOLS, QUESTION_TOOL, *_MEMORY_TOOLS),
     "PostToolUseFailure": "|".join(_SHELL_TOOLS),
     "Stop": None,
     "PreCompact": None,
@@ -141,7 +141,7 @@ def _tool_events(name: str, payload: dict[str, Any]) -> list[events.Event]:
         return [_file_changed(arguments, folder, response, done)]
     if tool == QUESTION_TOOL:
         return [payloads.answered(payload.get("tool_response")) if done else payloads.question_asked(arguments)]
-    return []
+    return tool_calls.finished_in(folder, tool, arguments) if done else []
 
 
 def _file_changed(arguments: dict[str, Any], folder: str, response: dict[str, Any], done: bool) -> events.FileTouched:

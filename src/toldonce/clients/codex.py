@@ -30,7 +30,7 @@ _MATCHERS = {
     "SubagentStart": None,
     "UserPromptSubmit": None,
     "PreToolUse": ".*",  # its patterns cannot leave a name out
-    "PostToolUse": f"{_SHELL_TOOL}|{_PATCH_TOOL}|{QUESTION_TOOL}",
+    "PostToolUse": tool_calls.or_mcp_edits(_SHELL_TOOL, _PATCH_TOOL, QUESTION_TOOL),
     "Stop": None,
     "PreCompact": None,
     "PostCompact": None,
@@ -124,6 +124,8 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
 def _tool_events(payload: dict[str, Any], *, done: bool) -> list[events.Event]:
     tool, arguments = payload["tool_name"], payload["tool_input"]
     folder = payload.get("cwd") or ""  # for a command with a working folder of its own, that one
+    if done and tool.startswith("mcp__"):
+        return [] if payloads.tool_response(payload).get("isError") else tool_calls.finished_in(folder, tool, arguments)
     if tool == _PATCH_TOOL:
         failed = any(payloads.exit_codes(str(payload.get("tool_response") or "")))
         read = tool_calls.patched_by_line if payload.get("parent_tool_use_id") else patches.patched

@@ -28,6 +28,8 @@ _LOCAL = {"filesystem", "fs", "file", "files", "local", *_EDITORS}
 _ELSEWHERE = """github gitlab gitea bitbucket owner repo repository branch bucket drive gdrive dropbox vault remote host
 url ssh sftp ftp sandbox container docker pod"""
 _REMOTE = frozenset(_ELSEWHERE.split())
+# Of the part of a name after `mcp`, for a client's matcher. It lets through at least what `local_edits` takes.
+MAY_EDIT = f".*(?:{'|'.join(f'[{verb[0]}{verb[0].upper()}]{verb[1:]}' for verb in sorted(_CHANGING))}).*"
 
 
 def words_of(name: str) -> list[str]:

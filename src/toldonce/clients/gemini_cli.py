@@ -44,7 +44,7 @@ _MATCHERS = {
     "BeforeAgent": None,
     "BeforeTool": tool_calls.all_but(*_BOOKKEEPING_TOOLS, f"mcp_{SERVER}_.*"),
     # Context given before a tool is dropped, so a read is reported after it too.
-    "AfterTool": "|".join((SHELL_TOOL, *_FILE_TOOLS, _READ_MANY_TOOL, QUESTION_TOOL)),
+    "AfterTool": tool_calls.or_mcp_edits(SHELL_TOOL, *_FILE_TOOLS, _READ_MANY_TOOL, QUESTION_TOOL),
     "AfterAgent": None,
     "SessionEnd": None,
 }
@@ -181,7 +181,7 @@ def _tool_events(payload: dict[str, Any], *, done: bool) -> list[events.Event]:
     if tool == _READ_MANY_TOOL:
         return [events.FileTouched(path, done=True) for path in _files_read(response.get("llmContent"))]
     if tool not in _FILE_TOOLS:
-        return []
+        return tool_calls.finished_in(folder, tool_name(payload), arguments) if done else []
     path = arguments.get("file_path") or arguments["absolute_path"]
     if tool == _READ_TOOL:
         return [events.FileTouched(path, done=done)]

@@ -48,6 +48,17 @@ def proposed_in(folder: str, name: str, arguments: Any) -> list[events.Event]:
     return found and [*found, *file_tools.local_edits(name, arguments, folder)]
 
 
+def finished_in(folder: str, name: str, arguments: Any) -> list[events.Event]:
+    """Return the edits of an MCP tool that has written local files. The disk no longer tells which were new."""
+    edits = [] if name.startswith(_OURS) else file_tools.local_edits(name, arguments, folder)
+    return [replace(edit, done=True, is_new=None) for edit in edits]
+
+
+def or_mcp_edits(*names: str) -> str:
+    """Return a matcher of these tools, and of the MCP tools whose names say that they may write files."""
+    return f"^(?:{'|'.join(names)}|mcp_{file_tools.MAY_EDIT})$"
+
+
 def all_but(*names: str) -> str:
     """Return a matcher, in JavaScript's syntax, of every tool whose name none of these patterns matches."""
     return f"^(?!(?:{'|'.join(names)})$).*"
