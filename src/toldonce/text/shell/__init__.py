@@ -2,7 +2,7 @@
 
     bash, powershell, cmd    parse a line into the structure of `syntax`
     running                  follows that in order, with `words`, `output`, `cmdlets` and `wrappers`
-    steps                    adds what each command does to files, with `files`, `editors`, `effects` and `places`
+    steps                    adds what each command does to files, with `files`, `effects` and `places`
     plain                    gives the commands alone
     cues, related            match cues, with their `wildcards`, on the `arguments` that `tools` knows
 

@@ -5,8 +5,7 @@ from typing import Literal
 
 from toldonce.text.shell.arguments import Call, only_lists
 from toldonce.text.shell.commands import Word
-from toldonce.text.shell.editors import SCRIPTED_EDITORS, edits_in_place
-from toldonce.text.shell.files import is_file_command
+from toldonce.text.shell.files import SCRIPTED_EDITORS, edits_in_place, is_file_command
 from toldonce.text.shell.places import Place, exists
 from toldonce.text.shell.tools import LOOKING_SUBCOMMANDS
 from toldonce.text.shell.wrappers import INLINE_OPTIONS

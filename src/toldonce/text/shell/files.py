@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 from toldonce.text.shell.arguments import Call
 from toldonce.text.shell.commands import Word
-from toldonce.text.shell.editors import SCRIPTED_EDITORS, edits_in_place, saved_files
 from toldonce.text.shell.output import NOTHING, Output
 from toldonce.text.shell.places import FileListing, Place, exists, is_folder, start_of
 from toldonce.text.shell.running import Invocation
@@ -18,6 +17,24 @@ _REMOVERS = {"rm", "git rm", "unlink", "shred", "rimraf", "trash"}
 _COPIERS = {"cp", "mv", "git mv", "install", "ln"}
 _WRITERS = {"tee", "sponge", "touch", "mkdir", "truncate", "dd"}
 _OUTPUT_OPTIONS = {"curl": "--output", "wget": "--output-document", "sort": "--output"}
+SCRIPTED_EDITORS = ("ed", "ex", "vi", "vim", "nvim")
+_ALWAYS_IN_PLACE = ("sd", "fastmod", "rpl", "dos2unix", "unix2dos", "recode")
+# The options or first operands with which each edits in place.
+_IN_PLACE_WITH = {
+    **dict.fromkeys(("perl", "ruby"), ("-i",)),
+    "sed": ("--in-place",),
+    "yq": ("--inplace",),
+    "ast-grep": ("--update-all", "--interactive"),
+    "comby": ("-i", "-in-place"),
+    "xmlstarlet": ("-L", "--inplace"),
+    "crudini": ("--set", "--del", "--merge"),
+    "plutil": ("-replace", "-insert", "-remove"),
+    "json": ("-I", "--in-place"),
+    "mlr": ("-I",),
+    "dasel": ("put", "delete"),
+    "toml": ("set", "unset", "add_section"),
+}
+_SAVES = re.compile(r"(?m)(?:^|[|:+])\s*(?:w|wq|wqa|wa|write|x|xa|xit|up|update)\b")
 _PATCHED = re.compile(r"^--- (\S++)[^\n]*+\n\+\+\+ (\S++)", re.MULTILINE)
 _PROGRAM_OUTPUT = Output()
 
@@ -37,6 +54,25 @@ def printed_operands(call: Call) -> Sequence[Word]:
     if call.tool in ("grep", "rg") and call.has("--files-with-matches", "--count", "--quiet", "--files"):
         return ()
     return [word for word in _files_of(call) if word.text not in ("", "-") and not word.text.lstrip("+-").isdigit()]
+
+
+def edits_in_place(call: Call) -> bool:
+    if call.tool == "awk":
+        return any(word.text.removesuffix(".awk") == "inplace" for word in call.values("--include"))
+    if call.tool == "dasel" and call.has("--out"):
+        return False
+    switches = _IN_PLACE_WITH.get(call.tool, ())
+    return (
+        call.tool in _ALWAYS_IN_PLACE or call.has(*switches) or any(word.text in switches for word in call.operands[:1])
+    )
+
+
+def _saved_files(call: Call, piped: Output | None) -> Sequence[Word]:
+    """Return the files that an editor such as `ed` is given, unless its script plainly saves none."""
+    commands = [word for word in call.operands if word.text.startswith("+")]
+    script = [(piped and piped.text) or "", *(word.text for word in (*commands, *call.values("-c", "--cmd")))]
+    saves = (piped and piped.text is None) or call.has("-S") or _SAVES.search("\n".join(script))
+    return [word for word in call.operands if word not in commands] if saves else ()
 
 
 def is_file_command(call: Call) -> bool:
@@ -108,7 +144,7 @@ class LineFiles:
         elif edits_in_place(call):
             yield from map(self._change, self._edited(call, place))
         elif call.tool in SCRIPTED_EDITORS:
-            yield from map(self._change, self._paths(saved_files(call, run.piped), place))
+            yield from map(self._change, self._paths(_saved_files(call, run.piped), place))
         elif call.path in ("patch", "git apply") and not call.has("--cached"):
             yield from self._patched(call, run)
         elif call.tool in _OUTPUT_OPTIONS:
