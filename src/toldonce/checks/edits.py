@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from toldonce.model.events import FileTouched
 from toldonce.text.lines import difference, lines_of, read_text
@@ -37,7 +37,7 @@ class Edit:
         )
 
     @classmethod
-    def between(cls, path: str, before: str, after: str, **facts: bool) -> Self:
+    def between(cls, path: str, before: str, after: str, **facts: Any) -> Self:
         added, removed = difference(lines_of(before), lines_of(after))
         return cls(path=path, added=added, removed=removed, before=before, after=after, **facts)
 
