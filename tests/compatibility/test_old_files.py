@@ -41,7 +41,8 @@ def test_a_store(file, user, new_user):
     # The store's project is not this repository, so they are joined as those of a moved folder would be.
     user.toldonce("projects", "rename", "shop", "old-shop")
     user.toldonce("remember", "observation", "This is the new folder.")
-    user.toldonce("projects", "merge", "shop", "old-shop", "--yes")
+    if file.stem == "store-1":  # a later one knows the repository again by its root commit
+        user.toldonce("projects", "merge", "shop", "old-shop", "--yes")
     with user.memory() as memory:
         assert_written_entries(memory)
         assert_history(memory)

@@ -38,9 +38,10 @@ def test_an_entry_that_a_compaction_dropped_is_shown_again(old):
     assert MIGRATIONS in ClaudeCode(old, "compacted").prompt(MIGRATION_REQUEST)
 
 
-def test_a_spent_hold_stays_spent(old):
-    assert not ClaudeCode(old, "held").is_held("pip install httpx")
-    assert ClaudeCode(old, "new-at-a-command").is_held("pip install httpx")
+def test_a_hold_stays_in_the_log_and_its_session_is_held_by_todays_rules(old):
+    logged = old.toldonce("log", "--session", "held")["breaches"]
+    assert {breach["place"] for breach in logged} == {"`pip install`"}
+    assert [ClaudeCode(old, "held").is_held("pip install rich") for _ in range(2)] == [True, False]
 
 
 def test_deferred_context_arrives_once(old):

@@ -22,7 +22,7 @@ from toldonce.errors import Unavailable
 from toldonce.home import Home
 from toldonce.ipc import client, control, spawn
 
-ANSWER = "    if not isinstance(event, events.CommandProposed):\n"
+ANSWER = "    if hook.call.events and event is hook.call.events[0]"
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +47,7 @@ def start_from(install, home, monkeypatch):
 
 def add_to_the_hold(install, line):
     """Have the handler of holds run a line first."""
-    holds = install / "delivery/holds.py"
+    holds = install / "holds/hook.py"
     assert ANSWER in holds.read_text()
     holds.write_text(holds.read_text().replace(ANSWER, f"    {line}\n{ANSWER}", 1))
 

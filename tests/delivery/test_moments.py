@@ -82,8 +82,7 @@ def test_a_hold_gives_every_reason_even_those_shown_before(memory, agent):
     agent.start()
     assert not agent.is_held('echo "pip install x"')
     assert names_in(agent.propose("pip3 install x"))[:2] == ["uv-not-pip", "system-python"]
-    agent.start("compact")
-    assert not agent.is_held("pip install y")
+    assert not agent.is_held("pip3 install x")
 
 
 def test_only_forbids_holds_and_never_once_replaced_or_switched_off(memory, agent, runtime, project, home):
@@ -151,7 +150,7 @@ def test_the_log_tells_what_went_where_and_why(memory, agent):
     memory.remember(**UV_RULE)
     agent.propose("pip install x")
     (delivery,) = memory.call("log").deliveries
-    assert (delivery.session, delivery.moment, delivery.why) == (agent.key, "hold", "forbids `pip install`")
+    assert (delivery.session, delivery.moment, delivery.why) == (agent.key, "hold", "never run `pip install`")
 
 
 def test_a_pause_records_and_delivers_nothing(memory, agent, runtime):

@@ -26,7 +26,8 @@ def test_a_headless_prompt_is_not_the_persons_word(kind, toldonce, project):
     toldonce.call("remember", kind="observation", text="Totals are in cents.")
     with kind(project) as client:
         toldonce("setup", "--no-schedule")
-        client.run(SCRIPT, client.tool("remember", kind="observation", text="The sky is blue."), "Fix the cart total")
+        save = client.tool("remember", kind="observation", name="sky", text="The sky is blue.")
+        client.run(SCRIPT, save, "Fix the cart total")
     toldonce("sleep")
     assert "(a script said" in toldonce("recall", "commit messages", "--kind", "turn").stdout
     assert "Never run" not in toldonce("context").stdout

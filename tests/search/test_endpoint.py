@@ -3,7 +3,9 @@
 import threading
 from contextlib import closing
 
-import numpy as np
+import numpy as npimport time
+from types import SimpleNamespace
+
 import pytest
 
 from tests.scripted import Scripted
@@ -40,7 +42,8 @@ def server(runtime, home):
 @pytest.fixture
 def pauses(monkeypatch):
     slept = []
-    monkeypatch.setattr(model_client.time, "sleep", slept.append)
+    clock = SimpleNamespace(sleep=slept.append, monotonic=time.monotonic, time=time.time)
+    monkeypatch.setattr(model_client, "time", clock)
     return slept
 
 

@@ -212,7 +212,8 @@ class Cron:
 
 
 def _is_our_line(line: str, task: SystemTask) -> bool:
-    return "toldonce" in line and " ".join(task.arguments) in line and not line.lstrip().startswith("#")
+    arguments = " ".join(task.arguments).removesuffix(" --wired")  # 0.1.0 wrote the line without it
+    return "toldonce" in line and arguments in line and not line.lstrip().startswith("#")
 
 
 def _read_crontab() -> list[str]:
