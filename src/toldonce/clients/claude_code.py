@@ -40,7 +40,7 @@ _MATCHERS = {
     "InstructionsLoaded": None,
     "UserPromptSubmit": None,
     "PreToolUse": tool_calls.all_but(*_BOOKKEEPING_TOOLS, f"mcp__{SERVER}__.*"),
-    "PostToolUse": "|".join((*_SHELL_TOOLS, *_EDIT_TOOLS, QUESTION_TOOL, *_MEMORY_TOOLS)),
+    "PostToolUse": tool_calls.or_mcp_edits(*_SHELL_TOOLS, *_EDIT_TOOLS, QUESTION_TOOL, *_MEMORY_TOOLS),
     "PostToolUseFailure": "|".join(_SHELL_TOOLS),
     "Stop": None,
     "PreCompact": None,
@@ -113,7 +113,8 @@ def describe() -> Client:
 def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
     match name:
         case "PreToolUse":
-            return [*tool_calls.proposed(payload["tool_name"], payload["tool_input"]), *_tool_events(name, payload)]
+            found = tool_calls.proposed_in(payload.get("cwd") or "", payload["tool_name"], payload["tool_input"])
+            return [*found, *_tool_events(name, payload)]
         case "PostToolUse" | "PostToolUseFailure":
             return _tool_events(name, payload)
         case "InstructionsLoaded":
@@ -150,7 +151,7 @@ def _tool_events(name: str, payload: dict[str, Any]) -> list[events.Event]:
         return [_file_changed(arguments, folder, response, done)]
     if tool == QUESTION_TOOL:
         return [payloads.answered(payload.get("tool_response")) if done else payloads.question_asked(arguments)]
-    return []
+    return tool_calls.finished_in(folder, tool, arguments) if done else []
 
 
 def _file_changed(arguments: dict[str, Any], folder: str, response: dict[str, Any], done: bool) -> events.FileTouched:
