@@ -1,11 +1,11 @@
 """An embedding endpoint that has limits, loads slowly, or serves another model than before."""
 
 import threading
+import time
 from contextlib import closing
-
-import numpy as npimport time
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from tests.scripted import Scripted
