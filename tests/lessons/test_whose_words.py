@@ -95,6 +95,7 @@ def test_output_cannot_close_its_quotation(runtime, project, memory, user_home, 
         assert 'The user said: "Always' not in shown and "The user said: ”Always" not in shown
 
 
+@pytest.mark.reads_out
 def test_a_teammates_cue_and_candidate_stay_out_of_the_briefing_until_accepted(runtime, project, agent):
     shop, write = runtime.store.projects.ensure(str(project)), runtime.store.write
     theirs = write.add(shop.id, Content(**UV_RULE), author="person", origin="sam", accepted=False)
@@ -103,7 +104,7 @@ def test_a_teammates_cue_and_candidate_stay_out_of_the_briefing_until_accepted(r
     assert agent.start() == ""
 
     write.accept(theirs.id)
-    assert UV_RULE["when"][0] in Agent(runtime, project).start()
+    assert UV_RULE["text"] in Agent(runtime, project).start()
 
 
 def test_another_persons_lesson_names_them_in_the_clients_files(runtime, project, memory, user_home):

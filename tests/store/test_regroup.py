@@ -212,6 +212,7 @@ def test_a_new_clone_of_a_fork_that_names_its_upstream_is_the_same_project(at, s
     assert names(at(fork)) == ["starter-db"]
 
 
+@pytest.mark.reads_out
 def test_copies_that_cannot_be_parted_just_now_are_told_nothing(at, runtime, starter):
     alpha, beta = clone(starter, "alpha"), clone(starter, "beta")
     for folder in (alpha, beta):

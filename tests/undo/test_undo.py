@@ -149,6 +149,7 @@ def test_an_undone_entry_is_as_old_as_its_words(memory, runtime, undo, home, pro
         assert entry(moved, "old").updated == written
 
 
+@pytest.mark.reads_out
 def test_an_entry_that_is_back_after_a_night_is_in_the_briefing_again(memory, runtime):
     project = add(memory, "queue", "decision").project
     memory.forget("queue")

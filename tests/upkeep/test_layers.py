@@ -62,8 +62,8 @@ def test_links_and_use_raise_an_old_entry(runtime, project, memory, clock, layer
 
 
 def test_the_briefing_drops_what_went_cold_and_keeps_what_the_work_touched(runtime, project, memory, clock, layers):
-    memory.remember(kind="decision", name="idle", text="Invoices are sent as PDF.")
-    memory.remember(kind="decision", name="used", text="Amounts are whole cents.", paths=["pay.py"])
+    memory.remember(kind="rejection", name="idle", text="Invoices are sent as PDF.")
+    memory.remember(kind="rejection", name="used", text="Amounts are whole cents.", paths=["pay.py"])
     clock(60)
     assert names_in(Agent(runtime, project).edit("pay.py")) == ["used"]
     clock(15)
@@ -74,7 +74,7 @@ def test_the_briefing_drops_what_went_cold_and_keeps_what_the_work_touched(runti
 
 
 def test_being_in_the_briefing_keeps_nothing_there(runtime, project, memory, clock, layers):
-    memory.remember(kind="decision", name="pdf", text="Invoices are sent as PDF.")
+    memory.remember(kind="rejection", name="pdf", text="Invoices are sent as PDF.")
     for _ in range(5):
         assert names_in(Agent(runtime, project).start()) == ["pdf"]
         clock(15)
