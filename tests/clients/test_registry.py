@@ -23,9 +23,7 @@ def abilities_table():
         "Bytes of context": lambda row: f"{row.hooks.context_bytes:,}",
         "Holds a tool call at": lambda row: names(row.hooks.hold_at),
         "Objects to a finished call at": lambda row: names(row.hooks.object_at),
-        "Continues a turn at": lambda row: (
-            names(row.hooks.continue_at) + (", shown as an error" if row.hooks.continuing_looks_like_error else "")
-        ),
+        "Continues a turn at": lambda row: names(row.hooks.continue_at),
         "Takes a request to the summariser at": lambda row: names(row.hooks.summary_request_at),
         "Shows lines for the person alone": lambda row: "yes" if row.hooks.notifies else "no",
         "Transcripts are read": lambda row: "yes" if row.transcripts else "no",
@@ -102,7 +100,8 @@ def modules_after(code):
 def test_a_hook_loads_only_its_own_dialect():
     loaded = modules_after("from toldonce.clients import registry; registry.dialect('codex').module()")
     ours = {name.removeprefix("toldonce.clients.") for name in loaded if name.startswith("toldonce.clients.")}
-    assert ours == {"registry", "description", "payloads", "tool_calls", "edits", "passages", "patches", "codex"}
+    shared = {"registry", "description", "payloads", "tool_calls", "file_tools", "edits", "passages", "patches"}
+    assert ours == shared | {"codex"}
     assert not {"tomllib", "subprocess"} & loaded
 
 

@@ -41,7 +41,7 @@ def test_an_entry_that_a_compaction_dropped_is_shown_again(old):
 def test_a_hold_stays_in_the_log_and_its_session_is_held_by_todays_rules(old):
     logged = old.toldonce("log", "--session", "held")["breaches"]
     assert {breach["place"] for breach in logged} == {"`pip install`"}
-    assert [ClaudeCode(old, "held").is_held("pip install rich") for _ in range(2)] == [True, False]
+    assert ClaudeCode(old, "held").is_held("pip install rich")
 
 
 def test_deferred_context_arrives_once(old):

@@ -16,9 +16,9 @@ from toldonce.delivery.triggers import as_compared
 from toldonce.model import events
 from toldonce.model.not_here import AND, TEXT_CHARACTERS, NotHere
 from toldonce.model.project import visible_from
+from toldonce.text.command_gist import gist_of, main_commands
 from toldonce.text.globs import matching_glob
 from toldonce.text.shell import related_cue
-from toldonce.text.shell.gist import gist_of, main_commands
 from toldonce.text.shell.steps import read_line
 from toldonce.text.similarity import Phrase, PhraseEmbedder, phrase_of, similarity
 

@@ -17,10 +17,10 @@ from toldonce.model.session import Delivery, Trigger, conversation_of
 from toldonce.store.checkout import find_checkout
 from toldonce.store.redact import redact
 from toldonce.store.sqlite.files import new_id
+from toldonce.text.command_gist import gist_of, main_commands
 from toldonce.text.display import clip, encodable
 from toldonce.text.globs import alternatives
 from toldonce.text.shell import related_cue
-from toldonce.text.shell.gist import gist_of, main_commands
 
 _MOST_OF_AN_ENTRY = 100
 _READ_CHARACTERS = 20_000

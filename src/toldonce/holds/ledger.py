@@ -88,8 +88,7 @@ class Ledger:
 
 
 def add_facts(db: Database, session: str, facts: Iterable[Fact]) -> None:
-    sql = """INSERT INTO work SELECT key, ?2, ?3, ?4, ?6, ?5 FROM sessions WHERE key = ?1
-             ON CONFLICT DO UPDATE SET at = max(at, excluded.at)"""
+    sql = "INSERT INTO work VALUES (?1, ?2, ?3, ?4, ?6, ?5) ON CONFLICT DO UPDATE SET at = max(at, excluded.at)"
     db.run_many(sql, [(session, *fact) for fact in facts])
 
 

@@ -47,7 +47,8 @@ class Uncommitted:
                 subjects += [fact.subject for fact in judge.work.added if fact.kind == "created"]
                 facts = [Fact("dirty", encodable(area.root), digest(subject), until) for subject in subjects]
                 if facts:
-                    with (db := self._runtime.store.sessions.db).transaction():
-                        add_facts(db, session, facts)
+                    sessions = self._runtime.store.sessions
+                    with sessions.db.transaction():
+                        add_facts(sessions.db, session, facts if sessions.find(session) else [])  # unless purged
         except Exception:
             log_fault(self._runtime.home, "noting uncommitted changes")

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from toldonce.model import times
 from toldonce.model.checks import Check, Enforce
+from toldonce.text.globs import alternatives
 
 WrittenKind = Literal[
     "rule", "rejection", "gotcha", "decision", "hypothesis", "task", "observation", "goal", "question", "document",
@@ -189,8 +190,6 @@ def is_on_branch(globs: Sequence[str], branch: str | None) -> bool:
     """
     if not globs or branch is None:
         return not globs
-    from toldonce.text.globs import alternatives
-
     is_in = globs[0].startswith("!")
     for glob in globs:
         choices = (choice + "*" * choice.endswith("/") for choice in alternatives(glob.removeprefix("!")))

@@ -113,14 +113,14 @@ class EntryWords(NamedTuple):
 def latest_words(db: Database, projects: Sequence[str], kinds: Sequence[str], most: int) -> list[EntryWords]:
     """Return the words of the active entries that were changed last, so many of each kind in each project."""
     latest = "e.project = ? AND e.kind = ? AND e.status = 'active' ORDER BY e.updated DESC LIMIT ?"
-    return [words for project in projects for kind in kinds for words in _words(db, latest, project, kind, most)]
+    return [words for project in projects for kind in kinds for words in _words_where(db, latest, project, kind, most)]
 
 
 def words_of(db: Database, ids: Iterable[str]) -> list[EntryWords]:
-    return _words(db, f"e.id {IN_JSON}", json.dumps(list(ids)))
+    return _words_where(db, f"e.id {IN_JSON}", json.dumps(list(ids)))
 
 
-def _words(db: Database, condition: str, *parameters: Any) -> list[EntryWords]:
+def _words_where(db: Database, condition: str, *parameters: Any) -> list[EntryWords]:
     notes = ", ".join(f"content ->> '{name}'" for name in NOTE_FIELDS)
     sql = f"""SELECT e.id, v.version, content ->> '$.source.file', content ->> 'text', {notes}
               FROM {_CURRENT} WHERE {condition}"""

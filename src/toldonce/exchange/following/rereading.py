@@ -90,7 +90,8 @@ def _rules_files_at(root: str, place: str) -> list[str]:
 
 
 def _new_files(project: Project, paths: list[str], named: Sequence[str]) -> list[str]:
-    root, new = Path(project.root or ""), []
+    root = Path(project.root or "")
+    new: list[str] = []
     at_hand = (file for place in places_for_new_files(paths) for file in _rules_files_at(str(root), place))
     for file in dict.fromkeys([*at_hand, *named]):
         *folders, name = (file := source_name((root / file).resolve(), root)).split("/")

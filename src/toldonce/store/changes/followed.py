@@ -66,7 +66,8 @@ class Followed:
             return set()
         if all(lacks == "[]" for _, lacks in rows):
             return set()
-        return set(json.loads(dict(rows).get(branch_at(project.root), rows[-1][1])))
+        by_branch: dict[str, str] = dict(rows)
+        return set(json.loads(by_branch.get(branch_at(project.root), rows[-1][1])))
 
     def readings(self, project: str) -> list[Reading]:
         """Return them newest first."""
