@@ -110,6 +110,51 @@ def test_a_memory_that_is_read_out_leaves_out_an_entry_with_any_exception(memory
     assert not arrives(Agent(runtime, project).prompt(WRONG)) and arrives(Agent(runtime, project).prompt(RIGHT))
 
 
+@pytest.mark.reads_out
+@pytest.mark.parametrize("pinned", [False, True])
+@pytest.mark.parametrize("complaint", ["That migrations rule isn't relevant here.", "why is alembic stuff popping up"])
+def test_said_of_a_briefed_entry_it_covers_the_request_too(memory, runtime, project, session, pinned, complaint):
+    memory.revise(NAME, pinned=pinned)
+    agent = session(WRONG)
+    agent.prompt(complaint)
+    said = agent.tool("resolve", name=NAME, outcome="not_here").render()
+    assert f"in the briefing, nor at prompts like “{WRONG}”" in said
+    line = json.loads(agent.send("PostToolUse", tool_name="mcp__toldonce__resolve", tool_input={}))["systemMessage"]
+    assert "in the briefing" in line and "prompts like" in line
+    assert not arrives(Agent(runtime, project).prompt(WRONG)) and arrives(session(RIGHT).told)
+    memory.undo(NAME)
+    assert memory.read(NAME).exceptions == []
+
+
+@pytest.mark.reads_out
+@pytest.mark.parametrize("kind", ["rule", "observation"])
+def test_it_never_adds_to_the_briefing(memory, kind):
+    names = [f"fleet-{word}" for word in ("ash", "birch", "cedar", "elm", "fir", "oak", "pine", "yew")]
+    for name in names:
+        memory.remember(kind=kind, name=name, text=f"Host {name} " + f"beside {name[6:]} trees, " * 15, why="audits")
+    before = memory.context().render()
+    for name in names:
+        memory.not_here(name, briefing=True)
+        after = memory.context().render()
+        assert set(names_in(after)) == set(names_in(before)) - {name}
+        before = after
+
+
+@pytest.mark.parametrize("given", ["db/", "db", "db/**/*.sql", "db/*/*.{sql,py}", "./db/old/"])
+def test_a_folder_or_a_glob_can_be_named(memory, session, project, given):
+    (project / "db").mkdir()
+    memory.not_here(NAME, file=given)
+    assert not arrives(session().edit("db/old/1.sql")) and arrives(session().edit("reports/1.sql"))
+
+
+@pytest.mark.parametrize("cue", ["old/", "*.sql", "db/old/*.sql"])
+def test_its_own_path_cue_means_the_same_files(memory, session, cue):
+    memory.revise(NAME, paths=[cue])
+    assert arrives(session().edit("db/old/1.sql"))
+    memory.not_here(NAME, file=cue)
+    assert not arrives(session().edit("db/old/1.sql"))
+
+
 def test_it_is_undone_lifted_and_said_twice_to_no_effect(memory, session):
     session(WRONG)
     made = memory.not_here(NAME)
@@ -140,7 +185,7 @@ def test_what_cannot_be_meant_is_refused_with_its_cause(memory, session):
     session().propose("pip install rich")
     with pytest.raises(BadInput, match="lifts no check"):
         memory.not_here("uv-not-pip")
-    for arguments in ({"prompt": " "}, {"file": "a/**/*.py"}, {"file": "."}, {"prompt": "a", "command": "b"}):
+    for arguments in ({"prompt": " "}, {"file": "!a.py"}, {"file": "a" * 601}, {"prompt": "a", "command": "b"}):
         with pytest.raises(BadInput):
             memory.not_here(NAME, **arguments)
     with pytest.raises(NotFound, match="no exception 7"):

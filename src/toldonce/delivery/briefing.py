@@ -83,16 +83,23 @@ class Briefing:
     lines: list[str] = field(default_factory=list)
     shown: list[tuple[Entry, str, int]] = field(default_factory=list)  # with its section and its length
     reminders: list[str] = field(default_factory=list)  # ids
+    unsaid_bytes: int = 0  # the room of entries with an exception, which no other may take
 
     @property
     def text(self) -> str:
         return "\n".join([_OPENING, *self.lines]) if self.lines else ""
 
 
+class _Item(NamedTuple):
+    text: str
+    about: Entry | None = None
+    shows_it: bool = False
+
+
 @dataclass
 class _Section:
     title: str
-    items: list[tuple[str, Entry | None]]  # a line, and the entry that it shows
+    items: list[_Item]
     kept: int = 0
 
 
@@ -115,11 +122,11 @@ def brief(
     store, projects = runtime.store, visible_from(project)
     place = folder or (project.root if project else None)
     unwanted = store.exceptions.not_for_briefing(projects)
-    seen = seen | store.followed.lacking(project) | unwanted
+    seen = seen | store.followed.lacking(project)
     pinned = [entry for entry in store.entries.pinned(projects) if entry.id not in seen and holds_in(entry, place)]
     rules = _pinned_section(pinned, characters)
     if only_pinned:
-        return _fit([rules], [rules], characters)
+        return _fit([rules], [rules], characters, unwanted)
 
     taken = {*seen, *(entry.id for entry in pinned)}
 
@@ -130,19 +137,16 @@ def brief(
         return _Section(title, [item for (item,) in items])
 
     owed = open_debts(store, projects, MOST_DEBTS, place) if tools else []
-    owed = [debt for debt in owed if debt.entry.id not in unwanted]
     taken.update(debt.entry.id for debt in owed if debt.entry.kind == "task")
     debts = _Section(
         "To settle after the user's own request:",
-        [(f"- {debt.text}", debt.entry if debt.entry.kind == "task" else None) for debt in owed],
+        [_Item(f"- {debt.text}", debt.entry, debt.entry.kind == "task") for debt in owed],
     )
     due = [
         entry for entry in store.entries.due_reminders(projects, 5) if entry.id not in taken and holds_in(entry, place)
     ]
     reminders = section("Reminders:", due, 300)
-    in_flight = _Section(
-        "In flight:", [(f"- {text}", None) for text in work_in_flight(store, project, session, folder)]
-    )
+    in_flight = _Section("In flight:", [_Item(f"- {text}") for text in work_in_flight(store, project, session, folder)])
     goal = section("Goal:", _latest(store, projects, "goal", 1), 300)
     tasks = section("Open tasks:", store.entries.open_tasks(projects, 8), 220)
     chains = section("Saved reasoning (read it by name):", _latest(store, projects, "chain", 3), 220)
@@ -157,8 +161,9 @@ def brief(
         [rules, *notes, debts, reminders, goal, in_flight, tasks, chains],
         [rules, debts, reminders, *notes, in_flight, goal, tasks, chains],
         characters,
+        unwanted,
     )
-    briefing.reminders = [entry.id for entry in due[: reminders.kept]]
+    briefing.reminders = [entry.id for entry in due[: reminders.kept] if entry.id not in unwanted]
     return briefing
 
 
@@ -169,17 +174,26 @@ def _pinned_section(pinned: list[Entry], characters: int) -> _Section:
     return _Section(title, _items(pinned, lines))
 
 
-def _items(entries: list[Entry], lines: list[wording.Line]) -> list[tuple[str, Entry | None]]:
-    return [(line.text, entry if line.is_shown else None) for entry, line in zip(entries, lines, strict=True)]
+def _items(entries: list[Entry], lines: list[wording.Line]) -> list[_Item]:
+    return [_Item(line.text, entry, line.is_shown) for entry, line in zip(entries, lines, strict=True)]
 
 
-def _fit(in_reading_order: list[_Section], by_priority: list[_Section], characters: int) -> Briefing:
-    """Keep as many items as fit, by priority, and return them in reading order."""
+def _fit(
+    in_reading_order: list[_Section], by_priority: list[_Section], characters: int, unwanted: Set[str]
+) -> Briefing:
+    """Keep as many items as fit, by priority, and return them in reading order.
+
+    The `unwanted` go last of all, so that an exception never makes room for something else.
+    """
+
+    def wanted(items: list[_Item]) -> list[_Item]:
+        return [item for item in items if not (item.about and item.about.id in unwanted)]
+
     lines_left, room = MOST_LINES - 2, characters - len(_OPENING) - _RESERVED_CHARACTERS
     # Each section first gets its opening item, so that one long list does not crowd out the others.
     for most in (1, MOST_LINES):
         for position, section in enumerate(by_priority):
-            for text, _ in section.items[section.kept : MOST_LINES if position < 3 else most]:
+            for text, _, _ in section.items[section.kept : MOST_LINES if position < 3 else most]:
                 cost = [text] if section.kept else [section.title, text]
                 size = sum(len(line) + 1 for line in cost)
                 if len(cost) > lines_left or size > room:
@@ -187,10 +201,15 @@ def _fit(in_reading_order: list[_Section], by_priority: list[_Section], characte
                 lines_left, room, section.kept = lines_left - len(cost), room - size, section.kept + 1
     briefing = Briefing()
     for section in (section for section in in_reading_order if section.kept):
-        kept = section.items[: section.kept]
-        briefing.lines += [section.title, *(for_model(text) for text, _ in kept)]
-        briefing.shown += [(entry, section.title.rstrip(":").lower(), len(text)) for text, entry in kept if entry]
-    if left_out := sum(len(section.items) - section.kept for section in in_reading_order):
+        fitted = section.items[: section.kept]
+        kept = wanted(fitted)
+        unsaid = [item.text for item in fitted if item not in kept] + [section.title] * (not kept)
+        briefing.unsaid_bytes += sum(len(text.encode()) + 1 for text in unsaid)
+        briefing.lines += [section.title, *(for_model(item.text) for item in kept)] if kept else []
+        briefing.shown += [
+            (entry, section.title.rstrip(":").lower(), len(text)) for text, entry, shows in kept if entry and shows
+        ]
+    if left_out := sum(len(wanted(section.items[section.kept :])) for section in in_reading_order):
         briefing.lines.append(f"({counted(left_out, 'more item')} left out.)")
     return briefing
 

@@ -18,6 +18,7 @@ from toldonce.search.reader import IndexReader, QueryEmbedding, cosines_of
 from toldonce.text.globs import matching_glob, path_keys
 from toldonce.text.shell import command_keys, related_cue
 from toldonce.text.shell.plain import simple_commands, with_inner
+from toldonce.text.small_talk import has_substance
 from toldonce.text.terms import content_terms, is_unspaced
 
 SMALL_POOL = 300
@@ -188,7 +189,7 @@ class _Request:
             terms[:half] + terms[half:][-half:], partial(self.pools[0].count, readers[0])
         )
         gist = prompts.gist(text, self.pools[0].count(readers[0], self.terms))
-        self.meaning = readers[0].embed_query(gist) if prompts.has_substance(gist) else None
+        self.meaning = readers[0].embed_query(gist) if has_substance(gist) else None
         for pool, reader in zip(self.pools, readers, strict=True):
             pool.find_candidates(reader, self.terms, self.meaning)
 

@@ -140,7 +140,7 @@ def _brief_once(hook: HookContext) -> None:
             seen=hook.seen,
         )
         # Clients count bytes, and other alphabets take up to three for a character.
-        if len(briefing.text.encode()) <= hook.call.limit * 0.8 or characters < 500:
+        if len(briefing.text.encode()) + briefing.unsaid_bytes <= hook.call.limit * 0.8 or characters < 500:
             break
         characters = characters * 2 // 3
     if briefing.text:

@@ -11,16 +11,16 @@ from itertools import islice
 
 from toldonce.calls.hook_context import HookContext
 from toldonce.delivery.moments import locate
-from toldonce.delivery.prompts import has_substance
 from toldonce.delivery.triggers import as_compared
 from toldonce.model import events
-from toldonce.model.not_here import AND, TEXT_CHARACTERS, NotHere
+from toldonce.model.not_here import AND, TEXT_CHARACTERS, NotHere, is_of_one_folder
 from toldonce.model.project import visible_from
 from toldonce.text.command_gist import gist_of, main_commands
 from toldonce.text.globs import matching_glob
 from toldonce.text.shell import related_cue
 from toldonce.text.shell.steps import read_line
 from toldonce.text.similarity import Phrase, PhraseEmbedder, phrase_of, similarity
+from toldonce.text.small_talk import has_substance
 
 _SIMILAR = 0.5
 _MOST_FILES = 20
@@ -104,5 +104,7 @@ def _says_more(cue: str, gists: set[str]) -> bool:
 def _covers(exception: NotHere, path: str) -> bool:
     if exception.kind != "files":
         return exception.kind == "file" and path == exception.text
+    if not is_of_one_folder(exception.text):
+        return bool(matching_glob([exception.text], path.lstrip("/")))
     start, _, ending = exception.text.rpartition("*")
     return path.startswith(start) and path.endswith(ending) and "/" not in path[len(start) :]

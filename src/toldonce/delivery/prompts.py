@@ -5,10 +5,10 @@ from collections.abc import Callable, Container, Sequence
 
 from toldonce.text import wordlists
 from toldonce.text.sentences import sentences
+from toldonce.text.small_talk import SMALL_TALK, has_substance
 from toldonce.text.terms import content_terms, terms, terms_of_list
 
-_SMALL_TALK = terms_of_list(wordlists.SMALL_TALK)
-COMMON_TERMS = _SMALL_TALK | terms_of_list(wordlists.COMMON_IN_REQUESTS)
+COMMON_TERMS = SMALL_TALK | terms_of_list(wordlists.COMMON_IN_REQUESTS)
 
 _SYNONYMS = [terms(line) for line in wordlists.SYNONYMS.strip().splitlines()]
 _OPENING = r"(?:(?:ok|okay|so|and|but|hm+|huh|wait|sorry|also|btw|well|oh|in|on|at|for|from)\W+)*"
@@ -33,11 +33,6 @@ _ERROR_LINE = re.compile(
 )
 _OPENING_WORDS, _CLOSING_WORDS = 22, 10
 _ERROR_LINES = 4
-
-
-def has_substance(prompt: str) -> bool:
-    """Return False for "ok", "thanks" and "go on"."""
-    return any(term not in _SMALL_TALK for term in content_terms(prompt[:400]))
 
 
 def in_known_words(asked: Sequence[str], known: Callable[[Sequence[str]], Container[str]]) -> list[str]:

@@ -16,6 +16,7 @@ from toldonce.delivery.features import SMALL_POOL, Features, features_of
 from toldonce.delivery.situation import Situation
 from toldonce.model.entry import WRITTEN_KINDS
 from toldonce.runtime import Runtime
+from toldonce.text.small_talk import has_substance
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 # A task is about few entries, so they compete: with each other, and with what the context was told before.
@@ -61,7 +62,7 @@ SCORERS = read_scorers(WEIGHTS_FILE)
 def rank(runtime: Runtime, situation: Situation, seen: Set[str], *, explain: bool = False) -> list[Ranked]:
     """Return the entries over the bar, best first. `explain` returns every candidate."""
     request = _request(situation)
-    if not situation.is_action and not prompts.has_substance(request):
+    if not situation.is_action and not has_substance(request):
         return []
     if situation.moment == "prompt":
         situation.trail.clear()

@@ -11,16 +11,19 @@ from toldonce.entries.write_rules import require_current
 from toldonce.errors import BadInput, NotFound, Refused, TooLarge
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Entry, checks_of
-from toldonce.model.not_here import AND, TEXT_CHARACTERS, ExceptionKind, NotHere
+from toldonce.model.not_here import AND, TEXT_CHARACTERS, ExceptionKind, NotHere, is_of_one_folder
 from toldonce.model.project import Project, visible_from
-from toldonce.model.session import Delivery, Trigger, conversation_of
+from toldonce.model.session import Delivery, SessionState, Trigger, conversation_of
 from toldonce.store.checkout import find_checkout
 from toldonce.store.redact import redact
 from toldonce.store.sqlite.files import new_id
 from toldonce.text.command_gist import gist_of, main_commands
+from toldonce.text.complaints import is_complaint
 from toldonce.text.display import clip, encodable
 from toldonce.text.globs import alternatives
+from toldonce.text.pasted import own_words
 from toldonce.text.shell import related_cue
+from toldonce.text.small_talk import has_substance
 
 _MOST_OF_AN_ENTRY = 100
 _READ_CHARACTERS = 20_000
@@ -32,6 +35,7 @@ _LEFT_TO_THE_USER = "Tell the user, who can name the moment with `toldonce not-h
 class Excepted(Settled):
     exception: NotHere
     project: str  # its name
+    request: NotHere | None = None  # a second one, where the first is for the briefing
 
     def render(self) -> str:
         if self.change is None or self.exception.is_lifted:
@@ -53,7 +57,7 @@ class Excepted(Settled):
 
     def _reach(self) -> str:
         if self.exception.kind == "briefing":
-            return ""
+            return f", nor {self.request.describe()}" if self.request else ""
         briefing = "" if self.entry.pinned else ", nor in the briefing"
         has_cues = self.exception.kind != "prompt" and (self.entry.paths or self.entry.commands)
         return f"{briefing}, nor later in such a turn" + (" unless its cues name that step" if has_cues else "")
@@ -63,7 +67,7 @@ def not_here(
     caller: Caller,
     name: Annotated[str, "an entry's name"],
     prompt: Annotated[str | None, "at prompts like this one, in place of its latest delivery"] = None,
-    file: Annotated[str | None, "at this file, or with a name such as `*.md` at those of its folder"] = None,
+    file: Annotated[str | None, "at this file, or those of a folder or a glob"] = None,
     command: Annotated[str | None, "at this command"] = None,
     briefing: Annotated[bool, "in the briefing"] = False,
     session: Annotated[str | None, "its latest delivery to the session whose id holds this"] = None,
@@ -96,17 +100,62 @@ def not_here(
         author=caller.actor,
         at=delivery.at if delivery else times.now(),
     )
-    store = caller.store
+    store, wanted = caller.store, [exception]
+    state = _session_said_in(caller, delivery) if delivery else None
+    request, complaint = _request_and_complaint(state, delivery) if state and delivery else ("", "")
+    if state and request and kind == "briefing":  # or it would now arrive at that very request
+        conversation = conversation_of(state.key)
+        wanted.append(replace(exception, id=new_id(), kind="prompt", text=request, conversation=conversation))
     with store.lifecycle.change("not_here", caller.actor) as change:
-        others = store.exceptions.select(entry=entry.id, projects=[project.id])
-        same = next((other for other in others if (other.kind, other.text) == (kind, text)), None)
-        if not same:
-            if len(others) >= _MOST_OF_AN_ENTRY:
-                raise TooLarge(f"[{entry.name}] has {len(others)} exceptions here. Revise its cues, or forget it.")
-            store.lifecycle.journal.name(entry.id)
-            store.exceptions.add(exception)
-        saved = same or store.exceptions.select(entry=entry.id)[-1]
-    return Excepted(entry, change=change.number, reader=caller.actor, exception=saved, project=project.name)
+        saved, *second = [_add(caller, entry, each) for each in wanted]
+    if state and complaint:
+        store.sessions.note_complaint(state, project.id, complaint)
+        store.jobs.add("learn_noted", {"cause": "remark"})
+    return Excepted(
+        entry,
+        change=change.number,
+        reader=caller.actor,
+        exception=saved,
+        project=project.name,
+        request=next(iter(second), None),
+    )
+
+
+def _add(caller: Caller, entry: Entry, exception: NotHere) -> NotHere:
+    """Return the exception as it is stored, or the one that already says the same."""
+    store = caller.store
+    others = store.exceptions.select(entry=entry.id, projects=[exception.project])
+    if same := next((other for other in others if (other.kind, other.text) == (exception.kind, exception.text)), None):
+        return same
+    if len(others) >= _MOST_OF_AN_ENTRY:
+        raise TooLarge(f"[{entry.name}] has {len(others)} exceptions here. Revise its cues, or forget it.")
+    store.lifecycle.journal.name(entry.id)
+    store.exceptions.add(exception)
+    return store.exceptions.select(entry=entry.id)[-1]
+
+
+def _session_said_in(caller: Caller, delivery: Delivery) -> SessionState | None:
+    """Return the session in which the user told the agent, unless its prompts may be another project's."""
+    key = delivery.session.partition("/")[0]
+    if caller.actor != "agent" or (caller.session or key).partition("/")[0] != key:
+        return None
+    state = caller.store.sessions.find(key)
+    return state if state and len(state.notes.places) <= 1 and not caller.store.is_paused(caller.project) else None
+
+
+def _request_and_complaint(state: SessionState, delivery: Delivery) -> tuple[str, str]:
+    """Return what was being worked on, and the prompt that made the agent call. Either may be empty."""
+    prompts, complaint = list(state.notes.prompts), ""
+    if prompts:
+        brought_it = delivery.trigger is not None and delivery.trigger.text == _as_kept(prompts[-1])
+        if is_complaint(prompts[-1]) or (len(prompts) > 1 and not brought_it):
+            complaint = prompts.pop()
+    requests = (each for each in reversed(prompts) if has_substance(each) and not is_complaint(each))
+    return _as_kept(next(requests, "")), complaint
+
+
+def _as_kept(prompt: str) -> str:
+    return encodable(clip(own_words(prompt), TEXT_CHARACTERS))
 
 
 def _lift(caller: Caller, entry: Entry, number: int) -> Excepted:
@@ -206,17 +255,24 @@ def _named_moments(
         if not (gists := _commands_in(text, entry.commands)):
             raise BadInput(f"{clip(text, 80)!r} runs no command.")
         return "command", gists
-    return _named_files(caller, project, text)
+    return _named_files(caller, entry, project, text)
 
 
-def _named_files(caller: Caller, project: Project, given: str) -> tuple[ExceptionKind, str]:
+def _named_files(caller: Caller, entry: Entry, project: Project, given: str) -> tuple[ExceptionKind, str]:
+    if given.startswith("!") or len(given) > TEXT_CHARACTERS:
+        raise BadInput(f"--file takes a file, a folder or a glob, with no `!`, of up to {TEXT_CHARACTERS} characters.")
+    is_glob = any(mark in given for mark in "*?{")
+    if given in entry.paths and (is_glob or given.endswith("/")):  # its own cue means what it means there
+        cue = given.removeprefix("./")
+        if not is_of_one_folder(cue):
+            return "files", cue
+        return "files", cue.removeprefix("/") if "/" in given else f"**/{cue}"
     is_inside = caller.folder and not caller.project_name and project.id in visible_from(caller.project)
     start = (caller.folder if is_inside else project.root) or os.sep
     checkout = find_checkout(start)  # a worktree has a root of its own
     root = os.path.realpath(checkout.root if checkout else project.root or start)
     whole = os.path.realpath(os.path.join(start, os.path.expanduser(given)))
     path = (os.path.relpath(whole, root) if whole.startswith(os.path.join(root, "")) else whole).replace(os.sep, "/")
-    is_pattern = path.count("*") == 1 and posixpath.basename(path).startswith("*")
-    if os.path.isdir(whole) or ("*" in path and not is_pattern) or len(path) > TEXT_CHARACTERS:
-        raise BadInput("--file takes one file, or those of one folder as in `docs/*` or `docs/*.md`.")
-    return "files" if is_pattern else "file", path
+    if given.endswith(("/", os.sep)) or os.path.isdir(whole):
+        return "files", "**" if whole == root else f"{path}/**"
+    return "files" if is_glob and not os.path.isfile(whole) else "file", path

@@ -5,19 +5,15 @@ adopted, edited or ended is theirs, and stays.
 """
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from toldonce.delivery.episodes import withdraw_prompts
 from toldonce.ingest.admission import ReadStep
 from toldonce.lessons import client_files, incidents
 from toldonce.lessons.failures import failures_in
-from toldonce.lessons.incidents import Incident
-from toldonce.lessons.lesson import Lesson
 from toldonce.lessons.pending import learn_pending
+from toldonce.lessons.taking_back import take_back
 from toldonce.model.conversation import Conversation, Step, ToolCall, Turn, is_persons
-from toldonce.model.entry import Entry
 from toldonce.runtime import Runtime
-from toldonce.store.store import Store
 from toldonce.text.pasted import own_words
 
 _KEPT_CHARACTERS = 20_000  # of a turn; nothing is learned from what lies beyond
@@ -79,7 +75,7 @@ class Retraction:
                 if source and (
                     self._is_withdrawn(source.text, incident.at) if is_correction else incident.fingerprint in copied
                 ):
-                    _take_back(store, incident, source)
+                    take_back(store, incident, source)
                     has_changed_lessons |= bool(incident.lesson)
         if has_changed_lessons:
             client_files.refresh(runtime)
@@ -91,31 +87,6 @@ class Retraction:
             return False
         was_deleted = bool(at and self._standing) and at < self._latest_message
         return was_deleted or any(words in text for text in self._withdrawn)
-
-
-def _take_back(store: Store, incident: Incident, source: Entry) -> None:
-    """Delete a correction or a failure, and take it out of its lesson, which ends if too little is left."""
-    incidents.remove(store, incident)
-    store.write.drop(source.id)
-    store.flags.next_sequence()
-    entry = store.entries.find(incident.lesson) if incident.lesson else None
-    if not (entry and entry.author == "toldonce" and (lesson := Lesson.read(entry))):
-        return
-    others = incidents.of_lesson(store, entry.id)
-    said = {other.text for other in store.entries.many(each.entry for each in others if each.entry)}
-    quotes = [quote for quote in lesson.quotes if quote.user != source.text or quote.user in said]
-    sessions = incidents.count_conversations(store, entry.id)
-    if others and (quotes if lesson.of == "correction" else sessions > 1):
-        met_at = [other.at for other in others]
-        lesson = replace(lesson, quotes=quotes, sessions=sessions, first=min(met_at), last=max(met_at))
-        if len(quotes) != len(set(said)):
-            lesson = replace(lesson, gist="", cues=[], worded="")
-        store.write.revise(entry.id, lesson.entry_fields(entry.details), author="toldonce")
-    elif entry.status == "active" or lesson.faded:
-        for other in others:
-            incidents.remove(store, other)
-            incidents.add(store, other._replace(lesson=None))
-        store.write.drop(entry.id)
 
 
 def _fingerprints(calls: list[ToolCall]) -> set[str]:

@@ -7,10 +7,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, get_args
 
+from toldonce.lessons.taking_back import is_disowned
 from toldonce.model.conversation import Conversation, Step, Turn
 from toldonce.model.entry import WRITTEN_KINDS, Content, Entry, Status
 from toldonce.model.project import Project, visible_from
 from toldonce.runtime import Runtime
+from toldonce.text.complaints import is_complaint
 from toldonce.text.pasted import LEFT_OUT, own_words
 from toldonce.text.sentences import sentences
 from toldonce.text.similarity import Phrase, are_opposites
@@ -69,7 +71,10 @@ def write_candidates(runtime: Runtime, project: Project, conversation: Conversat
     """Write a candidate for each statement of the user's that no entry records. Returns how many."""
     written = 0
     for turn in (step for step in steps if isinstance(step, Turn) and step.role == "human"):
-        for kind, quote in list(statements(turn.text))[:_MOST_IN_A_TURN]:
+        stated = list(statements(turn.text))[:_MOST_IN_A_TURN]
+        if stated and (is_complaint(turn.text) or is_disowned(runtime.store, project.id, conversation.id, turn.text)):
+            continue
+        for kind, quote in stated:
             if not _is_recorded(runtime, project, quote):
                 source = {"conversation": conversation.id, "turn": turn.index}
                 content = Content(

@@ -14,8 +14,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toldonce.lessons.lesson import sounds_lasting
 from toldonce.lessons.remarks import KEPT_CHARACTERS, Remark
+from toldonce.text.complaints import is_complaint
 from toldonce.text.display import plain_words
-from toldonce.text.sentences import sentence_spans
+from toldonce.text.pasted import LEFT_OUT
+from toldonce.text.sentences import sentence_spans, sentences
 
 if TYPE_CHECKING:
     from toldonce.search.embedder import Embedder, Vectors
@@ -96,6 +98,9 @@ _REQUEST = re.compile(
     r"(?:(?:now|next|then|also|please|ok|okay)\W+)*(?:add|build|bump|change|check|create|fix|implement|list|move|open"
     r"|refactor|rename|run|show|translate|update|write) "
 )
+_PLAIN_QUESTION = re.compile(r"\W*(?:\w+\W+)?(?:what|whats|why|how|where|when|which|who|is|are|does|did)\b.*\?\W*")
+_OBJECTIONS = [name for name in _CORRECTING_WORDING if name not in ("hesitates", "asks why")]
+_WORDS_OF_A_POINTER = 8
 _AGENT_PATTERNS = {
     "asked": re.compile(r"\?\W*$"),
     "gave options": re.compile(r"\b(?:option|which|prefer)\b|, or\b"),
@@ -111,7 +116,7 @@ class CorrectionVerdict(NamedTuple):
     chance: float
 
 
-_NO_CORRECTION = CorrectionVerdict(False, False, 0.0)
+NO_CORRECTION = CorrectionVerdict(False, False, 0.0)
 
 
 @cache
@@ -132,7 +137,7 @@ def judge(
     weights = weights or trained()
     features = features_of(remark.text, remark.agent)
     if _is_plain_request(remark.text, features) and not remark.interrupts:
-        return _NO_CORRECTION
+        return NO_CORRECTION
     # A first prompt, or an answer that the agent asked for, corrects nothing, unless it lays down what should last.
     is_doubtful = remark.among_people or ((remark.opening or remark.answers) and not sounds_lasting(remark.text))
     shift = _INTERRUPTING * remark.interrupts + _DOUBTFUL * is_doubtful
@@ -141,11 +146,24 @@ def judge(
     if embedder and embedder.name == weights["embedder"]:
         # Half of all remarks are plainly no correction, and need no embedding.
         if odds < model["floor"]:
-            return _NO_CORRECTION
+            return NO_CORRECTION
         model = weights["meaning"]
         odds = _log_odds(model, features) + shift + float(meaning_of(remark, embedder, whole) @ model["vector"])
     is_likely = odds >= model["likely"] and (not is_doubtful or sounds_lasting(remark.text))
     return CorrectionVerdict(odds >= model["probable"], is_likely, round(1 / (1 + math.exp(-odds)), 2))
+
+
+def can_teach(remark: Remark) -> bool:
+    """Return False for a complaint about what memory showed, a bare pointer to pasted text, and a plain question."""
+    if remark.reported:
+        return True
+    if is_complaint(remark.own_words):
+        return False
+    text = plain_words(remark.own_words.replace(LEFT_OUT, " "))
+    if sounds_lasting(text) or any(_USER_PATTERNS[name].search(text) for name in _OBJECTIONS):
+        return True
+    only_points = LEFT_OUT in remark.own_words and len(text.split()) <= _WORDS_OF_A_POINTER
+    return not (only_points or all(map(_PLAIN_QUESTION.fullmatch, sentences(text))))
 
 
 def features_of(user: str, agent: str = "") -> dict[str, float]:

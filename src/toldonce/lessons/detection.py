@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 
 def is_correction(hook: HookContext, remark: Remark, prompt: str) -> bool:
-    return corrections.judge(remark, hook.runtime.index.embedder, whole=prompt).probable
+    embedder = hook.runtime.index.embedder
+    return corrections.can_teach(remark) and corrections.judge(remark, embedder, whole=prompt).probable
 
 
 def watch_failures(hook: HookContext, event: events.Event) -> None:

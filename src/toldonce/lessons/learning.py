@@ -11,7 +11,7 @@ from typing import Any
 
 from toldonce.lessons import incidents
 from toldonce.lessons.cache import CachedLesson, LessonCache
-from toldonce.lessons.corrections import judge
+from toldonce.lessons.corrections import NO_CORRECTION, can_teach, judge
 from toldonce.lessons.failures import Failure, failures_in
 from toldonce.lessons.incidents import Incident, IncidentKind
 from toldonce.lessons.lesson import Lesson, Quote, is_vetoed, local_date
@@ -73,7 +73,10 @@ def learn(
             writer.correct_turn(incident, remark)
         elif remark.text:
             new_remarks.append(remark if remark.at else replace(remark, at=times.now()))
-    verdicts = [(remark, judge(remark, runtime.index.embedder)) for remark in new_remarks]
+    verdicts = [
+        (remark, judge(remark, runtime.index.embedder) if can_teach(remark) else NO_CORRECTION)
+        for remark in new_remarks
+    ]
     writer.save([(remark, verdict.chance) for remark, verdict in verdicts if verdict.likely], _distinct(failures))
     if typed := [(remark, verdict) for remark, verdict in verdicts if not remark.reported]:
         with store.transaction():

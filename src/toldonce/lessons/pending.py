@@ -46,16 +46,21 @@ def learn_pending(runtime: Runtime, *, in_a_hook: bool = False) -> int:
     if not (rows := db.rows(f"SELECT conversation, folder, project, number, kind, detail FROM noted {which}")):
         return 0
     # Every hook imports this module, and few have anything to learn.
-    from toldonce.lessons import failures, learning
+    from toldonce.lessons import client_files, failures, learning, taking_back
 
     for (conversation, folder, project_id), group in groupby(rows, key=lambda row: row[:3]):
         items = [(number, kind, json.loads(detail)) for *_, number, kind, detail in group]
         project = _project(runtime, project_id, folder, run_git=not in_a_hook)
         is_purged = runtime.store.entries.is_purged(f"conversation:{conversation}")
         if project and not is_purged and not runtime.store.is_paused(project):
-            remarks = (from_known_keys(Remark, detail) for _, kind, detail in items if kind == "remark")
+            remarks = (
+                from_known_keys(Remark, detail) for _, kind, detail in items if kind == "remark" and "text" in detail
+            )
             failed = (from_known_keys(failures.Failure, detail) for _, kind, detail in items if kind == "failure")
+            complaints = [detail["complaint"] for _, _, detail in items if "complaint" in detail]
             try:
+                if sum(taking_back.disown(runtime.store, project.id, conversation, text) for text in complaints):
+                    client_files.refresh(runtime)
                 learning.learn(runtime, project.id, conversation, remarks, failed)
             except (BadInput, ValueError, TypeError, LookupError):
                 log_fault(runtime.home, "learning from a hook")  # it would fail again, and hold up all that follow

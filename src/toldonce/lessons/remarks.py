@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from toldonce.model.conversation import Interruption, ReportedEvent, Step, ToolCall, Turn
+from toldonce.text.complaints import is_complaint
 from toldonce.text.display import encodable
 from toldonce.text.pasted import own_words
 
@@ -81,6 +82,8 @@ def differ_only_in_redaction(one: str, other: str, *, words_in_a_secret: int = 1
 
 def states_a_request(text: str) -> bool:
     """Return whether a prompt asks for something of its own, unlike "yes, go ahead"."""
+    if is_complaint(text):
+        return False
     text = text[:200]
     return (len(text.split()) >= _REQUEST_WORDS or len(text) > 8) and not _BARE_ANSWER.fullmatch(text)
 

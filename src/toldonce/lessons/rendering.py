@@ -53,8 +53,9 @@ def is_loaded_or_deleted(hook: HookContext, lesson: Entry) -> bool:
 def _chosen_lessons(store: Store, project: str) -> list[LessonEntry]:
     """Return the lessons that recur, sound lasting or came true, and then a few whose prediction has not failed."""
     # A file is in the context at every moment, so a lesson with an exception is left to the hooks.
+    # No other takes its place.
     excepted = {exception.entry for exception in store.exceptions.select()}
-    entries = [entry for entry in store.entries.select([project], kinds=["lesson"]) if entry.id not in excepted]
+    entries = store.entries.select([project], kinds=["lesson"])
     if not entries or store.is_paused(store.projects.get(project)):
         return []
     came_true = latest_outcomes(store, project)
@@ -64,7 +65,8 @@ def _chosen_lessons(store: Store, project: str) -> list[LessonEntry]:
             proven.append(LessonEntry(entry, lesson))
         elif entry.id not in came_true:
             unproven.append(LessonEntry(entry, lesson))
-    return (proven + unproven[:_MOST_UNPROVEN])[:MOST_RENDERED]
+    chosen = (proven + unproven[:_MOST_UNPROVEN])[:MOST_RENDERED]
+    return [each for each in chosen if each.entry.id not in excepted]
 
 
 def _write_file(store: Store, file: SectionFile, lessons: list[LessonEntry]) -> bool:

@@ -1,16 +1,22 @@
 """An exception: moments at which one person does not want an entry. It is no part of the entry, and is never shared."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 from toldonce.model.entry import Actor
 from toldonce.text.display import clip
 
-# files: those of one folder with one ending, as `tests/*.py`. command: one or more, parted by `AND`.
+# files: those of one folder with one ending, as `tests/*.py`, or any other glob, read as in `paths`.
+# command: one or more, parted by `AND`.
 ExceptionKind = Literal["briefing", "prompt", "file", "files", "command"]
 AND = "; "
 TOMBSTONE = "exception:"  # before an id
 TEXT_CHARACTERS = 600
+
+
+def is_of_one_folder(glob: str) -> bool:
+    return bool(re.fullmatch(r"(?:[^*?{]*/)?\*[^*?{/]*", glob))
 
 
 @dataclass(frozen=True, kw_only=True)

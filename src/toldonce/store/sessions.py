@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from toldonce.model import times
-from toldonce.model.session import Activity, Delivery, SessionNotes, SessionState, Trigger
+from toldonce.model.session import Activity, Delivery, SessionNotes, SessionState, Trigger, conversation_of
 from toldonce.store.redact import redact_value
 from toldonce.store.sqlite.database import IN_JSON, Database, Row
 
@@ -62,6 +62,11 @@ class Sessions:
         """Return the keys of a project's latest sessions, without subagents."""
         sql = "SELECT key FROM sessions WHERE project = ? AND key IS NOT ? AND NOT instr(key, '/') ORDER BY active DESC"
         return self.db.column(f"{sql} LIMIT ?", project, but, limit)
+
+    def note_complaint(self, session: SessionState, project: str, prompt: str) -> None:
+        """Leave word for `lessons.pending` that a prompt was about what memory showed."""
+        row = session.key, conversation_of(session.key), session.folder, project, json.dumps({"complaint": prompt})
+        self.db.run("INSERT INTO noted VALUES (NULL, ?, ?, ?, ?, 'remark', 1, ?)", *row)
 
     def delivered(
         self,

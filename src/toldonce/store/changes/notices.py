@@ -143,7 +143,7 @@ class Notices:
         """Return what a change excepted, in words that are told only in their own project."""
         made = self._db.column("SELECT after ->> 0 FROM effects WHERE change = ? AND kind = 'exception'", change)
         found = (each for each in Exceptions(self._db).select(entry=entry, projects=projects) if each.id in made)
-        return next((each.describe(60) for each in found), "at some moments")
+        return " and ".join(each.describe(60) for each in found) or "at some moments"
 
     def mark_told(self, notices: Sequence[Notice]) -> None:
         if numbers := [number for notice in notices for number in notice.numbers]:
