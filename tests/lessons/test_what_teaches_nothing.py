@@ -3,6 +3,7 @@ import pytest
 from tests.lessons.history import CLAIM, CORRECTION, REQUEST, chat, entries
 from tests.support import Agent, names_in
 from toldonce.daemon.jobs import run_due_jobs
+from toldonce.lessons import incidents
 from toldonce.lessons.corrections import can_teach
 from toldonce.lessons.remarks import Remark
 
@@ -68,4 +69,5 @@ def test_the_agents_call_takes_back_a_complaint_in_any_words(runtime, memory, pr
     assert names_in(Agent(runtime, project).prompt(LABEL)) == []
     ingest()
     memory.call("sleep")
+    assert incidents.every(runtime.store) == []
     assert learned(runtime) == []

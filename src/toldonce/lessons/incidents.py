@@ -19,7 +19,7 @@ class Incident(NamedTuple):
     kind: IncidentKind
     project: str
     at: str
-    learned: str  # when toldonce found it, which may be long after
+    learned: str  # when toldonce found it, which may be long after. Empty if it was disowned: that counts nowhere
     entry: str | None  # None once that is purged
     lesson: str | None = None
 
@@ -45,7 +45,7 @@ def set_fingerprint(store: Store, incident: Incident, fingerprint: str) -> None:
 
 def every(store: Store) -> list[Incident]:
     """Return those of all projects, oldest first."""
-    return _incidents_where(store, "true ORDER BY at, learned")
+    return _incidents_where(store, "learned > '' ORDER BY at, learned")
 
 
 def in_projects(store: Store, projects: Sequence[str], *, learned_after: str = "") -> list[Incident]:

@@ -19,12 +19,12 @@ def disown(store: Store, project: str, conversation: str, prompt: str) -> bool:
             if entry.status == "candidate" and entry.kind != "lesson" and entry.text.strip('"') in prompt:
                 store.write.drop(entry.id)
         met = incidents.find(store, project, conversation, fingerprint)
-        if met and not (source := met.entry and store.entries.find(met.entry)):
-            return False
-        if met and source:
+        if met:
+            if not (source := store.entries.find(met.entry) if met.entry else None):
+                return False
             take_back(store, met, source)
         incidents.add(
-            store, Incident(conversation, fingerprint, "correction", project, met.at if met else now, now, None)
+            store, Incident(conversation, fingerprint, "correction", project, met.at if met else now, "", None)
         )
     return bool(met and met.lesson)
 
