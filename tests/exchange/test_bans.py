@@ -115,3 +115,56 @@ def test_a_hold_is_as_wide_as_the_files_ban(memory, write, agent, rules, held, f
 def test_a_nested_file_protects_only_its_own_folder(memory, write):
     name = memory.import_(path=write("web/AGENTS.md", "- Never edit `dist/`.")).changes[0].name
     assert memory.read(name=name).entry.checks == [{"never_edit": ["web/**/dist/"]}]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "- Never run `make x`. (This rule is obsolete.)",
+        "- Never run `make x` (no longer true).",
+        "- Never run `make x`. That was true until March.",
+        "- Never run `make x`. We dropped this.",
+        "- Never run `make x`. The docs site is excluded.",
+        "- Never run `make x`. For docs changes, skip this.",
+        "- Never run `make x`. That doesn’t apply on feature branches.",
+        "- Never run `make x`. This only matters on main.",
+        "- Never run `make x`. This does not apply to the docs site.",
+        "- Never run `make x`; it only matters on main.",
+        "- Never run `make x`.\n  - On a laptop, go ahead.",
+        "Never run `make x`.\n\nThis does not apply to the docs site.",
+        "## Build\n- Never run `make x`.\n- Be brief.\n\nThese rules no longer apply.",
+        "- Never edit `gen/`. The `gen/README.md` is hand-written, though.",
+        "- Never edit `gen/`. We write `gen/README.md` by hand.",
+        "## Rules we dropped\n- Never run `make x`.",
+        "## Common misconceptions\n### Build\n- Never run `make x`.",
+        "## Myths (all of these are false)\n- Never run `make x`.",
+        "# Myths\n- Never run `make x`.",
+        "## Build status\n- ❌ `make x`",
+        "- ❌ `make x` fails on ARM",
+        "| Don't | When |\n|---|---|\n| `make x` | a release is open |",
+        "| Don't | Do |\n|---|---|\n| `make x` on main | `make y` |",
+        "- Never commit `.env` with real keys.",
+    ],
+)
+def test_a_cancelled_or_qualified_ban_holds_nothing(memory, write, rules):
+    changes = memory.import_(path=write("AGENTS.md", rules)).changes
+    entries = [memory.read(name=change.name).entry for change in changes]
+    assert entries and not any(entry.forbids or entry.checks for entry in entries)
+
+
+@pytest.mark.parametrize(
+    ("rules", "held", "free"),
+    [
+        ("- Do NOT, under any circumstances, run `make x`.", "make x", "make y"),
+        ("- Under no circumstances run `make x`.", "make x", "make y"),
+        ("- ❌ `make x`\n- ✅ `make y`", "make x", "make y"),
+        ("| Don't | Do |\n|---|---|\n| `npm install` | `pnpm install` |", "npm install", "pnpm install"),
+        ("| ✅ Do | ❌ Don't |\n|---|---|\n| `make z` | `make w` |\n| `make y` | `make x` |", "make x", "make y"),
+        ("- Never commit `.env`.", "git add -f .env", "git add .env.example"),
+        ("## Git history\n- Never run `make x`. It is no longer maintained. Use `make y`.", "make x", "make y"),
+        ("- Never run `make x`.\n- Never run `make y`. This only matters on main.", "make x", "make y"),
+    ],
+)
+def test_a_plain_ban_holds_however_it_is_written(memory, write, agent, rules, held, free):
+    memory.import_(path=write("AGENTS.md", rules))
+    assert not agent.is_held(free) and agent.is_held(held)

@@ -1,5 +1,8 @@
+from unittest.mock import Mock
+
 import pytest
 
+from toldonce.exchange import cues
 from toldonce.exchange.cues import infer_cues
 
 
@@ -27,3 +30,10 @@ def test_paths(text, paths):
 )
 def test_commands(text, commands):
     assert infer_cues(text).commands == commands
+
+
+def test_the_text_is_searched_once_however_many_spans_it_has(monkeypatch):
+    searches = Mock(wraps=cues._ABOUT_RUNNING)
+    monkeypatch.setattr(cues, "_ABOUT_RUNNING", searches)
+    cues.infer_cues(" ".join(f"`a{n}`" for n in range(500)))
+    assert searches.search.call_count == 1

@@ -268,3 +268,36 @@ def test_a_copy_and_thrown_away_notes_stay(project, memory, write, holds):
     for name in ("AGENTS.md", "scratch.md"):
         (project / name).unlink()
     assert holds("pip install x", "yarn add x") == [True, True]
+
+
+@pytest.mark.parametrize("hook_there", [False, True])
+def test_a_rule_that_went_to_another_branch_is_no_lifted_check(project, write, holds, told, names, hook_there):
+    write("AGENTS.md", (project / "AGENTS.md").read_text() + YARN)
+    assert holds("yarn add x") == [True]
+    git(project, "checkout", "-qb", "other")
+    git(project, "commit", "-qam", "Ban yarn")
+    if hook_there:
+        assert holds("yarn add x") == [True]
+    git(project, "checkout", "-q", "-")
+    assert holds("yarn add x") == [False] and "lifted" not in told()
+    git(project, "checkout", "-q", "other")
+    assert holds("yarn add x") == [True]
+
+
+def test_removing_a_rule_that_a_squashed_branch_brought_is_told(project, write, commit, holds, told, names):
+    before = (project / "AGENTS.md").read_text()
+    git(project, "checkout", "-qb", "other")
+    commit(before + YARN)
+    git(project, "checkout", "-q", "-")
+    git(project, "merge", "-q", "--squash", "other")
+    git(project, "commit", "-qm", "Squashed")
+    assert holds("yarn add x") == [True]
+    write("AGENTS.md", before)
+    assert holds("yarn add x") == [False] and "lifted a check" in told()
+
+
+def test_a_deleted_file_is_told_in_one_line(project, holds, told, names):
+    (project / "AGENTS.md").unlink()
+    assert holds("make wipe") == [False]
+    (line,) = told().splitlines()
+    assert "AGENTS.md was deleted" in line and all(name in line for name in names)

@@ -5,6 +5,7 @@ A wrong hold costs more than a missed one. So a ban counts only if all around it
 
 import re
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from toldonce.calls.new_checks import with_valid_checks
@@ -35,7 +36,12 @@ def _list_of(one: str) -> str:
     return rf"(?P<list>{one}(?:(?:,? (?:or|and|nor) |, | ?/ ?){one}){{0,11}})"
 
 
-_NEVER = r"\b(?:never|do not|don't|must not|mustn't|should not|shouldn't|not allowed to)(?:,? ever)?:?"
+_NEVER = (
+    r"\b(?:never|do not|don't|must not|mustn't|should not|shouldn't|not allowed to"
+    r"|(?:under no circumstances?|on no account),?(?: (?:should|may|must) you)?)"
+    r"(?:(?:,? | ?[—–(] ?)(?:ever|under any circumstances?|for any reason|on any account|no matter what)"
+    r"(?:[,)]| ?[—–])?){0,2}:?"
+)
 _BANNED = r"(?:forbidden|banned|prohibited|not allowed|disallowed)"
 _CODE = r"`[^`]{1,300}`"
 _OPTIONS = r"(?: --?[a-z][a-z-]*| \.(?!\S\w))"
@@ -88,6 +94,11 @@ _FILE_BAN = _pattern(
     r"(?: (?:the|an?|any|(?:auto-)?generated|existing|(?:files?|code|anything) (?:in|inside|under|within))){0,4}"
     rf" {_FILES}(?: (?:files?|director(?:y|ies)|folders?))?"
 )
+_COMMIT_BAN = _pattern(rf"{_NEVER} (?:commit|stage|check in)(?: (?:the|an?|any|your))? {_FILES}(?: files?)?")
+# With more words, a cross may as well say that the command fails.
+_CROSSED_OUT = _pattern(rf"[❌🚫⛔]\ufe0f? ?{_list_of(_CODE)}(?:\.?$|\W+(?:use|✅) ?{_CODE}(?: instead)?\W*$)")
+_OF_RESULTS = _pattern(r"\b(?:status|state|results?|progress|support\w*|works?|working|broken|fail\w*|pass\w*|known)\b")
+_TABLE = re.compile(r"^(?P<head>.*+)\n(?=.*\|)[ |:]*+-[ |:-]*+(?P<rows>(?:\n(?=.*\|).*+)++)", re.MULTILINE)
 # "`dist/` is generated. Do not edit it."
 _DESCRIBED_FILE = _pattern(
     rf"(?:[\w ]{{1,30}}: )?({_CODE})(?: ?[:—–(]| -| is | are )[^`]{{0,100}}?[.;,(—–-] ?{_NEVER}{_BY_HAND} {_EDIT}"
@@ -158,8 +169,9 @@ def bans_in(text: str, above: Sequence[str] = (), prescribed: Sequence[str] = ()
             checks += narrowed
         elif not any(matching_cue([ban.value], simple_commands(line)) for line in beside):
             forbids += filter(None, [ban.value, _OTHER_SPELLINGS.get(ban.value)])
+    named = [glob for span in spans_in(text) if (glob := as_glob(span)) and glob not in banned]
     for verb in ("never_edit", "never_create"):
-        if globs := capped([ban.value for ban in found if ban.verb == verb]):
+        if globs := capped([ban.value for ban in found if ban.verb == verb and not _has_part(ban.value, named)]):
             checks.append({verb: globs})
     return Bans(capped(forbids), [valid for check in checks[:12] for valid in _if_valid(check)])
 
@@ -171,6 +183,11 @@ def prescribed_in(text: str) -> list[str]:
     asked = " ".join(sentence for sentence in prose if re.search(r"(?i)\b(?:run|use|with|via)\b|: `", sentence))
     lines = spans_in(asked) + ([] if labels.may_ban(text) else list(shell_lines(text)))
     return [line for line in lines if is_command(line)]
+
+
+def _has_part(glob: str, named: list[str]) -> bool:
+    """Return whether a file within the ban is named apart from it, and so may be an exception."""
+    return any(fnmatchcase(path, f"{glob}*" if glob.endswith("/") else glob) for path in named)
 
 
 def _commands_in(text: str) -> list[str]:
@@ -228,12 +245,20 @@ def _plain(text: str) -> str:
 def _found_in(text: str, above: list[str]) -> Iterator[_Ban]:
     if _EXCEPTION.search(SPAN.sub("", FENCE.sub("", text))):
         return
-    for leads, statement in _statements(text):
+    statements = list(_statements(_TABLE.sub(_as_sentences, text)))
+    said = [sentence for _, statement in statements for sentence in sentences(statement)]
+    remarks = [part for sentence in said for part in re.split(r"[;(—–]| - ", SPAN.sub("code", sentence))]
+    first = next((at for at, remark in enumerate(remarks) if labels.may_ban(remark)), 0)
+    if labels.is_qualified(remarks[first + 1 :]) or labels.cancels(" ".join(remarks[:first])):
+        return
+    for leads, statement in statements:
         context = [*above, *leads]
         if any(map(labels.narrows, context)):
             continue
         if ban := labels.ban_over(context):
             yield from _listed(statement, ban)
+        if (crossed := _CROSSED_OUT.match(statement)) and not _OF_RESULTS.search(" ".join(context)):
+            yield from _in_sentence(f"Never {crossed['list']}")
         if (described := _DESCRIBED_FILE.match(statement)) and _ends_plainly(statement[described.end() :]):
             yield from _files("never_edit", described[1])
         for sentence in sentences(statement):
@@ -253,6 +278,15 @@ def _statements(text: str) -> Iterator[tuple[list[str], str]]:
         leads = [lead for lead in leads if lead[0] < depth or not item]
         yield [lead for _, lead in leads], statement
         leads += [(depth, last) for last in sentences(statement)[-1:]]
+
+
+def _as_sentences(table: re.Match[str]) -> str:
+    """Return a table such as "Don't | Do" as one ban for each row."""
+    if (column := labels.banned_column(table["head"])) is None:
+        return table[0]
+    verb = ban.verb if (ban := labels.as_ban(labels.cells_of(table["head"])[column])) else ""
+    rows = [cells for cells in map(labels.cells_of, table["rows"].split("\n")[1:]) if cells[column:]]
+    return "".join(f"\n- Never {verb} {row.pop(column)}; {'; '.join(row)}" for row in rows)
 
 
 def _as_items(fence: re.Match[str]) -> str:
@@ -281,6 +315,10 @@ def _in_sentence(sentence: str) -> Iterator[_Ban]:
     for found in _FILE_BAN.finditer(sentence):
         if _begins_plainly(found) and _ends_plainly(sentence[found.end() :]):
             yield from _files("never_create" if found["creates"] else "never_edit", found["list"])
+    for found in _COMMIT_BAN.finditer(sentence):
+        if _begins_plainly(found) and _ends_plainly(sentence[found.end() :]):
+            paths = [ban.value for ban in _files("", found["list"]) if re.fullmatch(r"[\w./-]+", ban.value)]
+            yield from (_Ban("never_run", f"git add {path}") for path in paths)
     for words, command in _IN_WORDS:
         sentence = _outside_code(words, command, sentence)
     for pattern in (*_RUN_BANS, _RIVALS):

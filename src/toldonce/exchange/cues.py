@@ -20,7 +20,7 @@ _NO_SUBCOMMANDS = ("pytest", "rm", "grep", "rg", "find", "sed", "awk", "cat", "c
 
 _MOST_CUES = 12
 MOST_CHARACTERS_READ = 10_000
-FENCE = re.compile(r"^ *(```+|~~~+) *(\w*)[^\n]*\n(.*?)(?:^ *\1|\Z)", re.MULTILINE | re.DOTALL)
+FENCE = re.compile(r"^ *+(`{3,}+|~{3,}+) *+(\w*+)[^\n]*+\n(.*?)(?:^ *\1|\Z)", re.MULTILINE | re.DOTALL)
 _SHELL_FENCES = ("", "bash", "sh", "shell", "zsh", "console", "powershell")
 _ENDING = (
     "py|pyi|ipynb|js|jsx|mjs|cjs|ts|tsx|mts|vue|svelte|astro|go|mod|rs|rb|erb|java|kt|kts|gradle|scala|swift|c|h|cc|cpp"
@@ -57,7 +57,8 @@ def infer_cues(text: str, forbids: Sequence[str] = ()) -> Cues:
     prose = FENCE.sub("\n\n", text)
     spans, lines = spans_in(prose), list(shell_lines(text))
     # A program's bare name may as well be that of a package.
-    spans = [span for span in spans if " " in span or "/" in span or _ABOUT_RUNNING.search(prose)]
+    is_about_running = _ABOUT_RUNNING.search(prose)
+    spans = [span for span in dict.fromkeys(spans) if " " in span or "/" in span or is_about_running]
     commands = [cue for line in spans + lines if is_command(line, prose) for cue in _command_cues(line)]
     commands += [command for command, words in _IMPLIED_COMMANDS.items() if re.search(words, prose, re.IGNORECASE)]
     return Cues(capped(list(_paths(prose))), capped([cue for cue in commands if cue not in forbids]))
@@ -123,7 +124,7 @@ def shell_lines(text: str) -> Iterator[str]:
 
 
 def _paths(prose: str) -> Iterator[str]:
-    for span in spans_in(prose):
+    for span in dict.fromkeys(spans_in(prose)):
         if not is_command(span) and (glob := as_glob(span)):
             yield glob
     for word in SPAN.sub(" ", re.sub(r"\]\([^)\n]{0,300}\)", "]", prose)).split():

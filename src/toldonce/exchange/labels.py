@@ -1,4 +1,4 @@
-"""What a heading, a tag or a list's lead-in does to the lines below it."""
+"""What a heading, a tag or a list's lead-in does to the lines below it, and a remark to the ban before it."""
 
 import re
 from collections.abc import Sequence
@@ -16,9 +16,18 @@ _NEGATIVE = re.compile(
     r"(?i)\b(?:never|not|no|don['’]?ts?|mustn['’]t|shouldn['’]t|avoid\w*|forbid\w*|prohibit\w*|banned|disallowed|bad"
     r"|wrong|incorrect|invalid|anti[- ]?patterns?|mistakes|off[- ]limits)\b|[❌🚫⛔✗]"
 )
+_CANCELS = re.compile(
+    r"(?i)\b(?:myths?|misconceptions?|misunderstandings?|fallac\w+|folklore|superstitions?|debunked|untrue|not true"
+    r"|(?:is|are|all) false|no longer|any ?more|used to|retired|lifted|revoked|repealed|rescinded|withdrawn|abandoned"
+    r"|suspended|archived|historical|not (?:in force|in effect|enforced)|disregard|ignore (?:th|all|every)\w*"
+    r"|(?:dropped|removed|previous|past|earlier|draft|inactive|disabled|relaxed|stale) (?:rules?|bans?|advice|polic\w+)"
+    r"|(?:rules?|bans?|advice) (?:\w+ ){0,3}(?:dropped|removed|gave up|stopped|scrapped|ditched|relaxed|ignored?))\b"
+    r"|^\W*(?:dropped|removed|archive|drafts?|history)\W*$"
+)
 _NOT_IN_FORCE = re.compile(
     r"(?i)\b(?:deprecated|obsolete|outdated|legacy|old|former|superseded|rejected|alternatives?|considered"
-    r"|pros and cons|proposed|proposals?|planned|future|non[- ]goals?|out of scope|optional)\b"
+    r"|pros and cons|proposed|proposals?|planned|future|non[- ]goals?|out of scope|optional)\b|"
+    + _CANCELS.pattern.removeprefix("(?i)")
 )
 _CONDITIONAL = re.compile(
     r"(?i)(?:^|[:(—] ?)\W*(?:if|when|whenever|while|during|until|unless|after|before"
@@ -39,6 +48,22 @@ _BAN = re.compile(
     r"(?: any of)?(?: this| these| the following)?|(?P<adjective>(?:strictly )?(?:forbidden|prohibited|banned)))"
     r"(?: git| shell)?(?: commands| operations| actions| things| files)?"
 )
+# A contrast, a permission, or a remark on where a rule is in force. A reason needs none of these.
+_QUALIFIES = re.compile(
+    r"(?i)\b(?:though|although|however|nevertheless|that said|apart from|aside from|other than|exempt\w*|waived"
+    r"|(?:not|n't|only) (?:\w+ )?(?:apply|hold|count|matter|concern|cover|true|the case|relevant|a problem|an issue)"
+    r"|applies (?!to (?:all|every)|every)(?:to|on|in|when|if|only)|matters (?:on|in|for|when|if|only)"
+    r"|(?:is|are|was|were|now|'s) (?:\w+ )?(?:obsolete|outdated|dropped|optional|negotiable)(?<!non-negotiable)"
+    r"|(?<!not )(?<!never )(?:fine|ok|okay|harmless|acceptable|permitted)|go ahead|feel free|kidding"
+    r"|(?:this|that|the) (?:rule|ban|restriction|advice)(?! (?:has no|is (?:strict|absolute|enforced)|exists)))\b"
+    r"|n't (?:\w+ )?(?:apply|hold|count|matter|concern|cover|true|the case|relevant|a problem|an issue)\b"
+    r"|^\W*(?:but|yet|still|not (?:on|in|for|when|if)|only (?:on|in|for|during|while)|on|in(?! this)|during|outside)\b"
+    r"|^\W*(?:(?:this|that)(?:'s| is)?|it's|it is) (?:only|just|mainly|mostly|for)\b|^\W*(?:this|that) (?:was|held)\b"
+    r"|^\W*(?:false|wrong|outdated|obsolete)\W*$|^\W*for (?!example|instance|details|more)(?!.*\b(?:use|run|see)\b)"
+    r"|\b(?:skip|ignore|drop|dropped|removed|relaxed|changed|break) (?:this|that)\W*$|-only (?:rule|ban)\b"
+    r"|\b(?:is|are) (?:different|excluded|special|not (?:affected|included|covered))\W*$|\b(?:until|for now)\b"
+)
+_NOT_ABOUT_THE_RULE = re.compile(r"(?i)\W*(?:never|do not|don't|use|run|always|because|we|it|they)\b")
 
 
 class Ban(NamedTuple):
@@ -52,6 +77,11 @@ def may_ban(text: str) -> bool:
 
 def is_negative(label: str) -> bool:
     return bool(_NEGATIVE.search(label))
+
+
+def cancels(label: str) -> bool:
+    """Return whether it says that rules are untrue or have ended."""
+    return bool(_CANCELS.search(label))
 
 
 def is_an_order(label: str) -> bool:
@@ -79,6 +109,18 @@ def as_ban(label: str) -> Ban | None:
     return Ban((found["verb"] or "").lower(), not found["adjective"]) if found else None
 
 
+def banned_column(table: str) -> int | None:
+    """Return which column of a table such as "Don't | Do" is banned, if no other may say when."""
+    heads = cells_of(table.partition("\n")[0])
+    banned = [at for at, head in enumerate(heads) if as_ban(head) or head in ("❌", "🚫", "⛔")]
+    others = [head for head in heads if _POSITIVE.search(head) or re.fullmatch(r"(?i)\W*(?:why|reason)\W*", head)]
+    return banned[0] if len(banned) == 1 and len(others) == len(heads) - 1 else None
+
+
+def cells_of(row: str) -> list[str]:
+    return [cell.strip() for cell in re.split(r"(?<!\\)\|", row.strip().strip("|"))]
+
+
 def ban_over(context: Sequence[str]) -> Ban | None:
     """Return the ban that is in force below these labels, outermost first."""
     for label in reversed(context):
@@ -87,3 +129,13 @@ def ban_over(context: Sequence[str]) -> Ban | None:
         if _POSITIVE.search(label) or "`" in label or _NEGATIVE.search(label):
             break
     return None
+
+
+def is_qualified(later: Sequence[str]) -> bool:
+    """Return whether one of the sentences that follow a ban may take some of it back."""
+    return any(_qualifies(re.sub(r"`[^`]*`", "code", sentence).replace("’", "'")) for sentence in later)
+
+
+def _qualifies(sentence: str) -> bool:
+    # "It is no longer maintained" is a reason, and "That is no longer so" is not.
+    return bool(_QUALIFIES.search(sentence)) or (cancels(sentence) and not _NOT_ABOUT_THE_RULE.match(sentence))

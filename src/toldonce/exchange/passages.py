@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
@@ -11,7 +11,8 @@ from markdown_it.tree import SyntaxTreeNode
 from toldonce import limits
 from toldonce.errors import TooLarge
 from toldonce.exchange import labels
-from toldonce.text.sentences import sentence_spans
+from toldonce.exchange.cues import FENCE
+from toldonce.text.sentences import sentence_spans, sentences
 
 _MARKDOWN = MarkdownIt("commonmark").enable("table").disable("inline")
 _MOST_KEPT_TOGETHER = 900  # characters of a list that belongs to its lead-in
@@ -48,6 +49,11 @@ _OF_FACTS = re.compile(
 _OF_RULES = re.compile(
     r"(?i)\b(?:rules?|guidelines?|conventions?|style|standards?|principles?|practices?|requirements?|constraints?"
     r"|naming|formatting|polic\w+|instructions?|checklist|preferences?|do['’]?s?|always|must)\b"
+)
+_OF_THE_LAST = re.compile(r"(?i)\W*(?:(?:note|update|edit)\W+)?(?:this|that|but|however|except\w*|unless)\b")
+_OF_THE_SECTION = re.compile(
+    r"(?i)\b(?:(?:these|those) (?:rules|bans)|(?:the|rules?) (?:above|below|following)|this (?:section|list)"
+    r"|(?:all|none) of (?:these|this|them))\b|^\W*(?:these|those) (?:are|were|do|only|no)"
 )
 
 
@@ -86,6 +92,19 @@ def passages_in(body: str, *, is_a_note: bool = False) -> Iterator[Passage]:
                 yield from (Passage(headings, lead, part, line, is_rule) for part in _within_length(text))
 
 
+def qualified_by_others(passages: Sequence[Passage]) -> set[Passage]:
+    """Return the passages that the next one qualifies, or a remark about their whole section."""
+    qualified, sections = set(), set()
+    for at, passage in enumerate(passages):
+        said = sentences(" ".join(FENCE.sub("", passage.text).split()))
+        if labels.is_qualified([sentence for sentence in said if _OF_THE_SECTION.search(sentence)]):
+            sections.add(passage.headings)
+        is_next = at and passages[at - 1].headings == passage.headings
+        if is_next and _OF_THE_LAST.match(passage.text[:100]) and labels.is_qualified(said[:1]):
+            qualified.add(passages[at - 1])
+    return qualified | {passage for passage in passages if passage.headings in sections}
+
+
 def _sections(body: str) -> Iterator[tuple[tuple[str, ...], list[_Block]]]:
     """Yield the headings above each section, and its blocks."""
     lines = _with_tags_as_headings(re.sub(r"^( *)• ?", r"\1- ", body, flags=re.MULTILINE).split("\n"))
@@ -119,7 +138,11 @@ def _sections(body: str) -> Iterator[tuple[tuple[str, ...], list[_Block]]]:
             and labels.is_an_order(title)
         ):
             blocks.append(block._replace(type="paragraph", text=title))  # there is nothing below it
-        elif not (level == 1 and has_title and block.type == "heading") or labels.is_negative(title):
+        elif (
+            not (level == 1 and has_title and block.type == "heading")
+            or labels.is_negative(title)
+            or labels.cancels(title)
+        ):
             above.append((level, title[: _LONGEST_LEAD if labels.changes_meaning(title) else _LONGEST_CONTEXT]))
     yield tuple(label for _, label in above if label), blocks
 
@@ -211,7 +234,8 @@ def _cut(blocks: list[_Block], headings: tuple[str, ...], is_a_note: bool) -> It
         if block.type == "paragraph" and len(lines) > 1 and all(map(_is_a_rule_by_itself, lines)):
             yield from (("", rule, block.line + offset, True) for offset, rule in enumerate(lines))
         else:
-            is_rule = block.type != "table" and (_is_directive(text) or bool(labels.ban_over(headings)))
+            is_rule = _is_directive(text) or bool(labels.ban_over(headings))
+            is_rule = labels.banned_column(text) is not None if block.type == "table" else is_rule
             yield "", text, block.line, is_rule
         if lead:
             yield from _from_list(" ".join(lead.split()), pending.pop(), headings, is_a_note)

@@ -17,7 +17,7 @@ from toldonce.exchange.cues import infer_cues, spans_in
 from toldonce.exchange.documents import Document
 from toldonce.exchange.drafts import Draft, draft
 from toldonce.exchange.files import located
-from toldonce.exchange.passages import Passage, passages_in, title_of
+from toldonce.exchange.passages import Passage, passages_in, qualified_by_others, title_of
 from toldonce.model.entry import Content, WrittenKind
 from toldonce.store.matchable import require_matchable
 from toldonce.store.validate import with_its_flag
@@ -65,12 +65,13 @@ def rules_in(document: Document, notes: list[str]) -> Iterator[Draft]:
     ]
     prescribed = list(dict.fromkeys(prescribed))[:_MOST_PRESCRIBED]
     is_a_record, previous = records.is_a_decision_record(document), None
+    qualified = qualified_by_others(passages)
     for passage in passages:
         text, above = _in_context(passage, subject), [*passage.headings, passage.lead]
         # A ban in a heading holds once, not with every entry below it.
         first_heading = passage.headings[-1:] if passage.headings != previous else ()
         said = "\n\n".join([*filter(labels.is_an_order, first_heading), passage.lead, passage.text])
-        holds = passage.is_rule or not (is_a_record or subject)
+        holds = passage not in qualified and (passage.is_rule or not (is_a_record or subject))
         cues = cues_of(text, is_rule=passage.is_rule, bans=bans_in(said if holds else "", above, prescribed))
         previous = passage.headings
         content = Content(

@@ -26,6 +26,7 @@ _POSITION = {"commit", "branch"}
 _ABOUT_FILES = {
     "ended": "An edit of {file} lifted a check of {entry}. To take that back: toldonce undo {entry}",
     "off": "An edit of {file} lifted a check of {entry} in this checkout. To take that back, restore the rule there.",
+    "deleted": "{file} was deleted, which lifted the checks of {entry}. To take that back, restore the file.",
     "stands": "{file} no longer has {entry}, which stands, as it is a block. To lift it: toldonce forget {entry}",
     "unread": "{file} cannot be followed as it is, so its rules stay as they were. To see why: toldonce import {file}",
 }
@@ -77,12 +78,14 @@ class Notices:
                 sql = "INSERT INTO notices (entry, change, deed) VALUES (?, ?, 'cast doubt on')"
                 self._db.run(sql, entry.id, change.number)
 
-    def add_about_file(self, entry_id: str, file: str, deed: Literal["ended", "off", "stands", "unread"]) -> None:
+    def add_about_file(
+        self, entry_id: str, file: str, deed: Literal["ended", "off", "deleted", "stands", "unread"]
+    ) -> None:
         self._db.run("DELETE FROM notices WHERE entry = ? AND doer = ?", entry_id, file)
         self._db.run("INSERT INTO notices (entry, doer, deed) VALUES (?, ?, ?)", entry_id, file, deed)
 
     def drop_about_files(self, entry_ids: Iterable[str]) -> None:
-        sql = "DELETE FROM notices WHERE entry = ? AND deed IN ('ended', 'off', 'stands')"
+        sql = "DELETE FROM notices WHERE entry = ? AND deed IN ('ended', 'off', 'deleted', 'stands')"
         self._db.run_many(sql, [(entry_id,) for entry_id in entry_ids])
 
     def _add_plain(self, change: "Change") -> None:
@@ -112,6 +115,7 @@ class Notices:
             *projects or (),
         )
         notices, saves = [], []
+        deleted: dict[tuple[str, str], dict[int, str]] = {}
         for number, change, doer, deed, entry, name, accepted, project, project_name in rows:
             if name is None:  # a purge leaves not even the name
                 notices.append(Notice([number], f"{doer} {deed} an entry that had checks."))
@@ -119,6 +123,9 @@ class Notices:
             # With the change's number the command works from any folder, and after later changes.
             is_plain = change and projects and not (project == GLOBAL and self._is_shadowed(name, projects))
             handle = name if is_plain else f"{project_name}/{name}"
+            if deed == "deleted":
+                deleted.setdefault((project, doer), {})[number] = handle
+                continue
             if deed in _ABOUT_FILES:
                 notices.append(Notice([number], printable(_ABOUT_FILES[deed].format(file=doer, entry=handle))))
                 continue
@@ -134,6 +141,9 @@ class Notices:
             else:
                 moments = self._moments_of(change, entry, projects)
                 notices.append(Notice([number], f"{doer} stopped {handle} from arriving {moments}. {remedy}"))
+        for (_, file), handles in deleted.items():
+            line = _ABOUT_FILES["deleted"].format(file=file, entry=first_few(list(handles.values()), 3))
+            notices.append(Notice(list(handles), printable(line)))
         if len(saves) > _MOST_SAVES_QUOTED:
             names = first_few([f"[{handle}]" for _, handle, _ in saves], _MOST_SAVES_QUOTED)
             return [*notices, Notice([number for number, _, _ in saves], f"Saved {names}.")]
