@@ -155,12 +155,14 @@ def test_checks_hold_with_the_daemon_down(rule, toldonce, project, home):
         assert worker.finish()
 
 
-@pytest.mark.parametrize(("message", "is_held"), [("Done.", True), ("May I use pip this once?", False)])
-def test_a_pass_ends_with_the_turn_unless_the_user_was_asked(rule, worker, message, is_held):
+@pytest.mark.parametrize(("sent", "turns", "is_held"), [(1, 1, False), (1, 2, True), (2, 1, True)])
+def test_an_unused_pass_lasts_through_the_next_turn(rule, worker, sent, turns, is_held):
     rule(NO_PIP)
-    assert worker.run("pip install a")
-    worker.finish(message)
-    worker.prompt("Yes.")
+    for _ in range(sent):
+        worker.run("pip install a")
+    for _ in range(turns):
+        worker.finish()
+        worker.prompt("Go on.")
     assert bool(worker.run("pip install a")) == is_held
 
 

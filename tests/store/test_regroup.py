@@ -73,6 +73,7 @@ def all_rows(runtime):
 @pytest.mark.parametrize("make", [clone, copy])
 @pytest.mark.parametrize("is_hosted", [True, False])
 @pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.reads_out
 def test_copies_of_a_starter_part_when_each_gets_its_remote(at, runtime, starter, make, is_hosted, first):
     if not is_hosted:
         git(starter, "remote", "remove", "origin")

@@ -70,7 +70,7 @@ PROBES = [
     ("read", {"name": "zebra-audit"}),
     ("read", {"name": "bank/zebra-audi"}),
     ("read", {"name": "turn-1", "project": "global"}),
-    ("remember", NOTE | {"text": "Zebra audits come first."}),
+    ("remember", NOTE | {"text": "Audits come first."}),
     ("resolve", {"name": "everywhere", "outcome": "disproven", "note": "They come monthly."}),
     ("context", {}),
 ]

@@ -50,7 +50,6 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         id=payload.get("conversation_id") or payload["session_id"],
         folder=folder,
         transcript=payload.get("transcript_path"),
-        plan_mode=payload.get("composer_mode") == "plan",
     )
     return HookCall(session=session, events=found, name=name, infer_events=partial(_handing_back, name, payload))
 

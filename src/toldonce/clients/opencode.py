@@ -42,7 +42,6 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         id=parent or own,
         folder=payload.get("directory") or payload.get("cwd") or info.get("directory") or "",
         agent=own if parent else None,
-        plan_mode=(payload.get("mode") or hook_input.get("agent")) == "plan",
         is_scripted=is_headless(payload),
         is_new=payload.get("is_new"),
     )

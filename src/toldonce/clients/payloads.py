@@ -32,7 +32,6 @@ def session(client: str, payload: dict[str, Any], *, is_scripted: bool = False) 
         agent=payload.get("agent_id"),
         agent_type=payload.get("agent_type"),
         transcript=payload.get("transcript_path"),
-        plan_mode=payload.get("permission_mode") == "plan",
         is_scripted=is_scripted,
     )
 

@@ -46,9 +46,13 @@ class Enforcer:
     def ticket(self, breach: Breach) -> str:
         """Return what tells this breach from others, in this turn. It is stored, so it is redacted first."""
         subject = zlib.crc32(redact(f"{breach.root} {breach.subject[:4000]}").encode(errors="replace"))
-        # `must_confirm` asks once in a context.
-        round_ = "" if breach.rule.check.verb == "must_confirm" else self._notes.round
-        return f"{_stem(breach)}{subject:08x}{len(breach.subject) // 4000:x}:{self._hook.session.epoch}.{round_}"
+        notes = self._notes
+        in_context = f"{_stem(breach)}{subject:08x}{len(breach.subject) // 4000:x}:{self._hook.session.epoch}."
+        if breach.rule.check.verb == "must_confirm":
+            return in_context
+        # A held action may also be sent again in the next turn, in which the user may have asked for it.
+        earlier = f"{in_context}{notes.round - 1}"
+        return earlier if earlier in notes.held and earlier not in notes.overridden else f"{in_context}{notes.round}"
 
     def enforce(self, breaches: Sequence[Breach], when: When) -> dict[str, Breach]:
         """Answer all of a call's breaches in one message. Return those that it names, by ticket."""

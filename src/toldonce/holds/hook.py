@@ -181,7 +181,7 @@ class _Call:
         late = self._ask_git(areas)
         # Also what was changed before an interruption, or by a subagent after the last finish.
         due = [breach for area in areas for breach in judge.steps_due_at_finish(area, notes.finished)]
-        is_asking = bool(due or notes.held) and _asks_the_user(event.text)
+        is_asking = bool(due) and _asks_the_user(event.text)
         left_owed, due = (due, []) if is_asking or event.awaits_subagent else ([], due)
         notes.owed = list(dict.fromkeys([*notes.owed, *(breach.rule.key for breach in left_owed)]))
         # However the agent goes on, it is the same breach until the turn ends.
@@ -195,8 +195,7 @@ class _Call:
         if self._hook.reply.continuation:
             notes.continued = True
         elif not event.awaits_subagent:
-            # A held action may be sent again in the same turn, or once the user has answered a question.
-            notes.finished, notes.round = self._now, notes.round + (not is_asking)
+            notes.finished, notes.round = self._now, notes.round + 1
         notes.proposed = []
 
     def _ask_git(self, areas: Sequence[Area]) -> list[Breach]:

@@ -19,7 +19,6 @@ class Session:
     agent: str | None = None  # set inside a subagent
     agent_type: str | None = None
     transcript: str | None = None
-    plan_mode: bool = False
     tools: bool = True  # false for a chat model, which cannot be asked to call ours
     is_scripted: bool = False  # a program sends its prompts: they are served like any, but are not the person's word
     is_new: bool | None = None  # whether its context is still empty, from a client that reports no start

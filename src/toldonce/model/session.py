@@ -87,7 +87,7 @@ class SessionNotes:
     quiet: list[str] = field(default_factory=list)  # keys that were overridden too often
     put_off: list[str] = field(default_factory=list)  # keys that were finished past, and now wait for the commit
     owed: list[str] = field(default_factory=list)  # keys whose step a question or a subagent kept from a finish
-    round: int = 0  # grows at a finish, and so ends the passes that holds have given
+    round: int = 0  # how many turns the agent has finished
     finished: int = 0  # when the agent last finished, in microseconds
     proposed: list[Proposed] = field(default_factory=list)
     turn_began: int = 0  # in microseconds

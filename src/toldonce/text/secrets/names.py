@@ -249,8 +249,10 @@ def _passphrase(text: str, start: int) -> Span | None:
 
 
 def _unusual_passphrase(text: str, end: int, start: int) -> Span | None:
-    """Return three or more words that end the clause, if all are capitalised or a later one looks like a password."""
+    """Return three or more words that end the clause, if all are capitalised or one looks like a password itself."""
     join = text[end:start]
+    if join == "=":  # an assignment, which a command may follow
+        return None
     if "\n" in join or not compiled(r"\b(?:is|was|set to|changed to|be)\b|['’]s|[:=]").search(join):
         return None
     if not (phrase := compiled(_PHRASE).match(text, start)):
@@ -263,7 +265,7 @@ def _unusual_passphrase(text: str, end: int, start: int) -> Span | None:
         is_secret = len(words) > 3 and look_of(words[-1].lower()) >= Look.TERM and words[-1].lower() not in _PLACES
     else:
         is_plain = FUNCTION_WORDS.isdisjoint(words) and _LOCATING.isdisjoint(words)
-        is_secret = is_plain and any(not word.isalpha() and look_of(word) >= Look.MIXED for word in words[1:])
+        is_secret = is_plain and any(not word.isalpha() and look_of(word) >= Look.MIXED for word in words)
     return phrase.span() if is_secret else None
 
 

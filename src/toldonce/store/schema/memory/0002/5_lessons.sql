@@ -1,7 +1,3 @@
 -- Format 1 let one project's words into global lessons and rules. `lessons/maintenance/upgrade.py` takes them out.
 INSERT OR REPLACE INTO flags SELECT 'lessons_to_upgrade', 'true' WHERE EXISTS (SELECT 1 FROM entries WHERE kind = 'lesson')
     OR EXISTS (SELECT 1 FROM versions WHERE note = 'learned a cue from a miss');
-
--- What a client has loaded is known from the client, and not from what was written for it.
-ALTER TABLE rendered DROP COLUMN whole;
-ALTER TABLE rendered DROP COLUMN at;
