@@ -53,7 +53,8 @@ def test_a_subscriber_gets_entries_with_their_origin_and_no_power(team, alice, b
     alice.offer("no-redis", kind="rejection")
     alice.team_sync()
     assert len(bob.team_subscribe().reports[0].added) == 2  # though the two clones have other names
-    assert f"[no-redis] (rejection, from {alice.label}, not accepted here" in bob.agent().start()
+    assert not bob.agent().start()
+    assert f"[uv-not-pip] (rule, from {alice.label}, not accepted here" in bob.agent().prompt("add a dependency")
     assert not bob.agent().is_held("pip install httpx") and not bob.entry("uv-not-pip").pinned
     bob.team_unsubscribe()
     assert bob.names() == []

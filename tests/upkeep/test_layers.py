@@ -121,7 +121,7 @@ def test_a_year_of_use(runtime, project, memory, clock, layers):
         shown = names_in(briefing)
         assert {"pinned", "someday"} <= set(shown)
         assert all(day - born[name] <= 45 for name in shown if name in born)
-        assert f"decision-{day}" not in born or f"decision-{day}" in shown
+        assert f"task-{day}" not in born or f"task-{day}" in shown
         clock(3)
     assert sum(layer == "cold" for layer in placed.values()) > 0.75 * len(placed)
     assert placed["uv-not-pip"] == "cold"

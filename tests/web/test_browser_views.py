@@ -26,6 +26,7 @@ def figure(tab, words):
 
 def test_sessions_and_measure_count_what_the_hooks_printed(tab, memory, rule, agent):
     memory.remember(kind="gotcha", text="Docs are built from source.", paths=["docs/"], when=["edit the docs"])
+    memory.remember(kind="goal", text="Sell more.")
     printed = [agent.start(), agent.prompt("add a dependency"), agent.propose("pip install x"), agent.edit("docs/a.md")]
     printed += [agent.send("PreCompact"), agent.start("compact")]
     assert all(printed)
@@ -36,8 +37,12 @@ def test_sessions_and_measure_count_what_the_hooks_printed(tab, memory, rule, ag
     expect(figure(tab, "characters a session")).to_have_text(count)
 
 
-def test_a_briefing_without_entries_is_shown_and_counted(tab, rule, agent):
+def test_a_briefing_without_entries_is_shown_and_counted(tab, rule, agent, runtime, project):
+    earlier = Agent(runtime, project)
+    earlier.prompt("Add a cart page")
+    earlier.edit("cart.py")
     briefing = agent.start()
+    assert "cart.py" in briefing
     tab.visit(f"session?key={agent.key}")
     expect(tab.locator(".timeline")).to_contain_text(re.compile(f"Briefing .* {len(briefing)} characters"))
 
@@ -138,7 +143,7 @@ def test_a_contradiction_is_settled_either_way_and_no_other_with_it(tab, memory)
         ({"kind": "task", "pinned": True, "progress": "done"}, "the task is done"),
         ({"kind": "rule", "pinned": True, "remind_from": "2099-01-02", "remind_days": 1}, "Not before 2099-01-02"),
         ({"kind": "rule", "pinned": True}, "In the briefing of every session"),
-        ({"kind": "decision"}, "In the briefing of a session that starts now"),
+        ({"kind": "decision"}, "resembles its text"),
         ({"kind": "goal", "scope": "global"}, "In the briefing of a session that starts now"),
         ({"kind": "gotcha"}, "resembles its text"),
     ],
