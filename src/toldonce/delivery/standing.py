@@ -7,6 +7,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence, Set
+from functools import lru_cache
 
 from toldonce.calls.branches import holds_in
 from toldonce.model import wording
@@ -53,14 +54,22 @@ def habits(
         short = (entry for entry in entries if len(entry.text) <= _HABIT_CHARACTERS and entry.project in projects)
         return [entry for entry in short if _may_be_said(entry, folder, seen)]
 
-    uncued = sayable(store.entries.rules_without_action_cues(projects, _RULES_LOOKED_AT))
-    style = [rule for rule in uncued if _ABOUT_REPLIES.search("\n".join([rule.text, *rule.when]))]
+    rules, about_replies = _uncued_rules(store, tuple(projects), store.flags.position())
+    uncued = sayable(rules)
+    style = [rule for rule in uncued if rule.id in about_replies]
     # Where many rules have no cue, as after an import, the lack of one says nothing.
     others = [rule for rule in uncued if rule not in style] if len(uncued) <= 2 * MOST_HABITS else []
     others.sort(key=lambda rule: (bool(rule.when), -fits[rule.id], -rule.weight))
     chosen = [*style, *others][:MOST_HABITS]
     usual = store.entries.many(entry for entry, count in fits.most_common() if count >= max(2, sessions / 2))
     return chosen + [entry for entry in sayable(usual) if entry not in chosen][:MOST_HABITS]
+
+
+@lru_cache(maxsize=8)
+def _uncued_rules(store: Store, projects: tuple[str, ...], position: object) -> tuple[list[Entry], set[str]]:
+    """Return them, and the ids of those about replies. Reading them is most of a briefing's time."""
+    rules = store.entries.rules_without_action_cues(projects, _RULES_LOOKED_AT)
+    return rules, {rule.id for rule in rules if _ABOUT_REPLIES.search("\n".join([rule.text, *rule.when]))}
 
 
 def note_fits(store: Store, session: str, entries: Sequence[str]) -> None:
