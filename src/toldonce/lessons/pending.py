@@ -41,9 +41,8 @@ def add_use(hook: HookContext, lesson: str) -> None:
 
 def learn_pending(runtime: Runtime, *, in_a_hook: bool = False) -> int:
     """Learn from what waits, and return how many items that was. A hook takes a few urgent ones, and runs no git."""
-    db = runtime.store.sessions.db
-    which = "WHERE urgent ORDER BY number LIMIT 4" if in_a_hook else "ORDER BY number"
-    if not (rows := db.rows(f"SELECT conversation, folder, project, number, kind, detail FROM noted {which}")):
+    sessions = runtime.store.sessions
+    if not (rows := sessions.noted(only_urgent=in_a_hook)):
         return 0
     # Every hook imports this module, and few have anything to learn.
     from toldonce.lessons import client_files, failures, learning, taking_back
@@ -66,7 +65,7 @@ def learn_pending(runtime: Runtime, *, in_a_hook: bool = False) -> int:
                 log_fault(runtime.home, "learning from a hook")  # it would fail again, and hold up all that follow
         for use in (detail for _, kind, detail in items if kind == "use"):
             note_use(runtime.store, use["lesson"], use["at"])
-        db.run_many("DELETE FROM noted WHERE number = ?", [(number,) for number, _, _ in items])
+        sessions.drop_noted([number for number, _, _ in items])
     return len(rows)
 
 
@@ -82,9 +81,7 @@ def _add(hook: HookContext, kind: Literal["remark", "failure", "use"], detail: d
         urgent,
         json.dumps(detail),
     )
-    hook.writes.append(
-        partial(hook.store.sessions.db.run, "INSERT INTO noted VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *row)
-    )
+    hook.writes.append(partial(hook.store.sessions.add_noted, *row))
     if urgent:
         hook.queue_job("learn_noted", {"cause": kind}, delay=_DELAY_SECONDS[kind])
 

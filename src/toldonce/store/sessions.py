@@ -65,8 +65,20 @@ class Sessions:
 
     def note_complaint(self, session: SessionState, project: str, prompt: str) -> None:
         """Leave word for `lessons.pending` that a prompt was about what memory showed."""
-        row = session.key, conversation_of(session.key), session.folder, project, json.dumps({"complaint": prompt})
-        self.db.run("INSERT INTO noted VALUES (NULL, ?, ?, ?, ?, 'remark', 1, ?)", *row)
+        detail = json.dumps({"complaint": prompt})
+        self.add_noted(session.key, conversation_of(session.key), session.folder, project, "remark", True, detail)
+
+    def add_noted(self, *row: object) -> None:
+        """Queue something to learn from: its session, conversation, folder, project, kind, urgency and detail."""
+        self.db.run("INSERT INTO noted VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *row)
+
+    def noted(self, *, only_urgent: bool) -> list[Row]:
+        """Return what waits to be learned from, oldest first; of the urgent, only a few."""
+        which = "WHERE urgent ORDER BY number LIMIT 4" if only_urgent else "ORDER BY number"
+        return self.db.rows(f"SELECT conversation, folder, project, number, kind, detail FROM noted {which}")
+
+    def drop_noted(self, numbers: Sequence[int]) -> None:
+        self.db.run(f"DELETE FROM noted WHERE number {IN_JSON}", json.dumps(numbers))
 
     def delivered(
         self,

@@ -40,11 +40,10 @@ MEMORY_TABLES = {
     ),
 }
 SESSION_TABLES = {
-    **_tables("store", cascade="sessions deliveries triggers activity", none="jobs"),
+    **_tables("store", cascade="sessions deliveries triggers activity noted", none="jobs"),
     **_tables("history", cascade="breaches"),
     **_tables("delivery", none="fits"),
     **_tables("holds", cascade="work"),
-    **_tables("lessons", cascade="noted"),
     **_tables("upkeep", cache="commit_changes", none="groundings"),
     **_tables("proxy", cache="proxy_insertions", none="proxy_marks"),
 }
