@@ -7,6 +7,7 @@ that a branch switch changes no entry, and two worktrees do not undo each other.
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from toldonce.model.project import Project
 from toldonce.store.checkout import find_checkout
@@ -66,7 +67,7 @@ class Followed:
             return set()
         if all(lacks == "[]" for _, lacks in rows):
             return set()
-        by_branch: dict[str, str] = dict(rows)
+        by_branch: dict[str, Any] = dict(rows)
         return set(json.loads(by_branch.get(branch_at(project.root), rows[-1][1])))
 
     def readings(self, project: str) -> list[Reading]:
