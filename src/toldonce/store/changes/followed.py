@@ -7,7 +7,6 @@ that a branch switch changes no entry, and two worktrees do not undo each other.
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from toldonce.model.project import Project
 from toldonce.store.checkout import find_checkout
@@ -67,8 +66,8 @@ class Followed:
             return set()
         if all(lacks == "[]" for _, lacks in rows):
             return set()
-        by_branch: dict[str, Any] = dict(rows)
-        return set(json.loads(by_branch.get(branch_at(project.root), rows[-1][1])))
+        branch = branch_at(project.root)
+        return set(json.loads(next((lacks for known, lacks in reversed(rows) if known == branch), rows[-1][1])))
 
     def readings(self, project: str) -> list[Reading]:
         """Return them newest first."""
