@@ -8,7 +8,6 @@ The same goes for a session that has been at another project, whose words must n
 import os
 import re
 import zlib
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from toldonce.calls.hook_context import HookContext
@@ -65,7 +64,7 @@ def _begins_clean(hook: HookContext) -> bool:
     """Judge a session at its first call. It may have begun during a pause, or as another's fork."""
     store, given = hook.store, hook.call.session
     if given.agent:
-        parent = store.sessions.find(replace(given, agent=None).key)
+        parent = store.sessions.find(given.parent_key)
         if parent:
             return parent.notes.is_clean
     transcript = _transcript(given.transcript)

@@ -1,7 +1,5 @@
 """Following a session from project to project, by the rule of `history.places`."""
 
-from dataclasses import replace
-
 from toldonce.calls.hook_context import HookContext
 from toldonce.history.places import moved_to, place_of
 from toldonce.model import events
@@ -12,7 +10,7 @@ def follow(hook: HookContext, event: events.Event) -> None:
     notes = hook.notes
     if not notes.places:
         given = hook.call.session
-        parent = hook.store.sessions.find(replace(given, agent=None).key) if given.agent else None
+        parent = hook.store.sessions.find(given.parent_key) if given.agent else None
         notes.places = list(parent.notes.places if parent else ()) or [hook.session.folder]
     if isinstance(event, events.Prompted) and event.by_human and not hook.is_subagent:
         place = place_of(hook.store.projects, hook.session.folder, notes.places, is_prompt=True)

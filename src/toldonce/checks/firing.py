@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, Literal
 
 from toldonce.checks import regex
 from toldonce.checks.code import CodeSearch, NotChecked, is_installed
@@ -161,13 +161,19 @@ def _not_found(pattern: str, example: str) -> str:
     return f"{reason}. Its backslashes seem to be doubled" if "\\\\" in pattern else reason
 
 
-def _why_narrowed(check: Check, texts: Sequence[str]) -> str | None:
+def narrowed_by(check: Check, texts: Sequence[str]) -> tuple[Literal["matching", "unless"] | None, list[str]]:
+    """Return the key that leaves none of the texts, if one does, and the texts that `matching` keeps."""
     kept = [text for text in texts if not check.matching or regex.search(check.matching, text)]
     if not kept:
+        return "matching", kept
+    return "unless" if check.unless and all(regex.search(check.unless, text) for text in kept) else None, kept
+
+
+def _why_narrowed(check: Check, texts: Sequence[str]) -> str | None:
+    key, kept = narrowed_by(check, texts)
+    if key == "matching":
         return f"`matching` {_shown(check.matching)} is not found in {_shown(texts[0])}"
-    if check.unless and all(regex.search(check.unless, text) for text in kept):
-        return f"`unless` {_shown(check.unless)} is found in {_shown(kept[0])}. The example must break the rule"
-    return None
+    return key and f"`unless` {_shown(check.unless)} is found in {_shown(kept[0])}. The example must break the rule"
 
 
 def _why_call_is_missed(check: Check) -> str | None:

@@ -1,6 +1,5 @@
 """What happens at a breach: the action is held, told of, put to the person or blocked, and all of it is logged."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -45,9 +44,9 @@ class Enforcer:
 
     def ticket(self, breach: Breach) -> str:
         """Return what tells this breach from others, in this turn. It is stored, so it is redacted first."""
-        subject = zlib.crc32(redact(f"{breach.root} {breach.subject[:4000]}").encode(errors="replace"))
+        subject = digest(redact(f"{breach.root} {breach.subject[:4000]}"))
         notes = self._notes
-        in_context = f"{_stem(breach)}{subject:08x}{len(breach.subject) // 4000:x}:{self._hook.session.epoch}."
+        in_context = f"{_stem(breach)}{subject}{len(breach.subject) // 4000:x}:{self._hook.session.epoch}."
         if breach.rule.check.verb == "must_confirm":
             return in_context
         # A held action may also be sent again in the next turn, in which the user may have asked for it.
@@ -145,9 +144,8 @@ class Enforcer:
 
     def _answer(self, breaches: list[Breach], when: When, stopping: set[Enforce]) -> None:
         hook, notes = self._hook, self._notes
-        mode = next((mode for mode in ("block", "hold", "ask") if mode in stopping), "tell")
-        if mode == "hold" and "ask" in stopping:
-            mode = "ask"  # the person's answer settles the rest too
+        # Asking comes before holding, as the person's answer settles the rest too.
+        mode = next((mode for mode in ("block", "ask", "hold") if mode in stopping), "tell")
         opening, closing = _WORDING[when if stopping and when != "before" else mode]
         text = "\n".join(filter(None, [f"{PREFIX} {opening}", *self._lines(breaches), closing]))
         if not stopping:

@@ -22,6 +22,7 @@ from toldonce.holds.late import late_breaches, may_be_generated
 from toldonce.holds.ledger import Ledger
 from toldonce.model import events, times
 from toldonce.model.session import Proposed
+from toldonce.store.checkout import Checkout
 from toldonce.store.redact import redact
 from toldonce.text.shell import possible_programs
 from toldonce.text.shell.steps import Step, read_line
@@ -93,12 +94,16 @@ class _Call:
     def _note_uncommitted(self) -> None:
         hook = self._hook
         for area in self._areas(self._folder)[:1] if hook.runtime.mode != "fallback" else ():
-            checkout = hook.checkout_at(area.root) if area.rulebook.is_about_files else None
-            if checkout and checkout.root == area.root:
+            if checkout := self._watched_checkout(area):
                 from toldonce.holds.uncommitted import Uncommitted  # loads threads' queues
 
                 note = hook.runtime.shared(Uncommitted).note_soon
                 hook.writes.append(partial(note, self._ledger.session, area, checkout.commit or "", self._now))
+
+    def _watched_checkout(self, area: Area) -> Checkout | None:
+        """Return the area's checkout, if git can tell its changes and a check needs them."""
+        checkout = self._hook.checkout_at(area.root) if area.rulebook.is_about_files else None
+        return checkout if checkout and checkout.root == area.root else None
 
     def _before_action(self, edits: Sequence[events.FileTouched]) -> None:
         judge, called = self._judge, self._hook.call.events
@@ -157,8 +162,7 @@ class _Call:
             return
         for step in (step for step in steps if step.unread != "none"):
             for area in self._areas(step.folder or folder):
-                checkout = self._hook.checkout_at(area.root) if area.rulebook.is_about_files else None
-                if checkout and checkout.root == area.root:
+                if checkout := self._watched_checkout(area):
                     window = Window(self._now, self._now, kinds == {"by_hand"}, checkout.commit or "")
                     self._judge.work.added.append(Fact("unread", area.root, window.subject, self._now))
 

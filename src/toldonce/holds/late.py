@@ -12,7 +12,6 @@ from toldonce.checks.rules import Area, Breach
 from toldonce.checks.unread import Window
 from toldonce.checks.work import Fact, digest
 from toldonce.model import times
-from toldonce.store.checkout import find_checkout
 from toldonce.text.lines import read_text
 
 _LONGEST_COMMAND_MINUTES = 10
@@ -37,7 +36,7 @@ def may_be_generated(judge: Judge, breach: Breach) -> bool:
 
 
 def _of_unread_writes(hook: HookContext, judge: Judge, area: Area) -> list[Breach]:
-    windows, checkout = list(map(Window.of, judge.work.of("unread", area.root))), find_checkout(area.root)
+    windows, checkout = list(map(Window.of, judge.work.of("unread", area.root))), hook.checkout_at(area.root)
     if not (windows and checkout):
         return []
     try:
@@ -74,11 +73,11 @@ def _as_far_as_unjudged(judge: Judge, area: Area, edit: Edit, known: dict[str, i
 def _had_company(hook: HookContext, root: str, window: Window) -> bool:
     """Return whether another session was at work in the same tree."""
     start, end = times.from_microseconds(window.start), times.from_microseconds(window.end)
-    own = hook.session.key.removesuffix(f"/{hook.call.session.agent}")
+    own = hook.call.session.parent_key
     for other in hook.store.sessions.select(active_after=times.shifted(start, minutes=-_LONGEST_COMMAND_MINUTES)):
         is_other = not f"{other.key}/".startswith(f"{own}/") and other.started <= end
         if is_other and (other.active >= start or other.notes.proposed):
-            checkout = find_checkout(other.folder) if other.folder else None
+            checkout = hook.checkout_at(other.folder) if other.folder else None
             if checkout and checkout.root == root:
                 return True
     return False

@@ -23,7 +23,7 @@ class Ledger:
     def __init__(self, hook: HookContext) -> None:
         self._hook = hook
         self._db = hook.store.sessions.db
-        parent = hook.session.key.removesuffix(f"/{hook.call.session.agent}")
+        parent = hook.call.session.parent_key
         self.session = parent if hook.is_subagent and hook.store.sessions.find(parent) else hook.session.key
 
     def load(self, kind: FactKind, root: str) -> list[Fact]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from toldonce.checks import content, regex
 from toldonce.checks.edits import Edit
+from toldonce.checks.firing import narrowed_by
 from toldonce.checks.judge import names_tool
 from toldonce.checks.languages import language_of
 from toldonce.checks.rules import Rule
@@ -130,12 +131,10 @@ def _by_text(rule: Rule, path: str, edit: Edit) -> str:
 
 
 def _narrowed(check: Check, texts: Sequence[str], what: str) -> str | None:
-    kept = [text for text in texts if not check.matching or regex.search(check.matching, text)]
-    if not kept:
+    key, _ = narrowed_by(check, texts)
+    if key == "matching":
         return f"`matching` {_shown(check.matching)} is not found in {what}"
-    if check.unless and all(regex.search(check.unless, text) for text in kept):
-        return f"`unless` {_shown(check.unless)} is found in {what}"
-    return None
+    return key and f"`unless` {_shown(check.unless)} is found in {what}"
 
 
 def _either(values: Sequence[str]) -> str:

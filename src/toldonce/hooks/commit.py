@@ -130,7 +130,7 @@ class SessionWriter:
             for delivery in hook.deliveries:
                 sessions.record(delivery)
             # A subagent's edits are part of its parent's work.
-            parent = sessions.find(_parent_key(hook.call.session)) if hook.is_subagent else None
+            parent = sessions.find(hook.call.session.parent_key) if hook.is_subagent else None
             for kind, detail in hook.activity:
                 sessions.add_activity((parent or session).key, kind, detail, session.active)
             for write in hook.writes:
@@ -169,8 +169,8 @@ class SessionWriter:
     def _new_session(self, given: Session, now: str) -> SessionState:
         parent = None
         if given.agent:
-            deferred = self._deferred_of(_parent_key(given))
-            parent = deferred[-1].session if deferred else self._sessions.find(_parent_key(given))
+            deferred = self._deferred_of(given.parent_key)
+            parent = deferred[-1].session if deferred else self._sessions.find(given.parent_key)
         inherited = parent.notes if parent else SessionNotes()
         in_trial = bool(self._runtime.store.flags.get("trial"))
         return SessionState(
@@ -206,10 +206,6 @@ def _tell_of_stop(hook: HookContext) -> None:
 def _add_notices(hook: HookContext, notices: list[str]) -> None:
     for notice in notices:
         hook.tell_person(notice)
-
-
-def _parent_key(session: Session) -> str:
-    return replace(session, agent=None).key
 
 
 def _drop_repeats(hook: HookContext) -> None:

@@ -8,7 +8,6 @@ import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import islice, pairwise
 from pathlib import Path
@@ -106,7 +105,7 @@ class _Follower:
     def _begin(self) -> None:
         hook, old = self._hook, self._notes
         given, sessions = hook.call.session, hook.store.sessions
-        parent = sessions.find(replace(given, agent=None).key) if given.agent else None
+        parent = sessions.find(given.parent_key) if given.agent else None
         folder = old.folder or (parent and parent.notes.loaded.folder) or os.path.realpath(hook.session.folder)
         hook.notes.loaded = LoadedRules(folder=folder, offset=old.offset, sequence=hook.store.flags.sequence())
         found = self._client.at_start()

@@ -3,7 +3,6 @@
 import os
 import zlib
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -37,7 +36,7 @@ def line_for(runtime: Runtime, call: HookCall, errors: list[Exception]) -> str |
     is_prompt = any(isinstance(event, events.Prompted) for event in call.events)
     if not (errors or is_start or is_prompt or runtime.mode == "fallback") or not shows_notice(call):
         return None
-    home, session = runtime.home, replace(call.session, agent=None).key
+    home, session = runtime.home, call.session.parent_key
     if errors and markers.is_marked(home, session, "store"):
         return None  # looking for the damage again would take as long again
     # Only the gravest: a full disk, for one, also fails the backup and the daemon.

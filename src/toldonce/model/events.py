@@ -1,7 +1,7 @@
 """The events of an agent's session and our reply to them, in a form that is the same for every client."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 
@@ -31,6 +31,11 @@ class Session:
         """Return the session's unique name. A subagent has a context of its own, so it counts as a session."""
         key = f"{self.client}:{self.id}" + (f"/{self.agent}" if self.agent else "")
         return key.encode(errors="replace").decode()  # JSON can carry half a surrogate pair, and the store cannot
+
+    @property
+    def parent_key(self) -> str:
+        """Return the key of a subagent's parent, or else the session's own."""
+        return replace(self, agent=None).key
 
 
 @dataclass(frozen=True)
