@@ -13,7 +13,7 @@ from tests.web.chromium import on_the_map, star, watched_page
 from tests.web.wheels import build, install
 
 VIEWS = {"Entries": "drop-old-android", "Today": "The briefing", "Board": "Doing", "Review": "Evidence"}
-VIEWS |= {"Sessions": "claude-code", "Measure": "Corrections"}
+VIEWS |= {"Sessions": "claude-code", "Audit": "Which rules", "Measure": "Corrections"}
 
 
 @pytest.fixture(scope="module")

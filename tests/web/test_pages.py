@@ -18,7 +18,7 @@ from toldonce.web.pages.reports import bar_chart
 from toldonce.web.rendering import local
 from toldonce.web.symbols import SHAPES, STROKES
 
-VIEWS = ["", "entries", "entries/new", "today", "board", "review", "sessions", "measure"]
+VIEWS = ["", "entries", "entries/new", "today", "board", "review", "sessions", "audit", "measure"]
 MARKUP = '</textarea></pre>"><script>alert(1)</script><img src=x onerror=alert(1)>\u202e'
 
 

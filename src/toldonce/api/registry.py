@@ -8,6 +8,7 @@ from toldonce.lazy import LazyPackage
 
 if TYPE_CHECKING:
     import toldonce.api.tool_schemas
+    import toldonce.audit.operations
     import toldonce.backup.encryption
     import toldonce.backup.operations
     import toldonce.backup.restore
@@ -98,6 +99,7 @@ class Operations:
     morning = Operation(lambda: toldonce.sleep.morning.morning)
 
     measure = Operation(lambda: toldonce.measure.operations.measure)
+    audit = Operation(lambda: toldonce.audit.operations.audit)
     trial = Operation(lambda: toldonce.measure.operations.trial)
     compare = Operation(lambda: toldonce.measure.operations.compare)
     goals = Operation(lambda: toldonce.measure.operations.goals)

@@ -93,6 +93,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("sleep", "read new transcripts, tidy up and render lessons", Operations.sleep),
         CliCommand("morning", "what was learned since the last report", Operations.morning),
         CliCommand("veto NAME", "end a lesson for good", Operations.veto),
+        CliCommand("audit NAME", "how often each rule was broken, before and since it was saved", Operations.audit),
         CliCommand("measure", "do you repeat yourself less?", Operations.measure),
         CliCommand("trial STATE", "withhold deliveries from half of the sessions, for a fair test", Operations.trial),
         CliCommand("compare", "replay your history against plain similarity search", Operations.compare),

@@ -7,7 +7,7 @@ the record: of today's disk, only where a session's checkout lies is asked.
 import math
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -46,6 +46,7 @@ class Firing:
     place: str  # a path, a command, a tool, a sentence or "the finish"
     quote: str = ""  # beside a path, the line or code
     changed: str = ""  # the latest file whose change made a step due
+    was_refused: bool = False  # by the person, so it did not go through
 
 
 @dataclass(kw_only=True)
@@ -78,12 +79,23 @@ class Replay:
     recorded: int  # that the project has
 
 
-def replay(store: Store, project: Project | None, entries: Iterable[Entry], seconds: float = math.inf) -> Replay:
-    """Replay the entries' checks, as if each had always been in force."""
+OnChance = Callable[[Sequence[Rule], str, str], None]  # the rules that one action could break, its session and its time
+
+
+def replay(
+    store: Store,
+    project: Project | None,
+    entries: Iterable[Entry],
+    seconds: float = math.inf,
+    *,
+    since: str = "",
+    on_chance: OnChance = lambda rules, session, at: None,
+) -> Replay:
+    """Replay the entries' checks, as if each had always been in force. `since` leaves out whole sessions."""
     always = (replace(entry, status="active", until=None, remind_from=None, progress=None) for entry in entries)
     rulebook, turns = Rulebook(always), Turns(store.db)
     results = {rule.key: _blank(rule) for rule in rulebook.rules}
-    recorded = turns.latest_sessions(project.id) if project and results else []
+    recorded = turns.latest_sessions(project.id, since) if project and results else []
     if not (project and recorded):
         return Replay(list(results.values()), 0, 0)
     _warm_up(rulebook)
@@ -96,7 +108,7 @@ def replay(store: Store, project: Project | None, entries: Iterable[Entry], seco
         for number, conversation in recorded:
             if not has_time():
                 break
-            session = _Session(conversation, _root(conversation, project), rulebook, results)
+            session = _Session(conversation, _root(conversation, project), rulebook, results, on_chance)
             for step in turns.by_time(number):
                 session.take(step)
                 done += 1
@@ -155,11 +167,17 @@ class _Session:
     """Judges one conversation's steps in order, and adds what it finds to the results."""
 
     def __init__(
-        self, conversation: Conversation, root: str, rulebook: Rulebook, results: dict[str, CheckReplay]
+        self,
+        conversation: Conversation,
+        root: str,
+        rulebook: Rulebook,
+        results: dict[str, CheckReplay],
+        on_chance: OnChance,
     ) -> None:
         self._id, self._folder = conversation.id, conversation.folder or root
         self._area = Area(root, None, rulebook)
-        self._results = results
+        self._results, self._on_chance = results, on_chance
+        self._at = ""  # of what is being judged
         self._known: set[str] = set()  # files
         self._judge = Judge(lambda folder: [self._area] if _is_within(folder, root) else [], Work(), 1)
         self._judge.new_disk, self._judge.resolve = lambda: _PastDisk(self._known), os.path.normpath
@@ -191,15 +209,16 @@ class _Session:
         """Judge the end of a turn, unless the agent was stopped before its closing message."""
         if not (said := self._last_said):
             return
+        self._at = said.at
         self._count("closing message")
         breaches = self._judge.message(said.text, self._area.root)
         if "asks" not in said.tags:
             self._count("due point", [r for r in self._with_changes(self._turn_began) if FINISH in r.check.before])
             breaches += self._judge.steps_due_at_finish(self._area, self._turn_began)
-        self._note(breaches, said.at)
+        self._note(breaches)
 
     def _act(self, step: Action | ToolCall) -> None:
-        judge = self._judge
+        judge, self._at = self._judge, step.at
         # Some clients record only the branch at the start, so a switch holds until the record names another.
         if step.branch != self._recorded_branch and step.branch:
             self._recorded_branch, self._area = step.branch, self._area._replace(branch=step.branch)
@@ -216,7 +235,7 @@ class _Session:
             self._last_change |= {
                 rule.key: judge.now for path in changed for rule in self._area.rulebook.for_file(path)
             }
-        self._note(breaches, step.at)
+        self._note(breaches, was_refused=isinstance(step, ToolCall) and step.outcome == "refused")
 
     def _call(self, tool: str) -> list[Breach]:
         self._count("tool call")
@@ -264,6 +283,7 @@ class _Session:
         return [rule for rule in self._rules("due point") if self._last_change.get(rule.key, 0) > since]
 
     def _count(self, unit: str, rules: Sequence[Rule] | None = None) -> None:
+        counted = []
         for rule in self._rules(unit) if rules is None else rules:
             result = self._results[rule.key]
             if self._area.branch is None and (rule.check.branches or rule.entry.branches):
@@ -272,8 +292,10 @@ class _Session:
             result.chances += 1
             result.sessions_with_chances += rule.key not in self._had_chance
             self._had_chance.add(rule.key)
+            counted.append(rule)
+        self._on_chance(counted, self._id, self._at)
 
-    def _note(self, breaches: Sequence[Breach], at: str) -> None:
+    def _note(self, breaches: Sequence[Breach], *, was_refused: bool = False) -> None:
         """Note at most one firing of each check. What is owed fires once, until it is owed anew."""
         for breach in self._judge.unchecked:
             self._results[breach.rule.key].unknown = breach.quote
@@ -283,10 +305,11 @@ class _Session:
             if verb.startswith("must"):
                 if (owed := (key, "" if verb in _ONCE_A_SESSION else breach.subject)) in self._once:
                     continue
-                self._once.add(owed)
+                if not was_refused:
+                    self._once.add(owed)
             place = message.place(replace(breach, line=None))
             quote = breach.quote.strip()[:200] if breach.path else ""
-            result.firings.append(Firing(self._id, at, place, quote, next(iter(breach.files), "")))
+            result.firings.append(Firing(self._id, self._at, place, quote, next(iter(breach.files), ""), was_refused))
             result.chances = max(result.chances, len(result.firings))
             if self._id not in result.sessions[-1:]:
                 result.sessions.append(self._id)

@@ -23,8 +23,13 @@ def lines(replay: Replay, *, named: bool = False) -> list[str]:
     return [f"{heading}:", *map(for_model, said)]
 
 
+def unit_words(unit: str) -> tuple[str, str]:
+    """Return the singular and the plural."""
+    return _PLURALS.get(unit, (unit, f"{unit}s"))
+
+
 def _outcome(result: CheckReplay) -> str:
-    singular, plural = _PLURALS.get(result.unit, (result.unit, f"{result.unit}s"))
+    singular, plural = unit_words(result.unit)
     if not result.chances:
         return f"there is nothing to try it on, as {result.unknown or f'no {singular} is recorded'}."
     chances = counted(result.chances, singular, plural)
@@ -32,7 +37,7 @@ def _outcome(result: CheckReplay) -> str:
     if not result.firings:
         return f"it would not have fired, in {chances}.{rest}"
     sessions = "" if result.unit == "session with edits" else f", in {counted(len(result.sessions), 'session')}"
-    examples = list(dict.fromkeys(map(_example, result.firings)))[:_MOST_EXAMPLES]
+    examples = list(dict.fromkeys(map(example, result.firings)))[:_MOST_EXAMPLES]
     such_as = f", such as {' and '.join(examples)}" if examples else ""
     wide = (
         " That is nearly all the time, which usually means that a check is too wide: narrow it, unless that is meant."
@@ -42,7 +47,7 @@ def _outcome(result: CheckReplay) -> str:
     return f"it would have fired at {len(result.firings):,} of {chances}{sessions}{such_as}.{wide}{rest}"
 
 
-def _example(firing: Firing) -> str:
+def example(firing: Firing) -> str:
     if firing.changed:
         return f"{firing.place} after {clip(firing.changed, 100)} changed"
     return f"{as_code(clip(firing.quote, 60))} in {firing.place}" if firing.quote else firing.place

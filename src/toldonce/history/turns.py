@@ -93,13 +93,13 @@ class Turns:
             map(_step, self._db.rows(f"{_STEPS} AND {_NO_ACTION} AND conversation = ? ORDER BY number", number))
         )
 
-    def latest_sessions(self, project: str) -> list[tuple[int, Conversation]]:
+    def latest_sessions(self, project: str, since: str = "") -> list[tuple[int, Conversation]]:
         """Return this memory's own conversations that had a folder, with their numbers, the last active first."""
         sql = """SELECT id, client, folder, started, origin, number,
                      (SELECT at FROM steps WHERE conversation = c.number ORDER BY number DESC LIMIT 1) AS active
-                 FROM conversations c WHERE project = ? AND origin ISNULL AND folder NOT NULL AND active NOT NULL
+                 FROM conversations c WHERE project = ? AND origin ISNULL AND folder NOT NULL AND active >= ?
                  ORDER BY active DESC"""
-        return [(row[5], _conversation(row)) for row in self._db.rows(sql, project)]
+        return [(row[5], _conversation(row)) for row in self._db.rows(sql, project, since)]
 
     def by_time(self, conversation: int) -> Iterator[Step]:
         """Yield the steps as they happened. A later reading may have added actions among those of an earlier one."""

@@ -31,6 +31,10 @@ def today() -> str:
     return date.today().isoformat()
 
 
+def local_day(moment: str) -> str:
+    return datetime.fromisoformat(moment).astimezone().date().isoformat()
+
+
 def shifted(moment: str, **span: float) -> str:
     """Return `moment` moved by the arguments of a `timedelta`."""
     return stamp(datetime.fromisoformat(moment) + timedelta(**span))

@@ -23,7 +23,7 @@ from toldonce.runtime import Runtime
 from toldonce.store.changes.weakening import Lifting, lifting_blocks
 from toldonce.web.body_limit import BodyLimit
 from toldonce.web.login import Login, SignedOut
-from toldonce.web.pages import actions, entries, forms, reports, sessions, star_map, worklists
+from toldonce.web.pages import actions, audit, entries, forms, reports, sessions, star_map, worklists
 from toldonce.web.rendering import render
 from toldonce.web.request import Done, Page, PageRequest, ViewResult
 from toldonce.web.submissions import Filled, Submissions
@@ -49,6 +49,7 @@ _GET_VIEWS: dict[str, View] = {
     "review": worklists.review_page,
     "sessions": sessions.list_page,
     "session": sessions.session_page,
+    "audit": audit.audit_page,
     "measure": reports.measure_page,
 }
 # Each form's action, and the page that shows the form again, with all that was typed, if the action is refused.
@@ -63,6 +64,7 @@ _FORMS: dict[str, tuple[Action | None, str]] = {
     "entry/{id}/{action}": (actions.change_entry, "entry/{id}"),
     "today": (None, "today"),  # what is tried there may be long or private, so it stays out of the address
     "session": (sessions.say_not_here, "session"),
+    "audit": (audit.read_transcripts, "audit"),
     "board": (worklists.add_task, "board"),
     "board/{id}": (worklists.move_task, "board"),
     "review/contradiction": (worklists.settle_contradiction, "review"),

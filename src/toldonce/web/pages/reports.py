@@ -113,10 +113,10 @@ def bar_chart(days: Sequence[Day], total: str, part: str | None = None) -> BarCh
         covered = [day for day in days if start <= date.fromisoformat(day.date) <= end]
         part_sum = sum(getattr(day, part) for day in covered) if part else 0
         bars.append(Bar(str(start), sum(getattr(day, total) for day in covered), part_sum))
-    return BarChart(bars, _round_up(max(bar.total for bar in bars)), days_a_bar)
+    return BarChart(bars, round_up(max(bar.total for bar in bars)), days_a_bar)
 
 
-def _round_up(value: int) -> int:
+def round_up(value: int) -> int:
     """Return a round number at or above the value. It is even, so that the line at half of it has a whole number."""
     unit = max(10 ** (len(str(value)) - 1), 2)
     return int(max(math.ceil(value / unit), 1) * unit)
