@@ -55,6 +55,8 @@ Import | all, unpacked | {exchange.files.MOST_BYTES:bytes} |
     | {store.graph.plain.MOST_VERSIONS}; {model.reconcile.MOST_TIPS} |
 Ingest | a line | {clients.transcripts.reader.LINE_BYTES:bytes} | in a transcript, it is passed over with a warning
 | a file that is one JSON document | {clients.transcripts.reader.DOCUMENT_BYTES:bytes} |
+| the conversations of a chat app's export, unpacked | {clients.transcripts.export_files.EXPORT_BYTES:bytes} |
+| one of those, in characters | {clients.transcripts.export_files.CHAT_CHARACTERS} |
 | a turn; a command, its output or an event's field
     | {history.identity.TURN_CHARACTERS}; {history.identity.DETAIL_CHARACTERS} characters | its start and end are kept
 | embedded part of a turn | {history.index._EMBEDDED_CHARACTERS} characters | the rest is found by words

@@ -1,9 +1,11 @@
 """The examples that read conversations, learn from them and review the result."""
 
 import json
+import zipfile
 
 from tests.compatibility.agents import ClaudeCode
 from tests.compatibility.story import CLAIM, CORRECTION, REQUEST
+from tests.ingest.test_exports import QUEUE
 from tests.scripted import Call
 
 
@@ -21,6 +23,9 @@ def test_ingest(reader):
             reader.write("shop/ci.jsonl", text)
             reader.asks("toldonce ingest --events ci.jsonl")
             assert "timeout waiting for lock" in memory.list(kind="failure").entries[0].text
+        with zipfile.ZipFile(reader.folder / "chatgpt-export.zip", "w") as download:
+            download.writestr("conversations.json", json.dumps([QUEUE]))
+        assert reader.asks("toldonce ingest chatgpt-export.zip")["new"]["human turn"] == 1
         reader.asks("toldonce ingest")
         reader.asks("toldonce ingest --again")
         reader.asks("toldonce purge --conversation ID", ID="session", stdin="y\n")

@@ -26,14 +26,14 @@ _EVENTS = (
     "preCompact",
     "sessionEnd",
 )
-_SHELL_TOOL = "Shell"
+SHELL_TOOL = "Shell"
 _READ_TOOL = "Read"
 _EDIT_TOOLS = ("Write", "Edit", "StrReplace")
-_DELETE_TOOL = "Delete"
-_PATCH_TOOL = "ApplyPatch"
+DELETE_TOOL = "Delete"
+PATCH_TOOL = "ApplyPatch"
 _MCP_PREFIX = "MCP:"
 # Commands and MCP calls have events of their own, and only that one names the server.
-_ASKED_BEFORE = tool_calls.all_but(_SHELL_TOOL, f"{_MCP_PREFIX}.*")
+_ASKED_BEFORE = tool_calls.all_but(SHELL_TOOL, f"{_MCP_PREFIX}.*")
 _SAYS_NOTHING = {"http", "https", "www", "api", "npx", "uvx", "node", "mcp", "server", "modelcontextprotocol"}
 _REPLY_CHARACTERS = 40_000
 
@@ -93,7 +93,7 @@ def _events(name: str, payload: dict[str, Any], folder: str) -> list[events.Even
         case "beforeSubmitPrompt":
             return [payloads.prompted(payload["prompt"])]
         case "beforeShellExecution":
-            return _proposed(_SHELL_TOOL, {"command": payload["command"]}, folder)
+            return _proposed(SHELL_TOOL, {"command": payload["command"]}, folder)
         case "beforeMCPExecution":
             tool = tool_calls.mcp_name(_server_of(payload), payload["tool_name"].removeprefix(_MCP_PREFIX))
             return tool_calls.proposed_in(folder, tool, _decoded(payload.get("tool_input")))
@@ -116,15 +116,15 @@ def _events(name: str, payload: dict[str, Any], folder: str) -> list[events.Even
 def _proposed(tool: str, given: object, folder: str) -> list[events.Event]:
     arguments = _decoded(given)
     found = tool_calls.proposed(tool, arguments or given)
-    if tool == _SHELL_TOOL:
+    if tool == SHELL_TOOL:
         start = tool_calls.own_folder(folder, arguments.get("working_directory"))
         command = events.CommandProposed(arguments["command"], start, tool_calls.IS_POWERSHELL_USUAL)
         return [*found, *tool_calls.command(command, folder)]
-    if tool == _PATCH_TOOL:
+    if tool == PATCH_TOOL:
         patch = "\n".join(text for text in arguments.values() or [given] if isinstance(text, str))
         return [*found, *patches.patched(patch, done=False, folder=folder)]
     target = edits.Target(_path_in(arguments), folder)
-    if target.path and tool == _DELETE_TOOL:
+    if target.path and tool == DELETE_TOOL:
         found.append(edits.deleted(target))
     elif target.path and tool in _EDIT_TOOLS:
         content = arguments.get("content", arguments.get("contents"))
@@ -141,7 +141,7 @@ def _finished(payload: dict[str, Any], folder: str, *, failed: bool) -> list[eve
         return [events.Interrupted()]
     if payload.get("failure_type") == "permission_denied":
         return []
-    if tool == _SHELL_TOOL:
+    if tool == SHELL_TOOL:
         result = _decoded(payload.get("tool_output"))
         pieces = [result.get(key) for key in ("output", "stdout", "stderr")] if result else [payload.get("tool_output")]
         output = "\n".join(map(str, filter(None, [payload.get("error_message"), *pieces])))
@@ -151,7 +151,7 @@ def _finished(payload: dict[str, Any], folder: str, *, failed: bool) -> list[eve
         return tool_calls.command(ran, folder)
     if failed or not (path := _path_in(arguments)):
         return []
-    if tool == _DELETE_TOOL:
+    if tool == DELETE_TOOL:
         return [edits.deleted(edits.Target(path, folder, done=True))]
     return [events.FileTouched(path, done=True)] if tool == _READ_TOOL else []
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import toldonce.clients.opencode
     import toldonce.clients.transcripts.claude_code
     import toldonce.clients.transcripts.codex
+    import toldonce.clients.transcripts.cursor
     import toldonce.clients.transcripts.gemini_cli
     import toldonce.clients.transcripts.opencode
     from toldonce.clients.loading.files import Loading
@@ -140,6 +141,7 @@ CLIENTS: dict[str, ClientRow] = {
             continue_at=("stop",),
             notifies=False,
         ),
+        transcripts=lambda: toldonce.clients.transcripts.cursor.Cursor,
         loading=lambda: toldonce.clients.loading.cursor.CursorLoading,
         rules_files=(".cursor/rules/", ".cursorrules"),
     ),

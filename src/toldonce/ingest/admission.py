@@ -28,6 +28,7 @@ class ReadStep(NamedTuple):
     hashed: HashedStep  # its `step` has a time
     folder: str | None  # None for the conversation's own
     standing: Standing
+    span: tuple[str, str] | None = None
 
 
 def read_steps(items: Iterable[Step | Aside], default_time: str) -> Iterator[ReadStep]:
@@ -39,7 +40,7 @@ def read_steps(items: Iterable[Step | Aside], default_time: str) -> Iterator[Rea
         default_time = hashed.step.at or default_time
         if not hashed.step.at:
             hashed = hashed._replace(step=replace(hashed.step, at=default_time))
-        yield ReadStep(hashed, aside.folder, aside.standing)
+        yield ReadStep(hashed, aside.folder, aside.standing, aside.span)
 
 
 class Admission:
@@ -70,11 +71,11 @@ class Admission:
         hashed = read.hashed
         at = hashed.given.at or min(self._written or hashed.step.at, hashed.step.at)
         # A copy may have a new time, and then all that is known is that its step came before.
-        earliest = "" if read.standing == "copied" else at
+        earliest, latest = read.span or ("" if read.standing == "copied" else at, at)
         closed = (spans for folder in {place, read.folder or self._start} for spans in self._closed_at(folder))
         hashes = (hashed.hash, hashed.unmasked_hash)
         if (
-            any(spans.overlaps(earliest, at) for spans in closed)
+            any(spans.overlaps(earliest, latest) for spans in closed)
             or any(tombstone.covers(hashed.given, *hashes) for tombstone in self._tombstones)
             or (read.standing == "copied" and self._may_be_purged(hashed.step, place))
         ):
@@ -84,7 +85,7 @@ class Admission:
         return (
             self._withheld.admits(hashed.given)
             and self._elsewhere.admits(hashed.given, place)
-            and not (self._told and is_agents and at >= self._told)
+            and not (self._told and is_agents and latest >= self._told)
             and read.standing == "own"
             and hashed.step.at > self._expired
         )

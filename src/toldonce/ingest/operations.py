@@ -7,10 +7,11 @@ from typing import Annotated
 from toldonce.calls.caller import Caller, Message
 from toldonce.clients.registry import reader_for
 from toldonce.clients.transcripts.chat import read_chats
+from toldonce.clients.transcripts.export_files import chat_files, is_export
 from toldonce.errors import BadInput, Refused
 from toldonce.history.index import TurnIndex
 from toldonce.ingest.events import read_events
-from toldonce.ingest.reading import Ingest, first_warnings, json_files, validate
+from toldonce.ingest.reading import Ingest, first_warnings, validate
 from toldonce.ingest.rejected import RejectedLine, move_in_rejected_files, rejected_lines
 from toldonce.text.display import counted, printable
 
@@ -46,7 +47,7 @@ class Ingested:
 def ingest(
     caller: Caller,
     paths: Annotated[list[Path] | None, "transcripts, or folders of them; none: all that the agents here keep"] = None,
-    chat: Annotated[list[Path] | None, "an OpenAI, Anthropic or Gemini message log, or a folder of them"] = None,
+    chat: Annotated[list[Path] | None, "a message log, an export of ChatGPT or Claude.ai, or a folder of them"] = None,
     events: Annotated[list[Path] | None, "what another program reports: a JSON object on each line"] = None,
     again: Annotated[bool, "read and learn from unchanged files too; notes and vetoes stay"] = False,
     quiet: Annotated[bool, "print only warnings"] = False,
@@ -73,7 +74,8 @@ def ingest(
         run.record_items(read_events(path))
         progress("Reading logs", done, logs)
 
-    is_long = not logs and TurnIndex(caller.store).unembedded() > _EMBEDDED_AT_ONCE
+    is_history = not event_logs and all(map(is_export, chat_logs))
+    is_long = is_history and TurnIndex(caller.store).unembedded() > _EMBEDDED_AT_ONCE
     unembedded = run.finish(embed_most=0 if is_long else None)
     return Ingested(dict(run.counts), unembedded, run.warnings(), quiet)
 
@@ -113,7 +115,7 @@ def _files(paths: list[Path]) -> list[Path]:
     for path in paths:
         if not (path.is_dir() or path.is_file()):
             raise BadInput(f"{path} {'is neither a file nor a folder' if path.exists() else 'does not exist'}.")
-        if not (found := json_files(path) if path.is_dir() else [path]):
+        if not (found := chat_files(path) if path.is_dir() else [path]):
             raise BadInput(f"{path} holds no .json or .jsonl file.")
         files += found
     return files
@@ -123,8 +125,12 @@ def _transcripts_and_chat_logs(paths: list[Path]) -> tuple[list[Path], list[Path
     """Sort the paths into transcripts and chat logs. A client's folder holds other files too, which are left out."""
     transcripts, chats = [], []
     for path in paths:
-        if found := [file for file in _files([path]) if reader_for(file)]:
+        files = _files([path])
+        found = [file for file in files if reader_for(file)]
+        exports = sorted(filter(is_export, set(files).difference(found)))
+        if found or exports:
             transcripts += found
+            chats += exports
         elif path.is_dir():
             raise BadInput(f"{path} holds no transcript of a known client. For a folder of chat logs, use --chat.")
         else:

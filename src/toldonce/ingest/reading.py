@@ -12,6 +12,7 @@ from pathlib import Path
 from toldonce.calls.caller import Caller
 from toldonce.clients.registry import find_transcripts, reader_for
 from toldonce.clients.transcripts.chat import read_chats
+from toldonce.clients.transcripts.export_files import chat_files
 from toldonce.clients.transcripts.reader import Item, Skipped, SubagentFile, parse_timestamp
 from toldonce.clients.transcripts.withheld import Withheld
 from toldonce.clients.wired_places import WiredPlaces
@@ -104,7 +105,7 @@ class Ingest:
         self.read_transcripts(find_transcripts(), named=False)
         self.read_inbox()
         drop = self.runtime.home.root / DROP_FOLDER
-        for path in json_files(drop):
+        for path in chat_files(drop):
             project_name = path.relative_to(drop).parts[0].lower()
             self._read_file(path, partial(self._read_dropped_chat, project_name), always=False)
 
@@ -127,7 +128,10 @@ class Ingest:
         """Record a chat log. Returns whether its project is not paused."""
         skipped: Skipped = Counter()
         source = Source(written=_written(path)) if into else None
-        is_whole = self.record_items(read_chats(path, skipped), into=into, source=source)
+        seen = Counter[str]()
+        is_whole = self.record_items(_counted(read_chats(path, skipped), seen), into=into, source=source)
+        if is_whole and not (seen["human"] or seen["agent"] or skipped):
+            self._errors.append(f"{path} gave no turns: none of its messages holds text.")
         self._count_skipped(path, "chat", skipped)
         return is_whole
 
@@ -187,6 +191,7 @@ class Ingest:
         reader, seen = reader_for(path, roots), Counter[str]()
         if reader:
             reader.claim_prompts = partial(claim_prompts, self.runtime.store.db)
+            reader.folder_seen_by_hooks = self._folder_seen_by_hooks
         try:
             items = self._wired(reader.read() if reader else (), seen)
             withheld = Withheld() if reader and not reader.holds_unrelated_sessions else None
@@ -209,15 +214,17 @@ class Ingest:
     def _wired(self, items: Iterable[Item], seen: Counter[str]) -> Iterator[Item]:
         """Yield the items of the conversations that may be read, and count in `seen` what they are."""
         is_wired = True
-        for item in items:
+        for item in _counted(items, seen):
             if isinstance(item, Conversation):
                 is_wired = not self._only or self._only.covers(item.client, item.folder)
                 seen["unwired"] += not is_wired
-            else:
-                step = item.step if isinstance(item, Aside) else item
-                seen.update(["step", step.role] if isinstance(step, Turn) else ["step"])
             if is_wired:
                 yield item
+
+    def _folder_seen_by_hooks(self, conversation: str) -> str | None:
+        sessions = self.runtime.store.sessions
+        found = filter(None, map(sessions.find, sessions.of_conversation(conversation)))
+        return next((session.folder for session in found), None)
 
     def _read_dropped_chat(self, project_name: str, path: Path) -> bool:
         project = next((known for known in self.runtime.store.projects.all() if known.name == project_name), None)
@@ -279,13 +286,17 @@ def first_warnings(warnings: list[str]) -> list[str]:
     )
 
 
-def json_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".json", ".jsonl") and path.is_file())
-
-
 def validate(items: Iterable[Item]) -> None:
     """Read a file through, so that a fault anywhere in it is raised before any of it is stored."""
     deque(items, maxlen=0)
+
+
+def _counted(items: Iterable[Item], seen: Counter[str]) -> Iterator[Item]:
+    """Yield the items, and count in `seen` the steps, and the turns by their roles."""
+    for item in items:
+        if not isinstance(step := item.step if isinstance(item, Aside) else item, Conversation):
+            seen.update(["step", step.role] if isinstance(step, Turn) else ["step"])
+        yield item
 
 
 def _conversations(items: Iterable[Item]) -> Iterator[tuple[Conversation, Iterator[Step | Aside]]]:

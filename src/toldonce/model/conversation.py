@@ -94,6 +94,7 @@ class Aside:
     step: Step
     folder: str | None = None  # where it happened, if not where the conversation started
     standing: Standing = "own"
+    span: tuple[str, str] | None = None  # the earliest and latest time that it may have, if its own is only rough
 
 
 def is_persons(step: Step) -> bool:

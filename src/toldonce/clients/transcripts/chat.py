@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from toldonce.clients.payloads import exit_codes
+from toldonce.clients.transcripts.export_files import is_export
+from toldonce.clients.transcripts.exports import read_export
 from toldonce.clients.transcripts.reader import (
     SHAPE_ERRORS,
     Item,
@@ -43,8 +45,11 @@ _SHAPE = 'A chat is {"messages": [{"role", "content"}, ...]}, or a bare list of 
 def read_chats(path: Path, skipped: Skipped | None = None) -> Iterator[Item]:
     """Yield each chat and then its steps, and count in `skipped` the messages that cannot be read whole.
 
-    A file holds one chat, a list of chats, a chat on each line, or a message on each line.
+    A file holds one chat, a list of chats, a chat on each line, or a message on each line. Or it is an app's export.
     """
+    if is_export(path):
+        yield from read_export(path, Counter() if skipped is None else skipped)
+        return
     unnamed: Counter[str] = Counter()
     for place, chat in _chats(path):
         messages = chat.get("messages", chat.get("contents"))
@@ -79,6 +84,7 @@ def _said_in(messages: Sequence[Record], skipped: Skipped | None) -> Iterator[St
         try:
             message = _lowered(message)
             content, at = message.get("content", message.get("parts")), parse_timestamp(message.get("timestamp"))
+            content = content.get("parts", content) if isinstance(content, dict) else content
             parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
             for part in (message, *parts, *(message.get("tool_calls") or ())):
                 yield from _tool_steps(part, calls, at)

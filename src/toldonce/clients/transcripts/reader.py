@@ -70,11 +70,13 @@ class Reader(ABC):
         self.folders = folders
         self.skipped: Skipped = Counter()
         self.claim_prompts: PromptClaims = lambda conversation, prompts: set()
+        self.folder_seen_by_hooks: Callable[[str], str | None] = lambda conversation: None
         # A reader keeps these true of the steps that it yields.
         self.folder: str | None = None  # where the agent is, if the format tells
         self.branch: str | None = None
         self.standing: Standing = "own"
         self.is_scripted = False
+        self.span: tuple[str, str] | None = None
 
     @staticmethod
     @abstractmethod
@@ -121,7 +123,8 @@ class Reader(ABC):
                             turns[current.id] += self.standing != "copied"
                         item, folder = self._placed(item, current)
                         if withheld.admits(item):
-                            yield Aside(item, folder, self.standing) if folder or self.standing != "own" else item
+                            is_aside = folder or self.span or self.standing != "own"
+                            yield Aside(item, folder, self.standing, self.span) if is_aside else item
             except SHAPE_ERRORS as error:
                 self.skipped[type(error).__name__] += 1
 
