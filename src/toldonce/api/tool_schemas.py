@@ -41,6 +41,9 @@ def tool_of(operation: AnyOperation, with_project: bool) -> Tool:
     properties = schema["properties"]
     for name in properties.keys() & _SELF_EVIDENT:
         properties[name].pop("description", None)
+    if operation.name == "revise":  # `resolve` is the tool for these
+        for name in ("verdict", "evidence", "progress"):
+            del properties[name]
     if "enforce" in properties:
         properties["enforce"]["enum"].remove("block")  # only a person sets it
     if operation.name == "remember":  # the one place where checks are described

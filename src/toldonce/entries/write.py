@@ -23,7 +23,7 @@ from toldonce.entries.write_rules import (
 )
 from toldonce.errors import BadInput, TooLarge
 from toldonce.faults import log_fault
-from toldonce.model import times
+from toldonce.model import evidence, times
 from toldonce.model.checks import Enforce
 from toldonce.model.entry import (
     NOTE_FIELDS,
@@ -44,7 +44,9 @@ from toldonce.store.matchable import require_matchable
 Name = Annotated[str, "an entry's name"]
 Texts = list[str] | None
 Checks = list[dict[str, Any]] | None
-Outcome = Literal["open", "doing", "done", "dropped", "confirmed", "disproven", "answered", "still_true", "not_here"]
+Outcome = Literal[
+    "open", "doing", "done", "dropped", "confirmed", "disproven", "inconclusive", "answered", "still_true", "not_here"
+]
 
 _MOST_SIMILAR = 3
 _REPLAY_SECONDS = 0.2
@@ -162,6 +164,7 @@ def revise(
         if text and text != entry.text:
             changes |= position(caller)
         save(caller, entry, changes, project=project if scope != entry.scope else None)
+        caller.store.lifecycle.follow_verdict(entry)
         if set(changes) & {"text", "paths", *NOTE_FIELDS}:
             caller.store.lifecycle.settle(entry.id)
         entry = caller.store.entries.get(entry.id)
@@ -224,7 +227,7 @@ def resolve(
             save(caller, entry, promoted | position(caller), note=note or "confirmed as still true")
         else:
             save(caller, entry, _outcome_changes(caller, entry, outcome, note), note=note)
-        dependents = caller.store.lifecycle.doubt_dependents(entry) if outcome == "disproven" else []
+        dependents = caller.store.lifecycle.follow_verdict(entry)
         entry = caller.store.entries.get(entry.id)
     notes = redaction_notes({"note": note})
     return Settled(entry=entry, change=change.number, reader=caller.actor, notes=notes, dependents=dependents)
@@ -251,17 +254,18 @@ def accept(caller: Caller, name: Name) -> Changed:
 
 
 def _outcome_changes(caller: Caller, entry: Entry, outcome: Outcome, note: str | None) -> dict[str, Any]:
-    if entry.kind == "task" and outcome in ("open", "doing", "done", "dropped"):
+    if entry.kind in ("task", "goal") and outcome in ("open", "doing", "done", "dropped"):
         return {"progress": outcome}
-    if entry.kind == "hypothesis" and outcome in ("open", "confirmed", "disproven"):
-        if caller.actor == "agent" and outcome != "open" and not (note or entry.evidence):
+    if entry.kind == "hypothesis" and outcome in ("open", "confirmed", "disproven", "inconclusive"):
+        if caller.actor == "agent" and outcome != "open" and not (note or evidence.speaks_for(entry, outcome)):
             raise BadInput("Nothing changed: give the evidence as `note`, and call again.")
-        return {"verdict": outcome, "evidence": note or entry.evidence}
+        return evidence.judged(entry, outcome, note)
     if entry.kind == "question" and outcome in ("open", "answered"):
         return {"answer": (note or "answered") if outcome == "answered" else None}
     fitting = {
         "task": "open, doing, done, dropped, ",
-        "hypothesis": "open, confirmed, disproven, ",
+        "hypothesis": "open, confirmed, disproven, inconclusive, ",
+        "goal": "open, done, dropped, ",
         "question": "open, answered, ",
     }
     raise BadInput(

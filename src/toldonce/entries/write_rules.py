@@ -118,10 +118,8 @@ def save(
     caller: Caller, entry: Entry, changes: dict[str, Any], *, note: str | None = None, project: str | None = None
 ) -> None:
     if "progress" in changes:
-        changes["taken_by"] = _taker(caller, entry) if changes["progress"] == "doing" else None
+        changes["taken_by"] = _taker(caller, entry) if changes["progress"] == "doing" and entry.kind != "goal" else None
     caller.store.write.revise(entry.id, changes, author=caller.actor, note=note, project=project)
-    if entry.verdict == "disproven":
-        caller.store.lifecycle.clear_doubts_if_it_stands(entry.id)
 
 
 def _taker(caller: Caller, task: Entry) -> str:

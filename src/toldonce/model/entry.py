@@ -19,7 +19,7 @@ Status = Literal["active", "replaced", "archived", "candidate"]
 Scope = Literal["project", "global"]
 Layer = Literal["core", "hot", "warm", "cold"]
 Progress = Literal["open", "doing", "done", "dropped"]
-Verdict = Literal["open", "confirmed", "disproven"]
+Verdict = Literal["open", "confirmed", "disproven", "inconclusive"]
 Actor = Literal["person", "agent", "toldonce"]
 
 WRITTEN_KINDS: tuple[WrittenKind, ...] = get_args(WrittenKind)
@@ -77,8 +77,8 @@ class Content:
     until: str | None = None  # its last day in force
     branches: list[str] = field(default_factory=list)  # globs of the git branches on which it is in force
     verdict: Verdict | None = None
-    evidence: str | None = _note("Evidence", kind="hypothesis")
-    progress: Progress | None = None
+    evidence: str | None = _note("Evidence", kind="hypothesis")  # see `model.evidence`
+    progress: Progress | None = None  # a goal has one only once it is done or dropped
     due: str | None = None
     taken_by: str | None = None  # who is doing a task
     answer: str | None = _note("Answer", kind="question", embedded=True)
@@ -94,6 +94,11 @@ class Content:
     def notes(self) -> dict[str, str]:
         """The notes that are filled, by field name, in the order in which they are shown."""
         return {name: note for name in NOTE_FIELDS if (note := getattr(self, name))}
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether it is a task or a goal that is done or dropped."""
+        return self.progress in ("done", "dropped")
 
     def cues(self, matches: Literal["prompt", "path", "command"]) -> list[str]:
         """Return the cues of every field that is compared with that."""
@@ -111,6 +116,8 @@ LIST_FIELDS = tuple(name for name, spec in FIELDS.items() if spec.role != "note"
 MERGED_LISTS = (*LIST_FIELDS, "checks", "branches")
 # What is checked, how, and where and for how long the entry holds. The first release has none of these.
 CHECK_FIELDS = ("checks", "enforce", "until", "branches")
+# The kinds that have each state.
+STATE_FIELDS = {"progress": ("task", "goal"), "verdict": ("hypothesis",)}
 _STORED_FIELDS = frozenset(CONTENT_FIELDS) - {"unknown"}
 
 
@@ -175,8 +182,8 @@ class Version:
 
 def is_in_force(entry: Content) -> bool:
     """Return whether an entry may be delivered unasked today. Its `branches` are for `is_on_branch`."""
-    is_closed = entry.progress in ("done", "dropped") or has_expired(entry)
-    return entry.status == "active" and not is_closed and (entry.remind_from or "") <= times.today()
+    has_ended = entry.is_closed or has_expired(entry)
+    return entry.status == "active" and not has_ended and (entry.remind_from or "") <= times.today()
 
 
 def has_expired(entry: Content) -> bool:

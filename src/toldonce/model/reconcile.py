@@ -18,7 +18,17 @@ from typing import Any, NamedTuple
 
 from toldonce import limits
 from toldonce.errors import BadInput, TooLarge
-from toldonce.model.entry import CHECK_FIELDS, CONTENT_FIELDS, MERGED_LISTS, NOTE_FIELDS, Content, Version, check_fields
+from toldonce.model import evidence
+from toldonce.model.entry import (
+    CHECK_FIELDS,
+    CONTENT_FIELDS,
+    MERGED_LISTS,
+    NOTE_FIELDS,
+    STATE_FIELDS,
+    Content,
+    Version,
+    check_fields,
+)
 from toldonce.model.graph import KNOWS_CHECKS, Stamps, derived_id, id_within
 
 MOST_TIPS = 100
@@ -84,9 +94,13 @@ class Lineage:
         if any(check_fields(version.content) for version in self.versions.values()):
             values = {cell: value for cell, value in values.items() if not _is_of_checks(cell)}
             values |= self._check_cells(self.versions)
+        conflicting = set(_CONFLICTING_CELLS)
+        if added_up := _added_up(surviving):
+            values["evidence"] = [added_up]
+            conflicting.remove("evidence")
         outvoted = {
             tip.version.id: tip.version
-            for cell in sorted(_CONFLICTING_CELLS)
+            for cell in sorted(conflicting)
             for tip in surviving[cell]
             if tip.cells[cell][0] != values[cell][0]
         }
@@ -190,6 +204,17 @@ def _surviving(tips: list[_Tip]) -> dict[str, list[_Tip]]:
     return surviving
 
 
+def _added_up(surviving: dict[str, list[_Tip]]) -> str | None:
+    """Return the evidence that was gathered apart as one, unless it led to different verdicts or is too much."""
+    tips, judges = surviving["evidence"], surviving["verdict"]
+    verdicts = {tip.version.content.verdict for tip in judges}
+    if len(tips) < 2 or len(verdicts) > 1 or None in verdicts:
+        return None
+    copies = sorted((tip.version.content for tip in tips), key=lambda copy: copy.verdict not in verdicts)
+    added_up = evidence.joined(copies) if len({copy.evidence for copy in copies}) > 1 else None
+    return added_up if len(added_up or "") <= limits.NOTE_CHARACTERS else None
+
+
 def _overrides(one: _Tip, other: _Tip, cell: str) -> bool:
     """Return whether `one` changed or removed the cell after it had seen the value of `other`."""
     return other.stamps[cell] in one.seen and (cell not in one.cells or one.stamps[cell] not in other.seen)
@@ -226,6 +251,6 @@ def _content(cells: dict[str, list[Any]]) -> Content:
             fields.update(zip(_FIELDS_OF[name], value, strict=True))
         else:
             fields["unknown"][cell] = value[0]
-    for name, kind in (("progress", "task"), ("verdict", "hypothesis")):
-        fields[name] = fields[name] if fields["kind"] == kind else None
+    for name, kinds in STATE_FIELDS.items():
+        fields[name] = fields[name] if fields["kind"] in kinds else None
     return Content(**fields)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Container
 from typing import NamedTuple
 
-from toldonce.model import times
+from toldonce.model import evidence, times
 from toldonce.model.checks import Check
 from toldonce.model.entry import FIELDS, Content, Entry, has_expired
 from toldonce.text.display import clip, for_model, printable
@@ -31,6 +31,7 @@ def label(entry: Entry) -> str:
         entry.kind,
         entry.progress,
         entry.verdict,
+        "EVIDENCE CONFLICTS" if evidence.is_in_conflict(entry) else None,
         entry.status if entry.status != "active" else None,
     ]
     if entry.due and entry.is_open_task:
@@ -66,6 +67,11 @@ def as_code(text: str) -> str:
 def is_binding(entry: Entry) -> bool:
     """Return whether it says what to do or to leave. Such a text is never cut: its end may reverse its start."""
     return entry.kind in ("rule", "rejection") or entry.pinned or bool(entry.forbids or entry.checks)
+
+
+def evidence_line(hypothesis: Content) -> str:
+    """Return its findings on one line, newest first."""
+    return " | ".join(filter(None, map(str.strip, (hypothesis.evidence or "").split("\n"))))
 
 
 def check_lines(content: Content) -> list[str]:
@@ -133,6 +139,7 @@ def _line(entry: Entry, characters: int, doubt: str | None, *, notes: bool = Tru
         return Line(for_model(head + _ONLY_NAMED + tail), False)
     for name, note in entry.notes.items() if notes else ():
         title = f" {FIELDS[name].label}: "
+        note = evidence_line(entry) if name == "evidence" else note
         spare = room - len(body) - len(title)
         if (shown := clip(note, max(spare, 1))) and (spare > 21 or not shown.endswith("…")) and spare > 0:
             body += title + shown

@@ -1,16 +1,19 @@
 """Changes that reach beyond one entry: replacing, disproving, settling, and recording a change for undo."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from toldonce.errors import BadInput, Conflict
+from toldonce.model import evidence
 from toldonce.model.entry import Actor, Entry
 from toldonce.model.link import Link, LinkType
 from toldonce.store.changes.notices import MOST_AT_ONCE, Notices
 from toldonce.store.entries import Entries
-from toldonce.store.links import Links
+from toldonce.store.links import MAY_BE_DOUBTED, Links
 from toldonce.store.sqlite.database import Database, placeholders
 from toldonce.store.writes import Writer
 
@@ -59,13 +62,46 @@ class Lifecycle:
         if link_type == "replaces":
             return self.replace(target, source, reason=None, author=author, weight=weight)
         with self._db.transaction():
-            self._links.add(source.id, link_type, target.id, weight, author=author)
-            if link_type in ("confirms", "disproves") and target.kind == "hypothesis":
-                verdict = "confirmed" if link_type == "confirms" else "disproven"
-                changes = {"verdict": verdict, "evidence": target.evidence or f"see [{source.name}]"}
-                self._write.revise(target.id, changes, author=author)
-                self.clear_doubts_if_it_stands(target.id)
-            return self.doubt_dependents(target, spare=source.id) if link_type == "disproves" else []
+            had = self._links.select(source=source.id, target=target.id, type=link_type)
+            link = self._links.add(source.id, link_type, target.id, weight, author=author)
+            if link in had or not (side := evidence.SIDES.get(link_type)):
+                return []
+            target = self._entries.get(target.id)
+            if target.kind == "hypothesis":
+                unlinked = replace(target, **evidence.withdrawn(target, side, source.name))
+                self._write.revise(target.id, evidence.weighed(unlinked, side, weight, source.name), author=author)
+                return self.follow_verdict(target, spare=source.id)
+            self.clear_doubts_if_it_stands(target.id)
+            is_disproof = link_type == "disproves" and weight >= evidence.LEAST_DECISIVE
+            return self.doubt_dependents(target, spare=source.id) if is_disproof else []
+
+    def unlink(self, link: Link, *, author: Actor) -> list[Entry]:
+        """Remove a link with its consequences. Return the conclusions that this puts in doubt."""
+        source, target = self._entries.many([link.source, link.target])
+        with self._db.transaction():
+            self._links.remove(link.id)
+            if target.kind == "hypothesis" and (side := evidence.SIDES.get(link.type)):
+                self._write.revise(target.id, evidence.withdrawn(target, side, source.name), author=author)
+            self.clear_doubts_if_it_stands(target.id)
+            self.lift_groundless_doubts([source.id, target.id])
+            return self.follow_verdict(target)
+
+    def follow_verdict(self, before: Entry, *, spare: str = "") -> list[Entry]:
+        """Cast or lift doubts after a change to a hypothesis. Return the conclusions that are newly in doubt."""
+        if evidence.has_fallen(before):
+            self.clear_doubts_if_it_stands(before.id)
+        elif evidence.has_fallen(self._entries.get(before.id)):
+            return self.doubt_dependents(before, spare=spare)
+        return []
+
+    def lift_groundless_doubts(self, entry_ids: Sequence[str]) -> None:
+        """Lift the doubts that had reached or passed through these entries by a way that is gone."""
+        reached = [*entry_ids, *(other for entry_id in entry_ids for other in self._links.resting_on(entry_id))]
+        sql = "SELECT DISTINCT cause FROM doubts WHERE entry IN (SELECT value FROM json_each(?))"
+        for cause in self._db.column(sql, json.dumps(reached)):
+            resting = set(self._links.resting_on(cause))
+            for entry_id in set(reached) - resting:
+                self.set_doubt(entry_id, cause, False)
 
     def replace(self, old: Entry, new: Entry, *, reason: str | None, author: Actor, weight: float = 1) -> list[Entry]:
         """Retire `old` for `new`, which takes over its pin and due date. Return what rested on `old`."""
@@ -98,8 +134,9 @@ class Lifecycle:
         """Return whether conclusions may rest on the entry."""
         entry = self._entries.get(entry_id)
         if entry.kind == "hypothesis":
-            return entry.status != "replaced" and entry.verdict != "disproven"
-        return entry.status != "replaced" and not self._links.select(target=entry_id, type="disproves")
+            return entry.status != "replaced" and not evidence.has_fallen(entry)
+        disproofs = self._links.select(target=entry_id, type="disproves")
+        return entry.status != "replaced" and all(link.weight < evidence.LEAST_DECISIVE for link in disproofs)
 
     def doubt_dependents(self, cause: Entry, *, spare: str = "") -> list[Entry]:
         """Put in doubt, and return, all that rests on `cause` other than through the entry `spare`."""
@@ -110,12 +147,14 @@ class Lifecycle:
     def doubts(self, projects: Sequence[str], limit: int = -1) -> list[tuple[str, str]]:
         """Return the id of each active entry in doubt, with the id of what it rested on."""
         sql = f"""SELECT entry, min(cause) FROM doubts CROSS JOIN entries ON id = entry
-                  WHERE status = 'active' AND project IN ({placeholders(projects)})
+                  WHERE {MAY_BE_DOUBTED} AND project IN ({placeholders(projects)})
                   GROUP BY entry ORDER BY number LIMIT ?"""
         return [(entry, cause) for entry, cause in self._db.rows(sql, *projects, limit)]
 
     def causes_of_doubt(self, entry_id: str) -> list[Entry]:
-        return self._entries.many(self._db.column("SELECT cause FROM doubts WHERE entry = ?", entry_id))
+        sql = """SELECT cause FROM doubts CROSS JOIN entries ON id = entry
+                 WHERE entry = ? AND coalesce(progress, '') NOT IN ('done', 'dropped')"""
+        return self._entries.many(self._db.column(sql, entry_id))
 
     def set_doubt(self, entry_id: str, cause_id: str, is_in_doubt: bool) -> None:
         add, remove = "INSERT OR IGNORE INTO doubts VALUES (?, ?)", "DELETE FROM doubts WHERE entry = ? AND cause = ?"

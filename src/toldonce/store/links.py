@@ -6,31 +6,59 @@ from typing import Any, get_args
 from toldonce.errors import BadInput
 from toldonce.model import times
 from toldonce.model.entry import Actor
+from toldonce.model.evidence import LEAST_DECISIVE
 from toldonce.model.link import Link, LinkType
 from toldonce.store.sqlite.database import Database, placeholders
 from toldonce.store.sqlite.files import new_id
 from toldonce.store.validate import checked_weight
 
 _FIELDS = ("id", "source", "type", "target", "weight", "author", "origin", "created", "removed")
-# A conclusion rests on what it grew from; evidence carries what it confirms or disproves, and a step its chain.
-_RESTING_ON = """
-    WITH RECURSIVE resting (id) AS (
-        VALUES (?1)
-        UNION SELECT source FROM links JOIN resting ON target = resting.id
-              WHERE type = 'grew_from' AND removed IS NULL AND source != ?2
-        UNION SELECT target FROM links JOIN resting ON source = resting.id
-              WHERE removed IS NULL AND target != ?2 AND (type IN ('confirms', 'disproves') OR type = 'part_of'
-                    AND (SELECT kind FROM entries WHERE id = target) = 'chain')
-        UNION SELECT later.value FROM resting
-              JOIN links l ON l.source = resting.id AND l.type = 'part_of' AND l.removed IS NULL
-              JOIN entries chain ON chain.id = l.target AND chain.status = 'active'
-              JOIN versions v ON v.id = chain.head
-              JOIN json_each(v.content, '$.step_ids') own ON own.value = resting.id
-              JOIN json_each(v.content, '$.step_ids') later ON later.key > own.key AND later.value != ?2
+# SQL about a row of `entries`. Finished work is no debt, whatever becomes of what it was done for.
+MAY_BE_DOUBTED = "status = 'active' AND coalesce(progress, '') NOT IN ('done', 'dropped')"
+_ENTRY = "JOIN entries {0} ON {0}.id = {1} JOIN versions {0}_now ON {0}_now.id = {0}.head"
+# One row for each way in which a conclusion rests on a ground:
+# - It grew from it. A hypothesis that was ruled out rests on nothing but its disproof; what was seen or confirmed
+#   stands whatever becomes of the hypothesis that led to it; and so does an observation that led to the entry ?2.
+# - The ground is decisive evidence about it.
+# - It is a chain, or a later step of one. A hypothesis that was never confirmed is only a side track, unless it is the
+#   chain's last one standing and the later step names no ground of its own.
+_RESTING_ON = f"""
+    WITH RECURSIVE resting (id, kind, is_guess) AS (
+        SELECT e.id, e.kind, {{is_guess}} FROM entries e WHERE e.id = ?1
+        UNION SELECT e.id, e.kind, {{is_guess}} FROM resting ground
+              JOIN links l ON l.target = ground.id AND l.type = 'grew_from' AND l.removed IS NULL
+              {_ENTRY.format("e", "l.source")}
+              WHERE e.id != ?2 AND e_now.content ->> 'verdict' IS NOT 'disproven'
+              AND NOT (ground.kind = 'hypothesis'
+                       AND (e.kind = 'observation' OR e_now.content ->> 'verdict' IS 'confirmed'))
+              AND NOT (e.kind = 'observation' AND e.id IN (
+                       SELECT target FROM links WHERE source = ?2 AND type = 'grew_from' AND removed IS NULL))
+        UNION SELECT e.id, e.kind, {{is_guess}} FROM resting ground
+              JOIN links l ON l.source = ground.id AND l.removed IS NULL JOIN entries e ON e.id = l.target
+              WHERE e.id != ?2 AND (l.type IN ('confirms', 'disproves') AND l.weight >= {LEAST_DECISIVE}
+                                    OR l.type = 'part_of' AND e.kind = 'chain' AND NOT ground.is_guess)
+        UNION SELECT e.id, e.kind, {{is_guess}} FROM resting ground
+              JOIN links l ON l.source = ground.id AND l.type = 'part_of' AND l.removed IS NULL
+              {_ENTRY.format("chain", "l.target")}
+              JOIN json_each(chain_now.content, '$.step_ids') own ON own.value = ground.id
+              JOIN json_each(chain_now.content, '$.step_ids') later ON later.key > own.key
+              {_ENTRY.format("e", "later.value")}
+              WHERE chain.status = 'active' AND e.id != ?2 AND e.kind NOT IN ('observation', 'question', 'goal')
+              AND e_now.content ->> 'verdict' IS NOT 'disproven'
+              AND NOT (ground.kind = 'hypothesis' AND e.kind = 'hypothesis')
+              AND NOT (ground.is_guess AND (
+                  EXISTS (SELECT 1 FROM links WHERE source = e.id AND type = 'grew_from' AND removed IS NULL)
+                  OR EXISTS (SELECT 1 FROM json_each(chain_now.content, '$.step_ids') step
+                             {_ENTRY.format("other", "step.value")}
+                             WHERE other.id != ground.id AND other.status = 'active'
+                             AND other_now.content ->> 'verdict' != 'disproven')))
     )
-    SELECT id FROM resting JOIN entries USING (id)
-    WHERE id != ?1 AND status = 'active' AND kind NOT IN ('episode', 'correction', 'failure') ORDER BY number
-"""
+    SELECT id FROM resting JOIN entries e USING (id)
+    WHERE id != ?1 AND {MAY_BE_DOUBTED} AND e.kind NOT IN ('episode', 'correction', 'failure') ORDER BY number
+""".format(
+    is_guess="""e.kind = 'hypothesis'
+                AND NOT EXISTS (SELECT 1 FROM versions WHERE entry = e.id AND content ->> 'verdict' = 'confirmed')"""
+)
 
 
 class Links:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from toldonce.model.entry import GLOBAL, Entry
+from toldonce.store.links import MAY_BE_DOUBTED
 from toldonce.store.sqlite.database import Locked, Row
 from toldonce.store.store import Store
 
@@ -29,7 +30,7 @@ def map_rows(store: Store, ids: Sequence[str], most_links: int) -> MapRows:
     """Return what the map draws of these entries, with the links among them."""
     entries = f"""
         SELECT id, project, name, kind, status, layer, unixepoch(created),
-               stale IS NOT NULL OR status = 'active' AND id IN (SELECT entry FROM doubts)
+               stale IS NOT NULL OR {MAY_BE_DOUBTED} AND id IN (SELECT entry FROM doubts)
         FROM entries WHERE id {_IN_LIST} ORDER BY number"""
     # The plus keeps SQLite from looking up every pair of source and target.
     links = f"""
@@ -125,15 +126,16 @@ def page_of_entries(
 
 
 def ids_in_doubt(store: Store) -> set[str]:
-    return set(store.db.column("SELECT id FROM doubts CROSS JOIN entries ON id = entry WHERE status = 'active'"))
+    return set(store.db.column(f"SELECT id FROM doubts CROSS JOIN entries ON id = entry WHERE {MAY_BE_DOUBTED}"))
 
 
 def waiting_for_review(store: Store, project: str | None, limit: int) -> list[Entry]:
     """Return candidates, and active entries that are stale, in doubt or not accepted. Global ones count too."""
-    sql = """
+    sql = f"""
         SELECT id FROM entries WHERE (?1 IS NULL OR project IN (?1, ?2)) AND (
             status = 'candidate'
-            OR status = 'active' AND (stale IS NOT NULL OR NOT accepted OR id IN (SELECT entry FROM doubts))
+            OR status = 'active' AND (stale IS NOT NULL OR NOT accepted)
+            OR {MAY_BE_DOUBTED} AND id IN (SELECT entry FROM doubts)
         ) LIMIT ?3"""
     return store.entries.many(store.db.column(sql, project, GLOBAL, limit))
 

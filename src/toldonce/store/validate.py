@@ -15,6 +15,7 @@ from toldonce.model.entry import (
     CONTENT_FIELDS,
     LIST_FIELDS,
     NOTE_FIELDS,
+    STATE_FIELDS,
     Content,
     Kind,
     Progress,
@@ -232,10 +233,14 @@ def _dates(content: Content) -> dict[str, str | None]:
 
 
 def _state(content: Content) -> dict[str, str | None]:
-    for field, kind in (("progress", "task"), ("verdict", "hypothesis")):
-        if getattr(content, field) and content.kind != kind:
-            raise BadInput(f"Only a {kind} has a {field}, and this is a {content.kind}.")
+    for field, kinds in STATE_FIELDS.items():
+        if getattr(content, field) and content.kind not in kinds:
+            raise BadInput(f"Only a {' or a '.join(kinds)} has a {field}, and this is a {content.kind}.")
     return {
-        "progress": content.progress or ("open" if content.kind == "task" else None),
+        "progress": (content.progress or "open")
+        if content.kind == "task"
+        else content.progress
+        if content.is_closed
+        else None,
         "verdict": content.verdict or ("open" if content.kind == "hypothesis" else None),
     }

@@ -8,6 +8,7 @@ from typing import Any
 from toldonce import limits
 from toldonce.errors import BadInput, Conflict
 from toldonce.model.entry import GLOBAL, NOTE_FIELDS, WRITTEN_KINDS, Content, Entry, Version, check_fields
+from toldonce.model.evidence import has_fallen
 from toldonce.model.graph import Graph, History, derived_id, id_within, masked
 from toldonce.model.link import Link
 from toldonce.model.reconcile import Lineage, Reconciled, is_merge
@@ -313,7 +314,7 @@ def _outvoted_copy(side_id: str, edit: Version) -> Version:
 
 def _is_valid(entry: Entry) -> bool:
     """Return whether conclusions may still rest on the entry."""
-    return entry.status != "replaced" and entry.verdict != "disproven"
+    return entry.status != "replaced" and not has_fallen(entry)
 
 
 def _is_claim(entry: Entry) -> bool:

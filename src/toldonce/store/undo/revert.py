@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from toldonce import limits
 from toldonce.errors import BadInput, Conflict, NotFound, Refused
-from toldonce.model import undone
+from toldonce.model import evidence, undone
 from toldonce.model.entry import GLOBAL, MERGED_LISTS, WRITTEN_KINDS, Actor, Content, Entry, Version
+from toldonce.model.link import Link
 from toldonce.store.changes.journal import Change, LinkEffect, Step
 from toldonce.store.store import Store
-from toldonce.store.undo.unrecorded import VERDICT_LINKS, inferred_change
+from toldonce.store.undo.unrecorded import inferred_change
 
 VETO_NOTES = ("vetoed", "its file was deleted")
 _BOOKKEEPING = ("commit", "branch", "taken_by")  # a later value of these is in nobody's way
@@ -131,18 +132,26 @@ def restore(store: Store, entry: Entry, number: int, *, author: Actor, home: str
         raise BadInput(f"[{entry.name}] already says what version {number} said.")
     undoing, stood = _Undoing(store, author, _former_project(store, entry) or home), lifecycle.stands(entry.id)
     successor = _unreplace(undoing, entry, line) if entry.status == "replaced" != content.status else None
-    for link in store.links.select(target=entry.id) if content.verdict != entry.verdict else ():
-        if link.type == VERDICT_LINKS.get(entry.verdict or ""):
+    for link in store.links.select(target=entry.id) if entry.kind == "hypothesis" else ():
+        if (side := evidence.SIDES.get(link.type)) and _is_later_evidence(store, link, side, entry, wanted):
             store.links.remove(link.id)
     if content.status == "replaced" != entry.status:
         lifecycle.replace(entry, _former_successor(store, entry, number), reason=None, author=author)
     accepted = entry.accepted or wanted.origin is None
     _write(undoing, store.entries.get(entry.id), content, undone.restore_note(number), accepted=accepted)
     lifecycle.clear_doubts_if_it_stands(entry.id)
-    if stood and content.verdict == "disproven":
+    if stood and evidence.has_fallen(content):
         lifecycle.doubt_dependents(entry)
     if successor:
         _flag_rivals(store, successor.id, entry.id)
+
+
+def _is_later_evidence(store: Store, link: Link, side: str, entry: Entry, wanted: Version) -> bool:
+    """Return whether a link stands for a verdict or a finding that the hypothesis did not have at that version."""
+    name = store.entries.get(link.source).name
+    if evidence.cites(wanted.content, name):
+        return False
+    return evidence.cites(entry, name) or side == entry.verdict != wanted.content.verdict
 
 
 def _line(store: Store, entry: Entry) -> list[Version]:

@@ -3,12 +3,11 @@
 from itertools import pairwise
 
 from toldonce.model.entry import Entry, Version
+from toldonce.model.evidence import SIDES
 from toldonce.model.link import Link
 from toldonce.model.undone import line_of
 from toldonce.store.changes.journal import Change, LinkEffect, State, Step
 from toldonce.store.store import Store
-
-VERDICT_LINKS = {"confirmed": "confirms", "disproven": "disproves"}
 
 
 def inferred_change(store: Store, entry: Entry, parent: Version | None, version: Version) -> Change:
@@ -23,10 +22,8 @@ def inferred_change(store: Store, entry: Entry, parent: Version | None, version:
             change.links.append(link_effect(link))
             if before.pinned and before.status == "active":
                 change.steps += _pin_taken_over(store, link)
-    if after.verdict != before.verdict:
-        links = [
-            link for link in store.links.select(target=entry.id) if link.type == VERDICT_LINKS.get(after.verdict or "")
-        ]
+    if (after.verdict, after.evidence) != (before.verdict, before.evidence):
+        links = [link for link in store.links.select(target=entry.id) if link.type in SIDES]
         change.links += [link_effect(link) for link in links if parent.recorded <= link.created <= version.recorded]
     if version.note and not set(step.fields()) - {"commit", "branch"}:  # it was confirmed as still true
         links = store.links.select(source=entry.id, type="contradicts", removed=True)
