@@ -193,3 +193,11 @@ def test_an_edit_that_was_taken_back_owes_nothing(rule, committed, worker):
     worker.prompt("Again.")
     worker.change("a.py", "old", "new")
     assert worker.finish()
+
+
+def test_an_edit_that_never_reached_this_disk_still_owes_its_step(rule, committed, new_worker, project):
+    committed({"a.py": "old\n"})
+    rule({"must_run": ["make lint"]})
+    worker = new_worker()
+    assert not worker.act("Edit", {"file_path": str(project / "a.py"), "old_string": "old", "new_string": "new"})
+    assert "make lint" in worker.finish()

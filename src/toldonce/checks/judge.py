@@ -13,6 +13,7 @@ from toldonce.checks.languages import language_of
 from toldonce.checks.rules import Area, Breach, Rule
 from toldonce.checks.runners import words_asked_for
 from toldonce.checks.tool_names import matches_tool
+from toldonce.checks.unread import changed_at
 from toldonce.checks.work import Fact, FactKind, Work, digest
 from toldonce.model.checks import FINISH
 from toldonce.text.display import possible_path
@@ -198,7 +199,7 @@ class Judge:
             and edit.before is not None
             and not self.work.has("changed", area.root, path)
         ):
-            self._note("original", area, f"{digest(edit.before)} {path}")
+            self._note("original", area, f"{digest(edit.before)}:{changed_at(edit.path)} {path}")
         self._note("changed", area, path)
         for rule in area.rulebook.for_file(path):
             if rule.check.verb in STEP_VERBS and rule.reads_text and _meets_text(rule, edit):

@@ -17,7 +17,7 @@ FactKind = Literal[
     "withdrawn",  # its changes so far are taken back
     # Of these, a word and a path.
     "matched",  # a rule's key: the added text met its `matching` and `unless`
-    "original",  # a hash of the file's text before its first change
+    "original",  # a hash of the file's text before its first change, and the file's time then
     # Of these, a hash.
     "stood",  # of a line or code that breaks a rule, and may move
     "dirty",  # of a breach or a new file that was there before the turn, uncommitted

@@ -21,8 +21,12 @@ def late_breaches(hook: HookContext, judge: Judge, area: Area) -> list[Breach]:
     """Return what those changes break, and bring the work up to date with the disk."""
     breaches = [*_of_unread_writes(hook, judge, area), *moves.left_in_both(area, judge.work)]
     for fact in judge.work.of("original", area.root)[: unread.MOST_FILES]:
-        original, _, path = fact.subject.partition(" ")
-        if (text := read_text(os.path.join(area.root, path))) is not None and digest(text) == original:
+        state, _, path = fact.subject.partition(" ")
+        original, _, written_at = state.partition(":")
+        file = os.path.join(area.root, path)
+        # A file that was never written says nothing: the edit went to a sandbox's copy, or to an editor's buffer.
+        text = read_text(file) if str(unread.changed_at(file)) != written_at else None
+        if text is not None and digest(text) == original:
             judge.work.added.append(Fact("withdrawn", area.root, path, judge.now - 1))
     return breaches
 
