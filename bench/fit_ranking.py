@@ -26,7 +26,7 @@ from toldonce.model.moments import MOMENTS
 
 _MUST_WEIGHT = 4  # a needed entry counts as so many that merely fit
 _RIDGE = 0.5
-_HIT_RATE = 0.9  # by ranking alone; the briefing adds to it
+_HIT_RATE, _BARE_HIT_RATE = 0.91, 0.68  # with cues and without, by ranking alone; the briefing adds to both
 
 
 class Moment(NamedTuple):
@@ -100,7 +100,7 @@ def _sort_of(moment: Moment) -> object:
     return moment.turn["turn"], moment.situation.moment, moment.situation.edits
 
 
-def fit_bar(weights: Evidence, tasks: list[Session]) -> float:
+def fit_bar(weights: Evidence, tasks: list[Session], hit_rate: float) -> float:
     """Return the highest bar at which enough tasks get a rule that they need.
 
     A bar set by the precision of real sessions would follow whichever few projects it was fitted on.
@@ -109,9 +109,9 @@ def fit_bar(weights: Evidence, tasks: list[Session]) -> float:
     needy = [task for task in tasks if task and task[0].turn["must"]]
     scores = [[(m, ranking.scored(m.found, m.situation, m.request, scorers)) for m in task] for task in needy]
     for bar in (step / 20 for step in range(0, -60, -1)):
-        if sum(_is_served(task, bar) for task in scores) >= _HIT_RATE * len(needy):
+        if sum(_is_served(task, bar) for task in scores) >= hit_rate * len(needy):
             return bar
-    raise SystemExit(f"No bar gives a hit rate of {_HIT_RATE}.")
+    raise SystemExit(f"No bar gives a hit rate of {hit_rate}.")
 
 
 def _is_served(task: list[tuple[Moment, list[tuple[float, Features]]]], bar: float) -> bool:
@@ -127,7 +127,11 @@ def write_scorers(path: Path, real: list[Session], tasks: list[Session], bare_ta
     stored = {}
     for name, view in (("with_vectors", list), ("words_only", without_vectors)):
         weights = fit_weights(view(real), view(tasks + bare_tasks))
-        stored[name] = {"bar": fit_bar(weights, view(tasks)), "weights": weights._asdict()}
+        bar = fit_bar(weights, view(tasks), _HIT_RATE)
+        # Less is known of an entry without cues, so at one bar for both it would seldom be said.
+        allowance = bar - fit_bar(weights, view(bare_tasks), _BARE_HIT_RATE)
+        weights = weights._replace(no_when=round(weights.no_when + allowance, 2))
+        stored[name] = {"bar": bar, "weights": weights._asdict()}
     path.write_text(json.dumps(stored, indent=2) + "\n")
 
 

@@ -1,10 +1,14 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 from tests.support import UV_RULE, Agent, make_repository, names_in
 from toldonce import Memory
+from toldonce.delivery.ranking import rank
+from toldonce.delivery.situation import Situation
 from toldonce.model.entry import Content
+from toldonce.model.project import visible_from
 from toldonce.runtime import Runtime
 
 MIGRATIONS = {
@@ -179,3 +183,20 @@ def test_a_plain_new_request_is_no_correction(memory, agent):
         agent.stop("Done. I added the discount and the tests pass.")
         assert agent.prompt(prompt) == ""
     assert memory.morning().corrections == 0
+
+
+def test_an_entry_about_one_file_of_the_task_is_not_said_at_another(memory, runtime, project):
+    memory.remember(kind="rule", name="plural", text="Name tables in the plural.", paths=["*.sql"], when=["new table"])
+    task = Situation(moment="file", projects=visible_from(runtime.store.projects.find(str(project))), edits=True)
+    task.prompts.append("add a new table, and document it")
+    for path, is_said in (("schema.sql", True), ("README.md", False)):
+        assert bool(rank(runtime, replace(task, path=path, text="a new table"), set())) is is_said
+
+
+def test_of_entries_without_cues_a_long_overview_does_not_answer_every_question(memory, agent):
+    parts = "parser lexer router mailer scheduler logger exporter importer renderer indexer uploader"
+    overview = " ".join(f"The {part} lives in its own folder, has one owner and ships apart." for part in parts.split())
+    memory.remember(kind="observation", name="overview", text=overview)
+    memory.remember(kind="observation", name="staging", text="The staging server is heron.")
+    assert names_in(agent.prompt("where does the router strip a trailing slash?")) == []
+    assert names_in(agent.prompt("what is the staging server called?")) == ["staging"]

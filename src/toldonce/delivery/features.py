@@ -52,6 +52,7 @@ class Features(NamedTuple):
     entry: str
     kind: str
     has_when: bool
+    length: int  # of its text and notes, in terms
     meaning: float | None  # the request's cosine to the cues and the text together; None without vectors
     closest: float  # its cosine to the nearest cue or passage
     nearest_when: int | None  # which `when` cue is nearest, unless the text is nearer
@@ -109,6 +110,7 @@ class _Candidate:
             entry=indexed.id,
             kind=indexed.kind,
             has_when=bool(self.situations),
+            length=indexed.words.count(" ") + 1,
             meaning=self.meaning,
             closest=self.closest,
             nearest_when=self.situations.index(covered) if cue_coverage and self.meaning is None else self.nearest_when,

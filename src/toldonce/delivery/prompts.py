@@ -14,13 +14,13 @@ _SYNONYMS = [terms(line) for line in wordlists.SYNONYMS.strip().splitlines()]
 _OPENING = r"(?:(?:ok|okay|so|and|but|hm+|huh|wait|sorry|also|btw|well|oh|in|on|at|for|from)\W+)*"
 _ASKS = re.compile(
     rf"""{_OPENING}(?:(?:what|why|how|where|which|who|is|are|does|did|was|were|explain|describe)\b|when\s+(?:do|did|is|are)
-        |(?:can\s+you\s+|please\s+)?(?:explain|(?:tell|remind|walk)\s+me)\b|(?:что|почему|зачем|где|как(?:ой|ая|ие)?)\b)
+        |(?:can\s+you\s+|please\s+)?(?:explain|(?:tell|remind|show|walk)\s+me)\b|(?:что|почему|зачем|где|как(?:ой|ая|ие)?)\b)
         |.*[?？]\W*$""",
     re.IGNORECASE | re.VERBOSE,
 )
 # A question of this sort is a request, or asks how things are done here.
 _WANTS_IT_DONE = re.compile(
-    r"\b(?:(?:can|could|would|will|shall|should|may) (?:you(?! (?:explain|tell|pick|say|remind|walk))|we|i)|let's|"
+    r"\b(?:(?:can|could|would|will|shall|should|may) (?:you(?! (?:explain|tell|pick|say|remind|show|walk))|we|i)|let's|"
     r"(?:do|are) we|our|conventions?|polic(?:y|ies)|(?:supposed|allowed|ok|okay|fine) to|"
     r"how (?:do|would) (?:i|we|you)|how (?:to|about)|what about|why (?:not|don't)|mind \w+ing|можешь|можно|давай)\b",
     re.IGNORECASE,

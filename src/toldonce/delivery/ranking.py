@@ -23,6 +23,7 @@ WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 _COMPETITION, _FATIGUE = 0.5, 0.2
 _CROWDING = 0.6
 _FEW_RIVALS = 2
+_ONE_POINT = 30  # the terms of a text that makes one point
 
 
 class Evidence(NamedTuple):
@@ -38,6 +39,7 @@ class Evidence(NamedTuple):
     no_action_cue: float  # it can never gain from a path or a command
     no_when: float
     words_without_when: float
+    length_without_when: float  # some part of a long text resembles any request
     rule_at_a_question: float
 
 
@@ -92,6 +94,7 @@ def evidence_of(features: Features, situation: Situation, *, asks: bool) -> Evid
         no_action_cue=not features.can_match,
         no_when=not features.has_when,
         words_without_when=0 if features.has_when else features.words,
+        length_without_when=0 if features.has_when else math.log(max(features.length / _ONE_POINT, 1)),
         rule_at_a_question=asks and features.kind == "rule" and not situation.edits,
     )
 
@@ -119,8 +122,8 @@ def is_said(score: float, features: Features, situation: Situation, told: int) -
         return bool(features.cue)
     if features.cue and situation.moment == "file" and _is_telling(features, situation):
         return True
-    if situation.is_action and not situation.edits and features.has_when and not _is_tied_to_the_task(features):
-        return False  # it only shares words with a path or a command
+    if situation.is_action and not features.cue and not _is_tied_to_the_task(features, situation):
+        return False
     return score > _FATIGUE * math.log(1 + told)
 
 
@@ -132,8 +135,11 @@ def _is_telling(features: Features, situation: Situation) -> bool:
     return features.rivals <= _FEW_RIVALS and not is_idle
 
 
-def _is_tied_to_the_task(features: Features) -> bool:
-    return bool(features.path) or features.request_overlap > 0.5
+def _is_tied_to_the_task(features: Features, situation: Situation) -> bool:
+    """Return whether an entry that no cue ties to this action is more than a word shared with its path or command."""
+    if features.path:
+        return False  # it is about another file of the task
+    return situation.edits or not features.has_when or features.request_overlap > 0.5
 
 
 def _request(situation: Situation) -> str:

@@ -61,7 +61,8 @@ def habits(
     others = [rule for rule in uncued if rule not in style] if len(uncued) <= 2 * MOST_HABITS else []
     others.sort(key=lambda rule: (bool(rule.when), -fits[rule.id], -rule.weight))
     chosen = [*style, *others][:MOST_HABITS]
-    usual = store.entries.many(entry for entry, count in fits.most_common() if count >= max(2, sessions / 2))
+    usual = store.entries.many(entry for entry, count in fits.items() if count >= max(2, sessions / 2))
+    usual.sort(key=lambda entry: (-fits[entry.id], entry.name))
     return chosen + [entry for entry in sayable(usual) if entry not in chosen][:MOST_HABITS]
 
 
@@ -80,7 +81,7 @@ def note_fits(store: Store, session: str, entries: Sequence[str]) -> None:
 def _fits_of_latest_sessions(store: Store, project: Project | None, own: str | None) -> tuple[int, Counter[str]]:
     """Return how many sessions were looked at, and in how many of them each entry fitted."""
     keys = store.sessions.latest_keys(project.id, own, _SESSIONS_LOOKED_AT) if project else []
-    sql = "SELECT entry FROM fits WHERE session IN (SELECT value FROM json_each(?)) ORDER BY entry"
+    sql = "SELECT entry FROM fits WHERE session IN (SELECT value FROM json_each(?))"
     return len(keys), Counter(store.sessions.db.column(sql, json.dumps(keys)))
 
 
