@@ -39,7 +39,7 @@ def real_projects(data: Path) -> Iterator[Project]:
         sessions = [
             {
                 "id": session["id"],
-                "calls": list(_calls_of(session)),
+                "calls": list(calls_of(session)),
                 "turns": sorted((turn for turn in turns if turn["session"] == session["id"]), key=lambda t: t["turn"]),
             }
             for session in read_lines(folder / "sessions.jsonl")
@@ -65,7 +65,7 @@ def turn_at(session: Record, event: int) -> Record:
     return turns[-1] if turns else {"turn": -1, "must": {}, "ok": []}
 
 
-def _calls_of(session: Record) -> Iterator[Call]:
+def calls_of(session: Record) -> Iterator[Call]:
     yield Call(-1, "SessionStart", {"source": "startup"})
     for index, event in enumerate(session["events"]):
         mode = {"permission_mode": "plan" if event.get("plan") else "default"}
@@ -96,11 +96,14 @@ class Replay:
     def __init__(self, runtime: Runtime, root: Path) -> None:
         self.runtime, self.root = runtime, root
 
-    def send(self, session: Record, call: Call) -> str:
-        """Return the context that the model is given."""
+    def answer(self, session: Record, call: Call) -> Record:
         payload = {"session_id": session["id"], "cwd": "{root}", "hook_event_name": call.hook} | call.fields
         reply = answer_hook(self.runtime, "claude-code", json.dumps(payload).replace("{root}", str(self.root)).encode())
-        return str(json.loads(reply or "{}").get("hookSpecificOutput", {}).get("additionalContext", ""))
+        return dict(json.loads(reply or "{}"))
+
+    def send(self, session: Record, call: Call) -> str:
+        """Return the context that the model is given."""
+        return str(self.answer(session, call).get("hookSpecificOutput", {}).get("additionalContext", ""))
 
 
 @contextmanager
