@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import toldonce.install.doctor.operations
     import toldonce.install.setup
     import toldonce.install.status
+    import toldonce.learn.operations
     import toldonce.lessons.operations
     import toldonce.measure.operations
     import toldonce.privacy.pause
@@ -93,6 +94,7 @@ class Operations:
     ingest = Operation(lambda: toldonce.ingest.operations.ingest)
     rejected = Operation(lambda: toldonce.ingest.operations.rejected, reads_only=True)
 
+    learn = Operation(lambda: toldonce.learn.operations.learn)
     veto = Operation(lambda: toldonce.lessons.operations.veto, "http")
 
     sleep = Operation(lambda: toldonce.sleep.operations.sleep)

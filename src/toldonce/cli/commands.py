@@ -88,6 +88,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         ),
     ),
     "Learning": (
+        CliCommand("learn", "have your agent draw rules from past sessions", Operations.learn),
         CliCommand("ingest PATHS", "read transcripts and chat logs, and learn from them", Operations.ingest),
         CliCommand("rejected", "the lines of the inbox that could not be read", Operations.rejected),
         CliCommand("sleep", "read new transcripts, tidy up and render lessons", Operations.sleep),

@@ -25,6 +25,7 @@ from toldonce.model.conversation import (
     Step,
     ToolCall,
     Turn,
+    is_persons,
 )
 from toldonce.model.entry import Entry
 from toldonce.model.stored import from_known_keys
@@ -57,6 +58,16 @@ class StoredStep(NamedTuple):
     number: int
     hash: int
     step: Step
+
+
+class Typed(NamedTuple):
+    """A turn of a person's."""
+
+    number: int
+    hash: int
+    turn: Turn
+    conversation: Conversation
+    conversation_number: int
 
 
 class Turns:
@@ -100,6 +111,20 @@ class Turns:
                  FROM conversations c WHERE project = ? AND origin ISNULL AND folder NOT NULL AND active >= ?
                  ORDER BY active DESC"""
         return [(row[5], _conversation(row)) for row in self._db.rows(sql, project, since)]
+
+    def typed(self, project: str) -> list[Typed]:
+        """Return what a person typed in this memory's own conversations, each conversation's together, oldest first."""
+        sql = """SELECT s.number, s.kind, s.at, s.fields, s.text, s.mark,
+                     c.id, c.client, c.folder, c.started, c.origin, c.number
+                 FROM conversations c CROSS JOIN steps s ON s.conversation = c.number
+                 WHERE c.project = ? AND c.origin ISNULL AND s.kind = 'turn' AND s.fields ->> 'role' = 'human'
+                 ORDER BY c.started, c.number, s.at, s.number"""
+        rows = ((row, _step(row[:6])) for row in self._db.rows(sql, project))
+        return [
+            Typed(row[0], row[5], step, _conversation(row[6:]), row[11])
+            for row, step in rows
+            if isinstance(step, Turn) and is_persons(step)
+        ]
 
     def by_time(self, conversation: int) -> Iterator[Step]:
         """Yield the steps as they happened. A later reading may have added actions among those of an earlier one."""

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from toldonce.clients.transcripts.withheld import Withheld, is_prompt, words_of
+from toldonce.history.quotes import entries_quoting, quotes_of
 from toldonce.history.turns import Turns
 from toldonce.model import times
 from toldonce.model.conversation import Step, is_persons
@@ -70,12 +71,13 @@ def find_same_words(store: Store, entry: Entry) -> SameWords:
     projects = [project.id for project in store.projects.all()] if entry.project == GLOBAL else [entry.project]
     echoes: set[str] = set()  # what the agent answered, which episodes and corrections of these conversations quote
     quoting: set[str] = set()
+    own_turns = {quote.turn for quote in quotes_of(store.db, entry.id)}
     for project in projects:
         for conversation in turns.conversations([project]):
             steps = turns.after(turns.find(project, conversation) or 0, 0)
             for number, step in steps:
                 text = "\n".join(_texts_in({**vars(step), "at": None, "role": None, "tags": None, "outcome": None}))
-                if passages.stand_in(text, step.at) or entry.id == f"turn-{number}":
+                if passages.stand_in(text, step.at) or entry.id == f"turn-{number}" or number in own_turns:
                     found.steps[number] = text
             if any(number in found.steps for number, _ in steps):
                 found.conversations.add(conversation.id)
@@ -84,12 +86,14 @@ def find_same_words(store: Store, entry: Entry) -> SameWords:
                 echoes |= _sentences_sharing_a_term(entry, answers.values())
                 found.sessions += store.sessions.of_conversation(conversation.id) if answers else []
                 quoting |= {made.id for made in store.entries.recorded_from(conversation.id)}
+    learned_from = set(entries_quoting(store.db, found.steps))
     for other in store.entries.select([*projects, GLOBAL], statuses=None):
         is_recorded = other.author == "toldonce" and (other.status != "active" or other.kind in _RECORDED_KINDS)
         contents: list[Content] = [v.content for v in store.entries.history(other.id)] if is_recorded else [other]
         texts = ("\n".join(_texts_in([content.text, content.notes, content.details])) for content in contents)
         if other.id != entry.id and any(
-            passages.stand_in(text, other.updated if is_recorded else "")
+            other.id in learned_from
+            or passages.stand_in(text, other.updated if is_recorded else "")
             or (is_recorded and other.id in quoting and any(echo in text for echo in echoes))
             for text in texts
         ):

@@ -29,11 +29,14 @@ MEMORY_TABLES = {
         "checked openings checkouts folders entry_places merges followed readings",
     ),
     **_tables(
-        "history", cascade="conversations steps turn_index turn_vectors turn_words", none="transcripts prompt_owners"
+        "history",
+        cascade="conversations steps turn_index turn_vectors turn_words quotes",
+        none="transcripts prompt_owners",
     ),
     **_tables("ingest", cache="rejected_lines"),
     **_tables("lessons", cascade="lesson_vectors rendered", none="surprises remarks predictions sections lessons_seen"),
     **_tables("upkeep", cascade="findings proposals", none="compared"),
+    **_tables("learn", none="learn_jobs learn_read"),
     **_tables("sleep", cache="reports"),
     **_tables(
         "share", none="identity peers disclosed choices chosen_kinds feeds sent heard stances waiting_links membership"

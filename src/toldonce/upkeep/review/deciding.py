@@ -10,6 +10,7 @@ from toldonce.store.changes.journal import Change
 from toldonce.store.store import Store
 from toldonce.store.undo import revert
 from toldonce.store.undo.unrecorded import link_effect, step_between
+from toldonce.upkeep.review.learned import adopt
 from toldonce.upkeep.review.proposals import REMOVABLE_CUES, Proposal, Proposals
 
 
@@ -29,7 +30,9 @@ def accept(store: Store, number: int, author: Actor, *, only_tell: bool = False)
 def reject(store: Store, number: int) -> Proposal:
     proposals = Proposals(store)
     with store.transaction():
-        _require_open(proposals.get(number)[0])
+        _require_open(proposal := proposals.get(number)[0])
+        if proposal.kind == "learned" and proposal.entry.status == "candidate":
+            store.write.revise(proposal.entry.id, {"status": "archived"}, author="person", note="rejected in Review")
         return proposals.decide(number, "rejected")
 
 
@@ -42,6 +45,8 @@ def undo(store: Store, number: int, author: Actor) -> Proposal:
             raise Conflict(f"Proposal {number} is still open, so there is nothing to undo.")
         if proposal.status == "accepted":
             revert.take_back(store, _change_made_by(store, proposals.done_by(number), proposal), author=author)
+        elif proposal.kind == "learned" and proposal.entry.status == "archived":
+            store.write.revise(proposal.entry.id, {"status": "candidate"}, author=author)
         return proposals.decide(number, "open")
 
 
@@ -53,7 +58,9 @@ def _require_open(proposal: Proposal) -> None:
 
 def _apply(store: Store, proposal: Proposal, author: Actor, *, only_tell: bool) -> None:
     entry, other, note = proposal.entry, proposal.other, f"proposal {proposal.number}: {proposal.kind}"
-    if other and proposal.kind == "contradiction":
+    if proposal.learned:
+        adopt(store, entry, proposal.learned, other, author, note)
+    elif other and proposal.kind == "contradiction":
         store.lifecycle.journal.name(other.id)
         store.lifecycle.replace(entry, other, reason=note, author=author)
     elif other and proposal.kind == "duplicate":

@@ -2,22 +2,25 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 from typing import Any, Literal, NamedTuple
 
 from toldonce.errors import NotFound
+from toldonce.history.quotes import Quote, quotes_of
 from toldonce.model import times
 from toldonce.model.checks import Check
-from toldonce.model.entry import CUE_FIELDS, GLOBAL, Entry, checks_of
+from toldonce.model.entry import CUE_FIELDS, FIELDS, GLOBAL, Entry, checks_of
 from toldonce.store.redact import redact_value
 from toldonce.store.sqlite.database import IN_JSON, Row, placeholders
 from toldonce.store.store import Store
 from toldonce.text.display import clip, first_few
+from toldonce.upkeep.review.learned import Learned, to_retire
 
 ProposalKind = Literal[
-    "duplicate", "contradiction", "corrected", "disproven", "noisy_cue", "in_repository", "global_rule", "overridden"
-]
+    "duplicate", "contradiction", "corrected", "disproven", "noisy_cue", "in_repository", "global_rule", "overridden",
+    "learned", "refined",
+]  # fmt: skip
 ProposalStatus = Literal["open", "accepted", "rejected"]
 
 _SUMMARIES: dict[ProposalKind, str] = {
@@ -29,13 +32,18 @@ _SUMMARIES: dict[ProposalKind, str] = {
     "in_repository": "Archive [{entry}]: the repository already records this.",
     "global_rule": 'Make this a rule in every project: "{cue}"',
     "overridden": "Take a check off [{entry}]: an agent overrode it three times in a row.",
+    "learned": "Save [{entry}], drawn from what you said.",
+    "refined": "Update [{entry}], so that it arrives when it matters.",
 }
+_IN_PLACE_OF = "Save [{entry}] in place of [{other}]: you changed your mind."
+_MOST_QUOTES_SHOWN = 3
 _ONLY_TELL = "Have [{entry}] only tell: an agent overrode one of its checks three times in a row."
 _RETIRING = ("contradiction", "corrected", "disproven")  # these end an entry's checks with it
 _MOST_CHECKS_SHOWN = 3
 # A kind of proposal that a newer version stored is passed over.
-_SELECT = f"""SELECT number, kind, status, entry, other, cue, evidence, basis, created, done FROM proposals
+_SELECT = f"""SELECT number, kind, status, entry, other, cue, evidence, basis, created, done, learned FROM proposals
               WHERE kind IN ({", ".join(map(repr, _SUMMARIES))})"""
+_OPEN_FROM_A_MODEL = "entry = ? AND kind IN ('learned', 'refined') AND status = 'open'"
 # The cue fields that `noisy_cue` looks at. A forbidden command is never noise.
 REMOVABLE_CUES = tuple(name for name in CUE_FIELDS if name != "forbids")
 
@@ -61,11 +69,14 @@ class Proposal:
     other: Entry | None
     cue: str | None  # as in `Suggestion`, or the key of an overridden check
     created: str
+    learned: Learned | None = None  # of the kinds `learned` and `refined`
+    quotes: list[Quote] = field(default_factory=list)  # the user's words behind those, oldest first
 
     def render(self) -> str:
         state = "" if self.status == "open" else f" ({self.status})"
         quoted = [f"[{entry.name}] {clip(entry.text, 240)}" for entry in (self.entry, self.other) if entry]
-        return "\n   ".join([f"{self.number}. {self.summary}{state}", *quoted, *self.evidence])
+        said = [f'On {each.at[:10]} you said: "{clip(each.text, 240)}"' for each in self.quotes[-_MOST_QUOTES_SHOWN:]]
+        return "\n   ".join([f"{self.number}. {self.summary}{state}", *quoted, *said, *self.evidence])
 
 
 class Proposals:
@@ -103,6 +114,26 @@ class Proposals:
             with self._store.transaction():
                 if self._store.entries.find(entry.id):  # it was not purged meanwhile
                     self._db.run(sql, entry.id, check.key, at, evidence, entry.project)
+
+    def put_learned(self, entry: Entry, learned: Learned, replaces: Entry | None = None) -> int:
+        """Store what a model proposes for an entry, over its open proposal if it has one. Return the number."""
+        kind = "learned" if entry.status == "candidate" or replaces else "refined"
+        sql = """INSERT OR REPLACE INTO proposals
+                     (number, entry, kind, other, evidence, basis, status, created, project, learned)
+                 VALUES (?, ?, ?, ?, '[]', ?, 'open', ?, ?, ?) RETURNING number"""
+        earlier = self._db.value(f"SELECT number FROM proposals WHERE {_OPEN_FROM_A_MODEL}", entry.id)
+        values = (kind, replaces and replaces.id, _basis(entry, None), times.now(), entry.project)
+        return int(self._db.value(sql, earlier, entry.id, *values, json.dumps(asdict(learned))))
+
+    def learned_for(self, entry: Entry) -> Proposal | None:
+        """Return the open proposal that a model made for the entry, if it still applies."""
+        read = map(self._read, self._db.rows(f"{_SELECT} AND {_OPEN_FROM_A_MODEL}", entry.id))
+        return next((proposal for proposal, applies in read if applies), None)
+
+    def was_turned_down(self, entry: Entry) -> bool:
+        """Return whether the person has rejected a model's change to the entry as it now reads."""
+        sql = "SELECT 1 FROM proposals WHERE entry = ? AND kind = 'refined' AND status = 'rejected' AND basis = ?"
+        return bool(self._db.value(sql, entry.id, _basis(entry, None)))
 
     def select(self, projects: Sequence[str], *, decided: bool = False) -> list[Proposal]:
         """Return the open proposals that still apply, oldest first. `decided` adds those that are decided."""
@@ -155,20 +186,28 @@ class Proposals:
         return set(self._db.column(sql, entry.id))
 
     def _read(self, row: Row) -> tuple[Proposal, bool]:
-        number, kind, status, entry_id, other_id, cue, evidence, basis, created, done = row
+        number, kind, status, entry_id, other_id, cue, evidence, basis, created, done, stored = row
         entry, other = self._store.entries.get(entry_id), other_id and self._store.entries.get(other_id)
         summary = _ONLY_TELL if (json.loads(done or "null") or {}).get("only_tell") else _SUMMARIES[kind]
+        learned = Learned.from_stored(json.loads(stored)) if stored else None
+        summary = _IN_PLACE_OF if learned and other else summary
         proposal = Proposal(
             number=number,
             kind=kind,
             status=status,
             summary=summary.format(entry=entry.name, other=other and other.name, cue=cue),
-            evidence=[*json.loads(evidence), *_about_checks(kind, entry, other)],
+            evidence=[*json.loads(evidence), *_about_checks(kind, entry, other), *_about(learned, entry)],
             entry=entry,
             other=other,
             cue=cue,
             created=created,
+            learned=learned,
+            quotes=quotes_of(self._db, entry.id, [entry.project]) if learned else [],
         )
+        if learned and kind == "learned":
+            # One that was adopted by its name may still have others to replace.
+            is_unfinished = entry.status == "active" and bool(to_retire(self._store, learned, other))
+            return proposal, entry.status == "candidate" or is_unfinished
         return proposal, _applies(proposal, basis)
 
 
@@ -204,6 +243,19 @@ def _about_checks(kind: ProposalKind, entry: Entry, other: Entry | None) -> list
     if words and kind in _RETIRING:
         return [f"The checks of [{entry.name}] end with it: {words}."]
     return [f"[{other.name}] also gains its checks: {words}."] if words and other and kind == "duplicate" else []
+
+
+def _about(learned: Learned | None, entry: Entry) -> list[str]:
+    """Return what a model's proposal would change, and what its checks would have stopped."""
+    if not learned:
+        return []
+    changes = learned.changes
+    lines = [f"New text: {clip(changes['text'], 400)}"] if "text" in changes else []
+    for name in CUE_FIELDS:
+        if added := [f"`{cue}`" for cue in changes.get(name, ()) if cue not in getattr(entry, name)]:
+            lines.append(f"{FIELDS[name].label}: {', '.join(added)}.")
+    lines += ["It is said at the start of every session."] if changes.get("pinned", entry.pinned) else []
+    return [*lines, *(tried.render() for tried in learned.tried)]
 
 
 def _basis(entry: Entry, other: Entry | None) -> str:

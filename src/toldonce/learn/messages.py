@@ -1,0 +1,108 @@
+"""The user's messages that a model may be sent, and whether a quote is their own words."""
+
+import re
+from collections.abc import Sequence
+from functools import cache, cached_property
+
+from toldonce.errors import BadInput
+from toldonce.history.quotes import Quote
+from toldonce.history.turns import Turns, Typed
+from toldonce.learn.ledger import key_of
+from toldonce.model.conversation import Step, is_persons
+from toldonce.model.project import Project
+from toldonce.store.redact import redact
+from toldonce.store.store import Store
+from toldonce.text.display import clip, for_model
+from toldonce.text.pasted import LEFT_OUT, own_words
+from toldonce.text.small_talk import has_substance
+
+_HEAD, _TAIL = 900, 300  # characters that are sent of a long message
+_SHORTEST_QUOTE = 6
+_LONGEST_QUOTE = 1000
+_WORDS_OF_AN_ECHO = 8  # fewer may be the user's own, though the agent said them first
+# Claude Code sends a plan that the agent wrote, once it is approved, as the user's message.
+_APPROVED_PLAN = "Implement the following plan:"
+_SLASH_COMMAND = re.compile(r"/[\w:-]+(?:\s+|$)")
+_PLAIN_QUOTES = str.maketrans("‘’‚‛“”„‟", "''''\"\"\"\"")
+
+
+def comparable(text: str) -> str:
+    """Return the text without the differences that a quote may have: white space and typographic quotes."""
+    return " ".join(for_model(text).translate(_PLAIN_QUOTES).split())
+
+
+class Message:
+    def __init__(self, typed: Typed) -> None:
+        self.typed = typed
+        self.key = key_of(typed.conversation.id, typed.hash)
+
+    @cached_property
+    def own(self) -> str:
+        """What the user wrote themselves, redacted, on one line."""
+        text = self.typed.turn.text.strip()
+        return "" if text.startswith(_APPROVED_PLAN) else " ".join(for_model(own_words(redact(text))).split())
+
+    @cached_property
+    def plain(self) -> str:
+        return comparable(self.own)
+
+    @property
+    def is_worth_reading(self) -> bool:
+        words = self.own.replace(LEFT_OUT, "").strip()
+        return has_substance(words[command.end() :] if (command := _SLASH_COMMAND.match(words)) else words)
+
+    @property
+    def shown(self) -> str:
+        own = self.own
+        return own if len(own) <= _HEAD + _TAIL + 100 else f"{own[:_HEAD]} […] {own[-_TAIL:]}"
+
+
+def messages_of(store: Store, project: Project) -> list[Message]:
+    """Return what a person typed in the project, but nothing from a pause or from before a purge."""
+    if store.is_paused(project):
+        return []
+    closed = cache(lambda folder: store.gate.closed(project, folder))
+    typed = Turns(store.db).typed(project.id)
+    return [Message(each) for each in typed if each.turn.at not in closed(each.conversation.folder)]
+
+
+class Witness:
+    """Finds quotes in a project's messages, first in those of the job."""
+
+    def __init__(self, store: Store, of_the_job: Sequence[Message], every: Sequence[Message]) -> None:
+        self._of_the_job, self._every = of_the_job, every
+        self._steps = cache(lambda conversation: list(Turns(store.db).by_time(conversation)))
+
+    def find(self, quote: str) -> list[Quote]:
+        """Return each saying of the words, or raise `BadInput` with the reason why they are not the user's."""
+        words, named = comparable(quote), f'The quote "{clip(redact(quote), 80)}"'
+        if len(words.replace(LEFT_OUT, "").encode()) < _SHORTEST_QUOTE:
+            raise BadInput(f"{named} is too short to show anything.")
+        if len(words) > _LONGEST_QUOTE:
+            raise BadInput(f"{named} is longer than {_LONGEST_QUOTE:,} characters.")
+        for messages in (self._of_the_job, self._every):
+            holding = [message for message in messages if words in message.plain]
+            if own := [message for message in holding if not self._is_echo(words, message.typed)]:
+                return [_quote(message, words) for message in own]
+        if holding:
+            raise BadInput(f"{named} repeats what the agent or a tool had written, and is not the user's own words.")
+        if any(words in comparable(message.typed.turn.text) for message in self._of_the_job):
+            raise BadInput(f"{named} is from pasted text, and not the user's own words.")
+        raise BadInput(f"{named} is not in the user's own messages, word for word.")
+
+    def _is_echo(self, words: str, typed: Typed) -> bool:
+        """Return whether the words first stood in that conversation as somebody else's."""
+        if len(words.split()) < _WORDS_OF_AN_ECHO:
+            return False
+        steps = self._steps(typed.conversation_number)
+        first = next((step for step in steps if words in comparable(_words_of(step))), None)
+        return first is not None and not is_persons(first)
+
+
+def _quote(message: Message, words: str) -> Quote:
+    start, typed = message.plain.index(words), message.typed
+    return Quote(message.own[start : start + len(words)], typed.turn.at, typed.conversation.id, typed.number)
+
+
+def _words_of(step: Step) -> str:
+    return str(getattr(step, "text", None) or getattr(step, "output", ""))

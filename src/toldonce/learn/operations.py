@@ -1,0 +1,69 @@
+"""The command `toldonce learn`."""
+
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from toldonce import limits
+from toldonce.calls.caller import AllProjects, Caller, selected_projects
+from toldonce.errors import BadInput, TooLarge
+from toldonce.learn import jobs
+from toldonce.learn.answers import Applied
+from toldonce.learn.schemas import Schema
+from toldonce.model.project import Project
+from toldonce.store.checkout import find_checkout
+
+
+@dataclass(frozen=True, kw_only=True)
+class Printed:
+    job: str | None = None
+    prompt: str | None = None
+    schema: Schema | None = None
+    project: str | None = None
+    client: str | None = None  # that made the transcripts in it
+
+    def render(self) -> str:
+        return self.prompt or "Nothing waits to be learned here. `toldonce ingest` reads new transcripts."
+
+
+def learn(
+    caller: Caller,
+    print: Annotated[bool, "print the next job, for any model to answer"] = False,
+    apply: Annotated[Path | None, "a file with a model's answer, or - for standard input"] = None,
+    yes: Annotated[bool, "put what passes in force, and do not leave it in Review"] = False,
+    all: AllProjects = False,
+) -> Printed | Applied:
+    """Have a model draw rules from your past sessions. To be that model: answer what --print gives, pass the answer to
+    --apply, and repeat until nothing waits."""
+    if print == bool(apply):
+        raise BadInput("Give either --print or --apply FILE.")
+    if apply:
+        return jobs.apply_answer(caller, _text_of(apply, caller.folder), yes=yes)
+    if not (job := jobs.next_job(caller.runtime, projects_for(caller, all))):
+        return Printed()
+    return Printed(job=job.id, prompt=job.prompt, schema=job.schema, project=job.project.name, client=job.client)
+
+
+def projects_for(caller: Caller, every: bool) -> list[Project]:
+    """Return the projects to learn in. An agent in a new repository is not handed the history of the others."""
+    is_new_repository = not caller.project and caller.folder and find_checkout(caller.folder)
+    return [] if is_new_repository and not every else selected_projects(caller, every)
+
+
+def _text_of(path: Path, folder: str | None) -> str:
+    try:
+        if str(path) == "-":
+            data = sys.stdin.buffer.read(limits.REQUEST_BYTES + 1)
+        else:
+            with Path(folder or "", path.expanduser()).open("rb") as file:
+                data = file.read(limits.REQUEST_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"The answer in {path} cannot be read: {error.strerror}.") from None
+    if len(data) > limits.REQUEST_BYTES:
+        raise TooLarge(f"The answer is larger than {limits.REQUEST_BYTES:,} bytes.")
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeError:
+        raise BadInput(f"The answer in {path} is not text in UTF-8 or UTF-16.") from None
