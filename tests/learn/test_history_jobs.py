@@ -47,7 +47,9 @@ def test_a_long_history_comes_oldest_first_in_jobs_of_a_bounded_size(past, runti
 
 
 def test_only_the_users_own_words_are_sent_with_a_little_of_the_agents(past):
-    session = past.begin().user("Fix the cart.").runs("pnpm test --filter cart").agent("Long story. " * 99 + "Fixed it.")
+    session = (
+        past.begin().user("Fix the cart.").runs("pnpm test --filter cart").agent("Long story. " * 99 + "Fixed it.")
+    )
     session.user("ok thanks").user("/compact").user("Implement the following plan:\n\n# Plan\nUse a queue.")
     session.user("Expanded template.", isMeta=True).user("Why this?\n```\nTraceback in the log\n```\nNever guess.")
     past.record(session.user("My key is ghp_" + "a1B2c3" * 6 + " and <private>my salary</private> stays here."))
@@ -55,7 +57,7 @@ def test_only_the_users_own_words_are_sent_with_a_little_of_the_agents(past):
     assert said_in(job) == [
         "Fix the cart.",
         "Why this? [pasted text] Never guess.",
-        "My key is [REDACTED:github] and [REDACTED:private] stays here.",
+        "My key is [REDACTED:github-token] and stays here.",
     ]
     assert '"commands":["pnpm test"]' in job.prompt
 
@@ -170,5 +172,5 @@ def test_the_installed_command_prints_a_job_and_takes_its_answer(past, toldonce)
     job = toldonce.json("learn", "--print")
     assert job["prompt"] and job["schema"]
     answer = json.dumps({"job": job["job"], "entries": [RULE]})
-    assert "1 entry is in force" in toldonce.run("learn", "--apply", "-", "--yes", stdin=answer).stdout
+    assert "1 entry is in force" in toldonce("learn", "--apply", "-", "--yes", stdin=answer).stdout
     assert toldonce.json("learn", "--print")["job"] is None

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scripted import Agent
+from tests.support import Agent
 
 LINT = "Run the linter before you commit"
 
@@ -67,7 +67,7 @@ def test_a_check_that_would_have_fired_all_the_time_is_not_armed(past, runtime, 
     assert "You said this more than once" in shown and "(said 6 times)" in shown
     assert "Not armed, as it would have fired nearly always (6 of 7): never run `git status`" in shown
     assert "Would have stopped the agent 1 time, in 1 session: never run `git push --force`" in shown
-    assert "[lint]" in Agent(runtime, project).hold("git push -f")
+    assert Agent(runtime, project).is_held("git push -f")
 
 
 @pytest.mark.reads_out
@@ -77,9 +77,9 @@ def test_without_yes_it_waits_in_review_and_reaches_no_agent(past, agent):
     (proposal,) = past.proposals()
     assert [(quote.text, quote.session) for quote in proposal.quotes] == [(LINT, "s1")]
     assert f'On {proposal.quotes[0].at[:10]} you said: "{LINT}"' in proposal.render()
-    assert "rule on lint" not in f"{agent.start()} {agent.prompt('commit')} {agent.hold('git commit')}"
+    assert "rule on lint" not in f"{agent.start()} {agent.prompt('commit')} {agent.propose('git commit')}"
     past.memory.accept_proposal(proposal.number)
-    assert "[lint]" in agent.hold("git commit")
+    assert agent.is_held("git commit")
 
 
 def test_yes_is_one_change_that_undo_takes_back(past):
@@ -87,7 +87,7 @@ def test_yes_is_one_change_that_undo_takes_back(past):
     past.said(LINT)
     past.answer(rule(replaces="free"), rule("other"))
     assert [past.entry(name).status for name in ("free", "lint", "other")] == ["replaced", "active", "active"]
-    past.memory.undo()
+    past.memory.undo("other")
     assert [past.entry(name).status for name in ("free", "lint", "other")] == ["active", "candidate", "candidate"]
     assert len(past.proposals()) == 2
 

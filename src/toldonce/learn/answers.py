@@ -146,9 +146,10 @@ class Applied:
     def _ending(self) -> str:
         waiting = sum(taken.status == "waiting" for taken in self.entries)
         lines = [] if self.entries else ["Nothing was saved."]
-        if self.change:
+        if self.change and any(taken.status == "active" and taken.proposal for taken in self.entries):
             active = counted(len(self.entries) - waiting, "entry is", "entries are")
-            lines.append(f"{active} in force. `toldonce undo` puts the latest back in Review.")
+            name = next(taken.name for taken in reversed(self.entries) if taken.status == "active" and taken.proposal)
+            lines.append(f"{active} in force. `toldonce undo {name}` puts it, and all that came with it, in Review.")
         if waiting:
             lines.append(f"{counted(waiting, 'proposal waits', 'proposals wait')} for you: run `toldonce review`.")
         return " ".join(lines) or "Nothing else changed."

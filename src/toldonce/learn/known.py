@@ -1,7 +1,7 @@
 """The entries that a model is told of, so that it makes no twin of one, and brings back none that was rejected."""
 
 from toldonce.history.quotes import quotes_of
-from toldonce.model.entry import Entry, checks_of
+from toldonce.model.entry import Entry, checks_of, is_learned
 from toldonce.model.project import Project, visible_from
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
@@ -13,14 +13,10 @@ _LISTED_CHARACTERS = 8000
 _TEXT_CHARACTERS = 200
 
 
-def is_learned(store: Store, entry: Entry) -> bool:
-    return entry.author == "toldonce" and bool(quotes_of(store.db, entry.id))
-
-
 def known_entries(store: Store, project: Project) -> list[Entry]:
     """Return those in force, those that wait in Review, and the learned ones that have ended."""
     entries = store.entries.select(visible_from(project), kinds=KINDS, statuses=None)
-    return [entry for entry in entries if (entry.status == "active" and entry.accepted) or is_learned(store, entry)]
+    return [entry for entry in entries if entry.accepted and (entry.status == "active" or is_learned(entry))]
 
 
 def listed(store: Store, project: Project, material: str) -> list[list[str]]:
@@ -29,7 +25,7 @@ def listed(store: Store, project: Project, material: str) -> list[list[str]]:
 
     def rank(entry: Entry) -> tuple[bool, float]:
         own = set(content_terms(entry.text[:_TEXT_CHARACTERS]))
-        return entry.author != "toldonce", -len(own & terms) / (len(own) + 3)
+        return not is_learned(entry), -len(own & terms) / (len(own) + 3)
 
     rows, room = [], _LISTED_CHARACTERS
     for entry in sorted((each for each in known_entries(store, project) if each.status != "replaced"), key=rank):

@@ -86,7 +86,7 @@ class Witness:
                 return [_quote(message, words) for message in own]
         if holding:
             raise BadInput(f"{named} repeats what the agent or a tool had written, and is not the user's own words.")
-        if any(words in comparable(message.typed.turn.text) for message in self._of_the_job):
+        if any(words in comparable(message.typed.turn.text) for message in self._every):
             raise BadInput(f"{named} is from pasted text, and not the user's own words.")
         raise BadInput(f"{named} is not in the user's own messages, word for word.")
 

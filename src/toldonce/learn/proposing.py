@@ -9,11 +9,11 @@ from toldonce.history.quotes import add_quotes, quotes_of
 from toldonce.history.turns import Turns
 from toldonce.learn.answers import Taken
 from toldonce.learn.arming import Draft
-from toldonce.learn.known import is_learned, known_entries
+from toldonce.learn.known import known_entries
 from toldonce.learn.messages import comparable
 from toldonce.lessons.lesson import Lesson
 from toldonce.model.checks import VERBS
-from toldonce.model.entry import CUE_FIELDS, Content, Entry, checks_of
+from toldonce.model.entry import CUE_FIELDS, Content, Entry, checks_of, is_learned
 from toldonce.model.project import Project
 from toldonce.store.store import Store
 from toldonce.store.validate import checked
@@ -45,7 +45,8 @@ class Proposer:
         turn = Turns(self._store.db).numbered([draft.quotes[0].turn]).get(draft.quotes[0].turn)
         if not turn:
             raise BadInput("The turn that it quotes is gone.")
-        content = Content(**{"kind": "rule"} | draft.fields, status="candidate", source=turn.source)
+        source = {**(turn.source or {}), "learned": True}
+        content = Content(**{"kind": "rule"} | draft.fields, status="candidate", source=source)
         entry = self._store.write.add(self._project.id, content, author="toldonce", vary_name=True)
         return self._put(entry, draft, Learned(), old, is_new=True)
 
@@ -130,7 +131,7 @@ class Proposer:
         """Return what the draft changes. It takes nothing away from what someone else has written."""
         given, history = draft.fields, self._store.entries.history(entry.id)
         by_us = [version.content for version in history if version.author == "toldonce" or _is_adoption(version.note)]
-        is_ours = is_learned(self._store, entry)
+        is_ours = is_learned(entry)
         changes = {
             name: given[name]
             for name in ("text", "why", "how")
@@ -167,7 +168,7 @@ class Proposer:
             lesson = Lesson.read(entry)
             found += [(entry.id, comparable(quote.user)) for quote in (lesson.quotes if lesson else ())]
         for entry in entries.select([self._project.id], statuses=["candidate"]):
-            if entry.kind != "lesson" and entry.author == "toldonce" and not is_learned(self._store, entry):
+            if entry.kind != "lesson" and entry.author == "toldonce" and not is_learned(entry):
                 found.append((entry.id, comparable(entry.text.strip('"'))))
         return found
 

@@ -217,6 +217,11 @@ def quotes_the_user(entry: Content) -> bool:
     return not (isinstance(details, dict) and details.get("of") == "failure")
 
 
+def is_learned(entry: Content) -> bool:
+    """Return whether a model drew it from the user's words, through `learn`."""
+    return bool(entry.source and entry.source.get("learned"))
+
+
 def has_faded(entry: Content) -> bool:
     """Return whether it is a lesson that was archived for lack of use, and not by a veto."""
     details = entry.details.get(LESSON_KEY)

@@ -71,13 +71,13 @@ def find_same_words(store: Store, entry: Entry) -> SameWords:
     projects = [project.id for project in store.projects.all()] if entry.project == GLOBAL else [entry.project]
     echoes: set[str] = set()  # what the agent answered, which episodes and corrections of these conversations quote
     quoting: set[str] = set()
-    own_turns = {quote.turn for quote in quotes_of(store.db, entry.id)}
+    quotes = {quote.turn: _squeezed(quote.text) for quote in quotes_of(store.db, entry.id)}
     for project in projects:
         for conversation in turns.conversations([project]):
             steps = turns.after(turns.find(project, conversation) or 0, 0)
             for number, step in steps:
                 text = "\n".join(_texts_in({**vars(step), "at": None, "role": None, "tags": None, "outcome": None}))
-                if passages.stand_in(text, step.at) or entry.id == f"turn-{number}" or number in own_turns:
+                if passages.stand_in(text, step.at) or entry.id == f"turn-{number}" or number in quotes:
                     found.steps[number] = text
             if any(number in found.steps for number, _ in steps):
                 found.conversations.add(conversation.id)
@@ -94,6 +94,7 @@ def find_same_words(store: Store, entry: Entry) -> SameWords:
         if other.id != entry.id and any(
             other.id in learned_from
             or passages.stand_in(text, other.updated if is_recorded else "")
+            or (is_recorded and any(quote in _squeezed(text) for quote in quotes.values()))
             or (is_recorded and other.id in quoting and any(echo in text for echo in echoes))
             for text in texts
         ):

@@ -218,6 +218,7 @@ class Entries:
     def newest_candidate(self, projects: Sequence[str], kinds: Sequence[str], updated_after: str) -> Entry | None:
         """Return the latest candidate that is this memory's own, or was accepted."""
         condition, values = _filter(projects, kinds, ["candidate"])
+        condition += " AND v.content ->> '$.source.learned' ISNULL"  # that is for the person, in Review
         newest = f"{condition} AND e.updated > ? AND e.accepted ORDER BY e.updated DESC LIMIT 1"
         return next(iter(self._where(newest, *values, updated_after)), None)
 
