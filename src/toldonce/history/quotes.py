@@ -9,25 +9,25 @@ from toldonce.store.sqlite.database import IN_JSON, Database
 
 
 @dataclass(frozen=True)
-class Quote:
+class UserQuote:
     text: str
     at: str
     session: str  # the conversation's id
     turn: int  # the step's number: `toldonce read turn-N` shows it whole
 
 
-def add_quotes(db: Database, entry: str, quotes: Iterable[Quote]) -> None:
+def add_quotes(db: Database, entry: str, quotes: Iterable[UserQuote]) -> None:
     """Store redacted quotes, one for each turn that still exists."""
     sql = "INSERT OR IGNORE INTO quotes SELECT ?, number, ? FROM steps WHERE number = ?"
     db.run_many(sql, [(entry, quote.text, quote.turn) for quote in quotes])
 
 
-def quotes_of(db: Database, entry: str, projects: Sequence[str] | None = None) -> list[Quote]:
+def quotes_of(db: Database, entry: str, projects: Sequence[str] | None = None) -> list[UserQuote]:
     """Return the entry's quotes from those projects, oldest first."""
     sql = f"""SELECT q.text, s.at, c.id, s.number FROM quotes q JOIN steps s ON s.number = q.step
               JOIN conversations c ON c.number = s.conversation
               WHERE q.entry = ? AND {in_projects(projects)} ORDER BY s.at, s.number"""
-    return [Quote(*row) for row in db.rows(sql, entry, *projects or ())]
+    return [UserQuote(*row) for row in db.rows(sql, entry, *projects or ())]
 
 
 def entries_quoting(db: Database, turns: Iterable[int]) -> list[str]:

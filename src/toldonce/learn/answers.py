@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple
 
 from toldonce import limits
 from toldonce.errors import BadInput, TooLarge
-from toldonce.history.quotes import Quote
+from toldonce.history.quotes import UserQuote
 from toldonce.store.redact import redact
 from toldonce.text.display import clip, counted, encodable
-from toldonce.upkeep.review.learned import Tried
+from toldonce.upkeep.review.learned import TriedCheck
 
 _START = re.compile(r'\{\s*"(?:job|entries)"\s*:')
 _STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+")|,(?=\s*[]}])', re.DOTALL)
@@ -80,8 +80,8 @@ class Taken:
     status: Literal["active", "waiting"]  # of the entry, or of the change to it
     proposal: int | None = None  # its number in Review
     replaces: str | None = None
-    quotes: list[Quote] = field(default_factory=list)  # with those of earlier jobs
-    tried: list[Tried] = field(default_factory=list)
+    quotes: list[UserQuote] = field(default_factory=list)  # with those of earlier jobs
+    tried: list[TriedCheck] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what was left off, and why
 
     def render(self) -> str:

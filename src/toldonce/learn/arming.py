@@ -11,7 +11,7 @@ from toldonce.calls.parameters import parameters_of
 from toldonce.checks.rules import Rule
 from toldonce.entries.write import remember
 from toldonce.errors import BadInput
-from toldonce.history.quotes import Quote
+from toldonce.history.quotes import UserQuote
 from toldonce.history.replay import replay
 from toldonce.model.checks import Check
 from toldonce.model.entry import CONTENT_FIELDS, CUE_FIELDS, Entry
@@ -20,7 +20,7 @@ from toldonce.store.matchable import require_matchable
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
 from toldonce.text.display import clip
-from toldonce.upkeep.review.learned import Tried
+from toldonce.upkeep.review.learned import TriedCheck
 
 _REPLAY_SECONDS = 20
 _MOST_CHECKS = 12  # of one entry
@@ -29,20 +29,20 @@ _PARAMETERS = {each.name: each for each in parameters_of(remember) if each.name 
 
 
 @dataclass(kw_only=True)
-class Draft:
+class EntryDraft:
     """An entry of an answer, on its way to the store."""
 
     number: int  # in the answer
     fields: dict[str, Any]
-    quotes: list[Quote] = field(default_factory=list)
+    quotes: list[UserQuote] = field(default_factory=list)
     replaces: str | None = None
-    tried: list[Tried] = field(default_factory=list)
+    tried: list[TriedCheck] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def drafted(number: int, given: dict[str, Any], root: str | None) -> Draft:
+def drafted(number: int, given: dict[str, Any], root: str | None) -> EntryDraft:
     """Return the valid ones of `remember`'s arguments. Raise `BadInput` only if the entry cannot do without one."""
-    draft = Draft(number=number, fields={})
+    draft = EntryDraft(number=number, fields={})
     for name, value in list(given.items())[: limits.LIST_ITEMS]:
         try:
             if name not in _PARAMETERS:
@@ -64,7 +64,7 @@ def drafted(number: int, given: dict[str, Any], root: str | None) -> Draft:
     return draft
 
 
-def _matchable(draft: Draft, name: str) -> list[str]:
+def _matchable(draft: EntryDraft, name: str) -> list[str]:
     kept: list[str] = []
     for cue in draft.fields[name][: limits.LIST_ITEMS]:
         try:
@@ -75,7 +75,7 @@ def _matchable(draft: Draft, name: str) -> list[str]:
     return kept
 
 
-def _valid(draft: Draft, check: dict[str, Any], root: str | None) -> list[dict[str, Any]]:
+def _valid(draft: EntryDraft, check: dict[str, Any], root: str | None) -> list[dict[str, Any]]:
     try:
         given = {key: value for key, value in check.items() if value is not False}  # as in `"must_confirm": false`
         return list(with_valid_checks({"checks": [given]}, root=root)["checks"])
@@ -84,21 +84,21 @@ def _valid(draft: Draft, check: dict[str, Any], root: str | None) -> list[dict[s
         return []
 
 
-def _note(draft: Draft, what: str, error: BadInput) -> None:
+def _note(draft: EntryDraft, what: str, error: BadInput) -> None:
     draft.notes.append(clip(redact(f"Left off {what}: {str(error).removeprefix('remember: ')}"), 400))
 
 
-def try_checks(store: Store, project: Project, drafts: Sequence[Draft]) -> None:
+def try_checks(store: Store, project: Project, drafts: Sequence[EntryDraft]) -> None:
     """Replay all the drafts' checks in one pass, and take off those that would have fired all the time."""
     stand_ins = [_stand_in(draft, project) for draft in drafts]
     results = {each.key: each for each in replay(store, project, stand_ins, _REPLAY_SECONDS).checks}
 
-    def is_armed(draft: Draft, entry: Entry, stored: dict[str, Any]) -> bool:
+    def is_armed(draft: EntryDraft, entry: Entry, stored: dict[str, Any]) -> bool:
         check = Check.from_stored(stored)
         assert check  # it was validated
         result = results[Rule(entry, check).key]
         counts = {"firings": len(result.firings), "chances": result.chances, "sessions": len(result.sessions)}
-        draft.tried.append(Tried(check=redact(result.check), is_armed=not result.is_too_wide, **counts))
+        draft.tried.append(TriedCheck(check=redact(result.check), is_armed=not result.is_too_wide, **counts))
         return not result.is_too_wide
 
     for draft, entry in zip(drafts, stand_ins, strict=True):
@@ -108,7 +108,7 @@ def try_checks(store: Store, project: Project, drafts: Sequence[Draft]) -> None:
             draft.fields["checks"] = [check for check in entry.checks if is_armed(draft, entry, check)]
 
 
-def _stand_in(draft: Draft, project: Project) -> Entry:
+def _stand_in(draft: EntryDraft, project: Project) -> Entry:
     name = f"{draft.number:08}"
     blank = {"version": 1, "version_id": "", "origin": None, "created": "", "updated": ""}
     entry = Entry(kind="rule", text="", id=name, name=name, project=project.id, author="toldonce", **blank)  # type: ignore[arg-type]

@@ -8,18 +8,18 @@ from toldonce import limits
 from toldonce.errors import BadInput
 from toldonce.history.turns import Turns
 from toldonce.learn import known, prompts, scenery
-from toldonce.learn.arming import Draft, drafted
-from toldonce.learn.messages import Message, Witness
+from toldonce.learn.arming import EntryDraft, drafted
+from toldonce.learn.messages import UserMessage, Witness
 from toldonce.model.project import Project
 from toldonce.store.store import Store
 
 
-def size_of(message: Message) -> int:
+def size_of(message: UserMessage) -> int:
     """Return about how many characters it takes in a prompt, with what the agent had done."""
     return len(message.shown) + scenery.LEAD_CHARACTERS * 2 // 3
 
 
-def sections(store: Store, project: Project, messages: Sequence[Message]) -> dict[str, list[str]]:
+def sections(store: Store, project: Project, messages: Sequence[UserMessage]) -> dict[str, list[str]]:
     material = list(_lines(store, messages))
     return {
         "What the agent usually runs and edits here": [prompts.line(scenery.overview(store, project))],
@@ -28,7 +28,7 @@ def sections(store: Store, project: Project, messages: Sequence[Message]) -> dic
     }
 
 
-def _lines(store: Store, messages: Sequence[Message]) -> Iterator[str]:
+def _lines(store: Store, messages: Sequence[UserMessage]) -> Iterator[str]:
     for number, group in groupby(messages, key=lambda message: message.typed.conversation_number):
         session, leads = list(group), scenery.leads(Turns(store.db).by_time(number))
         yield f"Session of {session[0].typed.turn.at[:10]}"
@@ -38,7 +38,7 @@ def _lines(store: Store, messages: Sequence[Message]) -> Iterator[str]:
             yield f"U {prompts.line(message.shown)}"
 
 
-def verified(number: int, given: dict[str, Any], witness: Witness, root: str | None) -> Draft:
+def verified(number: int, given: dict[str, Any], witness: Witness, root: str | None) -> EntryDraft:
     """Return the entry as a draft, or raise `BadInput` unless all its quotes are the user's own words."""
     fields = dict(given)
     quotes, replaces = fields.pop("quotes", []), fields.pop("replaces", None)

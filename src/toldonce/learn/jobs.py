@@ -9,8 +9,8 @@ from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, Conflict, NotFound, Refused
 from toldonce.learn import history_job, prompts
 from toldonce.learn.answers import Applied, LeftOut, Taken, Unreadable, read_answer
-from toldonce.learn.arming import Draft, try_checks
-from toldonce.learn.ledger import Issued, JobKind, Ledger
+from toldonce.learn.arming import EntryDraft, try_checks
+from toldonce.learn.ledger import Issued, JobKind, JobLedger
 from toldonce.learn.messages import Witness, messages_of
 from toldonce.learn.proposing import Proposer
 from toldonce.learn.schemas import Schema, answer_schema, strict
@@ -25,7 +25,7 @@ _AROUND_THE_MATERIAL = 9_000  # characters of instructions and known entries, on
 _PINS_LEFT_TO_THE_USER = 3
 
 
-class Item(NamedTuple):
+class JobItem(NamedTuple):
     key: int
     characters: int
     subject: Any  # a message, an entry, or a pair of entries
@@ -38,7 +38,7 @@ class Waiting:
     kind: JobKind
     project: Project
     client: str | None  # that made the transcripts, or `chat`; None for jobs that hold only entries
-    batches: list[list[Item]] = field(repr=False)
+    batches: list[list[JobItem]] = field(repr=False)
 
     @property
     def jobs(self) -> int:
@@ -56,7 +56,7 @@ class Waiting:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class ModelJob:
     id: str
     kind: JobKind
     project: Project
@@ -73,16 +73,16 @@ def waiting(runtime: Runtime, projects: Sequence[Project]) -> list[Waiting]:
 
 def next_job(
     runtime: Runtime, projects: Sequence[Project], wanted: Callable[[Waiting], bool] = lambda _: True
-) -> Job | None:
+) -> ModelJob | None:
     """Return the first job of those that are `wanted`. It is the same until it is answered or more is recorded."""
     if not (first := next(filter(wanted, _waiting(runtime, projects)), None)):
         return None
     store, project, batch = runtime.store, first.project, first.batches[0]
-    job = Ledger(store.db).issue(project.id, first.kind, [item.key for item in batch])
+    job = JobLedger(store.db).issue(project.id, first.kind, [item.key for item in batch])
     sections = history_job.sections(store, project, [item.subject for item in batch])
     prompt = prompts.assemble(prompts.HISTORY.format(pins=_pins_left(runtime, project)), sections, job)
     schema = answer_schema(first.kind)
-    return Job(
+    return ModelJob(
         id=job,
         kind=first.kind,
         project=project,
@@ -101,7 +101,7 @@ def apply_answer(caller: Caller, answer: str | dict[str, Any], *, yes: bool = Fa
     store, read = caller.store, read_answer(answer)
     if not (job := job or read.job):
         raise Unreadable('The answer names no job. Add "job", as `toldonce learn --print` gave it.')
-    if not (issued := Ledger(store.db).find(job)):
+    if not (issued := JobLedger(store.db).find(job)):
         raise NotFound(f"There is no job {clip(job, 60)!r} here. `toldonce learn --print` gives the next one.")
     project = store.projects.get(issued.project)
     if store.is_paused(project):
@@ -117,14 +117,14 @@ def apply_answer(caller: Caller, answer: str | dict[str, Any], *, yes: bool = Fa
             result.left_out.append(LeftOut.of(given, number, error))
     try_checks(store, project, drafts)
     with store.transaction():
-        result.is_repeat = issued.items <= Ledger(store.db).read()
+        result.is_repeat = issued.items <= JobLedger(store.db).read()
         for draft in drafts:
             try:
                 with store.transaction():
                     result.add(Applied(job=job, entries=[store_draft(draft)]))
             except BadInput as error:
                 result.left_out.append(LeftOut.of(draft.fields, draft.number, error))
-        Ledger(store.db).mark_read(issued.items)
+        JobLedger(store.db).mark_read(issued.items)
         if yes and issued.kind != "pairs":
             result.change = _accept(caller, project, result.entries)
     return result
@@ -132,21 +132,21 @@ def apply_answer(caller: Caller, answer: str | dict[str, Any], *, yes: bool = Fa
 
 def _waiting(runtime: Runtime, projects: Sequence[Project]) -> Iterator[Waiting]:
     store = runtime.store
-    read = Ledger(store.db).read()
+    read = JobLedger(store.db).read()
     for project in projects:
-        by_client: dict[str, list[Item]] = {}
+        by_client: dict[str, list[JobItem]] = {}
         for message in messages_of(store, project):
             if message.key not in read and message.is_worth_reading:
-                item = Item(message.key, history_job.size_of(message), message)
+                item = JobItem(message.key, history_job.size_of(message), message)
                 by_client.setdefault(message.typed.conversation.client, []).append(item)
         for client, items in by_client.items():
             yield Waiting(kind="history", project=project, client=client, batches=_batches(items))
 
 
-def _batches(items: list[Item]) -> list[list[Item]]:
+def _batches(items: list[JobItem]) -> list[list[JobItem]]:
     """Cut the items into as few jobs as hold them, of about equal size."""
     total = sum(item.characters for item in items)
-    share, done, batches = total / -(-total // JOB_CHARACTERS), 0, dict[int, list[Item]]()
+    share, done, batches = total / -(-total // JOB_CHARACTERS), 0, dict[int, list[JobItem]]()
     for item in items:
         batches.setdefault(int(done / share), []).append(item)
         done += item.characters
@@ -163,7 +163,7 @@ def _pins_left(runtime: Runtime, project: Project) -> int:
 
 def _steps_for(
     runtime: Runtime, project: Project, issued: Issued, job: str
-) -> tuple[Callable[[int, dict[str, Any]], Draft], Callable[[Draft], Taken]]:
+) -> tuple[Callable[[int, dict[str, Any]], EntryDraft], Callable[[EntryDraft], Taken]]:
     """Return how an entry of the answer is verified, and how it is stored."""
     store = runtime.store
     every = messages_of(store, project)

@@ -24,7 +24,7 @@ def key_of(*parts: object) -> int:
     return int.from_bytes(sha256(ascii(parts).encode()).digest()[:8], signed=True)
 
 
-class Ledger:
+class JobLedger:
     def __init__(self, db: Database) -> None:
         self._db = db
 

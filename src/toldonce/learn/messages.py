@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 
 from toldonce.errors import BadInput
-from toldonce.history.quotes import Quote
+from toldonce.history.quotes import UserQuote
 from toldonce.history.turns import Turns, Typed
 from toldonce.learn.ledger import key_of
 from toldonce.model.conversation import Step, is_persons
@@ -31,7 +31,7 @@ def comparable(text: str) -> str:
     return " ".join(for_model(text).translate(_PLAIN_QUOTES).split())
 
 
-class Message:
+class UserMessage:
     def __init__(self, typed: Typed) -> None:
         self.typed = typed
         self.key = key_of(typed.conversation.id, typed.hash)
@@ -57,23 +57,23 @@ class Message:
         return own if len(own) <= _HEAD + _TAIL + 100 else f"{own[:_HEAD]} […] {own[-_TAIL:]}"
 
 
-def messages_of(store: Store, project: Project) -> list[Message]:
+def messages_of(store: Store, project: Project) -> list[UserMessage]:
     """Return what a person typed in the project, but nothing from a pause or from before a purge."""
     if store.is_paused(project):
         return []
     closed = cache(lambda folder: store.gate.closed(project, folder))
     typed = Turns(store.db).typed(project.id)
-    return [Message(each) for each in typed if each.turn.at not in closed(each.conversation.folder)]
+    return [UserMessage(each) for each in typed if each.turn.at not in closed(each.conversation.folder)]
 
 
 class Witness:
     """Finds quotes in a project's messages, first in those of the job."""
 
-    def __init__(self, store: Store, of_the_job: Sequence[Message], every: Sequence[Message]) -> None:
+    def __init__(self, store: Store, of_the_job: Sequence[UserMessage], every: Sequence[UserMessage]) -> None:
         self._of_the_job, self._every = of_the_job, every
         self._steps = cache(lambda conversation: list(Turns(store.db).by_time(conversation)))
 
-    def find(self, quote: str) -> list[Quote]:
+    def find(self, quote: str) -> list[UserQuote]:
         """Return each saying of the words, or raise `BadInput` with the reason why they are not the user's."""
         words, named = comparable(quote), f'The quote "{clip(redact(quote), 80)}"'
         if len(words.replace(LEFT_OUT, "").encode()) < _SHORTEST_QUOTE:
@@ -99,9 +99,9 @@ class Witness:
         return first is not None and not is_persons(first)
 
 
-def _quote(message: Message, words: str) -> Quote:
+def _quote(message: UserMessage, words: str) -> UserQuote:
     start, typed = message.plain.index(words), message.typed
-    return Quote(message.own[start : start + len(words)], typed.turn.at, typed.conversation.id, typed.number)
+    return UserQuote(message.own[start : start + len(words)], typed.turn.at, typed.conversation.id, typed.number)
 
 
 def _words_of(step: Step) -> str:

@@ -8,7 +8,7 @@ from toldonce.errors import BadInput
 from toldonce.history.quotes import add_quotes, quotes_of
 from toldonce.history.turns import Turns
 from toldonce.learn.answers import Taken
-from toldonce.learn.arming import Draft
+from toldonce.learn.arming import EntryDraft
 from toldonce.learn.known import known_entries
 from toldonce.learn.messages import comparable
 from toldonce.lessons.lesson import Lesson
@@ -30,7 +30,7 @@ class Proposer:
     def __init__(self, store: Store, project: Project) -> None:
         self._store, self._project, self._proposals = store, project, Proposals(store)
 
-    def propose(self, draft: Draft) -> Taken:
+    def propose(self, draft: EntryDraft) -> Taken:
         known = known_entries(self._store, self._project)
         same = self._same_as(draft, known)
         old = self._replaced_by(draft, known, same)
@@ -50,7 +50,7 @@ class Proposer:
         entry = self._store.write.add(self._project.id, content, author="toldonce", vary_name=True)
         return self._put(entry, draft, Learned(), old, is_new=True)
 
-    def refine(self, entry: Entry, draft: Draft, old: Entry | None = None) -> Taken:
+    def refine(self, entry: Entry, draft: EntryDraft, old: Entry | None = None) -> Taken:
         """Add the draft's quotes to an entry, and propose its cues and checks. Only a learned one may be reworded."""
         waiting = self._proposals.learned_for(entry)
         learned = (waiting and waiting.learned) or Learned()
@@ -63,7 +63,7 @@ class Proposer:
             changes, draft.tried = {}, []
         return self._put(entry, draft, replace(learned, changes=changes), old or (waiting and waiting.other))
 
-    def _put(self, entry: Entry, draft: Draft, learned: Learned, old: Entry | None, is_new: bool = False) -> Taken:
+    def _put(self, entry: Entry, draft: EntryDraft, learned: Learned, old: Entry | None, is_new: bool = False) -> Taken:
         store, replaces = self._store, old and old.name
         add_quotes(store.db, entry.id, draft.quotes)
         if old and old.status == "candidate":
@@ -96,7 +96,7 @@ class Proposer:
             notes=draft.notes,
         )
 
-    def _same_as(self, draft: Draft, known: list[Entry]) -> Entry | None:
+    def _same_as(self, draft: EntryDraft, known: list[Entry]) -> Entry | None:
         """Return the current entry that the draft names or repeats. Refuse one that has ended before."""
         name, text = slug(draft.fields.get("name", "")), comparable(draft.fields.get("text", "")).lower()
         twins = [entry for entry in known if comparable(entry.text).lower() == text]
@@ -112,7 +112,7 @@ class Proposer:
                 raise BadInput(f"[{entry.name}] said this, and has since been replaced.")
         return None
 
-    def _replaced_by(self, draft: Draft, known: list[Entry], same: Entry | None) -> Entry | None:
+    def _replaced_by(self, draft: EntryDraft, known: list[Entry], same: Entry | None) -> Entry | None:
         if not draft.replaces:
             return None
         name = slug(draft.replaces)
@@ -127,7 +127,7 @@ class Proposer:
             raise BadInput(f"It would replace [{old.name}], which you said later, on {latest[:10]}.")
         return old
 
-    def _changes(self, entry: Entry, draft: Draft) -> dict[str, Any]:
+    def _changes(self, entry: Entry, draft: EntryDraft) -> dict[str, Any]:
         """Return what the draft changes. It takes nothing away from what someone else has written."""
         given, history = draft.fields, self._store.entries.history(entry.id)
         by_us = [version.content for version in history if version.author == "toldonce" or _is_adoption(version.note)]
@@ -152,7 +152,7 @@ class Proposer:
             changes = {name: value for name, value in changes.items() if name not in ("checks", "forbids")}
         return {name: value for name, value in changes.items() if value != getattr(entry, name)}
 
-    def _guessed_from(self, draft: Draft) -> list[str]:
+    def _guessed_from(self, draft: EntryDraft) -> list[str]:
         """Return the ids of the lessons and candidates that word rules made of the words which the draft quotes."""
         quotes = [comparable(quote.text) for quote in draft.quotes]
         return [

@@ -17,7 +17,7 @@ CURRENT = ("active", "candidate")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tried:
+class TriedCheck:
     """A check's replay over the recorded sessions. It holds no words of theirs, so that no purge need reach it."""
 
     check: str  # in words
@@ -39,12 +39,12 @@ class Tried:
 @dataclass(frozen=True, kw_only=True)
 class Learned:
     changes: dict[str, Any] = field(default_factory=dict)  # of `refined`: the fields to set
-    tried: list[Tried] = field(default_factory=list)
+    tried: list[TriedCheck] = field(default_factory=list)
     guesses: list[str] = field(default_factory=list)  # ids of what word rules made of the same words, which then ends
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        return from_known_keys(cls, stored | {"tried": [from_known_keys(Tried, each) for each in stored["tried"]]})
+        return from_known_keys(cls, stored | {"tried": [from_known_keys(TriedCheck, each) for each in stored["tried"]]})
 
 
 def to_retire(store: Store, learned: Learned, replaced: Entry | None) -> list[Entry]:

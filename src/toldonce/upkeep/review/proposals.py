@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Any, Literal, NamedTuple
 
 from toldonce.errors import NotFound
-from toldonce.history.quotes import Quote, quotes_of
+from toldonce.history.quotes import UserQuote, quotes_of
 from toldonce.model import times
 from toldonce.model.checks import Check
 from toldonce.model.entry import CUE_FIELDS, FIELDS, GLOBAL, Entry, checks_of
@@ -70,7 +70,7 @@ class Proposal:
     cue: str | None  # as in `Suggestion`, or the key of an overridden check
     created: str
     learned: Learned | None = None  # of the kinds `learned` and `refined`
-    quotes: list[Quote] = field(default_factory=list)  # the user's words behind those, oldest first
+    quotes: list[UserQuote] = field(default_factory=list)  # the user's words behind those, oldest first
 
     def render(self) -> str:
         state = "" if self.status == "open" else f" ({self.status})"
