@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import toldonce.entries.read
     import toldonce.entries.recall
     import toldonce.entries.regroup
+    import toldonce.entries.why
     import toldonce.entries.write
     import toldonce.entries.write_undo
     import toldonce.exchange.operations
@@ -60,6 +61,7 @@ class Operations:
     assign_project = Operation(lambda: toldonce.entries.projects.assign_project)
     close_project = Operation(lambda: toldonce.entries.projects.close_project)
     read = Operation(lambda: toldonce.entries.read.read, "tool", reads_only=True)
+    why = Operation(lambda: toldonce.entries.why.why, "http", reads_only=True)
     list = Operation(lambda: toldonce.entries.read.list_, "http", reads_only=True)
     recall = Operation(lambda: toldonce.entries.recall.recall, "tool", reads_only=True)
     remember = Operation(lambda: toldonce.entries.write.remember, "tool")

@@ -17,6 +17,7 @@ from toldonce.store.checkout import find_checkout
 from toldonce.store.jobs import JobName
 
 _SHORTEST_LINE = 250
+MOST_LINES = CHARACTERS_AT_A_MOMENT // _SHORTEST_LINE - 1  # beside the heading
 _MOST_STALE_NUDGES = 3
 _NO_EPOCH = -1
 
@@ -26,6 +27,7 @@ class Pick(NamedTuple):
 
     entry: Entry
     why: str  # a few words for `log` and `prime --explain`; never the user's text
+    shares_a_line: bool = False  # with the entry before it, which brought it along when no line was left
 
 
 class Ranked(NamedTuple):
@@ -128,17 +130,21 @@ class HookContext:
         """Word the unseen entries within the moment's budget, and log them. A trial may withhold the text."""
         head = f"{PREFIX} {heading}"
         characters = CHARACTERS_AT_A_MOMENT - self._characters.get(moment, 0) - len(head) - 2
-        most = max(0, min(self.room(moment), characters // _SHORTEST_LINE))
+        sharing = sum(pick.shares_a_line for pick in picks)
+        most = max(0, min(self.room(moment) + sharing, characters // _SHORTEST_LINE))
         if not (picks := [pick for pick in picks if pick.entry.id not in self.kept_back][:most]):
             return None
         entries = [pick.entry for pick in picks]
-        doubts = {entry.id: doubt for entry in entries if (doubt := self._doubt(entry))}
+        doubts = {entry.id: doubt for entry in entries if entry.status == "active" and (doubt := self._doubt(entry))}
         closing = self._request_to_check(entries, doubts)
         lines = wording.fit(entries, characters - len(closing), doubts)
         for pick, line in zip(picks, lines, strict=True):
             if line.is_shown:
                 self.log_delivery(moment, pick, len(line.text))
-        text = "\n".join([head, *(line.text for line in lines)]) + closing
+        said = (
+            line.text[1:] if pick.shares_a_line else f"\n{line.text}" for pick, line in zip(picks, lines, strict=True)
+        )
+        text = "".join([head, *said, closing])
         self._characters[moment] = self._characters.get(moment, 0) + len(text) + 2
         return None if self.session.withheld else text
 

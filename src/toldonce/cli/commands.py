@@ -10,6 +10,7 @@ from toldonce.lazy import LazyPackage
 if TYPE_CHECKING:
     import toldonce.cli.completion
     import toldonce.cli.demo
+    import toldonce.cli.kinds
     import toldonce.cli.plumbing
     import toldonce.cli.review
     import toldonce.cli.ui
@@ -25,8 +26,15 @@ else:
 
 MENUS: dict[str, tuple[CliCommand, ...]] = {
     "Every day": (
-        CliCommand("remember KIND TEXT", "save a rule, decision, task or other entry", Operations.remember),
-        CliCommand("recall QUERY", "search entries and past conversations", Operations.recall),
+        CliCommand(
+            "remember KIND TEXT",
+            "save a rule, decision, task or other entry",
+            Operations.remember,
+            {"kind": lambda given: toldonce.cli.kinds.kind_of(given)},
+        ),
+        CliCommand("recall QUERY…", "search entries and past conversations (also: search)", Operations.recall),
+        CliCommand("search QUERY…", "", Operations.recall),
+        CliCommand("why NAME…", "how an entry came to be, and what was ruled out", Operations.why),
         CliCommand("read NAME", "one entry, with its links and history", Operations.read),
         CliCommand("list", "all entries of this project", Operations.list),
         CliCommand("context", "the briefing that a session starts with", Operations.context),
@@ -200,6 +208,7 @@ _FIRST_COMMANDS = (
     "import",
     "remember",
     "recall",
+    "why",
     "list",
     "revise",
     "forget",

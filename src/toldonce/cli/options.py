@@ -22,8 +22,8 @@ def add_options(parser: argparse.ArgumentParser, command: CliCommand) -> None:
     by_name = {parameter.name: parameter for parameter in operation.parameters}
     for name in command.positional:
         parameter = by_name[name]
-        required, optional = ("+", "*") if parameter.item_type else (None, "?")
-        count = required if parameter.required else optional
+        required, optional = ("+", "*") if parameter.item_type or name == command.unquoted else (None, "?")
+        count = required if parameter.required and name not in command.inferred else optional
         _add(parser, parameter, name, nargs=count, metavar=name.upper(), default=None)
     for name, parameter in by_name.items():
         if name == "checks":
@@ -38,9 +38,13 @@ def add_options(parser: argparse.ArgumentParser, command: CliCommand) -> None:
         parser.add_argument("--json", dest="_json", action="store_true", help="print the result as JSON")
 
 
-def given_arguments(parsed: argparse.Namespace) -> dict[str, Any]:
+def given_arguments(parsed: argparse.Namespace, command: CliCommand) -> dict[str, Any]:
     named = {name: value for name, value in vars(parsed).items() if value not in (None, []) and name[0] != "_"}
-    return named if (checks := given_checks(parsed)) is None else named | {"checks": checks}
+    if (checks := given_checks(parsed)) is not None:
+        named["checks"] = checks
+    if command.unquoted in named:
+        named[command.unquoted] = " ".join(named[command.unquoted])
+    return named | {name: infer(named) for name, infer in command.inferred.items() if name not in named}
 
 
 def _add_flag(parser: argparse.ArgumentParser, parameter: Parameter) -> None:

@@ -76,7 +76,7 @@ def run_command(command: CliCommand, arguments: list[str]) -> int:
     add_options(parser, command)
     arguments = with_values_attached(arguments)
     parsed = parser.parse_intermixed_args(arguments) if "--" not in arguments else parser.parse_args(arguments)
-    given = given_arguments(parsed)
+    given = given_arguments(parsed, command)
     form: Form = "json" if getattr(parsed, "_json", False) else "text"
     terminal, code = Terminal(), 0
     with Runtime() as runtime:

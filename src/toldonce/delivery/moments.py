@@ -4,14 +4,11 @@ import os
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 
-from toldonce.calls.branches import holds_in
 from toldonce.calls.hook_context import HookContext, Pick
 from toldonce.delivery.briefing import MOST_CHARACTERS, brief
 from toldonce.delivery.situation import Situation
-from toldonce.delivery.standing import note_fits
 from toldonce.model import events
 from toldonce.model.moments import MomentName
 from toldonce.model.project import Project, visible_from
@@ -25,7 +22,6 @@ _ACTIONS_KEPT = 48
 _TEXT_CHARACTERS = 8000
 _MOST_FILES_OF_A_COMMAND = 3
 _MOST_FOLDERS_OF_A_COMMAND = 4
-_MOST_ENTRIES_READ = 12
 _SUMMARY_REQUEST = (
     f"{events.PREFIX} End the summary with two short lists. 'Saved in toldonce': the names of the entries written or "
     "revised in this session. 'Still to write down': decisions with their reasons, dead ends and corrections from the "
@@ -80,27 +76,6 @@ def situation_of(hook: HookContext, moment: MomentName, text: str = "", command:
     )
 
 
-def choose(hook: HookContext, situation: Situation) -> list[Pick]:
-    """Return the best entries over the threshold that are in force and unseen, as many as the moment has room for."""
-    from toldonce.delivery.ranking import rank  # with the index, which a briefing does without
-
-    ranked = rank(hook.runtime, situation, hook.kept_back, explain=hook.explanations is not None)
-    if hook.explanations is not None:
-        hook.explanations += [(situation.moment, entry) for entry in ranked]
-    if recurring := [entry.id for entry in ranked if entry.above_threshold and entry.recurs]:
-        hook.writes.append(partial(note_fits, hook.store, hook.session.key, recurring))
-    why = {entry.id: entry.why for entry in ranked if entry.above_threshold and entry.id not in hook.kept_back}
-    entries = hook.store.entries.many(list(why)[:_MOST_ENTRIES_READ]) if why else []
-    folder = situation.folder or hook.call.session.folder
-    # The index may not yet know that an entry has moved to another project.
-    picks = [
-        Pick(entry, why[entry.id])
-        for entry in entries
-        if holds_in(entry, folder) and entry.project in situation.projects
-    ]
-    return picks[: hook.room(situation.moment)]
-
-
 def locate(hook: HookContext, path: str) -> tuple[Project | None, str]:
     """Return the project that a file belongs to, which is its own repository's, and its path from that root."""
     path = os.path.expanduser(encodable(path).replace("\0", ""))
@@ -118,6 +93,8 @@ def _request_in(hook: HookContext, event: events.Prompted) -> str:
 
 
 def _deliver(hook: HookContext, situation: Situation) -> None:
+    from toldonce.delivery.choosing import choose  # with the index, which a briefing does without
+
     picks = choose(hook, situation)
     hook.show(situation.moment, picks)
     hook.notes.told += len(picks)

@@ -14,7 +14,6 @@ from toldonce.calls.hook_context import Ranked
 from toldonce.delivery import prompts
 from toldonce.delivery.features import SMALL_POOL, Features, features_of
 from toldonce.delivery.situation import Situation
-from toldonce.model.entry import WRITTEN_KINDS
 from toldonce.runtime import Runtime
 from toldonce.text.small_talk import has_substance
 
@@ -69,7 +68,10 @@ def rank(runtime: Runtime, situation: Situation, seen: Set[str], *, explain: boo
     if situation.moment == "prompt":
         situation.trail.clear()
     found = runtime.index.consult(
-        lambda reader: features_of(runtime, reader, situation, request), situation.projects, WRITTEN_KINDS
+        lambda reader: features_of(runtime, reader, situation, request),
+        situation.projects,
+        situation.kinds,
+        situation.statuses,
     )
     ranked: list[Ranked] = []
     for score, features in scored(found, situation, request, SCORERS):

@@ -1,7 +1,9 @@
 """What ranking is asked about. It is apart from `ranking`, which a hook with no daemon imports only if it needs it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from toldonce.model.entry import WRITTEN_KINDS
 from toldonce.model.moments import MomentName
 from toldonce.model.session import Trail
 
@@ -12,6 +14,8 @@ class Situation:
 
     moment: MomentName
     projects: list[str]  # whose entries apply
+    kinds: Sequence[str] = WRITTEN_KINDS
+    statuses: Sequence[str] = ("active",)
     text: str = ""  # the prompt, what is being written, or a failure's output
     prompts: list[str] = field(default_factory=list)  # the session's latest prompts before this moment, newest last
     path: str | None = None  # from the project's root, with forward slashes

@@ -82,7 +82,8 @@ def not_here(
     entry = caller.entry(name)
     if lift is not None:
         return _lift(caller, entry, lift)
-    require_current(caller, entry)
+    if (entry.kind, entry.status) != ("decision", "replaced"):  # that still arrives, as reversed
+        require_current(caller, entry)
     delivery = None
     if prompt is None and file is None and command is None and not briefing:
         delivery, project = _latest_delivery(caller, entry, session, at)

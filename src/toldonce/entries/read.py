@@ -1,14 +1,26 @@
 """The operations that read entries: read, list and the task board. Searching is in `recall`."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from toldonce.calls.caller import Caller
+from toldonce.entries.why import Story, story_of
 from toldonce.errors import NotFound
 from toldonce.history.turns import Turns
 from toldonce.model import times, wording
-from toldonce.model.entry import CUE_FIELDS, NOTE_FIELDS, Entry, Kind, Progress, Status, Version, has_expired
+from toldonce.model.entry import (
+    CUE_FIELDS,
+    NOTE_FIELDS,
+    RECORDED_KINDS,
+    Entry,
+    Kind,
+    Progress,
+    Status,
+    Version,
+    has_expired,
+)
 from toldonce.model.link import Link, LinkType
 from toldonce.model.not_here import NotHere
 from toldonce.store.graph.erased import former_wordings
@@ -16,6 +28,8 @@ from toldonce.text.display import clip, counted
 
 _TEXT_PAGE = 12_000
 _MOST_LINKS_SHOWN = 40
+_MOST_FURTHER = 10
+_STEP_CHARACTERS = 240
 _READ_BACKWARDS = {
     "grew_from": "led to",
     "replaces": "replaced by",
@@ -54,6 +68,7 @@ class EntryDetail:
     doubts: list[str]  # names of what it rested on and no longer stands
     offset: int = 0
     exceptions: list[NotHere] = field(default_factory=list)
+    story: Story | None = None  # as `why` tells it
 
     def render(self) -> str:
         entry = self.entry
@@ -78,10 +93,17 @@ class EntryDetail:
             lines.append(f"IN DOUBT: it rested on {', '.join(self.doubts)}, which no longer stands.")
         lines += [f"{number}. {wording.line(step, 600)[2:]}" for number, step in enumerate(self.steps, 1)]
         listed = [link for link in self.links if link.id not in entry.step_ids or link.type != "part_of"]
+        parts = list(self.story.parts()) if self.story else []
+        reasons = {step.id: step.because for _, steps in parts for step in steps if step.because}
         for link in listed[:_MOST_LINKS_SHOWN]:
             relation = link.type.replace("_", " ") if link.direction == "out" else _READ_BACKWARDS[link.type]
             state = "" if link.status == "active" else f", {link.status}"
             lines.append(f"{relation} [{link.name}] ({link.weight:g}{state}): {link.text}")
+            lines[-1] += f" {clip(reasons.pop(link.id), _STEP_CHARACTERS)}" if link.id in reasons else ""
+        shown = {*entry.step_ids, *(link.id for link in listed[:_MOST_LINKS_SHOWN])}
+        for title, steps in parts:
+            further = [step.line(_STEP_CHARACTERS) for step in steps if step.id not in shown]
+            lines += [f"{title}, by way of other entries:", *further[-_MOST_FURTHER:]] if further else []
         if len(self.history) > 1:
             lines += [
                 f"version {version.version}, {version.recorded[:19]}Z, by {version.origin or version.author}"
@@ -102,11 +124,26 @@ class EntryDetail:
 @dataclass(frozen=True)
 class Listing:
     entries: list[Entry]
+    is_filtered: bool = True  # if not, the text only counts what was recorded automatically
 
     def render(self) -> str:
-        lines = [f"{wording.label(entry)} {clip(entry.text, 100)}" for entry in self.entries]
-        empty = "No such entries here. `toldonce status` counts what there is, and says what to try."
-        return "\n".join([*lines, counted(len(lines), "entry", "entries")]) if lines else empty
+        if not self.entries:
+            return "No such entries here. `toldonce status` counts what there is, and says what to try."
+        listed = [entry for entry in self.entries if self.is_filtered or not _is_automatic(entry)]
+        lines = [f"{wording.label(entry)} {clip(entry.text, 100)}" for entry in listed]
+        lines.append(counted(len(lines), "entry", "entries"))
+        if len(listed) < len(self.entries):
+            counts = Counter(entry.kind for entry in self.entries if _is_automatic(entry))
+            kinds = ", ".join(
+                counted(count, kind.replace("lesson", "candidate lesson")) for kind, count in counts.items()
+            )
+            lines.append(f"Recorded automatically: {kinds}. `toldonce list --kind {next(iter(counts))}` shows those.")
+        return "\n".join(lines)
+
+
+def _is_automatic(entry: Entry) -> bool:
+    """An active lesson is delivered like a rule, so it is listed like one."""
+    return entry.kind in RECORDED_KINDS and (entry.kind, entry.status) != ("lesson", "active")
 
 
 def read(
@@ -141,6 +178,7 @@ def read(
         doubts=[cause.name if caller.may_read(cause.project) else "an entry of another project" for cause in causes],
         offset=max(offset, 0),
         exceptions=[] if time else store.exceptions.select(entry=entry.id, projects=caller.readable),
+        story=None if time else story_of(caller, entry),
     )
 
 
@@ -158,7 +196,8 @@ def list_(
     statuses = None if status == "any" else [status] if status else ["active", "candidate"]
     entries = caller.store.entries.select(projects, kinds=kind and [kind], statuses=statuses, progress=progress)
     lacking = () if status == "any" else caller.store.followed.lacking(caller.project)
-    return Listing([entry for entry in entries if entry.id not in lacking or entry.enforce == "block"])
+    listed = [entry for entry in entries if entry.id not in lacking or entry.enforce == "block"]
+    return Listing(listed, is_filtered=bool(kind or status or progress))
 
 
 def _closed_versions(caller: Caller, entry: Entry) -> set[str]:

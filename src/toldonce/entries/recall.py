@@ -1,21 +1,31 @@
 """Searching on request."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, replace
+from typing import Annotated, NamedTuple
 
 from toldonce import limits
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, TooLarge
+from toldonce.history.outdated import states_the_old
 from toldonce.history.recall import find_turns, turn_line, with_turns
 from toldonce.history.turns import Turns
 from toldonce.model import times, wording
-from toldonce.model.entry import Entry, Kind, Progress, has_expired
+from toldonce.model.entry import GLOBAL, WRITTEN_KINDS, Entry, Kind, Progress, has_expired
 from toldonce.model.hit import Hit
+from toldonce.store.graph.reasoning import Reasoning
 from toldonce.store.store import Store
+from toldonce.text.questions import asks_why
 
 _SHOWN_CHARACTERS = 12_000
 _FEW_HITS = 8
-_ASKS_WHY = ("why", "how come", "what made", "почему", "зачем", "为什么", "なぜ")
+_SHARE_OF_THE_BEST = 0.5  # that a replaced entry must score
+
+
+class _Replaced(NamedTuple):
+    entry: Entry
+    score: float
+    reason: str | None
+    successor: Entry | None
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,8 @@ class Recalled:
         lines = [
             turn_line(hit, self.query, room)
             if hit.kind == "turn"
+            else wording.line(wording.as_reversed(hit, hit.reversed_because, hit.replaced_by), room)
+            if hit.status == "replaced"
             else wording.line(hit, for_a_rule if wording.is_binding(hit) else room)
             for hit in shown
         ]
@@ -59,30 +71,93 @@ def recall(
     if kind == "turn":
         if progress:
             raise BadInput("Only a task has a progress, and kind is turn.")
-        newest = [] if query else Turns(caller.store.db).entries(projects, k)
-        return Recalled(find_turns(caller.runtime, query, projects, k) if query else _hits(newest, {}), query)
-    hits = _find_entries(caller, query, projects, k, kind, progress)
+        if not query:
+            return Recalled(_hits(Turns(caller.store.db).entries(projects, k), {}))
+        turns = find_turns(caller.runtime, query, projects, k)
+        return Recalled(_marked(turns, _replaced(caller, query, projects, None)), query)
+    replaced = _replaced(caller, query, projects, kind) if query and not progress else []
+    hits = _find_entries(caller, query, projects, k, kind, progress, replaced)
     if query and not kind and not progress:
-        hits = with_turns(hits, find_turns(caller.runtime, query, projects, k + 20, closely=True), k)
+        turns = _marked(find_turns(caller.runtime, query, projects, k + 20, closely=True), replaced)
+        hits = _current_first(with_turns(hits, turns, k + sum(bool(turn.replaced_by) for turn in turns)))[:k]
     return Recalled(hits, query)
 
 
+def best_written(caller: Caller, words: str) -> Entry | None:
+    """Return the entry that the words most likely ask about: a decision, if one fits about as well as any."""
+    if not words.strip():
+        return None
+    words, projects = words[: limits.QUERY_CHARACTERS], caller.within(not caller.has_place)
+    index, statuses = caller.runtime.index, ("active", "replaced")
+    scores = dict(index.search(words, projects, k=_FEW_HITS, kinds=(*WRITTEN_KINDS, "lesson"), statuses=statuses))
+    entries = caller.store.entries.many(scores)
+    return max(entries, key=lambda entry: scores[entry.id] * (1.25 if entry.kind == "decision" else 1), default=None)
+
+
+def _replaced(caller: Caller, query: str, projects: list[str] | None, kind: Kind | None) -> list[_Replaced]:
+    kinds = [kind] if kind else WRITTEN_KINDS
+    scores = dict(caller.runtime.index.search(query, projects, k=_FEW_HITS, kinds=kinds, statuses=["replaced"]))
+    reasoning = Reasoning(caller.store, projects)
+    found = ((entry, reasoning.reversal(entry)) for entry in caller.store.entries.many(scores))
+    return [_Replaced(entry, scores[entry.id], *reversal) for entry, reversal in found if reversal]
+
+
 def _find_entries(
-    caller: Caller, query: str, projects: list[str] | None, k: int, kind: Kind | None, progress: Progress | None
+    caller: Caller,
+    query: str,
+    projects: list[str] | None,
+    k: int,
+    kind: Kind | None,
+    progress: Progress | None,
+    replaced: list[_Replaced],
 ) -> list[Hit]:
     store, kinds, statuses = caller.store, kind and [kind], ("active", "candidate")
     if query:
         index = caller.runtime.index
         scores = dict(index.search(query, projects, k=k + 20, kinds=kinds, statuses=statuses, progress=progress))
+        least = _SHARE_OF_THE_BEST * max(scores.values(), default=0)
+        replaced = [each for each in replaced if each.score >= least]
+        # What finds a replaced entry finds its successor, and a reversed decision just behind it.
+        for old, score, _, successor in replaced:
+            if successor and kind in (None, successor.kind):
+                scores[successor.id] = max(scores.get(successor.id, 0), score)
+            if old.kind == "decision":
+                scores[old.id] = score
         entries = store.entries.many(scores)
-        if not kind and not progress and any(word in query.lower() for word in _ASKS_WHY):
+        entries.sort(key=lambda entry: (-scores[entry.id], entry.status == "replaced"))
+        if not kind and not progress and asks_why(query):
             entries = _with_their_chains(store, entries, scores)
     else:
         scores = {}
         entries = store.entries.select(projects, kinds=kinds, statuses=statuses, progress=progress, limit=k + 20)
     current = [entry for entry in entries if (entry.remind_from or "") <= times.today() and not has_expired(entry)]
     lacking = store.followed.lacking(caller.project)
-    return _hits([entry for entry in current if entry.id not in lacking][:k], scores)
+    hits = _hits([entry for entry in current if entry.id not in lacking][:k], scores)
+    reversals = {old.id: (successor and successor.name, reason) for old, _, reason, successor in replaced}
+    return [
+        replace(hit, replaced_by=told[0], reversed_because=told[1]) if (told := reversals.get(hit.id)) else hit
+        for hit in hits
+    ]
+
+
+def _marked(turns: list[Hit], replaced: list[_Replaced]) -> list[Hit]:
+    """Have each turn that states a replaced fact name the current one."""
+
+    def marked(turn: Hit) -> Hit:
+        for old, _, _, new in replaced:
+            if new and old.project in (turn.project, GLOBAL) and states_the_old(turn.text, old.text, new.text):
+                return replace(turn, replaced_by=new.name)
+        return turn
+
+    return list(map(marked, turns))
+
+
+def _current_first(hits: list[Hit]) -> list[Hit]:
+    """Put the current fact in the place of the first turn that it outdates, and those turns last."""
+    by_name = {hit.name: hit for hit in reversed(hits)}
+    outdated = [hit for hit in hits if hit.kind == "turn" and hit.replaced_by]
+    leading = (by_name.get(hit.replaced_by or "") if hit in outdated else hit for hit in hits)
+    return [*{hit.id: hit for hit in leading if hit}.values(), *outdated]
 
 
 def _hits(entries: list[Entry], scores: dict[str, float]) -> list[Hit]:

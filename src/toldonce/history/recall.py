@@ -57,7 +57,8 @@ def turn_line(turn: Hit, query: str, characters: int) -> str:
     about = turn.details["turn"]
     who = about["speaker"] or ("the user" if about["role"] == "human" else "the agent")
     place = f"from {turn.origin}" if turn.origin else f"in {about['client']}"
-    head = f"- [{turn.name}] ({clip(who, 40)} said, {clip(place, 60)}, {times.age(turn.created)}) "
+    flag = f", OUTDATED: see {turn.replaced_by}" if turn.replaced_by else ""
+    head = f"- [{turn.name}] ({clip(who, 40)} said, {clip(place, 60)}, {times.age(turn.created)}{flag}) "
     room = max(characters - len(head), 40)
     return for_model(head + clip(_passage(turn.text, query, room), room))
 

@@ -17,7 +17,9 @@ from toldonce.lessons.remarks import KEPT_CHARACTERS, Remark
 from toldonce.text.complaints import is_complaint
 from toldonce.text.display import plain_words
 from toldonce.text.pasted import LEFT_OUT
+from toldonce.text.questions import questions_of_reason
 from toldonce.text.sentences import sentence_spans, sentences
+from toldonce.text.small_talk import has_substance
 
 if TYPE_CHECKING:
     from toldonce.search.embedder import Embedder, Vectors
@@ -134,6 +136,10 @@ def judge(
         return CorrectionVerdict(True, True, 1.0)
     if remark.unpasted is not None:
         remark, whole = replace(remark, text=remark.unpasted, unpasted=None), ""
+    if questions := questions_of_reason(remark.text):  # "Why did we revert it?" wants an answer
+        remark, whole = replace(remark, text=re.sub("|".join(map(re.escape, questions)), "", remark.text).strip()), ""
+        if not has_substance(remark.text):
+            return NO_CORRECTION
     weights = weights or trained()
     features = features_of(remark.text, remark.agent)
     if _is_plain_request(remark.text, features) and not remark.interrupts:

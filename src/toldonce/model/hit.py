@@ -10,3 +10,5 @@ class Hit(Entry):
     """An entry that a search found."""
 
     score: float
+    replaced_by: str | None = None  # the name of the current entry, for a reversed decision or a turn that is outdated
+    reversed_because: str | None = None

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Container
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from toldonce.model import evidence, times
 from toldonce.model.checks import Check
@@ -72,6 +73,23 @@ def is_binding(entry: Entry) -> bool:
 def evidence_line(hypothesis: Content) -> str:
     """Return its findings on one line, newest first."""
     return " | ".join(filter(None, map(str.strip, (hypothesis.evidence or "").split("\n"))))
+
+
+def as_sentence(text: str) -> str:
+    return text if re.search(r"[.!?…。！？]\W*$", text) else f"{text}."
+
+
+def because(reason: str) -> str:
+    return as_sentence("because " + re.sub(r"(?i)^\s*because\b\W*", "", reason))
+
+
+def as_reversed(decision: Entry, reason: str | None, successor: str | None) -> Entry:
+    """Return a replaced decision as it is to be shown: what it said, and why that was given up."""
+    text = f"{quoted(clip(decision.text, 120))} was tried, and reversed"
+    text += f" {because(clip(reason, 400))}" if reason else "."
+    text += f" In its place: {successor}." if successor else ""
+    as_said: dict[str, Any] = dict.fromkeys(decision.notes) | {"pinned": False, "forbids": [], "checks": []}
+    return replace(decision, text=text, stale=None, **as_said)
 
 
 def check_lines(content: Content) -> list[str]:

@@ -136,9 +136,15 @@ class Index:
         pairs = partial(scoring.near_pairs, at_least=at_least, among=among)
         return self._query(pairs, Filter(projects, kinds), _ON_REQUEST)
 
-    def consult(self, ask: Callable[[IndexReader], Result], projects: Sequence[str], kinds: Sequence[str]) -> Result:
-        """Call `ask` with a reader of the active entries. It is for a hook that ranks them in its own way."""
-        return self._query(ask, Filter(projects, kinds), self._hook_budget)
+    def consult(
+        self,
+        ask: Callable[[IndexReader], Result],
+        projects: Sequence[str],
+        kinds: Sequence[str],
+        statuses: Sequence[str] = ("active",),
+    ) -> Result:
+        """Call `ask` with a reader of those entries. It is for a hook that ranks them in its own way."""
+        return self._query(ask, Filter(projects, kinds, statuses), self._hook_budget)
 
     def warm(self) -> None:
         """Load all that a query needs."""

@@ -89,6 +89,16 @@ class Links:
         existing = "l.created <= ?2 AND (l.removed IS NULL OR l.removed > ?2)"
         return self._where(f"(l.source = ?1 OR l.target = ?1) AND {existing} ORDER BY l.created", entry_id, at or "9")
 
+    def of_reasoning(self, entry_id: str, limit: int) -> list[Link]:
+        """Return its strongest links, without those of episodes, of which an old entry has hundreds."""
+        return self._where(
+            """(l.source = ?1 OR l.target = ?1) AND l.removed IS NULL
+               AND (SELECT kind FROM entries WHERE id = iif(l.source = ?1, l.target, l.source)) != 'episode'
+               ORDER BY l.weight DESC, l.rowid LIMIT ?2""",
+            entry_id,
+            limit,
+        )
+
     def add(self, source: str, link_type: LinkType, target: str, weight: float, *, author: Actor) -> Link:
         """Add a link. Linking again changes nothing, unless the weight differs."""
         if source == target:

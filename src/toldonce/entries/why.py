@@ -1,0 +1,115 @@
+"""How an entry came to be: what it grew from, what was ruled out, what it replaced and what replaced it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Annotated
+
+from toldonce.calls.caller import Caller
+from toldonce.entries.recall import best_written
+from toldonce.errors import NotFound
+from toldonce.model import wording
+from toldonce.model.entry import Entry, Kind, Status, Verdict
+from toldonce.store.graph.reasoning import Reasoning, Role
+from toldonce.text.display import clip
+
+_MOST_STEPS = 30  # of each part
+_TEXT_CHARACTERS = 600
+_TITLES = {
+    "grew_from": "It grew from",
+    "ruled_out": "Ruled out on the way",
+    "replaces": "It replaced",
+    "replaced_by": "It was replaced by",
+    "disproved_by": "Against it",
+    "led_to": "It led to",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    id: str
+    name: str
+    kind: Kind
+    status: Status
+    verdict: Verdict | None
+    label: str
+    text: str
+    because: str | None  # why it was decided, ruled out or reversed, as a sentence
+
+    def line(self, characters: int = _TEXT_CHARACTERS) -> str:
+        return f"- {self.label} {clip(self.text, characters)} {clip(self.because or '', characters)}".rstrip()
+
+
+@dataclass(frozen=True)
+class Story:
+    entry: Step
+    grew_from: list[Step]  # from the first finding on
+    ruled_out: list[Step]
+    replaces: list[Step]
+    replaced_by: list[Step]
+    disproved_by: list[Step]
+    led_to: list[Step]
+
+    def parts(self) -> Iterator[tuple[str, list[Step]]]:
+        return ((title, steps) for part, title in _TITLES.items() if (steps := getattr(self, part)))
+
+    def render(self) -> str:
+        lines = [self.entry.line(4 * _TEXT_CHARACTERS)[2:]]
+        for title, steps in self.parts():
+            lines += [f"{title}:", *(step.line() for step in steps)]
+        return "\n".join(lines if lines[1:] else [*lines, "No other entry is linked to it as a reason or a result."])
+
+
+def why(caller: Caller, name: Annotated[str, "an entry's name, or words to find it by"]) -> Story:
+    """How an entry came to be: what it grew from, what was ruled out, and what replaced it."""
+    try:
+        entry = caller.entry_to_read(name)
+    except NotFound:
+        is_meant_as_a_name = len(name.split()) == 1 and any(mark in name for mark in "-/[")
+        if is_meant_as_a_name or not (found := best_written(caller, name)):
+            raise
+        entry = found
+    return story_of(caller, entry)
+
+
+def story_of(caller: Caller, entry: Entry) -> Story:
+    reasoning = Reasoning(caller.store, caller.readable)
+    told = {entry.id}
+
+    def steps(entries: Iterable[Entry]) -> list[Step]:
+        new = list({other.id: other for other in entries if other.id not in told}.values())[:_MOST_STEPS]
+        told.update(other.id for other in new)
+        return [_step(reasoning, other) for other in new]
+
+    def walk(role: Role) -> list[Entry]:
+        return [each.entry for each in reasoning.walk(entry, role, most=_MOST_STEPS)]
+
+    grounds = sorted(walk("ground"), key=lambda ground: ground.created)
+    beside = [other for each in (*grounds, entry) for other in reasoning.next_to(each, "result", "disproved")]
+    return Story(
+        entry=_step(reasoning, entry),
+        replaces=steps(walk("predecessor")),
+        replaced_by=steps(walk("successor")),
+        disproved_by=steps(reasoning.next_to(entry, "disproof")),
+        ruled_out=steps(other for other in (*grounds, *beside) if _is_dead_end(other)),
+        grew_from=steps(grounds),
+        led_to=steps(walk("result")),
+    )
+
+
+def _is_dead_end(entry: Entry) -> bool:
+    return entry.verdict == "disproven" or entry.kind == "rejection"
+
+
+def _step(reasoning: Reasoning, entry: Entry) -> Step:
+    said = [f"Why: {entry.why}"] if entry.why else []
+    if evidence := wording.evidence_line(entry):
+        said.append(f"Evidence: {evidence}")
+    for disproof in reasoning.next_to(entry, "disproof")[:3]:
+        if clip(disproof.text, 60).rstrip("…") not in evidence:
+            said.append(f"Against it, [{disproof.name}]: {disproof.text}")
+    if (reversal := reasoning.reversal(entry)) and reversal.reason:
+        said.insert(0, f"{'Reversed' if entry.kind == 'decision' else 'Replaced'} {wording.because(reversal.reason)}")
+    because = " ".join(map(wording.as_sentence, said)) or None
+    return Step(
+        entry.id, entry.name, entry.kind, entry.status, entry.verdict, wording.label(entry), entry.text, because
+    )

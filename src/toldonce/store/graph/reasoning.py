@@ -1,0 +1,97 @@
+"""Walking the links of a line of reasoning: what an entry came from, what came of it, and why it was reversed."""
+
+import re
+from collections.abc import Container, Iterator
+from typing import Literal, NamedTuple
+
+from toldonce.model.entry import Entry
+from toldonce.model.evidence import LEAST_DECISIVE
+from toldonce.store.store import Store
+from toldonce.text.terms import terms
+
+# What one entry is to another.
+Role = Literal["ground", "result", "disproof", "disproved", "predecessor", "successor", "chain"]
+
+# Of the entry at the other end of a link: when this one is the link's source, and when it is its target.
+_ROLES: dict[str, tuple[Role, Role]] = {
+    "grew_from": ("ground", "result"),
+    "confirms": ("result", "ground"),
+    "disproves": ("disproved", "disproof"),
+    "replaces": ("predecessor", "successor"),
+}
+_MOST_LINKS = 40
+_NOTE_OF_A_PROPOSAL = re.compile(r"proposal \d+: (\w+)")
+
+
+class Reached(NamedTuple):
+    entry: Entry
+    through: Entry  # the one before it on the way
+
+
+class Reversal(NamedTuple):
+    reason: str | None
+    successor: Entry | None  # what holds in its place now, if anything in reach does
+
+
+class Reasoning:
+    """Made for one question. It neither returns nor passes through an entry outside `projects`; None is all."""
+
+    def __init__(self, store: Store, projects: Container[str] | None) -> None:
+        self._store, self._projects = store, projects
+        self._around: dict[str, list[tuple[Role, Entry]]] = {}
+
+    def next_to(self, entry: Entry, *roles: Role) -> list[Entry]:
+        if entry.id not in self._around:
+            found = self._neighbours(entry)
+            self._around[entry.id] = [(role, other) for role, other in found if self._is_in_reach(other)]
+        return list({other.id: other for role, other in self._around[entry.id] if role in roles}.values())
+
+    def walk(self, start: Entry, *roles: Role, most: int) -> list[Reached]:
+        """Return what those roles lead to, step by step and nearest first."""
+        reached = {start.id: Reached(start, start)}
+        queue = [start]
+        for entry in queue:
+            for other in self.next_to(entry, *roles):
+                if other.id not in reached:
+                    reached[other.id] = Reached(other, entry)
+                    queue.append(other)
+                if len(reached) > most:
+                    return list(reached.values())[1:]
+        return list(reached.values())[1:]
+
+    def reversal(self, entry: Entry) -> Reversal | None:
+        """Return why a replaced entry was given up. None if it stands, or if its successor only adds to it."""
+        if entry.status != "replaced":
+            return None
+        note = None
+        for version in reversed(self._store.entries.history(entry.id)):
+            if version.content.status != "replaced":
+                break
+            note = version.note
+        proposal = _NOTE_OF_A_PROPOSAL.fullmatch(note or "")
+        line = [each.entry for each in self.walk(entry, "successor", most=_MOST_LINKS)]
+        said = terms(entry.text)
+        if (proposal and proposal[1] == "duplicate") or (line and terms(line[-1].text)[: len(said)] == said):
+            return None
+        reason = (None if proposal else note) or (line[0].why if line else None)
+        return Reversal(reason, line[-1] if line and line[-1].status == "active" else None)
+
+    def _is_in_reach(self, entry: Entry) -> bool:
+        return self._projects is None or entry.project in self._projects
+
+    def _neighbours(self, entry: Entry) -> Iterator[tuple[Role, Entry]]:
+        entries = self._store.entries
+        links = self._store.links.of_reasoning(entry.id, _MOST_LINKS)
+        ids = [link.target if link.source == entry.id else link.source for link in links]
+        others = {other.id: other for other in entries.many([*ids, *entry.step_ids])} if ids else {}
+        yield from (("ground", others[step]) for step in entry.step_ids if step in others)
+        for link, other in zip(links, map(others.__getitem__, ids), strict=True):
+            if link.type in ("confirms", "disproves") and link.weight < LEAST_DECISIVE:
+                continue
+            if link.type in _ROLES:
+                yield _ROLES[link.type][link.target == entry.id], other
+            elif entry.id in other.step_ids and other.status == "active" and self._is_in_reach(other):
+                yield "chain", other
+                place = other.step_ids.index(entry.id)
+                yield from (("ground", step) for step in entries.many(other.step_ids[:place]))
+                yield from (("result", step) for step in entries.many(other.step_ids[place + 1 :]))
