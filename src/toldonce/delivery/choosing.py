@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 from toldonce.calls.hook_context import HookContext, Pick, Ranked
+from toldonce.delivery import ranking
 from toldonce.delivery.links import MOST_FOLLOWED, Follower
 from toldonce.delivery.prompts import COMMON_TERMS
-from toldonce.delivery.ranking import rank
 from toldonce.delivery.situation import Situation
 from toldonce.delivery.standing import note_fits
 from toldonce.model.entry import Entry
@@ -24,7 +24,7 @@ _TELLING_LETTERS = 5
 def choose(hook: HookContext, situation: Situation) -> list[Pick]:
     """Return the best entries that apply and are unseen, as many as the moment has room for."""
     kept_back = hook.kept_back
-    ranked = rank(hook.runtime, situation, kept_back, explain=hook.explanations is not None)
+    ranked = ranking.rank(hook.runtime, situation, kept_back, explain=hook.explanations is not None)
     if hook.explanations is not None:
         hook.explanations += [(situation.moment, entry) for entry in ranked]
     over = [entry for entry in ranked if entry.above_threshold]
@@ -45,7 +45,7 @@ def _past_decisions(hook: HookContext, situation: Situation, question: str) -> l
     if not (question or hook.store.entries.count(situation.projects, kinds=["decision"], statuses=["replaced"])):
         return []
     decided = replace(situation, kinds=_DECIDED, statuses=("active", "replaced"), trail=Trail())
-    ranked = rank(hook.runtime, decided, hook.kept_back, explain=bool(question))
+    ranked = ranking.rank(hook.runtime, decided, hook.kept_back, explain=bool(question))
     found, over = _read(hook, ranked), {entry.id for entry in ranked if entry.above_threshold}
     reversals = [pick for pick in found if pick.entry.id in over and pick.entry.status == "replaced"]
     answers = [

@@ -25,7 +25,7 @@ _TITLES = {
 
 
 @dataclass(frozen=True)
-class Step:
+class StoryStep:
     id: str
     name: str
     kind: Kind
@@ -41,15 +41,15 @@ class Step:
 
 @dataclass(frozen=True)
 class Story:
-    entry: Step
-    grew_from: list[Step]  # from the first finding on
-    ruled_out: list[Step]
-    replaces: list[Step]
-    replaced_by: list[Step]
-    disproved_by: list[Step]
-    led_to: list[Step]
+    entry: StoryStep
+    grew_from: list[StoryStep]  # from the first finding on
+    ruled_out: list[StoryStep]
+    replaces: list[StoryStep]
+    replaced_by: list[StoryStep]
+    disproved_by: list[StoryStep]
+    led_to: list[StoryStep]
 
-    def parts(self) -> Iterator[tuple[str, list[Step]]]:
+    def parts(self) -> Iterator[tuple[str, list[StoryStep]]]:
         return ((title, steps) for part, title in _TITLES.items() if (steps := getattr(self, part)))
 
     def render(self) -> str:
@@ -75,7 +75,7 @@ def story_of(caller: Caller, entry: Entry) -> Story:
     reasoning = Reasoning(caller.store, caller.readable)
     told = {entry.id}
 
-    def steps(entries: Iterable[Entry]) -> list[Step]:
+    def steps(entries: Iterable[Entry]) -> list[StoryStep]:
         new = list({other.id: other for other in entries if other.id not in told}.values())[:_MOST_STEPS]
         told.update(other.id for other in new)
         return [_step(reasoning, other) for other in new]
@@ -100,7 +100,7 @@ def _is_dead_end(entry: Entry) -> bool:
     return entry.verdict == "disproven" or entry.kind == "rejection"
 
 
-def _step(reasoning: Reasoning, entry: Entry) -> Step:
+def _step(reasoning: Reasoning, entry: Entry) -> StoryStep:
     said = [f"Why: {entry.why}"] if entry.why else []
     if evidence := wording.evidence_line(entry):
         said.append(f"Evidence: {evidence}")
@@ -110,6 +110,6 @@ def _step(reasoning: Reasoning, entry: Entry) -> Step:
     if (reversal := reasoning.reversal(entry)) and reversal.reason:
         said.insert(0, f"{'Reversed' if entry.kind == 'decision' else 'Replaced'} {wording.because(reversal.reason)}")
     because = " ".join(map(wording.as_sentence, said)) or None
-    return Step(
+    return StoryStep(
         entry.id, entry.name, entry.kind, entry.status, entry.verdict, wording.label(entry), entry.text, because
     )
