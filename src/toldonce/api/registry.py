@@ -112,6 +112,9 @@ class Operations:
     accept_proposal = Operation(lambda: toldonce.upkeep.operations.accept_proposal, "http")
     reject_proposal = Operation(lambda: toldonce.upkeep.operations.reject_proposal, "http")
     undo_proposal = Operation(lambda: toldonce.upkeep.operations.undo_proposal, "http")
+    edit_proposal = Operation(lambda: toldonce.upkeep.operations.edit_proposal, "http")
+    accept_all = Operation(lambda: toldonce.upkeep.operations.accept_all, "http")
+    undo_all = Operation(lambda: toldonce.upkeep.operations.undo_all, "http")
 
     backup = Operation(lambda: toldonce.backup.operations.backup)
     restore = Operation(lambda: toldonce.backup.restore.restore)

@@ -59,7 +59,7 @@ def given_checks(parsed: argparse.Namespace) -> list[Any] | None:
     given = {key: values for key, values in given.items() if values}
     if not given:
         return None
-    checks = [check for text in given.pop("objects", ()) for check in _parsed(text)]
+    checks = [check for text in given.pop("objects", ()) for check in parse_checks(text)]
     return [*checks, _spelled_out(given)] if given else checks
 
 
@@ -74,7 +74,7 @@ def _spelled_out(given: dict[str, list[Any]]) -> dict[str, Any]:
     return {key: values if key in LIST_KEYS else values[0] for key, values in given.items()}
 
 
-def _parsed(text: str) -> list[Any]:
+def parse_checks(text: str) -> list[Any]:
     if len(text) > limits.CHECKS_CHARACTERS:
         raise BadInput(f"--check has {len(text):,} characters, and the limit is {limits.CHECKS_CHARACTERS:,}.")
     if text.strip().lower() == "none":

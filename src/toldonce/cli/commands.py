@@ -111,13 +111,16 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
     "Keeping it true and safe": (
         CliCommand(
             "review",
-            "go through what sleep proposes to merge, replace or archive",
+            "go through what learn and sleep propose",
             Operation(lambda: toldonce.cli.review.review),
         ),
         CliCommand("review list", "list the proposals", Operations.review),
         CliCommand("review accept NUMBER", "make a proposal's change", Operations.accept_proposal),
+        CliCommand("review accept all", "accept all that learn proposes", Operations.accept_all),
+        CliCommand("review edit NUMBER", "change a proposal's text, cues or checks", Operations.edit_proposal),
         CliCommand("review reject NUMBER", "turn a proposal down for good", Operations.reject_proposal),
         CliCommand("review undo NUMBER", "take back a decision on a proposal", Operations.undo_proposal),
+        CliCommand("review undo all", "take back the latest `accept all`", Operations.undo_all),
         CliCommand("backup PATH", "copy the whole store to one file", Operations.backup),
         CliCommand("restore PATH", "put a backup, or the newest, in place of the store", Operations.restore),
         CliCommand("encryption STATE", "switch encryption at rest on or off", Operations.encryption),

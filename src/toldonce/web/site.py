@@ -23,7 +23,7 @@ from toldonce.runtime import Runtime
 from toldonce.store.changes.weakening import Lifting, lifting_blocks
 from toldonce.web.body_limit import BodyLimit
 from toldonce.web.login import Login, SignedOut
-from toldonce.web.pages import actions, audit, entries, forms, reports, sessions, star_map, worklists
+from toldonce.web.pages import actions, audit, board, entries, forms, proposals, reports, sessions, star_map
 from toldonce.web.rendering import render
 from toldonce.web.request import Done, Page, PageRequest, ViewResult
 from toldonce.web.submissions import Filled, Submissions
@@ -45,8 +45,9 @@ _GET_VIEWS: dict[str, View] = {
     "entry/{id}/edit": forms.edit_form,
     "entry/{id}/rewrite": forms.rewrite_form,
     "today": reports.today_page,
-    "board": worklists.board_page,
-    "review": worklists.review_page,
+    "board": board.board_page,
+    "review": proposals.review_page,
+    "review/{id}/edit": proposals.edit_form,
     "sessions": sessions.list_page,
     "session": sessions.session_page,
     "audit": audit.audit_page,
@@ -65,10 +66,12 @@ _FORMS: dict[str, tuple[Action | None, str]] = {
     "today": (None, "today"),  # what is tried there may be long or private, so it stays out of the address
     "session": (sessions.say_not_here, "session"),
     "audit": (audit.read_transcripts, "audit"),
-    "board": (worklists.add_task, "board"),
-    "board/{id}": (worklists.move_task, "board"),
-    "review/contradiction": (worklists.settle_contradiction, "review"),
-    "review/{number}": (worklists.decide_proposal, "review"),
+    "board": (board.add_task, "board"),
+    "board/{id}": (board.move_task, "board"),
+    "review/contradiction": (proposals.settle_contradiction, "review"),
+    "review/all": (proposals.decide_all, "review"),
+    "review/{id}/edit": (proposals.edit, "review/{id}/edit"),
+    "review/{number}": (proposals.decide, "review"),
 }
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "

@@ -14,23 +14,25 @@ from toldonce.upkeep.review.learned import adopt
 from toldonce.upkeep.review.proposals import REMOVABLE_CUES, Proposal, Proposals
 
 
-def accept(store: Store, number: int, author: Actor, *, only_tell: bool = False) -> Proposal:
+def accept(
+    store: Store, number: int, author: Actor, *, only_tell: bool = False, together: str | None = None
+) -> Proposal:
+    """Make its change. `together` is the time of an "accept all", by which `undo all` finds them."""
     proposals = Proposals(store)
     with store.lifecycle.change("proposal", author) as change:
-        proposal, applies = proposals.get(number)
-        _require_open(proposal)
-        if not applies:
-            raise Conflict(f"Proposal {number} no longer applies: its entries have changed since it was made.")
+        proposal = proposals.get_open(number)
         if only_tell and proposal.kind != "overridden":
             raise BadInput(f"Proposal {number} is not about an overridden check, so it cannot be made to only tell.")
         _apply(store, proposal, author, only_tell=only_tell)
-        return proposals.decide(number, "accepted", {"change": change.number, "only_tell": only_tell})
+        return proposals.decide(
+            number, "accepted", {"change": change.number, "only_tell": only_tell, "together": together}
+        )
 
 
 def reject(store: Store, number: int) -> Proposal:
     proposals = Proposals(store)
     with store.transaction():
-        _require_open(proposal := proposals.get(number)[0])
+        proposal = proposals.get_open(number, must_apply=False)
         if proposal.kind == "learned" and proposal.entry.status == "candidate":
             store.write.revise(proposal.entry.id, {"status": "archived"}, author="person", note="rejected in Review")
         return proposals.decide(number, "rejected")
@@ -50,16 +52,11 @@ def undo(store: Store, number: int, author: Actor) -> Proposal:
         return proposals.decide(number, "open")
 
 
-def _require_open(proposal: Proposal) -> None:
-    if proposal.status != "open":
-        number = proposal.number
-        raise Conflict(f"Proposal {number} is already {proposal.status}. `toldonce review undo {number}` reopens it.")
-
-
 def _apply(store: Store, proposal: Proposal, author: Actor, *, only_tell: bool) -> None:
     entry, other, note = proposal.entry, proposal.other, f"proposal {proposal.number}: {proposal.kind}"
     if proposal.learned:
-        adopt(store, entry, proposal.learned, other, author, note)
+        # With this note its words count as the person's, which `learn` does not reword.
+        adopt(store, entry, proposal.learned, other, author, f"{note}, edited" if proposal.learned.unedited else note)
     elif other and proposal.kind == "contradiction":
         store.lifecycle.journal.name(other.id)
         store.lifecycle.replace(entry, other, reason=note, author=author)

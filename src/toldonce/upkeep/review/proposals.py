@@ -2,20 +2,20 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from hashlib import sha256
 from typing import Any, Literal, NamedTuple
 
-from toldonce.errors import NotFound
+from toldonce.errors import Conflict, NotFound
 from toldonce.history.quotes import UserQuote, quotes_of
 from toldonce.model import times
 from toldonce.model.checks import Check
 from toldonce.model.entry import CUE_FIELDS, FIELDS, GLOBAL, Entry, checks_of
-from toldonce.store.redact import redact_value
+from toldonce.store.redact import redact, redact_value
 from toldonce.store.sqlite.database import IN_JSON, Row, placeholders
 from toldonce.store.store import Store
-from toldonce.text.display import clip, first_few
-from toldonce.upkeep.review.learned import Learned, to_retire
+from toldonce.text.display import clip, counted, first_few
+from toldonce.upkeep.review.learned import Learned, TriedCheck, effects, to_retire
 
 ProposalKind = Literal[
     "duplicate", "contradiction", "corrected", "disproven", "noisy_cue", "in_repository", "global_rule", "overridden",
@@ -36,7 +36,8 @@ _SUMMARIES: dict[ProposalKind, str] = {
     "refined": "Update [{entry}], so that it arrives when it matters.",
 }
 _IN_PLACE_OF = "Save [{entry}] in place of [{other}]: you changed your mind."
-_MOST_QUOTES_SHOWN = 3
+_MOST_QUOTES_SHOWN = 4
+_WHOLE = 20_000  # characters: nobody should accept words that they were not shown
 _ONLY_TELL = "Have [{entry}] only tell: an agent overrode one of its checks three times in a row."
 _RETIRING = ("contradiction", "corrected", "disproven")  # these end an entry's checks with it
 _MOST_CHECKS_SHOWN = 3
@@ -71,12 +72,55 @@ class Proposal:
     created: str
     learned: Learned | None = None  # of the kinds `learned` and `refined`
     quotes: list[UserQuote] = field(default_factory=list)  # the user's words behind those, oldest first
+    examples: dict[str, list[str]] = field(default_factory=dict)  # by check, where it would have fired
+
+    @property
+    def proposed(self) -> Entry:
+        """The entry as accepting would leave it, but for its status."""
+        return replace(self.entry, **self.learned.changes) if self.learned else self.entry
+
+    @property
+    def armed(self) -> list[TriedCheck]:
+        """The replay of each check that it arms."""
+        checks = {redact(check.describe()) for check in checks_of(self.proposed)}
+        return [replace(each, is_armed=True) for each in self._tried if each.check in checks]
+
+    @property
+    def check_lines(self) -> list[tuple[str, list[str]]]:
+        """A line for each check that it arms or left off, with the places where that would have fired."""
+        replayed = {each.check: each for each in self._tried if not each.is_armed} | {e.check: e for e in self.armed}
+        had = checks_of(self.entry) if self.entry.status != "candidate" else []
+        new = {
+            redact(each.describe()): None for each in checks_of(self.proposed) if each.key not in (c.key for c in had)
+        }
+        unreplayed = [(f"Check: {clip(check, 600)}.", list[str]()) for check in new if check not in replayed]
+        return [*((each.render(), self.examples.get(check, [])) for check, each in replayed.items()), *unreplayed]
+
+    @property
+    def _tried(self) -> list[TriedCheck]:
+        return self.learned.tried if self.learned else []
 
     def render(self) -> str:
+        if self.learned and self.status == "open":
+            return "\n   ".join(self._learned_lines())
         state = "" if self.status == "open" else f" ({self.status})"
         quoted = [f"[{entry.name}] {clip(entry.text, 240)}" for entry in (self.entry, self.other) if entry]
-        said = [f'On {each.at[:10]} you said: "{clip(each.text, 240)}"' for each in self.quotes[-_MOST_QUOTES_SHOWN:]]
-        return "\n   ".join([f"{self.number}. {self.summary}{state}", *quoted, *said, *self.evidence])
+        return "\n   ".join([f"{self.number}. {self.summary}{state}", *quoted, *self.evidence])
+
+    def _learned_lines(self) -> list[str]:
+        new, earlier = self.proposed, self.quotes[:-_MOST_QUOTES_SHOWN]
+        what = new.kind if self.entry.status == "candidate" else f"a change to this {new.kind}"
+        said = f", said {len(self.quotes)} times" if self.quotes[1:] else ""
+        lines = [f"{self.number}. [{new.name}] ({what}{said}) {clip(new.text, _WHOLE)}"]
+        lines += [f"{FIELDS[name].label}: {clip(note, _WHOLE)}" for name, note in new.notes.items()]
+        if earlier:
+            lines.append(f"From {times.local_day(earlier[0].at)} on you said it {counted(len(earlier), 'time')}, then:")
+        shown = self.quotes[len(earlier) :]
+        lines += [f'On {times.local_day(each.at)} you said: "{clip(each.text, 300)}"' for each in shown]
+        lines += self.evidence
+        for line, examples in self.check_lines:
+            lines += [line, *(f"  {clip(each, 200)}" for each in examples)]
+        return lines
 
 
 class Proposals:
@@ -125,6 +169,9 @@ class Proposals:
         values = (kind, replaces and replaces.id, _basis(entry, None), times.now(), entry.project)
         return int(self._db.value(sql, earlier, entry.id, *values, json.dumps(asdict(learned))))
 
+    def set_learned(self, number: int, learned: Learned) -> None:
+        self._db.run("UPDATE proposals SET learned = ? WHERE number = ?", json.dumps(asdict(learned)), number)
+
     def learned_for(self, entry: Entry) -> Proposal | None:
         """Return the open proposal that a model made for the entry, if it still applies."""
         read = map(self._read, self._db.rows(f"{_SELECT} AND {_OPEN_FROM_A_MODEL}", entry.id))
@@ -153,6 +200,29 @@ class Proposals:
         if 0 < number < 2**62 and (rows := self._db.rows(f"{_SELECT} AND number = ?", number)):
             return self._read(rows[0])
         raise NotFound(f"There is no proposal {number}. `toldonce review list` shows them.")
+
+    def get_open(self, number: int, *, must_apply: bool = True) -> Proposal:
+        proposal, applies = self.get(number)
+        if proposal.status != "open":
+            raise Conflict(
+                f"Proposal {number} is already {proposal.status}. `toldonce review undo {number}` reopens it."
+            )
+        if must_apply and not applies:
+            raise Conflict(f"Proposal {number} no longer applies: its entries have changed since it was made.")
+        return proposal
+
+    def last_accepted_together(self, projects: Sequence[str]) -> list[int]:
+        """Return those that the latest "accept all" accepted and that still are, the last first."""
+        accepted = f"FROM proposals WHERE status = 'accepted' AND project {IN_JSON}"
+        latest = f"SELECT max(done ->> 'together') {accepted}"
+        sql = f"SELECT number {accepted} AND done ->> 'together' = ({latest}) ORDER BY done ->> 'change' DESC"
+        return self._db.column(sql, *[json.dumps(list(projects))] * 2)
+
+    def accepted_with(self, number: int) -> list[int]:
+        """Return the others that were accepted in one change with it, as by `learn --yes`."""
+        sql = """SELECT number FROM proposals WHERE status = 'accepted' AND number != ?1
+                 AND done ->> 'change' = (SELECT done ->> 'change' FROM proposals WHERE number = ?1)"""
+        return self._db.column(sql, number)
 
     def delete_if_open(self, number: int) -> None:
         self._db.run("DELETE FROM proposals WHERE number = ? AND status = 'open'", number)
@@ -196,7 +266,7 @@ class Proposals:
             kind=kind,
             status=status,
             summary=summary.format(entry=entry.name, other=other and other.name, cue=cue),
-            evidence=[*json.loads(evidence), *_about_checks(kind, entry, other), *_about(learned, entry)],
+            evidence=[*json.loads(evidence), *_about_checks(kind, entry, other), *_effects(learned, entry, other)],
             entry=entry,
             other=other,
             cue=cue,
@@ -245,17 +315,8 @@ def _about_checks(kind: ProposalKind, entry: Entry, other: Entry | None) -> list
     return [f"[{other.name}] also gains its checks: {words}."] if words and other and kind == "duplicate" else []
 
 
-def _about(learned: Learned | None, entry: Entry) -> list[str]:
-    """Return what a model's proposal would change, and what its checks would have stopped."""
-    if not learned:
-        return []
-    changes = learned.changes
-    lines = [f"New text: {clip(changes['text'], 400)}"] if "text" in changes else []
-    for name in CUE_FIELDS:
-        if added := [f"`{cue}`" for cue in changes.get(name, ()) if cue not in getattr(entry, name)]:
-            lines.append(f"{FIELDS[name].label}: {', '.join(added)}.")
-    lines += ["It is said at the start of every session."] if changes.get("pinned", entry.pinned) else []
-    return [*lines, *(tried.render() for tried in learned.tried)]
+def _effects(learned: Learned | None, entry: Entry, other: Entry | None) -> list[str]:
+    return effects(entry, learned, other) if learned else []
 
 
 def _basis(entry: Entry, other: Entry | None) -> str:
