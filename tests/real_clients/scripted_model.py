@@ -19,6 +19,17 @@ class Call:
     id: str = field(default_factory=lambda: f"call_{uuid.uuid4().hex[:20]}")
 
 
+@dataclass
+class Status:
+    """A step that answers with an HTTP error."""
+
+    code: int
+    message: str
+
+
+REFUSE = object()  # a step that ends the reply as a vendor's filter does
+
+
 class ScriptedModel(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -59,15 +70,19 @@ class _Handler(BaseHTTPRequestHandler):
         endpoint = self.path.partition("?")[0].replace(":", "/").rpartition("/")[2]
         if endpoint not in _PROTOCOLS:
             return self.send_error(404)
-        chunks = _PROTOCOLS[endpoint](*self.server.answer(body))
+        step, tokens = self.server.answer(body)
+        if isinstance(step, Status):
+            error = {"error": {"code": step.code, "message": step.message, "type": "error"}}
+            return self._send("application/json", json.dumps(error), step.code)
+        chunks = _refusal(endpoint) if step is REFUSE else _PROTOCOLS[endpoint](step, tokens)
         if endpoint == "generateContent":
             return self._send("application/json", json.dumps(chunks[0]))
         named = [(f"event: {chunk['type']}\n" if "type" in chunk else "", json.dumps(chunk)) for chunk in chunks]
         ending = "data: [DONE]\n\n" if endpoint == "completions" else ""
         return self._send("text/event-stream", "".join(f"{name}data: {data}\n\n" for name, data in named) + ending)
 
-    def _send(self, kind, text):
-        self.send_response(200)
+    def _send(self, kind, text, status=200):
+        self.send_response(status)
         self.send_header("content-type", kind)
         self.send_header("content-length", str(len(text.encode())))
         self.end_headers()
@@ -130,6 +145,16 @@ def _completions(step, tokens):
         {"id": "chat", "choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]},
         {"id": "chat", "choices": [{"index": 0, "delta": {}, "finish_reason": stop}], "usage": usage},
     ]
+
+
+def _refusal(endpoint):
+    if endpoint == "responses":
+        error = {"code": "invalid_prompt", "message": "Your prompt was flagged as violating our usage policy."}
+        return [{"type": "response.failed", "response": {"id": "resp_1", "error": error}}]
+    text = json.dumps(_PROTOCOLS[endpoint]("", 100))
+    for usual, refused in (("end_turn", "refusal"), ("STOP", "SAFETY"), ("stop", "content_filter")):
+        text = text.replace(f'"{usual}"', f'"{refused}"')
+    return json.loads(text)
 
 
 _PROTOCOLS = {

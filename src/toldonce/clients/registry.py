@@ -26,12 +26,17 @@ if TYPE_CHECKING:
     import toldonce.clients.loading.opencode
     import toldonce.clients.mcp_only
     import toldonce.clients.opencode
+    import toldonce.clients.plain.claude_code
+    import toldonce.clients.plain.codex
+    import toldonce.clients.plain.gemini_cli
+    import toldonce.clients.plain.opencode
     import toldonce.clients.transcripts.claude_code
     import toldonce.clients.transcripts.codex
     import toldonce.clients.transcripts.cursor
     import toldonce.clients.transcripts.gemini_cli
     import toldonce.clients.transcripts.opencode
     from toldonce.clients.loading.files import Loading
+    from toldonce.clients.plain.driver import Driver
     from toldonce.clients.transcripts.reader import Reader
 else:
     toldonce = LazyPackage("toldonce")
@@ -92,6 +97,7 @@ class ClientRow(NamedTuple):
     hooks: Dialect | None = None
     transcripts: "Callable[[], type[Reader]] | None" = None
     loading: "Callable[[], type[Loading]] | None" = None
+    driver: "Callable[[], type[Driver]] | None" = None  # runs it as a plain model
     rules_files: tuple[str, ...] = ()  # from a repository's root; a folder of them ends in a slash
 
 
@@ -114,6 +120,7 @@ CLIENTS: dict[str, ClientRow] = {
             summary_request_at=("PreCompact",),
         ),
         transcripts=lambda: toldonce.clients.transcripts.claude_code.ClaudeCode,
+        driver=lambda: toldonce.clients.plain.claude_code.ClaudeCodeDriver,
         loading=lambda: toldonce.clients.loading.claude_code.ClaudeCodeLoading,
         rules_files=("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/"),
     ),
@@ -128,6 +135,7 @@ CLIENTS: dict[str, ClientRow] = {
             continue_at=("Stop",),
         ),
         transcripts=lambda: toldonce.clients.transcripts.codex.Codex,
+        driver=lambda: toldonce.clients.plain.codex.CodexDriver,
         loading=lambda: toldonce.clients.loading.codex.CodexLoading,
         rules_files=("AGENTS.md", "AGENTS.override.md"),
     ),
@@ -156,6 +164,7 @@ CLIENTS: dict[str, ClientRow] = {
             context_bytes=20_000,
         ),
         transcripts=lambda: toldonce.clients.transcripts.gemini_cli.GeminiCli,
+        driver=lambda: toldonce.clients.plain.gemini_cli.GeminiCliDriver,
         loading=lambda: toldonce.clients.loading.gemini_cli.GeminiCliLoading,
         rules_files=("GEMINI.md", ".gemini/GEMINI.md"),
     ),
@@ -171,6 +180,7 @@ CLIENTS: dict[str, ClientRow] = {
             context_bytes=20_000,
         ),
         transcripts=lambda: toldonce.clients.transcripts.opencode.OpenCode,
+        driver=lambda: toldonce.clients.plain.opencode.OpenCodeDriver,
         loading=lambda: toldonce.clients.loading.opencode.OpenCodeLoading,
         rules_files=("AGENTS.md",),
     ),

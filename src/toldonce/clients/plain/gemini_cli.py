@@ -1,0 +1,77 @@
+"""Gemini CLI as a plain model. It runs in a home of ours, so it loads no GEMINI.md and leaves no transcript."""
+
+import json
+import os
+import re
+from functools import cached_property
+from typing import Any
+
+from toldonce.clients import gemini_cli
+from toldonce.clients.loading.files import json_settings, setting
+from toldonce.clients.plain.driver import SYSTEM_PROMPT, Driver, cause_in, server_at
+from toldonce.clients.transcripts.reader import json_or_none
+from toldonce.model.plain_model import Destination
+
+_LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "installation_id", ".env")
+_CARRIED = ("privacy", "model", "modelConfigs", "billing")
+_PLAIN = {
+    "hooksConfig": {"enabled": False},
+    "tools": {"core": []},
+    "skills": {"enabled": False},
+    "experimental": {"enableAgents": False},
+    "general": {"maxAttempts": 1, "enableAutoUpdate": False},
+    "context": {"includeDirectoryTree": False, "memoryBoundaryMarkers": []},
+}
+_LOGGED_OUT = 41  # its exit code
+
+
+class GeminiCliDriver(Driver):
+    title, program, login = "Gemini CLI", "gemini", "gemini"
+
+    def destination(self) -> Destination:
+        kind = self._login.get("selectedType") or ("gemini-api-key" if os.environ.get("GEMINI_API_KEY") else "")
+        payers = {"gemini-api-key": "your Gemini API key", "vertex-ai": "your Google Cloud project"}
+        url = os.environ.get("GOOGLE_VERTEX_BASE_URL" if kind == "vertex-ai" else "GOOGLE_GEMINI_BASE_URL")
+        named = os.environ.get("GEMINI_MODEL") or next(iter(setting(self._settings, "model", "name")), None)
+        payer = payers.get(kind, "the account that it is logged in to")
+        # Left to choose, it would first send the prompt to another model, and so call twice. Every plan has Flash.
+        model = self.model or (named if named and not str(named).startswith("auto") else "flash")
+        return Destination(self.title, server_at(url) or "Google", payer, model)
+
+    def call(self, prompt: str) -> str:
+        self.borrow([gemini_cli.user_folder() / name for name in _LOGIN_FILES], "home/.gemini")
+        carried = {key: value for key in _CARRIED for value in setting(self._settings, key)}
+        self.file("home/.gemini/settings.json", json.dumps(carried | _PLAIN | {"security": {"auth": self._login}}))
+        variables = {
+            "GEMINI_CLI_HOME": str(self.folder / "home"),
+            "GEMINI_SYSTEM_MD": self.file("system.md", SYSTEM_PROMPT),
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "GEMINI_CLI_NO_RELAUNCH": "true",
+            "NO_BROWSER": "true",
+        }
+        model = self.destination().model
+        arguments = ["-e", "none", "--allowed-mcp-server-names", "none", f"--model={model}", "-o", "json"]
+        # `@file` would send that file.
+        done = self.run(arguments, variables, prompt.replace("@", "\\@"))
+        result = _report(done.output) or _report(done.errors)
+        error = result.get("error") or {}
+        said = f"{error.get('message', '')} {error.get('code', '')}" if error else done.errors
+        if done.code:
+            raise self.failure(said, "logout" if done.code == _LOGGED_OUT else None)
+        if error and not result.get("response"):
+            raise self.failure(said, cause_in(said) or "unusable answer")
+        return re.sub(r"\\{1,2}@", "@", str(result.get("response") or ""))
+
+    @cached_property
+    def _settings(self) -> list[Any]:
+        return json_settings(gemini_cli.user_folder() / "settings.json")
+
+    @property
+    def _login(self) -> dict[str, Any]:
+        return next((found for found in setting(self._settings, "security", "auth") if isinstance(found, dict)), {})
+
+
+def _report(text: str) -> dict[str, Any]:
+    """Return the JSON object with which the text ends. Lines of its log may come first."""
+    report = json_or_none(text[text.rfind("\n{\n") + 1 :])
+    return report if isinstance(report, dict) else {}
