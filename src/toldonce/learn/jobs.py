@@ -1,8 +1,8 @@
 """What waits for a model, the next job, and applying an answer. Whoever drives a model needs only this module."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from toldonce.calls.caller import Caller
@@ -49,6 +49,13 @@ class Waiting:
         """How many messages, rules or pairs."""
         return sum(map(len, self.batches))
 
+    @cached_property
+    def keys(self) -> set[int]:
+        return {item.key for batch in self.batches for item in batch}
+
+    def only(self, keys: set[int]) -> "Waiting":
+        return replace(self, batches=_batches([item for batch in self.batches for item in batch if item.key in keys]))
+
     @property
     def characters(self) -> int:
         """About how many the prompts take. A token is about four."""
@@ -75,8 +82,12 @@ def next_job(
     runtime: Runtime, projects: Sequence[Project], wanted: Callable[[Waiting], bool] = lambda _: True
 ) -> ModelJob | None:
     """Return the first job of those that are `wanted`. It is the same until it is answered or more is recorded."""
-    if not (first := next(filter(wanted, _waiting(runtime, projects)), None)):
-        return None
+    first = next(filter(wanted, _waiting(runtime, projects)), None)
+    return job_of(runtime, first) if first else None
+
+
+def job_of(runtime: Runtime, first: Waiting) -> ModelJob:
+    """Return its first job."""
     store, project, batch = runtime.store, first.project, first.batches[0]
     job = JobLedger(store.db).issue(project.id, first.kind, [item.key for item in batch])
     sections = history_job.sections(store, project, [item.subject for item in batch])

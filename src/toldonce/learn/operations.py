@@ -1,16 +1,22 @@
 """The command `toldonce learn`."""
 
 import json
+import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
 from toldonce import limits
 from toldonce.calls.caller import AllProjects, Caller, selected_projects
+from toldonce.clients.registry import CLIENTS
+from toldonce.clients.wired_places import wired_places
 from toldonce.errors import BadInput, TooLarge
+from toldonce.ingest.reading import Ingest, first_warnings
 from toldonce.learn import jobs
 from toldonce.learn.answers import Applied
+from toldonce.learn.loop import USUAL_CALLS, LearnRun, learn_with
+from toldonce.learn.routes import Routes
 from toldonce.learn.schemas import Schema
 from toldonce.model.project import Project
 from toldonce.store.checkout import find_checkout
@@ -30,15 +36,27 @@ class Printed:
 
 def learn(
     caller: Caller,
+    with_: Annotated[str | None, "send everything to claude-code, codex, gemini-cli, opencode, or llm for [llm]"] = None,
+    model: Annotated[str | None, "another model than that client's own"] = None,
+    max_calls: Annotated[int, "the most calls of this run"] = USUAL_CALLS,
+    timeout: Annotated[int | None, "seconds for a call"] = None,
     print: Annotated[bool, "print the next job, for any model to answer"] = False,
     apply: Annotated[Path | None, "a file with a model's answer, or - for standard input"] = None,
-    yes: Annotated[bool, "put what passes in force, and do not leave it in Review"] = False,
+    yes: Annotated[bool, "send without asking, and put what passes in force instead of leaving it in Review"] = False,
     all: AllProjects = False,
-) -> Printed | Applied:
+) -> LearnRun | Printed | Applied:
     """Have a model draw rules from your past sessions. To be that model: answer what --print gives, pass the answer to
     --apply, and repeat until nothing waits."""
-    if print == bool(apply):
-        raise BadInput("Give either --print or --apply FILE.")
+    if print + bool(apply) + (with_ is not None) > 1:
+        raise BadInput("Give only one of --with, --print and --apply.")
+    if not (print or apply):
+        if max_calls < 1 or (timeout is not None and timeout < 1):
+            raise BadInput("--max-calls and --timeout must be 1 or more.")
+        routes = Routes(caller.runtime, with_, model, timeout)
+        warnings = _read_new_transcripts(caller, all)
+        run = learn_with(caller, projects_for(caller, all), routes, max_calls, yes=yes)
+        run.notes[:0] = warnings
+        return run
     if apply:
         return jobs.apply_answer(caller, _text_of(apply, caller.folder), yes=yes)
     if not (job := jobs.next_job(caller.runtime, projects_for(caller, all))):
@@ -50,6 +68,19 @@ def projects_for(caller: Caller, every: bool) -> list[Project]:
     """Return the projects to learn in. An agent in a new repository is not handed the history of the others."""
     is_new_repository = not caller.project and caller.folder and find_checkout(caller.folder)
     return [] if is_new_repository and not every else selected_projects(caller, every)
+
+
+def _read_new_transcripts(caller: Caller, every: bool) -> list[str]:
+    """Read what the history lacks, and return the warnings. In a repository, others count only if they are wired."""
+    only = None
+    if not every and caller.folder and (checkout := find_checkout(caller.folder)):
+        wired, root = wired_places(caller.runtime.home), Path(os.path.realpath(checkout.root))
+        only = replace(wired, repositories=wired.repositories | {(client, root) for client in CLIENTS})
+    reading = Ingest(caller.runtime, caller.progress, only=only)
+    reading.read_all_new()
+    reading.finish(embed_most=0)
+    vars(caller).pop("project", None)  # reading may have made it
+    return first_warnings(reading.warnings())
 
 
 def _text_of(path: Path, folder: str | None) -> str:

@@ -25,6 +25,7 @@ from toldonce.text.display import clip, encodable
 
 SYSTEM_PROMPT = "Do the job in the user's message. You have no tools. Answer with one JSON object and nothing else."
 
+CALL_SECONDS = 600
 _POLL_SECONDS = 0.25
 _EXIT_SECONDS = 0.7  # for a client to report a failure that it has logged
 _SIGNS: dict[Cause, str] = {
@@ -49,11 +50,11 @@ class Driver(ABC):
     program: ClassVar[str]
     login: ClassVar[str]  # the command that logs the user in
 
-    def __init__(self, folder: Path, model: str | None, seconds: float) -> None:
+    def __init__(self, folder: Path, model: str | None, seconds: float | None) -> None:
         """`folder` is made for each call and then deleted, with all that the client wrote there."""
         self.folder = folder
         self.model = model
-        self.seconds = seconds
+        self.seconds = seconds or CALL_SECONDS
 
     @abstractmethod
     def destination(self) -> Destination:

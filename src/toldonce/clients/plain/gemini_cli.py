@@ -16,7 +16,8 @@ _LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.
 _CARRIED = ("privacy", "model", "modelConfigs", "billing")
 _PLAIN = {
     "hooksConfig": {"enabled": False},
-    "tools": {"core": []},
+    # Google refuses a request whose list of tools is empty. This one only sets a title.
+    "tools": {"core": ["update_topic"]},
     "skills": {"enabled": False},
     "experimental": {"enableAgents": False},
     "general": {"maxAttempts": 1, "enableAutoUpdate": False},
