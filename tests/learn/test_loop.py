@@ -1,4 +1,4 @@
-"""`toldonce learn` doing every job: consent, where jobs go, failures and resuming. `tests/real_clients` has the clients."""
+"""`toldonce learn` doing every job: consent, where jobs go, failures and resuming."""
 
 import json
 import os

@@ -14,7 +14,7 @@ NAMES = {ClaudeCode: "claude-code", Codex: "codex", GeminiCli: "gemini-cli", Ope
 def on_the_path(client, monkeypatch):
     """Make it the only agent that can be found, and have its own settings name the scripted model.
 
-    Returns the list of requests. Each takes a step of the script, of which the last stays; a function is given the body.
+    Returns the list of requests. Each takes a step of the script, of which the last stays; a function gets the body.
     """
     folder = Path.home() / "bin"
     folder.mkdir()

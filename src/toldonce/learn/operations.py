@@ -36,7 +36,9 @@ class Printed:
 
 def learn(
     caller: Caller,
-    with_: Annotated[str | None, "send everything to claude-code, codex, gemini-cli, opencode, or llm for [llm]"] = None,
+    with_: Annotated[
+        str | None, "send everything to claude-code, codex, gemini-cli, opencode, or llm for [llm]"
+    ] = None,
     model: Annotated[str | None, "another model than that client's own"] = None,
     max_calls: Annotated[int, "the most calls of this run"] = USUAL_CALLS,
     timeout: Annotated[int | None, "seconds for a call"] = None,

@@ -1,4 +1,4 @@
-"""Jobs that failed. Each comes again after all others, in two halves, so one bad message ends up blocking only itself."""
+"""Jobs that failed. Each comes again last and in two halves, so one bad message ends up blocking only itself."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,8 @@ _FLAG = "learn_retries"  # the ids of the halves, in their order
 
 def in_order(runtime: Runtime, projects: Sequence[Project]) -> list[Waiting]:
     """Return all that waits: first what has never failed, then each half by itself."""
+    ids = {project.id for project in projects}
+    projects = [each for each in runtime.store.projects.all() if each.id in ids]  # one may be paused or gone by now
     waiting, halves = jobs.waiting(runtime, projects), list(_halves(runtime.store).values())
     failed = set[int]().union(*halves)
     fresh = [each.only(each.keys - failed) for each in waiting if each.keys - failed]

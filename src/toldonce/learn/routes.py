@@ -5,7 +5,6 @@ A transcript goes back only to the client that made it, unless the person has na
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from toldonce.clients.registry import CLIENTS, find_client
 from toldonce.errors import BadInput, NotFound
