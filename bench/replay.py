@@ -116,6 +116,9 @@ def replaying(project: Project) -> Iterator[Replay]:
             if not name.startswith("~") and (path := (root / name).resolve()).is_relative_to(root) and path.suffix:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.touch()
+        git = ["git", "-C", str(root), "-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
+        subprocess.run([*git, "add", "-A"], check=True)
+        subprocess.run([*git, "commit", "-qm", "Start", "--allow-empty"], check=True)
         entries.write_text("".join(json.dumps(entry) + "\n" for entry in project.entries))
         with Memory(home, root) as memory:
             memory.call("import", path=str(entries))

@@ -30,9 +30,10 @@ def test_the_next_session_hears_what_was_in_flight(memory, agent, runtime, proje
 
     (episode,) = memory.list(kind="episode").entries
     assert "discounted" in episode.text
+    assert "shop/cart.py (+2 -1)" in episode.text
     assert {link.name for link in memory.read(episode.name).links} == {"noted", "rounding"}
     briefing = Agent(runtime, project).start()
-    for fact in ("on branch discounts", "add discounts", "shop/cart.py (+2 -1)", "before tax?"):
+    for fact in ("on branch discounts", "add discounts", "shop/cart.py", "before tax?"):
         assert fact in briefing
     assert "make " not in briefing
 

@@ -27,6 +27,7 @@ def test_telling_and_hearing(reader):
     reader.asks('toldonce revise uv-not-pip --how "Run uv add PACKAGE."')
     assert reader.asks("toldonce read uv-not-pip")["entry"]["how"] == "Run uv add PACKAGE."
     assert len(reader.asks("toldonce list")["entries"]) == 2
+    assert reader.asks("toldonce journal")["sessions"] == []
     assert reader.asks("toldonce status")["entries"] == {"rule": 2}
     assert reader.asks("toldonce paths")["paths"]["home"] == str(reader.home)
     reader.asks("toldonce pause")

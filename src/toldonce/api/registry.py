@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import toldonce.backup.encryption
     import toldonce.backup.operations
     import toldonce.backup.restore
+    import toldonce.delivery.journal
     import toldonce.delivery.operations
     import toldonce.entries.not_here
     import toldonce.entries.projects
@@ -76,6 +77,7 @@ class Operations:
     accept = Operation(lambda: toldonce.entries.write.accept)
 
     context = Operation(lambda: toldonce.delivery.operations.context, "tool", reads_only=True)
+    journal = Operation(lambda: toldonce.delivery.journal.journal, reads_only=True)
     log = Operation(lambda: toldonce.delivery.operations.log, "http", reads_only=True)
 
     prime = Operation(lambda: toldonce.hooks.prime.prime, "http", reads_only=True)

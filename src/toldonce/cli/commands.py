@@ -38,6 +38,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("read NAME", "one entry, with its links and history", Operations.read),
         CliCommand("list", "all entries of this project", Operations.list),
         CliCommand("context", "the briefing that a session starts with", Operations.context),
+        CliCommand("journal", "what was asked and what came of it, by day", Operations.journal),
         CliCommand("prime TEXT", "try what a prompt, file or command would be told", Operations.prime),
         CliCommand("try NAME", "try checks on a command, file, message or tool", Operations.try_),
         CliCommand("board", "open, doing and done tasks", Operations.board),

@@ -6,8 +6,8 @@ import re
 from toldonce.calls.exposure import is_clean, may_name, saw_nothing_withheld
 from toldonce.calls.hook_context import HookContext
 from toldonce.calls.whereabouts import place_of_action, place_of_words
-from toldonce.delivery.in_flight import UNNAMED_FILES
 from toldonce.delivery.moments import locate
+from toldonce.delivery.working_state import UNNAMED_FILES, closing_parts
 from toldonce.model import events
 from toldonce.store.checkout import find_checkout
 from toldonce.store.redact import redact
@@ -18,7 +18,9 @@ from toldonce.text.sentences import sentences
 IDLE_SECONDS = 30 * 60
 _GROUNDING_DELAY_SECONDS = 20
 _MOVES_HEAD = re.compile(r"\bgit (?:commit|merge|pull|rebase|revert)\b")
+_SHIPS = r"\b(?:git (?:commit|push|merge|tag)|gh (?:pr|release) (?:create|merge))(?![\w-])"
 _SUMMARY_CHARACTERS = 60_000
+_REPLY_CHARACTERS = 20_000
 _DEFINITION = re.compile(r"\b(?:def|class|function|func|fn|interface|struct|enum|trait|type)[ \t]+([A-Za-z_]\w{2,60})")
 
 
@@ -35,7 +37,7 @@ def record(hook: HookContext, event: events.Event) -> None:
     match event:
         case events.Prompted(text, by_human=True) if not hook.is_subagent:
             kind, words = ("script", text) if hook.call.session.is_scripted else ("prompt", own_words(text[:20_000]))
-            _note(hook, kind, text=_short(words, 240), branch=_branch(hook, place_of_words(hook)))
+            _note(hook, kind, text=_short(words, 500), branch=_branch(hook, place_of_words(hook)), resumes=hook.resumes)
         case events.Answered():
             _note(hook, "answered")
         case events.FileTouched(edits=True, done=True):
@@ -44,11 +46,17 @@ def record(hook: HookContext, event: events.Event) -> None:
             may_name(hook, _whole(hook, path), is_file=True)  # while the file still has its old time
         case events.CommandRan(command, failed=True) if keeps_words:
             _note(hook, "failed", command=_short(command, 160), place=place_of_action(hook))
+        case events.CommandRan(command, failed=False) if re.search(_SHIPS, command[:2000]):
+            _note(hook, "shipped")
         case events.HandingBack(text, through_tool) if not hook.is_subagent:
             if keeps_words:
-                _note(hook, "reply", text=_short(text, 600))
+                parts = closing_parts(redact(text[: _REPLY_CHARACTERS * 2])[:_REPLY_CHARACTERS])
+                steps = len(notes.actions)
+                _note(hook, "reply", text=_short(text, 600), parts=parts, steps=steps, through_tool=through_tool)
                 if question := _closing_question(text):
                     _note(hook, "question", text=question, through_tool=through_tool)
+            elif not through_tool:
+                _note(hook, "stopped")
             _close_episode(hook, after=IDLE_SECONDS)
         case events.Compacted(summary):
             kept = redact(summary[: _SUMMARY_CHARACTERS * 2])[:_SUMMARY_CHARACTERS] if summary and keeps_words else None
@@ -88,10 +96,16 @@ def _note_edit(hook: HookContext, edit: events.FileTouched, *, keeps_words: bool
         return
     whole = _whole(hook, edit.path)
     place = place_of_action(hook, os.path.dirname(whole))
+    is_named, real = may_name(hook, whole, is_file=True), os.path.realpath(whole)
+    # Git can speak only of a file that is on this disk, as one in an agent's container is not.
+    checkout = hook.checkout_at(os.path.dirname(real)) if is_named and (edit.deletes or os.path.exists(real)) else None
+    checkout = checkout if checkout and os.path.normpath(os.path.join(checkout.root, relative)) == real else None
     _note(
         hook,
         "edit",
-        path=relative if may_name(hook, whole, is_file=True) else UNNAMED_FILES,
+        path=relative if is_named else UNNAMED_FILES,
+        root=checkout and checkout.root,
+        commit=checkout and checkout.commit,
         added=edit.added,
         removed=edit.removed,
         symbols=_DEFINITION.findall(edit.text[:20_000])[:10] if keeps_words else [],

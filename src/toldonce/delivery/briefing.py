@@ -1,13 +1,15 @@
 """The briefing that opens a session: pinned rules, debts, work in flight, and what no moment would bring in time."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
 from toldonce.calls.branches import holds_in
-from toldonce.delivery import standing
-from toldonce.delivery.in_flight import work_in_flight
+from toldonce.calls.plans import blocked_by, plan_of
+from toldonce.delivery import in_flight, standing
+from toldonce.delivery.investigation import investigation
 from toldonce.model import times, wording
 from toldonce.model.entry import Entry, has_expired, is_in_force
 from toldonce.model.events import PREFIX
@@ -20,10 +22,12 @@ MOST_LINES = 40
 MOST_CHARACTERS = 6000
 MOST_DEBTS = 3
 _PINNED_CHARACTERS = 4000  # with their reasons; their texts may take all the room
-_RESERVED_CHARACTERS = 60  # for the count of what was left out
+_RESERVED_CHARACTERS = 100  # for the count of what was left out
 _CANDIDATE_CHARACTERS = 600
 _RECENT_DAYS = 90
-_OPENING = f"{PREFIX} Memory of this project. More arrives by itself when it matters."
+_DEBTS_COUNTED = 30
+_MOST_TASKS = 8
+_OPENING = f"{PREFIX} Memory of this project."
 _CONFIRM = 'resolve(name="{}", outcome="still_true"), revise or replace.'
 
 
@@ -83,6 +87,7 @@ class Briefing:
     lines: list[str] = field(default_factory=list)
     shown: list[tuple[Entry, str, int]] = field(default_factory=list)  # with its section and its length
     reminders: list[str] = field(default_factory=list)  # ids
+    hands_over: bool = False  # whether it tells of work in flight
     unsaid_bytes: int = 0  # the room of entries with an exception, which no other may take
 
     @property
@@ -100,6 +105,8 @@ class _Item(NamedTuple):
 class _Section:
     title: str
     items: list[_Item]
+    noun: str = "note"  # for the count of those that are left out
+    more: int = 0  # how many are left out whatever the room
     kept: int = 0
 
 
@@ -108,6 +115,7 @@ def brief(
     project: Project | None,
     *,
     only_pinned: bool = False,
+    only_work: bool = False,
     tools: bool = True,
     characters: int = MOST_CHARACTERS,
     session: str | None = None,
@@ -116,7 +124,8 @@ def brief(
 ) -> Briefing:
     """Return the briefing, and write nothing.
 
-    `session` is the key of the one that asks, whose own work in flight comes first.
+    `session` is the key of the one that asks, whose own work in flight comes first. `only_work` is for a user who asks
+    where the work stopped, and who is then also told of work that was finished.
     A model without our `tools` gets no debt, as it could not settle it. What is `seen` is not said again.
     """
     store, projects = runtime.store, visible_from(project)
@@ -130,25 +139,48 @@ def brief(
 
     taken = {*seen, *(entry.id for entry in pinned)}
 
-    def section(title: str, entries: Sequence[Entry], width: int) -> _Section:
+    def section(
+        title: str, entries: Sequence[Entry], width: int, noun: str = "note", most: int = MOST_LINES
+    ) -> _Section:
         fresh = [entry for entry in entries if entry.id not in taken and holds_in(entry, place)]
         taken.update(entry.id for entry in fresh)
-        items = (_items([entry], wording.fit([entry], width * 2, with_reasons=width)) for entry in fresh)
-        return _Section(title, [item for (item,) in items])
+        items = (_items([entry], wording.fit([entry], width * 2, with_reasons=width)) for entry in fresh[:most])
+        return _Section(title, [item for (item,) in items], noun, len(fresh[most:]))
 
-    owed = open_debts(store, projects, MOST_DEBTS, place) if tools else []
+    plan = plan_of(store, projects)
+
+    def with_blockers(items: list[_Item]) -> list[_Item]:
+        return [i._replace(text=i.text + blocked_by(plan.blockers.get(i.about.id if i.about else ""))) for i in items]
+
+    owed = open_debts(store, projects, _DEBTS_COUNTED, place) if tools and not only_work else []
+    owed, unsaid = owed[:MOST_DEBTS], len(owed[MOST_DEBTS:])
     taken.update(debt.entry.id for debt in owed if debt.entry.kind == "task")
-    debts = _Section(
-        "To settle after the user's own request:",
-        [_Item(f"- {debt.text}", debt.entry, debt.entry.kind == "task") for debt in owed],
-    )
+    items = [_Item(f"- {debt.text}", debt.entry, debt.entry.kind == "task") for debt in owed]
+    debts = _Section("To settle after the user's own request:", with_blockers(items), "debt", unsaid)
     due = [
         entry for entry in store.entries.due_reminders(projects, 5) if entry.id not in taken and holds_in(entry, place)
     ]
-    reminders = section("Reminders:", due, 300)
-    in_flight = _Section("In flight:", [_Item(f"- {text}") for text in work_in_flight(store, project, session, folder)])
-    goal = section("Goal:", _latest(store, projects, "goal", 1), 300)
-    tasks = section("Open tasks:", store.entries.open_tasks(projects, 8), 220)
+    reminders = section("Reminders:", due, 300, "reminder")
+
+    threads = in_flight.threads_of(store, project, session, folder)
+    found = investigation(store, projects, in_flight.last_finished(threads))
+    work = [
+        section("Goal:", found.goals, 300, "goal", 3),
+        section("Found:", found.findings, 400, "finding", 5),
+        section("Open leads:", found.leads, 450, "lead", 5),
+        section("Ruled out:", found.dead_ends, 400, "dead end", 8),
+        section("Open questions:", found.questions, 300, "question", 4),
+    ]
+    first_tasks = store.entries.many(plan.order[: 2 * _MOST_TASKS]) if plan.order else []
+    tasks = section("Open tasks:", first_tasks, 220, "open task", _MOST_TASKS)
+    tasks.items, tasks.more = with_blockers(tasks.items), tasks.more + len(plan.order) - len(first_tasks)
+    said = [item.text for each in work for item in each.items if not (item.about and item.about.id in unwanted)]
+    lines = in_flight.work_in_flight(threads, said, was_asked=only_work)
+    sessions = _Section("In flight:", [_Item(f"- {line}") for line in lines], "session")
+    work += [sessions, tasks]
+    if only_work:
+        return _fit(work, work, characters, unwanted)
+
     chains = section("Saved reasoning (read it by name):", _latest(store, projects, "chain", 3), 220)
     if (everything := standing.whole_memory(store, projects, place, taken)) is not None:
         notes = [section("Saved notes:", everything, standing.READ_OUT_CHARACTERS)]
@@ -158,11 +190,12 @@ def brief(
             section("Turned down:", _latest(store, projects, "rejection", 3), 340),
         ]
     briefing = _fit(
-        [rules, *notes, debts, reminders, goal, in_flight, tasks, chains],
-        [rules, debts, reminders, *notes, in_flight, goal, tasks, chains],
+        [rules, *notes, debts, reminders, *work, chains],
+        [rules, debts, reminders, sessions, *(each for each in work if each is not sessions), *notes, chains],
         characters,
         unwanted,
     )
+    briefing.hands_over = any(each.kept for each in work if each is not tasks)
     briefing.reminders = [entry.id for entry in due[: reminders.kept] if entry.id not in unwanted]
     return briefing
 
@@ -171,7 +204,7 @@ def _pinned_section(pinned: list[Entry], characters: int) -> _Section:
     title = "Always:"
     room = characters - len(_OPENING) - _RESERVED_CHARACTERS - len(title) - 1
     lines = wording.fit(pinned, room, with_reasons=min(room, _PINNED_CHARACTERS * characters // MOST_CHARACTERS))
-    return _Section(title, _items(pinned, lines))
+    return _Section(title, _items(pinned, lines), "pinned entry")
 
 
 def _items(entries: list[Entry], lines: list[wording.Line]) -> list[_Item]:
@@ -209,13 +242,21 @@ def _fit(
         briefing.shown += [
             (entry, section.title.rstrip(":").lower(), len(text)) for text, entry, shows in kept if entry and shows
         ]
-    if left_out := sum(len(wanted(section.items[section.kept :])) for section in in_reading_order):
-        briefing.lines.append(f"({counted(left_out, 'more item')} left out.)")
+    left_out: Counter[str] = Counter()
+    for section in in_reading_order:
+        left_out[section.noun] += len(wanted(section.items[section.kept :])) + section.more
+    briefing.lines += [_left_out(+left_out)] if +left_out else []
     return briefing
+
+
+def _left_out(counts: Counter[str]) -> str:
+    named = (counted(n, f"more {noun}", f"more {noun.replace('entry', 'entrie')}s") for noun, n in counts.items())
+    lines = (f"({what} left out for room.)" for what in (", ".join(named), counted(counts.total(), "more item")))
+    return next(line for line in lines if len(line) < _RESERVED_CHARACTERS)
 
 
 def _latest(store: Store, projects: Sequence[str], kind: str, most: int) -> list[Entry]:
     since = times.shifted(times.now(), days=-_RECENT_DAYS) if kind == "rejection" else ""
     found = [e for project in projects for e in store.entries.latest(project, kind, updated_after=since, limit=most)]
-    current = [entry for entry in found if entry.layer != "cold" or kind == "goal"]
+    current = [entry for entry in found if entry.layer != "cold"]
     return sorted(current, key=lambda entry: entry.updated, reverse=True)[:most]

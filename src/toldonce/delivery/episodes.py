@@ -4,8 +4,11 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 
+from toldonce.delivery import changes
 from toldonce.delivery.activity import IDLE_SECONDS
-from toldonce.delivery.in_flight import WorkingState, activity_by_place, entries_about, project_at, saved_state
+from toldonce.delivery.in_flight import activity_by_place, project_at
+from toldonce.delivery.situation import Situation
+from toldonce.delivery.working_state import WorkingState
 from toldonce.model import times
 from toldonce.model.entry import Content, Entry, Layer
 from toldonce.model.project import Project
@@ -54,13 +57,13 @@ def _close_at(runtime: Runtime, session: SessionState, place: str, activity: lis
     closed = store.gate.closed(known, place)
     is_purged = store.entries.is_purged(f"conversation:{conversation_of(session.key)}")
     admitted = [step for step in activity if not (is_purged or step.at in closed)]
-    state, summary = WorkingState.of(session.key, admitted), _compaction_summary(admitted)
+    state, summary = changes.checked(WorkingState.of(session.key, admitted), admitted), _compaction_summary(admitted)
     written = _written_during(store, known, state) if known and admitted else []
     saved = []
     if (state.is_work or written or summary) and (known or place):
         is_there = known and os.path.isdir(place) and store.projects.find(place)
         project = known if known and not is_there else store.projects.ensure(place)
-        related = entries_about(runtime, project, state, _MOST_PATHS)[:_MOST_LINKS]
+        related = _entries_about(runtime, project, state)[:_MOST_LINKS]
         with store.transaction():
             if (state.is_work or written) and (episode := _save(store, project, _episode(state), "warm")):
                 saved.append(episode)
@@ -82,14 +85,9 @@ def withdraw_prompts(runtime: Runtime, conversation: str, is_withdrawn: Callable
     for episode in store.entries.recorded_from(conversation):
         if episode.kind != "episode":
             continue
-        if state := saved_state(episode.details.get("working")):
-            asked = [text for text in (state.goal, state.latest) if text and not state.is_scripted]
-            if (standing := [text for text in asked if not is_withdrawn(text, state.started)]) != asked:
-                goal, latest, *_ = *standing, None, None
-                was_last = asked[-1] not in standing
-                content = _episode(
-                    replace(state, goal=goal, latest=latest, question=None if was_last else state.question)
-                )
+        if state := WorkingState.saved_in(episode):
+            if not state.is_scripted and (left := _without_withdrawn(state, is_withdrawn)) != state:
+                content = _episode(left)
                 store.write.revise(episode.id, {"text": content.text, "details": content.details}, author="toldonce")
         elif "snapshot" in episode.tags:
             exchanges = f"\n{episode.text}".split("\nUser: ")
@@ -103,6 +101,20 @@ def withdraw_prompts(runtime: Runtime, conversation: str, is_withdrawn: Callable
                 store.write.revise(episode.id, {"text": text}, author="toldonce")
 
 
+def _without_withdrawn(state: WorkingState, is_withdrawn: Callable[[str, str], bool]) -> WorkingState:
+    """Return the state without those prompts, and without what the agent answered to them."""
+    asked = [text for text in (state.goal, state.latest) if text]
+    standing = [text for text in asked if not is_withdrawn(text, state.started)]
+    goal, latest, *_ = *standing, None, None
+    gone = {start for start in state.answering if is_withdrawn(start, state.started)}
+    was_last = not gone.isdisjoint(state.answering[-1:]) or not set(standing).issuperset(asked[-1:])
+    state = replace(state, goal=goal, latest=latest, question=None if was_last else state.question)
+    if not gone:
+        return state
+    replies = [reply for reply, start in zip(state.replies, state.answering, strict=False) if start not in gone]
+    return replace(state, replies=replies, answering=[start for start in state.answering if start not in gone])
+
+
 def _episode(state: WorkingState) -> Content:
     first, *rest = state.summary()
     symbols = [f"Symbols: {', '.join(state.symbols)}."] if state.symbols else []
@@ -113,7 +125,7 @@ def _episode(state: WorkingState) -> Content:
         paths=state.paths[:_MOST_PATHS],
         branch=state.branch,
         source={"conversation": conversation_of(state.session)},
-        details={"working": vars(state)},
+        details=state.as_details(),
     )
 
 
@@ -161,3 +173,15 @@ def _link(store: Store, episode: Entry, written: list[Entry], related: list[Entr
         store.links.add(entry.id, "part_of", episode.id, 0.5, author="toldonce")
     for entry in related:
         store.links.add(episode.id, "grew_from", entry.id, 0.2, author="toldonce")
+
+
+def _entries_about(runtime: Runtime, project: Project, state: WorkingState) -> list[Entry]:
+    """Return the written entries that bear on its latest files, best first."""
+    from toldonce.delivery.ranking import rank  # with the index, which a session's start does without
+
+    found: dict[str, float] = {}
+    for path in state.paths[-_MOST_PATHS:]:
+        text, prompts = " ".join(state.symbols), [state.goal or ""]
+        situation = Situation(moment="file", projects=[project.id], text=text, prompts=prompts, path=path, edits=True)
+        found |= {entry.id: entry.score for entry in rank(runtime, situation, set())}
+    return runtime.store.entries.many(sorted(found, key=lambda entry: -found[entry]))

@@ -1,129 +1,87 @@
-"""What earlier sessions left unfinished, and which entries are about the files that they touched."""
+"""What earlier sessions left unfinished, as a colleague would hand it on."""
 
 import os
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from collections.abc import Iterable, Sequence, Set
+from typing import NamedTuple
 
+from toldonce.delivery import changes
 from toldonce.delivery.prompts import COMMON_TERMS
-from toldonce.delivery.situation import Situation
+from toldonce.delivery.working_state import CLOSING_CHARACTERS, WorkingState, requests
 from toldonce.model import times, wording
-from toldonce.model.entry import Entry
 from toldonce.model.project import Project
 from toldonce.model.session import Activity, SessionState
-from toldonce.model.stored import from_known_keys
-from toldonce.runtime import Runtime
 from toldonce.store.sessions import ACTIVITY_DAYS
 from toldonce.store.store import Store
+from toldonce.text import closing
+from toldonce.text.closing import ReplyPart
 from toldonce.text.display import clip, first_few
 from toldonce.text.terms import content_terms
 
-UNNAMED_FILES = "files whose names are not kept"  # stands for their paths; see `calls.exposure.may_name`
-
-_RECENT_DAYS = 30
-_SESSIONS_LOOKED_AT = 3
-_MOST_STATES = 2
+_RECENT_DAYS = 60
+_SESSIONS_LOOKED_AT = 5
+_EPISODES_LOOKED_AT = 10
+_MOST_THREADS = 2
 _FILES_NAMED = 3
-_REQUEST_CHARACTERS = 110
-_MOST_FILES = 60
-_MOST_SYMBOLS = 40
-_GOAL_WORDS = 3  # a shorter prompt ("ok", "go on") states no goal
+_MAIN_BRANCHES = ("main", "master")
+# The room for each request and for the last reply, in an investigation and in other work.
+_REQUEST_IN_FULL, _REQUEST_IN_SHORT = 300, 130
+_REPLY_IN_SHORT = 380
+_DEAD_END_CHARACTERS = 400
+_OUTCOME_CHARACTERS = 200
+_REPEATS = 0.65  # a text repeats others if they hold this share of its terms
+_SHARED_TERMS, _SHARE_OF_TERMS = 3, 0.25  # that make two sessions' work one
 
 
-@dataclass(kw_only=True)
-class WorkingState:
-    """A session's goal, the files that it changed, and what it left open. An episode stores these fields."""
-
-    session: str
-    started: str = ""
-    ended: str = ""
-    branch: str | None = None
-    goal: str | None = None
-    latest: str | None = None  # the last request, when it is not the goal
-    is_scripted: bool = False  # a program made those requests
-    files: dict[str, list[int]] = field(default_factory=dict)  # lines added and removed
-    symbols: list[str] = field(default_factory=list)
-    question: str | None = None  # handed back and not answered
-
-    @classmethod
-    def of(cls, session: str, activity: Sequence[tuple[int, str, str, dict[str, Any]]]) -> Self:
-        state = cls(session=session)
-        waits_in_tool = False
-        for _, at, kind, detail in activity:
-            # A question tool returns only with an answer, and not every client reports that.
-            if kind in ("answered", "reply") or (waits_in_tool and kind in ("edit", "failed")):
-                state.question = None
-            waits_in_tool = detail.get("through_tool", waits_in_tool)
-            state.started, state.ended = state.started or at, at
-            state.branch = detail.get("branch", state.branch)
-            state._add(kind, detail)
-        return state
-
-    @property
-    def is_work(self) -> bool:
-        """Whether anything is in flight. A question that was asked and answered leaves nothing."""
-        return bool(self.files or (self.goal and self.question and not self.is_scripted))
-
-    @property
-    def paths(self) -> list[str]:
-        return [path for path in self.files if path != UNNAMED_FILES]
-
-    def summary(self, files: int = 6) -> list[str]:
-        """Return the goal, then a sentence for each thing that is known."""
-        changed = [f"{path} (+{added} -{removed})" for path, (added, removed) in self.files.items()]
-        asker = "a script" if self.is_scripted else "the user"
-        sentences = [
-            f"{asker} asked {wording.quoted(self.goal)}"
-            + (f", then {wording.quoted(self.latest)}" if self.latest else "")
-            if self.goal
-            else "work with no stated goal",
-            changed and f"Changed: {first_few(changed, files)}.",
-            self.question and f"Left open: {wording.quoted(self.question)}",
-        ]
-        return [sentence for sentence in sentences if isinstance(sentence, str)]
-
-    def _add(self, kind: str, detail: dict[str, Any]) -> None:
-        if kind == "prompt" and self.is_scripted:
-            self.goal, self.latest, self.is_scripted = None, None, False  # a person has taken the session over
-        if kind == "prompt" or (kind == "script" and (self.is_scripted or not self.goal)):
-            self.is_scripted = kind == "script"
-            self.question = None
-            if len(detail["text"].split()) >= _GOAL_WORDS or len(detail["text"]) > 12:
-                self.goal, self.latest = (self.goal, detail["text"]) if self.goal else (detail["text"], None)
-        elif kind == "edit" and (detail["path"] in self.files or len(self.files) < _MOST_FILES):
-            added, removed = self.files.get(detail["path"], (0, 0))
-            self.files[detail["path"]] = [added + detail["added"], removed + detail["removed"]]
-            self.symbols = list(dict.fromkeys(self.symbols + detail["symbols"]))[:_MOST_SYMBOLS]
-        elif kind == "question":
-            self.question = detail["text"]
+class SessionWork(NamedTuple):
+    state: WorkingState
+    origin: str | None = None  # whose it is, if it came in a pack
+    unsaved: Sequence[Activity] = ()  # its activity, until that is an episode
 
 
-def work_in_flight(store: Store, project: Project | None, session: str | None, folder: str | None) -> list[str]:
-    """Return the unfinished work, from the latest episodes and from sessions that have not become one yet."""
-    here = project.id if project else None  # a folder has none before its first episode or entry
-    since = times.shifted(times.now(), days=-_RECENT_DAYS)
-    found: list[tuple[WorkingState, Entry | None]] = []
-    active_after = times.shifted(times.now(), days=-ACTIVITY_DAYS)
-    for other in _sessions_that_were_here(store, here, folder, active_after) if here or folder else ():
-        for place, activity in activity_by_place(other, store.sessions.activity(other.key)).items():
-            there = project_at(store, other, place)
-            if place == folder or (there and there.id == here):
-                state = WorkingState.of(other.key, activity)
-                found += [(state, None)] if state.is_work else []
-    for episode in store.entries.latest(here, "episode", updated_after=since, limit=6) if here else ():
-        found += [(saved, episode)] if (saved := saved_state(episode.details.get("working"))) else []
-    found.sort(key=lambda work: (work[0].session == session, work[0].ended), reverse=True)
-    latest = list({state.branch: (state, episode) for state, episode in reversed(found)}.values())
-    chosen = [work for work in found if work in latest][:_MOST_STATES]
-    return [line for state, episode in chosen for line in _lines(state, episode)]
+Thread = list[SessionWork]  # the sessions at one piece of work, oldest first
 
 
-def _sessions_that_were_here(store: Store, project: str | None, folder: str | None, after: str) -> list[SessionState]:
-    """Return the latest with unsaved work that are here, and the latest that have been at more than one place."""
-    here = store.sessions.with_activity(project=project, folder=folder, active_after=after, limit=_SESSIONS_LOOKED_AT)
-    latest = store.sessions.with_activity(active_after=after, limit=4 * _SESSIONS_LOOKED_AT)
-    return here + [session for session in latest if session.notes.folders and session not in here]
+def threads_of(store: Store, project: Project | None, session: str | None, folder: str | None) -> list[Thread]:
+    """Return the recent work here, the latest first, and before that the asking session's own."""
+    threads: list[Thread] = []
+    for work in sorted(_recent_work(store, project, folder), key=lambda work: work.state.ended):
+        earlier = _taken_up(work.state, threads)
+        threads = [[*earlier, work], *(each for each in threads if each is not earlier)]
+    return sorted(threads, key=lambda thread: thread[-1].state.session != session)
+
+
+def work_in_flight(threads: Sequence[Thread], said: Iterable[str] = (), *, was_asked: bool = False) -> list[str]:
+    """Return a line for each unfinished piece of work, without what is already `said`.
+
+    Later work on something else takes the place of all but an investigation, a plan on another branch, and another
+    person's work. If the user `was_asked` for it, the latest is told even if it is finished.
+    """
+    known = subject_of(*said)
+    lines: list[str] = []
+    for position, thread in enumerate(threads):
+        state, origin, _ = thread[-1]
+        later = {(each[-1].state.branch, each[-1].origin) for each in threads[:position]}
+        is_latest_there = (state.branch, origin) not in later
+        if not position or state.is_hunting or (is_latest_there and (origin or (state.is_open and position == 1))):
+            lines += filter(None, [_line(thread, known, in_any_case=was_asked and thread is _left_off(threads))])
+    return lines[:_MOST_THREADS]
+
+
+def next_step(threads: Sequence[Thread]) -> str:
+    """Return what the last agent said comes next, if it has not been begun."""
+    states = [work.state for work in _left_off(threads)[-1:] if not work.state.is_outdated]
+    parts = [part for state in states for part in state.last_reply if part.role == "next"]
+    return closing.joined(closing.within(parts, _REPLY_IN_SHORT))
+
+
+def last_finished(threads: Sequence[Thread]) -> str:
+    """Return when a session last ended with files changed and nothing left open."""
+    states = (thread[-1].state for thread in threads)
+    return max((each.ended for each in states if each.files and not (each.is_open or each.is_cut_short)), default="")
+
+
+def subject_of(*texts: str | None) -> set[str]:
+    return {term for text in texts if text for term in content_terms(text)} - COMMON_TERMS
 
 
 def activity_by_place(session: SessionState, activity: Sequence[Activity]) -> dict[str, list[Activity]]:
@@ -141,50 +99,145 @@ def project_at(store: Store, session: SessionState, place: str) -> Project | Non
     return store.projects.get(session.project) if session.project and never_left else None
 
 
-def saved_state(saved: Any) -> WorkingState | None:
-    try:
-        state = from_known_keys(WorkingState, saved)
-        state.summary()
-        times.age(state.ended)
-    except (TypeError, ValueError, AttributeError):
-        return None  # details that came in a pack or an import can have any shape
-    return state
+def unsaved_work(
+    store: Store, project: Project | None, folder: str | None, sessions: int = _SESSIONS_LOOKED_AT
+) -> list[SessionWork]:
+    """Return the work here of the latest sessions whose activity is no episode yet."""
+    here = project.id if project else None  # a folder has none before its first episode or entry
+    if not (here or folder):
+        return []
+    after = times.shifted(times.now(), days=-ACTIVITY_DAYS)
+    found = store.sessions.with_activity(project=here, folder=folder, active_after=after, limit=sessions)
+    latest = store.sessions.with_activity(active_after=after, limit=2 * sessions)
+    found += [session for session in latest if session.notes.folders and session not in found]  # they have moved
+    return [
+        SessionWork(WorkingState.of(session.key, activity), unsaved=activity)
+        for session in found
+        for place, activity in activity_by_place(session, store.sessions.activity(session.key)).items()
+        if place == folder or ((there := project_at(store, session, place)) and there.id == here)
+    ]
 
 
-def _lines(state: WorkingState, episode: Entry | None) -> list[str]:
-    who = (
-        f"from {clip(episode.origin, 60)}" if episode and episode.origin else clip(state.session.partition(":")[0], 30)
+def _recent_work(store: Store, project: Project | None, folder: str | None) -> list[SessionWork]:
+    found = [work for work in unsaved_work(store, project, folder) if work.state.is_work]
+    since = times.shifted(times.now(), days=-_RECENT_DAYS)
+    saved = (
+        store.entries.latest(project.id, "episode", updated_after=since, limit=_EPISODES_LOOKED_AT) if project else []
     )
-    where = f", on branch {clip(state.branch, 60)}" if state.branch else ""
-    # Each part is cut by itself, so that its sentence stays whole.
-    told = replace(
-        state,
-        goal=_opening(state.goal),
-        latest=_opening(state.latest),
-        files={path: lines for path, lines in state.files.items() if not os.path.isabs(path)},
-        # "Which way do you want to go?" means nothing without its conversation.
-        question=state.question if _names_a_subject(state.question or "") else None,
+    return found + [
+        SessionWork(state, episode.origin) for episode in saved if (state := WorkingState.saved_in(episode))
+    ]
+
+
+def _taken_up(state: WorkingState, threads: Sequence[Thread]) -> Thread:
+    """Return the earlier work that a session went on with: its own, what it was asked to, or what is open and alike."""
+    for thread in threads:
+        if state.session.partition("/")[0] == thread[-1].state.session.partition("/")[0]:
+            return thread
+    if state.resumes or (state.replies and not state.goal):
+        return _left_off(threads)
+    for thread in threads:
+        if thread[-1].state.is_open or (thread is threads[0] and thread[-1].state.analysed):
+            own, theirs = _subject(state), {term for work in thread for term in _subject(work.state)}
+            if len(own & theirs) >= max(_SHARED_TERMS, _SHARE_OF_TERMS * min(len(own), len(theirs))):
+                return thread
+    return []
+
+
+def _left_off(threads: Sequence[Thread]) -> Thread:
+    """Return what "go on" means: the latest work, unless that is finished and an investigation is not."""
+    for thread in threads:
+        state = thread[-1].state
+        if state.is_hunting or (thread is threads[0] and (state.is_open or state.is_cut_short or state.analysed)):
+            return thread
+    return threads[0] if threads else []
+
+
+def _subject(state: WorkingState) -> set[str]:
+    names = (os.path.splitext(os.path.basename(path))[0] for path in state.paths)
+    return subject_of(state.goal, state.latest, *(part.text for part in state.last_reply), *names)
+
+
+def _line(thread: Thread, known: Set[str], *, in_any_case: bool) -> str | None:
+    states = [work.state for work in thread]
+    # A session that was compacted, or only asked to go on, may have said nothing yet.
+    speaker = next((state for state in reversed(states) if state.replies), states[-1])
+    state, origin, _ = thread[-1]
+    files = _files(thread)
+    is_analysis = speaker.analysed and not (state.is_outdated or "done" in speaker.roles or files)
+    question = (
+        state.question if (state.asks_in_tool or not state.replies) and len(subject_of(state.question)) >= 2 else None
     )
-    first, *rest = told.summary(files=_FILES_NAMED)
-    return [f"{times.age(state.ended)} ({who}{where}): {first}. {clip(' '.join(rest), 500)}".rstrip()]
+    # "Which way do you want to go?" means nothing without the rest of its message.
+    is_whole = len(state.last_reply) > max((part.position for part in state.last_reply), default=0)
+    is_asking = not state.is_outdated and any(
+        part.role == "question" and (is_whole or len(subject_of(part.text)) > 2) for part in state.last_reply
+    )
+    if not (in_any_case or files or question or is_asking or is_analysis or speaker.is_open or state.is_cut_short):
+        return None
+
+    # Without a cue, as in most languages, only the reader can tell what the reply leaves open.
+    in_full = speaker.is_hunting or is_analysis or not speaker.roles - {""}
+    parts = speaker.last_reply if in_full or is_asking else _outcome_and_rest(speaker.last_reply)
+    if state.is_outdated:
+        parts = [part for part in parts if speaker.is_open and part.role in ("next", "lead", "dead_end")]
+    parts = [part for part in parts if part.role == "next" or not _repeats(part.text, known)]
+    said = closing.joined(closing.within(parts, CLOSING_CHARACTERS if in_full else _REPLY_IN_SHORT))
+    earlier = _earlier_dead_ends(states, {*known, *subject_of(said)}) if speaker.is_open or is_analysis else ""
+    sentences = [
+        _requests(states, known, _REQUEST_IN_FULL if speaker.is_hunting or is_analysis else _REQUEST_IN_SHORT),
+        earlier and f"Found on the way: {wording.quoted(earlier)}",
+        said and f"The agent {'had said earlier' if state.is_outdated else 'ended with'}: {wording.quoted(said)}",
+        question and f"Left open: {wording.quoted(question)}",
+        state.is_cut_short and "The turn was not finished.",
+        files,
+    ]
+    if not (told := " ".join(sentence for sentence in sentences if isinstance(sentence, str) and sentence)):
+        return None
+    facts = [
+        times.age(state.ended),
+        origin and f"from {clip(origin, 60)}",
+        state.branch not in _MAIN_BRANCHES and state.branch and f"on branch {clip(state.branch, 60)}",
+    ]
+    return f"{', '.join(fact for fact in facts if isinstance(fact, str))}: {told[0].lower()}{told[1:]}"
 
 
-def _opening(request: str | None) -> str | None:
-    """Return how a request begins, up to the end of a word."""
-    return request and re.sub(r" \S{0,20}…$", " …", clip(request, _REQUEST_CHARACTERS))
+def _requests(states: Sequence[WorkingState], known: Set[str], characters: int) -> str:
+    asked = [text for state in states for text in (state.goal, state.latest) if text]
+    fresh = [text for text in dict.fromkeys([*asked[:1], *asked[-1:]]) if not _repeats(text, known)]
+    told = requests(fresh, is_scripted=any(state.is_scripted for state in states), characters=characters)
+    return told and f"{told}."
 
 
-def _names_a_subject(question: str) -> bool:
-    return sum(term not in COMMON_TERMS for term in content_terms(question)) >= 2
+def _outcome_and_rest(parts: list[ReplyPart]) -> list[ReplyPart]:
+    """Return how a reply begins, and what it leaves open."""
+    rest = [part for part in parts if part.role in ("next", "question")]
+    return sorted({*closing.within(parts[:1], _OUTCOME_CHARACTERS), *rest})
 
 
-def entries_about(runtime: Runtime, project: Project, state: WorkingState, files: int) -> list[Entry]:
-    """Return the written entries that bear on so many of its latest files, best first."""
-    from toldonce.delivery.ranking import rank  # with the index, which most briefings do without
+def _earlier_dead_ends(states: Sequence[WorkingState], known: set[str]) -> str:
+    kept: list[str] = []
+    for reply in [reply for state in states for reply in state.replies][-2::-1]:
+        fresh = [part for part in reply if part.role == "dead_end" and not _repeats(part.text, known)]
+        if text := closing.joined(closing.within(fresh, _DEAD_END_CHARACTERS - sum(map(len, kept)))):
+            kept.insert(0, text)
+            known |= subject_of(text)
+    return " … ".join(kept)
 
-    found: dict[str, float] = {}
-    for path in state.paths[-files:]:
-        text, prompts = " ".join(state.symbols), [state.goal or ""]
-        situation = Situation(moment="file", projects=[project.id], text=text, prompts=prompts, path=path, edits=True)
-        found |= {entry.id: entry.score for entry in rank(runtime, situation, set())}
-    return runtime.store.entries.many(sorted(found, key=lambda entry: -found[entry]))
+
+def _repeats(text: str, known: Set[str]) -> bool:
+    terms = subject_of(text) if known else set()
+    return bool(terms) and len(terms & known) >= _REPEATS * len(terms)
+
+
+def _files(thread: Thread) -> str:
+    """Name the files that await a commit. Where git cannot be asked, name those that were edited last."""
+    uncommitted: list[str] = []
+    for state, _, unsaved in reversed(thread):
+        uncommitted += changes.still_uncommitted(changes.checked(state, unsaved) if unsaved else state)
+    state, _, unsaved = thread[-1]
+    if uncommitted:
+        return f"Uncommitted: {first_few(list(dict.fromkeys(uncommitted)), _FILES_NAMED)}."
+    is_checked = state.uncommitted or any(step.detail.get("root") for step in unsaved)
+    edited = [] if is_checked else [path for path in state.files if not os.path.isabs(path)]
+    return f"Edited: {first_few(edited, _FILES_NAMED)}." if edited else ""

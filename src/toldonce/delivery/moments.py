@@ -125,6 +125,7 @@ def _brief_once(hook: HookContext) -> None:
     for entry, section, length in briefing.shown:
         hook.log_delivery("briefing", Pick(entry, section), length)
     hook.reminders += briefing.reminders
+    hook.notes.handed_over = briefing.hands_over
 
 
 def _at_command(hook: HookContext, event: events.CommandProposed | events.CommandRan) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from toldonce.calls.caller import Caller
+from toldonce.calls.plans import blocked_by, plan_of
 from toldonce.entries.why import Story, story_of
 from toldonce.errors import NotFound
 from toldonce.history.turns import Turns
@@ -125,12 +126,13 @@ class EntryDetail:
 class Listing:
     entries: list[Entry]
     is_filtered: bool = True  # if not, the text only counts what was recorded automatically
+    blocked: dict[str, list[str]] = field(default_factory=dict)  # by a task's id, the names of what it waits for
 
     def render(self) -> str:
         if not self.entries:
             return "No such entries here. `toldonce status` counts what there is, and says what to try."
         listed = [entry for entry in self.entries if self.is_filtered or not _is_automatic(entry)]
-        lines = [f"{wording.label(entry)} {clip(entry.text, 100)}" for entry in listed]
+        lines = [_row(entry, 100, self.blocked) for entry in listed]
         lines.append(counted(len(lines), "entry", "entries"))
         if len(listed) < len(self.entries):
             counts = Counter(entry.kind for entry in self.entries if _is_automatic(entry))
@@ -197,7 +199,11 @@ def list_(
     entries = caller.store.entries.select(projects, kinds=kind and [kind], statuses=statuses, progress=progress)
     lacking = () if status == "any" else caller.store.followed.lacking(caller.project)
     listed = [entry for entry in entries if entry.id not in lacking or entry.enforce == "block"]
-    return Listing(listed, is_filtered=bool(kind or status or progress))
+    plan = plan_of(caller.store, projects)
+    tasks = iter(plan.sorted([entry for entry in listed if entry.is_open_task]))  # in the places that they hold
+    blocked = {entry.id: plan.blockers[entry.id] for entry in listed if entry.id in plan.blockers}
+    listed = [next(tasks) if entry.is_open_task else entry for entry in listed]
+    return Listing(listed, bool(kind or status or progress), blocked)
 
 
 def _closed_versions(caller: Caller, entry: Entry) -> set[str]:
@@ -234,6 +240,7 @@ class Board:
     open: list[Entry]
     doing: list[Entry]
     done: list[Entry]
+    blocked: dict[str, list[str]] = field(default_factory=dict)  # as in a `Listing`
 
     def render(self) -> str:
         if not (self.open or self.doing or self.done):
@@ -241,16 +248,21 @@ class Board:
         lines = []
         for title, tasks in (("Open", self.open), ("Doing", self.doing), ("Done", self.done)):
             shown = tasks[:_DONE_SHOWN] if title == "Done" else tasks
-            lines += [f"{title} ({len(tasks)})", *(f"  {wording.label(task)} {clip(task.text, 90)}" for task in shown)]
+            lines += [f"{title} ({len(tasks)})", *(f"  {_row(task, 90, self.blocked)}" for task in shown)]
         return "\n".join(lines)
 
 
 def board(caller: Caller, all_projects: bool = False) -> Board:
-    """Open, doing and done tasks. The overdue come first, and of the done the latest."""
+    """Open, doing and done tasks. What can be taken comes first, by due date; of the done, the latest."""
     tasks = caller.store.entries.select(caller.within(all_projects), kinds=["task"])
-    by_due = sorted(tasks, key=lambda task: (task.due is None, task.due or "", -task.weight))
+    plan = plan_of(caller.store, caller.within(all_projects))
     return Board(
-        open=[task for task in by_due if task.progress == "open"],
-        doing=[task for task in by_due if task.progress == "doing"],
+        open=[task for task in plan.sorted(tasks) if task.progress == "open"],
+        doing=[task for task in plan.sorted(tasks) if task.progress == "doing"],
         done=[task for task in tasks if task.progress == "done"],
+        blocked=plan.blockers,
     )
+
+
+def _row(entry: Entry, characters: int, blocked: dict[str, list[str]]) -> str:
+    return f"{wording.label(entry)} {clip(entry.text, characters)}{blocked_by(blocked.get(entry.id))}"

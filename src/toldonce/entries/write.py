@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from toldonce import limits
 from toldonce.calls.caller import Caller
 from toldonce.calls.new_checks import doubts, root_for, with_valid_checks
+from toldonce.calls.plans import taking_warning
 from toldonce.entries.not_here import not_here
 from toldonce.entries.write_replies import Changed, Remembered, Settled
 from toldonce.entries.write_rules import (
@@ -168,7 +169,10 @@ def revise(
         if set(changes) & {"text", "paths", *NOTE_FIELDS}:
             caller.store.lifecycle.settle(entry.id)
         entry = caller.store.entries.get(entry.id)
-    notes, replayed = [*doubts(entry, root, earlier), *redaction_notes(given)], _replayed(caller, entry, earlier)
+    notes, replayed = (
+        [*taking_warning(caller.store, entry, caller.readable), *doubts(entry, root, earlier), *redaction_notes(given)],
+        _replayed(caller, entry, earlier),
+    )
     return Changed(entry=entry, change=change.number, reader=caller.actor, notes=notes, replayed=replayed)
 
 
@@ -229,7 +233,7 @@ def resolve(
             save(caller, entry, _outcome_changes(caller, entry, outcome, note), note=note)
         dependents = caller.store.lifecycle.follow_verdict(entry)
         entry = caller.store.entries.get(entry.id)
-    notes = redaction_notes({"note": note})
+    notes = [*taking_warning(caller.store, entry, caller.readable), *redaction_notes({"note": note})]
     return Settled(entry=entry, change=change.number, reader=caller.actor, notes=notes, dependents=dependents)
 
 

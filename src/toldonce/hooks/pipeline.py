@@ -13,7 +13,7 @@ from toldonce.backup import automatic
 from toldonce.calls import lost_folders, whereabouts
 from toldonce.calls.hook_context import HookContext
 from toldonce.clients.registry import dialect
-from toldonce.delivery import activity, episodes, moments, triggers
+from toldonce.delivery import activity, episodes, moments, resuming, triggers
 from toldonce.errors import ToldonceError
 from toldonce.exchange.following.noticing import follow_files
 from toldonce.faults import log_fault
@@ -147,6 +147,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
             follow_loaded,
             _apply_exceptions,
             moments.deliver_entries,
+            resuming.hand_over,
             learning.observe,
             activity.record,
             activity.queue_grounding,
@@ -166,6 +167,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
         follow_loaded,
         _apply_exceptions,
         moments.deliver_entries,
+        resuming.hand_over,
         partial(learning.observe, is_correction=detection.is_correction),
         detection.watch_failures,
         detection.catch_up_on_learning,

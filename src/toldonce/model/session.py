@@ -72,6 +72,7 @@ class SessionNotes:
     """The handlers' state. Text is redacted before it is put here."""
 
     briefed: bool = False
+    handed_over: bool = False  # the present context has been told of the work in flight
     prompts: list[str] = field(default_factory=list)  # the latest, cut short, newest last
     actions: list[int] = field(default_factory=list)  # hashes of those that were ranked since the latest prompt
     trail: Trail = field(default_factory=Trail)
@@ -141,6 +142,7 @@ class SessionNotes:
         flags: dict[str, Any] = {key: value for key, value in vars(self.learning).items() if isinstance(value, bool)}
         return type(self)(
             briefed=self.briefed,
+            handed_over=self.handed_over,
             actions=self.actions,
             not_this_turn=self.not_this_turn,
             not_this_work=self.not_this_work,

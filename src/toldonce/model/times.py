@@ -35,6 +35,10 @@ def local_day(moment: str) -> str:
     return datetime.fromisoformat(moment).astimezone().date().isoformat()
 
 
+def local_time(moment: str) -> str:
+    return f"{datetime.fromisoformat(moment).astimezone():%H:%M}"
+
+
 def shifted(moment: str, **span: float) -> str:
     """Return `moment` moved by the arguments of a `timedelta`."""
     return stamp(datetime.fromisoformat(moment) + timedelta(**span))

@@ -36,6 +36,13 @@ class Head(NamedTuple):
     sequence: int  # of its latest change
 
 
+class OpenTask(NamedTuple):
+    id: str
+    progress: str
+    due: str | None
+    created: str
+
+
 class Entries:
     """The named queries on entries. In every filter, None means any."""
 
@@ -186,10 +193,11 @@ class Entries:
             f"{condition} AND NOT e.pinned AND {cues} = 0 ORDER BY e.updated DESC LIMIT ?", *projects, limit
         )
 
-    def open_tasks(self, projects: Sequence[str], limit: int) -> list[Entry]:
-        """Return the tasks that are being done, then the open ones, each by due date."""
-        order = "ORDER BY progress, due IS NULL, due, number DESC"
-        return self._where(f"e.number IN ({_open_tasks(projects)} {order} LIMIT ?) {order}", *projects, limit)
+    def open_tasks(self, projects: Sequence[str] | None) -> list[OpenTask]:
+        """Return the tasks that are open or being done, in the order in which they were added."""
+        projects = self._db.column("SELECT id FROM projects") if projects is None else projects
+        sql = f"SELECT id, progress, due, created FROM entries WHERE number IN ({_open_tasks(projects)})"
+        return [OpenTask(*row) for row in self._db.rows(f"{sql} ORDER BY number", *projects)]
 
     def overdue_tasks(self, projects: Sequence[str], today: str, limit: int) -> list[Entry]:
         chosen = f"{_open_tasks(projects)} AND due < ? ORDER BY due LIMIT ?"

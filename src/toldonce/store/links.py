@@ -1,5 +1,6 @@
 """Links, and what follows from them: what rests on an entry, and which contradictions are open."""
 
+import json
 from collections.abc import Sequence
 from typing import Any, get_args
 
@@ -8,7 +9,7 @@ from toldonce.model import times
 from toldonce.model.entry import Actor
 from toldonce.model.evidence import LEAST_DECISIVE
 from toldonce.model.link import Link, LinkType
-from toldonce.store.sqlite.database import Database, placeholders
+from toldonce.store.sqlite.database import IN_JSON, Database, placeholders
 from toldonce.store.sqlite.files import new_id
 from toldonce.store.validate import checked_weight
 
@@ -98,6 +99,10 @@ class Links:
             entry_id,
             limit,
         )
+
+    def blocking(self, targets: Sequence[str]) -> list[Link]:
+        condition = f"l.target {IN_JSON} AND l.type = 'blocks' AND l.removed IS NULL ORDER BY l.rowid"
+        return self._where(condition, json.dumps(list(targets)))
 
     def add(self, source: str, link_type: LinkType, target: str, weight: float, *, author: Actor) -> Link:
         """Add a link. Linking again changes nothing, unless the weight differs."""

@@ -64,9 +64,11 @@ class Sessions:
         return self.db.column(f"{sql} LIMIT ?", project, but, limit)
 
     def note_complaint(self, session: SessionState, project: str, prompt: str) -> None:
-        """Leave word for `lessons.pending` that a prompt was about what memory showed."""
+        """Leave word for `lessons.pending` and the episode that the latest prompt was about what memory showed."""
         detail = json.dumps({"complaint": prompt})
         self.add_noted(session.key, conversation_of(session.key), session.folder, project, "remark", True, detail)
+        latest = "SELECT max(number) FROM activity WHERE session = ? AND kind = 'prompt'"
+        self.db.run(f"UPDATE activity SET kind = 'complaint' WHERE number = ({latest})", session.key)
 
     def add_noted(self, *row: object) -> None:
         """Queue something to learn from: its session, conversation, folder, project, kind, urgency and detail."""

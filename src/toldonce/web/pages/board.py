@@ -14,7 +14,7 @@ _MOST_TASKS = {"open": 200, "doing": 200, "done": 20}
 def board_page(request: PageRequest) -> Page:
     board = dispatch.invoke(request.caller, Operations.board, {"all_projects": not request.project})
     columns = {"open": board.open, "doing": board.doing, "done": board.done}
-    return Page("board.html", {"columns": columns, "most": _MOST_TASKS})
+    return Page("board.html", {"columns": columns, "most": _MOST_TASKS, "blocked": board.blocked})
 
 
 def add_task(request: PageRequest) -> Done:

@@ -1,0 +1,160 @@
+"""`journal`: what was asked and what came of it, by day."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+from itertools import groupby
+from typing import Annotated, Any
+
+from toldonce.calls.caller import Caller
+from toldonce.delivery import changes
+from toldonce.delivery.in_flight import unsaved_work
+from toldonce.delivery.working_state import WorkingState, closing_parts, request_in_short
+from toldonce.errors import BadInput
+from toldonce.history.turns import Turns
+from toldonce.model import times
+from toldonce.model.conversation import Action, Step, Turn, is_persons
+from toldonce.model.entry import WRITTEN_KINDS, Entry
+from toldonce.model.session import conversation_of
+from toldonce.store.store import Store
+from toldonce.text import closing
+from toldonce.text.display import clip, first_few
+from toldonce.text.pasted import own_words
+
+_DAYS_IN = {"d": 1, "w": 7, "m": 30, "y": 365}
+_SPAN = r"(?:(?:the )?(?:last|past) |an? )?(\d{1,4})? ?(d|days?|w|weeks?|months?|y|years?)(?: ago)?"
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_MOST_UNSAVED = 50
+_REQUEST_CHARACTERS = 200
+_OUTCOME_CHARACTERS = 400
+_NAMED = 5
+
+
+@dataclass(frozen=True)
+class JournalSession:
+    """One session's work on one day."""
+
+    day: str
+    started: str
+    conversation: str
+    client: str
+    branch: str | None
+    origin: str | None  # whose it is, if it came in a pack
+    asked: list[str]  # its first request and its last
+    outcome: str  # from the agent's last reply
+    files: list[str]
+    saved: list[str]  # the names of the entries that were written meanwhile
+
+    def lines(self) -> list[str]:
+        facts = [self.client, self.branch and f"on {self.branch}", self.origin and f"from {self.origin}"]
+        rows = [
+            *(("Asked", request) for request in self.asked),
+            ("Outcome", self.outcome),
+            ("Changed", first_few(self.files, _NAMED)),
+            ("Saved", first_few(self.saved, _NAMED)),
+        ]
+        head = f"  {times.local_time(self.started)} {clip(', '.join(filter(None, facts)), 200)}"
+        return [head, *(f"    {title + ':':<9}{clip(text, 600)}" for title, text in rows if text)]
+
+
+@dataclass(frozen=True)
+class WorkJournal:
+    since: str
+    sessions: list[JournalSession]  # oldest first
+
+    def render(self) -> str:
+        days = (
+            [f"{date.fromisoformat(day):%A %Y-%m-%d}", *(line for each in sessions for line in each.lines())]
+            for day, sessions in groupby(self.sessions, key=lambda each: each.day)
+        )
+        nothing = (
+            f"No work is recorded here since {times.local_day(self.since)}. `toldonce ingest` reads past sessions."
+        )
+        return "\n\n".join(map("\n".join, days)) or nothing
+
+
+def journal(
+    caller: Caller,
+    since: Annotated[str, "a date, a weekday, or a span such as 3d, 2 weeks or last month"] = "last week",
+) -> WorkJournal:
+    """What was asked in this project's sessions and what came of it, by day."""
+    store, project, start = caller.store, caller.project, _start(since)
+    unsaved = unsaved_work(store, project, None if caller.project_name else caller.folder, _MOST_UNSAVED)
+    found: list[tuple[WorkingState, str | None]] = [(changes.checked(w.state, w.unsaved), None) for w in unsaved]
+    written: list[Entry] = []
+    if project:
+        episodes = store.entries.select([project.id], kinds=["episode"], updated_after=start)
+        found += [(state, each.origin) for each in episodes if (state := WorkingState.saved_in(each))]
+        known = set(map(_key, (state for state, _ in found)))
+        found += [(state, None) for state in _from_transcripts(store, project.id, start) if _key(state) not in known]
+        written = store.entries.select([project.id], kinds=WRITTEN_KINDS, statuses=None, updated_after=start)[::-1]
+    days: dict[tuple[str, str], list[tuple[WorkingState, str | None]]] = {}
+    for state, origin in sorted(found, key=lambda work: work[0].ended):
+        if state.ended >= start and (state.goal or state.files or state.replies):
+            days.setdefault(_key(state), []).append((state, origin))
+    sessions = (_session([state for state, _ in day], day[0][1], written) for day in days.values())
+    return WorkJournal(start, sorted(sessions, key=lambda each: each.started))
+
+
+def _start(since: str) -> str:
+    """Return the start of the day that is meant. "Last week" begins on the Monday before this week's."""
+    words, today = " ".join(since.lower().split()), date.today()
+    if words in ("last week", "this week"):
+        days = today.weekday() + 7 * (words == "last week")
+    elif (weekday := words.removeprefix("last ")) in _WEEKDAYS:
+        days = (today.weekday() - _WEEKDAYS.index(weekday)) % 7 or 7 * (weekday != words)
+    elif span := re.fullmatch(_SPAN, words):
+        days = min(int(span[1] or 1) * _DAYS_IN[span[2][0]], (today - date(1971, 1, 1)).days)
+    else:
+        try:
+            return times.parse_time(since, "since")
+        except BadInput as error:
+            raise BadInput(f"{error} A weekday also serves, or a span such as 3d or 2 weeks.") from None
+    return times.parse_time((today - timedelta(days=days)).isoformat(), "since")
+
+
+def _key(state: WorkingState) -> tuple[str, str]:
+    return conversation_of(state.session).partition("/")[0], times.local_day(state.started or state.ended)
+
+
+def _session(states: list[WorkingState], origin: str | None, written: list[Entry]) -> JournalSession:
+    (conversation, day), started = _key(states[0]), min(state.started or state.ended for state in states)
+    asked = [text for state in states for text in (state.goal, state.latest) if text]
+    reply = next((state.last_reply for state in reversed(states) if state.replies), [])
+    return JournalSession(
+        day=day,
+        started=started,
+        conversation=conversation,
+        client=states[0].session.partition(":")[0],
+        branch=states[-1].branch,
+        origin=origin,
+        asked=[request_in_short(text, _REQUEST_CHARACTERS) for text in dict.fromkeys(asked[:1] + asked[-1:])],
+        outcome=closing.joined(closing.within(reply, _OUTCOME_CHARACTERS)),
+        files=list(dict.fromkeys(path for state in states for path in state.paths)),
+        saved=[each.name for each in written if each.author == "agent" and started <= each.created <= states[-1].ended],
+    )
+
+
+def _from_transcripts(store: Store, project: str, start: str) -> Iterator[WorkingState]:
+    """Yield each day of the recorded conversations, for those that no hook saw or that left no episode.
+
+    They name no files, as nothing says which of their edits stood.
+    """
+    turns = Turns(store.db)
+    for number, conversation in turns.latest_sessions(project):
+        steps = [step for step in turns.by_time(number) if step.at >= start]
+        if not steps:
+            return
+        for _, day in groupby(steps, key=lambda step: times.local_day(step.at)):
+            activity = [(0, step.at, *noted) for step in day if (noted := _as_activity(step))]
+            if activity:
+                yield WorkingState.of(f"{conversation.client}:{conversation.id}", activity)
+
+
+def _as_activity(step: Step) -> tuple[str, dict[str, Any]] | None:
+    if not isinstance(step, Turn):
+        return ("worked", {"branch": step.branch}) if isinstance(step, Action) and step.branch else None
+    if step.role == "agent":
+        return "reply", {"parts": closing_parts(step.text)}
+    return "prompt" if is_persons(step) else "script", {"text": clip(own_words(step.text), 500)}

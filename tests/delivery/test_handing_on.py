@@ -1,0 +1,265 @@
+"""What the next session is told of the work before it."""
+
+import pytest
+
+from tests.ingest.transcripts import Claude
+from tests.support import BALLAST, Agent, git, names_in
+from toldonce.errors import BadInput
+from toldonce.model import times
+from toldonce.text import closing
+
+SYMPTOM = "The nightly export hangs on page 2 since Monday. Find out why."
+CLOSING = """I haven't found the cause yet.
+
+## Ruled out
+- The proxy: it hangs without it too.
+- DNS: it hangs with a fixed address.
+
+My best guess is that `paginate()` reuses a closed cursor.
+
+Next: log the cursor's id in `paginate()`."""
+
+
+@pytest.fixture
+def session(runtime, project):
+    def play(prompt, reply, *, writes=(), then=None):
+        agent = Agent(runtime, project)
+        agent.start()
+        agent.prompt(prompt)
+        for number in range(3):
+            agent.ran(f"rg export{number}")
+        for path in writes:
+            (project / path).write_text(agent.key)
+            agent.edit(path)
+        if then:
+            then()
+        agent.stop(reply)
+        agent.end()
+        return agent
+
+    return play
+
+
+@pytest.fixture
+def briefing(runtime, project):
+    return lambda: Agent(runtime, project).start()
+
+
+def commit(project):
+    git(project, "add", "-A")
+    git(project, "commit", "-qm", "Save")
+
+
+def save_a_hunt(agent):
+    agent.tool("remember", kind="goal", name="older", text="Move the invoices to Postgres.")
+    agent.tool("remember", kind="goal", name="goal", text="Find why the nightly export hangs.")
+    agent.tool("remember", kind="observation", name="symptom", text="The nightly export hangs on page 2 since Monday.")
+    for name in ("proxy", "dns", "cursor", "lock"):
+        agent.tool("remember", kind="hypothesis", name=name, text=f"The {name} stalls the export.", verdict="open")
+    agent.tool("resolve", name="proxy", outcome="disproven", note="It hangs without the proxy too.")
+    link = {"type": "disproves", "to": "dns", "weight": 1}
+    agent.tool("remember", kind="observation", name="fixed", text="It hangs with a fixed address.", links=[link])
+    agent.tool("remember", kind="question", name="staging", text="Does staging hang too?")
+
+
+def test_a_saved_investigation_comes_back_at_a_start_after_a_compaction_and_on_request(memory, agent, briefing):
+    memory.remember(**BALLAST)
+    agent.prompt(SYMPTOM)
+    save_a_hunt(agent)
+    agent.stop(CLOSING)
+    for told in (agent.start("compact"), agent.tool("context").text, briefing()):
+        assert set(names_in(told)) == {"older", "goal", "symptom", "proxy", "dns", "cursor", "lock", "staging"}
+        leads, dead_ends = told.split("Ruled out:\n")
+        assert "[cursor]" in leads
+        assert "[proxy]" in dead_ends
+        assert told.count("without") == told.count("fixed address") == told.count("since Monday") == 1
+        assert "Next: log the cursor's id" in told
+        assert len(told) < 1200
+
+
+def test_a_finished_investigation_is_not_handed_on(memory, agent, session, project, briefing):
+    memory.remember(**BALLAST)
+    save_a_hunt(agent)
+    agent.tool("resolve", name="cursor", outcome="confirmed", note="Its id repeats.")
+    assert "Found:" in briefing()
+    agent.tool("resolve", name="goal", outcome="done")
+    assert names_in(briefing()) == ["older"]
+
+
+def test_a_cause_that_was_fixed_ends_its_investigation(memory, session, project, briefing):
+    memory.remember(**BALLAST)
+    memory.remember(kind="hypothesis", name="lock", text="A lock stalls the export.")
+    memory.remember(kind="hypothesis", name="cursor", text="The cursor is closed.", verdict="confirmed")
+    assert set(names_in(briefing())) == {"lock", "cursor"}
+    session("fix the export", "Fixed. All tests pass.", writes=["export.py"], then=lambda: commit(project))
+    assert briefing() == ""
+
+
+def test_with_nothing_saved_the_closing_message_is_handed_on_until_the_work_is_done(session, project, briefing):
+    session(SYMPTOM, CLOSING)
+    for fact in ("hangs on page 2", "Ruled out: The proxy: it hangs without it too.", "closed cursor", "Next: log"):
+        assert fact in briefing()
+    session("fix the typo in the README", "Done.", writes=["README.md"], then=lambda: commit(project))
+    assert "Next: log" in briefing()
+    assert "README" not in briefing()
+
+    session("continue where we left off", "The cursor is not the cause: its id is new. Next step: trace the lock.")
+    told = briefing()
+    assert all(fact in told for fact in ("hangs on page 2", "The proxy", "cursor is not the cause", "trace the lock"))
+    assert not any(stale in told for stale in ("best guess", "Next: log", "left off"))
+
+    session("go on", "Fixed: the lock is now released.", writes=["lock.py"], then=lambda: commit(project))
+    assert briefing() == ""
+
+
+def test_an_analysis_in_another_language_is_handed_on_whole(session, briefing):
+    reply = "Eksport zawiesza się też bez proxy, więc to nie ono. Chyba kursor jest zamknięty.\n\nJutro sprawdzę jego identyfikator w paginate()."  # noqa: E501
+    session("Dlaczego eksport się zawiesza?", reply)
+    assert " ".join(reply.split()) in briefing()
+
+
+def test_thanks_and_complaints_do_not_replace_the_work(agent, briefing):
+    agent.prompt(SYMPTOM)
+    agent.stop(CLOSING)
+    for prompt in ("thanks", "that rule about exports is irrelevant here"):
+        agent.prompt(prompt)
+        agent.stop("Understood.")
+    assert "Next: log" in briefing()
+    assert "irrelevant" not in briefing()
+
+
+def test_a_complaint_in_any_words_is_not_quoted_once_the_agent_has_acted_on_it(memory, agent, briefing):
+    memory.remember(kind="rule", name="tabs", text="Indent with tabs.", pinned=True)
+    assert "[tabs]" in agent.start()
+    agent.prompt(SYMPTOM)
+    agent.stop(CLOSING)
+    agent.prompt("warum kommst du mir jetzt mit Einrückung")
+    agent.tool("resolve", name="tabs", outcome="not_here")
+    agent.stop("Verstanden.")
+    assert "Next: log" in briefing()
+    assert "Einrückung" not in briefing()
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "continue where we left off",
+        "Where were we?",
+        "go on",
+        "remind me what we worked on yesterday",
+        "let's pick this back up",
+        "Mach da weiter, wo wir aufgehört haben",
+        "продолжим",
+        "继续",
+    ],
+)
+def test_asking_to_go_on_brings_the_next_step_or_the_last_work(session, runtime, project, prompt):
+    session(SYMPTOM, CLOSING)
+    agent = Agent(runtime, project)
+    agent.start()
+    told = agent.prompt(prompt)
+    assert "Next: log" in told
+    assert "proxy" not in told  # the briefing has just said it
+
+
+def test_finished_work_is_told_only_on_request(session, runtime, project):
+    session("add discounts to the cart", "Done. Coupons stack.", writes=["cart.py"], then=lambda: commit(project))
+    for prompt in ("the continue button is broken", "add a resume upload", "what does the cart do?", "where were we?"):
+        agent = Agent(runtime, project)
+        assert agent.start() == ""
+        assert ("Coupons stack" in agent.prompt(prompt)) == (prompt == "where were we?")
+
+
+@pytest.mark.parametrize("ends", [True, False])
+def test_an_edit_that_was_taken_back_is_no_change(memory, agent, project, briefing, ends):
+    for name in ("back.py", "later.py", "kept.py", "saved.py"):
+        (project / name).write_text("old")
+    commit(project)
+    agent.prompt("try a longer timeout")
+    for name in ("back.py", "later.py", "kept.py", "saved.py", "scratch.py"):
+        (project / name).write_text("new")
+        agent.edit(name)
+    git(project, "checkout", "back.py")
+    git(project, "commit", "-qm", "Save one", "saved.py")
+    (project / "scratch.py").unlink()
+    agent.stop("Done.")
+    if ends:
+        agent.end()
+    assert briefing().endswith("Uncommitted: later.py, kept.py.")
+    assert memory.journal().sessions[0].files == ["later.py", "kept.py", "saved.py"]
+    git(project, "checkout", "later.py")
+    assert briefing().endswith("Uncommitted: kept.py.")
+    commit(project)
+    assert briefing() == ""
+
+
+@pytest.mark.parametrize(
+    ("message", "kept"),
+    [
+        ("I suspected the cache. But it hangs without one.", "I suspected the cache. But it hangs without one."),
+        ("**Ruled out:**\n\n- the cache\n- DNS", "Ruled out: the cache; DNS"),
+        ("Next: deploy. Unless the backup fails.", "Next: deploy. Unless the backup fails."),
+    ],
+)
+def test_a_quotation_keeps_what_gives_it_its_sense(message, kept):
+    filler = "The exporter reads each page of the report and writes one row for every order that it finds.\n\n" * 9
+    assert kept in closing.joined(closing.within(closing.parts_of(filler + message), 70))
+    assert closing.opening(f"Please drop the old tables today. But only on staging. {filler}", 45).count("staging")
+
+
+def test_nothing_left_to_do_is_not_a_next_step(session, project, briefing):
+    session("add discounts", "Done. There is nothing left to do.", writes=["cart.py"], then=lambda: commit(project))
+    assert briefing() == ""
+
+
+def test_a_plan_reads_in_its_order_and_says_what_is_blocked_and_left_out(memory, agent):
+    for step in (10, 9, 8, 7, 6, 5, 4, 3, 2, 1):
+        links = [{"type": "blocks", "to": f"step-{step + 1}", "weight": 1}] if step < 10 else []
+        memory.remember(kind="task", name=f"step-{step}", text="Do it.", links=links)
+    in_order = [f"step-{step}" for step in range(1, 11)]
+    told = agent.start()
+    assert names_in(told) == in_order[:8]
+    assert told.endswith("(2 more open tasks left out for room.)")
+    for text in (told, memory.list().render(), memory.board().render()):
+        assert names_in(text)[:8] == in_order[:8]
+        lines = [line for line in text.splitlines() if "[step-" in line]
+        assert "Blocked" not in lines[0]
+        assert lines[1].endswith("Blocked by step-1.")
+    assert "Blocked by step-9" in agent.tool("resolve", name="step-10", outcome="doing").render()
+    assert "Blocked by step-8" in agent.tool("revise", name="step-9", progress="doing").render()
+    memory.resolve("step-1", "done")
+    assert names_in(memory.context().text)[0] == "step-2"
+    assert "Blocked" not in agent.tool("resolve", name="step-2", outcome="doing").render()
+
+
+def test_tasks_that_block_each_other_are_all_listed(memory):
+    memory.remember(kind="task", name="hen", text="Hen.")
+    memory.remember(kind="task", name="egg", text="Egg.", links=[{"type": "blocks", "to": "hen", "weight": 1}])
+    memory.link("hen", "blocks", "egg", 1)
+    memory.remember(kind="task", name="feed", text="Feed.")
+    assert [task.name for task in memory.board().open] == ["feed", "hen", "egg"]
+
+
+def test_the_journal_tells_each_day_what_was_asked_and_what_came_of_it(memory, session, project, monkeypatch):
+    with monkeypatch.context() as patched:
+        then, ticks = times.shifted(times.now(), days=-3), iter(range(10_000))
+        patched.setattr(times, "now", lambda: times.shifted(then, milliseconds=next(ticks)))
+        session(SYMPTOM, CLOSING)
+    session("add discounts to the cart", "Done. Coupons stack.", writes=["cart.py"])
+    first, second = memory.journal().sessions
+    assert (first.day, first.asked) == (times.local_day(then), [SYMPTOM])
+    assert "Next: log" in first.outcome
+    assert (second.outcome, second.files) == ("Done. Coupons stack.", ["cart.py"])
+    assert memory.journal().render().count("day 20") == 2
+    for since in ("yesterday", "2d", "2 days ago", times.today()):
+        assert memory.journal(since=since).sessions == [second]
+    assert len(memory.journal(since="last month").sessions) == 2
+    with pytest.raises(BadInput, match=r"not a date.*2 weeks"):
+        memory.journal(since="whenever")
+
+
+def test_the_journal_also_reads_transcripts(memory, project, user_home):
+    Claude(project).user("why is the cart slow?").agent("It sums twice.").save(user_home)
+    memory.call("ingest")
+    (day,) = memory.journal(since="2000-01-01").sessions
+    assert (day.asked, day.outcome) == (["why is the cart slow?"], "It sums twice.")
