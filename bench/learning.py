@@ -43,7 +43,7 @@ def messages(session, repository):
             yield "user", [{"type": "text", "text": "[Request interrupted by user]"}], {}
         else:
             given, call = event["input"], f"call-{index}"
-            if "file_path" in given:
+            if not given.get("file_path", "~").startswith("~"):
                 given["file_path"] = str(repository / given["file_path"])
             said = [{"type": "text", "text": event["said"]}] if "said" in event else []
             yield "assistant", [*said, {"type": "tool_use", "id": call, "name": event["tool"], "input": given}], {}

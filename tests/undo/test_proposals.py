@@ -14,7 +14,7 @@ def night(runtime, project, memory):
     """Run a night, and return the open proposals by the names of their entries."""
 
     def run():
-        run_upkeep(runtime, runtime.store.projects.ensure(str(project)), False)
+        run_upkeep(runtime, runtime.store.projects.ensure(str(project)))
         return {(each.entry.name, each.other and each.other.name): each for each in memory.review().proposals}
 
     return run

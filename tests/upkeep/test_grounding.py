@@ -130,7 +130,7 @@ def test_other_edits_raise_no_flag(project, memory, check, text, before, after):
 
 def test_a_stale_entry_is_a_debt_and_is_delivered_flagged(runtime, project, agent, staging):
     commit(project, {STAGING: "port: 4100\n"})
-    report = run_upkeep(runtime, runtime.store.projects.find(str(project)), use_model=False)
+    report = run_upkeep(runtime, runtime.store.projects.find(str(project)))
     assert "fact" in "\n".join(report)
     assert "still_true" in agent.start()
     delivered = agent.prompt("which port does staging use")
@@ -318,5 +318,5 @@ def test_without_git_the_night_goes_on_and_flags_stay(runtime, project, memory, 
     commit(project, {STAGING: "port: 4100\n"})
     assert check()
     monkeypatch.setenv("PATH", "")
-    assert "git cannot be run" in run_upkeep(runtime, runtime.store.projects.find(str(project)), use_model=False)[0]
+    assert "git cannot be run" in run_upkeep(runtime, runtime.store.projects.find(str(project)))[0]
     assert memory.read(name="fact").entry.stale

@@ -1,9 +1,6 @@
-import json
 import os
 import pty
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -18,34 +15,11 @@ from toldonce.upkeep.nightly import run_upkeep
 def night(runtime, project, memory):
     """Runs a night, and returns the open proposals."""
 
-    def run(use_model=False):
-        run.report = run_upkeep(runtime, runtime.store.projects.ensure(str(project)), use_model)
+    def run():
+        run.report = run_upkeep(runtime, runtime.store.projects.ensure(str(project)))
         return memory.call("review").proposals
 
     return run
-
-
-@pytest.fixture
-def model(home):
-    """An OpenAI-compatible server that gives `model.answer` to every question."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.questions.append(self.rfile.read(int(self.headers["content-length"])))
-            self.send_response(server.status)
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [{"message": {"content": server.answer}}]}).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.questions, server.status = [], 200
-        home.mkdir(exist_ok=True)
-        (home / "config.toml").write_text(f'[llm]\nurl = "http://127.0.0.1:{server.server_port}"\nmodel = "small"\n')
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 def pair(memory, older, newer):
@@ -60,19 +34,14 @@ def contents(memory):
 @pytest.mark.parametrize(
     ("older", "newer", "kind"),
     [
-        ("Install packages with uv, never pip.", "Always use uv to install packages, never pip.", "duplicate"),
-        ("Install packages with uv, never pip.", "Use uv instead of pip for installing packages.", "duplicate"),
-        ("Never edit an applied migration.", "Do not edit migrations that have been applied.", "duplicate"),
-        ("Run the linter before every commit.", "Always run the linter before committing changes.", "duplicate"),
+        ("Install packages with uv, never pip.", "install packages  with `uv`, never pip", "duplicate"),
         ("Use port 8080.", "Use port 8081.", "contradiction"),
-        ("Use port 8080.", "Never use port 8080.", "contradiction"),
-        ("Staging runs on port 4000.", "The staging server listens on port 4100.", "contradiction"),
-        ("We use npm.", "We moved to pnpm.", "contradiction"),
-        ("Install with npm.", "We switched from npm to pnpm for installs.", "contradiction"),
-        ("Indent with tabs, not spaces.", "Indent with spaces, not tabs.", "contradiction"),
-        ("Releases go out on Tuesday.", "Releases go out on Thursday.", "contradiction"),
-        ("The site is deployed with Heroku.", "The site is deployed with Render.", "contradiction"),
-        ("Run migrations before the deploy.", "Run migrations after the deploy.", "contradiction"),
+        ("Always use port 8080.", "Never use port 8080.", "contradiction"),
+        ("Never use port 8080.", "Never use port 8081.", None),
+        ("Use port 8080.", "Never use port 8081.", None),
+        ("Node 18 needs 2 GB.", "Node 20 needs 4 GB.", None),
+        ("Delete with git branch -d.", "Delete with git branch -D.", None),
+        ("Indent with tabs, not spaces.", "Indent with spaces, not tabs.", None),
         ("Staging runs on port 4000.", "Production runs on port 5000.", None),
         ("Staging runs on port 4000.", "Production runs on port 4000.", None),
         ("Postgres listens on port 5432.", "MySQL listens on port 3306.", None),
@@ -84,16 +53,15 @@ def contents(memory):
         ("The timeout is 30 seconds.", "The timeout for large video uploads is 300 seconds.", None),
     ],
 )
-def test_words_decide_and_never_a_score_alone(memory, night, older, newer, kind):
+def test_words_alone_propose_only_what_is_certain(memory, night, older, newer, kind):
     pair(memory, older, newer)
     assert [proposal.kind for proposal in night()] == ([kind] if kind else [])
 
 
-def test_it_works_without_an_embedding_model(home, memory, night):
-    home.mkdir(exist_ok=True)
-    (home / "config.toml").write_text('[search]\nmodel = "none"\n')
-    pair(memory, "Staging runs on port 4000.", "Staging runs on port 4100.")
-    assert [proposal.kind for proposal in night()] == ["contradiction"]
+def test_lines_of_a_rules_file_that_differ_in_a_number_are_left_to_a_model(project, memory, night):
+    (project / "AGENTS.md").write_text("- Always test on Python 3.11.\n- Always test on Python 3.12.\n")
+    assert memory.import_(project / "AGENTS.md").added == 2
+    assert night() == []
 
 
 def test_a_series_is_no_contradiction(memory, night):
@@ -156,7 +124,7 @@ def test_a_kind_of_proposal_from_a_newer_version_is_passed_over(runtime, memory,
     pair(memory, "Use port 8080.", "Use port 8081.")
     [proposal] = night()
     runtime.store.db.run("UPDATE proposals SET kind = 'split'")
-    assert night() == []
+    assert memory.review().proposals == []
     with pytest.raises(NotFound):
         memory.call("accept_proposal", number=proposal.number)
 
@@ -178,24 +146,6 @@ def test_a_proposal_that_has_lapsed_cannot_be_accepted(memory, night):
         memory.call("accept_proposal", number=proposal.number)
     with pytest.raises(NotFound):
         memory.call("accept_proposal", number=10**30)
-
-
-@pytest.mark.parametrize(
-    ("said", "is_against"),
-    [
-        ("No, use pip here, not uv.", True),
-        ("no, stop using uv, install it with pip", True),
-        ("No! I told you not to use pip, install it with uv.", False),
-        ("No, that's the wrong file.", False),
-    ],
-)
-def test_a_rule_that_was_corrected_against(runtime, memory, night, said, is_against):
-    project = memory.remember(**UV_RULE).entry.project
-    runtime.store.write.add(project, Content(kind="correction", text=said), author="toldonce")
-    proposals = night()
-    assert [(proposal.kind, said in proposal.evidence[0]) for proposal in proposals] == [
-        ("corrected", True)
-    ] * is_against
 
 
 def test_what_rests_on_a_disproven_hypothesis(memory, night):
@@ -243,25 +193,6 @@ def test_what_the_repository_already_records(project, memory, night):
     [proposal] = night()
     assert (proposal.kind, proposal.entry.name) == ("in_repository", "subjects")
     assert proposal.evidence[0].startswith("CONTRIBUTING.md:3 says")
-
-
-def test_a_model_finds_what_words_cannot_and_bad_output_leaves_it_pending(memory, night, model):
-    pair(memory, "Store timestamps in UTC in the database.", "Store timestamps in local time in the database.")
-    assert night() == model.questions == []
-    model.answer = "Please log in."
-    assert night(use_model=True) == []
-    model.answer = '{"relation": "conflict", "reason": "UTC is not local time."}'
-    [proposal] = night(use_model=True)
-    assert "UTC is not local time." in proposal.evidence[0]
-    night(use_model=True)
-    assert len(model.questions) == 2
-
-
-@pytest.mark.parametrize("status", [200, 500])
-def test_a_wrong_or_failing_model_merges_no_different_values(memory, night, model, status):
-    pair(memory, "Use port 8080.", "Use port 8081.")
-    model.answer, model.status = '{"relation": "same", "reason": "Both are about a port."}', status
-    assert [proposal.kind for proposal in night(use_model=True)] == ["contradiction"]
 
 
 def test_review_asks_on_a_terminal_and_lists_elsewhere(home, project, memory, night, toldonce):

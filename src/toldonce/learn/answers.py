@@ -114,16 +114,22 @@ class Applied:
     is_repeat: bool = False  # whether the job had been answered before
 
     def add(self, later: "Applied") -> None:
-        """Take in the result of a later job, which has the last word on an entry that both name."""
-        by_name = {taken.name: taken for taken in self.entries}
+        """Take in the result of a later job."""
         for taken in later.entries:
-            if earlier := by_name.get(taken.name):
+            self.take(taken)
+        self.left_out += later.left_out
+        self.job, self.change = later.job, later.change or self.change
+
+    def take(self, taken: Taken) -> None:
+        """Add an entry, in the place of an earlier line for it or for the one that it replaces."""
+        for earlier in [each for each in self.entries if each.name in (taken.name, taken.replaces)]:
+            if earlier.name == taken.name and earlier.quotes and taken.quotes:
                 taken.is_new, taken.replaces = earlier.is_new, taken.replaces or earlier.replaces
                 taken.tried = taken.tried or earlier.tried
-            by_name.pop(taken.replaces or "", None)
-            by_name[taken.name] = taken
-        self.entries, self.left_out = list(by_name.values()), [*self.left_out, *later.left_out]
-        self.job, self.change = later.job, later.change or self.change
+            elif earlier.name == taken.name and earlier.proposal != taken.proposal:
+                continue  # another matter, such as a merge
+            self.entries.remove(earlier)
+        self.entries.append(taken)
 
     def render(self) -> str:
         ordered = sorted(self.entries, key=lambda taken: -len(taken.quotes))

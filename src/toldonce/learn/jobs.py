@@ -2,33 +2,48 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
 
 from toldonce.calls.caller import Caller
-from toldonce.errors import BadInput, Conflict, NotFound, Refused
-from toldonce.learn import history_job, prompts
+from toldonce.errors import BadInput, NotFound, Refused
+from toldonce.learn import history_job, pairs_job, rules_job
 from toldonce.learn.answers import Applied, LeftOut, Taken, Unreadable, read_answer
 from toldonce.learn.arming import EntryDraft, try_checks
-from toldonce.learn.ledger import Issued, JobKind, JobLedger
-from toldonce.learn.messages import Witness, messages_of
-from toldonce.learn.proposing import Proposer
+from toldonce.learn.ledger import JobItem, JobKind, JobLedger
 from toldonce.learn.schemas import Schema, answer_schema, strict
-from toldonce.model.project import Project, visible_from
+from toldonce.model.entry import GLOBAL
+from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.text.display import clip
 from toldonce.upkeep.review import deciding
 from toldonce.upkeep.review.proposals import Proposals
 
 JOB_CHARACTERS = 48_000  # of material, which with the rest makes about 15,000 tokens
-_AROUND_THE_MATERIAL = 9_000  # characters of instructions and known entries, on average
-_PINS_LEFT_TO_THE_USER = 3
 
 
-class JobItem(NamedTuple):
-    key: int
-    characters: int
-    subject: Any  # a message, an entry, or a pair of entries
+class _Answering(Protocol):
+    """Takes the entries of one answer. Each method raises `BadInput` with the reason to leave one out."""
+
+    def verified(self, number: int, given: dict[str, Any]) -> EntryDraft: ...
+    def store(self, draft: EntryDraft) -> Taken: ...
+
+
+class _Kind(NamedTuple):
+    prompt: Callable[[Runtime, Project, list[Any], str], str]
+    answering: Callable[[Runtime, Project, set[int]], _Answering]
+    characters: int  # that a job takes beside its material, on average
+
+
+_KINDS: dict[JobKind, _Kind] = {
+    "history": _Kind(history_job.prompt, history_job.HistoryAnswer, 9000),
+    "rules": _Kind(rules_job.prompt, rules_job.RulesAnswer, 5000),
+    "pairs": _Kind(pairs_job.prompt, pairs_job.PairsAnswer, 1500),
+}
+_OF_ENTRIES: dict[JobKind, Callable[[Runtime, Project], Iterator[JobItem]]] = {
+    "rules": rules_job.items,
+    "pairs": pairs_job.items,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +74,9 @@ class Waiting:
     @property
     def characters(self) -> int:
         """About how many the prompts take. A token is about four."""
-        return sum(item.characters for batch in self.batches for item in batch) + self.jobs * _AROUND_THE_MATERIAL
+        return (
+            sum(item.characters for batch in self.batches for item in batch) + self.jobs * _KINDS[self.kind].characters
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,8 +107,7 @@ def job_of(runtime: Runtime, first: Waiting) -> ModelJob:
     """Return its first job."""
     store, project, batch = runtime.store, first.project, first.batches[0]
     job = JobLedger(store.db).issue(project.id, first.kind, [item.key for item in batch])
-    sections = history_job.sections(store, project, [item.subject for item in batch])
-    prompt = prompts.assemble(prompts.HISTORY.format(pins=_pins_left(runtime, project)), sections, job)
+    prompt = _KINDS[first.kind].prompt(runtime, project, [item.subject for item in batch], job)
     schema = answer_schema(first.kind)
     return ModelJob(
         id=job,
@@ -117,22 +133,22 @@ def apply_answer(caller: Caller, answer: str | dict[str, Any], *, yes: bool = Fa
     project = store.projects.get(issued.project)
     if store.is_paused(project):
         raise Refused(f"Nothing was saved: memory is paused in {project.name}. Apply the answer after `resume`.")
-    verify, store_draft = _steps_for(caller.runtime, project, issued, job)
+    answering = _KINDS[issued.kind].answering(caller.runtime, project, issued.items)
     result, drafts = Applied(job=job), []
     for number, given in enumerate(read.entries, 1):
         try:
             if not isinstance(given, dict):
                 raise BadInput("It is no JSON object.")
-            drafts.append(verify(number, given))
+            drafts.append(answering.verified(number, given))
         except BadInput as error:
             result.left_out.append(LeftOut.of(given, number, error))
-    try_checks(store, project, drafts)
+    try_checks(store, (caller.project or project) if project.id == GLOBAL else project, drafts)
     with store.transaction():
         result.is_repeat = issued.items <= JobLedger(store.db).read()
         for draft in drafts:
             try:
                 with store.transaction():
-                    result.add(Applied(job=job, entries=[store_draft(draft)]))
+                    result.take(answering.store(draft))
             except BadInput as error:
                 result.left_out.append(LeftOut.of(draft.fields, draft.number, error))
         JobLedger(store.db).mark_read(issued.items)
@@ -142,51 +158,27 @@ def apply_answer(caller: Caller, answer: str | dict[str, Any], *, yes: bool = Fa
 
 
 def _waiting(runtime: Runtime, projects: Sequence[Project]) -> Iterator[Waiting]:
+    """History comes first. Pairs come last, as finding them takes the embedding model."""
     store = runtime.store
     read = JobLedger(store.db).read()
     for project in projects:
-        by_client: dict[str, list[JobItem]] = {}
-        for message in messages_of(store, project):
-            if message.key not in read and message.is_worth_reading:
-                item = JobItem(message.key, history_job.size_of(message), message)
-                by_client.setdefault(message.typed.conversation.client, []).append(item)
-        for client, items in by_client.items():
+        for client, items in history_job.items_by_client(runtime, project, read).items():
             yield Waiting(kind="history", project=project, client=client, batches=_batches(items))
+    with_global = {project.id: project for project in (*projects, store.projects.get(GLOBAL))}.values()
+    for kind, find in _OF_ENTRIES.items():
+        for project in (project for project in with_global if not store.is_paused(project)):
+            if items := [item for item in find(runtime, project) if item.key not in read]:
+                yield Waiting(kind=kind, project=project, client=None, batches=_batches(items))
 
 
 def _batches(items: list[JobItem]) -> list[list[JobItem]]:
     """Cut the items into as few jobs as hold them, of about equal size."""
-    total = sum(item.characters for item in items)
+    total = sum(item.room for item in items)
     share, done, batches = total / -(-total // JOB_CHARACTERS), 0, dict[int, list[JobItem]]()
     for item in items:
         batches.setdefault(int(done / share), []).append(item)
-        done += item.characters
+        done += item.room
     return list(batches.values())
-
-
-def _pins_left(runtime: Runtime, project: Project) -> int:
-    entries, projects = runtime.store.entries, visible_from(project)
-    taken = len(entries.pinned(projects)) + sum(
-        each.pinned for each in entries.select(projects, statuses=["candidate"])
-    )
-    return max(0, runtime.settings.general.pinned_cap - _PINS_LEFT_TO_THE_USER - taken)
-
-
-def _steps_for(
-    runtime: Runtime, project: Project, issued: Issued, job: str
-) -> tuple[Callable[[int, dict[str, Any]], EntryDraft], Callable[[EntryDraft], Taken]]:
-    """Return how an entry of the answer is verified, and how it is stored."""
-    store = runtime.store
-    every = messages_of(store, project)
-    own = [message for message in every if message.key in issued.items]
-    if len({message.key for message in own}) < len(issued.items):
-        # The model has read words that are gone, and may have put them in any entry.
-        raise Conflict(
-            f"Nothing was saved: job {job} is stale, as some of its messages have since been purged or moved. "
-            "`toldonce learn --print` gives the next one."
-        )
-    verify = partial(history_job.verified, witness=Witness(store, own, every), root=project.root)
-    return verify, Proposer(store, project).propose
 
 
 def _accept(caller: Caller, project: Project, entries: list[Taken]) -> int | None:

@@ -6,12 +6,19 @@ Both hold only keys. An item counts as read once an answer is stored, so an unan
 import json
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from toldonce.store.sqlite.database import Database
 
 # history: the user's messages. rules: imported rules that lack cues. pairs: entries that may repeat or contradict.
 JobKind = Literal["history", "rules", "pairs"]
+
+
+class JobItem(NamedTuple):
+    key: int
+    characters: int  # in the prompt
+    subject: Any  # a message, an entry, or a pair of entries
+    room: int  # how much of a job it counts as
 
 
 class Issued(NamedTuple):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from toldonce.errors import BadInput
@@ -13,7 +14,7 @@ from toldonce.learn.known import known_entries
 from toldonce.learn.messages import comparable
 from toldonce.lessons.lesson import Lesson
 from toldonce.model.checks import VERBS
-from toldonce.model.entry import CUE_FIELDS, Content, Entry, checks_of, is_learned
+from toldonce.model.entry import CUE_FIELDS, Content, Entry, Version, checks_of, is_learned
 from toldonce.model.project import Project
 from toldonce.store.store import Store
 from toldonce.store.validate import checked
@@ -130,19 +131,18 @@ class Proposer:
     def _changes(self, entry: Entry, draft: EntryDraft) -> dict[str, Any]:
         """Return what the draft changes. It takes nothing away from what someone else has written."""
         given, history = draft.fields, self._store.entries.history(entry.id)
-        by_us = [version.content for version in history if version.author == "toldonce" or _is_adoption(version.note)]
-        is_ours = is_learned(entry)
-        changes = {
-            name: given[name]
-            for name in ("text", "why", "how")
-            if name in given and is_ours and getattr(by_us[-1], name) == getattr(entry, name)
-        }
+        edits = [(old.content, new.content) for old, new in pairwise(history) if not _is_a_models(new)]
+
+        def is_ours(name: str) -> bool:
+            return is_learned(entry) and all(getattr(old, name) == getattr(new, name) for old, new in edits)
+
+        changes = {name: given[name] for name in ("text", "why", "how") if name in given and is_ours(name)}
         for name in given.keys() & set(CUE_FIELDS):
             own = getattr(entry, name)
             changes[name] = list(dict.fromkeys([*own, *given[name]]))[: max(_MOST_CUES, len(own))]
         changes |= {"pinned": True} if given.get("pinned") else {}
         new = given.get("checks", [])
-        if is_ours and by_us[-1].checks == entry.checks and new:
+        if new and is_ours("checks"):
             changes["checks"] = [*(check for check in entry.checks if _verb(check) not in map(_verb, new)), *new]
         elif new:
             had = {check.verb for check in checks_of(entry)}
@@ -173,8 +173,9 @@ class Proposer:
         return found
 
 
-def _is_adoption(note: str | None) -> bool:
-    return bool(note and note.endswith((": learned", ": refined")))
+def _is_a_models(version: Version) -> bool:
+    """Return whether a model made that change, be it through a proposal."""
+    return version.author == "toldonce" or (version.note or "").endswith(": refined")
 
 
 def _verb(check: dict[str, Any]) -> str | None:

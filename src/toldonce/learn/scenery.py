@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from toldonce.history.turns import Turns
+from toldonce.learn.prompts import line
 from toldonce.model.conversation import Action, Conversation, Interruption, Step, ToolCall, Turn
 from toldonce.model.project import Project
 from toldonce.store.redact import redact
@@ -14,7 +15,6 @@ from toldonce.text import wordlists
 from toldonce.text.command_gist import gist_of, main_commands
 from toldonce.text.display import clip, for_model
 
-LEAD_CHARACTERS = 170
 _SAID_CHARACTERS = 90
 _SESSIONS_LOOKED_AT = 40
 _COMMANDS_LOOKED_AT = 1500
@@ -41,7 +41,7 @@ def _lead(steps: list[Step]) -> str:
     is_stopped = isinstance(last, Interruption) or getattr(last, "outcome", None) == "refused"
     deeds = list(dict.fromkeys(islice(_deeds(reversed(steps)), 6)))[:2]
     parts = [*(clip(redact(deed), 38) for deed in reversed(deeds)), is_stopped and "was stopped", said and f"…{said}"]
-    return for_model("; ".join(part for part in parts if part))[:LEAD_CHARACTERS]
+    return for_model("; ".join(part for part in parts if part))
 
 
 def _deeds(steps: Iterable[Step]) -> Iterator[str]:
@@ -57,8 +57,8 @@ def _gists(call: ToolCall) -> list[str]:
     return [gist_of(command) for command in commands if command.program and command.program not in _INCIDENTAL]
 
 
-def overview(store: Store, project: Project) -> dict[str, list[str]]:
-    """Return the commands that worked and the sorts of file that were edited lately, so that checks name real ones."""
+def overview(store: Store, project: Project) -> dict[str, Iterable[str]]:
+    """Return a section on the commands that worked and the files edited lately, so that checks name real ones."""
     turns, calls, places = Turns(store.db), [], Counter[str]()
     for number, conversation in turns.latest_sessions(project.id)[:_SESSIONS_LOOKED_AT]:
         closed, edited = store.gate.closed(project, conversation.folder), set()
@@ -69,10 +69,11 @@ def overview(store: Store, project: Project) -> dict[str, list[str]]:
                 edited.add(_sort_of(step.path, conversation, project))
         places.update(sorted(filter(None, edited)))
     commands = Counter(gist for call in calls[:_COMMANDS_LOOKED_AT] for gist in _gists(call))
-    return {
+    usual = {
         label: [clip(redact(name), 80) for name, _ in counts.most_common(most)]
         for label, counts, most in (("commands", commands, _MOST_COMMANDS), ("files", places, _MOST_PLACES))
     }
+    return {"What the agent usually runs and edits here": [line(usual)] if commands or places else []}
 
 
 def _sort_of(path: str, conversation: Conversation, project: Project) -> str | None:

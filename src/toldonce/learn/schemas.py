@@ -12,7 +12,6 @@ _TEXT: Schema = {"type": "string"}
 _TEXTS: Schema = {"type": "array", "items": _TEXT}
 _CUES: Schema = {
     **dict.fromkeys(("when", "paths", "commands"), _TEXTS),
-    "pinned": {"type": "boolean"},
     "checks": {"type": "array", "items": check_schema(described=False)},
 }
 _ENTRIES: dict[JobKind, tuple[Schema, list[str]]] = {
@@ -23,6 +22,7 @@ _ENTRIES: dict[JobKind, tuple[Schema, list[str]]] = {
             "kind": {"type": "string", "enum": list(KINDS)},
             **dict.fromkeys(("text", "why", "replaces"), _TEXT),
             **_CUES,
+            "pinned": {"type": "boolean"},
         },
         ["name", "quotes"],
     ),

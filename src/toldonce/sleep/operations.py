@@ -93,7 +93,7 @@ class Night:
         with self._step("Checking predictions"):
             check_and_predict(runtime.store, project.id)
         with self._step("Upkeep"):
-            notes += run_upkeep(runtime, project, self._use_model)
+            notes += run_upkeep(runtime, project)
 
     def _take_vetoes(self) -> None:
         covered = {project.id for project in self.projects}

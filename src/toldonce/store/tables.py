@@ -35,7 +35,7 @@ MEMORY_TABLES = {
     ),
     **_tables("ingest", cache="rejected_lines"),
     **_tables("lessons", cascade="lesson_vectors rendered", none="surprises remarks predictions sections lessons_seen"),
-    **_tables("upkeep", cascade="findings proposals", none="compared"),
+    **_tables("upkeep", cascade="findings proposals"),
     **_tables("learn", none="learn_jobs learn_read"),
     **_tables("sleep", cache="reports"),
     **_tables(

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from toldonce.errors import Unavailable
-from toldonce.llm import configured_model
 from toldonce.model.entry import LESSON_KEY, has_expired
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
@@ -12,7 +11,7 @@ from toldonce.store.store import Store
 from toldonce.text.display import counted, first_few
 from toldonce.upkeep.grounding.check import ground
 from toldonce.upkeep.layers import move_layers
-from toldonce.upkeep.review.comparing import Comparison
+from toldonce.upkeep.review.comparing import certain_suggestions
 from toldonce.upkeep.review.obsolete import already_in_repository, noisy_cues, resting_on_disproven
 from toldonce.upkeep.review.overridden import propose_overridden
 from toldonce.upkeep.review.proposals import Proposals, Suggestion
@@ -20,11 +19,11 @@ from toldonce.upkeep.review.proposals import Proposals, Suggestion
 _NAMES_SHOWN = 5
 
 
-def run_upkeep(runtime: Runtime, project: Project, use_model: bool) -> list[str]:
+def run_upkeep(runtime: Runtime, project: Project) -> list[str]:
     """Archive what has ended, ground the rest, move layers and propose changes. Return the morning report's lines."""
     lines = [*_archive_expired(runtime.store, project), *_ground(runtime, project)]
     move_layers(runtime.store, project.id)
-    return [*lines, *_review(runtime, project, use_model)]
+    return [*lines, *_review(runtime, project)]
 
 
 def _archive_expired(store: Store, project: Project) -> Iterator[str]:
@@ -54,18 +53,16 @@ def _ground(runtime: Runtime, project: Project) -> Iterator[str]:
             yield f"{heading}: {first_few(names, _NAMES_SHOWN)}."
 
 
-def _review(runtime: Runtime, project: Project, use_model: bool) -> Iterator[str]:
+def _review(runtime: Runtime, project: Project) -> Iterator[str]:
     store, proposals = runtime.store, Proposals(runtime.store)
-    comparison = Comparison(runtime, project.id, configured_model(runtime) if use_model else None)
-    comparison.run()
+    proposals.drop_lapsed(project.id)
+    proposals.add(list(certain_suggestions(store, project.id)))
     suggestions = [*resting_on_disproven(store, project.id), *noisy_cues(store, project.id)]
     suggestions += _global_rules(store, project.id)
     with suppress(Unavailable):  # grounding has reported why git fails
         suggestions += already_in_repository(store, project)
     proposals.add(suggestions)
     propose_overridden(store)
-    if comparison.model_error:
-        yield f"Reviewed without the model: {comparison.model_error}"
     if waiting := len(proposals.select([project.id])):
         yield f"{counted(waiting, 'proposal awaits', 'proposals await')} your decision: run `toldonce review`."
 

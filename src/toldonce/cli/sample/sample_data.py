@@ -63,7 +63,7 @@ def _sleep(runtime: Runtime, *, reports: bool) -> None:
         notes = consolidate(runtime, project.id)
         check_and_predict(runtime.store, project.id)
         if reports:
-            keep_notes(runtime.store, project.id, notes + run_upkeep(runtime, project, use_model=False))
+            keep_notes(runtime.store, project.id, notes + run_upkeep(runtime, project))
 
 
 def _events(step: dict[str, Any], files: Container[str]) -> list[events.Event]:

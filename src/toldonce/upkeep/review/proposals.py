@@ -128,24 +128,27 @@ class Proposals:
         self._store = store
         self._db = store.db
 
-    def add(self, suggestions: Iterable[Suggestion]) -> None:
-        """Store the suggestions that are new. An entry has one open proposal of a kind at a time."""
+    def add(self, suggestions: Iterable[Suggestion]) -> list[int]:
+        """Store those that are new, and return their numbers. An entry has one open proposal of a kind at a time."""
         sql = """INSERT INTO proposals (entry, kind, other, cue, evidence, basis, status, created, project)
                  SELECT ?1, ?2, ?3, ?4, ?5, ?6, 'open', ?7, ?8
                  WHERE NOT EXISTS (SELECT 1 FROM proposals WHERE kind = ?2 AND entry = ?1
                                    AND (status = 'open' OR other IS ?3 AND cue IS ?4))
-                 AND NOT EXISTS (SELECT 1 FROM proposals WHERE kind = ?2 AND entry = ?3 AND other = ?1)"""
+                 AND NOT EXISTS (SELECT 1 FROM proposals WHERE kind = ?2 AND entry = ?3 AND other = ?1)
+                 RETURNING number"""
+        added = []
         with self._store.transaction():
             for kind, entry, evidence, other, cue in suggestions:
                 ids = {entry.id, other.id} if other else {entry.id}
                 heads = self._store.entries.heads_of(ids)
                 is_there = heads.keys() == ids  # neither was purged meanwhile
                 if is_there and not self._was_rejected(kind, entry, other, cue):
-                    self._db.run(
+                    added += self._db.column(
                         sql,
                         *(entry.id, kind, other and other.id, cue, json.dumps(redact_value(evidence))),
                         *(_basis(entry, other), times.now(), heads[entry.id].project),
                     )
+        return added
 
     def add_overridden(self, entry: Entry, check: Check, at: str) -> None:
         """Store a proposal about a check that fell quiet at that time, unless one is open or was decided since."""
@@ -166,7 +169,7 @@ class Proposals:
                      (number, entry, kind, other, evidence, basis, status, created, project, learned)
                  VALUES (?, ?, ?, ?, '[]', ?, 'open', ?, ?, ?) RETURNING number"""
         earlier = self._db.value(f"SELECT number FROM proposals WHERE {_OPEN_FROM_A_MODEL}", entry.id)
-        values = (kind, replaces and replaces.id, _basis(entry, None), times.now(), entry.project)
+        values = (kind, replaces and replaces.id, _basis_of_a_change(entry), times.now(), entry.project)
         return int(self._db.value(sql, earlier, entry.id, *values, json.dumps(asdict(learned))))
 
     def set_learned(self, number: int, learned: Learned) -> None:
@@ -180,7 +183,7 @@ class Proposals:
     def was_turned_down(self, entry: Entry) -> bool:
         """Return whether the person has rejected a model's change to the entry as it now reads."""
         sql = "SELECT 1 FROM proposals WHERE entry = ? AND kind = 'refined' AND status = 'rejected' AND basis = ?"
-        return bool(self._db.value(sql, entry.id, _basis(entry, None)))
+        return bool(self._db.value(sql, entry.id, _basis_of_a_change(entry)))
 
     def select(self, projects: Sequence[str], *, decided: bool = False) -> list[Proposal]:
         """Return the open proposals that still apply, oldest first. `decided` adds those that are decided."""
@@ -190,10 +193,12 @@ class Proposals:
         # One about a global entry may have a project's entry as its evidence, which only that project sees.
         return [each for each in listed if not each.other or each.other.project in (*projects, GLOBAL)]
 
-    def lapsed(self, project: str) -> list[Proposal]:
-        """Return the open proposals that no longer apply, since their entries have changed."""
+    def drop_lapsed(self, project: str) -> None:
+        """Delete the open proposals that no longer apply, since their entries have changed."""
         read = map(self._read, self._db.rows(f"{_SELECT} AND project = ? AND status = 'open'", project))
-        return [proposal for proposal, applies in read if not applies]
+        if lapsed := [(proposal.number,) for proposal, applies in read if not applies]:
+            with self._store.transaction():
+                self._db.run_many("DELETE FROM proposals WHERE number = ? AND status = 'open'", lapsed)
 
     def get(self, number: int) -> tuple[Proposal, bool]:
         """Return the proposal, and whether it still applies."""
@@ -223,9 +228,6 @@ class Proposals:
         sql = """SELECT number FROM proposals WHERE status = 'accepted' AND number != ?1
                  AND done ->> 'change' = (SELECT done ->> 'change' FROM proposals WHERE number = ?1)"""
         return self._db.column(sql, number)
-
-    def delete_if_open(self, number: int) -> None:
-        self._db.run("DELETE FROM proposals WHERE number = ? AND status = 'open'", number)
 
     def decide(self, number: int, status: ProposalStatus, done: dict[str, Any] | None = None) -> Proposal:
         """Set its status, and with `done` what accepting it changed."""
@@ -292,6 +294,8 @@ def _applies(proposal: Proposal, basis: str) -> bool:
     match proposal.kind:
         case "overridden":
             return _still_stops(entry, proposal.cue)
+        case "refined":
+            return entry.status == "active" and basis == _basis_of_a_change(entry)
         case "duplicate" if not (other and can_merge(entry, other)):
             return False
         case "in_repository" if entry.checks or entry.forbids:
@@ -317,6 +321,12 @@ def _about_checks(kind: ProposalKind, entry: Entry, other: Entry | None) -> list
 
 def _effects(learned: Learned | None, entry: Entry, other: Entry | None) -> list[str]:
     return effects(entry, learned, other) if learned else []
+
+
+def _basis_of_a_change(entry: Entry) -> str:
+    """Return a hash of the fields that a model's change would overwrite."""
+    fields = [getattr(entry, name) for name in ("text", "why", "how", "checks", "enforce", *CUE_FIELDS)]
+    return sha256(ascii(fields).encode()).hexdigest()[:20]
 
 
 def _basis(entry: Entry, other: Entry | None) -> str:

@@ -20,3 +20,6 @@ CREATE TABLE learn_jobs (
 
 -- A hash for each turn, imported rule and pair of entries that a model has answered for.
 CREATE TABLE learn_read (item INTEGER PRIMARY KEY) STRICT;
+
+-- `learn_read` says which pairs were compared.
+DROP TABLE compared;
