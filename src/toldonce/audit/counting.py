@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from toldonce.audit.report import NO_CHECK, Audit, AuditDay, AuditedRule, Finding, Occasion, Period
+from toldonce.audit.report import NO_CHECK, AuditDay, AuditedRule, Finding, Occasion, Period, RuleAudit
 from toldonce.audit.trend import Tally, trend
 from toldonce.checks.rules import Rule
 from toldonce.history.breaches import breaches_of
@@ -22,7 +22,9 @@ _ONLY_ASKS = "`must_confirm` only has the agent look once more, so history does 
 _TOO_WIDE = "a check fires at nearly every chance, so it may be wider than the rule"
 
 
-def audit_rules(store: Store, project: Project | None, entries: Sequence[Entry], since: str, seconds: float) -> Audit:
+def audit_rules(
+    store: Store, project: Project | None, entries: Sequence[Entry], since: str, seconds: float
+) -> RuleAudit:
     judged = [replace(entry, checks=[each for each in entry.checks if "must_confirm" not in each]) for entry in entries]
     chances: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
 
@@ -39,7 +41,7 @@ def audit_rules(store: Store, project: Project | None, entries: Sequence[Entry],
         counting = _Counting(entry, _saved(store, entry), since, results)
         rules.append(counting.run(chances[entry.id], logged[entry.id], has_sessions=bool(replayed.sessions)))
     days = sorted(day.date for rule in rules for day in rule.days)
-    return Audit(
+    return RuleAudit(
         project=project.name if project else None,
         since=since or None,
         sessions=replayed.sessions,

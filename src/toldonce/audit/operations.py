@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 from toldonce.audit.counting import audit_rules
-from toldonce.audit.report import Audit
+from toldonce.audit.report import RuleAudit
 from toldonce.calls.caller import Caller
 from toldonce.clients.registry import all_clients, find_transcripts
 from toldonce.clients.wired_places import wired_places
@@ -22,7 +22,7 @@ def audit(
     name: Annotated[str | None, "only this entry, with each of its breaches"] = None,
     since: Annotated[str | None, "only what happened from this day on"] = None,
     read: Annotated[bool, "first read the agents' new transcripts"] = True,
-) -> Audit:
+) -> RuleAudit:
     """Replay the rules' checks over this project's past sessions: how often each rule was broken, when, and whether
     that fell after it was saved."""
     start = times.parse_time(since, "since") if since else ""
@@ -33,7 +33,7 @@ def audit(
     return replace(audit_here(caller, entry, start), warnings=warnings)
 
 
-def audit_here(caller: Caller, entry: Entry | None, since: str, seconds: float = math.inf) -> Audit:
+def audit_here(caller: Caller, entry: Entry | None, since: str, seconds: float = math.inf) -> RuleAudit:
     """Audit that entry, or else every rule and every other entry that has checks."""
     store, project = caller.store, caller.project
     if entry:

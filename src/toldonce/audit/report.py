@@ -124,7 +124,7 @@ class AuditedRule:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Audit:
+class RuleAudit:
     project: str | None
     since: str | None
     sessions: int  # that were replayed

@@ -12,6 +12,7 @@ from toldonce.clients.config.changes import ConfigChange, only_our_parts
 from toldonce.clients.description import Client
 from toldonce.clients.old_wiring import is_outdated
 from toldonce.errors import BadInput, Unavailable
+from toldonce.install import history
 from toldonce.install.status import last_event
 from toldonce.ipc import control
 from toldonce.lessons.client_files import remove_rendered
@@ -26,6 +27,10 @@ from toldonce.system.scheduling import DAEMON, HOUR, MINUTE, SLEEP
 RULE_LINES = (
     "At the start of each task, call the toldonce tool `context`; before you decide or ask, call `recall`.",
     "When the user corrects you, makes a decision or rules something out, save it with `remember`.",
+)
+_OFFER = (
+    "Run `toldonce learn` in a repository, and your own agent turns what you said there into rules for you to review. "
+    "It needs no API key, and sends nothing until you have seen how much, and to whom."
 )
 ClientNames = Annotated[list[str] | None, "only this client, such as claude-code"]
 
@@ -49,6 +54,7 @@ class Wiring:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     next_steps: list[str] = field(default_factory=list)
+    past_sessions: dict[str, int] = field(default_factory=dict)  # on this machine, by client
 
     def render(self) -> str:
         clients = [client.render() for client in self.clients]
@@ -98,6 +104,9 @@ def setup(
         result.notes.append("Nothing was changed.")
     elif any(change.is_needed for change in changes):
         result.next_steps.append("Start a new session of your agent. `toldonce doctor` then checks that its hooks run.")
+    if not dry_run and (past := history.past_sessions()):
+        result.past_sessions.update(past)
+        result.next_steps.append(f"Found {history.describe(past)}. {_OFFER}")
     return result
 
 

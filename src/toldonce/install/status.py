@@ -18,10 +18,11 @@ from toldonce.faults import recent_faults
 from toldonce.history.turns import Turns
 from toldonce.home import Home
 from toldonce.hooks import troubles
+from toldonce.install import history
 from toldonce.install.settings_check import read_every_section
 from toldonce.ipc.control import DaemonState, daemon_state
 from toldonce.model import times
-from toldonce.model.entry import WRITTEN_KINDS
+from toldonce.model.entry import WRITTEN_KINDS, is_learned
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.search.models import find_model
@@ -55,6 +56,9 @@ class Status:
     encryption: str
     daemon: DaemonState
     backup: str
+    unread: dict[str, int]  # past sessions on this machine whose transcripts were never read, by client
+    unlearned: int  # recorded sessions of this project that wait for `learn`
+    proposals: int  # that wait in Review
     problems: list[str]  # what needs the person
     notices: list[str]  # what agents changed, and no client has shown
     next: str | None
@@ -70,12 +74,18 @@ class Status:
             "unresponsive": f"not answering (pid {self.daemon.pid or 'unknown'})",
         }
         trial = "so half of all sessions get only pinned entries. `toldonce trial off` ends it"
+        waiting = (
+            self.unlearned and f"{counted(self.unlearned, 'session waits', 'sessions wait')} here for `toldonce learn`",
+            self.unread and f"not yet read on this machine: {history.describe(self.unread)}",
+        )
         rows = {
             "home": f"{self.home} (encryption {self.encryption})",
             "project": f"{self.project.name} ({self.project.root})" if self.project else "none for this folder yet",
             "entries": (", ".join(kinds) or "none") + ("; PAUSED" if self.paused else ""),
             "paused": self.pauses and f"{', '.join(self.pauses)}: nothing is recorded or delivered there",
             "trial": self.trial and f"begun {times.age(self.trial)}, {trial}",
+            "history": "; ".join(str(part) for part in waiting if part),
+            "review": self.proposals and f"{counted(self.proposals, 'proposal waits', 'proposals wait')} for you",
             "search": search,
             "agents": "; ".join(f"{name}: {state}" for name, state in self.clients.items()) or "none found",
             "daemon": daemon[self.daemon.condition],
@@ -113,6 +123,10 @@ def status(caller: Caller) -> Status:
     rules_file = next((name.rstrip("/") for name in RULES_FILES if (root / name).exists()), None)
     propose_overridden(store)
     proposals = len(Proposals(store).select(caller.visible))
+    unread, unlearned = history.past_sessions(store), history.unlearned_sessions(store, caller.project)
+    # Once `learn` has been used, new sessions always wait for it, and that is no longer the next thing to do.
+    has_history = unlearned or (unread and not turns)
+    has_learned = has_history and any(map(is_learned, store.entries.select(caller.visible, kinds=["rule"])))
     upgrade = next((state.partition(", run ")[2] for state in clients.values() if state.startswith(_OUTDATED)), None)
     steps = (
         (problems, "`toldonce doctor`"),
@@ -121,9 +135,10 @@ def status(caller: Caller) -> Status:
         ("broken" in clients.values(), "`toldonce doctor`"),
         (upgrade, f"{upgrade}, so that edits and tool calls are checked before they happen"),
         (not clients or "not set up" in clients.values(), "`toldonce setup` wires your agents"),
+        (proposals, f"`toldonce review` has {counted(proposals, 'proposal')}"),
+        (has_history and not has_learned, "`toldonce learn` draws rules from your past sessions"),
         (not entries and rules_file, f"`toldonce import {rules_file}`"),
         (not entries, 'tell your agent something that lasts, or `toldonce remember rule "TEXT"`'),
-        (proposals, f"`toldonce review` has {counted(proposals, 'proposal')}"),
         (True, '`toldonce prime "A PROMPT"` shows what an agent would be told'),
     )
     return Status(
@@ -141,6 +156,9 @@ def status(caller: Caller) -> Status:
         encryption=describe(home),
         daemon=daemon,
         backup=describe_backups(home),
+        unread=unread,
+        unlearned=unlearned,
+        proposals=proposals,
         problems=problems,
         notices=[*_take_notices(caller), *_ways_back(caller)],
         next=next(step for applies, step in steps if applies),

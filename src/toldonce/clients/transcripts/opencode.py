@@ -54,6 +54,12 @@ class OpenCode(Reader):
         return folder_from("XDG_DATA_HOME", "~/.local/share").glob("opencode/opencode*.db")
 
     @staticmethod
+    def count_sessions(path: Path) -> int:
+        with suppress(apsw.Error), closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)) as db:
+            return int(db.execute(f"SELECT count(*) FROM ({_SESSIONS})").get)
+        return 0
+
+    @staticmethod
     def recognises(head: str) -> bool:
         return bool(re.match(r'SQLite format 3\0|\s*\{\s*"info"\s*:\s*\{\s*"id"\s*:\s*"ses_', head))
 

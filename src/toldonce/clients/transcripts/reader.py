@@ -84,6 +84,11 @@ class Reader(ABC):
         """Return the transcripts of this machine's user."""
 
     @staticmethod
+    def count_sessions(path: Path) -> int:
+        """Return how many sessions one of those holds, without reading them."""
+        return 1
+
+    @staticmethod
     @abstractmethod
     def recognises(head: str) -> bool:
         """Return whether a file that starts with `head` is in this format."""

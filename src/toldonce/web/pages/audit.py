@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from toldonce.audit.operations import audit_here, read_new_transcripts
-from toldonce.audit.report import Audit, AuditDay, AuditedRule
+from toldonce.audit.report import AuditDay, AuditedRule, RuleAudit
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL
 from toldonce.web.pages.reports import round_up
@@ -38,7 +38,7 @@ class Timeline(NamedTuple):
     saved_at: float | None  # where the rule was saved, if that is within the chart
 
 
-def timeline(audited: Audit, rule: AuditedRule) -> Timeline:
+def timeline(audited: RuleAudit, rule: AuditedRule) -> Timeline:
     """Return its chart over the days of the whole audit, so that the rules' charts line up."""
     first, last = (date.fromisoformat(day or times.today()) for day in (audited.first, audited.last))
     span = max((last - first).days + 1, _FEWEST_DAYS)
