@@ -2,16 +2,12 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
 from toldonce.audit.counting import audit_rules
 from toldonce.audit.report import RuleAudit
 from toldonce.calls.caller import Caller
-from toldonce.clients.registry import all_clients, find_transcripts
-from toldonce.clients.wired_places import wired_places
-from toldonce.ingest.reading import Ingest, first_warnings
-from toldonce.ingest.record import embed_later
+from toldonce.ingest.reading import catch_up
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Entry
 from toldonce.store.checkout import find_checkout
@@ -20,12 +16,12 @@ from toldonce.store.checkout import find_checkout
 def audit(
     caller: Caller,
     name: Annotated[str | None, "only this entry, with each of its breaches"] = None,
-    since: Annotated[str | None, "only what happened from this day on"] = None,
+    since: Annotated[str | None, "a date, a weekday, or a span such as 3d or 2 weeks"] = None,
     read: Annotated[bool, "first read the agents' new transcripts"] = True,
 ) -> RuleAudit:
     """Replay the rules' checks over this project's past sessions: how often each rule was broken, when, and whether
     that fell after it was saved."""
-    start = times.parse_time(since, "since") if since else ""
+    start = times.parse_since(since) if since else ""
     entry = caller.entry(name) if name else None
     if entry and entry.project not in caller.visible:
         caller.place_in(entry.project)
@@ -50,15 +46,8 @@ def audit_here(caller: Caller, entry: Entry | None, since: str, seconds: float =
 
 
 def read_new_transcripts(caller: Caller) -> list[str]:
-    """Read those of this repository, and those that the nightly run would. Return the warnings."""
-    folder = (not caller.project_name and caller.folder) or (caller.project and caller.project.root)
-    checkout = find_checkout(folder) if folder else None
-    root = checkout.root if checkout else folder
-    wired = wired_places(caller.runtime.home)
-    here = {(client.name, Path(root).resolve()) for client in all_clients() if root}
-    run = Ingest(caller.runtime, caller.progress, only=replace(wired, repositories=wired.repositories | here))
-    run.read_transcripts(find_transcripts(), named=False)
-    if run.counts:
-        embed_later(caller.runtime)
-    vars(caller).pop("project", None)  # reading may have made it
-    return first_warnings(run.warnings())
+    """Read those of this project, and those that the nightly run would. Return the warnings."""
+    if not (folder := caller.project.root if caller.project_name and caller.project else caller.folder):
+        return []
+    checkout = find_checkout(folder)
+    return catch_up(caller, checkout.root if checkout else folder)

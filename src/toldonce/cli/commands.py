@@ -209,6 +209,9 @@ COMMANDS: dict[str, CliCommand] = {command.words: command for menu in MENUS.valu
 _FIRST_COMMANDS = (
     "demo",
     "setup",
+    "learn",
+    "review",
+    "audit",
     "import",
     "remember",
     "recall",

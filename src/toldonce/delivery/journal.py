@@ -1,9 +1,8 @@
 """`journal`: what was asked and what came of it, by day."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from itertools import groupby
 from typing import Annotated, Any
 
@@ -11,7 +10,6 @@ from toldonce.calls.caller import Caller
 from toldonce.delivery import changes
 from toldonce.delivery.in_flight import unsaved_work
 from toldonce.delivery.working_state import WorkingState, closing_parts, request_in_short
-from toldonce.errors import BadInput
 from toldonce.history.turns import Turns
 from toldonce.model import times
 from toldonce.model.conversation import Action, Step, Turn, is_persons
@@ -22,9 +20,6 @@ from toldonce.text import closing
 from toldonce.text.display import clip, first_few
 from toldonce.text.pasted import own_words
 
-_DAYS_IN = {"d": 1, "w": 7, "m": 30, "y": 365}
-_SPAN = r"(?:(?:the )?(?:last|past) |an? )?(\d{1,4})? ?(d|days?|w|weeks?|months?|y|years?)(?: ago)?"
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MOST_UNSAVED = 50
 _REQUEST_CHARACTERS = 200
 _OUTCOME_CHARACTERS = 400
@@ -79,7 +74,7 @@ def journal(
     since: Annotated[str, "a date, a weekday, or a span such as 3d, 2 weeks or last month"] = "last week",
 ) -> WorkJournal:
     """What was asked in this project's sessions and what came of it, by day."""
-    store, project, start = caller.store, caller.project, _start(since)
+    store, project, start = caller.store, caller.project, times.parse_since(since)
     unsaved = unsaved_work(store, project, None if caller.project_name else caller.folder, _MOST_UNSAVED)
     found: list[tuple[WorkingState, str | None]] = [(changes.checked(w.state, w.unsaved), None) for w in unsaved]
     written: list[Entry] = []
@@ -95,23 +90,6 @@ def journal(
             days.setdefault(_key(state), []).append((state, origin))
     sessions = (_session([state for state, _ in day], day[0][1], written) for day in days.values())
     return WorkJournal(start, sorted(sessions, key=lambda each: each.started))
-
-
-def _start(since: str) -> str:
-    """Return the start of the day that is meant. "Last week" begins on the Monday before this week's."""
-    words, today = " ".join(since.lower().split()), date.today()
-    if words in ("last week", "this week"):
-        days = today.weekday() + 7 * (words == "last week")
-    elif (weekday := words.removeprefix("last ")) in _WEEKDAYS:
-        days = (today.weekday() - _WEEKDAYS.index(weekday)) % 7 or 7 * (weekday != words)
-    elif span := re.fullmatch(_SPAN, words):
-        days = min(int(span[1] or 1) * _DAYS_IN[span[2][0]], (today - date(1971, 1, 1)).days)
-    else:
-        try:
-            return times.parse_time(since, "since")
-        except BadInput as error:
-            raise BadInput(f"{error} A weekday also serves, or a span such as 3d or 2 weeks.") from None
-    return times.parse_time((today - timedelta(days=days)).isoformat(), "since")
 
 
 def _key(state: WorkingState) -> tuple[str, str]:

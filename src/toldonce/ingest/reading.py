@@ -4,18 +4,18 @@ import os
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 from toldonce.calls.caller import Caller
-from toldonce.clients.registry import find_transcripts, reader_for
+from toldonce.clients.registry import CLIENTS, find_transcripts, reader_for
 from toldonce.clients.transcripts.chat import read_chats
 from toldonce.clients.transcripts.export_files import chat_files
 from toldonce.clients.transcripts.reader import Item, Skipped, SubagentFile, parse_timestamp
 from toldonce.clients.transcripts.withheld import Withheld
-from toldonce.clients.wired_places import WiredPlaces
+from toldonce.clients.wired_places import WiredPlaces, wired_places
 from toldonce.errors import BadInput, Unavailable
 from toldonce.history.index import TurnIndex
 from toldonce.history.prompt_owners import claim_prompts
@@ -275,6 +275,19 @@ def ingest_all(
     run.read_all_new()
     run.finish()
     return run
+
+
+def catch_up(caller: Caller, root: str | None) -> list[str]:
+    """Read what the history lacks, and return the warnings. Beside a `root`, only wired places are read."""
+    only = None
+    if root:
+        wired, here = wired_places(caller.runtime.home), Path(os.path.realpath(root))
+        only = replace(wired, repositories=wired.repositories | {(client, here) for client in CLIENTS})
+    run = Ingest(caller.runtime, caller.progress, only=only)
+    run.read_all_new()
+    run.finish(embed_most=0)
+    vars(caller).pop("project", None)  # reading may have made it
+    return first_warnings(run.warnings())
 
 
 def first_warnings(warnings: list[str]) -> list[str]:

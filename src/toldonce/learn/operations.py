@@ -1,18 +1,15 @@
 """The command `toldonce learn`."""
 
 import json
-import os
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from toldonce import limits
 from toldonce.calls.caller import AllProjects, Caller, selected_projects
-from toldonce.clients.registry import CLIENTS
-from toldonce.clients.wired_places import wired_places
 from toldonce.errors import BadInput, TooLarge
-from toldonce.ingest.reading import Ingest, first_warnings
+from toldonce.ingest.reading import catch_up
 from toldonce.learn import jobs
 from toldonce.learn.answers import Applied
 from toldonce.learn.loop import USUAL_CALLS, LearnRun, learn_with
@@ -55,7 +52,8 @@ def learn(
         if max_calls < 1 or (timeout is not None and timeout < 1):
             raise BadInput("--max-calls and --timeout must be 1 or more.")
         routes = Routes(caller.runtime, with_, model, timeout)
-        warnings = _read_new_transcripts(caller, all)
+        checkout = find_checkout(caller.folder) if caller.folder and not all else None
+        warnings = catch_up(caller, checkout.root if checkout else None)
         run = learn_with(caller, projects_for(caller, all), routes, max_calls, yes=yes)
         run.notes[:0] = warnings
         return run
@@ -70,19 +68,6 @@ def projects_for(caller: Caller, every: bool) -> list[Project]:
     """Return the projects to learn in. An agent in a new repository is not handed the history of the others."""
     is_new_repository = not caller.project and caller.folder and find_checkout(caller.folder)
     return [] if is_new_repository and not every else selected_projects(caller, every)
-
-
-def _read_new_transcripts(caller: Caller, every: bool) -> list[str]:
-    """Read what the history lacks, and return the warnings. In a repository, others count only if they are wired."""
-    only = None
-    if not every and caller.folder and (checkout := find_checkout(caller.folder)):
-        wired, root = wired_places(caller.runtime.home), Path(os.path.realpath(checkout.root))
-        only = replace(wired, repositories=wired.repositories | {(client, root) for client in CLIENTS})
-    reading = Ingest(caller.runtime, caller.progress, only=only)
-    reading.read_all_new()
-    reading.finish(embed_most=0)
-    vars(caller).pop("project", None)  # reading may have made it
-    return first_warnings(reading.warnings())
 
 
 def _text_of(path: Path, folder: str | None) -> str:

@@ -7,6 +7,9 @@ from toldonce.errors import BadInput
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _RELATIVE_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_DAYS_IN = {"d": 1, "w": 7, "m": 30, "y": 365}
+_SPAN = r"(?:(?:the )?(?:last|past) |an? )?(\d{1,4})? ?(d|days?|w|weeks?|months?|y|years?)(?: ago)?"
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 def stamp(moment: datetime) -> str:
@@ -59,6 +62,23 @@ def parse_time(text: str, field: str, *, end_of_day: bool = False) -> str:
         return stamp(moment)
     except (OverflowError, ValueError):
         raise BadInput(f"{field}: {text!r} is out of range") from None
+
+
+def parse_since(since: str) -> str:
+    """Return the start of the day that is meant. "Last week" begins on the Monday before this week's."""
+    words, today = " ".join(since.lower().split()), date.today()
+    if words in ("last week", "this week"):
+        days = today.weekday() + 7 * (words == "last week")
+    elif (weekday := words.removeprefix("last ")) in _WEEKDAYS:
+        days = (today.weekday() - _WEEKDAYS.index(weekday)) % 7 or 7 * (weekday != words)
+    elif span := re.fullmatch(_SPAN, words):
+        days = min(int(span[1] or 1) * _DAYS_IN[span[2][0]], (today - date(1971, 1, 1)).days)
+    else:
+        try:
+            return parse_time(since, "since")
+        except BadInput as error:
+            raise BadInput(f"{error} A weekday also serves, or a span such as 3d or 2 weeks.") from None
+    return parse_time((today - timedelta(days=days)).isoformat(), "since")
 
 
 def age(since: str) -> str:

@@ -116,7 +116,7 @@ def reject_proposal(caller: Caller, number: Number) -> Decided:
 
 
 def undo_proposal(caller: Caller, number: Number) -> Decided:
-    """Take back a decision, and all that it changed. The proposal is open again. Of an open one, take back the edits."""
+    """Take back a decision, and all that it changed, which opens the proposal again; or an open one's edits."""
     proposals = Proposals(caller.store)
     proposal, _ = proposals.get(number)
     if proposal.status == "open" and proposal.learned and proposal.learned.unedited:

@@ -17,7 +17,7 @@ _MOST_BARS = 60
 
 
 def audit_page(request: PageRequest) -> Page:
-    since = times.parse_time(request["since"], "since") if request["since"].strip() else ""
+    since = times.parse_since(request["since"]) if request["since"].strip() else ""
     entry = request.entry if request["id"] else None
     project = entry.project if entry and entry.project != GLOBAL else request.default_project.id
     audited = audit_here(request.caller_in(project), entry, since, _REPLAY_SECONDS)
