@@ -16,6 +16,7 @@ NOT_RUN = {
     "```nginx": "it configures nginx",
     "```\nagent ": "it is output",
     "```\n[toldonce] ": "it is output",
+    "```\nYou said these": "it is output",
     "```\nport in config/staging.yaml changed": "it is output",
     "toldonce PURPOSE FORMAT": "it is the text that an envelope signs, and no command",
     "toldonce daemon run": "it stays in the foreground; `toldonce daemon start`, which is run, starts it",

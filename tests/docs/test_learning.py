@@ -96,3 +96,13 @@ def test_experiments(reader, model):
     reader.asks("toldonce experiment pairs --out pairs.jsonl")
     pair = json.loads((reader.folder / "pairs.jsonl").read_text().splitlines()[0])
     assert set(pair) >= {"prompt", "chosen", "rejected", "tools", "run", "case"}
+
+
+def test_learn_with_any_model(reader):
+    ClaudeCode(reader.without_the_model(), "past").keep_transcript("Always keep prices in cents.", "Noted.")
+    with reader.memory() as memory:
+        memory.ingest()
+    job = reader.asks("toldonce learn --print")["job"]
+    entry = {"name": "cents", "text": "Keep prices in cents.", "quotes": ["keep prices in cents"]}
+    reader.write("shop/answer.json", json.dumps({"job": job, "entries": [entry]}))
+    assert reader.asks("toldonce learn --apply answer.json --yes")["entries"][0]["status"] == "active"

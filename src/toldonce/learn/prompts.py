@@ -24,7 +24,7 @@ _CUES = r"""
   text), branches (globs) and, for must_ verbs, before (commands, or "finish", the default: the end of the turn).
   A stop interrupts the work, so a check must fire only where the user would have objected: give "in" wherever only
   some files count, and have a slow step fall due before "git commit" or "git push". Use only commands and paths that
-  you see below. A rule that no verb fits has no checks.""".strip()
+  you see below. A rule that no verb fits, or that hangs on what the user asked ("unless I say so"), has no checks.""".strip()
 
 HISTORY = f"""\
 Below are the messages that a user typed to their coding agent in one project, oldest first. Write down what the agent
@@ -39,7 +39,8 @@ Write an entry for each of these:
   much to change, whom or what to involve, how to use git, how to write.
 3. Code, tools, commands or files that they want used or avoided, also where they only had one instance changed and
   would plainly object to the next.
-4. A lasting fact or decision that the agent got wrong, or could not tell from the code.
+4. A lasting fact or decision that the agent got wrong, or could not tell from the code, and whatever they told it to
+  remember or to add to its rules.
 Said once is enough if it would plainly hold for a different task next month. Leave out the task at hand, details of
 one feature or bug, what holds only "for now", a mere go-ahead ("commit it", "run it"), and whatever the user did not
 say themselves. Test each entry: would this user, reading it, say "yes, always"? Make it no wider or stricter than they

@@ -26,7 +26,7 @@ ProposalStatus = Literal["open", "accepted", "rejected"]
 _SUMMARIES: dict[ProposalKind, str] = {
     "duplicate": "Merge [{entry}] into [{other}]: they say the same.",
     "contradiction": "Replace [{entry}] with the newer [{other}]: they contradict each other.",
-    "corrected": "Archive [{entry}]: you corrected an agent against it.",
+    "corrected": "Archive [{entry}]: you corrected an agent against it.",  # only in older stores
     "disproven": "Archive [{entry}]: it rests on the disproven hypothesis [{other}].",
     "noisy_cue": "Remove the cue `{cue}` from [{entry}]: it fires constantly and has never mattered.",
     "in_repository": "Archive [{entry}]: the repository already records this.",
