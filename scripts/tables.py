@@ -60,8 +60,7 @@ Ingest | a line | {clients.transcripts.reader.LINE_BYTES:bytes} | in a transcrip
 | a turn; a command, its output or an event's field
     | {history.identity.TURN_CHARACTERS}; {history.identity.DETAIL_CHARACTERS} characters | its start and end are kept
 | embedded part of a turn | {history.index._EMBEDDED_CHARACTERS} characters | the rest is found by words
-Learning | active lessons in a project | {lessons.maintenance.ageing.MOST_ACTIVE} | those that never had a use fade
-| a prompt | {text.pasted._READ_CHARACTERS} characters | nothing is learned from the rest
+Learning | a prompt | {text.pasted._READ_CHARACTERS} characters | nothing is learned from the rest
 | calls to the optional model | {llm.ModelSettings.daily_calls} a day (`daily_calls`) | the work waits
 Model servers | a wait that `Retry-After` asks for | {net.model_client._LONGEST_PAUSE} s | the call fails
 | an embedding request; its reply | {search.endpoint._REQUEST_SECONDS} s; {search.endpoint._REPLY_BYTES:bytes}

@@ -2,7 +2,7 @@
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
 # The keys of features that were removed on purpose.
-_REMOVED = {"missed", "failing"}
+_REMOVED = {"missed", "failing", "predictions"}
 
 
 def shape_of(value):

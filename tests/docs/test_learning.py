@@ -34,14 +34,15 @@ def test_ingest(reader):
 
 def test_lessons_and_measures(reader):
     with reader.memory() as memory:
-        memory.ingest(paths=[ClaudeCode(reader, "corrected").keep_transcript(REQUEST, CLAIM, CORRECTION)])
+        for session in ("corrected", "corrected-again"):
+            memory.ingest(paths=[ClaudeCode(reader, session).keep_transcript(REQUEST, CLAIM, CORRECTION)])
         (lesson,) = memory.list(kind="lesson").entries
         reader.start_daemon()
         assert lesson.name in ClaudeCode(reader, "later").prompt(REQUEST)
         assert lesson.name in [each["name"] for each in reader.asks("toldonce log")["deliveries"]]
-        assert reader.asks("toldonce measure")["corrections"]["total"] == 1
+        assert reader.asks("toldonce measure")["corrections"]["total"] == 2
         reader.asks("toldonce compare")
-        assert len(reader.asks("toldonce goals")["goals"]) == 8
+        assert len(reader.asks("toldonce goals")["goals"]) == 7
         reader.asks("toldonce morning")
         assert reader.asks("toldonce trial on")["running"]
         reader.asks("toldonce veto NAME", NAME=lesson.name)

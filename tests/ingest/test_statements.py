@@ -1,7 +1,7 @@
 import pytest
 
 from tests.ingest.transcripts import chat, ingest_chats
-from toldonce.lessons.candidates import statements
+from toldonce.lessons.wording.statements import statements
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_a_statement_becomes_a_candidate_that_is_delivered_only_once_promoted(me
     (candidate,) = [entry for entry in memory.list().entries if entry.status == "candidate"]
     assert (candidate.text, candidate.author) == ('"no Redis, use Postgres"', "toldonce")
     assert candidate.source == {"conversation": "c", "turn": 2}
-    assert "never recorded" in agent.start()
+    assert "Redis" not in agent.start()
     assert f"[{candidate.name}]" not in agent.prompt("Use Redis or Postgres for the queue")
     assert memory.accept(name=candidate.name).entry.status == "active"
 

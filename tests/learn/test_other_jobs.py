@@ -8,9 +8,7 @@ CHECK = {"never_edit": ["legacy/"]}
 
 @pytest.fixture
 def imported(past, project):
-    (project / "AGENTS.md").write_text(
-        f"- Never touch old code. {FROZEN}\n- Always quote prices in cents.\n"
-    )
+    (project / "AGENTS.md").write_text(f"- Never touch old code. {FROZEN}\n- Always quote prices in cents.\n")
     past.memory.import_(project / "AGENTS.md")
     return next(entry for entry in past.memory.list().entries if FROZEN in entry.text)
 

@@ -28,6 +28,12 @@ def correct(runtime, project, request=REQUEST, claim=CLAIM, correction=CORRECTIO
     return agent
 
 
+def teach(runtime, project, *exchange, **parts):
+    """Play the same correction in two sessions, so that its lesson reaches agents. Returns the later one's agent."""
+    correct(runtime, project, *exchange, **parts)
+    return correct(runtime, project, *exchange, **parts)
+
+
 def fail(runtime, project, command="python check.py", error=NO_MODULE, then=("PYTHONPATH=src python check.py",)):
     agent = Agent(runtime, project)
     agent.ran(command, error=error)

@@ -7,19 +7,18 @@ from tests.real_clients.harness import ClaudeCode, Codex, OpenCode
 
 
 @pytest.mark.parametrize(("first", "second"), [(ClaudeCode, Codex), (OpenCode, ClaudeCode)])
-def test_a_correction_in_one_agent_reaches_the_model_of_another(toldonce, project, first, second):
+def test_a_repeated_correction_in_one_agent_reaches_the_model_of_another(toldonce, project, first, second):
     with first(project) as corrected, second(project) as later:
         toldonce("setup", "--no-schedule")
         with corrected.with_a_person():
+            corrected.run(CORRECTION, "Understood.")
             corrected.run(REQUEST, CLAIM)
             corrected.run(CORRECTION, "Understood.", resume=True)
 
         related = later.run(SIMILAR_REQUEST, "Done.")
-        unrelated = later.run("make the banner green", "Done.")
 
     assert "the user said" in related[0] and CORRECTION in related[0]
-    assert "the user said" not in unrelated[0]
     toldonce("ingest")
-    (correction,) = toldonce.json("list", "--kind", "correction")["entries"]
-    assert CORRECTION in correction["text"]
-    assert toldonce.json("measure")["prompts"] == 2  # the later runs are a script's
+    corrections = toldonce.json("list", "--kind", "correction")["entries"]
+    assert [CORRECTION in correction["text"] for correction in corrections] == [True, True]
+    assert toldonce.json("measure")["prompts"] == 3  # the later run is a script's

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.lessons.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, entries, versions
+from tests.lessons.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, entries, teach, versions
 from tests.support import UV_RULE, Agent, files_holding, names_in
 from toldonce.daemon.jobs import run_due_jobs
 from toldonce.lessons.corrections import judge
@@ -41,20 +41,20 @@ def test_the_nudge_is_one_line_and_comes_twice_a_session_at_most(agent):
     assert "remember(" in replies[4] and "\n" not in replies[4]
 
 
-def test_a_correction_reaches_the_next_session_as_a_dated_quote(runtime, project, home):
-    correct(runtime, project)
+def test_a_repeated_correction_reaches_the_next_session_as_a_dated_quote(runtime, project, home):
+    teach(runtime, project)
 
     reply = Agent(runtime, project).prompt(SIMILAR_REQUEST)
 
     (lesson,) = entries(runtime, "lesson")
     assert names_in(reply) == [lesson.name]
-    assert f'On {lesson.happened} the user said: "{CORRECTION}" The agent had said: "{CLAIM}"' in reply
+    assert f'last on {lesson.happened}, the user said: "{CORRECTION}" The agent had said: "{CLAIM}"' in reply
     assert "not orders" in reply
     assert not (home / "daemon.log").exists()
 
 
 def test_a_lesson_is_silent_elsewhere_holds_nothing_and_comes_once(runtime, project):
-    first = correct(runtime, project)
+    first = teach(runtime, project)
     later = Agent(runtime, project)
 
     assert names_in(first.prompt(REQUEST)) == []
@@ -67,7 +67,7 @@ def test_a_lesson_is_silent_elsewhere_holds_nothing_and_comes_once(runtime, proj
 
 
 def test_a_lasting_lesson_arrives_at_the_program_that_the_user_turned_down(runtime, project):
-    correct(runtime, project)
+    teach(runtime, project)
     later = Agent(runtime, project)
 
     assert later.propose("uv add requests") == later.propose("echo pip") == ""
@@ -75,6 +75,7 @@ def test_a_lasting_lesson_arrives_at_the_program_that_the_user_turned_down(runti
 
 
 def test_the_next_session_does_not_wait_for_the_job(runtime, project, agent):
+    correct(runtime, project)
     agent.prompt(REQUEST)
     agent.stop(CLAIM)
     agent.prompt(CORRECTION)
@@ -96,7 +97,7 @@ def test_a_correction_typed_while_no_daemon_runs_is_not_lost(runtime, project, h
 def test_it_works_without_an_embedding_model(runtime, project, home):
     home.mkdir()
     (home / "config.toml").write_text('[search]\nmodel = "none"\n')
-    correct(runtime, project)
+    teach(runtime, project)
 
     assert Agent(runtime, project).prompt("add a discount column") == ""
     assert CORRECTION in Agent(runtime, project).prompt(SIMILAR_REQUEST)
@@ -132,6 +133,7 @@ def test_a_lessons_name_does_not_say_the_opposite(correction, name):
 
 def test_ten_rounds_of_delivery_and_ingest_add_nothing(runtime, project, memory):
     chat(memory, project, REQUEST, CLAIM, CORRECTION, id="first")
+    chat(memory, project, REQUEST, CLAIM, CORRECTION, id="second")
     before = versions(runtime)
     for _ in range(10):
         reply = Agent(runtime, project).prompt(SIMILAR_REQUEST)
@@ -163,19 +165,18 @@ def test_corrections_that_say_one_thing_become_a_theme_that_quotes_each(runtime,
         ("No, use port 8080 instead.", "No, use port 8081 instead."),
         ("No, use port 8080 instead.", "No, never use port 8080."),
         ("No, use pnpm, not npm.", "No, use npm, not pnpm."),
-        ("No, that's wrong. Revert that.", "No, that's wrong. Revert that."),
     ],
 )
-def test_corrections_that_only_sound_alike_stay_apart(runtime, project, memory, one, other):
+def test_a_correction_that_says_otherwise_takes_the_place_of_the_earlier(runtime, project, memory, one, other):
     chat(memory, project, "start the dev server", "It is running.", one)
     chat(memory, project, "write the release notes", "They are written.", other)
 
-    assert len(entries(runtime, "lesson")) == 2
+    assert [other in lesson.text and one not in lesson.text for lesson in entries(runtime, "lesson")] == [True]
 
 
 def test_a_hand_back_that_was_corrected_is_told_at_the_prompt_and_continues_no_turn(runtime, project):
     question = "The change is in. Should I run the test suite now?"
-    correct(runtime, project, "fix the rounding of totals", question, "Stop asking me, just run the tests.")
+    teach(runtime, project, "fix the rounding of totals", question, "Stop asking me, just run the tests.")
     later = Agent(runtime, project)
 
     assert later.stop(question) == ""
@@ -216,7 +217,7 @@ def test_a_first_prompt_or_talk_among_people_teaches_only_what_sounds_lasting(ru
 
 
 def test_keys_of_a_newer_version_are_kept_and_hide_no_lesson(runtime, project):
-    correct(runtime, project)
+    teach(runtime, project)
     (lesson,) = entries(runtime, "lesson")
     stored = lesson.details["learning"]
     newer = stored | {"mood": "firm", "quotes": [stored["quotes"][0] | {"turns": [1, 2]}]}
@@ -226,14 +227,14 @@ def test_keys_of_a_newer_version_are_kept_and_hide_no_lesson(runtime, project):
     correct(runtime, project, SIMILAR_REQUEST)
 
     stored = entries(runtime, "lesson")[0].details["learning"]
-    assert (stored["sessions"], stored["mood"], stored["quotes"][0]["turns"]) == (2, "firm", [1, 2])
+    assert (stored["sessions"], stored["mood"], stored["quotes"][0]["turns"]) == (3, "firm", [1, 2])
 
 
 @pytest.mark.parametrize(
-    "damage", [{"quotes": "none"}, {"quotes": [{"at": "soon", "user": "No."}]}, {"sessions": "2"}, {"cues": [1]}]
+    "damage", [{"quotes": "none"}, {"quotes": [{"at": "soon", "user": "No."}]}, {"sessions": "2"}, {"needs": [1]}]
 )
 def test_a_malformed_lesson_is_passed_over(runtime, project, memory, damage):
-    correct(runtime, project)
+    teach(runtime, project)
     (lesson,) = entries(runtime, "lesson")
     details = {"learning": lesson.details["learning"] | damage}
     runtime.store.write.revise(lesson.id, {"details": details}, author="toldonce")

@@ -5,21 +5,20 @@ import json
 import pytest
 
 from tests.lessons.history import (
-    BANNER,
     CLAIM,
     CORRECTION,
-    REQUEST,
     SIMILAR_REQUEST,
-    chat,
     correct,
     fail,
     let_pass,
+    teach,
 )
 from tests.support import UV_RULE, Agent, make_repository, names_in
+from toldonce.errors import Unavailable
 from toldonce.hooks.pipeline import answer_hook
 
 SAID_ONCE, SILENT, BRIEF = "You say a thing once", "It is mostly silent", "It is brief"
-REACHES, AGENTS_ACT, PREDICTIONS, TIDY = "What one agent was told", "Agents act", "Lessons are about", "It keeps itself"
+REACHES, AGENTS_ACT, TIDY = "What one agent was told", "Agents act", "It keeps itself"
 
 
 class Codex(Agent):
@@ -66,7 +65,7 @@ def withheld_session(runtime, project, memory):
 
 
 def test_no_goal_is_judged_on_an_empty_home(memory):
-    assert [goal.state for goal in memory.call("goals").goals] == ["no evidence yet"] * 8
+    assert [goal.state for goal in memory.call("goals").goals] == ["no evidence yet"] * 7
 
 
 def test_said_once_counts_only_prompts_that_could_repeat_a_correction(runtime, project, state):
@@ -94,7 +93,7 @@ def test_repeats_in_withheld_sessions_are_not_held_against_it(runtime, project, 
 
 
 def test_reaching_another_agent_is_judged_by_what_the_user_has_to_repeat(runtime, project, state):
-    correct(runtime, project)
+    teach(runtime, project)
     other = Codex(runtime, project)
     assert CORRECTION in other.prompt(SIMILAR_REQUEST)
     assert state(REACHES) == "no evidence yet"
@@ -164,19 +163,6 @@ def test_agents_act_on_holds_unless_they_send_the_command_again(runtime, project
     assert state(AGENTS_ACT) == outcome
 
 
-@pytest.mark.parametrize(("comes_again", "outcome"), [(True, "met"), (False, "not met")])
-def test_predictions_must_mostly_come_true(runtime, project, memory, state, monkeypatch, comes_again, outcome):
-    for _ in range(5):
-        assert state(PREDICTIONS) == "no evidence yet"
-        correct(runtime, project), correct(runtime, project, *BANNER)
-        memory.call("sleep")
-        let_pass(monkeypatch, 15)
-        chat(memory, project, *([REQUEST, "Done.", BANNER[0]] if comes_again else ["show the invoices"]))
-        memory.call("sleep")
-
-    assert state(PREDICTIONS) == outcome
-
-
 def test_tidiness_fails_when_sleep_never_runs_or_stops(memory, agent, state, monkeypatch):
     agent.start()
     assert state(TIDY) == "no evidence yet"
@@ -191,8 +177,11 @@ def test_tidiness_fails_when_sleep_never_runs_or_stops(memory, agent, state, mon
     assert state(TIDY) == "not met"
 
 
-def test_a_night_with_a_failed_step_is_not_tidy(memory, home, state):
-    (home / "config.toml").write_text('[search]\nmodel = "none"\n[llm]\nmodel = "without-a-url"\n')
+def test_a_night_with_a_failed_step_is_not_tidy(memory, state, monkeypatch):
+    def fail_to_share(runtime):
+        raise Unavailable("The shared folder is gone.")
+
+    monkeypatch.setattr("toldonce.sleep.operations.sync_all", fail_to_share)
 
     assert memory.call("sleep").problems
     assert state(TIDY) == "not met"

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from bench.trial import simulate
-from tests.lessons.history import BANNER, CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, fail
+from tests.lessons.history import BANNER, CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, chat, correct, fail, teach
 from tests.support import UV_RULE, Agent, names_in
 from toldonce.errors import BadInput
 
@@ -40,7 +40,7 @@ def test_what_agents_did_after_each_nudge(runtime, project, memory):
 def test_a_trial_through_the_hooks(runtime, project, memory, listens, finding):
     """An agent that listens errs only where the lesson was withheld. One that does not errs in every session."""
     memory.remember(kind="rule", name="cents", text="Prices are whole cents.", pinned=True)
-    correct(runtime, project)
+    teach(runtime, project)
     memory.call("trial", state="on")
     assert "too thin" in memory.call("measure").render()
     assert memory.call("goals").goals[-1].state == "no evidence yet"
@@ -73,15 +73,16 @@ def test_simulated_trials_find_a_planted_effect_and_none_where_there_is_none():
 
 
 def test_compare_replays_without_looking_ahead(project, memory):
+    chat(memory, project, REQUEST, CLAIM, CORRECTION, started="2025-02-28T12:00:00Z")
     chat(memory, project, REQUEST, CLAIM, CORRECTION, started="2025-03-01T12:00:00Z")
     chat(memory, project, "style the banner", "It is red.", "thanks, now the footer", started="2025-03-02T12:00:00Z")
     chat(memory, project, SIMILAR_REQUEST, CLAIM, CORRECTION, started="2025-03-03T12:00:00Z")
 
     compared = memory.call("compare", k=1)
 
-    assert (compared.prompts, compared.repeated_corrections) == (6, 1)
+    assert (compared.prompts, compared.repeated_corrections) == (8, 2)
     assert (compared.toldonce.caught, compared.toldonce.turns) == (1, 1)
-    assert (compared.similar_messages.caught, compared.similar_messages.turns) == (0, 4)
-    assert memory.call("compare", k=4).similar_messages.caught == 1
+    assert (compared.similar_messages.caught, compared.similar_messages.turns) == (0, 6)
+    assert memory.call("compare", k=4).similar_messages.caught == 2
     with pytest.raises(BadInput, match="k cannot be 0"):
         memory.call("compare", k=0)

@@ -8,6 +8,7 @@ import pytest
 from tests.lessons.history import CORRECTION, SIMILAR_REQUEST, correct, entries, versions
 from tests.support import UV_RULE, Agent, files_holding, make_repository, names_in
 from toldonce import Memory
+from toldonce.clients.wired_places import wired_places
 from toldonce.lessons import incidents
 from toldonce.lessons.client_files import render
 from toldonce.lessons.lesson import Lesson
@@ -30,6 +31,7 @@ def folders(runtime, project, user_home):
 
 
 def migrate(runtime):
+    runtime.store.db.run("CREATE TABLE predictions (lesson TEXT)")
     runtime.store.db.run((SCHEMAS / "memory/0002/5_lessons.sql").read_text())
 
 
@@ -54,7 +56,7 @@ def merge_as_the_first_release_did(runtime):
         incidents.attach(store, incident.entry, merged.id)
         store.links.add(merged.id, "grew_from", incident.entry, 1.0, author="toldonce")
     store.write.drop(later.id)  # what was said after the merge had no lesson of its own
-    render(runtime, [store.projects.get(GLOBAL)])
+    render(runtime, [store.projects.get(GLOBAL)], wired_places(runtime.home), asked=True)
     return merged
 
 
@@ -164,7 +166,7 @@ def test_setup_for_one_repository_writes_nothing_for_the_others(runtime, memory,
 
 def test_unasked_nothing_is_written_for_a_client_that_is_not_wired(runtime, folders, user_home):
     (user_home / ".claude").mkdir()
-    assert render(runtime, runtime.store.projects.all(), asked=False) == []
+    assert render(runtime, runtime.store.projects.all(), wired_places(runtime.home), asked=False) == []
     assert list((user_home / ".claude").iterdir()) == []
 
 

@@ -15,6 +15,7 @@ from tests.lessons.history import (
     claude_memory_folder,
     correct,
     entries,
+    teach,
 )
 from tests.support import UV_RULE, Agent, files_holding, make_repository, names_in
 from toldonce import Memory
@@ -39,7 +40,7 @@ def folder(user_home, project):
 
 @pytest.fixture
 def page(runtime, project, memory, folder):
-    correct(runtime, project)
+    teach(runtime, project)
     memory.call("sleep")
     (page,) = folder.glob("toldonce-lesson-*.md")
     return page
@@ -110,10 +111,10 @@ def write(request, runtime, project, memory, toldonce):
 @pytest.mark.parametrize("operation", ["replace", "forget"])
 def test_a_lesson_that_is_ended_leaves_the_files_at_once(runtime, memory, folder, page, write, operation):
     (lesson,) = entries(runtime, "lesson")
-    memory.remember(**UV_RULE)
+    memory.remember(kind="rule", name="setup", text="Follow the setup guide.")
     assert page.exists()
 
-    names = {"old": lesson.name, "new": "uv-not-pip"} if operation == "replace" else {"name": lesson.name}
+    names = {"old": lesson.name, "new": "setup"} if operation == "replace" else {"name": lesson.name}
     write(operation, **names, reason="there is a rule now")
 
     assert files_holding(folder, CORRECTION) == []
@@ -139,8 +140,8 @@ def test_a_write_that_changes_no_lesson_loads_no_renderer(home, project, page):
     )
     loaded = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
 
-    light = ("client_files", "maintenance", "maintenance.first_use", "sections")
-    assert loaded.split() == [f"toldonce.lessons.{name}" for name in light]
+    assert "toldonce.lessons.client_files" in loaded
+    assert not any(name in loaded for name in ("toldonce.clients", "rendering", "corrections", "failures"))
 
 
 @pytest.mark.parametrize("made_anew", [False, True])
@@ -216,7 +217,7 @@ def test_a_damaged_file_is_left_alone(tmp_path, damaged):
 
 
 def test_a_purged_correction_leaves_no_quote_and_does_not_return(runtime, project, memory, user_home, page):
-    (correction,) = entries(runtime, "correction")
+    correction = entries(runtime, "correction")[0]
     memory.call("purge", name=correction.name, yes=True)
 
     # The session's own state, which expires, is not the entry's to take along.
@@ -228,11 +229,11 @@ def test_a_purged_correction_leaves_no_quote_and_does_not_return(runtime, projec
 @pytest.mark.parametrize("then", ["nothing", "purge"])
 def test_the_files_follow_a_restore_to_before_their_lesson(runtime, project, memory, folder, tmp_path, then):
     if then == "purge":
-        correct(runtime, project)
+        teach(runtime, project)
     else:
         memory.remember(kind="rule", text="Be brief.", scope="global")  # the backup does not even know the project
     early = memory.backup(path=tmp_path / "early.db").path
-    correct(runtime, project)
+    teach(runtime, project)
     memory.call("sleep")
     assert len(files_holding(folder, "use pip here")) == 2
 
@@ -247,8 +248,8 @@ def test_the_files_follow_a_restore_to_before_their_lesson(runtime, project, mem
 
 def test_the_files_follow_a_split_at_once(runtime, project, memory, folder, tmp_path):
     with Memory(runtime.home.root, make_repository(tmp_path / "blog")) as blog:
-        blog.remember(**UV_RULE)
-    correct(runtime, project)
+        blog.remember(kind="rule", text="Posts are plain Markdown.")
+    teach(runtime, project)
     memory.call("merge_projects", name="shop", into="blog", yes=True)
     memory.call("sleep", all=True)
     blog_folder = memory_folders(tmp_path / "blog")["claude-code"]
@@ -262,7 +263,7 @@ def test_the_files_follow_a_split_at_once(runtime, project, memory, folder, tmp_
 def test_two_homes_leave_each_other_s_files_alone(project, page, folder, tmp_path):
     blog = make_repository(tmp_path / "blog")
     with Runtime(tmp_path / "second") as second, Memory(tmp_path / "second", blog) as memory:
-        correct(second, blog)
+        teach(second, blog)
         memory.call("sleep")
         assert page.exists()
         with Memory(project=project) as first:

@@ -11,6 +11,7 @@ from tests.lessons.history import (
     entries,
     fail,
     let_pass,
+    teach,
     versions,
     work_for,
 )
@@ -19,31 +20,35 @@ from toldonce.errors import BadInput
 from toldonce.lessons.pending import learn_pending
 
 
+@pytest.fixture(autouse=True)
+def short_lives(monkeypatch):
+    monkeypatch.setattr("toldonce.lessons.maintenance.ageing.LIFETIME_DAYS", 3)
+
+
 def test_a_second_sleep_changes_nothing(runtime, project, memory):
     correct(runtime, project)
     fail(runtime, project), fail(runtime, project)
     assert memory.call("sleep").problems == []
-    before = versions(runtime), runtime.store.db.rows("SELECT * FROM predictions")
+    before = versions(runtime)
 
     memory.call("sleep")
 
-    assert (versions(runtime), runtime.store.db.rows("SELECT * FROM predictions")) == before
-    assert len(before[1]) == 2
+    assert (versions(runtime)) == before
 
 
-def test_the_report_holds_what_was_learned_until_it_is_read_and_then_is_five_lines(runtime, project, memory):
+def test_the_report_holds_what_was_learned_until_it_is_read_and_then_is_four_lines(runtime, project, memory):
     offer = "The fix is in. Want me to commit it?"
     chat(memory, project, REQUEST, CLAIM, CORRECTION, offer, "yes", "Which branch should it go to?", "the release one")
     memory.call("sleep"), memory.call("sleep")
 
     report = memory.call("morning")
 
-    assert CORRECTION in report.render() and "a coming session will again meet" in report.render()
+    assert CORRECTION in report.render() and "until it recurs" in report.render()
     tally = report.delegation
     assert (tally.prompts, tally.asks, tally.offers) == (4, 1, 1)
     assert (tally.answers_to_offers, tally.stops_by_action) == ({"accepted": 1}, {"committing": 1, "choosing": 1})
     memory.call("sleep")
-    assert len(memory.call("morning").render().splitlines()) == 5
+    assert len(memory.call("morning").render().splitlines()) == 4
 
 
 def test_the_report_survives_the_purge_that_empties_its_table(runtime, project, memory):
@@ -82,7 +87,7 @@ def test_no_agent_sees_the_tally(runtime, project, memory, agent):
 def test_a_lesson_fades_and_returns_when_it_recurs(runtime, project, memory, monkeypatch):
     memory.remember(kind="rule", text="Prices are whole cents.")
     correct(runtime, project, correction="No, that's wrong, the httpx version should be pinned.")
-    work_for(runtime, project, monkeypatch, days=19)
+    work_for(runtime, project, monkeypatch, days=2)
     memory.call("sleep")
     assert entries(runtime, "lesson")
 
@@ -94,7 +99,7 @@ def test_a_lesson_fades_and_returns_when_it_recurs(runtime, project, memory, mon
     assert [entry.tags for entry in entries(runtime, "lesson")] == [["theme"]]
 
 
-def test_an_old_conversation_tentryes_a_lesson_that_survives_its_first_sleep(runtime, project, memory):
+def test_an_old_conversation_teaches_a_lesson_that_survives_its_first_sleep(runtime, project, memory):
     chat(memory, project, REQUEST, CLAIM, CORRECTION, started="2024-03-01T12:00:00Z")
     memory.call("sleep")
 
@@ -102,7 +107,7 @@ def test_an_old_conversation_tentryes_a_lesson_that_survives_its_first_sleep(run
 
 
 def test_a_lesson_gives_way_to_the_entry_that_the_agent_wrote_for_it(runtime, project, memory):
-    correct(runtime, project).tool("remember", **UV_RULE)
+    teach(runtime, project).tool("remember", **UV_RULE)
     memory.call("sleep")
 
     assert len(entries(runtime, "lesson", "replaced")) == 1
@@ -122,7 +127,7 @@ def test_a_lesson_from_elsewhere_waits_until_it_comes_true_or_fades(runtime, pro
     assert Agent(runtime, project).prompt(SIMILAR_REQUEST) == ""
 
     correct(runtime, project)
-    work_for(runtime, project, monkeypatch, days=20)
+    work_for(runtime, project, monkeypatch, days=3, request=SIMILAR_REQUEST)
     memory.call("sleep")
 
     (lesson,) = entries(runtime, "lesson")
@@ -138,7 +143,7 @@ def test_a_failing_step_stops_no_other(runtime, project, memory, monkeypatch):
     slept = memory.call("sleep", quiet=True)
 
     assert slept.render().startswith("Consolidating lessons failed with ZeroDivisionError")
-    assert len(memory.call("morning").predictions) == 1
+    assert memory.call("morning").slept
 
 
 def test_only_a_sleep_of_every_project_counts_as_the_night(runtime, project, memory):
@@ -157,6 +162,5 @@ def test_only_a_lesson_can_be_vetoed(memory):
 
 def test_the_installed_commands_on_an_empty_home(toldonce):
     assert toldonce("sleep", "--quiet").stdout.strip() == ""
-    assert len(toldonce("morning").stdout.splitlines()) == 5
+    assert len(toldonce("morning").stdout.splitlines()) == 4
     assert toldonce.json("measure")["sessions"] == 0
-    assert "needs a model" in toldonce("sleep", "--rewrite", expect=2).stderr

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.hooks.test_loaded import write
-from tests.lessons.history import CORRECTION, SIMILAR_REQUEST, correct, entries
+from tests.lessons.history import CORRECTION, SIMILAR_REQUEST, entries, teach
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
 from tests.real_clients.scripted_model import Call
 from tests.support import BALLAST, files_holding
@@ -66,7 +66,7 @@ def test_subagents_and_a_client_told_to_load_nothing_still_get_the_rule_once(tol
 )
 def test_a_rendered_lesson_arrives_once_whether_or_not_its_file_is_loaded(kind, files, toldonce, project):
     with Runtime(toldonce.home) as runtime:
-        correct(runtime, project)
+        teach(runtime, project)
         (lesson,) = entries(runtime, "lesson")
     if kind is Codex:
         toldonce.call("revise", name=lesson.name, scope="global")

@@ -336,11 +336,12 @@ def test_a_lesson_is_a_candidate_until_it_comes_true_and_then_tells_its_origin(a
 
 
 def test_a_lesson_that_never_comes_true_fades(alice, bob, shared, lesson, monkeypatch):
+    monkeypatch.setattr("toldonce.lessons.maintenance.ageing.LIFETIME_DAYS", 3)
     bob.sleep()
     let_pass(monkeypatch, 40)
     bob.sleep()
     assert bob.entry(lesson.name).status == "candidate"  # days without a session do not count
-    work_for(bob.runtime, bob.folder, monkeypatch, days=20)
+    work_for(bob.runtime, bob.folder, monkeypatch, days=3)
     bob.sleep()
     exchange(shared, bob, alice)
     assert (bob.entry(lesson.name).status, alice.entry(lesson.name).status) == ("archived", "active")

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from tests.lessons.history import CORRECTION, correct, entries
+from tests.lessons.history import CORRECTION, correct, entries, teach
 from tests.support import UV_RULE, files_holding, make_repository
 from tests.web.signed_in import text_of
 from toldonce import Memory
@@ -111,7 +111,7 @@ def test_a_lesson_shows_in_the_report_which_stays_unread_and_can_be_vetoed(visit
 def test_a_lesson_that_is_ended_here_leaves_the_clients_files(visitor, memory, runtime, project, user_home, action):
     (user_home / ".claude").mkdir()
     (folder := memory_folders(project)["claude-code"]).mkdir(parents=True)
-    correct(runtime, project)
+    teach(runtime, project)
     memory.call("sleep")
     (lesson,) = entries(runtime, "lesson")
     assert files_holding(folder, CORRECTION)

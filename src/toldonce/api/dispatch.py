@@ -49,7 +49,7 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
         if operation.name in _SHOWING_ENTRIES and not caller.visiting:
             with waiting_at_most(1):
                 follow(caller.runtime, caller.project)
-        writes = caller.store.writes
+        writes, sequence = caller.store.writes, None if operation.reads_only else caller.store.flags.sequence()
         if operation.reach in REMOTE or operation.name in _ALSO_READING_LESSONS:
             upgrade_once(caller.runtime)
         adds_entries = caller.folder and not caller.project_name and operation.name in _ADDING_ENTRIES
@@ -64,7 +64,7 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
 
             # Whichever operation ended or moved a lesson, it must also leave the files that clients load by themselves.
             with suppress(*FAILURES, Unavailable):  # it is saved, and the next operation tries again
-                follow_store(caller.runtime)
+                follow_store(caller.runtime, sequence)
     except FAILURES as error:
         raise Unavailable(f"The store in {caller.runtime.home.root} failed: {error}. Run `toldonce doctor`.") from error
     return result

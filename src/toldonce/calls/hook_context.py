@@ -53,6 +53,7 @@ class HookContext:
         self.loaded_notes: str | None = None  # as JSON, by which the commit tells what this call changed
         self.is_first = True  # of its session, apart from reports of loaded files
         self.unwanted: set[str] = set()  # the ids of the entries that an exception keeps from the present event
+        self.unbriefed: set[str] = set()  # the ids of the lessons that the briefing leaves to a file
         self.trigger: Trigger | None = None  # the present event, in its raw words
         self.resumes = False  # whether the present prompt asks to take up earlier work
         self.file: str | None = None  # the one of its files that is being ranked

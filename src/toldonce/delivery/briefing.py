@@ -23,7 +23,6 @@ MOST_CHARACTERS = 6000
 MOST_DEBTS = 3
 _PINNED_CHARACTERS = 4000  # with their reasons; their texts may take all the room
 _RESERVED_CHARACTERS = 100  # for the count of what was left out
-_CANDIDATE_CHARACTERS = 600
 _RECENT_DAYS = 90
 _DEBTS_COUNTED = 30
 _MOST_TASKS = 8
@@ -38,7 +37,7 @@ class Debt(NamedTuple):
 
 
 def open_debts(store: Store, projects: Sequence[str], most: int, folder: str | None = None) -> list[Debt]:
-    """Return overdue tasks first, then contradictions, then entries in doubt, stale ones and candidates."""
+    """Return overdue tasks first, then contradictions, then entries in doubt, then stale ones."""
     due = (debt for debt in _debts(store, projects, most + 5) if (debt.entry.remind_from or "") <= times.today())
     here = (debt for debt in due if not any(_is_out(entry, folder) for entry in (debt.entry, debt.other) if entry))
     return list(islice(here, most))
@@ -68,13 +67,6 @@ def _debts(store: Store, projects: Sequence[str], most: int) -> Iterator[Debt]:
             entry,
             f"{_handle(entry)} may be stale: {clip(entry.stale or '', 200)} Settle: {_CONFIRM.format(entry.name)}",
         )
-    recent = times.shifted(times.now(), days=-7)
-    candidate = store.entries.newest_candidate(projects, ("rule", "rejection", "decision"), recent)
-    # Another person's candidate is for the user to accept, and one that is too long to quote whole for Review.
-    if candidate and not candidate.origin and len(candidate.text) <= _CANDIDATE_CHARACTERS:
-        call = f'if it lasts, revise(name="{candidate.name}", why, when) keeps it; else forget it.'
-        said = clip(candidate.text, _CANDIDATE_CHARACTERS)
-        yield Debt(candidate, f"Said in a conversation and never recorded: {said} Settle: {call}")
 
 
 def _handle(entry: Entry) -> str:
@@ -189,6 +181,7 @@ def brief(
             section("How work is done here:", standing.habits(store, project, place, session, taken), 340),
             section("Turned down:", _latest(store, projects, "rejection", 3), 340),
         ]
+    notes.append(section("Came up in more than one session:", standing.repeated(store, projects), 340))
     briefing = _fit(
         [rules, *notes, debts, reminders, *work, chains],
         [rules, debts, reminders, sessions, *(each for each in work if each is not sessions), *notes, chains],

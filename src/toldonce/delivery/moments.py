@@ -114,7 +114,7 @@ def _brief_once(hook: HookContext) -> None:
             characters=characters,
             session=hook.session.key,
             folder=hook.session.folder,
-            seen=hook.seen,
+            seen=hook.seen | hook.unbriefed,
         )
         # Clients count bytes, and other alphabets take up to three for a character.
         if len(briefing.text.encode()) + briefing.unsaid_bytes <= hook.call.limit * 0.8 or characters < 500:

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from toldonce.calls.branches import holds_in
 from toldonce.model import wording
-from toldonce.model.entry import WRITTEN_KINDS, Entry
+from toldonce.model.entry import WRITTEN_KINDS, Entry, is_in_force
 from toldonce.model.project import Project, visible_from
 from toldonce.store.store import Store
 
@@ -64,6 +64,14 @@ def habits(
     usual = store.entries.many(entry for entry, count in fits.items() if count >= max(2, sessions / 2))
     usual.sort(key=lambda entry: (-fits[entry.id], entry.name))
     return chosen + [entry for entry in sayable(usual) if entry not in chosen][:MOST_HABITS]
+
+
+def repeated(store: Store, projects: Sequence[str]) -> list[Entry]:
+    """Return what the user had to say in several sessions: its lesson, or the entry that took the lesson's place."""
+    lessons = store.entries.repeated_lessons(projects, 2 * MOST_HABITS)
+    current = (store.lifecycle.successor_of(lesson.id) or lesson for lesson in lessons)
+    distinct = {entry.id: entry for entry in current if is_in_force(entry) and entry.project in projects}
+    return [entry for entry in distinct.values() if entry.accepted][:MOST_HABITS]
 
 
 @lru_cache(maxsize=8)

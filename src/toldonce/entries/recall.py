@@ -10,7 +10,7 @@ from toldonce.history.outdated import states_the_old
 from toldonce.history.recall import find_turns, turn_line, with_turns
 from toldonce.history.turns import Turns
 from toldonce.model import times, wording
-from toldonce.model.entry import GLOBAL, WRITTEN_KINDS, Entry, Kind, Progress, has_expired
+from toldonce.model.entry import GLOBAL, WRITTEN_KINDS, Entry, Kind, Progress, has_expired, is_unproven
 from toldonce.model.hit import Hit
 from toldonce.store.graph.reasoning import Reasoning
 from toldonce.store.store import Store
@@ -80,7 +80,12 @@ def recall(
     if query and not kind and not progress:
         turns = _marked(find_turns(caller.runtime, query, projects, k + 20, closely=True), replaced)
         hits = _current_first(with_turns(hits, turns, k + sum(bool(turn.replaced_by) for turn in turns)))[:k]
-    return Recalled(hits, query)
+    return Recalled(sorted(hits, key=_is_guess), query)
+
+
+def _is_guess(entry: Entry) -> bool:
+    """Return whether it was drawn from a conversation and nobody has adopted it. Such a hit comes last."""
+    return entry.kind in ("lesson", "correction") or entry.status == "candidate"
 
 
 def best_written(caller: Caller, words: str) -> Entry | None:
@@ -90,7 +95,7 @@ def best_written(caller: Caller, words: str) -> Entry | None:
     words, projects = words[: limits.QUERY_CHARACTERS], caller.within(not caller.has_place)
     index, statuses = caller.runtime.index, ("active", "replaced")
     scores = dict(index.search(words, projects, k=_FEW_HITS, kinds=(*WRITTEN_KINDS, "lesson"), statuses=statuses))
-    entries = caller.store.entries.many(scores)
+    entries = [entry for entry in caller.store.entries.many(scores) if not is_unproven(entry)]
     return max(entries, key=lambda entry: scores[entry.id] * (1.25 if entry.kind == "decision" else 1), default=None)
 
 
@@ -132,7 +137,8 @@ def _find_entries(
         entries = store.entries.select(projects, kinds=kinds, statuses=statuses, progress=progress, limit=k + 20)
     current = [entry for entry in entries if (entry.remind_from or "") <= times.today() and not has_expired(entry)]
     lacking = store.followed.lacking(caller.project)
-    hits = _hits([entry for entry in current if entry.id not in lacking][:k], scores)
+    found = [entry for entry in current if entry.id not in lacking and (kind or not is_unproven(entry))]
+    hits = _hits(sorted(found, key=_is_guess)[:k], scores)
     reversals = {old.id: (successor and successor.name, reason) for old, _, reason, successor in replaced}
     return [
         replace(hit, replaced_by=told[0], reversed_because=told[1]) if (told := reversals.get(hit.id)) else hit

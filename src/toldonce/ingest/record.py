@@ -173,7 +173,7 @@ class Recording:
 
 
 def _instructive(steps: Iterable[Step]) -> list[Step]:
-    return [step for step in steps if not (isinstance(step, Action) or SCRIPTED in getattr(step, "tags", ()))]
+    return [step for step in steps if SCRIPTED not in getattr(step, "tags", ())]
 
 
 def _batches(steps: Iterable[ReadStep]) -> Iterator[list[ReadStep]]:

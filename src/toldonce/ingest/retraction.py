@@ -9,8 +9,8 @@ from collections.abc import Collection
 from toldonce.delivery.episodes import withdraw_prompts
 from toldonce.ingest.admission import ReadStep
 from toldonce.lessons import client_files, incidents
-from toldonce.lessons.failures import failures_in
 from toldonce.lessons.pending import learn_pending
+from toldonce.lessons.remedies import failures_in
 from toldonce.lessons.taking_back import take_back
 from toldonce.model.conversation import Conversation, Step, ToolCall, Turn, is_persons
 from toldonce.runtime import Runtime

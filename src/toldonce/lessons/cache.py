@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Literal
 from toldonce.lessons.failures import Failure
 from toldonce.lessons.lesson import Lesson, ending
 from toldonce.lessons.remarks import differ_only_in_redaction, digest
-from toldonce.model.entry import Entry
+from toldonce.lessons.wording.claims import Claim
+from toldonce.model.entry import Entry, is_in_force
 from toldonce.runtime import Runtime
 from toldonce.store.sqlite.database import IN_JSON
 from toldonce.store.store import Store
@@ -21,8 +22,7 @@ if TYPE_CHECKING:
 
 # Where a phrase is from: the user's correction, the request, the agent's message, or its question.
 Role = Literal["said", "situation", "agent"]
-# How alike a situation must be. Most corrections concern only their own task.
-_ONE_OFF_THRESHOLD, _LASTING_THRESHOLD, _RECURRING_THRESHOLD = 0.55, 0.46, 0.42
+SIMILAR_SITUATION = 0.42  # the similarity from which a lesson is delivered at a prompt
 
 
 @dataclass
@@ -30,11 +30,6 @@ class CachedLesson:
     entry: Entry
     lesson: Lesson
     phrases: list[tuple[Role, Phrase]]
-
-    @cached_property
-    def threshold(self) -> float:
-        """The similarity from which it is delivered."""
-        return threshold_of(self.lesson)
 
     @cached_property
     def terms(self) -> frozenset[str]:
@@ -45,10 +40,12 @@ class CachedLesson:
         return [phrase for role, phrase in self.phrases if role == "said"]
 
     @cached_property
+    def claims(self) -> list[Claim]:
+        return [Claim.of(phrase) for phrase in self.corrections]
+
+    @cached_property
     def rejected_terms(self) -> frozenset[str]:
-        """The terms that the user spoke against, if that seems to last."""
-        if not (self.lesson.recurs or self.lesson.sounds_lasting):
-            return frozenset()
+        """The terms that the user spoke against."""
         return frozenset().union(*(phrase.rejected for phrase in self.corrections)) - COMMONPLACE
 
     @cached_property
@@ -76,30 +73,13 @@ class CachedLesson:
     def may_fit(self, phrase: Phrase) -> bool:
         """Return False if no phrase can be similar enough. This quick test rules out most lessons."""
         shared = len(self.terms & phrase.terms)
-        if not (shared or self.lesson.recurs):
-            return False
         if phrase.vector is None or self.vectors is None:
             return True
-        return similarity_bound(phrase, shared, max((self.vectors @ phrase.vector).tolist())) >= self.threshold
+        return similarity_bound(phrase, shared, max((self.vectors @ phrase.vector).tolist())) >= SIMILAR_SITUATION
 
-    def similarity(self, phrase: Phrase, only: Role | None = None) -> float:
-        """Return the highest similarity to its phrases, or to those of one role."""
-        if not self.lesson.recurs and self.terms.isdisjoint(phrase.terms):
-            return 0.0
-        return best_similarity(phrase, self.lesson, [own for role, own in self.phrases if only in (None, role)])
-
-
-def threshold_of(lesson: Lesson) -> float:
-    """Return how similar a situation must be for the lesson to be delivered."""
-    if lesson.recurs:
-        return _RECURRING_THRESHOLD
-    return _LASTING_THRESHOLD if lesson.sounds_lasting else _ONE_OFF_THRESHOLD
-
-
-def best_similarity(phrase: Phrase, lesson: Lesson, own_phrases: list[Phrase]) -> float:
-    """Return the highest similarity to a lesson's phrases. Until it recurs, only those that share a word count."""
-    compared = own_phrases if lesson.recurs else (own for own in own_phrases if not own.terms.isdisjoint(phrase.terms))
-    return max((similarity(phrase, own) for own in compared), default=0.0)
+    def similarity(self, phrase: Phrase) -> float:
+        """Return the highest similarity to its phrases."""
+        return max((similarity(phrase, own) for _, own in self.phrases), default=0.0)
 
 
 def texts_of(lesson: Lesson) -> list[tuple[Role, str]]:
@@ -146,6 +126,10 @@ class LessonCache:
 
     def active(self, projects: Sequence[str]) -> list[CachedLesson]:
         return [cached for cached in self.all(projects) if cached.entry.status == "active"]
+
+    def in_force(self, projects: Sequence[str]) -> list[CachedLesson]:
+        """Return those that may reach an agent."""
+        return [cached for cached in self.all(projects) if is_in_force(cached.entry)]
 
     def embed(self, entry: Entry) -> None:
         """Store the vectors that a lesson lacks. Call it outside a transaction."""

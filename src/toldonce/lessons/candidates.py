@@ -1,118 +1,73 @@
-"""Rules, rejections and decisions that the human stated and nobody recorded, kept as quoted candidates.
+"""Plain statements of the user's that nobody recorded, kept as quoted candidates. Only a person is asked about them.
 
-A candidate costs someone a decision, so only plain wording counts, and nothing that is limited to the task at hand.
+Each statement also feeds a lesson, which knows its other wordings and whether it was saved or taken back.
 """
 
-import re
-from collections.abc import Iterator, Sequence
-from typing import Literal, get_args
+from collections.abc import Sequence
+from typing import get_args
 
-from toldonce.lessons.taking_back import is_disowned
+from toldonce.lessons import incidents
+from toldonce.lessons.lesson import Lesson
+from toldonce.lessons.remarks import Remark
+from toldonce.lessons.wording.claims import Claim
+from toldonce.lessons.wording.retractions import split_retractions
+from toldonce.lessons.wording.statements import statements
 from toldonce.model.conversation import Conversation, Step, Turn
 from toldonce.model.entry import WRITTEN_KINDS, Content, Entry, Status
 from toldonce.model.project import Project, visible_from
 from toldonce.runtime import Runtime
+from toldonce.store.store import Store
 from toldonce.text.complaints import is_complaint
-from toldonce.text.pasted import LEFT_OUT, own_words
-from toldonce.text.sentences import sentences
-from toldonce.text.similarity import Phrase, are_opposites
+from toldonce.text.similarity import are_opposites, phrase_of
 from toldonce.text.terms import content_terms
 
-StatementKind = Literal["rule", "rejection", "decision"]
-
-_LONGEST_TURN = 2000  # a longer one is mostly pasted
-_LONGEST_SENTENCE = 300
 _MOST_IN_A_TURN = 3
 _COVERED = 0.7  # of a statement's terms, for an entry to count as its record
 
-_LEAD = r"(?:^|[,;:—] ?| - )(?:(?:no|ok|okay|and|also|but|so|please|actually|remember|then|just),? )*"
-_VERB = (
-    r"(?:use|run|call|commit|push|merge|rebase|edit|modify|change|touch|add|write|put|store|save|log|print|import"
-    r"|install|delete|remove|deploy|release|test|mock|skip|hard-?code|check|ask|create|return|throw|raise|catch|name"
-    r"|prefix|pin|include|update|format|squash|disable|expose|send|validate|wrap|prefer|pass|set|keep|open|bump"
-    r"|generate|force|go through)"
-)
-# Something with a name of its own, which a later reader can tell without the conversation.
-_THING = (
-    r"(?!(?:it|that|this|those|these|them|option|approach|plan|your|the (?:first|second|third|last|other)"
-    r"|[a-d]|v?\d+)\b)[\w`@.]"
-)
-_WE_WILL = r"(?:let's|we'll|we will|we(?:'re| are))"
-_WE_WILL_NOT = r"(?:let's not|we(?: don't| do not| won't| will not| can't| cannot|(?:'re| are) not(?: going to)?))"
-_NO_THING = r"no (?!(?:no|wait|thanks|problem|need|worries|sorry)\b)\w[\w.-]*(?: [\w-]+){0,4}"
-_PATTERNS: tuple[tuple[StatementKind, str], ...] = (
-    ("rejection", rf"{_LEAD}{_NO_THING} ?[,;.:—-]+ ?(?:just |we |we'll )?(?:use|stick|go with)\b"),
-    ("rule", rf"{_LEAD}(?:(?:we|you) (?:should |must )?)?(?:always|never|don't ever|do not ever) {_VERB}[ -]\S"),
-    ("rule", rf"{_LEAD}(?:from now on|going forward|as a rule)\b.{{10}}|{_LEAD}{_VERB} .*\bfrom now on\b"),
-    ("rule", r"\b(?:must (?:never|always|not)|should never|mustn't) \w+ \S"),
-    ("rule", r"\b(?:we|it) (?:must|have to|has to) (?:support|stay|keep|remain)\b"),
-    ("rule", rf"{_LEAD}(?:don't|do not|only) {_VERB} .*\bin (?:this|our) (?:repo|repository|project|codebase)\b"),
-    ("rejection", rf"{_LEAD}(?:don't|do not|stop|{_WE_WILL_NOT}) (?:use|using) {_THING}"),
-    ("rejection", r"\b(?:we|i)(?:'ve| have)? (?:already )?(?:decided against|ruled out|rejected) \S"),
-    ("decision", rf"{_LEAD}(?:let's |we |we'll )?use {_THING}[^,]{{0,60}},? (?:not|never|instead of|rather than) \S"),
-    ("decision", rf"{_LEAD}(?:we(?:'ve| have)? (?:decided|agreed|settled on|chose)|decision:|the decision is) \S"),
-    ("decision", rf"{_LEAD}{_WE_WILL} (?:(?:go|going|stick|sticking) with|standardi[sz]e on|switching to) {_THING}"),
-    ("decision", rf"{_LEAD}{_WE_WILL} (?:going to )?use {_THING}\S* (?:\S+ )?(?:for|as) \S"),
-)
-_COMPILED = [(kind, re.compile(pattern)) for kind, pattern in _PATTERNS]
-_NOT_LASTING = re.compile(
-    r"\?|\b(?:for now|right now|this time|this once|for the moment|temporarily|today|yet|maybe|perhaps|not sure)\b"
-)
-_PASTED = re.compile(r"^\s*[>|#].*$", re.MULTILINE)  # also rows of tables, and headings
-_QUOTATION = re.compile(r"""(?<!\w)["“«„'‘][^"“”«»]* [^"“”«»]*["”»“'’](?!\w)""")
-_REASON = re.compile(
-    r"because\b|since\b|otherwise\b|use \S+|(?:it|that|they|we) (?:\w+ )?(?:broke|breaks?|can't|cannot)\b"
-)
-_BARE_REJECTION = re.compile(r"no \S+(?: \S+)?\.")  # "No Redis." means nothing without the next sentence
-_ALTERNATIVE = re.compile(r"(?:always|only|just) use\b")
-
 
 def write_candidates(runtime: Runtime, project: Project, conversation: Conversation, steps: Sequence[Step]) -> int:
-    """Write a candidate for each statement of the user's that no entry records. Returns how many."""
-    written = 0
+    """Write a candidate for each statement of the user's that no entry records. Returns how many are new."""
+    store, written = runtime.store, 0
     for turn in (step for step in steps if isinstance(step, Turn) and step.role == "human"):
         stated = list(statements(turn.text))[:_MOST_IN_A_TURN]
-        if stated and (is_complaint(turn.text) or is_disowned(runtime.store, project.id, conversation.id, turn.text)):
+        if not stated or is_complaint(turn.text) or _is_settled(store, project.id, conversation.id, turn):
             continue
+        _, standing = split_retractions(turn.text)
         for kind, quote in stated:
-            if not _is_recorded(runtime, project, quote):
-                source = {"conversation": conversation.id, "turn": turn.index}
-                content = Content(
-                    kind=kind, text=f'"{quote}"', status="candidate", source=source, happened=turn.at[:10]
-                )
-                runtime.store.write.add(project.id, content, author="toldonce", created=turn.at)
-                written += 1
+            if not set(content_terms(quote)) <= set(content_terms(standing)) or _is_recorded(runtime, project, quote):
+                continue
+            twins = _other_wordings(runtime, project.id, quote)
+            if any(twin.status != "candidate" or twin.created > turn.at for twin in twins):
+                continue
+            source = {"conversation": conversation.id, "turn": turn.index}
+            content = Content(kind=kind, text=f'"{quote}"', status="candidate", source=source, happened=turn.at[:10])
+            with store.transaction():
+                for twin in twins:  # the latest wording stands for all
+                    store.write.drop(twin.id)
+                store.write.add(project.id, content, author="toldonce", created=turn.at)
+            written += not twins
     return written
 
 
-def statements(text: str) -> Iterator[tuple[StatementKind, str]]:
-    """Yield the kind and the verbatim quote of each statement, with the sentences that give its reason."""
-    if len(text) > _LONGEST_TURN:
-        return
-    own = _PASTED.sub("\n", own_words(text))
-    rest = [sentence.removeprefix(LEFT_OUT).strip(" -*•\t") for sentence in sentences(own)]
-    while rest:
-        quote = rest.pop(0)
-        if rest and _BARE_REJECTION.fullmatch(quote.lower()) and _REASON.match(rest[0].lower()):
-            quote += f" {rest.pop(0)}"
-        if kind := _kind_of(quote):
-            while rest and len(quote) + len(rest[0]) <= _LONGEST_SENTENCE and _continues(quote, rest[0]):
-                quote += f" {rest.pop(0)}"
-            yield kind, quote
+def _is_settled(store: Store, project: str, conversation: str, turn: Turn) -> bool:
+    """Return whether the turn was disowned, or its lesson was taken back."""
+    met = incidents.find(store, project, conversation, Remark.typed(turn.text).fingerprint)
+    entry = store.entries.find(met.lesson) if met and met.lesson else None
+    lesson = Lesson.read(entry) if entry else None
+    return (met is not None and met.entry is None) or bool(lesson and lesson.ended)
 
 
-def _continues(quote: str, sentence: str) -> bool:
-    """Return whether the next sentence gives the reason for a statement, or the alternative to what it rejects."""
-    gives_alternative = _ALTERNATIVE.match(sentence.lower()) and _phrase(quote).rejected
-    return bool(_REASON.match(sentence.lower()) or gives_alternative)
-
-
-def _kind_of(sentence: str) -> StatementKind | None:
-    words = _QUOTATION.sub("quotation", sentence[:_LONGEST_SENTENCE].lower())
-    words = words.replace("’", "'").replace("dont ", "don't ").replace("lets ", "let's ")
-    if len(sentence) > _LONGEST_SENTENCE or LEFT_OUT in sentence or _NOT_LASTING.search(words):
-        return None
-    return next((kind for kind, pattern in _COMPILED if pattern.search(words)), None)
+def _other_wordings(runtime: Runtime, project: str, quote: str) -> list[Entry]:
+    """Return the entries that began as a candidate which says the same, whatever has become of them since."""
+    store, embedder, claim = runtime.store, runtime.index.embedder, Claim(quote)
+    claim.phrase.vector = phrase_of(quote, embedder).vector
+    twins = []
+    for entry in store.entries.first_candidates(project):
+        texts = {version.content.text.strip('"') for version in store.entries.history(entry.id)}
+        near = (text for text in texts if claim.terms & Claim(text).terms)
+        if any(claim.sameness(Claim(text, phrase_of(text, embedder).vector)) for text in near):
+            twins.append(entry)
+    return twins
 
 
 def _is_recorded(runtime: Runtime, project: Project, quote: str) -> bool:
@@ -123,16 +78,15 @@ def _is_recorded(runtime: Runtime, project: Project, quote: str) -> bool:
 
 
 def _covers(entry: Entry, quote: str) -> bool:
-    """Return whether the entry has most words of the quote and all its numbers, and does not say the opposite."""
+    """Return whether the entry says the same, or has most words of the quote and all its numbers."""
+    said, written = Claim(quote), Claim(entry.text)
+    is_another_guess = entry.status == "candidate" and not (entry.source or {}).get("learned")
+    if not is_another_guess and said.sameness(written):
+        return True
     stated = set(content_terms(quote))
     recorded = " ".join([entry.name, entry.text, *entry.notes.values(), *entry.cues("command")])
     missing = stated - set(content_terms(recorded))
     if len(missing) > len(stated) * (1 - _COVERED) or any(map(str.isdigit, missing)):
         return False
-    written = _phrase(entry.text)
     # A rejection may name what is unwanted without any "not".
-    return (entry.kind == "rejection" and not written.rejected) or not are_opposites(_phrase(quote), written)
-
-
-def _phrase(text: str) -> Phrase:
-    return Phrase(text.replace("`", ""))  # what is rejected is often written as code, which a phrase skips
+    return (entry.kind == "rejection" and not written.phrase.rejected) or not are_opposites(said.phrase, written.phrase)

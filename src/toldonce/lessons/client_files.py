@@ -10,6 +10,7 @@ import os
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from toldonce.lessons.sections import (
     SectionFile,
@@ -28,6 +29,9 @@ from toldonce.store.checkout import find_checkout
 from toldonce.store.sqlite.cipher import encryption_of
 from toldonce.store.store import Store
 
+if TYPE_CHECKING:
+    from toldonce.clients.wired_places import WiredPlaces
+
 _INDEX = "MEMORY.md"
 _NO_PROJECT = ""
 _SHOWN_FLAG = "rendered_state"  # `_shown`, when all files were last updated
@@ -38,14 +42,11 @@ class RenderSettings:
     render: bool = True  # write lessons into the files that clients load by themselves
 
 
-def render(runtime: Runtime, projects: list[Project], *, asked: bool = True) -> list[str]:
+def render(runtime: Runtime, projects: list[Project], places: "WiredPlaces", *, asked: bool) -> list[str]:
     """Bring the files of these projects up to date. Returns what could not be done.
 
     Only a client that is wired there gets a file. If none is wired anywhere, a person who `asked` gets them all.
     """
-    from toldonce.clients.wired_places import wired_places  # with the readers of every client's config
-
-    places = wired_places(runtime.home)
     is_unlimited = asked and not (places.user_wide or places.repositories)
     wanted = [
         file
@@ -67,8 +68,15 @@ def refresh(runtime: Runtime) -> list[str]:
     return problems
 
 
-def follow_store(runtime: Runtime) -> None:
-    """Refresh the files if a lesson that they show was ended, moved, deleted or otherwise changed."""
+def follow_store(runtime: Runtime, since: int | None = None) -> None:
+    """Refresh the files if a lesson that they show was ended, moved, deleted or otherwise changed.
+
+    With a sequence number, guesses first give way to the entries that have changed `since`.
+    """
+    if since is not None and (guesses := runtime.store.entries.guesses_near_changes(since)):
+        from toldonce.lessons.maintenance.giving_way import give_way_to_changes  # with the word rules
+
+        give_way_to_changes(runtime.store, guesses, since)
     if section_files(runtime.store) and runtime.store.flags.get(_SHOWN_FLAG) != _shown(runtime.store):
         refresh(runtime)
 

@@ -12,8 +12,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from toldonce.lessons.lesson import sounds_lasting
 from toldonce.lessons.remarks import KEPT_CHARACTERS, Remark
+from toldonce.lessons.wording.claims import sounds_lasting
 from toldonce.text.complaints import is_complaint
 from toldonce.text.display import plain_words
 from toldonce.text.pasted import LEFT_OUT

@@ -3,7 +3,7 @@
 from toldonce.calls.branches import holds_in
 from toldonce.calls.hook_context import HookContext, Pick
 from toldonce.lessons import pending
-from toldonce.lessons.cache import CachedLesson, LessonCache
+from toldonce.lessons.cache import SIMILAR_SITUATION, CachedLesson, LessonCache
 from toldonce.lessons.failures import cues_of, failure_of
 from toldonce.lessons.incidents import was_corrected_in
 from toldonce.lessons.rendering import is_loaded_or_deleted
@@ -39,16 +39,16 @@ def _at_prompt(hook: HookContext, text: str) -> list[Fit]:
         return []
     prompt = phrase_of(text, hook.runtime.index.embedder)
     near = [cached for cached in lessons if cached.may_fit(prompt)]
-    return [(cached.similarity(prompt) - cached.threshold, cached, "a similar situation") for cached in near]
+    return [(cached.similarity(prompt) - SIMILAR_SITUATION, cached, "a similar situation") for cached in near]
 
 
 def _failed_before(hook: HookContext, line: str) -> list[Fit]:
     fits = []
     for cached in _unseen(hook, "failure"):
         lesson = cached.lesson
-        is_the_fix = bool(lesson.worked) and lesson.worked in line and lesson.worked not in lesson.command
-        is_the_fix |= line.strip() == lesson.worked
-        if not (lesson.unchanged or is_the_fix) and (cue := matching_cue(cached.entry.commands, simple_commands(line))):
+        last_step = lesson.worked.rpartition("\n")[2]
+        is_the_fix = line.strip() == last_step or (last_step in line and last_step not in lesson.command)
+        if not is_the_fix and (cue := matching_cue(cached.entry.commands, simple_commands(line))):
             fits.append((float(lesson.sessions), cached, f"`{cue}` failed before"))
     return fits
 
@@ -70,7 +70,7 @@ def _at_failure(hook: HookContext, command: str, output: str) -> list[Fit]:
 
 
 def _unseen(hook: HookContext, of: str) -> list[CachedLesson]:
-    lessons = [cached for cached in hook.runtime.shared(LessonCache).active(hook.visible) if cached.lesson.of == of]
+    lessons = [cached for cached in hook.runtime.shared(LessonCache).in_force(hook.visible) if cached.lesson.of == of]
     return [cached for cached in lessons if cached.entry.id not in hook.kept_back]
 
 

@@ -6,8 +6,12 @@ from typing import TYPE_CHECKING
 from toldonce.calls.exposure import is_clean
 from toldonce.calls.hook_context import HookContext
 from toldonce.lessons import corrections, pending
-from toldonce.lessons.failures import FixWatcher, failure_of
+from toldonce.lessons.failures import failure_of
+from toldonce.lessons.hooks import Heard
 from toldonce.lessons.remarks import KEPT_CHARACTERS, Remark
+from toldonce.lessons.remedies import FixWatcher
+from toldonce.lessons.wording.retractions import split_retractions
+from toldonce.lessons.wording.statements import statements
 from toldonce.model import events
 from toldonce.store.sqlite.database import Locked
 
@@ -15,13 +19,17 @@ if TYPE_CHECKING:
     from toldonce.search.embedder import Embedder
 
 
-def is_correction(hook: HookContext, remark: Remark, prompt: str) -> bool:
+def detect(hook: HookContext, remark: Remark, prompt: str) -> Heard:
     embedder = hook.runtime.index.embedder
-    return corrections.can_teach(remark) and corrections.judge(remark, embedder, whole=prompt).probable
+    if corrections.can_teach(remark) and corrections.judge(remark, embedder, whole=prompt).probable:
+        return "correction"
+    return "lasting" if split_retractions(remark.own_words)[0] or any(statements(remark.own_words)) else "other"
 
 
 def watch_failures(hook: HookContext, event: events.Event) -> None:
     """Keep each failed command for learning, and keep it again with its fix once another command settles it."""
+    if isinstance(event, events.FileTouched) and event.edits:
+        FixWatcher(hook.notes.learning.failing).edited()
     if not isinstance(event, events.CommandRan) or not is_clean(hook):
         return
     watch = FixWatcher(hook.notes.learning.failing)
@@ -45,7 +53,7 @@ def catch_up_on_learning(hook: HookContext, event: events.Event) -> None:
 
 
 def embed_ahead(hook: HookContext, event: events.Event) -> None:
-    """Start embedding, on another core, the opening of a prompt that `is_correction` will need."""
+    """Start embedding, on another core, the opening of a prompt that `detect` will need."""
     if isinstance(event, events.Prompted) and event.by_human and hook.runtime.mode == "daemon":
         opening = corrections.opening_of(event.text[:KEPT_CHARACTERS])
         if opening != event.text and (embedder := _trained_embedder(hook)):

@@ -5,16 +5,19 @@ A hook with no daemon runs this too, so it imports little. What needs more is in
 
 import os
 from collections.abc import Callable
+from typing import Literal
 
 from toldonce.calls.exposure import is_clean
 from toldonce.calls.hook_context import HookContext
 from toldonce.lessons import pending
 from toldonce.lessons.remarks import KEPT_CHARACTERS, Remark, states_a_request
+from toldonce.lessons.sections import rendered_lessons, section_files
 from toldonce.model import events
 from toldonce.store.redact import redact
 
+Heard = Literal["correction", "lasting", "other"]  # lasting: it states a rule, or takes one back
 # Given the remark and the whole prompt that it was cut from.
-Detector = Callable[[HookContext, Remark, str], bool]
+Detector = Callable[[HookContext, Remark, str], Heard]
 
 NUDGE = (
     "If the user just corrected you and it lasts beyond this task, you owe one call: "
@@ -25,12 +28,12 @@ _READ_CHARACTERS = 20_000  # redacted before the cut, which could halve a secret
 _TRANSCRIPT_BYTES = 500_000
 
 
-def observe(hook: HookContext, event: events.Event, is_correction: Detector | None = None) -> None:
+def observe(hook: HookContext, event: events.Event, detect: Detector | None = None) -> None:
     """Keep each remark for learning. With a detector, also ask the agent to save what seems to be a correction."""
     notes = hook.notes.learning
     match event:
         case events.Prompted(text, by_human=True) if not (hook.is_subagent or hook.call.session.is_scripted):
-            _note_remark(hook, text, is_correction)
+            _note_remark(hook, text, detect)
         case events.HandingBack(text):
             notes.at_work, notes.hands_back = False, True
             if text.strip() and not hook.is_subagent and is_clean(hook):
@@ -44,7 +47,14 @@ def observe(hook: HookContext, event: events.Event, is_correction: Detector | No
         notes.under_way = True
 
 
-def _note_remark(hook: HookContext, text: str, is_correction: Detector | None) -> None:
+def leave_to_files(hook: HookContext, event: events.Event) -> None:
+    """Keep out of the briefing the lessons in this client's own file, and those whose page the user has deleted."""
+    if (not hook.notes.briefed or isinstance(event, events.Started)) and (shown := rendered_lessons(hook.store)):
+        own = {file.path for file in section_files(hook.store) if file.client == hook.call.session.client}
+        hook.unbriefed = {each.lesson for each in shown if each.section in own or each.page_was_deleted()}
+
+
+def _note_remark(hook: HookContext, text: str, detect: Detector | None) -> None:
     notes = hook.notes.learning
     remark = Remark.typed(
         redact(text.strip()[:_READ_CHARACTERS]),
@@ -61,9 +71,9 @@ def _note_remark(hook: HookContext, text: str, is_correction: Detector | None) -
         return  # a caller that shows us only one side, as the proxy does, records the conversation itself
     if states_a_request(remark.text):
         notes.request = remark.own_words[:240]
-    is_probable = is_correction(hook, remark, text) if is_correction else not remark.opening
-    pending.add_remark(hook, remark, urgent=is_probable)
-    if is_correction and is_probable:
+    heard = detect(hook, remark, text) if detect else None
+    pending.add_remark(hook, remark, urgent=heard != "other" if heard else not remark.opening)
+    if heard == "correction":
         hook.nudge("correction", NUDGE, most=_MOST_NUDGES)
 
 

@@ -63,6 +63,10 @@ def with_fingerprint(store: Store, project: str, fingerprint: str) -> list[Incid
     return _incidents_where(store, "fingerprint = ? AND project = ? ORDER BY at", fingerprint, project)
 
 
+def corrections_after(store: Store, project: str, time: str) -> list[Incident]:
+    return _incidents_where(store, "project = ? AND kind = 'correction' AND at > ? ORDER BY at", project, time)
+
+
 def of_lesson(store: Store, lesson: str) -> list[Incident]:
     return _incidents_where(store, "lesson = ?", lesson)
 

@@ -11,42 +11,45 @@ from typing import Any
 
 from toldonce.lessons import incidents
 from toldonce.lessons.cache import CachedLesson, LessonCache
-from toldonce.lessons.corrections import NO_CORRECTION, can_teach, judge
-from toldonce.lessons.failures import Failure, failures_in
+from toldonce.lessons.corrections import NO_CORRECTION, CorrectionVerdict, can_teach, judge
+from toldonce.lessons.failures import Failure
 from toldonce.lessons.incidents import Incident, IncidentKind
 from toldonce.lessons.lesson import Lesson, Quote, is_vetoed, local_date
-from toldonce.lessons.predictions import confirm_predictions
+from toldonce.lessons.maintenance.giving_way import give_way
 from toldonce.lessons.prompt_log import log_prompt
 from toldonce.lessons.remarks import Remark, remarks_in
+from toldonce.lessons.remedies import failures_in
 from toldonce.lessons.rereading import follow_incidents, follow_prompts
+from toldonce.lessons.taking_back import end_guesses
+from toldonce.lessons.wording.chores import SESSIONS_FOR_A_HABIT, chore_in
+from toldonce.lessons.wording.claims import LONG_REMARK, Claim
+from toldonce.lessons.wording.retractions import split_retractions
+from toldonce.lessons.wording.statements import statements
 from toldonce.model import times
-from toldonce.model.conversation import Conversation, Step, ToolCall
-from toldonce.model.entry import LESSON_KEY, Content, Entry
+from toldonce.model.conversation import Conversation, Step
+from toldonce.model.entry import LESSON_KEY, Content, Entry, is_in_force
 from toldonce.model.project import Project
-from toldonce.model.wording import as_code, quoted
 from toldonce.runtime import Runtime
 from toldonce.store.validate import with_its_flag
 from toldonce.text import wordlists
-from toldonce.text.display import clip, slug
+from toldonce.text.complaints import is_complaint
+from toldonce.text.display import slug
 from toldonce.text.sentences import sentences
-from toldonce.text.similarity import Phrase, agreement, phrase_of
+from toldonce.text.similarity import Phrase, phrase_of
 from toldonce.text.terms import content_terms
 
 _MOST_CUES = 10
 _WELL_KNOWN_SESSIONS = 6
-_SAME_REQUEST = 0.8
-_SAME_IN_ONE_CONVERSATION = 0.68
 
 
 def learn_from(
     runtime: Runtime, project: Project, conversation: Conversation, steps: Sequence[Step], earlier: Sequence[Step] = ()
 ) -> Counter[str]:
     """Learn from the redacted steps of a transcript, and count what was new. The `earlier` ones are context only."""
-    calls = [step for step in steps if isinstance(step, ToolCall)]
     remarks, failures = list(remarks_in(steps, earlier)), failures_in(steps, earlier)
     follow_prompts(runtime.store, project.id, conversation.id, remarks, list(remarks_in(earlier)))
     after = earlier[-1].at if earlier else ""
-    return learn(runtime, project.id, conversation.id, remarks, failures, calls, timed_after=after)
+    return learn(runtime, project.id, conversation.id, remarks, failures, timed_after=after)
 
 
 def learn(
@@ -55,7 +58,6 @@ def learn(
     conversation: str,
     remarks: Iterable[Remark],
     failures: Iterable[Failure],
-    calls: Sequence[ToolCall] = (),
     *,
     timed_after: str | None = None,
 ) -> Counter[str]:
@@ -77,12 +79,13 @@ def learn(
         (remark, judge(remark, runtime.index.embedder) if can_teach(remark) else NO_CORRECTION)
         for remark in new_remarks
     ]
-    writer.save([(remark, verdict.chance) for remark, verdict in verdicts if verdict.likely], _distinct(failures))
+    for remark, verdict in verdicts:
+        writer.hear(remark, verdict)
+    writer.save_failures(_distinct(failures))
     if typed := [(remark, verdict) for remark, verdict in verdicts if not remark.reported]:
         with store.transaction():
             for remark, verdict in typed:
                 log_prompt(store, project, conversation, remark, is_correction=verdict.likely)
-    confirm_predictions(store, project, conversation, new_remarks, calls)
     return writer.counts
 
 
@@ -115,41 +118,74 @@ class _LessonWriter:
             changes = {"source": self._source(remark.turn), "details": entry.details | {LESSON_KEY: details}}
             self._store.write.revise(entry.id, changes, author="toldonce")
 
-    def save(self, corrections: Sequence[tuple[Remark, float]], failures: Sequence[Failure]) -> None:
-        """Save the corrections, each with the chance that it is one, and the failures, in one transaction."""
-        if not (corrections or failures):
+    def hear(self, remark: Remark, verdict: CorrectionVerdict) -> None:
+        """End what a remark takes back, and learn from it if it is a correction or a plain statement."""
+        if is_complaint(remark.own_words) and not remark.reported:
+            return
+        taken_back, standing = split_retractions(remark.own_words)
+        teaches = _teaches(remark, verdict, standing) and not self._is_template(remark)
+        if not (teaches or taken_back):
             return
         # Embedding and the first reading of lessons are slow, so they stay outside the transaction.
-        phrases = [phrase_of(remark.own_words, self._runtime.index.embedder) for remark, _ in corrections]
+        claim = Claim.of(phrase_of(remark.own_words, self._runtime.index.embedder)) if teaches else Claim("")
         self._lessons()
         with self._store.transaction():
-            lessons = [
-                self._save_correction(remark, chance, phrase)
-                for (remark, chance), phrase in zip(corrections, phrases, strict=True)
-            ]
+            if incidents.find(self._store, self._project, self._conversation, remark.fingerprint):
+                return
+            end_guesses(self._store, self._project, self._lessons(), remark, claim)
+            # A retraction is kept for the older words that may yet be read.
+            is_kept = teaches or any(each.about for each in taken_back)
+            entry = self._save_correction(remark, verdict.chance, claim) if is_kept else None
+        if not entry:
+            return
+        self._runtime.shared(LessonCache).embed(entry)
+        self._apply_later_words(entry, remark.at)
+        if is_in_force(entry := self._store.entries.get(entry.id)):
+            give_way(self._runtime, [entry])
+
+    def save_failures(self, failures: Sequence[Failure]) -> None:
+        if not failures:
+            return
+        self._lessons()
+        with self._store.transaction():
             for failure in failures:
                 if self._save_failure(failure) and failure.can_teach:
                     self._form_failure_lesson(failure)
-        for entry in filter(None, lessons):
-            self._runtime.shared(LessonCache).embed(entry)
+
+    def _is_template(self, remark: Remark) -> bool:
+        """Return whether a long prompt was sent before, word for word. Nobody types that twice."""
+        is_long = len(remark.text) > LONG_REMARK and not remark.reported
+        return is_long and bool(incidents.with_fingerprint(self._store, self._project, remark.fingerprint))
+
+    def _apply_later_words(self, lesson: Entry, at: str) -> None:
+        """End a lesson that the user took back afterwards, in a conversation that was read first."""
+        later = [each for each in incidents.corrections_after(self._store, self._project, at) if each.entry]
+        own = [cached for cached in self._lessons() if cached.entry.id == lesson.id] if later else []
+        for source in self._store.entries.many(each.entry or "" for each in later) if own else ():
+            if own[0].terms & (said := Phrase(source.text)).terms:
+                remark = Remark(text=source.text, at=source.created)
+                if end_guesses(self._store, self._project, own, remark, Claim.of(said)):
+                    return
 
     def _lessons(self) -> list[CachedLesson]:
         """Return the project's own. A global one is never added to, as that would take a quote out of the project."""
         return self._runtime.shared(LessonCache).all([self._project])
 
-    def _save_correction(self, remark: Remark, chance: float, phrase: Phrase) -> Entry | None:
-        """Record a correction and return its lesson, or None if it was already recorded."""
-        if incidents.find(self._store, self._project, self._conversation, remark.fingerprint):
-            return None
+    def _save_correction(self, remark: Remark, chance: float, claim: Claim) -> Entry | None:
+        """Record a correction and return its lesson. One that claims nothing has none."""
         quote = Quote.of(remark)
-        taught_here = {incident.lesson for incident in incidents.in_conversation(self._store, self._conversation)}
-        existing = _agreeing_lesson(phrase, Phrase(quote.request), self._lessons(), taught_here)
         details: dict[str, Any] = {"agent": quote.agent, "request": quote.request}
         if remark.is_heard:
             details["heard"] = True
         source = self._record("correction", remark, remark.own_words, details)
+        if not claim.terms:
+            return None
+        existing = _same_lesson(claim, remark.at, self._lessons())
         lesson = (existing.lesson if existing else Lesson()).with_quote(quote)
-        lesson = replace(lesson, chance=max(lesson.chance, chance))
+        is_only_a_chore = claim.chore and (lesson.needs or not existing)
+        lesson = replace(
+            lesson, chance=max(lesson.chance, chance), needs=SESSIONS_FOR_A_HABIT if is_only_a_chore else 0
+        )
         if existing:
             return self._extend_lesson(existing, lesson, [source])
         return self._add_lesson(lesson, [source], quote.user)
@@ -159,12 +195,12 @@ class _LessonWriter:
         details = {name: value for name, value in vars(failure).items() if value and name not in ("at", "turn")}
         incident = incidents.find(self._store, self._project, self._conversation, failure.fingerprint)
         if not incident:
-            self._record("failure", failure, _failure_text(failure), details)
+            self._record("failure", failure, failure.text, details)
             return True
         entry = self._store.entries.find(incident.entry) if incident.entry and failure.worked else None
         if not entry or Failure.read(entry).worked:
             return False
-        changes = {"text": _failure_text(failure), "details": entry.details | {LESSON_KEY: details}}
+        changes = {"text": failure.text, "details": entry.details | {LESSON_KEY: details}}
         self._store.write.revise(entry.id, changes, author="toldonce")
         return True
 
@@ -180,13 +216,10 @@ class _LessonWriter:
         if len(sources) < (1 if existing else 2):
             return
         failures = [Failure.read(source) for source in sources]
-        # The latest with a real fix, else one that passed by itself, else the latest.
-        best = max(reversed(failures), key=lambda failure: (bool(failure.worked), not failure.unchanged))
+        best = max(reversed(failures), key=lambda failure: bool(failure.worked))  # the latest with a remedy
         lesson = existing.lesson if existing else Lesson(of="failure", signature=fingerprint)
-        if not lesson.worked or (best.worked and (lesson.unchanged or not best.unchanged)):
-            lesson = replace(
-                lesson, command=best.command, error=best.error, worked=best.worked, unchanged=best.unchanged
-            )
+        if best.worked or not lesson.worked:
+            lesson = replace(lesson, command=best.command, error=best.error, worked=best.worked)
         cues = [*(existing.entry.commands if existing else []), *(cue for failure in failures if (cue := failure.cue))]
         cues = list(dict.fromkeys(cues))[-_MOST_CUES:]
         if existing:
@@ -257,6 +290,17 @@ class _LessonWriter:
         return {"conversation": self._conversation} | ({} if turn is None else {"turn": turn})
 
 
+def _teaches(remark: Remark, verdict: CorrectionVerdict, standing: str) -> bool:
+    """Return whether it is a correction, a plain statement, or a follow-up that asks for a chore."""
+    if verdict.likely or any(statements(standing)):
+        return True
+    if remark.among_people or remark.answers:
+        return False
+    if chore_in(standing, opening=remark.opening):
+        return True
+    return verdict.probable and not remark.opening and Claim.of(Phrase(remark.own_words)).is_rule
+
+
 def _distinct(failures: Iterable[Failure]) -> list[Failure]:
     """Return each failure once, with its fix if it came a second time with one."""
     distinct: dict[str, Failure] = {}
@@ -267,12 +311,6 @@ def _distinct(failures: Iterable[Failure]) -> list[Failure]:
     return list(distinct.values())
 
 
-def _failure_text(failure: Failure) -> str:
-    what = as_code(clip(failure.command, 200)) if failure.command else failure.tool or "Something"
-    text = f"{what} failed: {quoted(failure.error)}" if failure.error else f"{what} failed."
-    return f"{text}\nThen this worked: {failure.worked}" if failure.worked else text
-
-
 def _only_raises_count(existing: CachedLesson, lesson: Lesson, at: str) -> bool:
     """Return whether a well-known lesson was met again within a day, with nothing new. That is worth no version."""
     old = existing.lesson
@@ -281,19 +319,12 @@ def _only_raises_count(existing: CachedLesson, lesson: Lesson, at: str) -> bool:
     return has_same_quotes and lesson.worked == old.worked and is_recent and old.sessions >= _WELL_KNOWN_SESSIONS
 
 
-def _agreeing_lesson(
-    correction: Phrase, request: Phrase, lessons: list[CachedLesson], taught_here: set[str | None]
-) -> CachedLesson | None:
-    """Return the lesson that best says the same as a correction. One that was replaced is the last choice."""
+def _same_lesson(claim: Claim, at: str, lessons: list[CachedLesson]) -> CachedLesson | None:
+    """Return the lesson that best says the same. One that was replaced is the last choice."""
 
     def score(cached: CachedLesson) -> float:
-        if not correction.terms:
-            # A correction about nothing ("no, revert that") needs the same words and the same request.
-            has_same_words = any(slug(earlier.text) == slug(correction.text) for earlier in cached.corrections)
-            return float(has_same_words and cached.similarity(request, "situation") >= _SAME_REQUEST)
-        best = max((agreement(correction, earlier) for earlier in cached.corrections), default=0.0)
-        # Within a conversation, any two remarks are about much the same.
-        return 0.0 if cached.entry.id in taught_here and best < _SAME_IN_ONE_CONVERSATION else best
+        is_over = "" < cached.lesson.ended < at
+        return 0.0 if is_over else max(map(claim.sameness, cached.claims), default=0.0)
 
     return max(
         filter(score, lessons), key=lambda cached: (cached.entry.status != "replaced", score(cached)), default=None

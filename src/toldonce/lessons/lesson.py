@@ -1,25 +1,20 @@
 """What a lesson holds and how it reads. It is a dated observation with quotes, never an order."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, Self
 
 from toldonce.lessons.remarks import Remark
+from toldonce.lessons.wording.claims import sounds_lasting
 from toldonce.model.entry import LESSON_KEY, Entry
 from toldonce.model.stored import keeping_unknown_keys
-from toldonce.model.wording import as_code, quoted
+from toldonce.model.wording import as_code, in_turn, quoted
 from toldonce.store.store import Store
-from toldonce.text.display import clip, plain_words
+from toldonce.text.display import clip
 from toldonce.text.hand_backs import classify
 
 _MOST_QUOTES = 8
-_LASTING = re.compile(
-    r"\b(?:always|never(?! mind)|from now on|next time|in (?:the )?future|going forward|every time"
-    r"|i (?:already )?told you|we (?:dont |do not |only )?use|in this (?:repo\w*|project|codebase)"
-    r"|convention|stop \w+ing)\b"
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +45,7 @@ class Lesson:
 
     of: Literal["correction", "failure"] = "correction"
     sessions: int = 1
+    needs: int = 0  # the sessions that it takes to reach agents, where that is more than two
     first: str = ""
     last: str = ""
     quotes: list[Quote] = field(default_factory=list)  # oldest first
@@ -58,11 +54,8 @@ class Lesson:
     command: str = ""
     error: str = ""
     worked: str = ""
-    unchanged: bool = False  # the command passed when it was run again
-    gist: str = ""  # worded by the optional model, like `cues`
-    cues: list[str] = field(default_factory=list)
-    worded: str = ""  # the value of `last` when the model saw it
     faded: bool = False  # archived for lack of use; unlike a veto, this ends when the lesson recurs
+    ended: str = ""  # when the user took it back. What they say afterwards starts a new lesson
     came_true: str = ""  # when a lesson from elsewhere first applied here
     global_rule: str = ""  # the wording that Review proposes, as the same was said in another project
     unknown: dict[str, Any] = field(default_factory=dict)  # keys of a newer version, kept as they are
@@ -80,7 +73,7 @@ class Lesson:
 
     @property
     def recurs(self) -> bool:
-        return self.sessions > 1
+        return self.sessions >= max(2, self.needs)
 
     @property
     def sounds_lasting(self) -> bool:
@@ -90,20 +83,19 @@ class Lesson:
     def situations(self) -> list[str]:
         """The requests during which it matters."""
         requests = [clip(quote.request, 200) for quote in self.quotes if quote.request]
-        return list(dict.fromkeys([*requests, *self.cues]))
+        return list(dict.fromkeys(requests))
 
     @property
     def subject(self) -> str:
         """The shortest way to tell a person which lesson is meant."""
         if self.of == "failure":
             return self._what_failed(command_characters=60, error_characters=90)
-        return clip(self.gist, 140) or quoted(clip(self.quotes[-1].user, 140))
+        return quoted(clip(self.quotes[-1].user, 140))
 
     @property
     def text(self) -> str:
         """The text of its entry."""
-        text = self._failure_text() if self.of == "failure" else self._correction_text()
-        return f"{text} A model's gist: {self.gist}" if self.gist else text
+        return self._failure_text() if self.of == "failure" else self._correction_text()
 
     def with_quote(self, new: Quote) -> Self:
         """Return the lesson with one more quote. The first and the latest few are kept; its links lead to all."""
@@ -130,7 +122,7 @@ class Lesson:
         """Return whether every field has its type and none is missing. Raises if a time cannot be read."""
         for time in (self.first, self.last, *(quote.at for quote in self.quotes)):
             local_date(time)
-        texts = [*self.cues, *(text for quote in self.quotes for text in _known_fields(quote).values())]
+        texts = [text for quote in self.quotes for text in _known_fields(quote).values()]
         return (
             all(type(value) is type(getattr(_BLANK, name)) for name, value in vars(self).items())
             and all(isinstance(text, str) for text in texts)
@@ -138,10 +130,7 @@ class Lesson:
         )
 
     def _failure_text(self) -> str:
-        if self.unchanged:
-            fix = "It passed when run again, after other changes."
-        else:
-            fix = f"What then worked: {as_code(self.worked)}" if self.worked else "No fix was seen."
+        fix = f"What then worked: {in_turn(self.worked)}" if self.worked else "No fix was seen."
         failed = self._what_failed(command_characters=160, error_characters=240)
         return f"In {self.sessions} sessions, last on {local_date(self.last)}, {failed}. {fix}"
 
@@ -155,7 +144,7 @@ class Lesson:
         if len(distinct) > 1:
             dated = (f"{local_date(quote.at)}: {quoted(clip(quote.user, 240))}" for quote in reversed(distinct))
             text = f"The user said this more than once. {'; '.join(dated)}"
-        elif self.recurs:
+        elif self.sessions > 1:
             when = f"In {self.sessions} sessions, last on {local_date(self.last)}"
             text = f"{when}, the user said: {quoted(clip(latest.user, 400))}"
         else:
@@ -179,11 +168,6 @@ def by_importance(entries: Iterable[Entry]) -> list[LessonEntry]:
     """Return the readable lessons: first those that recur, then the lasting or surest, then the newest."""
     lessons = [LessonEntry(entry, lesson) for entry in entries if (lesson := Lesson.read(entry))]
     return sorted(lessons, key=lambda pair: (pair.entry.weight, pair.lesson.last, pair.entry.name), reverse=True)
-
-
-def sounds_lasting(text: str) -> bool:
-    """Return whether a correction is worded to hold beyond its task, as with "never" or "we use"."""
-    return bool(_LASTING.search(plain_words(text)))
 
 
 def is_vetoed(entry: Entry, lesson: Lesson) -> bool:

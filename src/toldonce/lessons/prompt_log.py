@@ -115,12 +115,6 @@ def logged_prompts(store: Store, projects: Sequence[str], *, learned_after: str 
     return list(map(LoggedPrompt._make, store.db.rows(sql, json.dumps(list(projects)), learned_after)))
 
 
-def conversations_since(store: Store, project: str | None, time: str) -> set[str]:
-    """Return the conversations with a prompt after that time. None means every project."""
-    sql = "SELECT DISTINCT conversation FROM remarks WHERE project = ifnull(?, project) AND at > ?"
-    return set(store.db.column(sql, project, time))
-
-
 def days_with_a_session(store: Store, project: str | None) -> list[str]:
     """Return the time of the first prompt of each day that had one, in order. None means every project."""
     sql = "SELECT min(at) FROM remarks WHERE project = ifnull(?, project) GROUP BY date(at, 'localtime') ORDER BY 1"

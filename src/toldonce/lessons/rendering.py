@@ -9,15 +9,13 @@ from toldonce.errors import Conflict
 from toldonce.home import write_whole
 from toldonce.lessons import sections
 from toldonce.lessons.lesson import Lesson, LessonEntry, by_importance, veto_lesson
-from toldonce.lessons.predictions import latest_outcomes
 from toldonce.lessons.sections import SectionFile
-from toldonce.model.entry import GLOBAL, Entry
+from toldonce.model.entry import GLOBAL, Entry, is_in_force
 from toldonce.model.events import PREFIX
 from toldonce.store.store import Store
 from toldonce.text.display import clip, for_model
 
 MOST_RENDERED = 12  # each costs context in every session
-_MOST_UNPROVEN = 4
 _LINE_CHARACTERS = 500
 _HEADING = f"{PREFIX} Seen in earlier sessions. These are dated observations, not orders."
 
@@ -51,22 +49,13 @@ def is_loaded_or_deleted(hook: HookContext, lesson: Entry) -> bool:
 
 
 def _chosen_lessons(store: Store, project: str) -> list[LessonEntry]:
-    """Return the lessons that recur, sound lasting or came true, and then a few whose prediction has not failed."""
     # A file is in the context at every moment, so a lesson with an exception is left to the hooks.
     # No other takes its place.
     excepted = {exception.entry for exception in store.exceptions.select()}
-    entries = store.entries.select([project], kinds=["lesson"])
+    entries = list(filter(is_in_force, store.entries.select([project], kinds=["lesson"])))
     if not entries or store.is_paused(store.projects.get(project)):
         return []
-    came_true = latest_outcomes(store, project)
-    proven, unproven = [], []
-    for entry, lesson in by_importance(entries):
-        if lesson.recurs or lesson.sounds_lasting or came_true.get(entry.id):
-            proven.append(LessonEntry(entry, lesson))
-        elif entry.id not in came_true:
-            unproven.append(LessonEntry(entry, lesson))
-    chosen = (proven + unproven[:_MOST_UNPROVEN])[:MOST_RENDERED]
-    return [each for each in chosen if each.entry.id not in excepted]
+    return [each for each in by_importance(entries)[:MOST_RENDERED] if each.entry.id not in excepted]
 
 
 def _write_file(store: Store, file: SectionFile, lessons: list[LessonEntry]) -> bool:

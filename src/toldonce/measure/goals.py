@@ -50,7 +50,6 @@ def check_goals(store: Store, observed: Observations) -> Goals:
             _brief(measured),
             _reaches_another_agent(store, observed),
             _agents_act(measured),
-            _predictions_come_true(measured),
             _tidy(store, observed),
             _trial_helps(measured),
         ]
@@ -122,12 +121,6 @@ def _agents_act(measured: Measured) -> Goal:
     nudges = [nudge for nudge in measured.nudges if nudge.kind != "correction"]  # that one is rightly ignored often
     followed, shown = sum(nudge.followed for nudge in nudges), sum(nudge.shown for nudge in nudges)
     return _at_least_half("Agents act on at least half of holds, debts and hand-back notes.", followed, shown)
-
-
-def _predictions_come_true(measured: Measured) -> Goal:
-    came_true, did_not = measured.predictions["came_true"], measured.predictions["did_not"]
-    goal = "Lessons are about what recurs: at least half of predictions come true."
-    return _at_least_half(goal, came_true, came_true + did_not)
 
 
 def _tidy(store: Store, observed: Observations) -> Goal:

@@ -30,7 +30,7 @@ class Occurrence(NamedTuple):
 
     @property
     def is_repeat_after_lesson(self) -> bool:
-        """Whether it came again although its lesson existed, and so could have been delivered."""
+        """Whether it came again although its lesson existed."""
         return self.is_repeat and self.lesson is not None and self.lesson.created <= self.at
 
 

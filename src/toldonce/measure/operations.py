@@ -33,7 +33,7 @@ class TrialState:
 
 
 def measure(caller: Caller, all: AllProjects = False) -> Measured:
-    """Repeated corrections and failures, predictions, what agents did after nudges, and what it cost in context."""
+    """Repeated corrections and failures, what agents did after nudges, and what it cost in context."""
     learn_pending(caller.runtime)
     projects = selected_projects(caller, all)
     everywhere = all or caller.project is None

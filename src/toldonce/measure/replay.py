@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from toldonce.history.turns import Turns
 from toldonce.lessons import incidents
-from toldonce.lessons.cache import best_similarity, texts_of, threshold_of
+from toldonce.lessons.cache import SIMILAR_SITUATION, texts_of
 from toldonce.lessons.delivery import MOST_AT_A_MOMENT
 from toldonce.lessons.lesson import Lesson, Quote
 from toldonce.lessons.remarks import Remark, remarks_in
@@ -64,7 +64,6 @@ class _ReplayedLesson(NamedTuple):
     """A lesson as it would have been at this point of the history."""
 
     lesson: Lesson
-    threshold: float
     phrases: list[Phrase]
 
 
@@ -129,10 +128,11 @@ class _Replay:
             self._learn(prompt.lesson, prompt)
 
     def _lessons_to_deliver(self, phrase: Phrase, conversation: str) -> list[str]:
+        told = self._delivered[conversation]
         margins = [
-            (best_similarity(phrase, lesson, phrases) - threshold, lesson_id)
-            for lesson_id, (lesson, threshold, phrases) in self._lessons.items()
-            if lesson_id not in self._delivered[conversation] and conversation not in self._taught_in[lesson_id]
+            (max(similarity(phrase, own) for own in phrases) - SIMILAR_SITUATION, lesson_id)
+            for lesson_id, (lesson, phrases) in self._lessons.items()
+            if lesson.recurs and lesson_id not in told and conversation not in self._taught_in[lesson_id]
         ]
         return [lesson_id for margin, lesson_id in heapq.nlargest(MOST_AT_A_MOMENT, margins) if margin >= 0]
 
@@ -147,7 +147,7 @@ class _Replay:
         quotes = before.with_quote(Quote.of(prompt.remark)).quotes
         lesson = Lesson(quotes=quotes, sessions=len(self._taught_in[lesson_id]), last=prompt.remark.at)
         phrases = [phrase_of(text, self._embedder) for _, text in texts_of(lesson)]
-        self._lessons[lesson_id] = _ReplayedLesson(lesson, threshold_of(lesson), phrases)
+        self._lessons[lesson_id] = _ReplayedLesson(lesson, phrases)
 
 
 def _count_injected(arm: ReplayArm, texts: list[str]) -> None:

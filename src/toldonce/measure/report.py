@@ -1,4 +1,4 @@
-"""The report of `toldonce measure`: repeats, predictions, what agents did after nudges, and the cost in context."""
+"""The report of `toldonce measure`: repeats, what agents did after nudges, and the cost in context."""
 
 from collections import Counter, defaultdict
 from dataclasses import astuple, dataclass, fields
@@ -6,7 +6,6 @@ from dataclasses import astuple, dataclass, fields
 from toldonce.history.breaches import Breaches
 from toldonce.lessons.incidents import IncidentKind
 from toldonce.lessons.lesson import local_date
-from toldonce.lessons.predictions import predictions
 from toldonce.measure.observations import Observations
 from toldonce.measure.trial import TrialResult, trial_result
 from toldonce.model import times
@@ -66,7 +65,6 @@ class Measured:
     prompts_before_lessons: int
     corrections: Repeats
     failures: Repeats
-    predictions: dict[str, int]  # came_true, did_not, open
     nudges: list[FollowedNudges]
     characters: int
     characters_by_moment: dict[str, int]
@@ -78,14 +76,12 @@ class Measured:
         if not (self.days or self.trial):
             return "Nothing to measure yet: no session has been seen. `toldonce ingest` reads past ones."
         where = name_or_count(self.projects, "project")
-        settled = self.predictions["came_true"] + self.predictions["did_not"]
         no_trial = ["Before and after is no proof. For a fair test: toldonce trial on"]
         lines = [
             f"{where}: {counted(self.sessions, 'session')}, {counted(self.prompts, 'prompt')}",
             "",
             self._repeats_line("Corrections", self.corrections),
             self._repeats_line("Failures", self.failures),
-            f"Predictions: {self.predictions['came_true']} of {settled} came true, {self.predictions['open']} open.",
             self._injected_line(),
             *(nudges.render() for nudges in self.nudges),
             "",
@@ -120,7 +116,6 @@ def measure_observations(store: Store, observed: Observations) -> Measured:
     lessons = store.entries.heads(ids, kinds=["lesson"], statuses=None)
     lessons += [occurrence.lesson for occurrence in observed.occurrences if occurrence.lesson]
     first_lesson = min((lesson.created for lesson in lessons), default=None)
-    outcomes = Counter(prediction.came_true for prediction in predictions(store, [*ids, GLOBAL]))
     characters: Counter[str] = Counter()
     for delivery in observed.deliveries:
         characters[delivery.moment] += delivery.characters
@@ -131,7 +126,6 @@ def measure_observations(store: Store, observed: Observations) -> Measured:
         prompts_before_lessons=sum(first_lesson is None or prompt.at < first_lesson for prompt in observed.prompts),
         corrections=_repeats(observed, "correction"),
         failures=_repeats(observed, "failure"),
-        predictions={"came_true": outcomes[True], "did_not": outcomes[False], "open": outcomes[None]},
         nudges=_followed_nudges(store, observed),
         characters=characters.total(),
         characters_by_moment=dict(characters.most_common()),

@@ -182,8 +182,19 @@ class Version:
 
 def is_in_force(entry: Content) -> bool:
     """Return whether an entry may be delivered unasked today. Its `branches` are for `is_on_branch`."""
-    has_ended = entry.is_closed or has_expired(entry)
+    has_ended = entry.is_closed or has_expired(entry) or is_unproven(entry)
     return entry.status == "active" and not has_ended and (entry.remind_from or "") <= times.today()
+
+
+def is_unproven(entry: Content) -> bool:
+    """Return whether it is a lesson that has not recurred, or one of a failure with no remedy, and nobody chose it."""
+    if entry.kind != "lesson" or entry.pinned or entry.scope == "global":
+        return False
+    details = entry.details.get(LESSON_KEY)
+    lesson = details if isinstance(details, dict) else {}
+    sessions, needs = lesson.get("sessions"), lesson.get("needs", 2)
+    has_recurred = isinstance(sessions, int) and isinstance(needs, int) and sessions >= needs
+    return not (has_recurred and (lesson.get("quotes") or lesson.get("worked")))
 
 
 def has_expired(entry: Content) -> bool:

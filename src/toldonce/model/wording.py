@@ -54,6 +54,11 @@ def cause(entry: Entry, visible: Container[str]) -> str:
     return entry.name if entry.project in visible else "an entry of another project"
 
 
+def in_turn(commands: str) -> str:
+    """Return commands that were run one after another, a line each, so that they do not read as one."""
+    return ", then ".join(map(as_code, commands.splitlines()))
+
+
 def quoted(text: str) -> str:
     """Return it in quotation marks that nothing in it can close, so that it stays the word of whoever said it."""
     return '"' + re.sub(r'(\\*)(["“”„‟＂″]|$)', lambda found: _escaped(found[1], found[2]), text) + '"'

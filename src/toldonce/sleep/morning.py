@@ -16,11 +16,11 @@ from toldonce.lessons.failures import Failure
 from toldonce.lessons.incidents import Incident
 from toldonce.lessons.lesson import Lesson, by_importance, ending
 from toldonce.lessons.pending import learn_pending
-from toldonce.lessons.predictions import Prediction, predictions
 from toldonce.lessons.prompt_log import DelegationTally, delegation_tally
 from toldonce.model import times
-from toldonce.model.entry import GLOBAL
+from toldonce.model.entry import GLOBAL, is_in_force
 from toldonce.model.project import Project
+from toldonce.model.wording import in_turn
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted, name_or_count, printable
 from toldonce.upkeep.review.proposals import Proposals
@@ -31,11 +31,6 @@ _MOST_FIXES = 3
 _MOST_NOTES = 40
 # A count is true only when it is made. One that a night's notes hold is passed over, and the report counts anew.
 _TO_DECIDE = "your decision: run `toldonce review`."
-_PREDICTION_HEADINGS = {
-    True: "As predicted, a session met these again, so they are kept longer:",
-    False: "No session met these again, so only the lasting ones stay in agents' files:",
-    None: "Predicted: a coming session will again meet…",
-}
 
 
 @dataclass(frozen=True)
@@ -64,7 +59,6 @@ class Morning:
     lessons: list[ReportedLesson]  # new, or met again
     fixes: list[ReportedFix]  # of failures that are no lesson yet
     active_lessons: int
-    predictions: list[Prediction]  # open, or lately settled
     notes: list[str]  # from the other nightly steps
     delegation: DelegationTally
 
@@ -78,9 +72,8 @@ class Morning:
         parts = [
             [f"Morning report{f' for {where}' if self.projects else ''}. {slept}", *self._totals()],
             _lesson_lines("Met in more than one session:", recurring),
-            _lesson_lines("You corrected an agent:", one_off),
+            _lesson_lines("Said once, and kept from agents until it recurs:", one_off),
             self._fixes(),
-            self._predictions(),
             self.notes,
             self.delegation.lines() or ["No agent waited for an answer."],
         ]
@@ -98,18 +91,8 @@ class Morning:
         ]
 
     def _fixes(self) -> list[str]:
-        lines = [f"  {clip(fix.error, 110)}\n    what worked: `{clip(fix.worked, 100)}`" for fix in self.fixes]
+        lines = [f"  {clip(fix.error, 110)}\n    what worked: {in_turn(fix.worked)}" for fix in self.fixes]
         return ["Failed in one session, and a lesson if it fails again:", *lines] if lines else []
-
-    def _predictions(self) -> list[str]:
-        fresh = [prediction for prediction in self.predictions if prediction.settled or prediction.made > self.since]
-        if not fresh:
-            return [f"{counted(len(self.predictions), 'prediction is', 'predictions are')} open."]
-        lines = []
-        for outcome, heading in _PREDICTION_HEADINGS.items():
-            if subjects := [prediction.subject for prediction in fresh if prediction.came_true is outcome]:
-                lines += [heading, *(f"  {clip(subject, 80)}" for subject in subjects[:_MOST_LISTED])]
-        return lines
 
 
 class _Row(NamedTuple):
@@ -146,12 +129,7 @@ def morning_report(store: Store, projects: Sequence[Project], *, mark_read: bool
         sessions=len({incident.conversation for incident in new}),
         lessons=_lessons(store, new),
         fixes=_fixes(store, new),
-        active_lessons=store.entries.count(with_global, kinds=["lesson"]),
-        predictions=[
-            prediction
-            for prediction in predictions(store, with_global)
-            if not prediction.settled or prediction.settled > since
-        ],
+        active_lessons=sum(map(is_in_force, store.entries.select(with_global, kinds=["lesson"]))),
         notes=notes,
         delegation=delegation_tally(store, ids, since),
     )
@@ -189,7 +167,7 @@ def _lessons(store: Store, new: list[Incident]) -> list[ReportedLesson]:
     return [
         ReportedLesson(entry.name, lesson.of, lesson.subject, lesson.sessions, _context(lesson))
         for entry, lesson in by_importance(entries)
-        if entry.status == "active"
+        if entry.status == "active" and (lesson.quotes or lesson.worked)
     ]
 
 
@@ -197,14 +175,14 @@ def _fixes(store: Store, new: list[Incident]) -> list[ReportedFix]:
     """Return the latest fixes of failures that are no lesson yet."""
     unlearned = (incident for incident in reversed(new) if incident.kind == "failure" and not incident.lesson)
     failures = map(Failure.read, store.entries.many(incident.entry for incident in unlearned if incident.entry))
-    fixed = [failure for failure in failures if failure.worked and failure.error and not failure.unchanged]
+    fixed = [failure for failure in failures if failure.worked and failure.error]
     return [ReportedFix(failure.error, failure.worked) for failure in fixed[:_MOST_FIXES]]
 
 
 def _context(lesson: Lesson) -> str:
     if lesson.quotes:
         return f'after the agent\'s "{ending(lesson.quotes[-1].agent, 90)}"' if lesson.quotes[-1].agent else ""
-    return f"what worked: `{clip(lesson.worked, 100)}`" if lesson.worked and not lesson.unchanged else ""
+    return f"what worked: {in_turn(lesson.worked)}" if lesson.worked else ""
 
 
 def _lesson_lines(title: str, lessons: list[ReportedLesson]) -> list[str]:

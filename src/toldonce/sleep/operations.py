@@ -12,16 +12,14 @@ from toldonce.backup.operations import back_up_if_changed
 from toldonce.calls.caller import AllProjects, Caller, selected_projects
 from toldonce.clients.wired_places import wired_places
 from toldonce.delivery.episodes import close_idle_sessions
-from toldonce.errors import BadInput, ToldonceError, Unavailable
+from toldonce.errors import ToldonceError, Unavailable
 from toldonce.faults import log_fault
 from toldonce.holds import ledger
 from toldonce.ingest.reading import first_warnings, ingest_all
 from toldonce.lessons.client_files import render
-from toldonce.lessons.consolidate import consolidate, reword
+from toldonce.lessons.maintenance.consolidate import consolidate
 from toldonce.lessons.pending import learn_pending
-from toldonce.lessons.predictions import check_and_predict
 from toldonce.lessons.rendering import take_vetoes
-from toldonce.llm import configured_model
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL
 from toldonce.model.project import Project
@@ -37,10 +35,9 @@ _SECONDS_TO_WAIT_FOR_ANOTHER = 600
 class Night:
     """One run. Afterwards it holds the projects that it covered, their notes, and the problems."""
 
-    def __init__(self, caller: Caller, *, use_model: bool, rewrite: bool) -> None:
+    def __init__(self, caller: Caller, *, use_model: bool) -> None:
         self._caller = caller
         self._use_model = use_model
-        self._rewrite = rewrite
         self.projects: list[Project] = []
         self.notes: defaultdict[str, list[str]] = defaultdict(list)  # lines for the morning report, by project id
         self.warnings: list[str] = []  # about what was read
@@ -74,7 +71,7 @@ class Night:
         with self._step("Sharing"):
             self.notes[GLOBAL] += sync_all(runtime)
         with self._step("Rendering lessons"):
-            self.problems += render(runtime, with_global, asked=not unasked)
+            self.problems += render(runtime, with_global, wired_places(runtime.home), asked=not unasked)
         with self._step("Indexing"):
             if unembedded := runtime.index.catch_up(progress):
                 self.problems.append(unembedded)
@@ -88,10 +85,6 @@ class Night:
         runtime, notes = self._caller.runtime, self.notes[project.id]
         with self._step("Consolidating lessons"):
             notes += consolidate(runtime, project.id)
-        with self._step("Wording lessons"):
-            notes += self._reword(project)
-        with self._step("Checking predictions"):
-            check_and_predict(runtime.store, project.id)
         with self._step("Upkeep"):
             notes += run_upkeep(runtime, project)
 
@@ -100,15 +93,6 @@ class Night:
         for entry in take_vetoes(self._caller.store):
             report = entry.project if entry.project in covered else GLOBAL
             self.notes[report].append(f"[{entry.name}] has ended: its file was deleted.")
-
-    def _reword(self, project: Project) -> list[str]:
-        runtime = self._caller.runtime
-        try:
-            model = configured_model(runtime) if self._use_model else None
-            return reword(runtime, model, project.id, again=self._rewrite) if model else []
-        except ToldonceError:
-            self._use_model = False  # it would fail for each project in turn
-            raise
 
     def _save_report(self) -> None:
         store = self._caller.store
@@ -156,15 +140,12 @@ def sleep(
     all: AllProjects = False,
     quiet: Annotated[bool, "print only warnings and problems"] = False,
     llm: Annotated[bool, "use the optional model, if one is set"] = True,
-    rewrite: Annotated[bool, "have the model reword old lessons too; their history is kept"] = False,
     wired: Annotated[bool, "keep to the clients and repositories that are set up, as the timer does"] = False,
 ) -> Slept:
-    """Read new transcripts, tidy the memory, check predictions and render lessons. It runs nightly."""
-    if rewrite and not (llm and configured_model(caller.runtime)):
-        raise BadInput(f"--rewrite needs a model: set [llm] in {caller.runtime.home.config}, and leave out --no-llm.")
+    """Read new transcripts, tidy the memory and render lessons. It runs nightly."""
     if quiet:
         caller.progress = lambda doing, done, total: None
-    night = Night(caller, use_model=llm, rewrite=rewrite)
+    night = Night(caller, use_model=llm)
     try:
         with FileLock(caller.runtime.home.folder() / "sleep.lock", timeout=_SECONDS_TO_WAIT_FOR_ANOTHER):
             started = times.now()

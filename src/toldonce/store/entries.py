@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from toldonce.errors import NotFound
 from toldonce.model import times
-from toldonce.model.entry import Content, Entry, Status, Version, from_stored
+from toldonce.model.entry import GLOBAL, LESSON_KEY, Content, Entry, Status, Version, from_stored
 from toldonce.store.sqlite.database import IN_JSON, Database, Row, placeholders
 from toldonce.text.display import clip, slug
 from toldonce.text.hidden import without_hidden
@@ -19,6 +19,12 @@ _SELECT = """
 """
 _COLUMNS = ("id", "project", "version", "version_id", "author", "origin", "created", "updated", "layer", "stale")
 _ACTION_CUES = ("paths", "commands", "forbids", "checks")
+_STATED_KINDS = ("rule", "rejection", "decision")
+_STATED = f"""e.kind IN {_STATED_KINDS} AND e.author = 'toldonce' AND v.origin IS NULL
+    AND v.content ->> '$.source.turn' IS NOT NULL AND v.content ->> '$.source.learned' IS NULL"""
+_SESSIONS = f"v.content ->> '$.details.{LESSON_KEY}.sessions'"
+_REPEATED = f"""{_SESSIONS} >= ifnull(v.content ->> '$.details.{LESSON_KEY}.needs', 2)
+    AND v.content ->> '$.details.{LESSON_KEY}.quotes' IS NOT NULL"""
 _SELECT_VERSIONS = "SELECT id, entry, version, parents, author, origin, recorded, note, content FROM versions"
 
 
@@ -223,12 +229,24 @@ class Entries:
             WHERE project IN ({placeholders(projects)}) AND status = 'active' AND stale IS NOT NULL LIMIT ?)"""
         return self._where(condition, *projects, limit)
 
-    def newest_candidate(self, projects: Sequence[str], kinds: Sequence[str], updated_after: str) -> Entry | None:
-        """Return the latest candidate that is this memory's own, or was accepted."""
-        condition, values = _filter(projects, kinds, ["candidate"])
-        condition += " AND v.content ->> '$.source.learned' ISNULL"  # that is for the person, in Review
-        newest = f"{condition} AND e.updated > ? AND e.accepted ORDER BY e.updated DESC LIMIT 1"
-        return next(iter(self._where(newest, *values, updated_after)), None)
+    def first_candidates(self, project: str) -> list[Entry]:
+        """Return the entries that began as a user's quoted statement, in any status."""
+        return self._where(f"e.project = ? AND {_STATED}", project)
+
+    def repeated_lessons(self, projects: Sequence[str], limit: int) -> list[Entry]:
+        """Return the active or replaced lessons of what the user said in several sessions, the most said first."""
+        condition, values = _filter(projects, ["lesson"], ["active", "replaced"])
+        return self._where(
+            f"{condition} AND {_REPEATED} ORDER BY {_SESSIONS} DESC, e.updated DESC LIMIT ?", *values, limit
+        )
+
+    def guesses_near_changes(self, since: int) -> list[Entry]:
+        """Return the quoted candidates and repeated lessons of the projects changed after a sequence number."""
+        changed = self._db.column("SELECT DISTINCT project FROM entries WHERE sequence > ?", since)
+        projects = self._db.column("SELECT id FROM projects") if GLOBAL in changed else changed
+        lessons, values = _filter(projects, ["lesson"], ["active"])
+        candidates, more = _filter(projects, _STATED_KINDS, ["candidate"])
+        return self._where(f"{lessons} AND {_REPEATED}", *values) + self._where(f"{candidates} AND {_STATED}", *more)
 
     def changed_by_agents(self, project: str, start: str, end: str, limit: int) -> list[Entry]:
         """Return the active entries whose latest version an agent wrote in that time."""

@@ -34,7 +34,7 @@ MEMORY_TABLES = {
         none="transcripts prompt_owners",
     ),
     **_tables("ingest", cache="rejected_lines"),
-    **_tables("lessons", cascade="lesson_vectors rendered", none="surprises remarks predictions sections lessons_seen"),
+    **_tables("lessons", cascade="lesson_vectors rendered", none="surprises remarks sections lessons_seen"),
     **_tables("upkeep", cascade="findings proposals"),
     **_tables("learn", none="learn_jobs learn_read"),
     **_tables("sleep", cache="reports"),

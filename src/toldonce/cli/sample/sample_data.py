@@ -20,9 +20,8 @@ from toldonce.api import dispatch, registry
 from toldonce.calls.caller import Caller
 from toldonce.delivery.episodes import close_session
 from toldonce.hooks.pipeline import handle_call
-from toldonce.lessons.consolidate import consolidate
+from toldonce.lessons.maintenance.consolidate import consolidate
 from toldonce.lessons.pending import learn_pending
-from toldonce.lessons.predictions import check_and_predict
 from toldonce.model import events, times
 from toldonce.model.link import LinkType
 from toldonce.runtime import Runtime
@@ -61,7 +60,6 @@ def _sleep(runtime: Runtime, *, reports: bool) -> None:
     """Run the steps of a night that touch nothing outside the home."""
     for project in runtime.store.projects.all():
         notes = consolidate(runtime, project.id)
-        check_and_predict(runtime.store, project.id)
         if reports:
             keep_notes(runtime.store, project.id, notes + run_upkeep(runtime, project))
 

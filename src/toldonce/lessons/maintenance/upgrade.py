@@ -1,6 +1,7 @@
 """Mending what release 0.1.0 learned, in a store or an archive: it let one project's words into global entries.
 
-It merged the lessons of two projects into a global one, and copied requests into the cues of global rules.
+It merged the lessons of two projects into a global one, and copied requests into the cues of global rules. It also
+rendered lessons that had not recurred, and gave remedies that were never run.
 """
 
 from collections import defaultdict
@@ -9,6 +10,7 @@ from functools import partial
 
 from toldonce.lessons import client_files, incidents
 from toldonce.lessons.cache import drop_other_vectors
+from toldonce.lessons.failures import Failure
 from toldonce.lessons.learning import lesson_name
 from toldonce.lessons.lesson import Lesson, Quote
 from toldonce.lessons.remarks import Remark
@@ -25,10 +27,11 @@ _CUE_NOTE = "learned a cue from a miss"
 def upgrade_lessons(runtime: Runtime, *, in_a_hook: bool = False) -> None:
     """Mend the store and the clients' files. A hook leaves the slow erasing of traces to the next sleep."""
     store = runtime.store
-    if not _mend(store):
-        return
-    client_files.refresh(runtime)
-    if not in_a_hook:
+    is_first = store.flags.get(LESSONS_TO_UPGRADE) is True
+    has_traces = _mend(store)
+    if is_first or has_traces:
+        client_files.refresh(runtime)
+    if has_traces and not in_a_hook:
         runtime.index.erase_traces()
         store.db.erase_traces()
         store.flags.set(LESSONS_TO_UPGRADE, False)
@@ -46,10 +49,27 @@ def _mend(store: Store) -> bool:
         for entry in store.entries.select(None, kinds=["lesson"], statuses=None):
             changed.append((_return_to_projects if entry.project == GLOBAL else _close_quotations)(store, entry))
         state = store.flags.get(LESSONS_TO_UPGRADE)
+        if state is True:
+            for entry in store.entries.select(None, kinds=["lesson", "failure"]):
+                _drop_false_remedy(store, entry)
         has_traces = any(changed) or state == "traces"
         if state or has_traces:
             store.flags.set(LESSONS_TO_UPGRADE, has_traces and "traces")
     return has_traces
+
+
+def _drop_false_remedy(store: Store, entry: Entry) -> None:
+    """Take out a remedy that was joined from several commands, or that only ran the same again."""
+    details = entry.details.get(LESSON_KEY)
+    if not (isinstance(details, dict) and isinstance(worked := details.get("worked"), str) and not entry.origin):
+        return
+    is_joined = worked.count(" && ") > str(details.get("command")).count(" && ")
+    if not (is_joined or details.get("unchanged")):
+        return
+    kept = {key: value for key, value in details.items() if key not in ("worked", "unchanged")}
+    mended = replace(entry, details=entry.details | {LESSON_KEY: kept})
+    if about := Lesson.read(mended) if entry.kind == "lesson" else Failure.read(mended):
+        store.write.revise(entry.id, {"text": about.text, "details": mended.details}, author="toldonce")
 
 
 def _forget_learned_cues(store: Store, entry: Entry) -> bool:
