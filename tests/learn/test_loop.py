@@ -125,7 +125,8 @@ def test_a_conversation_goes_only_to_the_client_that_made_it(sent, memory, say, 
 def test_a_missing_client_is_named_and_no_other_stands_in(sent, installed, memory, say):
     say(SAID)
     (installed / "claude").unlink()
-    assert "Claude Code is not installed" in memory.learn(yes=True).render()
+    run = memory.learn(yes=True)
+    assert ("Claude Code is not installed" in run.render(), run.exit_code) == (True, 1)
     with pytest.raises(Unavailable, match="`claude` is not on the PATH"):
         memory.learn(with_="claude", yes=True)
     assert sent["codex"] == ""

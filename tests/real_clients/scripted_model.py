@@ -70,6 +70,7 @@ class _Handler(BaseHTTPRequestHandler):
         endpoint = self.path.partition("?")[0].replace(":", "/").rpartition("/")[2]
         if endpoint not in _PROTOCOLS:
             return self.send_error(404)
+        self.server.authorization = self.headers.get("authorization")
         step, tokens = self.server.answer(body)
         if isinstance(step, Status):
             error = {"error": {"code": step.code, "message": step.message, "type": "error"}}
@@ -80,6 +81,9 @@ class _Handler(BaseHTTPRequestHandler):
         named = [(f"event: {chunk['type']}\n" if "type" in chunk else "", json.dumps(chunk)) for chunk in chunks]
         ending = "data: [DONE]\n\n" if endpoint == "completions" else ""
         return self._send("text/event-stream", "".join(f"{name}data: {data}\n\n" for name, data in named) + ending)
+
+    def do_GET(self):
+        self.send_error(426)  # Codex first asks for a WebSocket
 
     def _send(self, kind, text, status=200):
         self.send_response(status)

@@ -101,6 +101,19 @@ def test_an_unusable_answer_a_timeout_and_no_login(memory, project, user_home, m
         assert "Claude Code is not logged in. Run `claude auth login`." in memory.learn(yes=True).render()
 
 
+def test_codex_keeps_the_users_login_and_model(memory, project, user_home, monkeypatch):
+    Claude(project).user("Always sort the imports.").save(user_home)
+    login = json.dumps({"OPENAI_API_KEY": "the-users-key"})
+    with Codex(project) as client:
+        requests = on_the_path(client, monkeypatch)
+        (client.folder / "config.toml").write_text(f'model = "gpt-5.5"\nopenai_base_url = "{client.model.url}/v1"\n')
+        (client.folder / "auth.json").write_text(login)
+        client.model.script(NOTHING)
+        assert memory.learn(with_="codex", yes=True).answered == 1
+    assert (client.model.authorization, requests[0]["model"]) == ("Bearer the-users-key", "gpt-5.5")
+    assert (tools_in(requests), (client.folder / "auth.json").read_text()) == ([], login)
+
+
 def working_in(folder):
     """The processes that run in a folder of `learn`, once those that were killed are gone."""
     found = [each for each in psutil.process_iter(["cwd"]) if f"{folder}/.toldonce/run" in (each.info["cwd"] or "")]

@@ -87,7 +87,6 @@ class ModelJob:
     client: str | None
     prompt: str  # whole: it needs no system prompt, starts with our own words, and describes the answer
     schema: Schema  # every key is required, as Codex demands
-    lenient_schema: Schema  # for a client that checks the answer itself, and would refuse one that leaves keys out
 
 
 def waiting(runtime: Runtime, projects: Sequence[Project]) -> list[Waiting]:
@@ -95,11 +94,9 @@ def waiting(runtime: Runtime, projects: Sequence[Project]) -> list[Waiting]:
     return list(_waiting(runtime, projects))
 
 
-def next_job(
-    runtime: Runtime, projects: Sequence[Project], wanted: Callable[[Waiting], bool] = lambda _: True
-) -> ModelJob | None:
-    """Return the first job of those that are `wanted`. It is the same until it is answered or more is recorded."""
-    first = next(filter(wanted, _waiting(runtime, projects)), None)
+def next_job(runtime: Runtime, projects: Sequence[Project]) -> ModelJob | None:
+    """Return the first job. It is the same until it is answered or more is recorded."""
+    first = next(_waiting(runtime, projects), None)
     return job_of(runtime, first) if first else None
 
 
@@ -116,7 +113,6 @@ def job_of(runtime: Runtime, first: Waiting) -> ModelJob:
         client=first.client,
         prompt=prompt,
         schema=strict(schema),
-        lenient_schema=schema,
     )
 
 

@@ -48,7 +48,7 @@ class LearnRun:
 
     @property
     def exit_code(self) -> int:
-        return 130 if self.is_interrupted else 1 if self.failures else 0
+        return 130 if self.is_interrupted else 1 if self.failures or (self.waiting and not self.calls) else 0
 
     def render(self) -> str:
         failed = Counter(f"Failed ({failure.cause}): {failure.message}" for failure in self.failures)

@@ -11,6 +11,7 @@ from toldonce.errors import BadInput, NotFound
 from toldonce.history.turns import Turns
 from toldonce.learn.jobs import Waiting
 from toldonce.llm import configured_model
+from toldonce.model.entry import GLOBAL
 from toldonce.model.plain_model import ModelFailure, PlainModel
 from toldonce.runtime import Runtime
 from toldonce.text.display import clip, counted
@@ -40,7 +41,8 @@ class Routes:
         if waiting.client:
             return waiting.client if self._is_usable(waiting.client) else None
         # Entries are delivered to every client that works in their project.
-        used = (each.client for each in Turns(self._runtime.store.db).conversations([waiting.project.id]))
+        projects = None if waiting.project.id == GLOBAL else [waiting.project.id]
+        used = (each.client for each in Turns(self._runtime.store.db).conversations(projects))
         return next(filter(self._is_usable, used), None)
 
     def model(self, name: str) -> PlainModel:
@@ -69,7 +71,7 @@ class Routes:
             return []
         reasons = [self._unusable[name] for name in self._unusable if name in {each.client for each in left}]
         return [
-            "Not sent, since a conversation goes only to the client that made it:",
+            "Not sent, since a job goes by itself only to the client in which you did that work:",
             *(f"  {line}" for line in [*_contents(left), *reasons]),
             f"To name a model for these, add --with and one of: {', '.join(DRIVEN)}, {ENDPOINT}.",
         ]

@@ -18,6 +18,7 @@ _FEATURES = "hooks plugins apps shell_tool view_image image_generation goals sle
 _PLAIN: dict[str, object] = {
     # `--disable` would fail on a name that a later version has dropped.
     "features": dict.fromkeys(_FEATURES.split(), False),
+    "analytics.enabled": False,
     "approval_policy": "never",
     "include_permissions_instructions": False,
     "include_environment_context": False,

@@ -7,17 +7,18 @@ from functools import cached_property
 from typing import Any
 
 from toldonce.clients import gemini_cli
-from toldonce.clients.loading.files import json_settings, setting
+from toldonce.clients.loading.files import existing, json_settings, setting
 from toldonce.clients.plain.driver import SYSTEM_PROMPT, Driver, cause_in, server_at
 from toldonce.clients.transcripts.reader import json_or_none
 from toldonce.model.plain_model import Destination
 
 _LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "installation_id", ".env")
-_CARRIED = ("privacy", "model", "modelConfigs", "billing")
+_CARRIED = ("privacy", "modelConfigs", "billing")
 _PLAIN = {
     "hooksConfig": {"enabled": False},
-    # Google refuses a request whose list of tools is empty. This one only sets a title.
-    "tools": {"core": ["update_topic"]},
+    # Google refuses a request whose list of tools is empty. This one, listed under both its names, only sets a title.
+    "tools": {"core": ["UpdateTopicTool", "update_topic"]},
+    "model": {"maxSessionTurns": 3},
     "skills": {"enabled": False},
     "experimental": {"enableAgents": False},
     "general": {"maxAttempts": 1, "enableAutoUpdate": False},
@@ -30,10 +31,10 @@ class GeminiCliDriver(Driver):
     title, program, login = "Gemini CLI", "gemini", "gemini"
 
     def destination(self) -> Destination:
-        kind = self._login.get("selectedType") or ("gemini-api-key" if os.environ.get("GEMINI_API_KEY") else "")
+        kind = self._login.get("selectedType") or ("gemini-api-key" if _variable("GEMINI_API_KEY") else "")
         payers = {"gemini-api-key": "your Gemini API key", "vertex-ai": "your Google Cloud project"}
-        url = os.environ.get("GOOGLE_VERTEX_BASE_URL" if kind == "vertex-ai" else "GOOGLE_GEMINI_BASE_URL")
-        named = os.environ.get("GEMINI_MODEL") or next(iter(setting(self._settings, "model", "name")), None)
+        url = _variable("GOOGLE_VERTEX_BASE_URL" if kind == "vertex-ai" else "GOOGLE_GEMINI_BASE_URL")
+        named = _variable("GEMINI_MODEL") or next(iter(setting(self._settings, "model", "name")), None)
         payer = payers.get(kind, "the account that it is logged in to")
         # Left to choose, it would first send the prompt to another model, and so call twice. Every plan has Flash.
         model = self.model or (named if named and not str(named).startswith("auto") else "flash")
@@ -70,6 +71,13 @@ class GeminiCliDriver(Driver):
     @property
     def _login(self) -> dict[str, Any]:
         return next((found for found in setting(self._settings, "security", "auth") if isinstance(found, dict)), {})
+
+
+def _variable(name: str) -> str | None:
+    """Return a variable as Gemini CLI sees it: from the environment, or else from the user's first `.env` file."""
+    files = existing([gemini_cli.user_folder() / ".env", gemini_cli.user_folder().parent / ".env"])
+    found = re.search(rf"(?m)^\s*(?:export\s+)?{name}\s*=\s*['\"]?([^\s'\"]+)", files[0].text) if files else None
+    return os.environ.get(name) or (found[1] if found else None)
 
 
 def _report(text: str) -> dict[str, Any]:
