@@ -100,9 +100,9 @@ def test_experiments(reader, model):
 
 
 def test_learn_with_any_model(reader):
-    ClaudeCode(reader.without_the_model(), "past").keep_transcript("Always keep prices in cents.", "Noted.")
+    path = ClaudeCode(reader.without_the_model(), "past").keep_transcript("Always keep prices in cents.", "Noted.")
     with reader.memory() as memory:
-        memory.ingest()
+        memory.ingest(paths=[path])
     job = reader.asks("toldonce learn --print")["job"]
     entry = {"name": "cents", "text": "Keep prices in cents.", "quotes": ["keep prices in cents"]}
     reader.write("shop/answer.json", json.dumps({"job": job, "entries": [entry]}))

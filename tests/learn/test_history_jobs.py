@@ -62,6 +62,13 @@ def test_only_the_users_own_words_are_sent_with_a_little_of_the_agents(past):
     assert '"commands":["pnpm test"]' in job.prompt
 
 
+def test_a_scripts_prompt_is_neither_sent_nor_quotable(past):
+    past.record(past.begin().user(LINT, entrypoint="sdk-cli"))
+    past.said("Prices are kept in cents.")
+    assert said_in(past.job()) == ["Prices are kept in cents."]
+    assert past.answer(RULE).left_out
+
+
 def test_the_agents_last_deeds_and_words_come_before_a_message(past):
     past.record(past.begin().user("Fix it.").runs("git commit -m x").agent("Story. " * 99 + "Committed.").user(LINT))
     (lead,) = [line for line in past.job().prompt.splitlines() if line.startswith('A "')]

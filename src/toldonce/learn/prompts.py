@@ -24,7 +24,8 @@ _CUES = r"""
   text), branches (globs) and, for must_ verbs, before (commands, or "finish", the default: the end of the turn).
   A stop interrupts the work, so a check must fire only where the user would have objected: give "in" wherever only
   some files count, and have a slow step fall due before "git commit" or "git push". Use only commands and paths that
-  you see below. A rule that no verb fits, or that hangs on what the user asked ("unless I say so"), has no checks.""".strip()
+  you see below. A rule that no verb fits, or that hangs on what the user asked ("unless I say so"), has no checks.
+""".strip()
 
 HISTORY = f"""\
 Below are the messages that a user typed to their coding agent in one project, oldest first. Write down what the agent

@@ -47,7 +47,8 @@ class Proposer:
         if not turn:
             raise BadInput("The turn that it quotes is gone.")
         source = {**(turn.source or {}), "learned": True}
-        content = Content(**{"kind": "rule"} | draft.fields, status="candidate", source=source)
+        draft.fields.setdefault("kind", "rule")
+        content = Content(**draft.fields, status="candidate", source=source)
         entry = self._store.write.add(self._project.id, content, author="toldonce", vary_name=True)
         return self._put(entry, draft, Learned(), old, is_new=True)
 
@@ -62,10 +63,10 @@ class Proposer:
         elif changes and self._proposals.was_turned_down(entry):
             draft.notes.append("It stays as it is: you rejected a change to it.")
             changes, draft.tried = {}, []
-        return self._put(entry, draft, replace(learned, changes=changes), old or (waiting and waiting.other))
+        return self._put(entry, draft, replace(learned, changes=changes), old or (waiting.other if waiting else None))
 
     def _put(self, entry: Entry, draft: EntryDraft, learned: Learned, old: Entry | None, is_new: bool = False) -> Taken:
-        store, replaces = self._store, old and old.name
+        store, replaces = self._store, old.name if old else None
         add_quotes(store.db, entry.id, draft.quotes)
         if old and old.status == "candidate":
             # It never was in force, so there is nothing to decide about it. What it was to replace is passed on.
@@ -136,7 +137,9 @@ class Proposer:
         def is_ours(name: str) -> bool:
             return is_learned(entry) and all(getattr(old, name) == getattr(new, name) for old, new in edits)
 
-        changes = {name: given[name] for name in ("text", "why", "how") if name in given and is_ours(name)}
+        changes: dict[str, Any] = {
+            name: given[name] for name in ("text", "why", "how") if name in given and is_ours(name)
+        }
         for name in given.keys() & set(CUE_FIELDS):
             own = getattr(entry, name)
             changes[name] = list(dict.fromkeys([*own, *given[name]]))[: max(_MOST_CUES, len(own))]
