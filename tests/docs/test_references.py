@@ -39,14 +39,13 @@ def test_commands_and_their_flags_exist(page):
 
 
 def test_getting_started_runs_as_written(toldonce, project):
-    (project / "AGENTS.md").write_text("- Format Python with `ruff format` before each commit.\n")
     script = "\n".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/getting-started.md").read_text(), flags=re.DOTALL))
     # This machine's own agents and schedulers are not on the path.
     tools = Path(subprocess.check_output(["which", "toldonce"], text=True).strip()).parent
     done = subprocess.run(["bash", "-ec", f'PATH="{tools}"\n{script}'], cwd=project, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "[toldonce] Held:" in done.stdout
-    assert done.stdout.count("[frozen-migrations]") >= 2
+    assert done.stdout.count("[uv-not-pip]") >= 3
 
 
 def _code_of(page):

@@ -115,3 +115,4 @@ def test_at_a_terminal(past, numbers, project, toldonce):
     edited = toldonce.json("review", "edit", numbers["no-push"], "--never-run", "git push --force")["proposal"]
     assert edited["entry"]["checks"] == [{"never_run": ["git push --force"]}]
     assert "Accepted 1 proposal: [no-push]" in toldonce("review", "accept", "all").stdout
+    assert "No proposal waits" in toldonce("review", "accept", "--all").stdout

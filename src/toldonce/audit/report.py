@@ -44,7 +44,7 @@ class Period:
 
     def render(self, unit: str) -> str:
         if not self.chances:
-            return f"no {unit_words(unit)[0]} is recorded"
+            return "no chance to break it is recorded"
         chances = counted(self.chances, *unit_words(unit))
         return f"{self.percent}: {self.breaches:,} of {chances}, in {counted(self.sessions, 'session')}"
 

@@ -118,6 +118,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("review list", "list the proposals", Operations.review),
         CliCommand("review accept NUMBER", "make a proposal's change", Operations.accept_proposal),
         CliCommand("review accept all", "accept all that learn proposes", Operations.accept_all),
+        CliCommand("review accept --all", "", Operations.accept_all),
         CliCommand("review edit NUMBER", "change a proposal's text, cues or checks", Operations.edit_proposal),
         CliCommand("review reject NUMBER", "turn a proposal down for good", Operations.reject_proposal),
         CliCommand("review undo NUMBER", "take back a decision on a proposal", Operations.undo_proposal),

@@ -8,6 +8,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
 
+from rich.console import Console
+from rich.text import Text
+
 from toldonce.api import dispatch
 from toldonce.api.operation import AnyOperation
 from toldonce.api.registry import Operations
@@ -55,8 +58,10 @@ class _Dialogue:
         while self._queue:
             proposal = self._queue[0]
             if title := self._titles.pop(proposal.number, None):
-                print(f"\n{title}")
-            print(f"\n{printable(proposal.render())}")
+                _show_bold(title)
+            first, _, rest = printable(proposal.render()).partition("\n")
+            _show_bold(first)
+            print(rest)
             offered = _OF_A_LEARNED if proposal.learned else _OF_A_CHECK if proposal.kind == "overridden" else _USUAL
             undo = {"undo": "[u]ndo the last"} if self._steps else {}
             if (answer := _ask(offered | undo | {"skip": "[s]kip", "quit": "[q]uit"}, "skip")) == "quit":
@@ -105,6 +110,10 @@ class _Dialogue:
         result = dispatch.run(self._caller, operation, arguments)
         print(printable(result.render()))
         return result
+
+
+def _show_bold(line: str) -> None:
+    Console(soft_wrap=True).print(Text(f"\n{line}", style="bold"))
 
 
 def _ask(offered: dict[str, str], default: str) -> str:

@@ -88,7 +88,8 @@ class Proposal:
     @property
     def check_lines(self) -> list[tuple[str, list[str]]]:
         """A line for each check that it arms or left off, with the places where that would have fired."""
-        replayed = {each.check: each for each in self._tried if not each.is_armed} | {e.check: e for e in self.armed}
+        replayed = {each.check: each for each in self.armed}
+        replayed |= {each.check: each for each in self._tried if not (each.is_armed or each.check in replayed)}
         had = checks_of(self.entry) if self.entry.status != "candidate" else []
         new = {
             redact(each.describe()): None for each in checks_of(self.proposed) if each.key not in (c.key for c in had)
