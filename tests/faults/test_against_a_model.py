@@ -92,7 +92,10 @@ class Operations(RuleBasedStateMachine):
     def the_list_search_holds_and_history_agree_with_the_model(self):
         listed = self.memory.list(status="any").entries
         assert {e.name: {"text": e.text, "status": e.status, "pinned": e.pinned} for e in listed} == self.model
-        expected = {name for name, entry in self.active().items() if entry["text"] == "walnut"}
+        saying = {name for name, entry in self.model.items() if entry["text"] == "walnut"}
+        for _ in self.model:  # what finds a replaced entry finds its successor
+            saying |= {self.successors[name] for name in saying if name in self.successors}
+        expected = saying & set(self.active())
         assert {hit.name for hit in self.memory.recall(query="walnut").hits} == expected
         assert Agent(self.runtime, self.project).is_held("cat x") == ("cat" in self.active())
         for time, name, word in self.past[-3:]:
