@@ -25,7 +25,7 @@ KINDS = {
 }
 names = st.sampled_from([*KINDS, "new", "path"])
 link_types = st.sampled_from(["grew_from", "replaces", "disproves", "confirms", "contradicts", "blocks"])
-weights = st.sampled_from([0.5, 1.0])
+weights = st.sampled_from([0.2, 0.5, 1.0])
 edits = st.fixed_dictionaries(
     {},
     optional={
@@ -52,9 +52,11 @@ calls = st.one_of(
     st.tuples(st.just("revise"), st.builds(lambda name, edit: {"name": name} | edit, names, edits)),
     call("replace", old=names, new=names),
     call("link", name=names, type=link_types, to=names, weight=weights),
+    call("link", name=names, type=link_types, to=names, remove=st.just(True)),
+    call("chain", name=st.just("path"), steps=st.just([{"name": "h", "verdict": "disproven", "evidence": "No."}, "d"])),
     call("chain", name=st.just("path"), summary=st.just("Why."), steps=st.lists(names, min_size=2, max_size=3)),
     call("resolve", name=names, outcome=st.just("still_true")),
-    call("resolve", name=st.just("h"), outcome=st.sampled_from(["open", "confirmed", "disproven"])),
+    call("resolve", name=st.just("h"), outcome=st.sampled_from(["open", "confirmed", "disproven", "inconclusive"])),
     call("resolve", name=st.just("t"), outcome=st.sampled_from(["doing", "done", "dropped"])),
     call("forget", name=names),
     call("accept", name=st.sampled_from(["p", "c"])),
@@ -103,7 +105,7 @@ def state_of(store, known=None):
 @settings(max_examples=120)
 @given(st.lists(calls, min_size=4, max_size=12))
 def test_undo_returns_every_earlier_state(project, tmp_path, monkeypatch, planned):
-    monkeypatch.setattr("toldonce.entries.write._similar", lambda caller, entry: [])  # embedding is most of the time
+    monkeypatch.setattr("toldonce.search.index.Index.similar", lambda *_, k: [])  # embedding is most of the time
     home = Path(tempfile.mkdtemp(dir=tmp_path))
     with Memory(home, project) as memory, Runtime(home) as runtime:
         store, done = runtime.store, []
@@ -127,7 +129,7 @@ undos = st.one_of(call("undo", name=names), call("undo", name=names, change=st.i
 @settings(max_examples=60)
 @given(st.lists(st.one_of(calls, calls, undos), min_size=8, max_size=20))
 def test_undoing_out_of_order_leaves_no_entry_half_replaced(project, tmp_path, monkeypatch, planned):
-    monkeypatch.setattr("toldonce.entries.write._similar", lambda caller, entry: [])
+    monkeypatch.setattr("toldonce.search.index.Index.similar", lambda *_, k: [])
     home = Path(tempfile.mkdtemp(dir=tmp_path))
     with Memory(home, project) as memory, Runtime(home) as runtime:
         store = runtime.store

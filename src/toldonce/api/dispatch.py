@@ -1,8 +1,8 @@
 """Running an operation: in this process, or in the daemon, where the index is warm. Every surface comes here."""
 
 import json
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any, Literal, TypeVar
 
 from toldonce import errors, limits
@@ -39,7 +39,9 @@ def invoke(caller: Caller, operation: Operation[..., Returned], arguments: objec
     has_own_project = any(parameter.name == "project" for parameter in operation.parameters)
     if not has_own_project and (project := arguments.pop("project", None)):
         caller.point_at(str(project))
-    return run(caller, operation, validated(operation.name, operation.parameters, arguments))
+    with _naming_all_faults(caller, operation, arguments):
+        values = validated(operation.name, operation.parameters, arguments)
+    return run(caller, operation, values)
 
 
 def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[str, Any]) -> Returned:
@@ -54,7 +56,8 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
             upgrade_once(caller.runtime)
         adds_entries = caller.folder and not caller.project_name and operation.name in _ADDING_ENTRIES
         last = caller.store.entries.last_number() if adds_entries else None
-        result = caller.screened(operation.function(caller, **arguments))
+        with _naming_all_faults(caller, operation, arguments):
+            result = caller.screened(operation.function(caller, **arguments))
         if last is not None:
             _note_place(caller, result, last)
         if operation.name == "import":
@@ -70,12 +73,25 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
     return result
 
 
+@contextmanager
+def _naming_all_faults(caller: Caller, operation: AnyOperation, arguments: Mapping[str, Any]) -> Iterator[None]:
+    """Have the refusal of a write name all that is wrong with it, since each further try costs an agent a call."""
+    try:
+        yield
+    except BadInput as first:
+        if operation.reach != "tool" or operation.reads_only or isinstance(first, errors.Refused):
+            raise
+        admit(caller, operation)  # the other faults tell what is stored
+        raise registry.all_faults()(caller, operation.name, operation.parameters, arguments, first) from None
+
+
 def _note_place(caller: Caller, result: object, last: int) -> None:
     """Keep the folder from which the new entries were written. They are saved, so a failure here is not the call's."""
     entry = getattr(result, "entry", None)
     if caller.folder and caller.project:
         with suppress(*FAILURES, Unavailable):
-            added = [entry.id] if entry else caller.store.entries.added_after(last, caller.project.id)
+            is_alone = entry is not None and not entry.step_ids  # a chain may come with new steps
+            added = [entry.id] if entry and is_alone else caller.store.entries.added_after(last, caller.project.id)
             if added:
                 caller.store.projects.note_written_in(caller.folder, added)
 

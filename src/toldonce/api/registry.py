@@ -1,9 +1,10 @@
 """Every operation and background job. To add one, write its function in its feature and a row here."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from toldonce.api.operation import AnyOperation, Operation, Reach
-from toldonce.errors import NotFound
+from toldonce.errors import BadInput, NotFound
 from toldonce.lazy import LazyPackage
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     import toldonce.entries.regroup
     import toldonce.entries.why
     import toldonce.entries.write
+    import toldonce.entries.write_faults
+    import toldonce.entries.write_links
     import toldonce.entries.write_undo
     import toldonce.exchange.operations
     import toldonce.handoff.operations
@@ -50,6 +53,11 @@ PUBLIC: tuple[Reach, ...] = ("tool", "http", "local")
 REMOTE: tuple[Reach, ...] = ("tool", "http")
 
 
+def all_faults() -> Callable[..., BadInput]:
+    """Return what words a refusal of one of the agent's writes."""
+    return toldonce.entries.write_faults.all_faults
+
+
 class Operations:
     """The public operations. `Memory` inherits each as a method."""
 
@@ -68,8 +76,8 @@ class Operations:
     remember = Operation(lambda: toldonce.entries.write.remember, "tool")
     revise = Operation(lambda: toldonce.entries.write.revise, "tool")
     replace = Operation(lambda: toldonce.entries.write.replace, "tool")
-    link = Operation(lambda: toldonce.entries.write.link, "tool")
-    chain = Operation(lambda: toldonce.entries.write.chain, "tool")
+    link = Operation(lambda: toldonce.entries.write_links.link, "tool")
+    chain = Operation(lambda: toldonce.entries.write_links.chain, "tool")
     resolve = Operation(lambda: toldonce.entries.write.resolve, "tool")
     forget = Operation(lambda: toldonce.entries.write.forget, "tool")
     not_here = Operation(lambda: toldonce.entries.not_here.not_here, "http")

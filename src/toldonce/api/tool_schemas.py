@@ -13,9 +13,28 @@ from toldonce.calls.parameters import Parameter, input_schema
 _PROJECT = Parameter("project", str, "", False, None)
 
 # Optional for a person, who would rather not type them.
-_REQUIRED_OF_AGENTS = {"remember": ("name",), "replace": ("reason",), "forget": ("reason",)}
+_REQUIRED_OF_AGENTS = {
+    "remember": ("name",),
+    "replace": ("reason",),
+    "forget": ("reason",),
+    "link": ("weight",),
+    "chain": ("steps",),
+}
 # A model reads these from their names, and every character of a schema is sent with each request.
-_SELF_EVIDENT = ("why", "how", "happened", "until", "branches", "commands", "kind", "k", "offset", "progress")
+_SELF_EVIDENT = (
+    "why",
+    "how",
+    "happened",
+    "until",
+    "branches",
+    "commands",
+    "kind",
+    "k",
+    "offset",
+    "progress",
+    "remove",
+    "at",
+)
 
 
 @dataclass(frozen=True)
@@ -41,16 +60,34 @@ def tool_of(operation: AnyOperation, with_project: bool) -> Tool:
     properties = schema["properties"]
     for name in properties.keys() & _SELF_EVIDENT:
         properties[name].pop("description", None)
-    if operation.name == "revise":  # `resolve` is the tool for these
-        for name in ("verdict", "evidence", "progress"):
-            del properties[name]
     if "enforce" in properties:
         properties["enforce"]["enum"].remove("block")  # only a person sets it
+    if operation.name == "revise":
+        _abridge(properties, without=("verdict", "evidence", "progress", "steps", "tags", "happened"))
+    if operation.name == "recall":
+        _abridge(properties)
+        properties["kind"]["description"] = "as in remember, or turn, episode"
+    if operation.name == "chain":
+        step = properties["steps"]["items"]["properties"]
+        _abridge(step, without=("how", "paths", "commands", "due"))
+        _abridge(step["links"]["items"]["properties"])
+        del step["links"]["items"]["required"]
+        properties["steps"]["description"] = "in order; fields as in remember"
     if operation.name == "remember":  # the one place where checks are described
+        properties["kind"]["enum"].remove("chain")
+        del properties["links"]["description"]
         properties["checks"]["items"] = check_schema(described=True)
     elif "checks" in properties:  # objects are taken too, but a schema of one must list all its keys again
         properties["checks"] |= {"items": {"type": "string"}, "description": "as in remember, each as JSON"}
     return Tool(operation.name, operation.description, schema, operation.reads_only)
+
+
+def _abridge(properties: dict[str, Any], without: Sequence[str] = ()) -> None:
+    """Leave out of a schema what `remember` has already listed, and what is taken but seldom needed."""
+    for name in without:
+        del properties[name]
+    for schema in properties.values():
+        schema.pop("enum", None)
 
 
 Format = Literal["openai", "openai-responses", "anthropic", "gemini", "mcp"]

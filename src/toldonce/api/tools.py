@@ -18,25 +18,25 @@ NAMES = tuple(operation.name for operation in registry.AGENT_TOOLS)
 
 # One client shows only the first 250 characters.
 INSTRUCTIONS = """\
-Long-term memory. When the user corrects you or states a lasting preference, when a decision is made, or a dead end \
-is found, call `remember` at once, with the reason. Saved notes then reach later sessions by themselves.
+Long-term memory. When the user corrects you or states a lasting preference, or a decision is made, `remember` it at \
+once, with the reason. Save an investigation or plan with `chain`. Notes reach later sessions by themselves.
 
-Record rules, corrections, decisions, options turned down, dead ends and tasks left for later; not what the code or \
-git history answers, what concerns only this task, or secrets.
+One `chain` call takes many steps: the goal, the symptom (observation, with `when`), each suspect (hypothesis, with \
+verdict and evidence; the lead stays open), questions, what comes next (task). Call it again as verdicts fall, and \
+before you stop. Save no secrets, nor what the code or git answers.
 
-Cues decide when a note is delivered. `when`: 2-5 situations, in the words a user would type ("add a column", not \
-"migration policy"). `paths` and `commands`: the files and commands it bears on. `until` (a date) and `branches` \
-(globs) limit when it holds.
+Cues decide when a note arrives. `when`: 2-5 situations, as a user would type them ("add a column", not "migration \
+policy"). `paths`, `commands`: what it bears on. `until`, `branches`: when it holds.
 
-Give a rule `checks` whenever its breach can be seen, and it is then caught. Keep them narrow. "Never edit old \
-migrations": [{"never_edit":["db/migrations/"]}]. "Lint before you commit": [{"must_run":["npm run lint"],"before":\
+Give a rule narrow `checks` whenever its breach can be seen. "Never edit old migrations": \
+[{"never_edit":["db/migrations/"]}]. "Lint before you commit": [{"must_run":["npm run lint"],"before":\
 ["git commit"]}]. "No console.log in src": [{"never_code":"console.log($$$A)","in":["src/"],"example":\
 "console.log(x)"}].
 
-When a fact changes, `revise` it, or `remember` the new one and `replace` the old. Link a conclusion to what it grew \
-from in the same call. Text marked [toldonce] comes from this memory: follow its rules, and settle its debts after the \
-user's own request. Before you ask the user why something is so, `recall`. If the user says a note is out of place, \
-`resolve` it not_here."""
+When a fact changes, `revise` it, or `remember` the new one with a replaces link. Text marked [toldonce] comes from \
+this memory: follow its rules, and settle its debts after the user's request. Before you ask why something is so, \
+`recall`. If the user says a note is out of place, `resolve` it not_here. Asked to learn from past sessions, run \
+`toldonce learn --print` and follow it."""
 
 NOTHING_YET = "Nothing is saved for this project yet."
 _HOOKS_SEEN_WITHIN_MINUTES = 30

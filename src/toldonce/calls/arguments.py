@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import is_dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from toldonce.calls.parameters import Parameter, choices_of
+from toldonce.calls.parameters import Parameter, choices_of, parameters_of_record
 from toldonce.errors import BadInput
 from toldonce.text.display import clip, comma_separated
+
+_MOST_PROBLEMS = 12
 
 
 def validated(operation: str, parameters: Sequence[Parameter], arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,18 +31,34 @@ def validated(operation: str, parameters: Sequence[Parameter], arguments: Mappin
             try:
                 values[name] = _adapter(parameter.type).validate_python(_coerced(parameter, given[name]))
             except ValidationError as error:
-                for fault in error.errors()[:2]:
-                    problems.append(f"{'.'.join(map(str, (name, *fault['loc'])))}: {fault['msg']}")
+                for fault in error.errors()[:_MOST_PROBLEMS]:
+                    problems.append(f"{clip('.'.join(map(str, (name, *fault['loc']))), 80)}: {fault['msg']}")
         elif parameter.required:
             problems.append(f"{name} is required" + (f" ({parameter.description})" if parameter.description else ""))
     if problems:
-        raise BadInput(f"{operation}: {'; '.join(problems[:6])}.")
+        raise BadInput(f"{operation}: {'; '.join(problems[:_MOST_PROBLEMS])}.")
     return values
+
+
+def readable(parameters: Sequence[Parameter], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of the arguments that pass."""
+    values = {}
+    for parameter in parameters:
+        if (value := arguments.get(parameter.name)) is not None:
+            with suppress(ValidationError):
+                values[parameter.name] = _adapter(parameter.type).validate_python(_coerced(parameter, value))
+    return values
+
+
+def items_of(parameter: Parameter, value: object) -> list[Any]:
+    """Return the items of a list argument, unchecked."""
+    items = _coerced(parameter, value)
+    return list(items) if isinstance(items, list | tuple) else []
 
 
 @cache
 def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind, config=ConfigDict(coerce_numbers_to_str=True))
+    return TypeAdapter(kind, config=ConfigDict(coerce_numbers_to_str=True, extra="forbid"))
 
 
 def _coerced(parameter: Parameter, value: Any) -> Any:
@@ -52,7 +72,19 @@ def _coerced(parameter: Parameter, value: Any) -> Any:
         except (ValueError, RecursionError):
             value = comma_separated(value)
     value = [value] if isinstance(value, dict | str | Path) else value
+    if is_dataclass(parameter.item_type) and isinstance(value, list | tuple):
+        return [_as_record(parameter.item_type, item) for item in value]
     return list(map(_as_object, value)) if get_origin(parameter.item_type) is dict and type(value) is list else value
+
+
+def _as_record(record: Any, item: object) -> object:
+    """Return a link or a step with its fields corrected. Text is its JSON, or else its first field."""
+    fields = {field.name: field for field in parameters_of_record(record)}
+    if isinstance(item, str):
+        item = _as_object(item) if item.lstrip().startswith("{") else {next(iter(fields)): item}
+    if not isinstance(item, dict):
+        return item
+    return {name: _coerced(fields[name], value) if name in fields else value for name, value in item.items()}
 
 
 def _as_object(item: object) -> object:

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from toldonce.model import wording
+from toldonce.model.chain import reversed_ending
 from toldonce.model.entry import Entry
 from toldonce.model.events import PREFIX, HookCall, Reply
 from toldonce.model.moments import CHARACTERS_AT_A_MOMENT, MOMENTS, MomentName
@@ -185,6 +186,8 @@ class HookContext:
         self.notes.briefed, self.notes.actions, self.notes.waiting = False, [], []
 
     def _doubt(self, entry: Entry) -> str | None:
+        if entry.step_ids and (ending := reversed_ending(self.store.entries.many(entry.step_ids))):
+            return f"it ends in {wording.cause(ending, self.visible)}, which was reversed"
         if causes := self.store.lifecycle.causes_of_doubt(entry.id):
             return f"it rested on {wording.cause(causes[0], self.visible)}, which no longer stands"
         rival = self.store.links.rival_of(entry.id, self.visible)

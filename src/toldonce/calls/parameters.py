@@ -4,11 +4,11 @@ Schemas are flat, without `anyOf` or `$ref`, which some model APIs refuse.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import MISSING, dataclass, fields, is_dataclass
 from inspect import Parameter as Declared
 from inspect import signature
 from pathlib import Path
-from types import NoneType, UnionType
+from types import GenericAlias, NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from toldonce.calls.check_schema import check_schema
@@ -37,9 +37,16 @@ def parameters_of(function: Callable[..., object]) -> list[Parameter]:
         if get_origin(kind) is Annotated:
             kind, description = get_args(kind)[:2]
         kind = without_none(kind)
+        if get_origin(kind) is list:  # a name may stand for a record, and is made one before it is checked
+            kind = GenericAlias(list, without_none(get_args(kind)[0]))
         required = declared.default is Declared.empty
         found.append(Parameter(declared.name, kind, description, required, None if required else declared.default))
     return found
+
+
+def parameters_of_record(record: Any) -> list[Parameter]:
+    """Return the fields of a dataclass, such as a link or a step."""
+    return [Parameter(each.name, without_none(each.type), "", each.default is MISSING, None) for each in fields(record)]
 
 
 def without_none(kind: Any) -> Any:
@@ -70,5 +77,5 @@ def _schema(kind: Any) -> dict[str, Any]:
     if get_origin(kind) is dict:  # the one free object that an operation takes
         return check_schema(described=False)
     if is_dataclass(kind):
-        return input_schema([Parameter(field.name, field.type, "", True, None) for field in fields(kind)])
+        return input_schema(parameters_of_record(kind))
     return {"type": _JSON_TYPES[kind]}

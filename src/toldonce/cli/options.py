@@ -10,6 +10,7 @@ from toldonce.calls.parameters import Parameter, choices_of
 from toldonce.cli.check_options import add_check_options, given_checks
 from toldonce.cli.command import CliCommand
 from toldonce.errors import BadInput
+from toldonce.model.chain import NewStep
 
 
 class Parser(argparse.ArgumentParser):
@@ -65,7 +66,7 @@ def _add_flag(parser: argparse.ArgumentParser, parameter: Parameter) -> None:
 
 def _add(parser: argparse.ArgumentParser, parameter: Parameter, name: str, **settings: Any) -> None:
     kind = parameter.item_type or parameter.type
-    if is_dataclass(kind):
+    if is_dataclass(kind) and kind is not NewStep:
         settings["metavar"] = ":".join(member.name.upper() for member in fields(kind))
     choices = choices_of(kind)
     action = parser.add_argument(name, type=_converter(kind), choices=choices, help=_help(parameter), **settings)
@@ -87,6 +88,8 @@ def _help(parameter: Parameter) -> str:
 def _converter(kind: Any) -> Callable[[str], Any]:
     if choices_of(kind):
         return str.lower
+    if kind is NewStep:
+        return str  # a name, or JSON that is checked with the other arguments
     if not is_dataclass(kind):
         return kind  # type: ignore[no-any-return]
     members = fields(kind)

@@ -121,7 +121,8 @@ def _run_here(caller: Caller, operation: AnyOperation, given: dict[str, Any], te
 
         while True:
             try:
-                result = dispatch.run(caller, operation, given)
+                # The parser has given every argument its type, but for a step that is written as JSON.
+                result = (dispatch.invoke if operation.name == "chain" else dispatch.run)(caller, operation, given)
             except BlockStands:
                 if not lifts():
                     raise

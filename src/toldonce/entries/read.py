@@ -11,6 +11,7 @@ from toldonce.entries.why import Story, story_of
 from toldonce.errors import NotFound
 from toldonce.history.turns import Turns
 from toldonce.model import times, wording
+from toldonce.model.chain import reversed_ending
 from toldonce.model.entry import (
     CUE_FIELDS,
     NOTE_FIELDS,
@@ -78,6 +79,7 @@ class EntryDetail:
             lines.append(f"(The text goes on: read with offset={self.offset + _TEXT_PAGE}.)")
         for name in _SHOWN_FIELDS:
             if value := getattr(entry, name):
+                value = wording.evidence_line(entry) if name == "evidence" else value
                 lines.append(f"{name}: {'; '.join(value) if isinstance(value, list) else value}")
         if entry.checks:  # as `revise` takes them
             lines.append(f"checks: {json.dumps(entry.checks, ensure_ascii=False)}")
@@ -117,6 +119,10 @@ class EntryDetail:
         successors = [f"[{link.name}]" for link in self.links if (link.type, link.direction) == ("replaces", "in")]
         if self.entry.kind == "turn":
             return f"said by the {self.entry.author}:"
+        if self.entry.status == "active" and (ending := reversed_ending(self.steps)):
+            return f"is NOT current: it ends in [{ending.name}], which was reversed ({ending.status})."
+        if self.entry.status == "active" and self.entry.is_closed:
+            return f"is {self.entry.progress}."
         if self.entry.status == "active" and not has_expired(self.entry):
             return "is current" + (" and pinned." if self.entry.pinned else ".")
         return f"is NOT current: replaced by {', '.join(successors)}." if successors else "is NOT current."
@@ -127,12 +133,16 @@ class Listing:
     entries: list[Entry]
     is_filtered: bool = True  # if not, the text only counts what was recorded automatically
     blocked: dict[str, list[str]] = field(default_factory=dict)  # by a task's id, the names of what it waits for
+    outdated: list[str] = field(default_factory=list)  # the ids of the chains that end in a reversed decision
 
     def render(self) -> str:
         if not self.entries:
             return "No such entries here. `toldonce status` counts what there is, and says what to try."
         listed = [entry for entry in self.entries if self.is_filtered or not _is_automatic(entry)]
-        lines = [_row(entry, 100, self.blocked) for entry in listed]
+        lines = [
+            _row(entry, 100, self.blocked) + " ENDS IN A REVERSED DECISION." * (entry.id in self.outdated)
+            for entry in listed
+        ]
         lines.append(counted(len(lines), "entry", "entries"))
         if len(listed) < len(self.entries):
             counts = Counter(entry.kind for entry in self.entries if _is_automatic(entry))
@@ -203,7 +213,10 @@ def list_(
     tasks = iter(plan.sorted([entry for entry in listed if entry.is_open_task]))  # in the places that they hold
     blocked = {entry.id: plan.blockers[entry.id] for entry in listed if entry.id in plan.blockers}
     listed = [next(tasks) if entry.is_open_task else entry for entry in listed]
-    return Listing(listed, bool(kind or status or progress), blocked)
+    outdated = [
+        each.id for each in listed if each.step_ids and reversed_ending(caller.store.entries.many(each.step_ids))
+    ]
+    return Listing(listed, bool(kind or status or progress), blocked, outdated)
 
 
 def _closed_versions(caller: Caller, entry: Entry) -> set[str]:

@@ -1,4 +1,4 @@
-"""The operations that write: an agent's seven tools, and a person's accept. Each is one change for undo."""
+"""The operations that write: all but those of `write_links`. Each is one change for undo."""
 
 import dataclasses
 from typing import Annotated, Any, Literal
@@ -10,10 +10,14 @@ from toldonce.calls.plans import taking_warning
 from toldonce.entries.not_here import not_here
 from toldonce.entries.write_replies import Changed, Remembered, Settled
 from toldonce.entries.write_rules import (
+    add_links,
+    amend,
+    count_as_seen,
     editable,
-    link_target,
+    outcome_changes,
     position,
     project_for,
+    put_steps,
     replaceable,
     require_current,
     require_of_agents,
@@ -22,9 +26,10 @@ from toldonce.entries.write_rules import (
     save,
     writable,
 )
+from toldonce.entries.write_similar import similar_to
 from toldonce.errors import BadInput, TooLarge
 from toldonce.faults import log_fault
-from toldonce.model import evidence, times
+from toldonce.model import evidence
 from toldonce.model.checks import Enforce
 from toldonce.model.entry import (
     NOTE_FIELDS,
@@ -37,8 +42,7 @@ from toldonce.model.entry import (
     WrittenKind,
     checks_of,
 )
-from toldonce.model.link import LinkType, NewLink
-from toldonce.model.session import Delivery
+from toldonce.model.link import NewLink
 from toldonce.store.changes.redaction_notes import redaction_notes
 from toldonce.store.matchable import require_matchable
 
@@ -49,7 +53,6 @@ Outcome = Literal[
     "open", "doing", "done", "dropped", "confirmed", "disproven", "inconclusive", "answered", "still_true", "not_here"
 ]
 
-_MOST_SIMILAR = 3
 _REPLAY_SECONDS = 0.2
 
 
@@ -73,7 +76,7 @@ def remember(
     pinned: Annotated[bool | None, "shown in every session; rarely"] = None,
     scope: Scope | None = None,
     happened: Annotated[str | None, "the event's date"] = None,
-    remind_from: Annotated[str | None, "date; hidden until then"] = None,
+    remind_from: Annotated[str | None, "hidden until this date"] = None,
     remind_days: int | None = None,
     links: Annotated[list[NewLink] | None, "to: a name; weight: 0-1"] = None,
     checks: Annotated[Checks, "catch a breach; one verb each"] = None,
@@ -84,8 +87,6 @@ def remember(
     """Save a lasting fact. A rule or rejection needs why and when; a gotcha when; a decision why; a hypothesis
     verdict; a task due."""
     given = {key: value for key, value in locals().items() if value is not None and key not in ("caller", "links")}
-    if kind == "chain" and caller.actor == "agent":
-        raise BadInput("Save a chain with chain(name, summary, steps).")
     require_of_agents(caller, kind, given)
     if len(links or ()) > limits.LIST_ITEMS:
         raise TooLarge(f"links has {len(links or ())} items, and the limit is {limits.LIST_ITEMS}.")
@@ -93,21 +94,19 @@ def remember(
     root = root_for(caller, scope) if checks else None
     given = with_valid_checks(given, root=root)
     project, store = project_for(caller, scope), caller.store
-    dependents = []
     with store.lifecycle.change("remember", caller.actor) as change:
         entry = store.write.add(project, Content(**given, **position(caller)), author=caller.actor)
-        for new_link in links or ():
-            target = link_target(caller, entry, new_link.type, new_link.to)
-            dependents += store.lifecycle.link(entry, new_link.type, target, new_link.weight, author=caller.actor)
-            entry = store.entries.get(entry.id)
-    _count_as_seen(caller, entry)
+        judged, dependents = add_links(caller, entry, links or [])
+        entry = store.entries.get(entry.id)
+    count_as_seen(caller, entry)
     return Remembered(
         entry=entry,
         change=change.number,
         reader=caller.actor,
         notes=[*doubts(entry, root), *redaction_notes(given)],
         replayed=_replayed(caller, entry),
-        similar=_similar(caller, entry),
+        judged=judged,
+        similar=similar_to(caller, [entry]),
         dependents=dependents,
     )
 
@@ -138,8 +137,9 @@ def revise(
     enforce: Enforce | None = None,
     until: Annotated[str | None, "'none' takes it off"] = None,
     branches: Texts = None,
+    steps: Annotated[Texts, "a chain's, by their names"] = None,
 ) -> Changed:
-    """Change the given fields of an entry; a list is replaced whole. Its history is kept."""
+    """Change the given fields of an entry; a list is replaced whole."""
     changes = {key: value for key, value in locals().items() if value is not None and key not in ("caller", "name")}
     if not changes:
         raise BadInput("revise needs a field to change, such as text, why or when.")
@@ -164,20 +164,26 @@ def revise(
             changes["status"] = "active"
         if text and text != entry.text:
             changes |= position(caller)
-        save(caller, entry, changes, project=project if scope != entry.scope else None)
-        caller.store.lifecycle.follow_verdict(entry)
-        if set(changes) & {"text", "paths", *NOTE_FIELDS}:
+        own = {key: value for key, value in changes.items() if key != "steps"}
+        # A person edits the evidence as a whole. An agent has not the whole before it.
+        amend(caller, entry, own, adding=caller.actor == "agent", project=project if scope != entry.scope else None)
+        if steps is not None:
+            put_steps(caller, caller.store.entries.get(entry.id), list(map(caller.entry, dict.fromkeys(steps))))
+        dependents = caller.store.lifecycle.follow_verdict(entry)
+        if set(changes) & {"text", "paths", "steps", *NOTE_FIELDS}:
             caller.store.lifecycle.settle(entry.id)
         entry = caller.store.entries.get(entry.id)
     notes, replayed = (
         [*taking_warning(caller.store, entry, caller.readable), *doubts(entry, root, earlier), *redaction_notes(given)],
         _replayed(caller, entry, earlier),
     )
-    return Changed(entry=entry, change=change.number, reader=caller.actor, notes=notes, replayed=replayed)
+    return Changed(
+        entry=entry, change=change.number, reader=caller.actor, notes=notes, replayed=replayed, dependents=dependents
+    )
 
 
 def replace(caller: Caller, old: str, new: Annotated[str, "remember it first"], reason: str | None = None) -> Settled:
-    """Retire an outdated entry in favour of a new one. Lists what rested on the old."""
+    """Retire an outdated entry in favour of a new one."""
     require_reason(caller, reason)
     with caller.store.lifecycle.change("replace", caller.actor) as change:
         retired, successor = writable(caller, old), writable(caller, new)
@@ -188,38 +194,10 @@ def replace(caller: Caller, old: str, new: Annotated[str, "remember it first"], 
     return Settled(entry=entry, change=change.number, reader=caller.actor, notes=notes, dependents=dependents)
 
 
-def link(caller: Caller, name: str, type: LinkType, to: str, weight: Annotated[float, "strength, 0-1"]) -> Settled:
-    """Link two entries; it reads "name type to"."""
-    with caller.store.lifecycle.change("replace" if type == "replaces" else "link", caller.actor) as change:
-        source = writable(caller, name)
-        target = link_target(caller, source, type, to)
-        dependents = caller.store.lifecycle.link(source, type, target, weight, author=caller.actor)
-        entry = caller.store.entries.get(source.id)
-    return Settled(entry=entry, change=change.number, reader=caller.actor, dependents=dependents)
-
-
-def chain(
-    caller: Caller, name: str, summary: str, steps: Annotated[list[str], "entry names, from observation to decision"]
-) -> Changed:
-    """Save a line of reasoning, so that "why do we…?" has an answer."""
-    if not 2 <= len(steps) <= limits.LIST_ITEMS:
-        raise BadInput(f"A chain has 2 to {limits.LIST_ITEMS} steps. Remember each step first, then give their names.")
-    project = project_for(caller, None)
-    with caller.store.lifecycle.change("chain", caller.actor) as change:
-        entries = list({entry.id: entry for entry in map(caller.entry, steps)}.values())
-        names, ids = [entry.name for entry in entries], [entry.id for entry in entries]
-        content = Content(kind="chain", name=name, text=summary, steps=names, step_ids=ids, **position(caller))
-        saved = caller.store.write.add(project, content, author=caller.actor)
-        for entry in entries:
-            caller.store.links.add(entry.id, "part_of", saved.id, 1.0, author=caller.actor)
-    notes = redaction_notes({"name": name, "summary": summary})
-    return Changed(entry=saved, change=change.number, reader=caller.actor, notes=notes)
-
-
 def resolve(
-    caller: Caller, name: str, outcome: Outcome, note: Annotated[str | None, "the evidence or answer"] = None
+    caller: Caller, name: str, outcome: Outcome, note: Annotated[str | None, "the answer, or more evidence"] = None
 ) -> Settled:
-    """Take (doing) or close a task, judge a hypothesis, answer a question, confirm an entry, or say not_here."""
+    """Take (doing) or close a task or goal, judge a hypothesis, answer a question, or confirm an entry."""
     if outcome == "not_here":
         return not_here(caller, name)
     with caller.store.lifecycle.change("resolve", caller.actor) as change:
@@ -228,9 +206,10 @@ def resolve(
             caller.store.lifecycle.settle(entry.id, contradictions=outcome == "still_true")
         if outcome == "still_true":
             promoted = {"status": "active"} if entry.status == "candidate" and entry.accepted else {}
-            save(caller, entry, promoted | position(caller), note=note or "confirmed as still true")
+            upheld = evidence.judged(entry, entry.verdict, note) if entry.verdict else {}
+            save(caller, entry, promoted | upheld | position(caller), note=note or "confirmed as still true")
         else:
-            save(caller, entry, _outcome_changes(caller, entry, outcome, note), note=note)
+            save(caller, entry, outcome_changes(caller, entry, outcome, note), note=note)
         dependents = caller.store.lifecycle.follow_verdict(entry)
         entry = caller.store.entries.get(entry.id)
     notes = [*taking_warning(caller.store, entry, caller.readable), *redaction_notes({"note": note})]
@@ -257,38 +236,6 @@ def accept(caller: Caller, name: Name) -> Changed:
     return Changed(entry=entry, change=change.number, reader=caller.actor)
 
 
-def _outcome_changes(caller: Caller, entry: Entry, outcome: Outcome, note: str | None) -> dict[str, Any]:
-    if entry.kind in ("task", "goal") and outcome in ("open", "doing", "done", "dropped"):
-        return {"progress": outcome}
-    if entry.kind == "hypothesis" and outcome in ("open", "confirmed", "disproven", "inconclusive"):
-        if caller.actor == "agent" and outcome != "open" and not (note or evidence.speaks_for(entry, outcome)):
-            raise BadInput("Nothing changed: give the evidence as `note`, and call again.")
-        return evidence.judged(entry, outcome, note)
-    if entry.kind == "question" and outcome in ("open", "answered"):
-        return {"answer": (note or "answered") if outcome == "answered" else None}
-    fitting = {
-        "task": "open, doing, done, dropped, ",
-        "hypothesis": "open, confirmed, disproven, inconclusive, ",
-        "goal": "open, done, dropped, ",
-        "question": "open, answered, ",
-    }
-    raise BadInput(
-        f"[{entry.name}] is a {entry.kind}. Its outcomes are: {fitting.get(entry.kind, '')}still_true, not_here."
-    )
-
-
-def _similar(caller: Caller, entry: Entry) -> list[Entry]:
-    if caller.store.db.connection.in_transaction:
-        return []  # the index must not learn of an entry that may yet be rolled back
-    try:
-        hits = caller.runtime.index.similar(entry, caller.visible, k=_MOST_SIMILAR)
-    except Exception:
-        # The entry is saved. Failing now would make the caller believe that it is not.
-        log_fault(caller.runtime.home, "finding similar entries")
-        return []
-    return caller.store.entries.many(hit.id for hit in hits)
-
-
 def _replayed(caller: Caller, entry: Entry, earlier: Entry | None = None) -> list[str]:
     """Return what the entry's new checks would have done in the recent sessions of the caller's project."""
     had = earlier if earlier and earlier.branches == entry.branches else Content(kind=entry.kind, text="")
@@ -304,19 +251,3 @@ def _replayed(caller: Caller, entry: Entry, earlier: Entry | None = None) -> lis
         log_fault(caller.runtime.home, "replaying new checks")  # the entry is saved, so the call has not failed
         return []
     return replay_wording.lines(result) if result.sessions or checks else []
-
-
-def _count_as_seen(caller: Caller, entry: Entry) -> None:
-    """Count the entry as seen by the session that wrote it, which need not be told."""
-    if caller.session and (session := caller.store.sessions.find(caller.session)):
-        written = Delivery(
-            session=session.key,
-            epoch=session.epoch,
-            at=times.now(),
-            moment="write",
-            entry=entry.id,
-            name=entry.name,
-            why="written in this session",
-            characters=0,
-        )
-        caller.store.sessions.record(written)

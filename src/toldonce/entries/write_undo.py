@@ -13,7 +13,8 @@ from toldonce.text.display import clip, slug
 
 CHANGE_NOUNS: dict[Operation | None, str] = {
     "remember": "the new entry",
-    "chain": "the new chain",
+    "chain": "the saving of the chain",
+    "unlink": "the removal of the link",
     "revise": "the edit",
     "replace": "the replacement",
     "link": "the link",

@@ -20,17 +20,17 @@ _COUNTING = {label: side for labels in (_DECISIVE, _WEAK) for side, label in lab
 _LABELS = {*_COUNTING, *_OVERRULED.values(), _NEUTRAL}
 
 
-class Finding(NamedTuple):
+class _Finding(NamedTuple):
     label: str
     text: str
 
 
-def findings(hypothesis: Content) -> list[Finding]:
+def _findings(hypothesis: Content) -> list[_Finding]:
     """Return its evidence, newest first."""
     found = []
     for line in filter(None, map(str.strip, (hypothesis.evidence or "").split("\n"))):
         label, _, text = line.partition(": ")
-        found.append(Finding(label, text) if label in _LABELS and text else Finding("", line))
+        found.append(_Finding(label, text) if label in _LABELS and text else _Finding("", line))
     return found
 
 
@@ -38,7 +38,7 @@ def is_in_conflict(entry: Content) -> bool:
     """Return whether evidence speaks both for and against a hypothesis, and nobody has judged it since."""
     if not (entry.verdict and entry.evidence):
         return False
-    sides = {_COUNTING.get(finding.label) for finding in findings(entry)} | {entry.verdict}
+    sides = {_COUNTING.get(finding.label) for finding in _findings(entry)} | {entry.verdict}
     return sides.issuperset(_DECISIVE)
 
 
@@ -55,13 +55,13 @@ def speaks_for(hypothesis: Content, verdict: str) -> bool:
 
 
 def cites(hypothesis: Content, name: str) -> bool:
-    return any(finding.text == _citing(name) for finding in findings(hypothesis))
+    return any(finding.text == _citing(name) for finding in _findings(hypothesis))
 
 
 def judged(hypothesis: Content, verdict: Verdict, note: str | None) -> dict[str, Any]:
     """Return the changes for a verdict that someone gives outright. It overrules what spoke for another."""
     is_new = verdict != hypothesis.verdict
-    kept = _labelled(hypothesis) if is_new else findings(hypothesis)
+    kept = _labelled(hypothesis) if is_new else _findings(hypothesis)
     if is_new or verdict in _DECISIVE:
         sides = [_COUNTING.get(finding.label, verdict) for finding in kept]
         kept = [
@@ -73,55 +73,55 @@ def judged(hypothesis: Content, verdict: Verdict, note: str | None) -> dict[str,
 
 def noted(hypothesis: Content, note: str) -> dict[str, Any]:
     """Return the changes for one more finding that judges nothing."""
-    return _changes(hypothesis.verdict, _with_note(findings(hypothesis), note))
+    return _changes(hypothesis.verdict, _with_note(_findings(hypothesis), note))
 
 
 def weighed(hypothesis: Content, side: Verdict, weight: float, name: str) -> dict[str, Any]:
     """Return the changes for a link from the entry `name`. Against decisive evidence it can only make a conflict."""
-    kept = findings(hypothesis)
+    kept = _findings(hypothesis)
     if weight < LEAST_DECISIVE:
-        return _changes(hypothesis.verdict, [Finding(_WEAK[side], _citing(name)), *kept])
+        return _changes(hypothesis.verdict, [_Finding(_WEAK[side], _citing(name)), *kept])
     if hypothesis.verdict != side:
         kept = _labelled(hypothesis)
         if hypothesis.verdict in _DECISIVE and hypothesis.verdict not in _decided(kept):
-            kept.append(Finding(_DECISIVE[hypothesis.verdict], f"it was judged {hypothesis.verdict}"))
-    kept.insert(0, Finding(_DECISIVE[side], _citing(name)))
+            kept.append(_Finding(_DECISIVE[hypothesis.verdict], f"it was judged {hypothesis.verdict}"))
+    kept.insert(0, _Finding(_DECISIVE[side], _citing(name)))
     return _changes(side if hypothesis.verdict == side or _decided(kept) == {side} else "inconclusive", kept)
 
 
 def withdrawn(hypothesis: Content, side: Verdict, name: str) -> dict[str, Any]:
     """Return the changes for the removal of such a link. A verdict that hung on it goes with it."""
     labels = {_DECISIVE[side], _WEAK[side], _OVERRULED[side], *([""] if hypothesis.verdict == side else [])}
-    cited = {Finding(label, _citing(name)) for label in labels}
-    kept = [finding for finding in findings(hypothesis) if finding not in cited]
+    cited = {_Finding(label, _citing(name)) for label in labels}
+    kept = [finding for finding in _findings(hypothesis) if finding not in cited]
     before, after = _labelled(hypothesis), _labelled(hypothesis, kept)
     verdict = hypothesis.verdict
     if side in _decided(before) - _decided(after):
         verdict = next((other for other in SIDES.values() if other in _decided(after)), "open")
-    return _changes(verdict, kept) if kept != findings(hypothesis) else {}
+    return _changes(verdict, kept) if kept != _findings(hypothesis) else {}
 
 
 def joined(copies: list[Content]) -> str | None:
     """Return the findings of several copies of one hypothesis, each once. The first copy has the verdict."""
-    first: dict[str, Finding] = {}
+    first: dict[str, _Finding] = {}
     for copy in copies:
-        for finding in findings(copy) if copy.verdict == copies[0].verdict else _labelled(copy):
+        for finding in _findings(copy) if copy.verdict == copies[0].verdict else _labelled(copy):
             first.setdefault(finding.text, finding)
     return _text(list(first.values()))
 
 
-def _labelled(hypothesis: Content, among: list[Finding] | None = None) -> list[Finding]:
+def _labelled(hypothesis: Content, among: list[_Finding] | None = None) -> list[_Finding]:
     """Return the findings, each saying which verdict it was given with."""
     label = _DECISIVE.get(hypothesis.verdict or "", _NEUTRAL)
-    return [Finding(each.label or label, each.text) for each in (findings(hypothesis) if among is None else among)]
+    return [_Finding(each.label or label, each.text) for each in (_findings(hypothesis) if among is None else among)]
 
 
-def _decided(among: list[Finding]) -> set[str]:
+def _decided(among: list[_Finding]) -> set[str]:
     return {side for side, label in _DECISIVE.items() if any(finding.label == label for finding in among)}
 
 
-def _with_note(kept: list[Finding], note: str | None) -> list[Finding]:
-    new = findings(Content(kind="hypothesis", text="", evidence=note))
+def _with_note(kept: list[_Finding], note: str | None) -> list[_Finding]:
+    new = _findings(Content(kind="hypothesis", text="", evidence=note))
     said = {finding.text for finding in new}
     return [*new, *(finding for finding in kept if finding.text not in said)]
 
@@ -130,9 +130,9 @@ def _citing(name: str) -> str:
     return f"see [{name}]"
 
 
-def _text(kept: list[Finding]) -> str | None:
+def _text(kept: list[_Finding]) -> str | None:
     return "\n".join(f"{label}: {text}" if label else text for label, text in kept) or None
 
 
-def _changes(verdict: Verdict | None, kept: list[Finding]) -> dict[str, Any]:
+def _changes(verdict: Verdict | None, kept: list[_Finding]) -> dict[str, Any]:
     return {"verdict": verdict, "evidence": _text(kept)}

@@ -117,6 +117,11 @@ def checked_weight(weight: float) -> float:
     return float(weight)
 
 
+def require_whole_reminder(has_start: bool, has_days: bool) -> None:
+    if has_start != has_days:
+        raise BadInput("remind_from and remind_days go together. Give both or neither.")
+
+
 def with_its_flag(name: str, text: str) -> str:
     """Return the name with the flag of its ban: one cut from "never git push --force" must not ban all pushing."""
     flag = re.search(r"\s--?([A-Za-z][\w-]{0,20})", "".join(sentences(text[:300])[:1]).partition("; ")[0])
@@ -220,8 +225,7 @@ def _check_globs(globs: list[str]) -> None:
 
 
 def _dates(content: Content) -> dict[str, str | None]:
-    if (content.remind_from is None) != (content.remind_days is None):
-        raise BadInput("remind_from and remind_days go together. Give both or neither.")
+    require_whole_reminder(content.remind_from is not None, content.remind_days is not None)
     if content.remind_days is not None and not (
         isinstance(content.remind_days, int) and 1 <= content.remind_days <= 3650
     ):

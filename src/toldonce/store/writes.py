@@ -54,7 +54,7 @@ class Writer:
         with self._db.transaction():
             if vary_name:
                 content = replace(content, name=self.free_name(project, content.name))
-            self._require_free(project, content.name)
+            self.require_free(project, content.name)
             if accepted:
                 self.require_room_to_pin(project, content, author)
             first = Version(
@@ -153,7 +153,7 @@ class Writer:
             raise BadInput(f"[{entry.name}] needs a project to move to. Run this from the project's folder.")
         require_no_block_by_agent(entry, content, author)
         if (project, content.name) != (entry.project, entry.name):
-            self._require_free(project, content.name)
+            self.require_free(project, content.name)
         if accepted and not (entry.pinned and entry.status == "active"):
             self.require_room_to_pin(project, content, author)
         latest = self._db.value("SELECT recorded FROM versions WHERE id = ?", entry.version_id)
@@ -277,7 +277,7 @@ class Writer:
     def _is_taken(self, project: str, name: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM entries WHERE project = ? AND name = ?", project, name))
 
-    def _require_free(self, project: str, name: str) -> None:
+    def require_free(self, project: str, name: str) -> None:
         status = self._db.value("SELECT status FROM entries WHERE project = ? AND name = ?", project, name)
         if status in ("archived", "replaced"):
             raise Conflict(f"The name {name} is taken by an entry that is {status}. Choose another name.")

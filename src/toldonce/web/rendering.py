@@ -8,8 +8,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from toldonce.model import times
+from toldonce.model.chain import reversed_ending
 from toldonce.model.checks import VERBS, Check
 from toldonce.model.entry import FIELDS, checks_of
+from toldonce.model.evidence import is_in_conflict
 from toldonce.model.moments import MOMENTS
 from toldonce.text.display import clip, counted, encodable, printable
 from toldonce.web.highlighting import prose, sentence
@@ -38,6 +40,8 @@ _templates.filters |= {
     "local": local,
     "age": times.age,
     "checks_of": checks_of,
+    "is_in_conflict": is_in_conflict,
+    "reversed_ending": reversed_ending,
     "as_check": Check.from_stored,
     "json": partial(json.dumps, ensure_ascii=False),
     "clip": clip,

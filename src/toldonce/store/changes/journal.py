@@ -11,7 +11,7 @@ from toldonce.store.sqlite.database import Database, Row
 
 Operation = Literal[
     "remember", "revise", "replace", "link", "chain", "resolve", "forget", "accept", "proposal", "restore", "undo",
-    "not_here", "lift",
+    "not_here", "lift", "unlink",
 ]  # fmt: skip
 
 

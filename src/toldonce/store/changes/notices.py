@@ -91,7 +91,9 @@ class Notices:
     def _add_plain(self, change: "Change") -> None:
         """Queue the notice of a change that weakens nothing, unless the entry has one that says as much."""
         deed = _PLAIN_DEEDS.get(change.operation or "")
-        for step in change.steps[:1] if deed else ():
+        # The steps of a chain are written before it.
+        steps = sorted(change.steps, key=lambda step: change.operation == "chain" != step.after.version.content.kind)
+        for step in steps[:1] if deed else ():
             sql = "SELECT 1 FROM notices WHERE entry = ? AND (change = ? OR (? AND deed IN (?, ?)))"
             if not self._db.value(sql, step.entry, change.number, deed == _REVISED, _SAVED, _REVISED):
                 sql = "INSERT INTO notices (entry, change, deed) VALUES (?, ?, ?)"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from toldonce.api import dispatch
 from toldonce.api.operation import AnyOperation
 from toldonce.api.registry import Operations
-from toldonce.entries.write_replies import Settled, Written
+from toldonce.entries.write_replies import Written
 from toldonce.errors import Conflict, NotFound
 from toldonce.history import replay, replay_wording
 from toldonce.model.entry import GLOBAL
@@ -19,7 +19,7 @@ def written(request: PageRequest, result: Written, message: str, page: str = "")
     """Return the notice of a write, with its Undo. It is shown on `page`, or else on the entry's own."""
     path = f"entry/{result.entry.id}"
     undo = Undo(f"{path}/undo", {"change": result.change, "back": page}) if result.change else None
-    dependents = [entry.id for entry in result.dependents] if isinstance(result, Settled) else []
+    dependents = [entry.id for entry in result.dependents]
     return Done(
         request.url(page or path), "\n".join([message, *_replayed(request, result), *result.notes]), undo, dependents
     )
@@ -48,11 +48,21 @@ def change_entry(request: PageRequest) -> Done:
         return written(request, lifted, lifted.understood())
     if action in ("share", "unshare", "veto"):
         return _beyond_the_store(request, action)
+    if action == "unlink":
+        return _unlink(request)
     name, reason = {"name": entry.id}, request["reason"] or None
     actions: dict[str, tuple[AnyOperation, dict[str, object], str]] = {
         "pin": (Operations.revise, {**name, "pinned": True}, "Pinned"),
         "unpin": (Operations.revise, {**name, "pinned": False}, "Unpinned"),
         "confirm": (Operations.resolve, {**name, "outcome": "still_true"}, "Confirmed"),
+        "finish": (Operations.resolve, {**name, "outcome": "done"}, "Finished"),
+        "reopen": (Operations.resolve, {**name, "outcome": "open"}, "Reopened"),
+        "judge": (
+            Operations.resolve,
+            {**name, "outcome": request["verdict"], "note": request["note"] or None},
+            "Judged",
+        ),
+        "extend": (Operations.chain, {**name, "steps": [request["step"]]}, "Extended"),
         "accept": (Operations.accept, {**name}, "Accepted"),
         "forget": (Operations.forget, {**name, "reason": reason}, "Archived"),
         "replace": (Operations.replace, {"old": entry.id, "new": request["by"], "reason": reason}, "This replaces"),
@@ -61,6 +71,15 @@ def change_entry(request: PageRequest) -> Done:
         raise NotFound("There is no such action.")
     operation, arguments, verb = actions[action]
     return written(request, dispatch.invoke(request.entry_caller, operation, arguments), f"{verb} [{entry.name}].")
+
+
+def _unlink(request: PageRequest) -> Done:
+    entry = request.entry
+    direction, link_type, other, *_ = *request["link"].split(), "", "", ""
+    source, target = (entry.id, other) if direction == "out" else (other, entry.id)
+    arguments = {"name": source, "type": link_type, "to": target, "remove": True}
+    result = dispatch.invoke(request.entry_caller, Operations.link, arguments)
+    return written(request, replace(result, entry=entry), f"Removed the link {result.removed}.")
 
 
 def _undo(request: PageRequest) -> Done:

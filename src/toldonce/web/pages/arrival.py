@@ -17,8 +17,8 @@ def when_it_arrives(request: PageRequest, entry: Entry) -> list[str]:
     project = request.default_project if entry.project == GLOBAL else request.store.projects.get(entry.project)
     if entry.status not in ("active", "candidate"):
         return [f"Never: it is {entry.status}."]
-    if entry.progress in ("done", "dropped"):
-        return [f"Only when an agent searches for it: the task is {entry.progress}."]
+    if entry.is_closed:
+        return [f"Only when an agent searches for it: the {entry.kind} is {entry.progress}."]
     if has_expired(entry):
         return [f"Never: its last day was {entry.until}."]
     if (entry.remind_from or "") > times.today():

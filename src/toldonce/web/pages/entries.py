@@ -8,7 +8,7 @@ from toldonce.api.registry import Operations
 from toldonce.entries.read import EntryDetail
 from toldonce.errors import BadInput
 from toldonce.history.breaches import breaches_of
-from toldonce.model.entry import GLOBAL, RECORDED_KINDS, WRITTEN_KINDS, Entry, Status
+from toldonce.model.entry import GLOBAL, RECORDED_KINDS, WRITTEN_KINDS, Entry, Status, Verdict
 from toldonce.share import choices
 from toldonce.store import overview
 from toldonce.store.undo import revert
@@ -83,6 +83,8 @@ def entry_page(request: PageRequest) -> Page:
         "is_shared": choices.is_chosen(store, entry),
         "is_written": entry.kind in WRITTEN_KINDS,
         "successors": _successors(request, entry),
+        "removable": [link for link in reading.links if link.type != "replaces"][:_MOST_RELATED],
+        "verdicts": get_args(Verdict),
     }
     return Page("entry.html", values)
 
