@@ -77,6 +77,13 @@ def test_a_saved_investigation_comes_back_at_a_start_after_a_compaction_and_on_r
         assert len(told) < 1200
 
 
+def test_a_reply_that_rules_out_a_saved_lead_is_not_taken_for_a_repeat(memory, session, briefing):
+    memory.remember(kind="hypothesis", name="cursor", text="A closed cursor is the cause of the hang.")
+    session(SYMPTOM, "The closed cursor is not the cause of the hang. Tomorrow I would trace the lock.")
+    assert "cursor is not the cause" in briefing()
+    assert "trace the lock" in briefing()
+
+
 def test_a_finished_investigation_is_not_handed_on(memory, agent, session, project, briefing):
     memory.remember(**BALLAST)
     save_a_hunt(agent)
@@ -84,6 +91,15 @@ def test_a_finished_investigation_is_not_handed_on(memory, agent, session, proje
     assert "Found:" in briefing()
     agent.tool("resolve", name="goal", outcome="done")
     assert names_in(briefing()) == ["older"]
+
+
+@pytest.mark.reads_out
+def test_a_small_memory_does_not_read_out_an_investigation_that_is_over(memory, agent, briefing):
+    save_a_hunt(agent)
+    memory.remember(kind="observation", name="cents", text="Totals are in cents.")
+    assert briefing().count("fixed address") == 1
+    agent.tool("resolve", name="goal", outcome="done")
+    assert set(names_in(briefing())) == {"cents", "older"}
 
 
 def test_a_cause_that_was_fixed_ends_its_investigation(memory, session, project, briefing):

@@ -158,21 +158,26 @@ def brief(
     found = investigation(store, projects, in_flight.last_finished(threads))
     work = [
         section("Goal:", found.goals, 300, "goal", 3),
-        section("Found:", found.findings, 400, "finding", 5),
-        section("Open leads:", found.leads, 450, "lead", 5),
-        section("Ruled out:", found.dead_ends, 400, "dead end", 8),
+        section("Found:", found.findings, 600, "finding", 5),
+        section("Open leads:", found.leads, 800, "lead", 5),
+        section("Ruled out:", found.dead_ends, 600, "dead end", 8),
         section("Open questions:", found.questions, 300, "question", 4),
     ]
     first_tasks = store.entries.many(plan.order[: 2 * _MOST_TASKS]) if plan.order else []
     tasks = section("Open tasks:", first_tasks, 220, "open task", _MOST_TASKS)
     tasks.items, tasks.more = with_blockers(tasks.items), tasks.more + len(plan.order) - len(first_tasks)
-    said = [item.text for each in work for item in each.items if not (item.about and item.about.id in unwanted)]
-    lines = in_flight.work_in_flight(threads, said, was_asked=only_work)
+    goals, findings, leads, dead_ends, questions = (
+        in_flight.subject_of(*(item.text for item in each.items if not (item.about and item.about.id in unwanted)))
+        for each in work
+    )
+    saved = in_flight.Saved(goals | findings, leads | questions, dead_ends)
+    lines = in_flight.work_in_flight(threads, saved, was_asked=only_work)
     sessions = _Section("In flight:", [_Item(f"- {line}") for line in lines], "session")
     work += [sessions, tasks]
     if only_work:
         return _fit(work, work, characters, unwanted)
 
+    taken |= found.passed_over
     chains = section("Saved reasoning (read it by name):", _latest(store, projects, "chain", 3), 220)
     if (everything := standing.whole_memory(store, projects, place, taken)) is not None:
         notes = [section("Saved notes:", everything, standing.READ_OUT_CHARACTERS)]

@@ -1,7 +1,7 @@
 """What earlier sessions left unfinished, as a colleague would hand it on."""
 
 import os
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from toldonce.delivery import changes
@@ -29,6 +29,7 @@ _REPLY_IN_SHORT = 380
 _DEAD_END_CHARACTERS = 400
 _OUTCOME_CHARACTERS = 200
 _REPEATS = 0.65  # a text repeats others if they hold this share of its terms
+_RESTATES = 0.4  # the same for a request, which a saved goal or symptom puts in fewer words
 _SHARED_TERMS, _SHARE_OF_TERMS = 3, 0.25  # that make two sessions' work one
 
 
@@ -36,6 +37,21 @@ class SessionWork(NamedTuple):
     state: WorkingState
     origin: str | None = None  # whose it is, if it came in a pack
     unsaved: Sequence[Activity] = ()  # its activity, until that is an episode
+
+
+class Saved(NamedTuple):
+    """The terms of the entries that are told beside it."""
+
+    problem: Set[str] = frozenset()  # goals and findings
+    leads: Set[str] = frozenset()
+    dead_ends: Set[str] = frozenset()
+
+    def covers(self, part: ReplyPart) -> bool:
+        """A lead that the reply rules out, or the reverse, is news in the same words."""
+        if part.role == "unfinished" and self.leads and len(subject_of(part.text)) <= _SHARED_TERMS:
+            return True  # "I have not found it yet"
+        terms = self.dead_ends if part.role == "dead_end" else self.leads | self.problem
+        return part.role != "next" and _repeats(part.text, terms)
 
 
 Thread = list[SessionWork]  # the sessions at one piece of work, oldest first
@@ -50,20 +66,19 @@ def threads_of(store: Store, project: Project | None, session: str | None, folde
     return sorted(threads, key=lambda thread: thread[-1].state.session != session)
 
 
-def work_in_flight(threads: Sequence[Thread], said: Iterable[str] = (), *, was_asked: bool = False) -> list[str]:
-    """Return a line for each unfinished piece of work, without what is already `said`.
+def work_in_flight(threads: Sequence[Thread], saved: Saved, *, was_asked: bool = False) -> list[str]:
+    """Return a line for each unfinished piece of work, without what the `saved` entries say.
 
     Later work on something else takes the place of all but an investigation, a plan on another branch, and another
     person's work. If the user `was_asked` for it, the latest is told even if it is finished.
     """
-    known = subject_of(*said)
     lines: list[str] = []
     for position, thread in enumerate(threads):
         state, origin, _ = thread[-1]
         later = {(each[-1].state.branch, each[-1].origin) for each in threads[:position]}
         is_latest_there = (state.branch, origin) not in later
         if not position or state.is_hunting or (is_latest_there and (origin or (state.is_open and position == 1))):
-            lines += filter(None, [_line(thread, known, in_any_case=was_asked and thread is _left_off(threads))])
+            lines += filter(None, [_line(thread, saved, in_any_case=was_asked and thread is _left_off(threads))])
     return lines[:_MOST_THREADS]
 
 
@@ -76,8 +91,13 @@ def next_step(threads: Sequence[Thread]) -> str:
 
 def last_finished(threads: Sequence[Thread]) -> str:
     """Return when a session last ended with files changed and nothing left open."""
-    states = (thread[-1].state for thread in threads)
-    return max((each.ended for each in states if each.files and not (each.is_open or each.is_cut_short)), default="")
+    changed = (state for state in (thread[-1].state for thread in threads) if state.files and not state.is_open)
+    return max((state.ended for state in changed if _is_delivered(state)), default="")
+
+
+def _is_delivered(state: WorkingState) -> bool:
+    is_committed = bool(state.uncommitted) and not any(state.uncommitted.values())
+    return not state.is_cut_short and (is_committed or "done" in state.roles)
 
 
 def subject_of(*texts: str | None) -> set[str]:
@@ -158,7 +178,7 @@ def _subject(state: WorkingState) -> set[str]:
     return subject_of(state.goal, state.latest, *(part.text for part in state.last_reply), *names)
 
 
-def _line(thread: Thread, known: Set[str], *, in_any_case: bool) -> str | None:
+def _line(thread: Thread, saved: Saved, *, in_any_case: bool) -> str | None:
     states = [work.state for work in thread]
     # A session that was compacted, or only asked to go on, may have said nothing yet.
     speaker = next((state for state in reversed(states) if state.replies), states[-1])
@@ -181,11 +201,13 @@ def _line(thread: Thread, known: Set[str], *, in_any_case: bool) -> str | None:
     parts = speaker.last_reply if in_full or is_asking else _outcome_and_rest(speaker.last_reply)
     if state.is_outdated:
         parts = [part for part in parts if speaker.is_open and part.role in ("next", "lead", "dead_end")]
-    parts = [part for part in parts if part.role == "next" or not _repeats(part.text, known)]
+    parts = [part for part in parts if not saved.covers(part)]
     said = closing.joined(closing.within(parts, CLOSING_CHARACTERS if in_full else _REPLY_IN_SHORT))
-    earlier = _earlier_dead_ends(states, {*known, *subject_of(said)}) if speaker.is_open or is_analysis else ""
+    earlier = (
+        _earlier_dead_ends(states, {*saved.dead_ends, *subject_of(said)}) if speaker.is_open or is_analysis else ""
+    )
     sentences = [
-        _requests(states, known, _REQUEST_IN_FULL if speaker.is_hunting or is_analysis else _REQUEST_IN_SHORT),
+        _requests(states, saved.problem, _REQUEST_IN_FULL if speaker.is_hunting or is_analysis else _REQUEST_IN_SHORT),
         earlier and f"Found on the way: {wording.quoted(earlier)}",
         said and f"The agent {'had said earlier' if state.is_outdated else 'ended with'}: {wording.quoted(said)}",
         question and f"Left open: {wording.quoted(question)}",
@@ -204,14 +226,14 @@ def _line(thread: Thread, known: Set[str], *, in_any_case: bool) -> str | None:
 
 def _requests(states: Sequence[WorkingState], known: Set[str], characters: int) -> str:
     asked = [text for state in states for text in (state.goal, state.latest) if text]
-    fresh = [text for text in dict.fromkeys([*asked[:1], *asked[-1:]]) if not _repeats(text, known)]
+    fresh = [text for text in dict.fromkeys([*asked[:1], *asked[-1:]]) if not _repeats(text, known, _RESTATES)]
     told = requests(fresh, is_scripted=any(state.is_scripted for state in states), characters=characters)
     return told and f"{told}."
 
 
 def _outcome_and_rest(parts: list[ReplyPart]) -> list[ReplyPart]:
     """Return how a reply begins, and what it leaves open."""
-    rest = [part for part in parts if part.role in ("next", "question")]
+    rest = [part for part in parts if part.role in ("next", "unfinished", "question")]
     return sorted({*closing.within(parts[:1], _OUTCOME_CHARACTERS), *rest})
 
 
@@ -225,9 +247,9 @@ def _earlier_dead_ends(states: Sequence[WorkingState], known: set[str]) -> str:
     return " … ".join(kept)
 
 
-def _repeats(text: str, known: Set[str]) -> bool:
+def _repeats(text: str, known: Set[str], share: float = _REPEATS) -> bool:
     terms = subject_of(text) if known else set()
-    return bool(terms) and len(terms & known) >= _REPEATS * len(terms)
+    return bool(terms) and len(terms & known) >= share * len(terms)
 
 
 def _files(thread: Thread) -> str:

@@ -6,15 +6,20 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from toldonce.delivery.in_flight import subject_of
-from toldonce.model import times
+from toldonce.model import times, wording
 from toldonce.model.entry import Entry, is_in_force
+from toldonce.model.evidence import is_in_conflict
 from toldonce.store.store import Store
+from toldonce.text.closing import opening
 
 _LOOKED_AT = 30  # of each kind
 _OPEN_DAYS = 90  # for which a lead or a question is handed on untouched
 _SETTLED_DAYS = 14  # and a verdict, from the latest work on a lead, a goal or a question
 _ONE_SITTING_DAYS = 0.5
 _MOST_FINDINGS = 3
+_CITATION = r"see \[([^\]]+)\]"
+_FINDINGS_OF_A_HYPOTHESIS = 2
+_CHARACTERS, _DEAD_END_CHARACTERS, _EVIDENCE_CHARACTERS = 320, 160, 180
 
 
 class Investigation(NamedTuple):
@@ -23,6 +28,7 @@ class Investigation(NamedTuple):
     leads: list[Entry]
     dead_ends: list[Entry]
     questions: list[Entry]
+    passed_over: set[str]  # the ids of what is over, and of evidence that is told with its hypothesis
 
 
 def investigation(store: Store, projects: Sequence[str], finished: str) -> Investigation:
@@ -44,25 +50,37 @@ def investigation(store: Store, projects: Sequence[str], finished: str) -> Inves
     def is_live(entry: Entry) -> bool:
         over = [_closeness(store, entry, end) for end, at in ends if entry.updated <= at]
         others = [goal for goal in goals if any(goal.created < end.created or end.kind == "goal" for end, _ in ends)]
-        is_over = any(over) and max(over) > max((_closeness(store, entry, goal) for goal in others), default=0)
+        least = 0.5 if entry.kind == "observation" else 0  # a fact needs more in common with it than the day
+        is_over = any(over) and max(over) > max([least, *(_closeness(store, entry, goal) for goal in others)])
         return is_in_force(entry) and not entry.remind_from and not is_over
 
+    observations = latest("observation", recent) if hypotheses or all_goals else []
+    live = list(filter(is_live, observations))
+    cited = {name for each in hypotheses for name in re.findall(_CITATION, each.evidence or "")}
+    passed_over = {each.id for each in hypotheses}
+    passed_over |= {each.id for each in observations if each.name in cited or each not in live}
     hypotheses = list(filter(is_live, hypotheses))
-    questions = [entry for entry in latest("question", recent) if not entry.answer and is_live(entry)]
+    asked = latest("question", recent)
+    questions = [entry for entry in asked if not entry.answer and is_live(entry)]
     leads = [each for each in hypotheses if each.verdict not in ("confirmed", "disproven")]
     since = times.shifted(min((each.created for each in leads), default=times.now()), days=-_SETTLED_DAYS)
-    settled = [_with_evidence(store, each) for each in hypotheses if each not in leads and each.updated > since]
-    causes = [each for each in settled if each.verdict == "confirmed"]
+    settled = [each for each in hypotheses if each not in leads and each.updated > since]
     subjects = [*leads, *settled, *goals]
-    seen = _seen(store, subjects, [each for each in latest("observation", recent) if is_live(each)]) if subjects else []
-    dead_ends = [each for each in settled if each.verdict == "disproven"]
-    return Investigation(goals, [*seen, *causes], [_with_evidence(store, each) for each in leads], dead_ends, questions)
+    seen = _seen(store, subjects, [each for each in live if each.name not in cited]) if subjects else []
+    causes = [each for each in settled if each.verdict == "confirmed"]
+    return Investigation(
+        goals,
+        [_in_short(store, each, _CHARACTERS) for each in (*seen, *causes)],
+        [_in_short(store, each, _CHARACTERS) for each in leads],
+        [_in_short(store, each, _DEAD_END_CHARACTERS) for each in settled if each not in causes],
+        questions,
+        passed_over | {each.id for each in asked},
+    )
 
 
 def _seen(store: Store, subjects: list[Entry], observations: list[Entry]) -> list[Entry]:
     """Return the first observation that bears on the subjects, which is the symptom as a rule, and the latest."""
     links = [link for subject in subjects for link in store.links.around(subject.id)]
-    evidence = {link.source for link in links if link.type in ("confirms", "disproves")}  # told with its hypothesis
     linked = {end for link in links for end in (link.source, link.target)}
     terms = [(subject, subject_of(subject.text)) for subject in subjects]
 
@@ -71,7 +89,7 @@ def _seen(store: Store, subjects: list[Entry], observations: list[Entry]) -> lis
         near = (theirs for subject, theirs in terms if _in_one_sitting(entry, subject))
         return entry.id in linked or len(own & set().union(*near)) >= 2
 
-    found = sorted((each for each in observations if each.id not in evidence and bears(each)), key=lambda e: e.created)
+    found = sorted((each for each in observations if bears(each)), key=lambda e: e.created)
     return found[:1] + found[1:][1 - _MOST_FINDINGS :]
 
 
@@ -92,13 +110,17 @@ def _in_one_sitting(one: Entry, other: Entry) -> bool:
     return abs(times.days_between(one.created, other.created)) <= _ONE_SITTING_DAYS
 
 
-def _with_evidence(store: Store, hypothesis: Entry) -> Entry:
-    """Return it with the words of the entries that its evidence only names, and without why it was first suspected."""
+def _in_short(store: Store, entry: Entry, characters: int) -> Entry:
+    """Return it in its first sentences, with the words of the entries that its evidence only names."""
 
     def words(named: re.Match[str]) -> str:
-        entry = store.entries.named(hypothesis.project, named[1])
-        return entry.text if entry else named[0]
+        cited = store.entries.named(entry.project, named[1])
+        return cited.text if cited and cited.status == "active" else named[0]
 
-    evidence = hypothesis.evidence and re.sub(r"see \[([^\]]+)\]", words, hypothesis.evidence)
-    is_judged = hypothesis.verdict in ("confirmed", "disproven") and evidence
-    return replace(hypothesis, evidence=evidence, why=None if is_judged else hypothesis.why)
+    def short(text: str, most: int) -> str:
+        return opening(" ".join(text.split()), most)
+
+    found = (entry.evidence or "").splitlines()[: None if is_in_conflict(entry) else _FINDINGS_OF_A_HYPOTHESIS]
+    evidence = "\n".join(short(re.sub(_CITATION, words, line), _EVIDENCE_CHARACTERS) for line in found)
+    text = entry.text if wording.is_binding(entry) else short(entry.text, characters)
+    return replace(entry, text=text, evidence=evidence or None, why=None if evidence else entry.why)

@@ -122,12 +122,16 @@ class WorkingState:
     @property
     def is_hunting(self) -> bool:
         """Whether its last reply is that of an investigation that is not over."""
-        return bool(self.roles & {"lead", "dead_end"}) and ("next" in self.roles or "done" not in self.roles)
+        return bool(self.roles & {"lead", "dead_end"}) and (self._has_more or "done" not in self.roles)
 
     @property
     def is_open(self) -> bool:
         """Whether its last reply says that there is more to do."""
-        return self.is_hunting or "next" in self.roles
+        return self.is_hunting or self._has_more
+
+    @property
+    def _has_more(self) -> bool:
+        return bool(self.roles & {"next", "unfinished"})
 
     @property
     def paths(self) -> list[str]:

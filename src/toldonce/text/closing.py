@@ -12,36 +12,40 @@ from typing import Literal, NamedTuple
 from toldonce.text.display import clip
 from toldonce.text.sentences import sentences
 
-Role = Literal["next", "lead", "dead_end", "symptom", "question", "done", ""]
+Role = Literal["next", "lead", "dead_end", "symptom", "question", "unfinished", "done", ""]
 
 _PART_CHARACTERS = 340
 _GROUP_CHARACTERS = 160  # past this, a sentence that stands alone begins a new part
 _CODE_CHARACTERS = 140
 _SHORT_SENTENCE = 22
-_RANK: dict[str, int] = {"next": 0, "lead": 1, "dead_end": 2, "symptom": 3, "question": 3}
+_RANK: dict[str, int] = {"next": 0, "lead": 1, "dead_end": 2, "symptom": 3, "question": 3, "unfinished": 4}
 _UNCHECKED = r"check|test|verif|confirm|tried|try|look|run|rule|reproduc|fix|examin|investigat|find|found|finish|start"
 _CUES: dict[Role, str] = {
-    "next": rf"""^(?:next|to-?do|remaining|left|still\ open|open|pending|follow-?ups?|tomorrow|blocked)(?:\ \w+){{0,2}}
-            \s?(?:[:,]|$)
-        |^next\ (?:i|we)\b|\bnext\ (?:steps?|thing\ to|move)\b|\b(?:i|we)(?:'ll|'d|\ will|\ would)\ .{{0,80}}
-            \b(?:next|tomorrow)\b(?![.\w]\w)
-        |\bstill\ (?:needs?|to\ (?:do|be)|open|fail\w*|broken|unknown|unclear|unexplained|have\ to)\b
-        |\b(?:left|remains?|yet)\ to\ (?:do|be|{_UNCHECKED})|\bwhat(?:'s|\ is)\ left\b|\bwhat\ remains\b
-        |(?:\bnot|n't)\ yet\b|\b(?:i|we)\ (?:haven't|have\ not|couldn't|could\ not)\ (?:{_UNCHECKED})
-        |\bopen\ questions?\b|\b(?:after|once)\ you\ (?:merge|deploy|restart|approve)|\bworth\ investigating\b
+    "next": r"""^(?:next|to-?do|remaining|left|still\ open|open|pending|follow-?ups?|blocked)
+            (?:\ \w+){0,2}\s?(?::|$)|^next(?:\ up)?,
+        |^(?:next\ (?:i|we)|tomorrow)\b|\bnext\ (?:steps?|thing\ to|move)\b|\bthing\ to\ (?:do|try|check)\b
+        |\b(?:i|we)(?:'ll|'d|\ will|\ would|\ should|\ plan\ to|\ want\ to)\ .{0,80}
+            \b(?:next|tomorrow)(?=[ ,.]|$)(?!\.\w)
+        |\bwhat(?:'s|\ is)\ left\b|\bwhat\ remains\b|\bstill\ (?:needs?|to\ (?:do|be)|have\ to)\b
+        |\b(?:after|once)\ you\ (?:merge|deploy|restart|approve)|\bworth\ investigating\b|\bopen\ questions?\b
         |\bnächste[rs]\b|\b(?:siguiente|próximo)\ pas+o|\bprochaine\ étape|\bprossimo\ passo|\bследующий\ шаг
         |^(?:дальше|далее)\b|下一步|接下来|次のステップ|次は|다음\ 단계""",
-    "dead_end": r"""\brule[sd]\ (?:\S+\ ){0,3}out\b|\bdead\ ends?\b|\bdisprov|\bred\ herring|^(?:eliminated|excluded)\b
+    "dead_end": r"""(?<!not\ )(?<!n't\ )(?<!yet\ )\brule[sd]\ (?:\S+\ ){0,3}out\b
+        |\bdead\ ends?\b|\bdisprov|\bred\ herring|^(?:eliminated|excluded)\b
         |(?:\bnot|n't)\ (?:the\ (?:root\ )?(?:cause|problem|culprit|issue|reason)|to\ blame|at\ fault|involved)\b
         |^it(?:'s\ not|\ is\ not|\ isn't|\ wasn't)\b|\b(?:didn't|did\ not)\ (?:help|fix|work|change\ anything)
         |\b(?:made\ no\ difference|changed\ nothing|had\ no\ effect|is\ innocent)\b
         |\bstill\ (?:happens|occurs|reproduces|hangs)\ (?:with|when|after)
+        |^(?:i\ |we\ )?(?:also\ )?tried\ .{0,200}\b(?:but|reverted|without\ success|no\ luck)\b
         |ausgeschlossen|descart(?:ad|é)|écarté|esclus[oa]|исключ[её]н|исключил|排除|除外""",
     "lead": r"""\bsuspect|\bsuspicion|\bhypothes|\b(?:likely|probable)\ (?:cause|culprit|explanation)|\bbest\ guess
         |\b(?:my|the|open|best|current|main)\ (?:lead|theory)\b|^leads?\s?:|\bnarrowed\ (?:\w+\ )?(?:down|to)\b
         |\b(?:evidence|everything|this|that)\ points\ (?:to|at)\b|\bunconfirmed\b
         |verdacht|vermut|sospech|soupçon|подозр|гипотез|怀疑|疑わ""",
     "symptom": r"\bsymptom|\breproduce[sd]\b|^repro\b|síntoma|symptôme|симптом|症状",
+    "unfinished": rf"""\bstill\ (?:open|fail\w*|broken|unknown|unclear|unexplained)\b|(?:\bnot|n't)\ yet\b
+        |\b(?:left|remains?|yet)\ to\ (?:do|be|{_UNCHECKED})
+        |\b(?:i|we)\ (?:haven't|have\ not|couldn't|could\ not)\ (?:{_UNCHECKED})""",
     "done": r"""^(?:all\ |that's\ |it's\ )?(?:done|fixed|finished|implemented|pushed|merged|committed|added|updated)\b
         |\b(?:is|are|now|been)\ (?:fixed|done|complete|finished|merged|pushed|resolved|updated)\b
         |\b(?:i|we)(?:'ve|\ have)?\ (?:fixed|implemented)\b|^fix\s?:
@@ -84,7 +88,7 @@ def within(parts: Sequence[ReplyPart], characters: int) -> list[ReplyPart]:
     ranks = {}
     for index, part in enumerate(parts):
         seen[part.role] = seen.get(part.role, 0) + 1
-        if part.role in _RANK:
+        if part.role in _RANK and part.role != "unfinished":
             ranks[part] = (0 if seen[part.role] == 1 else 2, _RANK[part.role])
         else:
             ranks[part] = (1, index) if index in (0, len(parts) - 1) else (3, index)
@@ -221,5 +225,5 @@ def _role(sentence: str) -> Role:
     for text in filter(None, [label and label[0], words]):
         for role, cue in _CUES.items():
             if _compiled(cue, re.VERBOSE).search(text):
-                return "done" if role == "next" and _compiled(_NOTHING_LEFT).search(words) else role
+                return "done" if role in ("next", "unfinished") and _compiled(_NOTHING_LEFT).search(words) else role
     return ""
