@@ -99,6 +99,16 @@ def test_experiments(reader, model):
     assert set(pair) >= {"prompt", "chosen", "rejected", "tools", "run", "case"}
 
 
+def test_learn_with_your_own_agent(reader):
+    past = ClaudeCode(reader.without_the_model(), "past").keep_transcript("Always keep prices in cents.", "Noted.")
+    reader.write(".claude/projects/shop/past.jsonl", past.read_text())
+    reader.stand_in("claude")
+    assert reader.types("toldonce learn", expect=2) == ""
+    answer = {"type": "item.completed", "item": {"type": "agent_message", "text": '{"entries": []}'}}
+    reader.stand_in("codex", f"printf '%s' '{json.dumps(answer)}'")
+    assert reader.asks("toldonce learn --with codex --yes")["answered"] == 1
+
+
 def test_learn_with_any_model(reader):
     path = ClaudeCode(reader.without_the_model(), "past").keep_transcript("Always keep prices in cents.", "Noted.")
     with reader.memory() as memory:

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from tests.ingest.transcripts import Claude, chat, codex_event, codex_meta, ingest_chats, write_lines
 from tests.scripted import Scripted
-from tests.support import make_repository
+from tests.support import files_holding, make_repository
 from toldonce import Memory
 from toldonce.calls.caller import Caller
 from toldonce.clients.plain.claude_code import ClaudeCodeDriver
@@ -229,6 +229,14 @@ def test_an_answer_that_has_come_is_stored_before_an_interruption_counts(endpoin
     monkeypatch.setattr(jobs, "apply_answer", interrupted)
     run = memory.learn(yes=True)
     assert (run.exit_code, run.answered, run.waiting) == (130, 1, 1)
+
+
+def test_a_purge_reaches_what_a_killed_run_left(memory, home, say):
+    say(SAID)
+    memory.ingest()
+    write_lines(home / "run/learn/home/chat.jsonl", [SAID])
+    memory.purge(conversation="s1", yes=True)
+    assert files_holding(home, SAID) == []
 
 
 def test_two_runs_do_not_overlap(endpoint, memory, runtime, say):

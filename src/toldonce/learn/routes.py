@@ -14,6 +14,7 @@ from toldonce.llm import configured_model
 from toldonce.model.entry import GLOBAL
 from toldonce.model.plain_model import ModelFailure, PlainModel
 from toldonce.runtime import Runtime
+from toldonce.system.paths import CALL_FOLDER
 from toldonce.text.display import clip, counted
 
 ENDPOINT = "llm"
@@ -86,7 +87,7 @@ class Routes:
 
     def _open(self, name: str) -> PlainModel:
         if name in CLIENTS and (load := CLIENTS[name].driver):
-            driver = load()(self._runtime.home.folder("run") / "learn", self._model, self._seconds)
+            driver = load()(self._runtime.home.root / CALL_FOLDER, self._model, self._seconds)
             driver.executable()
             driver.destination()
             return driver

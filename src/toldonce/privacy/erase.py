@@ -1,5 +1,6 @@
 """Carrying out a purge: deleting from the store, and then getting the text off the disk."""
 
+import shutil
 from dataclasses import dataclass, field
 
 from toldonce.backup import copies, exclusions, files
@@ -18,6 +19,7 @@ from toldonce.store.purge import CONVERSATION, delete_from_memory, delete_from_s
 from toldonce.store.sqlite.connections import waiting_at_most
 from toldonce.store.sqlite.database import Locked
 from toldonce.store.store import Store
+from toldonce.system.paths import CALL_FOLDER
 
 UNFINISHED = "unfinished_purge"  # a flag, from the deletion until the text is off the disk
 _SECONDS_TO_WAIT_FOR_READERS = 5
@@ -98,6 +100,7 @@ def _erase_traces(runtime: Runtime) -> list[str]:
     store = runtime.store
     left = copies.purge(runtime.home, runtime.settings, store)
     client_files.refresh(runtime)
+    shutil.rmtree(runtime.home.root / CALL_FOLDER, ignore_errors=True)  # a killed run may have left its prompt
     try:
         with waiting_at_most(_SECONDS_TO_WAIT_FOR_READERS):
             runtime.index.erase_traces()

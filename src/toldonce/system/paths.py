@@ -11,6 +11,7 @@ from toldonce.home import Home
 
 EVENTS_FILE = "inbox.jsonl"
 DROP_FOLDER = "drop"
+CALL_FOLDER = "run/learn"  # where a client runs for one call of `learn`
 _HOME_FILES = (
     "memory.db*",
     "sessions.db*",
