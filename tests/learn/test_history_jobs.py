@@ -145,11 +145,12 @@ def test_an_answer_is_read_as_models_and_shells_write_it(past, written):
         ("I cannot help with that.", "no JSON"),
         ('{"job": "JOB", "entries": []} No, better: {"job": "JOB", "entries": [{"name": "li', "cut off"),
         ('{"job": "JOB"}', "no list of entries"),
-        ('{"job": "JOB", "entries": null, "x": 1}'.replace("null", "3"), "no list of entries"),
+        ('{"job": "JOB", "entries": 3}', "no list of entries"),
         ('{"entries": []}', "names no job"),
         ('{"job": "JOB", "entries": ' + "[" * 100_000, "nested"),
+        ('{"job": "JOB", "entries": ["' + '\\"' * 500_000, "cut off"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_an_unreadable_answer_leaves_its_job_waiting(past, answer, cause):
     past.said(LINT)

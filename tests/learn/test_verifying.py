@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support import Agent
+from tests.support import Agent, make_repository
+from toldonce import Memory
 
 LINT = "Run the linter before you commit"
 
@@ -186,3 +187,13 @@ def test_a_purge_of_a_learned_entry_takes_the_turns_that_it_quotes(past, home):
     past.answer(rule("quiet", "mention Falconry"))
     past.memory.purge("quiet", yes=True)
     assert b"Falconry" not in (home / "memory.db").read_bytes()
+
+
+def test_what_was_read_and_what_waits_follow_a_merge_of_projects(past, home, tmp_path):
+    past.said(LINT)
+    past.answer(rule(), yes=False)
+    with Memory(home=home, project=make_repository(tmp_path / "blog")) as other:
+        other.remember("goal", "Publish weekly.")
+        other.merge_projects("shop", "blog", yes=True)
+        (proposal,) = other.review().proposals
+        assert [quote.text for quote in proposal.quotes] == [LINT] and other.learn(print=True).job is None

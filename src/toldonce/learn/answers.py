@@ -13,7 +13,7 @@ from toldonce.text.display import clip, counted, encodable
 from toldonce.upkeep.review.learned import TriedCheck
 
 _START = re.compile(r'\{\s*"(?:job|entries)"\s*:')
-_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+")|,(?=\s*[]}])', re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*[]}])', re.DOTALL)
 _MOST_DRAFTS = 20
 _QUOTES_SHOWN = 2
 _FORM = 'Give one JSON object: {"job": "…", "entries": […]}.'
