@@ -171,7 +171,8 @@ def _agrees(caller: Caller, plan: str, *, yes: bool) -> bool:
     if not (sys.stdin and sys.stdin.isatty()):
         raise BadInput(
             f"Nothing was sent, as there is no terminal to ask on. This would go:\n{plan}\n"
-            "To send it, run this in a terminal, or add --yes, which also puts what passes in force."
+            "To send it, run this in a terminal, or add --yes, which also puts what passes in force. "
+            "An agent can instead answer the jobs itself: see `toldonce learn --help`."
         )
     return caller.confirm(plan, "Send it?")
 
