@@ -116,3 +116,11 @@ def test_a_line_is_known_by_what_it_does():
     assert cues_of("cd web && npm run build -- --fast 2>&1 | tail -5") == ["npm run build"]
     assert cues_of("sudo python3 -m pytest tests/test_cart.py") == ["pytest"]
     assert cues_of("git status; python -c 'print(1)'") == []
+
+
+@pytest.mark.parametrize(
+    "error",
+    ["bash: cd: web: No such file or directory", "<tool_use_error>Cancelled</tool_use_error>", "Hook denied it"],
+)
+def test_a_slip_or_a_guard_teaches_no_way_round_it(error):
+    assert not failure_of("cd web && npm test", error, "").can_teach

@@ -65,7 +65,7 @@ def test_in_recall_a_guess_follows_every_saved_entry(runtime, project, memory):
     for _ in range(2):
         chat(memory, project, REQUEST, CLAIM, CORRECTION)
 
-    order = [hit.name for hit in memory.recall(CORRECTION).hits if hit.kind != "turn"]
+    order = [hit.name for hit in memory.recall(CORRECTION, k=20).hits if hit.kind != "turn"]
     assert order[0] == "mirror" and any(name.startswith("lesson-") for name in order)
 
 
@@ -74,6 +74,8 @@ def test_in_recall_a_guess_follows_every_saved_entry(runtime, project, memory):
     [
         (*NO_YARN, True),
         ("Use pnpm, not yarn.", "we don't use `yarn` here", True),
+        ("not main", "put it on a branch. not on main directly", True),
+        ("not sure about the cache", "not sure the cache is it", False),
         ("Don't add comments.", "please stop writing comments", True),
         ("Always write commit messages in English.", "Commit messages must be in English", True),
         ("Always use pnpm.", "We use pnpm in this repo, never yarn.", True),

@@ -6,7 +6,7 @@ import cbor2
 import pytest
 
 from tests.lessons.history import CORRECTION, SIMILAR_REQUEST, correct, entries, versions
-from tests.support import UV_RULE, Agent, files_holding, make_repository, names_in
+from tests.support import UV_RULE, Agent, files_holding, make_repository
 from toldonce import Memory
 from toldonce.clients.wired_places import wired_places
 from toldonce.lessons import incidents
@@ -107,7 +107,7 @@ def test_an_old_global_lesson_goes_back_to_its_projects(runtime, memory, folders
     assert not (user_home / ".codex/AGENTS.md").exists()
     for name, folder in folders.items():
         assert words_heard(runtime, folder) == [WORDS[name]]
-        assert len(names_in(Agent(runtime, folder).prompt(SIMILAR_REQUEST))) == 1
+        assert len(Agent(runtime, folder).tool("recall", kind="lesson").hits) == 1
     memory.call("sleep", all=True)
     before = versions(runtime)
     memory.call("sleep", all=True)

@@ -30,6 +30,8 @@ _BOILERPLATE = re.compile(
 _UNINFORMATIVE = re.compile(r"^\W*\d+ \||exited with|(?:task|command) failed|\*\*\* \[|\b0 (?:errors|fail)", re.I)
 _NAMED_ERROR = re.compile(r"\b\w*(?:Error|Exception)\b: |\b(?:fatal|panic|error|ERROR|ERR!)(?:\[\w+\]| TS\d+)?[: ]")
 _TROUBLE = re.compile(r"error|fail|not found|no such|denied|refused|cannot|can't|unable|missing|invalid|unknown", re.I)
+# A slip about the working folder, a call that the client cancelled, and a guard that is not to be got round.
+_TEACHES_NOTHING = re.compile(r"\bcd:|<tool_use_error>|\bhook\b.*\b(?:denied|blocked)\b", re.I)
 # Folders, hashes and numbers differ from one run to the next.
 _VARYING = re.compile(
     r"(?<![\w.])(?:[a-z]:)?[/\\](?:[^\s/\\:'\"]+[/\\])+|\b(?:0x)?[0-9a-f-]{7,}\b|(?<![a-z\d])[\d.]*\d"
@@ -79,6 +81,8 @@ class Failure:
     @property
     def can_teach(self) -> bool:
         """Whether it may become a lesson, unlike a search without a match or a slip with a client's own tool."""
+        if _TEACHES_NOTHING.search(self.error):
+            return False
         return bool(self.error and (self.cue or not (self.tool or self.command)))
 
 

@@ -75,9 +75,11 @@ def _give_way(store: Store, guess: Entry, saved: list[tuple[Entry, list[Claim]]]
 def _takes_place(entry: Entry, written: Claim, at: str, said: Claim) -> bool:
     if not said.terms & written.terms - COMMONPLACE:
         return False
+    is_soon_after = at <= entry.created <= times.shifted(at, hours=_WRITTEN_WITHIN_HOURS)
+    if said.is_rule and entry.kind in ("observation", "hypothesis") and not (is_soon_after or written.is_rule):
+        return False
     if said.sameness(written) or written.reverses(said):
         return True
-    is_soon_after = at <= entry.created <= times.shifted(at, hours=_WRITTEN_WITHIN_HOURS)
     least = _SAME_SUBJECT_SOON_AFTER if is_soon_after else _SAME_SUBJECT
     shares_much = len(said.terms & written.terms) > 1 or bool(said.phrase.rejected & written.terms - COMMONPLACE)
     return shares_much and overlap(said.terms, written.terms) >= least

@@ -32,7 +32,8 @@ _CLAUSE_START = r"(?:^|[.,;:!?\n-] ?|\b(?:and|but|so|please|just|also|no|we|you|
 _BAN = re.compile(
     rf"(?:{_CLAUSE_START}(?:dont|do not|never|stop(?= \w+ing)|avoid|no more|shouldnt|(?:should|must) (?:not|never))"
     r"(?! forget| worry| know| see| have| understand| \w+ (?:anything|it|that|this|them)\b)"
-    r"|, not|\binstead of|\brather than|^no(?= \w+[,.;] ))"
+    r"|(?:^|[,.;] )not(?! (?:just|only|sure|yet|really|quite|what|like|good|right|\w+ing)\b)"
+    r"|\binstead of|\brather than|^no(?= \w+[,.;] ))"
     r" ((?:(?! (?:use|but|just|and|because|since|unless|when|if) )(?:[^,.;:!?\n]|\.(?=\w)))*)"
 )
 _ASKS = re.compile(
