@@ -145,7 +145,8 @@ class HookContext:
             if line.is_shown:
                 self.log_delivery(moment, pick, len(line.text))
         said = (
-            line.text[1:] if pick.shares_a_line else f"\n{line.text}" for pick, line in zip(picks, lines, strict=True)
+            f" Also{line.text[1:]}" if pick.shares_a_line else f"\n{line.text}"
+            for pick, line in zip(picks, lines, strict=True)
         )
         text = "".join([head, *said, closing])
         self._characters[moment] = self._characters.get(moment, 0) + len(text) + 2

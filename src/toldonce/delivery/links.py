@@ -104,7 +104,7 @@ class Follower:
 
     def _worded(self, entry: Entry) -> Entry:
         if reversal := self._reasoning.reversal(entry):
-            return wording.as_reversed(entry, reversal.reason, reversal.successor and reversal.successor.name)
+            return wording.as_reversed(entry, reversal.reason, reversal.successor.name if reversal.successor else None)
         return entry
 
 

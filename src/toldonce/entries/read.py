@@ -106,7 +106,7 @@ class EntryDetail:
         shown = {*entry.step_ids, *(link.id for link in listed[:_MOST_LINKS_SHOWN])}
         for title, steps in parts:
             further = [step.line(_STEP_CHARACTERS) for step in steps if step.id not in shown]
-            lines += [f"{title}, by way of other entries:", *further[-_MOST_FURTHER:]] if further else []
+            lines += [f"{title} (further off):", *further[-_MOST_FURTHER:]] if further else []
         if len(self.history) > 1:
             lines += [
                 f"version {version.version}, {version.recorded[:19]}Z, by {version.origin or version.author}"

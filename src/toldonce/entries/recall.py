@@ -139,7 +139,7 @@ def _find_entries(
     lacking = store.followed.lacking(caller.project)
     found = [entry for entry in current if entry.id not in lacking and (kind or not is_unproven(entry))]
     hits = _hits(sorted(found, key=_is_guess)[:k], scores)
-    reversals = {old.id: (successor and successor.name, reason) for old, _, reason, successor in replaced}
+    reversals = {old.id: (successor.name if successor else None, reason) for old, _, reason, successor in replaced}
     return [
         replace(hit, replaced_by=told[0], reversed_because=told[1]) if (told := reversals.get(hit.id)) else hit
         for hit in hits

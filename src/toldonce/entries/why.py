@@ -101,7 +101,7 @@ def _is_dead_end(entry: Entry) -> bool:
 
 
 def _step(reasoning: Reasoning, entry: Entry) -> StoryStep:
-    said = [f"Why: {entry.why}"] if entry.why else []
+    said = [f"{'Its reason had been' if entry.status == 'replaced' else 'Why'}: {entry.why}"] if entry.why else []
     if evidence := wording.evidence_line(entry):
         said.append(f"Evidence: {evidence}")
     for disproof in reasoning.next_to(entry, "disproof")[:3]:
