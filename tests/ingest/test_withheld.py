@@ -227,6 +227,7 @@ def test_names_that_the_agent_may_have_made_of_withheld_words(memory, runtime, h
     assert "Leave the docs alone" in agent.edit("docs/zanzibar.md")
     agent.edit("zanzibar.md")
     agent.edit("cart.py")
+    (project / "cart.py").write_text("changed")
     assert "pytest" in agent.stop("Done.")
     agent.end()
     briefing = Agent(runtime, project).start()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from toldonce.delivery import changes
 from toldonce.delivery.prompts import COMMON_TERMS
-from toldonce.delivery.working_state import CLOSING_CHARACTERS, WorkingState, requests
+from toldonce.delivery.working_state import UNNAMED_FILES, WorkingState, requests
 from toldonce.model import times, wording
 from toldonce.model.project import Project
 from toldonce.model.session import Activity, SessionState
@@ -86,7 +86,7 @@ def next_step(threads: Sequence[Thread]) -> str:
     """Return what the last agent said comes next, if it has not been begun."""
     states = [work.state for work in _left_off(threads)[-1:] if not work.state.is_outdated]
     parts = [part for state in states for part in state.last_reply if part.role == "next"]
-    return closing.joined(closing.within(parts, _REPLY_IN_SHORT))
+    return closing.joined(_in_short(parts))
 
 
 def last_finished(threads: Sequence[Thread]) -> str:
@@ -202,7 +202,7 @@ def _line(thread: Thread, saved: Saved, *, in_any_case: bool) -> str | None:
     if state.is_outdated:
         parts = [part for part in parts if speaker.is_open and part.role in ("next", "lead", "dead_end")]
     parts = [part for part in parts if not saved.covers(part)]
-    said = closing.joined(closing.within(parts, CLOSING_CHARACTERS if in_full else _REPLY_IN_SHORT))
+    said = closing.joined(parts if in_full else _in_short(parts))
     earlier = (
         _earlier_dead_ends(states, {*saved.dead_ends, *subject_of(said)}) if speaker.is_open or is_analysis else ""
     )
@@ -237,6 +237,12 @@ def _outcome_and_rest(parts: list[ReplyPart]) -> list[ReplyPart]:
     return sorted({*closing.within(parts[:1], _OUTCOME_CHARACTERS), *rest})
 
 
+def _in_short(parts: list[ReplyPart]) -> list[ReplyPart]:
+    """Return those that fit in little room, and the next step however long it is."""
+    step = closing.joined([part for part in parts if part.role == "next"][:1])
+    return closing.within(parts, max(_REPLY_IN_SHORT, len(step)))
+
+
 def _earlier_dead_ends(states: Sequence[WorkingState], known: set[str]) -> str:
     kept: list[str] = []
     for reply in [reply for state in states for reply in state.replies][-2::-1]:
@@ -259,7 +265,8 @@ def _files(thread: Thread) -> str:
         uncommitted += changes.still_uncommitted(changes.checked(state, unsaved) if unsaved else state)
     state, _, unsaved = thread[-1]
     if uncommitted:
-        return f"Uncommitted: {first_few(list(dict.fromkeys(uncommitted)), _FILES_NAMED)}."
+        unnamed = f" Also edited: {UNNAMED_FILES}." * (UNNAMED_FILES in state.files)
+        return f"Uncommitted: {first_few(list(dict.fromkeys(uncommitted)), _FILES_NAMED)}.{unnamed}"
     is_checked = state.uncommitted or any(step.detail.get("root") for step in unsaved)
     edited = [] if is_checked else [path for path in state.files if not os.path.isabs(path)]
     return f"Edited: {first_few(edited, _FILES_NAMED)}." if edited else ""
