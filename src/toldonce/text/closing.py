@@ -50,7 +50,8 @@ _CUES: dict[Role, str] = {
         |\b(?:is|are|now|been)\ (?:fixed|done|complete|finished|merged|pushed|resolved|updated)\b
         |\b(?:i|we)(?:'ve|\ have)?\ (?:fixed|implemented)\b|^fix\s?:
         |\bpr\ (?:\S+\ )?(?:is\ )?(?:created|up)\b|\bwrapped\ up
-        |^(?:all\ (?:\d+\ )?|build\ and\ |the\ )?(?:tests\ )?pass(?:es)?\b""",
+        |^(?:all\ (?:\d+\ )?|build\ and\ |the\ )?(?:tests\ )?(?:now\ )?pass(?:es)?\b
+        |\bapplied\ successfully\b|(?<!not\ )(?<!n't\ )\bcomplete[.!]$""",
 }
 _NOTHING_LEFT = r"\b(?:nothing|none|no)\b(?: \w+){0,2} (?:left|remain\w*|next|open|to do|follow)|: (?:nothing|none)\b"
 _OFFER = r"\b(?:anything else|(?:want|like|need) me to|would you like|what would you like|what(?:'s| is)? next)\b"
