@@ -264,3 +264,24 @@ def test_only_a_full_archive_carries_it_and_only_to_its_owner(memory, session, p
         mate.remember(kind="observation", text="The lanterns are red.")
         mate.import_(tmp_path / "all.cbor")
     assert files_holding(tmp_path / "mate", "zanzibar") == []
+
+
+@pytest.mark.reads_out
+def test_a_file_does_not_take_a_rule_without_cues_out_of_the_briefing(memory, agent):
+    memory.remember(kind="rule", name="short", text="Keep replies short.")
+    assert "briefing still has it" in memory.call("not_here", name="short", file="docs/a.md").render()
+    assert "short" in names_in(agent.start())
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "that a11y note doesn't belong here",
+        "stop showing the a11y memory for these files",
+        "No, a11y is not relevant here",
+    ],
+)
+def test_a_complaint_in_ordinary_words_is_no_correction(agent, said):
+    agent.prompt("Add a menu to the page")
+    agent.stop("Done. I added the menu.")
+    assert agent.prompt(said) == ""

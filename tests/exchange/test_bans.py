@@ -27,6 +27,10 @@ from toldonce.exchange.bans import bans_in
         ("Agents MUST NOT: Run `make release`", ["make release"]),
         ("`git stash` is forbidden.", ["git stash"]),
         ("Never run `pytest` directly; use `uv run pytest`.", ["pytest"]),
+        ("Never run `dropdb`.", ["dropdb"]),
+        ("`make wipe` must never be run.", ["make wipe"]),
+        ("Never do these:\n- Running `npm publish`", ["npm publish"]),
+        ("Don't use `grep`, use `rg`.", ["grep"]),
         ("Never skip pre-commit hooks.", ["git commit --no-verify"]),
     ],
 )
@@ -38,6 +42,8 @@ def test_a_plain_prohibition_forbids(text, forbids):
     "text",
     [
         "Run `npm test` before you commit.",
+        "Never use `lodash`.",
+        "Never run `test`.",
         "Don't forget to run `npm test`.",
         "Never commit without running `npm test`.",
         "Never `git commit` without running the tests.",
@@ -88,6 +94,7 @@ def test_advice_and_conditions_forbid_nothing(text):
         ("Never edit `dist/`; run `npm run build`.", {"never_edit": ["dist/"]}),
         ("Do not manually modify files in `gen/` or api.lock.", {"never_edit": ["gen/", "api.lock"]}),
         ("`docs/cli.md` is generated. Don't edit it by hand.", {"never_edit": ["docs/cli.md"]}),
+        ("Do not edit `go.sum` manually.", {"never_edit": ["go.sum"]}),
         ("Never create a `yarn.lock` file.", {"never_create": ["yarn.lock"]}),
     ],
 )

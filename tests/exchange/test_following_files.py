@@ -301,3 +301,26 @@ def test_a_deleted_file_is_told_in_one_line(project, holds, told, names):
     assert holds("make wipe") == [False]
     (line,) = told().splitlines()
     assert "AGENTS.md was deleted" in line and all(name in line for name in names)
+
+
+def test_a_branchs_wording_keeps_the_exceptions_and_the_other_says_where_it_is(project, memory, commit, names):
+    memory.call("not_here", name=names[1], file="ledger.sql")
+    git(project, "checkout", "-qb", "other")
+    commit(PIP + REWORDED)
+    (reworded,) = (entry for entry in memory.list().entries if "strictly" in entry.text)
+    assert reworded.name != names[1]
+    assert [each.text for each in memory.read(name=reworded.name).exceptions] == ["ledger.sql"]
+    assert "NOT in this checkout" in memory.read(name=names[1]).render()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "name"),
+    [
+        ("Never run `git rebase`.", "Always run `git rebase`.", "run-git-rebase"),
+        ("Use pnpm, never npm.", "Use npm, never pnpm.", "npm-never-pnpm"),
+    ],
+)
+def test_a_reversed_rule_does_not_keep_the_old_name(memory, write, old, new, name):
+    memory.import_(path=write("AGENTS.md", f"- {old}\n"))
+    write("AGENTS.md", f"- {new}\n")
+    assert [(entry.name, entry.text) for entry in memory.list().entries] == [(name, new)]

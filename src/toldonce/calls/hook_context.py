@@ -182,7 +182,7 @@ class HookContext:
     def start_new_context(self) -> None:
         """Forget what the model was shown, as after a compaction."""
         self.session.epoch += 1
-        self.notes.told = 0
+        self.notes.told, self.notes.withdrawn = 0, []
         self.seen = self.notes.loaded.ids  # `hooks.loaded` has already begun the new context
         self.notes.briefed, self.notes.actions, self.notes.waiting = False, [], []
 

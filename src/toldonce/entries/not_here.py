@@ -11,7 +11,7 @@ from toldonce.entries.write_rules import require_current
 from toldonce.errors import BadInput, NotFound, Refused, TooLarge
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Entry, checks_of
-from toldonce.model.not_here import AND, TEXT_CHARACTERS, ExceptionKind, NotHere, is_of_one_folder
+from toldonce.model.not_here import AND, TEXT_CHARACTERS, ExceptionKind, NotHere, is_of_one_folder, leaves_the_briefing
 from toldonce.model.project import Project, visible_from
 from toldonce.model.session import Delivery, SessionState, Trigger, conversation_of
 from toldonce.store.checkout import find_checkout
@@ -51,14 +51,15 @@ class Excepted(Settled):
         if self.change is None:
             return f"[{name}] was already kept from arriving {exception.describe()}."
         said = [f"In {self.project}, [{name}] no longer arrives {exception.describe()}{self._reach()}."]
-        said += ["It is pinned, so the briefing still has it."] * (self.entry.pinned and exception.kind != "briefing")
+        if not leaves_the_briefing(self.entry, exception.kind):
+            said.append(f"It {'is pinned' if self.entry.pinned else 'has no cues'}, so the briefing still has it.")
         said += ["Elsewhere it arrives as before" + (", and its checks still hold." if checks_of(self.entry) else ".")]
         return "\n".join(said)
 
     def _reach(self) -> str:
         if self.exception.kind == "briefing":
             return f", nor {self.request.describe()}" if self.request else ""
-        briefing = "" if self.entry.pinned else ", nor in the briefing"
+        briefing = ", nor in the briefing" if leaves_the_briefing(self.entry, self.exception.kind) else ""
         has_cues = self.exception.kind != "prompt" and (self.entry.paths or self.entry.commands)
         return f"{briefing}, nor later in such a turn" + (" unless its cues name that step" if has_cues else "")
 

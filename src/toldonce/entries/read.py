@@ -71,6 +71,7 @@ class EntryDetail:
     offset: int = 0
     exceptions: list[NotHere] = field(default_factory=list)
     story: Story | None = None  # as `why` tells it
+    is_lacking: bool = False  # it was imported, and this checkout's files do not have it
 
     def render(self) -> str:
         entry = self.entry
@@ -123,6 +124,8 @@ class EntryDetail:
             return f"is NOT current: it ends in [{ending.name}], which was reversed ({ending.status})."
         if self.entry.status == "active" and self.entry.is_closed:
             return f"is {self.entry.progress}."
+        if self.is_lacking and self.entry.status == "active":
+            return f"is NOT in this checkout's files. It came from the branch {self.entry.branch}."
         if self.entry.status == "active" and not has_expired(self.entry):
             return "is current" + (" and pinned." if self.entry.pinned else ".")
         return f"is NOT current: replaced by {', '.join(successors)}." if successors else "is NOT current."
@@ -191,6 +194,7 @@ def read(
         offset=max(offset, 0),
         exceptions=[] if time else store.exceptions.select(entry=entry.id, projects=caller.readable),
         story=None if time else story_of(caller, entry),
+        is_lacking=not time and entry.enforce != "block" and entry.id in store.followed.lacking(caller.project),
     )
 
 

@@ -12,6 +12,7 @@ from toldonce.errors import BadInput, Conflict
 from toldonce.exchange.drafts import REDACTOR, Batch, Draft
 from toldonce.exchange.earlier_masks import EarlierMasks
 from toldonce.exchange.files import located
+from toldonce.exchange.labels import is_negative
 from toldonce.model import times, wording
 from toldonce.model.entry import CONTENT_FIELDS, CUE_FIELDS, GLOBAL, Content, Entry, Version
 from toldonce.model.graph import derived_id
@@ -237,14 +238,14 @@ class _Importer:
 
         with located(file):
             pairs = pair_edits([entry.text for entry in entries], [draft.content.text for draft in drafts])
-        return {entries[old].id: drafts[new] for old, new in pairs.items()}
+        return {entries[old].id: drafts[new] for old, new in pairs.items() if not _reverses(drafts[new], entries[old])}
 
     def _unless_spared(self, known: EntrySource | None, draft: Draft) -> EntrySource | None:
         is_edited = known and known.file == draft.file and not known.removed and draft.naming != "exact"
         return None if known and is_edited and self._spares(self._store.entries.get(known.id)) else known
 
     def _inherit(self, model: Entry, draft: Draft) -> None:
-        """Give a rule's new wording what was done here to the old one: its cues and checks, or that it was ended."""
+        """Give a rule's new wording the old one's added cues, checks and exceptions, or its end."""
         if not (entry_id := self._ids.get(draft.digest)):
             return
         changes = _carried_over(_as_imported(self._store.entries.history(model.id)), model, draft.content)
@@ -252,6 +253,10 @@ class _Importer:
         pin = {"pinned": changes.pop("pinned")} if "pinned" in changes else {}
         changes |= {} if model.status == "active" else {"status": "archived"}
         self._store.write.revise(entry_id, changes, author="person")
+        for exception in self._store.exceptions.select(entry=model.id):
+            self._store.exceptions.add(
+                replace(exception, id=derived_id("inherited", exception.id, entry_id), entry=entry_id)
+            )
         with suppress(Conflict):  # the cap is reached
             self._store.write.revise(entry_id, pin, author="person")
 
@@ -375,6 +380,18 @@ def _distinct(drafts: list[Draft]) -> list[Draft]:
             if first.digest != draft.digest:
                 raise Conflict(f"{draft.place}: the name {draft.content.name} is already used at {first.place}.")
     return list(distinct.values())
+
+
+def _reverses(draft: Draft, entry: Entry) -> bool:
+    """Return whether it says the opposite. That is a new rule, as the old name, made from the old words, would lie."""
+    old, new = entry, draft.content
+    drops_a_ban = any(
+        "never" in one.name.split("-") and not is_negative(other.text) for one, other in ((old, new), (new, old))
+    )
+    swaps = set(old.forbids).isdisjoint(new.forbids) and all(
+        any(cue in other.text for cue in one.forbids) for one, other in ((old, new), (new, old))
+    )
+    return draft.naming == "made" and (drops_a_ban or swaps)
 
 
 def _differences(before: Content, after: Content) -> dict[str, Any]:

@@ -53,12 +53,13 @@ _UNQUOTED = (
 _ONE = rf"(?:{_CODE}|{_UNQUOTED})"
 _COMMANDS = _list_of(_ONE)
 _FILLER = r"(?P<filler>(?: (?:the|a|bare|plain|raw|these|them|it|directly|manually|with|commands?|like)){0,3})"
-_RUN = r"(?:use|run|do|call|invoke|execute|pass)"
+_RUN = r"(?:use|run|do|call|invoke|execute|pass|using|running)"
 _RUN_BANS = [
     _pattern(rf"{_NEVER}(?: {_RUN}| install(?: \w+)? (?:with|using|via))?{_FILLER}:? {_COMMANDS}"),
     _pattern(rf"(?:^|(?<=: )){_BANNED}(?: commands)?:? {_COMMANDS}"),
     _pattern(rf"\bno {_COMMANDS}"),
     _pattern(rf"(?:^|(?<=: ))(?:using |running )?{_COMMANDS} (?:is|are) (?:strictly )?{_BANNED}"),
+    _pattern(rf"(?:^|(?<=: )){_COMMANDS} (?:must|should|may) (?:never|not) be (?:run|used|executed)"),
     _pattern(
         rf"(?<!not )(?<!n't )\buse {_ONE}(?: only| exclusively| for [\w ]{{1,40}}?)?"
         rf"(?:, | \(| ?[—–-] | and )not {_COMMANDS}"
@@ -132,6 +133,9 @@ _TO_THE_READER = _pattern(
 )
 _ITEM = re.compile(r"( *)(?:[-*+]|\d+[.)]) +")
 _PLACEHOLDER = re.compile(r"<[^<>]*>|\[[^\]]*\]|\{[^}]*\}|(?<!\S)\.\.\.(?!\S)|…")
+_TEXT_TOOLS = ("grep", "sed", "awk")
+# These more often name a script of the project or a subcommand, or are too wide to be meant alone.
+_NO_LONE_PROGRAMS = ("git", "gh", "test", "install", "watch", "sync", "time", "start", "build", "dev", "lint", "format")
 _OTHER_SPELLINGS = {
     "pip": "pip3",
     "pip install": "pip3 install",
@@ -334,11 +338,18 @@ def _in_sentence(sentence: str) -> Iterator[_Ban]:
             for code in re.findall(_ONE, found["list"], re.IGNORECASE):
                 line = code.strip("`") if code[0] == "`" else re.sub(r"(?<!\S)\w+", lambda word: word[0].lower(), code)
                 cue = _as_cue(line) if is_command(line, f"run `{line}`" if " " in line else "") else ""
+                cue = cue or _lone_program(line, found[0])
                 if not cue or (pattern is _RIVALS and cue.split()[0] not in PACKAGE_MANAGERS):
                     continue
-                is_known = is_command(line, sentence) or re.search(r"(?i)\b(?:use|run|execute)\b", found[0])
+                is_known = is_command(line, sentence) or re.search(r"(?i)\b(?:use|run|running|execute)\b", found[0])
                 if is_known and _is_a_program(cue, sentence) and (not on or re.match("git (push|commit)", cue)):
                     yield _Ban("never_run", cue, is_bare, branches)
+
+
+def _lone_program(word: str, ban: str) -> str:
+    """Return a word that is banned as a program. One that we do not know counts if the ban is on running it."""
+    is_run = re.search(r"(?i)\b(?:run|running|execute)\b", ban) and re.fullmatch(r"[a-z][a-z0-9-]+", word)
+    return word if word in _TEXT_TOOLS or (is_run and word not in _NO_LONE_PROGRAMS) else ""
 
 
 def _is_a_program(cue: str, sentence: str) -> bool:

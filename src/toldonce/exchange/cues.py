@@ -28,7 +28,9 @@ _ENDING = (
     "|jsonc|jsonl|yaml|yml|toml|xml|ini|cfg|lock|snap|patch|po|csv|props|properties|mk|cmake|bzl|nix"
 )
 _FILE = re.compile(rf"[\w*}}]\.(?:{_ENDING}|\{{[\w,]+\}})$")
-_WELL_KNOWN_FILE = re.compile(r"(?:Docker|Make|Gem|Rake|[Jj]ust)file|LICENSE|\.env(?:\.\w+)?|\.\w+(?:ignore|rc)")
+_WELL_KNOWN_FILE = re.compile(
+    r"(?:Docker|Make|Gem|Rake|[Jj]ust)file|LICENSE|go\.(?:sum|work)|\.env(?:\.\w+)?|\.\w+(?:ignore|rc)"
+)
 _USUAL_FOLDER = re.compile(
     r"(?:\.?/|\.[a-z]+/|(?:src|lib|app|apps|packages|crates|pkg|cmd|internal|docs?|tests?|spec|scripts|tools|config"
     r"|db|migrations|examples|vendor|public|modules|services|infra)/)"

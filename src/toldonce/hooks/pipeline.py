@@ -14,6 +14,7 @@ from toldonce.calls import lost_folders, whereabouts
 from toldonce.calls.hook_context import HookContext
 from toldonce.clients.registry import dialect
 from toldonce.delivery import activity, episodes, moments, resuming, triggers
+from toldonce.delivery.updates import tell_updates
 from toldonce.errors import ToldonceError
 from toldonce.exchange.following.noticing import follow_files
 from toldonce.faults import log_fault
@@ -147,6 +148,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
             learning.leave_to_files,
             follow_loaded,
             _apply_exceptions,
+            tell_updates,
             moments.deliver_entries,
             resuming.hand_over,
             learning.observe,
@@ -168,6 +170,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
         learning.leave_to_files,
         follow_loaded,
         _apply_exceptions,
+        tell_updates,
         moments.deliver_entries,
         resuming.hand_over,
         partial(learning.observe, detect=detection.detect),

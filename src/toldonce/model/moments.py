@@ -2,7 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-MomentName = Literal["briefing", "prompt", "file", "command", "hold", "failure", "hand_back", "nudge", "write"]
+MomentName = Literal[
+    "briefing", "prompt", "file", "command", "hold", "failure", "hand_back", "nudge", "write", "update"
+]
 
 
 class Moment(NamedTuple):
@@ -19,6 +21,7 @@ MOMENTS: dict[MomentName, Moment] = {
     "command": Moment("At a command", 2, "Saved notes that bear on this command:"),
     "hold": Moment("At a breach"),
     "failure": Moment("After a failure", 2, "Known about this failure:"),
+    "update": Moment("After a change", 4, "Changed since you were told:"),
     "hand_back": Moment("At a hand-back"),  # only in the log of an earlier version
     "nudge": Moment("Nudge"),
     "write": Moment("Written by the session"),  # nothing is shown, but the entry counts as seen

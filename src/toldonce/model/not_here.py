@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from toldonce.model.entry import Actor
+from toldonce.model.entry import Actor, Entry
 from toldonce.text.display import clip
 
 # files: those of one folder with one ending, as `tests/*.py`, or any other glob, read as in `paths`.
@@ -45,3 +45,12 @@ class NotHere:
                 return f"at the files `{self.text}`"
             case "command":
                 return "at the command " + " or ".join(f"`{command}`" for command in self.text.split(AND))
+
+
+def leaves_the_briefing(entry: Entry, kind: ExceptionKind) -> bool:
+    """Return whether such an exception takes it out of the briefing, which stands in the context at every moment.
+
+    To pin an entry is to want it at all times. A rule without cues has hardly another route than the briefing.
+    """
+    has_no_other_route = entry.kind == "rule" and not (entry.when or entry.paths or entry.commands)
+    return kind == "briefing" or not (entry.pinned or (has_no_other_route and kind != "prompt"))

@@ -77,6 +77,8 @@ class SessionNotes:
     actions: list[int] = field(default_factory=list)  # hashes of those that were ranked since the latest prompt
     trail: Trail = field(default_factory=Trail)
     told: int = 0  # how many entries ranking has put into the present context
+    sequence: int | None = None  # of the store, when the entries that the context holds were last compared with it
+    withdrawn: list[str] = field(default_factory=list)  # the ids of those that it was told no longer hold
     # The ids of entries that an exception keeps back until the next request: one for its prompt, and one for an action.
     not_this_turn: list[str] = field(default_factory=list)
     not_this_work: list[str] = field(default_factory=list)

@@ -12,10 +12,13 @@ _SHOWN = (
 )
 _UNFITTING = (
     r"(?:\b(?:irrelevant|unrelated|off.topic|not[ _-]here|nothing to do with"
-    r"|(?:not|isnt|arent|wasnt|doesnt|dont) (?:\w+ )?(?:relevant|applicable|apply|related))\b)"
+    r"|(?:not|isnt|arent|wasnt|doesnt|dont) (?:\w+ )?(?:relevant|applicable|apply|related|belong))\b)"
 )
-_STOP_SHOWING = r"\b(?:(?:dont|do not|never) (?:show|tell|give)|stop (?:showing|telling|giving)) me (?:about )?"
-_COMPLAINT = rf"{_SHOWN}[^.?!\n]{{0,60}}{_UNFITTING}|(?:{_UNFITTING}\W+|{_STOP_SHOWING}){_SHOWN}"
+_STOP_SHOWING = (
+    r"\b(?:(?:(?:dont|do not|never) (?:show|tell|give)|stop (?:telling|giving)) me|stop showing(?: me)?) (?:about )?"
+)
+_BY_ITS_NAME = r"^\W*(?:no\W+)?[\w-]+ (?:is not|isnt) (?:relevant|applicable) here\W*$"
+_COMPLAINT = rf"{_SHOWN}[^.?!\n]{{0,60}}{_UNFITTING}|(?:{_UNFITTING}\W+|{_STOP_SHOWING}){_SHOWN}|{_BY_ITS_NAME}"
 
 
 def is_complaint(text: str) -> bool:

@@ -76,6 +76,12 @@ class PageRequest:
         """The ids of the entries that rest on one that no longer stands. The past has none: they have no history."""
         return set() if self.at else overview.ids_in_doubt(self.store)
 
+    @cached_property
+    def lacking(self) -> set[str]:
+        """The ids of the imported entries that their project's checkout does not have in its files."""
+        projects = [] if self.at else self.store.projects.all()
+        return {entry for project in projects for entry in self.store.followed.lacking(project)}
+
     def number(self, name: str, default: int = 0) -> int:
         if not (given := self[name]):
             return default

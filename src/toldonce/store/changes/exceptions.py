@@ -4,7 +4,8 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from toldonce.model.not_here import TOMBSTONE, NotHere
+from toldonce.model.not_here import TOMBSTONE, NotHere, leaves_the_briefing
+from toldonce.store.entries import Entries
 from toldonce.store.redact import redact
 from toldonce.store.sqlite.database import IN_JSON, Database, placeholders
 
@@ -27,13 +28,12 @@ class Exceptions:
         return [NotHere(**dict(zip(_FIELDS, row[:-1], strict=False)), is_lifted=bool(row[-1])) for row in rows]
 
     def not_for_briefing(self, projects: Sequence[str]) -> set[str]:
-        """Return the ids of the entries that no briefing there has, since it stands in the context at every moment.
-
-        To pin an entry is to want it at all times, so that one goes only if the briefing itself was meant.
-        """
-        sql = f"""SELECT entry FROM exceptions x CROSS JOIN entries e ON e.id = entry
-                  WHERE NOT is_lifted AND x.project {IN_JSON} AND (x.kind = 'briefing' OR NOT e.pinned)"""
-        return set(self._db.column(sql, json.dumps(list(projects))))
+        """Return the ids of the entries that no briefing there has."""
+        sql = f"""SELECT entry, x.kind FROM exceptions x CROSS JOIN entries e ON e.id = entry
+                  WHERE NOT is_lifted AND x.project {IN_JSON}"""
+        rows = self._db.rows(sql, json.dumps(list(projects)))
+        entries = {entry.id: entry for entry in Entries(self._db).many({entry for entry, _ in rows})} if rows else {}
+        return {entry for entry, kind in rows if leaves_the_briefing(entries[entry], kind)}
 
     def add(self, exception: NotHere) -> None:
         """Store it, redacted, unless one with its id is there."""

@@ -19,6 +19,8 @@ def when_it_arrives(request: PageRequest, entry: Entry) -> list[str]:
         return [f"Never: it is {entry.status}."]
     if entry.is_closed:
         return [f"Only when an agent searches for it: the {entry.kind} is {entry.progress}."]
+    if entry.id in request.lacking and entry.enforce != "block":
+        return [f"Only in a checkout whose files have it, as on the branch {entry.branch}."]
     if has_expired(entry):
         return [f"Never: its last day was {entry.until}."]
     if (entry.remind_from or "") > times.today():

@@ -1,0 +1,79 @@
+"""Telling a session that an entry which it was given has since been reworded, or has stopped holding."""
+
+import re
+
+from toldonce.calls.hook_context import HookContext, Pick
+from toldonce.model import events, times
+from toldonce.model.entry import WRITTEN_KINDS, Entry
+from toldonce.text.display import clip, first_few
+
+_MOST_CHANGES = 2000
+_MOST_NAMED = 6
+_AT = (events.Started, events.Prompted, events.CommandProposed, events.CommandRan, events.FileTouched)
+_OWN_WRITE = r"\btoldonce (?:remember|revise|chain|replace|forget|resolve)\b"
+
+
+def tell_updates(hook: HookContext, event: events.Event) -> None:
+    if not isinstance(event, _AT):
+        return
+    changed, lacking = _changed_since_last_call(hook), hook.lacking_in(hook.project)
+    if changed and isinstance(event, events.CommandRan) and re.search(_OWN_WRITE, event.command):
+        _note_own_writes(hook, changed)
+    elif (ids := {*changed, *lacking, *hook.notes.withdrawn}) and not _clears_the_context(event):
+        _tell(hook, hook.store.entries.many(sorted(hook.store.sessions.seen(hook.session) & ids)), lacking)
+
+
+def _changed_since_last_call(hook: HookContext) -> list[str]:
+    before, now = hook.notes.sequence, hook.store.flags.sequence()
+    hook.notes.sequence = now
+    if before is None or before >= now:
+        return []
+    return [head.id for head in hook.store.entries.changed_between(before, now, _MOST_CHANGES)]
+
+
+def _clears_the_context(event: events.Event) -> bool:
+    return isinstance(event, events.Started) and event.source in ("compact", "clear")
+
+
+def _note_own_writes(hook: HookContext, changed: list[str]) -> None:
+    """In the agent's shell our command passes for the person, who would otherwise not hear of what it saved."""
+    for entry in hook.store.entries.many(changed[:_MOST_NAMED]):
+        if entry.kind in WRITTEN_KINDS and entry.status == "active" and entry.project in hook.visible:
+            hook.tell_person(f"Saved [{entry.name}]: {clip(entry.text, 80)}")
+            hook.log_delivery("write", Pick(entry, "written in this session"), 0)
+
+
+def _tell(hook: HookContext, entries: list[Entry], lacking: set[str]) -> None:
+    notes, reworded, ended = hook.notes, [], []
+    for entry in (entry for entry in entries if entry.kind in WRITTEN_KINDS and entry.project in hook.visible):
+        then = entry if _is_own_change(hook, entry) else _as_given(hook, entry)
+        holds = entry.status == "active" and (entry.id not in lacking or entry.enforce == "block")
+        if not holds and entry.id not in notes.withdrawn and then.status == "active":
+            ended.append(entry)
+        elif holds and (entry.id in notes.withdrawn or then.text != entry.text):
+            reworded.append(entry)
+    notes.withdrawn = sorted({*notes.withdrawn, *(entry.id for entry in ended)} - {entry.id for entry in reworded})
+    if ended and not hook.session.withheld:
+        names = first_few([entry.name for entry in ended], _MOST_NAMED)
+        hook.reply.context.append(f"{events.PREFIX} No longer in force here: {names}.")
+    hook.seen -= {entry.id for entry in reworded}
+    hook.show("update", [Pick(entry, "changed since it was given") for entry in reworded])
+
+
+def _as_given(hook: HookContext, entry: Entry) -> Entry:
+    """Return the entry as the session last saw or wrote it."""
+    sessions = hook.store.sessions
+    stored = (
+        each
+        for moments in (None, ["write"])
+        for each in sessions.delivered(sessions=[hook.session.key], entry=entry.id, moments=moments)
+    )
+    if any(each.entry == entry.id for each in hook.deliveries):
+        return entry
+    return hook.store.entries.as_of(entry, max(each.at for each in stored)) or entry
+
+
+def _is_own_change(hook: HookContext, entry: Entry) -> bool:
+    """Return whether an agent changed it while this one was at work. Our tools' calls do not pass the hooks."""
+    idle_from, idle_until = map(times.from_microseconds, (hook.notes.finished, hook.notes.turn_began))
+    return hook.store.entries.history(entry.id)[-1].author == "agent" and not idle_from < entry.updated < idle_until
