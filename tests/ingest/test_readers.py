@@ -273,7 +273,7 @@ def test_own_words(text, kept):
     assert own_words(text) == kept
 
 
-KEYS = "type message content payload item id text name input parts info state result toolCalls attachment output"
+KEYS = "type role message content payload item id text name input parts info state result toolCalls attachment output"
 WORDS = "user assistant gemini event_msg response_item tool_use tool_result item_completed user_message text tool error"
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.sampled_from(WORDS.split()),
@@ -284,7 +284,8 @@ VALUES = st.recursive(
 
 @given(st.lists(st.dictionaries(st.sampled_from(KEYS.split()), VALUES, max_size=5), max_size=8))
 def test_no_shape_of_record_stops_a_reader(tmp_path, records):
-    openings = [gemini_header(), codex_meta("/work"), Claude("/work").user("Hi.").records[0]]
+    cursor = {"role": "user", "message": {"content": "Hi."}}
+    openings = [gemini_header(), cursor, codex_meta("/work"), Claude("/work").user("Hi.").records[0]]
     for reader, opening in zip(transcript_readers()[1:], openings, strict=True):
         path = write_lines(tmp_path / "odd.jsonl", [opening, *records])
         assert isinstance(next(iter(list(reader(path).read()))), Conversation)
