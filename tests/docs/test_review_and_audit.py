@@ -16,6 +16,7 @@ def test_review_and_audit(reader):
         (taken,) = memory.learn(apply=reader.write("answer.json", json.dumps(answer))).entries
     edit = 'toldonce review edit 3 --text "Lint before every commit." --must-run "pnpm lint" --before "git commit"'
     assert reader.asks(edit, {"3": taken.proposal})["proposal"]["learned"]["tried"][0]["firings"] == 1
+    assert "every session" in reader.types("toldonce review edit NUMBER", NUMBER=taken.proposal, more="--pinned")
     assert reader.asks("toldonce review accept all")["proposals"][0]["entry"]["status"] == "active"
     assert len(reader.asks("toldonce audit")["rules"][0]["breaches"]) == 1
     assert reader.asks("toldonce audit lint --since 2w")["rules"][0]["finding"] == "broken"
