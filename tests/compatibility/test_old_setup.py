@@ -68,7 +68,6 @@ def test_setup_again_wires_nothing_twice_and_can_be_undone(old):
 
 
 def test_deleting_a_rendered_lesson_still_ends_it(old):
-    (lesson,) = old.toldonce("list", "--kind", "lesson")["entries"]
     (file,) = old.root.glob(".claude/projects/*/memory/toldonce-*.md")
     file.unlink()
     old.toldonce("sleep")
@@ -77,7 +76,13 @@ def test_deleting_a_rendered_lesson_still_ends_it(old):
         "fix the lint", "I ran black.", "No, never use black. We use ruff."
     )
     old.toldonce("ingest", again)
-    assert old.toldonce("read", lesson["name"])["entry"]["status"] == "archived"
+    assert old.toldonce("read", file.stem.removeprefix("toldonce-"))["entry"]["status"] == "archived"
+
+
+def test_the_file_of_a_lesson_that_never_recurred_goes_and_the_lesson_stays(old):
+    (file,) = old.root.glob(".claude/projects/*/memory/toldonce-*.md")
+    assert len(old.toldonce("list", "--kind", "lesson")["entries"]) == 1
+    assert not file.exists()
 
 
 def test_the_person_is_asked_once_to_run_setup_which_leaves_no_old_wiring(old):

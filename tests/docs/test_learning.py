@@ -7,6 +7,8 @@ from tests.compatibility.agents import ClaudeCode
 from tests.compatibility.story import CLAIM, CORRECTION, REQUEST
 from tests.ingest.test_exports import QUEUE
 from tests.scripted import Call
+from toldonce.llm import configured_model
+from toldonce.runtime import Runtime
 
 
 def test_ingest(reader):
@@ -34,8 +36,8 @@ def test_ingest(reader):
 
 def test_lessons_and_measures(reader):
     with reader.memory() as memory:
-        for session in ("corrected", "corrected-again"):
-            memory.ingest(paths=[ClaudeCode(reader, session).keep_transcript(REQUEST, CLAIM, CORRECTION)])
+        for session, correction in (("corrected", CORRECTION), ("again", "Stop installing with pip, I told you: uv.")):
+            memory.ingest(paths=[ClaudeCode(reader, session).keep_transcript(REQUEST, CLAIM, correction)])
         (lesson,) = memory.list(kind="lesson").entries
         reader.start_daemon()
         assert lesson.name in ClaudeCode(reader, "later").prompt(REQUEST)
@@ -73,16 +75,16 @@ def test_settings(reader, model):
     """An unknown key is an error, so a block that loads has all of its keys still."""
     local = {"http://localhost:11434": model.url}
     blocks = [("pinned_cap", {}), ("[ingest]", {}), ("[llm]", local), ("[search]", {})]
-    with reader.memory() as memory:
-        memory.ingest(paths=[ClaudeCode(reader, "corrected").keep_transcript(REQUEST, CLAIM, CORRECTION)])
     for fragment, swap in blocks:
         for text in reader.copies("toml", fragment, swap):
             reader.write(".toldonce/config.toml", text)
             with reader.memory() as memory:
                 assert memory.sleep().problems == []
                 status = memory.status()
+            if fragment == "[llm]":
+                with Runtime(reader.home) as runtime:
+                    assert configured_model(runtime).name == "qwen3:8b"
     assert "multilingual" in f"{status.model} {status.model_problem}"
-    assert model.last.body["model"] == "qwen3:8b"
 
 
 def test_experiments(reader, model):

@@ -15,7 +15,7 @@ from tests.lessons.history import (
 )
 from tests.support import UV_RULE, Agent, files_holding, names_in
 from toldonce.daemon.jobs import run_due_jobs
-from toldonce.lessons.wording.claims import Claim
+from toldonce.lessons.wording.claims import UserClaim
 from toldonce.lessons.wording.retractions import split_retractions
 from toldonce.store.flags import LESSONS_TO_UPGRADE
 from toldonce.text.similarity import phrase_of
@@ -91,7 +91,7 @@ def test_in_recall_a_guess_follows_every_saved_entry(runtime, project, memory):
     ],
 )
 def test_which_remarks_are_the_same(runtime, one, other, is_same):
-    first, second = (Claim.of(phrase_of(text, runtime.index.embedder)) for text in (one, other))
+    first, second = (UserClaim.of(phrase_of(text, runtime.index.embedder)) for text in (one, other))
     assert bool(first.sameness(second)) == bool(second.sameness(first)) == is_same
 
 

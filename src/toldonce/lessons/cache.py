@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from toldonce.lessons.failures import Failure
 from toldonce.lessons.lesson import Lesson, ending
 from toldonce.lessons.remarks import differ_only_in_redaction, digest
-from toldonce.lessons.wording.claims import Claim
+from toldonce.lessons.wording.claims import UserClaim
 from toldonce.model.entry import Entry, is_in_force
 from toldonce.runtime import Runtime
 from toldonce.store.sqlite.database import IN_JSON
@@ -40,8 +40,8 @@ class CachedLesson:
         return [phrase for role, phrase in self.phrases if role == "said"]
 
     @cached_property
-    def claims(self) -> list[Claim]:
-        return [Claim.of(phrase) for phrase in self.corrections]
+    def claims(self) -> list[UserClaim]:
+        return [UserClaim.of(phrase) for phrase in self.corrections]
 
     @cached_property
     def rejected_terms(self) -> frozenset[str]:

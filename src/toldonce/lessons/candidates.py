@@ -9,7 +9,7 @@ from typing import get_args
 from toldonce.lessons import incidents
 from toldonce.lessons.lesson import Lesson
 from toldonce.lessons.remarks import Remark
-from toldonce.lessons.wording.claims import Claim
+from toldonce.lessons.wording.claims import UserClaim
 from toldonce.lessons.wording.retractions import split_retractions
 from toldonce.lessons.wording.statements import statements
 from toldonce.model.conversation import Conversation, Step, Turn
@@ -59,13 +59,13 @@ def _is_settled(store: Store, project: str, conversation: str, turn: Turn) -> bo
 
 def _other_wordings(runtime: Runtime, project: str, quote: str) -> list[Entry]:
     """Return the entries that began as a candidate which says the same, whatever has become of them since."""
-    store, embedder, claim = runtime.store, runtime.index.embedder, Claim(quote)
+    store, embedder, claim = runtime.store, runtime.index.embedder, UserClaim(quote)
     claim.phrase.vector = phrase_of(quote, embedder).vector
     twins = []
     for entry in store.entries.first_candidates(project):
         texts = {version.content.text.strip('"') for version in store.entries.history(entry.id)}
-        near = (text for text in texts if claim.terms & Claim(text).terms)
-        if any(claim.sameness(Claim(text, phrase_of(text, embedder).vector)) for text in near):
+        near = (text for text in texts if claim.terms & UserClaim(text).terms)
+        if any(claim.sameness(UserClaim(text, phrase_of(text, embedder).vector)) for text in near):
             twins.append(entry)
     return twins
 
@@ -79,7 +79,7 @@ def _is_recorded(runtime: Runtime, project: Project, quote: str) -> bool:
 
 def _covers(entry: Entry, quote: str) -> bool:
     """Return whether the entry says the same, or has most words of the quote and all its numbers."""
-    said, written = Claim(quote), Claim(entry.text)
+    said, written = UserClaim(quote), UserClaim(entry.text)
     is_another_guess = entry.status == "candidate" and not (entry.source or {}).get("learned")
     if not is_another_guess and said.sameness(written):
         return True

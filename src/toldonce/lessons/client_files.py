@@ -74,7 +74,7 @@ def follow_store(runtime: Runtime, since: int | None = None) -> None:
     With a sequence number, guesses first give way to the entries that have changed `since`.
     """
     if since is not None and (guesses := runtime.store.entries.guesses_near_changes(since)):
-        from toldonce.lessons.maintenance.giving_way import give_way_to_changes  # with the word rules
+        from toldonce.lessons.giving_way import give_way_to_changes  # with the word rules
 
         give_way_to_changes(runtime.store, guesses, since)
     if section_files(runtime.store) and runtime.store.flags.get(_SHOWN_FLAG) != _shown(runtime.store):

@@ -13,16 +13,16 @@ from toldonce.lessons import incidents
 from toldonce.lessons.cache import CachedLesson, LessonCache
 from toldonce.lessons.corrections import NO_CORRECTION, CorrectionVerdict, can_teach, judge
 from toldonce.lessons.failures import Failure
+from toldonce.lessons.giving_way import give_way
 from toldonce.lessons.incidents import Incident, IncidentKind
 from toldonce.lessons.lesson import Lesson, Quote, is_vetoed, local_date
-from toldonce.lessons.maintenance.giving_way import give_way
 from toldonce.lessons.prompt_log import log_prompt
 from toldonce.lessons.remarks import Remark, remarks_in
 from toldonce.lessons.remedies import failures_in
 from toldonce.lessons.rereading import follow_incidents, follow_prompts
 from toldonce.lessons.taking_back import end_guesses
 from toldonce.lessons.wording.chores import SESSIONS_FOR_A_HABIT, chore_in
-from toldonce.lessons.wording.claims import LONG_REMARK, Claim
+from toldonce.lessons.wording.claims import LONG_REMARK, UserClaim
 from toldonce.lessons.wording.retractions import split_retractions
 from toldonce.lessons.wording.statements import statements
 from toldonce.model import times
@@ -127,7 +127,7 @@ class _LessonWriter:
         if not (teaches or taken_back):
             return
         # Embedding and the first reading of lessons are slow, so they stay outside the transaction.
-        claim = Claim.of(phrase_of(remark.own_words, self._runtime.index.embedder)) if teaches else Claim("")
+        claim = UserClaim.of(phrase_of(remark.own_words, self._runtime.index.embedder)) if teaches else UserClaim("")
         self._lessons()
         with self._store.transaction():
             if incidents.find(self._store, self._project, self._conversation, remark.fingerprint):
@@ -164,14 +164,14 @@ class _LessonWriter:
         for source in self._store.entries.many(each.entry or "" for each in later) if own else ():
             if own[0].terms & (said := Phrase(source.text)).terms:
                 remark = Remark(text=source.text, at=source.created)
-                if end_guesses(self._store, self._project, own, remark, Claim.of(said)):
+                if end_guesses(self._store, self._project, own, remark, UserClaim.of(said)):
                     return
 
     def _lessons(self) -> list[CachedLesson]:
         """Return the project's own. A global one is never added to, as that would take a quote out of the project."""
         return self._runtime.shared(LessonCache).all([self._project])
 
-    def _save_correction(self, remark: Remark, chance: float, claim: Claim) -> Entry | None:
+    def _save_correction(self, remark: Remark, chance: float, claim: UserClaim) -> Entry | None:
         """Record a correction and return its lesson. One that claims nothing has none."""
         quote = Quote.of(remark)
         details: dict[str, Any] = {"agent": quote.agent, "request": quote.request}
@@ -298,7 +298,7 @@ def _teaches(remark: Remark, verdict: CorrectionVerdict, standing: str) -> bool:
         return False
     if chore_in(standing, opening=remark.opening):
         return True
-    return verdict.probable and not remark.opening and Claim.of(Phrase(remark.own_words)).is_rule
+    return verdict.probable and not remark.opening and UserClaim.of(Phrase(remark.own_words)).is_rule
 
 
 def _distinct(failures: Iterable[Failure]) -> list[Failure]:
@@ -319,7 +319,7 @@ def _only_raises_count(existing: CachedLesson, lesson: Lesson, at: str) -> bool:
     return has_same_quotes and lesson.worked == old.worked and is_recent and old.sessions >= _WELL_KNOWN_SESSIONS
 
 
-def _same_lesson(claim: Claim, at: str, lessons: list[CachedLesson]) -> CachedLesson | None:
+def _same_lesson(claim: UserClaim, at: str, lessons: list[CachedLesson]) -> CachedLesson | None:
     """Return the lesson that best says the same. One that was replaced is the last choice."""
 
     def score(cached: CachedLesson) -> float:

@@ -7,20 +7,20 @@ from toldonce.lessons.cache import CachedLesson
 from toldonce.lessons.incidents import Incident
 from toldonce.lessons.lesson import Lesson
 from toldonce.lessons.remarks import Remark
-from toldonce.lessons.wording.claims import Claim
+from toldonce.lessons.wording.claims import UserClaim
 from toldonce.lessons.wording.retractions import split_retractions
 from toldonce.model import times
 from toldonce.model.entry import Entry
 from toldonce.store.store import Store
 
 
-def end_guesses(store: Store, project: str, lessons: list[CachedLesson], remark: Remark, claim: Claim) -> bool:
+def end_guesses(store: Store, project: str, lessons: list[CachedLesson], remark: Remark, claim: UserClaim) -> bool:
     """End the earlier lessons and candidates that a remark takes back, or its claim reverses. Returns whether any."""
     taken_back, _ = split_retractions(remark.own_words)
     # "Forget that" is about the prompt before it.
     prompt_before = remark.request if any(not each.about for each in taken_back) else ""
 
-    def is_ended(text: str, earlier: Claim) -> bool:
+    def is_ended(text: str, earlier: UserClaim) -> bool:
         was_just_said = bool(prompt_before) and (text in prompt_before or text.startswith(prompt_before))
         return was_just_said or claim.reverses(earlier) or any(map(earlier.is_taken_back, taken_back))
 
@@ -37,7 +37,7 @@ def end_guesses(store: Store, project: str, lessons: list[CachedLesson], remark:
         text = entry.text.strip('"')
         is_its_wording = any(text in words for words in ended)
         is_open = entry.status == "candidate" and entry.created <= remark.at
-        if is_open and (is_its_wording or is_ended(text, Claim(text))):
+        if is_open and (is_its_wording or is_ended(text, UserClaim(text))):
             store.write.drop(entry.id)
     return bool(ended)
 

@@ -1,8 +1,8 @@
 """What sleep does to lessons: retire those written down, fade the unused, and propose global rules."""
 
 from toldonce.lessons.cache import LessonCache
+from toldonce.lessons.giving_way import give_way
 from toldonce.lessons.maintenance.ageing import fade_lessons
-from toldonce.lessons.maintenance.giving_way import give_way
 from toldonce.lessons.maintenance.global_rules import propose_global_rules
 from toldonce.lessons.maintenance.upgrade import upgrade_lessons
 from toldonce.model.entry import GLOBAL

@@ -47,12 +47,12 @@ _PASSING = re.compile(
 _ALTERNATIVES = [subject_terms(line) for line in wordlists.ALTERNATIVES.strip().splitlines()]
 
 
-class Claim:
+class UserClaim:
     def __init__(self, text: str, vector: "Vectors | None" = None) -> None:
         self.phrase = Phrase(text.replace("`", ""), vector)  # what is rejected is often written as code
 
     @classmethod
-    def of(cls, remark: Phrase) -> "Claim":
+    def of(cls, remark: Phrase) -> "UserClaim":
         """Return the claim of what a user said. It keeps the vector of the whole."""
         _, text = split_retractions(remark.text)
         if len(remark.text) > LONG_REMARK:
@@ -80,7 +80,7 @@ class Claim:
     def chore(self) -> str | None:
         return None if self.is_rule else chore_in(self.phrase.text)
 
-    def sameness(self, other: "Claim") -> float:
+    def sameness(self, other: "UserClaim") -> float:
         """Return how surely both say the same, or 0 if they do not."""
         if self.chore and other.chore:
             return float(self.chore == other.chore)
@@ -98,7 +98,7 @@ class Claim:
             return 0.0
         return score if is_within or score >= _SAME_BY_RULES[rules] else 0.0
 
-    def reverses(self, earlier: "Claim") -> bool:
+    def reverses(self, earlier: "UserClaim") -> bool:
         """Return whether it says the opposite, or the same with another number or tool."""
         if self.chore and earlier.chore:
             return False
@@ -111,7 +111,7 @@ class Claim:
             return True
         return bool(about) and not by.permits and len(about & self.terms) * 2 > len(about)
 
-    def _swaps_a_value(self, other: "Claim") -> bool:
+    def _swaps_a_value(self, other: "UserClaim") -> bool:
         ours, theirs = self.terms - other.terms, other.terms - self.terms
         if not (ours and theirs) or self.phrase.rejected or other.phrase.rejected:
             return False

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import get_args
 
 from toldonce.lessons.lesson import Lesson
-from toldonce.lessons.wording.claims import Claim
+from toldonce.lessons.wording.claims import UserClaim
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Entry, Status
 from toldonce.runtime import Runtime
@@ -39,19 +39,19 @@ def give_way(runtime: Runtime, guesses: Iterable[Entry]) -> int:
     return retired
 
 
-def _with_wordings(store: Store, entries: list[Entry]) -> list[tuple[Entry, list[Claim]]]:
+def _with_wordings(store: Store, entries: list[Entry]) -> list[tuple[Entry, list[UserClaim]]]:
     """Return the saved ones, each with every text that it has had."""
     found = []
     for entry in entries:
         if entry.status != "candidate" and entry.accepted:
             earlier = store.entries.history(entry.id) if entry.version > 1 else []
             texts = {entry.text, *(version.content.text for version in earlier)}
-            found.append((entry, [Claim(text.strip('"')) for text in texts]))
+            found.append((entry, [UserClaim(text.strip('"')) for text in texts]))
     return found
 
 
-def _give_way(store: Store, guess: Entry, saved: list[tuple[Entry, list[Claim]]]) -> bool:
-    sayings = [(at, Claim.of(Phrase(text))) for at, text in _sayings(guess)]
+def _give_way(store: Store, guess: Entry, saved: list[tuple[Entry, list[UserClaim]]]) -> bool:
+    sayings = [(at, UserClaim.of(Phrase(text))) for at, text in _sayings(guess)]
     heirs = [
         entry
         for entry, wordings in saved
@@ -72,7 +72,7 @@ def _give_way(store: Store, guess: Entry, saved: list[tuple[Entry, list[Claim]]]
     return True
 
 
-def _takes_place(entry: Entry, written: Claim, at: str, said: Claim) -> bool:
+def _takes_place(entry: Entry, written: UserClaim, at: str, said: UserClaim) -> bool:
     if not said.terms & written.terms - COMMONPLACE:
         return False
     is_soon_after = at <= entry.created <= times.shifted(at, hours=_WRITTEN_WITHIN_HOURS)
@@ -85,9 +85,9 @@ def _takes_place(entry: Entry, written: Claim, at: str, said: Claim) -> bool:
     return shares_much and overlap(said.terms, written.terms) >= least
 
 
-def _agrees(entry: Entry, first_said: str, said: Claim) -> bool:
+def _agrees(entry: Entry, first_said: str, said: UserClaim) -> bool:
     """Return whether an entry that is older than the user's last word stood for it. If not, the user overruled it."""
-    written = Claim(entry.text)
+    written = UserClaim(entry.text)
     # A rejection may name what is unwanted without any "not".
     is_bare = entry.kind == "rejection" and not written.phrase.rejected
     differs = not is_bare and (disagree(said.phrase, written.phrase) or said.reverses(written))
