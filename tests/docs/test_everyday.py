@@ -56,6 +56,9 @@ def test_changing_entries(reader):
         assert reader.asks("toldonce forget NAME", NAME="kafka")["entry"]["status"] == "archived"
         assert reader.asks("toldonce undo NAME", NAME="kafka")["entry"]["status"] == "active"
         assert reader.asks("toldonce read NAME", NAME="why-kafka")["entry"]["steps"] == ["redis", "kafka"]
+        reader.asks("toldonce link NAME TYPE TO", NAME="redis", TYPE="part_of", TO="why-kafka", more="--remove")
+        extended = reader.asks("toldonce chain NAME", NAME="why-kafka", more="'' migrate")
+        assert extended["entry"]["steps"] == ["kafka", "migrate"]
         called = reader.types("toldonce call OPERATION JSON", OPERATION="read", JSON='{"name": "kafka"}')
         assert json.loads(called)["entry"]["text"] == "Queue with Kafka 4."
         assert "Kafka" in json.loads(reader.types("toldonce call OPERATION", OPERATION="context"))["text"]

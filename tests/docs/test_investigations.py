@@ -13,12 +13,28 @@ def test_an_investigation(reader):
             memory.remember(kind, text, name=name, links=[{"type": "grew_from", "to": ground, "weight": 1}], **fields)
 
         symptom = "The export fetches page 1 again and again, since the upgrade to httpx 0.28."
-        memory.remember("observation", symptom, name="export-loops")
         cleared = {"verdict": "disproven", "evidence": "It loops against a local server too."}
-        save("hypothesis", "stale-cache", "A cache serves a stale next link.", "export-loops", **cleared)
-        save("hypothesis", "query-dropped", "httpx drops the query of a URL when params is given.", "export-loops")
-        memory.resolve("query-dropped", "confirmed", "The logged URL has no cursor.")
-        save("decision", "pin-httpx", "Pin httpx below 0.28.", "query-dropped", why="It is the smallest change.")
+        steps = [
+            {"name": "export-loops", "kind": "observation", "text": symptom},
+            {"name": "stale-cache", "kind": "hypothesis", "text": "A cache serves a stale next link.", **cleared},
+            {
+                "name": "query-dropped",
+                "kind": "hypothesis",
+                "text": "httpx drops the query of a URL when params is given.",
+            },
+        ]
+        memory.chain("export-hunt", "Why the export never finishes.", steps)
+        assert set(memory.context().text.splitlines()) <= set(GUIDE.read_text(encoding="utf-8").splitlines())
+        steps = [
+            {"name": "query-dropped", "verdict": "confirmed", "evidence": "The logged URL has no cursor."},
+            {
+                "name": "pin-httpx",
+                "kind": "decision",
+                "text": "Pin httpx below 0.28.",
+                "why": "It is the smallest change.",
+            },
+        ]
+        memory.chain("export-hunt", steps=steps)
         fix = "Merge params into the URL in fetch()."
         save("decision", "merge-params", fix, "query-dropped", why="It works with any version.")
         memory.replace("pin-httpx", "merge-params", "the SDK needs httpx 0.28")

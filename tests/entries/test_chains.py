@@ -44,7 +44,16 @@ def test_a_days_investigation_takes_two_calls_with_one_line_for_an_answer(memory
     assert [step.verdict for step in reading.steps if step.verdict] == ["disproven", "disproven", "open"]
     assert (reading.entry.text, reading.steps[-1].progress) == ("Why the export loops.", "open")
     assert grounds(memory, "params-dropped") == ["export-loops"]
-    assert "rested on" not in memory.context().text
+    assert memory.why("stale-cache").led_to == []
+    briefing = memory.context().text
+    assert "rested on" not in briefing
+    said = [step.get(field, "") for step in (*MORNING, *EVENING) for field in ("text", "evidence")]
+    assert [text for text in said if text not in briefing] == []
+
+
+def test_a_field_that_no_step_has_is_refused_with_those_that_it_has(memory):
+    said = memory.tool("chain", {"name": "c", "summary": "Why.", "steps": [MORNING[3] | {"outcome": "open"}]})
+    assert "steps.0.outcome: no such field" in said and "verdict, evidence" in said
 
 
 def test_the_person_hears_of_the_chain_and_not_of_each_step(memory, agent, without_similar):
@@ -117,7 +126,8 @@ def test_a_chain_that_ends_in_a_reversed_decision_says_so_until_it_is_extended(m
     memory.revise("hunt", paths=["export/"])
     memory.replace("retry", "merge-params")
     assert "is NOT current: it ends in [retry], which was reversed" in memory.read("hunt").render()
-    assert "REVERSED" in memory.list("chain").render()
+    assert "REVERSED" in memory.list("chain").render() and "REVERSED" in memory.context().text
+    assert "It ends in [retry], which was reversed" in memory.why("hunt").render()
     assert "it ends in retry, which was reversed" in agent.edit("export/a.py")
     memory.chain("hunt", "Retrying did not help.", ["merge-params"])
     assert "is current" in memory.read("hunt").render()

@@ -32,7 +32,11 @@ def validated(operation: str, parameters: Sequence[Parameter], arguments: Mappin
                 values[name] = _adapter(parameter.type).validate_python(_coerced(parameter, given[name]))
             except ValidationError as error:
                 for fault in error.errors()[:_MOST_PROBLEMS]:
-                    problems.append(f"{clip('.'.join(map(str, (name, *fault['loc']))), 80)}: {fault['msg']}")
+                    said = fault["msg"]
+                    if fault["type"] == "unexpected_keyword_argument" and len(fault["loc"]) == 2:
+                        fields = parameters_of_record(parameter.item_type)
+                        said = f"no such field (there are: {', '.join(field.name for field in fields)})"
+                    problems.append(f"{clip('.'.join(map(str, (name, *fault['loc']))), 80)}: {said}")
         elif parameter.required:
             problems.append(f"{name} is required" + (f" ({parameter.description})" if parameter.description else ""))
     if problems:
@@ -58,7 +62,7 @@ def items_of(parameter: Parameter, value: object) -> list[Any]:
 
 @cache
 def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind, config=ConfigDict(coerce_numbers_to_str=True, extra="forbid"))
+    return TypeAdapter(kind, config=ConfigDict(coerce_numbers_to_str=True))
 
 
 def _coerced(parameter: Parameter, value: Any) -> Any:

@@ -11,6 +11,7 @@ from toldonce.calls.plans import blocked_by, plan_of
 from toldonce.delivery import in_flight, standing
 from toldonce.delivery.investigation import investigation
 from toldonce.model import times, wording
+from toldonce.model.chain import reversed_ending
 from toldonce.model.entry import Entry, has_expired, is_in_force
 from toldonce.model.events import PREFIX
 from toldonce.model.project import Project, visible_from
@@ -179,6 +180,9 @@ def brief(
 
     taken |= found.passed_over
     chains = section("Saved reasoning (read it by name):", _latest(store, projects, "chain", 3), 220)
+    for number, item in enumerate(chains.items):
+        if item.about and reversed_ending(store.entries.many(item.about.step_ids)):
+            chains.items[number] = item._replace(text=f"{item.text} ENDS IN A REVERSED DECISION.")
     if (everything := standing.whole_memory(store, projects, place, taken)) is not None:
         notes = [section("Saved notes:", everything, standing.READ_OUT_CHARACTERS)]
     else:

@@ -8,6 +8,7 @@ from toldonce.calls.caller import Caller
 from toldonce.entries.recall import best_written
 from toldonce.errors import NotFound
 from toldonce.model import wording
+from toldonce.model.chain import reversed_ending
 from toldonce.model.entry import Entry, Kind, Status, Verdict
 from toldonce.store.graph.reasoning import Reasoning, Role
 from toldonce.text.display import clip
@@ -85,6 +86,10 @@ def story_of(caller: Caller, entry: Entry) -> Story:
 
     grounds = sorted(walk("ground"), key=lambda ground: ground.created)
     beside = [other for each in (*grounds, entry) for other in reasoning.next_to(each, "result", "disproved")]
+    results = walk("result")
+    if entry.verdict not in (None, "confirmed"):  # the later steps of its chain only came after it
+        grown = {link.source for link in caller.store.links.select(target=entry.id, type="grew_from")}
+        results = [other for other in results if other.id in grown]
     return Story(
         entry=_step(reasoning, entry),
         replaces=steps(walk("predecessor")),
@@ -92,7 +97,7 @@ def story_of(caller: Caller, entry: Entry) -> Story:
         disproved_by=steps(reasoning.next_to(entry, "disproof")),
         ruled_out=steps(other for other in (*grounds, *beside) if _is_dead_end(other)),
         grew_from=steps(grounds),
-        led_to=steps(walk("result")),
+        led_to=steps(results),
     )
 
 
@@ -109,6 +114,8 @@ def _step(reasoning: Reasoning, entry: Entry) -> StoryStep:
             said.append(f"Against it, [{disproof.name}]: {disproof.text}")
     if (reversal := reasoning.reversal(entry)) and reversal.reason:
         said.insert(0, f"{'Reversed' if entry.kind == 'decision' else 'Replaced'} {wording.because(reversal.reason)}")
+    if entry.status == "active" and (ending := reversed_ending(reasoning.steps_of(entry))):
+        said.append(f"It ends in [{ending.name}], which was reversed")
     because = " ".join(map(wording.as_sentence, said)) or None
     return StoryStep(
         entry.id, entry.name, entry.kind, entry.status, entry.verdict, wording.label(entry), entry.text, because

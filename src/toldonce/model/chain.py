@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from toldonce.model.entry import Entry, Progress, Verdict, WrittenKind
 from toldonce.model.link import NewLink
@@ -12,6 +13,9 @@ _CONCLUSIONS = ("decision", "rule", "rejection")
 @dataclass(frozen=True)
 class NewStep:
     """A saved entry by its name, with what has changed about it; or, with a kind and a text, a new entry."""
+
+    # A misspelt field would otherwise be dropped in silence.
+    __pydantic_config__: ClassVar[dict[str, object]] = {"extra": "forbid", "coerce_numbers_to_str": True}
 
     name: str
     kind: WrittenKind | None = None

@@ -59,6 +59,9 @@ class Reasoning:
                     return list(reached.values())[1:]
         return list(reached.values())[1:]
 
+    def steps_of(self, chain: Entry) -> list[Entry]:
+        return list(filter(self._is_in_reach, self._store.entries.many(chain.step_ids))) if chain.step_ids else []
+
     def reversal(self, entry: Entry) -> Reversal | None:
         """Return why a replaced entry was given up. None if it stands, or if its successor only adds to it."""
         if entry.status != "replaced":
