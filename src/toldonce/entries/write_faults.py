@@ -167,7 +167,8 @@ def _of_new_entry(call: _Call) -> None:
 
 
 def _project(call: _Call) -> str | None:
-    return GLOBAL if call.values.get("scope") == "global" else call.caller.project and call.caller.project.id
+    own = call.caller.project.id if call.caller.project else None
+    return GLOBAL if call.values.get("scope") == "global" else own
 
 
 def _of_name(call: _Call, name: str) -> None:

@@ -98,8 +98,9 @@ def chain(
             saved = put_steps(caller, before, _merged(store.entries.many(before.step_ids), entries), own)
         else:
             entries_once = list({entry.id: entry for entry in entries}.values())
-            listed = {"steps": [each.name for each in entries_once], "step_ids": [each.id for each in entries_once]}
-            saved = store.write.add(project, Content(kind="chain", name=name, **own, **listed), author=caller.actor)
+            names, ids = [each.name for each in entries_once], [each.id for each in entries_once]
+            content = Content(kind="chain", name=name, **own, steps=names, step_ids=ids)
+            saved = store.write.add(project, content, author=caller.actor)
             put_steps(caller, saved, entries_once)
         judged, dependents = written.connect(
             saved, [(entry, step.links or []) for entry, step in zip(entries, given, strict=True)]
@@ -156,7 +157,8 @@ class _Steps:
     def connect(self, chain: Entry, links: list[tuple[Entry, list[NewLink]]]) -> tuple[list[Entry], list[Entry]]:
         """Add the links. Return the hypotheses that they bear on, and the conclusions that the call puts in doubt."""
         caller, store = self._caller, self._caller.store
-        judged, dependents = [], []
+        judged: list[Entry] = []
+        dependents: list[Entry] = []
         for entry, own in links:
             found, doubted = add_links(caller, store.entries.get(entry.id), own)
             judged, dependents = judged + found, dependents + doubted
