@@ -21,7 +21,6 @@ def rule(name="lint", *quotes, **fields):
         ("Review each file twice", "not in the user's own messages"),
         ("we should keep every migration in one big file", "repeats what the agent"),
         ("run the Linter before you commit", "word for word"),
-        ("you", "too short"),
     ],
 )
 def test_a_quote_must_be_the_users_own_words(past, quote, reason):
@@ -197,3 +196,24 @@ def test_what_was_read_and_what_waits_follow_a_merge_of_projects(past, home, tmp
         other.merge_projects("shop", "blog", yes=True)
         (proposal,) = other.review().proposals
         assert [quote.text for quote in proposal.quotes] == [LINT] and other.learn(print=True).job is None
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "--- FAIL: TestResume (3.72s)\n    hooks.go:196: always clear the cache",
+        'Traceback (most recent call last):\n  File "a.py", line 1\n\nValueError: always clear the cache',
+        "$ make\nsrc/a.c:1:2: error: always clear the cache",
+    ],
+)
+def test_output_that_was_pasted_without_a_fence_is_neither_sent_nor_quoted(past, output):
+    past.said(f"{output}\n\n{LINT}")
+    assert f'U "[pasted output of a failure] {LINT}"' in past.job().prompt
+    result = past.answer(rule("bad", "always clear the cache"), rule())
+    assert ([taken.name for taken in result.entries], "pasted" in result.left_out[0].reason) == (["lint"], True)
+
+
+def test_a_quote_that_is_too_short_shows_nothing_and_costs_nothing(past):
+    past.said(LINT)
+    result = past.answer(rule("bad", "you"), rule("lint", "you", LINT))
+    assert ([taken.name for taken in result.entries], "too short" in result.left_out[0].reason) == (["lint"], True)

@@ -11,7 +11,7 @@ from toldonce.learn import known, prompts, scenery
 from toldonce.learn.answers import Taken
 from toldonce.learn.arming import EntryDraft, drafted
 from toldonce.learn.ledger import JobItem
-from toldonce.learn.messages import UserMessage, Witness, messages_of
+from toldonce.learn.messages import UserMessage, Witness, is_too_short, messages_of
 from toldonce.learn.proposing import Proposer
 from toldonce.model.project import Project, visible_from
 from toldonce.runtime import Runtime
@@ -19,6 +19,7 @@ from toldonce.store.store import Store
 
 _LEAD_CHARACTERS = 85  # before a message, on average
 _PINS_LEFT_TO_THE_USER = 3
+_PINS_OF_A_JOB = 8  # later jobs need some too
 
 
 def items_by_client(runtime: Runtime, project: Project, read: set[int]) -> dict[str, list[JobItem]]:
@@ -52,7 +53,7 @@ def _pins_left(runtime: Runtime, project: Project) -> int:
     entries, projects = runtime.store.entries, visible_from(project)
     waiting = sum(entry.pinned for entry in entries.select(projects, statuses=["candidate"]))
     room = runtime.settings.general.pinned_cap - _PINS_LEFT_TO_THE_USER
-    return max(0, room - len(entries.pinned(projects)) - waiting)
+    return max(0, min(room - len(entries.pinned(projects)) - waiting, _PINS_OF_A_JOB))
 
 
 class HistoryAnswer:
@@ -77,6 +78,7 @@ class HistoryAnswer:
             raise BadInput("It needs `quotes`: a list of the user's own words.")
         if len(quotes) > limits.LIST_ITEMS:
             raise BadInput(f"It has {len(quotes):,} quotes, and the limit is {limits.LIST_ITEMS}.")
+        quotes = [quote for quote in quotes if not is_too_short(quote)] or quotes
         found = [saying for quote in quotes for saying in self._witness.find(quote)]
         draft = drafted(number, fields, self._root)
         draft.quotes = sorted({quote.turn: quote for quote in reversed(found)}.values(), key=lambda quote: quote.at)

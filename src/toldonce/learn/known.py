@@ -10,7 +10,7 @@ from toldonce.text.terms import content_terms
 
 KINDS = ("rule", "rejection", "gotcha", "decision")
 _LISTED_CHARACTERS = 8000
-_TEXT_CHARACTERS = 200
+_TEXT_CHARACTERS = 300
 
 
 def known_entries(store: Store, project: Project) -> list[Entry]:

@@ -14,6 +14,7 @@ from toldonce.store.redact import redact
 from toldonce.store.store import Store
 from toldonce.text.display import clip, for_model
 from toldonce.text.pasted import LEFT_OUT, own_words
+from toldonce.text.pasted_output import FAILURE_LEFT_OUT, without_output
 from toldonce.text.small_talk import has_substance
 
 _HEAD, _TAIL = 900, 300  # characters that are sent of a long message
@@ -31,6 +32,14 @@ def comparable(text: str) -> str:
     return " ".join(for_model(text).translate(_PLAIN_QUOTES).split())
 
 
+def is_too_short(quote: str) -> bool:
+    return len(_without_marks(comparable(quote)).encode()) < _SHORTEST_QUOTE
+
+
+def _without_marks(text: str) -> str:
+    return text.replace(LEFT_OUT, "").replace(FAILURE_LEFT_OUT, "").strip()
+
+
 class UserMessage:
     def __init__(self, typed: Typed) -> None:
         self.typed = typed
@@ -40,7 +49,9 @@ class UserMessage:
     def own(self) -> str:
         """What the user wrote themselves, redacted, on one line."""
         text = self.typed.turn.text.strip()
-        return "" if text.startswith(_APPROVED_PLAN) else " ".join(for_model(own_words(redact(text))).split())
+        if text.startswith(_APPROVED_PLAN):
+            return ""
+        return " ".join(for_model(own_words(without_output(redact(text)))).split())
 
     @cached_property
     def plain(self) -> str:
@@ -48,8 +59,10 @@ class UserMessage:
 
     @property
     def is_worth_reading(self) -> bool:
-        words = self.own.replace(LEFT_OUT, "").strip()
-        return has_substance(words[command.end() :] if (command := _SLASH_COMMAND.match(words)) else words)
+        words = _without_marks(self.own)
+        return FAILURE_LEFT_OUT in self.own or has_substance(
+            words[command.end() :] if (command := _SLASH_COMMAND.match(words)) else words
+        )
 
     @property
     def shown(self) -> str:
@@ -76,7 +89,7 @@ class Witness:
     def find(self, quote: str) -> list[UserQuote]:
         """Return each saying of the words, or raise `BadInput` with the reason why they are not the user's."""
         words, named = comparable(quote), f'The quote "{clip(redact(quote), 80)}"'
-        if len(words.replace(LEFT_OUT, "").encode()) < _SHORTEST_QUOTE:
+        if is_too_short(quote):
             raise BadInput(f"{named} is too short to show anything.")
         if len(words) > _LONGEST_QUOTE:
             raise BadInput(f"{named} is longer than {_LONGEST_QUOTE:,} characters.")

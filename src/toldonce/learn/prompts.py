@@ -8,7 +8,8 @@ from toldonce.text.display import for_model
 _CUES = r"""
 - when: 2-4 short requests, as this user would type them, during which it matters. Name the task that comes before the
   mistake ("add an endpoint"), not the complaint.
-- paths (globs) and commands whose use should bring it up: ["db/migrations/"], ["git push"]. Only if it is about those.
+- paths (globs, as in .gitignore) and commands whose use should bring it up: ["db/migrations/"], ["git push"]. Only if
+  it is about those.
 - checks: they stop the agent at a breach. Each is an object with one verb:
   never_run: commands, as plain words, no regex. {"never_run":["git push --force"]}
   never_edit, never_create: globs. {"never_edit":["vendor/"]}
@@ -18,13 +19,14 @@ _CUES = r"""
   must_run: files changed, and none of these commands has succeeded since. List every spelling of the one step.
     {"must_run":["make lint"],"in":["*.c"],"before":["git commit"]}
   must_change: files changed, and none of these did. {"must_change":["CHANGES.md"],"in":["lib/"]}
-  must_confirm: once a session, after edits, the agent is asked whether it has kept the rule. For a step that takes
-    judgement or has no fixed command. {"must_confirm":true,"in":["lib/"]}
+  must_confirm: once a session, after edits, the agent is asked whether it has kept the rule. A last resort, for a step
+    that neither must_run nor must_change can see, and that is owed after nearly every change to the files in "in".
+    {"must_confirm":true,"in":["lib/api/"]}
   Narrow with in, not_in (globs of the edited files that count), matching, unless (a regex on the command or the added
   text), branches (globs) and, for must_ verbs, before (commands, or "finish", the default: the end of the turn).
   A stop interrupts the work, so a check must fire only where the user would have objected: give "in" wherever only
-  some files count, and have a slow step fall due before "git commit" or "git push". Use only commands and paths that
-  you see below. A rule that no verb fits, or that hangs on what the user asked ("unless I say so"), has no checks.
+  some files count. Commands and paths must be this project's, as far as you can tell from below. A rule that no verb
+  fits, or that hangs on what was asked ("unless I say so", "after a bug fix"), has no checks.
 """.strip()
 
 HISTORY = f"""\
@@ -34,8 +36,8 @@ should know in every later session, so that the user never has to say it again.
 Write an entry for each of these:
 1. A step that the user asks for after the agent thought it was done, or around a commit, a pull request or a release:
   testing, linting, documenting, reviewing, cleaning up, checking something. People seldom call this a rule. They just
-  ask again, often as a question ("did you…?", "should we also…?"), and asking twice makes it one. Look hardest for
-  these.
+  ask again, often as a question ("did you…?", "should we also…?"), or report a failure that the step would have
+  caught. Twice makes it a rule. Look hardest for these.
 2. A way of working or replying that they asked for or corrected: when to ask and when to go on, what to do first, how
   much to change, whom or what to involve, how to use git, how to write.
 3. Code, tools, commands or files that they want used or avoided, also where they only had one instance changed and
@@ -47,22 +49,29 @@ one feature or bug, what holds only "for now", a mere go-ahead ("commit it", "ru
 say themselves. Test each entry: would this user, reading it, say "yes, always"? Make it no wider or stricter than they
 did. If they changed their mind, write only their last word.
 
-An entry has one subject, and these fields:
-- name: short, kebab-case. kind: rule, or else rejection (an approach that was turned down), gotcha or decision.
+An entry has one subject: two things that could be kept or broken apart are two entries. Its fields:
+- name: short, kebab-case. kind: rule, or else rejection (an approach turned down), gotcha (a fact) or decision.
 - quotes: the user's words that show it: one short passage from each message that does, up to 6. Copy each exactly from
   one U line, typos and all, and never join, shorten inside or correct one. One wrong quote loses the entry.
-- text: one or two sentences that stand alone. Say what to do and when, in the user's own terms and language, with the
-  exact commands and file names. why: their reason in a few words, if they gave one.
+- text: one or two sentences that stand alone, as this user would have put it had they said it once and for all. Keep
+  their language and the very verbs and nouns that they keep using, where a synonym would do too ("did you bump the
+  lockfile?" gives "Bump the lockfile whenever…"), with the exact commands and file names. why: what goes wrong
+  otherwise, in a few of their words, if they said so.
 - pinned: true says it at the start of every session. Pin what no cue would bring in time: ways of working, reply
-  style, steps that are owed after most changes. You may pin PINS more: those that matter most often.
+  style, steps that are owed after most changes. You may pin PINS: those that matter most often.
 {_CUES}
-  Give a check to every step that the user had to ask for more than once, and to every ban that a verb can express.
+  Give a check to every ban that a verb can express, and must_run or must_change to every step that they had to ask
+  for more than once, if a command or a changed file shows it. It falls due where they kept asking: at the finish if
+  that is where they noticed, and before a command only if they tied it to that. At most three entries, known ones
+  included, may have a must_confirm that falls due at the finish: those asked for most often.
 
 If there are known entries below and the messages say one again, give its name and the new quotes, and only the fields
-that should change: since it had to be repeated, it may need a pin or a check. If the user now wants the opposite, write
-a new entry with "replaces": that name. Never write one that is marked rejected, in any wording.
+that should change: since it had to be repeated, it may need a pin or a check. Cues are added to its own, and a check
+takes the place of one with the same verb. If the user now wants the opposite, write a new entry with "replaces": that
+name. Never write one that is marked rejected, in any wording.
 
-In the messages, U is the user, and A the end of what the agent had just done, which is only there to explain U."""
+In the messages, U is the user, and A the end of what the agent had just done, which is only there to explain U.
+What stands in square brackets was left out, and cannot be quoted."""
 
 RULES = f"""\
 Below are rules for a coding agent, from its rules files. The agent is shown a rule when its cues match, and is held to
