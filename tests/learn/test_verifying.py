@@ -151,7 +151,7 @@ def test_a_full_cap_costs_the_pin_and_not_the_rule(past):
     for number in range(15):
         past.memory.remember("rule", f"Rule {number}.", pinned=True)
     past.said(LINT)
-    assert "You may pin 0 more" in past.job().prompt
+    assert "You may pin 0:" in past.job().prompt
     past.answer(rule(pinned=True))
     assert (past.entry("lint").status, past.entry("lint").pinned) == ("active", False)
 
