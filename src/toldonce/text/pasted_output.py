@@ -11,7 +11,7 @@ _OF_A_PROGRAM = re.compile(
         |npm\ (?:ERR|WARN|error)
         |\[?\d{4}[-/]\d\d[-/]\d\d[T\ ]\d\d:|\[?\d\d:\d\d:\d\d
         |\[?(?:FAIL|FAILED|PASS|ERROR|WARN|WARNING|INFO|DEBUG)\b
-        |(?:[\w.]*(?:Error|Exception)|error(?:\[\w+\])?|fatal|panic|remote|warning|hint):\
+        |(?:[\w.]*(?:Error|Exception)|error(?:\[\w+\])?|fatal|panic|remote|warning|hint):[ ]
         |[\w./-]+\.\w+:\d+(?::\d+)?:\ )""",
     re.VERBOSE,
 )
