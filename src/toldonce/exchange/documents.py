@@ -6,9 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-
 from toldonce import limits
 from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange.files import decoded
@@ -29,6 +26,10 @@ _FREE_TEXT = re.compile(
 _GLOB_LIST = re.compile(r"^(?:globs|applyTo|paths):[ \t]*\n(?:[ \t]*(?:[-#].*)?\n)+", re.MULTILINE | re.IGNORECASE)
 _UNQUOTED_ITEM = re.compile(r"^([ \t]*- +)([^\"'\s].*?)(?: +#.*)?$", re.MULTILINE)
 _ONE_VALUE = re.compile(r"^( *(?:- +|[\w -]+: +))(\S.*)$", re.MULTILINE)
+_SINGLE_QUOTED = r"'(?:[^']|'')*+'"
+_PLAIN_LINE = re.compile(
+    rf"(  - |    |)([a-z_]+): (\w[\w.-]*|{_SINGLE_QUOTED}|\[{_SINGLE_QUOTED}(?:, {_SINGLE_QUOTED})*+\])"
+)
 _MOST_CHARACTERS_MENDED = 20_000
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,20}m")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -106,8 +107,8 @@ class Document:
         return None if number is None else int(number)
 
 
-def parse(data: bytes, file: str, shown: str) -> Document:
-    file, shown = redact(file), encodable(shown)
+def parse(data: bytes, file: str, shown: str, *, masks: bool = True) -> Document:
+    file, shown = redact(file) if masks else file, encodable(shown)
     text = decoded(data, shown)
     if not (opening := _OPENING.match(text)):
         return Document(file, shown, {}, text)
@@ -119,11 +120,13 @@ def parse(data: bytes, file: str, shown: str) -> Document:
         header = _lowered(nested) | header
     # An exported page's fields are redacted as they are stored. Here, its ids could be taken for secrets.
     is_ours = "toldonce" in header and not header.keys().isdisjoint(("revision", "export"))
-    masked = header if is_ours else redact_value(header)
-    return Document(file, shown, masked, text[closing.end() :], text[: closing.end()], header)
+    masked = header if is_ours or not masks else redact_value(header)
+    return Document(file, shown, masked, text[closing.end() :], text[: closing.end()], header, masks)
 
 
 def front_matter(header: dict[str, Any]) -> str:
+    from ruamel.yaml import YAML
+
     yaml, written = YAML(typ="safe", pure=True), io.StringIO()
     yaml.default_flow_style, yaml.width, yaml.sort_base_mapping_type_on_output = False, 2**30, False  # type: ignore[assignment]
     yaml.representer.add_representer(str, _represent_text)
@@ -144,6 +147,10 @@ def _loaded(source: str, shown: str, first_line: int) -> dict[str, Any]:
     if re.search(rf"^[\w-]+: *(?:[\[{{] *){{{limits.NESTING}}}", source, re.MULTILINE):
         raise TooLarge(f"{shown}: the front matter is nested too deeply.")
     source = source.replace("\xa0", " ")  # we write a no-break space as an escape
+    if (plain := _plainly_written(source)) is not None:
+        return plain
+    from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
     source = re.sub(r"(?im)^(globs|applyTo|paths|alwaysApply|description):(?=\S)", r"\1: ", source)
     source = _FREE_TEXT.sub(lambda pair: f"{pair[1]}: {_quoted(pair[2])}", source)
     source = _GLOB_LIST.sub(lambda globs: _UNQUOTED_ITEM.sub(lambda item: item[1] + _quoted(item[2]), globs[0]), source)
@@ -161,8 +168,34 @@ def _loaded(source: str, shown: str, first_line: int) -> dict[str, Any]:
     return _lowered(header)
 
 
+def _plainly_written(source: str) -> dict[str, Any] | None:
+    """Read the few forms that `publish` writes, or return None. `check` reads hundreds, and YAML is slow."""
+    header: dict[str, Any] = {}
+    target = header
+    for line in source.split("\n")[:-1]:
+        if line == "checks:" and "checks" not in header:
+            header["checks"], target = [], header
+            continue
+        if not (found := _PLAIN_LINE.fullmatch(line)) or not line.isprintable():
+            return None
+        indent, key, value = found.groups()
+        if indent == "  - " and list(header)[-1:] == ["checks"] and isinstance(header["checks"], list):
+            header["checks"].append(target := {})
+        elif not indent:
+            target = header
+        elif indent == "  - " or target is header:
+            return None
+        if key in target or (key == "checks" and not indent):
+            return None
+        texts = [text[1:-1].replace("''", "'") for text in re.findall(_SINGLE_QUOTED, value)]
+        target[key] = texts if value[0] == "[" else texts[0] if texts else value
+    return None if header.get("checks") == [] else header
+
+
 def _yaml_of(source: str) -> Any:
     """Read YAML. Where that fails, a value that is no YAML, such as `{{date}}` or `Re: plans`, is taken as text."""
+    from ruamel.yaml import YAML, YAMLError
+
     try:
         return YAML(typ="base", pure=True).load(source)
     except (YAMLError, TypeError):
@@ -173,6 +206,8 @@ def _yaml_of(source: str) -> Any:
 
 
 def _mended(line: re.Match[str]) -> str:
+    from ruamel.yaml import YAML, YAMLError
+
     value = line[2].rstrip()
     is_open = value.count("[") + value.count("{") > value.count("]") + value.count("}")
     if is_open or (value[0] in "\"'" and value.count(value[0]) % 2):  # it goes on, or it is cut off

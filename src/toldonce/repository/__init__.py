@@ -1,0 +1,1 @@
+"""The rules that a repository carries in `.toldonce/`: their files, publishing, following, trust and muting."""
