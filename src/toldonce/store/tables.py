@@ -39,7 +39,10 @@ MEMORY_TABLES = {
     **_tables("learn", none="learn_jobs learn_read"),
     **_tables("sleep", cache="reports"),
     **_tables(
-        "share", none="identity peers disclosed choices chosen_kinds feeds sent heard stances waiting_links membership"
+        "share",
+        cascade="waiting_changes",
+        none="identity peers disclosed choices chosen_kinds feeds sent heard stances waiting_links membership "
+        "standing_trust peer_roles owners",
     ),
 }
 SESSION_TABLES = {
