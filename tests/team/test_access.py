@@ -5,6 +5,7 @@ import re
 from bench.team_rig import joining, offer
 from toldonce.model import times
 from toldonce.share.identity import Identity
+from toldonce.share.peers import card_of
 
 OPEN = {"/health", "/metrics", "/openapi.json"}
 
@@ -18,17 +19,28 @@ def test_every_route_with_another_organisations_token_a_revoked_one_and_none(ser
     admin.publish("shop", record)
     stranger, former = server.admin("rival"), admin.invite("former", role="admin")
     admin("DELETE", f"/v1/members/{former.identity.id}")
-    path_values = {"project": "shop", "record": record.id, "member": admin.identity.id}
+    path_values = {"project": "shop", "record": record.id, "member": admin.identity.id, "box": "private"}
+    blob = {"slot": "0" * 32, "data": "AAAA"}
     bodies = {
         "join": joining(stranger.identity, stranger.token).model_dump(),
         "publish": {"records": [record.model_dump()]},
         "search": {"query": "zebras", "projects": ["shop"]},
         "invite": {"role": "admin"},
         "set_rights": {"role": "reader"},
+        "propose": {"records": [record.model_dump()]},
+        "set_card": card_of(stranger.identity).model_dump(),
+        "reinstate": {"seals": [signer["seal"] for signer in admin("GET", "/v1/me").json()["signers"]]},
+        "report_holdings": {"entries": []},
+        "add_private": {"blobs": [blob]},
+        "leave_pack": blob,
+        "delete_blobs": {"sequences": [1]},
     }
     # The stranger's token is good, but only for its own organisation.
     for_stranger = {"join": 401, "publish": 403, "pull": 404, "read": 404, "revoke": 404, "set_rights": 404}
-    for_stranger |= dict.fromkeys(["standing", "search", "invite", "members", "audit"], 200)
+    for_stranger |= dict.fromkeys(["standing", "search", "invite", "members", "audit", "pulse", "set_card"], 200)
+    for_stranger |= dict.fromkeys(["reinstate", "invite_machine", "add_private", "fetch_blobs", "delete_blobs"], 200)
+    for_stranger |= dict.fromkeys(["report_holdings", "list_holdings", "revoke_machine", "leave_pack"], 404)
+    for_stranger["propose"] = 403
     before = admin("GET", "/v1/me").json(), admin("GET", "/v1/members").json()
 
     for path, methods in server.ask(None, "GET", "/openapi.json").json()["paths"].items():

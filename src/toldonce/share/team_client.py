@@ -3,7 +3,7 @@
 import hashlib
 import re
 import shlex
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel
 
@@ -19,7 +19,14 @@ from toldonce.text.display import clip
 CONNECT_SECONDS = 3
 CALL_SECONDS = 20
 REPLY_BYTES = 64 * 1024 * 1024
-_ERRORS = {401: Refused, 403: Refused, 404: NotFound, 429: Unavailable}
+
+
+class OldServer(Refused):
+    """The server lacks the route."""
+
+
+class TokenRefused(Refused):
+    """The server does not know the token, or has revoked it."""
 
 
 class TeamClient:
@@ -35,7 +42,7 @@ class TeamClient:
         joined = membership(store)
         return cls(joined.url, joined.token, seconds=seconds)
 
-    def call(self, method: str, path: str, reply_type: type[Body], body: BaseModel | None = None, **query: int) -> Body:
+    def call(self, method: str, path: str, reply_type: type[Body], body: BaseModel | None = None, **query: Any) -> Body:
         """Return the server's reply as the model `reply_type`, or raise its error as one of ours."""
         content = body.model_dump_json() if body else None
         reply = self._http.request(method, path, content, seconds=self._seconds, most_bytes=REPLY_BYTES, query=query)
@@ -45,7 +52,12 @@ class TeamClient:
             failure = parsed(ErrorBody, reply.body)
         except BadInput:
             raise Unavailable(f"{self.url} did not answer as a team server (HTTP {reply.status}).") from None
-        error_type = _ERRORS.get(reply.status, BadInput if 400 <= reply.status < 500 else Unavailable)
+        if failure.code == "no_route":
+            raise OldServer(
+                f"The team server at {self.url} is too old for this. Ask its admin to upgrade toldonce there."
+            )
+        errors = {401: TokenRefused, 403: Refused, 404: NotFound, 429: Unavailable}
+        error_type = errors.get(reply.status, BadInput if 400 <= reply.status < 500 else Unavailable)
         raise error_type(f"The team server says: {clip(failure.message, 400)}")
 
     def __enter__(self) -> Self:

@@ -2,6 +2,8 @@
 
 A right that was taken away never comes back by an older invite, or by a request that was already under way. Changes to
 one organisation's members take turns, and each checks its caller's rights again once it is its turn.
+
+A row of `members` is one machine. A person's machines have the same name and rights, and lose them together.
 """
 
 import hashlib
@@ -13,12 +15,22 @@ from toldonce.errors import BadInput, NotFound, Refused, ToldonceError, Unauthor
 from toldonce.model import times
 from toldonce.share.identity import label
 from toldonce.share.signed import Signed
-from toldonce.share.team_protocol import ROLES, Invite, Joined, JoinRequest, Member, NewInvite, Rights, Role
+from toldonce.share.team_protocol import (
+    MOST_MACHINES,
+    ROLES,
+    Invite,
+    Joined,
+    JoinRequest,
+    Member,
+    NewInvite,
+    Rights,
+    Role,
+)
 from toldonce.store.sqlite.database import Row
 from toldonce.team import audit
 from toldonce.team.database import Sql, TeamDatabase
 
-_MEMBER_COLUMNS = "id, name, role, projects, joined, revoked"
+_MEMBER_COLUMNS = "id, name, role, projects, joined, revoked, person, seen"
 _BAD_TOKEN = "The token is missing, unknown or revoked. Ask an admin for a new `toldonce team invite`."
 
 
@@ -43,7 +55,7 @@ class Access:
 
     def confirm(self, sql: Sql) -> None:
         """Raise `Refused` if the member has lost a right since the token was checked, before the body came."""
-        now = _find_member(sql, self.organisation, self.member.id)
+        now = find_member(sql, self.organisation, self.member.id)
         if not now or now.revoked or not Rights(role=now.role, projects=now.projects).covers(self.member):
             raise Refused("The token's rights were changed during the request.")
 
@@ -64,44 +76,68 @@ class Accounts:
     def create_organisation(self, organisation: str) -> Invite:
         """Create the organisation if it is new, and invite an admin. No route leads here: it takes the database."""
         with self._db.writing() as sql:
-            sql.rows("INSERT INTO organisations VALUES (?, ?) ON CONFLICT DO NOTHING", organisation, times.now())
+            insert = "INSERT INTO organisations VALUES (?, ?, 0, ?) ON CONFLICT DO NOTHING"
+            sql.rows(insert, organisation, times.now(), secrets.token_hex(32))
             audit.add_event(sql, organisation, "operator", "invite", "admin")
             return _add_invite(sql, organisation, None, NewInvite(role="admin"))
 
     def invite(self, access: Access, terms: NewInvite) -> Invite:
         _check_rights(terms)
         with self._db.writing() as sql:
-            _take_turn(sql, access.organisation)
+            take_turn(sql, access.organisation)
             access.confirm(sql)
             access.log(sql, "invite", " ".join(filter(None, [terms.name, terms.role, *terms.projects])))
             return _add_invite(sql, access.organisation, access.member.id, terms)
 
+    def invite_machine(self, access: Access) -> Invite:
+        """Invite a further machine of the member. It gets the rights that they have when it joins."""
+        with self._db.writing() as sql:
+            take_turn(sql, access.organisation)
+            access.confirm(sql)
+            _end_machine_invites(sql, access.organisation, access.member)
+            access.log(sql, "invite", "own machine")
+            terms = NewInvite(role="reader", name=access.member.name, days=1)
+            return _add_invite(sql, access.organisation, access.member.id, terms, person=access.member.person)
+
     def join(self, code: str, signed: Signed) -> Joined:
         """Use up the invite and return a new token. Joining again replaces the member's role and token."""
         use_invite = """DELETE FROM invites WHERE code_hash = ? AND expires > ?
-                        RETURNING organisation, name, role, projects, barred"""
+                        RETURNING organisation, name, role, projects, barred, person"""
         save_member = f"""
-            INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, NULL) ON CONFLICT (organisation, id) DO UPDATE
+            INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, NULL, NULL) ON CONFLICT (organisation, id) DO UPDATE
             SET name = excluded.name, role = excluded.role, projects = excluded.projects,
-                token_hash = excluded.token_hash, revoked = NULL
+                token_hash = excluded.token_hash, revoked = NULL,
+                person = excluded.person, changed = excluded.changed
             RETURNING {_MEMBER_COLUMNS}"""
         with self._db.writing() as sql:
             for (organisation,) in sql.rows("SELECT organisation FROM invites WHERE code_hash = ?", _hashed(code)):
-                _take_turn(sql, organisation)
+                take_turn(sql, organisation)
             invites = sql.rows(use_invite, _hashed(code), times.now())
             if not invites:
                 raise Unauthorized("This invite was used already, has expired, or is mistyped. Ask for a new one.")
             request = signed.verified("join", JoinRequest)
             if request.invite != _hashed(code):
                 raise BadInput("The request was signed for another invite.")
-            organisation, invited_name, role, projects, barred = invites[0]
+            organisation, invited_name, role, projects, barred, person = invites[0]
             if signed.signer in barred.split():
                 raise Unauthorized("This invite is older than the last change to your rights. Ask for a new one.")
-            if before := _find_member(sql, organisation, signed.signer):
-                _end_invites_above(sql, organisation, before, Rights(role=role, projects=projects.split()))
-            name = invited_name or request.name
-            token = f"tdt_{secrets.token_hex(32)}"
-            rows = sql.rows(save_member, organisation, signed.signer, name, role, projects, _hashed(token), times.now())
+            name, before = invited_name or request.name, find_member(sql, organisation, signed.signer)
+            if person:
+                machines = machines_of(sql, organisation, person)
+                if not 0 < len(machines) < MOST_MACHINES:
+                    raise Refused(f"A member can have {MOST_MACHINES} machines. Revoke one first.")
+                if signed.signer in {machine.id for machine in machines}:
+                    raise BadInput("This machine is one of that member's already.")
+                name, role, projects = machines[0].name, machines[0].role, " ".join(machines[0].projects)
+            rights = Rights(role=role, projects=projects.split())
+            if before:
+                _end_invites_above(sql, organisation, before, rights)
+            if not person:
+                person = _person_for(sql, organisation, signed.signer, before)
+                _set_rights(sql, organisation, person, name, rights)
+            token, now = f"tdt_{secrets.token_hex(32)}", times.now()
+            row = (organisation, signed.signer, name, role, projects, _hashed(token), now, person, now)
+            rows = sql.rows(save_member, *row)
             member = _member(rows[0])
             Access(organisation, member).log(sql, "join", role)
             return Joined(organisation=organisation, member=member, token=token)
@@ -127,49 +163,54 @@ class Accounts:
         return access
 
     def members(self, access: Access) -> list[Member]:
+        """Return each person once, as their oldest machine that is not revoked."""
         select = f"SELECT {_MEMBER_COLUMNS} FROM members WHERE organisation = ? ORDER BY joined"
+        people: dict[str | None, list[Member]] = {}
         with self._db.reading() as sql:
-            return [_member(row) for row in sql.rows(select, access.organisation)]
+            for machine in map(_member, sql.rows(select, access.organisation)):
+                people.setdefault(machine.person, []).append(machine)
+        return [
+            min(machines, key=lambda machine: bool(machine.revoked)).model_copy(update={"machines": machines})
+            for machines in people.values()
+        ]
 
     def set_rights(self, access: Access, member_id: str, rights: Rights) -> Member:
-        """Give a member another role and other projects, from their next request on."""
+        """Give all of a member's machines another role and other projects, from their next request on."""
         _check_rights(rights)
-        update = (
-            f"UPDATE members SET role = ?, projects = ? WHERE organisation = ? AND id = ? RETURNING {_MEMBER_COLUMNS}"
-        )
         admins = "SELECT 1 FROM members WHERE organisation = ? AND role = 'admin' AND revoked IS NULL"
         with self._db.writing() as sql:
-            _take_turn(sql, access.organisation)
+            take_turn(sql, access.organisation)
             access.confirm(sql)
-            before = _find_member(sql, access.organisation, member_id)
-            if not before or before.revoked:
+            before = require_member(sql, access.organisation, member_id)
+            if before.revoked:
                 raise NotFound("The organisation has no such member.")
-            rows = sql.rows(update, rights.role, " ".join(rights.projects), access.organisation, member_id)
+            _set_rights(sql, access.organisation, before.person, before.name, rights)
             if not sql.rows(admins, access.organisation):
                 raise BadInput("That is the only admin. Make another member an admin first.")
-            _end_invites_above(sql, access.organisation, before, rights)
             access.log(sql, "role", " ".join([label(before.name, before.id), rights.role, *rights.projects]))
-            return _member(rows[0])
+            return require_member(sql, access.organisation, member_id)
 
-    def revoke(self, access: Access, member_id: str) -> Member:
-        """Revoke a member's token and open invites. An admin may revoke anyone, and others only themselves."""
-        if member_id != access.member.id and not access.has_role("admin"):
-            raise Refused("Only an admin can revoke another member's token.")
-        update = f"""UPDATE members SET revoked = coalesce(revoked, ?) WHERE organisation = ? AND id = ?
-                     RETURNING {_MEMBER_COLUMNS}"""
+    def revoke(self, access: Access, member_id: str, *, one_machine: bool = False) -> Member:
+        """Revoke tokens and open invites: of one of the caller's own machines or, as an admin, of all of another's."""
+        update = "UPDATE members SET revoked = ?, changed = ? WHERE organisation = ? AND id = ? AND revoked IS NULL"
         with self._db.writing() as sql:
-            _take_turn(sql, access.organisation)
+            take_turn(sql, access.organisation)
             access.confirm(sql)
-            rows = sql.rows(update, times.now(), access.organisation, member_id)
-            if not rows:
+            named = find_member(sql, access.organisation, member_id)
+            is_own = named is not None and named.person == access.member.person
+            if not is_own and not access.has_role("admin"):
+                raise Refused("Only an admin can revoke another member's token.")
+            if not named:
                 raise NotFound("The organisation has no such member.")
-            member = _member(rows[0])
-            _end_invites_by(sql, access.organisation, member)
-            # One who leaves may hold the line for their next machine.
-            if member.id != access.member.id:
-                _end_invites_for(sql, access.organisation, member)
-            access.log(sql, "revoke", label(member.name, member.id))
-            return member
+            others = [] if is_own or one_machine else machines_of(sql, access.organisation, named.person)
+            for machine in {machine.id: machine for machine in [named, *others]}.values():
+                sql.rows(update, times.now(), times.now(), access.organisation, machine.id)
+                _end_invites_by(sql, access.organisation, machine)
+                # One who leaves may hold the line for their next machine.
+                if machine.id != access.member.id:
+                    _end_invites_for(sql, access.organisation, machine)
+                access.log(sql, "revoke", label(machine.name, machine.id))
+            return require_member(sql, access.organisation, member_id)
 
     def log_refusal(self, access: Access, action: str, detail: str) -> None:
         """Add an audit event in a transaction of its own, since a refused request commits nothing."""
@@ -199,9 +240,9 @@ def _check_rights(rights: Rights | NewInvite) -> None:
         raise BadInput("An admin reaches every project. Limit only a reader or a writer to projects.")
 
 
-def _take_turn(sql: Sql, organisation: str) -> None:
+def take_turn(sql: Sql, organisation: str) -> None:
     """Lock the organisation's row until the transaction ends."""
-    sql.rows("UPDATE organisations SET created = created WHERE name = ?", organisation)
+    sql.rows("UPDATE organisations SET changes = changes + 1 WHERE name = ?", organisation)
 
 
 def _end_invites_above(sql: Sql, organisation: str, member: Member, rights: Rights) -> None:
@@ -215,13 +256,19 @@ def _end_invites_by(sql: Sql, organisation: str, member: Member) -> None:
     sql.rows("DELETE FROM invites WHERE organisation = ? AND inviter = ?", organisation, member.id)
 
 
+def _end_machine_invites(sql: Sql, organisation: str, member: Member) -> None:
+    sql.rows("DELETE FROM invites WHERE organisation = ? AND person = ?", organisation, member.person)
+
+
 def _end_invites_for(sql: Sql, organisation: str, member: Member) -> None:
     """End the open invites in the member's name, and close all others to the member's key."""
     sql.rows("DELETE FROM invites WHERE organisation = ? AND name = ?", organisation, member.name)
     sql.rows("UPDATE invites SET barred = barred || ' ' || ? WHERE organisation = ?", member.id, organisation)
 
 
-def _add_invite(sql: Sql, organisation: str, inviter: str | None, terms: NewInvite) -> Invite:
+def _add_invite(
+    sql: Sql, organisation: str, inviter: str | None, terms: NewInvite, person: str | None = None
+) -> Invite:
     invite = Invite(code=f"tdi_{secrets.token_hex(32)}", expires=times.shifted(times.now(), days=terms.days))
     row = (
         _hashed(invite.code),
@@ -231,16 +278,45 @@ def _add_invite(sql: Sql, organisation: str, inviter: str | None, terms: NewInvi
         terms.role,
         " ".join(terms.projects),
         invite.expires,
+        person,
     )
-    sql.rows("INSERT INTO invites VALUES (?, ?, ?, ?, ?, ?, ?, '')", *row)
+    sql.rows("INSERT INTO invites VALUES (?, ?, ?, ?, ?, ?, ?, '', ?)", *row)
     return invite
 
 
-def _find_member(sql: Sql, organisation: str, member_id: str) -> Member | None:
+def machines_of(sql: Sql, organisation: str, person: str | None) -> list[Member]:
+    """Return the person's machines that are not revoked, oldest first."""
+    select = f"""SELECT {_MEMBER_COLUMNS} FROM members WHERE organisation = ? AND person = ? AND revoked IS NULL
+                 ORDER BY joined"""
+    return [_member(row) for row in sql.rows(select, organisation, person)]
+
+
+def _person_for(sql: Sql, organisation: str, key_id: str, before: Member | None) -> str | None:
+    """Return the person as whom a key joins by an admin's invite."""
+    if before and before.revoked and machines_of(sql, organisation, before.person):
+        return secrets.token_hex(16)  # a machine that its owner has given up does not become theirs again
+    return before.person if before else key_id
+
+
+def _set_rights(sql: Sql, organisation: str, person: str | None, name: str, rights: Rights) -> None:
+    for machine in machines_of(sql, organisation, person):
+        _end_invites_above(sql, organisation, machine, rights)
+    update = """UPDATE members SET name = ?, role = ?, projects = ?, changed = ?
+                WHERE organisation = ? AND person = ? AND revoked IS NULL"""
+    sql.rows(update, name, rights.role, " ".join(rights.projects), times.now(), organisation, person)
+
+
+def require_member(sql: Sql, organisation: str, member_id: str) -> Member:
+    if member := find_member(sql, organisation, member_id):
+        return member
+    raise NotFound("The organisation has no such member.")
+
+
+def find_member(sql: Sql, organisation: str, member_id: str) -> Member | None:
     rows = sql.rows(f"SELECT {_MEMBER_COLUMNS} FROM members WHERE organisation = ? AND id = ?", organisation, member_id)
     return _member(rows[0]) if rows else None
 
 
 def _member(row: Row) -> Member:
-    member_id, name, role, projects, joined, revoked = row
-    return Member(id=member_id, name=name, role=role, projects=projects.split(), joined=joined, revoked=revoked)
+    fields = dict(zip(_MEMBER_COLUMNS.split(", "), row, strict=True))
+    return Member(**fields | {"projects": fields["projects"].split()})

@@ -66,3 +66,16 @@ def _trim_until(stop: threading.Event, db: TeamDatabase, days: int) -> None:
             deleted = 0
         if stop.wait(_SECONDS_BETWEEN_BATCHES if deleted else _SECONDS_BETWEEN_TRIMS):
             return
+
+
+def checkpoint(sql: Sql, organisation: str) -> str:
+    """Name the organisation's newest event. A backup from before it lacks that event."""
+    select = "SELECT number, at FROM audit WHERE organisation = ? ORDER BY number DESC LIMIT 1"
+    return "".join(f"{number}@{at}" for number, at in sql.rows(select, organisation))
+
+
+def has_lost(sql: Sql, organisation: str, known: str) -> bool:
+    """Return whether the event that a checkpoint names is gone. One that was trimmed counts too, which does no harm."""
+    number, _, at = known.partition("@")
+    select = "SELECT 1 FROM audit WHERE number = ? AND at = ? AND organisation = ?"
+    return bool(known) and not sql.rows(select, int(number), at, organisation)

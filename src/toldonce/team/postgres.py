@@ -63,6 +63,7 @@ class Postgres:
             timeout=10,
             kwargs={"autocommit": True},
             configure=_configure,
+            check=self._check,
             open=True,
         )
 
@@ -91,16 +92,22 @@ class Postgres:
     def close(self) -> None:
         self._pool.close()
 
+    def _check(self, connection: psycopg.Connection[Row]) -> None:
+        """Turn down a connection that has died in the pool, before a request gets it."""
+        try:
+            ConnectionPool.check_connection(connection)
+        except psycopg.OperationalError:
+            self._pool.drain()  # PostgreSQL was restarted, and the pool would wait longer after each dead one
+            raise
+
     @contextmanager
     def _connection(self) -> Iterator[psycopg.Connection[Row]]:
         try:
             with self._pool.connection() as connection:
                 yield connection
         except _UNUSABLE as error:
-            if isinstance(error, psycopg.OperationalError):
-                self._pool.check()  # after a restart of PostgreSQL, the other connections are dead too
-            else:
-                self._pool.drain()  # after a failover they are alive, but lead to a server that only reads
+            if not isinstance(error, psycopg.OperationalError):
+                self._pool.drain()  # after a failover the connections are alive, but lead to a server that only reads
             raise Unavailable("The team server's database cannot be used right now.") from error
 
 

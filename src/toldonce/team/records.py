@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from itertools import accumulate, chain
 
 from toldonce.errors import BadInput, NotFound, Refused
+from toldonce.model import times
 from toldonce.share.signed import Signed
-from toldonce.share.team_protocol import PAGE_BYTES, Acknowledged, Paging, RecordPage, StoredRecord, TeamProject
+from toldonce.share.team_protocol import PAGE_BYTES, Acknowledged, RecordPage, RecordPaging, StoredRecord, TeamProject
 from toldonce.store.sqlite.database import Row, placeholders
 from toldonce.team.accounts import Access
 from toldonce.team.content import Envelope, check_envelope, index_words, secrets_of, stored_envelope
@@ -35,43 +36,54 @@ class RecordLog:
             if access.reaches(name)
         }
 
-    def publish(self, access: Access, project: str, batch: Sequence[Signed]) -> Acknowledged:
-        """Store all of the batch or none. A known record is acknowledged again, so a client can always retry."""
+    def publish(self, access: Access, project: str, batch: Sequence[Signed], *, proposal: bool = False) -> Acknowledged:
+        """Store all of the batch or none. A known record is acknowledged again, so a client can always retry.
+
+        A proposal starts no project, is not searched, and goes only to those who ask for proposals.
+        """
         if not access.reaches(project):
             raise Refused(f"This token is limited to: {', '.join(access.member.projects)}.")
         envelopes = {signed.id: _checked(access, signed, position) for position, signed in enumerate(batch, 1)}
+        if proposal:
+            with self._db.reading() as sql:
+                require_project(sql, access, project)
         number = self._find_or_create_project(access, project, envelopes[batch[0].id].record.project)
         with self._db.writing() as sql:
             last_sequence = _lock_project(sql, number)
             access.confirm(sql)
+            if not proposal:  # a reader who has become a writer sends the same records again
+                delete = f"DELETE FROM records WHERE project = ? AND proposal = 1 AND id IN ({placeholders(batch)})"
+                sql.rows(delete, number, *(signed.id for signed in batch))
             known = _known_ids(sql, number, list(envelopes))
             new = [envelope for record_id, envelope in envelopes.items() if record_id not in known]
             if new:
-                _append(sql, number, access.member.id, last_sequence, new)
-                access.log(sql, "publish", f"{project}: {counted(len(new), 'record')} after {last_sequence}")
+                _append(sql, number, access.member.id, last_sequence, new, proposal)
+                action = "propose" if proposal else "publish"
+                access.log(sql, action, f"{project}: {counted(len(new), 'record')} after {last_sequence}")
         return Acknowledged(stored=len(new), sequence=last_sequence + len(new))
 
-    def page(self, access: Access, project: str, paging: Paging) -> RecordPage:
+    def page(self, access: Access, project: str, paging: RecordPaging) -> RecordPage:
         """Return the records after a cursor, as many as fit both the limit and `PAGE_BYTES`."""
         sizes = "SELECT sequence, size FROM records WHERE project = ? AND sequence > ? ORDER BY sequence LIMIT ?"
         with self._db.reading() as sql:
-            number = _require_project(sql, access, project)
+            number = require_project(sql, access, project)
             ahead = sql.rows(sizes, number, paging.after, paging.limit + 1)
             if not ahead:
                 return RecordPage(records=[], cursor=paging.after, more=False)
             running_totals = accumulate(size for _, size in ahead[: paging.limit])
             fitting = sum(total <= PAGE_BYTES for total in running_totals)
             cursor = ahead[fitting - 1][0]
-            between = "r.project = ? AND r.sequence > ? AND r.sequence <= ?"
-            records = _select_records(sql, between, number, paging.after, cursor)
+            between = "r.project = ? AND r.sequence > ? AND r.sequence <= ? AND r.proposal <= ?"
+            with_proposals = int(paging.proposals and access.has_role("writer"))
+            records = _select_records(sql, between, number, paging.after, cursor, with_proposals)
         with self._db.writing() as sql:
             access.log(sql, "pull", f"{project}: {counted(len(records), 'record')} after {paging.after}")
         return RecordPage(records=records, cursor=cursor, more=len(ahead) > fitting)
 
     def read(self, access: Access, project: str, record_id: str) -> StoredRecord:
         with self._db.writing() as sql:
-            number = _require_project(sql, access, project)
-            records = _select_records(sql, "r.project = ? AND r.id = ?", number, record_id)
+            number = require_project(sql, access, project)
+            records = _select_records(sql, "r.project = ? AND r.id = ? AND r.proposal = 0", number, record_id)
             if not records:
                 raise NotFound("The project has no such record.")
             access.log(sql, "read", f"{project}: record {records[0].sequence}")
@@ -103,7 +115,7 @@ class RecordLog:
             if existing >= PROJECTS_PER_ORGANISATION:
                 raise Refused(f"An organisation can have {PROJECTS_PER_ORGANISATION:,} projects.")
             sql.rows(insert, access.organisation, project, " ".join(fingerprints))
-            return _require_project(sql, access, project)
+            return require_project(sql, access, project)
 
 
 def records_at(sql: Sql, project: int, sequences: Sequence[int]) -> list[StoredRecord]:
@@ -113,7 +125,8 @@ def records_at(sql: Sql, project: int, sequences: Sequence[int]) -> list[StoredR
 
 def _select_records(sql: Sql, condition: str, *parameters: object) -> list[StoredRecord]:
     rows = sql.rows(
-        f"""SELECT p.name, r.sequence, m.name, r.signed FROM records r JOIN projects p ON p.number = r.project
+        f"""SELECT p.name, r.sequence, m.name, r.signed, r.stored, r.proposal
+            FROM records r JOIN projects p ON p.number = r.project
             JOIN members m ON m.organisation = p.organisation AND m.id = r.signer
             WHERE {condition} ORDER BY r.sequence""",
         *parameters,
@@ -121,9 +134,14 @@ def _select_records(sql: Sql, condition: str, *parameters: object) -> list[Store
     # The names were validated when they were stored.
     return [
         StoredRecord.model_construct(
-            project=project, sequence=sequence, member=name, record=Signed.model_validate_json(text)
+            project=project,
+            sequence=sequence,
+            member=name,
+            record=Signed.model_validate_json(text),
+            stored=stored,
+            proposal=bool(proposal),
         )
-        for project, sequence, name, text in rows
+        for project, sequence, name, text, stored, proposal in rows
     ]
 
 
@@ -150,16 +168,27 @@ def _known_ids(sql: Sql, project: int, ids: Sequence[str]) -> set[str]:
     return {record_id for (record_id,) in rows}
 
 
-def _append(sql: Sql, project: int, signer: str, last_sequence: int, envelopes: list[Envelope]) -> None:
+def _append(sql: Sql, project: int, signer: str, last_sequence: int, envelopes: list[Envelope], proposal: bool) -> None:
     rows: list[Row] = []
     latest: dict[str, Row] = {}
     oldest_first = sorted(envelopes, key=lambda envelope: envelope.record.at)
     for sequence, envelope in enumerate(oldest_first, last_sequence + 1):
         entry, line = envelope.record.entry, envelope.signed.line()
-        rows.append((project, sequence, envelope.signed.id, entry, signer, len(line), line.decode()))
+        rows.append(
+            (project, sequence, envelope.signed.id, entry, signer, len(line), line.decode(), times.now(), int(proposal))
+        )
         words = _words(project, envelope)
         latest[entry] = (project, entry, signer, envelope.record.at, sequence, envelope.version, words)
     sql.rows(f"INSERT INTO records VALUES {row_placeholders(rows)}", *chain(*rows))
+    sql.rows("UPDATE projects SET sequence = ? WHERE number = ?", last_sequence + len(envelopes), project)
+    withdrawn = [envelope.record.entry for envelope in envelopes if envelope.record.type == "withdrawal"]
+    if proposal:
+        for entry, (*_, sequence, _, _) in latest.items():  # only the newest proposal on an entry is kept
+            delete = (
+                "DELETE FROM records WHERE project = ? AND entry = ? AND signer = ? AND proposal = 1 AND sequence < ?"
+            )
+            sql.rows(delete, project, entry, signer, sequence)
+        return
     sql.rows(
         f"""INSERT INTO latest (project, entry, signer, at, sequence, version, words)
             VALUES {row_placeholders(list(latest.values()))} ON CONFLICT (project, entry, signer) DO UPDATE
@@ -167,9 +196,8 @@ def _append(sql: Sql, project: int, signer: str, last_sequence: int, envelopes: 
             WHERE excluded.at >= latest.at""",
         *chain(*latest.values()),
     )
-    if withdrawn := [envelope.record.entry for envelope in envelopes if envelope.record.type == "withdrawal"]:
+    if withdrawn:
         _erase_earlier_records(sql, project, signer, withdrawn)
-    sql.rows("UPDATE projects SET sequence = ? WHERE number = ?", last_sequence + len(envelopes), project)
 
 
 def _erase_earlier_records(sql: Sql, project: int, signer: str, entries: Sequence[str]) -> None:
@@ -190,7 +218,7 @@ def _find_project(sql: Sql, access: Access, project: str) -> int | None:
     return rows[0][0] if rows and access.reaches(project) else None
 
 
-def _require_project(sql: Sql, access: Access, project: str) -> int:
+def require_project(sql: Sql, access: Access, project: str) -> int:
     if number := _find_project(sql, access, project):
         return number
     raise NotFound("The organisation has no such project, or this token does not reach it.")

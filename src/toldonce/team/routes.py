@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 from toldonce import __version__
 from toldonce.share import team_protocol as protocol
 from toldonce.share.signed import Signed
-from toldonce.team import audit
+from toldonce.team import audit, boxes, holdings, news, roster
 from toldonce.team.accounts import Accounts
 from toldonce.team.database import TeamDatabase
 from toldonce.team.guard import CurrentAccess, GuardedRoute, InviteCode, Metrics, error_reply, head_as_get, needs
@@ -95,10 +95,28 @@ def join(team: CurrentTeam, code: InviteCode, signed: Signed) -> protocol.Joined
 
 
 @_api.get("/v1/me", dependencies=needs("reader"), name="standing")
-def me(team: CurrentTeam, access: CurrentAccess) -> protocol.Overview:
-    """Return the token's organisation, member and projects."""
-    projects = list(team.records.projects(access).values())
-    return protocol.Overview(organisation=access.organisation, member=access.member, projects=projects)
+def me(team: CurrentTeam, access: CurrentAccess, known: Annotated[protocol.Since, Query()]) -> protocol.Overview:
+    """Return the token's organisation, member and projects, and whose keys sign their records."""
+    return news.overview(team.db, access, list(team.records.projects(access).values()), known.since)
+
+
+@_api.get("/v1/pulse", dependencies=needs("reader"))
+async def pulse(team: CurrentTeam, access: CurrentAccess) -> protocol.Pulse:
+    """Return a short stamp that changes whenever there is news for the member."""
+    return await run_in_threadpool(news.pulse, team.db, access)
+
+
+@_api.put("/v1/card", dependencies=needs("reader"), max_body_size=JOIN_BYTES)
+def set_card(team: CurrentTeam, access: CurrentAccess, card: Signed) -> protocol.Done:
+    """Store this machine's card, so that others can encrypt packs to it."""
+    roster.set_card(team.db, access, card)
+    return protocol.Done()
+
+
+@_api.post("/v1/seals", dependencies=needs("reader"))
+def reinstate(team: CurrentTeam, access: CurrentAccess, kept: protocol.Seals) -> protocol.Reinstated:
+    """Put back the joins, changes of role and revocations that a restore has lost."""
+    return protocol.Reinstated(members=roster.reinstate(team.db, access, kept.seals))
 
 
 @_api.post("/v1/projects/{project}/records", dependencies=needs("writer"))
@@ -109,9 +127,30 @@ async def publish(
     return await run_in_threadpool(team.records.publish, access, project, batch.records)
 
 
+@_api.post("/v1/projects/{project}/proposals", dependencies=needs("reader"))
+def propose(
+    team: CurrentTeam, access: CurrentAccess, project: Slug, batch: protocol.RecordBatch
+) -> protocol.Acknowledged:
+    """Store records as proposals, which only writers and admins fetch."""
+    return team.records.publish(access, project, batch.records, proposal=True)
+
+
+@_api.put("/v1/projects/{project}/holdings", dependencies=needs("reader"))
+def report_holdings(team: CurrentTeam, access: CurrentAccess, project: Slug, held: protocol.Holdings) -> protocol.Done:
+    """Say which version of each entry this machine has in force, and which waits."""
+    holdings.report(team.db, access, project, held)
+    return protocol.Done()
+
+
+@_api.get("/v1/projects/{project}/holdings", dependencies=needs("admin"))
+def list_holdings(team: CurrentTeam, access: CurrentAccess, project: Slug) -> protocol.HoldingsByMember:
+    """Return what each machine has last reported."""
+    return holdings.reported(team.db, access, project)
+
+
 @_api.get("/v1/projects/{project}/records", dependencies=needs("reader"))
 async def pull(
-    team: CurrentTeam, access: CurrentAccess, project: Slug, paging: Annotated[protocol.Paging, Query()]
+    team: CurrentTeam, access: CurrentAccess, project: Slug, paging: Annotated[protocol.RecordPaging, Query()]
 ) -> protocol.RecordPage:
     """Return the records after a cursor, in the order in which they were stored."""
     return await run_in_threadpool(team.records.page, access, project, paging)
@@ -151,8 +190,49 @@ def set_rights(team: CurrentTeam, access: CurrentAccess, member: Slug, rights: p
 
 @_api.delete("/v1/members/{member}", dependencies=needs("reader"))
 def revoke(team: CurrentTeam, access: CurrentAccess, member: Slug) -> protocol.Member:
-    """Revoke one's own token or, as an admin, any member's."""
+    """Revoke one of one's own machines or, as an admin, all machines of another member."""
     return team.accounts.revoke(access, member)
+
+
+@_api.post("/v1/machines", dependencies=needs("reader"))
+def invite_machine(team: CurrentTeam, access: CurrentAccess) -> protocol.Invite:
+    """Make a single-use invite for a further machine of one's own. It lasts a day, and ends the one before."""
+    return team.accounts.invite_machine(access)
+
+
+@_api.delete("/v1/machines/{member}", dependencies=needs("reader"))
+def revoke_machine(team: CurrentTeam, access: CurrentAccess, member: Slug) -> protocol.Member:
+    """Revoke one machine alone: one's own or, as an admin, anyone's."""
+    return team.accounts.revoke(access, member, one_machine=True)
+
+
+@_api.post("/v1/private", dependencies=needs("reader"))
+def add_private(team: CurrentTeam, access: CurrentAccess, new: protocol.NewBlobs) -> protocol.Acknowledged:
+    """Add blobs to the feed that only one's own machines can fetch: all or none."""
+    return boxes.add_private(team.db, access, new.blobs)
+
+
+@_api.post("/v1/members/{member}/packs", dependencies=needs("reader"))
+def leave_pack(team: CurrentTeam, access: CurrentAccess, member: Slug, pack: protocol.NewBlob) -> protocol.Acknowledged:
+    """Leave an encrypted pack for a member."""
+    return boxes.leave_pack(team.db, access, member, pack)
+
+
+@_api.get("/v1/boxes/{box}", dependencies=needs("reader"))
+def fetch_blobs(
+    team: CurrentTeam, access: CurrentAccess, box: boxes.Box, paging: Annotated[protocol.Paging, Query()]
+) -> protocol.BlobPage:
+    """Return the blobs after a cursor, of one's private feed or of the packs that were left for one."""
+    return boxes.page(team.db, access, box, paging)
+
+
+@_api.post("/v1/boxes/{box}/delete", dependencies=needs("reader"))
+def delete_blobs(
+    team: CurrentTeam, access: CurrentAccess, box: boxes.Box, which: protocol.BlobNumbers
+) -> protocol.Done:
+    """Delete blobs from one's own box."""
+    boxes.delete(team.db, access, box, which.sequences)
+    return protocol.Done()
 
 
 @_api.get("/v1/audit", dependencies=needs("admin"), name="audit")

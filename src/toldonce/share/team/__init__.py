@@ -1,0 +1,1 @@
+"""The team client beyond records: members, boxes, polling and the admins' views."""

@@ -1,0 +1,40 @@
+"""What a member asks first: the pulse, which says whether anything is new, and the overview, which says what."""
+
+import hashlib
+
+from toldonce.model import times
+from toldonce.share.team_protocol import PROTOCOL, Overview, Pulse, TeamProject
+from toldonce.team import audit, boxes, roster
+from toldonce.team.accounts import Access
+from toldonce.team.database import TeamDatabase
+
+
+def overview(db: TeamDatabase, access: Access, projects: list[TeamProject], since: str) -> Overview:
+    with db.reading() as sql:
+        return Overview(
+            organisation=access.organisation,
+            member=access.member,
+            projects=projects,
+            protocol=PROTOCOL,
+            signers=roster.signers(sql, access),
+            private=boxes.last_private(sql, access),
+            packs=boxes.count_packs(sql, access),
+            restored=audit.has_lost(sql, access.organisation, since),
+        )
+
+
+def pulse(db: TeamDatabase, access: Access) -> Pulse:
+    """Return the member's stamp, and note that their machine was seen."""
+    organisation, member = access.organisation, access.member
+    counters = """SELECT changes, (SELECT sum(sequence) FROM projects WHERE organisation = o.name),
+                         (SELECT sum(sequence) FROM boxes WHERE organisation = o.name AND person = ?), secret
+                  FROM organisations o WHERE name = ?"""
+    if (member.seen or "") < times.shifted(times.now(), minutes=-1):
+        with db.counting() as sql:
+            sql.rows(
+                "UPDATE members SET seen = ? WHERE organisation = ? AND id = ?", times.now(), organisation, member.id
+            )
+    with db.reading() as sql:
+        # With the secret in it, the stamp does not give away the counts of projects that the member cannot reach.
+        stamp = hashlib.sha256(repr(sql.rows(counters, member.person, organisation)).encode()).hexdigest()[:16]
+        return Pulse(stamp=stamp, checkpoint=audit.checkpoint(sql, organisation))
