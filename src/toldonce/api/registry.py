@@ -161,6 +161,7 @@ class Operations:
 
     peer_send = Operation(lambda: toldonce.handoff.operations.peer_send)
     peer_open = Operation(lambda: toldonce.handoff.operations.peer_open)
+    peer_apply = Operation(lambda: toldonce.handoff.operations.peer_apply)
 
     tools = Operation(lambda: toldonce.api.tool_schemas.declaring(AGENT_TOOLS), "http", reads_only=True)
 

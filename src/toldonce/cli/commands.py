@@ -139,6 +139,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("peer list", "the peers that you know", Operations.peer_list),
         CliCommand("peer send", "hand the work over in a sealed pack", Operations.peer_send),
         CliCommand("peer open PACK", "verify a pack and accept it into this project", Operations.peer_open),
+        CliCommand("peer apply PACK", "apply a pack's patch to the working tree", Operations.peer_apply),
         CliCommand("share allow", "let this project's entries leave the machine", Operations.share_allow),
         CliCommand("share deny", "make this project private again", Operations.share_deny),
         CliCommand("share add NAME", "choose entries for a folder or team", Operations.share_add),

@@ -21,6 +21,8 @@ _RECENT_DAYS = 60
 _SESSIONS_LOOKED_AT = 5
 _EPISODES_LOOKED_AT = 10
 _MOST_THREADS = 2
+_HANDOFF_DAYS = 14
+_HANDOFF_CHARACTERS = 1800
 _FILES_NAMED = 3
 _MAIN_BRANCHES = ("main", "master")
 # The room for each request and for the last reply, in an investigation and in other work.
@@ -60,10 +62,14 @@ Thread = list[SessionWork]  # the sessions at one piece of work, oldest first
 def threads_of(store: Store, project: Project | None, session: str | None, folder: str | None) -> list[Thread]:
     """Return the recent work here, the latest first, and before that the asking session's own."""
     threads: list[Thread] = []
-    for work in sorted(_recent_work(store, project, folder), key=lambda work: work.state.ended):
+    recent = sorted(_recent_work(store, project, folder), key=lambda work: work.state.ended)
+    for work in (work for work in recent if not work.state.handoff):
         earlier = _taken_up(work.state, threads)
         threads = [[*earlier, work], *(each for each in threads if each is not earlier)]
-    return sorted(threads, key=lambda thread: thread[-1].state.session != session)
+    threads.sort(key=lambda thread: thread[-1].state.session != session)
+    # The latest handoff's note comes last, and stands until work here has been finished.
+    since = max(times.shifted(times.now(), days=-_HANDOFF_DAYS), last_finished(threads))
+    return threads + [[work] for work in recent if work.state.handoff and work.state.ended > since][-1:]
 
 
 def work_in_flight(threads: Sequence[Thread], saved: Saved, *, was_asked: bool = False) -> list[str]:
@@ -73,13 +79,16 @@ def work_in_flight(threads: Sequence[Thread], saved: Saved, *, was_asked: bool =
     person's work. If the user `was_asked` for it, the latest is told even if it is finished.
     """
     lines: list[str] = []
+    covers = [state for state in (thread[-1].state for thread in threads) if state.handoff]
+    threads = threads[: len(threads) - len(covers)]
     for position, thread in enumerate(threads):
         state, origin, _ = thread[-1]
         later = {(each[-1].state.branch, each[-1].origin) for each in threads[:position]}
         is_latest_there = (state.branch, origin) not in later
         if not position or state.is_hunting or (is_latest_there and (origin or (state.is_open and position == 1))):
             lines += filter(None, [_line(thread, saved, in_any_case=was_asked and thread is _left_off(threads))])
-    return lines[:_MOST_THREADS]
+    notes = [f"{times.age(state.ended)}: {clip(state.handoff, _HANDOFF_CHARACTERS)}" for state in covers]
+    return notes + lines[:_MOST_THREADS]
 
 
 def next_step(threads: Sequence[Thread]) -> str:
@@ -197,9 +206,10 @@ def _line(thread: Thread, saved: Saved, *, in_any_case: bool) -> str | None:
         return None
 
     # Without a cue, as in most languages, only the reader can tell what the reply leaves open.
-    in_full = speaker.is_hunting or is_analysis or not speaker.roles - {""}
+    # Whoever takes over from another person was not there, and needs the reasons too.
+    in_full = speaker.is_hunting or is_analysis or bool(origin) or not speaker.roles - {""}
     parts = speaker.last_reply if in_full or is_asking else _outcome_and_rest(speaker.last_reply)
-    if state.is_outdated:
+    if state.is_outdated and not origin:
         parts = [part for part in parts if speaker.is_open and part.role in ("next", "lead", "dead_end")]
     parts = [part for part in parts if not saved.covers(part)]
     said = closing.joined(parts if in_full else _in_short(parts))
@@ -219,6 +229,7 @@ def _line(thread: Thread, saved: Saved, *, in_any_case: bool) -> str | None:
     facts = [
         times.age(state.ended),
         origin and f"from {clip(origin, 60)}",
+        state.machine and f"on the machine {clip(state.machine, 60)}",
         state.branch not in _MAIN_BRANCHES and state.branch and f"on branch {clip(state.branch, 60)}",
     ]
     return f"{', '.join(fact for fact in facts if isinstance(fact, str))}: {told[0].lower()}{told[1:]}"

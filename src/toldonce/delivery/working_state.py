@@ -49,6 +49,8 @@ class WorkingState:
     is_cut_short: bool = False  # it ended or was compacted in the middle of a turn's work
     analysed: bool = False  # its last turn looked into something, and neither edited nor shipped
     steps: int = 0  # the commands and files of the turns that were finished
+    handoff: str = ""  # in place of all that: the note that came with a pack, and what code it lacks
+    machine: str = ""  # the user's other machine, if the work was done there
     # These stay on this machine:
     answering: list[str] = field(default_factory=list)  # for each reply, how its prompt began
     uncommitted: dict[str, list[str]] = field(default_factory=dict)  # of `files`, by the root of their checkout
@@ -93,6 +95,7 @@ class WorkingState:
             state = from_known_keys(cls, shared | local)
             state.replies = [[ReplyPart(*part) for part in reply] for reply in state.replies]
             state.summary()
+            state.handoff, state.machine = state.handoff.strip(), state.machine.strip()
             times.age(state.ended)
         except (TypeError, ValueError, AttributeError, LookupError):
             return None  # details that came in a pack or an import can have any shape

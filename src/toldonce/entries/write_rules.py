@@ -5,7 +5,7 @@ from typing import Any, cast, get_args
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, Conflict, Refused
 from toldonce.model import evidence, times
-from toldonce.model.entry import GLOBAL, RECORDED_KINDS, Entry, Progress, Scope, Verdict
+from toldonce.model.entry import GLOBAL, RECORDED_KINDS, UNCLAIMED, Entry, Progress, Scope, Verdict
 from toldonce.model.link import LinkType, NewLink
 from toldonce.model.session import Delivery
 from toldonce.store.checkout import find_checkout
@@ -224,7 +224,8 @@ def count_as_seen(caller: Caller, entry: Entry) -> None:
 def _taker(caller: Caller, task: Entry) -> str:
     """Return who takes the task, or refuse if another has. A claim lapses, as its session may have died."""
     taker = caller.session or caller.actor
-    is_held = task.progress == "doing" and times.days_between(task.updated, times.now()) * 24 < _TAKEN_FOR_HOURS
+    is_claimed = task.progress == "doing" and task.taken_by != UNCLAIMED
+    is_held = is_claimed and times.days_between(task.updated, times.now()) * 24 < _TAKEN_FOR_HOURS
     if is_held and (task.taken_by or caller.session) and (task.taken_by != taker or not caller.session):
         if caller.actor != "agent":
             by = "" if task.taken_by in (None, "person") else " by an agent"

@@ -5,26 +5,28 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from toldonce.delivery.episodes import close_sessions
+from toldonce.delivery.working_state import WorkingState
 from toldonce.errors import BadInput, NotFound, Refused
-from toldonce.handoff.packs import Pack, Transcript
+from toldonce.handoff.packs import Cover, Pack, Transcript
 from toldonce.history.turns import Turns
 from toldonce.ingest.record import embed_later, record
 from toldonce.model import times
 from toldonce.model.conversation import Conversation, ToolCall, Turn
-from toldonce.model.entry import GLOBAL, Entry
+from toldonce.model.entry import GLOBAL, UNCLAIMED, Entry
 from toldonce.model.graph import Graph
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.share.disclosures import entries_known_to, record_disclosed
 from toldonce.share.feeds import listed
 from toldonce.share.identity import own_identity
-from toldonce.share.incoming import merge_incoming
+from toldonce.share.incoming import local_id, merge_incoming
 from toldonce.share.outgoing import quotes_user, require_allowed, secrets_of
 from toldonce.share.peers import Card, Peer, Peers
 from toldonce.share.records import SHARED_KINDS, are_unrelated, fingerprints_of, head_of
 from toldonce.store.graph.contents import entry_lines, field_lines, indented
 from toldonce.store.graph.merge import Merged
 from toldonce.store.graph.plain import to_plain
+from toldonce.store.graph.rewrite import amend
 from toldonce.store.redact import secrets_in
 from toldonce.store.store import Store
 from toldonce.text.display import counted
@@ -74,16 +76,16 @@ def retired_since(store: Store, project: Project, recipients: Sequence[Peer]) ->
 
 
 def work_in_flight(runtime: Runtime, project: Project) -> list[Entry]:
-    """Close the project's sessions, and return its latest episodes that changed files."""
+    """Close the project's sessions, and return its latest episodes that changed files, found something or are open."""
     close_sessions(runtime, project)
     since = times.shifted(times.now(), days=-_WORK_DAYS)
     episodes = runtime.store.entries.select([project.id], kinds=["episode"], updated_after=since)
-    return [episode for episode in episodes if _changed_files(episode)][:_MOST_EPISODES]
+    return [episode for episode in episodes if _is_worth_telling(episode)][:_MOST_EPISODES]
 
 
-def _changed_files(episode: Entry) -> bool:
-    working = episode.details.get("working")
-    return isinstance(working, dict) and bool(working.get("files"))
+def _is_worth_telling(episode: Entry) -> bool:
+    state = WorkingState.saved_in(episode)
+    return bool(state and (state.files or state.is_open or state.analysed))
 
 
 def transcripts_of(store: Store, project: Project, work: Sequence[Entry]) -> list[Transcript]:
@@ -141,7 +143,12 @@ def preview_lines(graph: Graph, transcripts: Sequence[Transcript]) -> Iterator[s
 
 
 def pack_of(
-    store: Store, project: Project, recipients: Sequence[Peer], graph: Graph, transcripts: list[Transcript]
+    store: Store,
+    project: Project,
+    recipients: Sequence[Peer],
+    graph: Graph,
+    transcripts: list[Transcript],
+    cover: Cover,
 ) -> Pack:
     identity = own_identity(store)
     return Pack(
@@ -152,6 +159,7 @@ def pack_of(
         marks=fingerprints_of(store, project.id),
         graph=to_plain(graph, for_peers=True),
         transcripts=transcripts,
+        cover=cover,
     )
 
 
@@ -218,6 +226,7 @@ def accept_pack(runtime: Runtime, project: Project, sender: Peer, pack: Pack, gr
         merged.include(
             merge_incoming(store, global_part, GLOBAL, origin=sender.label, audience=audience, accepted=True)
         )
+        _release_tasks(store, project, graph)
     for transcript in pack.transcripts:
         # Under an id of its own, so that it can never add turns to a conversation that took place here.
         conversation = Conversation(
@@ -230,6 +239,15 @@ def accept_pack(runtime: Runtime, project: Project, sender: Peer, pack: Pack, gr
         embed_later(runtime)
     runtime.index.catch_up()
     return merged
+
+
+def _release_tasks(store: Store, project: Project, graph: Graph) -> None:
+    """End the sender's claims. It adds no version, which would conflict with their later word on the task."""
+    for head in map(head_of, graph.entries):
+        task = store.entries.find(local_id(store, head.entry, project.id)) if head.content.progress == "doing" else None
+        if task and task.origin and task.version == head.version and task.taken_by == head.content.taken_by:
+            stored = next(version for version in store.entries.history(task.id) if version.id == task.version_id)
+            amend(store, replace(stored, content=replace(stored.content, taken_by=UNCLAIMED)))
 
 
 def _without_place(step: Turn | ToolCall) -> Turn | ToolCall:

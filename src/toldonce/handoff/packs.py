@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field
 
 from toldonce.clients.transcripts.reader import parse_timestamp
 from toldonce.errors import BadInput, Refused, TooLarge
+from toldonce.handoff.patches import PATCH_BYTES
 from toldonce.model.conversation import ToolCall, Turn
 from toldonce.share.identity import Identity
 from toldonce.share.peers import Card, Peer
@@ -20,6 +21,7 @@ from toldonce.share.signed import Id, Model, NewerFormat, ProjectName, Signed, T
 
 PACK_BYTES = 64 * 1024 * 1024
 UNPACKED_BYTES = 128 * 1024 * 1024
+NOTE_CHARACTERS = 1000
 PASSPHRASE_CHARACTERS = 10
 PASSPHRASE_VARIABLE = "TOLDONCE_PASSPHRASE"
 _BY_PASSPHRASE = b"age-encryption.org/v1\n-> scrypt "
@@ -42,6 +44,18 @@ class Transcript(Model):
     steps: list[Annotated[Turn | ToolCall, AfterValidator(_checked_step)]]
 
 
+class Cover(Model):
+    """The sender's note, and where the code stands."""
+
+    note: str = Field(default="", max_length=NOTE_CHARACTERS)
+    branch: str | None = Field(default=None, max_length=200)
+    commit: str | None = Field(default=None, pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")
+    unpushed: int = Field(default=0, ge=0, lt=2**31)  # commits
+    uncommitted: int = Field(default=0, ge=0, lt=2**31)  # files that the patch lacks
+    examples: list[Annotated[str, Field(max_length=200)]] = Field(default=[], max_length=20)  # of those
+    patch: str = Field(default="", max_length=PATCH_BYTES)
+
+
 class Pack(Model):
     sender: Card
     recipients: list[Id]  # signed, so that a recipient cannot pass the pack on as if it were meant for another
@@ -50,6 +64,7 @@ class Pack(Model):
     marks: Fingerprints
     graph: dict[str, Any]
     transcripts: list[Transcript] = Field(default=[])
+    cover: Cover = Cover()
 
 
 def seal(identity: Identity, pack: Pack, recipients: Sequence[Peer], passphrase: str | None) -> bytes:
@@ -62,9 +77,9 @@ def seal(identity: Identity, pack: Pack, recipients: Sequence[Peer], passphrase:
     return bytes(pyrage.encrypt(compressed, [pyrage.x25519.Recipient.from_str(peer.recipient) for peer in recipients]))
 
 
-def unseal(identity: Identity, sealed: bytes) -> tuple[Peer, Pack]:
+def unseal(identity: Identity, sealed: bytes, *, may_ask: bool = True) -> tuple[Peer, Pack]:
     """Decrypt and verify a pack, and return its proven sender with it."""
-    passphrase = ask_passphrase(new=False) if sealed.startswith(_BY_PASSPHRASE) else None
+    passphrase = ask_passphrase(new=False) if may_ask and sealed.startswith(_BY_PASSPHRASE) else None
     try:
         compressed = (
             pyrage.passphrase.decrypt(sealed, passphrase) if passphrase else pyrage.decrypt(sealed, [identity.age_key])

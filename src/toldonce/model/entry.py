@@ -27,6 +27,7 @@ RECORDED_KINDS: tuple[RecordedKind, ...] = get_args(RecordedKind)
 
 # The id and the name of the project that holds every entry of global scope.
 GLOBAL = "global"
+UNCLAIMED = "nobody since the handoff"  # as `taken_by`
 LESSON_KEY = "learning"  # in an entry's details
 
 

@@ -17,6 +17,10 @@ _PATCH_DEEDS: dict[str, Deed] = {"add": "create", "update": "change", "delete": 
 _SECRET_FILE = r"(?i)(?:^|[/\\])(?:\.env[^/\\]*|\.netrc|\.pgpass|credentials|id_\w+|[^/\\]*\.(?:env|pem|key|tfvars))$"
 
 
+def is_secret_file(path: str) -> bool:
+    return bool(re.search(_SECRET_FILE, path[-300:]))
+
+
 def actions_of(
     tool: object, arguments: Any, at: str, *, original: object = None, was_made: bool | None = None
 ) -> Iterator[Action]:
@@ -67,7 +71,7 @@ def _changes(
 
 
 def _edit(tool: str, how: Deed, path: str, old: Sequence[str], new: Sequence[str], at: str) -> Action:
-    if re.search(_SECRET_FILE, path[-300:]):
+    if is_secret_file(path):
         return Action(tool=tool, how=how, path=path, at=at)
     added, removed = difference(list(old), list(new))
     return Action(tool=tool, how=how, path=path, added="\n".join(added), removed="\n".join(removed), at=at)
