@@ -26,6 +26,7 @@ Entry | name | {limits.NAME_CHARACTERS} characters |
 Check | one, with its example | {limits.CHECK_CHARACTERS} characters, {limits.CHECK_NESTING} levels deep |
 | a regex; a count in it | {limits.REGEX_CHARACTERS} characters; {checks.re2_syntax.MOST_REPEATS} |
 | a file that `never_code` searches | {limits.CODE_CHARACTERS} characters | not checked, and logged
+| a file whose lines `toldonce check` reads | {limits.CHECKED_FILE_BYTES} bytes | not checked, and named
 | the search of one file | {checks.code.SECONDS} s
     | not checked, and logged; a slow pattern is left out of files of that size for {checks.code.REST_MINUTES} minutes
 Request | arguments of `call`, an MCP message, an HTTP body | {limits.REQUEST_BYTES:bytes} |

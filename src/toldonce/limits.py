@@ -10,6 +10,7 @@ CHECK_CHARACTERS = 20_000  # one check, with its example
 CHECK_NESTING = 16
 REGEX_CHARACTERS = 2_000
 CODE_CHARACTERS = 500_000  # a file that code patterns search
+CHECKED_FILE_BYTES = 20_000_000  # a file whose lines `toldonce check` reads
 CHECKS_CHARACTERS = 100_000  # all checks of one entry, as JSON
 DETAILS_CHARACTERS = 1_000_000
 NESTING = 32

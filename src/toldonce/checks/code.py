@@ -7,8 +7,9 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Container, Sequence
-from contextlib import suppress
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -159,11 +160,26 @@ class CodeSearch:
 
 _own = CodeSearch()
 atexit.register(_own.close)
+_patient: ContextVar[CodeSearch | None] = ContextVar("patient_search", default=None)
 
 
 def code_search() -> CodeSearch:
-    """Return the process's own."""
-    return _own
+    """Return the process's own, or the patient one."""
+    return _patient.get() or _own
+
+
+@contextmanager
+def patient_search(seconds: float) -> Iterator[CodeSearch]:
+    """Have all searches within share one worker with a longer deadline, apart from the one that hooks wait for."""
+    if outer := _patient.get():
+        yield outer
+        return
+    token = _patient.set(search := CodeSearch(seconds))
+    try:
+        yield search
+    finally:
+        _patient.reset(token)
+        search.close()
 
 
 def _start() -> "Popen[bytes]":

@@ -12,7 +12,6 @@ from toldonce.checks.edits import Edit
 from toldonce.checks.rules import Rule
 from toldonce.text.lines import common_ends, lines_of
 
-_MOST_FINDINGS = 20  # of one rule in one file
 _LAYOUT = r"""[\s'"`,;()]+"""  # what a formatter adds and takes away
 
 
@@ -68,9 +67,9 @@ def in_code(rules: Sequence[Rule], edit: Edit) -> Findings:
                 unmatched[same(match.text)] -= 1
             elif len(now) > len(then) or lines[match.line - 1] in added:  # else it changed inside, and matched before
                 own.append(Finding(rule, match.text, match.line if is_whole else None))
-        new += own[:_MOST_FINDINGS]
+        new += own[:edit.most_findings]
     taken_out, kept = _matches(rules, edit.path, removed), _without_spaces("".join(added))
-    gone = [Finding(rule, match.text) for rule in rules for match in taken_out.get(rule.key, [])[:_MOST_FINDINGS]]
+    gone = [Finding(rule, match.text) for rule in rules for match in taken_out.get(rule.key, [])[:edit.most_findings]]
     return Findings(new, [finding for finding in gone if _without_spaces(finding.text) not in kept])
 
 
@@ -104,7 +103,7 @@ def _beyond(lines: list[str], others: list[str], edit: Edit, *, is_removed: bool
     unmatched = Counter(map(_without_spaces, others))
     other_text = edit.after if is_removed else edit.before
     formatted = _layout_free(other_text) if lines and other_text and not edit.by_hand else ""
-    left = _MOST_FINDINGS
+    left = edit.most_findings
     for line in lines:
         if unmatched[_without_spaces(line)]:
             unmatched[_without_spaces(line)] -= 1

@@ -22,6 +22,7 @@ class Edit:
     source: str | None = None  # the file that it is a copy of
     by_hand: bool = True  # false for the work of a generator or formatter
     is_late: bool = False  # it has been made already
+    most_findings: int = 20  # of one rule
 
     @classmethod
     def of_tool(cls, event: FileTouched, folder: str) -> Self:

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from typing import Any, Literal
 
 from toldonce.checks import regex
-from toldonce.checks.code import CodeSearch, NotChecked, is_installed
+from toldonce.checks.code import NotChecked, is_installed, patient_search
 from toldonce.checks.languages import LANGUAGES, contexts, language_of
 from toldonce.checks.matchable import require_globs, require_one_command
 from toldonce.checks.tool_names import matches_tool
@@ -206,7 +205,7 @@ def _why_code_is_missed(check: Check) -> str | None:
     if not is_installed():
         return None  # it may be for a teammate's machine, and a hook here logs that it was not checked
     faults: dict[str, str] = {}
-    with closing(CodeSearch(_SECONDS)) as search:
+    with patient_search(_SECONDS) as search:
         for language, ending in endings.items():
             # The example may be a fragment too.
             for before, after in dict.fromkeys([("", ""), *contexts(language)]):

@@ -40,6 +40,7 @@ class Judge:
         # A replay puts its own in place of these two, which look at the disk.
         self.new_disk: Callable[[], Disk] = Disk
         self.resolve: Callable[[str], str] = os.path.realpath
+        self.fingerprint = content.fingerprint  # short, since a session stores it
 
     def read(self, path: str) -> None:
         for area, relative in self._places(path):
@@ -59,7 +60,7 @@ class Judge:
                 found += [(area, path, edit, finding) for finding in self._in_text(rules, area, path, edit, added)]
                 self._note_edit(area, path, edit)
         for area, path, edit, (rule, text, line) in found:
-            known = content.fingerprint(rule, text)
+            known = self.fingerprint(rule, text)
             was_dirty = edit.is_late and self.work.has("dirty", area.root, digest(f"{known} {path}"))
             if not (was_dirty or self.work.has("stood", area.root, known)):
                 # The count tells a second, equal line from the one that was let through.
@@ -80,7 +81,7 @@ class Judge:
             for path in step.reads:
                 self.read(path)
             places = [place for write in step.writes for place in self._places(write.path)]
-            wants_text = any(_needs_text(rule) for area, path in places for rule in area.rulebook.for_file(path))
+            wants_text = any(needs_text(rule) for area, path in places for rule in area.rulebook.for_file(path))
             breaches += self.edits(list(disk.apply(step, wants_text=wants_text)), branch=step.branch)
             self.ran(step, folder, programs)
         return breaches
@@ -168,7 +169,7 @@ class Judge:
             # Git will show the result against the last commit, from which the file may differ already.
             for rule in (rule for rule in rules if rule.check.verb == "never_write"):
                 for line in content.matching_lines(rule, lines_of(edit.before)):
-                    self._note("dirty", area, digest(f"{content.fingerprint(rule, line)} {path}"))
+                    self._note("dirty", area, digest(f"{self.fingerprint(rule, line)} {path}"))
             return []
         if not edit.by_hand and _is_generated(area, path, edit):
             return []
@@ -180,7 +181,7 @@ class Judge:
         except NotChecked as error:
             self.unchecked += [Breach(rule, area.root, path, path, quote=str(error)) for rule in about_code]
         for rule, text, _ in gone:
-            self._note("stood", area, content.fingerprint(rule, text))
+            self._note("stood", area, self.fingerprint(rule, text))
         return new
 
     def _note_edit(self, area: Area, path: str, edit: Edit) -> None:
@@ -245,5 +246,5 @@ def _meets_text(rule: Rule, edit: Edit) -> bool:
     return not rule.reads_text or (edit.text is not None and rule.applies_to(edit.text))
 
 
-def _needs_text(rule: Rule) -> bool:
+def needs_text(rule: Rule) -> bool:
     return rule.reads_text or rule.check.verb in ("never_write", "never_remove", "never_code")

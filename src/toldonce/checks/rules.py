@@ -50,8 +50,8 @@ class Rule(NamedTuple):
 class Rulebook:
     """The checks of some entries, indexed so that an action meets only those that may be about it."""
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        self.rules = [Rule(entry, check) for entry in entries for check in checks_of(entry)]
+    def __init__(self, entries: Iterable[Entry], rules: Iterable[Rule] = ()) -> None:
+        self.rules = [*(Rule(entry, check) for entry in entries for check in checks_of(entry)), *rules]
         self._by_verb: defaultdict[str, list[Rule]] = defaultdict(list)
         # Both hold positions in `rules`. A rule about all files has the key "".
         self._by_program: defaultdict[str, set[int]] = defaultdict(set)

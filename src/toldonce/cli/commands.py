@@ -8,6 +8,7 @@ from toldonce.cli.command import CliCommand
 from toldonce.lazy import LazyPackage
 
 if TYPE_CHECKING:
+    import toldonce.ci.operations
     import toldonce.cli.completion
     import toldonce.cli.demo
     import toldonce.cli.kinds
@@ -41,6 +42,11 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("journal", "what was asked and what came of it, by day", Operations.journal),
         CliCommand("prime TEXT", "try what a prompt, file or command would be told", Operations.prime),
         CliCommand("try NAME", "try checks on a command, file, message or tool", Operations.try_),
+        CliCommand(
+            "check",
+            "check a change against the repository's rules, as in CI",
+            Operation(lambda: toldonce.ci.operations.check, reads_only=True),
+        ),
         CliCommand("board", "open, doing and done tasks", Operations.board),
         CliCommand("revise NAME", "change an entry", Operations.revise),
         CliCommand("replace OLD NEW", "retire an entry in favour of another", Operations.replace),

@@ -1,0 +1,81 @@
+"""`toldonce check` on 100 changed files against 200 rules: `python -m bench.check_command DATA [--rounds 15]`.
+
+DATA holds `entries.jsonl`. Its entries with checks are repeated up to 200, and published into `.toldonce/`.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from itertools import cycle, islice
+from pathlib import Path
+
+from bench.check_speed import BARE, SOURCES
+from bench.checks import GIT
+from bench.json_lines import read_lines
+from bench.stage import BIN, Stage
+
+MODES = {"the working tree": [], "--staged": ["--staged"], "--base": ["--base", "HEAD~1"]}
+
+
+def publish(stage: Stage, data: Path) -> None:
+    checked = [entry for entry in read_lines(data / "entries.jsonl") if entry["checks"]]
+    entries = [
+        # The number keeps a copy from being merged with its original.
+        entry | {"name": f"rule-{n}", "text": f"{n}. {entry['text']}"}
+        for n, entry in enumerate(islice(cycle(checked), 200))
+    ]
+    stage.home.mkdir()
+    (stage.home / "config.toml").write_text('[search]\nmodel = "none"\n')
+    stage.toldonce("import", stage.write_lines("rules.jsonl", entries))
+    stage.toldonce("publish", *(entry["name"] for entry in entries))
+
+
+def write_sources(stage: Stage, *, changed: bool) -> None:
+    """Each of the 100 files has 500 lines. The change rewrites a line near its top and another near its end."""
+    for number, (name, (block, _, _)) in enumerate(islice(cycle(SOURCES.items()), 100)):
+        blocks = [block.format(n=n + number * 100) for n in range(100)]
+        for at in (10, 90) if changed else ():
+            blocks[at] = blocks[at].replace("order.amount", "net(order)")
+        file = (stage.project / name).with_stem(f"orders{number}")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("".join(blocks))
+
+
+def measure(stage: Stage, label: str, rounds: int) -> None:
+    command, bare, whole = [BIN / "toldonce", "check", "--json", *MODES[label]], [], []
+    for _ in range(rounds):
+        bare += [stage.seconds(BARE) for _ in range(3)]
+        started = time.perf_counter()
+        done = subprocess.run(command, cwd=stage.project, env=stage.environment, stdout=subprocess.PIPE)
+        whole.append(time.perf_counter() - started)
+    report, seconds, start = json.loads(done.stdout), statistics.median(whole), statistics.median(bare)
+    assert (report["files"], report["rules"], report["warnings"]) == (100, 200, []), report["warnings"]
+    found = dict(Counter(breach["verb"] for breach in report["breaches"]))
+    print(f"{label:<18}{seconds * 1000:6.0f} ms = {seconds / start:.1f} x {start * 1000:.0f} ms; breaches: {found}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--rounds", type=int, default=15)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        stage = Stage(Path(folder))
+        publish(stage, options.data)
+        write_sources(stage, changed=False)
+        stage.run([*GIT, "add", "-A"])
+        stage.run([*GIT, "commit", "-qm", "Start"])
+        write_sources(stage, changed=True)
+        measure(stage, "the working tree", options.rounds)
+        stage.run([*GIT, "add", "-A"])
+        measure(stage, "--staged", options.rounds)
+        stage.run([*GIT, "commit", "-qm", "Change"])
+        measure(stage, "--base", options.rounds)
+
+
+if __name__ == "__main__":
+    main()
