@@ -35,7 +35,7 @@ def test_a_newer_database_is_left_alone(server, database):
 def test_the_server_outlives_a_restart_of_postgresql(admin, cluster):
     admin.publish("shop", offer(admin.identity, "Before."))
     cluster.control("restart")
-    assert [admin("GET", "/health").status_code for _ in range(2)] == [503, 200]
+    assert [admin("GET", "/health").status_code for _ in range(2)] == [200, 200]
     assert texts(admin("GET", RECORDS).json()["records"]) == ["Before."]
 
 

@@ -10,7 +10,6 @@ import pytest
 from tests.share.people import SECRET
 from tests.support import UV_RULE, git, make_repository
 from toldonce.api.tools import tools_for
-from toldonce.daemon.jobs import run_due_jobs
 from toldonce.errors import BadInput, Conflict, Refused, Unavailable
 from toldonce.share import pull, team_feed
 from toldonce.share.membership import Membership, save_membership
@@ -20,15 +19,15 @@ from toldonce.store.changes.weakening import Lifting, lifting_blocks
 from toldonce.team import records
 
 
-def follow(person, line):
+def follow(person, line, manual=True):
     *command, url, code = shlex.split(line)
     assert command == ["toldonce", "team", "join"]
-    return person.team_join(url=url, code=code)
+    return person.team_join(url=url, code=code, manual=manual)
 
 
 @pytest.fixture
 def team(server, alice, bob):
-    alice.team_join(url=server.url, code=server.team.accounts.create_organisation("acme").code)
+    alice.team_join(url=server.url, code=server.team.accounts.create_organisation("acme").code, manual=True)
     follow(bob, alice.team_invite().line)
 
 
@@ -77,7 +76,7 @@ def test_changes_flow_both_ways_and_search_shows_only_what_is_active(team, alice
     assert alice.state() == bob.state() and alice.names() == ["outbox"]
     assert [hit.name for hit in alice.team_recall(query="jobs").hits] == ["outbox"]
     bob.share_revoke(name=["outbox"])
-    run_due_jobs(bob.runtime)
+    bob.team_sync()
     assert alice.team_sync().reports[0].removed == ["outbox"]
 
 
@@ -97,7 +96,6 @@ def test_offline_work_queues_and_catches_up(team, server, database, alice, bob):
         server.start(database)
     for member in (alice, bob):
         sync_all(member.runtime)
-        assert "sync_with_team" in [job.operation for job in member.store.jobs.all()]
     assert bob.state() == alice.state() and bob.names() == ["first", "second"]
 
 
@@ -141,8 +139,8 @@ def test_a_reader_listens_and_a_revoked_member_is_told(team, alice, person):
     alice.team_sync()
     carol.offer("mine")
     report = carol.team_subscribe().reports[0]
-    assert (report.added, report.sent) == (["queue"], [])
-    assert "reader" in report.render()
+    assert (report.added, report.sent) == (["queue"], ["mine"])
+    assert "proposals" in report.render()
     alice.team_revoke(member="carol-c")
     with pytest.raises(Refused, match="revoked"):
         carol.team_recall(query="queue")

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     import toldonce.share.identity
     import toldonce.share.operations
     import toldonce.share.peer_operations
+    import toldonce.share.team.views
     import toldonce.share.team_operations
     import toldonce.share.team_recall
     import toldonce.sleep.morning
@@ -150,6 +151,7 @@ class Operations:
     team_join = Operation(lambda: toldonce.share.team_operations.team_join)
     team_leave = Operation(lambda: toldonce.share.team_operations.team_leave)
     team_sync = Operation(lambda: toldonce.share.team_operations.team_sync)
+    team_share = Operation(lambda: toldonce.share.team_operations.team_share)
     team_subscribe = Operation(lambda: toldonce.share.team_operations.team_subscribe)
     team_unsubscribe = Operation(lambda: toldonce.share.team_operations.team_unsubscribe)
     team_status = Operation(lambda: toldonce.share.team_operations.team_status, reads_only=True)
@@ -157,6 +159,8 @@ class Operations:
     team_members = Operation(lambda: toldonce.share.team_operations.team_members, reads_only=True)
     team_role = Operation(lambda: toldonce.share.team_operations.team_role)
     team_revoke = Operation(lambda: toldonce.share.team_operations.team_revoke)
+    team_rollout = Operation(lambda: toldonce.share.team.views.team_rollout)
+    team_history = Operation(lambda: toldonce.share.team.views.team_history, reads_only=True)
     team_audit = Operation(lambda: toldonce.share.team_operations.team_audit, reads_only=True)
 
     peer_send = Operation(lambda: toldonce.handoff.operations.peer_send)

@@ -158,8 +158,9 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand(
             "team create NAME", "on the server: make an organisation", Operation(lambda: toldonce.team.commands.create)
         ),
-        CliCommand("team invite NAME", "print a line that joins another machine", Operations.team_invite),
+        CliCommand("team invite NAME MORE", "print a line that joins each newcomer", Operations.team_invite),
         CliCommand("team join URL CODE", "join a team", Operations.team_join),
+        CliCommand("team share NAME", "share this project's rules, now and from now on", Operations.team_share),
         CliCommand("team sync NAME", "send chosen entries to the team", Operations.team_sync),
         CliCommand("team subscribe NAME", "have the team's entries delivered here", Operations.team_subscribe),
         CliCommand("team unsubscribe", "stop that", Operations.team_unsubscribe),
@@ -168,6 +169,8 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("team members", "list the members", Operations.team_members),
         CliCommand("team role MEMBER ROLE", "set a member's role", Operations.team_role),
         CliCommand("team revoke MEMBER", "revoke a member's token", Operations.team_revoke),
+        CliCommand("team rollout NAME", "who has which rule in force", Operations.team_rollout),
+        CliCommand("team history NAME", "who changed which rule", Operations.team_history),
         CliCommand("team audit", "who did what on the server", Operations.team_audit),
         CliCommand("team leave", "leave the team", Operations.team_leave),
     ),

@@ -13,13 +13,16 @@ from toldonce.cli.command import CliCommand
 from toldonce.cli.commands import COMMANDS
 from toldonce.cli.options import Parser, add_options, given_arguments
 from toldonce.errors import BadInput, BlockStands, ToldonceError
+from toldonce.ipc.control import is_running
 from toldonce.runtime import Runtime
+from toldonce.share.membership import may_send_to_team
 from toldonce.store.changes.weakening import Lifting, lifting_blocks
 from toldonce.text.display import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
+_CHANGING = ("remember", "revise", "replace", "forget", "undo", "accept", "share_revoke")
 _PULLING = ("share_sync", "share_import", "team_sync")
 
 
@@ -99,7 +102,20 @@ def run_command(command: CliCommand, arguments: list[str]) -> int:
             terminal.close()
         if output:
             print(printable(output), flush=True)
+        if operation.name in _CHANGING:
+            _tell_the_team(caller)
     return code
+
+
+def _tell_the_team(caller: Caller) -> None:
+    """Send a change that the team should have, if no daemon runs to do so."""
+    if may_send_to_team(caller.store) and not is_running(caller.runtime.home):
+        try:
+            told = dispatch.run(caller, registry.BackgroundJobs.sync_with_team, {"when": "unsent"}).text
+        except ToldonceError as error:
+            told = str(error)
+        if told:
+            print(printable(told), file=sys.stderr)
 
 
 def _through_daemon(caller: Caller, operation: AnyOperation, given: dict[str, Any], form: Form) -> str | None:

@@ -26,6 +26,8 @@ from toldonce.model.entry import WRITTEN_KINDS, is_learned
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.search.models import find_model
+from toldonce.share.membership import has_team, membership
+from toldonce.share.team.health import team_trouble
 from toldonce.store.sqlite.cipher import describe
 from toldonce.store.sqlite.connections import waiting_at_most
 from toldonce.store.sqlite.database import FAILURES
@@ -214,7 +216,8 @@ def _problems(runtime: Runtime) -> list[str]:
     if trouble := troubles.store_trouble(runtime, thorough=is_small or is_suspect):
         raise Unavailable(" ".join(obstacle) if obstacle and not home.memory_db.exists() else trouble.text)
     obstacles = [" ".join(found) for found in (obstacle, shared_disk(home)) if found]
-    return [*obstacles, *(trouble.text for trouble in troubles.standing(runtime))]
+    team = team_trouble(membership(runtime.store)) if has_team(runtime.store) else None
+    return [*obstacles, *(trouble.text for trouble in troubles.standing(runtime)), *([team.text] if team else [])]
 
 
 def _pauses(caller: Caller) -> list[str]:

@@ -56,7 +56,7 @@ class HttpClient:
         *,
         seconds: float,
         most_bytes: int,
-        query: Mapping[str, int] | None = None,
+        query: Mapping[str, int | str] | None = None,
     ) -> HttpReply:
         """Return the reply, whatever its status. Raise `Unavailable` if there is none, or it is too slow or large."""
         import httpx2

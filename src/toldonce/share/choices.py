@@ -82,3 +82,8 @@ def drop_kinds(store: Store, project: str, kinds: Sequence[str]) -> None:
     store.db.run_many("DELETE FROM chosen_kinds WHERE project = ? AND kind = ?", [(project, kind) for kind in kinds])
     heads = store.entries.heads([project], kinds=kinds, statuses=None)
     store.db.run_many("DELETE FROM choices WHERE chosen AND entry = ?", [(head.id,) for head in heads])
+
+
+def summary(store: Store) -> object:
+    """Return a small value that changes with the choices."""
+    return store.db.rows("SELECT count(*), sum(chosen), (SELECT count(*) FROM chosen_kinds) FROM choices")

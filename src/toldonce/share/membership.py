@@ -1,9 +1,13 @@
 """The team that this memory has joined. The MCP server imports this at every `tools/list`, so it must stay light."""
 
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from toldonce.errors import BadInput
 from toldonce.store.store import Store
+
+# follows: whether projects subscribe by themselves. silent: the ids of feeds that did, and send nothing yet.
+# checkpoint, seals: what shows and mends a restore of the server. reported: a digest of each feed's last holdings.
+Remembered = Literal["follows", "silent", "checkpoint", "seals", "reported"]
 
 
 class Membership(NamedTuple):
@@ -31,3 +35,19 @@ def save_membership(store: Store, joined: Membership) -> None:
 
 def drop_membership(store: Store) -> None:
     store.db.run("DELETE FROM membership")
+    for name in get_args(Remembered):
+        remember(store, name, None)
+
+
+def remembered(store: Store, name: Remembered) -> Any:
+    return store.flags.get(f"team_{name}")
+
+
+def remember(store: Store, name: Remembered, value: object) -> None:
+    if value != remembered(store, name):
+        store.flags.set(f"team_{name}", value)
+
+
+def may_send_to_team(store: Store) -> bool:
+    feeds = store.db.column("SELECT project FROM feeds WHERE sort = 'team'")
+    return any(store.projects.get(project).shared for project in feeds)

@@ -1,13 +1,11 @@
-"""Syncing without being asked: at each sleep, soon after a choice, and every so often with a team."""
+"""Syncing without being asked: at each sleep, and with a team whenever `team/watching.py` finds it due."""
 
 import time
 
 from toldonce.errors import ToldonceError
 from toldonce.runtime import Runtime
 from toldonce.share.feeds import Feed, Feeds, Synced
-from toldonce.store.store import Store
 
-TEAM_EVERY_SECONDS = 15 * 60
 _MOST_SECONDS = 120
 
 
@@ -28,14 +26,7 @@ def sync_all(runtime: Runtime, *, folders: bool = True) -> list[str]:
             lines.append(f"{project.name} could not sync with {feed.title}: {error}")
         else:
             lines += [] if report.is_quiet else f"{project.name}, {report.render()}".splitlines()
-    sync_team_later(store, TEAM_EVERY_SECONDS)
     return lines
-
-
-def sync_team_later(store: Store, seconds: float) -> None:
-    """Queue a sync for the daemon, if any project syncs with a team."""
-    if Feeds(store).select("team"):
-        store.jobs.add("sync_with_team", {}, delay=seconds)
 
 
 def _sync(runtime: Runtime, feed: Feed, deadline: float) -> Synced:

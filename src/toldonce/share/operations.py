@@ -14,7 +14,6 @@ from toldonce.model.wording import label
 from toldonce.share import choices
 from toldonce.share.feeds import Feed, Feeds, Synced, listed
 from toldonce.share.folder import export_records, import_records, sync_folder
-from toldonce.share.nightly import sync_team_later
 from toldonce.share.outgoing import outgoing_graph, require_allowed, require_not_paused, with_steps
 from toldonce.share.pull import came_true_for, count_unreadable
 from toldonce.share.records import SHARED_KINDS
@@ -26,7 +25,6 @@ Corrections = Annotated[bool, "also lessons that quote you"]
 Names = Annotated[list[str] | None, "entries"]
 Kinds = Annotated[list[SharedKind] | None, "every entry of this kind"]
 All = Annotated[bool, "every written entry and lesson"]
-_SOON_SECONDS = 60  # time to take back a slip before the team has it
 
 
 @dataclass(frozen=True)
@@ -118,7 +116,6 @@ def share_add(
     with store.transaction():
         choices.choose(store, project, entries)
         choices.choose_kinds(store, project.id, kinds if always else ())
-    sync_team_later(store, _SOON_SECONDS)
     later = ", and those written later" if always else ""
     words = "".join(f"\n{line}" for history in outgoing_graph(store, entries).entries for line in entry_lines(history))
     return _chosen(
@@ -134,7 +131,6 @@ def share_revoke(caller: Caller, name: Names = None, kind: Kinds = None, all: Al
         of_kinds = [entry for entry in choices.chosen(store, project.id) if entry.kind in kinds]
         choices.drop_kinds(store, project.id, kinds)
         choices.keep_back(store, entries)
-    sync_team_later(store, 0)
     return _chosen(
         "Revoked",
         list({entry.id: entry for entry in [*entries, *of_kinds]}.values()),

@@ -15,10 +15,13 @@ from toldonce.runtime import Runtime
 from toldonce.share import team_protocol
 from toldonce.share.feeds import Feed, Feeds, Synced, listed, one_sync_at_a_time
 from toldonce.share.identity import label
+from toldonce.share.membership import remembered
 from toldonce.share.peers import Peer, Peers
 from toldonce.share.pull import Puller, pull_again, retry_after_upgrade, retry_waiting, stop_pulling
 from toldonce.share.push import OutgoingRecord, Pusher, push_again
 from toldonce.share.records import are_unrelated, fingerprints_of, has_remote, verified_record
+from toldonce.share.team.check_in import check_in
+from toldonce.share.team.holdings import report_holdings
 from toldonce.share.team_client import TeamClient
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
@@ -42,19 +45,23 @@ def team_feed(store: Store, project: Project, name: str | None) -> Feed:
         return feed
     with TeamClient.of(store) as client:
         overview = client.call("GET", "/v1/me", team_protocol.Overview)
-    place = slug(name or "") or _same_repository(store, project.id, overview) or _by_name(store, project, overview)
+    place = slug(name or "") or same_repository(store, project.id, overview) or _by_name(store, project, overview)
     if (limits := overview.member.projects) and place not in limits:
         raise BadInput(f"Your token is limited to {listed(limits)}. Add one of these names to the command.")
     with store.transaction():
         if feed and feed.place != place:
             feeds.remove(feed)
-        return feeds.update(feeds.add(project.id, "team", place).id, listening=bool(feed and feed.listening))
+        listening = feed.listening if feed else bool(remembered(store, "follows"))
+        return feeds.update(feeds.add(project.id, "team", place).id, listening=listening)
 
 
-def drop_team_feeds(runtime: Runtime) -> None:
+def drop_team_feeds(runtime: Runtime) -> list[str]:
+    """Forget every project's team feed, and return the names of the entries that go with them."""
+    dropped = []
     for feed in Feeds(runtime.store).select("team"):
-        stop_pulling(runtime, feed=feed)
+        dropped += stop_pulling(runtime, feed=feed)
         Feeds(runtime.store).remove(feed)
+    return dropped
 
 
 def count_pending(store: Store, feed: Feed) -> int:
@@ -66,17 +73,21 @@ def sync_team(runtime: Runtime, feed: Feed, *, corrections: bool = False, deadli
     store = runtime.store
     try:
         with one_sync_at_a_time(runtime), TeamClient.of(store) as client:
-            overview = client.call("GET", "/v1/me", team_protocol.Overview)
+            overview = check_in(store, client)
             retry_after_upgrade(store)
             retry_waiting(store, feed)
             feed = _catch_up_with_server(store, Feeds(store).get(feed.id), overview)
             report = Synced(feed.title)
             if feed.listening and feed.highest > feed.cursor:
                 _pull(runtime, client, feed, report, deadline)
-            if overview.member.role != "reader":
-                _push(store, client, feed, report, corrections, deadline)
-            elif count_pending(store, feed):
-                report.notes.append("You are a reader, so your chosen entries were not sent.")
+            elif not feed.listening and feed.highest:
+                report.notes.append("Not subscribed, so nothing was fetched. To fetch: toldonce team subscribe")
+            _send(store, client, feed, overview, report, corrections, deadline)
+            after = Feeds(store).get(feed.id)
+            if overview.protocol > 1 and after.highest:
+                report_holdings(store, client, after)
+                if after.highest > feed.highest:
+                    check_in(store, client)
             if overview.projects and not (feed.highest or report.sent):
                 others = listed([listing.name for listing in overview.projects])
                 report.notes.append(f"It has no records yet. The team has: {others}. To use one, add its name.")
@@ -117,7 +128,7 @@ def _hit(match: team_protocol.Match, head: Version) -> Hit:
     )
 
 
-def _same_repository(store: Store, project: str, overview: team_protocol.Overview) -> str | None:
+def same_repository(store: Store, project: str, overview: team_protocol.Overview) -> str | None:
     """Return the name of the team's project that is this repository, if there is one."""
     ours = set(fingerprints_of(store, project))
     for candidate in overview.projects:
@@ -145,11 +156,11 @@ def _catch_up_with_server(store: Store, feed: Feed, overview: team_protocol.Over
     feeds, sequences = Feeds(store), {listing.name: listing.sequence for listing in overview.projects}
     if not feed.highest and feed.place not in sequences and feed.synced:
         # Someone else has since begun this repository's project, under another name.
-        other_name = _same_repository(store, feed.project, overview)
+        other_name = same_repository(store, feed.project, overview)
         if other_name and not feeds.at("team", other_name):
             feed = feeds.update(feed.id, place=other_name)
     with store.transaction():
-        if sequences.get(feed.place, 0) < feed.highest:  # the server was restored from a backup
+        if sequences.get(feed.place, 0) < feed.highest:  # a restore, which a 0.1.0 server does not report
             pull_again(store, [feed.id])
             push_again(store, feed)
         return feeds.update(feed.id, highest=sequences.get(feed.place, 0))
@@ -159,7 +170,9 @@ def _pull(runtime: Runtime, client: TeamClient, feed: Feed, report: Synced, dead
     store, more = runtime.store, True
     with Puller(runtime, feed, report) as puller:
         while more and time.monotonic() < deadline:
-            page = client.call("GET", f"/v1/projects/{feed.place}/records", team_protocol.RecordPage, after=feed.cursor)
+            page = client.call(
+                "GET", f"/v1/projects/{feed.place}/records", team_protocol.RecordPage, after=feed.cursor, proposals=1
+            )
             for signer, name in {stored.record.signer: stored.member for stored in page.records}.items():
                 Peers(store).meet(Peer(signer, name, None))
             puller.pull(stored.record for stored in page.records)
@@ -168,14 +181,40 @@ def _pull(runtime: Runtime, client: TeamClient, feed: Feed, report: Synced, dead
             feed = Feeds(store).update(feed.id, cursor=page.cursor, highest=max(feed.highest, page.cursor))
 
 
-def _push(store: Store, client: TeamClient, feed: Feed, report: Synced, corrections: bool, deadline: float) -> None:
+def _send(
+    store: Store,
+    client: TeamClient,
+    feed: Feed,
+    overview: team_protocol.Overview,
+    report: Synced,
+    corrections: bool,
+    deadline: float,
+) -> None:
+    """Push what the member's role allows: records, or a reader's proposals."""
+    if feed.id in (remembered(store, "silent") or ()):
+        report.notes.append(
+            "This project subscribed by itself. Its chosen entries leave after one `toldonce team sync`."
+        )
+    elif overview.member.role != "reader":
+        _push(store, client, feed, report, corrections, deadline, "records")
+    elif overview.protocol > 1 and feed.highest:
+        _push(store, client, feed, report, corrections, deadline, "proposals")
+        report.notes += ["You are a reader, so what you sent are proposals."] if report.sent else []
+    elif count_pending(store, feed):
+        cause = "the team has no such project yet" if overview.protocol > 1 else "the server needs an upgrade"
+        report.notes.append(f"You are a reader, and your chosen entries were not proposed: {cause}.")
+
+
+def _push(
+    store: Store, client: TeamClient, feed: Feed, report: Synced, corrections: bool, deadline: float, route: str
+) -> None:
     pusher = Pusher(store, feed, report)
     batches = deque(_batches(pusher.pending(corrections=corrections)))
     while batches and time.monotonic() < deadline:
         pusher.begin(batch := batches.popleft())
         body = team_protocol.RecordBatch(records=[outgoing.signed for outgoing in batch])
         try:
-            acknowledged = client.call("POST", f"/v1/projects/{feed.place}/records", team_protocol.Acknowledged, body)
+            acknowledged = client.call("POST", f"/v1/projects/{feed.place}/{route}", team_protocol.Acknowledged, body)
         except BadInput as error:
             # The server takes all of a batch or none, and one entry that it refuses must not hold up the rest.
             if len(batch) > 1:

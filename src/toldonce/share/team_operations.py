@@ -1,21 +1,36 @@
 """Being a member of a team. The server itself is in `toldonce.team`."""
 
 import sys
-from dataclasses import dataclass
-from typing import Annotated, Any
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from toldonce.calls.caller import Caller, Message
-from toldonce.errors import BadInput, Conflict, NotFound, ToldonceError
+from toldonce.errors import BadInput, Conflict, NotFound, Refused, ToldonceError
 from toldonce.net.urls import is_loopback, server_root
-from toldonce.share.feeds import Feeds
+from toldonce.share import choices
+from toldonce.share.consent import standing
+from toldonce.share.feeds import Feeds, listed, one_sync_at_a_time
 from toldonce.share.identity import checked_name, is_called, own_identity
-from toldonce.share.membership import Membership, drop_membership, has_team, membership, save_membership
-from toldonce.share.nightly import TEAM_EVERY_SECONDS, sync_all, sync_team_later
-from toldonce.share.operations import Corrections, SyncReports, project_to_share
+from toldonce.share.membership import (
+    Membership,
+    drop_membership,
+    has_team,
+    membership,
+    remember,
+    remembered,
+    save_membership,
+)
+from toldonce.share.nightly import sync_all
+from toldonce.share.operations import Corrections, Kinds, SyncReports, project_to_share, share_add, share_allow
 from toldonce.share.pull import stop_pulling
 from toldonce.share.signed import built
-from toldonce.share.team_client import TeamClient, invite_line, join
+from toldonce.share.team import calls
+from toldonce.share.team.check_in import check_in
+from toldonce.share.team.health import TOO_OLD
+from toldonce.share.team.watching import TeamWatch, send_unsent, sync_everything
+from toldonce.share.team_client import TeamClient, TokenRefused, invite_line, join
 from toldonce.share.team_feed import count_pending, drop_team_feeds, sync_team, team_feed
 from toldonce.share.team_protocol import ROLES, Audit, Invite, Member, Members, NewInvite, Overview, Rights, Role
 from toldonce.text.display import clip, counted, slug
@@ -28,9 +43,10 @@ Only = Annotated[list[str] | None, "limit them to this project on the server"]
 class Invited:
     line: str
     expires: str
+    lines: dict[str, str] = field(default_factory=dict)  # by name, if several were invited
 
     def render(self) -> str:
-        return self.line
+        return "\n".join(f"{line}  # {name}" for name, line in self.lines.items()) or self.line
 
 
 @dataclass(frozen=True)
@@ -44,44 +60,109 @@ class TeamAnswer:
         return self.text
 
 
-def team_join(caller: Caller, url: Annotated[str, "the server"], code: Annotated[str, "the invite"]) -> Message:
-    """Join a team, with the line that `toldonce team invite` printed. Nothing is sent or received yet."""
-    url = server_root(url, "The team's URL")
-    current = membership(caller.store) if has_team(caller.store) else None
+@dataclass(frozen=True)
+class SharedWithTeam:
+    text: str
+    sent: list[str]
+    exit_code: int
+
+    def render(self) -> str:
+        return self.text
+
+
+def team_join(
+    caller: Caller,
+    url: Annotated[str, "the server"],
+    code: Annotated[str, "the invite"],
+    manual: Annotated[bool, "subscribe to nothing, and trust nobody's rules, until you say so"] = False,
+) -> Message:
+    """Join a team, with the line that `toldonce team invite` printed. Your clones of the team's repositories get its
+    entries, and its admins' rules hold with no further command. Nothing of yours is sent."""
+    store, url = caller.store, server_root(url, "The team's URL")
+    current = membership(store) if has_team(store) else None
     if current and current.url != url:
         raise Conflict(f"This memory is in {current.organisation} at {current.url}. First: toldonce team leave")
-    joined, parts = join(caller.store, url, code), urlsplit(url)
-    if current and current.organisation != joined.organisation:
-        drop_team_feeds(caller.runtime)  # what was chosen for one organisation must not flow to another unasked
-    save_membership(caller.store, Membership(url, joined.token, joined.organisation))
+    joined, parts = join(store, url, code), urlsplit(url)
     lines = [
         f"Joined {joined.organisation} as {joined.member.name} ({joined.member.role}). From their next session on, "
-        "agents can search it with team_recall.",
-        "In a project, `toldonce team subscribe` has its entries delivered and `toldonce team sync` sends yours.",
+        "agents can search it with team_recall."
     ]
+    if current and current.organisation != joined.organisation:
+        lines += _forget_team(caller)  # what was chosen for one organisation must not flow to another unasked
+    save_membership(store, Membership(url, joined.token, joined.organisation))
+    remember(store, "follows", not manual)
+    if manual:
+        lines.append("In a project, `toldonce team subscribe` has its entries delivered.")
+    else:
+        lines += _follow(caller, knows_roles=joined.member.person is not None)
     if parts.scheme == "http" and not is_loopback(parts.hostname or ""):
         lines.append("Careful: the server has no TLS, so anyone on the way can read your token and the entries.")
     return Message("\n".join(lines))
 
 
-def team_leave(caller: Caller) -> Message:
+def team_leave(
+    caller: Caller, force: Annotated[bool, "even as the only admin, or as an admin who cannot reach the server"] = False
+) -> Message:
     """Give up this memory's token, and drop the team's entries that you have neither accepted nor changed."""
-    joined, remark = membership(caller.store), "What you sent stays on the server."
+    joined, own_id = membership(caller.store), own_identity(caller.store).id
+    remark, is_only_admin = "What you sent stays on the server.", False
     try:
         with TeamClient.of(caller.store) as client:
-            client.call("DELETE", f"/v1/members/{own_identity(caller.store).id}", Member)
+            if not (is_only_admin := not force and _is_only_admin(client, own_id)):
+                client.call("DELETE", f"/v1/members/{own_id}", Member)
     except ToldonceError as error:
+        if not (force or isinstance(error, TokenRefused)) and standing.role_of(caller.store, own_id) == "admin":
+            raise Refused(
+                f"{error} You may be its only admin, so nothing was changed. To leave, add --force."
+            ) from None
         remark = f"The token was forgotten, but not revoked. {error}"
-    drop_team_feeds(caller.runtime)
-    drop_membership(caller.store)
-    return Message(f"Left {joined.organisation}. {remark}")
+    if is_only_admin:
+        raise Refused(
+            f"You are the only admin of {joined.organisation}. First `toldonce team role NAME admin`, or add --force: "
+            "then only `toldonce team create` on the server makes another. Joining again needs no leaving."
+        )
+    return Message("\n".join([f"Left {joined.organisation}. {remark}", *_forget_team(caller)]))
+
+
+def _follow(caller: Caller, *, knows_roles: bool) -> list[str]:
+    """Trust the admins, subscribe and sync, and return lines that say so."""
+    store, admins = caller.store, standing.role_key("admin")
+    if admins not in {each.whom for each in standing.granted(store)}:
+        standing.grant(store, admins)
+    trusted = (
+        "You now trust its admins: their rules and changes apply here unasked. "
+        "To end that: toldonce untrust --role admin"
+    )
+    lines = [trusted if knows_roles else f"{TOO_OLD} Ask its admin to upgrade toldonce there."]
+    try:
+        lines += sync_everything(caller.runtime, (caller.folder,) if caller.folder else ())
+    except ToldonceError as error:
+        lines.append(f"{error} The daemon tries again.")
+    names = [store.projects.get(feed.project).name for feed in Feeds(store).select("team") if feed.listening]
+    subscribed = f"Subscribed: {listed(names)}. " if names else ""
+    return [
+        *lines,
+        f"{subscribed}A clone of one of the team's repositories subscribes when an agent first works in it.",
+    ]
+
+
+def _forget_team(caller: Caller) -> list[str]:
+    """Drop the membership and all that rests on it, and return lines that say what went."""
+    store = caller.store
+    with one_sync_at_a_time(caller.runtime):
+        projects = [store.projects.get(feed.project).name for feed in Feeds(store).select("team")]
+        dropped = drop_team_feeds(caller.runtime)
+        standing.forget_team(store)
+        drop_membership(store)
+    lines = [f"No longer synced with it: {listed(projects)}."] if projects else []
+    return lines + ([f"Dropped, as you had neither accepted nor changed them: {listed(dropped)}."] if dropped else [])
 
 
 def team_sync(caller: Caller, name: NameThere = None, corrections: Corrections = False) -> SyncReports:
     """Send this project's chosen entries to the team, and fetch the team's if it has subscribed.
     From then on the daemon does so by itself."""
     feed = team_feed(caller.store, project_to_share(caller), name)
-    sync_team_later(caller.store, TEAM_EVERY_SECONDS)
+    remember(caller.store, "silent", [each for each in remembered(caller.store, "silent") or () if each != feed.id])
     return SyncReports([sync_team(caller.runtime, feed, corrections=corrections)])
 
 
@@ -92,6 +173,19 @@ def team_subscribe(caller: Caller, name: NameThere = None) -> SyncReports:
     synced = team_sync(caller)
     synced.reports[0].notes.insert(0, "Subscribed: the team's entries are delivered here, each with its origin.")
     return synced
+
+
+def team_share(caller: Caller, name: NameThere = None, kind: Kinds = None) -> SharedWithTeam:
+    """Share this project's rules with the team, those written later too, and subscribe.
+    It shows every word that leaves. With `kind`, those kinds in place of rules."""
+    team_feed(caller.store, project_to_share(caller), name)  # so that nothing is allowed if there is no team to reach
+    share_allow(caller)
+    chosen = share_add(caller, kind=kind or ["rule"], always=True)
+    _, _, words = chosen.text.partition("\n")
+    kinds = " and ".join(choices.chosen_kinds(caller.store, caller.own_project().id))
+    synced = team_subscribe(caller, name)
+    lines = [words, synced.render(), f"From now on every {kinds} that is written or changed here goes to the team."]
+    return SharedWithTeam("\n".join(filter(None, lines)), synced.reports[0].sent, synced.exit_code)
 
 
 def team_unsubscribe(caller: Caller) -> Message:
@@ -113,8 +207,9 @@ def team_status(caller: Caller) -> TeamAnswer:
     try:
         with TeamClient.of(store) as client:
             overview = client.call("GET", "/v1/me", Overview)
-        data |= overview.model_dump()
+        data |= overview.model_dump(include={"organisation", "member", "projects", "protocol", "packs"})
         lines.append(f"You are {overview.member.name} ({overview.member.role}).")
+        lines += [TOO_OLD] if overview.protocol < 2 else []
         lines += [f"  {listing.name}: {counted(listing.sequence, 'record')}" for listing in overview.projects]
     except ToldonceError as error:
         lines.append(str(error))
@@ -133,26 +228,37 @@ def team_invite(
     only: Only = None,
     days: Annotated[int, "until it expires"] = 7,
     url: Annotated[str | None, "the server as they reach it; by default, as you do"] = None,
+    more: Annotated[list[str] | None, "further names, each of which gets a line"] = None,
 ) -> Invited:
     """As an admin, print a line that joins one other machine to the team. It works once.
     A member of that name loses at once what `role` and `only` leave out."""
     address = server_root(url, "--url") if url else membership(caller.store).url
     projects = [slug(project) for project in only or ()]
-    wanted = built(
-        NewInvite, role=role or "writer", name=checked_name(name) if name else None, projects=projects, days=days
-    )
+    names = list(dict.fromkeys(map(checked_name, filter(None, [name, *(more or ())]))))
+    wanted = [
+        built(NewInvite, role=role or "writer", name=each, projects=projects, days=days) for each in names or [None]
+    ]
+    lines = []
     with TeamClient.of(caller.store) as client:
-        if wanted.name and (role or projects):
-            _lower_rights(client, wanted, own_identity(caller.store).id)
-        invite = client.call("POST", "/v1/invites", Invite, wanted)
-    return Invited(invite_line(address, invite.code), invite.expires)
+        for terms in wanted:
+            if terms.name and (role or projects):
+                _lower_rights(client, terms, own_identity(caller.store).id)
+            invite = client.call("POST", "/v1/invites", Invite, terms)
+            lines.append(invite_line(address, invite.code))
+        _keep_seals(caller, client)
+    return Invited(lines[0], invite.expires, dict(zip(names, lines, strict=True)) if len(names) > 1 else {})
 
 
 def team_members(caller: Caller) -> TeamAnswer:
     """As an admin, list the team's members."""
     with TeamClient.of(caller.store) as client:
         found = client.call("GET", "/v1/members", Members)
-    lines = [f"{member.id}  {member.name} ({_rights_of(member)})" for member in found.members]
+    lines = []
+    for member in found.members:
+        lines.append(f"{member.id}  {member.name} ({_rights_of(member)})")
+        lines += [
+            f"{each.id}    another machine" for each in member.machines if each.id != member.id and not each.revoked
+        ]
     return TeamAnswer("\n".join(lines), found.model_dump())
 
 
@@ -170,17 +276,32 @@ def team_role(
         found = _the_one(member, [candidate for candidate in _members_called(client, member) if not candidate.revoked])
         kept = [] if all_projects or role == "admin" else found.projects
         changed = _set_rights(client, found, built(Rights, role=role, projects=list(map(slug, only or kept))))
+        _keep_seals(caller, client)
     return Message(f"{changed.name} ({changed.id}) is now: {_rights_of(changed)}.")
 
 
-def team_revoke(caller: Caller, member: Annotated[str, "a name or id"]) -> Message:
-    """As an admin, revoke a member's token, the open invites that they made, and those in their name."""
+def team_revoke(
+    caller: Caller,
+    member: Annotated[str, "a name or id"],
+    machine: Annotated[bool, "only the machine with that id, such as a lost laptop"] = False,
+) -> Message:
+    """As an admin, revoke all of a member's machines, the open invites that they made, and those in their name."""
     with TeamClient.of(caller.store) as client:
         called = _members_called(client, member)
-        # One who has left may still hold an invite.
-        found = _the_one(member, [candidate for candidate in called if not candidate.revoked] or called[-1:])
-        revoked = client.call("DELETE", f"/v1/members/{found.id}", Member)
-    return Message(f"Revoked the token and the invites of {revoked.name} ({revoked.id}). What they shared stays.")
+        if machine:
+            machines = [each for one in called for each in one.machines or [one] if not each.revoked]
+            found = _the_one(member, [each for each in machines if is_called(member, each.name, each.id)])
+            revoked = calls.revoke_machine(client, found.id)
+        else:
+            # One who has left may still hold an invite.
+            found = _the_one(member, [candidate for candidate in called if not candidate.revoked] or called[-1:])
+            own_id = own_identity(caller.store).id
+            if own_id in {each.id for each in found.machines or [found]}:
+                raise BadInput("That is you. Use `toldonce team leave`, or --machine with the id of another machine.")
+            revoked = client.call("DELETE", f"/v1/members/{found.id}", Member)
+        _keep_seals(caller, client)
+    what = "one machine" if machine else "the tokens and the invites"
+    return Message(f"Revoked {what} of {revoked.name} ({revoked.id}). What they shared stays.")
 
 
 def team_audit(
@@ -197,14 +318,40 @@ def team_audit(
     return TeamAnswer("\n".join(lines), audit.model_dump())
 
 
-def sync_with_team(caller: Caller) -> Message:
-    """Catch up with the team, and queue the next time."""
-    return Message("\n".join(sync_all(caller.runtime, folders=False)))
+def sync_with_team(caller: Caller, when: Literal["now", "due", "unsent"] = "now") -> Message:
+    """Catch up with the team: now, if the daemon's watch finds it due, or if a change waits to be sent."""
+    if when == "due":
+        lines = caller.runtime.shared(TeamWatch).step()
+    elif when == "unsent":
+        lines = send_unsent(caller.runtime)
+    else:
+        lines = sync_all(caller.runtime, folders=False)
+    return Message("\n".join(lines))
+
+
+def _keep_seals(caller: Caller, client: TeamClient) -> None:
+    """Note a change to the members now, so that this memory can put it back after a restore of the server."""
+    with one_sync_at_a_time(caller.runtime), suppress(TokenRefused):  # an admin may have revoked themselves
+        check_in(caller.store, client)
+
+
+def _is_only_admin(client: TeamClient, own_id: str) -> bool:
+    """Return whether this machine is the one admin of a team that has other members."""
+    if calls.overview(client).member.role != "admin":
+        return False
+    members = client.call("GET", "/v1/members", Members).members
+    machines = [each for member in members for each in member.machines or [member]]
+    roles = {machine.role for machine in machines if machine.id != own_id and not machine.revoked}
+    return bool(roles) and "admin" not in roles
 
 
 def _members_called(client: TeamClient, handle: str) -> list[Member]:
     members = client.call("GET", "/v1/members", Members).members
-    return [member for member in members if is_called(handle, member.name, member.id)]
+    return [
+        member
+        for member in members
+        if any(is_called(handle, each.name, each.id) for each in member.machines or [member])
+    ]
 
 
 def _the_one(handle: str, found: list[Member]) -> Member:

@@ -134,15 +134,15 @@ class Overview(Model):
     private: Annotated[int, Field(description="the sequence of the last blob in the private feed")] = 0
     packs: Annotated[int, Field(description="how many wait for the member")] = 0
     restored: Annotated[bool, Field(description="whether the server has lost the checkpoint in `since`")] = False
+    checkpoint: Annotated[str, Field(description="names this moment in the server's history")] = ""
 
 
 class Since(Model):
-    since: Annotated[str, Field(pattern=r"^(\d{1,18}@[\dT:.Z-]{1,30})?$", description="a pulse's checkpoint")] = ""
+    since: Annotated[str, Field(pattern=r"^(\d{1,18}@[\dT:.Z-]{1,30})?$", description="an earlier checkpoint")] = ""
 
 
 class Pulse(Model):
     stamp: Annotated[str, Field(description="changes whenever there is news for the member")]
-    checkpoint: Annotated[str, Field(description="names this moment in the server's history")]
 
 
 class RecordBatch(Model):

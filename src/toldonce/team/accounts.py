@@ -104,7 +104,8 @@ class Accounts:
         use_invite = """DELETE FROM invites WHERE code_hash = ? AND expires > ?
                         RETURNING organisation, name, role, projects, barred, person"""
         save_member = f"""
-            INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, NULL, NULL) ON CONFLICT (organisation, id) DO UPDATE
+            INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, NULL, NULL)
+            ON CONFLICT (organisation, id) DO UPDATE
             SET name = excluded.name, role = excluded.role, projects = excluded.projects,
                 token_hash = excluded.token_hash, revoked = NULL,
                 person = excluded.person, changed = excluded.changed

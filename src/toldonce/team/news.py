@@ -20,6 +20,7 @@ def overview(db: TeamDatabase, access: Access, projects: list[TeamProject], sinc
             private=boxes.last_private(sql, access),
             packs=boxes.count_packs(sql, access),
             restored=audit.has_lost(sql, access.organisation, since),
+            checkpoint=audit.checkpoint(sql, access.organisation),  # read last, so that it covers all the rest
         )
 
 
@@ -37,4 +38,4 @@ def pulse(db: TeamDatabase, access: Access) -> Pulse:
     with db.reading() as sql:
         # With the secret in it, the stamp does not give away the counts of projects that the member cannot reach.
         stamp = hashlib.sha256(repr(sql.rows(counters, member.person, organisation)).encode()).hexdigest()[:16]
-        return Pulse(stamp=stamp, checkpoint=audit.checkpoint(sql, organisation))
+        return Pulse(stamp=stamp)

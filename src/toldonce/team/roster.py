@@ -8,11 +8,12 @@ import hmac
 import json
 
 from toldonce.errors import BadInput, Refused
+from toldonce.model import times
 from toldonce.share.identity import label
 from toldonce.share.peers import peer_from_card
 from toldonce.share.signed import Signed
-from toldonce.share.team_protocol import Member, Signer
-from toldonce.team.accounts import Access, require_member, take_turn
+from toldonce.share.team_protocol import Member, Rights, Signer
+from toldonce.team.accounts import Access, machines_of, require_member, take_turn
 from toldonce.team.database import Sql, TeamDatabase
 
 _SEALED = ("id", "name", "role", "projects", "token_hash", "joined", "revoked", "person", "changed")
@@ -50,18 +51,35 @@ def reinstate(db: TeamDatabase, access: Access, seals: list[str]) -> list[Member
     with db.writing() as sql:
         take_turn(sql, access.organisation)
         access.confirm(sql)
-        secret, changed = _secret(sql, access), []
+        secret, changed, sealed = _secret(sql, access), [], set()
         for seal in seals:
             if hmac.compare_digest(seal[:64].encode(), _mac(secret, seal[64:]).encode()):
-                changed += [member_id for (member_id,) in sql.rows(save, access.organisation, *json.loads(seal[64:]))]
+                row = json.loads(seal[64:])
+                sealed.add(row[0])
+                changed += [member_id for (member_id,) in sql.rows(save, access.organisation, *row)]
         members = [require_member(sql, access.organisation, member_id) for member_id in changed]
         for member in members:
+            _end_later_machines(sql, access, member, sealed)
             state = "revoked" if member.revoked else member.role
             access.log(sql, "reinstate", f"{label(member.name, member.id)} {state}")
         if members:
-            # The restore has also brought back invites that were used or ended. The operator's are made anew at will.
+            # The restore has also brought back invites that were used or ended.
             sql.rows("DELETE FROM invites WHERE organisation = ?", access.organisation)
         return members
+
+
+def _end_later_machines(sql: Sql, access: Access, member: Member, sealed: set[str]) -> None:
+    """Revoke the machines that a member added since the restore, with rights that they had lost before it."""
+    machines = machines_of(sql, access.organisation, member.person)
+    known = [machine for machine in machines if machine.id in sealed]
+    ((changed,),) = sql.rows(
+        "SELECT changed FROM members WHERE organisation = ? AND id = ?", access.organisation, member.id
+    )
+    for machine in machines:
+        is_allowed = any(Rights(role=each.role, projects=each.projects).covers(machine) for each in known)
+        if machine.joined > changed and not is_allowed:
+            update = "UPDATE members SET revoked = ?, changed = ? WHERE organisation = ? AND id = ?"
+            sql.rows(update, times.now(), times.now(), access.organisation, machine.id)
 
 
 def _authors(sql: Sql, access: Access) -> set[str]:

@@ -25,6 +25,8 @@ from toldonce.model.entry import GLOBAL, Content, Kind
 from toldonce.privacy.erase import UNFINISHED
 from toldonce.runtime import Runtime
 from toldonce.search.models import find_model, search_settings
+from toldonce.share.membership import has_team, membership
+from toldonce.share.team.health import team_trouble
 from toldonce.store.jobs import MOST_ATTEMPTS
 from toldonce.store.sqlite import cipher, recovery
 from toldonce.store.sqlite.files import DAMAGE, connect, faults_in
@@ -199,6 +201,16 @@ def check_jobs(runtime: Runtime) -> Iterator[Finding]:
         yield Finding("jobs", "warning", text, "Remove the cause; `toldonce doctor --repair` then tries again.")
     if not parked:
         yield Finding("jobs", "ok", f"{len(jobs) or 'none'} waiting")
+
+
+def check_team(runtime: Runtime) -> Iterator[Finding]:
+    if not has_team(runtime.store):
+        return
+    joined = membership(runtime.store)
+    if trouble := team_trouble(joined):
+        yield Finding("team", "fault" if trouble.is_fault else "warning", trouble.text, trouble.remedy)
+    else:
+        yield Finding("team", "ok", f"{joined.organisation} at {joined.url} answers, and takes your token.")
 
 
 def check_log(runtime: Runtime) -> Iterator[Finding]:

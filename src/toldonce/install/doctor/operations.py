@@ -83,6 +83,7 @@ def _run_checks(runtime: Runtime, folder: str | None, root: Path | None) -> list
         ("jobs", checks.check_jobs, {"home", "store", "index"}),
         ("ingest", checks.check_transcripts, {"home", "store"}),
         ("checks", check_rules, {"home", "store", "index"}),
+        ("team", checks.check_team, {"home", "store"}),
         ("log", checks.check_log, set()),
         ("pause", partial(checks.check_pause, folder=folder), {"home", "store"}),
         ("agents", check_agents, set()),
