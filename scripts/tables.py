@@ -87,7 +87,7 @@ Team server | a request
 | a private feed | {share.team_protocol.PRIVATE_BYTES:bytes}, {share.team_protocol.PRIVATE_BLOBS} blobs |
 | a blob of it, or a pack left for a member | {share.team_protocol.BLOB_BYTES:bytes} |
 | packs from one machine that wait for one member | {share.team_protocol.WAITING_PACKS} |
-| age of a pack that waits | {share.team_protocol.PACK_DAYS} days | it is gone
+| age of a pack that waits | {share.team_protocol.PACK_DAYS} days | it is no longer offered
 | age of an event in the audit log | {team.audit.KEPT_DAYS} days (`--audit-days`) | it is deleted
 Web UI | a form; the sign-in form | {limits.REQUEST_BYTES:bytes}; {web.site._SMALL_FORM_BYTES:bytes} |
 | a password | {ipc.web_access.SHORTEST_PASSWORD} to {ipc.web_access.LONGEST_PASSWORD} characters |

@@ -92,6 +92,13 @@ def test_a_team(alice, bob, new_reader, record):
         assert names(bob) == [RULE["name"]]
         assert bob.asks("toldonce team recall QUERY", QUERY="install packages")["hits"][0]["name"] == RULE["name"]
         assert "writer" in str(bob.asks("toldonce team status"))
+        alice.asks("toldonce team share")
+        assert alice.asks("toldonce team rollout")["machines"][1]["in_force"] == [RULE["name"]]
+        assert bob.asks("toldonce team history")["changes"][0]["action"] == "added"
+        alice.run("toldonce", "remember", "rule", "Keep commits small.", "--name", "small")  # with no daemon
+        bob.start_daemon()
+        wait_for(bob, lambda: "small" in names(bob))
+        bob.stop_daemon()
         bob.asks("toldonce team unsubscribe")
         assert names(bob) == []
         assert len(alice.asks("toldonce team members")["data"]["members"]) == 2

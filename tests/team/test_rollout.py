@@ -12,9 +12,10 @@ from tests.team.test_people import laptop_of
 from toldonce.errors import Refused
 from toldonce.install.doctor.checks import check_team
 from toldonce.share.consent import standing
-from toldonce.share.team import watching
+from toldonce.share.team import calls, watching
 from toldonce.share.team.watching import TeamWatch
 from toldonce.share.team_client import TeamClient
+from toldonce.share.team_protocol import Pulse
 
 on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
@@ -222,3 +223,18 @@ def test_the_only_admin_does_not_leave_by_accident_and_leaving_says_what_goes(le
     left = lead.team_leave(force=True).text
     assert f"No longer synced with it: {lead.project.name}" in left and "changed them: queue" in left
     assert standing.granted(lead.store) == []
+
+
+@on_sqlite
+def test_a_route_that_the_server_lacks_asks_for_its_upgrade_and_polling_does_without(lead, bob, monkeypatch, clock):
+    join(lead, bob)
+    monkeypatch.setattr(calls, "pulse", lambda client: client.call("GET", "/v1/newer", Pulse))
+    with TeamClient.of(bob.store) as client, pytest.raises(Refused, match="upgrade toldonce there"):
+        calls.pulse(client)
+    watch = TeamWatch(bob.runtime)
+    watch.step()
+    lead.note("later", kind="rule")
+    lead.team_sync()
+    clock.now += watching.POLL_SECONDS
+    watch.step()
+    assert "later" in bob.names()

@@ -67,9 +67,9 @@ def in_code(rules: Sequence[Rule], edit: Edit) -> Findings:
                 unmatched[same(match.text)] -= 1
             elif len(now) > len(then) or lines[match.line - 1] in added:  # else it changed inside, and matched before
                 own.append(Finding(rule, match.text, match.line if is_whole else None))
-        new += own[:edit.most_findings]
+        new += own[: edit.most_findings]
     taken_out, kept = _matches(rules, edit.path, removed), _without_spaces("".join(added))
-    gone = [Finding(rule, match.text) for rule in rules for match in taken_out.get(rule.key, [])[:edit.most_findings]]
+    gone = [Finding(rule, match.text) for rule in rules for match in taken_out.get(rule.key, [])[: edit.most_findings]]
     return Findings(new, [finding for finding in gone if _without_spaces(finding.text) not in kept])
 
 

@@ -236,7 +236,8 @@ def team_invite(
     projects = [slug(project) for project in only or ()]
     names = list(dict.fromkeys(map(checked_name, filter(None, [name, *(more or ())]))))
     wanted = [
-        built(NewInvite, role=role or "writer", name=each, projects=projects, days=days) for each in names or [None]
+        built(NewInvite, role=role or "writer", name=each or None, projects=projects, days=days)
+        for each in names or [""]
     ]
     lines = []
     with TeamClient.of(caller.store) as client:

@@ -133,7 +133,7 @@ def _feed_of(caller: Caller) -> Feed:
 def _compared(
     store: Store, feed: Feed, rules: list[Entry], machine: protocol.Member, report: protocol.ReportedHoldings | None
 ) -> MachineRules:
-    seen = max(filter(None, [machine.seen, report and report.at]), default=None)
+    seen = max(filter(None, [machine.seen, report.at if report else None]), default=None)
     found = MachineRules(machine.name, machine.id, machine.role, seen, report.at if report else None)
     held = {local_id(store, each.entry, feed.project): each for each in (report.entries if report else ())}
     for rule in rules if report else ():
