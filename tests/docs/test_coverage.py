@@ -11,6 +11,8 @@ NOT_RUN = {
     "python3 -m venv .venv && .venv/bin/pip install .": "it needs the network; the tests run in such an install",
     "python3 scripts/test.py": "it runs these tests",
     "toldonce demo --memory": "it is slow, and the tests of the web UI run it",
+    "python3 -m venv ~/.toldonce-venv": "it needs the network; the tests run in such an install",
+    "~/.toldonce-venv/bin/toldonce setup": "`tests/real_clients` runs it, with the real client",
     "docker ": "it needs Docker",
     "```\nmemory.example.com {": "it configures Caddy",
     "```nginx": "it configures nginx",
