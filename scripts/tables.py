@@ -29,6 +29,9 @@ Check | one, with its example | {limits.CHECK_CHARACTERS} characters, {limits.CH
 | a file whose lines `toldonce check` reads | {limits.CHECKED_FILE_BYTES} bytes | not checked, and named
 | the search of one file | {checks.code.SECONDS} s
     | not checked, and logged; a slow pattern is left out of files of that size for {checks.code.REST_MINUTES} minutes
+Repository | files in `.toldonce/`; the size of one
+    | {repository.place.MOST_RULE_FILES}; {repository.place.MOST_RULE_BYTES} bytes | not read, and named
+| reading changed files in one hook | {repository.noticing._SECONDS_IN_A_HOOK} s | the next hook reads the rest
 Request | arguments of `call`, an MCP message, an HTTP body | {limits.REQUEST_BYTES:bytes} |
 | a query; its `k` | {limits.QUERY_CHARACTERS} characters; {limits.RECALL_HITS} |
 Hook | payload | {hook._MOST_BYTES:bytes} | silence

@@ -16,6 +16,7 @@ from toldonce.exchange.following.noticing import follow
 from toldonce.faults import log_fault
 from toldonce.ipc.client import NoAnswer, NoDaemon, request
 from toldonce.lessons.maintenance.first_use import upgrade_once
+from toldonce.repository.noticing import follow_folder
 from toldonce.runtime import Runtime
 from toldonce.store.sqlite.connections import waiting_at_most
 from toldonce.store.sqlite.database import FAILURES
@@ -26,6 +27,11 @@ _CALLER_FIELDS = ("folder", "project_name", "actor", "session")
 _SECONDS = 600
 _ALSO_READING_LESSONS = ("purge", "export", "sleep", "morning", "merge_projects", "split_project")
 _SHOWING_ENTRIES = ("context", "recall", "list", "prime", "try")
+_NEEDING_THE_REPOSITORY = (
+    *_SHOWING_ENTRIES,
+    *("read", "why", "revise", "replace", "forget", "undo", "status", "audit"),
+    *("publish", "mute", "unmute", "trust_repository", "untrust_repository"),
+)
 _ADDING_ENTRIES = ("remember", "chain", "import", "peer_open")
 
 
@@ -48,6 +54,9 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
     """Run the operation with arguments that already have the right types."""
     try:
         admit(caller, operation)
+        if operation.name in _NEEDING_THE_REPOSITORY and not caller.visiting:
+            folder = None if caller.project_name else caller.folder
+            caller.project = follow_folder(caller.runtime, caller.project, folder)
         if operation.name in _SHOWING_ENTRIES and not caller.visiting:
             with waiting_at_most(1):
                 follow(caller.runtime, caller.project)

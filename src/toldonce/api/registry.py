@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     import toldonce.measure.operations
     import toldonce.privacy.pause
     import toldonce.privacy.purge
+    import toldonce.repository.operations
     import toldonce.share.identity
     import toldonce.share.operations
     import toldonce.share.peer_operations
@@ -133,6 +134,12 @@ class Operations:
 
     import_ = Operation(lambda: toldonce.exchange.operations.import_)
     export = Operation(lambda: toldonce.exchange.operations.export)
+
+    publish = Operation(lambda: toldonce.repository.operations.publish)
+    mute = Operation(lambda: toldonce.repository.operations.mute)
+    unmute = Operation(lambda: toldonce.repository.operations.unmute)
+    trust_repository = Operation(lambda: toldonce.repository.operations.trust_repository)
+    untrust_repository = Operation(lambda: toldonce.repository.operations.untrust_repository)
 
     share_allow = Operation(lambda: toldonce.share.operations.share_allow)
     share_deny = Operation(lambda: toldonce.share.operations.share_deny)

@@ -161,6 +161,8 @@ class Caller:
 
     def entry_to_read(self, handle: str) -> Entry:
         """Return the entry or turn for a name, `project/name` or an id."""
+        if (entry := self.store.repository.standing_for(self.project, handle)) and self.may_read(entry.project):
+            return entry
         try:
             return self.store.entries.resolve(self.visible, handle, self.readable)
         except NotFound:

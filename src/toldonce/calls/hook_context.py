@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from toldonce.model import wording
 from toldonce.model.chain import reversed_ending
@@ -41,6 +41,14 @@ class Ranked(NamedTuple):
     recurs: bool  # it fits in a way that makes a habit; see `delivery.standing`
 
 
+class RepositoryFollower(Protocol):
+    """What `repository.noticing` does for one hook call."""
+
+    def project_at(self, folder: str, known: Project | None) -> Project | None: ...
+    def follow(self, project: Project) -> None: ...
+    def weakens(self, entry: Entry, text: str) -> bool: ...
+
+
 class HookContext:
     """One hook call in progress. Handlers leave here what the call did, and `hooks.commit` stores it."""
 
@@ -71,6 +79,7 @@ class HookContext:
         self.checkout_at = cache(find_checkout)
         self._projects: dict[str, Project | None] = {}
         self.follow: Callable[[Project], None] = lambda project: None  # brings in what changed in its imported files
+        self.repository: RepositoryFollower | None = None
         self._lacking: dict[tuple[str, str | None], set[str]] = {}
 
     @property
@@ -96,11 +105,13 @@ class HookContext:
         return self.store.sessions.seen(self.session) | self.notes.loaded.ids
 
     def lacking_in(self, project: Project | None) -> set[str]:
-        """Return the ids of the imported entries that the files of the project's checkout do not have."""
+        """Return the ids of the entries that the files of the project's checkout leave out."""
         if project is None:
             return set()
         if (key := (project.id, project.root)) not in self._lacking:
             self._lacking[key] = set()  # a fault in following is met once
+            if self.repository:
+                self.repository.follow(project)
             self.follow(project)
             self._lacking[key] = self.store.followed.lacking(project)
         return self._lacking[key]
@@ -118,6 +129,8 @@ class HookContext:
             is_own = own and checkout and checkout.root == own.root != os.path.realpath(os.path.expanduser("~"))
             is_below = own and not checkout and os.path.join(folder, "").startswith(os.path.join(own.root or "", ""))
             self._projects[folder] = own if is_own else self.store.projects.find(folder) or (own if is_below else None)
+            if self.repository and checkout and not is_own:
+                self._projects[folder] = self.repository.project_at(folder, self._projects[folder])
         return self._projects[folder]
 
     def room(self, moment: MomentName) -> int:

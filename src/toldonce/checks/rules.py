@@ -9,7 +9,7 @@ from typing import NamedTuple
 from toldonce.checks import regex
 from toldonce.checks.edits import Edit
 from toldonce.model.checks import FINISH, VERBS, Check
-from toldonce.model.entry import Entry, checks_of, is_in_force, is_on_branch
+from toldonce.model.entry import Entry, checks_of, is_in_force, is_lacking, is_on_branch
 from toldonce.text import globs
 from toldonce.text.shell import parse_cue
 
@@ -91,7 +91,7 @@ class Area(NamedTuple):
     root: str
     branch: str | None
     rulebook: Rulebook
-    lacking: Set[str] = frozenset()  # ids of imported entries that this checkout's files do not have
+    lacking: Set[str] = frozenset()  # ids of the entries that this checkout's files leave out
 
     def in_force(self, rules: Sequence[Rule]) -> list[Rule]:
         return [
@@ -100,7 +100,7 @@ class Area(NamedTuple):
             if is_on_branch(rule.check.branches, self.branch)
             and is_on_branch(rule.entry.branches, self.branch)
             and is_in_force(rule.entry)
-            and (rule.entry.id not in self.lacking or rule.entry.enforce == "block")
+            and not is_lacking(rule.entry, self.lacking)
         ]
 
 

@@ -137,6 +137,13 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("import PATH", "bring in rules files, notes, JSON Lines or an export", Operations.import_),
         CliCommand("export PATH", "write the memory out as Markdown pages or an archive", Operations.export),
     ),
+    "Rules in the repository": (
+        CliCommand("publish NAMES", "write entries to .toldonce/, for every clone", Operations.publish),
+        CliCommand("mute NAME", "switch a rule of the repository off for yourself", Operations.mute),
+        CliCommand("unmute NAME", "switch it on again", Operations.unmute),
+        CliCommand("repository trust", "let this repository's rules ask and block", Operations.trust_repository),
+        CliCommand("repository untrust", "keep them at a hold again", Operations.untrust_repository),
+    ),
     "Sharing": (
         CliCommand("whoami", "this memory's name, id and public keys", Operations.whoami),
         CliCommand("trust PEER", "take in a peer's records", Operations.trust),

@@ -4,7 +4,7 @@ import re
 
 from toldonce.calls.hook_context import HookContext, Pick
 from toldonce.model import events, times
-from toldonce.model.entry import WRITTEN_KINDS, Entry
+from toldonce.model.entry import REPOSITORY, WRITTEN_KINDS, Entry, is_lacking
 from toldonce.text.display import clip, first_few
 
 _MOST_CHANGES = 2000
@@ -47,12 +47,21 @@ def _tell(hook: HookContext, entries: list[Entry], lacking: set[str]) -> None:
     notes, reworded, ended = hook.notes, [], []
     for entry in (entry for entry in entries if entry.kind in WRITTEN_KINDS and entry.project in hook.visible):
         then = entry if _is_own_change(hook, entry) else _as_given(hook, entry)
-        holds = entry.status == "active" and (entry.id not in lacking or entry.enforce == "block")
+        holds = entry.status == "active" and not is_lacking(entry, lacking)
         if not holds and entry.id not in notes.withdrawn and then.status == "active":
             ended.append(entry)
         elif holds and (entry.id in notes.withdrawn or then.text != entry.text):
             reworded.append(entry)
     notes.withdrawn = sorted({*notes.withdrawn, *(entry.id for entry in ended)} - {entry.id for entry in reworded})
+    for entry in list(ended):
+        # A file of the repository now stands for it, or words it otherwise on this branch.
+        heir = hook.store.repository.named(hook.project, entry.name)
+        if heir and heir.id not in lacking and (entry.origin == REPOSITORY or entry.status == "active"):
+            ended.remove(entry)
+            if heir.text == entry.text:
+                hook.log_delivery("write", Pick(heir, "given before in the same words"), 0)
+            elif heir not in reworded:
+                reworded.append(heir)
     if ended and not hook.session.withheld:
         names = first_few([entry.name for entry in ended], _MOST_NAMED)
         hook.reply.context.append(f"{events.PREFIX} No longer in force here: {names}.")

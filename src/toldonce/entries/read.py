@@ -22,6 +22,7 @@ from toldonce.model.entry import (
     Status,
     Version,
     has_expired,
+    is_lacking,
 )
 from toldonce.model.link import Link, LinkType
 from toldonce.model.not_here import NotHere
@@ -41,7 +42,7 @@ _READ_BACKWARDS = {
     "part_of": "has part",
     "contradicts": "contradicted by",
 }
-_SOURCE_KEYS = ("file", "conversation", "turn")
+_SOURCE_KEYS = ("file", "rule_file", "conversation", "turn")
 _SHOWN_FIELDS = (*NOTE_FIELDS, *CUE_FIELDS, "tags", "remind_from", "until", "branches")
 _DONE_SHOWN = 15
 
@@ -125,6 +126,8 @@ class EntryDetail:
         if self.entry.status == "active" and self.entry.is_closed:
             return f"is {self.entry.progress}."
         if self.is_lacking and self.entry.status == "active":
+            if "file" not in (self.entry.source or {}):
+                return "is NOT in force here: it is muted, or .toldonce/ words it otherwise or has dropped it."
             return f"is NOT in this checkout's files. It came from the branch {self.entry.branch}."
         if self.entry.status == "active" and not has_expired(self.entry):
             return "is current" + (" and pinned." if self.entry.pinned else ".")
@@ -194,7 +197,7 @@ def read(
         offset=max(offset, 0),
         exceptions=[] if time else store.exceptions.select(entry=entry.id, projects=caller.readable),
         story=None if time else story_of(caller, entry),
-        is_lacking=not time and entry.enforce != "block" and entry.id in store.followed.lacking(caller.project),
+        is_lacking=not time and is_lacking(entry, store.followed.lacking(caller.project)),
     )
 
 
@@ -212,7 +215,7 @@ def list_(
     statuses = None if status == "any" else [status] if status else ["active", "candidate"]
     entries = caller.store.entries.select(projects, kinds=kind and [kind], statuses=statuses, progress=progress)
     lacking = () if status == "any" else caller.store.followed.lacking(caller.project)
-    listed = [entry for entry in entries if entry.id not in lacking or entry.enforce == "block"]
+    listed = [entry for entry in entries if not is_lacking(entry, lacking)]
     plan = plan_of(caller.store, projects)
     tasks = iter(plan.sorted([entry for entry in listed if entry.is_open_task]))  # in the places that they hold
     blocked = {entry.id: plan.blockers[entry.id] for entry in listed if entry.id in plan.blockers}

@@ -9,6 +9,7 @@ from toldonce.model import wording
 from toldonce.model.entry import GLOBAL, Entry
 from toldonce.store.changes.journal import Change, Operation
 from toldonce.store.undo import revert
+from toldonce.store.writes import require_own
 from toldonce.text.display import clip, slug
 
 CHANGE_NOUNS: dict[Operation | None, str] = {
@@ -62,6 +63,11 @@ def undo(
     if to is not None and change is not None:
         raise BadInput("Give the version to restore or the change to take back, and not both.")
     store, taken_back = caller.store, []
+    if (theirs := store.repository.standing_for(caller.project, name)) and change is None:
+        with store.transaction():
+            if to is not None or not store.repository.set_muted(theirs, False):
+                require_own(theirs, caller.actor)
+        return Undone(theirs, "Took back the muting.", [], [], None)
     home = caller.project.id if caller.project and caller.project.id != GLOBAL else None
     # An undo is recorded too, so that the person hears if one from an agent's shell weakens a rule.
     with store.lifecycle.change("undo" if to is None else "restore", caller.actor):

@@ -24,7 +24,7 @@ from toldonce.exchange.sources import ImportSource, SourceReader
 from toldonce.exchange.vault import INDEX, is_export
 from toldonce.history.turns import Turns
 from toldonce.home import write_whole
-from toldonce.model.entry import GLOBAL, to_stored
+from toldonce.model.entry import GLOBAL, REPOSITORY, to_stored
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.store.changes.redaction_notes import redaction_notes
@@ -119,6 +119,7 @@ def export(
     manifest = manifest_of(store, chosen if all or len(chosen) > 1 else None)
     with snapshot(store):
         entries = store.entries.select([project.id for project in chosen], statuses=None)
+        entries = [entry for entry in entries if entry.origin != REPOSITORY]
         graph = collect(store, entries) if ending == ".cbor" else None
         manifest.exclusions = exclusions_of(store) if graph and all else None
         manifest.exceptions = exceptions_of(store) if graph and all else None

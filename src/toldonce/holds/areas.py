@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from toldonce.calls.hook_context import HookContext
 from toldonce.checks.rules import Area, Rulebook
-from toldonce.model.entry import GLOBAL
+from toldonce.model.entry import GLOBAL, Entry
 from toldonce.model.project import visible_from
 from toldonce.runtime import Runtime
 from toldonce.text.display import possible_path
@@ -45,15 +45,23 @@ class Areas:
         """`programs` are those that the call may run. Only their `forbids` are read, as a memory may have thousands."""
         self._hook = hook
         self._home = os.path.realpath(hook.call.session.folder)
-        ids = {entry for entry, _ in hook.store.entries.forbidding(programs)} if programs else ()
-        entries = sorted(hook.store.entries.many(ids), key=lambda entry: entry.created) if ids else []
-        self._forbidding = [entry for entry in entries if not entry.checks]
+        self._programs = programs
+        self._forbidding: tuple[int, list[Entry]] = (-1, [])  # with the count of writes at which they were read
         self._found: dict[str, list[Area]] = {}
 
     def __call__(self, folder: str) -> Sequence[Area]:
         if folder not in self._found:
             self._found[folder] = self._look_up(os.path.realpath(possible_path(folder)))
         return self._found[folder]
+
+    def _with_forbids(self) -> list[Entry]:
+        """They are read after a checkout's files were followed, which may have brought some."""
+        store = self._hook.store
+        if self._programs and self._forbidding[0] != (writes := store.writes):
+            ids = {entry for entry, _ in store.entries.forbidding(self._programs)}
+            entries = sorted(store.entries.many(ids), key=lambda entry: entry.created) if ids else []
+            self._forbidding = (writes, [entry for entry in entries if not entry.checks])
+        return self._forbidding[1]
 
     def _look_up(self, folder: str) -> list[Area]:
         hook, checkout = self._hook, self._hook.checkout_at(folder)
@@ -74,6 +82,6 @@ class Areas:
             is_own = project is None or project.id in projects
             lacking = hook.lacking_in(project if is_own else replace(hook.store.projects.get(projects[0]), root=root))
             areas.append(Area(root, branch, hook.runtime.shared(Rulebooks).of(projects), lacking))
-            if entries := [entry for entry in self._forbidding if entry.project in projects]:
+            if entries := [entry for entry in self._with_forbids() if entry.project in projects]:
                 areas.append(Area(root, branch, Rulebook(entries), lacking))
         return areas

@@ -11,7 +11,7 @@ from toldonce.checks import message
 from toldonce.checks.rules import Breach
 from toldonce.checks.work import digest
 from toldonce.history.breaches import Breaches, LoggedBreach, Outcome
-from toldonce.holds.own_commands import is_lifting
+from toldonce.holds.own_commands import is_lifting, lifts_a_block
 from toldonce.model import wording
 from toldonce.model.checks import Enforce
 from toldonce.model.events import PREFIX
@@ -95,7 +95,7 @@ class Enforcer:
     def _mode(self, breach: Breach, when: When) -> Enforce:
         mode = breach.rule.entry.enforce
         if is_lifting(breach):
-            return "hold"
+            return "block" if lifts_a_block(breach) else "hold"
         if not breach.is_sure or (mode == "hold" and self._hook.runtime.settings.general.hold == "never"):
             return "tell"
         if mode not in ("ask", "block"):
@@ -175,7 +175,7 @@ class Enforcer:
             pick = Pick(entry, own[0].rule.check.describe())
             (self._hook.log_delivery if line.is_shown else self._hook.log_naming)("hold", pick, len(line.text))
             self._hook.deliveries[-1] = replace(self._hook.deliveries[-1], withheld=False)
-            lifting = ["  That command would lift this check. Run it only if the user asked you to."]
+            lifting = ["  That would lift this check. Do it only if the user asked you to."]
             lines += [line.text, *(lifting if is_lifting(own[0]) else message.lines(own))]
         return lines
 

@@ -119,6 +119,8 @@ class _Call:
             breaches = self._judge_action(edits, lines)
         breaches = [*late, *(breach for breach in breaches if not self._may_be_a_move(breach))]
         named = self._enforce(breaches, "before")
+        if own_commands.PROGRAM in self._programs:
+            own_commands.refuse_trusting(self._hook, [step for _, steps in lines for step in steps])
         reply = self._hook.reply
         if reply.asks or not reply.hold:
             # It counts once the client reports it done: the person may yet refuse it.
@@ -137,7 +139,9 @@ class _Call:
         return "git" in self._programs and bool(step.matching_cue([COMMIT]))
 
     def _judge_action(self, edits: Sequence[events.FileTouched], lines: Sequence[Line]) -> list[Breach]:
-        breaches = self._judge.edits([Edit.of_tool(event, self._folder) for event in edits])
+        of_tools = [Edit.of_tool(event, self._folder) for event in edits]
+        breaches = self._judge.edits(of_tools)
+        breaches += own_commands.lifted_by_edits(self._hook, of_tools, [step for _, steps in lines for step in steps])
         for event in self._hook.call.events:
             if isinstance(event, events.ToolProposed):
                 breaches += self._judge.call(event.name, event.arguments, self._folder, event.other_names)

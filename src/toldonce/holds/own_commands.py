@@ -1,19 +1,24 @@
-"""Holding the agent's own `toldonce` commands that would lift a check. It stops a careless agent, and no other."""
+"""Holding the agent's own `toldonce` commands and edits that would lift a check. It stops only a careless agent."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 
 from toldonce.calls.hook_context import HookContext
+from toldonce.checks.edits import Disk, Edit
 from toldonce.checks.rules import Breach, Rule
 from toldonce.model.checks import Check
-from toldonce.model.entry import Entry, checks_of
+from toldonce.model.entry import Entry, checks_of, file_of
+from toldonce.model.events import PREFIX
 from toldonce.text.shell.steps import Step
 
 PROGRAM = "toldonce"
-_ABOUT_AN_ENTRY = {"forget", "replace", "undo", "purge", "revise", "resolve", "call"}
+_ABOUT_AN_ENTRY = {"forget", "replace", "undo", "purge", "revise", "resolve", "call", "mute"}
 _ABOUT_ALL = {"pause", "restore", "uninstall"}
 _HARMLESS_OPTIONS = {"--why", "--how", "--when", "--tags", "--paths", "--commands", "--weight", "--json"}
 _LIFTING = Check(verb="never_run", items=(PROGRAM,), key="lifting")
+_EDITING = Check(verb="never_edit", items=(".toldonce/",), key="editing")
 _MOST_NAMED = 3
+_TRUSTING = ("trust_repository", "untrust_repository", "trust-repository", "untrust-repository")
 
 
 def lifted_checks(hook: HookContext, step: Step) -> Iterator[Breach]:
@@ -24,14 +29,50 @@ def lifted_checks(hook: HookContext, step: Step) -> Iterator[Breach]:
                 yield Breach(Rule(entry, _LIFTING), hook.session.folder, step.text, quote=step.text)
 
 
+def refuse_trusting(hook: HookContext, steps: Sequence[Step]) -> None:
+    """Refuse a command that sets the trust in a repository. That repository's own rules may be asking for it."""
+    for form in (form for step in steps for form in step.forms if form.program == PROGRAM):
+        words = [word.text for word in form.arguments]
+        is_trusting = words[:2] in (["repository", "trust"], ["repository", "untrust"]) or set(words) & set(_TRUSTING)
+        if is_trusting and not {"--help", "-h"} & set(words):
+            hook.reply.hold = f"{PREFIX} Blocked: only the user decides whether to trust a repository. Tell them."
+            hook.reply.asks, hook.reply.is_firm = False, True
+            hook.reply.stop_notice = "Blocked an agent from setting your trust in this repository."
+
+
+def lifted_by_edits(hook: HookContext, edits: Sequence[Edit], steps: Sequence[Step]) -> Iterator[Breach]:
+    """Yield a breach for each rule whose checks a change in `.toldonce/` would weaken."""
+    disk = Disk()
+    written = (step for step in steps if any(".toldonce" in write.path for write in step.writes))
+    for edit in [*edits, *(edit for step in written for edit in disk.apply(step, wants_text=True))]:
+        root, found, name = os.path.normpath(edit.path).rpartition(f"{os.sep}.toldonce")
+        project = hook.project_at(os.path.realpath(root)) if found and name[:1] in ("", os.sep) else None
+        if not (project and hook.repository and project.root == os.path.realpath(root)):
+            continue
+        hook.lacking_in(project)  # which reads its files
+        reading = hook.store.repository.followed.reading(project)
+        rules = reading.rules if reading else {}
+        ids = rules.get(f".toldonce/{name[1:]}", []) if name else [ids[0] for ids in rules.values() if edit.deletes]
+        for entry in filter(checks_of, hook.store.entries.many(ids)):
+            if edit.deletes or edit.after is None or hook.repository.weakens(entry, edit.after):
+                subject = f"{file_of(entry)} {edit.deletes} {edit.added} {edit.removed}"
+                yield Breach(Rule(entry, _EDITING), project.root or "", subject, file_of(entry))
+
+
 def is_lifting(breach: Breach) -> bool:
-    return breach.rule.check is _LIFTING
+    return breach.rule.check in (_LIFTING, _EDITING)
+
+
+def lifts_a_block(breach: Breach) -> bool:
+    """Return whether nothing else would stop it: a command asks for a person by itself, and a file does not."""
+    return breach.rule.check is _EDITING and breach.rule.entry.enforce == "block"
 
 
 def _entries_at_risk(hook: HookContext, words: list[str]) -> list[Entry]:
     entries = hook.store.entries
     options = {word.partition("=")[0] for word in words if word.startswith("--")}
     command = next((word for word in words if word in _ABOUT_AN_ENTRY | _ABOUT_ALL), None)
+    command = "publish" if "publish" in words and "--overwrite" in options else command
     if command in _ABOUT_ALL or (command == "purge" and "--project" in options):
         return entries.many(entry for entry, _ in entries.checked(hook.visible))
     if command is None or (command == "revise" and options <= _HARMLESS_OPTIONS) or "still_true" in words:
@@ -41,5 +82,6 @@ def _entries_at_risk(hook: HookContext, words: list[str]) -> list[Entry]:
         return []
     names = [name for word in operands[:8] for name in word.split('"')[:40] if name]
     found = (entries.named(project, name.rpartition("/")[2]) for name in names for project in hook.visible)
-    named = [entry for entry in found if entry and entry.status == "active"]
+    theirs = (hook.store.repository.named(hook.project, name) for name in names)
+    named = [entry for entry in (*found, *theirs) if entry and entry.status == "active"]
     return [entry for entry in named[:1] if checks_of(entry)]  # `replace` names the successor second

@@ -28,6 +28,7 @@ from toldonce.lessons.maintenance.first_use import upgrade_in_hook
 from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 from toldonce.model.project import Project
+from toldonce.repository.noticing import follow_repository
 from toldonce.runtime import Runtime
 from toldonce.store.redact import redact_value
 from toldonce.store.sqlite.connections import waiting_at_most
@@ -139,6 +140,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
     """Return the handlers in the order in which each event meets them. Each passes over events that are not its own."""
     if runtime.mode == "fallback":
         return [
+            follow_repository,
             whereabouts.follow,
             follow_files,
             lost_folders.tell_at_start,
@@ -161,6 +163,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
 
     return [
         detection.embed_ahead,  # first, so that another core embeds while entries are ranked
+        follow_repository,
         whereabouts.follow,
         follow_files,
         lost_folders.tell_at_start,

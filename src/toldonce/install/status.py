@@ -24,6 +24,7 @@ from toldonce.ipc.control import DaemonState, daemon_state
 from toldonce.model import times
 from toldonce.model.entry import WRITTEN_KINDS, is_learned
 from toldonce.model.project import Project
+from toldonce.repository.summary import FolderState, folder_state
 from toldonce.runtime import Runtime
 from toldonce.search.models import find_model
 from toldonce.share.membership import has_team, membership
@@ -51,6 +52,7 @@ class Status:
     pauses: list[str]  # the names of the paused projects, or "everything"
     trial: str | None  # when the running one began
     entries: dict[str, int]  # active ones, by kind
+    repository: FolderState | None  # its `.toldonce/`
     model: str | None
     model_problem: str | None
     unembedded: int
@@ -84,6 +86,7 @@ class Status:
             "home": f"{self.home} (encryption {self.encryption})",
             "project": f"{self.project.name} ({self.project.root})" if self.project else "none for this folder yet",
             "entries": (", ".join(kinds) or "none") + ("; PAUSED" if self.paused else ""),
+            "repo": self.repository,
             "paused": self.pauses and f"{', '.join(self.pauses)}: nothing is recorded or delivered there",
             "trial": self.trial and f"begun {times.age(self.trial)}, {trial}",
             "history": "; ".join(str(part) for part in waiting if part),
@@ -96,6 +99,7 @@ class Status:
         lines = [
             *rows.items(),
             *(("PROBLEM", problem) for problem in self.problems),
+            *(("PROBLEM", fault) for fault in (self.repository.faults[:5] if self.repository else ())),
             *(("notice", notice) for notice in self.notices),
             ("next", self.next),
         ]
@@ -151,6 +155,7 @@ def status(caller: Caller) -> Status:
         pauses=_pauses(caller),
         trial=store.flags.get("trial"),
         entries=entries,
+        repository=folder_state(caller.runtime, caller.project, str(root)),
         model=search.model,
         model_problem=search.problem,
         unembedded=search.unembedded,

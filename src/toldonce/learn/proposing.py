@@ -14,7 +14,7 @@ from toldonce.learn.known import known_entries
 from toldonce.learn.messages import comparable
 from toldonce.lessons.lesson import Lesson
 from toldonce.model.checks import VERBS
-from toldonce.model.entry import CUE_FIELDS, Content, Entry, Version, checks_of, is_learned
+from toldonce.model.entry import CUE_FIELDS, REPOSITORY, Content, Entry, Version, checks_of, is_learned
 from toldonce.model.project import Project
 from toldonce.store.store import Store
 from toldonce.store.validate import checked
@@ -54,6 +54,8 @@ class Proposer:
 
     def refine(self, entry: Entry, draft: EntryDraft, old: Entry | None = None) -> Taken:
         """Add the draft's quotes to an entry, and propose its cues and checks. Only a learned one may be reworded."""
+        if entry.origin == REPOSITORY:
+            raise BadInput(f"The repository has this already, as [{entry.name}].")
         waiting = self._proposals.learned_for(entry)
         learned = (waiting and waiting.learned) or Learned()
         changes = learned.changes | self._changes(replace(entry, **learned.changes), draft)
@@ -121,6 +123,9 @@ class Proposer:
         named = sorted((entry for entry in known if entry.name == name), key=lambda entry: entry.scope == "global")
         if not (old := next((entry for entry in named if entry.status in CURRENT), None)):
             draft.notes += [] if named else [f"It replaces nothing: no entry here is named {name}."]
+            return None
+        if old.origin == REPOSITORY:
+            draft.notes.append(f"It replaces nothing: [{name}] is the repository's, and changes only in its file.")
             return None
         if old is same and comparable(draft.fields.get("text", old.text)) == comparable(old.text):
             return None

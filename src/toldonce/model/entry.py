@@ -1,6 +1,6 @@
 """An entry: its versioned content, and what this copy of the memory knows about it."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, fields
 from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple, get_args
@@ -28,6 +28,7 @@ RECORDED_KINDS: tuple[RecordedKind, ...] = get_args(RecordedKind)
 # The id and the name of the project that holds every entry of global scope.
 GLOBAL = "global"
 UNCLAIMED = "nobody since the handoff"  # as `taken_by`
+REPOSITORY = "the repository"  # the origin of an entry that mirrors a file of `.toldonce/`
 LESSON_KEY = "learning"  # in an entry's details
 
 
@@ -185,6 +186,17 @@ def is_in_force(entry: Content) -> bool:
     """Return whether an entry may be delivered unasked today. Its `branches` are for `is_on_branch`."""
     has_ended = entry.is_closed or has_expired(entry) or is_unproven(entry)
     return entry.status == "active" and not has_ended and (entry.remind_from or "") <= times.today()
+
+
+def is_lacking(entry: Entry, lacking: Container[str]) -> bool:
+    """Return whether a checkout's files leave it out. An imported block stands whatever its file says."""
+    is_imported = "file" in (entry.source or {})
+    return entry.id in lacking and not (entry.enforce == "block" and is_imported)
+
+
+def file_of(entry: Entry) -> str:
+    """Return the path of the file that a repository's entry mirrors."""
+    return str((entry.source or {}).get("rule_file"))
 
 
 def is_unproven(entry: Content) -> bool:

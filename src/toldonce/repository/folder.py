@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from toldonce.repository.place import FOLDER, MOST_RULE_BYTES, MOST_RULE_FILES, is_rule_name, listed
-from toldonce.repository.rule_file import FileFault, RuleFile, name_of, read_rule
+from toldonce.repository.place import FOLDER, MOST_RULE_BYTES, MOST_RULE_FILES, is_rule_name, listed, name_of
+from toldonce.repository.rule_file import FileFault, RuleFile, read_rule
 from toldonce.text.display import encodable
 
 

@@ -3,6 +3,8 @@
 import os
 from stat import S_ISDIR
 
+from toldonce.text.display import slug
+
 FOLDER = ".toldonce"
 MOST_RULE_FILES = 500
 MOST_RULE_BYTES = 50_000  # of one file
@@ -10,6 +12,10 @@ MOST_RULE_BYTES = 50_000  # of one file
 
 def is_rule_name(name: str) -> bool:
     return name.lower().endswith(".md") and name.lower() != "readme.md" and not name.startswith((".", "#"))
+
+
+def name_of(path: str) -> str:
+    return slug(path.rpartition("/")[2].rpartition(".")[0])
 
 
 def listed(root: str, home: str) -> list[os.DirEntry[str]] | None:

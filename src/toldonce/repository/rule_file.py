@@ -5,17 +5,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from toldonce.checks.matchable import require_one_command, require_paths
 from toldonce.checks.validation import normalised, require_able_to_fire
 from toldonce.errors import BadInput
 from toldonce.exchange.documents import Document, parse
 from toldonce.exchange.files import decoded
+from toldonce.lazy import LazyPackage
 from toldonce.model import times
 from toldonce.model.checks import VERBS, Enforce
 from toldonce.model.entry import FIELDS, LIST_FIELDS, NOTE_FIELDS, WRITTEN_KINDS, Content, Verdict
+from toldonce.repository.place import name_of
 from toldonce.text.display import clip, slug
+
+if TYPE_CHECKING:
+    import toldonce.exchange.rules
+else:
+    toldonce = LazyPackage("toldonce")  # its patterns are slow to compile, and only hand-written files need them
 
 FORMAT = 1
 KINDS = tuple(kind for kind in WRITTEN_KINDS if kind not in ("task", "chain"))
@@ -59,10 +66,6 @@ def read_rule(data: bytes, path: str, *, try_checks: bool = True) -> RuleFile | 
         return FileFault(path, int(place[1] or 1) if place else 1, said[place.end() if place else 0 :])
 
 
-def name_of(path: str) -> str:
-    return slug(path.rpartition("/")[2].rpartition(".")[0])
-
-
 def _read(text: str, path: str, try_checks: bool) -> RuleFile:
     document = _document(text, path)
     if (version := document.text("toldonce")) not in ("", str(FORMAT)):
@@ -78,10 +81,8 @@ def _read(text: str, path: str, try_checks: bool) -> RuleFile:
     with _at(document.place("paths")):
         require_paths(fields["paths"], fields["paths"] if try_checks else ())
     if not version and document.header.keys().isdisjoint(("checks", "forbids", *VERBS)):
-        from toldonce.exchange.rules import cues_of  # its patterns are slow to compile
-
         is_rule = fields["kind"] == "rule"
-        inferred = cues_of(fields["text"], is_rule=is_rule)
+        inferred = toldonce.exchange.rules.cues_of(fields["text"], is_rule=is_rule)
         holds = is_rule and not fields["paths"]  # a command's hold knows no folder
         fields |= {k: v for k, v in inferred.items() if not fields[k] and (holds or k in ("paths", "commands"))}
     return RuleFile(path, Content(name=name, **fields), skipped)

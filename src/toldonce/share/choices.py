@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from toldonce.errors import Refused
-from toldonce.model.entry import Entry
+from toldonce.model.entry import REPOSITORY, Entry
 from toldonce.model.project import Project
 from toldonce.share.disclosures import entries_received_from
 from toldonce.share.records import SHARED_KINDS
@@ -48,6 +48,8 @@ def why_not_shareable(store: Store, entry: Entry, project: str) -> str | None:
     """Return why the entry cannot be shared from the project, as a clause, or None if it can."""
     if entry.kind not in SHARED_KINDS:
         return f"is a recorded {entry.kind}, and conversations never leave"
+    if entry.origin == REPOSITORY:
+        return "is the repository's, and travels with it"
     if entry.project != project:
         return "is not this project's own. Hand it over with `toldonce peer send`, or move it into the project"
     if entry.kind == "lesson" and store.entries.history(entry.id)[0].origin:

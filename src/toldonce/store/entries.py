@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from toldonce.errors import NotFound
 from toldonce.model import times
-from toldonce.model.entry import GLOBAL, LESSON_KEY, Content, Entry, Status, Version, from_stored
+from toldonce.model.entry import GLOBAL, LESSON_KEY, REPOSITORY, Content, Entry, Status, Version, from_stored
 from toldonce.store.sqlite.database import IN_JSON, Database, Row, placeholders
 from toldonce.text.display import clip, slug
 from toldonce.text.hidden import without_hidden
@@ -76,6 +76,12 @@ class Entries:
     def named(self, project: str, name: str) -> Entry | None:
         return next(iter(self._where("e.project = ? AND e.name = ?", project, slug(name))), None)
 
+    def wordings(self, project: str, name: str | None = None) -> list[Entry]:
+        """Return the repository's entries, or those of one name: one for each wording that its branches have."""
+        if name is None:
+            return self._where("e.project = ? AND e.name LIKE '%@%' AND v.origin = ?", project, REPOSITORY)
+        return self._where("e.project = ?1 AND e.name BETWEEN ?2 || '@' AND ?2 || '@~'", project, name)
+
     def resolve(self, visible: Sequence[str], handle: str, within: Sequence[str] | None = None) -> Entry:
         """Return the entry for a name, looked for in the `visible` projects in order, or `project/name`, or an id.
 
@@ -88,6 +94,8 @@ class Entries:
         for project in visible:
             if entry := self.named(project, name):
                 return entry
+        if wordings := [each for project in visible for each in self.wordings(project, slug(name))]:
+            return max(wordings, key=lambda each: (each.status == "active", each.updated))
         if (entry := self.find(slug(handle))) and (within is None or entry.project in within):
             return entry
         # A stored name may hold a hidden character, and is shown without it.
@@ -184,7 +192,7 @@ class Entries:
     def pinned(self, projects: Sequence[str]) -> list[Entry]:
         condition = f"""e.number IN (SELECT number FROM entries INDEXED BY entries_pinned
                                      WHERE pinned AND project IN ({placeholders(projects)}) AND status = 'active')"""
-        return sorted(self._where(condition, *projects), key=lambda entry: (-entry.weight, entry.created))
+        return sorted(self._where(condition, *projects), key=lambda e: (e.origin == REPOSITORY, -e.weight, e.created))
 
     def latest(self, project: str, kind: str, *, updated_after: str, limit: int) -> list[Entry]:
         """Return a project's most recently changed active entries of one kind, straight from an index."""
@@ -314,6 +322,7 @@ class Entries:
                         CROSS JOIN entries e ON e.project = p.id AND e.name = ? WHERE {condition}"""
         recent = f"SELECT name FROM entries WHERE project IN ({placeholders(projects)}) ORDER BY number DESC LIMIT 2000"
         close = self._db.column(elsewhere, name, *values) or get_close_matches(name, self._db.column(recent, *projects))
+        close = list(dict.fromkeys(each.partition("@")[0] for each in close))
         return f"Did you mean {', '.join(close[:3])}?" if close else "Find its name with recall."
 
 
@@ -336,7 +345,8 @@ def _filter(
 
 def _entry(row: Row) -> Entry:
     fields = from_stored(json.loads(without_hidden(row[0])))
-    fields.update(zip(_COLUMNS, row[1:], strict=False), accepted=bool(row[-3]), name=row[-2], pinned=bool(row[-1]))
+    fields.update(zip(_COLUMNS, row[1:], strict=False), accepted=bool(row[-3]), pinned=bool(row[-1]))
+    fields["name"] = row[-2].partition("@")[0]  # see `Writer.place`
     return Entry(**fields)
 
 

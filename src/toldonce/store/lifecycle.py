@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from toldonce.errors import BadInput, Conflict
 from toldonce.model import evidence
-from toldonce.model.entry import Actor, Entry
+from toldonce.model.entry import REPOSITORY, Actor, Entry
 from toldonce.model.link import Link, LinkType
 from toldonce.store.changes.notices import MOST_AT_ONCE, Notices
 from toldonce.store.entries import Entries
@@ -192,7 +192,7 @@ class Lifecycle:
 
 def _taken_over(old: Entry, new: Entry) -> dict[str, Any]:
     """Return the fields that a successor gets from the entry that it replaces."""
-    if old.status != "active" or not new.accepted or new.project != old.project:
+    if old.status != "active" or not new.accepted or new.project != old.project or new.origin == REPOSITORY:
         return {}
     pin = {"pinned": True} if old.pinned else {}
     return pin | ({"due": old.due} if old.due and new.kind == "task" and not new.due else {})

@@ -155,7 +155,7 @@ class Links:
                   WHERE (l.source = ?1 OR l.target = ?1) AND l.type = 'contradicts' AND l.removed IS NULL
                   AND e.status = 'active' AND e.project IN ({placeholders(projects)}) LIMIT 1"""
         name: str | None = self._db.value(sql, entry_id, *projects)
-        return name
+        return name and name.partition("@")[0]
 
     def open_contradictions(self, projects: Sequence[str], limit: int = -1) -> list[Link]:
         """Return the contradictions whose sides are both active, and both in the projects. Oldest first."""

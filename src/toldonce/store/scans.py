@@ -65,7 +65,7 @@ def fields_in_force(db: Database, project: str, kinds: Sequence[str], names: Seq
     """Yield two or more named fields of each entry that is in force and not disproven, one entry at a time."""
     paths = ", ".join(f"'$.{name}'" for name in names)
     sql = f"""
-        SELECT e.id, e.head, e.name, e.kind,
+        SELECT e.id, e.head, substr(e.name, 1, instr(e.name || '@', '@') - 1), e.kind,
                unixepoch(iif(v.version = 1, e.created, (
                    SELECT min(recorded) FROM versions
                    WHERE entry = e.id AND content ->> 'commit' IS v.content ->> 'commit'))),

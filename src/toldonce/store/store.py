@@ -9,6 +9,7 @@ from toldonce.model.project import Project
 from toldonce.settings import Settings
 from toldonce.store.changes.exceptions import Exceptions
 from toldonce.store.changes.followed import Followed
+from toldonce.store.changes.repository import RepositoryRules
 from toldonce.store.entries import Entries
 from toldonce.store.flags import Flags
 from toldonce.store.gate import Gate
@@ -38,6 +39,7 @@ class Store:
         self.entries = Entries(self.db)
         self.write = Writer(self.db, self.entries, self.flags, settings)
         self.followed = Followed(self.db)
+        self.repository = RepositoryRules(self.db)
         self.links = Links(self.db)
         self.exceptions = Exceptions(self.db)
         self.lifecycle = Lifecycle(self.db, self.entries, self.write, self.links)

@@ -26,7 +26,7 @@ MEMORY_TABLES = {
         "store",
         cascade="entries versions stamps forbidden effects merged_entries exceptions",
         none="projects aliases pauses purged_places links tombstones doubts notices flags changes "
-        "checked openings checkouts folders entry_places merges followed readings",
+        "checked openings checkouts folders entry_places merges followed readings muted published",
     ),
     **_tables(
         "history",

@@ -7,9 +7,9 @@ from operator import attrgetter
 from typing import Any
 
 from toldonce import limits
-from toldonce.errors import BadInput, Conflict
+from toldonce.errors import BadInput, Conflict, Refused
 from toldonce.model import times, undone
-from toldonce.model.entry import GLOBAL, Actor, Content, Entry, Layer, Version, to_stored
+from toldonce.model.entry import GLOBAL, REPOSITORY, Actor, Content, Entry, Layer, Version, file_of, to_stored
 from toldonce.settings import Settings
 from toldonce.store.changes.notices import Notices
 from toldonce.store.changes.weakening import require_no_block_by_agent
@@ -107,6 +107,8 @@ class Writer:
         """
         with self._db.transaction():
             entry = self._entries.get(entry_id)
+            if entry.origin == REPOSITORY and set(changes) <= {"commit", "branch"}:
+                return entry  # it was only confirmed
             before = entry.content()
             content = checked(replace(before, **changes), stored=before)
             note = undone.as_plain_note(checked_note(note, "note"))
@@ -117,6 +119,24 @@ class Writer:
                 raise BadInput(f"[{entry.name}] came from {entry.origin}, and cannot be pinned before it is accepted.")
             origin = None if entry.accepted else entry.origin
             return self._append(entry, content, project, author, note, origin, accepted=entry.accepted)
+
+    def mirror(self, project: str, content: Content, entry: Entry | None) -> Entry:
+        """Give a repository's entry the `checked` content of its file, or add one. Nothing else changes it."""
+        if entry and entry.content() == content:
+            return entry
+        version = Version(
+            id=new_id(),
+            entry=entry.id if entry else new_id(),
+            version=entry.version + 1 if entry else 1,
+            parents=[entry.version_id] if entry else [],
+            author="toldonce",
+            origin=REPOSITORY,
+            recorded=max(times.now(), entry.updated if entry else ""),
+            note=None,
+            content=content,
+        )
+        self._insert(version)
+        return self.place(version, project, accepted=True)
 
     def put_back(
         self,
@@ -149,6 +169,7 @@ class Writer:
         *,
         accepted: bool,
     ) -> Entry:
+        require_own(entry, author)
         if content.scope == "project" and project == GLOBAL:
             raise BadInput(f"[{entry.name}] needs a project to move to. Run this from the project's folder.")
         require_no_block_by_agent(entry, content, author)
@@ -173,7 +194,7 @@ class Writer:
 
     def receive(self, version: Version) -> Version:
         """Store a version made elsewhere, for `place` to make current. Call both in one transaction."""
-        origin = version.origin and redact(version.origin)
+        origin = version.origin and redact(version.origin).replace(REPOSITORY, "another repository")
         version = replace(
             version, content=checked(version.content), note=checked_note(version.note, "note"), origin=origin
         )
@@ -197,6 +218,9 @@ class Writer:
         """
         before = before or self._entries.find(head.entry)
         content = head.content
+        if head.origin == REPOSITORY:
+            # Its branches may word it differently, and it takes no name from the person. Readers cut the suffix off.
+            name = f"{content.name}@{head.entry}"
         in_force = accepted and content.status == "active"
         first = self._db.rows(
             "SELECT author, recorded FROM versions WHERE entry = ? ORDER BY version LIMIT 1", head.entry
@@ -290,9 +314,10 @@ class Writer:
         cap = self._settings.general.pinned_cap
         # A global pin joins the briefing of every project, so it must fit in the fullest.
         fullest = """SELECT project FROM entries WHERE pinned AND status = 'active' AND project != ?
+                     AND name NOT LIKE '%@%'
                      GROUP BY project ORDER BY count(*) DESC"""
         beside = (self._db.value(fullest, GLOBAL) or GLOBAL) if project == GLOBAL else project
-        pinned = self._entries.pinned([beside, GLOBAL])
+        pinned = [entry for entry in self._entries.pinned([beside, GLOBAL]) if entry.origin != REPOSITORY]
         if len(pinned) < cap:
             return
         # An agent that pins a global entry must not learn the names of another project's.
@@ -304,6 +329,14 @@ class Writer:
         else:
             how = "One of these must be unpinned first"
         raise Conflict(f"{full} {how}: {', '.join(names)}.")
+
+
+def require_own(entry: Entry, author: Actor) -> None:
+    """Refuse a change to an entry that mirrors a file of the repository."""
+    if entry.origin == REPOSITORY:
+        how = "If it is wrong, tell the user" if author == "agent" else "Edit or delete that to change it for everyone"
+        mute = f", or switch it off for yourself: toldonce mute {entry.name}" if author != "agent" else "."
+        raise Refused(f"Nothing was changed: [{entry.name}] is the repository's, from {file_of(entry)}. {how}{mute}")
 
 
 def _needs_placing(content: Content) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from toldonce.errors import Unavailable
-from toldonce.model.entry import LESSON_KEY, has_expired
+from toldonce.model.entry import LESSON_KEY, REPOSITORY, has_expired
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
 from toldonce.store.store import Store
@@ -31,7 +31,7 @@ def _archive_expired(store: Store, project: Project) -> Iterator[str]:
     for entry in store.entries.expired(project.id):
         with store.lifecycle.change("forget", "toldonce"):
             # Another person's entry is theirs to archive: they may yet move its day.
-            if entry.accepted and has_expired(store.entries.get(entry.id)):
+            if entry.accepted and entry.origin != REPOSITORY and has_expired(store.entries.get(entry.id)):
                 store.write.revise(entry.id, {"status": "archived"}, author="toldonce", note=f"ended {entry.until}")
                 names.append(entry.name)
     if names:

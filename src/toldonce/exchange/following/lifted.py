@@ -39,7 +39,7 @@ def tell_lifted(store: Store, readings: Readings, checking: list[tuple[Entry, st
     notices.drop_about_files(now.entries - readings.before.entries)  # they are back
     present = [e for e in store.entries.many(now.entries if checking else ()) if e.accepted and is_checking(e)]
     lifted = [(old, file) for old, file in checking if all(any(loosenings(old, new)) for new in present)]
-    if lifted and ((readings.is_same_branch and now.branch) or _was_edited(now.root, {file for _, file in lifted})):
+    if lifted and ((readings.is_same_branch and now.branch) or was_edited(now.root, {file for _, file in lifted})):
         moves = {file: _moves_in(now.root, file) for file in {file for _, file in lifted}}
         for old, file in lifted:
             if moves[file].went_to_a_branch(old):
@@ -56,7 +56,7 @@ def is_as_it_was(store: Store, entry: Entry) -> bool:
     return store.entries.get(entry.id).version_id == entry.version_id
 
 
-def _was_edited(root: str, files: set[str]) -> bool:
+def was_edited(root: str, files: set[str]) -> bool:
     """Return False if the files are just what a checkout of another branch brought. In doubt, the person is told."""
     if not (all(map(is_in_project, files)) and os.path.exists(os.path.join(root, ".git"))):
         return True

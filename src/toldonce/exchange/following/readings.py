@@ -10,7 +10,7 @@ from toldonce.exchange.apply import archive_removed
 from toldonce.exchange.following.stamps import is_in_project
 from toldonce.model import times
 from toldonce.model.entry import Entry
-from toldonce.store.changes.followed import Reading
+from toldonce.store.changes.followed import Followed, FollowedFiles, Reading
 from toldonce.store.changes.weakening import Lifting, lifting_blocks
 from toldonce.store.checkout import find_checkout
 from toldonce.store.store import Store
@@ -23,9 +23,9 @@ _RESTLESS_RETURNS = 3  # to one wording within a day
 class Readings:
     """A project's readings, seen from one checkout. Make and save it in one transaction."""
 
-    def __init__(self, store: Store, project: str, root: str, branch: str) -> None:
-        self._store, self._project = store, project
-        root, earlier = encodable(root), store.followed.readings(project)
+    def __init__(self, store: Store, project: str, root: str, branch: str, files: FollowedFiles = "imported") -> None:
+        self._store, self._project, self._followed = store, project, Followed(store.db, files)
+        root, earlier = encodable(root), self._followed.readings(project)
         # The same checkout and branch, perhaps before a move; else what this checkout had last; else anything.
         same = [r for r in earlier if r.branch == branch and (r.root == root or not os.path.isdir(r.root))]
         same.sort(key=lambda reading: reading.root != root)
@@ -51,10 +51,14 @@ class Readings:
                 self._known -= set(reading.rules.pop(file, ()))
                 reading.sums.pop(file, None)
 
+    @property
+    def had(self) -> set[str]:
+        """The ids of the entries that any reading has."""
+        return self.now.entries.union(*(reading.entries for reading in self._others))
+
     def save(self) -> None:
         """Archive what no reading has any more, and store them all."""
-        readings = [self.now, *self._others]
-        had = set().union(*(reading.entries for reading in readings))
+        had = self.had
         for entry in self._store.entries.many(self._known - had):
             if entry.status != "active" or entry.enforce == "block" or entry.project != self._project:
                 continue
@@ -63,9 +67,13 @@ class Readings:
                 continue
             with lifting_blocks(Lifting(ids={entry.id})):  # the person was told when it left a file of theirs
                 archive_removed(self._store, entry)
+        self.keep(had)
+
+    def keep(self, had: set[str]) -> None:
+        readings = [self.now, *self._others]
         for reading in readings:
-            reading.lacks = sorted(had - reading.entries)
-        self._store.followed.set_readings(self._project, readings)
+            reading.lacks = sorted((had - reading.entries).union(reading.hides))
+        self._followed.set_readings(self._project, readings)
 
 
 def is_restless(store: Store, entry: Entry) -> bool:

@@ -14,7 +14,7 @@ from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, ToldonceError
 from toldonce.install.doctor import checks
 from toldonce.install.doctor.checks import Finding
-from toldonce.install.doctor.rules import check_rules
+from toldonce.install.doctor.rules import check_repository, check_rules
 from toldonce.install.doctor.selftest import check_clients
 from toldonce.ipc import control
 from toldonce.runtime import Runtime
@@ -84,6 +84,7 @@ def _run_checks(runtime: Runtime, folder: str | None, root: Path | None) -> list
         ("ingest", checks.check_transcripts, {"home", "store"}),
         ("checks", check_rules, {"home", "store", "index"}),
         ("team", checks.check_team, {"home", "store"}),
+        ("repository", partial(check_repository, root=root), {"home", "store"}),
         ("log", checks.check_log, set()),
         ("pause", partial(checks.check_pause, folder=folder), {"home", "store"}),
         ("agents", check_agents, set()),

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from toldonce.checks.code import is_installed
 from toldonce.history.breaches import Breaches, LoggedBreach
@@ -9,6 +10,7 @@ from toldonce.install.doctor.checks import Finding
 from toldonce.model import times
 from toldonce.model.checks import Check
 from toldonce.model.entry import GLOBAL, checks_of, has_expired
+from toldonce.repository.summary import folder_state
 from toldonce.runtime import Runtime
 from toldonce.text.display import clip, counted, first_few
 
@@ -33,6 +35,12 @@ def check_rules(runtime: Runtime) -> Iterator[Finding]:
     if entries and not findings:
         yield Finding("checks", "ok", f"{counted(len(entries), 'entry', 'entries')} with checks")
     yield from findings
+
+
+def check_repository(runtime: Runtime, root: Path | None) -> Iterator[Finding]:
+    if root and (state := folder_state(runtime, runtime.store.projects.find(str(root)), str(root))):
+        yield Finding("repository", "ok", str(state))
+        yield from (Finding("repository", "warning", fault) for fault in state.faults)
 
 
 def _not_checked(runtime: Runtime) -> Iterator[Finding]:

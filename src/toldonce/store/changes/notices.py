@@ -7,6 +7,7 @@ from toldonce.model.entry import GLOBAL, Content, Entry, Version
 from toldonce.store.changes.exceptions import Exceptions
 from toldonce.store.changes.weakening import in_words, is_confirmed, loosenings, weakening
 from toldonce.store.entries import Entries
+from toldonce.store.redact import redact
 from toldonce.store.sqlite.database import Database, placeholders
 from toldonce.text.display import clip, first_few, printable
 
@@ -84,6 +85,14 @@ class Notices:
         self._db.run("DELETE FROM notices WHERE entry = ? AND doer = ?", entry_id, file)
         self._db.run("INSERT INTO notices (entry, doer, deed) VALUES (?, ?, ?)", entry_id, file, deed)
 
+    def add_line(self, project: str, line: str) -> None:
+        """Queue a line about a project's `.toldonce/`."""
+        self.drop_line(project, line)
+        self._db.run("INSERT INTO notices (project, doer, deed) VALUES (?, '', ?)", project, redact(line))
+
+    def drop_line(self, project: str, line: str) -> None:
+        self._db.run("DELETE FROM notices WHERE project = ? AND deed = ?", project, redact(line))
+
     def drop_about_files(self, entry_ids: Iterable[str]) -> None:
         sql = "DELETE FROM notices WHERE entry = ? AND deed IN ('ended', 'off', 'deleted', 'stands')"
         self._db.run_many(sql, [(entry_id,) for entry_id in entry_ids])
@@ -108,7 +117,7 @@ class Notices:
         """Return the notices about these projects' entries, or about all, oldest first and saves last."""
         # An entry that has left the global scope is missed in every project.
         was_global = f"SELECT 1 FROM effects WHERE change = n.change AND entry = n.entry AND project = '{GLOBAL}'"
-        here = f"n.entry IS NULL OR e.project IN ({placeholders(projects or ())}) OR EXISTS ({was_global})"
+        here = f"ifnull(ifnull(e.project, n.project) IN ({placeholders(projects or ())}), 1) OR EXISTS ({was_global})"
         among = f"WHERE {here}" if projects else ""
         rows = self._db.rows(
             f"""SELECT n.number, n.change, n.doer, n.deed, e.id, e.name, e.accepted, e.project, p.name
@@ -119,9 +128,13 @@ class Notices:
         notices, saves = [], []
         deleted: dict[tuple[str, str], dict[int, str]] = {}
         for number, change, doer, deed, entry, name, accepted, project, project_name in rows:
+            if not doer:
+                notices.append(Notice([number], printable(deed)))
+                continue
             if name is None:  # a purge leaves not even the name
                 notices.append(Notice([number], f"{doer} {deed} an entry that had checks."))
                 continue
+            name = name.partition("@")[0]
             # With the change's number the command works from any folder, and after later changes.
             is_plain = change and projects and not (project == GLOBAL and self._is_shadowed(name, projects))
             handle = name if is_plain else f"{project_name}/{name}"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import fields
 
-from toldonce.model.entry import CHECK_FIELDS, Entry, check_fields
+from toldonce.model.entry import CHECK_FIELDS, REPOSITORY, Entry, check_fields
 from toldonce.model.graph import KNOWS_CHECKS, Graph, History, Stamps
 from toldonce.model.link import Link
 from toldonce.model.reconcile import Lineage
@@ -18,7 +18,8 @@ def collect(store: Store, entries: Iterable[Entry], *, past: bool = True) -> Gra
 
     Without their `past`, no earlier wording goes along, nor what only this memory knows. They merge just as well.
     """
-    ordered = sorted(entries, key=lambda entry: (entry.created, entry.id))
+    own = (entry for entry in entries if entry.origin != REPOSITORY)  # git carries the others
+    ordered = sorted(own, key=lambda entry: (entry.created, entry.id))
     if past:
         names = project_names(store)
         reminded: dict[str, str] = dict(store.db.rows("SELECT id, reminded FROM entries WHERE reminded IS NOT NULL"))

@@ -10,7 +10,7 @@ from toldonce.errors import Conflict, NotFound
 from toldonce.history.quotes import UserQuote, quotes_of
 from toldonce.model import times
 from toldonce.model.checks import Check
-from toldonce.model.entry import CUE_FIELDS, FIELDS, GLOBAL, Entry, checks_of
+from toldonce.model.entry import CUE_FIELDS, FIELDS, GLOBAL, REPOSITORY, Entry, checks_of
 from toldonce.store.redact import redact, redact_value
 from toldonce.store.sqlite.database import IN_JSON, Row, placeholders
 from toldonce.store.store import Store
@@ -143,7 +143,8 @@ class Proposals:
                 ids = {entry.id, other.id} if other else {entry.id}
                 heads = self._store.entries.heads_of(ids)
                 is_there = heads.keys() == ids  # neither was purged meanwhile
-                if is_there and not self._was_rejected(kind, entry, other, cue):
+                is_own = REPOSITORY not in (entry.origin, other and other.origin)  # a pull request changes those
+                if is_there and is_own and not self._was_rejected(kind, entry, other, cue):
                     added += self._db.column(
                         sql,
                         *(entry.id, kind, other and other.id, cue, json.dumps(redact_value(evidence))),
@@ -157,7 +158,8 @@ class Proposals:
                    AND (status = 'open' OR done ->> 'at' >= ?3)"""
         sql = f"""INSERT INTO proposals (entry, kind, cue, evidence, basis, status, created, project)
                   SELECT ?1, 'overridden', ?2, ?4, '', 'open', ?3, ?5 WHERE NOT EXISTS ({known})"""
-        if _still_stops(entry, check.key) and not self._db.value(known, entry.id, check.key, at):
+        is_own = entry.origin != REPOSITORY
+        if is_own and _still_stops(entry, check.key) and not self._db.value(known, entry.id, check.key, at):
             evidence = json.dumps([f"The check: {clip(check.describe(), 400)}."])
             with self._store.transaction():
                 if self._store.entries.find(entry.id):  # it was not purged meanwhile

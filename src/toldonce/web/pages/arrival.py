@@ -3,7 +3,16 @@
 from toldonce.delivery.briefing import brief
 from toldonce.model import times
 from toldonce.model.checks import FINISH, VERBS, Check
-from toldonce.model.entry import CUE_FIELDS, GLOBAL, WRITTEN_KINDS, Entry, checks_of, has_expired, is_in_force
+from toldonce.model.entry import (
+    CUE_FIELDS,
+    GLOBAL,
+    WRITTEN_KINDS,
+    Entry,
+    checks_of,
+    has_expired,
+    is_in_force,
+    is_lacking,
+)
 from toldonce.web.request import PageRequest
 
 _BEFORE_AN_ACTION = {
@@ -19,7 +28,9 @@ def when_it_arrives(request: PageRequest, entry: Entry) -> list[str]:
         return [f"Never: it is {entry.status}."]
     if entry.is_closed:
         return [f"Only when an agent searches for it: the {entry.kind} is {entry.progress}."]
-    if entry.id in request.lacking and entry.enforce != "block":
+    if is_lacking(entry, request.lacking):
+        if not entry.branch or "file" not in (entry.source or {}):
+            return ["Not in this checkout: it is muted, or `.toldonce/` there words it otherwise or has dropped it."]
         return [f"Only in a checkout whose files have it, as on the branch {entry.branch}."]
     if has_expired(entry):
         return [f"Never: its last day was {entry.until}."]

@@ -16,7 +16,9 @@ CREATE TABLE readings (
     lacks TEXT NOT NULL,  -- JSON: the ids of the entries that only other readings have
     rules TEXT NOT NULL,  -- JSON: by file, the ids of its entries
     sums TEXT NOT NULL,  -- JSON: by file, a checksum of what it held when it gave those
-    PRIMARY KEY (project, root, branch)
+    hides TEXT NOT NULL,  -- JSON: the ids of the entries that another stands for here
+    files TEXT NOT NULL,  -- which were read: those that were 'imported', or those of the 'repository'
+    PRIMARY KEY (project, files, root, branch)
 ) STRICT;
 
 -- Of format 1's imports, only a rules file is known to be meant as one.
