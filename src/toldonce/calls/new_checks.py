@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from toldonce.calls.caller import Caller
 from toldonce.checks.project_globs import from_root, unmatched
 from toldonce.errors import BadInput
 from toldonce.model.entry import Content, Entry
@@ -12,6 +11,9 @@ from toldonce.store.redact_checks import has_hidden_characters, has_masked_examp
 from toldonce.store.validate import require_bounded_checks
 from toldonce.text.shell import Word, parse_cue
 from toldonce.text.shell.places import repository_of
+
+if TYPE_CHECKING:
+    from toldonce.calls.caller import Caller
 
 
 def with_valid_checks(
@@ -30,7 +32,7 @@ def with_valid_checks(
     return {**given, "checks": valid}
 
 
-def root_for(caller: Caller, scope: str | None) -> str | None:
+def root_for(caller: "Caller", scope: str | None) -> str | None:
     """Return the folder at which the globs of an entry in that scope start, if there is just one."""
     if scope == "global":
         return None

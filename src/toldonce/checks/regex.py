@@ -17,7 +17,7 @@ def search(pattern: str, text: str) -> bool:
 
 
 def matching_lines(pattern: str, lines: Sequence[str]) -> list[str]:
-    is_found = _compiled(pattern, "(?m)")
+    is_found = _compiled(pattern, "(?m)" if "^" in pattern or "$" in pattern else "")  # compiling is the dear part
     plain, whole = _prepared(tuple(lines), "\\r" in pattern)
     # Most patterns are in no line, which one search of them all shows.
     if not _sees_the_ends_of_the_text(pattern) and not is_found(whole):

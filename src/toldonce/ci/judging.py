@@ -14,7 +14,7 @@ from toldonce.checks.work import Fact, Work
 from toldonce.ci.git import ChangedFile, GitTree
 from toldonce.ci.rules import SESSIONS_ONLY
 from toldonce.model.checks import FINISH
-from toldonce.model.entry import Content, Entry, is_in_force
+from toldonce.model.entry import Content, Entry, checks_of, is_in_force
 from toldonce.repository.place import FOLDER
 from toldonce.text.lines import common_ends, lines_of, with_line_feeds
 
@@ -31,9 +31,8 @@ class DiffJudge:
         self._tree = tree
         self.unjudged: list[tuple[Rule, str]] = []  # checks that no diff shows, with the reason
         self.unchecked: list[Breach] = []  # files that a check had to leave out, with the reason as the quote
-        area = Area(tree.root, branch, Rulebook(_entries(contents)))
-        judged = []
-        for rule in area.rulebook.rules:
+        area, judged = Area(tree.root, branch, Rulebook(())), []
+        for rule in (Rule(entry, check) for entry in _entries(contents) for check in checks_of(entry)):
             if branch is None and (rule.check.branches or rule.entry.branches) and rule.check.verb in _IN_A_DIFF:
                 self.unjudged.append((rule, "no branch is checked out; name one with --branch"))
             elif not area.in_force([rule]):

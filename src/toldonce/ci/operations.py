@@ -6,7 +6,6 @@ from contextlib import closing
 from functools import cache
 from typing import Annotated
 
-from toldonce.calls.caller import Caller
 from toldonce.checks.code import patient_search
 from toldonce.checks.rules import Breach
 from toldonce.ci.git import GitTree
@@ -14,6 +13,7 @@ from toldonce.ci.judging import DiffJudge
 from toldonce.ci.report import CheckReport, RuleFinding, UnjudgedCheck, reason_of, shown
 from toldonce.ci.rules import RuleReader, RuleSet, for_range, weakened
 from toldonce.errors import BadInput
+from toldonce.home import Home
 from toldonce.repository.rule_file import FileFault, name_of
 from toldonce.text.display import encodable, slug
 
@@ -21,7 +21,7 @@ _CODE_SECONDS = 20  # for the patterns of one file. Nobody's prompt waits, and a
 
 
 def check(
-    caller: Caller,
+    caller: object,
     staged: Annotated[bool, "check what is staged, by the staged rules"] = False,
     base: Annotated[str | None, "check the commits since HEAD left this branch or commit"] = None,
     branch: Annotated[str | None, "the branch that `branches` are compared with; by default, this one"] = None,
@@ -30,10 +30,8 @@ def check(
     """Check the working tree's changes against the rules in `.toldonce/`. Exits with 1 at a breach."""
     if staged and base is not None:
         raise BadInput("Give --staged or --base, not both.")
-    if caller.project_name or not caller.folder:
-        raise BadInput("`toldonce check` works on a folder. Run it in the repository, or give --project its path.")
-    with closing(GitTree(caller.folder)) as tree, patient_search(_CODE_SECONDS):
-        reader, found = RuleReader(tree, str(caller.runtime.home.root)), []
+    with closing(GitTree(os.getcwd())) as tree, patient_search(_CODE_SECONDS):
+        reader, found = RuleReader(tree, str(Home.locate().root)), []
         if base is None:
             since = tree.staged if staged else tree.uncommitted
             changes, words = since(tree.commit("HEAD")), "the staged changes" if staged else "the working tree"

@@ -45,7 +45,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand(
             "check",
             "check a change against the repository's rules, as in CI",
-            Operation(lambda: toldonce.ci.operations.check, reads_only=True),
+            Operation(lambda: toldonce.ci.operations.check),
         ),
         CliCommand("board", "open, doing and done tasks", Operations.board),
         CliCommand("revise NAME", "change an entry", Operations.revise),

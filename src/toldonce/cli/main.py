@@ -4,10 +4,18 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from toldonce import __version__
 from toldonce.cli.commands import COMMANDS, full_help, short_help
 from toldonce.errors import BadInput, ToldonceError
+from toldonce.lazy import LazyPackage
+
+if TYPE_CHECKING:
+    import toldonce.cli.check
+    import toldonce.cli.run
+else:
+    toldonce = LazyPackage("toldonce")
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -51,9 +59,8 @@ def _dispatch(arguments: list[str]) -> int:
         return 0
     for length in (3, 2, 1):
         if len(arguments) >= length and (command := COMMANDS.get(" ".join(arguments[:length]))):
-            from toldonce.cli.run import run_command  # the help needs none of it
-
-            return run_command(command, arguments[length:])
+            run = toldonce.cli.check.run_check if command.words == "check" else toldonce.cli.run.run_command
+            return run(command, arguments[length:])
     group = [words for words in COMMANDS if words.split()[0] == arguments[0]]
     if group and arguments[1:] in ([], ["--help"], ["-h"]):
         print(full_help(arguments[0]))

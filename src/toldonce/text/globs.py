@@ -12,11 +12,18 @@ _WILD = re.compile(r"[*?\[\\]")
 def matching_glob(globs: Sequence[str], path: str) -> str | None:
     """Return the most specific glob that matches the path, unless a later `!glob` takes the path out again."""
     matched: list[str] = []
-    names = path.split("/")
     for glob in globs:
-        if any(_matches(choice, names) for choice in alternatives(glob.removeprefix("!"))):
+        if _is_match(glob, path):
             matched = [] if glob.startswith("!") else [*matched, glob]
-    return max(matched, key=lambda glob: len(_WILD.sub("", glob)), default=None)
+    if len(matched) < 2:
+        return matched[0] if matched else None
+    return max(matched, key=lambda glob: len(_WILD.sub("", glob)))
+
+
+@lru_cache(maxsize=256)  # many rules have the same globs, and meet one path after another
+def _is_match(glob: str, path: str) -> bool:
+    names = path.split("/")
+    return any(_matches(choice, names) for choice in alternatives(glob.removeprefix("!")))
 
 
 @lru_cache(maxsize=4096)

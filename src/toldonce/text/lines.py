@@ -33,6 +33,9 @@ def difference(old: list[str], new: list[str]) -> tuple[tuple[str, ...], tuple[s
     """Return the added and the removed lines. They are compared as multisets, so one that only moves is in neither."""
     head, tail = common_ends(old, new)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    # Only lines whose counts differ need the slow loop.
+    differs = {line for line, _ in Counter(old).items() ^ Counter(new).items()}.__contains__
+    old, new = list(filter(differs, old)), list(filter(differs, new))
     return _without(new, old), _without(old, new)
 
 
