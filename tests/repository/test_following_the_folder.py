@@ -187,6 +187,8 @@ def test_they_do_not_travel_on(put, memory, tmp_path):
     memory.share_allow()
     with pytest.raises(Refused, match="travels with it"):
         memory.share_add(name=["wipe"])
+    with pytest.raises(Refused, match="travels with it"):
+        memory.peer_send(name=["wipe"], passphrase=True, out=tmp_path / "pack")
     assert memory.export(path=tmp_path / "out.cbor").entries == 1
 
 

@@ -12,7 +12,7 @@ from toldonce.history.turns import Turns
 from toldonce.ingest.record import embed_later, record
 from toldonce.model import times
 from toldonce.model.conversation import Conversation, ToolCall, Turn
-from toldonce.model.entry import GLOBAL, UNCLAIMED, Entry
+from toldonce.model.entry import GLOBAL, REPOSITORY, UNCLAIMED, Entry
 from toldonce.model.graph import Graph
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
@@ -60,6 +60,8 @@ def require_sendable(store: Store, named: Sequence[Entry], *, corrections: bool)
             require_allowed(store.projects.get(entry.project))
         if entry.kind not in SHARED_KINDS:
             raise Refused(f"[{entry.name}] is a recorded {entry.kind}. Conversations leave only with --transcript.")
+        if entry.origin == REPOSITORY:
+            raise Refused(f"[{entry.name}] is the repository's, and travels with it.")
         if quotes_user(entry) and not corrections:
             raise Refused(f"[{entry.name}] quotes you, so it leaves only with --corrections.")
 

@@ -11,7 +11,7 @@ from toldonce.errors import BadInput, NotFound
 from toldonce.files import read_bounded, write_for_others
 from toldonce.handoff import by_server, contents, packs, patches
 from toldonce.handoff.cover import cover_lines, cover_of, keep_cover, missing_code, note_applied
-from toldonce.model.entry import GLOBAL, WRITTEN_KINDS
+from toldonce.model.entry import GLOBAL, REPOSITORY, WRITTEN_KINDS
 from toldonce.model.project import Project
 from toldonce.share import outgoing
 from toldonce.share.identity import own_identity
@@ -71,6 +71,7 @@ def peer_send(
     of_kinds = store.entries.select([project.id, GLOBAL] if with_global else [project.id], kinds=kinds)
     with_steps = outgoing.with_steps(store, [*named, *of_kinds])
     entries = [entry for entry in with_steps if corrections or not outgoing.quotes_user(entry)]
+    entries = [entry for entry in entries if entry.origin != REPOSITORY]
     in_flight = contents.work_in_flight(caller.runtime, project) if work and is_whole else []
     entries += in_flight
     if is_whole:
