@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.compatibility.checks import wait_for
 from tests.compatibility.story import RULE
 from tests.compatibility.user import request
 
