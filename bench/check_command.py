@@ -1,4 +1,4 @@
-"""`toldonce check` on 100 changed files against 200 rules: `python -m bench.check_command DATA [--rounds 15]`.
+"""`toldonce check` on 100 changed files against 200 rules: `python -m bench.check_command DATA [--parsed]`.
 
 DATA holds `entries.jsonl`. Its entries with checks are repeated up to 200, and published into `.toldonce/`.
 """
@@ -10,8 +10,10 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Sequence
 from itertools import cycle, islice
 from pathlib import Path
+from resource import RUSAGE_CHILDREN, getrusage
 
 from bench.check_speed import BARE, SOURCES
 from bench.checks import GIT
@@ -34,10 +36,12 @@ def publish(stage: Stage, data: Path) -> None:
     stage.toldonce("publish", *(entry["name"] for entry in entries))
 
 
-def write_sources(stage: Stage, *, changed: bool) -> None:
+def write_sources(stage: Stage, *, changed: bool, parsed: bool) -> None:
     """Each of the 100 files has 500 lines. The change rewrites a line near its top and another near its end."""
     for number, (name, (block, _, _)) in enumerate(islice(cycle(SOURCES.items()), 100)):
         blocks = [block.format(n=n + number * 100) for n in range(100)]
+        if not parsed:  # without this word, no pattern can match
+            blocks = [block.replace("require", "rateOf") for block in blocks]
         for at in (10, 90) if changed else ():
             blocks[at] = blocks[at].replace("order.amount", "net(order)")
         file = (stage.project / name).with_stem(f"orders{number}")
@@ -45,31 +49,39 @@ def write_sources(stage: Stage, *, changed: bool) -> None:
         file.write_text("".join(blocks))
 
 
+def timed(stage: Stage, command: Sequence[str | Path]) -> tuple[float, float, bytes]:
+    """Return the seconds by the clock and of the processor, git's and the worker's included, and the output."""
+    started, used = time.perf_counter(), sum(getrusage(RUSAGE_CHILDREN)[:2])
+    done = subprocess.run(command, cwd=stage.project, env=stage.environment, stdout=subprocess.PIPE)
+    return time.perf_counter() - started, sum(getrusage(RUSAGE_CHILDREN)[:2]) - used, done.stdout
+
+
 def measure(stage: Stage, label: str, rounds: int) -> None:
-    command, bare, whole = [BIN / "toldonce", "check", "--json", *MODES[label]], [], []
+    bare, whole = [], []
     for _ in range(rounds):
-        bare += [stage.seconds(BARE) for _ in range(3)]
-        started = time.perf_counter()
-        done = subprocess.run(command, cwd=stage.project, env=stage.environment, stdout=subprocess.PIPE)
-        whole.append(time.perf_counter() - started)
-    report, seconds, start = json.loads(done.stdout), statistics.median(whole), statistics.median(bare)
+        bare += [timed(stage, BARE) for _ in range(3)]
+        whole.append(timed(stage, [BIN / "toldonce", "check", "--json", *MODES[label]]))
+    report = json.loads(whole[-1][2])
     assert (report["files"], report["rules"], report["warnings"]) == (100, 200, []), report["warnings"]
-    found = dict(Counter(breach["verb"] for breach in report["breaches"]))
-    print(f"{label:<18}{seconds * 1000:6.0f} ms = {seconds / start:.1f} x {start * 1000:.0f} ms; breaches: {found}")
+    print(label, dict(Counter(breach["verb"] for breach in report["breaches"])))
+    for at, clock in enumerate(("clock", "processor")):
+        seconds, start = (statistics.median(run[at] for run in runs) for runs in (whole, bare))
+        print(f"  {clock:<10}{seconds * 1000:6.0f} ms = {seconds / start:.1f} x {start * 1000:.1f} ms")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--parsed", action="store_true", help="half of the files hold the words of a code pattern")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         stage = Stage(Path(folder))
         publish(stage, options.data)
-        write_sources(stage, changed=False)
+        write_sources(stage, changed=False, parsed=options.parsed)
         stage.run([*GIT, "add", "-A"])
         stage.run([*GIT, "commit", "-qm", "Start"])
-        write_sources(stage, changed=True)
+        write_sources(stage, changed=True, parsed=options.parsed)
         measure(stage, "the working tree", options.rounds)
         stage.run([*GIT, "add", "-A"])
         measure(stage, "--staged", options.rounds)

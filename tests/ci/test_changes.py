@@ -148,6 +148,16 @@ def test_odd_names_a_subfolder_and_diff_settings(repo, monkeypatch):
     assert repo.in_every_mode() == [("no-log", name, 1) for name in sorted([*names, "src/?.js"])]
 
 
+def test_a_change_of_many_files_is_one_change(repo):
+    repo.rule("anchored", "never_write: '^TODO$'\nexample: TODO")
+    repo.commit()
+    repo.write("src/a.js", "one\nthree\n")
+    for number in range(450):
+        repo.write(f"src/f{number}.js", f"{number}\n")
+    repo.write("src/z.js", "console.log(old)\nTODO\n TODO\n")
+    assert repo.breaches() == [("anchored", "src/z.js", 2)]
+
+
 def test_a_file_past_the_limit_is_named(repo, monkeypatch):
     monkeypatch.setattr(limits, "CHECKED_FILE_BYTES", 200)
     repo.write("src/big.js", LOG * 100)

@@ -106,6 +106,11 @@ def test_a_broken_file_is_named_and_fails_only_the_change_that_breaks_it(repo):
     assert repo.in_every_mode() == [("no-log", "src/b.js", 1)]
 
 
+def test_a_new_check_that_misses_its_example_is_broken(repo):
+    repo.rule("casts", "never_code: $X as any\nin: ['*.ts']\nexample: a as b")
+    assert ".toldonce/casts.md:2: This never_code check misses its own example" in repo.run(expect=2)
+
+
 def test_no_rules_is_said(repo):
     repo.git("rm", "-rq", ".toldonce")
     assert "Nothing was checked" in repo.run(expect=0)

@@ -11,6 +11,7 @@ import os
 import re
 import sys
 import time
+from bisect import bisect_left, bisect_right
 from functools import lru_cache
 from typing import Any
 
@@ -34,11 +35,18 @@ def main() -> None:
         _send(os.getpid())
         root = _parsed(text, language)
         _send(None)
-        parts = [node for node in root.children() if _touches(node, lines)] if lines else [root]
+        parts = _parts(root, lines) if lines else [root]
         for pattern in patterns:
-            is_local = isinstance(pattern, str) and len(parts) <= _MOST_PARTS
-            _send(_matches(parts if is_local else [root], pattern, language, lines))
+            _send(_matches(parts if isinstance(pattern, str) else [root], pattern, language, lines))
         faulthandler.cancel_dump_traceback_later()
+
+
+def _parts(root: SgNode, lines: set[int]) -> list[SgNode]:
+    """Return the top nodes from the first of the lines to the last, or the root if they are many."""
+    nodes = root.children()
+    start = bisect_left(nodes, min(lines), key=lambda node: _lines(node)[1])
+    end = bisect_right(nodes, max(lines), key=lambda node: _lines(node)[0])
+    return nodes[start:end] if end - start <= _MOST_PARTS else [root]
 
 
 def _send(answer: Any) -> None:

@@ -17,12 +17,23 @@ def search(pattern: str, text: str) -> bool:
 
 
 def matching_lines(pattern: str, lines: Sequence[str]) -> list[str]:
-    is_found = _compiled(pattern, "(?m)" if "^" in pattern or "$" in pattern else "")  # compiling is the dear part
+    is_found = _for_lines(pattern)
     plain, whole = _prepared(tuple(lines), "\\r" in pattern)
     # Most patterns are in no line, which one search of them all shows.
     if not _sees_the_ends_of_the_text(pattern) and not is_found(whole):
         return []
     return list(compress(lines, map(is_found, plain)))
+
+
+def finder(lines: Sequence[str]) -> Callable[[str], bool]:
+    """Return a quick test of many patterns on the same lines. It is false only for one that is in none of them."""
+    whole = _prepared(tuple(lines), False)[1]
+    return lambda pattern: "\\r" in pattern or _sees_the_ends_of_the_text(pattern) or _for_lines(pattern)(whole)
+
+
+def _for_lines(pattern: str) -> Callable[[str], bool]:
+    # Without an anchor the flag means nothing, and `search` may have compiled the pattern already.
+    return _compiled(pattern, "(?m)" if "^" in pattern or "$" in pattern else "")
 
 
 @lru_cache(maxsize=2)  # an edit's lines meet one pattern after another

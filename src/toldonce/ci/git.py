@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import subprocess
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from toldonce.errors import BadInput
 from toldonce.text.display import clip
 
 _RAW = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--no-ext-diff", "--ignore-submodules=dirty")
+_ASKED_AT_ONCE = 50  # so many ids fit the smallest pipe, so that neither side can block the other
 _FETCH = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
 
 
@@ -93,16 +94,27 @@ class GitTree:
             words = facts.split()
             yield path.removeprefix(f"{folder}/"), Blob(words[2 if commit else 1], words[0])
 
-    def read(self, path: str, blob: Blob) -> bytes:
-        """Return the content, cut one byte past the limit."""
+    def read(self, files: Sequence[tuple[str, Blob]]) -> Iterator[bytes]:
+        """Yield each one's content, cut one byte past the limit. A link or a submodule has none."""
         most = limits.CHECKED_FILE_BYTES + 1
-        if not blob.id:
-            with open(os.path.join(self.root, path), "rb") as file:
-                return file.read(min(most, os.fstat(file.fileno()).st_size))
-        asking, answers = self._objects.stdin, self._objects.stdout
-        assert asking and answers
-        asking.write(f"{blob.id}\n".encode())
-        asking.flush()
+        for start in range(0, len(files), _ASKED_AT_ONCE):
+            some = files[start : start + _ASKED_AT_ONCE]
+            if ids := "".join(f"{blob.id}\n" for _, blob in some if blob.id and blob.is_file):
+                assert self._objects.stdin
+                self._objects.stdin.write(ids.encode())
+                self._objects.stdin.flush()
+            for path, blob in some:
+                if not blob.is_file:
+                    yield b""
+                elif blob.id:
+                    yield self._next_object(path, most)
+                else:
+                    with open(os.path.join(self.root, path), "rb") as file:
+                        yield file.read(min(most, os.fstat(file.fileno()).st_size))
+
+    def _next_object(self, path: str, most: int) -> bytes:
+        answers = self._objects.stdout
+        assert answers
         if not (size := answers.readline().strip()).isdigit():
             raise BadInput(f"git cannot give the content of {clip(path, 200)}. Fetch again, or see `git fsck`.")
         data = answers.read(min(int(size), most))

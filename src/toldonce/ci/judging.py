@@ -2,16 +2,17 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 
 from toldonce import limits
+from toldonce.checks import regex
 from toldonce.checks.edits import Edit
 from toldonce.checks.judge import Judge, needs_text
 from toldonce.checks.rules import Area, Breach, Rule, Rulebook
 from toldonce.checks.work import Fact, Work
-from toldonce.ci.git import ChangedFile, GitTree
+from toldonce.ci.git import Blob, ChangedFile, GitTree
 from toldonce.ci.rules import SESSIONS_ONLY
 from toldonce.model.checks import FINISH
 from toldonce.model.entry import Content, Entry, checks_of, is_in_force
@@ -21,6 +22,7 @@ from toldonce.text.lines import common_ends, lines_of, with_line_feeds
 _IN_A_DIFF = ("never_edit", "never_create", "never_write", "never_remove", "never_code", "must_change")
 _AT_A_COMMIT = (FINISH, "git commit")
 _AT_A_RANGE = (*_AT_A_COMMIT, "git push", "git merge", "gh pr", "glab mr")
+_BATCH = 200  # files that are in memory at once
 _MOST_FINDINGS = 1_000  # of one check in one file
 _MOST_LINES_ALIGNED = 5_000  # aligning takes quadratic time
 _BINARY_WITHIN = 8_000  # as git has it: a NUL in so many bytes
@@ -42,42 +44,71 @@ class DiffJudge:
             else:
                 judged.append(rule)
         self._area = area._replace(rulebook=Rulebook((), judged))
+        # Those for which a file is read, one for each set of files. `never_edit` needs the line.
+        self._reading = list(
+            {
+                (rule.check.verb, rule.check.items, rule.check.within, rule.check.not_in): rule
+                for rule in judged
+                if needs_text(rule) or rule.check.verb == "never_edit"
+            }.values()
+        )
 
     def breaches(self, changes: Sequence[ChangedFile]) -> list[Breach]:
         found: list[Breach] = []
         facts: defaultdict[str, list[Fact]] = defaultdict(list)
         removed: set[int] = set()
-        for change in changes if self._area.rulebook.rules else ():
-            edit = self._edit(change)
+        for area, edit in self._edits(changes if self._area.rulebook.rules else ()):
             # One file at a time: a session's work is searched from its start, which suits no thousands of files.
-            judge = Judge(lambda folder: [self._area], Work(), 1)
-            judge.resolve, judge.fingerprint = str, _whole_fingerprint
+            judge = _judge_of(area)
             found += _with_lines(judge.edits([edit]), edit)
             self.unchecked += judge.unchecked
             removed.update(map(hash, edit.removed))
             for fact in judge.work.added:
                 facts[fact.kind].append(fact)
         steps = self._area.rulebook.with_verb("must_change")
-        due = Work(lambda kind, root: facts[kind]).due(self._area, steps)
+        due = Work(lambda kind, root: facts[kind]).due(self._area._replace(rulebook=Rulebook((), steps)), steps)
         return [*_not_moved(found, facts["stood"], removed), *(replace(step, path=step.files[0]) for step in due)]
 
-    def _edit(self, change: ChangedFile) -> Edit:
+    def _edits(self, changes: Sequence[ChangedFile]) -> Iterator[tuple[Area, Edit]]:
+        """Yield each edit with the rules that it may break. One search of many files' lines rules most regexes out."""
+        for start in range(0, len(changes), _BATCH):
+            batch = changes[start : start + _BATCH]
+            read = [change for change in batch if any(rule.counts(change.path) for rule in self._reading)]
+            files = [(path, blob) for path, old, new in read for blob in (old, new) if blob]
+            contents = dict(zip(files, self._tree.read(files), strict=True))
+            edits = [self._edit(change, contents) for change in batch]
+            is_found = regex.finder([line for edit in edits for line in (*(edit.added or ()), *edit.removed)])
+            rules = [
+                rule
+                for rule in self._area.rulebook.rules
+                if rule.check.verb not in ("never_write", "never_remove") or is_found(str(rule.check.pattern))
+            ]
+            area = self._area._replace(rulebook=Rulebook((), rules))
+            yield from ((area, edit) for edit in edits)
+
+    def _edit(self, change: ChangedFile, contents: Mapping[tuple[str, Blob], bytes]) -> Edit:
         path, old, new = change
         edit = Edit(path=os.path.join(self._tree.root, path), is_new=not old, deletes=not new)
-        rules = self._area.rulebook.for_file(path)
-        if not any(needs_text(rule) or rule.check.verb == "never_edit" for rule in rules):
+        if (path, old or new) not in contents:
             return edit
-        sides = [self._tree.read(path, blob) if blob and blob.is_file else b"" for blob in (old, new)]
+        sides = [contents[path, blob] if blob else b"" for blob in (old, new)]
         before, after = map(_text, sides)
         # A rule's own file quotes what the rule forbids.
         if after is None or path.startswith(f"{FOLDER}/"):
             return edit
         if max(map(len, sides)) > limits.CHECKED_FILE_BYTES:
             reason = f"the file is too large: over {limits.CHECKED_FILE_BYTES:,} bytes"
-            self.unchecked += [Breach(rule, "", "", path, quote=reason) for rule in rules if needs_text(rule)]
+            rules = filter(needs_text, self._area.rulebook.for_file(path))
+            self.unchecked += [Breach(rule, "", "", path, quote=reason) for rule in rules]
             return edit
         facts = {"is_new": not old, "deletes": not new, "most_findings": _MOST_FINDINGS}
         return Edit.between(edit.path, before or "", after, **facts)
+
+
+def _judge_of(area: Area) -> Judge:
+    judge = Judge(lambda folder: [area], Work(), 1)
+    judge.resolve, judge.fingerprint = str, _whole_fingerprint  # git's paths are real already
+    return judge
 
 
 def _entries(contents: Sequence[Content]) -> Iterator[Entry]:

@@ -14,6 +14,7 @@ from toldonce.ci.report import CheckReport, RuleFinding, UnjudgedCheck, reason_o
 from toldonce.ci.rules import RuleReader, RuleSet, for_range, weakened
 from toldonce.errors import BadInput
 from toldonce.home import Home
+from toldonce.repository.place import FOLDER
 from toldonce.repository.rule_file import FileFault, name_of
 from toldonce.text.display import encodable, slug
 
@@ -31,17 +32,22 @@ def check(
     if staged and base is not None:
         raise BadInput("Give --staged or --base, not both.")
     with closing(GitTree(os.getcwd())) as tree, patient_search(_CODE_SECONDS):
-        reader, found = RuleReader(tree, str(Home.locate().root)), []
         if base is None:
             since = tree.staged if staged else tree.uncommitted
             changes, words = since(tree.commit("HEAD")), "the staged changes" if staged else "the working tree"
-            rules = reader.in_git(None) if staged else reader.on_disk()
         else:
             tip, fork = tree.fork(base)
             changes, words = tree.committed(fork), f"the commits since {shown(base)}"
-            target, own = reader.in_git(tip), reader.in_git("HEAD")
-            rules = for_range(target, own, {encodable(change.path) for change in changes})
-            for rule, reason in weakened(target if fork == tip else reader.in_git(fork), own, target):
+        changed = {encodable(change.path) for change in changes}
+        reader, found = RuleReader(tree, str(Home.locate().root), changed), []
+        if base is None:
+            rules = reader.in_git(None) if staged else reader.on_disk()
+        else:
+            target = reader.in_git(tip)
+            touches_rules = any(path.startswith(f"{FOLDER}/") for path in changed)
+            before, own = (reader.in_git(commit) if touches_rules else RuleSet() for commit in (fork, "HEAD"))
+            rules = for_range(target, own, changed)
+            for rule, reason in weakened(before, own, target):
                 found.append(RuleFinding(rule.content.name, rule.path, 1, "weakened", shown(rule.content.text), reason))
         # For a pull request, GitHub checks out a merge commit that is on no branch.
         branch = branch or tree.branch() or os.environ.get("GITHUB_HEAD_REF") or None
@@ -53,7 +59,7 @@ def check(
             breaches = [breach for breach in breaches if _identity(breach) in new_there]
     report = CheckReport(words, len(changes), len({rule.content.name for rule in rules.rules}))
     _add_findings(report, found, breaches, set(map(slug, allow or ())))
-    _add_faults(report, rules, judge, {encodable(change.path) for change in changes})
+    _add_faults(report, rules, judge, changed)
     return report
 
 

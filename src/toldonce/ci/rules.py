@@ -1,17 +1,20 @@
 """The rules that hold for a change, and those that a range deletes or weakens."""
 
+import re
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 
 from toldonce.ci.git import Blob, GitTree
 from toldonce.model.entry import Content, has_expired
 from toldonce.repository.folder import admitted, files_in
-from toldonce.repository.place import FOLDER, is_a_home
+from toldonce.repository.place import FOLDER, is_a_home, is_rule_name
 from toldonce.repository.rule_file import FileFault, RuleFile, read_rule
 from toldonce.store.changes.weakening import is_checking, loosenings
 
 # For a rule that forbids by hand what a generator may do: a diff does not show which it was.
 SESSIONS_ONLY = "sessions-only"
+_HAS_A_REGEX = re.compile(rb"never.?(?:write|remove|say)|matching|unless|\0", re.IGNORECASE)  # or is in UTF-16
+_NO_FILE = "it is a link or a folder, and only plain files are read."
 _WEAKENINGS = {
     "narrowed": "narrows where it holds",
     "took a check off": "takes a check off, or changes one so that it may stop less",
@@ -29,8 +32,8 @@ class RuleSet:
 class RuleReader:
     """Reads the folder as it is in several places, and each version of a file once."""
 
-    def __init__(self, tree: GitTree, home: str) -> None:
-        self._tree, self._home = tree, home
+    def __init__(self, tree: GitTree, home: str, changed: Set[str]) -> None:
+        self._tree, self._home, self._changed = tree, home, changed
         self._blobs: dict[Blob, bytes] = {}
         self._read: dict[tuple[str, bytes], RuleFile | FileFault] = {}
 
@@ -41,21 +44,22 @@ class RuleReader:
         """Return the rules of a commit, or else of the index."""
         if is_a_home(f"{self._tree.root}/{FOLDER}", self._home):
             return RuleSet()
-        return self._rules((name, self._content(name, blob)) for name, blob in self._tree.listed(FOLDER, commit))
-
-    def _content(self, name: str, blob: Blob) -> bytes | FileFault:
-        path = f"{FOLDER}/{name}"
-        if not blob.is_file:
-            return FileFault(path, 1, "it is a link or a folder, and only plain files are read.")
-        if blob not in self._blobs:
-            self._blobs[blob] = self._tree.read(path, blob)
-        return self._blobs[blob]
+        files = [(name, blob) for name, blob in self._tree.listed(FOLDER, commit) if is_rule_name(name)]
+        unread = {blob: name for name, blob in files if blob not in self._blobs}
+        contents = self._tree.read([(f"{FOLDER}/{name}", blob) for blob, name in unread.items()])
+        self._blobs.update(zip(unread, contents, strict=True))
+        return self._rules(
+            (name, self._blobs[blob] if blob.is_file else FileFault(f"{FOLDER}/{name}", 1, _NO_FILE))
+            for name, blob in files
+        )
 
     def _rules(self, files: Iterable[tuple[str, bytes | FileFault]]) -> RuleSet:
         found = RuleSet()
         for path, data in admitted(files):
             if isinstance(data, bytes) and (path, data) not in self._read:
-                self._read[path, data] = read_rule(data, path)
+                # Trying checks is slow, and was done when their file last changed. But a bad regex would stop the run.
+                try_checks = path in self._changed or bool(_HAS_A_REGEX.search(data))
+                self._read[path, data] = read_rule(data, path, try_checks=try_checks)
             read = self._read[path, data] if isinstance(data, bytes) else data
             if isinstance(read, FileFault):
                 found.broken.append(read)
