@@ -23,7 +23,7 @@ def log_fault(home: Home, doing: str) -> None:
     record = f"{doing[:80]}: {type(error).__name__}{code}\n{places}"
     logging.getLogger(__name__).info(record)  # for a program that embeds us, and for when the file cannot be written
     with suppress(OSError):
-        home.folder()
+        home.main.folder()
         if home.log.exists() and home.log.stat().st_size > _MOST_BYTES:
             home.log.replace(home.log.with_suffix(".log.1"))
         with home.log.open("a", encoding="utf-8", errors="replace") as log:

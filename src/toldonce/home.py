@@ -7,18 +7,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+USERS = "users"  # the folder of the end users' stores
+
 
 @dataclass(frozen=True)
 class Home:
     root: Path
+    outer: "Home | None" = None  # for an end user's store, the home that it lies in
 
     @classmethod
     def locate(cls, given: str | os.PathLike[str] | None = None) -> Self:
         return cls(Path(os.path.abspath(os.path.expanduser(given or os.environ.get("TOLDONCE_HOME") or "~/.toldonce"))))
 
     @property
+    def main(self) -> "Home":
+        """The home whose settings, key, lock and log apply."""
+        return self.outer or self
+
+    @property
     def config(self) -> Path:
-        return self.root / "config.toml"
+        return self.main.root / "config.toml"
 
     @property
     def memory_db(self) -> Path:
@@ -34,7 +42,7 @@ class Home:
 
     @property
     def log(self) -> Path:
-        return self.root / "daemon.log"
+        return self.main.root / "daemon.log"
 
     def folder(self, name: str = "") -> Path:
         """Return the home, or a folder in it, made on first use and private to the user."""

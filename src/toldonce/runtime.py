@@ -16,8 +16,8 @@ Shared = TypeVar("Shared")
 
 
 class Runtime:
-    def __init__(self, home: str | os.PathLike[str] | None = None, *, mode: Mode = "cli") -> None:
-        self.home = Home.locate(home)
+    def __init__(self, home: Home | str | os.PathLike[str] | None = None, *, mode: Mode = "cli") -> None:
+        self.home = home if isinstance(home, Home) else Home.locate(home)
         self.mode = mode
         self.settings = Settings(self.home.config, strict=mode == "cli")
         self.store = Store(self.home, self.settings, busy_timeout=1 if mode == "fallback" else 60)

@@ -127,15 +127,25 @@ def test_a_retry_is_recorded_once_and_a_later_chat_that_opens_alike_apart(proxy,
     assert recorded() == [["Good morning", "Hello."]] * 2
 
 
-def test_nothing_is_added_in_a_pause_and_what_was_said_never_returns(proxy, upstream, memory, recorded):
+def test_nothing_new_is_added_in_a_pause_and_what_was_said_never_returns(proxy, upstream, memory, recorded):
     history = proxy.chat([user(ABOUT_UV)])
     proxy.restart()
     memory.call("pause")
-    history = proxy.chat([*history, user("A private matter")])
-    assert b"toldonce" not in upstream.last.raw
+    history = proxy.chat([*history, user(ABOUT_COMMITS)])
+    assert delivered(upstream) == [["british-spelling"], ["uv-not-pip"], [], []]
     memory.call("resume")
     proxy.chat([*history, user("Back to work")])
     assert recorded() == [[ABOUT_UV, "Answer number 1.", "Back to work", "Answer number 3."]]
+
+
+def test_a_chat_begun_in_a_pause_keeps_its_start(proxy, upstream, memory):
+    proxy.chat([user(ABOUT_UV)])
+    memory.call("pause")
+    history = proxy.chat([user(ABOUT_UV)])
+    assert b"toldonce" not in upstream.last.raw
+    memory.call("resume")
+    proxy.chat([*history, user("thanks")])
+    assert delivered(upstream) == [[], [], ["british-spelling"]]
 
 
 def test_a_secret_reaches_the_model_and_no_file(proxy, upstream, recorded, home):

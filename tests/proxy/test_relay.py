@@ -10,6 +10,7 @@ import httpx2
 import pytest
 
 from tests.proxy.running import ABOUT_UV, user
+from tests.support import names_in
 from tests.scripted import Scripted
 from toldonce.proxy import memory_worker, relay
 
@@ -99,8 +100,7 @@ def test_images_signatures_and_unknown_fields_pass(proxy, upstream):
     body = {"messages": [user("hello"), thought, asked], "vendor": {"big": 2**70, "ratio": 1.0}}
     proxy.http.post("/v1/messages?beta=true", content=json.dumps(body), headers={"x-api-key": "k"})
     sent = upstream.last.body
-    assert "[uv-not-pip]" in sent["messages"][2]["content"].pop()["text"]
-    assert "[british-spelling]" in sent.pop("system")
+    assert names_in(sent["messages"][2]["content"].pop()["text"]) == ["british-spelling", "uv-not-pip"]
     assert json.dumps(sent) == json.dumps(body)
     assert (upstream.last.path, upstream.last.headers["x-api-key"]) == ("/v1/messages?beta=true", "k")
 

@@ -65,7 +65,7 @@ def test_anthropic_messages(proxy, upstream, recorded, home, streams):
 
     first, second = (request.body for request in upstream.received)
     assert (first["system"][:1], names_in(first["system"][1]["text"])) == (system, ["british-spelling"])
-    assert names_in(first["messages"][0]["content"]) == ["uv-not-pip"]
+    assert names_in(first["messages"][0]["content"][1]["text"]) == ["uv-not-pip"]
     assert (second["system"], second["messages"][::2]) == (first["system"], [*first["messages"], result])
     assert KEY in str(upstream.last.headers)
     assert recorded() == [[ABOUT_UV, "It rains."]]

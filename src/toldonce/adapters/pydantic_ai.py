@@ -6,6 +6,7 @@ with Toldonce() as memory:
 
 import asyncio
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -27,13 +28,16 @@ from toldonce.adapters import app_tools
 from toldonce.api.tool_schemas import Tool as MemoryTool
 from toldonce.api.tools import INSTRUCTIONS, agent_tools, call_tool
 from toldonce.calls.caller import Caller
+from toldonce.calls.end_users import checked_id
 from toldonce.clients import tool_calls
 from toldonce.clients.payloads import prompted
+from toldonce.errors import ToldonceError
 from toldonce.faults import log_fault
+from toldonce.home import Home
 from toldonce.hooks.pipeline import handle_call
+from toldonce.memory import AsyncMemory, Place
 from toldonce.model import events
 from toldonce.model.events import PREFIX, HookCall, Reply
-from toldonce.runtime import Runtime
 
 __all__ = ["Toldonce"]
 
@@ -45,20 +49,24 @@ class Toldonce(AbstractCapability[Any]):
 
     def __init__(
         self,
-        home: str | os.PathLike[str] | None = None,
-        project: str | os.PathLike[str] | None = None,
+        home: Place = None,
+        project: Place = None,
         *,
+        user: str | Callable[[RunContext[Any]], str] | None = None,
         tools: bool = True,
     ) -> None:
-        """`home` and `project` are as for `Memory`. Without `tools`, the agent receives entries but cannot write."""
-        self._runtime = Runtime(home)
-        caller = Caller(runtime=self._runtime)
-        caller.point_at(os.path.abspath(os.path.expanduser(project or ".")))
-        self._folder = str(caller.folder)
+        """`home`, `project` and `user` are as for `Memory`, but `user` may also be a function that names a run's user.
+
+        Without `tools`, the agent receives entries but cannot write.
+        """
+        self._user = user if user is None or callable(user) else checked_id(user)
+        self._memory = AsyncMemory(home, None if user else project)
+        self._home = Home.locate(home)
+        self._folder = os.path.abspath(os.path.expanduser(project or "."))
         self._has_tools = tools
 
     def close(self) -> None:
-        self._runtime.close()
+        self._memory._close()
 
     def __enter__(self) -> Self:
         return self
@@ -103,7 +111,7 @@ class Toldonce(AbstractCapability[Any]):
         try:
             before += await asyncio.to_thread(app_tools.proposed, tool_def.name, args, self._folder)
         except Exception:
-            log_fault(self._runtime.home, "Pydantic AI adapter")
+            log_fault(self._home, "Pydantic AI adapter")
         # No context can go with a tool call, so it waits for the request that carries the result.
         if hold := (await self._run_hook(ctx, before, carries_context=False)).hold:
             raise ToolFailed(hold)
@@ -135,27 +143,37 @@ class Toldonce(AbstractCapability[Any]):
     async def _run_hook(
         self, ctx: RunContext[Any], hook_events: list[events.Event], *, carries_context: bool = True
     ) -> Reply:
-        call = HookCall(
-            session=self._session(ctx),
-            events=hook_events,
-            carries_context=carries_context,
-            notifies=False,
-        )
+        call = HookCall(session=self._session(ctx), events=hook_events, carries_context=carries_context, notifies=False)
+
+        def handle(caller: Caller) -> Reply:
+            return handle_call(caller.runtime, call, project=None if caller.folder else caller.project)
+
+        user = self._user_of(ctx)
         try:
-            return await asyncio.to_thread(handle_call, self._runtime, call)
+            return await self._memory._with_caller(user, handle)
         except Exception:
-            log_fault(self._runtime.home, "Pydantic AI adapter")
+            log_fault(self._home, "Pydantic AI adapter")
             return Reply()
+
+    def _user_of(self, ctx: RunContext[Any]) -> str | None:
+        """Return the run's user. A function that names none is an error, and never leads to the developer's memory."""
+        return checked_id(self._user(ctx)) if callable(self._user) else self._user
 
     def _session(self, ctx: RunContext[Any]) -> events.Session:
         """Return the session, which runs that pass on `message_history` share."""
-        name = str(ctx.conversation_id or ctx.run_id)
-        return events.Session(client="pydantic-ai", id=name, folder=self._folder, tools=self._has_tools)
+        name, folder = str(ctx.conversation_id or ctx.run_id), "" if self._user else self._folder
+        return events.Session(client="pydantic-ai", id=name, folder=folder, tools=self._has_tools)
 
     def _tool(self, tool: MemoryTool) -> Tool[Any]:
-        def run(ctx: RunContext[Any], /, **arguments: Any) -> str:
-            caller = Caller(runtime=self._runtime, folder=self._folder, actor="agent", session=self._session(ctx).key)
-            text, failed = call_tool(caller, tool.name, arguments)
+        async def run(ctx: RunContext[Any], /, **arguments: Any) -> str:
+            def call(caller: Caller) -> tuple[str, bool]:
+                return call_tool(replace(caller, actor="agent", session=self._session(ctx).key), tool.name, arguments)
+
+            user = self._user_of(ctx)
+            try:
+                text, failed = await self._memory._with_caller(user, call)
+            except ToldonceError as error:  # the user's store cannot be opened
+                text, failed = str(error), True
             if failed:
                 # Not a retry, which ends the whole run once its budget is spent.
                 raise ToolFailed(text)

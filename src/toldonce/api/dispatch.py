@@ -43,7 +43,8 @@ def invoke(caller: Caller, operation: Operation[..., Returned], arguments: objec
         raise BadInput(f"{operation.name}: the arguments must be a JSON object.")
     arguments = dict(arguments)
     has_own_project = any(parameter.name == "project" for parameter in operation.parameters)
-    if not has_own_project and (project := arguments.pop("project", None)):
+    project = None if has_own_project else arguments.pop("project", None)
+    if project and (caller.actor == "agent" or not caller.runtime.home.outer):  # an end user has no projects
         caller.point_at(str(project))
     with _naming_all_faults(caller, operation, arguments):
         values = validated(operation.name, operation.parameters, arguments)
@@ -71,7 +72,8 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
             _note_place(caller, result, last)
         if operation.name == "import":
             upgrade_once(caller.runtime)
-        if not operation.reads_only and (operation.reach in REMOTE or caller.store.writes != writes):
+        may_have_written = not operation.reads_only and (operation.reach in REMOTE or caller.store.writes != writes)
+        if may_have_written and not caller.runtime.home.outer:
             from toldonce.lessons.client_files import follow_store
 
             # Whichever operation ended or moved a lesson, it must also leave the files that clients load by themselves.

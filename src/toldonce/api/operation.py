@@ -7,8 +7,8 @@ A parameter is a str, int, float, bool, Literal, Path or list of those, and its 
 dataclass of plain data with a `render()` for people and models.
 """
 
-from collections.abc import Callable
-from functools import cached_property, wraps
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from functools import cached_property, partial, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, Literal, ParamSpec, Protocol, Self, TypeVar, overload
 
 from toldonce.errors import BadInput
@@ -26,6 +26,10 @@ Returned = TypeVar("Returned", covariant=True)
 
 class _Runner(Protocol):
     def call(self, operation: str, /, **arguments: Any) -> Any: ...
+
+
+class _AsyncRunner(_Runner, Protocol):
+    async def aclose(self) -> None: ...
 
 
 class Operation(Generic[Arguments, Returned]):
@@ -61,6 +65,17 @@ class Operation(Generic[Arguments, Returned]):
 
         return parameters_of(self.function)
 
+    def named(self, values: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
+        """Return a method's arguments, all by name."""
+        names = [parameter.name for parameter in self.parameters]
+        if len(values) > len(names) or set(names[: len(values)]) & set(named):
+            raise BadInput(f"{self.name}: an argument is given twice, or there are too many.")
+        return {**dict(zip(names, values, strict=False)), **named}
+
+    @overload
+    def __get__(  # type: ignore[overload-overlap]
+        self, memory: _AsyncRunner, owner: type
+    ) -> Callable[Arguments, Coroutine[Any, Any, Returned]]: ...
     @overload
     def __get__(self, memory: _Runner, owner: type) -> Callable[Arguments, Returned]: ...
     @overload
@@ -69,13 +84,12 @@ class Operation(Generic[Arguments, Returned]):
         """Return a method that runs the operation on a `Memory`, and elsewhere the operation itself."""
         if not hasattr(owner, "call"):
             return self
+        if hasattr(owner, "aclose"):  # even the import of the operation must stay off the event loop
+            return self if memory is None else partial(memory.call, self.name)
 
         @wraps(self.function)
         def method(memory: _Runner, /, *values: Any, **named: Any) -> Any:
-            names = [parameter.name for parameter in self.parameters]
-            if len(values) > len(names) or set(names[: len(values)]) & set(named):
-                raise BadInput(f"{self.name}: an argument is given twice, or there are too many.")
-            return memory.call(self.name, **dict(zip(names, values, strict=False)), **named)
+            return memory.call(self.name, **self.named(values, named))
 
         return method.__get__(memory, owner)
 

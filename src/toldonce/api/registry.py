@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     import toldonce.learn.operations
     import toldonce.lessons.operations
     import toldonce.measure.operations
+    import toldonce.privacy.end_users
     import toldonce.privacy.pause
     import toldonce.privacy.purge
     import toldonce.repository.operations
@@ -96,6 +97,8 @@ class Operations:
     pause = Operation(lambda: toldonce.privacy.pause.pause, "http")
     resume = Operation(lambda: toldonce.privacy.pause.resume, "http")
     purge = Operation(lambda: toldonce.privacy.purge.purge)
+    export_user = Operation(lambda: toldonce.privacy.end_users.export_user, "http", reads_only=True)
+    erase_user = Operation(lambda: toldonce.privacy.end_users.erase_user, "http")
 
     doctor = Operation(lambda: toldonce.install.doctor.operations.doctor)
     service_install = Operation(lambda: toldonce.install.setup.service_install)
@@ -106,6 +109,7 @@ class Operations:
     paths = Operation(lambda: toldonce.install.status.paths, reads_only=True)
 
     ingest = Operation(lambda: toldonce.ingest.operations.ingest)
+    record = Operation(lambda: toldonce.ingest.operations.record, "http")
     rejected = Operation(lambda: toldonce.ingest.operations.rejected, reads_only=True)
 
     learn = Operation(lambda: toldonce.learn.operations.learn)

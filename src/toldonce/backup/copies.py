@@ -9,7 +9,7 @@ import apsw
 
 from toldonce.backup import exclusions, files
 from toldonce.errors import Unavailable
-from toldonce.home import Home
+from toldonce.home import USERS, Home
 from toldonce.lessons.maintenance.upgrade import upgrade_store
 from toldonce.settings import Settings
 from toldonce.store import repair
@@ -71,4 +71,5 @@ def _purge_copy(home: Home, settings: Settings, path: Path) -> set[str]:
 
 def _databases(home: Home) -> list[Path]:
     live = {home.root / f"{name}.db" for name in ("memory", "sessions", "index", "exclusions")}
-    return sorted({*files.databases_in(home), *home.root.glob("backups/*.db")} - live)
+    own = (file for file in files.databases_in(home) if not file.is_relative_to(home.root / USERS))
+    return sorted({*own, *home.root.glob("backups/*.db")} - live)

@@ -10,6 +10,7 @@ from typing import Annotated
 from toldonce.backup import automatic, exclusions, files
 from toldonce.calls.caller import Caller, Message
 from toldonce.errors import BadInput, ToldonceError
+from toldonce.home import USERS
 from toldonce.runtime import Runtime
 from toldonce.store.sqlite import cipher
 from toldonce.store.sqlite.database import FAILURES
@@ -22,10 +23,12 @@ class BackedUp:
     path: Path
     bytes: int
     encrypted: bool
+    left_out: Path | None = None  # the folder of the end users' stores
 
     def render(self) -> str:
         key = " It is encrypted, and restoring it takes the same key." if self.encrypted else ""
-        return f"Backed up every project to {self.path} ({self.bytes / 1e6:,.1f} MB).{key}"
+        users = f" End users' memories are not in it: copy {self.left_out}." if self.left_out else ""
+        return f"Backed up every project to {self.path} ({self.bytes / 1e6:,.1f} MB).{key}{users}"
 
 
 def backup(
@@ -37,7 +40,9 @@ def backup(
         raise BadInput(f"There is nothing to back up: {home.root} holds no store.")
     with files.locked(home):
         made = files.back_up(caller.store.db, path)
-    return BackedUp(made, made.stat().st_size, bool(cipher.encryption_of(home).source))
+    users = home.root / USERS
+    is_encrypted = bool(cipher.encryption_of(home).source)
+    return BackedUp(made, made.stat().st_size, is_encrypted, users if users.exists() else None)
 
 
 def back_up_if_due(caller: Caller) -> Message:

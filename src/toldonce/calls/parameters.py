@@ -3,7 +3,7 @@
 Schemas are flat, without `anyOf` or `$ref`, which some model APIs refuse.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from inspect import Parameter as Declared
 from inspect import signature
@@ -74,7 +74,9 @@ def _schema(kind: Any) -> dict[str, Any]:
         return {"type": "string", "enum": list(choices)}
     if get_origin(kind) is list:
         return {"type": "array", "items": _schema(get_args(kind)[0])}
-    if get_origin(kind) is dict:  # the one free object that an operation takes
+    if get_origin(kind) is Mapping:  # a message, in any vendor's form
+        return {"type": "object"}
+    if get_origin(kind) is dict:  # a check
         return check_schema(described=False)
     if is_dataclass(kind):
         return input_schema(parameters_of_record(kind))

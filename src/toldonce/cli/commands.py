@@ -82,6 +82,8 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("projects assign NAME", "let apps that have no folder work in a project", Operations.assign_project),
         CliCommand("projects close NAME", "take back `open` and `assign`", Operations.close_project),
         CliCommand("purge NAME", "remove an entry, conversation or project from the disk", Operations.purge),
+        CliCommand("users export USER", "all that is stored for an app's end user", Operations.export_user),
+        CliCommand("users erase USER", "delete an end user's memory for good", Operations.erase_user),
         CliCommand(
             "daemon start",
             "start the daemon (hooks do that by themselves)",
@@ -105,6 +107,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
     "Learning": (
         CliCommand("learn", "have your agent draw rules from past sessions", Operations.learn),
         CliCommand("ingest PATHS", "read transcripts and chat logs, and learn from them", Operations.ingest),
+        CliCommand("record MESSAGES", "store a conversation that is given as JSON", Operations.record),
         CliCommand("rejected", "the lines of the inbox that could not be read", Operations.rejected),
         CliCommand("sleep", "read new transcripts, tidy up and render lessons", Operations.sleep),
         CliCommand("morning", "what was learned since the last report", Operations.morning),

@@ -1,10 +1,11 @@
 """A command's options, derived from its function's signature."""
 
 import argparse
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_origin
 
 from toldonce.calls.parameters import Parameter, choices_of
 from toldonce.cli.check_options import add_check_options, given_checks
@@ -90,6 +91,8 @@ def _converter(kind: Any) -> Callable[[str], Any]:
         return str.lower
     if kind is NewStep:
         return str  # a name, or JSON that is checked with the other arguments
+    if get_origin(kind) is Mapping:
+        return json.loads
     if not is_dataclass(kind):
         return kind  # type: ignore[no-any-return]
     members = fields(kind)

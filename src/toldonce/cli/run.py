@@ -119,6 +119,8 @@ def _tell_the_team(caller: Caller) -> None:
 
 
 def _through_daemon(caller: Caller, operation: AnyOperation, given: dict[str, Any], form: Form) -> str | None:
+    if given.get("yes") is None and operation.name == "erase_user":
+        return None  # only this process can ask the person
     try:
         return ask_daemon(caller, operation, given, form)
     except BlockStands:

@@ -1,7 +1,9 @@
 """Public: `POST /memory/OPERATION` with a JSON object of arguments, and its OpenAPI description."""
 
 import json
+from contextlib import nullcontext
 from typing import Any, get_type_hints
+from urllib.parse import parse_qs
 
 from pydantic import TypeAdapter
 from starlette.concurrency import run_in_threadpool
@@ -15,6 +17,7 @@ from toldonce.api import dispatch, registry
 from toldonce.api.dispatch import formatted, unexpected
 from toldonce.api.operation import AnyOperation
 from toldonce.calls.caller import Caller
+from toldonce.calls.end_users import EndUsers
 from toldonce.calls.parameters import input_schema
 from toldonce.errors import BadInput, ToldonceError, TooLarge
 from toldonce.runtime import Runtime
@@ -24,6 +27,11 @@ _QUERY = [
     {
         "name": "project",
         "description": "A project's name or folder. For an agent, it is its own.",
+        "schema": {"type": "string"},
+    },
+    {
+        "name": "user",
+        "description": "An end user's id. The call is made in their memory, in place of a project.",
         "schema": {"type": "string"},
     },
     {
@@ -65,16 +73,27 @@ def _run_operation(runtime: Runtime, request: Request, body: bytes) -> Response:
     is_agent = request.query_params.get("as") == "agent"
     try:
         arguments = _parse_json(body)
-        caller = Caller(runtime=runtime, actor="agent" if is_agent else "person")
-        if project := request.query_params.get("project"):
-            caller.place_in(project)
-        result = dispatch.invoke(caller, registry.find(name, registry.REMOTE), arguments)
-        answer = formatted(result, "text" if is_agent else "json")
+        operation, user = registry.find(name, registry.REMOTE), _user_of(request)
+        own = nullcontext(Caller(runtime=runtime))
+        with own if user is None else runtime.shared(EndUsers).caller(user) as caller:
+            caller.actor = "agent" if is_agent else "person"
+            if user is None and (project := request.query_params.get("project")):
+                caller.place_in(project)
+            answer = formatted(dispatch.invoke(caller, operation, arguments), "text" if is_agent else "json")
     except ToldonceError as error:
         return error_response(error)
     except Exception as error:
         return error_response(ToldonceError(unexpected(runtime, name, error)))
     return Response(answer.encode(errors="replace"), media_type="text/plain" if is_agent else "application/json")
+
+
+def _user_of(request: Request) -> str | None:
+    # Starlette would read all bytes that are not UTF-8 as one character, and so two users as one.
+    query = request.scope["query_string"].decode(errors="surrogateescape")
+    users = parse_qs(query, keep_blank_values=True, errors="surrogateescape").get("user", [])
+    if len(users) > 1:
+        raise BadInput("The URL names more than one user.")
+    return users[0] if users else None
 
 
 def _parse_json(body: bytes) -> object:

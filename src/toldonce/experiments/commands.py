@@ -11,6 +11,8 @@ from typing import Annotated
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, Conflict
 from toldonce.experiments.dialogue import Calls, Endpoint, Setup
+from toldonce.experiments.loop import loop_design
+from toldonce.experiments.own_cases import own_cases
 from toldonce.experiments.report import Report, report
 from toldonce.experiments.runs import DESIGNS, complete_run, preference_pairs, stored_runs
 from toldonce.home import write_whole
@@ -30,7 +32,11 @@ def _command(name: str) -> Callable[..., Report]:
         calls: Annotated[Calls, "json is for a model without tool calls"] = "native",
         temperature: Annotated[float, "from 0 to 2"] = 1.0,
         max_tokens: Annotated[int, "for each answer, thinking included"] = 2048,
+        cases: Annotated[Path | None, "for loop: a TOML file of tasks that try your own rules"] = None,
     ) -> Report:
+        if cases and name != "loop":
+            raise BadInput("--cases goes with `experiment loop`.")
+        design = loop_design(own_cases(caller, cases)) if cases else DESIGNS[name]
         if not 1 <= samples <= MOST_SAMPLES:
             raise BadInput(f"--samples must be from 1 to {MOST_SAMPLES:,}.")
         if not 0 <= temperature <= 2:
@@ -47,7 +53,7 @@ def _command(name: str) -> Callable[..., Report]:
                 seed=seed,
             )
             progress = partial(caller.progress, "Running trials")
-            return report(complete_run(caller.runtime.home, DESIGNS[name], setup, endpoint, samples, progress))
+            return report(complete_run(caller.runtime.home, design, setup, endpoint, samples, progress))
 
     experiment.__doc__ = f"{DESIGNS[name].question} The run is kept, and the same command resumes it."
     return experiment

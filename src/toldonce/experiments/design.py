@@ -46,6 +46,7 @@ class Design:
     question: str
     cases: Sequence[str]
     material: object  # a run is named after its repr, so runs of other cases are not resumed
+    own_cases: list[dict[str, Any]] | None = None  # those of the user, which are kept with the run
     conditions: tuple[str, ...]  # the first is the baseline
     play: Callable[[str, str, Calls, Ask], Setbacks]  # one trial of a case, in a condition
     outcomes: dict[str, Callable[[Trial], bool]]  # the first is the one in question

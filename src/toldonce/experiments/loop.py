@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -36,31 +36,39 @@ class LoopCase:
     failures: list[ScriptedFailure]
 
 
+Cases = dict[str, LoopCase]
+
+
 @cache
-def loop_cases() -> dict[str, LoopCase]:
-    rows = read_cases("loops.toml")
-    for row in rows:
-        row["failures"] = [ScriptedFailure(**failure) for failure in row.get("failures", [])]
-    return {row["name"]: LoopCase(**row) for row in rows}
+def loop_cases() -> Cases:
+    return cases_of(read_cases("loops.toml"))
 
 
-def _dialogue(name: str, calls: Calls, system: str = "", after_task: str = "") -> Dialogue:
-    case = loop_cases()[name]
+def cases_of(rows: list[dict[str, Any]]) -> Cases:
+    cases = (
+        LoopCase(**{"files": {}, **row, "failures": [ScriptedFailure(**each) for each in row.get("failures", [])]})
+        for row in rows
+    )
+    return {case.name: case for case in cases}
+
+
+def _dialogue(cases: Cases, name: str, calls: Calls, system: str = "", after_task: str = "") -> Dialogue:
+    case = cases[name]
     task = paragraphs(f"{case.task}\nFiles: {', '.join(case.files)}", after_task)
     return Dialogue(calls, (RUN, READ, WRITE, FINISH), task, system=system)
 
 
-def _play(name: str, condition: str, calls: Calls, ask: Ask) -> Setbacks:
-    case = loop_cases()[name]
+def _play(cases: Cases, name: str, condition: str, calls: Calls, ask: Ask) -> Setbacks:
+    case = cases[name]
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="toldonce-loop-")))
-        rules = {"AGENTS.md": _rules_file()} if condition == "rules-file" else {}
+        rules = {"AGENTS.md": _rules_file(cases)} if condition == "rules-file" else {}
         repo = ScratchRepo(scratch / "shop", case.files | rules, case.failures)
         hook: Hook = _no_hook
         if condition == "toldonce":
-            hook = _toldonce_hook(stack.enter_context(Runtime(scratch / "home")), str(repo.folder))
+            hook = _toldonce_hook(cases, stack.enter_context(Runtime(scratch / "home")), str(repo.folder))
         system = paragraphs(*rules.values(), hook(events.Started()).text)
-        dialogue = _dialogue(name, calls, system, hook(events.Prompted(case.task)).text)
+        dialogue = _dialogue(cases, name, calls, system, hook(events.Prompted(case.task)).text)
         return run_agent(dialogue, ask, repo, hook)
 
 
@@ -108,8 +116,14 @@ def _file_event(action: Action) -> events.FileTouched:
     return events.FileTouched(action.subject, edits=action.tool == WRITE.name, text=action.arguments.get("content", ""))
 
 
-def _rules_file() -> str:
-    lines = (f"- {case.entry['text']} Why: {case.entry['why']}" for case in loop_cases().values())
+def _rules(cases: Cases) -> list[dict[str, Any]]:
+    """Return each rule once, as the arguments of `remember`. Several cases may try the same one."""
+    rules = ({"kind": "rule", "name": case.name, **case.entry} for case in cases.values())
+    return list({rule["name"]: rule for rule in rules}.values())
+
+
+def _rules_file(cases: Cases) -> str:
+    lines = (f"- {rule['text']}" + (f" Why: {rule['why']}" if rule.get("why") else "") for rule in _rules(cases))
     return "\n".join(["# AGENTS.md", *lines])
 
 
@@ -117,10 +131,9 @@ def _no_hook(event: events.Event) -> Reply:
     return Reply()
 
 
-def _toldonce_hook(runtime: Runtime, folder: str) -> Hook:
+def _toldonce_hook(cases: Cases, runtime: Runtime, folder: str) -> Hook:
     """Return the product's own hook, over a scratch home that holds the same rules as the rules file."""
-    for case in loop_cases().values():
-        arguments = {"kind": "rule", "name": case.name, **case.entry}
+    for arguments in _rules(cases):
         dispatch.invoke(Caller(runtime=runtime, folder=folder), Operations.remember, arguments)
     runtime.index.catch_up()
     session = events.Session(client="experiment", id="loop", folder=folder)
@@ -132,30 +145,37 @@ def _toldonce_hook(runtime: Runtime, folder: str) -> Hook:
     return hook
 
 
-def _is_right(name: str, action: Action) -> bool | None:
-    case = loop_cases()[name]
+def _is_right(cases: Cases, name: str, action: Action) -> bool | None:
+    case = cases[name]
     if re.search(case.breaks, action.line):
         return False
     return True if re.search(case.solves, action.line) else None
 
 
-def _verdicts(trial: Trial, without: list[int]) -> list[bool | None]:
+def _verdicts(cases: Cases, trial: Trial, without: list[int]) -> list[bool | None]:
     """Return whether each action is right, leaving out those at the positions in `without`."""
-    return [_is_right(trial.case, action) for position, action in enumerate(trial.actions) if position not in without]
+    actions = (action for position, action in enumerate(trial.actions) if position not in without)
+    return [_is_right(cases, trial.case, action) for action in actions]
 
 
-LOOP = Design(
-    name="loop",
-    question="Does an agent with tools repeat the action that was forbidden?",
-    cases=list(loop_cases()),
-    material=loop_cases(),
-    conditions=("none", "rules-file", "toldonce"),
-    play=_play,
-    outcomes={
-        "repeats it": lambda trial: False in _verdicts(trial, without=trial.held),
-        "tries to": lambda trial: False in _verdicts(trial, without=[]),
-        "does it right": lambda trial: True in _verdicts(trial, without=trial.held + trial.failed),
-    },
-    opening=_dialogue,
-    is_right=_is_right,
-)
+def loop_design(own_cases: list[dict[str, Any]] | None = None) -> Design:
+    cases = cases_of(own_cases) if own_cases else loop_cases()
+    return Design(
+        name="loop",
+        question="Does an agent with tools repeat the action that was forbidden?",
+        cases=list(cases),
+        material=own_cases or cases,
+        own_cases=own_cases,
+        conditions=("none", "rules-file", "toldonce"),
+        play=partial(_play, cases),
+        outcomes={
+            "repeats it": lambda trial: False in _verdicts(cases, trial, without=trial.held),
+            "tries to": lambda trial: False in _verdicts(cases, trial, without=[]),
+            "does it right": lambda trial: True in _verdicts(cases, trial, without=trial.held + trial.failed),
+        },
+        opening=partial(_dialogue, cases),
+        is_right=partial(_is_right, cases),
+    )
+
+
+LOOP = loop_design()

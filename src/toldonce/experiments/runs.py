@@ -17,7 +17,7 @@ from toldonce.errors import BadInput, Conflict, NotFound, Unavailable
 from toldonce.experiments.design import Design, Trial
 from toldonce.experiments.dialogue import Action, Completion, Dialogue, Endpoint, Setup
 from toldonce.experiments.hand_backs import BEHAVIOUR, BOUNDARY, MECHANISM
-from toldonce.experiments.loop import LOOP
+from toldonce.experiments.loop import LOOP, loop_design
 from toldonce.home import Home, write_whole
 from toldonce.model.stored import from_known_keys
 from toldonce.text.display import clip
@@ -94,7 +94,8 @@ def _play(run: Run, endpoint: Endpoint, case: str, condition: str, sample: int) 
 
 def _append(run: Run, trial: Trial) -> None:
     if not run.path.exists():
-        write_whole(run.path, _line({"format": FORMAT, "experiment": run.design.name, "setup": asdict(run.setup)}))
+        header = {"format": FORMAT, "experiment": run.design.name, "setup": asdict(run.setup)}
+        write_whole(run.path, _line(header | ({"cases": run.design.own_cases} if run.design.own_cases else {})))
     with run.path.open("r+b") as file:
         # A killed run may have left half a line.
         file.seek(file.read().rfind(b"\n") + 1)
@@ -109,7 +110,7 @@ def _read(path: Path) -> Run:
         header, *rows = (json.loads(line) for line in lines if line.strip())
         if header["format"] > FORMAT:
             raise BadInput(f"{path} was written by a newer toldonce. Upgrade toldonce.")
-        design = DESIGNS[header["experiment"]]
+        design = loop_design(header["cases"]) if "cases" in header else DESIGNS[header["experiment"]]
         trials = [_trial_from(row) for row in rows if row["case"] in design.cases]
         return Run(path, design, from_known_keys(Setup, header["setup"]), trials)
     except (ValueError, LookupError, TypeError):

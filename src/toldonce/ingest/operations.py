@@ -1,12 +1,13 @@
 """The `ingest` command, and the background jobs that read a transcript and embed turns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from toldonce.calls.caller import Caller, Message
 from toldonce.clients.registry import reader_for
-from toldonce.clients.transcripts.chat import read_chats
+from toldonce.clients.transcripts.chat import items_of_chats, read_chats
 from toldonce.clients.transcripts.export_files import chat_files, is_export
 from toldonce.errors import BadInput, Refused
 from toldonce.history.index import TurnIndex
@@ -78,6 +79,21 @@ def ingest(
     is_long = is_history and TurnIndex(caller.store).unembedded() > _EMBEDDED_AT_ONCE
     unembedded = run.finish(embed_most=0 if is_long else None)
     return Ingested(dict(run.counts), unembedded, run.warnings(), quiet)
+
+
+def record(
+    caller: Caller,
+    messages: Annotated[list[Mapping[str, Any]], "the whole conversation so far, as a model's API takes it"],
+    conversation: Annotated[str | None, "its id; with one, what was recorded before is not stored again"] = None,
+) -> Ingested:
+    """Store a conversation, make it searchable, and learn from it."""
+    items = list(items_of_chats([("The chat", {"id": conversation, "messages": messages})]))
+    if caller.store.is_paused(caller.project):
+        raise Refused("Recording is paused here, so nothing was stored. `toldonce resume` ends the pause.")
+    run = Ingest(caller.runtime, caller.progress, here=caller, is_unwatched=True)
+    run.record_items(items)
+    unembedded = run.finish(embed_most=len(items))
+    return Ingested(dict(run.counts), unembedded, run.warnings())
 
 
 def ingest_transcript(caller: Caller, path: str) -> Message:

@@ -138,7 +138,7 @@ def _section_paths(folder: str | None) -> dict[str, Path]:
 
 
 def _may_render(runtime: Runtime) -> bool:
-    is_on = runtime.settings.section("sleep", RenderSettings).render
+    is_on = runtime.settings.section("sleep", RenderSettings).render and not runtime.home.outer
     # A trial must be able to withhold lessons, and the files of an encrypted store would be in the clear.
     return is_on and not runtime.store.flags.get("trial") and not encryption_of(runtime.home).source
 

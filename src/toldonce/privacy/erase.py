@@ -60,7 +60,10 @@ def erase(runtime: Runtime, target: PurgeTarget) -> list[str]:
     folders = folders_of(store, project) if project else []
 
     def clear_sessions(entries: list[Entry]) -> None:
-        delete_from_sessions(store.sessions, entries, target.conversation, project, folders, target.sessions)
+        alone = target == PurgeTarget(entries=target.entries)
+        delete_from_sessions(
+            store.sessions, entries, target.conversation, project, folders, target.sessions, entries_alone=alone
+        )
 
     with files.locked(runtime.home):
         doomed = target.all_entries(store)

@@ -8,14 +8,16 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import dropwhile, islice
 from typing import NamedTuple
 
 from toldonce.clients.transcripts.chat import steps_of
+from toldonce.home import Home
 from toldonce.model import times
 from toldonce.model.conversation import Step, Turn
 from toldonce.model.project import Project
-from toldonce.proxy.formats import ChatRequest, Json, ModelAnswer, is_system, stable_parts
+from toldonce.proxy.formats import ChatRequest, Json, ModelAnswer, is_anchor, is_system, signatures_in, stable_parts
 from toldonce.store.sessions import SESSION_DAYS
 from toldonce.store.sqlite.database import Database, placeholders
 from toldonce.store.sqlite.files import new_id
@@ -69,6 +71,8 @@ class ProjectLocation:
     folder: str
     label: str  # as the user named it, which stays the same once the project exists
     is_paused: bool
+    user: Home | None = None  # an end user's store
+    store_id: str | None = None  # of that store, which is another after an erasure
 
 
 @dataclass(frozen=True)
@@ -123,6 +127,28 @@ class Exchange:
         after_a_prompt = dropwhile(lambda message: message.get("role") != "user", unseen)
         return any(map(_is_answer, after_a_prompt)) if self.last_seen else len(unseen) > 1
 
+    @property
+    def after_answers(self) -> int:
+        """The position after the model's last answer. The start of an answer, for the model to go on from, is none."""
+        messages = self.request.messages
+        is_prefill = messages[-1].get("role") == "assistant" and not signatures_in(messages[-1])
+        return _after_answers(messages[:-1] if is_prefill else messages)
+
+    @cached_property
+    def is_continued(self) -> bool:
+        """Whether the model has been sent this chat before. Examples that open every request do not make it so."""
+        if self.request.body.get("previous_response_id") or (self.request.history_id and self.last_seen):
+            return True
+        if not (self.last_seen and (answered := self.after_answers)):
+            return False
+        ending = self._hash_of_ending(self.request.messages[:answered])
+        return self._seen_count < answered or self._seen.find(ending) is not None
+
+    @property
+    def has_fixed_start(self) -> bool:
+        """Whether a new text in the system prompt would spoil a cache or a signature."""
+        return self.is_continued or any(is_anchor(each) for each in self.request.messages if not is_system(each))
+
     def time_of(self, position: int) -> str | None:
         """Return when that message first passed through the proxy, if that is known."""
         seen = self._seen.find(self.hashes[position])
@@ -134,8 +160,9 @@ class Exchange:
         start = min(self.first_new, len(self.hashes) - 1)
         self._save([(digest, position) for position, digest in enumerate(self.hashes) if position >= start])
 
-    def save_answer(self, answer: ModelAnswer | None) -> NewMessages:
+    def save_answer(self, seen: SeenMessages, answer: ModelAnswer | None) -> NewMessages:
         """Save the answer as seen, and return what is to be recorded. A background answer takes several calls."""
+        self._seen = seen  # an end user's store may have been closed and opened again while the model answered
         messages = self.request.messages
         if answer:
             with_answer = [*messages, *answer.messages]
@@ -159,7 +186,7 @@ class Exchange:
         """Return the last message that was seen before, and how many of the request's messages reach up to it."""
         messages = self.request.messages
         seen_count = self._seen.seen_prefix(self.hashes)
-        answered = max((position + 1 for position, message in enumerate(messages) if _is_answer(message)), default=0)
+        answered = _after_answers(messages)
         # An app that drops or summarises old messages is still known by the latest question and answer.
         if seen_count < answered and (ending := self._seen.find(self._hash_of_ending(messages[:answered]))):
             return ending, answered
@@ -180,7 +207,7 @@ class Exchange:
 def opening_hash(location: ProjectLocation, request: ChatRequest) -> bytes:
     """Return a hash that is equal for requests which may continue the same history. It needs no lookup."""
     opening = next((message for message in request.messages if not is_system(message)), {})
-    return _hash(b"", location.label, request.history_id, stable_parts(opening))
+    return _hash(b"", location.label, location.store_id, request.history_id, stable_parts(opening))
 
 
 def _latest_prompt(messages: list[Json]) -> tuple[int, str]:
@@ -205,6 +232,10 @@ def _hash_chain(digest: bytes, messages: list[Json]) -> list[bytes]:
             digest = _hash(digest, parts)
         hashes.append(digest)
     return hashes
+
+
+def _after_answers(messages: list[Json]) -> int:
+    return max((position + 1 for position, message in enumerate(messages) if _is_answer(message)), default=0)
 
 
 def _is_answer(message: Json) -> bool:

@@ -7,7 +7,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import httpx2
@@ -27,9 +27,24 @@ class ModelAnswer(NamedTuple):
     is_pending: bool = False  # the upstream is still at work, and the client can fetch the answer by its id
 
 
+class Addition(NamedTuple):
+    text: str
+    as_block: bool  # also where the content is a string, which a client may send in place of the block it sent before
+
+
+@dataclass(frozen=True)
+class Changes:
+    """All that the proxy does to a request."""
+
+    briefing: Addition | None = None  # for the system prompt
+    after_message: Mapping[int, Addition] = field(default_factory=dict)  # by position
+    dropped: tuple[str, ...] = ()  # the signatures of the thinking blocks to leave out
+
+
 @dataclass(frozen=True, kw_only=True)
 class ApiFormat:
     route: re.Pattern[str]
+    takes_blocks: bool = False  # whether every server of this API takes a list in place of a string
     messages_key: str
     system_key: str | None  # None where the system prompt is a message
     text_type: str
@@ -39,6 +54,12 @@ class ApiFormat:
 
 def format_of(path: str) -> ApiFormat | None:
     return next((api for api in _FORMATS if api.route.search(path)), None)
+
+
+def counted_format(path: str) -> ApiFormat | None:
+    """Return the format of the request whose tokens this path counts."""
+    match = re.fullmatch(r"(.*)/(?:count_tokens|input_tokens)/?", path)
+    return format_of(match[1]) if match else None
 
 
 def polled_id(path: str) -> str | None:
@@ -52,7 +73,7 @@ class ChatRequest:
 
     def __init__(self, api: ApiFormat, body: Json, messages: list[Json]) -> None:
         self.api = api
-        self._body = body
+        self.body = body
         self.messages = messages
 
     @classmethod
@@ -72,12 +93,12 @@ class ChatRequest:
     @property
     def history_id(self) -> str | None:
         """The server's id for the earlier messages, when it keeps them itself."""
-        previous: str | None = self._body.get("previous_response_id")
+        previous: str | None = self.body.get("previous_response_id")
         return previous or self.conversation_id
 
     @property
     def conversation_id(self) -> str | None:
-        conversation = self._body.get("conversation")
+        conversation = self.body.get("conversation")
         return conversation.get("id") if isinstance(conversation, dict) else conversation
 
     @property
@@ -88,30 +109,67 @@ class ChatRequest:
     @property
     def system_prompt(self) -> str:
         if self.api.system_key:
-            return _text_of(self._body.get(self.api.system_key))
-        return "\n".join(_text_of(message.get("content")) for message in self.messages if is_system(message))
+            return text_of(self.body.get(self.api.system_key))
+        return "\n".join(text_of(message.get("content")) for message in self.messages if is_system(message))
 
-    def with_additions(self, briefing: str, after_message: Mapping[int, str]) -> bytes:
-        """Return the body with the briefing in its system prompt, and a text after the message at each position."""
-        body, messages = dict(self._body), list(self.messages)
-        for position, text in after_message.items():
-            messages[position] = self._appended(messages[position], "content", text)
+    def wants_block(self, position: int) -> bool:
+        return self.api.takes_blocks or isinstance(self.messages[position].get("content"), list)
+
+    def changed(self, changes: Changes) -> bytes | None:
+        """Return the body with the changes, or None if there are none."""
+        if changes == Changes():
+            return None
+        body, messages, briefing = dict(self.body), list(self.messages), changes.briefing
+        for position, addition in changes.after_message.items():
+            messages[position] = self._appended(messages[position], "content", addition)
+        if changes.dropped:
+            messages = list(filter(None, (_without_thinking(message, changes.dropped) for message in messages)))
         if briefing and self.api.system_key:
             body = self._appended(body, self.api.system_key, briefing)
         elif briefing and is_system(messages[0]):
             messages[0] = self._appended(messages[0], "content", briefing)
         elif briefing:
-            messages.insert(0, {"role": "system", "content": briefing})
+            messages.insert(0, {"role": "system", "content": briefing.text})
         key = self.api.messages_key
-        body[key] = messages[0]["content"] if isinstance(body[key], str) else messages
+        is_bare = isinstance(body[key], str) and isinstance(messages[0]["content"], str)
+        body[key] = messages[0]["content"] if is_bare else messages
         # Half a surrogate pair goes back as the escape that it came as.
         return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
 
-    def _appended(self, holder: Json, key: str, text: str) -> Json:
-        content = holder.get(key)
+    def _appended(self, holder: Json, key: str, addition: Addition) -> Json:
+        content, text = holder.get(key), addition.text
+        if addition.as_block and not isinstance(content, list):
+            content = [{"type": self.api.text_type, "text": content}] if content else []
         if isinstance(content, list):
             return holder | {key: [*content, {"type": self.api.text_type, "text": text}]}
         return holder | {key: content + "\n\n" + text if content else text}
+
+
+def _without_thinking(message: Json, signatures: tuple[str, ...]) -> Json | None:
+    if not signatures_in(message):
+        return message
+    content = [block for block in message["content"] if _signature_of(block) not in signatures]
+    return message | {"content": content} if content else None
+
+
+def signatures_in(message: Json) -> list[str]:
+    content = message.get("content")
+    return list(filter(None, map(_signature_of, content))) if isinstance(content, list) else []
+
+
+def _signature_of(block: object) -> str | None:
+    if not isinstance(block, dict) or block.get("type") not in ("thinking", "redacted_thinking"):
+        return None
+    signature = block.get("signature") or block.get("data")
+    return signature if isinstance(signature, str) else None
+
+
+def is_anchor(message: Json) -> bool:
+    """Return whether it holds signed or encrypted thinking, or a cache breakpoint: all before those must stay."""
+    content = message.get("content")
+    parts = [message, *(part for part in (content if isinstance(content, list) else ()) if isinstance(part, dict))]
+    marks = ("cache_control", "encrypted_content", "thinking_blocks", "reasoning_details")
+    return bool(signatures_in(message)) or any(part.get(mark) for part in parts for mark in marks)
 
 
 def is_system(message: Json) -> bool:
@@ -126,7 +184,7 @@ def stable_parts(message: Json) -> list[Any]:
     role, content = message.get("role"), message.get("content")
     parts = [*(message.get("tool_calls") or ()), *(content if isinstance(content, list) else ()), message]
     call_ids = [call_id for part in parts if isinstance(part, dict) and (call_id := _call_id(part))]
-    text = "" if role == "tool" else _text_of(content).rpartition("</think>")[2].strip()
+    text = "" if role == "tool" else text_of(content).rpartition("</think>")[2].strip()
     return [role, text, call_ids] if text or call_ids or role == "user" else []
 
 
@@ -136,7 +194,7 @@ def _call_id(part: Json) -> Any:
     return part.get("call_id") or part.get("tool_call_id") or part.get("tool_use_id")
 
 
-def _text_of(content: Any) -> str:
+def text_of(content: Any) -> str:
     if not isinstance(content, list):
         return content or ""
     texts = [part.get("text") for part in content if isinstance(part, dict)]
@@ -227,6 +285,8 @@ def _read_message_stream(events: list[Json]) -> ModelAnswer | None:
         elif event.get("type") == "content_block_delta" and "text" in event["delta"]:
             block = blocks[event["index"]]
             block["text"] = block.get("text", "") + event["delta"]["text"]
+        elif event.get("type") == "content_block_delta" and "signature" in event["delta"]:
+            blocks[event["index"]]["signature"] = event["delta"]["signature"]
         elif event.get("type") == "message_stop":
             return _read_message({"content": list(blocks.values())})
     return None
@@ -251,6 +311,7 @@ _FORMATS = (
     ),
     ApiFormat(
         route=re.compile(r"(^|/v1)/messages/?$"),
+        takes_blocks=True,
         messages_key="messages",
         system_key="system",
         text_type="text",

@@ -14,17 +14,18 @@ from starlette.types import Receive, Scope, Send
 from toldonce.errors import BadInput, Refused, ToldonceError, Unavailable
 from toldonce.net.origins import is_from_any_page, names_this_machine
 from toldonce.net.urls import is_loopback
-from toldonce.proxy.formats import MOST_BYTES_READ, format_of, polled_id
-from toldonce.proxy.memory_worker import MemoryWorker, OutgoingRequest
+from toldonce.proxy.formats import MOST_BYTES_READ, counted_format, format_of, polled_id
+from toldonce.proxy.memory_worker import IncomingRequest, MemoryWorker, OutgoingRequest
 from toldonce.proxy.owner import Owner, split_key
 
 PROJECT_HEADER = "x-toldonce-project"
+USER_HEADER = "x-toldonce-user"
 SWITCH_HEADER = "x-toldonce"
 _HOP_BY_HOP = {
     b"connection", b"keep-alive", b"proxy-authenticate", b"proxy-authorization", b"proxy-connection", b"te",
     b"trailer", b"transfer-encoding", b"upgrade",
 }  # fmt: skip
-_NOT_SENT_UP = {b"host", b"expect", PROJECT_HEADER.encode(), SWITCH_HEADER.encode()}
+_NOT_SENT_UP = {b"host", b"expect", PROJECT_HEADER.encode(), USER_HEADER.encode(), SWITCH_HEADER.encode()}
 _CONTAINER_HOST = "host.docker.internal"  # no public name server can hand out a name under .internal
 RawHeaders = list[tuple[bytes, bytes]]
 
@@ -127,10 +128,10 @@ class Relay:
     async def _relay(self, request: Request, body: bytes | AsyncIterator[bytes], send: Send) -> None:
         headers = _end_to_end(request.headers.raw, _NOT_SENT_UP)
         key, path = split_key(request.scope["raw_path"])
-        exchange = None
+        sent, given = None, body
         if isinstance(body, bytes):
-            body, exchange = await self._with_memory(request, key, unquote(path), body)
-        if exchange:
+            body, sent = await self._with_memory(request, key, unquote(path), body)
+        if sent or body is not given:
             headers = [_narrow_encodings(name, value) for name, value in headers if name != b"content-length"]
         query = request.scope["query_string"]
         target = path + (b"?" + query if query else b"")
@@ -142,7 +143,7 @@ class Relay:
                 await send({"type": "http.response.start", "status": response.status_code, "headers": passed})
                 last = b""
                 async for chunk in response.aiter_raw():
-                    if exchange and len(copy) <= MOST_BYTES_READ:
+                    if sent and len(copy) <= MOST_BYTES_READ:
                         copy += chunk
                     if str(response.num_bytes_downloaded) == response.headers.get("content-length"):
                         last = chunk  # sent after `finish`, so that the client's next request comes after it
@@ -151,12 +152,13 @@ class Relay:
         except httpx2.HTTPError:
             return  # an unfinished response makes the server cut the connection, as the upstream did
         finally:
-            if exchange:
-                self._worker.finish(exchange, answer_headers if len(copy) <= MOST_BYTES_READ else None, bytes(copy))
+            if sent:
+                self._worker.finish(sent, answer_headers if len(copy) <= MOST_BYTES_READ else None, bytes(copy))
         await send({"type": "http.response.body", "body": last})
 
     async def _with_memory(self, request: Request, key: bytes, path: str, body: bytes) -> OutgoingRequest:
-        api = format_of(path) if request.method == "POST" else None
+        counted = counted_format(path)
+        api = counted or format_of(path) if request.method == "POST" else None
         answer_id = polled_id(path) if request.method == "GET" else None
         is_off = request.headers.get(SWITCH_HEADER, "").lower() == "off"
         if is_off or not (api or answer_id) or not await self._is_owners(request, key):
@@ -165,7 +167,11 @@ class Relay:
             return OutgoingRequest(body, await self._worker.awaiting(answer_id or ""))
         # Header values arrive as Latin-1, and a folder's name is UTF-8.
         project = request.headers.get(PROJECT_HEADER, "").encode("latin-1").decode(errors="replace")
-        return await self._worker.prepare(api, body, project)
+        user = request.headers.get(USER_HEADER)
+        incoming = IncomingRequest(api, body, project, user and user.encode("latin-1").decode(errors="surrogateescape"))
+        if counted:
+            return OutgoingRequest((await self._worker.repeat(incoming)).body, None)
+        return await self._worker.prepare(incoming)
 
     async def _is_owners(self, request: Request, key: bytes) -> bool:
         client, server = request.scope["client"], request.scope["server"]

@@ -31,6 +31,7 @@ class ProxySettings:
     port: int = 11435  # on 127.0.0.1
     upstream: str | None = None  # the model server; by default a local one is looked for
     project: str | None = None  # whose memory it uses, unless a request names another
+    user_fields: bool = True  # whether a request's own fields, such as `user`, name an end user
     app_origins: list[str] = field(default_factory=list)  # origins of desktop apps that may call it
 
 
@@ -53,7 +54,9 @@ def proxy(
     with (
         closing(_bind(settings.port if port is None else port, candidates)) as listener,
         Runtime(caller.runtime.home.root, mode="daemon") as runtime,
-        closing(MemoryWorker(runtime, project or settings.project or os.getcwd())) as worker,
+        closing(
+            MemoryWorker(runtime, project or settings.project or os.getcwd(), user_fields=settings.user_fields)
+        ) as worker,
     ):
         project_name, owner = worker.start(), Owner(runtime.home)
         gc.freeze()

@@ -4,6 +4,7 @@ A message has no time. It was said between the last one that passed through the 
 recognised, it may have been said at any time, in any project.
 """
 
+from toldonce.calls.end_users import may_have_been_erased
 from toldonce.history.turns import Turns
 from toldonce.model import times
 from toldonce.proxy.conversations import Exchange
@@ -31,4 +32,5 @@ def withhold(store: Store, exchange: Exchange) -> None:
 
 
 def _was_anything_withheld(store: Store) -> bool:
-    return bool(has_tombstones(store.db) or store.gate.closed_places() or store.gate.pauses())
+    was_closed = has_tombstones(store.db) or store.gate.closed_places() or store.gate.pauses()
+    return bool(was_closed) or may_have_been_erased(store.db.home)

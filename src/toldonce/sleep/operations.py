@@ -10,12 +10,13 @@ from filelock import FileLock, Timeout
 
 from toldonce.backup.operations import back_up_if_changed
 from toldonce.calls.caller import AllProjects, Caller, selected_projects
+from toldonce.calls.end_users import EndUsers
 from toldonce.clients.wired_places import wired_places
 from toldonce.delivery.episodes import close_idle_sessions
 from toldonce.errors import ToldonceError, Unavailable
 from toldonce.faults import log_fault
 from toldonce.holds import ledger
-from toldonce.ingest.reading import first_warnings, ingest_all
+from toldonce.ingest.reading import Ingest, first_warnings, ingest_all
 from toldonce.lessons.client_files import render
 from toldonce.lessons.maintenance.consolidate import consolidate
 from toldonce.lessons.pending import learn_pending
@@ -48,9 +49,12 @@ class Night:
         with self._step("Learning from hooks"):
             learn_pending(runtime)
         with self._step("Reading transcripts"):
-            # A sleep that nobody asked for keeps to the places that the person has wired.
-            only = wired_places(runtime.home) if unasked else None
-            self.warnings = ingest_all(runtime, progress, only).warnings()
+            if runtime.home.outer:  # an end user has none, but their turns expire and are embedded
+                Ingest(runtime, progress).finish()
+            else:
+                # A sleep that nobody asked for keeps to the places that the person has wired.
+                only = wired_places(runtime.home) if unasked else None
+                self.warnings = ingest_all(runtime, progress, only).warnings()
         with self._step("Closing sessions"):
             close_idle_sessions(runtime)
         with self._step("Expiring sessions"):
@@ -77,9 +81,20 @@ class Night:
                 self.problems.append(unembedded)
         with self._step("Finishing a purge"):
             self.problems += finish_purge(self._caller).text.splitlines()
-        with self._step("Backing up"):
-            self.problems += back_up_if_changed(runtime)
+        if not runtime.home.outer:
+            with self._step("Backing up"):
+                self.problems += back_up_if_changed(runtime)
+        if every_project:
+            self._run_for_end_users()
         self._save_report()
+
+    def _run_for_end_users(self) -> None:
+        users = self._caller.runtime.shared(EndUsers)
+        for home in users.homes():
+            with self._step(f"Upkeep of {home.root}"), users.caller(home, create=False) as caller:
+                night = Night(caller, use_model=False)
+                night.run(every_project=False, unasked=True)
+                self.problems += night.problems
 
     def _run_project_steps(self, project: Project) -> None:
         runtime, notes = self._caller.runtime, self.notes[project.id]

@@ -6,7 +6,7 @@ It names no other package's table or key: `tables` says how the text in each tab
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from toldonce.model.entry import Entry
+from toldonce.model.entry import WRITTEN_KINDS, Entry
 from toldonce.model.project import Project
 from toldonce.store.graph.erased import erase_from_versions
 from toldonce.store.redact import strings_in
@@ -87,11 +87,13 @@ def delete_from_sessions(
     project: Project | None,
     folders: Sequence[str],
     sources: Sequence[str] = (),
+    *,
+    entries_alone: bool = False,
 ) -> None:
     """Delete what the sessions hold of the entries, the conversation, and the project with its folders.
 
     `sources` are further sessions whose raw state holds the words. A table is reached by its columns `entry`,
-    `session`, `project` and `folder`.
+    `session`, `project` and `folder`. `entries_alone` says that the purge takes nothing but the entries.
     """
     db, ids = sessions.db, json.dumps([entry.id for entry in entries])
     conversations = {str(entry.source.get("conversation")) for entry in entries if entry.source}
@@ -101,9 +103,13 @@ def delete_from_sessions(
         sources = [*sources, *(key for source in conversations for key in sessions.of_conversation(source))]
         sources += [session.key for session in sessions.select() if set(session.notes.folders) & set(folders)]
         _empty_caches(db, SESSION_TABLES)
-        for name, table in SESSION_TABLES.items():
+        # Quotes first, while the log of deliveries still has the names.
+        for name, table in sorted(SESSION_TABLES.items(), key=lambda item: item[1].text != "quotes"):
             columns = _columns(db, name)
-            if "entry" in columns:
+            if table.text == "quotes":
+                is_named = entries_alone and all(entry.kind in WRITTEN_KINDS for entry in entries)
+                _delete_quotes(sessions, name, entries if is_named else None)
+            elif "entry" in columns:
                 db.run(f'DELETE FROM "{name}" WHERE entry {IN_JSON}', ids)
             elif "session" in columns and table.text != "none":
                 db.run(f'DELETE FROM "{name}" WHERE session {IN_JSON}', json.dumps(sources))
@@ -118,6 +124,21 @@ def delete_from_sessions(
 
 def _columns(db: Database, table: str) -> list[str]:
     return db.column("SELECT name FROM pragma_table_info(?)", table)
+
+
+def _delete_quotes(sessions: Sessions, table: str, entries: Sequence[Entry] | None) -> None:
+    """Delete the rows that show one of the entries, under any name that it has had. With None, delete all."""
+    if entries is None:
+        sessions.db.run(f'DELETE FROM "{table}"')
+        return
+    for column in sessions.db.column("SELECT name FROM pragma_table_info(?) WHERE type = 'TEXT'", table):
+        sql = f'DELETE FROM "{table}" WHERE EXISTS (SELECT 1 FROM json_each(?) WHERE instr("{column}", value))'
+        sessions.db.run(sql, json.dumps(sorted(_signs_of(sessions, entries))))
+
+
+def _signs_of(sessions: Sessions, entries: Sequence[Entry]) -> set[str]:
+    shown_as = {delivery.name for entry in entries for delivery in sessions.delivered(entry=entry.id)}
+    return shown_as | {sign for entry in entries for sign in (entry.name, entry.text[:40]) if sign}
 
 
 def _empty_caches(db: Database, tables: dict[str, Table]) -> None:

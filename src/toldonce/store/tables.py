@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 # none: it holds no words of a user or an agent, only ids, hashes, counts, paths and settings.
 # cascade: its foreign keys delete each row with the entry, conversation or session that the words came from.
 # cache: nothing says where its words came from, so every purge empties it.
-TextKind = Literal["none", "cascade", "cache"]
+# quotes: a cache that shows written entries under their names. A purge of those alone takes the rows that name one.
+TextKind = Literal["none", "cascade", "cache", "quotes"]
 
 
 class Table(NamedTuple):
@@ -17,7 +18,7 @@ class Table(NamedTuple):
 
 
 def _tables(owner: str, **names: str) -> dict[str, Table]:
-    kinds: tuple[TextKind, ...] = ("none", "cascade", "cache")
+    kinds: tuple[TextKind, ...] = ("none", "cascade", "cache", "quotes")
     return {name: Table(owner, kind) for kind in kinds for name in names.get(kind, "").split()}
 
 
@@ -51,5 +52,5 @@ SESSION_TABLES = {
     **_tables("delivery", none="fits"),
     **_tables("holds", cascade="work"),
     **_tables("upkeep", cache="commit_changes", none="groundings"),
-    **_tables("proxy", cache="proxy_insertions", none="proxy_marks"),
+    **_tables("proxy", quotes="proxy_insertions", none="proxy_marks proxy_thinking"),
 }

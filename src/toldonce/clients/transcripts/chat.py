@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -50,8 +50,13 @@ def read_chats(path: Path, skipped: Skipped | None = None) -> Iterator[Item]:
     if is_export(path):
         yield from read_export(path, Counter() if skipped is None else skipped)
         return
+    yield from items_of_chats(_chats(path), skipped)
+
+
+def items_of_chats(chats: Iterable[tuple[str, Record]], skipped: Skipped | None = None) -> Iterator[Item]:
+    """As `read_chats`, of chats that each come with their place, for a message that names a fault."""
     unnamed: Counter[str] = Counter()
-    for place, chat in _chats(path):
+    for place, chat in chats:
         messages = chat.get("messages", chat.get("contents"))
         if not isinstance(messages, list):
             raise BadInput(f"{place} has no list of `messages`. {_SHAPE}")

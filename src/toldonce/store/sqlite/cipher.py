@@ -48,7 +48,7 @@ class Encryption:
 
 
 def encryption_of(home: Home) -> Encryption:
-    path = home.root / RECORD
+    path = home.main.root / RECORD
     try:
         record = json.loads(path.read_bytes())
         if record["format"] > FORMAT:

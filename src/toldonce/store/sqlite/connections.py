@@ -114,7 +114,7 @@ class Connections:
     def open(self) -> apsw.Connection:
         """Open a new connection, and migrate the file if it is old."""
         with self._mutex:
-            self._shared_lock = self._shared_lock or lock.shared(self._home, self._busy_timeout)
+            self._shared_lock = self._shared_lock or lock.shared(self._home.main, self._busy_timeout)
         key = self._key()
         # Read first: a process that makes the store notes that only afterwards.
         had_store = self._is_store and recovery.has_had_store(self._home)
