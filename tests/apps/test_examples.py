@@ -35,6 +35,10 @@ def test_python(example):
     assert example("python_api.py").startswith("[money-in-cents] Store money")
 
 
+def test_end_users(example):
+    assert example("end_users.py") == "Ann ['My dog is called Biscuit.']\nBob []\n"
+
+
 def test_http(example, memory):
     assert example("http_api.py").startswith("[use-postgres] Orders live")
     assert memory.read(name="use-postgres").entry.why == "We know it."

@@ -7,6 +7,7 @@ import openai
 import pytest
 
 from tests.proxy.running import ABOUT_UV, user
+from tests.support import files_holding
 from toldonce import Memory
 from toldonce.proxy.users import user_in
 
@@ -51,6 +52,13 @@ def test_every_way_to_name_a_user_leads_to_their_memory_alone(proxy, upstream, h
 )
 def test_a_session_does_not_split_a_memory(given, expected):
     assert user_in({"metadata": {"user_id": given}}) == expected
+
+
+def test_a_pause_of_everything_holds_for_users(proxy, memory, home):
+    memory.pause(all=True)
+    proxy.chat([user(TOLD)], **{"X-Toldonce-User": "ann"})
+    proxy.restart()
+    assert files_holding(home, "Biscuit") == []
 
 
 def test_a_fact_comes_back_once_with_the_newer_first_until_it_is_purged(proxy, upstream, memory):

@@ -73,9 +73,7 @@ class Operation(Generic[Arguments, Returned]):
         return {**dict(zip(names, values, strict=False)), **named}
 
     @overload
-    def __get__(  # type: ignore[overload-overlap]
-        self, memory: _AsyncRunner, owner: type
-    ) -> Callable[Arguments, Coroutine[Any, Any, Returned]]: ...
+    def __get__(self, memory: _AsyncRunner, owner: type) -> Callable[Arguments, Coroutine[Any, Any, Returned]]: ...
     @overload
     def __get__(self, memory: _Runner, owner: type) -> Callable[Arguments, Returned]: ...
     @overload

@@ -220,7 +220,7 @@ class MemoryWorker:
             return
         with self._users.caller(user) as caller:
             store, home = caller.store, caller.runtime.home
-            is_paused = store.is_paused(caller.project)
+            is_paused = store.is_paused(caller.project) or self._runtime.store.is_paused(None)
             yield caller.runtime, ProjectLocation(caller.project, "", "", is_paused, home, store.flags.get("store"))
 
     @contextmanager
