@@ -1,11 +1,14 @@
+import itertools
 import os
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support import Agent, git, make_repository, names_in
 from toldonce import Memory
 from toldonce.errors import BlockStands, Refused
+from toldonce.repository import reading
 from toldonce.store.changes.weakening import Lifting, lifting_blocks
 
 
@@ -246,3 +249,26 @@ def test_without_the_folder_a_hook_looks_once(agent, memory, project, monkeypatc
         monkeypatch.setattr(os, name, lambda path, real=real, **named: looked.append(str(path)) or real(path, **named))
     agent.propose("ls")
     assert [path for path in looked if path.startswith(str(project / ".toldonce"))] == [str(project / ".toldonce")]
+
+
+def test_a_hook_that_runs_out_of_time_holds_what_it_can_and_the_next_reads_on(put, reason, told, monkeypatch):
+    put("a.md", ban("make a"))
+    put("b.md", ban("make b", "checks:\n  - never_fly: x\n"))
+    put("c.md", ban("make c"))
+    clock = itertools.cycle([0, 0.5, 1.5, 2.5])
+    with monkeypatch.context() as patched:
+        patched.setattr(reading, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+        assert names_in(reason("make a; make b; make c")) == ["a", "b"]
+    assert ".toldonce/b.md, line 4" in told()
+    assert reason("make c")
+
+
+def test_projects_merge_with_their_rules(put, memory, reason, home, tmp_path):
+    put("wipe.md", ban("make wipe"))
+    put("wipe.md", ban("make drop"), other := make_repository(tmp_path / "other"))
+    assert reason("make drop", other)
+    memory.trust_repository()
+    memory.merge_projects(name="shop", into="other", yes=True)
+    assert [bool(reason(f"make {target}")) for target in ("wipe", "drop")] == [True, False]
+    assert [bool(reason(f"make {target}", other)) for target in ("wipe", "drop")] == [False, True]
+    assert not memory.status().repository.trusted

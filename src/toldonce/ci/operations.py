@@ -14,8 +14,8 @@ from toldonce.ci.report import CheckReport, RuleFinding, UnjudgedCheck, reason_o
 from toldonce.ci.rules import RuleReader, RuleSet, for_range, weakened
 from toldonce.errors import BadInput
 from toldonce.home import Home
-from toldonce.repository.place import FOLDER
-from toldonce.repository.rule_file import FileFault, name_of
+from toldonce.repository.place import FOLDER, name_of
+from toldonce.repository.rule_file import FileFault
 from toldonce.text.display import encodable, slug
 
 _CODE_SECONDS = 20  # for the patterns of one file. Nobody's prompt waits, and a CI machine may be slow

@@ -194,7 +194,8 @@ def _plainly_written(source: str) -> dict[str, Any] | None:
 
 def _yaml_of(source: str) -> Any:
     """Read YAML. Where that fails, a value that is no YAML, such as `{{date}}` or `Re: plans`, is taken as text."""
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         return YAML(typ="base", pure=True).load(source)
@@ -206,7 +207,8 @@ def _yaml_of(source: str) -> Any:
 
 
 def _mended(line: re.Match[str]) -> str:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     value = line[2].rstrip()
     is_open = value.count("[") + value.count("{") > value.count("]") + value.count("}")

@@ -33,28 +33,32 @@ class _Files:
         self.changed: dict[str, Content] = {}
         self.broken: list[FileFault] = []
         self.skipped: list[FileFault] = []
-        deadline = time.monotonic() + seconds
-        for path, data in admitted(files_in(root, str(runtime.home.root))):
+        began, files = time.monotonic(), admitted(files_in(root, str(runtime.home.root)))
+        # Trying a code pattern starts a process, so those files come last.
+        for path, data in sorted(files, key=lambda file: isinstance(file[1], bytes) and b"never_code" in file[1]):
             checksum = zlib.crc32(data if isinstance(data, bytes) else data.reason.encode(errors="replace"))
             self.sums[path] = before.sums.get(path)
             if checksum == self.sums[path] or stamps.get(path) == SAVING:
                 continue
-            if time.monotonic() > deadline:
-                self.stamps.pop(path, None)
+            if (spent := time.monotonic() - began) < seconds / 2:
+                self.sums[path] = checksum
+                self._read(path, data, is_final=True)
                 continue
-            self.sums[path] = checksum
-            self._read(path, data)
+            self.stamps.pop(path, None)  # so the next hook reads it again
+            if spent < seconds and path not in before.rules:
+                self._read(path, data, is_final=False)
 
-    def _read(self, path: str, data: bytes | FileFault) -> None:
-        read = data if isinstance(data, FileFault) else read_rule(data, path)
-        if isinstance(read, FileFault):
-            self.broken.append(read)
-            return
-        try:
-            self.changed[path] = as_entry(read.content, path)
-            self.skipped += read.skipped
-        except BadInput as error:
-            self.broken.append(FileFault(path, 1, str(error)))
+    def _read(self, path: str, data: bytes | FileFault, *, is_final: bool) -> None:
+        """A reading that is not final puts a new rule in force without trying its checks, and reports nothing."""
+        read = data if isinstance(data, FileFault) else read_rule(data, path, try_checks=is_final)
+        faults = [read] if isinstance(read, FileFault) else []
+        if not isinstance(read, FileFault):
+            try:
+                self.changed[path] = as_entry(read.content, path)
+                self.skipped += read.skipped if is_final else []
+            except BadInput as error:
+                faults = [FileFault(path, 1, str(error))]
+        self.broken += faults if is_final else []
 
 
 def as_entry(content: Content, path: str) -> Content:
