@@ -1,11 +1,13 @@
 """The rules that hold for a change, and those that a range deletes or weakens."""
 
-import re
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 
+from toldonce.checks import regex
 from toldonce.ci.git import Blob, GitTree
-from toldonce.model.entry import Content, has_expired
+from toldonce.errors import BadInput
+from toldonce.model.checks import VERBS, Check
+from toldonce.model.entry import Content, checks_of, has_expired
 from toldonce.repository.folder import admitted, files_in
 from toldonce.repository.place import FOLDER, is_a_home, is_rule_name
 from toldonce.repository.rule_file import FileFault, RuleFile, read_rule
@@ -13,7 +15,6 @@ from toldonce.store.changes.weakening import is_checking, loosenings
 
 # For a rule that forbids by hand what a generator may do: a diff does not show which it was.
 SESSIONS_ONLY = "sessions-only"
-_HAS_A_REGEX = re.compile(rb"never.?(?:write|remove|say)|matching|unless|\0", re.IGNORECASE)  # or is in UTF-16
 _NO_FILE = "it is a link or a folder, and only plain files are read."
 _WEAKENINGS = {
     "narrowed": "narrows where it holds",
@@ -57,15 +58,29 @@ class RuleReader:
         found = RuleSet()
         for path, data in admitted(files):
             if isinstance(data, bytes) and (path, data) not in self._read:
-                # Trying checks is slow, and was done when their file last changed. But a bad regex would stop the run.
-                try_checks = path in self._changed or bool(_HAS_A_REGEX.search(data))
-                self._read[path, data] = read_rule(data, path, try_checks=try_checks)
+                self._read[path, data] = read_rule(data, path) if path in self._changed else _known_rule(data, path)
             read = self._read[path, data] if isinstance(data, bytes) else data
             if isinstance(read, FileFault):
                 found.broken.append(read)
             else:
                 found.rules.append(read)
         return found
+
+
+def _known_rule(data: bytes, path: str) -> RuleFile | FileFault:
+    """Read a file that the change leaves alone. Trying its checks is slow, and is done only to name a plain fault."""
+    read = read_rule(data, path, try_checks=False)
+    return read if isinstance(read, FileFault) or all(map(_is_usable, checks_of(read.content))) else read_rule(data, path)
+
+
+def _is_usable(check: Check) -> bool:
+    kind = VERBS[check.verb].value
+    try:
+        for pattern in filter(None, (check.matching, check.unless, kind == "regex" and check.pattern)):
+            regex.matching_lines(str(pattern), ())
+    except BadInput:
+        return False
+    return bool(check.example) or kind not in ("regex", "code")
 
 
 def for_range(target: RuleSet, own: RuleSet, changed: Set[str]) -> RuleSet:
