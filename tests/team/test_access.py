@@ -41,6 +41,7 @@ def test_every_route_with_another_organisations_token_a_revoked_one_and_none(ser
     for_stranger |= dict.fromkeys(["reinstate", "invite_machine", "add_private", "fetch_blobs", "delete_blobs"], 200)
     for_stranger |= dict.fromkeys(["report_holdings", "list_holdings", "revoke_machine", "leave_pack"], 404)
     for_stranger["propose"] = 403
+    admin("GET", "/v1/me")  # from which on it has been seen
     before = admin("GET", "/v1/me").json(), admin("GET", "/v1/members").json()
 
     for path, methods in server.ask(None, "GET", "/openapi.json").json()["paths"].items():

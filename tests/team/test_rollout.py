@@ -1,6 +1,5 @@
 """A team's rules reach everyone with no command, the lead sees that they have, and a restore undoes nothing."""
 
-import shlex
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -141,9 +140,9 @@ def test_polls_slow_down_while_the_server_is_down_and_doctor_and_status_say_why(
 
 def test_the_lead_sees_who_has_what_and_who_changed_what(lead, bob, person):
     carol, dave, erin = map(person, ("carol", "dave", "erin"))
-    lines = lead.team_invite(name="bob", more=["carol", "dave", "erin"]).render().splitlines()
+    lines = lead.team_invite(name="bob", more=["carol", "dave", "erin"]).render().splitlines()[1::2]
     for member, line in zip((bob, carol, dave, erin), lines, strict=True):
-        follow(member, shlex.join(shlex.split(line, comments=True)), manual=member in (dave, erin))
+        follow(member, line, manual=member in (dave, erin))
     dave.team_subscribe()
     dave.accept(name="uv-not-pip")
     lead.revise(name="uv-not-pip", why="The lock file broke twice.")

@@ -46,7 +46,7 @@ class Invited:
     lines: dict[str, str] = field(default_factory=dict)  # by name, if several were invited
 
     def render(self) -> str:
-        return "\n".join(f"{line}  # {name}" for name, line in self.lines.items()) or self.line
+        return "\n".join(f"For {name}:\n{line}" for name, line in self.lines.items()) or self.line
 
 
 @dataclass(frozen=True)

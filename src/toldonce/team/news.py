@@ -10,6 +10,7 @@ from toldonce.team.database import TeamDatabase
 
 
 def overview(db: TeamDatabase, access: Access, projects: list[TeamProject], since: str) -> Overview:
+    _note_seen(db, access)
     with db.reading() as sql:
         return Overview(
             organisation=access.organisation,
@@ -25,17 +26,20 @@ def overview(db: TeamDatabase, access: Access, projects: list[TeamProject], sinc
 
 
 def pulse(db: TeamDatabase, access: Access) -> Pulse:
-    """Return the member's stamp, and note that their machine was seen."""
+    """Return a stamp of all that the member may have to fetch."""
     organisation, member = access.organisation, access.member
     counters = """SELECT changes, (SELECT sum(sequence) FROM projects WHERE organisation = o.name),
                          (SELECT sum(sequence) FROM boxes WHERE organisation = o.name AND person = ?), secret
                   FROM organisations o WHERE name = ?"""
-    if (member.seen or "") < times.shifted(times.now(), minutes=-1):
-        with db.counting() as sql:
-            sql.rows(
-                "UPDATE members SET seen = ? WHERE organisation = ? AND id = ?", times.now(), organisation, member.id
-            )
+    _note_seen(db, access)
     with db.reading() as sql:
         # With the secret in it, the stamp does not give away the counts of projects that the member cannot reach.
         stamp = hashlib.sha256(repr(sql.rows(counters, member.person, organisation)).encode()).hexdigest()[:16]
         return Pulse(stamp=stamp)
+
+
+def _note_seen(db: TeamDatabase, access: Access) -> None:
+    if (access.member.seen or "") < times.shifted(times.now(), minutes=-1):
+        with db.counting() as sql:
+            update = "UPDATE members SET seen = ? WHERE organisation = ? AND id = ?"
+            sql.rows(update, times.now(), access.organisation, access.member.id)

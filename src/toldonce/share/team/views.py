@@ -39,7 +39,7 @@ class MachineRules:
     removed: list[str] = field(default_factory=list)  # ended here, and still in force there
 
     def render(self) -> str:
-        synced = f"synced {times.age(self.seen)}" if self.seen else "never seen syncing"
+        synced = f"last synced {times.local_time(self.seen)}" if self.seen else "never synced"
         who = f"{label(self.member, self.id)} ({self.role}, {synced})"
         if not self.reported:
             return f"{who}: has reported nothing. It has not subscribed, or runs 0.1.0."
