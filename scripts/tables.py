@@ -78,6 +78,8 @@ Sharing | a card; a record | {share.peers.CARD_BYTES:bytes}; {share.records.RECO
 | a note in a pack; a patch | {handoff.packs.NOTE_CHARACTERS} characters; {handoff.patches.PATCH_BYTES:bytes} in {handoff.patches.PATCH_FILES} files |
 | a passphrase | at least {handoff.packs.PASSPHRASE_CHARACTERS} characters |
 | files in a shared folder; a file of records | {share.folder.FOLDER_FILES}; {share.folder.FILE_BYTES:bytes} |
+Machines | paired ones; a code's life | {machines.circle.MOST_MACHINES}; {machines.pairing.CODE_HOURS} hours |
+| an entry with its history, packed | {share.team_protocol.BLOB_BYTES:bytes} | it stays on its machine
 Team server | a request
     | {share.team_protocol.REQUEST_BYTES:bytes}, {share.team_protocol.BATCH_RECORDS} records,
     {team.guard.BODY_SECONDS} s |

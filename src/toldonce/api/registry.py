@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     import toldonce.install.status
     import toldonce.learn.operations
     import toldonce.lessons.operations
+    import toldonce.machines.operations
     import toldonce.measure.operations
     import toldonce.privacy.end_users
     import toldonce.privacy.pause
@@ -173,6 +174,12 @@ class Operations:
     team_rollout = Operation(lambda: toldonce.share.team.views.team_rollout)
     team_history = Operation(lambda: toldonce.share.team.views.team_history, reads_only=True)
     team_audit = Operation(lambda: toldonce.share.team_operations.team_audit, reads_only=True)
+
+    machines = Operation(lambda: toldonce.machines.operations.machines, reads_only=True)
+    machines_pair = Operation(lambda: toldonce.machines.operations.machines_pair)
+    machines_join = Operation(lambda: toldonce.machines.operations.machines_join)
+    machines_sync = Operation(lambda: toldonce.machines.operations.machines_sync)
+    machines_remove = Operation(lambda: toldonce.machines.operations.machines_remove)
 
     peer_send = Operation(lambda: toldonce.handoff.operations.peer_send)
     peer_open = Operation(lambda: toldonce.handoff.operations.peer_open)

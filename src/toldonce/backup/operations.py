@@ -3,17 +3,20 @@
 import os
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from toldonce.backup import automatic, exclusions, files
 from toldonce.calls.caller import Caller, Message
-from toldonce.errors import BadInput, ToldonceError
+from toldonce.errors import BadInput, ToldonceError, Unavailable
 from toldonce.home import USERS
 from toldonce.runtime import Runtime
+from toldonce.store.flags import MADE_IN
 from toldonce.store.sqlite import cipher
 from toldonce.store.sqlite.database import FAILURES
+from toldonce.system.births import folder_mark
 
 _BYTES_LEFT_FREE = 100_000_000
 
@@ -39,6 +42,7 @@ def backup(
     if not (home.memory_db.exists() or automatic.newest(home)):
         raise BadInput(f"There is nothing to back up: {home.root} holds no store.")
     with files.locked(home):
+        _note_home(caller.runtime)
         made = files.back_up(caller.store.db, path)
     users = home.root / USERS
     is_encrypted = bool(cipher.encryption_of(home).source)
@@ -71,6 +75,7 @@ def _back_up_checked(runtime: Runtime) -> None:
         return  # it would only put off the first backup that holds something
     if shutil.disk_usage(home.folder("backups")).free < home.memory_db.stat().st_size + _BYTES_LEFT_FREE:
         raise BadInput(f"the disk of {home.root} is nearly full. Free some space.")
+    _note_home(runtime)
     began = time.time()
     made = files.back_up(store.db, automatic.next_path(home))
     try:
@@ -81,3 +86,10 @@ def _back_up_checked(runtime: Runtime) -> None:
     os.utime(made, (began, began))  # what was written meanwhile is not in it
     automatic.rotate(home)
     automatic.set_failure(home, None)
+
+
+def _note_home(runtime: Runtime) -> None:
+    flags, mark = runtime.store.flags, folder_mark(runtime.home.root)
+    with suppress(Unavailable, *FAILURES):  # a store that takes no write must still be backed up
+        if flags.get(MADE_IN) != mark:
+            flags.set(MADE_IN, mark)

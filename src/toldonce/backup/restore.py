@@ -1,5 +1,6 @@
 """The `restore` command."""
 
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -8,11 +9,13 @@ from typing import Annotated
 from toldonce.backup import automatic, exclusions, files
 from toldonce.backup.operations import back_up_if_changed
 from toldonce.backup.replacing import daemon_restarted, exclusive, refresh_client_files
+from toldonce.backup.successor import rejoin_team, settle_identity
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, NotFound
 from toldonce.home import Home
 from toldonce.runtime import Runtime
 from toldonce.store.sqlite import cipher, lock
+from toldonce.store.store import Store
 from toldonce.text.display import counted
 
 
@@ -56,13 +59,18 @@ def restore(
             found = files.examine(home, found.path, key_file)
         with files.draft_of(home, found) as draft:
             entries = files.prepare(home, runtime.settings, draft)
+            with closing(Store(home, runtime.settings, copy=draft)) as prepared:
+                notes += settle_identity(home, None if is_damaged else caller.store, prepared)
             before = (
                 _replace_damaged(runtime, draft)
                 if is_damaged
                 else files.restore(home, runtime.settings, caller.store, draft)
             )
         runtime.index.catch_up(caller.progress)
+        notes += rejoin_team(runtime.store)
     notes += [f"Encryption is on, with the key in {given.place}."] if given and keep_key else []
+    if found.key and not cipher.encryption_of(home).source:
+        notes.append("Careful: the backup was encrypted, and this store is not. To change that: toldonce encryption on")
     notes += _what_stays_out(caller, found.entries - entries) + back_up_if_changed(runtime)
     refresh_client_files(runtime)
     return Restored(found.path, entries, before, notes)

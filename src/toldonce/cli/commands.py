@@ -147,6 +147,13 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         CliCommand("repository trust", "let this repository's rules ask and block", Operations.trust_repository),
         CliCommand("repository untrust", "keep them at a hold again", Operations.untrust_repository),
     ),
+    "Your other machines": (
+        CliCommand("machines", "list your paired machines", Operations.machines),
+        CliCommand("machines pair FOLDER", "print a line that pairs another machine", Operations.machines_pair),
+        CliCommand("machines join PLACE CODE", "pair this machine", Operations.machines_join),
+        CliCommand("machines sync", "exchange with them now", Operations.machines_sync),
+        CliCommand("machines remove MACHINE", "part a lost machine, or this one", Operations.machines_remove),
+    ),
     "Sharing": (
         CliCommand("whoami", "this memory's name, id and public keys", Operations.whoami),
         CliCommand("trust PEER", "take in a peer's records", Operations.trust),

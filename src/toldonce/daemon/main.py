@@ -19,6 +19,7 @@ from toldonce.api.dispatch import answer_call
 from toldonce.calls.caller import Caller
 from toldonce.daemon.fitness import Fitness, Verdict
 from toldonce.daemon.jobs import Scheduler
+from toldonce.daemon.machines import watch_machines
 from toldonce.daemon.server import SocketServer
 from toldonce.daemon.team import watch_team
 from toldonce.errors import BadInput, Conflict, Unavailable
@@ -180,7 +181,8 @@ class Daemon:
         self._warm = True
         if not self._stopping.is_set():
             self._closing.callback(Scheduler(self._runtime).close)
-            threading.Thread(target=watch_team, args=(self._runtime, self._stopping), daemon=True).start()
+            for watch in (watch_team, watch_machines):
+                threading.Thread(target=watch, args=(self._runtime, self._stopping), daemon=True).start()
         self._serve_http_on_demand()
 
     def _serve_http_on_demand(self) -> None:

@@ -1,7 +1,7 @@
 """At a boundary, a session's working state becomes an episode, and a compaction's summary is kept."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from toldonce.delivery import changes
@@ -51,12 +51,28 @@ def close_session(runtime: Runtime, session: SessionState) -> list[Entry]:
     return saved
 
 
+def unsaved_episodes(store: Store) -> Iterator[tuple[Project, Content]]:
+    """Yield the episodes that the running sessions would leave if they ended now. No session is closed."""
+    for session in store.sessions.with_activity():
+        for place, activity in activity_by_place(session, store.sessions.activity(session.key)).items():
+            known = project_at(store, session, place)
+            state = WorkingState.of(session.key, _admitted(store, session, known, place, activity))
+            if state.is_work and (known or os.path.isdir(place)):
+                yield known or store.projects.ensure(place), _episode(state)
+
+
+def _admitted(
+    store: Store, session: SessionState, project: Project | None, place: str, activity: list[Activity]
+) -> list[Activity]:
+    closed = store.gate.closed(project, place)
+    is_purged = store.entries.is_purged(f"conversation:{conversation_of(session.key)}")
+    return [step for step in activity if not (is_purged or step.at in closed)]
+
+
 def _close_at(runtime: Runtime, session: SessionState, place: str, activity: list[Activity]) -> list[Entry]:
     store = runtime.store
     known = project_at(store, session, place)
-    closed = store.gate.closed(known, place)
-    is_purged = store.entries.is_purged(f"conversation:{conversation_of(session.key)}")
-    admitted = [step for step in activity if not (is_purged or step.at in closed)]
+    admitted = _admitted(store, session, known, place, activity)
     state, summary = changes.checked(WorkingState.of(session.key, admitted), admitted), _compaction_summary(admitted)
     written = _written_during(store, known, state) if known and admitted else []
     saved = []

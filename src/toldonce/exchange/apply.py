@@ -408,6 +408,19 @@ def _carried_over(before: Content, after: Content, onto: Content) -> dict[str, A
     return changes
 
 
+def changes_by_hand(history: list[Version]) -> dict[str, Any]:
+    """Return the fields in which an imported entry differs from what its file says."""
+    now = history[-1].content
+    changes = _differences(_as_imported(history), now)
+    is_retired = now.status != "active" and not (now.source or {}).get("removed")
+    return {name: changes[name] for name in changes.keys() - {"scope"}} | ({"status": now.status} if is_retired else {})
+
+
+def without_changes_by_hand(history: list[Version]) -> Content:
+    imported = _as_imported(history)
+    return replace(history[-1].content, **{name: getattr(imported, name) for name in changes_by_hand(history)})
+
+
 def _as_imported(history: list[Version]) -> Content:
     """Return the entry's content with only the changes that came from its file."""
     contents = {version.id: version.content for version in history}

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from toldonce.errors import BadInput, NotFound, Refused
 from toldonce.handoff import packs
+from toldonce.model.entry import GLOBAL
 from toldonce.share.identity import is_called, label, own_identity
-from toldonce.share.membership import has_team
+from toldonce.share.membership import has_team, remember, remembered
 from toldonce.share.peers import Peer, Peers, peer_from_card
 from toldonce.share.team import calls
+from toldonce.share.team.check_in import PACK_WAITS
 from toldonce.share.team_client import TeamClient
 from toldonce.share.team_protocol import Signer
 from toldonce.store.store import Store
@@ -74,6 +76,8 @@ def waiting(store: Store) -> Iterator[WaitingPack]:
     identity, opened = own_identity(store), store.flags.get(_OPENED) or []
     with TeamClient.of(store) as client:
         blobs = list(calls.fetch_blobs(client, "packs"))
+    remember(store, "packs", len(blobs))
+    store.lifecycle.notices.drop_line(GLOBAL, PACK_WAITS)
     for blob in blobs:
         with suppress(BadInput):  # it was made for one's other machine, or must hold up no other
             sender, pack = packs.unseal(identity, blob.data, may_ask=False)
@@ -88,3 +92,4 @@ def keep(store: Store, left: WaitingPack) -> None:
 def delete(store: Store, left: WaitingPack) -> None:
     with TeamClient.of(store) as client:
         calls.delete_blobs(client, "packs", [left.sequence])
+    remember(store, "packs", max(0, (remembered(store, "packs") or 0) - 1))

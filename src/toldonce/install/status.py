@@ -21,6 +21,7 @@ from toldonce.hooks import troubles
 from toldonce.install import history
 from toldonce.install.settings_check import read_every_section
 from toldonce.ipc.control import DaemonState, daemon_state
+from toldonce.machines.circle import circle_of, describe_circle
 from toldonce.model import times
 from toldonce.model.entry import WRITTEN_KINDS, is_learned
 from toldonce.model.project import Project
@@ -60,6 +61,7 @@ class Status:
     encryption: str
     daemon: DaemonState
     backup: str
+    machines: str | None  # how the pairing stands, if there is one
     unread: dict[str, int]  # past sessions on this machine whose transcripts were never read, by client
     unlearned: int  # recorded sessions of this project that wait for `learn`
     proposals: int  # that wait in Review
@@ -95,6 +97,7 @@ class Status:
             "agents": "; ".join(f"{name}: {state}" for name, state in self.clients.items()) or "none found",
             "daemon": daemon[self.daemon.condition],
             "backup": self.backup,
+            "machines": self.machines,
         }
         lines = [
             *rows.items(),
@@ -119,6 +122,8 @@ def status(caller: Caller) -> Status:
     """What is stored and running, and what to do next."""
     _ = caller.runtime.settings.general  # raises for a faulty config.toml
     home, store, problems = caller.runtime.home, caller.store, _problems(caller.runtime)
+    circle = circle_of(store)
+    problems += circle.problems if circle else []
     entries = store.entries.count_active_by("kind", caller.visible)
     if turns := Turns(store.db).counts(caller.visible)[1]:
         entries["turn"] = turns
@@ -163,6 +168,7 @@ def status(caller: Caller) -> Status:
         encryption=describe(home),
         daemon=daemon,
         backup=describe_backups(home),
+        machines=describe_circle(circle) if circle else None,
         unread=unread,
         unlearned=unlearned,
         proposals=proposals,

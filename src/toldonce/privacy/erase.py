@@ -22,6 +22,7 @@ from toldonce.store.store import Store
 from toldonce.system.paths import CALL_FOLDER
 
 UNFINISHED = "unfinished_purge"  # a flag, from the deletion until the text is off the disk
+ALONE = "alone:"  # before an entry's id, in a tombstone: other machines too leave what repeats its words
 _SECONDS_TO_WAIT_FOR_READERS = 5
 _SECONDS_UNTIL_NEXT_TRY = 60
 _STILL_OPEN = (
@@ -41,6 +42,8 @@ class PurgeTarget:
     quoted: list[str] = field(default_factory=list)  # the conversations of the steps, which triggers may quote
     conversation: str | None = None
     project: Project | None = None
+    until: str | None = None  # when another machine purged that project
+    laid: list[str] = field(default_factory=list)  # further tombstones, by name
 
     @property
     def tombstones(self) -> list[str]:
@@ -48,7 +51,7 @@ class PurgeTarget:
         projects = [f"{exclusions.PROJECT}{self.project.id}"] if self.project else []
         versions = [*(NOTE + version for version in self.notes), *(WORDING + version for version in self.wordings)]
         exceptions = [TOMBSTONE + exception for exception in self.exceptions]
-        return [*(entry.id for entry in self.entries), *conversations, *projects, *versions, *exceptions]
+        return [*(entry.id for entry in self.entries), *conversations, *projects, *versions, *exceptions, *self.laid]
 
     def all_entries(self, store: Store) -> list[Entry]:
         return entries_taken_by(store, self.tombstones, [self.project] if self.project else [])
@@ -77,12 +80,16 @@ def erase(runtime: Runtime, target: PurgeTarget) -> list[str]:
                 store.lifecycle.notices.watch(entry)
             aliases = store.projects.aliases(project.id) if project else []
             if project:
-                store.gate.close_places((place, times.now()) for place in places(store.gate.aliases_of(project)))
+                store.gate.close_places(
+                    (place, target.until or times.now()) for place in places(store.gate.aliases_of(project))
+                )
             entries = delete_from_memory(store, target.tombstones, [project] if project else [])
             if project and project.paused:
                 _pause_anew(store, project.name, aliases)
             if target.conversation:
                 turns.purge(target.conversation)
+            if target.laid:
+                turns.drop_purged()
             if target.steps:
                 turns.purge_steps(target.steps)
             if target.conversation or target.steps or project:

@@ -16,14 +16,19 @@ from toldonce.model.session import conversation_of
 from toldonce.privacy import erase
 from toldonce.privacy.erase import PurgeTarget
 from toldonce.privacy.same_words import SameWords, find_same_words
+from toldonce.runtime import Runtime
 from toldonce.share.feeds import Feeds
 from toldonce.store.changes.weakening import weakening
+from toldonce.store.flags import MACHINES
 from toldonce.store.graph.erased import wordings_left_by
 from toldonce.store.sessions import ACTIVITY_DAYS
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted
 
 _STILL_SHARED = "What it has shared stays shared. To withdraw that, first run `share revoke --all` and sync."
+_ON_OTHER_MACHINES = (
+    "It leaves your other machines and their parcels at the next sync; `toldonce machines sync` runs one."
+)
 _LISTED = 10
 
 
@@ -63,12 +68,18 @@ def purge(
     if not (yes or caller.confirm("\n".join(preview), f"Remove {what} for good, also from the home's backups?")):
         return Purged("Nothing was purged.")
     left = erase.erase(caller.runtime, target)
+    afterwards += [_ON_OTHER_MACHINES] if caller.store.flags.get(MACHINES) else []
     return _reply([f"Purged {what}.", *afterwards, *(f"{cause}, and was deleted." for cause in damaged)], left)
 
 
 def finish_purge(caller: Caller) -> Message:
     """Erase what a purge had to leave, if it left anything."""
     return Message("\n".join(erase.finish(caller.runtime) if caller.store.flags.get(erase.UNFINISHED) else []))
+
+
+def with_same_words(runtime: Runtime, entry: Entry) -> PurgeTarget:
+    """Return what a purge of the entry takes on this machine."""
+    return _plan_for_entry(Caller(runtime=runtime), entry, alone=False)[0]
 
 
 def _reply(lines: list[str], left: list[str], *, only_if_done: bool = False) -> Purged:
@@ -115,6 +126,7 @@ def _plan_for_entry(caller: Caller, entry: Entry, *, alone: bool) -> tuple[Purge
         sessions=found.sessions,
         notes=list(found.notes),
         exceptions=list(found.exceptions),
+        laid=[erase.ALONE + entry.id] if alone and store.flags.get(MACHINES) else [],
         quoted=[*found.conversations, *([str((entry.source or {}).get("conversation"))] if own_step else [])],
     )
     others = [other for other in target.all_entries(store) if other.id != entry.id]

@@ -13,6 +13,7 @@ from toldonce.errors import BadInput, Refused, TooLarge
 from toldonce.files import read_bounded, write_for_others
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
+from toldonce.share.consent.succession import inherit_trust
 from toldonce.share.feeds import Feed, Feeds, Synced, one_sync_at_a_time
 from toldonce.share.identity import own_identity
 from toldonce.share.outgoing import require_allowed
@@ -89,7 +90,7 @@ def _pull(runtime: Runtime, feed: Feed, report: Synced, envelopes: list[Signed])
     with runtime.store.transaction():
         for card in cards:
             with suppress(BadInput):  # its records are then reported as an unknown id's
-                Peers(runtime.store).meet(peer_from_card(card))
+                inherit_trust(runtime.store, Peers(runtime.store).meet(peer_from_card(card)), card, own_id)
     with Puller(runtime, feed, report) as puller:
         puller.pull(signed for signed in envelopes if signed.purpose != "card")
         puller.forget_other_unreadable()

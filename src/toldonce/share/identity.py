@@ -14,6 +14,7 @@ from toldonce.store.store import Store
 from toldonce.text.display import clip, slug
 
 NAME_CHARACTERS = 40
+_VOUCHER = "voucher"  # a flag
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Identity:
     name: str
     signing_key: Ed25519PrivateKey = field(repr=False)
     age_key: pyrage.x25519.Identity = field(repr=False)
+    voucher: str = ""  # as JSON, the word of the memory that this one was restored from
 
     @classmethod
     def generate(cls, name: str) -> Self:
@@ -62,13 +64,25 @@ def checked_name(name: str) -> str:
 
 def own_identity(store: Store) -> Identity:
     """Return this memory's identity. It is made on first use, and named after the login."""
-    if not (rows := store.db.rows("SELECT name, signing_key, age_key FROM identity")):
+    if not (identity := stored_identity(store)):
         made = Identity.generate(_login())
         keys = made.signing_key.private_bytes_raw(), str(made.age_key)
         store.db.run("INSERT OR IGNORE INTO identity VALUES (1, ?, ?, ?)", made.name, *keys)
         return own_identity(store)  # another process may have been first
-    name, signing_key, age_key = rows[0]
-    return Identity(name, Ed25519PrivateKey.from_private_bytes(signing_key), pyrage.x25519.Identity.from_str(age_key))
+    return identity
+
+
+def stored_identity(store: Store) -> Identity | None:
+    for name, signing_key, age_key in store.db.rows("SELECT name, signing_key, age_key FROM identity"):
+        keys = Ed25519PrivateKey.from_private_bytes(signing_key), pyrage.x25519.Identity.from_str(age_key)
+        return Identity(name, *keys, store.flags.get(_VOUCHER) or "")
+    return None
+
+
+def replace_identity(store: Store, identity: Identity) -> None:
+    keys = identity.signing_key.private_bytes_raw(), str(identity.age_key)
+    store.db.run("INSERT OR REPLACE INTO identity VALUES (1, ?, ?, ?)", identity.name, *keys)
+    store.flags.set(_VOUCHER, identity.voucher)
 
 
 def rename(store: Store, name: str) -> None:

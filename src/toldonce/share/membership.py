@@ -7,7 +7,8 @@ from toldonce.store.store import Store
 
 # follows: whether projects subscribe by themselves. silent: the ids of feeds that did, and send nothing yet.
 # checkpoint, seals: what shows and mends a restore of the server. reported: a digest of each feed's last holdings.
-Remembered = Literal["follows", "silent", "checkpoint", "seals", "reported"]
+# packs: how many waited on the server.
+Remembered = Literal["follows", "silent", "checkpoint", "seals", "reported", "packs"]
 
 
 class Membership(NamedTuple):

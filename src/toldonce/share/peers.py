@@ -30,6 +30,7 @@ class Card(Model):
 
     name: Name
     recipient: Annotated[str, AfterValidator(_age_recipient)]
+    voucher: Signed | None = None  # see `consent.succession`
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Peer:
 
 
 def card_of(identity: Identity) -> Signed:
-    return Signed.of(identity, "card", Card(name=identity.name, recipient=identity.recipient))
+    voucher = parsed(Signed, identity.voucher) if identity.voucher else None
+    return Signed.of(identity, "card", Card(name=identity.name, recipient=identity.recipient, voucher=voucher))
 
 
 def peer_from_card(card: Signed) -> Peer:

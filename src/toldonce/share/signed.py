@@ -18,7 +18,7 @@ from toldonce.share.identity import NAME_CHARACTERS, Identity, id_of
 from toldonce.text.display import clip, slug
 
 FORMAT = 1
-Purpose = Literal["card", "pack", "record", "join"]
+Purpose = Literal["card", "pack", "record", "join", "parcel", "voucher"]
 Body = TypeVar("Body", bound=BaseModel)
 
 

@@ -7,6 +7,9 @@ from toldonce.store.sqlite.database import Database
 
 # True after a migration, or the import of an archive of format 1; "traces" until the old words are off the disk.
 LESSONS_TO_UPGRADE = "lessons_to_upgrade"
+MACHINES = "machines"  # the pairing with the user's other machines; see `machines.circle`
+MADE_IN = "made_in"  # a mark of the home's folder, by which a restore knows a backup from elsewhere
+BORROWED_TOKEN = "borrowed_token"  # a hash of the team's token, while that is the one that came with such a backup
 
 
 class Flags:

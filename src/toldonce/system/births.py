@@ -44,3 +44,9 @@ def _libc() -> Any:
     import ctypes
 
     return ctypes.CDLL(None)
+
+
+def folder_mark(folder: os.PathLike[str]) -> str:
+    """Return a text that stays the same for one folder, and differs for its copy."""
+    birth = birth_of(os.fspath(folder))
+    return f"{birth.time if birth else ''} {os.stat(folder).st_ino}"

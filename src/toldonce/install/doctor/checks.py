@@ -20,6 +20,7 @@ from toldonce.install.status import describe_backups
 from toldonce.ipc.client import socket_path
 from toldonce.ipc.control import daemon_state, describe_foreign_lock
 from toldonce.ipc.spawn import keeps_dying
+from toldonce.machines.circle import circle_of, describe_circle
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Content, Kind
 from toldonce.privacy.erase import UNFINISHED
@@ -211,6 +212,19 @@ def check_team(runtime: Runtime) -> Iterator[Finding]:
         yield Finding("team", "fault" if trouble.is_fault else "warning", trouble.text, trouble.remedy)
     else:
         yield Finding("team", "ok", f"{joined.organisation} at {joined.url} answers, and takes your token.")
+
+
+def check_machines(runtime: Runtime) -> Iterator[Finding]:
+    if not (circle := circle_of(runtime.store)):
+        return
+    if circle.folder and not os.path.isdir(circle.folder):
+        yield Finding("machines", "fault", f"The shared folder {circle.folder} is not there.", "Mount its drive.")
+    elif circle.problems:
+        yield Finding("machines", "warning", " ".join(circle.problems), "`toldonce machines sync` tries again.")
+    else:
+        yield Finding(
+            "machines", "warning" if circle.is_waiting or circle.is_removed else "ok", describe_circle(circle)
+        )
 
 
 def check_log(runtime: Runtime) -> Iterator[Finding]:

@@ -85,6 +85,7 @@ def _run_checks(runtime: Runtime, folder: str | None, root: Path | None) -> list
         ("checks", check_rules, {"home", "store", "index"}),
         ("team", checks.check_team, {"home", "store"}),
         ("repository", partial(check_repository, root=root), {"home", "store"}),
+        ("machines", checks.check_machines, {"home", "store"}),
         ("log", checks.check_log, set()),
         ("pause", partial(checks.check_pause, folder=folder), {"home", "store"}),
         ("agents", check_agents, set()),

@@ -1,5 +1,6 @@
 """The start of every exchange with the team: learning the members' roles, and mending a server that was restored."""
 
+from toldonce.model.entry import GLOBAL
 from toldonce.share import team_protocol as protocol
 from toldonce.share.consent import standing
 from toldonce.share.feeds import Feeds
@@ -10,6 +11,8 @@ from toldonce.share.push import push_again
 from toldonce.share.team import calls
 from toldonce.share.team_client import TeamClient
 from toldonce.store.store import Store
+
+PACK_WAITS = "A teammate has left you a pack. To see it, run `toldonce peer open` in the project's clone."
 
 
 def check_in(store: Store, client: TeamClient) -> protocol.Overview:
@@ -26,8 +29,11 @@ def check_in(store: Store, client: TeamClient) -> protocol.Overview:
     kept: dict[Remembered, object] = {
         "checkpoint": overview.checkpoint,
         "seals": [signer.seal for signer in overview.signers],
+        "packs": overview.packs,
     }
     with store.transaction():
+        if overview.packs > (remembered(store, "packs") or 0):
+            store.lifecycle.notices.add_line(GLOBAL, PACK_WAITS)
         standing.set_roles(store, roles)
         for name, value in kept.items():
             remember(store, name, value)
