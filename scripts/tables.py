@@ -75,7 +75,8 @@ Grounding | commits read on a branch; size of a file
     | {upkeep.grounding.history.MOST_COMMITS}; {upkeep.grounding.repository.FILE_BYTES:bytes} | not checked
 Sharing | a card; a record | {share.peers.CARD_BYTES:bytes}; {share.records.RECORD_BYTES:bytes} |
 | a pack; unpacked | {handoff.packs.PACK_BYTES:bytes}; {handoff.packs.UNPACKED_BYTES:bytes} |
-| a note in a pack; a patch | {handoff.packs.NOTE_CHARACTERS} characters; {handoff.patches.PATCH_BYTES:bytes} in {handoff.patches.PATCH_FILES} files |
+| a note in a pack | {handoff.packs.NOTE_CHARACTERS} characters |
+| a patch | {handoff.patches.PATCH_BYTES:bytes} in {handoff.patches.PATCH_FILES} files |
 | a passphrase | at least {handoff.packs.PASSPHRASE_CHARACTERS} characters |
 | files in a shared folder; a file of records | {share.folder.FOLDER_FILES}; {share.folder.FILE_BYTES:bytes} |
 Machines | paired ones; a code's life | {machines.circle.MOST_MACHINES}; {machines.pairing.CODE_HOURS} hours |

@@ -61,7 +61,9 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
         if operation.name in _SHOWING_ENTRIES and not caller.visiting:
             with waiting_at_most(1):
                 follow(caller.runtime, caller.project)
-        writes, sequence = caller.store.writes, None if operation.reads_only else caller.store.flags.sequence()
+        writes, sequence = caller.store.writes, None
+        with suppress(*FAILURES, Unavailable):  # `restore` and `doctor` are for a store that cannot be read
+            sequence = None if operation.reads_only else caller.store.flags.sequence()
         if operation.reach in REMOTE or operation.name in _ALSO_READING_LESSONS:
             upgrade_once(caller.runtime)
         adds_entries = caller.folder and not caller.project_name and operation.name in _ADDING_ENTRIES

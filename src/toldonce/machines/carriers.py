@@ -14,6 +14,7 @@ from typing import Protocol
 from toldonce.errors import BadInput, Refused, Unavailable
 from toldonce.files import read_bounded, write_for_others
 from toldonce.machines.circle import Circle
+from toldonce.share.identity import own_identity
 from toldonce.share.team import calls
 from toldonce.share.team_client import TeamClient
 from toldonce.share.team_protocol import BLOB_BYTES, BlobPage
@@ -40,7 +41,7 @@ class Carrier(Protocol):
 @contextmanager
 def carrier_of(store: Store, circle: Circle) -> Iterator[Carrier]:
     if circle.folder:
-        yield _Folder(circle.folder, circle.own)
+        yield _Folder(circle.folder, own_identity(store).id)
     else:
         with TeamClient.of(store) as client:
             yield _Server(client, circle)
