@@ -43,6 +43,11 @@ def test_handing_work_over(alice, bob):
     alice.asks("toldonce peer send --to bob.card --out shop.pack", stdin="y\n")
     send("shop.pack", alice, bob)
     bob.asks("toldonce peer open shop.pack", stdin="y\n")
+    (alice.folder / "draft.py").write_text("total = 2\n")
+    with alice.memory() as memory:
+        memory.peer_send(out=bob.root / "code.pack", to=["bob"], patch=True, yes=True)
+    bob.asks("toldonce peer apply PACK", PACK=bob.root / "code.pack", stdin="y\n")
+    assert (bob.folder / "draft.py").read_text() == "total = 2\n"
     assert names(bob) == [RULE["name"]]
     assert [peer["name"] for peer in bob.asks("toldonce peer list")["peers"]] == ["alice"]
     with bob.memory() as memory:
