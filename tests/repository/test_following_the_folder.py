@@ -255,7 +255,7 @@ def test_a_hook_that_runs_out_of_time_holds_what_it_can_and_the_next_reads_on(pu
     put("a.md", ban("make a"))
     put("b.md", ban("make b", "checks:\n  - never_fly: x\n"))
     put("c.md", ban("make c"))
-    clock = itertools.cycle([0, 0.5, 1.5, 2.5])
+    clock = itertools.cycle([0, 0.1, 1.5, 2.5])
     with monkeypatch.context() as patched:
         patched.setattr(reading, "time", SimpleNamespace(monotonic=lambda: next(clock)))
         assert names_in(reason("make a; make b; make c")) == ["a", "b"]

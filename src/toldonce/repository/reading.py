@@ -40,7 +40,7 @@ class _Files:
             self.sums[path] = before.sums.get(path)
             if checksum == self.sums[path] or stamps.get(path) == SAVING:
                 continue
-            if (spent := time.monotonic() - began) < seconds / 2:
+            if (spent := time.monotonic() - began) < seconds / 4:
                 self.sums[path] = checksum
                 self._read(path, data, is_final=True)
                 continue
