@@ -128,3 +128,9 @@ def test_annotations_keep_users_text_as_text(repo, monkeypatch):
     assert "%0AAdds `console.log(" in command
     assert not any(text in printed for text in ("\x1b", "##[", key))
     assert key not in str(repo.report())
+
+
+def test_a_value_in_double_quotes_is_read_as_yaml_reads_it(repo):
+    repo.rule("quoted", 'checks:\n  - never_write: "say\\\\(\\"a\'b\'"\n    example: "one\\nsay(\\"a\'b\'"')
+    repo.write("b.txt", "b\nsay(\"a'b'\n")
+    assert repo.breaches() == [("quoted", "b.txt", 2)]

@@ -44,14 +44,10 @@ class DiffJudge:
             else:
                 judged.append(rule)
         self._area = area._replace(rulebook=Rulebook((), judged))
-        # Those for which a file is read, one for each set of files. `never_edit` needs the line.
-        self._reading = list(
-            {
-                (rule.check.verb, rule.check.items, rule.check.within, rule.check.not_in): rule
-                for rule in judged
-                if needs_text(rule) or rule.check.verb == "never_edit"
-            }.values()
-        )
+        # Those for which a file is read: one for each set of files, the likeliest first. `never_edit` needs the line.
+        reading = [*filter(needs_text, judged), *(rule for rule in judged if rule.check.verb == "never_edit")]
+        by_files = {(rule.check.verb, rule.check.items, rule.check.within, rule.check.not_in): rule for rule in reading}
+        self._reading = sorted(by_files.values(), key=lambda rule: len(rule.check.items or rule.check.within))
 
     def breaches(self, changes: Sequence[ChangedFile]) -> list[Breach]:
         found: list[Breach] = []

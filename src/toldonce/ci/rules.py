@@ -70,7 +70,9 @@ class RuleReader:
 def _known_rule(data: bytes, path: str) -> RuleFile | FileFault:
     """Read a file that the change leaves alone. Trying its checks is slow, and is done only to name a plain fault."""
     read = read_rule(data, path, try_checks=False)
-    return read if isinstance(read, FileFault) or all(map(_is_usable, checks_of(read.content))) else read_rule(data, path)
+    return (
+        read if isinstance(read, FileFault) or all(map(_is_usable, checks_of(read.content))) else read_rule(data, path)
+    )
 
 
 def _is_usable(check: Check) -> bool:

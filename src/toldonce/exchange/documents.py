@@ -1,6 +1,7 @@
 """A Markdown file as its front matter and its body."""
 
 import io
+import json
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,8 +28,9 @@ _GLOB_LIST = re.compile(r"^(?:globs|applyTo|paths):[ \t]*\n(?:[ \t]*(?:[-#].*)?\
 _UNQUOTED_ITEM = re.compile(r"^([ \t]*- +)([^\"'\s].*?)(?: +#.*)?$", re.MULTILINE)
 _ONE_VALUE = re.compile(r"^( *(?:- +|[\w -]+: +))(\S.*)$", re.MULTILINE)
 _SINGLE_QUOTED = r"'(?:[^']|'')*+'"
+_DOUBLE_QUOTED = r'"(?:[^"\\]|\\["\\nt])*+"'  # with the escapes that JSON and YAML share
 _PLAIN_LINE = re.compile(
-    rf"(  - |    |)([a-z_]+): (\w[\w.-]*|{_SINGLE_QUOTED}|\[{_SINGLE_QUOTED}(?:, {_SINGLE_QUOTED})*+\])"
+    rf"(  - |    |)([a-z_]+): (\w[\w.-]*|{_SINGLE_QUOTED}|{_DOUBLE_QUOTED}|\[{_SINGLE_QUOTED}(?:, {_SINGLE_QUOTED})*+\])"
 )
 _MOST_CHARACTERS_MENDED = 20_000
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,20}m")
@@ -188,6 +190,7 @@ def _plainly_written(source: str) -> dict[str, Any] | None:
         if key in target or (key == "checks" and not indent):
             return None
         texts = [text[1:-1].replace("''", "'") for text in re.findall(_SINGLE_QUOTED, value)]
+        texts = [json.loads(value)] if value[0] == '"' else texts
         target[key] = texts if value[0] == "[" else texts[0] if texts else value
     return None if header.get("checks") == [] else header
 
