@@ -10,8 +10,8 @@ import httpx2
 import pytest
 
 from tests.proxy.running import ABOUT_UV, user
-from tests.support import names_in
 from tests.scripted import Scripted
+from tests.support import names_in
 from toldonce.proxy import memory_worker, relay
 
 CHAT = "/v1/chat/completions"

@@ -49,7 +49,7 @@ _ASKS = re.compile(
 )
 
 
-class Fact(NamedTuple):
+class StatedFact(NamedTuple):
     text: str
     is_personal: bool  # it speaks of the user, or they asked that it be kept
     turn: Entry
@@ -85,7 +85,7 @@ def facts_for(runtime: Runtime, project: Project, prompt: str, is_known: Callabl
     candidates = _candidates(runtime, project, query)
     cosine, wanted = _cosine(runtime), set(content_terms(query))
 
-    def fit(fact: Fact) -> float:
+    def fit(fact: StatedFact) -> float:
         shared = len(wanted.intersection(content_terms(fact.claim))) / max(len(wanted), 1)
         return cosine(query, fact.claim) + _WORD_BONUS * shared
 
@@ -113,17 +113,17 @@ def facts_for(runtime: Runtime, project: Project, prompt: str, is_known: Callabl
     return "\n".join([_HEADING, *lines]) if is_news else ""
 
 
-def _candidates(runtime: Runtime, project: Project, query: str) -> list[Fact]:
-    found: dict[str, Fact] = {}
+def _candidates(runtime: Runtime, project: Project, query: str) -> list[StatedFact]:
+    found: dict[str, StatedFact] = {}
     for turn in find_turns(runtime, query, [project.id], _TURNS_SEARCHED):
         if turn.author == "person" and not turn.origin and turn.details["turn"]["client"] in _CHAT_CLIENTS:
             for text, is_personal in statements_in(turn.text).items():
-                fact = Fact(text, is_personal, turn)
+                fact = StatedFact(text, is_personal, turn)
                 found[text] = max(fact, found.get(text, fact), key=_order)
     return list(found.values())[:_MOST_CANDIDATES]
 
 
-def _order(fact: Fact) -> tuple[str, int]:
+def _order(fact: StatedFact) -> tuple[str, int]:
     return fact.turn.created, int(fact.turn.name.removeprefix("turn-"))
 
 
