@@ -59,6 +59,16 @@ def test_python(reader):
         assert reader.python(code) == "Orders live in PostgreSQL.\n"
 
 
+def test_end_users(reader):
+    said = {"role": "user", "content": "My dog is called Biscuit."}
+    reader.without_the_model().python(f"from toldonce import Memory\nMemory(user='ann').record([{said}])")
+    assert reader.asks("toldonce record MESSAGES …", {"MESSAGES …": json.dumps(said)})["new"]["human turn"] == 1
+    assert reader.asks("toldonce sleep --all")["problems"] == []
+    assert reader.asks("toldonce users export ID", ID="ann")["turns"][0]["text"] == said["content"]
+    reader.types("toldonce users erase ID", ID="ann", stdin="y\n")
+    reader.types("toldonce users export ID", ID="ann", expect=2)
+
+
 def test_pydantic_ai(reader):
     pytest.importorskip("pydantic_ai")
     teach(reader)

@@ -86,13 +86,20 @@ def _help(parameter: Parameter) -> str:
     return "; ".join(part for part in parts if isinstance(part, str) and part).replace("%", "%%")
 
 
+def _json_value(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise argparse.ArgumentTypeError(f"it is not JSON ({error})") from None
+
+
 def _converter(kind: Any) -> Callable[[str], Any]:
     if choices_of(kind):
         return str.lower
     if kind is NewStep:
         return str  # a name, or JSON that is checked with the other arguments
     if get_origin(kind) is Mapping:
-        return json.loads
+        return _json_value
     if not is_dataclass(kind):
         return kind  # type: ignore[no-any-return]
     members = fields(kind)
