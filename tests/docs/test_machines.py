@@ -17,4 +17,6 @@ def test_all_your_machines(new_reader):
     assert desk.asks("toldonce machines sync")["problems"] == []
     _, other = sorted(laptop.asks("toldonce machines")["machines"], key=lambda machine: not machine["is_this"])
     assert "Removed" in laptop.asks("toldonce machines remove MACHINE", MACHINE=other["id"])["text"]
-    assert "machines join" in laptop.asks("toldonce machines pair")["line"]
+    code = laptop.asks("toldonce machines pair")["code"]
+    desk.asks("toldonce machines sync")
+    desk.asks("toldonce machines join PLACE CODE", PLACE=desk.root / "Dropbox", CODE=code)

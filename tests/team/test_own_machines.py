@@ -69,3 +69,20 @@ def test_a_pack_waits_on_the_server(server, alice, bob):
         bob.peer_open(yes=True)
     bob.peer_apply(yes=True)
     assert ((bob.folder / "cart.py").read_text(), blobs_on(server)) == ("total = 2\n", [])
+
+
+def test_what_the_team_and_the_pairing_both_bring_is_there_once(server, alice, bob, person):
+    desk = person("desk")
+    bob.team_join(url=server.url, code=alice.team_invite(name="bob").line.split()[-1])
+    pair(alice, desk)
+    alice.offer("mine", kind="rule", forbids=["pip install"])
+    bob.offer("his")
+    for machine in (alice, bob, desk, alice):
+        machine.team_subscribe()
+    alice.not_here(name="his", briefing=True)
+    sync(alice, desk)
+    assert (desk.names(), desk.entry("mine").origin, desk.entry("mine").accepted) == (["his", "mine"], None, True)
+    assert [each.entry for each in desk.store.exceptions.select()] == [desk.entry("his").id]
+    desk.revise(name="mine", why="it is slow")
+    sync(desk, alice)
+    assert alice.entry("mine").why == "it is slow"

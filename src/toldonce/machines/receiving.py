@@ -20,7 +20,7 @@ from toldonce.runtime import Runtime
 from toldonce.store.changes import outline
 from toldonce.store.graph.merge import Merged, merge
 from toldonce.store.graph.plain import from_plain
-from toldonce.store.graph.rewrite import rewrite
+from toldonce.store.graph.rewrite import drop_origins, rewrite
 from toldonce.store.store import Store
 from toldonce.store.validate import checked
 
@@ -67,7 +67,7 @@ class Receiver:
                     self._held_back.add(history.id)
                     is_whole &= bool(project) and len(history.versions) == 1 and history.id not in wanted_by
             is_whole &= self._merge(ready, graph.links)
-            self._take_exceptions(carried, into)
+            is_whole &= self._take_exceptions(carried, into)
         self._links[key] = graph.links
         return is_whole
 
@@ -114,6 +114,7 @@ class Receiver:
                 return all([self._merge([history], []) for history in histories])  # noqa: C419
             self._circle.problems.append(f"An entry of another machine could not be taken in. {error}")
             return False
+        drop_origins(store, [each.id for history in histories for each in history.versions if not each.origin])
         for history in histories:
             newest, entry = history.versions[-1], store.entries.find(history.id)
             if entry and outline.UNSAVED_ON in (entry.source or {}):
@@ -123,18 +124,21 @@ class Receiver:
                     self.merged.changed.append(store.write.accept(entry.id).id)
         return True
 
-    def _take_exceptions(self, carried: list[CarriedException], into: Mapping[str, str | None]) -> None:
-        store, lifts = self._store, self._circle.lifts
+    def _take_exceptions(self, carried: list[CarriedException], into: Mapping[str, str | None]) -> bool:
+        """Return False if the entry of one has yet to come."""
+        store, lifts, is_whole = self._store, self._circle.lifts, True
         for each in carried:
             if project := into[each.exception.project]:
                 entry_id = self._twins.id_here(each.exception.entry)
                 head = store.entries.heads_of([entry_id]).get(entry_id)
+                is_whole &= bool(head) or store.entries.is_purged(entry_id)
                 project = head.project if head and head.project != GLOBAL else project
                 exception = each.exception.model_copy(update={"entry": entry_id})
                 restore_exceptions(store, [exception], {exception.project: project})
                 if head and each.lifts > lifts.get(exception.id, 0):
                     lifts[exception.id] = each.lifts
                     store.exceptions.set_lifted(exception.id, each.lifts % 2 == 1)
+        return is_whole
 
 
 def _in_place_of(new: Content, old: Content) -> Content:

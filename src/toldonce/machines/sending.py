@@ -82,10 +82,13 @@ class Sender:
             for entry_id in sorted(facts):
                 parts[int(derived_id(entry_id), 16) % count].append(entry_id)
             for number, ids in parts.items():
-                carried = [each for entry_id in ids for each in exceptions.get(entry_id, ())]
+                carried = [each for entry_id in ids for each in exceptions.pop(entry_id, ())]
                 named = {each: signs[each] for each in (project, *(each.exception.project for each in carried))}
                 build = partial(self._entries, project, ids, named, carried)
                 yield self._slot(project, str(number)), [[facts[each] for each in ids], named, carried], build
+        if carried := [each for to_others in exceptions.values() for each in to_others]:  # to a teammate's entries
+            named = {each.exception.project: signs[each.exception.project] for each in carried}
+            yield self._slot("exceptions"), [named, carried], partial(self._entries, GLOBAL, [], named, carried)
 
     def _own_entries(self, signs: Mapping[str, ProjectSigns]) -> dict[str, dict[str, str]]:
         """Return the outline of each entry, by project. What a team's feed brought, it brings on each machine."""

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from toldonce.model.entry import Content, Entry, Version, to_stored
+from toldonce.store.sqlite.database import IN_JSON
 from toldonce.store.store import Store
 
 
@@ -26,6 +27,11 @@ def amend(store: Store, version: Version) -> None:
     """Overwrite the content and the note of a stored version."""
     stored = json.dumps(to_stored(version.content), ensure_ascii=False, separators=(",", ":"))
     store.db.run("UPDATE versions SET content = ?, note = ? WHERE id = ?", stored, version.note, version.id)
+
+
+def drop_origins(store: Store, version_ids: list[str]) -> None:
+    """Mark versions as the user's own, which had come from their other machine by way of a team or a folder."""
+    store.db.run(f"UPDATE versions SET origin = NULL WHERE origin NOT NULL AND id {IN_JSON}", json.dumps(version_ids))
 
 
 def rewrite(store: Store, entry: Entry, change: Callable[[Content], Content], project: str | None = None) -> bool:
