@@ -29,7 +29,7 @@ class TeamDatabase(Protocol):
         """Open one transaction, which is on disk when the block ends."""
 
     def counting(self) -> AbstractContextManager[Sql]:
-        """Open a write for one statement that a crash may lose. Every request makes one, so it does not wait for the disk."""
+        """Open a write for one statement that a crash may lose. Every request makes one, so none waits for the disk."""
 
     def newest_matches(self, sql: Sql, words: Sequence[str], limit: int) -> list[int]:
         """Return the highest numbers of the rows in `latest` that have all the words, highest first."""

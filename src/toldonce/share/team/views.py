@@ -6,7 +6,6 @@ from typing import Annotated
 
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, NotFound
-from toldonce.model import times
 from toldonce.model.entry import Content, Entry
 from toldonce.share import team_protocol as protocol
 from toldonce.share.feeds import Feed, Feeds, listed
@@ -39,7 +38,7 @@ class MachineRules:
     removed: list[str] = field(default_factory=list)  # ended here, and still in force there
 
     def render(self) -> str:
-        synced = f"last synced {times.local_time(self.seen)}" if self.seen else "never synced"
+        synced = f"last synced {self.seen[:16]}Z" if self.seen else "never synced"
         who = f"{label(self.member, self.id)} ({self.role}, {synced})"
         if not self.reported:
             return f"{who}: has reported nothing. It has not subscribed, or runs 0.1.0."
