@@ -66,7 +66,7 @@ def test_end_users(reader):
     assert reader.asks("toldonce sleep --all")["problems"] == []
     assert reader.asks("toldonce users export ID", ID="ann")["turns"][0]["text"] == said["content"]
     reader.types("toldonce users erase ID", ID="ann", stdin="y\n")
-    reader.types("toldonce users export ID", ID="ann", expect=2)
+    assert list(reader.home.glob("users/*/")) == []
 
 
 def test_pydantic_ai(reader):
