@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     import toldonce.privacy.pause
     import toldonce.privacy.purge
     import toldonce.repository.operations
+    import toldonce.share.consent.operations
     import toldonce.share.identity
     import toldonce.share.operations
     import toldonce.share.peer_operations
@@ -86,7 +87,8 @@ class Operations:
     forget = Operation(lambda: toldonce.entries.write.forget, "tool")
     not_here = Operation(lambda: toldonce.entries.not_here.not_here, "http")
     undo = Operation(lambda: toldonce.entries.write_undo.undo, "http")
-    accept = Operation(lambda: toldonce.entries.write.accept)
+    accept = Operation(lambda: toldonce.share.consent.operations.accept)
+    decline = Operation(lambda: toldonce.share.consent.operations.decline)
 
     context = Operation(lambda: toldonce.delivery.operations.context, "tool", reads_only=True)
     journal = Operation(lambda: toldonce.delivery.journal.journal, reads_only=True)
@@ -151,6 +153,8 @@ class Operations:
     share_add = Operation(lambda: toldonce.share.operations.share_add)
     share_revoke = Operation(lambda: toldonce.share.operations.share_revoke)
     share_list = Operation(lambda: toldonce.share.operations.share_list, reads_only=True)
+    share_waiting = Operation(lambda: toldonce.share.consent.operations.share_waiting)
+    share_own = Operation(lambda: toldonce.share.consent.operations.share_own)
     share_sync = Operation(lambda: toldonce.share.operations.share_sync)
     share_export = Operation(lambda: toldonce.share.operations.share_export)
     share_import = Operation(lambda: toldonce.share.operations.share_import)

@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -18,6 +19,7 @@ from toldonce.calls.caller import Caller
 from toldonce.cli.check_options import parse_checks
 from toldonce.errors import BadInput, BlockStands
 from toldonce.model.entry import FIELDS
+from toldonce.share.consent.waiting import waiting_line
 from toldonce.text.display import printable
 from toldonce.upkeep.operations import Review
 from toldonce.upkeep.review.listing import sections
@@ -39,13 +41,23 @@ _HOW_TO_TYPE = "Enter keeps a value, the up arrow fetches it, and - empties it. 
 
 def review(caller: Caller, all: Annotated[bool, "only list, with the decided ones"] = False) -> Review | None:
     """Go through the proposals: accept, edit or reject each. Away from a terminal, list them."""
-    listed = dispatch.run(caller, Operations.review, {"all": all})
+    listed = review_list(caller, all)
     if all or not (listed.proposals and sys.stdin.isatty() and sys.stdout.isatty()) or "--json" in sys.argv:
         return listed
     with suppress(EOFError):
         _Dialogue(caller, listed.proposals).run()
     print("\n`toldonce review undo N` takes a decision back.")
+    if listed.from_others:
+        print(f"\n{printable(listed.from_others)}")
     return None
+
+
+def review_list(caller: Caller, all: Annotated[bool, "also those that are decided"] = False) -> Review:
+    """The open proposals for this project and the global entries, with their evidence; and what others sent."""
+    listed: Review = dispatch.run(caller, Operations.review, {"all": all})
+    if not waiting_line(caller.store, caller.visible):
+        return listed
+    return replace(listed, from_others=dispatch.run(caller, Operations.share_waiting, {}).render())
 
 
 class _Dialogue:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 from toldonce.calls.caller import Caller
+from toldonce.calls.ended import require_current
 from toldonce.entries.write_replies import Settled
-from toldonce.entries.write_rules import require_current
 from toldonce.errors import BadInput, NotFound, Refused, TooLarge
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Entry, checks_of

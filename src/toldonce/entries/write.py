@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from toldonce import limits
 from toldonce.calls.caller import Caller
+from toldonce.calls.ended import require_current
 from toldonce.calls.new_checks import doubts, root_for, with_valid_checks
 from toldonce.calls.plans import taking_warning
 from toldonce.entries.not_here import not_here
@@ -19,7 +20,6 @@ from toldonce.entries.write_rules import (
     project_for,
     put_steps,
     replaceable,
-    require_current,
     require_of_agents,
     require_reason,
     require_revisable,
@@ -43,7 +43,9 @@ from toldonce.model.entry import (
     checks_of,
 )
 from toldonce.model.link import NewLink
+from toldonce.model.reconcile import CONFLICTING_FIELDS
 from toldonce.store.changes.redaction_notes import redaction_notes
+from toldonce.store.graph.merge import outvoted_from
 from toldonce.store.matchable import require_matchable
 
 Name = Annotated[str, "an entry's name"]
@@ -188,6 +190,13 @@ def replace(caller: Caller, old: str, new: Annotated[str, "remember it first"], 
     with caller.store.lifecycle.change("replace", caller.actor) as change:
         retired, successor = writable(caller, old), writable(caller, new)
         replaceable(caller, retired, successor)
+        if retired.status == successor.status == "active" and outvoted_from(caller.store, retired, successor):
+            # The entry has the name, pin and checks that everybody knows, so it takes the words of its other side.
+            words = {name: getattr(successor, name) for name in CONFLICTING_FIELDS}
+            retired, successor = successor, caller.store.write.revise(retired.id, words, author=caller.actor)
+            caller.store.lifecycle.settle(retired.id, contradictions=True)
+            if not successor.accepted and successor.origin and not retired.origin and caller.actor != "agent":
+                successor = caller.store.write.accept(successor.id)
         dependents = caller.store.lifecycle.replace(retired, successor, reason=reason, author=caller.actor)
         entry = caller.store.entries.get(successor.id)
     notes = redaction_notes({"reason": reason})
@@ -225,15 +234,6 @@ def forget(caller: Caller, name: str, reason: str | None = None) -> Changed:
             require_current(caller, entry)
             entry = caller.store.write.revise(entry.id, {"status": "archived"}, author=caller.actor, note=reason)
     return Changed(entry=entry, change=change.number, reader=caller.actor, notes=redaction_notes({"reason": reason}))
-
-
-def accept(caller: Caller, name: Name) -> Changed:
-    """Adopt another person's entry, or a candidate: its checks then apply, and it may be pinned."""
-    with caller.store.lifecycle.change("accept", caller.actor) as change:
-        entry = caller.store.write.accept(editable(caller, name).id)
-        if entry.status == "candidate":
-            entry = caller.store.write.revise(entry.id, {"status": "active"}, author=caller.actor)
-    return Changed(entry=entry, change=change.number, reader=caller.actor)
 
 
 def _replayed(caller: Caller, entry: Entry, earlier: Entry | None = None) -> list[str]:

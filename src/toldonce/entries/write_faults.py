@@ -11,13 +11,13 @@ from typing import Any
 from toldonce import limits
 from toldonce.calls.arguments import items_of, readable
 from toldonce.calls.caller import Caller
+from toldonce.calls.ended import require_current
 from toldonce.calls.new_checks import root_for, with_valid_checks
 from toldonce.calls.parameters import Parameter, parameters_of_record
 from toldonce.entries.write_links import NO_WEIGHT
 from toldonce.entries.write_rules import (
     link_target,
     outcome_changes,
-    require_current,
     require_of_agents,
     require_reason,
     require_revisable,

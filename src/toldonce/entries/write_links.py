@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from toldonce.calls.caller import Caller
+from toldonce.calls.ended import require_current
 from toldonce.calls.plans import taking_warning
 from toldonce.entries.write_replies import Chained, Settled
 from toldonce.entries.write_rules import (
@@ -13,7 +14,6 @@ from toldonce.entries.write_rules import (
     position,
     project_for,
     put_steps,
-    require_current,
     writable,
 )
 from toldonce.entries.write_similar import similar_to

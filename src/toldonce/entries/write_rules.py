@@ -3,13 +3,13 @@
 from typing import Any, cast, get_args
 
 from toldonce.calls.caller import Caller
+from toldonce.calls.ended import require_current
 from toldonce.errors import BadInput, Conflict, Refused
 from toldonce.model import evidence, times
 from toldonce.model.entry import GLOBAL, RECORDED_KINDS, UNCLAIMED, Entry, Progress, Scope, Verdict
 from toldonce.model.link import LinkType, NewLink
 from toldonce.model.session import Delivery
 from toldonce.store.checkout import find_checkout
-from toldonce.store.undo import revert
 
 _TAKEN_FOR_HOURS = 12
 _AGENTS_MUST_GIVE = {
@@ -72,21 +72,6 @@ def editable(caller: Caller, name: str) -> Entry:
     entry = writable(caller, name)
     require_current(caller, entry)
     return entry
-
-
-def require_current(caller: Caller, entry: Entry) -> None:
-    """Refuse a change to an entry that has ended: it would either revive it or never be delivered."""
-    if entry.status in ("active", "candidate"):
-        return
-    successor = caller.store.lifecycle.successor_of(entry.id) if entry.status == "replaced" else None
-    if successor and (caller.actor != "agent" or successor.project in caller.visible):
-        instead = " Change that one instead." if successor.status == "active" else f" That one is {successor.status}."
-        what = f"[{entry.name}] was replaced by [{successor.name}].{instead}"
-    else:
-        what = f"[{entry.name}] is {entry.status}."
-    if caller.actor == "agent":
-        raise Conflict(f"Nothing changed: {what} Only the user can bring [{entry.name}] back.")
-    raise Conflict(f"Nothing was changed: {what}{revert.how_to_bring_back(caller.store, entry)}")
 
 
 def replaceable(caller: Caller, old: Entry, new: Entry | None) -> None:

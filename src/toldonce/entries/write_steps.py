@@ -5,7 +5,8 @@ from typing import Any
 
 from toldonce import limits
 from toldonce.calls.caller import Caller
-from toldonce.entries.write_rules import require_current, require_evidence, require_of_agents
+from toldonce.calls.ended import require_current
+from toldonce.entries.write_rules import require_evidence, require_of_agents
 from toldonce.errors import BadInput, Conflict, NotFound
 from toldonce.model import wording
 from toldonce.model.chain import NewStep

@@ -30,6 +30,7 @@ from toldonce.model.events import HookCall, Reply
 from toldonce.model.project import Project
 from toldonce.repository.noticing import follow_repository
 from toldonce.runtime import Runtime
+from toldonce.share.consent.waiting import tell_what_waits
 from toldonce.store.redact import redact_value
 from toldonce.store.sqlite.connections import waiting_at_most
 from toldonce.store.sqlite.database import FAILURES, Locked
@@ -144,6 +145,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
             whereabouts.follow,
             follow_files,
             lost_folders.tell_at_start,
+            tell_what_waits,
             triggers.note_trigger,
             keep_rules,
             upgrade_in_hook,
@@ -167,6 +169,7 @@ def handlers(runtime: Runtime) -> list[Handler]:
         whereabouts.follow,
         follow_files,
         lost_folders.tell_at_start,
+        tell_what_waits,
         triggers.note_trigger,
         keep_rules,
         upgrade_in_hook,

@@ -28,6 +28,7 @@ from toldonce.model.project import Project
 from toldonce.repository.summary import FolderState, folder_state
 from toldonce.runtime import Runtime
 from toldonce.search.models import find_model
+from toldonce.share.consent.waiting import waiting_line
 from toldonce.share.membership import has_team, membership
 from toldonce.share.team.health import team_trouble
 from toldonce.store.sqlite.cipher import describe
@@ -65,6 +66,7 @@ class Status:
     unread: dict[str, int]  # past sessions on this machine whose transcripts were never read, by client
     unlearned: int  # recorded sessions of this project that wait for `learn`
     proposals: int  # that wait in Review
+    waiting: str | None  # others' rules and changes
     problems: list[str]  # what needs the person
     notices: list[str]  # what agents changed, and no client has shown
     next: str | None
@@ -93,6 +95,7 @@ class Status:
             "trial": self.trial and f"begun {times.age(self.trial)}, {trial}",
             "history": "; ".join(str(part) for part in waiting if part),
             "review": self.proposals and f"{counted(self.proposals, 'proposal waits', 'proposals wait')} for you",
+            "shared": self.waiting,
             "search": search,
             "agents": "; ".join(f"{name}: {state}" for name, state in self.clients.items()) or "none found",
             "daemon": daemon[self.daemon.condition],
@@ -172,6 +175,7 @@ def status(caller: Caller) -> Status:
         unread=unread,
         unlearned=unlearned,
         proposals=proposals,
+        waiting=waiting_line(store, caller.visible),
         problems=problems,
         notices=[*_take_notices(caller), *_ways_back(caller)],
         next=next(step for applies, step in steps if applies),

@@ -39,6 +39,7 @@ _SINGLE_FIELDS = [
 _FIELDS_OF = {group[0]: group for group in (*_SINGLE_FIELDS, *_FIELD_GROUPS)}
 # When both sides change any other cell, the later side wins and the earlier stays in the history.
 _CONFLICTING_CELLS = {"kind", "text", "verdict", "progress", "due", "happened", "steps", "remind_from", *NOTE_FIELDS}
+CONFLICTING_FIELDS = [name for cell in sorted(_CONFLICTING_CELLS) for name in _FIELDS_OF[cell]]
 
 
 class Reconciled(NamedTuple):
@@ -104,17 +105,17 @@ class Lineage:
             for tip in surviving[cell]
             if tip.cells[cell][0] != values[cell][0]
         }
-        newest, parents = tips[0].version, [tip.version.id for tip in tips]
+        newest, parents, content = tips[0].version, [tip.version.id for tip in tips], _content(values)
         head = Version(
             id=_merge_id(newest.entry, parents),
             entry=newest.entry,
             version=max(tip.version.version for tip in tips) + 1,
             parents=parents,
             author="toldonce",
-            origin=next((tip.version.origin for tip in tips if tip.version.origin), None),
+            origin=_origin_of(content, tips),
             recorded=newest.recorded,
             note="merged edits that were made apart",
-            content=_content(values),
+            content=content,
         )
         seen = [tip.seen for tip in tips]
         apart = set.union(*seen) - set.intersection(*seen)
@@ -187,6 +188,14 @@ def is_merge(version: Version) -> bool:
 def in_order(versions: Iterable[Version]) -> list[Version]:
     """Return the versions with parents before their children."""
     return sorted(versions, key=lambda version: (version.version, version.recorded, version.id))
+
+
+def _origin_of(merged: Content, tips: list[_Tip]) -> str | None:
+    """Return whose words a merge has: the one side's that has them all, or else a side's from elsewhere."""
+    with_text = [tip.version for tip in tips if tip.version.content.text == merged.text]
+    with_all = [version for version in with_text if version.content.notes == merged.notes]
+    sides = with_all or [*with_text, *(tip.version for tip in tips)]
+    return next((version.origin for version in sides if version.origin), None)
 
 
 def _merge_id(entry: str, parents: list[str]) -> str:

@@ -45,6 +45,8 @@ def label(entry: Entry) -> str:
         facts.append(f"{'ended' if has_expired(entry) else 'until'} {entry.until}")
     if entry.origin:
         facts.append(f"from {clip(entry.origin, 60)}" + ("" if entry.accepted else ", not accepted here"))
+    elif not entry.accepted:
+        facts.append("not accepted here")
     facts.append(times.age(entry.happened or entry.updated))
     return f"[{entry.name}] ({', '.join(filter(None, facts))})"
 

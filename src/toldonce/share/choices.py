@@ -1,12 +1,13 @@
 """Which of a project's entries are chosen for its folders and its team."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from toldonce.errors import Refused
 from toldonce.model.entry import REPOSITORY, Entry
 from toldonce.model.project import Project
 from toldonce.share.disclosures import entries_received_from
 from toldonce.share.records import SHARED_KINDS
+from toldonce.store.entries import Head
 from toldonce.store.store import Store
 
 
@@ -31,6 +32,18 @@ def own_of_kinds(store: Store, project: str, kinds: Sequence[str]) -> list[Entry
     ids = [head.id for head in store.entries.heads([project], kinds=kinds)]
     own = store.entries.began_here(ids)
     return store.entries.many(entry_id for entry_id in ids if entry_id in own)
+
+
+def written_since(store: Store, project: str, chosen_ids: Collection[str]) -> list[Head]:
+    """Return the own entries that are newer than every chosen one of their kind, and neither chosen nor kept back."""
+    newest: dict[str, str] = {}
+    for head in store.entries.heads_of(store.entries.began_here(chosen_ids)).values():
+        newest[head.kind] = max(head.created, newest.get(head.kind, ""))
+    decided = {*chosen_ids, *kept_back(store)}
+    heads = store.entries.heads([project], kinds=list(newest)) if newest else []
+    later = [head for head in heads if head.created > newest[head.kind] and head.id not in decided]
+    own = store.entries.began_here(head.id for head in later)
+    return [head for head in later if head.id in own and head.kind != "lesson"]
 
 
 def is_chosen(store: Store, entry: Entry) -> bool:

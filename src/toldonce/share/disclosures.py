@@ -32,6 +32,21 @@ def versions_received(store: Store, entry_id: str, audience: str | None = None) 
     return set(store.db.column(sql, entry_id, audience))
 
 
+def versions_known_to(store: Store, entry_id: str, audience: str) -> set[str]:
+    return set(store.db.column("SELECT version FROM disclosed WHERE entry = ? AND audience = ?", entry_id, audience))
+
+
+def is_offered(store: Store, entry_id: str) -> bool:
+    """Return whether any peer's latest record on the entry is an offer."""
+    return bool(store.db.value("SELECT 1 FROM stances WHERE entry = ? AND type = 'offer'", entry_id))
+
+
+def has_spoken(store: Store, entry_id: str, feed_id: int, peer_id: str) -> bool:
+    """Return whether a record of that peer on the entry came through the feed."""
+    sql = "SELECT 1 FROM stances WHERE entry = ? AND feed = ? AND peer = ?"
+    return bool(store.db.value(sql, entry_id, feed_id, peer_id))
+
+
 def is_disclosed(store: Store, entry_id: str, version_id: str) -> bool:
     """Return whether any audience has the version."""
     return bool(store.db.value("SELECT 1 FROM disclosed WHERE entry = ? AND version = ?", entry_id, version_id))

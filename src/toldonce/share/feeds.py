@@ -1,7 +1,8 @@
 """Feeds: the folders, files and team projects through which a project exchanges signed records."""
 
+import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
@@ -10,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from toldonce.errors import Conflict, NotFound, Unavailable
 from toldonce.model import times
+from toldonce.model.link import Link
 from toldonce.runtime import Runtime
 from toldonce.share.disclosures import forget_audience
 from toldonce.store.store import Store
@@ -51,6 +53,10 @@ class Synced:
     changed: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     unaccepted: list[str] = field(default_factory=list)  # would be pinned or check something
+    waiting: list[str] = field(default_factory=list)  # changes to accepted rules, not yet in force
+    proposals: list[str] = field(default_factory=list)  # by others, for this person to decide
+    proposed: list[str] = field(default_factory=list)  # sent as proposals
+    unpinned: list[str] = field(default_factory=list)  # came pinned, but the cap is reached
     conflicts: list[str] = field(default_factory=list)
     confirmed: list[str] = field(default_factory=list)  # own lessons that came true elsewhere
     refused: list[str] = field(default_factory=list)  # why each chosen entry could not leave
@@ -65,11 +71,20 @@ class Synced:
     @property
     def is_quiet(self) -> bool:
         has_changes = self.sent or self.withdrew or self.added or self.changed or self.removed
-        return not (has_changes or self.confirmed or self.refused or self.unreadable)
+        return not (
+            has_changes
+            or self.waiting
+            or self.proposals
+            or self.proposed
+            or self.confirmed
+            or self.refused
+            or self.unreadable
+        )
 
     def render(self) -> str:
         counts = {"sent": len(self.sent), "withdrawn": self.withdrew, "new": len(self.added)}
         counts |= {"changed": len(self.changed), "taken back by their authors": len(self.removed)}
+        counts |= {"proposed": len(self.proposed), "waiting": len(self.waiting) + len(self.proposals)}
         summary = ", ".join(f"{number:,} {what}" for what, number in counts.items() if number)
         lines = [f"{self.place}: {summary or 'nothing new'}."]
         for title, names in (
@@ -77,6 +92,10 @@ class Synced:
             ("Changed", self.changed),
             ("In conflict, for you or the agent to settle", self.conflicts),
             ("Not pinned or checking anything until `toldonce accept NAME`", self.unaccepted),
+            ("Changed by others, with the last accepted version in force until `toldonce accept NAME`", self.waiting),
+            ("Proposals for you to accept or decline, which `toldonce share waiting` shows", self.proposals),
+            ("Proposed to their owners; until they accept, the change holds only for you", self.proposed),
+            ("Not pinned, as `pinned_cap` is reached", self.unpinned),
             ("Came true", self.confirmed),
         ):
             lines += [f"{title}: {listed(names)}."] if names else []
@@ -140,6 +159,12 @@ class Feeds:
             Feed(feed_id, project, sort, place, bool(listening), *rest)
             for feed_id, project, sort, place, listening, *rest in self._store.db.rows(sql)
         ]
+
+
+def hold_links(store: Store, feed: Feed, origin: str, links: Iterable[Link]) -> None:
+    """Keep links that arrived before one of their ends."""
+    rows = [(feed.id, origin, json.dumps(vars(link))) for link in links]
+    store.db.run_many("INSERT OR IGNORE INTO waiting_links VALUES (?, ?, ?)", rows)
 
 
 @contextmanager

@@ -1,19 +1,30 @@
 """Merging entries from a peer: stripped of what a peer may not set, and with what was private here put back."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from toldonce.model.entry import LESSON_KEY, Content, Version
 from toldonce.model.graph import Graph, History, masked
-from toldonce.model.reconcile import in_order
+from toldonce.model.link import Link
+from toldonce.model.reconcile import in_order, is_merge
 from toldonce.share.disclosures import record_disclosed
 from toldonce.share.outgoing import learned_cues, shared_details
+from toldonce.store.changes.weakening import Lifting, lifting_blocks
+from toldonce.store.graph.collect import stored_stamps
 from toldonce.store.graph.merge import Merged, copy_mask, merge
 from toldonce.store.store import Store
 
+_LAST = "2999-01-01T00:00:00.000000Z"
 _OUTCOMES = ("came_true", "faded")  # what became of a lesson is each memory's own
 
 
-def merge_incoming(store: Store, graph: Graph, project: str, *, origin: str, audience: str, accepted: bool) -> Merged:
+class _TriedOut(Exception):
+    """Rolls a trial back."""
+
+
+def merge_incoming(
+    store: Store, graph: Graph, project: str, *, origin: str, audience: str, accepted: bool, keep_outvoted: bool = True
+) -> Merged:
     """Merge a peer's graph into the project, all or nothing, and record that the `audience` has its versions."""
     histories, received = [], {}
     with store.transaction():
@@ -25,12 +36,39 @@ def merge_incoming(store: Store, graph: Graph, project: str, *, origin: str, aud
             own = {version_id for version_id, version in stored.items() if not version.origin}
             received[entry_id] = [masked(version.id, mask) for version in history.versions if version.id not in own]
             histories.append(_adapted(history, stored))
-        merged = merge(
-            store, Graph(histories, graph.links, may_lack_checks=True), project, origin=origin, accepted=accepted
-        )
+        adapted = Graph(histories, graph.links, may_lack_checks=True)
+        merged = merge(store, adapted, project, origin=origin, accepted=accepted, keep_outvoted=keep_outvoted)
         for entry_id, versions in received.items():
             record_disclosed(store, entry_id, audience, versions, received=True)
     return merged
+
+
+def content_after(store: Store, graph: Graph, project: str, entry_id: str, *, wins: bool) -> Content:
+    """Return what a stored entry would say after that merge, and change nothing. If it `wins`, it counts as later."""
+    (history,) = graph.entries
+    if wins:
+        history = replace(history, versions=[replace(version, recorded=_LAST) for version in history.versions])
+    with suppress(_TriedOut), store.transaction(), lifting_blocks(Lifting(every=True)):
+        merge_incoming(
+            store, Graph([history], []), project, origin="peer", audience="", accepted=True, keep_outvoted=False
+        )
+        head = store.entries.get(entry_id).version_id
+        content = next(version.content for version in store.entries.history(entry_id) if version.id == head)
+        raise _TriedOut
+    return content
+
+
+def is_unchanged_here(store: Store, entry_id: str) -> bool:
+    """Return whether all its versions came from elsewhere. Those with parents then brought their stamps."""
+    brought = stored_stamps(store, entry_id)
+    return all(
+        is_merge(version) or (version.origin and (version.id in brought or not version.parents))
+        for version in store.entries.history(entry_id)
+    )
+
+
+def has_ends(store: Store, link: Link, project: str) -> bool:
+    return len(store.entries.heads_of(local_id(store, end, project) for end in (link.source, link.target))) == 2
 
 
 def local_id(store: Store, entry_id: str, project: str) -> str:

@@ -1,7 +1,7 @@
 """Choosing what may leave, and exchanging it through a folder or a file."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,6 +12,8 @@ from toldonce.model.entry import GLOBAL, Entry, WrittenKind
 from toldonce.model.project import Project
 from toldonce.model.wording import label
 from toldonce.share import choices
+from toldonce.share.consent import deciding, owners
+from toldonce.share.consent.waiting import waiting_line
 from toldonce.share.feeds import Feed, Feeds, Synced, listed
 from toldonce.share.folder import export_records, import_records, sync_folder
 from toldonce.share.outgoing import outgoing_graph, require_allowed, require_not_paused, with_steps
@@ -57,6 +59,8 @@ class Sharing:
     received: list[Entry]
     came_true: dict[str, list[str]]  # for whom, by a lesson's name
     unreadable: int = 0  # records that this version refused
+    owners: dict[str, str] = field(default_factory=dict)  # of others' rules, by name
+    waiting: str | None = None
 
     def render(self) -> str:
         lines = ["Sharing is allowed." if self.allowed else "This project is private. See `toldonce share allow`."]
@@ -69,11 +73,14 @@ class Sharing:
         lines += [f"Always chosen: {', '.join(self.always)}."] if self.always else []
         for title, entries in (("Chosen:", self.chosen), ("From others:", self.received)):
             lines += [title, *map(self._line, entries)] if entries else []
-        return "\n".join(lines)
+        return "\n".join(filter(None, [*lines, self.waiting]))
 
     def _line(self, entry: Entry) -> str:
         peers = self.came_true.get(entry.name)
-        return f"  {label(entry)} {clip(entry.text, 100)}" + (f" (came true for {', '.join(peers)})" if peers else "")
+        owner = f" (owner: {self.owners[entry.name]})" if entry.name in self.owners else ""
+        return f"  {label(entry)} {clip(entry.text, 100)}{owner}" + (
+            f" (came true for {', '.join(peers)})" if peers else ""
+        )
 
 
 def share_allow(caller: Caller) -> Message:
@@ -116,7 +123,7 @@ def share_add(
     with store.transaction():
         choices.choose(store, project, entries)
         choices.choose_kinds(store, project.id, kinds if always else ())
-    later = ", and those written later" if always else ""
+    later = ", and those written later" if always else ", but none written later (see --always)" if kinds else ""
     words = "".join(f"\n{line}" for history in outgoing_graph(store, entries).entries for line in entry_lines(history))
     return _chosen(
         "Chose", entries, f"{later}. They leave at the next `toldonce share sync` or `toldonce team sync`.{words}"
@@ -124,18 +131,23 @@ def share_add(
 
 
 def share_revoke(caller: Caller, name: Names = None, kind: Kinds = None, all: All = False) -> ChosenEntries:
-    """Take entries back from this project's shared folders and team. Those who accepted or changed one keep it."""
+    """Take entries back from this project's shared folders and team. For the others, that removes a rule of yours."""
     store, project = caller.store, project_to_share(caller, even_paused=True)
     kinds, entries = _kinds(name, kind, all), [caller.entry(handle) for handle in name or ()]
     with store.transaction():
         of_kinds = [entry for entry in choices.chosen(store, project.id) if entry.kind in kinds]
         choices.drop_kinds(store, project.id, kinds)
         choices.keep_back(store, entries)
-    return _chosen(
-        "Revoked",
-        list({entry.id: entry for entry in [*entries, *of_kinds]}.values()),
-        ". The next sync withdraws what was sent.",
+    named = {entry.id: entry for entry in [*entries, *of_kinds]}.values()
+    theirs = [entry for entry in named if deciding.is_anothers_rule(store, entry)]
+    stay = "".join(
+        f"\n[{entry.name}] belongs to {owners.owner_name(store, owners.ownership_of(store, entry.id))}, so the others "
+        f"keep it. Your changes to it are no longer sent. To switch it off for yourself: toldonce mute {entry.name}"
+        for entry in theirs
     )
+    if own := [entry for entry in named if entry not in theirs]:
+        return _chosen("Revoked", own, f". The next sync withdraws what was sent.{stay}")
+    return _chosen("Revoked", [], f".{stay}")
 
 
 def share_list(caller: Caller) -> Sharing:
@@ -154,6 +166,12 @@ def share_list(caller: Caller) -> Sharing:
         received=[entry for entry in current if entry.origin],
         came_true={entry.name: peers for entry in chosen if (peers := came_true_for(store, entry.id))},
         unreadable=sum(count_unreadable(store, feed) for feed in feeds),
+        owners={
+            entry.name: owners.owner_name(store, owners.ownership_of(store, entry.id))
+            for entry in current
+            if (entry.origin or entry in chosen) and deciding.is_anothers_rule(store, entry)
+        },
+        waiting=waiting_line(store, [project.id]),
     )
 
 

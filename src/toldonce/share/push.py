@@ -13,6 +13,8 @@ from toldonce.model.entry import Entry, has_faded
 from toldonce.model.graph import Graph, derived_id
 from toldonce.model.link import Link
 from toldonce.share import choices, disclosures
+from toldonce.share.consent import rules
+from toldonce.share.consent.sending import Voice, voice_for
 from toldonce.share.feeds import Feed, Synced, listed
 from toldonce.share.identity import own_identity
 from toldonce.share.outgoing import outgoing_graph, quotes_user, require_not_paused, secrets_of
@@ -84,7 +86,7 @@ class Pusher:
         Raises `Refused` if the project was paused, or an offered entry purged, since the sync began.
         """
         require_not_paused(self._store, self._store.projects.get(self._feed.project))
-        if any(self._store.entries.is_purged(each.record.entry) for each in records if each.record.type == "offer"):
+        if any(self._store.entries.is_purged(each.record.entry) for each in records if each.name):
             raise Refused("An entry was purged during the sync, so the rest is left for the next one.")
         rows = [(self._feed.id, record.entry, record.type, digest, record.at) for _, digest, record, _, _ in records]
         with self._store.transaction():
@@ -98,12 +100,18 @@ class Pusher:
             for name, digest, record, signed, versions in records:
                 store.db.run(arrived, signed.id, feed.id, record.entry)
                 self._sent[record.entry] = SentRecord(record.type, digest, record.at, signed.id)
-                if record.type == "withdrawal":
+                if record.proposal is not None:
+                    self._report.proposed.append(name)
+                elif record.type == "withdrawal":
                     disclosures.forget_sent(store, record.entry, feed.audience)
                     self._report.withdrew += 1
                 elif record.type == "offer":
                     disclosures.record_disclosed(store, record.entry, feed.audience, versions)
                     self._report.sent.append(name)
+
+    def lost(self, present: Collection[str]) -> set[str]:
+        """Return the entries whose latest record arrived, and is no longer there."""
+        return {entry_id for entry_id, sent in self._sent.items() if sent.id and sent.id not in present}
 
     def is_superseded(self, entry_id: str, record_id: str) -> bool:
         """Return whether a later record on the entry has arrived at the feed."""
@@ -126,23 +134,26 @@ class Pusher:
             links[link.source].append(link)
             links[link.target].append(link)
         for history in graph.entries:
-            if offer := self._offer(leaving[history.id].name, Graph([history], links[history.id])):
+            if offer := self._offer(leaving[history.id], Graph([history], links[history.id])):
                 yield offer
 
-    def _offer(self, name: str, graph: Graph) -> OutgoingRecord | None:
-        """Return the offer of one entry, or None if the feed has it already or it may not leave."""
-        (history,) = graph.entries
+    def _offer(self, entry: Entry, graph: Graph) -> OutgoingRecord | None:
+        """Return the offer or proposal of one entry, or None if the feed has it already or it may not leave."""
+        name, (history,) = entry.name, graph.entries
+        voice = voice_for(self._store, self._feed, self._identity.id, entry, history)
         received = disclosures.versions_received(self._store, history.id, self._feed.audience)
         # Only our own changes make a new offer, or each edit would echo round the whole team.
         own = [version.id for version in history.versions if version.id not in received]
         own += [f"{link.id} {link.removed}" for link in graph.links if link.removed or not link.origin]
-        digest = derived_id(*sorted(own))
-        if not own or self._has_arrived(history.id, digest):
+        if voice.claim:  # an owner also stands for what it has taken from others
+            own += [voice.claim.model_dump_json(), *(version.id for version in history.versions)]
+        digest = derived_id(*sorted(own), *["proposal"] * voice.is_proposal)
+        if voice.is_silent or not own or self._has_arrived(history.id, digest):
             return None
         if secrets := secrets_of(history):
             self._report.refused.append(f"[{name}] holds a secret ({', '.join(secrets)}). Revise it.")
             return None
-        offer = self._sign("offer", history.id, digest, name, graph)
+        offer = self._sign("withdrawal" if voice.is_proposal else "offer", history.id, digest, name, graph, voice)
         if len(offer.signed.line()) > RECORD_BYTES:
             self._report.refused.append(f"[{name}] is over {RECORD_BYTES:,} bytes. Send it in a pack.")
             return None
@@ -158,14 +169,29 @@ class Pusher:
         return bool(sent and sent.digest == digest and sent.id)
 
     def _sign(
-        self, record_type: RecordType, entry_id: str, digest: str, name: str = "", graph: Graph | None = None
+        self,
+        record_type: RecordType,
+        entry_id: str,
+        digest: str,
+        name: str = "",
+        graph: Graph | None = None,
+        voice: Voice | None = None,
     ) -> OutgoingRecord:
         at = times.now()
         if sent := self._sent.get(entry_id):
             # The same again is the same record; anything else is later, even if the clock was set back.
             at = sent.at if sent.digest == digest else max(at, times.shifted(sent.at, microseconds=1))
         plain = to_plain(graph, for_peers=True) if graph else None
-        record = Record(type=record_type, entry=entry_id, at=at, project=self._fingerprints, graph=plain)
+        offered, proposed = (plain, None) if record_type == "offer" else (None, plain)
+        record = Record(
+            type=record_type,
+            entry=entry_id,
+            at=at,
+            project=self._fingerprints,
+            graph=offered,
+            proposal=proposed,
+            owner=voice and voice.claim,
+        )
         versions = [version.id for version in graph.entries[0].versions] if graph else []
         return OutgoingRecord(name, digest, record, Signed.of(self._identity, "record", record), versions)
 
@@ -179,12 +205,18 @@ class Pusher:
             self._report.notes.append(f"Changed here, and sent only after `toldonce share add NAME`: {listed(names)}.")
         elif not chosen and not self._sent:
             self._report.notes.append("No entry is chosen to be sent. To choose: toldonce share add NAME, or --all")
+        if left := choices.written_since(self._store, self._feed.project, chosen):
+            kinds = " ".join(f"--kind {kind}" for kind in sorted({head.kind for head in left}))
+            names_left = listed([head.name for head in left])
+            self._report.notes.append(
+                f"Written since you chose, and not sent: {names_left}. To send: toldonce share add {kinds} --always"
+            )
 
     def _has_unsent_edit(self, head: Head) -> bool:
         if head.kind == "lesson" or disclosures.is_disclosed(self._store, head.id, head.version_id):
             return False
-        history = self._store.entries.history(head.id)
-        return any(version.id == head.version_id and version.author != "toldonce" for version in history)
+        edits = (each for each in self._store.entries.history(head.id) if each.note != rules.SWITCHED_OFF)
+        return any(version.id == head.version_id and version.author != "toldonce" for version in edits)
 
 
 def push_again(store: Store, feed: Feed) -> None:

@@ -12,7 +12,7 @@ from toldonce.model.entry import WRITTEN_KINDS, Version
 from toldonce.model.graph import Graph, History
 from toldonce.model.reconcile import Lineage
 from toldonce.share.signed import Id, Model, Signed, Time
-from toldonce.store.graph.plain import from_plain
+from toldonce.store.graph.plain import from_plain, to_plain
 from toldonce.store.store import Store
 from toldonce.store.validate import checked
 
@@ -26,19 +26,39 @@ Fingerprints = Annotated[
 ]
 
 
+class OwnerClaim(Model):
+    id: Id
+    since: Time | None = None  # when it was passed on
+
+
 class Record(Model):
-    """An offer carries the entry, a withdrawal takes it back, and a confirmation says that a lesson came true."""
+    """An offer carries the entry, a withdrawal takes it back, and a confirmation says that a lesson came true.
+
+    A proposal is a withdrawal with a `proposal`, since the first release would take in an offer as it stands.
+    """
 
     type: RecordType
     entry: Id
     at: Time  # of two records on one entry from one signer, the later wins
     project: Fingerprints = Field(default=[])
     graph: dict[str, Any] | None = None
+    proposal: dict[str, Any] | None = None  # a graph
+    owner: OwnerClaim | None = None  # of a rule
 
     @cached_property
     def offered(self) -> Graph | None:
         """The entry and its links, if this is an offer."""
         return from_plain(self.graph) if self.type == "offer" else None
+
+    @cached_property
+    def carried(self) -> Graph | None:
+        """The same of an offer or a proposal."""
+        return self.offered or (None if self.proposal is None else from_plain(self.proposal))
+
+    def as_proposal(self) -> "Record":
+        if self.type != "offer":
+            return self
+        return Record(type="withdrawal", entry=self.entry, at=self.at, project=self.project, proposal=self.graph)
 
     @cached_property
     def head(self) -> Version | None:
@@ -55,9 +75,11 @@ def verified_record(signed: Signed) -> Record:
     if len(signed.line()) > RECORD_BYTES:
         raise TooLarge(f"it is over the limit of {RECORD_BYTES:,} bytes")
     record = signed.verified("record", Record)
-    if not (graph := record.offered):
-        if record.graph is not None:
-            raise BadInput("only an offer has a graph")
+    if record.graph is not None and record.type != "offer":
+        raise BadInput("only an offer has a graph")
+    if record.proposal is not None and record.type != "withdrawal":
+        raise BadInput("only a withdrawal has a proposal")
+    if not (graph := record.carried):
         return record
     if [history.id for history in graph.entries] != [record.entry]:
         raise BadInput("its graph must hold its entry and no other")
@@ -67,6 +89,11 @@ def verified_record(signed: Signed) -> Record:
         if checked(version.content).kind not in SHARED_KINDS:
             raise BadInput("conversations are never shared")
     return record
+
+
+def redacted_record(record: Record) -> Record:
+    plain = to_plain(record.carried) if record.carried else None
+    return record.model_copy(update={"graph" if record.type == "offer" else "proposal": plain})
 
 
 def fingerprints_of(store: Store, project: str) -> list[str]:

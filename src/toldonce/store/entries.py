@@ -173,6 +173,19 @@ class Entries:
     def is_empty(self) -> bool:
         return not self._db.value("SELECT 1 FROM entries LIMIT 1")
 
+    def unaccepted(self, projects: Sequence[str] | None) -> list[Entry]:
+        """Return the active entries that came from elsewhere and are not accepted, oldest first."""
+        heads = self._heads("NOT accepted AND status = 'active' ORDER BY number")
+        return self.many(head.id for head in heads if projects is None or head.project in projects)
+
+    def awaiting_acceptance(self, projects: Sequence[str]) -> list[Head]:
+        """Return those of them that would be pinned or check something."""
+        enforces = """SELECT 1 FROM versions v WHERE v.id = head
+                      AND coalesce(content -> 'pinned', content -> 'forbids', content -> 'checks') IS NOT NULL"""
+        among = f"SELECT id FROM entries INDEXED BY entries_unaccepted WHERE project {IN_JSON}"
+        sql = f"id IN ({among} AND NOT accepted AND status = 'active') AND EXISTS ({enforces}) ORDER BY number"
+        return self._heads(sql, json.dumps(list(projects)))
+
     def began_here(self, ids: Iterable[str]) -> set[str]:
         """Return the ids of those whose first version was written in this memory."""
         sql = f"SELECT entry FROM versions WHERE entry {IN_JSON} AND version = 1 AND origin IS NULL"

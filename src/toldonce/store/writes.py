@@ -22,6 +22,7 @@ from toldonce.store.validate import checked, checked_note
 from toldonce.text.shell import parse_cue
 
 _INDEXED_FIELDS = attrgetter("name", "kind", "status", "progress", "due", "remind_from")
+_REWORDED = ", reworded here"  # follows the origin of an entry that is not accepted
 _INSERT_VERSION = "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING"
 
 
@@ -118,6 +119,8 @@ class Writer:
             if content.pinned and not entry.accepted:
                 raise BadInput(f"[{entry.name}] came from {entry.origin}, and cannot be pinned before it is accepted.")
             origin = None if entry.accepted else entry.origin
+            if origin and content.text != before.text:
+                origin = origin.removesuffix(_REWORDED) + _REWORDED
             return self._append(entry, content, project, author, note, origin, accepted=entry.accepted)
 
     def mirror(self, project: str, content: Content, entry: Entry | None) -> Entry:

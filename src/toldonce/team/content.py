@@ -110,18 +110,21 @@ def index_words(project: int, terms: Iterable[str]) -> list[str]:
 
 
 def _envelope(signed: Signed, record: Record) -> Envelope:
-    if record.type != "offer":
-        if record.graph is not None:
-            raise BadInput("only an offer has a graph")
+    if record.graph is not None and record.type != "offer":
+        raise BadInput("only an offer has a graph")
+    if record.type != "offer" and record.proposal is None:
         return Envelope(signed, record, contents=[], version=0, terms=[])
-    graph = validated(_Graph, record.graph)
+    graph = validated(_Graph, record.graph if record.type == "offer" else record.proposal)
     if [history.id for history in graph.entries] != [record.entry]:
         raise BadInput("its graph must hold its entry and no other")
     if any(record.entry not in (link.source, link.target) for link in graph.links):
         raise BadInput("it has a link that does not touch its entry")
     versions = graph.entries[0].versions
+    contents = [unwrapped(dict(version.content)) for version in versions]
+    if record.type != "offer":  # a proposal is checked like an offer, and never found by a search
+        return Envelope(signed, record, contents, version=0, terms=[])
     number, content = _current_version(record, versions)
-    return Envelope(signed, record, [unwrapped(dict(version.content)) for version in versions], number, _terms(content))
+    return Envelope(signed, record, contents, number, _terms(content))
 
 
 def _current_version(record: Record, versions: list[_Version]) -> tuple[int, dict[str, Any]]:

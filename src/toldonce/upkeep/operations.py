@@ -38,10 +38,11 @@ Cues = list[str] | None
 @dataclass(frozen=True)
 class Review:
     proposals: list[Proposal]  # what was said most often first
+    from_others: str = ""  # the rules and changes of teammates that wait
 
     def render(self) -> str:
         if not self.proposals:
-            return "No proposals. `toldonce learn` and `toldonce sleep` make them."
+            return self.from_others or "No proposals. `toldonce learn` and `toldonce sleep` make them."
         how = "Decide with `toldonce review accept N` or `reject N`; `undo N` takes either back."
         if any(proposal.kind == "overridden" for proposal in self.proposals):
             how += " `accept N --only-tell` keeps an overridden check, and has its entry only tell."
@@ -50,7 +51,7 @@ class Review:
         blocks = [
             block for title, group in sections(self.proposals) for block in (title, *(each.render() for each in group))
         ]
-        return "\n\n".join(filter(None, [*blocks, how]))
+        return "\n\n".join(filter(None, [*blocks, how, self.from_others]))
 
 
 @dataclass(frozen=True)

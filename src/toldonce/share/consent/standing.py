@@ -40,13 +40,26 @@ def granted(store: Store) -> list[StandingTrust]:
 
 def trust_in(store: Store, peer_id: str, role: str | None) -> StandingTrust | None:
     """Return the widest standing trust that covers a peer with that role."""
-    keys = {peer_id, *(_ROLE + each for each in _COUNTS_AS.get(role or "", ()))}
-    return max((each for each in granted(store) if each.whom in keys), key=lambda each: each.blocks, default=None)
+    roles = {_ROLE + each for each in _COUNTS_AS.get(role or "", ())}
+    covering = (each for each in granted(store) if each.whom in roles or is_same_person(store, each.whom, peer_id))
+    return max(covering, key=lambda each: each.blocks, default=None)
 
 
 def set_roles(store: Store, roles: Mapping[str, str | None]) -> None:
     """Store members' roles by their ids, this memory's own too, as the server gave them. None is for a leaver."""
-    store.db.run_many("INSERT OR REPLACE INTO peer_roles VALUES (?, ?)", list(roles.items()))
+    sql = "INSERT INTO peer_roles (peer, role) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET role = ?2"
+    store.db.run_many(sql, list(roles.items()))
+
+
+def set_persons(store: Store, persons: Mapping[str, str]) -> None:
+    """Store whose machine each member's id is."""
+    sql = "INSERT INTO peer_roles (peer, person) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET person = ?2"
+    store.db.run_many(sql, list(persons.items()))
+
+
+def is_same_person(store: Store, one: str, other: str) -> bool:
+    sql = "SELECT 1 FROM peer_roles a JOIN peer_roles b USING (person) WHERE a.peer = ? AND b.peer = ?"
+    return one == other or bool(store.db.value(sql, one, other))
 
 
 def role_of(store: Store, peer_id: str) -> str | None:

@@ -19,6 +19,8 @@ _RULE_KINDS = ("rule", "rejection", "gotcha", "lesson")
 _CUES = ("when", "paths", "commands")
 # What passes for the person may be an agent's shell.
 _DOERS = {"agent": "An agent", "person": "A command or program", "toldonce": "toldonce"}
+_ANOTHER = "Another memory"
+_NOTHING_TO_UNDO = ("accepted your change to", "gave you", "passed on")
 _SAVED, _REVISED, _EXCEPTED = "saved", "revised", "made an exception to"
 _PLAIN_DEEDS = {"remember": _SAVED, "chain": _SAVED, "revise": _REVISED, "not_here": _EXCEPTED}
 _MOST_SAVES_QUOTED = 3
@@ -58,7 +60,7 @@ class Notices:
                    VALUES (?, (SELECT number FROM changes WHERE state = 'open'), ?, ?)""",
                 *(
                     after and after.id,
-                    "Another memory" if is_foreign else _DOERS[head.author if head else "person"],
+                    _ANOTHER if is_foreign else _DOERS[head.author if head else "person"],
                     deed,
                 ),
             )
@@ -78,6 +80,12 @@ class Notices:
             if entry.status == "active" and _is_rule(entry) and entry.id not in ended_or_weakened:
                 sql = "INSERT INTO notices (entry, change, deed) VALUES (?, ?, 'cast doubt on')"
                 self._db.run(sql, entry.id, change.number)
+
+    def add_of_peer(self, entry_id: str, peer: str, deed: str) -> None:
+        """Queue what a peer did to a rule, in place of what `watch` and their earlier changes said of it."""
+        sql = "DELETE FROM notices WHERE entry = ? AND change IS NULL AND doer IN (?, ?, ?)"
+        self._db.run(sql, entry_id, peer, _ANOTHER, _DOERS["toldonce"])
+        self._db.run("INSERT INTO notices (entry, doer, deed) VALUES (?, ?, ?)", entry_id, peer, deed)
 
     def add_about_file(
         self, entry_id: str, file: str, deed: Literal["ended", "off", "deleted", "stands", "unread"]
@@ -151,6 +159,8 @@ class Notices:
             if deed in (_SAVED, _REVISED):
                 text = clip(Entries(self._db).get(entry).text, 80)
                 saves.append((number, handle, f"{deed.capitalize()} [{handle}]: {text}"))
+            elif deed in _NOTHING_TO_UNDO:
+                notices.append(Notice([number], f"{doer} {deed} {handle}."))
             elif deed != _EXCEPTED:
                 notices.append(Notice([number], f"{doer} {deed} {handle}. {remedy}"))
             else:

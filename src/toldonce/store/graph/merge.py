@@ -42,15 +42,23 @@ class Merged:
             vars(self)[name] += value
 
 
-def merge(store: Store, graph: Graph, into: str | Mapping[str, str], *, origin: str | None, accepted: bool) -> Merged:
+def merge(
+    store: Store,
+    graph: Graph,
+    into: str | Mapping[str, str],
+    *,
+    origin: str | None,
+    accepted: bool,
+    keep_outvoted: bool = True,
+) -> Merged:
     """Merge the graph in, all or nothing. `into` is a project's id, or one for each project name in the graph.
 
     With an `origin`, each new version and link bears it, a new entry stays in its project even if it was global, and
     `accepted` says whether what comes may be pinned and hold commands. Without one this is a restore: origins, scopes
-    and acceptance are as the graph has them.
+    and acceptance are as the graph has them. Without `keep_outvoted`, the loser of a conflict stays only in the history.
     """
     with store.transaction():
-        return _Merger(store, origin, accepted).merge(graph, into)
+        return _Merger(store, origin, accepted, keep_outvoted).merge(graph, into)
 
 
 def copy_mask(store: Store, entry_id: str, project: str) -> str:
@@ -71,8 +79,9 @@ def _project_of(store: Store, entry_id: str) -> str | None:
 
 
 class _Merger:
-    def __init__(self, store: Store, origin: str | None, accepted: bool) -> None:
+    def __init__(self, store: Store, origin: str | None, accepted: bool, keep_outvoted: bool) -> None:
         self._store = store
+        self._keeps_outvoted = keep_outvoted
         self._origin = origin
         self._accepted = accepted
         self._masks: dict[str, str] = {}
@@ -150,7 +159,7 @@ class _Merger:
         (self._merged.changed if before else self._merged.added).append(entry_id)
         for old_merge in stored.keys() - {head.id, *lineage.versions}:
             self._store.db.run("DELETE FROM versions WHERE id = ?", old_merge)
-        if reconciled.outvoted:
+        if reconciled.outvoted and self._keeps_outvoted:
             self._conflicted.append((entry, reconciled))
         if before and _is_valid(before) and not _is_valid(entry):
             self._retired.append(entry)
@@ -206,9 +215,9 @@ class _Merger:
     ) -> Entry:
         """Make `head` the entry's current version, and decide its acceptance, pin and name here."""
         content = head.content
-        accepted = trusted or bool(before and before.accepted and not _needs_acceptance(before, content))
+        accepted = trusted or bool(before and before.accepted and not needs_acceptance(before, content))
         loses_acceptance = before is not None and before.accepted
-        if not accepted and (_pins_or_holds(content) or loses_acceptance):
+        if not accepted and (pins_or_holds(content) or loses_acceptance):
             self._merged.waiting.append(head.entry)
         if accepted and not (before and before.pinned and before.status == "active"):
             try:
@@ -235,7 +244,7 @@ class _Merger:
             side_id = id_within(entry.id, "side", [edit.id])
             if not entries.is_purged(side_id) and not entries.find(side_id):
                 first = self._receive(_outvoted_copy(side_id, edit))
-                side = self._place(first, entry.project, None, entry.accepted and (not edit.origin or self._accepted))
+                side = self._place(first, entry.project, None, not edit.origin or (entry.accepted and self._accepted))
                 self._contradict(side, entry)
         for version_id in reconciled.apart - {edit.id for edit in reconciled.outvoted}:
             if (outdated := entries.find(id_within(entry.id, "side", [version_id]))) and outdated.version == 1:
@@ -297,6 +306,11 @@ class _Merger:
                 self._store.db.run(sql, entry_id, self._local_id(cause))
 
 
+def outvoted_from(store: Store, entry: Entry, side: Entry) -> bool:
+    """Return whether `side` is the copy of an edit of the entry that lost a conflict."""
+    return any(side.id == id_within(entry.id, "side", [version.id]) for version in store.entries.history(entry.id))
+
+
 def _outvoted_copy(side_id: str, edit: Version) -> Version:
     name = f"{edit.content.name[: limits.NAME_CHARACTERS - 11]}-other-{masked(edit.id, edit.entry)[:4]}"
     # The entry itself has the checks of both sides. A copy would have to be lifted too, or hold them twice.
@@ -321,15 +335,15 @@ def _is_claim(entry: Entry) -> bool:
     return entry.status == "active" and entry.kind in WRITTEN_KINDS
 
 
-def _pins_or_holds(content: Content) -> bool:
+def pins_or_holds(content: Content) -> bool:
     return content.status == "active" and bool(content.pinned or content.forbids or content.checks)
 
 
-def _needs_acceptance(before: Content, after: Content) -> bool:
+def needs_acceptance(before: Content, after: Content) -> bool:
     """Return whether the change puts words, a hold or a pin in force that nobody here has agreed to."""
     # An unknown field may turn out to hold commands after an upgrade.
     may_hold_later = after.status == "active" and bool(after.unknown)
-    if not (_pins_or_holds(after) or may_hold_later):
+    if not (pins_or_holds(after) or may_hold_later):
         return False
     is_reworded = any(getattr(before, name) != getattr(after, name) for name in _WORDING)
     # To lose its acceptance would lift a block. Other words alone do not do that; the person is told of them.

@@ -70,7 +70,10 @@ def change_entry(request: PageRequest) -> Done:
     if action not in actions:
         raise NotFound("There is no such action.")
     operation, arguments, verb = actions[action]
-    return written(request, dispatch.invoke(request.entry_caller, operation, arguments), f"{verb} [{entry.name}].")
+    result = dispatch.invoke(request.entry_caller, operation, arguments)
+    if action == "accept":
+        result = Written(result.entry, change=result.change, notes=result.notes)
+    return written(request, result, f"{verb} [{entry.name}].")
 
 
 def _unlink(request: PageRequest) -> Done:

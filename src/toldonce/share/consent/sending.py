@@ -1,0 +1,41 @@
+"""How a rule leaves: as its owner's word, or as a proposal."""
+
+from typing import NamedTuple
+
+from toldonce.model.entry import Entry
+from toldonce.model.graph import History
+from toldonce.share import disclosures
+from toldonce.share.consent import owners, rules
+from toldonce.share.feeds import Feed
+from toldonce.share.records import OwnerClaim
+from toldonce.store.store import Store
+
+
+class Voice(NamedTuple):
+    is_proposal: bool = False
+    claim: OwnerClaim | None = None
+    is_silent: bool = False  # for a rule that has ended here alone
+
+
+def voice_for(store: Store, feed: Feed, own_id: str, entry: Entry, outgoing: History) -> Voice:
+    if not rules.has_been_rule(store, entry):
+        return Voice()
+    ownership = owners.ownership_of(store, entry.id)
+    if ownership is None:
+        return Voice()
+    is_mine = owners.owns(store, own_id, ownership)
+    claim = OwnerClaim(id=ownership.owner, since=ownership.since or None) if is_mine or ownership.named_here else None
+    if is_mine:
+        return Voice(claim=claim)
+    tips = {version.id for version in outgoing.versions}
+    versions = [version for version in store.entries.history(entry.id) if version.id in tips]
+    if any(version.note in (rules.WITHDRAWN, rules.SWITCHED_OFF) for version in versions):
+        return Voice(is_silent=True)
+    if not (ownership.since or disclosures.has_spoken(store, entry.id, feed.id, ownership.owner)):
+        return Voice()  # it is passed along to where its owner is not
+    known = disclosures.versions_known_to(store, entry.id, feed.audience)
+    until = (ownership.named_here and ownership.since) or ""  # what was written before passing it on still counts
+    edits = [version for version in versions if version.id not in known and version.recorded > until]
+    if owners.is_admin(store, own_id, feed):
+        edits = [version for version in edits if version.author == "agent"]
+    return Voice(is_proposal=bool(edits), claim=claim)
