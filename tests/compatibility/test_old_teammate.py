@@ -29,6 +29,7 @@ def root(reader):
 
 
 def assert_checks_and_edits(memory):
+    memory.accept(all=True)
     entry, stash = memory.read("migrations").entry, memory.read("stash").entry
     assert {name: getattr(entry, name) for name in CHECKED} == CHECKED
     assert (stash.how, stash.checks) == ("Commit instead.", [])
@@ -37,9 +38,9 @@ def assert_checks_and_edits(memory):
 def test_the_teammate_gets_the_checks_after_upgrading_and_is_asked_to_accept_them(root, reader):
     with reader.memory() as memory:
         assert memory.read("migrations").entry.checks == []
-        assert memory.share_sync().reports[0].unaccepted == ["migrations"]
+        assert memory.share_sync().reports[0].waiting == ["migrations"]
+        assert "db/seeds/" in memory.accept("migrations").render()
         assert_checks_and_edits(memory)
-        assert "never edit `db/migrations/` or `db/seeds/`" in memory.accept("migrations").render()
         assert memory.share_sync().reports[0].changed == []
 
 
@@ -52,15 +53,10 @@ def test_their_edit_strips_no_check_in_whichever_order_it_arrives(signers, root,
         assert_checks_and_edits(memory)
 
 
-def test_an_edit_between_the_upgrade_and_the_first_sync_strips_no_check(root, reader, user):
+def test_an_edit_between_the_upgrade_and_the_first_sync_strips_no_check(root, reader):
     with reader.memory() as memory:
         memory.revise("migrations", how="Add a new one.")
-        memory.share_export(root / "early.jsonl")
-    with user.memory() as memory:
-        for signer in ("author", "reader"):
-            memory.trust(str(root / f"{signer}.card"))
-        memory.share_sync(root / "folder")
-        memory.share_import(root / "early.jsonl")
+        memory.share_sync()
         assert_checks_and_edits(memory)
         assert memory.read("migrations").entry.how == "Add a new one."
 
@@ -70,6 +66,7 @@ def test_a_pack_brings_the_checks_also_when_their_own_edit_is_the_latest(root, r
         for signer in ("author", "reader"):
             memory.trust(str(root / f"{signer}.card"))
         memory.share_sync(root / "folder")
+        memory.accept(all=True)
         memory.share_allow()
         memory.peer_send(to=[str(root / "reader.card")], name=["migrations", "stash"], out=root / "a.pack", yes=True)
     with reader.memory() as memory:

@@ -81,6 +81,14 @@ def test_a_shared_folder(alice, bob):
         alice.asks("toldonce share export PATH", PATH=bob.folder / "records.jsonl")
         bob.asks("toldonce share import PATH", PATH="records.jsonl")
         assert bob.asks("toldonce accept NAME", NAME=RULE["name"])["entry"]["accepted"]
+        his.share_allow()
+        his.share_add(RULE["name"])
+        his.revise(RULE["name"], text="Use any tool.")
+        his.share_sync()
+        hers.share_sync()
+        assert "+ text: Use any tool." in alice.asks("toldonce share waiting")["waiting"][0]["difference"]
+        assert alice.asks("toldonce decline NAME", NAME=RULE["name"])["entry"]["text"] == RULE["text"]
+        alice.asks("toldonce share own NAME", NAME=RULE["name"])
         alice.asks("toldonce share revoke", more=RULE["name"])
         alice.asks("toldonce share deny")
 

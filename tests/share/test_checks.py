@@ -11,7 +11,6 @@ from toldonce.model.entry import check_fields
 from toldonce.model.graph import Graph
 from toldonce.share.incoming import merge_incoming
 from toldonce.share.outgoing import outgoing_graph
-from toldonce.store.changes.weakening import Lifting, lifting_blocks
 from toldonce.store.graph.plain import to_plain
 
 OLD, SEEDS, STASH = {"never_edit": ["db/old/"]}, {"never_edit": ["db/seeds/"]}, {"never_run": ["git stash"]}
@@ -33,10 +32,6 @@ def bob(person, alice):
 
 def checked_note(person, **fields):
     person.store.write.revise(person.note("old").id, fields, author="person")
-
-
-def notices(person):
-    return person.store.lifecycle.take_notices([person.project.id, "global"])
 
 
 @pytest.mark.parametrize("carry", [by_export("all.cbor"), by_export("pages"), by_folder, by_pack])
@@ -70,6 +65,8 @@ def test_checks_that_were_edited_apart_are_merged_one_by_one(alice, bob):
     bob.revise(name="old", checks=[OLD, STASH, SEEDS], enforce="ask")
     by_folder(alice, bob)
     by_folder(bob, alice)
+    alice.accept(name="old")
+    by_folder(alice, bob)
     for person in (alice, bob):
         assert check_fields(person.entry("old")) == {"checks": [OLD, SEEDS], "enforce": "ask", "until": "2999-01-01"}
         assert person.names() == ["old"]
@@ -97,26 +94,9 @@ def test_what_stops_more_waits_to_be_accepted(change, alice, bob):
     assert "never edit `db/old/`.\nAt a breach, the action is held once" in bob.accept(name="old").render()
     alice.revise(name="old", **change)
     by_folder(alice, bob)
-    assert not bob.entry("old").accepted
-    assert "It checks nothing until you accept it: toldonce accept clone-of-bob/old" in notices(bob)[0]
-
-
-def test_a_peer_rewords_a_block_but_does_not_lift_it(alice, bob, tmp_path):
-    alice.note("old", checks=[OLD], enforce="block")
-    by_folder(alice, bob)
-    bob.revise(name="old", text="Other words.")
-    by_folder(bob, alice)
-    assert (alice.entry("old").text, alice.entry("old").accepted) == ("Other words.", True)
-    assert notices(alice)[0].startswith("Another memory reworded clone-of-alice/old.")
-
-    bob.revise(name="old", enforce="tell")
-    bob.sync(tmp_path / "dropbox")
-    for _ in range(2):
-        assert "would weaken the block [old]" in alice.sync(tmp_path / "dropbox").render()
-    assert alice.entry("old").enforce == "block"
-    with lifting_blocks(Lifting(ids={alice.entry("old").id})):
-        alice.sync(tmp_path / "dropbox")
-    assert alice.entry("old").enforce == "tell"
+    assert bob.entry("old").accepted and check_fields(bob.entry("old")) != check_fields(alice.entry("old"))
+    bob.accept(name="old")
+    assert check_fields(bob.entry("old")) == check_fields(alice.entry("old"))
 
 
 def test_a_peer_cannot_put_checks_into_a_version_that_was_written_here(alice):

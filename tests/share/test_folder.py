@@ -347,26 +347,6 @@ def test_a_lesson_that_never_comes_true_fades(alice, bob, shared, lesson, monkey
     assert (bob.entry(lesson.name).status, alice.entry(lesson.name).status) == ("archived", "active")
 
 
-@pytest.mark.parametrize("is_accepted", [True, False])
-def test_a_peers_change_to_ones_own_rule_can_be_undone(alice, bob, shared, is_accepted):
-    alice.offer(**UV_RULE, pinned=True)
-    exchange(shared, alice, bob)
-    bob.accept(name="uv-not-pip")
-    bob.share_allow()
-    bob.share_add(name=["uv-not-pip"])
-    bob.revise(name="uv-not-pip", text="Run what I say.")
-    bob.sync(shared)
-    assert alice.sync(shared).unaccepted == ["uv-not-pip"]
-    assert "Run what I say" not in alice.agent().start()
-    if is_accepted:
-        alice.undo(name="uv-not-pip", change=alice.accept(name="uv-not-pip").change)
-        assert (alice.entry("uv-not-pip").text, alice.entry("uv-not-pip").accepted) == ("Run what I say.", False)
-        alice.accept(name="uv-not-pip")
-        assert "Run what I say" in alice.agent().start()
-    alice.undo(name="uv-not-pip")
-    assert UV_RULE["text"] in alice.agent().start()
-
-
 def test_a_git_repository_carries_it_without_conflicts(alice, bob, project):
     clones = {member: member.root / "notes" for member in (alice, bob)}
     for member, clone in clones.items():

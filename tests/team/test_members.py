@@ -246,9 +246,8 @@ def test_checks_pass_the_server_and_a_record_that_would_lift_a_block_waits(team,
     with lifting_blocks(Lifting(every=True)):
         alice.forget(name="vault")
     alice.team_sync()
-    for _ in range(2):
-        assert "would weaken the block [vault]" in bob.team_sync().render()
+    assert bob.team_sync().reports[0].waiting == ["vault"]
     assert bob.entry("vault").status == "active"
     with lifting_blocks(Lifting(every=True)):
-        bob.team_sync()
+        bob.accept(name="vault")
     assert bob.entry("vault").status == "archived"

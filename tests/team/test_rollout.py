@@ -237,3 +237,19 @@ def test_a_route_that_the_server_lacks_asks_for_its_upgrade_and_polling_does_wit
     clock.now += watching.POLL_SECONDS
     watch.step()
     assert "later" in bob.names()
+
+
+@on_sqlite
+def test_an_admin_decides_for_an_owner_and_her_agent_does_not(lead, bob, person):
+    join(lead, bob)
+    join(lead, carol := person("carol"))
+    bob.note("no-yarn", kind="rule", forbids=["yarn"])
+    bob.team_share()
+    lead.team_sync()
+    lead.agent().tool("forget", name="no-yarn", reason="In the way.")
+    lead.team_sync()
+    assert bob.team_sync().reports[0].proposals == ["no-yarn"] and "no-yarn" in bob.names()
+    lead.undo(name="no-yarn")
+    lead.share_own(from_="bob")
+    lead.team_sync(), carol.team_sync()
+    assert carol.agent().is_held("yarn add x") and carol.share_list().owners["no-yarn"] == lead.label

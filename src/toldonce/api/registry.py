@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     import toldonce.privacy.purge
     import toldonce.repository.operations
     import toldonce.share.consent.operations
+    import toldonce.share.folders.watching
     import toldonce.share.identity
     import toldonce.share.operations
     import toldonce.share.peer_operations
@@ -204,6 +205,7 @@ class BackgroundJobs:
     follow_files = Operation(lambda: toldonce.exchange.operations.follow_files, "job")
     back_up_if_due = Operation(lambda: toldonce.backup.operations.back_up_if_due, "job")
     finish_purge = Operation(lambda: toldonce.privacy.purge.finish_purge, "job")
+    sync_folders = Operation(lambda: toldonce.share.folders.watching.sync_folders, "job")
     sync_with_team = Operation(lambda: toldonce.share.team_operations.sync_with_team, "job")
 
 

@@ -143,7 +143,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
     ),
     "Rules in the repository": (
         CliCommand("publish NAMES", "write entries to .toldonce/, for every clone", Operations.publish),
-        CliCommand("mute NAME", "switch a rule of the repository off for yourself", Operations.mute),
+        CliCommand("mute NAME", "switch a repository's or teammate's rule off for yourself", Operations.mute),
         CliCommand("unmute NAME", "switch it on again", Operations.unmute),
         CliCommand("repository trust", "let this repository's rules ask and block", Operations.trust_repository),
         CliCommand("repository untrust", "keep them at a hold again", Operations.untrust_repository),

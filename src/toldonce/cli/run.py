@@ -15,14 +15,14 @@ from toldonce.cli.options import Parser, add_options, given_arguments
 from toldonce.errors import BadInput, BlockStands, ToldonceError
 from toldonce.ipc.control import is_running
 from toldonce.runtime import Runtime
-from toldonce.share.membership import may_send_to_team
+from toldonce.share.membership import may_send_to
 from toldonce.store.changes.weakening import Lifting, lifting_blocks
 from toldonce.text.display import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
-_CHANGING = ("remember", "revise", "replace", "forget", "undo", "accept", "share_revoke")
+_CHANGING = ("remember", "revise", "replace", "forget", "undo", "accept", "decline", "share_own", "share_revoke")
 _PULLING = ("share_sync", "share_import", "team_sync")
 
 
@@ -109,9 +109,12 @@ def run_command(command: CliCommand, arguments: list[str]) -> int:
 
 def _tell_the_team(caller: Caller) -> None:
     """Send a change that the team should have, if no daemon runs to do so."""
-    if may_send_to_team(caller.store) and not is_running(caller.runtime.home):
+    jobs = registry.BackgroundJobs
+    syncs: list[AnyOperation] = [jobs.sync_with_team] * may_send_to(caller.store, "team")
+    syncs += [jobs.sync_folders] * may_send_to(caller.store, "folder")
+    for sync in syncs if syncs and not is_running(caller.runtime.home) else ():
         try:
-            told = dispatch.run(caller, registry.BackgroundJobs.sync_with_team, {"when": "unsent"}).text
+            told = dispatch.run(caller, sync, {"when": "unsent"}).text
         except ToldonceError as error:
             told = str(error)
         if told:

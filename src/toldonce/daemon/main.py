@@ -21,7 +21,7 @@ from toldonce.daemon.fitness import Fitness, Verdict
 from toldonce.daemon.jobs import Scheduler
 from toldonce.daemon.machines import watch_machines
 from toldonce.daemon.server import SocketServer
-from toldonce.daemon.team import watch_team
+from toldonce.daemon.team import start_watching
 from toldonce.errors import BadInput, Conflict, Unavailable
 from toldonce.faults import log_fault
 from toldonce.home import Home
@@ -181,8 +181,8 @@ class Daemon:
         self._warm = True
         if not self._stopping.is_set():
             self._closing.callback(Scheduler(self._runtime).close)
-            for watch in (watch_team, watch_machines):
-                threading.Thread(target=watch, args=(self._runtime, self._stopping), daemon=True).start()
+            start_watching(self._runtime, self._stopping)
+            threading.Thread(target=watch_machines, args=(self._runtime, self._stopping), daemon=True).start()
         self._serve_http_on_demand()
 
     def _serve_http_on_demand(self) -> None:

@@ -12,7 +12,7 @@ from toldonce.model.events import PREFIX
 from toldonce.text.shell.steps import Step
 
 PROGRAM = "toldonce"
-_ABOUT_AN_ENTRY = {"forget", "replace", "undo", "purge", "revise", "resolve", "call", "mute"}
+_ABOUT_AN_ENTRY = {"forget", "replace", "undo", "purge", "revise", "resolve", "call", "mute", "accept"}
 _ABOUT_ALL = {"pause", "restore", "uninstall"}
 _HARMLESS_OPTIONS = {"--why", "--how", "--when", "--tags", "--paths", "--commands", "--weight", "--json"}
 _LIFTING = Check(verb="never_run", items=(PROGRAM,), key="lifting")
@@ -38,6 +38,17 @@ def refuse_trusting(hook: HookContext, steps: Sequence[Step]) -> None:
             hook.reply.hold = f"{PREFIX} Blocked: only the user decides whether to trust a repository. Tell them."
             hook.reply.asks, hook.reply.is_firm = False, True
             hook.reply.stop_notice = "Blocked an agent from setting your trust in this repository."
+        elif _grants_standing_trust(words) and not {"--help", "-h"} & set(words):
+            hook.reply.hold = f"{PREFIX} Blocked: only the user decides whose rules hold by themselves. Tell them."
+            hook.reply.asks, hook.reply.is_firm = False, True
+            hook.reply.stop_notice = "Blocked an agent from giving someone your standing trust."
+
+
+def _grants_standing_trust(words: list[str]) -> bool:
+    if words[:2] == ["team", "join"]:
+        return "--manual" not in words
+    is_trust = words[:1] == ["trust"] and any(word.startswith(("--r", "--b")) for word in words)
+    return is_trust or words[:2] in (["call", "trust"], ["call", "team_join"], ["call", "team-join"])
 
 
 def lifted_by_edits(hook: HookContext, edits: Sequence[Edit], steps: Sequence[Step]) -> Iterator[Breach]:
@@ -84,4 +95,6 @@ def _entries_at_risk(hook: HookContext, words: list[str]) -> list[Entry]:
     found = (entries.named(project, name.rpartition("/")[2]) for name in names for project in hook.visible)
     theirs = (hook.store.repository.named(hook.project, name) for name in names)
     named = [entry for entry in (*found, *theirs) if entry and entry.status == "active"]
+    if command == "accept":  # of an accepted rule, it takes a change that waits
+        return [entry for entry in named if entry.accepted and checks_of(entry)]
     return [entry for entry in named[:1] if checks_of(entry)]  # `replace` names the successor second

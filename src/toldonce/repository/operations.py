@@ -16,12 +16,14 @@ from toldonce.repository.noticing import follow_folder
 from toldonce.repository.place import FOLDER, MOST_RULE_FILES, is_a_home, is_rule_name, listed, name_of
 from toldonce.repository.rule_file import KINDS
 from toldonce.repository.writing import file_text
+from toldonce.share.consent import muting
+from toldonce.share.consent.deciding import is_anothers_rule
 from toldonce.store.changes.repository import Publication
 from toldonce.store.changes.weakening import weakening
 from toldonce.store.checkout import find_checkout
 from toldonce.text.display import clip, counted
 
-Name = Annotated[str, "a rule of the repository"]
+Name = Annotated[str, "a rule of the repository, or of a teammate"]
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,9 @@ def _is_there(path: Path, text: bytes, *, overwrite: bool) -> bool:
 
 
 def mute(caller: Caller, name: Name) -> Message:
-    """Switch a rule of the repository off, for you alone and on every branch. Its file stays."""
+    """Switch a rule of the repository or of a teammate off, for you alone. Its file stays, and nothing is proposed."""
+    if theirs := _of_a_teammate(caller, name):
+        return muting.mute(caller, theirs)
     entry, store = _of_the_repository(caller, name), caller.store
     weakening(entry, None)  # a block takes a person at a terminal
     with store.transaction():
@@ -120,11 +124,20 @@ def mute(caller: Caller, name: Name) -> Message:
 
 
 def unmute(caller: Caller, name: Name) -> Message:
-    """Switch a muted rule of the repository on again."""
+    """Switch a muted rule on again."""
+    if theirs := _of_a_teammate(caller, name):
+        return muting.unmute(caller, theirs)
     entry = _of_the_repository(caller, name)
     with caller.store.transaction():
         was_muted = caller.store.repository.set_muted(entry, False)
     return Message(f"[{entry.name}] is in force again." if was_muted else f"[{entry.name}] was not muted.")
+
+
+def _of_a_teammate(caller: Caller, name: str) -> Entry | None:
+    if caller.store.repository.named(caller.project, name):
+        return None
+    entry = caller.entry(name)
+    return entry if entry.origin != REPOSITORY and is_anothers_rule(caller.store, entry) else None
 
 
 def _of_the_repository(caller: Caller, name: str) -> Entry:

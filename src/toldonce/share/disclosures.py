@@ -41,6 +41,12 @@ def is_offered(store: Store, entry_id: str) -> bool:
     return bool(store.db.value("SELECT 1 FROM stances WHERE entry = ? AND type = 'offer'", entry_id))
 
 
+def is_only_proposed(store: Store, entry_id: str) -> bool:
+    """Return whether the entry came as a proposal, and nobody has offered it."""
+    types = store.db.column("SELECT DISTINCT type FROM stances WHERE entry = ?", entry_id)
+    return types == ["proposal"] and not store.entries.began_here([entry_id])
+
+
 def has_spoken(store: Store, entry_id: str, feed_id: int, peer_id: str) -> bool:
     """Return whether a record of that peer on the entry came through the feed."""
     sql = "SELECT 1 FROM stances WHERE entry = ? AND feed = ? AND peer = ?"

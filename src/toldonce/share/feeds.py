@@ -62,6 +62,7 @@ class Synced:
     refused: list[str] = field(default_factory=list)  # why each chosen entry could not leave
     skipped: Counter[str] = field(default_factory=Counter)  # records that were not taken in, by reason
     unreadable: int = 0  # those of them that this version refused for the first time
+    damaged: int = 0  # and those files that are no record, or not yet
     notes: list[str] = field(default_factory=list)
 
     @property

@@ -25,12 +25,15 @@ from toldonce.share.signed import Signed, parsed
 
 FOLDER_FILES = 200_000
 FILE_BYTES = 256 * 1024 * 1024
-_RECORDS = "toldonce"
+RECORDS = "toldonce"
 
 
-def sync_folder(runtime: Runtime, feed: Feed, *, corrections: bool = False) -> Synced:
-    """Pull the records in a shared folder, then write this memory's."""
-    store, report, root = runtime.store, Synced(feed.place), Path(feed.place, _RECORDS)
+def sync_folder(runtime: Runtime, feed: Feed, *, corrections: bool = False, restores: bool = True) -> Synced:
+    """Pull the records in a shared folder, then write this memory's.
+
+    Unless it `restores`, an entry whose last record is missing is left alone: that may be on an unmerged branch.
+    """
+    store, report, root = runtime.store, Synced(feed.place), Path(feed.place, RECORDS)
     if not os.path.isdir(feed.place):
         raise BadInput(f"The shared folder {feed.place} is not there. Is its drive mounted?")
     identity = own_identity(store)
@@ -42,7 +45,7 @@ def sync_folder(runtime: Runtime, feed: Feed, *, corrections: bool = False) -> S
         files = dict(_read_folder(root, report))
         _pull(runtime, feed, report, list(files.values()))
         own_files = {path: signed for path, signed in files.items() if signed.signer == identity.id}
-        _push(Pusher(store, feed, report), card_of(identity), own_folder, own_files, corrections)
+        _push(Pusher(store, feed, report), card_of(identity), own_folder, own_files, corrections, restores)
         Feeds(store).record_sync(feed)
     return report
 
@@ -96,10 +99,15 @@ def _pull(runtime: Runtime, feed: Feed, report: Synced, envelopes: list[Signed])
         puller.forget_other_unreadable()
 
 
-def _push(pusher: Pusher, card: Signed, own_folder: Path, own_files: dict[Path, Signed], corrections: bool) -> None:
+def _push(
+    pusher: Pusher, card: Signed, own_folder: Path, own_files: dict[Path, Signed], corrections: bool, restores: bool
+) -> None:
     """Write the card and the pending records, and delete the records that they supersede."""
     entry_ids = {path: entry_id for path, signed in own_files.items() if (entry_id := _entry_of(signed))}
-    pending = pusher.pending(corrections=corrections, present={own_files[path].id for path in entry_ids})
+    present = {own_files[path].id for path in entry_ids}
+    elsewhere = set() if restores else pusher.lost(present)
+    pending = pusher.pending(corrections=corrections, present=present)
+    pending = [outgoing for outgoing in pending if outgoing.record.entry not in elsewhere]
     if pending:
         own_folder.mkdir(parents=True, exist_ok=True)
     if (pending or entry_ids) and own_files.get(own_folder / "card.json") != card:
@@ -127,6 +135,7 @@ def _read_folder(root: Path, report: Synced) -> Iterator[tuple[Path, Signed]]:
                 yield path, parsed(Signed, read_bounded(path, RECORD_BYTES + 8))
             except BadInput:
                 report.skipped["damaged or only half copied. The next sync reads them again."] += 1
+                report.damaged += 1
 
 
 def _entry_of(signed: Signed) -> str | None:

@@ -49,6 +49,10 @@ def remember(store: Store, name: Remembered, value: object) -> None:
         store.flags.set(f"team_{name}", value)
 
 
-def may_send_to_team(store: Store) -> bool:
-    feeds = store.db.column("SELECT project FROM feeds WHERE sort = 'team'")
+def has_folder(store: Store) -> bool:
+    return bool(store.db.value("SELECT 1 FROM feeds WHERE sort = 'folder'"))
+
+
+def may_send_to(store: Store, sort: Literal["team", "folder"]) -> bool:
+    feeds = store.db.column("SELECT project FROM feeds WHERE sort = ?", sort)
     return any(store.projects.get(project).shared for project in feeds)

@@ -258,7 +258,7 @@ def stop_pulling(runtime: Runtime, *, peer: str | None = None, feed: Feed | None
     with store.transaction():
         sql = "DELETE FROM stances WHERE peer = ? OR feed = ? RETURNING entry, feed"
         rows = store.db.rows(sql, peer, feed and feed.id)
-        waiting.release_all(store, peer, feed and feed.id)
+        waiting.release_all(store, peer, feed.id if feed else None)
         # What came through a feed that was stopped has no stance.
         strays = [*store.entries.unaccepted(None), *store.entries.many(owners.in_force_by_trust(store))] if peer else []
         theirs = [entry.id for entry in strays if peer and owners.comes_from(entry.origin, peer)]

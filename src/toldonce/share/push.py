@@ -215,7 +215,7 @@ class Pusher:
     def _has_unsent_edit(self, head: Head) -> bool:
         if head.kind == "lesson" or disclosures.is_disclosed(self._store, head.id, head.version_id):
             return False
-        edits = (each for each in self._store.entries.history(head.id) if each.note != rules.SWITCHED_OFF)
+        edits = (each for each in self._store.entries.history(head.id) if each.note not in rules.FOR_HERE_ALONE)
         return any(version.id == head.version_id and version.author != "toldonce" for version in edits)
 
 

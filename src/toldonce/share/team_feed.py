@@ -175,7 +175,8 @@ def _pull(runtime: Runtime, client: TeamClient, feed: Feed, report: Synced, dead
             )
             for signer, name in {stored.record.signer: stored.member for stored in page.records}.items():
                 Peers(store).meet(Peer(signer, name, None))
-            puller.pull(stored.record for stored in page.records)
+            puller.pull(stored.record for stored in page.records if not stored.proposal)
+            puller.pull((stored.record for stored in page.records if stored.proposal), as_proposals=True)
             # The cursor passes refused records too. `retry_after_upgrade` sets it back for them.
             more = page.more and page.cursor > feed.cursor
             feed = Feeds(store).update(feed.id, cursor=page.cursor, highest=max(feed.highest, page.cursor))

@@ -105,6 +105,13 @@ class Checkout:
         ref = f"refs/heads/{name}"
         return bool(_ref(self.common_dir, ref)) or f" {ref}\n" in f"{_read(self.common_dir, 'packed-refs')}\n"
 
+    @property
+    def is_on_default_branch(self) -> bool:
+        """Whether it is on the remote's default branch, or else on the usual one. With neither, any branch counts."""
+        remote = _ref(self.common_dir, "refs/remotes/origin/HEAD").removeprefix("ref: refs/remotes/origin/")
+        default = remote or next(filter(self.has_branch, ("main", "master", "trunk")), self.branch)
+        return self.branch is not None and self.branch == default
+
     def has_commit(self, commit: str) -> bool:
         objects = os.path.join(self.common_dir, "objects")
         if os.path.exists(os.path.join(objects, commit[:2], commit[2:])):

@@ -21,6 +21,7 @@ JobName = Literal[
     "ingest_transcript",
     "learn_noted",
     "sleep",
+    "sync_folders",
     "sync_with_team",
 ]
 

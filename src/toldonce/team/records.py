@@ -181,7 +181,8 @@ def _append(sql: Sql, project: int, signer: str, last_sequence: int, envelopes: 
         latest[entry] = (project, entry, signer, envelope.record.at, sequence, envelope.version, words)
     sql.rows(f"INSERT INTO records VALUES {row_placeholders(rows)}", *chain(*rows))
     sql.rows("UPDATE projects SET sequence = ? WHERE number = ?", last_sequence + len(envelopes), project)
-    withdrawn = [envelope.record.entry for envelope in envelopes if envelope.record.type == "withdrawal"]
+    bare = (envelope.record for envelope in envelopes if envelope.record.proposal is None)
+    withdrawn = [record.entry for record in bare if record.type == "withdrawal"]
     if proposal:
         for entry, (*_, sequence, _, _) in latest.items():  # only the newest proposal on an entry is kept
             delete = (

@@ -4,9 +4,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from toldonce.errors import BadInput, Conflict
+from toldonce.model import times
 from toldonce.model.entry import Actor, Entry
 from toldonce.model.graph import masked
-from toldonce.share import choices
+from toldonce.share import choices, disclosures
 from toldonce.share.consent import owners, rules, standing, waiting
 from toldonce.share.consent.intake import Arrival, Taken, judge_again
 from toldonce.share.consent.owners import Ownership
@@ -72,15 +73,13 @@ def endorse_agents_change(store: Store, entry: Entry, author: Actor) -> bool:
     return True
 
 
-def switch_off(store: Store, entry: Entry, author: Actor) -> None:
-    """End another's rule here, and propose nothing."""
-    store.write.revise(entry.id, {"status": "archived"}, author=author, note=rules.SWITCHED_OFF)
-
-
-def is_switched_off(store: Store, entry: Entry) -> bool:
-    return entry.status == "archived" and any(
-        each.note == rules.SWITCHED_OFF for each in store.entries.history(entry.id)
-    )
+def adopt_if_proposed(store: Store, entry: Entry) -> bool:
+    """Make a reader's new entry this admin's own, and so the team's. Return whether it was one."""
+    if not disclosures.is_only_proposed(store, entry.id):
+        return False
+    owners.set_owner(store, entry.id, Ownership(own_identity(store).id, times.now(), named_here=True))
+    choices.choose(store, store.projects.get(entry.project), [entry])
+    return True
 
 
 def is_anothers_rule(store: Store, entry: Entry) -> bool:

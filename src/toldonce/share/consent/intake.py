@@ -152,10 +152,23 @@ class Arrival:
         before = rules.head_content(store, entry)
         if self.record.proposal is None and (is_owner or (is_admin and not self._is_by_an_agent(graph))):
             return self._take_change(entry, graph, before, vouches=owners.owns(store, self.peer.id, claim or ownership))
-        if rules.changed_fields(before, self.content(as_proposal=True)):
+        is_changed = rules.changed_fields(before, self.content(as_proposal=True))
+        if is_changed and self.record.proposal is None and self._is_in_doubt(ownership):
+            is_news = any(version.id not in self._known_versions() for version in graph.entries[0].versions)
+            return self._hold("change") if is_news else self._take_change(entry, graph, before, vouches=False)
+        if is_changed:
             is_mine = owners.owns(store, own_identity(store).id, owners.ownership_of(store, entry.id))
             return self._hold("proposal", is_mine=is_mine or self._i_am_admin())
         return self.merge_links()
+
+    def _is_in_doubt(self, ownership: Ownership | None) -> bool:
+        """Return whether the owner was guessed from a later version. This signer may then be the real one."""
+        is_guess = ownership is not None and ownership.since is None
+        return is_guess and self._store.entries.history(self.entry_id)[0].version > 1
+
+    def _known_versions(self) -> set[str]:
+        history = self._store.entries.history(self.entry_id)
+        return {each for version in history for each in (version.id, *version.parents)}
 
     def _take_change(self, entry: Entry, graph: Graph, before: Content, *, vouches: bool) -> None:
         store, after = self._store, self.content(as_proposal=False)
@@ -242,16 +255,15 @@ class Arrival:
         waiting.hold(self._store, change)
 
     def _claim(self) -> Ownership | None:
-        return self.record.owner and Ownership(self.record.owner.id, self.record.owner.since or "")
+        claim = self.record.owner
+        return Ownership(claim.id, claim.since or "") if claim else None
 
     def _i_am_admin(self) -> bool:
         return owners.is_admin(self._store, own_identity(self._store).id, self._feed)
 
     def _is_by_an_agent(self, graph: Graph) -> bool:
         """Return whether it brings an agent's version. An admin decides for others, but an admin's agent does not."""
-        known = {
-            each for version in self._store.entries.history(self.entry_id) for each in (version.id, *version.parents)
-        }
+        known = self._known_versions()
         return any(version.author == "agent" and version.id not in known for version in graph.entries[0].versions)
 
     def _may_end(self, rule_id: str) -> bool:

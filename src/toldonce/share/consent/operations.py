@@ -10,10 +10,11 @@ from toldonce.errors import BadInput, BlockStands, Conflict, NotFound, Refused
 from toldonce.model import times, wording
 from toldonce.model.entry import Entry
 from toldonce.share import choices
-from toldonce.share.consent import deciding, owners, rules, waiting
+from toldonce.share.consent import deciding, muting, owners, rules, waiting
 from toldonce.share.consent.intake import Taken, judge_again
 from toldonce.share.consent.owners import Ownership
 from toldonce.share.consent.waiting import HeldChange
+from toldonce.share.disclosures import is_only_proposed
 from toldonce.share.feeds import Feeds, listed
 from toldonce.share.identity import own_identity
 from toldonce.share.outgoing import require_allowed
@@ -75,7 +76,7 @@ class Decisions:
 def share_waiting(caller: Caller, name: RuleNames = None) -> WaitingItems:
     """What others sent that waits for you: new rules, changes and proposals, each with its difference."""
     store, named = caller.store, {caller.entry(handle).id for handle in _listed(name)}
-    new = store.entries.many(head.id for head in store.entries.awaiting_acceptance(caller.visible))
+    new = store.entries.many(head.id for head in waiting.new_entries(store, caller.visible))
     items = [(entry.id, _new_item(store, entry)) for entry in new]
     items += [(change.entry, _item(store, change)) for change in _mine(store, caller.visible)]
     return WaitingItems([item for entry_id, item in items if not named or entry_id in named])
@@ -101,7 +102,7 @@ def accept(
     new = [
         entry.id
         for entry in store.entries.unaccepted(caller.visible)
-        if rules.has_been_rule(store, entry) and entry.id not in proposed
+        if rules.has_been_rule(store, entry) and entry.id not in proposed and not is_only_proposed(store, entry.id)
         if not peer or owners.comes_from(entry.origin, peer)
     ]
     done, refused = [], []
@@ -132,7 +133,7 @@ def decline(caller: Caller, name: Annotated[list[str] | str, "entries"], from_: 
                     lines += item.lines(f"Declined the {change.sort} by {item.peer}. [{entry.name}] stays as it is:")
                     deciding.decline_change(store, change, caller.actor)
                 if not changes:
-                    deciding.switch_off(store, entry, caller.actor)
+                    muting.switch_off(store, entry, caller.actor)
                     lines = [f"Declined [{entry.name}], for you alone. `toldonce undo {entry.name}` brings it back."]
             done.append(_Decision(entry.id, recording.number, lines, _has_proposal(changes)))
     return _told(store, done)
@@ -201,6 +202,7 @@ def _accept(caller: Caller, entry: Entry, changes: list[HeldChange]) -> _Decisio
             lines = [f"Accepted your agent's change of [{entry.name}], for the team."]
         elif not changes:
             require_current(caller, entry)
+            is_endorsed = not entry.accepted and deciding.adopt_if_proposed(store, entry)
             entry = store.write.accept(entry.id)
             if entry.status == "candidate":
                 entry = store.write.revise(entry.id, {"status": "active"}, author=caller.actor)
@@ -272,7 +274,9 @@ def _item(store: Store, change: HeldChange) -> WaitingItem:
 
 def _new_item(store: Store, entry: Entry) -> WaitingItem:
     difference = rules.difference(None, rules.head_content(store, entry))
-    return WaitingItem(entry.name, "new", entry.origin or "elsewhere", difference)
+    return WaitingItem(
+        entry.name, "proposal" if is_only_proposed(store, entry.id) else "new", entry.origin or "elsewhere", difference
+    )
 
 
 def _listed(names: list[str] | str | None) -> list[str]:

@@ -9,9 +9,11 @@ from toldonce.store.graph.merge import needs_acceptance, pins_or_holds
 from toldonce.store.store import Store
 from toldonce.text.display import printable
 
-# The notes of versions that end a rule here alone, and so are never sent.
+# The notes of versions that end or resume a rule here alone, and so are never sent.
 WITHDRAWN = "its owner withdrew it"
 SWITCHED_OFF = "switched off for this memory"
+SWITCHED_ON = "switched on again for this memory"
+FOR_HERE_ALONE = (WITHDRAWN, SWITCHED_OFF, SWITCHED_ON)
 _RULE_KINDS = ("rule", "rejection", "gotcha")
 _NEVER_RULES = ("task", "goal", "hypothesis", "question", "lesson")  # everybody moves these on
 _INCIDENTAL = ("name", "scope", "source", "details", "commit", "branch")

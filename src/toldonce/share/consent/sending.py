@@ -14,14 +14,12 @@ from toldonce.store.store import Store
 class Voice(NamedTuple):
     is_proposal: bool = False
     claim: OwnerClaim | None = None
-    is_silent: bool = False  # for a rule that has ended here alone
+    is_silent: bool = False  # for a rule that was switched off or on here alone
 
 
 def voice_for(store: Store, feed: Feed, own_id: str, entry: Entry, outgoing: History) -> Voice:
-    if not rules.has_been_rule(store, entry):
-        return Voice()
     ownership = owners.ownership_of(store, entry.id)
-    if ownership is None:
+    if ownership is None or not (ownership.named_here or rules.has_been_rule(store, entry)):
         return Voice()
     is_mine = owners.owns(store, own_id, ownership)
     claim = OwnerClaim(id=ownership.owner, since=ownership.since or None) if is_mine or ownership.named_here else None
@@ -29,7 +27,7 @@ def voice_for(store: Store, feed: Feed, own_id: str, entry: Entry, outgoing: His
         return Voice(claim=claim)
     tips = {version.id for version in outgoing.versions}
     versions = [version for version in store.entries.history(entry.id) if version.id in tips]
-    if any(version.note in (rules.WITHDRAWN, rules.SWITCHED_OFF) for version in versions):
+    if any(version.note in rules.FOR_HERE_ALONE for version in versions):
         return Voice(is_silent=True)
     if not (ownership.since or disclosures.has_spoken(store, entry.id, feed.id, ownership.owner)):
         return Voice()  # it is passed along to where its owner is not

@@ -71,10 +71,3 @@ def forget_team(store: Store) -> None:
     """Forget the roles and the trust in them, which must not pass to the next team."""
     store.db.run("DELETE FROM peer_roles")
     store.db.run("DELETE FROM standing_trust WHERE whom GLOB ?", f"{_ROLE}*")
-
-
-def waiting_versions(store: Store, feed_id: int) -> dict[str, int]:
-    """Return the number of the newest version that waits for this memory's consent, by its entry."""
-    sql = """SELECT entry, max(v.value ->> 'version') FROM waiting_changes, json_each(graph, '$.entries[0].versions') v
-             WHERE feed = ? AND state = 'mine' GROUP BY entry"""
-    return dict(store.db.rows(sql, feed_id))

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from toldonce.calls.hook_context import HookContext
 from toldonce.model import events
+from toldonce.store.entries import Head
 from toldonce.store.store import Store
 from toldonce.text.display import counted, first_few
 
@@ -45,13 +46,29 @@ def held(store: Store, entry_id: str | None = None) -> list[HeldChange]:
     return [HeldChange(*row) for row in store.db.rows(f"SELECT * FROM waiting_changes {where} ORDER BY at", *values)]
 
 
+def waiting_versions(store: Store, feed_id: int) -> dict[str, int]:
+    """Return the number of the newest version that waits for this memory's consent, by its entry."""
+    sql = """SELECT entry, max(version) FROM waiting_changes
+             WHERE feed = ? AND state != 'theirs' AND sort = 'change' GROUP BY entry"""
+    return dict(store.db.rows(sql, feed_id))
+
+
+def new_entries(store: Store, projects: Sequence[str]) -> list[Head]:
+    """Return the entries that would be pinned or check something once accepted, and those that a reader proposes."""
+    sql = """SELECT entry FROM stances a WHERE type = 'proposal'
+             AND NOT EXISTS (SELECT 1 FROM stances WHERE entry = a.entry AND type != 'proposal')"""
+    proposed = store.entries.heads_of(ids).values() if (ids := store.db.column(sql)) else ()
+    here = [head for head in proposed if head.project in projects and head.status == "active" and not head.accepted]
+    return list(dict.fromkeys([*store.entries.awaiting_acceptance(projects), *here]))
+
+
 def waiting_line(store: Store, projects: Sequence[str]) -> str | None:
     """Return one line on all that waits for the person in these projects, if anything does."""
     sorts = store.db.rows("SELECT entry, sort FROM waiting_changes WHERE state = 'mine' ORDER BY at")
     heads = store.entries.heads_of(entry for entry, _ in sorts) if sorts else {}
     here = [(heads[entry].name, sort) for entry, sort in sorts if heads[entry].project in projects]
     groups = (
-        ([head.name for head in store.entries.awaiting_acceptance(projects)], "{} not in force yet", "rule"),
+        ([head.name for head in new_entries(store, projects)], "{} not in force yet", "rule"),
         ([name for name, sort in here if sort != "proposal"], "{}, with the last accepted version in force", "change"),
         ([name for name, sort in here if sort == "proposal"], "{}", "proposal"),
     )

@@ -35,6 +35,7 @@ def check_in(store: Store, client: TeamClient) -> protocol.Overview:
         if overview.packs > (remembered(store, "packs") or 0):
             store.lifecycle.notices.add_line(GLOBAL, PACK_WAITS)
         standing.set_roles(store, roles)
+        standing.set_persons(store, {signer.id: signer.person for signer in overview.signers})
         for name, value in kept.items():
             remember(store, name, value)
     if any(signer.id == own.id and not signer.card for signer in overview.signers):

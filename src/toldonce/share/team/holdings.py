@@ -2,7 +2,7 @@
 
 from toldonce.model.entry import Entry
 from toldonce.model.graph import derived_id
-from toldonce.share.consent.standing import waiting_versions
+from toldonce.share.consent.waiting import waiting_versions
 from toldonce.share.disclosures import entries_known_to
 from toldonce.share.feeds import Feed
 from toldonce.share.membership import remember, remembered

@@ -12,7 +12,7 @@ from toldonce.share.feeds import Feed, Feeds, listed
 from toldonce.share.identity import label
 from toldonce.share.incoming import local_id
 from toldonce.share.operations import project_to_share
-from toldonce.share.records import verified_record
+from toldonce.share.records import head_of, verified_record
 from toldonce.share.team.holdings import team_rules
 from toldonce.share.team_client import TeamClient
 from toldonce.share.team_feed import sync_team
@@ -168,7 +168,8 @@ def _changes(store: Store, feed: Feed, records: Iterator[protocol.StoredRecord])
             continue  # a sync reports it
         if record.type == "confirmation" or store.entries.is_purged(record.entry):
             continue
-        head, before = record.head, last.get(record.entry)
+        head = head_of(record.carried.entries[0]) if record.carried else None
+        before, is_proposal = last.get(record.entry), stored.proposal or record.proposal is not None
         fields: list[str] = []
         if head:
             now = head.content
@@ -181,10 +182,10 @@ def _changes(store: Store, feed: Feed, records: Iterator[protocol.StoredRecord])
                 else "added",
                 now.name,
             )
-            last |= {} if stored.proposal else {record.entry: now}
+            last |= {} if is_proposal else {record.entry: now}
         else:
             here = store.entries.find(local_id(store, record.entry, feed.project))
             action, name = "withdrew", here.name if here else record.entry
-        action = "proposed" if stored.proposal and head else action
+        action = "proposed" if is_proposal and head else action
         at, version = stored.stored or record.at, head.version if head else None
         yield record.entry, TeamChange(at, stored.member, stored.record.signer, action, name, version, fields)

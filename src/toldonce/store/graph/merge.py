@@ -55,7 +55,7 @@ def merge(
 
     With an `origin`, each new version and link bears it, a new entry stays in its project even if it was global, and
     `accepted` says whether what comes may be pinned and hold commands. Without one this is a restore: origins, scopes
-    and acceptance are as the graph has them. Without `keep_outvoted`, the loser of a conflict stays only in the history.
+    and acceptance are as the graph has them. Without `keep_outvoted`, a conflict leaves no copy.
     """
     with store.transaction():
         return _Merger(store, origin, accepted, keep_outvoted).merge(graph, into)

@@ -32,4 +32,5 @@ CREATE TABLE waiting_changes (
     PRIMARY KEY (entry, peer)
 ) STRICT;
 
+CREATE INDEX stances_proposed ON stances (entry) WHERE type = 'proposal';
 CREATE INDEX entries_unaccepted ON entries (project) WHERE NOT accepted AND status = 'active';

@@ -1,0 +1,1 @@
+"""Syncing with shared folders while nobody asks."""
