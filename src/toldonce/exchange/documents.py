@@ -29,9 +29,8 @@ _UNQUOTED_ITEM = re.compile(r"^([ \t]*- +)([^\"'\s].*?)(?: +#.*)?$", re.MULTILIN
 _ONE_VALUE = re.compile(r"^( *(?:- +|[\w -]+: +))(\S.*)$", re.MULTILINE)
 _SINGLE_QUOTED = r"'(?:[^']|'')*+'"
 _DOUBLE_QUOTED = r'"(?:[^"\\]|\\["\\nt])*+"'  # with the escapes that JSON and YAML share
-_PLAIN_LINE = re.compile(
-    rf"(  - |    |)([a-z_]+): (\w[\w.-]*|{_SINGLE_QUOTED}|{_DOUBLE_QUOTED}|\[{_SINGLE_QUOTED}(?:, {_SINGLE_QUOTED})*+\])"
-)
+_QUOTED_LIST = rf"\[{_SINGLE_QUOTED}(?:, {_SINGLE_QUOTED})*+\]"
+_PLAIN_LINE = re.compile(rf"(  - |    |)([a-z_]+): (\w[\w.-]*|{_SINGLE_QUOTED}|{_DOUBLE_QUOTED}|{_QUOTED_LIST})")
 _MOST_CHARACTERS_MENDED = 20_000
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,20}m")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
