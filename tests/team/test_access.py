@@ -42,7 +42,11 @@ def test_every_route_with_another_organisations_token_a_revoked_one_and_none(ser
     for_stranger |= dict.fromkeys(["report_holdings", "list_holdings", "revoke_machine", "leave_pack"], 404)
     for_stranger["propose"] = 403
     admin("GET", "/v1/me")  # from which on it has been seen
-    before = admin("GET", "/v1/me").json(), admin("GET", "/v1/members").json()
+
+    def state():
+        return admin("GET", "/v1/me").json() | {"checkpoint": None}, admin("GET", "/v1/members").json()
+
+    before = state()
 
     for path, methods in server.ask(None, "GET", "/openapi.json").json()["paths"].items():
         for method, described in methods.items():
@@ -53,7 +57,7 @@ def test_every_route_with_another_organisations_token_a_revoked_one_and_none(ser
             assert [reply.status_code for reply in replies] == expected, name
             assert not any(re.search(f"acme|Zebras|shop|{admin.identity.id}", reply.text) for reply in replies), name
     assert not for_stranger
-    assert (admin("GET", "/v1/me").json(), admin("GET", "/v1/members").json()) == before
+    assert state() == before
 
 
 def test_two_organisations_may_have_a_project_of_one_name(server, admin):

@@ -83,7 +83,22 @@ def test_an_upgrade_ends_the_invites_that_outlived_a_right(server, admin, databa
     with server.db.writing() as sql:  # as format 1 left it
         sql.rows("UPDATE members SET revoked = joined WHERE name = 'bob'")
         sql.rows("UPDATE members SET role = 'reader' WHERE name = 'carol'")
-        sql.rows("ALTER TABLE invites DROP COLUMN barred")
+        for statement in (
+            "DROP INDEX members_by_person",
+            "DROP TABLE holdings",
+            "DROP TABLE boxes",
+            "DROP TABLE blobs",
+        ):
+            sql.rows(statement)
+        added = {
+            "invites": "barred person",
+            "organisations": "changes secret",
+            "members": "person changed seen card",
+            "records": "stored proposal",
+        }
+        for table, columns in added.items():
+            for column in columns.split():
+                sql.rows(f"ALTER TABLE {table} DROP COLUMN {column}")
         sql.rows("DELETE FROM formats WHERE format > 1" if "://" in database else "PRAGMA user_version = 1")
     server.stop()
     server.start(database)
