@@ -4,6 +4,7 @@ import zlib
 import pyrage
 
 from tests.share.people import Person
+from toldonce.machines.circle import circle_of
 from toldonce.runtime import Runtime
 
 
@@ -26,11 +27,12 @@ def files_of(drive):
 
 
 def readable_by(machine, blobs):
-    """All that the machine's key opens."""
-    texts = []
+    """All that any key of the machine opens."""
+    secrets = [circle_of(machine.store).key, str(machine.identity.age_key), *machine.identity.earlier.values()]
+    keys, texts = list(map(pyrage.x25519.Identity.from_str, secrets)), []
     for data in blobs:
         try:
-            texts.append(zlib.decompress(pyrage.decrypt(data, [machine.identity.age_key])).decode())
+            texts.append(zlib.decompress(pyrage.decrypt(data, keys)).decode())
         except pyrage.DecryptError:
             continue
     return "\n".join(texts)

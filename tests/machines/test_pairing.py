@@ -7,6 +7,7 @@ import pytest
 from tests.machines.pairs import files_of, pair, readable_by, restored_from, sync
 from toldonce.errors import BadInput, NotFound
 from toldonce.machines import parcels
+from toldonce.machines.circle import circle_of
 
 
 def paired_with(machine):
@@ -63,7 +64,7 @@ def test_a_third_joins_and_a_lost_one_reads_nothing_new(laptop, desk, person, dr
 def test_the_folder_can_neither_forge_nor_roll_back(laptop, desk, person, drive):
     laptop.note("cents")
     pair(laptop, desk, drive)
-    earlier = files_of(drive)
+    earlier, to_desk = files_of(drive), circle_of(desk.store).machines[desk.id].recipient
     laptop.forget(name="cents")
     sync(laptop, desk)
     for path, data in earlier.items():
@@ -71,11 +72,11 @@ def test_the_folder_can_neither_forge_nor_roll_back(laptop, desk, person, drive)
     head = drive / "toldonce-machines" / laptop.id / parcels.HEAD
     purge = {desk.entry("cents").id: "2030-01-01T00:00:00.000000Z"}
     forged = parcels.Parcel(format=1, slot=parcels.HEAD, at="2030-01-01T00:00:00.000000Z", purges=purge)
-    head.write_bytes(parcels.seal(person("other").identity, forged, [desk.identity.recipient]))
+    head.write_bytes(parcels.seal(person("other").identity, forged, [to_desk]))
     assert "2 parcels of laptop cannot be used" in desk.machines_sync().problems[0]
     assert desk.entry("cents").status == "archived"
     sync(laptop, desk)
-    head.write_bytes(parcels.seal(laptop.identity, forged.model_copy(update={"format": 2}), [desk.identity.recipient]))
+    head.write_bytes(parcels.seal(laptop.identity, forged.model_copy(update={"format": 2}), [to_desk]))
     assert "newer toldonce" in desk.machines_sync().problems[0]
 
 
@@ -108,6 +109,10 @@ def test_a_backup_restored_elsewhere_joins_as_a_machine_of_its_own(laptop, desk,
     laptop.note("from-laptop")
     sync(new, desk, laptop)
     assert new.names() == laptop.names() == desk.names() == ["from-laptop", "from-new", "old"]
+    laptop.machines_remove(machine=new.identity.id)
+    desk.note("walrus")
+    sync(desk, laptop)
+    assert "walrus" not in readable_by(new, files_of(drive).values())
 
 
 def test_a_restored_machine_and_its_original_exchange_on_a_shared_folder(laptop, person, drive, request):
@@ -121,6 +126,11 @@ def test_a_restored_machine_and_its_original_exchange_on_a_shared_folder(laptop,
         machine.sync(drive)
     assert new.names() == laptop.names() == bob.names() == ["from-laptop", "from-new", "old"]
     assert laptop.entry("from-new").accepted
+    laptop.revise(name="from-new", text="Use uv.")
+    laptop.share_add(name=["from-new"])
+    for machine in (laptop, new):
+        machine.sync(drive)
+    assert new.entry("from-new").text == "Use uv."
 
 
 @pytest.mark.parametrize("is_lost", [False, True])

@@ -47,9 +47,14 @@ def settle_identity(home: Home, live: Store | None, restored: Store) -> list[str
 
 
 def _succeed(restored: Store, earlier: Identity, successor: Identity) -> Identity:
+    replace_identity(restored, successor)
     set_own_machine(restored, Peer(earlier.id, earlier.name, earlier.recipient), is_own=True)
     restored.flags.set(BORROWED_TOKEN, _digest(restored) if has_team(restored) else None)
-    return replace(successor, voucher=voucher_for(earlier, successor.id).model_dump_json())
+    if pairing := restored.flags.get(MACHINES):
+        # Or this machine could read the other's parcels after it was removed.
+        restored.flags.set(MACHINES, pairing | {"key": ""})
+    age_keys = successor.earlier | earlier.earlier | {earlier.id: str(earlier.age_key)}
+    return replace(successor, voucher=voucher_for(earlier, successor.id).model_dump_json(), earlier=age_keys)
 
 
 def rejoin_team(store: Store) -> list[str]:

@@ -80,10 +80,9 @@ def seal(identity: Identity, pack: Pack, recipients: Sequence[Peer], passphrase:
 def unseal(identity: Identity, sealed: bytes, *, may_ask: bool = True) -> tuple[Peer, Pack]:
     """Decrypt and verify a pack, and return its proven sender with it."""
     passphrase = ask_passphrase(new=False) if may_ask and sealed.startswith(_BY_PASSPHRASE) else None
+    keys = [identity.age_key, *map(pyrage.x25519.Identity.from_str, identity.earlier.values())]
     try:
-        compressed = (
-            pyrage.passphrase.decrypt(sealed, passphrase) if passphrase else pyrage.decrypt(sealed, [identity.age_key])
-        )
+        compressed = pyrage.passphrase.decrypt(sealed, passphrase) if passphrase else pyrage.decrypt(sealed, keys)
         inflater = zlib.decompressobj()
         text = inflater.decompress(compressed, UNPACKED_BYTES)
         if inflater.unconsumed_tail:
@@ -96,7 +95,7 @@ def unseal(identity: Identity, sealed: bytes, *, may_ask: bool = True) -> tuple[
         raise
     except (pyrage.DecryptError, OSError, zlib.error, BadInput):
         raise Refused(_CANNOT_OPEN) from None
-    if bool(pack.recipients) if passphrase else identity.id not in pack.recipients:
+    if bool(pack.recipients) if passphrase else {identity.id, *identity.earlier}.isdisjoint(pack.recipients):
         raise Refused(_CANNOT_OPEN)
     return Peer(signed.signer, pack.sender.name, pack.sender.recipient), pack
 

@@ -40,6 +40,7 @@ class Machine:
 class Circle:
     format: int = FORMAT
     own: str  # the id of this machine
+    key: str = field(default="", repr=False)  # its age key for parcels; that for packs goes with a backup
     store: str  # the id of the store, which a restore changes
     folder: str | None  # None for the team server
     since: str

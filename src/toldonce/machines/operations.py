@@ -17,7 +17,7 @@ from toldonce.machines.sync import NOT_PAIRED, MachinesSynced, sync_machines
 from toldonce.model import times
 from toldonce.net.urls import server_root
 from toldonce.share.consent.succession import set_own_machine
-from toldonce.share.identity import checked_name, is_called, label, own_identity
+from toldonce.share.identity import checked_name, is_called, label
 from toldonce.share.membership import has_team, membership
 from toldonce.share.peers import Peer
 from toldonce.share.team import calls
@@ -79,7 +79,7 @@ def machines_pair(
 ) -> PairingLine:
     """Print the line that pairs another machine of yours. All your entries, of every project, then follow you there,
     end-to-end encrypted."""
-    store, identity = caller.store, own_identity(caller.store)
+    store = caller.store
     place, name = _existing(caller, folder) if folder else None, name and checked_name(name)
     if (known := circle_of(store)) and not known.is_removed and (not place or place == known.folder):
         sync_machines(caller.runtime)  # a machine may be waiting with the last code
@@ -91,7 +91,8 @@ def machines_pair(
         elif not (place or has_team(store)):
             raise BadInput("Name a folder that your machines share, or join a team first.")
         else:
-            circle = pairing.new_circle(store, identity, place, name or pairing.host_name())
+            circle = pairing.new_circle(store, place, name or pairing.host_name())
+        identity = pairing.identity_in(store, circle)
         if name:
             circle.add(circle.own, name, identity.recipient)
         with carrier_of(store, circle) as carrier:
@@ -113,7 +114,7 @@ def machines_join(
     name: MachineName = None,
 ) -> Message:
     """Pair this machine, with the line that `toldonce machines pair` printed. Both memories become one."""
-    store, identity = caller.store, own_identity(caller.store)
+    store = caller.store
     invite, _, typed = code.strip().rpartition(".")
     code, name = pairing.read_code(typed), checked_name(name) if name else pairing.host_name()
     folder = None if invite else _existing(caller, Path(place))
@@ -125,9 +126,9 @@ def machines_join(
                 f"To part this one first: toldonce machines remove {known.machines[known.own].name}"
             )
         lines = _join_team(caller, place, invite) if invite else []
-        circle = pairing.new_circle(store, identity, folder, name)
+        circle = pairing.new_circle(store, folder, name)
         with carrier_of(store, circle) as carrier:
-            pairing.answer_invitation(circle, identity, carrier, code)
+            pairing.answer_invitation(circle, pairing.identity_in(store, circle), carrier, code)
         save_circle(store, circle)
     problems = sync_machines(caller.runtime).problems
     control.spawn(caller.runtime.home)
@@ -142,11 +143,11 @@ def machines_sync(caller: Caller) -> MachinesSynced:
 
 def machines_remove(caller: Caller, machine: Annotated[str, "its name or id"]) -> Message:
     """Part a machine from the others, or this one. It keeps what it has, and can read nothing that is written later."""
-    store, identity = caller.store, own_identity(caller.store)
+    store = caller.store
     with circle_locked(caller.runtime):
         if not (circle := circle_of(store)):
             raise BadInput(NOT_PAIRED)
-        machine_id = _the_machine(circle, machine)
+        machine_id, identity = _the_machine(circle, machine), pairing.identity_in(store, circle)
         gone, recipients = circle.machines[machine_id], [each.recipient for each in circle.paired.values()]
         circle.remove(machine_id)
         is_own = machine_id == circle.own
@@ -162,7 +163,7 @@ def machines_remove(caller: Caller, machine: Annotated[str, "its name or id"]) -
         if is_own:
             return Message("\n".join(["This machine is no longer paired. It keeps what it has.", *problems]))
         save_circle(store, circle)
-        set_own_machine(store, Peer(machine_id, identity.name, gone.recipient), is_own=False)
+        set_own_machine(store, Peer(machine_id, identity.name, None), is_own=False)
     problems = [*_revoke_token(store, machine_id), *sync_machines(caller.runtime).problems]
     still = ", ".join(each.name for each in circle.paired.values())
     done = f"Removed {gone.name}. It keeps what it has, and can read nothing new. Still paired: {still}."

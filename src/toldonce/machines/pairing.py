@@ -10,6 +10,9 @@ import re
 import secrets
 import socket
 from collections.abc import Mapping
+from dataclasses import replace
+
+import pyrage
 
 from toldonce.errors import BadInput, NotFound
 from toldonce.machines import parcels
@@ -18,7 +21,7 @@ from toldonce.machines.circle import MOST_MACHINES, Circle, Machine, later_than
 from toldonce.machines.parcels import JoiningMachine, Parcel
 from toldonce.model import times
 from toldonce.share.consent.succession import vouching_for
-from toldonce.share.identity import NAME_CHARACTERS, Identity
+from toldonce.share.identity import NAME_CHARACTERS, Identity, own_identity
 from toldonce.share.signed import Id, Model, Signed, Time, parsed
 from toldonce.store.regroup.rows import free_name
 from toldonce.store.store import Store
@@ -40,17 +43,23 @@ class _Invitation(Model):
     proof: str
 
 
-def new_circle(store: Store, identity: Identity, folder: str | None, name: str) -> Circle:
+def identity_in(store: Store, circle: Circle) -> Identity:
+    """Return this memory's identity with its age key for parcels, which is made if there is none."""
+    circle.key = circle.key or str(pyrage.x25519.Identity.generate())
+    return replace(own_identity(store), age_key=pyrage.x25519.Identity.from_str(circle.key))
+
+
+def new_circle(store: Store, folder: str | None, name: str) -> Circle:
     earlier = sorted(store.gate.tombstones())
     circle = Circle(
-        own=identity.id,
+        own=own_identity(store).id,
         store=store.flags.get("store"),
         folder=folder,
         since=times.now(),
         machines={},
         earlier_purges=earlier,
     )
-    circle.add(identity.id, name, identity.recipient)
+    circle.add(circle.own, name, identity_in(store, circle).recipient)
     return circle
 
 

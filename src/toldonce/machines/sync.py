@@ -17,7 +17,6 @@ from toldonce.model import times
 from toldonce.runtime import Runtime
 from toldonce.share.consent.succession import set_own_machine
 from toldonce.share.feeds import listed
-from toldonce.share.identity import own_identity
 from toldonce.share.peers import Peer
 from toldonce.share.signed import NewerFormat
 from toldonce.store.changes import outline
@@ -112,7 +111,7 @@ class _Sync:
     def __init__(self, runtime: Runtime, circle: Circle, carrier: Carrier, report: MachinesSynced) -> None:
         self._runtime, self._store, self._circle, self._carrier = runtime, runtime.store, circle, carrier
         self._report = report
-        self._identity = own_identity(runtime.store)
+        self._identity = pairing.identity_in(runtime.store, circle)
         self._unreadable = Counter[str]()
         self._read: set[str] = set()
 
@@ -168,7 +167,7 @@ class _Sync:
         circle = self._circle
         for machine_id, machine in circle.machines.items():
             if machine_id != circle.own and machine != before.get(machine_id):
-                peer = Peer(machine_id, self._identity.name, machine.recipient)
+                peer = Peer(machine_id, self._identity.name, None)
                 set_own_machine(self._store, peer, is_own=machine.is_paired)
                 self._report.joined += [machine.name] * machine.is_paired
 

@@ -14,7 +14,7 @@ from toldonce.store.store import Store
 from toldonce.text.display import clip, slug
 
 NAME_CHARACTERS = 40
-_VOUCHER = "voucher"  # a flag
+_VOUCHER, _EARLIER = "voucher", "earlier_age_keys"  # flags
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Identity:
     signing_key: Ed25519PrivateKey = field(repr=False)
     age_key: pyrage.x25519.Identity = field(repr=False)
     voucher: str = ""  # as JSON, the word of the memory that this one was restored from
+    earlier: dict[str, str] = field(default_factory=dict, repr=False)  # by id, its age keys, for packs made for them
 
     @classmethod
     def generate(cls, name: str) -> Self:
@@ -75,7 +76,7 @@ def own_identity(store: Store) -> Identity:
 def stored_identity(store: Store) -> Identity | None:
     for name, signing_key, age_key in store.db.rows("SELECT name, signing_key, age_key FROM identity"):
         keys = Ed25519PrivateKey.from_private_bytes(signing_key), pyrage.x25519.Identity.from_str(age_key)
-        return Identity(name, *keys, store.flags.get(_VOUCHER) or "")
+        return Identity(name, *keys, store.flags.get(_VOUCHER) or "", store.flags.get(_EARLIER) or {})
     return None
 
 
@@ -83,6 +84,7 @@ def replace_identity(store: Store, identity: Identity) -> None:
     keys = identity.signing_key.private_bytes_raw(), str(identity.age_key)
     store.db.run("INSERT OR REPLACE INTO identity VALUES (1, ?, ?, ?)", identity.name, *keys)
     store.flags.set(_VOUCHER, identity.voucher)
+    store.flags.set(_EARLIER, identity.earlier)
 
 
 def rename(store: Store, name: str) -> None:

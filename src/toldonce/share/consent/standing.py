@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from toldonce.share.identity import own_identity
 from toldonce.store.store import Store
 
 TrustedRole = Literal["admin", "writer"]
 _ROLE = "role:"
+_KIN = "kin"  # a flag: lists of ids that a pairing or a voucher has shown to be one person's
 # To trust the writers is to trust all who may write.
 _COUNTS_AS = {"admin": ("admin", "writer"), "writer": ("writer",)}
 
@@ -42,7 +44,8 @@ def trust_in(store: Store, peer_id: str, role: str | None) -> StandingTrust | No
     """Return the widest standing trust that covers a peer with that role."""
     roles = {_ROLE + each for each in _COUNTS_AS.get(role or "", ())}
     covering = (each for each in granted(store) if each.whom in roles or is_same_person(store, each.whom, peer_id))
-    return max(covering, key=lambda each: each.blocks, default=None)
+    is_own = is_same_person(store, own_identity(store).id, peer_id)
+    return max(covering, key=lambda each: each.blocks, default=StandingTrust(peer_id, False) if is_own else None)
 
 
 def set_roles(store: Store, roles: Mapping[str, str | None]) -> None:
@@ -59,7 +62,15 @@ def set_persons(store: Store, persons: Mapping[str, str]) -> None:
 
 def is_same_person(store: Store, one: str, other: str) -> bool:
     sql = "SELECT 1 FROM peer_roles a JOIN peer_roles b USING (person) WHERE a.peer = ? AND b.peer = ?"
-    return one == other or bool(store.db.value(sql, one, other))
+    if one == other or store.db.value(sql, one, other):
+        return True
+    return any(one in ids and other in ids for ids in store.flags.get(_KIN) or ())
+
+
+def note_same_person(store: Store, one: str, other: str) -> None:
+    known = store.flags.get(_KIN) or []
+    joined = {one, other}.union(*(ids for ids in known if one in ids or other in ids))
+    store.flags.set(_KIN, [*(ids for ids in known if joined.isdisjoint(ids)), sorted(joined)])
 
 
 def role_of(store: Store, peer_id: str) -> str | None:

@@ -2,7 +2,7 @@
 
 from toldonce.errors import BadInput
 from toldonce.share.consent import standing
-from toldonce.share.identity import Identity
+from toldonce.share.identity import Identity, own_identity
 from toldonce.share.peers import Card, Peer, Peers
 from toldonce.share.signed import Id, Model, Signed
 from toldonce.store.store import Store
@@ -27,6 +27,7 @@ def vouching_for(voucher: Signed | None, successor: str) -> str | None:
 def set_own_machine(store: Store, peer: Peer, *, is_own: bool) -> None:
     Peers(store).set_trust(peer, is_own)
     if is_own:
+        standing.note_same_person(store, own_identity(store).id, peer.id)
         standing.grant(store, peer.id, blocks=True)
     else:
         standing.withdraw(store, peer.id)
@@ -39,5 +40,4 @@ def inherit_trust(store: Store, peer: Peer, card: Signed, own_id: str) -> None:
         set_own_machine(store, peer, is_own=True)
     elif earlier and (known := Peers(store).find(earlier)) and known.trusted:
         Peers(store).set_trust(peer, True)
-        if trust := standing.trust_in(store, earlier, None):
-            standing.grant(store, peer.id, blocks=trust.blocks)
+        standing.note_same_person(store, earlier, peer.id)
