@@ -11,8 +11,9 @@ from tests.team.test_people import laptop_of
 from toldonce.errors import Refused
 from toldonce.install.doctor.checks import check_team
 from toldonce.share.consent import standing
-from toldonce.share.team import calls, watching
-from toldonce.share.team.watching import TeamWatch
+from toldonce.share.rollout import watching
+from toldonce.share.rollout.watching import TeamWatch
+from toldonce.share.team import calls
 from toldonce.share.team_client import TeamClient
 from toldonce.share.team_protocol import Pulse
 

@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     import toldonce.share.identity
     import toldonce.share.operations
     import toldonce.share.peer_operations
-    import toldonce.share.team.views
+    import toldonce.share.rollout.views
     import toldonce.share.team_operations
     import toldonce.share.team_recall
     import toldonce.sleep.morning
@@ -176,8 +176,8 @@ class Operations:
     team_members = Operation(lambda: toldonce.share.team_operations.team_members, reads_only=True)
     team_role = Operation(lambda: toldonce.share.team_operations.team_role)
     team_revoke = Operation(lambda: toldonce.share.team_operations.team_revoke)
-    team_rollout = Operation(lambda: toldonce.share.team.views.team_rollout)
-    team_history = Operation(lambda: toldonce.share.team.views.team_history, reads_only=True)
+    team_rollout = Operation(lambda: toldonce.share.rollout.views.team_rollout)
+    team_history = Operation(lambda: toldonce.share.rollout.views.team_history, reads_only=True)
     team_audit = Operation(lambda: toldonce.share.team_operations.team_audit, reads_only=True)
 
     machines = Operation(lambda: toldonce.machines.operations.machines, reads_only=True)

@@ -25,11 +25,11 @@ from toldonce.share.membership import (
 from toldonce.share.nightly import sync_all
 from toldonce.share.operations import Corrections, Kinds, SyncReports, project_to_share, share_add, share_allow
 from toldonce.share.pull import stop_pulling
+from toldonce.share.rollout.watching import TeamWatch, send_unsent, sync_everything
 from toldonce.share.signed import built
 from toldonce.share.team import calls
 from toldonce.share.team.check_in import check_in
 from toldonce.share.team.health import TOO_OLD
-from toldonce.share.team.watching import TeamWatch, send_unsent, sync_everything
 from toldonce.share.team_client import TeamClient, TokenRefused, invite_line, join
 from toldonce.share.team_feed import count_pending, drop_team_feeds, sync_team, team_feed
 from toldonce.share.team_protocol import ROLES, Audit, Invite, Member, Members, NewInvite, Overview, Rights, Role

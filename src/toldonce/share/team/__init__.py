@@ -1,1 +1,1 @@
-"""The team client beyond records: members, boxes, polling and the admins' views."""
+"""Calls to the team server beyond records: members, boxes, holdings and its health."""

@@ -9,9 +9,9 @@ from toldonce.share import choices
 from toldonce.share.feeds import Feed, Feeds, one_sync_at_a_time
 from toldonce.share.membership import membership
 from toldonce.share.nightly import sync_all
+from toldonce.share.rollout.subscribing import subscribe_matching
 from toldonce.share.team import calls
 from toldonce.share.team.check_in import check_in
-from toldonce.share.team.subscribing import subscribe_matching
 from toldonce.share.team_client import OldServer, TeamClient
 from toldonce.share.team_feed import count_pending
 from toldonce.store.store import Store
