@@ -263,5 +263,5 @@ class BlobNumbers(Model):
     sequences: Annotated[list[Annotated[int, Field(ge=1, lt=2**63)]], Field(min_length=1, max_length=PAGE_RECORDS)]
 
 
-class Done(Model):
+class EmptyReply(Model):
     """The reply to a request that has nothing to tell."""

@@ -107,10 +107,10 @@ async def pulse(team: CurrentTeam, access: CurrentAccess) -> protocol.Pulse:
 
 
 @_api.put("/v1/card", dependencies=needs("reader"), max_body_size=JOIN_BYTES)
-def set_card(team: CurrentTeam, access: CurrentAccess, card: Signed) -> protocol.Done:
+def set_card(team: CurrentTeam, access: CurrentAccess, card: Signed) -> protocol.EmptyReply:
     """Store this machine's card, so that others can encrypt packs to it."""
     roster.set_card(team.db, access, card)
-    return protocol.Done()
+    return protocol.EmptyReply()
 
 
 @_api.post("/v1/seals", dependencies=needs("reader"))
@@ -136,10 +136,12 @@ def propose(
 
 
 @_api.put("/v1/projects/{project}/holdings", dependencies=needs("reader"))
-def report_holdings(team: CurrentTeam, access: CurrentAccess, project: Slug, held: protocol.Holdings) -> protocol.Done:
+def report_holdings(
+    team: CurrentTeam, access: CurrentAccess, project: Slug, held: protocol.Holdings
+) -> protocol.EmptyReply:
     """Say which version of each entry this machine has in force, and which waits."""
     holdings.report(team.db, access, project, held)
-    return protocol.Done()
+    return protocol.EmptyReply()
 
 
 @_api.get("/v1/projects/{project}/holdings", dependencies=needs("admin"))
@@ -229,10 +231,10 @@ def fetch_blobs(
 @_api.post("/v1/boxes/{box}/delete", dependencies=needs("reader"))
 def delete_blobs(
     team: CurrentTeam, access: CurrentAccess, box: boxes.Box, which: protocol.BlobNumbers
-) -> protocol.Done:
+) -> protocol.EmptyReply:
     """Delete blobs from one's own box."""
     boxes.delete(team.db, access, box, which.sequences)
-    return protocol.Done()
+    return protocol.EmptyReply()
 
 
 @_api.get("/v1/audit", dependencies=needs("admin"), name="audit")

@@ -31,13 +31,13 @@ def pulse(client: TeamClient) -> protocol.Pulse:
 
 def publish_card(client: TeamClient, identity: Identity) -> None:
     """Have this machine's age key listed among the signers, so that packs can be encrypted to it."""
-    client.call("PUT", "/v1/card", protocol.Done, card_of(identity))
+    client.call("PUT", "/v1/card", protocol.EmptyReply, card_of(identity))
 
 
 def report_holdings(client: TeamClient, project: str, entries: Sequence[protocol.Holding]) -> None:
     """Replace what the server knows of this machine's versions in a project."""
     body = protocol.Holdings(entries=list(entries[: protocol.MOST_HOLDINGS]))
-    client.call("PUT", f"/v1/projects/{project}/holdings", protocol.Done, body)
+    client.call("PUT", f"/v1/projects/{project}/holdings", protocol.EmptyReply, body)
 
 
 def invite_machine(client: TeamClient) -> protocol.Invite:
@@ -85,7 +85,7 @@ def fetch_blobs(client: TeamClient, box: Literal["private", "packs"], after: int
 def delete_blobs(client: TeamClient, box: Literal["private", "packs"], sequences: Sequence[int]) -> None:
     for start in range(0, len(sequences), protocol.PAGE_RECORDS):
         which = protocol.BlobNumbers(sequences=list(sequences[start : start + protocol.PAGE_RECORDS]))
-        client.call("POST", f"/v1/boxes/{box}/delete", protocol.Done, which)
+        client.call("POST", f"/v1/boxes/{box}/delete", protocol.EmptyReply, which)
 
 
 def _encoded(slot: str, data: bytes) -> protocol.NewBlob:
