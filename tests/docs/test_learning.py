@@ -6,6 +6,7 @@ import zipfile
 from tests.compatibility.agents import ClaudeCode
 from tests.compatibility.story import CLAIM, CORRECTION, REQUEST
 from tests.ingest.test_exports import QUEUE
+from tests.lessons.history import chat
 from tests.scripted import Call
 from toldonce.llm import configured_model
 from toldonce.runtime import Runtime
@@ -36,11 +37,13 @@ def test_ingest(reader):
 
 def test_lessons_and_measures(reader):
     with reader.memory() as memory:
-        for session, correction in (("corrected", CORRECTION), ("again", "Stop installing with pip, I told you: uv.")):
-            memory.ingest(paths=[ClaudeCode(reader, session).keep_transcript(REQUEST, CLAIM, correction)])
+        memory.ingest(paths=[ClaudeCode(reader, "corrected").keep_transcript(REQUEST, CLAIM, CORRECTION)])
         (lesson,) = memory.list(kind="lesson").entries
         reader.start_daemon()
-        assert lesson.name in ClaudeCode(reader, "later").prompt(REQUEST)
+        later = ClaudeCode(reader, "later")
+        assert lesson.name not in later.prompt(REQUEST)
+        chat(memory, reader.folder, REQUEST, CLAIM, CORRECTION)
+        assert lesson.name in later.prompt(REQUEST)
         assert lesson.name in [each["name"] for each in reader.asks("toldonce log")["deliveries"]]
         assert reader.asks("toldonce measure")["corrections"]["total"] == 2
         reader.asks("toldonce compare")
