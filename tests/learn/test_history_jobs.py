@@ -59,7 +59,7 @@ def test_only_the_users_own_words_are_sent_with_a_little_of_the_agents(past):
         "Why this? [pasted text] Never guess.",
         "My key is [REDACTED:github-token] and stays here.",
     ]
-    assert '"commands":["pnpm test"]' in job.prompt
+    assert '"commands":{"pnpm test":1}' in job.prompt
 
 
 def test_a_scripts_prompt_is_neither_sent_nor_quotable(past):

@@ -19,14 +19,16 @@ _CUES = r"""
   must_run: files changed, and none of these commands has succeeded since. List every spelling of the one step.
     {"must_run":["make lint"],"in":["*.c"],"before":["git commit"]}
   must_change: files changed, and none of these did. {"must_change":["CHANGES.md"],"in":["lib/"]}
-  must_confirm: once a session, after edits, the agent is asked whether it has kept the rule. A last resort, for a step
-    that neither must_run nor must_change can see, and that is owed after nearly every change to the files in "in".
+  must_confirm: once a session, after edits, the agent is asked whether it has kept the rule. For a step that is owed
+    after nearly every change to the files in "in".
     {"must_confirm":true,"in":["lib/api/"]}
   Narrow with in, not_in (globs of the edited files that count), matching, unless (a regex on the command or the added
   text), branches (globs) and, for must_ verbs, before (commands, or "finish", the default: the end of the turn).
   A stop interrupts the work, so a check must fire only where the user would have objected: give "in" wherever only
-  some files count. Commands and paths must be this project's, as far as you can tell from below. A rule that no verb
-  fits, or that hangs on what was asked ("unless I say so", "after a bug fix"), has no checks.
+  some files count. A must_run or must_change that the agent would have broken four times in five is thrown away:
+  use must_confirm for a step that it has seldom taken by itself. Commands and paths must be this project's, as far as
+  you can tell from below. A rule that no verb fits, or that hangs on what was asked ("unless I say so",
+  "after a bug fix"), has no checks.
 """.strip()
 
 HISTORY = f"""\
@@ -39,7 +41,8 @@ Write an entry for each of these:
   ask again, often as a question ("did you…?", "should we also…?"), or report a failure that the step would have
   caught. Twice makes it a rule. Look hardest for these.
 2. A way of working or replying that they asked for or corrected: when to ask and when to go on, what to do first, how
-  much to change, whom or what to involve, how to use git, how to write.
+  much to change, whom or what to involve, how to use git, how to write (for each sort of text: replies, commits,
+  docs, posts).
 3. Code, tools, commands or files that they want used or avoided, also where they only had one instance changed and
   would plainly object to the next.
 4. A lasting fact or decision that the agent got wrong, or could not tell from the code, and whatever they told it to
@@ -60,10 +63,11 @@ An entry has one subject: two things that could be kept or broken apart are two 
 - pinned: true says it at the start of every session. Pin what no cue would bring in time: ways of working, reply
   style, steps that are owed after most changes. You may pin PINS: those that matter most often.
 {_CUES}
-  Give a check to every ban that a verb can express, and must_run or must_change to every step that they had to ask
-  for more than once, if a command or a changed file shows it. It falls due where they kept asking: at the finish if
-  that is where they noticed, and before a command only if they tied it to that. At most three entries, known ones
-  included, may have a must_confirm that falls due at the finish: those asked for most often.
+  Give a check to every ban that a verb can express, and to every step that they had to ask for more than once. It
+  falls due where they kept asking: at the finish if that is where they noticed, and before a command if they tied it
+  to that. A must_run or must_change at the finish can stop every turn, so keep those for steps that they want after
+  every single change. All must_confirm checks share one stop, but at most five entries, known ones included, may have
+  one at the finish: those asked for most often.
 
 If there are known entries below and the messages say one again, give its name and the new quotes, and only the fields
 that should change: since it had to be repeated, it may need a pin or a check. Cues are added to its own, and a check

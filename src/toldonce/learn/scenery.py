@@ -59,21 +59,26 @@ def _gists(call: ToolCall) -> list[str]:
 
 def overview(store: Store, project: Project) -> dict[str, Iterable[str]]:
     """Return a section on the commands that worked and the files edited lately, so that checks name real ones."""
-    turns, calls, places = Turns(store.db), [], Counter[str]()
+    turns, commands, places, calls, sessions = Turns(store.db), Counter[str](), Counter[str](), 0, 0
     for number, conversation in turns.latest_sessions(project.id)[:_SESSIONS_LOOKED_AT]:
-        closed, edited = store.gate.closed(project, conversation.folder), set()
+        closed, edited, ran = store.gate.closed(project, conversation.folder), set(), set()
         for step in (step for step in turns.by_time(number) if step.at not in closed):
             if isinstance(step, ToolCall) and step.outcome == "ok":
-                calls.append(step)
+                ran.update(_gists(step))
+                calls += 1
             elif isinstance(step, Action) and step.how in _EDITS and step.path:
                 edited.add(_sort_of(step.path, conversation, project))
         places.update(sorted(filter(None, edited)))
-    commands = Counter(gist for call in calls[:_COMMANDS_LOOKED_AT] for gist in _gists(call))
+        commands.update(sorted(ran))
+        sessions += 1
+        if calls >= _COMMANDS_LOOKED_AT:
+            break
     usual = {
-        label: [clip(redact(name), 80) for name, _ in counts.most_common(most)]
+        label: {clip(redact(name), 80): count for name, count in counts.most_common(most)}
         for label, counts, most in (("commands", commands, _MOST_COMMANDS), ("files", places, _MOST_PLACES))
     }
-    return {"What the agent usually runs and edits here": [line(usual)] if commands or places else []}
+    title = f"What the agent ran and edited here, and in how many of its last {sessions} sessions"
+    return {title: [line(usual)] if commands or places else []}
 
 
 def _sort_of(path: str, conversation: Conversation, project: Project) -> str | None:
