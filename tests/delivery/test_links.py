@@ -52,7 +52,7 @@ def reversed_decision(memory, agent):
 def test_a_symptom_brings_its_cause_its_fix_and_the_dead_end_once(hunt, agent):
     said = agent.prompt(AGAIN)
     assert delivered(said) == ["symptom", "cause", "fix"]
-    assert "[cdn] (hypothesis, disproven" in said
+    assert "\n  - [cdn] (hypothesis, disproven" in said
     assert not delivered(agent.prompt(AGAIN))
 
 
@@ -163,3 +163,39 @@ def test_why_did_we_is_answered_in_any_language_and_corrects_nothing(reversed_de
     said = agent.prompt(question)
     assert delivered(said) == ["postgres", "redis"]
     assert "corrected" not in said
+
+
+@pytest.fixture
+def chained(memory, agent):
+    def step(name, kind, text, **more):
+        return {"name": name, "kind": kind, "text": text} | more
+
+    steps = [
+        step("symptom", "observation", "The CSV export loops forever on page 1."),
+        step("cdn", "hypothesis", "A CDN serves stale copies.", verdict="disproven", evidence="localhost too"),
+        step("lost", "hypothesis", "The cursor is lost on the way.", verdict="confirmed"),
+        step("trace", "task", "Trace the requests.", progress="done"),
+        step("cause", "hypothesis", "httpx drops a URL's own query.", verdict="confirmed"),
+        step("fix", "task", "Merge the cursor into params.", progress="done"),
+    ]
+    memory.chain("hunt", "Fixed and committed.", steps)
+
+
+def test_a_chain_gives_its_last_cause_its_outcome_and_no_link_that_nobody_made(chained, agent):
+    said = agent.prompt(AGAIN)
+    assert re.findall(r"- \[(\w+)\]", said) == ["symptom", "cause", "fix", "hunt", "cdn"]
+    assert "Came of" not in said
+
+
+def test_recall_of_a_symptom_gives_its_chain(chained, memory):
+    assert [hit.name for hit in memory.recall("CSV export loops").hits][:2] == ["symptom", "hunt"]
+
+
+def test_a_dead_end_that_came_in_passing_is_pointed_to_once_when_it_is_proposed(chained, agent):
+    agent.prompt(AGAIN)
+    proposal = "I bet the CDN serves stale copies, purge it"
+    agent.stop("It is the cursor.")
+    said = agent.prompt(f"No, that is wrong. {proposal}")
+    assert "ruled out before (cdn): A CDN serves stale copies. Evidence: localhost too" in said
+    assert "remember(" not in said
+    assert "ruled out" not in agent.prompt(proposal)

@@ -28,7 +28,7 @@ class Pick(NamedTuple):
 
     entry: Entry
     why: str  # a few words for `log` and `prime --explain`; never the user's text
-    shares_a_line: bool = False  # with the entry before it, which brought it along when no line was left
+    is_extra: bool = False  # brought along past the moment's number of entries, and so set under the one before
 
 
 class Ranked(NamedTuple):
@@ -56,6 +56,7 @@ class HookContext:
         self.unwanted: set[str] = set()  # the ids of the entries that an exception keeps from the present event
         self.unbriefed: set[str] = set()  # the ids of the lessons that the briefing leaves to a file
         self.trigger: Trigger | None = None  # the present event, in its raw words
+        self.heads_for_dead_end = False  # whether the present prompt proposes what was given up
         self.resumes = False  # whether the present prompt asks to take up earlier work
         self.file: str | None = None  # the one of its files that is being ranked
         # What the commit stores, beside the session:
@@ -133,22 +134,19 @@ class HookContext:
         """Word the unseen entries within the moment's budget, and log them. A trial may withhold the text."""
         head = f"{PREFIX} {heading}"
         characters = CHARACTERS_AT_A_MOMENT - self._characters.get(moment, 0) - len(head) - 2
-        sharing = sum(pick.shares_a_line for pick in picks)
-        most = max(0, min(self.room(moment) + sharing, characters // _SHORTEST_LINE))
+        extra = sum(pick.is_extra for pick in picks)
+        most = max(0, min(self.room(moment) + extra, characters // _SHORTEST_LINE))
         if not (picks := [pick for pick in picks if pick.entry.id not in self.kept_back][:most]):
             return None
         entries = [pick.entry for pick in picks]
         doubts = {entry.id: doubt for entry in entries if entry.status == "active" and (doubt := self._doubt(entry))}
         closing = self._request_to_check(entries, doubts)
-        lines = wording.fit(entries, characters - len(closing), doubts)
+        lines = wording.fit(entries, characters - len(closing) - 2 * extra, doubts)
         for pick, line in zip(picks, lines, strict=True):
             if line.is_shown:
                 self.log_delivery(moment, pick, len(line.text))
-        said = (
-            f" Also{line.text[1:]}" if pick.shares_a_line else f"\n{line.text}"
-            for pick, line in zip(picks, lines, strict=True)
-        )
-        text = "".join([head, *said, closing])
+        said = ("  " * pick.is_extra + line.text for pick, line in zip(picks, lines, strict=True))
+        text = "\n".join([head, *said]) + closing
         self._characters[moment] = self._characters.get(moment, 0) + len(text) + 2
         return None if self.session.withheld else text
 
@@ -182,7 +180,7 @@ class HookContext:
     def start_new_context(self) -> None:
         """Forget what the model was shown, as after a compaction."""
         self.session.epoch += 1
-        self.notes.told, self.notes.withdrawn = 0, []
+        self.notes.told, self.notes.withdrawn, self.notes.recalled = 0, [], []
         self.seen = self.notes.loaded.ids  # `hooks.loaded` has already begun the new context
         self.notes.briefed, self.notes.actions, self.notes.waiting = False, [], []
 

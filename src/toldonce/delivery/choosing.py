@@ -34,7 +34,10 @@ def choose(hook: HookContext, situation: Situation) -> list[Pick]:
     wanted = [entry for place, entry in enumerate(over) if place < MOST_FOLLOWED or entry.id not in kept_back]
     question = " ".join(questions_of_reason(situation.text)) if situation.moment == "prompt" else ""
     fitting = {pick.entry.id: pick for pick in (*_past_decisions(hook, situation, question), *_read(hook, wanted))}
-    return Follower(hook, situation, wants_reasons=bool(question)).picks(list(fitting.values()))
+    follower = Follower(hook, situation, wants_reasons=bool(question))
+    if situation.moment == "prompt" and not question:
+        follower.recall_dead_end(list(fitting.values())[:MOST_FOLLOWED])
+    return follower.picks(list(fitting.values()))
 
 
 def _past_decisions(hook: HookContext, situation: Situation, question: str) -> list[Pick]:

@@ -9,11 +9,15 @@ from toldonce.calls.hook_context import MOST_LINES, HookContext, Pick
 from toldonce.delivery.situation import Situation
 from toldonce.model import wording
 from toldonce.model.entry import WRITTEN_KINDS, Entry
+from toldonce.model.events import PREFIX
 from toldonce.store.graph.reasoning import Reached, Reasoning
+from toldonce.text.display import clip, for_model
 
 _FINDINGS = ("observation", "gotcha", "hypothesis", "question")  # the kinds that others are concluded from
 _MOST_WALKED = 16
 _MOST_OF_ONE = 4
+_RECALLED_CHARACTERS = 400
+_LINKED = "linked to"
 MOST_FOLLOWED = 3  # of the entries that fit and were seen
 # The best of each part comes before the second of any: a cause, a fix, then a dead end.
 _PARTS = (
@@ -39,20 +43,46 @@ class Follower:
         taken = {pick.entry.id for pick in own}
         free_lines, spare = room - len(own), MOST_LINES - len(own)
         picks = []
+        is_about_the_matter = not self._situation.is_action  # to touch a file is not to meet the symptom again
         for place, pick in enumerate(fitting):
             is_shown = pick in own
             picks += [pick._replace(entry=self._worded(pick.entry))] * is_shown
-            if not (is_shown or (pick.entry.id in hook.seen and place < MOST_FOLLOWED)):
+            if not (is_shown or (pick.entry.id in hook.seen and place < MOST_FOLLOWED and is_about_the_matter)):
                 continue
             for entry, relation in self._brought_by(pick.entry):
                 if entry.id in kept_back or entry.id in taken or spare <= 0 or not (is_shown or free_lines > 0):
                     continue
                 taken.add(entry.id)
                 worded = self._worded(entry)
-                worded = replace(worded, text=f"{relation}: {worded.text}") if entry.status == "active" else worded
-                picks.append(Pick(worded, f"linked to {pick.entry.name}", shares_a_line=free_lines <= 0))
+                worded = (
+                    replace(worded, text=f"{relation}: {worded.text}")
+                    if relation and entry.status == "active"
+                    else worded
+                )
+                picks.append(Pick(worded, f"{_LINKED} {pick.entry.name}", is_extra=free_lines <= 0))
                 is_shown, free_lines, spare = True, free_lines - 1, spare - 1
         return picks
+
+    def recall_dead_end(self, fitting: Sequence[Pick]) -> None:
+        """Point, once, to a dead end that the request heads for, if the context has it only in passing."""
+        hook = self._hook
+        hook.heads_for_dead_end = any(_is_dead_end(pick.entry) for pick in fitting)
+        for entry in (pick.entry for pick in fitting if pick.entry.id in hook.seen and self.applies(pick.entry)):
+            if _is_dead_end(entry) and entry.id not in hook.notes.recalled and self._came_in_passing(entry):
+                hook.notes.recalled = [*hook.notes.recalled, entry.id]
+                said = clip(
+                    wording.line(self._worded(entry), _RECALLED_CHARACTERS).partition(") ")[2], _RECALLED_CHARACTERS
+                )
+                deed = "ruled out" if entry.verdict == "disproven" else "given up"
+                line = f"{PREFIX} Something like this was {deed} before ({entry.name}): {said}"
+                hook.reply.context += [] if hook.session.withheld else [for_model(line)]
+                return
+
+    def _came_in_passing(self, entry: Entry) -> bool:
+        session = self._hook.session
+        given = self._hook.store.sessions.delivered(sessions=[session.key], entry=entry.id)
+        own = [each for each in given if each.epoch == session.epoch]
+        return bool(own) and all(each.moment != "prompt" or each.why.startswith(_LINKED) for each in own)
 
     def applies(self, entry: Entry) -> bool:
         """Return whether it may be said here. A reversed decision and a finished fix are of use though they ended."""
@@ -87,10 +117,12 @@ class Follower:
         elif entry.kind in _FINDINGS:
             # Some write that a symptom grew from its cause.
             causes = [other for other in reasoning.next_to(entry, "ground") if other.verdict == "confirmed"]
-            yield from ((cause, f"Led to {name}") for cause in causes)
-            yield from self._results([entry, *causes])
+            yield from ((cause, self._led_to(cause, entry)) for cause in causes)
+            results = list(self._results([entry, *causes]))
+            # A chain's summary says where its hunt has got to, as that it is fixed.
+            yield from (*results[:2], *((whole, "") for whole in reasoning.next_to(entry, "chain")[:1]), *results[2:])
         if entry.kind == "rejection":
-            yield from ((other, f"Led to {name}") for other in reasoning.next_to(entry, "ground")[:1])
+            yield from ((other, self._led_to(other, entry)) for other in reasoning.next_to(entry, "ground")[:1])
         if self._wants_reasons:
             yield from ((other, f"The reasoning behind {name}") for other in reasoning.next_to(entry, "chain"))
             earlier = [Reached(other, entry) for other in reasoning.next_to(entry, "predecessor")]
@@ -100,7 +132,13 @@ class Follower:
     def _results(self, starts: list[Entry], wanted: Callable[[str], bool] = bool) -> Iterator[tuple[Entry, str]]:
         walks = (self._reasoning.walk(start, "result", "successor", most=_MOST_WALKED) for start in starts[:3])
         for other, through in _by_parts([each for each in chain(*walks) if wanted(_part_of(each.entry))]):
-            yield other, f"{'In place of' if through.status == 'replaced' else 'Came of'} {through.name}"
+            if self._reasoning.share_a_chain(other, through):
+                yield other, ""  # that one step follows another in a chain does not make it the other's result
+            else:
+                yield other, f"{'In place of' if through.status == 'replaced' else 'Came of'} {through.name}"
+
+    def _led_to(self, ground: Entry, entry: Entry) -> str:
+        return "" if self._reasoning.share_a_chain(ground, entry) else f"Led to {entry.name}"
 
     def _worded(self, entry: Entry) -> Entry:
         if reversal := self._reasoning.reversal(entry):
@@ -109,8 +147,19 @@ class Follower:
 
 
 def _by_parts(reached: list[Reached]) -> list[Reached]:
-    ranked = ([each for sort in part for each in reached if _part_of(each.entry) == sort] for part in _PARTS)
+    """A hunt narrows, so its latest confirmed step is the cause, and only its latest finished task can be the fix."""
+
+    def of_sort(sort: str) -> list[Reached]:
+        found = [each for each in reached if _part_of(each.entry) == sort]
+        latest_first = sorted(found, key=lambda each: each.entry.created)[::-1]
+        return latest_first[:1] if sort == "done" else latest_first if sort == "confirmed" else found
+
+    ranked = ([each for sort in part for each in of_sort(sort)] for part in _PARTS)
     return [each for row in zip_longest(*ranked) for each in row if each]
+
+
+def _is_dead_end(entry: Entry) -> bool:
+    return _part_of(entry) in _PARTS[-1]
 
 
 def _part_of(entry: Entry) -> str:

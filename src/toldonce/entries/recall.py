@@ -132,6 +132,13 @@ def _find_entries(
         entries.sort(key=lambda entry: (-scores[entry.id], entry.status == "replaced"))
         if not kind and not progress and asks_why(query):
             entries = _with_their_chains(store, entries, scores)
+        elif not kind and not progress:  # behind the best hit, since its chain says what came of it
+            entries = list(
+                {
+                    entry.id: entry
+                    for entry in [*entries[:1], *_with_their_chains(store, entries[:1], scores), *entries]
+                }.values()
+            )
     else:
         scores = {}
         entries = store.entries.select(projects, kinds=kinds, statuses=statuses, progress=progress, limit=k + 20)

@@ -73,7 +73,7 @@ def _note_remark(hook: HookContext, text: str, detect: Detector | None) -> None:
         notes.request = remark.own_words[:240]
     heard = detect(hook, remark, text) if detect else None
     pending.add_remark(hook, remark, urgent=heard != "other" if heard else not remark.opening)
-    if heard == "correction":
+    if heard == "correction" and not hook.heads_for_dead_end:
         hook.nudge("correction", NUDGE, most=_MOST_NUDGES)
 
 

@@ -78,6 +78,7 @@ class SessionNotes:
     trail: Trail = field(default_factory=Trail)
     told: int = 0  # how many entries ranking has put into the present context
     sequence: int | None = None  # of the store, when the entries that the context holds were last compared with it
+    recalled: list[str] = field(default_factory=list)  # the ids of the dead ends that it was pointed back to
     withdrawn: list[str] = field(default_factory=list)  # the ids of those that it was told no longer hold
     # The ids of entries that an exception keeps back until the next request: one for its prompt, and one for an action.
     not_this_turn: list[str] = field(default_factory=list)

@@ -90,7 +90,7 @@ def because(reason: str) -> str:
 
 def as_reversed(decision: Entry, reason: str | None, successor: str | None) -> Entry:
     """Return a replaced decision as it is to be shown: what it said, and why that was given up."""
-    text = f"{quoted(clip(decision.text, 120))} was tried, and reversed"
+    text = f"{quoted(clip(decision.text, 200))} was tried, and reversed"
     text += f" {because(clip(reason, 400))}" if reason else "."
     text += f" In its place: {successor}." if successor else ""
     as_said: dict[str, Any] = dict.fromkeys(decision.notes) | {"pinned": False, "forbids": [], "checks": []}

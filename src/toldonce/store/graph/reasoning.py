@@ -59,6 +59,9 @@ class Reasoning:
                     return list(reached.values())[1:]
         return list(reached.values())[1:]
 
+    def share_a_chain(self, one: Entry, other: Entry) -> bool:
+        return any(other.id in chain.step_ids for chain in self.next_to(one, "chain"))
+
     def steps_of(self, chain: Entry) -> list[Entry]:
         return list(filter(self._is_in_reach, self._store.entries.many(chain.step_ids))) if chain.step_ids else []
 
