@@ -49,7 +49,7 @@ def test_a_store(file, user, new_user):
         assert memory.read("british").entry.scope == "global"
         assert "cart.py" in memory.read("totals").entry.stale
         assert memory.recall("pip for dependencies", kind="turn").hits[0].text == CORRECTION
-        assert any(CORRECTION in entry.text for entry in memory.list(kind="lesson").entries)
+        assert any(CORRECTION in entry.text for entry in memory.list(kind="lesson", status="any").entries)
         assert memory.review().proposals
         assert memory.whoami().name == "alice"
         assert memory.read("from-bob").entry.origin.startswith("bob")

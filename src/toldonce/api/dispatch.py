@@ -51,7 +51,9 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
         if operation.name in _SHOWING_ENTRIES and not caller.visiting:
             with waiting_at_most(1):
                 follow(caller.runtime, caller.project)
-        writes, sequence = caller.store.writes, None if operation.reads_only else caller.store.flags.sequence()
+        # The others, such as `doctor` and `restore`, must work on a store that is broken or not there.
+        edits_entries = not operation.reads_only and (operation.reach in REMOTE or operation.name in _ADDING_ENTRIES)
+        writes, sequence = caller.store.writes, caller.store.flags.sequence() if edits_entries else None
         if operation.reach in REMOTE or operation.name in _ALSO_READING_LESSONS:
             upgrade_once(caller.runtime)
         adds_entries = caller.folder and not caller.project_name and operation.name in _ADDING_ENTRIES
