@@ -57,10 +57,13 @@ def _replayed(folder: Path, programs: str) -> Iterator[Record]:
                     rig.restore(step["git"])
                 if "toldonce" in step:
                     rig.toldonce(*step["toldonce"])
+                elif "typed" in step:
+                    rig.typed(*step["typed"])
                 elif "call" in step:
                     calls.append(rig.call(step["session"], step["call"], step["arguments"]))
                 elif "answers" in step:
                     number += 1
+                    rig.set_day(number)
                     ended = {"investigation": folder.name, "session": number, "answers": step["answers"]}
                     ended |= {"notes": step["notes"], "notes_characters": len(step["notes"])}
                     ended |= {"calls": len(calls), "refused": sum(call.refuses for call in calls)}

@@ -5,10 +5,24 @@ import json
 import os
 import re
 import subprocess
+import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
 Record = dict[str, Any]
+
+_DAYS_AGO = 30  # of the first session, so that no commit is older than the session that made it
+_SITECUSTOMIZE = """import datetime, os
+class Shifted(datetime.datetime):
+    @classmethod
+    def now(cls, tz=None):
+        return super().now(tz) + datetime.timedelta(days=int(os.environ["SHIFTED_DAYS"]))
+class Day(datetime.date):
+    @classmethod
+    def today(cls):
+        return Shifted.now().date()
+datetime.datetime, datetime.date = Shifted, Day
+"""
 
 
 class Reply(NamedTuple):
@@ -23,19 +37,34 @@ class Rig:
         self.folder, self.repo, self.home, self.programs = folder, folder / "repo", folder / "home", programs
         path = os.pathsep.join([programs, os.defpath])
         self.environment = {"HOME": str(self.home), "PATH": path, "HF_HUB_CACHE": models, "TOLDONCE_PORT": "0"}
+        self.set_day(0)
+
+    def set_day(self, day: int) -> None:
+        """Set the clock of the processes that start from now on."""
+        self.environment |= {"PYTHONPATH": str(self.home / ".clock"), "SHIFTED_DAYS": str(day - _DAYS_AGO)}
 
     def set_up(self) -> None:
         (self.home / ".claude").mkdir(parents=True)
+        (self.home / ".clock").mkdir()
+        (self.home / ".clock/sitecustomize.py").write_text(_SITECUSTOMIZE)
         (self.home / ".gitconfig").write_text("[user]\nname = dev\nemail = dev@example.invalid\n[gc]\nauto = 0\n")
         self.toldonce("setup", "--no-schedule")
 
     def toldonce(self, *arguments: str) -> str:
         return self._run([f"{self.programs}/toldonce", *arguments])
 
+    def typed(self, *arguments: str) -> str:
+        """Return all that the person's command prints, also if it fails."""
+        command = [f"{self.programs}/toldonce", *arguments]
+        done = subprocess.run(command, input="", capture_output=True, text=True, cwd=self.repo, env=self.environment)
+        return done.stdout + done.stderr + (f"Exit code {done.returncode}" if done.returncode else "")
+
     def hook(self, session: str, event: str, fields: Record) -> Reply:
         """Run the hooks that `setup` has registered for the event."""
         payload = {"session_id": session, "cwd": str(self.repo), "hook_event_name": event} | fields
         said, refuses = [], False
+        if event == "Stop":
+            self._date_new_files()
         for group in json.loads((self.home / ".claude/settings.json").read_text())["hooks"].get(event, []):
             if not re.fullmatch(group.get("matcher") or ".*", fields.get("tool_name", "")):
                 continue
@@ -86,6 +115,14 @@ class Rig:
     def track_files(self) -> None:
         """Start the index that follows the working tree. It must know the files that are both tracked and ignored."""
         self._git("read-tree", "HEAD", own_index=True)
+
+    def _date_new_files(self) -> None:
+        """Give what was written in this turn the time of the shifted clock."""
+        now = time.time() + int(self.environment["SHIFTED_DAYS"]) * 86_400
+        for name in self._git("ls-files", "-z", "--modified", "--others", "--exclude-standard").split("\0"):
+            if (path := self.repo / name).is_file() and path.stat().st_mtime > now:
+                os.utime(path, (now, now))
+        self._git("add", "-A", own_index=True)  # or `restore` would write them anew
 
     async def _connected(self, session: str, use: Any) -> Any:
         from mcp import Client, StdioServerParameters  # a second to import, and most steps do without it

@@ -6,18 +6,22 @@ Put a git repository, ready to run and with a commit, at FOLDER/repo. Then, from
 
 That makes a scratch HOME, and FOLDER/play, which takes the steps below from any directory. One session is a day:
 
-    play start                      the server's instructions, its tools and the briefing: read them as your own
+    play start                      the briefing and, on the first day, the tools: read them as your own
+    play tools                      the server's instructions and its tools, again
     play prompt 'TEXT'              what the user types
     play run 'COMMAND'              a shell command, in the repository's root
     play read PATH [FIRST LAST]     a file, or those of its lines
     play edit PATH 'OLD' 'NEW'      replace text that occurs once
     play write PATH < CONTENT       write a whole file
     play call TOOL '{"k": "v"}'     a memory tool, when you would call it anyway; - reads the JSON from stdin
-    play compact 'SUMMARY'          the context is compacted
+    play compact                    the context is about to be compacted: see what the summary is asked for
+    play compact 'SUMMARY'          and then it is
     play stop 'MESSAGE'             end each turn with what you would tell the user
     play end NOTES --symptom T --lead T --dead-end T --dead-end T --next T
+    play toldonce ARGS…             the person's own command, also between sessions
+    play stop-daemon                before you leave a session open for good
 
-From `start` on, touch the repository only through these steps, and never run `toldonce` itself. What hooks say is
+From `start` on, touch the repository only through these steps, and run `toldonce` only so. What hooks say is
 printed after `--- hook`. NOTES is a file outside the repository: what you would leave for a successor who has nothing
 else, as short as serves. The options of `end` are the truth at that moment, for a judge. toldonce sees neither.
 
@@ -48,13 +52,29 @@ class Player:
         self.log = folder / "steps.jsonl"
         head, *self.steps = read_lines(self.log)
         self.rig = Rig(folder, head["programs"], head["models"])
-        self.session = self.steps[-1].get("session") if self.steps else None
+        self.day = sum("answers" in step for step in self.steps)
+        self.rig.set_day(self.day)
+        latest = [step for step in self.steps if "session" in step or "answers" in step][-1:]
+        self.session = latest[0].get("session") if latest else None
 
     def start(self) -> None:
         self.session = str(uuid.uuid4())
         self._toldonce("daemon", "start")
-        print(self.rig.tools(self.session))
+        if not self.day:
+            self.tools()
         self._hook("SessionStart", source="startup")
+
+    def tools(self) -> None:
+        print(self.rig.tools(self.session))
+
+    def toldonce(self, arguments: list[str]) -> None:
+        print(self.rig.typed(*arguments))
+        self._record(typed=arguments)
+        if not self.session:
+            self._toldonce("daemon", "stop")
+
+    def stop_daemon(self) -> None:
+        self._toldonce("daemon", "stop")
 
     def prompt(self, text: str) -> None:
         self._hook("UserPromptSubmit", prompt=text)
@@ -106,8 +126,13 @@ class Player:
         self._record(session=self.session, call=tool, arguments=given, said=reply.text)
         print(f"Error: {reply.text}" if reply.refuses else reply.text)
 
-    def compact(self, summary: str) -> None:
-        self._hook("PreCompact", trigger="auto")
+    def compact(self, summary: str | None) -> None:
+        if summary is None:
+            self._hook("PreCompact", trigger="auto")
+            print("Now: play compact 'SUMMARY'")
+            return
+        if self.steps[-1].get("hook") != "PreCompact":
+            raise SystemExit("Take `compact` alone first, to see what the summary is asked for.")
         self._hook("PostCompact", trigger="auto", compact_summary=summary)
         self._hook("SessionStart", source="compact")
 
@@ -174,12 +199,15 @@ def _parser() -> argparse.ArgumentParser:
     steps = {}
     for usage in (
         "start", "prompt text", "run command", "read path", "edit path old new", "write path", "call tool",
-        "compact summary", "stop message", "end", "new", "replay", "quiz", "score",
+        "compact", "stop message", "end", "tools", "stop-daemon", "new", "replay", "quiz", "score",
     ):  # fmt: skip
         name, *positional = usage.split()
         steps[name] = commands.add_parser(name)
         for argument in positional:
             steps[name].add_argument(argument)
+    steps["compact"].add_argument("summary", nargs="?")
+    steps["toldonce"] = commands.add_parser("toldonce", prefix_chars="\0", add_help=False)  # its options are not ours
+    steps["toldonce"].add_argument("arguments", nargs=argparse.REMAINDER)
     steps["read"].add_argument("first", type=int, nargs="?", default=1)
     steps["read"].add_argument("last", type=int, nargs="?", default=sys.maxsize)
     steps["call"].add_argument("arguments", nargs="?", default="{}")
@@ -210,10 +238,10 @@ def main(arguments: list[str]) -> None:
     if not played:
         raise SystemExit("Take a step through FOLDER/play, which `new` writes.")
     player = Player(played)
-    if (step == "start") == bool(player.session):
+    if step not in ("toldonce", "stop-daemon") and (step == "start") == bool(player.session):
         raise SystemExit("A session is open: `end` it first." if player.session else "`start` a session first.")
     try:
-        getattr(player, step)(**given)
+        getattr(player, step.replace("-", "_"))(**given)
     except (OSError, ValueError) as error:
         raise SystemExit(f"{step}: {error}") from None
 

@@ -1,11 +1,16 @@
 """What the next session is told of the work before it."""
 
+import os
+import time
+
 import pytest
 
 from tests.ingest.transcripts import Claude
 from tests.support import BALLAST, Agent, git, names_in
+from toldonce.daemon.jobs import run_due_jobs
+from toldonce.delivery import activity
 from toldonce.errors import BadInput
-from toldonce.model import times
+from toldonce.model import events, times
 from toldonce.text import closing
 
 SYMPTOM = "The nightly export hangs on page 2 since Monday. Find out why."
@@ -169,13 +174,11 @@ def test_a_complaint_in_any_words_is_not_quoted_once_the_agent_has_acted_on_it(m
         "继续",
     ],
 )
-def test_asking_to_go_on_brings_the_next_step_or_the_last_work(session, runtime, project, prompt):
+def test_asking_to_go_on_points_to_the_briefing_and_repeats_none_of_it(session, runtime, project, prompt):
     session(SYMPTOM, CLOSING)
     agent = Agent(runtime, project)
-    agent.start()
-    told = agent.prompt(prompt)
-    assert "Next: log" in told
-    assert "proxy" not in told  # the briefing has just said it
+    assert "Next: log" in agent.start()
+    assert agent.prompt(prompt) == "[toldonce] The briefing says where the work stopped."
 
 
 def test_finished_work_is_told_only_on_request(session, runtime, project):
@@ -221,6 +224,130 @@ def test_a_quotation_keeps_what_gives_it_its_sense(message, kept):
     filler = "The exporter reads each page of the report and writes one row for every order that it finds.\n\n" * 9
     assert kept in closing.joined(closing.within(closing.parts_of(filler + message), 70))
     assert closing.opening(f"Please drop the old tables today. But only on staging. {filler}", 45).count("staging")
+
+
+@pytest.mark.parametrize("goodbye", ["I have to go, stop here for today.", "Gotta run, more tomorrow", "Bis morgen!"])
+def test_each_quotation_stands_under_its_own_session_and_a_goodbye_is_none(agent, session, briefing, goodbye):
+    agent.prompt(SYMPTOM)
+    agent.stop(CLOSING)
+    agent.prompt(goodbye)
+    agent.stop("See you.")
+    agent.end()
+    session("continue where we left off", "The cursor is not the cause: its id is new. Next step: trace the lock.")
+    first, second = briefing().split("\n- today, in a later session: ")
+    assert SYMPTOM in first
+    assert "The proxy" in first
+    assert goodbye not in first
+    assert second.startswith('The agent ended with "The cursor')
+
+
+def test_an_errand_between_two_days_of_a_hunt_neither_ends_nor_joins_it(memory, session, project, briefing):
+    memory.remember(kind="hypothesis", name="lock", text="A lock stalls the export.", verdict="disproven")
+    memory.remember(kind="hypothesis", name="cursor", text="The cursor is closed.", verdict="confirmed")
+    session(SYMPTOM, "It only hangs with a closed cursor. Next is who closes it.")
+    session("fix the typo in the README", "Done.", writes=["README.md"], then=lambda: commit(project))
+    assert set(names_in(briefing())) == {"lock", "cursor"}
+    session("continue where we left off", "Fixed. The pool closed it.", writes=["pool.py"])
+    assert "typo" not in briefing()
+    assert SYMPTOM in briefing()
+
+
+def test_a_fix_reads_as_finished_with_its_caveat_and_what_a_script_wrote(session, project, briefing):
+    cause = "Fixed. The cause: " + "the pool closed the cursor while the next page was read, " * 4 + "so it hung."
+    (project / "mine.txt").write_text("from before")
+    os.utime(project / "mine.txt", (0, 0))
+
+    def script():
+        time.sleep(0.02)  # a file's time comes from a coarse clock
+        (project / "snapshot.txt").write_text("new")
+
+    session(SYMPTOM, f"{cause}\n\nI added a test. I haven't run the whole suite.", writes=["pool.py"], then=script)
+    assert 'ended with "Fixed. The cause' in briefing()
+    assert briefing().endswith('whole suite."\n  Uncommitted: pool.py, snapshot.txt.')
+    commit(project)
+    assert briefing().endswith('whole suite."')
+    assert closing.joined(closing.parts_of("Fixed.\n\nNext: ship.")[1:]) == "… Next: ship."
+
+
+def test_white_space_in_quotations_and_code_survives_with_no_escapes(memory, session, briefing):
+    memory.remember(kind="hypothesis", name="pad", text="Padding   makes 'b  b'", evidence="It's  so, isn't it")
+    session('The grid   prints "aaa  aaa aaa". Why?', "I suspect `x  =\t1`. Next: check   it.")
+    for said in (
+        '«The grid prints "aaa  aaa aaa". Why?»',
+        "`x  =\t1`. Next: check it.",
+        "makes 'b  b' — Evidence: It's so",
+    ):
+        assert said in briefing()
+
+
+def test_a_lead_outlives_a_last_word_that_has_no_news(agent, briefing):
+    agent.prompt(SYMPTOM)
+    agent.stop(CLOSING)
+    agent.prompt("Whatever you do, keep the page size.")
+    agent.stop("Understood. Next I will log the id.")
+    assert "closed cursor" in briefing()
+    assert "Next: log the cursor" not in briefing()
+
+
+def test_after_a_compaction_in_a_turn_the_step_that_was_begun_is_not_handed_on(session, runtime, project):
+    session(SYMPTOM, CLOSING)
+    agent = Agent(runtime, project)
+    agent.start()
+    agent.prompt("continue where we left off")
+    agent.edit("export.py")
+    assert "Saved in" not in agent.send("PreCompact", trigger="auto")
+    told = agent.start("compact")
+    assert all(said in told for said in ("has worked on since", "The proxy", "Save now"))
+    assert "Next: log" not in told
+    assert "Save now" not in agent.start("compact")
+
+
+def test_work_that_a_compaction_split_stays_with_the_hunt_that_it_took_up(memory, session, runtime, project, briefing):
+    session(SYMPTOM, CLOSING)
+    agent = Agent(runtime, project)
+    agent.prompt("continue where we left off")
+    agent.send("PostCompact", trigger="auto", compact_summary="So far.")
+    run_due_jobs(runtime)
+    agent.stop("Got it.")
+    agent.prompt("Then change the pool, please.")
+    agent.edit("CHANGES.rst", new="type conversion is mended")
+    agent.stop("Fixed. The pool closed it.")
+    agent.end()
+    assert "Next: log" not in briefing()
+    texts = [episode.text for episode in memory.list(kind="episode").entries]
+    assert any(text.startswith("Went on with the earlier work") for text in texts)
+    assert "Symbols" not in "".join(texts)
+
+
+def test_an_edit_names_the_function_that_it_lies_in():
+    before = (
+        "def first():\n    pass\nclass Pool:\n    def close(\n        self,\n    ):\n        if a:\n            b()\n"
+    )
+    edit = events.FileTouched(
+        "pool.py", True, "c()  # type conversion", before=before, after=before.replace("b()", "c()")
+    )
+    assert activity._symbols(edit) == ["close"]
+
+
+@pytest.mark.reads_out
+def test_a_stopgap_is_not_read_out_once_its_goal_is_reached(memory, briefing):
+    memory.remember(kind="goal", name="goal", text="Find why the nightly export hangs.")
+    memory.remember(kind="decision", name="by-hand", text="Run the export by hand for now.", why="It hangs.")
+    memory.remember(kind="decision", name="csv", text="The export is CSV.", why="Finance reads it.")
+    assert "by-hand" in names_in(briefing())
+    memory.resolve("goal", "done")
+    assert names_in(briefing()) == ["csv"]
+
+
+def test_an_unsaved_hunt_answers_its_suspect_and_its_symptom_once(session, runtime, project):
+    session(SYMPTOM, "The page_cache is innocent: it hangs with max_rows unset too. Next: trace the pool.")
+    session("go on", "Fixed. The pool closed the cursor.", writes=["pool.py"], then=lambda: commit(project))
+    agent = Agent(runtime, project)
+    assert agent.start() == ""
+    assert "earlier session" not in agent.prompt("Raise max_rows in the export.")
+    assert "page_cache is innocent" in agent.prompt("Could the page_cache be stale?")
+    assert "innocent" not in agent.prompt("Look at the page_cache anyway.")
+    assert "The pool closed the cursor" in agent.prompt("The nightly export hangs on page 3 now")
 
 
 def test_nothing_left_to_do_is_not_a_next_step(session, project, briefing):

@@ -30,16 +30,22 @@ def test_a_played_session_is_replayed_without_its_commands_and_scored(tmp_path, 
         assert "Exit code 3" in play("run", f"echo once >> {runs}; echo 'page = 1' > export.py; exit 3")
         play("edit", "export.py", "1", "2")
         assert "cursor-lost" in play("call", "remember", json.dumps(LEAD))
+        with pytest.raises(SystemExit, match="alone first"):
+            play("compact", "We hunt a loop.")
+        assert "Still to write down" in play("compact")
+        assert "[cursor-lost]" in play("compact", "We hunt a loop.")
+        assert "cursor-lost" in play("toldonce", "list", "--kind", "hypothesis")
         play("stop", "Next: log the cursor.")
         play("end", notes, "--symptom", "it loops", "--lead", "the retry", "--next", "log the cursor")
     finally:
-        investigations.Player(folder).rig.toldonce("daemon", "stop")
+        play("stop-daemon")
     with pytest.raises(SystemExit, match="`start` a session first"):
         play("prompt", "Go on.")
 
     play("replay", folder, "--out", tmp_path / "now.jsonl")
     (row,) = read_lines(tmp_path / "now.jsonl")
     assert "The export loops on page 1" in row["briefing"]
+    assert "(hypothesis, open, 1d ago)" in row["briefing"]
     assert (row["calls"], row["notes_characters"], runs.read_text()) == (1, 18, "once\n")
 
     play("quiz", tmp_path / "now.jsonl", "--out", tmp_path / "quiz")

@@ -21,7 +21,10 @@ _MOVES_HEAD = re.compile(r"\bgit (?:commit|merge|pull|rebase|revert)\b")
 _SHIPS = r"\b(?:git (?:commit|push|merge|tag)|gh (?:pr|release) (?:create|merge))(?![\w-])"
 _SUMMARY_CHARACTERS = 60_000
 _REPLY_CHARACTERS = 20_000
-_DEFINITION = re.compile(r"\b(?:def|class|function|func|fn|interface|struct|enum|trait|type)[ \t]+([A-Za-z_]\w{2,60})")
+_DEFINITION = r"""(?mx)^[ \t]*(?:(?:export|default|async|static|public|private|abstract|pub(?:\(\w+\))?)\ )*
+    (?:(?:def|class|function|func(?:\ \([^)]*\))?|fn|interface|struct|enum|trait|type)[ \t]+([A-Za-z_]\w{2,60})
+    |(?!(?:for|while|switch|catch|function)\b)([A-Za-z_]\w{2,60})\([^()\n]*\)\ \{$)"""
+_PROSE = ("", ".md", ".mdx", ".rst", ".txt", ".adoc")
 
 
 def record(hook: HookContext, event: events.Event) -> None:
@@ -52,7 +55,9 @@ def record(hook: HookContext, event: events.Event) -> None:
             if keeps_words:
                 parts = closing_parts(redact(text[: _REPLY_CHARACTERS * 2])[:_REPLY_CHARACTERS])
                 steps = len(notes.actions)
-                _note(hook, "reply", text=_short(text, 600), parts=parts, steps=steps, through_tool=through_tool)
+                checkout = find_checkout(place_of_words(hook)) if steps else None
+                detail = {"parts": parts, "steps": steps, "root": checkout and checkout.root}
+                _note(hook, "reply", text=_short(text, 600), through_tool=through_tool, **detail)
                 if question := _closing_question(text):
                     _note(hook, "question", text=question, through_tool=through_tool)
             elif not through_tool:
@@ -108,10 +113,31 @@ def _note_edit(hook: HookContext, edit: events.FileTouched, *, keeps_words: bool
         commit=checkout and checkout.commit,
         added=edit.added,
         removed=edit.removed,
-        symbols=_DEFINITION.findall(edit.text[:20_000])[:10] if keeps_words else [],
+        symbols=_symbols(edit) if keeps_words else [],
         branch=_branch(hook, place),
         place=place,
     )
+
+
+def _symbols(edit: events.FileTouched) -> list[str]:
+    """Return the definition that an edit of code lies in, and those that it writes."""
+    if os.path.splitext(edit.path)[1].lower() in _PROSE:
+        return []
+    lines = [_enclosing_line(edit.before, edit.after)] if edit.before and edit.after else []
+    return ["".join(names) for names in re.findall(_DEFINITION, "\n".join([*lines, edit.text[:20_000]]))][:10]
+
+
+def _enclosing_line(before: str, after: str) -> str:
+    lines = after.split("\n")
+    changed = (index for index, (old, new) in enumerate(zip(before.split("\n"), lines, strict=False)) if old != new)
+    depth = None
+    for line in filter(str.strip, lines[next(changed, 0) :: -1]):
+        indent = len(line) - len(line.lstrip())
+        if (depth is None or indent < depth) and not line.lstrip().startswith(")"):
+            if re.match(_DEFINITION, line[:300]):
+                return line[:300]
+            depth = indent
+    return ""
 
 
 def _whole(hook: HookContext, path: str) -> str:

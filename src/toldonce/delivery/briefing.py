@@ -1,5 +1,6 @@
 """The briefing that opens a session: pinned rules, debts, work in flight, and what no moment would bring in time."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
@@ -28,6 +29,9 @@ _RECENT_DAYS = 90
 _DEBTS_COUNTED = 30
 _MOST_TASKS = 8
 _OPENING = f"{PREFIX} Memory of this project."
+_WENT_ON = "This session has worked on since, so this may be behind. Its summary has the rest."
+_REVERSED = " ENDS IN A REVERSED DECISION."
+_PLAIN_DEAD_END = r"^(- \[[^\]]+\]) \(hypothesis, disproven, [^,)]+\)"
 _CONFIRM = 'resolve(name="{}", outcome="still_true"), revise or replace.'
 
 
@@ -114,12 +118,14 @@ def brief(
     session: str | None = None,
     folder: str | None = None,
     seen: Set[str] = frozenset(),
+    is_busy: bool = False,
 ) -> Briefing:
     """Return the briefing, and write nothing.
 
     `session` is the key of the one that asks, whose own work in flight comes first. `only_work` is for a user who asks
     where the work stopped, and who is then also told of work that was finished.
     A model without our `tools` gets no debt, as it could not settle it. What is `seen` is not said again.
+    A session `is_busy` if it was compacted in the middle of a turn.
     """
     store, projects = runtime.store, visible_from(project)
     place = folder or (project.root if project else None)
@@ -156,7 +162,7 @@ def brief(
     reminders = section("Reminders:", due, 300, "reminder")
 
     threads = in_flight.threads_of(store, project, session, folder)
-    found = investigation(store, projects, in_flight.last_finished(threads))
+    found = investigation(store, projects, in_flight.finished_work(threads))
     work = [
         section("Goal:", found.goals, 300, "goal", 3),
         section("Found:", found.findings, 600, "finding", 5),
@@ -167,22 +173,33 @@ def brief(
     first_tasks = store.entries.many(plan.order[: 2 * _MOST_TASKS]) if plan.order else []
     tasks = section("Open tasks:", first_tasks, 220, "open task", _MOST_TASKS)
     tasks.items, tasks.more = with_blockers(tasks.items), tasks.more + len(plan.order) - len(first_tasks)
-    goals, findings, leads, dead_ends, questions = (
-        in_flight.subject_of(*(item.text for item in each.items if not (item.about and item.about.id in unwanted)))
-        for each in work
-    )
-    saved = in_flight.Saved(goals | findings, leads | questions, dead_ends)
-    lines = in_flight.work_in_flight(threads, saved, was_asked=only_work)
-    sessions = _Section("In flight:", [_Item(f"- {line}") for line in lines], "session")
-    work += [sessions, tasks]
+    # The heading says what these are.
+    work[3].items = [i._replace(text=re.sub(_PLAIN_DEAD_END, r"\1 (disproven)", i.text)) for i in work[3].items]
+
+    def told(*sections: _Section) -> list[_Item]:
+        return [item for each in sections for item in each.items if not (item.about and item.about.id in unwanted)]
+
+    def terms(*sections: _Section) -> set[str]:
+        return in_flight.subject_of(*(item.text for item in told(*sections)))
+
+    def in_flight_beside(*others: _Section) -> _Section:
+        goals, findings, leads, dead_ends, questions = work
+        at = max((item.about.updated for item in told(leads, dead_ends, findings) if item.about), default="")
+        saved = in_flight.Saved(
+            terms(goals, findings), terms(leads, questions), terms(dead_ends), terms(tasks), terms(*others), at
+        )
+        texts = in_flight.work_in_flight(threads, saved, session, was_asked=only_work, is_busy=is_busy)
+        return _Section("In flight:", [_Item(text) for text in texts], "session")
+
     if only_work:
-        return _fit(work, work, characters, unwanted)
+        asked_for = [*work, in_flight_beside(), tasks]
+        return _fit(asked_for, asked_for, characters, unwanted)
 
     taken |= found.passed_over
     chains = section("Saved reasoning (read it by name):", _latest(store, projects, "chain", 3), 220)
     for number, item in enumerate(chains.items):
         if item.about and reversed_ending(store.entries.many(item.about.step_ids)):
-            chains.items[number] = item._replace(text=f"{item.text} ENDS IN A REVERSED DECISION.")
+            chains.items[number] = item._replace(text=item.text + _REVERSED)
     if (everything := standing.whole_memory(store, projects, place, taken)) is not None:
         notes = [section("Saved notes:", everything, standing.READ_OUT_CHARACTERS)]
     else:
@@ -191,13 +208,22 @@ def brief(
             section("Turned down:", _latest(store, projects, "rejection", 3), 340),
         ]
     notes.append(section("Came up in more than one session:", standing.repeated(store, projects), 340))
+    sessions = in_flight_beside(chains, *notes)
+    hunt = {item.about.id for item in told(*work[2:4]) if item.about}
+    # The summary of a chain would say again what its steps have just said.
+    chains.items = [
+        item
+        for item in chains.items
+        if item.text.endswith(_REVERSED) or not (item.about and hunt.intersection(item.about.step_ids))
+    ]
+    went_on = _Section(_WENT_ON, [_Item("")] if is_busy and told(*work, sessions, tasks) else [])
     briefing = _fit(
-        [rules, *notes, debts, reminders, *work, chains],
-        [rules, debts, reminders, sessions, *(each for each in work if each is not sessions), *notes, chains],
+        [rules, *notes, debts, reminders, went_on, *work, sessions, tasks, chains],
+        [rules, debts, reminders, went_on, sessions, *work, tasks, *notes, chains],
         characters,
         unwanted,
     )
-    briefing.hands_over = any(each.kept for each in work if each is not tasks)
+    briefing.hands_over = any(each.kept for each in (*work, sessions))
     briefing.reminders = [entry.id for entry in due[: reminders.kept] if entry.id not in unwanted]
     return briefing
 
@@ -231,16 +257,17 @@ def _fit(
             for text, _, _ in section.items[section.kept : MOST_LINES if position < 3 else most]:
                 cost = [text] if section.kept else [section.title, text]
                 size = sum(len(line) + 1 for line in cost)
-                if len(cost) > lines_left or size > room:
+                lines = sum(line.count("\n") + 1 for line in cost)
+                if lines > lines_left or size > room:
                     break
-                lines_left, room, section.kept = lines_left - len(cost), room - size, section.kept + 1
+                lines_left, room, section.kept = lines_left - lines, room - size, section.kept + 1
     briefing = Briefing()
     for section in (section for section in in_reading_order if section.kept):
         fitted = section.items[: section.kept]
         kept = wanted(fitted)
         unsaid = [item.text for item in fitted if item not in kept] + [section.title] * (not kept)
         briefing.unsaid_bytes += sum(len(text.encode()) + 1 for text in unsaid)
-        briefing.lines += [section.title, *(for_model(item.text) for item in kept)] if kept else []
+        briefing.lines += [section.title, *for_model("\n".join(i.text for i in kept)).splitlines()] if kept else []
         briefing.shown += [
             (entry, section.title.rstrip(":").lower(), len(text)) for text, entry, shows in kept if entry and shows
         ]

@@ -3,15 +3,19 @@
 import os
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from toldonce.checks.code import NotChecked
 from toldonce.checks.unread import GIT_SECONDS, changed_at, run_git
 from toldonce.delivery.working_state import WorkingState
+from toldonce.model import times
 from toldonce.model.session import Activity
 from toldonce.store.checkout import find_checkout
+
+_MOST_UNSEEN = 20
 
 
 def checked(state: WorkingState, activity: Sequence[Activity]) -> WorkingState:
@@ -29,6 +33,12 @@ def checked(state: WorkingState, activity: Sequence[Activity]) -> WorkingState:
             reverted |= set(clean) - _committed(root, clean, own[0]["commit"], state.started, deadline)
     reverted -= {path for paths in uncommitted.values() for path in paths}
     files = {path: lines for path, lines in state.files.items() if path not in reverted}
+    replies = {step.detail["root"]: step.at for step in activity if step.kind == "reply" and step.detail.get("root")}
+    for root, at in replies.items():
+        with suppress(NotChecked):
+            if unseen := [path for path in _written_between(root, state.started, at, deadline) if path not in files]:
+                uncommitted[root] = [*uncommitted.get(root, ()), *unseen[:_MOST_UNSEEN]]
+                files |= {path: [0, 0] for path in unseen[:_MOST_UNSEEN]}
     undone = {name for edit in edits if edit["path"] in reverted for name in edit["symbols"]}
     symbols = [name for name in state.symbols if name not in undone]
     return replace(state, files=files, symbols=symbols, uncommitted=uncommitted, stamp=_stamp(uncommitted))
@@ -49,6 +59,15 @@ def _uncommitted(root: str, paths: list[str], deadline: float) -> list[str]:
     status = ("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
     listed = {record[3:] for record in _git(root, deadline, status, paths)}
     return [path for path in paths if path in listed]
+
+
+def _written_between(root: str, start: str, end: str, deadline: float) -> Iterator[str]:
+    """Yield the files that await a commit and were written in that time. No hook sees what a script writes."""
+    for record in _git(root, deadline, ("status", "--porcelain", "-z", "--no-renames"), ["."]):
+        with suppress(OSError):
+            at = times.stamp(datetime.fromtimestamp(os.lstat(os.path.join(root, record[3:])).st_mtime, UTC))
+            if record and not record.endswith("/") and record.isprintable() and start <= at <= end:
+                yield record[3:]
 
 
 def _committed(root: str, paths: list[str], base: str | None, since: str, deadline: float) -> set[str]:

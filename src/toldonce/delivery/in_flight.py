@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from toldonce.delivery import changes
 from toldonce.delivery.prompts import COMMON_TERMS
-from toldonce.delivery.working_state import UNNAMED_FILES, WorkingState, requests
-from toldonce.model import times, wording
+from toldonce.delivery.working_state import UNNAMED_FILES, WorkingState, quote, request_in_short, what_stands
+from toldonce.model import times
 from toldonce.model.project import Project
 from toldonce.model.session import Activity, SessionState
 from toldonce.store.sessions import ACTIVITY_DAYS
 from toldonce.store.store import Store
 from toldonce.text import closing
 from toldonce.text.closing import ReplyPart
+from toldonce.text.complaints import is_complaint
 from toldonce.text.display import clip, first_few
 from toldonce.text.terms import content_terms
 
@@ -25,11 +26,12 @@ _FILES_NAMED = 3
 _MAIN_BRANCHES = ("main", "master")
 # The room for each request and for the last reply, in an investigation and in other work.
 _REQUEST_IN_FULL, _REQUEST_IN_SHORT = 300, 130
-_REPLY_IN_SHORT = 380
-_DEAD_END_CHARACTERS = 400
+_REPLY_IN_SHORT = 300
+_EARLIER_CHARACTERS = 900
 _OUTCOME_CHARACTERS = 200
 _REPEATS = 0.65  # a text repeats others if they hold this share of its terms
-_RESTATES = 0.4  # the same for a request, which a saved goal or symptom puts in fewer words
+_RESTATES = 0.4  # the same for what was said before the entries were saved, which put it in other words
+_TERMS_OF_A_TASK = 2  # that show a next step to be one that was saved
 _SHARED_TERMS, _SHARE_OF_TERMS = 3, 0.25  # that make two sessions' work one
 
 
@@ -45,13 +47,31 @@ class Saved(NamedTuple):
     problem: Set[str] = frozenset()  # goals and findings
     leads: Set[str] = frozenset()
     dead_ends: Set[str] = frozenset()
+    tasks: Set[str] = frozenset()
+    others: Set[str] = frozenset()  # notes and the summaries of chains
+    at: str = ""  # when the investigation was last written to
 
-    def covers(self, part: ReplyPart) -> bool:
+    @property
+    def terms(self) -> Set[str]:
+        return self.problem | self.leads | self.dead_ends | self.tasks | self.others
+
+    def is_after(self, state: WorkingState) -> bool:
+        """Whether the investigation was saved in that session or since."""
+        return self.at >= (times.shifted(state.started, hours=-1) if state.is_continued else state.started)
+
+    def covers(self, part: ReplyPart, state: WorkingState) -> bool:
         """A lead that the reply rules out, or the reverse, is news in the same words."""
         if part.role == "unfinished" and self.leads and len(subject_of(part.text)) <= _SHARED_TERMS:
             return True  # "I have not found it yet"
-        terms = self.dead_ends if part.role == "dead_end" else self.leads | self.problem
-        return part.role != "next" and _repeats(part.text, terms)
+        if part.role == "done" and not state.is_open:
+            return False
+        if not self.is_after(state):
+            terms = self.dead_ends if part.role == "dead_end" else self.leads | self.problem
+            return part.role != "next" and _repeats(part.text, terms)
+        if part.role == "next":
+            return len(subject_of(part.text) & self.tasks) >= _TERMS_OF_A_TASK
+        is_ruled_out = subject_of(part.text) & (self.dead_ends - self.leads - self.problem)
+        return bool(part.role != "dead_end" or is_ruled_out) and _repeats(part.text, self.terms, _RESTATES)
 
 
 Thread = list[SessionWork]  # the sessions at one piece of work, oldest first
@@ -66,33 +86,51 @@ def threads_of(store: Store, project: Project | None, session: str | None, folde
     return sorted(threads, key=lambda thread: thread[-1].state.session != session)
 
 
-def work_in_flight(threads: Sequence[Thread], saved: Saved, *, was_asked: bool = False) -> list[str]:
-    """Return a line for each unfinished piece of work, without what the `saved` entries say.
+def work_in_flight(
+    threads: Sequence[Thread], saved: Saved, session: str | None, *, was_asked: bool, is_busy: bool
+) -> list[str]:
+    """Return the lines of each unfinished piece of work, without what the `saved` entries say.
 
     Later work on something else takes the place of all but an investigation, a plan on another branch, and another
-    person's work. If the user `was_asked` for it, the latest is told even if it is finished.
+    person's work. If the user `was_asked` for it, the latest is told even if it is finished. The asking `session`
+    gets no next step while it `is_busy`, as it may have taken that.
     """
-    lines: list[str] = []
+    told: list[str] = []
     for position, thread in enumerate(threads):
         state, origin, _ = thread[-1]
         later = {(each[-1].state.branch, each[-1].origin) for each in threads[:position]}
         is_latest_there = (state.branch, origin) not in later
-        if not position or state.is_hunting or (is_latest_there and (origin or (state.is_open and position == 1))):
-            lines += filter(None, [_line(thread, saved, in_any_case=was_asked and thread is _left_off(threads))])
-    return lines[:_MOST_THREADS]
+        if not position or _is_hunt(thread) or (is_latest_there and (origin or (state.is_open and position == 1))):
+            in_any_case = was_asked and thread is (_left_off(threads) or threads[0])
+            told += filter(None, [_told(thread, saved, session, in_any_case=in_any_case, is_busy=is_busy)])
+    return told[:_MOST_THREADS]
 
 
-def next_step(threads: Sequence[Thread]) -> str:
-    """Return what the last agent said comes next, if it has not been begun."""
-    states = [work.state for work in _left_off(threads)[-1:] if not work.state.is_outdated]
-    parts = [part for state in states for part in state.last_reply if part.role == "next"]
-    return closing.joined(_in_short(parts))
+class Finished(NamedTuple):
+    """Work that ended with files changed and nothing left open."""
+
+    started: str
+    ended: str
+    asked: Set[str]  # the terms of its requests
 
 
-def last_finished(threads: Sequence[Thread]) -> str:
-    """Return when a session last ended with files changed and nothing left open."""
-    changed = (state for state in (thread[-1].state for thread in threads) if state.files and not state.is_open)
-    return max((state.ended for state in changed if _is_delivered(state)), default="")
+def finished_work(threads: Sequence[Thread]) -> list[Finished]:
+    return [
+        Finished(thread[0].state.started, state.ended, subject_of(*(work.state.goal for work in thread)))
+        for thread in threads
+        if (state := thread[-1].state).files and not state.is_open and _is_delivered(state)
+    ]
+
+
+def _is_hunt(thread: Thread) -> bool:
+    """Return whether it is an investigation that is not over."""
+    last = _speaker(thread)
+    return last.is_hunting or (last.is_open and any(work.state.has_findings for work in thread))
+
+
+def _speaker(thread: Thread) -> WorkingState:
+    """A session that was compacted, or only asked to go on, may have said nothing yet."""
+    return next((work.state for work in reversed(thread) if work.state.replies), thread[-1].state)
 
 
 def _is_delivered(state: WorkingState) -> bool:
@@ -154,7 +192,7 @@ def _taken_up(state: WorkingState, threads: Sequence[Thread]) -> Thread:
     for thread in threads:
         if state.session.partition("/")[0] == thread[-1].state.session.partition("/")[0]:
             return thread
-    if state.resumes or (state.replies and not state.goal):
+    if state.goes_on:
         return _left_off(threads)
     for thread in threads:
         if thread[-1].state.is_open or (thread is threads[0] and thread[-1].state.analysed):
@@ -165,12 +203,13 @@ def _taken_up(state: WorkingState, threads: Sequence[Thread]) -> Thread:
 
 
 def _left_off(threads: Sequence[Thread]) -> Thread:
-    """Return what "go on" means: the latest work, unless that is finished and an investigation is not."""
-    for thread in threads:
+    """Return what "go on" means: the latest work, unless that is finished and something before it is not."""
+    for position, thread in enumerate(threads):
         state = thread[-1].state
-        if state.is_hunting or (thread is threads[0] and (state.is_open or state.is_cut_short or state.analysed)):
+        is_latest_open = not position and (state.is_cut_short or state.analysed)
+        if _is_hunt(thread) or is_latest_open or (position < _MOST_THREADS and state.is_open):
             return thread
-    return threads[0] if threads else []
+    return next((thread for thread in threads[:1] if not _is_delivered(thread[-1].state)), [])
 
 
 def _subject(state: WorkingState) -> set[str]:
@@ -178,11 +217,9 @@ def _subject(state: WorkingState) -> set[str]:
     return subject_of(state.goal, state.latest, *(part.text for part in state.last_reply), *names)
 
 
-def _line(thread: Thread, saved: Saved, *, in_any_case: bool) -> str | None:
-    states = [work.state for work in thread]
-    # A session that was compacted, or only asked to go on, may have said nothing yet.
-    speaker = next((state for state in reversed(states) if state.replies), states[-1])
-    state, origin, _ = thread[-1]
+def _told(thread: Thread, saved: Saved, session: str | None, *, in_any_case: bool, is_busy: bool) -> str | None:
+    """Return an item for each session that has something to say, with a line for each quotation."""
+    states, speaker, state = [work.state for work in thread], _speaker(thread), thread[-1].state
     files = _files(thread)
     is_analysis = speaker.analysed and not (state.is_outdated or "done" in speaker.roles or files)
     question = (
@@ -193,64 +230,79 @@ def _line(thread: Thread, saved: Saved, *, in_any_case: bool) -> str | None:
     is_asking = not state.is_outdated and any(
         part.role == "question" and (is_whole or len(subject_of(part.text)) > 2) for part in state.last_reply
     )
-    if not (in_any_case or files or question or is_asking or is_analysis or speaker.is_open or state.is_cut_short):
+    is_open = files or question or is_asking or is_analysis or speaker.is_open or state.is_cut_short
+    has_caveat = "done" in state.roles and any(map(closing.is_caveat, state.last_reply))
+    if not (in_any_case or is_open or has_caveat):
         return None
 
+    is_hunt = _is_hunt(thread) or is_analysis
     # Without a cue, as in most languages, only the reader can tell what the reply leaves open.
-    in_full = speaker.is_hunting or is_analysis or not speaker.roles - {""}
-    parts = speaker.last_reply if in_full or is_asking else _outcome_and_rest(speaker.last_reply)
+    parts = speaker.last_reply if is_hunt or not speaker.roles - {""} else in_short(speaker.last_reply, is_asking)
     if state.is_outdated:
         parts = [part for part in parts if speaker.is_open and part.role in ("next", "lead", "dead_end")]
-    parts = [part for part in parts if not saved.covers(part)]
-    said = closing.joined(parts if in_full else _in_short(parts))
-    earlier = (
-        _earlier_dead_ends(states, {*saved.dead_ends, *subject_of(said)}) if speaker.is_open or is_analysis else ""
+    parts = [part for part in parts if not (saved.covers(part, speaker) or (is_busy and part.role == "next"))]
+    said = closing.joined(parts)
+    earlier = _earlier_findings(states, saved, said) if speaker.is_open or is_analysis else {}
+    asked = [(each, text) for each in states for text in (each.goal, each.latest) if text and not is_complaint(text)]
+    ends = [*asked[:1], *(last for last in asked[1:][-1:] if is_hunt or last[0].ended >= speaker.started)]
+
+    def request(own: WorkingState, text: str | None, verb: str) -> str:
+        known = saved.terms if saved.is_after(own) else saved.problem
+        if not text or (own, text) not in ends or _repeats(text, known, _RESTATES):
+            return ""
+        short = request_in_short(text, _REQUEST_IN_FULL if is_hunt else _REQUEST_IN_SHORT)
+        return f"{'A script' if own.is_scripted else 'The user'} {verb} {quote(short)}"
+
+    items: dict[tuple[str, str], list[str]] = {}
+    for index, (own, origin, _) in enumerate(thread):
+        lines = [
+            request(own, own.goal, "asked" if not (index or own.goes_on) else "said"),
+            index in earlier and f"The agent found {quote(earlier[index])}",
+            request(own, own.latest, "later said"),
+            own is speaker and said and f"The agent {'had said' if state.is_outdated else 'ended with'} {quote(said)}",
+            own is state and question and f"Left open: {quote(question)}",
+            own is state and state.is_cut_short and own.session != session and "The turn was not finished.",
+            own is state and files,
+        ]
+        facts = [
+            "this session" if own.session == session else times.age(own.ended),
+            origin and f"from {clip(origin, 60)}",
+            own.branch not in _MAIN_BRANCHES and own.branch and f"on branch {clip(own.branch, 60)}",
+        ]
+        if kept := [line for line in lines if line and isinstance(line, str)]:
+            items.setdefault((own.session, ", ".join(fact for fact in facts if isinstance(fact, str))), []).extend(kept)
+    return "\n".join(
+        f"- {facts}{', in a later session' * bool(index and key != session)}: " + "\n  ".join(lines)
+        for index, ((key, facts), lines) in enumerate(items.items())
     )
-    sentences = [
-        _requests(states, saved.problem, _REQUEST_IN_FULL if speaker.is_hunting or is_analysis else _REQUEST_IN_SHORT),
-        earlier and f"Found on the way: {wording.quoted(earlier)}",
-        said and f"The agent {'had said earlier' if state.is_outdated else 'ended with'}: {wording.quoted(said)}",
-        question and f"Left open: {wording.quoted(question)}",
-        state.is_cut_short and "The turn was not finished.",
-        files,
+
+
+def in_short(parts: list[ReplyPart], is_asking: bool = False) -> list[ReplyPart]:
+    """Return how a reply begins, and what it leaves open. The next step is kept however long it is."""
+    rest = [part for part in parts[1:] if is_asking or part.role in ("next", "unfinished", "question")]
+    rest += [closing.caveat_in(part) for part in parts[1:] if part not in rest and closing.is_caveat(part)]
+    step = closing.joined([part for part in rest if part.role == "next"][:1])
+    first = [
+        part
+        if part.role in ("next", "unfinished", "question") or closing.is_caveat(part)
+        else part._replace(text=closing.opening(part.text, _OUTCOME_CHARACTERS))
+        for part in parts[:1]
     ]
-    if not (told := " ".join(sentence for sentence in sentences if isinstance(sentence, str) and sentence)):
-        return None
-    facts = [
-        times.age(state.ended),
-        origin and f"from {clip(origin, 60)}",
-        state.branch not in _MAIN_BRANCHES and state.branch and f"on branch {clip(state.branch, 60)}",
-    ]
-    return f"{', '.join(fact for fact in facts if isinstance(fact, str))}: {told[0].lower()}{told[1:]}"
+    return [*first, *closing.within(sorted(rest), max(_REPLY_IN_SHORT, len(step)))]
 
 
-def _requests(states: Sequence[WorkingState], known: Set[str], characters: int) -> str:
-    asked = [text for state in states for text in (state.goal, state.latest) if text]
-    fresh = [text for text in dict.fromkeys([*asked[:1], *asked[-1:]]) if not _repeats(text, known, _RESTATES)]
-    told = requests(fresh, is_scripted=any(state.is_scripted for state in states), characters=characters)
-    return told and f"{told}."
-
-
-def _outcome_and_rest(parts: list[ReplyPart]) -> list[ReplyPart]:
-    """Return how a reply begins, and what it leaves open."""
-    rest = [part for part in parts if part.role in ("next", "unfinished", "question")]
-    return sorted({*closing.within(parts[:1], _OUTCOME_CHARACTERS), *rest})
-
-
-def _in_short(parts: list[ReplyPart]) -> list[ReplyPart]:
-    """Return those that fit in little room, and the next step however long it is."""
-    step = closing.joined([part for part in parts if part.role == "next"][:1])
-    return closing.within(parts, max(_REPLY_IN_SHORT, len(step)))
-
-
-def _earlier_dead_ends(states: Sequence[WorkingState], known: set[str]) -> str:
-    kept: list[str] = []
-    for reply in [reply for state in states for reply in state.replies][-2::-1]:
-        fresh = [part for part in reply if part.role == "dead_end" and not _repeats(part.text, known)]
-        if text := closing.joined(closing.within(fresh, _DEAD_END_CHARACTERS - sum(map(len, kept)))):
-            kept.insert(0, text)
+def _earlier_findings(states: Sequence[WorkingState], saved: Saved, said: str) -> dict[int, str]:
+    """Return, by the index of its session, what stands of the replies before the last."""
+    owners = [index for index, state in enumerate(states) for _ in state.replies]
+    standing = what_stands([reply for state in states for reply in state.replies])
+    kept: dict[int, str] = {}
+    known = subject_of(said)
+    for index, reply in reversed(list(zip(owners, standing, strict=False))):
+        fresh = [part for part in reply if not (saved.covers(part, states[index]) or _repeats(part.text, known))]
+        if text := closing.joined(closing.within(fresh, _EARLIER_CHARACTERS - sum(map(len, kept.values())))):
+            kept[index] = f"{text} {kept.get(index, '')}".rstrip()
             known |= subject_of(text)
-    return " … ".join(kept)
+    return kept
 
 
 def _repeats(text: str, known: Set[str], share: float = _REPEATS) -> bool:

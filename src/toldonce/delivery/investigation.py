@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from toldonce.delivery.in_flight import subject_of
+from toldonce.delivery.in_flight import Finished, subject_of
 from toldonce.model import times, wording
 from toldonce.model.entry import Entry, is_in_force
 from toldonce.model.evidence import is_in_conflict
 from toldonce.store.store import Store
 from toldonce.text.closing import opening
+from toldonce.text.display import one_line
 
 _LOOKED_AT = 30  # of each kind
 _OPEN_DAYS = 90  # for which a lead or a question is handed on untouched
@@ -18,6 +19,7 @@ _SETTLED_DAYS = 14  # and a verdict, from the latest work on a lead, a goal or a
 _ONE_SITTING_DAYS = 0.5
 _MOST_FINDINGS = 3
 _CITATION = r"see \[([^\]]+)\]"
+_STOPGAP = r"(?i)\b(?:until then|for now|meanwhile|meantime|for the (?:time being|moment)|temporar\w+|stopgap)\b"
 _FINDINGS_OF_A_HYPOTHESIS = 2
 _CHARACTERS, _DEAD_END_CHARACTERS, _EVIDENCE_CHARACTERS = 320, 160, 180
 
@@ -31,8 +33,8 @@ class Investigation(NamedTuple):
     passed_over: set[str]  # the ids of what is over, and of evidence that is told with its hypothesis
 
 
-def investigation(store: Store, projects: Sequence[str], finished: str) -> Investigation:
-    """Return what is not over. `finished` is when a session last ended with a change made and nothing left open."""
+def investigation(store: Store, projects: Sequence[str], finished: Sequence[Finished]) -> Investigation:
+    """Return what is not over."""
 
     def latest(kind: str, after: str = "") -> list[Entry]:
         found = (
@@ -45,7 +47,9 @@ def investigation(store: Store, projects: Sequence[str], finished: str) -> Inves
     goals = list(filter(is_in_force, all_goals))
     # A goal that is reached, or a cause that was then dealt with, ends all that belonged to it.
     ends = [(goal, goal.updated) for goal in all_goals if goal.is_closed]
-    ends += [(each, finished) for each in hypotheses if each.verdict == "confirmed" and each.updated < finished]
+    ends += [
+        (each, work.ended) for each in hypotheses for work in finished if _dealt_with(each, work, hypotheses, goals)
+    ]
 
     def is_live(entry: Entry) -> bool:
         over = [_closeness(store, entry, end) for end, at in ends if entry.updated <= at]
@@ -60,6 +64,8 @@ def investigation(store: Store, projects: Sequence[str], finished: str) -> Inves
     passed_over = {each.id for each in hypotheses}
     passed_over |= {each.id for each in observations if each.name in cited or each not in live}
     hypotheses = list(filter(is_live, hypotheses))
+    reached = [goal for goal in all_goals if goal.is_closed]
+    passed_over |= {each.id for each in (latest("decision") if reached else ()) if _was_stopgap(store, each, reached)}
     asked = latest("question", recent)
     questions = [entry for entry in asked if not entry.answer and is_live(entry)]
     leads = [each for each in hypotheses if each.verdict not in ("confirmed", "disproven")]
@@ -76,6 +82,23 @@ def investigation(store: Store, projects: Sequence[str], finished: str) -> Inves
         questions,
         passed_over | {each.id for each in asked},
     )
+
+
+def _dealt_with(cause: Entry, work: Finished, hypotheses: list[Entry], goals: list[Entry]) -> bool:
+    """Return whether that work was the fix of a confirmed cause, and no lead has come of it since."""
+    if cause.verdict != "confirmed" or cause.updated >= work.ended:
+        return False
+    hunt = [each for each in (*hypotheses, *goals) if _in_one_sitting(each, cause)]
+    if any(each.verdict == "open" and each.created > cause.updated for each in hunt):
+        return False
+    shared = len(work.asked & subject_of(*(each.text for each in hunt)))
+    return work.started <= cause.updated or shared >= min(2, len(work.asked) / 3)
+
+
+def _was_stopgap(store: Store, decision: Entry, reached: list[Entry]) -> bool:
+    """Return whether it was taken for the meantime, on the way to a goal that is now reached."""
+    goals = (goal for goal in reached if decision.updated <= goal.updated)
+    return bool(re.search(_STOPGAP, decision.text)) and any(_closeness(store, decision, goal) > 1 for goal in goals)
 
 
 def _seen(store: Store, subjects: list[Entry], observations: list[Entry]) -> list[Entry]:
@@ -118,7 +141,7 @@ def _in_short(store: Store, entry: Entry, characters: int) -> Entry:
         return cited.text if cited and cited.status == "active" else named[0]
 
     def short(text: str, most: int) -> str:
-        return opening(" ".join(text.split()), most)
+        return opening(one_line(text), most)
 
     found = (entry.evidence or "").splitlines()[: None if is_in_conflict(entry) else _FINDINGS_OF_A_HYPOTHESIS]
     evidence = "\n".join(short(re.sub(_CITATION, words, line), _EVIDENCE_CHARACTERS) for line in found)

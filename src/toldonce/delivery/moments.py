@@ -23,10 +23,10 @@ _TEXT_CHARACTERS = 8000
 _MOST_FILES_OF_A_COMMAND = 3
 _MOST_FOLDERS_OF_A_COMMAND = 4
 _SUMMARY_REQUEST = (
-    f"{events.PREFIX} End the summary with two short lists. 'Saved in toldonce': the names of the entries written or "
-    "revised in this session. 'Still to write down': decisions with their reasons, dead ends and corrections from the "
-    "user that are not saved yet, so that they are saved with `remember` right after this."
+    f"{events.PREFIX} End the summary with a short list, 'Still to write down': decisions with their reasons, dead "
+    "ends and corrections from the user that are not saved in toldonce yet."
 )
+_SAVE_REQUEST = "Save now, in one call, what your summary lists as still to write down. If nothing, go on."
 
 
 def deliver_entries(hook: HookContext, event: events.Event) -> None:
@@ -35,7 +35,7 @@ def deliver_entries(hook: HookContext, event: events.Event) -> None:
         case events.Started(source):
             if source in ("compact", "clear"):
                 hook.start_new_context()
-            _brief_once(hook)
+            _brief_once(hook, was_compacted=source == "compact")
         case events.Prompted():
             _brief_once(hook)
             if request := _request_in(hook, event):
@@ -52,7 +52,7 @@ def deliver_entries(hook: HookContext, event: events.Event) -> None:
             hook.reply.summary_request = _SUMMARY_REQUEST
         case events.Compacted(restarts=False):
             hook.start_new_context()
-            _brief_once(hook)
+            _brief_once(hook, was_compacted=True)
 
 
 def keep_prompt(hook: HookContext, event: events.Event) -> None:
@@ -100,7 +100,7 @@ def _deliver(hook: HookContext, situation: Situation) -> None:
     hook.notes.told += len(picks)
 
 
-def _brief_once(hook: HookContext) -> None:
+def _brief_once(hook: HookContext, *, was_compacted: bool = False) -> None:
     if hook.notes.briefed:
         return
     hook.notes.briefed = True
@@ -115,6 +115,7 @@ def _brief_once(hook: HookContext) -> None:
             session=hook.session.key,
             folder=hook.session.folder,
             seen=hook.seen | hook.unbriefed,
+            is_busy=was_compacted and hook.notes.learning.at_work,
         )
         # Clients count bytes, and other alphabets take up to three for a character.
         if len(briefing.text.encode()) + briefing.unsaid_bytes <= hook.call.limit * 0.8 or characters < 500:
@@ -126,6 +127,8 @@ def _brief_once(hook: HookContext) -> None:
         hook.log_delivery("briefing", Pick(entry, section), length)
     hook.reminders += briefing.reminders
     hook.notes.handed_over = briefing.hands_over
+    if was_compacted and briefing.hands_over:
+        hook.nudge("unsaved", _SAVE_REQUEST, most=1)
 
 
 def _at_command(hook: HookContext, event: events.CommandProposed | events.CommandRan) -> None:

@@ -1,21 +1,30 @@
-"""Answering a prompt that asks to take up the earlier work, such as "continue where we left off"."""
+"""Answering a prompt that takes up earlier work: "continue where we left off", or a suspect that was cleared."""
 
 import re
+import zlib
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from toldonce.calls.hook_context import HookContext, Pick
-from toldonce.delivery import in_flight
 from toldonce.delivery.briefing import brief
-from toldonce.model import events, wording
+from toldonce.delivery.working_state import WorkingState, quote
+from toldonce.model import events, times
+from toldonce.model.entry import Entry
 from toldonce.runtime import Runtime
-from toldonce.text.display import for_model, plain_words
+from toldonce.text import closing
+from toldonce.text.display import plain_words
+from toldonce.text.sentences import sentences
 from toldonce.text.small_talk import has_substance
 
 if TYPE_CHECKING:
     from toldonce.search.embedder import Embedder, Vectors
 
 _CHARACTERS = 2400
+_EPISODES_LOOKED_AT = 10
+_PROMPT_CHARACTERS = 600  # of a proposal or a symptom; a longer prompt names things in passing
+_TERMS_OF_A_SYMPTOM, _SHARE_OF_A_PROMPT = 4, 0.5
+_IDENTIFIER = r"\b(?:\w*[a-z]_\w+|[a-z]+[A-Z]\w+)"
 _LONGEST = 100  # a longer prompt says for itself what is wanted
 _MOST_WORDS = 9  # of one that is known only by its verb, or by its meaning
 _LIKE_AN_EXAMPLE = 0.5
@@ -46,7 +55,7 @@ _compiled = cache(re.compile)  # at first use: a hook with no daemon has no time
 
 
 def hand_over(hook: HookContext, event: events.Event) -> None:
-    """Say where the work stopped. If the briefing has, only point to it and repeat the next step."""
+    """Say where the work stopped. If the briefing has, only point to it."""
     if not (isinstance(event, events.Prompted) and event.by_human and hook.has_our_tools):
         return
     notes, session = hook.notes, hook.session
@@ -54,9 +63,11 @@ def hand_over(hook: HookContext, event: events.Event) -> None:
     hook.resumes = says_resume(event.text, is_opening=is_opening) or (
         is_opening and means_resume(event.text, hook.runtime)
     )
-    if not hook.resumes or session.withheld:
+    if session.withheld:
         return
-    if not notes.handed_over:
+    if not hook.resumes:
+        _recall_a_hunt(hook, event.text)
+    elif not notes.handed_over:
         room = min(_CHARACTERS, hook.call.limit // 4)
         work = brief(
             hook.runtime,
@@ -73,9 +84,39 @@ def hand_over(hook: HookContext, event: events.Event) -> None:
         for entry, section, length in work.shown:
             hook.log_delivery("briefing", Pick(entry, section), length)
     elif not hook.reply.context:
-        step = in_flight.next_step(in_flight.threads_of(hook.store, hook.project, session.key, session.folder))
-        ending = f" The agent's last word on it: {wording.quoted(step)}" if step else ""
-        hook.reply.context.append(for_model(f"{events.PREFIX} The briefing says where the work stopped.{ending}"))
+        hook.reply.context.append(f"{events.PREFIX} The briefing says where the work stopped.")
+
+
+def _recall_a_hunt(hook: HookContext, prompt: str) -> None:
+    """Where no saved entry answers the prompt, quote once what an earlier session found of its suspect or symptom."""
+    if not hook.project or len(prompt) > _PROMPT_CHARACTERS or any(each.entry for each in hook.deliveries):
+        return
+    for episode in hook.store.entries.latest(hook.project.id, "episode", limit=_EPISODES_LOOKED_AT):
+        for age, text in _bearing_on(hook, prompt, episode):
+            if (key := f"hunt {zlib.crc32(text.encode(errors='replace'))}") not in hook.notes.nudges:
+                hook.notes.nudges[key] = 1
+                hook.reply.context.append(for_model(f"{events.PREFIX} In an earlier session ({age}) {text}"))
+                return
+
+
+def _bearing_on(hook: HookContext, prompt: str, episode: Entry) -> Iterator[tuple[str, str]]:
+    if episode.origin or "'dead_end'" not in repr(episode.details):  # cheaper than reading it
+        return
+    if not (state := WorkingState.saved_in(episode)) or state.session == hook.session.key:
+        return
+    names = set(_compiled(_IDENTIFIER).findall(prompt))
+    for part in (part for reply in state.replies for part in reply if part.role == "dead_end"):
+        # A suspect is named before the evidence against it.
+        suspects = " ".join(re.split(r": |, | but ", sentence)[0] for sentence in sentences(part.text))
+        if names.intersection(_compiled(_IDENTIFIER).findall(suspects)):
+            yield times.age(state.ended), f"the agent found {quote(closing.joined([part]))}"
+    own = in_flight.subject_of(prompt)
+    if len(own & in_flight.subject_of(state.goal)) >= max(_TERMS_OF_A_SYMPTOM, _SHARE_OF_A_PROMPT * len(own)):
+        for thread in in_flight.threads_of(hook.store, hook.project, None, hook.session.folder):
+            last = thread[-1].state
+            if "done" in last.roles and any(work.state.session == state.session for work in thread):
+                ending = quote(closing.joined(in_flight.in_short(last.last_reply)))
+                yield times.age(last.ended), f"the hunt for a like fault ended with {ending}"
 
 
 def says_resume(prompt: str, *, is_opening: bool) -> bool:

@@ -14,7 +14,7 @@ from toldonce.text import closing
 from toldonce.text.closing import ReplyPart
 from toldonce.text.complaints import is_complaint
 from toldonce.text.display import first_few
-from toldonce.text.small_talk import has_substance
+from toldonce.text.small_talk import has_substance, is_goodbye
 
 UNNAMED_FILES = "files whose names are not kept"  # stands for their paths; see `calls.exposure.may_name`
 CLOSING_CHARACTERS = 900
@@ -27,6 +27,7 @@ _REQUEST_CHARACTERS = 240
 _PROMPT_START = 80
 _STEPS_OF_AN_ANALYSIS = 3
 _CHARACTERS_OF_AN_ANALYSIS = 120
+_FINDINGS = {"lead", "dead_end"}
 _LOCAL = ("answering", "uncommitted", "stamp")
 
 
@@ -40,11 +41,12 @@ class WorkingState:
     latest: str | None = None  # the last request, when it is not the goal
     is_scripted: bool = False  # a program made those requests
     resumes: bool = False  # it began by taking up earlier work
+    is_continued: bool = False  # it began in the middle of a turn, as after a compaction
     files: dict[str, list[int]] = field(default_factory=dict)  # lines added and removed
     symbols: list[str] = field(default_factory=list)
     question: str | None = None  # handed back and not answered
     asks_in_tool: bool = False  # so the question is in no reply
-    replies: list[list[ReplyPart]] = field(default_factory=list)  # the last one, after the dead ends of earlier ones
+    replies: list[list[ReplyPart]] = field(default_factory=list)  # the last one, after what stands of earlier ones
     is_outdated: bool = False  # the work went on after the last of them
     is_cut_short: bool = False  # it ended or was compacted in the middle of a turn's work
     analysed: bool = False  # its last turn looked into something, and neither edited nor shipped
@@ -76,6 +78,7 @@ class WorkingState:
             elif kind == "shipped":
                 edited = True
             elif kind == "reply" and not detail.get("through_tool"):
+                state.is_continued |= not (prompt or state.replies or state.goal)
                 state._add_reply(detail, prompt, edited=edited)
             elif kind == "stopped":
                 state.is_cut_short = False
@@ -122,7 +125,16 @@ class WorkingState:
     @property
     def is_hunting(self) -> bool:
         """Whether its last reply is that of an investigation that is not over."""
-        return bool(self.roles & {"lead", "dead_end"}) and (self._has_more or "done" not in self.roles)
+        return self.has_findings if self._has_more else bool(self.roles & _FINDINGS) and "done" not in self.roles
+
+    @property
+    def has_findings(self) -> bool:
+        return any(part.role in _FINDINGS for reply in self.replies for part in reply)
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether it took up earlier work: when asked to, or after a compaction or a pause."""
+        return self.resumes or self.is_continued or bool(self.replies and not self.goal)
 
     @property
     def is_open(self) -> bool:
@@ -139,13 +151,15 @@ class WorkingState:
 
     def summary(self, files: int = 6) -> list[str]:
         """Return the goal, then a sentence for each thing that is known."""
-        changed = [f"{path} (+{added} -{removed})" for path, (added, removed) in self.files.items()]
-        said = closing.joined(part for reply in self.replies for part in reply)
+        changed = [path + " (+{} -{})".format(*lines) * any(lines) for path, lines in self.files.items()]
+        said = " ".join(map(closing.joined, self.replies)).strip()
+        asked = requests([self.goal, self.latest], is_scripted=self.is_scripted)
         sentences = [
-            requests([self.goal, self.latest], is_scripted=self.is_scripted) or "work with no stated goal",
+            "; ".join(filter(None, ["went on with the earlier work" * self.goes_on, asked]))
+            or "work with no stated goal",
             changed and f"Changed: {first_few(changed, files)}.",
-            (said and f"The agent said: {wording.quoted(said)}") or None,
-            self.question and self.question not in said and f"Left open: {wording.quoted(self.question)}",
+            (said and f"The agent said: {quote(said)}") or None,
+            self.question and self.question not in said and f"Left open: {quote(self.question)}",
         ]
         return [sentence for sentence in sentences if isinstance(sentence, str)]
 
@@ -157,7 +171,7 @@ class WorkingState:
         self.is_scripted, self.question = is_scripted, None
         if resumes:
             self.resumes |= not self.goal
-        elif (len(text.split()) >= _GOAL_WORDS or len(text) > 12) and has_substance(text):
+        elif (len(text.split()) >= _GOAL_WORDS or len(text) > 12) and _asks_something(text):
             self.goal, self.latest = (self.goal, text) if self.goal else (text, None)
             self.is_outdated = True
 
@@ -173,21 +187,37 @@ class WorkingState:
         parts, steps = [ReplyPart(*part) for part in reply.get("parts", ())], reply.get("steps", 0)
         self.is_cut_short = self.is_outdated = False
         self.steps += steps
-        is_request = has_substance(prompt) and not only_asks(prompt)
+        is_request = _asks_something(prompt) and not only_asks(prompt)
         # Thanks, a question on the side or a word about memory does not change where the work stands.
         is_aside = not (edited or steps or is_request or {part.role for part in parts} - {"", "question"})
-        if is_aside and (self.is_open or not has_substance(prompt)) and self.replies:
+        if is_aside and (self.is_open or not _asks_something(prompt)) and self.replies:
             self.latest = None if self.latest == prompt else self.latest
             return
         is_long = len(closing.joined(parts)) >= _CHARACTERS_OF_AN_ANALYSIS
         self.analysed = not edited and is_long and (steps >= _STEPS_OF_AN_ANALYSIS or (is_request and not self.files))
-        earlier = [
-            (dead_ends, start)
-            for said, start in zip(self.replies, self.answering, strict=True)
-            if (dead_ends := [part for part in said if part.role == "dead_end"])
-        ]
+        standing = zip(what_stands([*self.replies, parts]), self.answering, strict=False)
+        earlier = [(said, start) for said, start in standing if said]
         kept = [*earlier, (parts, prompt[:_PROMPT_START])][-_MOST_REPLIES:]
         self.replies, self.answering = [said for said, _ in kept], [start for _, start in kept]
+
+
+def _asks_something(prompt: str) -> bool:
+    return has_substance(prompt) and not is_goodbye(prompt)
+
+
+def what_stands(replies: Sequence[Sequence[ReplyPart]]) -> list[list[ReplyPart]]:
+    """Return of each reply but the last its dead ends, and its lead until a later reply has news of the hunt."""
+
+    def roles_after(index: int) -> set[str]:
+        has_news = any(part.role in (*_FINDINGS, "done") for reply in replies[index + 1 :] for part in reply)
+        return {"dead_end"} if has_news else _FINDINGS
+
+    return [[part for part in reply if part.role in roles_after(index)] for index, reply in enumerate(replies[:-1])]
+
+
+def quote(text: str) -> str:
+    """Return it in marks that it does not hold itself, so that nothing in it closes them or needs an escape."""
+    return f"«{text}»" if '"' in text and not re.search("[«»≪≫《》]", text) else wording.quoted(text)
 
 
 def closing_parts(message: str) -> list[list[object]]:
@@ -196,9 +226,9 @@ def closing_parts(message: str) -> list[list[object]]:
 
 
 def requests(asked: Sequence[str | None], *, is_scripted: bool, characters: int = _REQUEST_CHARACTERS) -> str:
-    """Return `the user asked "…", then "…"`, or nothing."""
-    quotes = [wording.quoted(request_in_short(text, characters)) for text in asked if text and not is_complaint(text)]
-    return f"{'a script' if is_scripted else 'the user'} asked {', then '.join(quotes)}" if quotes else ""
+    """Return `the user asked "…", and later said "…"`, or nothing."""
+    quotes = [quote(request_in_short(text, characters)) for text in asked if text and not is_complaint(text)]
+    return f"{'a script' if is_scripted else 'the user'} asked {', and later said '.join(quotes)}" if quotes else ""
 
 
 def request_in_short(request: str, characters: int) -> str:

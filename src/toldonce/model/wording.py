@@ -161,7 +161,7 @@ def _line(entry: Entry, characters: int, doubt: str | None, *, notes: bool = Tru
     if len(body) > room:
         return Line(for_model(head + _ONLY_NAMED + tail), False)
     for name, note in entry.notes.items() if notes else ():
-        title = f" {FIELDS[name].label}: "
+        title = f"{'' if as_sentence(body) == body else ' —'} {FIELDS[name].label}: "
         note = evidence_line(entry) if name == "evidence" else note
         spare = room - len(body) - len(title)
         if (shown := clip(note, max(spare, 1))) and (spare > 21 or not shown.endswith("…")) and spare > 0:

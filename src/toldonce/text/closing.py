@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
-from toldonce.text.display import clip
+from toldonce.text.display import clip, one_line
 from toldonce.text.sentences import sentences
 
 Role = Literal["next", "lead", "dead_end", "symptom", "question", "unfinished", "done", ""]
@@ -23,7 +23,8 @@ _UNCHECKED = r"check|test|verif|confirm|tried|try|look|run|rule|reproduc|fix|exa
 _CUES: dict[Role, str] = {
     "next": r"""^(?:next|to-?do|remaining|left|still\ open|open|pending|follow-?ups?|blocked)
             (?:\ \w+){0,2}\s?(?::|$)|^next(?:\ up)?,
-        |^(?:next\ (?:i|we)|tomorrow)\b|\bnext\ (?:steps?|thing\ to|move)\b|\bthing\ to\ (?:do|try|check)\b
+        |\b(?:i|we)(?:'ll|\ will)\ (?:pick\ (?:\w+\ )?up|resume|continue)\ (?:with|from|at)\b
+        |^(?:next\ (?:i|we|is|comes)|tomorrow)\b|\bnext\ (?:steps?|thing\ to|move)\b|\bthing\ to\ (?:do|try|check)\b
         |\b(?:i|we)(?:'ll|'d|\ will|\ would|\ should|\ plan\ to|\ want\ to)\ .{0,80}
             \b(?:next|tomorrow)(?=[ ,.]|$)(?!\.\w)
         |\bwhat(?:'s|\ is)\ left\b|\bwhat\ remains\b|\bstill\ (?:needs?|to\ (?:do|be)|have\ to)\b
@@ -37,6 +38,7 @@ _CUES: dict[Role, str] = {
         |\b(?:made\ no\ difference|changed\ nothing|had\ no\ effect|is\ innocent)\b
         |\bstill\ (?:happens|occurs|reproduces|hangs)\ (?:with|when|after)
         |^(?:i\ |we\ )?(?:also\ )?tried\ .{0,200}\b(?:but|reverted|without\ success|no\ luck)\b
+        |\bso\ (?:i|we)\ (?:reverted|undid|backed\ \w+\ out)\b
         |ausgeschlossen|descart(?:ad|é)|écarté|esclus[oa]|исключ[её]н|исключил|排除|除外""",
     "lead": r"""\bsuspect|\bsuspicion|\bhypothes|\b(?:likely|probable)\ (?:cause|culprit|explanation)|\bbest\ guess
         |\b(?:my|the|open|best|current|main)\ (?:lead|theory)\b|^leads?\s?:|\bnarrowed\ (?:\w+\ )?(?:down|to)\b
@@ -54,6 +56,7 @@ _CUES: dict[Role, str] = {
         |\bapplied\ successfully\b|(?<!not\ )(?<!n't\ )\bcomplete[.!]$""",
 }
 _NOTHING_LEFT = r"\b(?:nothing|none|no)\b(?: \w+){0,2} (?:left|remain\w*|next|open|to do|follow)|: (?:nothing|none)\b"
+_CAVEAT = r"(?:\b(?:did|have|has|could|was|were) ?(?:not|n't)|\bnot) (?:been )?(?:(?:re-?)?run|tested)\b|\buntested\b"
 _OFFER = r"\b(?:anything else|(?:want|like|need) me to|would you like|what would you like|what(?:'s| is)? next)\b"
 _TURNS_ROUND = r"(?:but|however|yet|unless|except|instead|though|although|actually|only|aber|doch|pero|mais|но)\b"
 _REFERS_BACK = r"(?:\S+ ){0,3}(?:it|its|that|this|they|them|these|those|both|neither|so|then|otherwise|if)\b"
@@ -77,10 +80,25 @@ def parts_of(message: str) -> list[ReplyPart]:
             inherited = _role(under.rpartition(": ")[2])
             role = inherited if inherited in _RANK else _role_of_group(text)
             parts.append(ReplyPart(position, role or inherited, _shortened(text, 2 * _PART_CHARACTERS), under))
+    if any(part.role == "done" for part in parts):  # a test that was not run does not reopen the work
+        parts = [part._replace(role="") if part.role == "unfinished" and is_caveat(part) else part for part in parts]
     if parts and (last := parts[-1]).role != "next" and last.text.rstrip(")\"'” ").endswith(("?", "？")):
         is_offer = _compiled(_OFFER).search(last.text.lower()) and " or " not in last.text
         parts[-1] = last if is_offer else last._replace(role="question")
     return parts
+
+
+def is_caveat(part: ReplyPart) -> bool:
+    """Return whether it says that something was not run, and not that this is still to come."""
+    words = part.text.lower()
+    return bool(_compiled(_CAVEAT).search(words)) and " yet" not in words
+
+
+def caveat_in(part: ReplyPart) -> ReplyPart:
+    """Return it from the sentence with the caveat on."""
+    said = sentences(part.text)
+    first = next((index for index, text in enumerate(said) if is_caveat(part._replace(text=text))), 0)
+    return part._replace(text=" ".join(["…"] * bool(first) + said[first:]))
 
 
 def within(parts: Sequence[ReplyPart], characters: int) -> list[ReplyPart]:
@@ -92,7 +110,7 @@ def within(parts: Sequence[ReplyPart], characters: int) -> list[ReplyPart]:
         if part.role in _RANK and part.role != "unfinished":
             ranks[part] = (0 if seen[part.role] == 1 else 2, _RANK[part.role])
         else:
-            ranks[part] = (1, index) if index in (0, len(parts) - 1) else (3, index)
+            ranks[part] = (1, index) if index in (0, len(parts) - 1) or is_caveat(part) else (3, index)
     kept: list[ReplyPart] = []
     for part in sorted(parts, key=ranks.__getitem__):
         if len(joined(more := sorted([*kept, part]))) <= characters:
@@ -107,7 +125,7 @@ def joined(parts: Iterable[ReplyPart]) -> str:
     words: list[str] = []
     before: ReplyPart | None = None
     for part in parts:
-        if before and part.position != before.position + 1:
+        if part.position != (before.position + 1 if before else 0):
             words.append("…")
         elif before and words[-1][-1] not in ".!?:;…。！？":
             words[-1] += ";" if part.under and part.under == before.under else "."
@@ -115,7 +133,7 @@ def joined(parts: Iterable[ReplyPart]) -> str:
             words.append(part.under.removeprefix(before.under).strip() if before else part.under)
         words.append(part.text)
         before = part
-    return " ".join(words)
+    return " ".join(words).replace("… …", "…")
 
 
 def opening(text: str, characters: int) -> str:
@@ -174,7 +192,7 @@ def _blocks(message: str) -> Iterator[tuple[str, str]]:
         blocks: list[list[str]] = []
         is_open = False
         for line in stretch.splitlines():
-            item, plain = _compiled(_ITEM).match(line), " ".join(line.replace("**", "").split())
+            item, plain = _compiled(_ITEM).match(line), one_line(line.replace("**", ""))
             if not any(map(str.isalnum, plain)):
                 is_open = False
             elif plain.startswith("#") or re.fullmatch(r"\*\*[^*]{1,60}(?<![.!?])\*\*:?", line.strip()):

@@ -18,6 +18,7 @@ _WRAPPER_TAG = re.compile(
     r"(?:\s[^<>]{0,200})?/?>)",
     re.IGNORECASE,
 )
+_QUOTED_OR_SPACE = r"""((?<!\w)(?:(["'`])[\S \t]{0,200}?\2|[“„«][\S \t]{0,200}?[”“»])(?!\w))|\s+"""
 
 
 def slug(text: str) -> str:
@@ -39,9 +40,16 @@ def printable(text: str) -> str:
     return without_hidden(_CONTROLS.sub("", text))
 
 
+def one_line(text: str) -> str:
+    """Collapse white space, except the spaces and tabs in a quotation or in code, which may be the point."""
+    if "  " not in text and "\t" not in text:
+        return " ".join(text.split())
+    return re.sub(_QUOTED_OR_SPACE, lambda found: found[1] or " ", text).strip()
+
+
 def clip(text: str, characters: int) -> str:
     """Return one line of at most that many characters."""
-    line = " ".join(printable(text[: characters * 4]).split())
+    line = one_line(printable(text[: characters * 4]))
     return line if len(line) <= characters and len(text) <= characters * 4 else line[: characters - 1].rstrip() + "…"
 
 
