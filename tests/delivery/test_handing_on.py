@@ -297,7 +297,7 @@ def test_after_a_compaction_in_a_turn_the_step_that_was_begun_is_not_handed_on(s
     agent.edit("export.py")
     assert "Saved in" not in agent.send("PreCompact", trigger="auto")
     told = agent.start("compact")
-    assert all(said in told for said in ("has worked on since", "The proxy", "Save now"))
+    assert all(said in told for said in ("have worked on since", "The proxy", "Save now"))
     assert "Next: log" not in told
     assert "Save now" not in agent.start("compact")
 

@@ -29,7 +29,7 @@ _RECENT_DAYS = 90
 _DEBTS_COUNTED = 30
 _MOST_TASKS = 8
 _OPENING = f"{PREFIX} Memory of this project."
-_WENT_ON = "This session has worked on since, so this may be behind. Its summary has the rest."
+_WENT_ON = "You have worked on since; your summary is newer than this."
 _REVERSED = " ENDS IN A REVERSED DECISION."
 _PLAIN_DEAD_END = r"^(- \[[^\]]+\]) \(hypothesis, disproven, [^,)]+\)"
 _CONFIRM = 'resolve(name="{}", outcome="still_true"), revise or replace.'

@@ -258,7 +258,7 @@ def _told(thread: Thread, saved: Saved, session: str | None, *, in_any_case: boo
         lines = [
             request(own, own.goal, "asked" if not (index or own.goes_on) else "said"),
             index in earlier and f"The agent found {quote(earlier[index])}",
-            request(own, own.latest, "later said"),
+            not (is_busy and own.session == session) and request(own, own.latest, "later said"),
             own is speaker and said and f"The agent {'had said' if state.is_outdated else 'ended with'} {quote(said)}",
             own is state and question and f"Left open: {quote(question)}",
             own is state and state.is_cut_short and own.session != session and "The turn was not finished.",

@@ -26,7 +26,7 @@ _SUMMARY_REQUEST = (
     f"{events.PREFIX} End the summary with a short list, 'Still to write down': decisions with their reasons, dead "
     "ends and corrections from the user that are not saved in toldonce yet."
 )
-_SAVE_REQUEST = "Save now, in one call, what your summary lists as still to write down. If nothing, go on."
+_SAVE_REQUEST = "Save now what your summary has still to write down, if anything."
 
 
 def deliver_entries(hook: HookContext, event: events.Event) -> None:

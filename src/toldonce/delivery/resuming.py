@@ -7,13 +7,14 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from toldonce.calls.hook_context import HookContext, Pick
+from toldonce.delivery import in_flight
 from toldonce.delivery.briefing import brief
 from toldonce.delivery.working_state import WorkingState, quote
 from toldonce.model import events, times
 from toldonce.model.entry import Entry
 from toldonce.runtime import Runtime
 from toldonce.text import closing
-from toldonce.text.display import plain_words
+from toldonce.text.display import for_model, plain_words
 from toldonce.text.sentences import sentences
 from toldonce.text.small_talk import has_substance
 
@@ -91,7 +92,7 @@ def _recall_a_hunt(hook: HookContext, prompt: str) -> None:
     """Where no saved entry answers the prompt, quote once what an earlier session found of its suspect or symptom."""
     if not hook.project or len(prompt) > _PROMPT_CHARACTERS or any(each.entry for each in hook.deliveries):
         return
-    for episode in hook.store.entries.latest(hook.project.id, "episode", limit=_EPISODES_LOOKED_AT):
+    for episode in hook.store.entries.latest(hook.project.id, "episode", updated_after="", limit=_EPISODES_LOOKED_AT):
         for age, text in _bearing_on(hook, prompt, episode):
             if (key := f"hunt {zlib.crc32(text.encode(errors='replace'))}") not in hook.notes.nudges:
                 hook.notes.nudges[key] = 1
