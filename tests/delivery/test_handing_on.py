@@ -254,6 +254,9 @@ def test_an_errand_between_two_days_of_a_hunt_neither_ends_nor_joins_it(memory, 
 
 def test_a_fix_reads_as_finished_with_its_caveat_and_what_a_script_wrote(session, project, briefing):
     cause = "Fixed. The cause: " + "the pool closed the cursor while the next page was read, " * 4 + "so it hung."
+    for name in ("mine.txt", "snapshot.txt"):
+        (project / name).write_text("old")
+    commit(project)
     (project / "mine.txt").write_text("from before")
     os.utime(project / "mine.txt", (0, 0))
 
@@ -342,6 +345,7 @@ def test_a_stopgap_is_not_read_out_once_its_goal_is_reached(memory, briefing):
 def test_an_unsaved_hunt_answers_its_suspect_and_its_symptom_once(session, runtime, project):
     session(SYMPTOM, "The page_cache is innocent: it hangs with max_rows unset too. Next: trace the pool.")
     session("go on", "Fixed. The pool closed the cursor.", writes=["pool.py"], then=lambda: commit(project))
+    run_due_jobs(runtime)
     agent = Agent(runtime, project)
     assert agent.start() == ""
     assert "earlier session" not in agent.prompt("Raise max_rows in the export.")

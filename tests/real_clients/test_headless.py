@@ -31,7 +31,7 @@ def test_a_headless_prompt_is_not_the_persons_word(kind, toldonce, project):
     toldonce("sleep")
     assert "(a script said" in toldonce("recall", "commit messages", "--kind", "turn").stdout
     briefing = toldonce("context").stdout.lower()
-    assert ("a script asked" in briefing, "the user" in briefing) == (True, False)
+    assert ("A script asked" in briefing, "The user" in briefing) == (True, False)
     assert "The sky is blue." in toldonce("list").stdout
     # Only the hooks saw the run while it lasted, and only they made its episode.
     assert "A script asked" in toldonce("list", "--kind", "episode", "--json").stdout

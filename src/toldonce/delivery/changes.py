@@ -62,11 +62,14 @@ def _uncommitted(root: str, paths: list[str], deadline: float) -> list[str]:
 
 
 def _written_between(root: str, start: str, end: str, deadline: float) -> Iterator[str]:
-    """Yield the files that await a commit and were written in that time. No hook sees what a script writes."""
-    for record in _git(root, deadline, ("status", "--porcelain", "-z", "--no-renames"), ["."]):
+    """Yield the tracked files that await a commit and were written in that time. No hook sees what a script writes.
+
+    A new file is left out: another session may have made its name of private words.
+    """
+    for record in _git(root, deadline, ("status", "--porcelain", "-z", "-uno", "--no-renames"), ["."]):
         with suppress(OSError):
             at = times.stamp(datetime.fromtimestamp(os.lstat(os.path.join(root, record[3:])).st_mtime, UTC))
-            if record and not record.endswith("/") and record.isprintable() and start <= at <= end:
+            if "M" in record[:2] and "A" not in record[:2] and record.isprintable() and start <= at <= end:
                 yield record[3:]
 
 
