@@ -244,7 +244,9 @@ def _told(thread: Thread, saved: Saved, session: str | None, *, in_any_case: boo
     said = closing.joined(parts)
     earlier = _earlier_findings(states, saved, said) if speaker.is_open or is_analysis else {}
     asked = [(each, text) for each in states for text in (each.goal, each.latest) if text and not is_complaint(text)]
-    ends = [*asked[:1], *(last for last in asked[1:][-1:] if is_hunt or last[0].ended >= speaker.started)]
+    # A later request is told with the reply to it, or in a hunt, where it may set a limit.
+    since = speaker.started if is_open or in_any_case or speaker is states[0] else None
+    ends = [*asked[:1], *(last for last in asked[1:][-1:] if is_hunt or (since and last[0].ended >= since))]
 
     def request(own: WorkingState, text: str | None, verb: str) -> str:
         known = saved.terms if saved.is_after(own) else saved.problem
