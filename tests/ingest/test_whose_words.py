@@ -177,7 +177,7 @@ def test_what_hooks_made_of_a_rewound_prompt_goes(memory, runtime, agent, projec
     ingest(memory, said_in("claude-code", project, texts, rewound=1))
     agent.fields["session_id"] = "s3"
     told = agent.start() + agent.prompt("use Redis for the cache?")
-    assert 'the user asked "Plain files are fine for the cache."' in told
+    assert 'The user asked "Plain files are fine for the cache."' in told
     assert "Redis" not in told + learned(memory)
 
 

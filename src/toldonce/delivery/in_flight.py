@@ -321,6 +321,6 @@ def _files(thread: Thread) -> str:
     if uncommitted:
         unnamed = f" Also edited: {UNNAMED_FILES}." * (UNNAMED_FILES in state.files)
         return f"Uncommitted: {first_few(list(dict.fromkeys(uncommitted)), _FILES_NAMED)}.{unnamed}"
-    is_checked = state.uncommitted or any(step.detail.get("root") for step in unsaved)
+    is_checked = state.uncommitted or any(step.detail.get("root") for step in unsaved if step.kind == "edit")
     edited = [] if is_checked else [path for path in state.files if not os.path.isabs(path)]
     return f"Edited: {first_few(edited, _FILES_NAMED)}." if edited else ""
