@@ -106,7 +106,7 @@ def work_in_flight(
     return told[:_MOST_THREADS]
 
 
-class Finished(NamedTuple):
+class FinishedWork(NamedTuple):
     """Work that ended with files changed and nothing left open."""
 
     started: str
@@ -114,9 +114,9 @@ class Finished(NamedTuple):
     asked: Set[str]  # the terms of its requests
 
 
-def finished_work(threads: Sequence[Thread]) -> list[Finished]:
+def finished_work(threads: Sequence[Thread]) -> list[FinishedWork]:
     return [
-        Finished(thread[0].state.started, state.ended, subject_of(*(work.state.goal for work in thread)))
+        FinishedWork(thread[0].state.started, state.ended, subject_of(*(work.state.goal for work in thread)))
         for thread in threads
         if (state := thread[-1].state).files and not state.is_open and _is_delivered(state)
     ]

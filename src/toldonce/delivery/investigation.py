@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from toldonce.delivery.in_flight import Finished, subject_of
+from toldonce.delivery.in_flight import FinishedWork, subject_of
 from toldonce.model import times, wording
 from toldonce.model.entry import Entry, is_in_force
 from toldonce.model.evidence import is_in_conflict
@@ -33,7 +33,7 @@ class Investigation(NamedTuple):
     passed_over: set[str]  # the ids of what is over, and of evidence that is told with its hypothesis
 
 
-def investigation(store: Store, projects: Sequence[str], finished: Sequence[Finished]) -> Investigation:
+def investigation(store: Store, projects: Sequence[str], finished: Sequence[FinishedWork]) -> Investigation:
     """Return what is not over."""
 
     def latest(kind: str, after: str = "") -> list[Entry]:
@@ -84,7 +84,7 @@ def investigation(store: Store, projects: Sequence[str], finished: Sequence[Fini
     )
 
 
-def _dealt_with(cause: Entry, work: Finished, hypotheses: list[Entry], goals: list[Entry]) -> bool:
+def _dealt_with(cause: Entry, work: FinishedWork, hypotheses: list[Entry], goals: list[Entry]) -> bool:
     """Return whether that work was the fix of a confirmed cause, and no lead has come of it since."""
     if cause.verdict != "confirmed" or cause.updated >= work.ended:
         return False
