@@ -173,8 +173,8 @@ def brief(
     first_tasks = store.entries.many(plan.order[: 2 * _MOST_TASKS]) if plan.order else []
     tasks = section("Open tasks:", first_tasks, 220, "open task", _MOST_TASKS)
     tasks.items, tasks.more = with_blockers(tasks.items), tasks.more + len(plan.order) - len(first_tasks)
-    # The heading says what these are.
-    work[3].items = [i._replace(text=re.sub(_PLAIN_DEAD_END, r"\1 (disproven)", i.text)) for i in work[3].items]
+    # Their age adds nothing.
+    work[3].items = [i._replace(text=re.sub(_PLAIN_DEAD_END, r"\1 (hypothesis, disproven)", i.text)) for i in work[3].items]
 
     def told(*sections: _Section) -> list[_Item]:
         return [item for each in sections for item in each.items if not (item.about and item.about.id in unwanted)]

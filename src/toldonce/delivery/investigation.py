@@ -143,7 +143,8 @@ def _in_short(store: Store, entry: Entry, characters: int) -> Entry:
     def short(text: str, most: int) -> str:
         return opening(one_line(text), most)
 
-    found = (entry.evidence or "").splitlines()[: None if is_in_conflict(entry) else _FINDINGS_OF_A_HYPOTHESIS]
+    most = 1 if entry.verdict == "confirmed" else _FINDINGS_OF_A_HYPOTHESIS  # what confirmed it says enough
+    found = (entry.evidence or "").splitlines()[: None if is_in_conflict(entry) else most]
     evidence = "\n".join(short(re.sub(_CITATION, words, line), _EVIDENCE_CHARACTERS) for line in found)
     text = entry.text if wording.is_binding(entry) else short(entry.text, characters)
     return replace(entry, text=text, evidence=evidence or None, why=None if evidence else entry.why)

@@ -95,7 +95,7 @@ def _recall_a_hunt(hook: HookContext, prompt: str) -> None:
     for episode in hook.store.entries.latest(hook.project.id, "episode", updated_after="", limit=_EPISODES_LOOKED_AT):
         for age, text in _bearing_on(hook, prompt, episode):
             if (key := f"hunt {zlib.crc32(text.encode(errors='replace'))}") not in hook.notes.nudges:
-                hook.notes.nudges[key] = 1
+                hook.notes.nudges[key], hook.heads_for_dead_end = 1, True
                 hook.reply.context.append(for_model(f"{events.PREFIX} In an earlier session ({age}) {text}"))
                 return
 
