@@ -22,7 +22,7 @@ def test_earlier_turns_keep_their_bytes_across_changes_and_a_restart(proxy, upst
     proxy.restart()
     proxy.chat([*history, user(ABOUT_COMMITS)])
     assert upstream.last.raw.startswith(before.removesuffix(b"]}"))
-    assert delivered(upstream) == [["british-spelling"], ["uv-not-pip"], [], ["short-subjects"]]
+    assert delivered(upstream) == [["british-spelling"], ["uv-not-pip"], [], ["uv-not-pip", "short-subjects"]]
 
 
 def test_an_entry_is_delivered_once_and_small_talk_gets_nothing(proxy, upstream):
@@ -161,10 +161,11 @@ def test_a_header_turns_memory_off(proxy, upstream, recorded):
     assert (upstream.last.body["messages"], recorded()) == ([user(ABOUT_UV)], [])
 
 
-def test_a_correction_in_a_chat_reaches_claude_code(proxy, upstream, runtime, project):
+def test_a_correction_in_two_chats_reaches_claude_code(proxy, upstream, runtime, project):
     upstream.say = lambda body: "I formatted the invoice dates as MM/DD/YYYY."
-    history = proxy.chat([user("Format the dates on the invoice")])
-    proxy.chat([*history, user("No, that's wrong. Never use American dates on invoices, always use ISO 8601.")])
+    for request in ("Format the dates on the invoice", "Put the due date on the invoice"):
+        history = proxy.chat([user(request)])
+        proxy.chat([*history, user("No, that's wrong. Never use American dates on invoices, always use ISO 8601.")])
     proxy.restart()
     claude = Agent(runtime, project)
     assert "ISO 8601" in claude.start() + claude.prompt("Format the dates on the new invoice")
