@@ -92,7 +92,7 @@ def because(reason: str) -> str:
 
 def as_reversed(decision: Entry, reason: str | None, successor: str | None) -> Entry:
     """Return a replaced decision as it is to be shown: what it said, and why that was given up."""
-    text = f"{quoted(clip(decision.text, 120))} was tried, and reversed"
+    text = f"{quoted(clip(decision.text, 200))} was tried, and reversed"
     text += f" {because(clip(reason, 400))}" if reason else "."
     text += f" In its place: {successor}." if successor else ""
     as_said: dict[str, Any] = dict.fromkeys(decision.notes) | {"pinned": False, "forbids": [], "checks": []}
@@ -163,7 +163,7 @@ def _line(entry: Entry, characters: int, doubt: str | None, *, notes: bool = Tru
     if len(body) > room:
         return Line(for_model(head + _ONLY_NAMED + tail), False)
     for name, note in entry.notes.items() if notes else ():
-        title = f" {FIELDS[name].label}: "
+        title = f"{'' if as_sentence(body) == body else ' —'} {FIELDS[name].label}: "
         note = evidence_line(entry) if name == "evidence" else note
         spare = room - len(body) - len(title)
         if (shown := clip(note, max(spare, 1))) and (spare > 21 or not shown.endswith("…")) and spare > 0:
