@@ -87,7 +87,7 @@ def test_a_shared_folder(alice, bob):
         his.share_sync()
         hers.share_sync()
         assert "+ text: Use any tool." in alice.asks("toldonce share waiting")["waiting"][0]["difference"]
-        assert alice.asks("toldonce decline NAME", NAME=RULE["name"])["entry"]["text"] == RULE["text"]
+        assert alice.asks("toldonce decline NAME …", {"NAME …": RULE["name"]})["entry"]["text"] == RULE["text"]
         alice.asks("toldonce share own NAME", NAME=RULE["name"])
         alice.asks("toldonce share revoke", more=RULE["name"])
         alice.asks("toldonce share deny")

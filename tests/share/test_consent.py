@@ -117,7 +117,7 @@ def test_the_accepted_version_stays_while_the_owners_change_waits(operation, cha
     assert sync(alice, bob).waiting == [RULE]
     assert is_in_force(bob)
     assert f"1 change, with the last accepted version in force ({RULE})" in told_at_start(bob)
-    assert shown in bob.share_waiting().render()
+    assert shown in bob.share_waiting().render() and shown in bob.review().render()
     bob.decline(name=RULE)
     assert sync(bob).is_quiet and not bob.share_waiting().waiting and is_in_force(bob)
     assert shown in bob.accept(name=RULE).render()

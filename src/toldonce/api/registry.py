@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     import toldonce.share.team_recall
     import toldonce.sleep.morning
     import toldonce.sleep.operations
+    import toldonce.sleep.review
     import toldonce.upkeep.operations
 else:
     toldonce = LazyPackage("toldonce")
@@ -128,7 +129,7 @@ class Operations:
     compare = Operation(lambda: toldonce.measure.operations.compare)
     goals = Operation(lambda: toldonce.measure.operations.goals)
 
-    review = Operation(lambda: toldonce.upkeep.operations.review, "http", reads_only=True)
+    review = Operation(lambda: toldonce.sleep.review.review, "http", reads_only=True)
     accept_proposal = Operation(lambda: toldonce.upkeep.operations.accept_proposal, "http")
     reject_proposal = Operation(lambda: toldonce.upkeep.operations.reject_proposal, "http")
     undo_proposal = Operation(lambda: toldonce.upkeep.operations.undo_proposal, "http")

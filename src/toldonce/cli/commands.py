@@ -125,7 +125,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
             "go through what learn and sleep propose",
             Operation(lambda: toldonce.cli.review.review),
         ),
-        CliCommand("review list", "list the proposals", Operation(lambda: toldonce.cli.review.review_list)),
+        CliCommand("review list", "list the proposals", Operations.review),
         CliCommand("review accept NUMBER", "make a proposal's change", Operations.accept_proposal),
         CliCommand("review accept all", "accept all that learn proposes", Operations.accept_all),
         CliCommand("review accept --all", "", Operations.accept_all),

@@ -5,7 +5,6 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -19,7 +18,6 @@ from toldonce.calls.caller import Caller
 from toldonce.cli.check_options import parse_checks
 from toldonce.errors import BadInput, BlockStands
 from toldonce.model.entry import FIELDS
-from toldonce.share.consent.waiting import waiting_line
 from toldonce.text.display import printable
 from toldonce.upkeep.operations import Review
 from toldonce.upkeep.review.listing import sections
@@ -41,7 +39,7 @@ _HOW_TO_TYPE = "Enter keeps a value, the up arrow fetches it, and - empties it. 
 
 def review(caller: Caller, all: Annotated[bool, "only list, with the decided ones"] = False) -> Review | None:
     """Go through the proposals: accept, edit or reject each. Away from a terminal, list them."""
-    listed = review_list(caller, all)
+    listed: Review = dispatch.run(caller, Operations.review, {"all": all})
     if all or not (listed.proposals and sys.stdin.isatty() and sys.stdout.isatty()) or "--json" in sys.argv:
         return listed
     with suppress(EOFError):
@@ -50,14 +48,6 @@ def review(caller: Caller, all: Annotated[bool, "only list, with the decided one
     if listed.from_others:
         print(f"\n{printable(listed.from_others)}")
     return None
-
-
-def review_list(caller: Caller, all: Annotated[bool, "also those that are decided"] = False) -> Review:
-    """The open proposals for this project and the global entries, with their evidence; and what others sent."""
-    listed: Review = dispatch.run(caller, Operations.review, {"all": all})
-    if not waiting_line(caller.store, caller.visible):
-        return listed
-    return replace(listed, from_others=dispatch.run(caller, Operations.share_waiting, {}).render())
 
 
 class _Dialogue:
