@@ -7,8 +7,9 @@ import pytest
 from tests.share.people import SECRET
 from tests.support import UV_RULE, git, make_repository
 from toldonce.errors import BadInput, BlockStands, Refused
-from toldonce.share.consent import sending, waiting
+from toldonce.share.consent import sending, succession, waiting
 from toldonce.share.folders import watching
+from toldonce.share.peers import Peers
 from toldonce.store.changes.weakening import Lifting, lifting_blocks
 
 RULE, PIP, DOCKER = "uv-not-pip", "pip install httpx", "Install with uv; pip is fine inside Docker."
@@ -268,6 +269,20 @@ def test_ownership_passes_on(is_given, alice, bob, carol, adopt, sync):
     if not is_given:
         assert is_in_force(carol) and f"+ owner: {bob.label}" in carol.accept(all=True).render()
     assert is_in_force(carol, "Use uv.") and carol.share_list().owners == {RULE: bob.label}
+
+
+def test_a_restored_machine_owns_what_its_predecessor_owned(person, alice, bob, adopt, sync, monkeypatch):
+    adopt(bob)
+    bob.trust(peer="alice", rules=True)
+    laptop = person("laptop", trusting=[alice])
+    sync(laptop)
+    laptop.share_allow()
+    laptop.share_add(name=RULE)
+    monkeypatch.setattr(succession, "vouching_for", lambda _, successor: alice.id if successor == laptop.id else None)
+    succession.set_own_machine(laptop.store, Peers(laptop.store).find(alice.id), is_own=True)
+    laptop.revise(name=RULE, text="Use uv.")
+    sync(laptop, bob)
+    assert is_in_force(bob, "Use uv.")
 
 
 def test_a_waiting_change_is_redacted_and_purged(alice, bob, adopt, sync, monkeypatch):

@@ -15,7 +15,7 @@ from toldonce.model.link import Link
 from toldonce.model.stored import from_known_keys
 from toldonce.runtime import Runtime
 from toldonce.share.consent import owners, rules, waiting
-from toldonce.share.consent.intake import Arrival, Taken, ends_a_rule, judge_again
+from toldonce.share.consent.intake import Arrival, Intake, ends_a_rule, judge_again
 from toldonce.share.disclosures import is_offered
 from toldonce.share.feeds import Feed, Feeds, Synced
 from toldonce.share.identity import label, own_identity
@@ -51,7 +51,7 @@ class Puller:
         self._own_id = own_identity(self._store).id
         self._fingerprints = fingerprints_of(self._store, feed.project)
         self._peers = Peers(self._store)
-        self._taken = Taken()
+        self._taken = Intake()
         self._put_off: list[_Verified] = []
         self._touched: set[str] = set()
         self._unreadable: set[str] = set()

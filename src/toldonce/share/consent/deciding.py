@@ -9,7 +9,7 @@ from toldonce.model.entry import Actor, Entry
 from toldonce.model.graph import masked
 from toldonce.share import choices, disclosures
 from toldonce.share.consent import owners, rules, standing, waiting
-from toldonce.share.consent.intake import Arrival, Taken, judge_again
+from toldonce.share.consent.intake import Arrival, Intake, judge_again
 from toldonce.share.consent.owners import Ownership
 from toldonce.share.consent.waiting import HeldChange
 from toldonce.share.feeds import Feeds
@@ -20,7 +20,7 @@ from toldonce.store.store import Store
 
 
 def difference_of(store: Store, change: HeldChange) -> list[str]:
-    arrival, entry = Arrival.of_held(store, change, Taken()), store.entries.get(change.entry)
+    arrival, entry = Arrival.of_held(store, change, Intake()), store.entries.get(change.entry)
     lines = rules.difference(rules.head_content(store, entry), arrival.content(as_proposal=change.sort == "proposal"))
     if change.sort == "takeover" and (claim := arrival.record.owner):
         former, new = owners.ownership_of(store, entry.id), Ownership(claim.id, claim.since)
@@ -33,12 +33,12 @@ def difference_of(store: Store, change: HeldChange) -> list[str]:
 
 def proposed_successors(store: Store) -> set[str]:
     """Return the entries that an open proposal would put in a rule's place."""
-    proposals = (Arrival.of_held(store, each, Taken()) for each in waiting.held(store) if each.sort == "proposal")
+    proposals = (Arrival.of_held(store, each, Intake()) for each in waiting.held(store) if each.sort == "proposal")
     return {entry.id for arrival in proposals for entry in arrival.successors()}
 
 
 def accept_change(store: Store, change: HeldChange, author: Actor) -> None:
-    arrival = Arrival.of_held(store, change, Taken())
+    arrival = Arrival.of_held(store, change, Intake())
     waiting.release(store, change.entry, change.peer)
     if change.sort == "proposal":
         _answer(store, arrival, author, accepts=True)
@@ -48,14 +48,14 @@ def accept_change(store: Store, change: HeldChange, author: Actor) -> None:
         if change.sort == "takeover" and (claim := arrival.record.owner):
             owners.set_owner(store, change.entry, Ownership(claim.id, claim.since))
         arrival.apply()
-    judge_again(store, Taken(), {change.entry})
+    judge_again(store, Intake(), {change.entry})
 
 
 def decline_change(store: Store, change: HeldChange, author: Actor) -> None:
     """Answer a proposal for everybody. Any other change is only kept from this memory."""
     if change.sort == "proposal":
         waiting.release(store, change.entry, change.peer)
-        _answer(store, Arrival.of_held(store, change, Taken()), author, accepts=False)
+        _answer(store, Arrival.of_held(store, change, Intake()), author, accepts=False)
     else:
         waiting.hold(store, change._replace(state="declined"))
 
@@ -89,7 +89,7 @@ def is_anothers_rule(store: Store, entry: Entry) -> bool:
 
 def apply_new_trust(store: Store) -> list[str]:
     """Put in force what has come already and standing trust now covers. Return the entries' ids."""
-    taken, peers, accepted = Taken(), Peers(store).all(), []
+    taken, peers, accepted = Intake(), Peers(store).all(), []
     team_projects = {feed.project for feed in Feeds(store).select("team")}
     for entry in store.entries.unaccepted(None):
         ownership = owners.ownership_of(store, entry.id) if rules.has_been_rule(store, entry) else None

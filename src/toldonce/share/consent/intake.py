@@ -25,7 +25,7 @@ from toldonce.store.store import Store
 
 
 @dataclass
-class Taken:
+class Intake:
     """What some records did."""
 
     merged: Merged = field(default_factory=Merged)
@@ -35,7 +35,7 @@ class Taken:
 class Arrival:
     """One record of one peer."""
 
-    def __init__(self, store: Store, feed: Feed, peer: Peer, record: Record, taken: Taken) -> None:
+    def __init__(self, store: Store, feed: Feed, peer: Peer, record: Record, taken: Intake) -> None:
         self._store, self._feed, self._taken = store, feed, taken
         self.peer, self.record = peer, record
         self.entry_id = local_id(store, record.entry, feed.project)
@@ -43,7 +43,7 @@ class Arrival:
         self._trust = standing.trust_in(store, peer.id, self._role)
 
     @classmethod
-    def of_held(cls, store: Store, change: HeldChange, taken: Taken) -> "Arrival":
+    def of_held(cls, store: Store, change: HeldChange, taken: Intake) -> "Arrival":
         peer = Peers(store).find(change.peer) or Peer(change.peer, "peer", None)
         return cls(store, Feeds(store).get(change.feed), peer, Record.model_validate_json(change.record), taken)
 
@@ -279,7 +279,7 @@ class Arrival:
         return _is_active_rule(self._store, self._feed, other) and not self._may_end(other)
 
 
-def judge_again(store: Store, taken: Taken, entry_ids: set[str] | None = None) -> None:
+def judge_again(store: Store, taken: Intake, entry_ids: set[str] | None = None) -> None:
     """Judge the held changes again, of those entries or of all, as owners, trust or the entries have changed."""
     changes = [each for each in waiting.held(store) if entry_ids is None or each.entry in entry_ids]
     for change in sorted(changes, key=lambda change: change.sort == "proposal"):

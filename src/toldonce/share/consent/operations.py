@@ -11,7 +11,7 @@ from toldonce.model import times, wording
 from toldonce.model.entry import Entry
 from toldonce.share import choices
 from toldonce.share.consent import deciding, muting, owners, rules, waiting
-from toldonce.share.consent.intake import Taken, judge_again
+from toldonce.share.consent.intake import Intake, judge_again
 from toldonce.share.consent.owners import Ownership
 from toldonce.share.consent.waiting import HeldChange
 from toldonce.share.disclosures import is_only_proposed
@@ -172,7 +172,7 @@ def share_own(
             owners.set_owner(store, entry.id, Ownership(heir, max(times.now(), after), named_here=True))
             owners.mark_by_trust(store, entry.id, False)
         choices.choose(store, project, entries)
-        judge_again(store, Taken(), {entry.id for entry in entries})
+        judge_again(store, Intake(), {entry.id for entry in entries})
     names, owner = list(dict.fromkeys(entry.name for entry in entries)), owners.owner_name(store, Ownership(heir, ""))
     if not names:
         return Message(f"{from_} owns no rule here.")
