@@ -111,12 +111,15 @@ class Writer:
             if entry.origin == REPOSITORY and set(changes) <= {"commit", "branch"}:
                 return entry  # it was only confirmed
             before = entry.content()
+            if not entry.accepted:  # its pin is not in force here, and an edit must not take it off for others
+                sql = "SELECT content ->> 'pinned' FROM versions WHERE id = ?"
+                before = replace(before, pinned=bool(self._db.value(sql, entry.version_id)))
             content = checked(replace(before, **changes), stored=before)
             note = undone.as_plain_note(checked_note(note, "note"))
             project = GLOBAL if content.scope == "global" else project or entry.project
             if content == before and project == entry.project and not note:
                 return entry
-            if content.pinned and not entry.accepted:
+            if changes.get("pinned") and not entry.accepted:
                 raise BadInput(f"[{entry.name}] came from {entry.origin}, and cannot be pinned before it is accepted.")
             origin = None if entry.accepted else entry.origin
             if origin and content.text != before.text:
