@@ -281,7 +281,7 @@ def _told(thread: Thread, saved: Saved, session: str | None, *, in_any_case: boo
         facts = [
             "this session" if own.session == session else times.age(own.ended),
             origin and f"from {clip(origin, 60)}",
-            own.machine and f"on the machine {clip(own.machine, 60)}",
+            bool(own.machine) and f"on the machine {clip(own.machine, 60)}",
             own.branch not in _MAIN_BRANCHES and own.branch and f"on branch {clip(own.branch, 60)}",
         ]
         if kept := [line for line in lines if line and isinstance(line, str)]:
