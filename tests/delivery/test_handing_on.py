@@ -8,7 +8,7 @@ import pytest
 from tests.ingest.transcripts import Claude
 from tests.support import BALLAST, Agent, git, names_in
 from toldonce.daemon.jobs import run_due_jobs
-from toldonce.delivery import activity
+from toldonce.delivery import activity, episodes
 from toldonce.errors import BadInput
 from toldonce.model import events, times
 from toldonce.text import closing
@@ -300,7 +300,7 @@ def test_after_a_compaction_in_a_turn_the_step_that_was_begun_is_not_handed_on(s
     agent.edit("export.py")
     assert "Saved in" not in agent.send("PreCompact", trigger="auto")
     told = agent.start("compact")
-    assert all(said in told for said in ("have worked on since", "The proxy", "Save now"))
+    assert all(said in told for said in ("project.\nYour summary is newer", "The proxy", "Save now"))
     assert "Next: log" not in told
     assert "Save now" not in agent.start("compact")
 
@@ -379,10 +379,11 @@ def test_a_plan_reads_in_its_order_and_says_what_is_blocked_and_left_out(memory,
     assert "Blocked" not in agent.tool("resolve", name="step-2", outcome="doing").render()
 
 
-def test_tasks_that_block_each_other_are_all_listed(memory):
+def test_tasks_that_block_each_other_are_all_listed(memory, runtime):
     memory.remember(kind="task", name="hen", text="Hen.")
     memory.remember(kind="task", name="egg", text="Egg.", links=[{"type": "blocks", "to": "hen", "weight": 1}])
-    memory.link("hen", "blocks", "egg", 1)
+    hen, egg = (memory.read(name).entry.id for name in ("hen", "egg"))
+    runtime.store.links.add(hen, "blocks", egg, 1, author="agent")  # as a merge of two machines' links may
     memory.remember(kind="task", name="feed", text="Feed.")
     assert [task.name for task in memory.board().open] == ["feed", "hen", "egg"]
 
@@ -410,3 +411,47 @@ def test_the_journal_also_reads_transcripts(memory, project, user_home):
     memory.call("ingest")
     (day,) = memory.journal(since="2000-01-01").sessions
     assert (day.asked, day.outcome) == (["why is the cart slow?"], "It sums twice.")
+
+
+def test_the_journal_leaves_out_nothing_in_silence_and_no_edit_that_was_taken_back(memory, session, runtime, project):
+    (project / "export.py").write_text("clean")
+    commit(project)
+    memory.remember("hypothesis", "A closed cursor.", name="cursor", verdict="open")
+    session(SYMPTOM, CLOSING)
+    agent = Agent(runtime, project)
+    agent.start()
+    agent.prompt("continue where we left off")
+    for text in ("debug", "clean"):
+        (project / "export.py").write_text(text)
+        agent.edit("export.py")
+        episodes.close_session(runtime, runtime.store.sessions.find(agent.key))  # as at a compaction
+        for table in ("orders", "users"):
+            agent.prompt(f"look at the {text} export of {table}")
+            agent.ran(f"rg {table}")
+        agent.tool("resolve", name="cursor", outcome="confirmed", note="Its id repeats.")
+        agent.stop("It is the cursor.")
+    (project / "export.py").write_text("the fix, by someone else")
+    os.utime(project / "export.py", (time.time() + 60,) * 2)
+    day = memory.journal().sessions[-1]
+    assert (day.files, day.went_on_with, day.other_requests) == ([], SYMPTOM, 2)
+    assert day.updated == ["cursor (confirmed)"]
+
+
+def test_a_request_that_became_a_goal_is_not_in_flight(memory, session, briefing):
+    def save():
+        memory.remember("goal", "Find why the export hangs.", name="goal")
+        memory.remember("observation", "The export hangs at page 2.", name="symptom")
+
+    report = "The finance export hangs, retrying is useless, renaming helps, mostly large CSV accounts."
+    session(report, CLOSING, writes=["export.py"], then=save)
+    assert "finance" not in briefing()
+    memory.resolve("goal", "done")
+    told = briefing()
+    assert "finance" not in told
+    assert "Uncommitted: export.py" in told
+
+
+def test_a_taken_task_names_the_client_and_no_session_id(memory, agent):
+    memory.remember("task", "Ship.", name="ship")
+    said = agent.tool("resolve", name="ship", outcome="doing").render()
+    assert f"taken by a session of {agent.key.partition(':')[0]}," in said

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import git, make_repository
 from toldonce import Memory
+from toldonce.delivery import ranking
 from toldonce.model.moments import CHARACTERS_AT_A_MOMENT
 
 AGAIN = "the export loops on page 1 again"
@@ -199,3 +200,33 @@ def test_a_dead_end_that_came_in_passing_is_pointed_to_once_when_it_is_proposed(
     assert "ruled out before (cdn): A CDN serves stale copies. Evidence: localhost too" in said
     assert "remember(" not in said
     assert "ruled out" not in agent.prompt(proposal)
+
+
+def test_a_finished_task_is_not_the_fix_while_its_chain_has_more_to_do(memory, agent):
+    memory.remember("observation", "The CSV export loops forever on page 1.", name="symptom")
+    memory.remember("task", "Try another proxy.", name="tried", progress="done")
+    memory.remember("task", "Read the client's source.", name="next")
+    memory.chain("trail", "What became of the cursor.", ["symptom", "tried", "next"])
+    said = agent.prompt(AGAIN)
+    assert "[symptom]" in said
+    assert "[tried]" not in said
+
+
+def test_a_solved_symptom_has_a_lower_bar_than_an_unsolved_one(hunt, agent, monkeypatch):
+    scored = ranking.scored
+
+    def just_under(*given):
+        found = scored(*given)
+        return [(score - found[0][0] - 0.2, features) for score, features in found]
+
+    monkeypatch.setattr(ranking, "scored", just_under)
+    hunt.remember("observation", "The invoice PDF has blank margins.", name="margins")
+    assert not delivered(agent.prompt("the invoice PDF has blank margins"))
+    assert delivered(agent.prompt(AGAIN))[:2] == ["symptom", "cause"]
+
+
+def test_a_dead_end_that_came_beside_another_is_pointed_to_when_it_is_named(memory, agent):
+    for name, text in (("temp-file", "The temp file adds"), ("limited-stream", "LimitedStream adds")):
+        memory.remember("hypothesis", f"{text} a byte to the upload.", name=name, verdict="disproven", evidence="No.")
+    assert delivered(agent.prompt("I bet the temp file adds a byte to the upload")) == ["temp-file", "limited-stream"]
+    assert "ruled out before (limited-stream)" in agent.prompt("Could LimitedStream be adding it?")

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from toldonce.errors import BadInput, Conflict
+from toldonce.model import times
 
 MORNING = [
     {"name": "fix-export", "kind": "goal", "text": "Make the export finish for large accounts."},
@@ -142,3 +143,34 @@ def test_from_the_command_line(toldonce):
     reading = toldonce.json("read", "hunt")
     assert [step["verdict"] for step in reading["steps"][2:]] == ["disproven", "inconclusive", "open"]
     assert reading["entry"]["text"] == "Why the export loops."
+
+
+def test_a_suspect_grows_from_findings_and_not_from_tasks_or_later_dead_ends(memory, hunt, monkeypatch):
+    tomorrow, ticks = times.shifted(times.now(), days=1), iter(range(10_000))
+    monkeypatch.setattr(times, "now", lambda: times.shifted(tomorrow, milliseconds=next(ticks)))
+    clue = {"name": "no-cursor", "kind": "observation", "text": "The logged URL has no cursor"}
+    memory.chain("hunt", steps=[EVENING[0], EVENING[3], clue, EVENING[1]])
+    assert sorted(grounds(memory, "params-dropped")) == ["export-loops", "no-cursor"]
+    story = memory.call("why", name="params-dropped")
+    assert [step.name for step in story.grew_from] == ["fix-export", "export-loops", "no-cursor"]
+    assert [step.name for step in story.ruled_out] == ["stale-cache", "bad-cursor"]
+    assert not memory.call("why", name="stale-cache").ruled_out
+
+
+def test_tasks_cannot_block_each_other_in_a_cycle(memory, add):
+    for name in "abc":
+        add("task", name)
+    memory.link("a", "blocks", "b", 1)
+    memory.link("b", "blocks", "c", 1)
+    with pytest.raises(BadInput, match=r"cycle.*: a blocks b blocks c blocks a"):
+        memory.link("c", "blocks", "a", 1)
+    memory.tool("link", {"name": "a", "type": "blocks", "to": "b", "remove": True})
+    memory.link("c", "blocks", "a", 1)
+
+
+def test_a_conflict_that_is_withdrawn_leaves_plain_evidence(memory, add):
+    add("hypothesis", "cause", text="A final CR", verdict="confirmed", evidence="It fails only so.")
+    add("observation", "doubt")
+    memory.link("doubt", "disproves", "cause", 1)
+    memory.link("doubt", "disproves", "cause", remove=True)
+    assert "A final CR. Evidence: It fails only so." in memory.call("why", name="cause").render()

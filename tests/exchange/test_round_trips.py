@@ -59,7 +59,7 @@ def fill(copy, entries, changes):
         try:
             copy.call(operation, **arguments)
         except BadInput as error:
-            assert any(cause in str(error) for cause in ("itself", "cannot replace", "Nothing was changed"))
+            assert any(cause in str(error) for cause in ("itself", "a cycle", "cannot replace", "Nothing was changed"))
 
 
 def current(copy):

@@ -194,7 +194,7 @@ def test_any_order_of_arrival_converges(alice, bob, person, shared, tmp_path):
             writer.note(f"entry-{step}")
         elif action == "link":
             source, target = chance.sample(names, 2)
-            writer.link(name=source, type="blocks", to=target, weight=0.5)
+            writer.link(name=source, type="part_of", to=target, weight=0.5)
         elif action == "forget":
             writer.forget(name=chance.choice(names))
         else:

@@ -17,7 +17,6 @@ _REQUIRED_OF_AGENTS = {
     "remember": ("name",),
     "replace": ("reason",),
     "forget": ("reason",),
-    "link": ("weight",),
     "chain": ("steps",),
 }
 # A model reads these from their names, and every character of a schema is sent with each request.

@@ -39,6 +39,7 @@ class Ranked(NamedTuple):
     above_threshold: bool
     why: str
     recurs: bool  # it fits in a way that makes a habit; see `delivery.standing`
+    is_near: bool = False  # over the lower bar, which holds for a dead end and a solved symptom
 
 
 class HookContext:

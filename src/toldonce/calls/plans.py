@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from toldonce.errors import BadInput
 from toldonce.model import times, wording
 from toldonce.model.entry import Entry, has_expired
 from toldonce.store.store import Store
@@ -43,7 +44,22 @@ def plan_of(store: Store, projects: Sequence[str] | None) -> TaskPlan:
 def taking_warning(store: Store, task: Entry, readable: Sequence[str] | None) -> list[str]:
     """Return a line for whoever has taken a task that is blocked."""
     blockers = _blockers(store, [task.id]).get(task.id) if task.progress == "doing" else None
-    return [f"Warning:{blocked_by(_names(blockers, readable))} Settle that first."] if blockers else []
+    return (
+        [f"You have taken it, though it may have to wait.{blocked_by(_names(blockers, readable))}"] if blockers else []
+    )
+
+
+def require_no_cycle(store: Store, blocker: Entry, blocked: Entry, readable: Sequence[str] | None) -> None:
+    """Refuse a `blocks` link after which a task would wait for itself."""
+    ways, queue = {blocker.id: [blocker.id]}, [blocker.id]
+    for task in queue:
+        for link in store.links.blocking([task]):
+            if link.source not in ways:
+                ways[link.source] = [link.source, *ways[task]]
+                queue.append(link.source)
+    if blocked.id in queue[1:]:
+        cycle = " blocks ".join(_names(store.entries.many([*ways[blocked.id], blocked.id]), readable))
+        raise BadInput(f"That would make a cycle, in which no task can start: {cycle}. Remove one of its links first.")
 
 
 def blocked_by(names: Sequence[str] | None) -> str:

@@ -29,7 +29,7 @@ _RECENT_DAYS = 90
 _DEBTS_COUNTED = 30
 _MOST_TASKS = 8
 _OPENING = f"{PREFIX} Memory of this project."
-_WENT_ON = "You have worked on since; your summary is newer than this."
+_WENT_ON = "Your summary is newer than what this says of the work in progress."
 _REVERSED = " ENDS IN A REVERSED DECISION."
 _PLAIN_DEAD_END = r"^(- \[[^\]]+\]) \(hypothesis, disproven, [^,)]+\)"
 _CONFIRM = 'resolve(name="{}", outcome="still_true"), revise or replace.'
@@ -149,7 +149,8 @@ def brief(
     plan = plan_of(store, projects)
 
     def with_blockers(items: list[_Item]) -> list[_Item]:
-        return [i._replace(text=i.text + blocked_by(plan.blockers.get(i.about.id if i.about else ""))) for i in items]
+        notes = (blocked_by(plan.blockers.get(item.about.id if item.about else "")).strip() for item in items)
+        return [i._replace(text=wording.followed_by(i.text, note)) for i, note in zip(items, notes, strict=True)]
 
     owed = open_debts(store, projects, _DEBTS_COUNTED, place) if tools and not only_work else []
     owed, unsaid = owed[:MOST_DEBTS], len(owed[MOST_DEBTS:])
@@ -174,7 +175,9 @@ def brief(
     tasks = section("Open tasks:", first_tasks, 220, "open task", _MOST_TASKS)
     tasks.items, tasks.more = with_blockers(tasks.items), tasks.more + len(plan.order) - len(first_tasks)
     # Their age adds nothing.
-    work[3].items = [i._replace(text=re.sub(_PLAIN_DEAD_END, r"\1 (hypothesis, disproven)", i.text)) for i in work[3].items]
+    work[3].items = [
+        i._replace(text=re.sub(_PLAIN_DEAD_END, r"\1 (hypothesis, disproven)", i.text)) for i in work[3].items
+    ]
 
     def told(*sections: _Section) -> list[_Item]:
         return [item for each in sections for item in each.items if not (item.about and item.about.id in unwanted)]
@@ -185,8 +188,15 @@ def brief(
     def in_flight_beside(*others: _Section) -> _Section:
         goals, findings, leads, dead_ends, questions = work
         at = max((item.about.updated for item in told(leads, dead_ends, findings) if item.about), default="")
+        stated = [item.about for item in told(goals) if item.about and told(findings)]
         saved = in_flight.Saved(
-            terms(goals, findings), terms(leads, questions), terms(dead_ends), terms(tasks), terms(*others), at
+            terms(goals, findings),
+            terms(leads, questions),
+            terms(dead_ends),
+            terms(tasks),
+            terms(*others),
+            at,
+            [*stated, *found.reached],
         )
         texts = in_flight.work_in_flight(threads, saved, session, was_asked=only_work, is_busy=is_busy)
         return _Section("In flight:", [_Item(text) for text in texts], "session")
@@ -218,7 +228,7 @@ def brief(
     ]
     went_on = _Section(_WENT_ON, [_Item("")] if is_busy and told(*work, sessions, tasks) else [])
     briefing = _fit(
-        [rules, *notes, debts, reminders, went_on, *work, sessions, tasks, chains],
+        [went_on, rules, *notes, debts, reminders, *work, sessions, tasks, chains],
         [rules, debts, reminders, went_on, sessions, *work, tasks, *notes, chains],
         characters,
         unwanted,

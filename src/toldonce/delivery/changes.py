@@ -41,7 +41,24 @@ def checked(state: WorkingState, activity: Sequence[Activity]) -> WorkingState:
                 files |= {path: [0, 0] for path in unseen[:_MOST_UNSEEN]}
     undone = {name for edit in edits if edit["path"] in reverted for name in edit["symbols"]}
     symbols = [name for name in state.symbols if name not in undone]
-    return replace(state, files=files, symbols=symbols, uncommitted=uncommitted, stamp=_stamp(uncommitted))
+    state = replace(state, files=files, symbols=symbols, reverted=sorted(reverted))
+    return replace(state, uncommitted=uncommitted, stamp=_stamp(uncommitted))
+
+
+def standing(states: Sequence[WorkingState]) -> list[str]:
+    """Return the files that the parts of one session changed, without those that were taken back before a commit."""
+    deadline, found = time.monotonic() + GIT_SECONDS, []
+    for index, state in enumerate(states):
+        undone = {path for later in states[index + 1 :] for path in later.reverted}
+        gone: set[str] = set()
+        for root, paths in state.uncommitted.items():
+            with suppress(NotChecked):
+                waiting = set(_uncommitted(root, paths, deadline)) - undone
+                clean = [path for path in paths if path not in waiting]
+                until = states[-1].ended if undone.issuperset(clean) else None  # a later commit is of other work
+                gone |= set(clean) - _committed(root, clean, None, state.started, deadline, until)
+        found += [path for path in state.paths if path not in gone]
+    return list(dict.fromkeys(found))
 
 
 def still_uncommitted(state: WorkingState) -> list[str]:
@@ -73,10 +90,13 @@ def _written_between(root: str, start: str, end: str, deadline: float) -> Iterat
                 yield record[3:]
 
 
-def _committed(root: str, paths: list[str], base: str | None, since: str, deadline: float) -> set[str]:
+def _committed(
+    root: str, paths: list[str], base: str | None, since: str, deadline: float, until: str | None = None
+) -> set[str]:
     """Return those that a commit has touched since the work began, on any branch."""
     log = ("log", "--branches", "--ignore-missing", "HEAD", *([f"^{base}"] if base else []), f"--since={since[:19]}Z")
-    return {path.strip("\n") for path in _git(root, deadline, (*log, "--format=", "--name-only", "-z"), paths)}
+    options = (*([f"--until={until[:19]}Z"] if until else []), "--format=", "--name-only", "-z")
+    return {path.strip("\n") for path in _git(root, deadline, (*log, *options), paths)}
 
 
 def _git(root: str, deadline: float, command: Sequence[str], paths: list[str]) -> list[str]:

@@ -33,8 +33,10 @@ def choose(hook: HookContext, situation: Situation) -> list[Pick]:
     # The best are read even if they were seen, since what they are linked to may not have been.
     wanted = [entry for place, entry in enumerate(over) if place < MOST_FOLLOWED or entry.id not in kept_back]
     question = " ".join(questions_of_reason(situation.text)) if situation.moment == "prompt" else ""
-    fitting = {pick.entry.id: pick for pick in (*_past_decisions(hook, situation, question), *_read(hook, wanted))}
     follower = Follower(hook, situation, wants_reasons=bool(question))
+    near = [] if over else _read(hook, [entry for entry in ranked[:1] if entry.is_near])
+    found = _read(hook, wanted) + [pick for pick in near if follower.spares_a_hunt(pick.entry)]
+    fitting = {pick.entry.id: pick for pick in (*_past_decisions(hook, situation, question), *found)}
     if situation.moment == "prompt" and not question:
         follower.recall_dead_end(list(fitting.values())[:MOST_FOLLOWED])
     return follower.picks(list(fitting.values()))

@@ -183,5 +183,5 @@ def _entries_about(runtime: Runtime, project: Project, state: WorkingState) -> l
     for path in state.paths[-_MOST_PATHS:]:
         text, prompts = " ".join(state.symbols), [state.goal or ""]
         situation = Situation(moment="file", projects=[project.id], text=text, prompts=prompts, path=path, edits=True)
-        found |= {entry.id: entry.score for entry in rank(runtime, situation, set())}
+        found |= {entry.id: entry.score for entry in rank(runtime, situation, set()) if entry.above_threshold}
     return runtime.store.entries.many(sorted(found, key=lambda entry: -found[entry]))

@@ -8,6 +8,7 @@ from toldonce.delivery import changes
 from toldonce.delivery.prompts import COMMON_TERMS
 from toldonce.delivery.working_state import UNNAMED_FILES, WorkingState, quote, request_in_short, what_stands
 from toldonce.model import times
+from toldonce.model.entry import Entry
 from toldonce.model.project import Project
 from toldonce.model.session import Activity, SessionState
 from toldonce.store.sessions import ACTIVITY_DAYS
@@ -31,7 +32,7 @@ _EARLIER_CHARACTERS = 900
 _OUTCOME_CHARACTERS = 200
 _REPEATS = 0.65  # a text repeats others if they hold this share of its terms
 _RESTATES = 0.4  # the same for what was said before the entries were saved, which put it in other words
-_TERMS_OF_A_TASK = 2  # that show a next step to be one that was saved
+_TERMS_OF_A_TASK = 2  # that show a next step or a request to be one that was saved
 _SHARED_TERMS, _SHARE_OF_TERMS = 3, 0.25  # that make two sessions' work one
 
 
@@ -50,6 +51,7 @@ class Saved(NamedTuple):
     tasks: Set[str] = frozenset()
     others: Set[str] = frozenset()  # notes and the summaries of chains
     at: str = ""  # when the investigation was last written to
+    goals: Sequence[Entry] = ()  # those that are over, and those that are told with a finding
 
     @property
     def terms(self) -> Set[str]:
@@ -58,6 +60,12 @@ class Saved(NamedTuple):
     def is_after(self, state: WorkingState) -> bool:
         """Whether the investigation was saved in that session or since."""
         return self.at >= (times.shifted(state.started, hours=-1) if state.is_continued else state.started)
+
+    def has_goal_for(self, state: WorkingState) -> bool:
+        """Whether the session's first request was saved as one of the `goals`."""
+        asked = subject_of(state.goal)
+        since = (goal for goal in self.goals if state.started <= goal.created <= state.ended)
+        return any(len(asked & subject_of(goal.text)) >= _TERMS_OF_A_TASK for goal in since)
 
     def covers(self, part: ReplyPart, state: WorkingState) -> bool:
         """A lead that the reply rules out, or the reverse, is news in the same words."""
@@ -79,11 +87,17 @@ Thread = list[SessionWork]  # the sessions at one piece of work, oldest first
 
 def threads_of(store: Store, project: Project | None, session: str | None, folder: str | None) -> list[Thread]:
     """Return the recent work here, the latest first, and before that the asking session's own."""
+    threads = threaded(_recent_work(store, project, folder))
+    return sorted(threads, key=lambda thread: thread[-1].state.session != session)
+
+
+def threaded(works: Sequence[SessionWork]) -> list[Thread]:
+    """Group the sessions by the piece of work that they were at, the latest first."""
     threads: list[Thread] = []
-    for work in sorted(_recent_work(store, project, folder), key=lambda work: work.state.ended):
+    for work in sorted(works, key=lambda work: work.state.ended):
         earlier = _taken_up(work.state, threads)
         threads = [[*earlier, work], *(each for each in threads if each is not earlier)]
-    return sorted(threads, key=lambda thread: thread[-1].state.session != session)
+    return threads
 
 
 def work_in_flight(
@@ -251,6 +265,8 @@ def _told(thread: Thread, saved: Saved, session: str | None, *, in_any_case: boo
     def request(own: WorkingState, text: str | None, verb: str) -> str:
         known = saved.terms if saved.is_after(own) else saved.problem
         if not text or (own, text) not in ends or _repeats(text, known, _RESTATES):
+            return ""
+        if text == own.goal and saved.has_goal_for(own):
             return ""
         short = request_in_short(text, _REQUEST_IN_FULL if is_hunt else _REQUEST_IN_SHORT)
         return f"{'A script' if own.is_scripted else 'The user'} {verb} {quote(short)}"

@@ -30,6 +30,7 @@ class Investigation(NamedTuple):
     leads: list[Entry]
     dead_ends: list[Entry]
     questions: list[Entry]
+    reached: list[Entry]  # the goals that are over
     passed_over: set[str]  # the ids of what is over, and of evidence that is told with its hypothesis
 
 
@@ -80,6 +81,7 @@ def investigation(store: Store, projects: Sequence[str], finished: Sequence[Fini
         [_in_short(store, each, _CHARACTERS) for each in leads],
         [_in_short(store, each, _DEAD_END_CHARACTERS) for each in settled if each not in causes],
         questions,
+        reached,
         passed_over | {each.id for each in asked},
     )
 

@@ -12,6 +12,7 @@ from toldonce.model.entry import WRITTEN_KINDS, Entry
 from toldonce.model.events import PREFIX
 from toldonce.store.graph.reasoning import Reached, Reasoning
 from toldonce.text.display import clip, for_model
+from toldonce.text.terms import content_terms
 
 _FINDINGS = ("observation", "gotcha", "hypothesis", "question")  # the kinds that others are concluded from
 _MOST_WALKED = 16
@@ -79,10 +80,21 @@ class Follower:
                 return
 
     def _came_in_passing(self, entry: Entry) -> bool:
-        session = self._hook.session
-        given = self._hook.store.sessions.delivered(sessions=[session.key], entry=entry.id)
-        own = [each for each in given if each.epoch == session.epoch]
-        return bool(own) and all(each.moment != "prompt" or each.why.startswith(_LINKED) for each in own)
+        """Return whether it was never the answer to a prompt, or only beside another and is now asked for by name."""
+        session, sessions = self._hook.session, self._hook.store.sessions
+        own = [
+            each for each in sessions.delivered(sessions=[session.key], entry=entry.id) if each.epoch == session.epoch
+        ]
+        answered = {each.at for each in own if each.moment == "prompt" and not each.why.startswith(_LINKED)}
+        if answered and set(content_terms(entry.name)) <= set(content_terms(self._situation.text)):
+            given = [each for each in sessions.delivered(sessions=[session.key]) if each.moment == "prompt"]
+            return all(next((each.entry for each in given if each.at == at), None) != entry.id for at in answered)
+        return bool(own) and not answered
+
+    def spares_a_hunt(self, entry: Entry) -> bool:
+        """Return whether it is a dead end, or a symptom whose cause is known."""
+        results = self._reasoning.next_to(entry, "result") if entry.kind == "observation" else []
+        return _is_dead_end(entry) or any(other.verdict == "confirmed" for other in results)
 
     def applies(self, entry: Entry) -> bool:
         """Return whether it may be said here. A reversed decision and a finished fix are of use though they ended."""
@@ -131,11 +143,18 @@ class Follower:
 
     def _results(self, starts: list[Entry], wanted: Callable[[str], bool] = bool) -> Iterator[tuple[Entry, str]]:
         walks = (self._reasoning.walk(start, "result", "successor", most=_MOST_WALKED) for start in starts[:3])
-        for other, through in _by_parts([each for each in chain(*walks) if wanted(_part_of(each.entry))]):
+        reached = [each for each in chain(*walks) if wanted(_part_of(each.entry)) and not self._is_midway(each.entry)]
+        for other, through in _by_parts(reached):
             if self._reasoning.share_a_chain(other, through):
                 yield other, ""  # that one step follows another in a chain does not make it the other's result
             else:
                 yield other, f"{'In place of' if through.status == 'replaced' else 'Came of'} {through.name}"
+
+    def _is_midway(self, entry: Entry) -> bool:
+        """Return whether it is a finished task of a chain that has more to do, and so not the fix."""
+        chains = self._reasoning.next_to(entry, "chain") if entry.progress == "done" else []
+        steps = (step for whole in chains for step in self._reasoning.steps_of(whole))
+        return any(step.kind in ("goal", "task") and step.status == "active" and not step.is_closed for step in steps)
 
     def _led_to(self, ground: Entry, entry: Entry) -> str:
         return "" if self._reasoning.share_a_chain(ground, entry) else f"Led to {entry.name}"

@@ -22,6 +22,8 @@ WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 _COMPETITION, _FATIGUE = 0.5, 0.2
 _CROWDING = 0.6
 _FEW_RIVALS = 2
+_LEEWAY = 0.5  # at a prompt: to miss a dead end or a solved symptom costs a whole hunt
+_OF_A_HUNT = ("observation", "hypothesis", "rejection")
 _ONE_POINT = 30  # the terms of a text that makes one point
 
 
@@ -61,7 +63,7 @@ SCORERS = read_scorers(WEIGHTS_FILE)
 
 
 def rank(runtime: Runtime, situation: Situation, seen: Set[str], *, explain: bool = False) -> list[Ranked]:
-    """Return the entries over the bar, best first. `explain` returns every candidate."""
+    """Return the entries over the bar or near it, best first. `explain` returns every candidate."""
     request = _request(situation)
     if not situation.is_action and not has_substance(request):
         return []
@@ -76,10 +78,16 @@ def rank(runtime: Runtime, situation: Situation, seen: Set[str], *, explain: boo
     ranked: list[Ranked] = []
     for score, features in scored(found, situation, request, SCORERS):
         is_over = is_said(score, features, situation, situation.told)
-        if explain or is_over:
+        is_alike = situation.moment == "prompt" and max(features.closest, features.cue_coverage) >= 0.3
+        is_near = (
+            is_alike and features.kind in _OF_A_HUNT and is_said(score + _LEEWAY, features, situation, situation.told)
+        )
+        if explain or is_over or is_near:
             quotes = len(ranked) < 3 and not features.cue and features.entry not in seen
             recurs = not features.can_match or bool(features.cue and situation.command)
-            ranked.append(Ranked(features.entry, score, is_over, _why(runtime if quotes else None, features), recurs))
+            ranked.append(
+                Ranked(features.entry, score, is_over, _why(runtime if quotes else None, features), recurs, is_near)
+            )
     return ranked
 
 

@@ -28,7 +28,7 @@ _PROMPT_START = 80
 _STEPS_OF_AN_ANALYSIS = 3
 _CHARACTERS_OF_AN_ANALYSIS = 120
 _FINDINGS = {"lead", "dead_end"}
-_LOCAL = ("answering", "uncommitted", "stamp")
+_LOCAL = ("answering", "uncommitted", "reverted", "stamp")
 
 
 @dataclass(kw_only=True)
@@ -39,6 +39,7 @@ class WorkingState:
     branch: str | None = None
     goal: str | None = None
     latest: str | None = None  # the last request, when it is not the goal
+    asked: int = 0  # how many requests there were
     is_scripted: bool = False  # a program made those requests
     resumes: bool = False  # it began by taking up earlier work
     is_continued: bool = False  # it began in the middle of a turn, as after a compaction
@@ -54,6 +55,7 @@ class WorkingState:
     # These stay on this machine:
     answering: list[str] = field(default_factory=list)  # for each reply, how its prompt began
     uncommitted: dict[str, list[str]] = field(default_factory=dict)  # of `files`, by the root of their checkout
+    reverted: list[str] = field(default_factory=list)  # edited, and at its end as they are committed
     stamp: int = 0  # see `changes`
 
     @classmethod
@@ -95,6 +97,7 @@ class WorkingState:
             shared = {name: value for name, value in episode.details["working"].items() if name not in _LOCAL}
             state = from_known_keys(cls, shared | local)
             state.replies = [[ReplyPart(*part) for part in reply] for reply in state.replies]
+            state.asked = int(state.asked)
             state.summary()
             times.age(state.ended)
         except (TypeError, ValueError, AttributeError, LookupError):
@@ -173,6 +176,7 @@ class WorkingState:
             self.resumes |= not self.goal
         elif (len(text.split()) >= _GOAL_WORDS or len(text) > 12) and _asks_something(text):
             self.goal, self.latest = (self.goal, text) if self.goal else (text, None)
+            self.asked += 1
             self.is_outdated = True
 
     def _add_edit(self, edit: dict[str, Any]) -> None:

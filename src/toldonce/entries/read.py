@@ -103,7 +103,7 @@ class EntryDetail:
             relation = link.type.replace("_", " ") if link.direction == "out" else _READ_BACKWARDS[link.type]
             state = "" if link.status == "active" else f", {link.status}"
             lines.append(f"{relation} [{link.name}] ({link.weight:g}{state}): {link.text}")
-            lines[-1] += f" {clip(reasons.pop(link.id), _STEP_CHARACTERS)}" if link.id in reasons else ""
+            lines[-1] = wording.followed_by(lines[-1], clip(reasons.pop(link.id, ""), _STEP_CHARACTERS))
         shown = {*entry.step_ids, *(link.id for link in listed[:_MOST_LINKS_SHOWN])}
         for title, steps in parts:
             further = [step.line(_STEP_CHARACTERS) for step in steps if step.id not in shown]

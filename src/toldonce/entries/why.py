@@ -7,7 +7,7 @@ from typing import Annotated
 from toldonce.calls.caller import Caller
 from toldonce.entries.recall import best_written
 from toldonce.errors import NotFound
-from toldonce.model import wording
+from toldonce.model import times, wording
 from toldonce.model.chain import reversed_ending
 from toldonce.model.entry import Entry, Kind, Status, Verdict
 from toldonce.store.graph.reasoning import Reasoning, Role
@@ -15,6 +15,7 @@ from toldonce.text.display import clip
 
 _MOST_STEPS = 30  # of each part
 _TEXT_CHARACTERS = 600
+_SAVED_TOGETHER_HOURS = 1  # findings of one sitting are saved in any order
 _TITLES = {
     "grew_from": "It grew from",
     "ruled_out": "Ruled out on the way",
@@ -37,7 +38,9 @@ class StoryStep:
     because: str | None  # why it was decided, ruled out or reversed, as a sentence
 
     def line(self, characters: int = _TEXT_CHARACTERS) -> str:
-        return f"- {self.label} {clip(self.text, characters)} {clip(self.because or '', characters)}".rstrip()
+        return (
+            f"- {self.label} {wording.followed_by(clip(self.text, characters), clip(self.because or '', characters))}"
+        )
 
 
 @dataclass(frozen=True)
@@ -90,15 +93,32 @@ def story_of(caller: Caller, entry: Entry) -> Story:
     if entry.verdict not in (None, "confirmed"):  # the later steps of its chain only came after it
         grown = {link.source for link in caller.store.links.select(target=entry.id, type="grew_from")}
         results = [other for other in results if other.id in grown]
+    links = (link for each in (entry, *grounds) for link in caller.store.links.select(source=each.id, type="grew_from"))
+    named = {link.target for link in links}
+    dead_ends = [other for other in (*grounds, *beside) if _was_ruled_out_before(caller, other, entry)]
     return Story(
         entry=_step(reasoning, entry),
         replaces=steps(walk("predecessor")),
         replaced_by=steps(walk("successor")),
         disproved_by=steps(reasoning.next_to(entry, "disproof")),
-        ruled_out=steps(other for other in (*grounds, *beside) if _is_dead_end(other)),
-        grew_from=steps(grounds),
+        ruled_out=steps(dead_ends),
+        grew_from=steps(other for other in grounds if other.id in named or not _is_side_track(other, entry)),
         led_to=steps(results),
     )
+
+
+def _was_ruled_out_before(caller: Caller, other: Entry, entry: Entry) -> bool:
+    """The way to a cause ends when it is confirmed, and that to another suspect or a decision when it is saved."""
+    if not _is_dead_end(other) or entry.kind not in ("hypothesis", "decision", "rejection"):
+        return _is_dead_end(other)
+    end = entry.updated if entry.verdict == "confirmed" else entry.created
+    then = caller.store.entries.as_of(other, times.shifted(end, hours=_SAVED_TOGETHER_HOURS))
+    return then is not None and _is_dead_end(then)
+
+
+def _is_side_track(earlier: Entry, entry: Entry) -> bool:
+    """Its place in a chain does not make a dead end a ground, nor one suspect that of another."""
+    return _is_dead_end(earlier) or bool(entry.verdict and earlier.verdict in ("open", "inconclusive"))
 
 
 def _is_dead_end(entry: Entry) -> bool:

@@ -79,7 +79,7 @@ def _unlink(caller: Caller, name: str, link_type: LinkType, to: str) -> Settled:
 def chain(
     caller: Caller,
     name: str,
-    summary: Annotated[str | None, "where it stands"] = None,
+    summary: Annotated[str | None, "where it stands; a new one needs it"] = None,
     steps: Annotated[list[NewStep | str] | None, "a saved entry's name, or a step as JSON"] = None,
 ) -> Chained:
     """Save an investigation, plan or reasoning with all its steps at once. Call it again to add or update steps.
@@ -174,12 +174,21 @@ class _Steps:
         )
 
     def _add_grounds(self, steps: list[Entry]) -> None:
-        """Where a new step names no ground, a hypothesis grew from the symptom, and a decision from the cause."""
+        """Where a new step names no ground, a hypothesis grew from the symptom and any finding just before it.
+
+        A decision grew from the cause.
+        """
         links = self._caller.store.links
+
+        def is_clue(step: Entry) -> bool:
+            is_finding = step.kind == "observation" or step.verdict == "confirmed"
+            return is_finding and not any(link.type in SIDES for link in links.select(source=step.id))
+
         for number, step in enumerate(steps):
             earlier = [other for other in steps[:number] if other.status == "active"]
+            symptom = [other for other in earlier if other.kind == "observation"][:1]
             grounds = {
-                "hypothesis": [other for other in earlier if other.kind == "observation"][:1],
+                "hypothesis": symptom + [other for other in earlier[-1:] if other not in symptom and is_clue(other)],
                 "decision": [other for other in earlier if other.verdict == "confirmed"],
             }.get(step.kind, [])
             if step.id in self.added and not links.select(source=step.id, type="grew_from"):

@@ -3,8 +3,9 @@
 from typing import Any, cast, get_args
 
 from toldonce.calls.caller import Caller
+from toldonce.calls.plans import require_no_cycle
 from toldonce.errors import BadInput, Conflict, Refused
-from toldonce.model import evidence, times
+from toldonce.model import evidence, times, wording
 from toldonce.model.entry import GLOBAL, RECORDED_KINDS, Entry, Progress, Scope, Verdict
 from toldonce.model.link import LinkType, NewLink
 from toldonce.model.session import Delivery
@@ -104,6 +105,8 @@ def link_target(caller: Caller, source: Entry | None, link_type: LinkType, name:
         replaceable(caller, target, source)
     elif link_type in ("confirms", "disproves") and target.kind == "hypothesis":
         require_current(caller, target)
+    elif link_type == "blocks" and source:
+        require_no_cycle(caller.store, source, target, caller.readable)
     return target
 
 
@@ -230,7 +233,7 @@ def _taker(caller: Caller, task: Entry) -> str:
             by = "" if task.taken_by in (None, "person") else " by an agent"
             raise Conflict(f"[{task.name}] is already taken{by}. To start it afresh, reopen it first.")
         raise Conflict(
-            f"[{task.name}] is already taken by {task.taken_by or 'someone'}. Pick another task. "
+            f"[{task.name}] is already taken by {wording.taker(task.taken_by or 'someone')}. Pick another task. "
             'If the user says that it was abandoned, resolve it as "open" first.'
         )
     return taker

@@ -77,7 +77,7 @@ def _explanation(hook: HookContext) -> list[Explanation]:
     for moment, group in groupby(hook.explanations or (), key=lambda pair: pair[0]):
         ranked = {entry.id: entry for _, entry in islice(group, _NEAR_MISSES)}
         for entry in hook.store.entries.many(ranked):
-            _, score, above_threshold, why, _ = ranked[entry.id]
+            _, score, above_threshold, why, *_ = ranked[entry.id]
             if entry.id in shown:
                 if shown[entry.id].moment == moment:
                     found[entry.id] = Explanation(entry.name, moment, True, score, why)

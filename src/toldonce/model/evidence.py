@@ -98,7 +98,11 @@ def withdrawn(hypothesis: Content, side: Verdict, name: str) -> dict[str, Any]:
     verdict = hypothesis.verdict
     if side in _decided(before) - _decided(after):
         verdict = next((other for other in SIDES.values() if other in _decided(after)), "open")
-    return _changes(verdict, kept) if kept != _findings(hypothesis) else {}
+    if kept == _findings(hypothesis):
+        return {}
+    if verdict != hypothesis.verdict and verdict in _DECISIVE:  # the conflict is over, and so is the need for sides
+        kept = [_Finding("" if label == _DECISIVE[verdict] else label, text) for label, text in kept]
+    return _changes(verdict, kept)
 
 
 def joined(copies: list[Content]) -> str | None:

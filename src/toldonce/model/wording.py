@@ -38,7 +38,7 @@ def label(entry: Entry) -> str:
     if entry.due and entry.is_open_task:
         facts.append(f"{'OVERDUE since' if entry.due < times.today() else 'due'} {entry.due}")
     if entry.progress == "doing" and entry.taken_by:
-        facts.append(f"taken by {clip(entry.taken_by, 40)}")
+        facts.append(f"taken by {taker(entry.taken_by)}")
     if entry.branches:
         facts.append(f"only on the branch {clip(' or '.join(entry.branches), 60)}")
     if entry.until:
@@ -47,6 +47,12 @@ def label(entry: Entry) -> str:
         facts.append(f"from {clip(entry.origin, 60)}" + ("" if entry.accepted else ", not accepted here"))
     facts.append(times.age(entry.happened or entry.updated))
     return f"[{entry.name}] ({', '.join(filter(None, facts))})"
+
+
+def taker(taken_by: str) -> str:
+    """Return who has a task. Of a session's key, only the client means anything to a reader."""
+    client, _, session = taken_by.partition(":")
+    return f"a session of {clip(client, 40)}" if session else clip(taken_by, 40)
 
 
 def cause(entry: Entry, visible: Container[str]) -> str:
@@ -82,6 +88,10 @@ def evidence_line(hypothesis: Content) -> str:
 
 def as_sentence(text: str) -> str:
     return text if re.search(r"[.!?…。！？]\W*$", text) else f"{text}."
+
+
+def followed_by(text: str, more: str | None) -> str:
+    return f"{as_sentence(text)} {more}" if more else text
 
 
 def because(reason: str) -> str:

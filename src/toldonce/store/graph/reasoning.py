@@ -99,5 +99,6 @@ class Reasoning:
             elif entry.id in other.step_ids and other.status == "active" and self._is_in_reach(other):
                 yield "chain", other
                 place = other.step_ids.index(entry.id)
-                yield from (("ground", step) for step in entries.many(other.step_ids[:place]))
+                earlier = entries.many(other.step_ids[:place])
+                yield from (("ground", step) for step in earlier if step.kind != "task")  # nothing grows from a task
                 yield from (("result", step) for step in entries.many(other.step_ids[place + 1 :]))
