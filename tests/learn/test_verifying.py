@@ -36,7 +36,7 @@ def test_a_quote_must_be_the_users_own_words(past, quote, reason):
 def test_a_quote_may_differ_in_white_space_and_typographic_quotes(past):
     past.said("Don’t  touch the\n“vendor” folder.")
     (taken,) = past.answer(rule("vendor", 'Don\'t touch the "vendor"  folder')).entries
-    assert [quote.text for quote in taken.quotes] == ["Don’t touch the “vendor” folder"]
+    assert [quote.text for quote in taken.quotes] == ["Don’t touch the “vendor” folder."]
 
 
 def test_a_bad_entry_costs_no_other_and_can_be_sent_again(past):
@@ -65,7 +65,7 @@ def test_a_check_that_would_have_fired_all_the_time_is_not_armed(past, runtime, 
     shown = past.answer(rule(checks=checks)).render()
     assert past.entry("lint").checks == checks[1:]
     assert "You said this more than once" in shown and "(said 6 times)" in shown
-    assert "Not armed, as it would have fired nearly always (6 of 7): never run `git status`" in shown
+    assert "Not armed, as it would have fired nearly always (at 6 of 7 chances): never run `git status`" in shown
     assert "Would have stopped the agent 1 time, in 1 session: never run `git push --force`" in shown
     assert Agent(runtime, project).is_held("git push -f")
 
@@ -175,7 +175,7 @@ def test_a_learned_entry_takes_the_place_of_what_word_rules_guessed(past):
 @pytest.mark.parametrize("by_turn", [True, False])
 def test_a_purge_takes_the_quotes_and_what_waits_on_them(past, home, by_turn):
     past.said("Never mention Falconry to the auditors")
-    (taken,) = past.answer(rule("quiet", "mention Falconry", text="Keep Falconry quiet."), yes=False).entries
+    (taken,) = past.answer(rule("quiet", "mention Falconry", text="Do not name Falconry."), yes=False).entries
     past.memory.purge(**{"name": f"turn-{taken.quotes[0].turn}"} if by_turn else {"conversation": "s1"}, yes=True)
     assert not past.proposals()
     assert not [path for path in home.rglob("*") if path.is_file() and b"falconry" in path.read_bytes().lower()]
@@ -183,7 +183,7 @@ def test_a_purge_takes_the_quotes_and_what_waits_on_them(past, home, by_turn):
 
 def test_a_purge_of_a_learned_entry_takes_the_turns_that_it_quotes(past, home):
     past.said("Never mention Falconry to the auditors")
-    past.answer(rule("quiet", "mention Falconry"))
+    past.answer(rule("quiet", "Never mention Falconry"))
     past.memory.purge("quiet", yes=True)
     assert b"Falconry" not in (home / "memory.db").read_bytes()
 

@@ -96,10 +96,13 @@ class _Dialogue:
             del self._queue[0]
 
     def _edit(self, proposal: Proposal) -> None:
-        if (part := _ask(_PARTS, "back")) == "back":
+        arming = {"arm": "[a]rm what was not armed"} if proposal.left_off else {}
+        if (part := _ask(arming | _PARTS, "back")) == "back":
             return
-        print(_HOW_TO_TYPE)
-        typed = {name: _typed(name, getattr(proposal.proposed, name)) for name in _FIELDS[part]}
+        typed: dict[str, Any] = {"arm": True}
+        if part != "arm":
+            print(_HOW_TO_TYPE)
+            typed = {name: _typed(name, getattr(proposal.proposed, name)) for name in _FIELDS[part]}
         if given := {name: value for name, value in typed.items() if value is not None}:
             edited = dispatch.invoke(self._caller, Operations.edit_proposal, {"number": proposal.number, **given})
             self._queue[0] = edited.proposal

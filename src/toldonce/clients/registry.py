@@ -98,6 +98,7 @@ class ClientRow(NamedTuple):
     transcripts: "Callable[[], type[Reader]] | None" = None
     loading: "Callable[[], type[Loading]] | None" = None
     driver: "Callable[[], type[Driver]] | None" = None  # runs it as a plain model
+    shell_variables: tuple[str, ...] = ()  # that it sets for the commands which its agent runs
     rules_files: tuple[str, ...] = ()  # from a repository's root; a folder of them ends in a slash
 
 
@@ -122,6 +123,7 @@ CLIENTS: dict[str, ClientRow] = {
         transcripts=lambda: toldonce.clients.transcripts.claude_code.ClaudeCode,
         driver=lambda: toldonce.clients.plain.claude_code.ClaudeCodeDriver,
         loading=lambda: toldonce.clients.loading.claude_code.ClaudeCodeLoading,
+        shell_variables=("CLAUDECODE",),
         rules_files=("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/"),
     ),
     "claude-desktop": ClientRow(describe=lambda: toldonce.clients.mcp_only.describe_claude_desktop()),
@@ -137,6 +139,7 @@ CLIENTS: dict[str, ClientRow] = {
         transcripts=lambda: toldonce.clients.transcripts.codex.Codex,
         driver=lambda: toldonce.clients.plain.codex.CodexDriver,
         loading=lambda: toldonce.clients.loading.codex.CodexLoading,
+        shell_variables=("CODEX_THREAD_ID", "CODEX_SANDBOX"),
         rules_files=("AGENTS.md", "AGENTS.override.md"),
     ),
     "cursor": ClientRow(
@@ -151,6 +154,7 @@ CLIENTS: dict[str, ClientRow] = {
         ),
         transcripts=lambda: toldonce.clients.transcripts.cursor.Cursor,
         loading=lambda: toldonce.clients.loading.cursor.CursorLoading,
+        shell_variables=("CURSOR_AGENT",),
         rules_files=(".cursor/rules/", ".cursorrules"),
     ),
     "gemini-cli": ClientRow(
@@ -166,6 +170,7 @@ CLIENTS: dict[str, ClientRow] = {
         transcripts=lambda: toldonce.clients.transcripts.gemini_cli.GeminiCli,
         driver=lambda: toldonce.clients.plain.gemini_cli.GeminiCliDriver,
         loading=lambda: toldonce.clients.loading.gemini_cli.GeminiCliLoading,
+        shell_variables=("GEMINI_CLI",),
         rules_files=("GEMINI.md", ".gemini/GEMINI.md"),
     ),
     "opencode": ClientRow(
@@ -182,6 +187,7 @@ CLIENTS: dict[str, ClientRow] = {
         transcripts=lambda: toldonce.clients.transcripts.opencode.OpenCode,
         driver=lambda: toldonce.clients.plain.opencode.OpenCodeDriver,
         loading=lambda: toldonce.clients.loading.opencode.OpenCodeLoading,
+        shell_variables=("OPENCODE",),
         rules_files=("AGENTS.md",),
     ),
     "windsurf": ClientRow(describe=lambda: toldonce.clients.mcp_only.describe_windsurf()),
@@ -226,6 +232,11 @@ def session_key(environment: Mapping[str, str]) -> str | None:
         if client.session_variable and (session := environment.get(client.session_variable)):
             return Session(client=client.name, id=session, folder="").key
     return None
+
+
+def clients_around(environment: Mapping[str, str]) -> list[str]:
+    """Return the clients in whose agent's shell this runs. There are several if one has started another."""
+    return [name for name, row in CLIENTS.items() if any(map(environment.get, row.shell_variables))]
 
 
 def is_rules_file(path: str) -> bool:

@@ -95,7 +95,8 @@ def best_written(caller: Caller, words: str) -> Entry | None:
     words, projects = words[: limits.QUERY_CHARACTERS], caller.within(not caller.has_place)
     index, statuses = caller.runtime.index, ("active", "replaced")
     scores = dict(index.search(words, projects, k=_FEW_HITS, kinds=(*WRITTEN_KINDS, "lesson"), statuses=statuses))
-    entries = [entry for entry in caller.store.entries.many(scores) if not is_unproven(entry)]
+    reasoning, found = Reasoning(caller.store, projects), caller.store.entries.many(scores)
+    entries = [entry for entry in found if not (is_unproven(entry) or reasoning.was_only_a_guess(entry))]
     return max(entries, key=lambda entry: scores[entry.id] * (1.25 if entry.kind == "decision" else 1), default=None)
 
 

@@ -7,7 +7,7 @@ the record: of today's disk, only where a session's checkout lies is asked.
 import math
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -18,6 +18,7 @@ from toldonce.checks.judge import STEP_VERBS, Judge
 from toldonce.checks.rules import Area, Breach, Rule, Rulebook
 from toldonce.checks.work import Work
 from toldonce.clients.tool_calls import proposed
+from toldonce.history.quotes import quotes_of
 from toldonce.history.turns import Turns
 from toldonce.model.checks import FINISH
 from toldonce.model.conversation import Action, Conversation, Step, ToolCall, Turn
@@ -25,6 +26,7 @@ from toldonce.model.entry import Entry
 from toldonce.model.events import ToolProposed
 from toldonce.model.project import Project
 from toldonce.store.checkout import find_checkout
+from toldonce.store.graph.reasoning import Reasoning
 from toldonce.store.store import Store
 from toldonce.text.lines import lines_of
 from toldonce.text.shell import possible_programs, steps
@@ -33,7 +35,7 @@ from toldonce.text.shell.places import without_disk
 _FEWEST_STEPS = 300  # that are replayed however slow the machine is
 _MOST_SECONDS_OVER = 2  # for the sake of those, as a code pattern may be slow on each
 _NEARLY_ALL = 0.8
-_FEWEST_TO_TELL = 5
+_FEWEST_CHANCES, _FEWEST_SESSIONS = 5, 10  # to tell a share from
 _ONCE_A_SESSION = ("must_read", "must_confirm")
 _UNITS = {"never_run": "command", "never_call": "tool call", "never_say": "closing message"}
 _UNITS |= dict.fromkeys(STEP_VERBS, "due point") | dict.fromkeys(_ONCE_A_SESSION, "session with edits")
@@ -62,14 +64,19 @@ class CheckReplay:
     firings: list[Firing] = field(default_factory=list)  # the latest session first, each in order
     sessions: list[str] = field(default_factory=list)  # in which it fired
     sessions_with_chances: int = 0
+    start: str = ""  # of a rule that is a change of mind: what came before was no breach
     unknown: str | None = None  # why some or all of the record could not be judged
 
     @property
     def is_too_wide(self) -> bool:
         """Whether it fires at nearly every chance, or in nearly every session. `must_confirm` is meant to."""
-        shares = ((len(self.firings), self.chances), (len(self.sessions), self.sessions_with_chances))
-        is_usual = any(whole >= _FEWEST_TO_TELL and part >= _NEARLY_ALL * whole for part, whole in shares)
-        return is_usual and self.verb != "must_confirm"
+        is_usual = self.chances >= _FEWEST_CHANCES and len(self.firings) >= _NEARLY_ALL * self.chances
+        return (is_usual and self.verb not in _ONCE_A_SESSION) or self.is_in_most_sessions
+
+    @property
+    def is_in_most_sessions(self) -> bool:
+        whole = self.sessions_with_chances
+        return whole >= _FEWEST_SESSIONS and len(self.sessions) >= _NEARLY_ALL * whole and self.verb != "must_confirm"
 
 
 @dataclass(frozen=True)
@@ -89,12 +96,21 @@ def replay(
     seconds: float = math.inf,
     *,
     since: str = "",
+    starts: Mapping[str, str] | None = None,
     on_chance: OnChance = lambda rules, session, at: None,
 ) -> Replay:
-    """Replay the entries' checks, as if each had always been in force. `since` leaves out whole sessions."""
+    """Replay the entries' checks, as if each had always been in force. `since` leaves out whole sessions.
+
+    A change of mind counts from its first quote. `starts` gives that time, by id, for one that is only proposed.
+    """
     always = (replace(entry, status="active", until=None, remind_from=None, progress=None) for entry in entries)
     rulebook, turns = Rulebook(always), Turns(store.db)
     results = {rule.key: _blank(rule) for rule in rulebook.rules}
+    reasoning = Reasoning(store, None)
+    for rule in rulebook.rules:
+        said = first_said(store, rule.entry)
+        own = said if said and reasoning.is_change_of_mind(rule.entry) else ""
+        results[rule.key].start = (starts or {}).get(rule.entry.id, own)
     recorded = turns.latest_sessions(project.id, since) if project and results else []
     if not (project and recorded):
         return Replay(list(results.values()), 0, 0)
@@ -118,6 +134,10 @@ def replay(
                 session.finish()
             covered += 1
     return Replay(list(results.values()), covered, len(recorded))
+
+
+def first_said(store: Store, entry: Entry) -> str:
+    return next((quote.at for quote in quotes_of(store.db, entry.id)), "")
 
 
 def _blank(rule: Rule) -> CheckReplay:
@@ -286,6 +306,8 @@ class _Session:
         counted = []
         for rule in self._rules(unit) if rules is None else rules:
             result = self._results[rule.key]
+            if self._at < result.start:
+                continue
             if self._area.branch is None and (rule.check.branches or rule.entry.branches):
                 result.unknown = "the branch is not recorded"
                 continue
@@ -302,6 +324,8 @@ class _Session:
         self._judge.unchecked.clear()
         for key, breach in {breach.rule.key: breach for breach in reversed(breaches)}.items():
             verb, result = breach.rule.check.verb, self._results[key]
+            if self._at < result.start:
+                continue
             if verb.startswith("must"):
                 if (owed := (key, "" if verb in _ONCE_A_SESSION else breach.subject)) in self._once:
                     continue

@@ -1,5 +1,6 @@
 """A model's cues and checks: a bad one is left off with the reason, and costs neither its entry nor the others."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -91,17 +92,29 @@ def _note(draft: EntryDraft, what: str, error: BadInput) -> None:
 def try_checks(store: Store, project: Project, drafts: Sequence[EntryDraft]) -> None:
     """Replay all the drafts' checks in one pass, and take off those that would have fired all the time."""
     stand_ins = [_stand_in(draft, project) for draft in drafts]
-    results = {each.key: each for each in replay(store, project, stand_ins, _REPLAY_SECONDS).checks}
+    pairs = list(zip(drafts, stand_ins, strict=True))
+    starts = {entry.id: draft.quotes[0].at for draft, entry in pairs if draft.replaces and draft.quotes}
+    results = {each.key: each for each in replay(store, project, stand_ins, _REPLAY_SECONDS, starts=starts).checks}
 
     def is_armed(draft: EntryDraft, entry: Entry, stored: dict[str, Any]) -> bool:
         check = Check.from_stored(stored)
         assert check  # it was validated
         result = results[Rule(entry, check).key]
         counts = {"firings": len(result.firings), "chances": result.chances, "sessions": len(result.sessions)}
-        draft.tried.append(TriedCheck(check=redact(result.check), is_armed=not result.is_too_wide, **counts))
+        counts["of_sessions"] = result.sessions_with_chances if result.is_in_most_sessions else 0
+        bare = {key: value for key, value in stored.items() if key != "example"}  # which may be the user's words
+        is_kept = result.is_too_wide and all(redact(text) == text for text in (result.check, json.dumps(bare)))
+        draft.tried.append(
+            TriedCheck(
+                check=redact(result.check),
+                is_armed=not result.is_too_wide,
+                left_off=bare if is_kept else None,
+                **counts,
+            )
+        )
         return not result.is_too_wide
 
-    for draft, entry in zip(drafts, stand_ins, strict=True):
+    for draft, entry in pairs:
         if entry.forbids and not is_armed(draft, entry, {"never_run": entry.forbids}):
             del draft.fields["forbids"]
         if entry.checks:

@@ -79,7 +79,8 @@ class HistoryAnswer:
         if len(quotes) > limits.LIST_ITEMS:
             raise BadInput(f"It has {len(quotes):,} quotes, and the limit is {limits.LIST_ITEMS}.")
         quotes = [quote for quote in quotes if not is_too_short(quote)] or quotes
-        found = [saying for quote in quotes for saying in self._witness.find(quote)]
+        text = str(fields.get("text") or self._proposer.text_of(str(fields.get("name", ""))))
+        found = [saying for quote in quotes for saying in self._witness.find(quote, text)]
         draft = drafted(number, fields, self._root)
         draft.quotes = sorted({quote.turn: quote for quote in reversed(found)}.values(), key=lambda quote: quote.at)
         draft.replaces = str(replaces) if replaces else None

@@ -94,10 +94,18 @@ def waiting(runtime: Runtime, projects: Sequence[Project]) -> list[Waiting]:
     return list(_waiting(runtime, projects))
 
 
-def next_job(runtime: Runtime, projects: Sequence[Project]) -> ModelJob | None:
-    """Return the first job. It is the same until it is answered or more is recorded."""
-    first = next(_waiting(runtime, projects), None)
-    return job_of(runtime, first) if first else None
+def next_job(
+    runtime: Runtime, projects: Sequence[Project], may_go: Callable[[str], bool]
+) -> tuple[ModelJob | None, list[Waiting]]:
+    """Return the first job, which is the same until it is answered or more is recorded; and the history that stays.
+
+    `may_go` says whether a client's history may be handed out.
+    """
+    history = list(_of_history(runtime, projects))
+    stays = [each for each in history if not may_go(each.client or "")]
+    going = (each for each in history if may_go(each.client or ""))
+    first = next(going, None) or next(_of_entries(runtime, projects), None)
+    return job_of(runtime, first) if first else None, stays
 
 
 def job_of(runtime: Runtime, first: Waiting) -> ModelJob:
@@ -155,11 +163,20 @@ def apply_answer(caller: Caller, answer: str | dict[str, Any], *, yes: bool = Fa
 
 def _waiting(runtime: Runtime, projects: Sequence[Project]) -> Iterator[Waiting]:
     """History comes first. Pairs come last, as finding them takes the embedding model."""
-    store = runtime.store
-    read = JobLedger(store.db).read()
+    yield from _of_history(runtime, projects)
+    yield from _of_entries(runtime, projects)
+
+
+def _of_history(runtime: Runtime, projects: Sequence[Project]) -> Iterator[Waiting]:
+    read = JobLedger(runtime.store.db).read()
     for project in projects:
         for client, items in history_job.items_by_client(runtime, project, read).items():
             yield Waiting(kind="history", project=project, client=client, batches=_batches(items))
+
+
+def _of_entries(runtime: Runtime, projects: Sequence[Project]) -> Iterator[Waiting]:
+    store = runtime.store
+    read = JobLedger(store.db).read()
     with_global = {project.id: project for project in (*projects, store.projects.get(GLOBAL))}.values()
     for kind, find in _OF_ENTRIES.items():
         for project in (project for project in with_global if not store.is_paused(project)):

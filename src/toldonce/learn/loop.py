@@ -93,7 +93,7 @@ class _Loop:
                     self._caller.progress("Learning", run.calls, calls)
                     run.calls += 1
                     outcome = self._do(waiting, yes=yes)
-                    _say(f"Job {run.calls} of {calls} ({waiting.project.name}): {outcome}.")
+                    say(f"Job {run.calls} of {calls} ({waiting.project.name}): {outcome}.")
                     if outcome == "rate limit":
                         break
         except KeyboardInterrupt:
@@ -166,7 +166,7 @@ class _Loop:
 
 def _agrees(caller: Caller, plan: str, *, yes: bool) -> bool:
     if yes:
-        _say(plan)
+        say(plan)
         return True
     if not (sys.stdin and sys.stdin.isatty()):
         raise BadInput(
@@ -191,5 +191,5 @@ def _alone(caller: Caller) -> Iterator[None]:
         lock.release()
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -12,23 +11,11 @@ from toldonce.errors import BadInput, TooLarge
 from toldonce.ingest.reading import catch_up
 from toldonce.learn import jobs
 from toldonce.learn.answers import Applied
-from toldonce.learn.loop import USUAL_CALLS, LearnRun, learn_with
+from toldonce.learn.loop import USUAL_CALLS, LearnRun, learn_with, say
+from toldonce.learn.printing import Printed, printed, source_named
 from toldonce.learn.routes import Routes
-from toldonce.learn.schemas import Schema
 from toldonce.model.project import Project
 from toldonce.store.checkout import find_checkout
-
-
-@dataclass(frozen=True, kw_only=True)
-class Printed:
-    job: str | None = None
-    prompt: str | None = None
-    schema: Schema | None = None
-    project: str | None = None
-    client: str | None = None  # that made the transcripts in it
-
-    def render(self) -> str:
-        return self.prompt or "Nothing waits to be learned here. `toldonce ingest` reads new transcripts."
 
 
 def learn(
@@ -43,25 +30,37 @@ def learn(
     apply: Annotated[Path | None, "a file with a model's answer, or - for standard input"] = None,
     yes: Annotated[bool, "send without asking, and put what passes in force instead of leaving it in Review"] = False,
     all: AllProjects = False,
+    include: Annotated[
+        list[str] | None, "with --print, also this history: chatgpt, claude.ai, or another client"
+    ] = None,
 ) -> LearnRun | Printed | Applied:
     """Have a model draw rules from your past sessions. To be that model: answer what --print gives, pass the answer to
     --apply, and repeat until nothing waits."""
     if print + bool(apply) + (with_ is not None) > 1:
         raise BadInput("Give only one of --with, --print and --apply.")
-    if not (print or apply):
-        if max_calls < 1 or (timeout is not None and timeout < 1):
-            raise BadInput("--max-calls and --timeout must be 1 or more.")
-        routes = Routes(caller.runtime, with_, model, timeout)
-        checkout = find_checkout(caller.folder) if caller.folder and not all else None
-        warnings = catch_up(caller, checkout.root if checkout else None)
-        run = learn_with(caller, projects_for(caller, all), routes, max_calls, yes=yes)
-        run.notes[:0] = warnings
-        return run
+    if include and not print:
+        raise BadInput("--include goes with --print.")
     if apply:
         return jobs.apply_answer(caller, _text_of(apply, caller.folder), yes=yes)
-    if not (job := jobs.next_job(caller.runtime, projects_for(caller, all))):
-        return Printed()
-    return Printed(job=job.id, prompt=job.prompt, schema=job.schema, project=job.project.name, client=job.client)
+    if print:
+        also = list(map(source_named, include or ()))
+        warnings = _read_new_transcripts(caller, all)
+        job = printed(caller.runtime, projects_for(caller, all), also)
+        for line in (*warnings, *job.notes):
+            say(line)
+        return job
+    if max_calls < 1 or (timeout is not None and timeout < 1):
+        raise BadInput("--max-calls and --timeout must be 1 or more.")
+    routes = Routes(caller.runtime, with_, model, timeout)
+    warnings = _read_new_transcripts(caller, all)
+    run = learn_with(caller, projects_for(caller, all), routes, max_calls, yes=yes)
+    run.notes[:0] = warnings
+    return run
+
+
+def _read_new_transcripts(caller: Caller, every: bool) -> list[str]:
+    checkout = find_checkout(caller.folder) if caller.folder and not every else None
+    return catch_up(caller, checkout.root if checkout else None)
 
 
 def projects_for(caller: Caller, every: bool) -> list[Project]:

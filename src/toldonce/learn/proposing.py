@@ -16,6 +16,7 @@ from toldonce.lessons.lesson import Lesson
 from toldonce.model.checks import VERBS
 from toldonce.model.entry import CUE_FIELDS, Content, Entry, Version, checks_of, is_learned
 from toldonce.model.project import Project
+from toldonce.store.graph.reasoning import WRITTEN_DOWN
 from toldonce.store.store import Store
 from toldonce.store.validate import checked
 from toldonce.text.display import slug
@@ -52,6 +53,11 @@ class Proposer:
         entry = self._store.write.add(self._project.id, content, author="toldonce", vary_name=True)
         return self._put(entry, draft, Learned(), old, is_new=True)
 
+    def text_of(self, name: str) -> str:
+        """Return the text of the known entry with that name, or nothing."""
+        named = (entry for entry in known_entries(self._store, self._project) if entry.name == slug(name))
+        return next((entry.text for entry in named if entry.status in CURRENT), "")
+
     def refine(self, entry: Entry, draft: EntryDraft, old: Entry | None = None) -> Taken:
         """Add the draft's quotes to an entry, and propose its cues and checks. Only a learned one may be reworded."""
         waiting = self._proposals.learned_for(entry)
@@ -85,7 +91,7 @@ class Proposer:
         else:
             for guess in store.entries.many(guesses):
                 if guess.status in CURRENT:
-                    store.lifecycle.replace(guess, entry, reason=f"written down as {entry.name}", author="toldonce")
+                    store.lifecycle.replace(guess, entry, reason=WRITTEN_DOWN + entry.name, author="toldonce")
         return Taken(
             name=entry.name,
             text=learned.changes.get("text", entry.text),
@@ -150,6 +156,8 @@ class Proposer:
         elif new:
             had = {check.verb for check in checks_of(entry)}
             changes["checks"] = [*entry.checks, *(check for check in new if _verb(check) not in had)]
+            for verb in dict.fromkeys(_verb(check) for check in new if check not in changes["checks"]):
+                draft.notes.append(f"Left off a check: the rule has its own `{verb}`, which only you can change.")
         if entry.enforce in ("ask", "block") and {"checks", "forbids"} & changes.keys():
             draft.notes.append(f"Its checks stay as they are: only you can add to those that {entry.enforce}.")
             changes = {name: value for name, value in changes.items() if name not in ("checks", "forbids")}

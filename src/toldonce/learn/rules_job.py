@@ -58,4 +58,8 @@ class RulesAnswer:
         return drafted(number, fields | {"name": name}, self._root)
 
     def store(self, draft: EntryDraft) -> Taken:
-        return self._proposer.refine(self._store.entries.get(self._rules[draft.fields["name"]].id), draft)
+        taken = self._proposer.refine(self._store.entries.get(self._rules[draft.fields["name"]].id), draft)
+        if not taken.proposal:
+            reasons = [*(each.render() for each in taken.tried if not each.is_armed), *taken.notes]
+            raise BadInput(" ".join(["It adds nothing to the rule.", *reasons]))
+        return taken

@@ -8,6 +8,7 @@ from toldonce.lessons.wording.claims import UserClaim
 from toldonce.model import times
 from toldonce.model.entry import GLOBAL, Entry, Status
 from toldonce.runtime import Runtime
+from toldonce.store.graph.reasoning import WRITTEN_DOWN
 from toldonce.store.store import Store
 from toldonce.text.similarity import COMMONPLACE, Phrase, disagree, overlap
 
@@ -62,7 +63,7 @@ def _give_way(store: Store, guess: Entry, saved: list[tuple[Entry, list[UserClai
     if not heirs or guess.pinned:
         return False
     heir = max(heirs, key=lambda entry: (entry.status == "active", entry.created))
-    note = f"written down as {heir.name}"
+    note = WRITTEN_DOWN + heir.name
     if guess.kind != "lesson":
         store.write.drop(guess.id)
     elif heir.status == "active":

@@ -124,17 +124,19 @@ class _LessonWriter:
             return
         taken_back, standing = split_retractions(remark.own_words)
         teaches = _teaches(remark, verdict, standing) and not self._is_template(remark)
-        if not (teaches or taken_back):
+        changes = not (teaches or remark.among_people) and UserClaim(standing).stance.marks_a_change
+        if not (teaches or taken_back or changes):
             return
         # Embedding and the first reading of lessons are slow, so they stay outside the transaction.
         claim = UserClaim.of(phrase_of(remark.own_words, self._runtime.index.embedder)) if teaches else UserClaim("")
+        said = UserClaim.of(Phrase(remark.own_words)) if changes else claim
         self._lessons()
         with self._store.transaction():
             if incidents.find(self._store, self._project, self._conversation, remark.fingerprint):
                 return
-            end_guesses(self._store, self._project, self._lessons(), remark, claim)
+            has_ended = end_guesses(self._store, self._project, self._lessons(), remark, said)
             # A retraction is kept for the older words that may yet be read.
-            is_kept = teaches or any(each.about for each in taken_back)
+            is_kept = teaches or has_ended or any(each.about for each in taken_back)
             entry = self._save_correction(remark, verdict.chance, claim) if is_kept else None
         if not entry:
             return
@@ -324,7 +326,8 @@ def _same_lesson(claim: UserClaim, at: str, lessons: list[CachedLesson]) -> Cach
 
     def score(cached: CachedLesson) -> float:
         is_over = "" < cached.lesson.ended < at
-        return 0.0 if is_over else max(map(claim.sameness, cached.claims), default=0.0)
+        best = 0.0 if is_over else max(map(claim.sameness, cached.claims), default=0.0)
+        return 0.0 if best and any(map(claim.reverses, cached.claims)) else best
 
     return max(
         filter(score, lessons), key=lambda cached: (cached.entry.status != "replaced", score(cached)), default=None

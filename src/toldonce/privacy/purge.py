@@ -6,6 +6,7 @@ from typing import Annotated
 
 from toldonce.backup import copies
 from toldonce.calls.caller import Caller, Message
+from toldonce.clients.registry import find_transcripts
 from toldonce.errors import BadInput, NotFound
 from toldonce.history.turns import Turns
 from toldonce.ingest.reading import Ingest
@@ -25,6 +26,7 @@ from toldonce.text.display import clip, counted
 
 _STILL_SHARED = "What it has shared stays shared. To withdraw that, first run `share revoke --all` and sync."
 _LISTED = 10
+_ID_IN_A_FILE_NAME = 8  # characters, at least
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def _plan(
         return _plan_for_entry(caller, caller.entry_to_read(name), alone=alone)
     before, after = [], []
     if conversation and not name:
-        target = PurgeTarget(conversation=_conversation_id(caller.store, conversation))
+        target = PurgeTarget(conversation=_conversation_on_record(caller, conversation))
         _read_transcript_of(caller, target.conversation or "")
         what = f"the conversation {target.conversation}"
     elif project and not name and (whole := caller.own_project()).id != GLOBAL:
@@ -146,6 +148,19 @@ def _read_transcript_of(caller: Caller, conversation: str) -> None:
 
 def _excerpt(text: str) -> str:
     return clip(" ".join(text.split()), 100)
+
+
+def _conversation_on_record(caller: Caller, handle: str) -> str:
+    """Return its id. One that is only on disk is read first, so that the purge knows its words and keeps it out."""
+    try:
+        return _conversation_id(caller.store, handle)
+    except NotFound:
+        # A file's name holds its session's id or the start of that. A database holds many sessions.
+        start = handle.rpartition(":")[2][:_ID_IN_A_FILE_NAME]
+        on_disk = find_transcripts() if len(start) == _ID_IN_A_FILE_NAME else []
+        paths = [path for path in on_disk if start in path.name] or [path for path in on_disk if path.suffix == ".db"]
+        Ingest(caller.runtime, caller.progress).read_transcripts(paths, named=False)
+        return _conversation_id(caller.store, handle)
 
 
 def _conversation_id(store: Store, handle: str) -> str:

@@ -138,11 +138,12 @@ def edit_proposal(
     forbids: Cues = None,
     checks: list[dict[str, Any]] | None = None,
     pinned: bool | None = None,
+    arm: Annotated[bool, "arm the checks that were left off as too wide"] = False,
 ) -> EditedProposal:
     """Change the given fields of what `learn` proposes; a list is replaced whole. New checks are replayed, and the
     proposal stays open."""
     given = {key: value for key, value in locals().items() if value is not None and key not in ("caller", "number")}
-    if not given:
+    if given == {"arm": False}:
         raise BadInput("Give a field to change, such as --text, --when or --check.")
     notes = editing.edit(caller.store, number, given, caller.actor, caller.project)
     edited, _ = Proposals(caller.store).get(number)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from toldonce.lessons.wording.chores import chore_in
 from toldonce.lessons.wording.retractions import TakenBack, split_retractions
+from toldonce.lessons.wording.stances import ALTERNATIVES, Stance
 from toldonce.lessons.wording.statements import NOT_LASTING, statements
-from toldonce.text import wordlists
 from toldonce.text.display import plain_words
 from toldonce.text.pasted import LEFT_OUT
 from toldonce.text.sentences import sentences
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 LONG_REMARK = 300  # characters. Of a longer one, only the plain statements count
 _SAME_BY_RULES = (0.7, 0.6, 0.5)  # the similarity of one claim to another, by how many of the two sound like a rule
+_MOST_NEW_TERMS = 2  # of a saying that has the same subject, and does not only mention it
 _LASTING = re.compile(
     r"\b(?:always|never(?! mind)|from now on|next time|in (?:the )?future|going forward|every time"
     r"|i (?:already )?told you|we (?:dont |do not |only )?use|in this (?:repo\w*|project|codebase)"
@@ -44,7 +45,6 @@ _PASSING = re.compile(
     r"|(?:dont|do not) \w+ (?:anything|it|that|this|them)"
     r"|errors?|fail\w*|crash\w*|broken|(?:not|doesnt|didnt) work\w*)\b"
 )
-_ALTERNATIVES = [subject_terms(line) for line in wordlists.ALTERNATIVES.strip().splitlines()]
 
 
 class UserClaim:
@@ -80,8 +80,26 @@ class UserClaim:
     def chore(self) -> str | None:
         return None if self.is_rule else chore_in(self.phrase.text)
 
+    @cached_property
+    def stance(self) -> Stance:
+        return Stance(self.phrase.text)
+
     def sameness(self, other: "UserClaim") -> float:
-        """Return how surely both say the same, or 0 if they do not."""
+        """Return how surely both say the same, or 0 unless they are known to agree."""
+        score = self._likeness(other)
+        if not score or self.chore:
+            return score
+        is_apart = self.stance.differs_in_a_choice(other.stance) and not self.stance.refused & other.stance.refused
+        return score if self._agrees(other) and not is_apart else 0.0
+
+    def _agrees(self, other: "UserClaim") -> bool:
+        if self.stance.crosses(other.stance):
+            return False
+        rule, rest = (self, other) if self.is_rule else (other, self)
+        return self.is_rule == other.is_rule or rest.stance.restates(rule.stance)
+
+    def _likeness(self, other: "UserClaim") -> float:
+        """Return how surely both are about the same thing, or 0."""
         if self.chore and other.chore:
             return float(self.chore == other.chore)
         shared = self.terms & other.terms
@@ -99,11 +117,14 @@ class UserClaim:
         return score if is_within or score >= _SAME_BY_RULES[rules] else 0.0
 
     def reverses(self, earlier: "UserClaim") -> bool:
-        """Return whether it says the opposite, or the same with another number or tool."""
+        """Return whether it is about the same thing and does not agree, or gives another number or tool."""
         if self.chore and earlier.chore:
             return False
-        is_related = bool(self.terms & earlier.terms - COMMONPLACE)
-        return self._swaps_a_value(earlier) or (is_related and are_opposites(self.phrase, earlier.phrase))
+        is_on_it = len(self.terms - earlier.terms) <= _MOST_NEW_TERMS and self._likeness(earlier)
+        if self._swaps_a_value(earlier) or (is_on_it and not self._agrees(earlier)):
+            return True
+        is_opposite = bool(self.terms & earlier.terms - COMMONPLACE) and are_opposites(self.phrase, earlier.phrase)
+        return (is_opposite or self.is_rule or self.stance.marks_a_change) and self.stance.overturns(earlier.stance)
 
     def is_taken_back(self, by: TakenBack) -> bool:
         about = by.about - COMMONPLACE or by.about
@@ -116,7 +137,7 @@ class UserClaim:
         if not (ours and theirs) or self.phrase.rejected or other.phrase.rejected:
             return False
         are_numbers = bool(self.terms & other.terms) and all(map(str.isdigit, ours | theirs))
-        return are_numbers or any(ours | theirs <= choices for choices in _ALTERNATIVES)
+        return are_numbers or any(ours | theirs <= choices for choices in ALTERNATIVES)
 
 
 def sounds_lasting(text: str) -> bool:

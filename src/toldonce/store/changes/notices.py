@@ -1,6 +1,7 @@
 """Telling the person what an agent saved or did to a rule, and that a check was weakened, whoever did it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from toldonce.model.entry import GLOBAL, Content, Entry, Version
@@ -118,7 +119,11 @@ class Notices:
         )
         notices, saves = [], []
         deleted: dict[tuple[str, str], dict[int, str]] = {}
-        for number, change, doer, deed, entry, name, accepted, project, project_name in rows:
+        overtaken = []
+        for number, change, doer, recorded, entry, name, accepted, project, project_name in rows:
+            if not (deed := self._what_stands(entry, recorded) if entry else recorded):
+                overtaken.append(Notice([number], ""))
+                continue
             if name is None:  # a purge leaves not even the name
                 notices.append(Notice([number], f"{doer} {deed} an entry that had checks."))
                 continue
@@ -143,6 +148,7 @@ class Notices:
             else:
                 moments = self._moments_of(change, entry, projects)
                 notices.append(Notice([number], f"{doer} stopped {handle} from arriving {moments}. {remedy}"))
+        self.mark_told(overtaken)
         for (_, file), handles in deleted.items():
             line = _ABOUT_FILES["deleted"].format(file=file, entry=first_few(list(handles.values()), 3))
             notices.append(Notice(list(handles), printable(line)))
@@ -150,6 +156,24 @@ class Notices:
             names = first_few([f"[{handle}]" for _, handle, _ in saves], _MOST_SAVES_QUOTED)
             return [*notices, Notice([number for number, _, _ in saves], f"Saved {names}.")]
         return [*notices, *(Notice([number], line) for number, _, line in saves)]
+
+    def _what_stands(self, entry_id: str, deed: str) -> str:
+        """Return the deed, or what is left of it; nothing if it has been taken back or overtaken since."""
+        entries = Entries(self._db)
+        now = entries.get(entry_id)
+        if deed in (_SAVED, _REVISED, _EXCEPTED, "added"):
+            return deed if now.status in ("active", "candidate") else ""
+        if deed == "cast doubt on":
+            return deed if self._db.value("SELECT 1 FROM doubts WHERE entry = ?", entry_id) else ""
+        if now.status != "active" or not now.accepted:
+            return deed
+        steps = pairwise(version.content for version in entries.history(entry_id))
+        before = [old for old, new in steps if deed in (in_words([*loosenings(old, new)]), _deeds_in_words(old, new))]
+        # It may have been done more than once since the person was last told.
+        times = self._db.value("SELECT count(*) FROM notices WHERE entry = ? AND deed = ?", entry_id, deed)
+        if deed in ("forgot", "replaced"):
+            return in_words(list(dict.fromkeys(each for old in before[-times:] for each in loosenings(old, now))))
+        return deed if not before or any(_deeds_in_words(old, now) for old in before[-times:]) else ""
 
     def _moments_of(self, change: int, entry: str, projects: Sequence[str] | None) -> str:
         """Return what a change excepted, in words that are told only in their own project."""
@@ -176,7 +200,11 @@ def _weakening(step: "Step") -> str:
     if after.status != "active":
         is_told = is_rule or step.first_author == "person"
         return ("replaced" if after.status == "replaced" else "forgot") if is_told else ""
-    return in_words(list(dict.fromkeys(_deeds(before, after)))) if is_rule else ""
+    return _deeds_in_words(before, after) if is_rule else ""
+
+
+def _deeds_in_words(before: Content, after: Content) -> str:
+    return in_words(list(dict.fromkeys(_deeds(before, after))))
 
 
 def _is_rule(content: Content) -> bool:

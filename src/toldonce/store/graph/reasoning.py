@@ -20,6 +20,7 @@ _ROLES: dict[str, tuple[Role, Role]] = {
     "replaces": ("predecessor", "successor"),
 }
 _MOST_LINKS = 40
+WRITTEN_DOWN = "written down as "  # starts the note with which a guess gives way to an entry
 _NOTE_OF_A_PROPOSAL = re.compile(r"proposal \d+: (\w+)")
 
 
@@ -66,21 +67,44 @@ class Reasoning:
         return list(filter(self._is_in_reach, self._store.entries.many(chain.step_ids))) if chain.step_ids else []
 
     def reversal(self, entry: Entry) -> Reversal | None:
-        """Return why a replaced entry was given up. None if it stands, or if its successor only adds to it."""
-        if entry.status != "replaced":
+        """Return why a replaced entry was given up. None if it stands, was a guess, or is only added to."""
+        if entry.status != "replaced" or self.was_only_a_guess(entry):
             return None
-        note = None
-        for version in reversed(self._store.entries.history(entry.id)):
-            if version.content.status != "replaced":
-                break
-            note = version.note
-        proposal = _NOTE_OF_A_PROPOSAL.fullmatch(note or "")
+        note = self._ending(entry)
+        proposal = _NOTE_OF_A_PROPOSAL.fullmatch(note)
         line = [each.entry for each in self.walk(entry, "successor", most=_MOST_LINKS)]
         said = terms(entry.text)
         if (proposal and proposal[1] == "duplicate") or (line and terms(line[-1].text)[: len(said)] == said):
             return None
         reason = (None if proposal else note) or (line[0].why if line else None)
         return Reversal(reason, line[-1] if line and line[-1].status == "active" else None)
+
+    def was_only_a_guess(self, entry: Entry) -> bool:
+        """Return whether it was replaced without ever having been in force, or by its own written form."""
+        if entry.status != "replaced":
+            return False
+        history = self._store.entries.history(entry.id)
+        statuses = {version.content.status for version in history}
+        return ("candidate" in statuses and "active" not in statuses) or self._was_written_down(entry)
+
+    def is_change_of_mind(self, entry: Entry) -> bool:
+        """Return whether it replaces something else than a guess at it or a copy of it."""
+        return any(
+            old.kind != "lesson" and not self._was_written_down(old) and not self._ending(old).endswith(": duplicate")
+            for old in self.next_to(entry, "predecessor")
+        )
+
+    def _was_written_down(self, entry: Entry) -> bool:
+        return self._ending(entry).startswith(WRITTEN_DOWN)
+
+    def _ending(self, entry: Entry) -> str:
+        """Return the note with which it was replaced."""
+        note = None
+        for version in reversed(self._store.entries.history(entry.id)):
+            if version.content.status != "replaced":
+                break
+            note = version.note
+        return note or ""
 
     def _is_in_reach(self, entry: Entry) -> bool:
         return self._projects is None or entry.project in self._projects

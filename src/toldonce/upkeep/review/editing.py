@@ -25,6 +25,11 @@ def edit(store: Store, number: int, given: Mapping[str, Any], author: Actor, her
     """Set those fields, and return what the person should know of it. A global entry is replayed `here`."""
     proposal, _ = _editable(store, number)
     before = proposal.proposed
+    given = dict(given)
+    if given.pop("arm", False):
+        if not proposal.left_off:
+            raise BadInput(f"Proposal {number} has no check that was left off.")
+        given["checks"] = [*given.get("checks", before.checks), *(each.left_off for each in proposal.left_off)]
     project = here if before.project == GLOBAL else store.projects.get(before.project)
     root = project.root if project and before.project != GLOBAL else None
     # Before the write lock is taken, as a code pattern starts a process and a replay takes a while.
@@ -35,11 +40,14 @@ def edit(store: Store, number: int, given: Mapping[str, Any], author: Actor, her
     if not changes:
         return ["Nothing was changed."]
     after = replace(before, **changes)
-    tried, too_wide = _replayed(store, project, after) if changes.keys() & {"checks", "forbids"} else ([], [])
+    has_new_checks = changes.keys() & {"checks", "forbids"}
+    tried, too_wide = _replayed(store, project, after, proposal.replay_start) if has_new_checks else ([], [])
     with store.lifecycle.change("revise", author):
         proposal, learned = _editable(store, number)
         unedited = {name: getattr(proposal.proposed, name) for name in changes} | learned.unedited
-        by_check = {each.check: each for each in (*learned.tried, *tried)}
+        # The record of one that was left off stays, so that it is offered again after an undo.
+        left_off = [each for each in learned.tried if each.left_off]
+        by_check = {each.check: each for each in (*learned.tried, *tried, *left_off)}
         _put(store, proposal, replace(learned, tried=list(by_check.values()), unedited=unedited), changes, author)
     return [*too_wide, *doubts(after, root, before), *redaction_notes({name: given[name] for name in changes})]
 
@@ -73,9 +81,11 @@ def _put(store: Store, proposal: Proposal, learned: Learned, changes: Mapping[st
     Proposals(store).set_learned(proposal.number, learned)
 
 
-def _replayed(store: Store, project: Project | None, entry: Entry) -> tuple[list[TriedCheck], list[str]]:
+def _replayed(
+    store: Store, project: Project | None, entry: Entry, starts: Mapping[str, str]
+) -> tuple[list[TriedCheck], list[str]]:
     """Return each check's replay, and a warning for each that is too wide. The person's own stays armed."""
-    results = replay(store, project, [entry], _REPLAY_SECONDS).checks if checks_of(entry) else []
+    results = replay(store, project, [entry], _REPLAY_SECONDS, starts=starts).checks if checks_of(entry) else []
     tried = [
         TriedCheck(
             check=redact(each.check),

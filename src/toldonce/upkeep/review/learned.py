@@ -10,6 +10,7 @@ from typing import Any, Self
 from toldonce.errors import Conflict
 from toldonce.model.entry import CUE_FIELDS, FIELDS, Actor, Entry, checks_of
 from toldonce.model.stored import from_known_keys
+from toldonce.store.graph.reasoning import WRITTEN_DOWN
 from toldonce.store.store import Store
 from toldonce.text.display import clip, counted
 
@@ -25,11 +26,15 @@ class TriedCheck:
     firings: int
     chances: int
     sessions: int  # in which it fired
+    of_sessions: int = 0  # that gave it a chance, if it fired in nearly all of them
+    left_off: dict[str, Any] | None = None  # the check itself, which the person may yet arm
 
     def render(self) -> str:
         check = clip(self.check, 600)
         if not self.is_armed:
-            return f"Not armed, as it would have fired nearly always ({self.firings:,} of {self.chances:,}): {check}."
+            share = f"at {self.firings:,} of {self.chances:,} chances"
+            share = f"in {self.sessions:,} of {self.of_sessions:,} sessions" if self.of_sessions else share
+            return f"Not armed, as it would have fired nearly always ({share}): {check}."
         if self.firings:
             times, sessions = counted(self.firings, "time"), counted(self.sessions, "session")
             return f"Would have stopped the agent {times}, in {sessions}: {check}."
@@ -88,4 +93,5 @@ def adopt(store: Store, entry: Entry, learned: Learned, replaced: Entry | None, 
             entry = store.write.revise(entry.id, changes | {"pinned": False}, author=author, note=note)
     store.lifecycle.journal.name(entry.id)
     for old in to_retire(store, learned, replaced):
-        store.lifecycle.replace(old, entry, reason=note, author=author)
+        reason = note if replaced and old.id == replaced.id else WRITTEN_DOWN + entry.name
+        store.lifecycle.replace(old, entry, reason=reason, author=author)

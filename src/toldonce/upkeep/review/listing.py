@@ -41,7 +41,11 @@ def with_examples(store: Store, project: Project | None, proposals: Sequence[Pro
     """Add the latest places where their checks would have fired. Those are not stored, so they go with a purge."""
     fired = [each for each in proposals if each.status == "open" and any(tried.firings for tried in each.armed)]
     found: dict[tuple[str, str], list[str]] = {}
-    for result in replay(store, project, [each.proposed for each in fired], _REPLAY_SECONDS).checks if fired else ():
+    entries, starts = (
+        [each.proposed for each in fired],
+        {k: at for each in fired for k, at in each.replay_start.items()},
+    )
+    for result in replay(store, project, entries, _REPLAY_SECONDS, starts=starts).checks if fired else ():
         latest = sorted(result.firings, key=lambda firing: firing.at, reverse=True)
         days = {place: times.local_day(firing.at) for firing in latest[:50][::-1] if (place := example(firing))}
         newest = sorted(days, key=days.__getitem__, reverse=True)[:_MOST_EXAMPLES]

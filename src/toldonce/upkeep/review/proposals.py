@@ -80,6 +80,17 @@ class Proposal:
         return replace(self.entry, **self.learned.changes) if self.learned else self.entry
 
     @property
+    def left_off(self) -> list[TriedCheck]:
+        """The checks that were not armed, and that the person can arm."""
+        armed = {each.check for each in self.armed}
+        return [each for each in self._tried if each.left_off and each.check not in armed]
+
+    @property
+    def replay_start(self) -> dict[str, str]:
+        """For `replay`: a change of mind counts from its first quote."""
+        return {self.entry.id: self.quotes[0].at} if self.other and self.quotes else {}
+
+    @property
     def armed(self) -> list[TriedCheck]:
         """The replay of each check that it arms."""
         checks = {redact(check.describe()) for check in checks_of(self.proposed)}
@@ -121,6 +132,8 @@ class Proposal:
         lines += self.evidence
         for line, examples in self.check_lines:
             lines += [line, *(f"  {clip(each, 200)}" for each in examples)]
+        if self.left_off:
+            lines.append(f"To arm what was not armed: toldonce review edit {self.number} --arm")
         return lines
 
 

@@ -89,7 +89,7 @@ def edit_form(request: PageRequest) -> Page:
 def edit(request: PageRequest) -> Done:
     proposal = _learned(request)
     entry, shown = proposal.proposed, _as_typed(proposal)
-    given: dict[str, Any] = {"number": proposal.number, "pinned": bool(request["pinned"])}
+    given: dict[str, Any] = {"number": proposal.number, "pinned": bool(request["pinned"]), "arm": bool(request["arm"])}
     for name in (*_EDITED_TEXTS, *CUE_FIELDS):
         if name in request.values and not is_same_text(typed := request[name].replace("\r\n", "\n"), shown[name]):
             given[name] = items_of(name, typed, getattr(entry, name)) if name in CUE_FIELDS else typed
@@ -111,7 +111,7 @@ def _learned(request: PageRequest) -> Proposal:
 
 def _as_typed(proposal: Proposal) -> dict[str, str]:
     entry = proposal.proposed
-    texts = {name: getattr(entry, name) or "" for name in _EDITED_TEXTS} | {"pinned": "yes" * entry.pinned}
+    texts = {name: getattr(entry, name) or "" for name in _EDITED_TEXTS} | {"pinned": "yes" * entry.pinned, "arm": ""}
     return texts | {name: "\n".join(getattr(entry, name)) for name in CUE_FIELDS}
 
 
