@@ -27,6 +27,7 @@ _SECONDS = 600
 _ALSO_READING_LESSONS = ("purge", "export", "sleep", "morning", "merge_projects", "split_project")
 _SHOWING_ENTRIES = ("context", "recall", "list", "prime", "try")
 _ADDING_ENTRIES = ("remember", "chain", "import", "peer_open")
+_EDITING_ENTRIES = (*_ADDING_ENTRIES, "accept", "undo")
 
 
 def invoke(caller: Caller, operation: Operation[..., Returned], arguments: object) -> Returned:
@@ -52,7 +53,7 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
             with waiting_at_most(1):
                 follow(caller.runtime, caller.project)
         # The others, such as `doctor` and `restore`, must work on a store that is broken or not there.
-        edits_entries = not operation.reads_only and (operation.reach in REMOTE or operation.name in _ADDING_ENTRIES)
+        edits_entries = not operation.reads_only and (operation.reach in REMOTE or operation.name in _EDITING_ENTRIES)
         writes, sequence = caller.store.writes, caller.store.flags.sequence() if edits_entries else None
         if operation.reach in REMOTE or operation.name in _ALSO_READING_LESSONS:
             upgrade_once(caller.runtime)
