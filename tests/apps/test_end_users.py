@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -13,6 +14,7 @@ from tests.support import files_holding
 from toldonce import AsyncMemory, Memory, ToldonceError
 from toldonce.api import dispatch
 from toldonce.calls import end_users
+from toldonce.daemon import mcp
 from toldonce.daemon.api import routes
 
 ALLERGY = {"kind": "observation", "name": "allergy", "text": "Allergic to zebrafish.", "pinned": True}
@@ -164,3 +166,28 @@ def test_one_agent_serves_many_users(home, memory, memory_of):
             agent.run_sync("Hello")
     assert [("zebrafish" in text, "wombat" in text) for text in seen] == [(True, False), (False, False)]
     assert "allergy" in names(memory_of("ann"))
+
+
+def test_erasures_at_the_same_time_all_succeed(runtime):
+    homes = [runtime.shared(end_users.EndUsers).home_of(f"u{number}") for number in range(8)]
+    for home in homes:
+        for number in range(50):
+            (home.folder() / str(number)).touch()
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(end_users.erase_store, homes * 2))
+    assert not any(path.is_dir() for path in homes[0].root.parent.iterdir())
+
+
+@pytest.mark.parametrize(("query", "words"), [("user_id=u2", "project, user, as"), ("as=Agent", "only be `agent`")])
+def test_an_unknown_query_does_not_lead_to_the_developers_memory(runtime, memory, query, words):
+    memory.remember(**ALLERGY)
+    with TestClient(Starlette(routes=routes(runtime))) as http:
+        answer = http.post(f"/memory/recall?{query}&project=shop", json={"query": "allergic"})
+    assert answer.status_code == 400
+    assert words in answer.text
+
+
+def test_mcp_has_no_end_users_and_says_so(runtime):
+    http = TestClient(Starlette(routes=mcp.routes(runtime, mcp.StreamableHttp(runtime))))
+    for answer in (http.post("/mcp?user=ann", json={}), http.get("/sse?user=ann")):
+        assert (answer.status_code, "Known: project." in answer.text) == (400, True)

@@ -455,3 +455,28 @@ def test_a_taken_task_names_the_client_and_no_session_id(memory, agent):
     memory.remember("task", "Ship.", name="ship")
     said = agent.tool("resolve", name="ship", outcome="doing").render()
     assert f"taken by a session of {agent.key.partition(':')[0]}," in said
+
+
+@pytest.mark.parametrize(
+    ("command", "then", "reply", "is_told"),
+    [
+        ("uv run pytest -q", "git status", CLOSING, True),
+        ("uv run pytest -q", "cd . && pytest", CLOSING, False),
+        ("uv run pytest -q", "git status", "Done. The export works.", False),
+        ("grep -r cursor . | head", "ls", CLOSING, False),
+        ("git grep cursor", "ls", CLOSING, False),
+    ],
+)
+def test_only_a_command_that_still_fails_in_unfinished_work_is_told(
+    agent, project, briefing, command, then, reply, is_told
+):
+    agent.prompt(SYMPTOM)
+    (project / "export.py").write_text("changed")
+    agent.edit("export.py")
+    agent.ran(command, error="collected 3 items\nTimeoutError: page 2 never came")
+    agent.ran(then)
+    agent.stop(reply)
+    agent.end()
+    told = briefing()
+    assert "export.py" in told
+    assert ("Still failing" in told) == (f"{command} → TimeoutError: page 2 never came" in told) == is_told

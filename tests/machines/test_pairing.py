@@ -157,3 +157,29 @@ def test_a_restore_says_that_the_store_is_no_longer_encrypted(laptop):
     backup = laptop.backup(path=laptop.root / "copy.db").path
     laptop.encryption(state="off")
     assert "the backup was encrypted, and this store is not" in laptop.restore(path=backup).render()
+
+
+def test_the_backup_of_a_removed_machine_is_told_how_to_pair_anew(laptop, desk, drive, request):
+    pair(laptop, desk, drive)
+    desk.machines_remove(machine="laptop")
+    desk.note("walrus")
+    new, said = restored_from(laptop, request)
+    sync(new, desk)
+    for told in (said, new.machines().render()):
+        assert "was removed" in told
+        assert "toldonce machines pair" in told
+    pair(desk, new, drive)
+    assert new.names() == ["walrus"]
+
+
+def test_entries_that_had_one_name_get_the_same_names_everywhere(laptop, desk, person, drive):
+    machines = laptop, desk, person("third")
+    for machine in machines:
+        machine.note("uv", f"The way of {machine.name}.")
+    desk.note("uv-2", "Another.")
+    pair(laptop, desk, drive)
+    pair(desk, machines[2], drive)
+    sync(*machines)
+    first, *others = ({entry.name: entry.text for entry in machine.list().entries} for machine in machines)
+    assert others == [first, first]
+    assert (len(first), first["uv"]) == (4, "The way of laptop.")

@@ -75,3 +75,15 @@ def test_a_fact_comes_back_once_with_the_newer_first_until_it_is_purged(proxy, u
     memory.purge(name=next(hit.name for hit in memory.recall(query="Waffle").hits if "Waffle" in hit.text), yes=True)
     proxy.chat([*history, user(ASKED)])
     assert b"Waffle" not in upstream.last.raw
+
+
+def test_asking_what_is_known_brings_the_users_own_facts(proxy, upstream):
+    for text in (TOLD, "I live in Porto.", "The sky is green."):
+        proxy.chat([user(text)], **{"X-Toldonce-User": "ann"})
+    for who, asked, expected in [
+        ("ann", "What do you know about me?", [b"Biscuit", b"Porto"]),
+        ("ann", "Who am I?", [b"Biscuit", b"Porto"]),
+        ("bob", "What do you know about me?", []),
+    ]:
+        proxy.chat([user(asked)], **{"X-Toldonce-User": who})
+        assert [word for word in (b"Biscuit", b"Porto", b"green") if word in upstream.last.raw] == expected

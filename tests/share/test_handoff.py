@@ -133,3 +133,51 @@ def test_the_receiver_can_take_the_task(alice, bob, by_agent):
     bob.resolve(name="migration", outcome="done")
     bob.hand_to(alice)
     assert (alice.entry("migration").progress, alice.names()) == ("done", ["migration"])
+
+
+def test_the_request_and_the_failing_command_travel_and_are_shown_plainly(alice, bob):
+    request, agent = "Find out why the discount is a cent off", alice.agent()
+    agent.prompt(request)
+    agent.ran("pytest", error="AssertionError: 899 != 900")
+    agent.tool("remember", kind="hypothesis", name="floats", text="Floats put the discount a cent off.", verdict="open")
+    agent.stop(CLOSING)
+    opened = bob.peer_open(pack=alice.hand_to(bob, note="Ask Carol."), yes=True).text
+    sent = alice.peer_send(to=[str(bob.card)], out=alice.root / "again.pack", note="Ask Carol.", yes=True).text
+    for told in (sent, opened, bob.agent().start()):
+        assert request in told
+        assert "integer floor rounding" in told
+        assert "pytest → AssertionError: 899 != 900" in told
+    for preview in (sent, opened):
+        assert preview.splitlines()[1] == "  note: Ask Carol."
+        assert not any(internal in preview for internal in ("details", "False", "is_"))
+        assert len(preview.splitlines()) < 14
+
+
+def test_the_latest_note_of_each_sender_stands(alice, bob, person):
+    carol = person("carol")
+    alice.hand_to(bob, note="An older word.")
+    alice.hand_to(bob, note="Mind the rounding.")
+    agent = carol.agent()
+    agent.prompt("add a footer to the invoice")
+    (carol.folder / "footer.py").write_text("new")
+    agent.edit("footer.py")
+    agent.stop("Done. All tests pass.")
+    carol.hand_to(bob)
+    told = bob.agent().start()
+    assert "Mind the rounding." in told
+    assert "not in the pack: footer.py" in told
+    assert "An older word." not in told
+
+
+@pytest.mark.parametrize("opens_first", [True, False])
+def test_a_patch_that_was_applied_is_not_offered_again(alice, bob, opens_first):
+    (alice.folder / "a.py").write_text("new\n")
+    alice.share_allow()
+    alice.peer_send(to=[str(bob.card)], out=(pack := alice.root / "work.pack"), patch=True, yes=True)
+    assert not opens_first or "To apply the patch" in bob.peer_open(pack=pack, yes=True).text
+    bob.peer_apply(pack=pack, yes=True)
+    if opens_first:
+        (bob.folder / "a.py").write_text("edited since\n")
+    for told in (bob.peer_open(pack=pack, yes=True).text, bob.agent().start()):
+        assert "was applied" in told
+        assert "peer apply" not in told

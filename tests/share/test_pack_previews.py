@@ -37,3 +37,13 @@ def test_a_line_of_a_text_cannot_pass_for_another_entry(alice, bob):
     alice.share_allow()
     sent = alice.peer_send(to=[str(bob.card)], out=alice.root / "work.pack", yes=True).text
     assert [line.split()[0] for line in sent.splitlines() if line.lstrip().startswith("[")] == ["[note]"]
+
+
+def test_the_words_that_an_episodes_text_cuts_off_are_shown(alice, bob):
+    agent = alice.agent()
+    agent.prompt("Port the export. " + "It has many pages to go through. " * 9 + "Spare the quokka.")
+    for number in range(25):
+        agent.edit(f"part{number}.py")
+    alice.share_allow()
+    sent = alice.peer_send(to=[str(bob.card)], out=alice.root / "work.pack", yes=True).text
+    assert all(words in sent for words in ("Spare the quokka.", *(f"part{number}.py" for number in range(25))))

@@ -16,6 +16,10 @@ from toldonce.store.flags import BORROWED_TOKEN, MACHINES, MADE_IN
 from toldonce.store.store import Store
 from toldonce.system.births import folder_mark
 
+_HOW_IT_JOINS = (
+    "It joins your paired machines at the next sync, unless the original was removed from them: "
+    "then run `toldonce machines pair` on one of those."
+)
 _HOW_TO_PAIR = "To keep the two the same, run `toldonce machines pair`."
 
 
@@ -42,7 +46,7 @@ def settle_identity(home: Home, live: Store | None, restored: Store) -> list[str
         return []
     successor = _succeed(restored, earlier, Identity.generate(earlier.name))
     replace_identity(restored, successor)
-    pairing = "It joins your paired machines at the next sync." if restored.flags.get(MACHINES) else _HOW_TO_PAIR
+    pairing = _HOW_IT_JOINS if restored.flags.get(MACHINES) else _HOW_TO_PAIR
     return [f"The backup is from another home, so this is a machine of its own now, with new keys. {pairing}"]
 
 

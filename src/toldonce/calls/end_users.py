@@ -110,15 +110,18 @@ def checked_id(user: object) -> str:
 
 def erase_store(home: Home) -> None:
     """Delete a user's folder. It is renamed first, so that it goes whole."""
+    from filelock import FileLock
+
     users = home.root.parent
     (users / _ERASED).touch(mode=0o600)
     with _guard:
         for key in [key for key in _open if key[0] == home.root]:
             _close_unless_borrowed(_open.pop(key))
-    if home.root.exists():
-        home.root.rename(users / f".{new_id()}.erasing")
-    for folder in users.glob(".*.erasing"):  # also what a crash left
-        shutil.rmtree(folder)
+    with FileLock(users.parent / "users.lock", mode=0o600):  # or two erasures would delete the same folders
+        if home.root.exists():
+            home.root.rename(users / f".{new_id()}.erasing")
+        for folder in users.glob(".*.erasing"):  # also what a crash left
+            shutil.rmtree(folder)
 
 
 def may_have_been_erased(home: Home) -> bool:

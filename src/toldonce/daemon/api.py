@@ -21,6 +21,7 @@ from toldonce.calls.end_users import EndUsers
 from toldonce.calls.parameters import input_schema
 from toldonce.errors import BadInput, ToldonceError, TooLarge
 from toldonce.runtime import Runtime
+from toldonce.text.display import clip
 from toldonce.web.body_limit import BodyLimit
 
 _QUERY = [
@@ -70,8 +71,12 @@ def error_response(error: ToldonceError) -> JSONResponse:
 
 def _run_operation(runtime: Runtime, request: Request, body: bytes) -> Response:
     name = request.path_params["operation"]
+    if refusal := unknown_query(request, [str(parameter["name"]) for parameter in _QUERY]):
+        return refusal
     is_agent = request.query_params.get("as") == "agent"
     try:
+        if "as" in request.query_params and not is_agent:
+            raise BadInput("The query parameter `as` can only be `agent`.")
         arguments = _parse_json(body)
         operation, user = registry.find(name, registry.REMOTE), _user_of(request)
         own = nullcontext(Caller(runtime=runtime))
@@ -85,6 +90,13 @@ def _run_operation(runtime: Runtime, request: Request, body: bytes) -> Response:
     except Exception as error:
         return error_response(ToldonceError(unexpected(runtime, name, error)))
     return Response(answer.encode(errors="replace"), media_type="text/plain" if is_agent else "application/json")
+
+
+def unknown_query(request: Request, known: list[str]) -> Response | None:
+    """Return the refusal of an unknown parameter. A misspelt `user` would lead to the developer's memory."""
+    if unknown := [name for name in request.query_params if name not in known]:
+        return error_response(BadInput(f"Unknown query parameter {clip(unknown[0], 60)!r}. Known: {', '.join(known)}."))
+    return None
 
 
 def _user_of(request: Request) -> str | None:

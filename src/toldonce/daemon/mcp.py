@@ -18,6 +18,7 @@ from starlette.types import Receive, Scope, Send
 from toldonce import __version__, limits
 from toldonce.api import tools
 from toldonce.calls.caller import Caller
+from toldonce.daemon.api import unknown_query
 from toldonce.errors import ToldonceError
 from toldonce.runtime import Runtime
 
@@ -36,6 +37,9 @@ class StreamableHttp:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if refusal := unknown_query(Request(scope), ["project"]):
+            await refusal(scope, receive, send)
+            return
         # Answers are plain JSON, so a client that accepts only that is not refused.
         MutableHeaders(scope=scope)["accept"] = "application/json, text/event-stream"
         await self.manager.handle_request(scope, receive, send)
@@ -47,6 +51,9 @@ class _EventStream:
         self.transport = SseServerTransport("/messages/", max_request_body_size=limits.REQUEST_BYTES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if refusal := unknown_query(Request(scope), ["project"]):
+            await refusal(scope, receive, send)
+            return
         project = Request(scope).query_params.get("project")
         server = _server(self._runtime, lambda context: project, f"sse:{os.urandom(4).hex()}")
         async with self.transport.connect_sse(scope, receive, send) as (reader, writer):

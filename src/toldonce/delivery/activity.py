@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 
 from toldonce.calls.exposure import is_clean, may_name, saw_nothing_withheld
 from toldonce.calls.hook_context import HookContext
@@ -12,6 +13,7 @@ from toldonce.model import events
 from toldonce.store.checkout import find_checkout
 from toldonce.store.redact import redact
 from toldonce.text.display import clip, encodable
+from toldonce.text.error_line import both_ends, error_line
 from toldonce.text.pasted import own_words
 from toldonce.text.sentences import sentences
 
@@ -37,6 +39,8 @@ def record(hook: HookContext, event: events.Event) -> None:
         notes.trail.terms = []
     if not hook.call.session.tools:
         return
+    if isinstance(event, events.CommandRan) and not event.failed:
+        _note_recovery(hook, event.command)
     match event:
         case events.Prompted(text, by_human=True) if not hook.is_subagent:
             kind, words = ("script", text) if hook.call.session.is_scripted else ("prompt", own_words(text[:20_000]))
@@ -47,8 +51,8 @@ def record(hook: HookContext, event: events.Event) -> None:
             _note_edit(hook, event, keeps_words=keeps_words)
         case events.FileTouched(path, edits=True) if not notes.is_clean:
             may_name(hook, _whole(hook, path), is_file=True)  # while the file still has its old time
-        case events.CommandRan(command, failed=True) if keeps_words:
-            _note(hook, "failed", command=_short(command, 160), place=place_of_action(hook))
+        case events.CommandRan(failed=True) if keeps_words:
+            _note_failure(hook, event)
         case events.CommandRan(command, failed=False) if re.search(_SHIPS, command[:2000]):
             _note(hook, "shipped")
         case events.HandingBack(text, through_tool) if not hook.is_subagent:
@@ -93,6 +97,28 @@ def _touches_paused_project(hook: HookContext, event: events.Event) -> bool:
 
 def _note(hook: HookContext, kind: str, **detail: object) -> None:
     hook.activity.append((kind, {"place": place_of_words(hook)} | detail))
+
+
+def _note_failure(hook: HookContext, ran: events.CommandRan) -> None:
+    """A look-up's failure and a subagent's have no gists, and so are never handed on."""
+    gists = [] if hook.is_subagent else _gists(ran.command)
+    hook.notes.unpassed = list(dict.fromkeys([*hook.notes.unpassed, *gists]))
+    error = clip(error_line(redact(both_ends(ran.output))), 130) if gists else ""
+    _note(hook, "failed", command=_short(ran.command, 160), error=error, gists=gists, place=place_of_action(hook))
+
+
+def _note_recovery(hook: HookContext, command: str) -> None:
+    parent = hook.store.sessions.find(hook.call.session.parent_key) if hook.is_subagent else None
+    unpassed = (parent or hook.session).notes.unpassed
+    if unpassed and (passed := [gist for gist in _gists(command) if gist in unpassed]):
+        hook.notes.unpassed = [gist for gist in hook.notes.unpassed if gist not in passed]
+        _note(hook, "recovered", gists=passed, place=place_of_action(hook))
+
+
+def _gists(command: str) -> list[int]:
+    from toldonce.text.command_gist import gists_of_work  # the shell's parser, which a prompt does without
+
+    return [zlib.crc32(encodable(gist).encode()) for gist in gists_of_work(command[:2000])]
 
 
 def _note_edit(hook: HookContext, edit: events.FileTouched, *, keeps_words: bool) -> None:

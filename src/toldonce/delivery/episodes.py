@@ -125,6 +125,7 @@ def _without_withdrawn(state: WorkingState, is_withdrawn: Callable[[str, str], b
     gone = {start for start in state.answering if is_withdrawn(start, state.started)}
     was_last = not gone.isdisjoint(state.answering[-1:]) or not set(standing).issuperset(asked[-1:])
     state = replace(state, goal=goal, latest=latest, question=None if was_last else state.question)
+    state.failing = "" if was_last or gone or standing != asked else state.failing
     if not gone:
         return state
     replies = [reply for reply, start in zip(state.replies, state.answering, strict=False) if start not in gone]

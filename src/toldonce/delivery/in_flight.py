@@ -92,9 +92,11 @@ def threads_of(store: Store, project: Project | None, session: str | None, folde
     recent = sorted(_recent_work(store, project, folder), key=lambda work: work.state.ended)
     threads = threaded([work for work in recent if not work.state.handoff])
     threads.sort(key=lambda thread: thread[-1].state.session != session)
-    # The latest handoff's note comes last, and stands until work here has been finished.
-    since = max([times.shifted(times.now(), days=-_HANDOFF_DAYS), *(work.ended for work in finished_work(threads))])
-    return threads + [[work] for work in recent if work.state.handoff and work.state.ended > since][-1:]
+    # Each sender's latest note comes last, and stands until the user has finished some work.
+    finished = finished_work([thread for thread in threads if not thread[-1].origin])
+    since = max([times.shifted(times.now(), days=-_HANDOFF_DAYS), *(work.ended for work in finished)])
+    notes = {work.state.handed_by: [work] for work in recent if work.state.handoff and work.state.ended > since}
+    return threads + sorted(notes.values(), key=lambda note: note[0].state.ended, reverse=True)
 
 
 def threaded(works: Sequence[SessionWork]) -> list[Thread]:
@@ -262,11 +264,13 @@ def _told(thread: Thread, saved: Saved, session: str | None, *, in_any_case: boo
     # Without a cue, as in most languages, only the reader can tell what the reply leaves open.
     # Whoever takes over from another person was not there, and needs the reasons too.
     is_anothers = bool(thread[-1].origin)
+    is_unfinished = is_anothers or is_hunt or question or is_asking or speaker.is_open or state.is_cut_short
     in_full = is_hunt or is_anothers or not speaker.roles - {""}
     parts = speaker.last_reply if in_full else in_short(speaker.last_reply, is_asking)
     if state.is_outdated and not is_anothers:
         parts = [part for part in parts if speaker.is_open and part.role in ("next", "lead", "dead_end")]
-    parts = [part for part in parts if not (saved.covers(part, speaker) or (is_busy and part.role == "next"))]
+    parts = [part for part in parts if is_anothers or not saved.covers(part, speaker)]
+    parts = [part for part in parts if not (is_busy and part.role == "next")]
     said = closing.joined(parts)
     earlier = _earlier_findings(states, saved, said) if speaker.is_open or is_analysis else {}
     asked = [(each, text) for each in states for text in (each.goal, each.latest) if text and not is_complaint(text)]
@@ -276,9 +280,10 @@ def _told(thread: Thread, saved: Saved, session: str | None, *, in_any_case: boo
 
     def request(own: WorkingState, text: str | None, verb: str) -> str:
         known = saved.terms if saved.is_after(own) else saved.problem
-        if not text or (own, text) not in ends or _repeats(text, known, _RESTATES):
+        is_users_own = not any(work.origin for work in thread if work.state is own)
+        if not text or (own, text) not in ends or (is_users_own and _repeats(text, known, _RESTATES)):
             return ""
-        if text == own.goal and saved.has_goal_for(own):
+        if is_users_own and text == own.goal and saved.has_goal_for(own):
             return ""
         short = request_in_short(text, _REQUEST_IN_FULL if is_hunt else _REQUEST_IN_SHORT)
         return f"{'A script' if own.is_scripted else 'The user'} {verb} {quote(short)}"
@@ -290,6 +295,7 @@ def _told(thread: Thread, saved: Saved, session: str | None, *, in_any_case: boo
             index in earlier and f"The agent found {quote(earlier[index])}",
             not (is_busy and own.session == session) and request(own, own.latest, "later said"),
             own is speaker and said and f"The agent {'had said' if state.is_outdated else 'ended with'} {quote(said)}",
+            own is state and is_unfinished and state.failing and f"Still failing: {quote(clip(state.failing, 300))}",
             own is state and question and f"Left open: {quote(question)}",
             own is state and state.is_cut_short and own.session != session and "The turn was not finished.",
             own is state and files,

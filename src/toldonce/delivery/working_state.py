@@ -52,7 +52,9 @@ class WorkingState:
     is_cut_short: bool = False  # it ended or was compacted in the middle of a turn's work
     analysed: bool = False  # its last turn looked into something, and neither edited nor shipped
     steps: int = 0  # the commands and files of the turns that were finished
+    failing: str = ""  # the latest command that failed and has not passed since, with its error
     handoff: str = ""  # in place of all that: the note that came with a pack, and what code it lacks
+    handed_by: str = ""  # that pack's sender
     machine: str = ""  # the user's other machine, if the work was done there
     # These stay on this machine:
     answering: list[str] = field(default_factory=list)  # for each reply, how its prompt began
@@ -64,6 +66,7 @@ class WorkingState:
     def of(cls, session: str, activity: Sequence[tuple[int, str, str, dict[str, Any]]]) -> Self:
         state = cls(session=session)
         waits_in_tool, prompt, edited = False, "", False
+        failures: list[dict[str, Any]] = []
         for _, at, kind, detail in activity:
             # A question tool returns only with an answer, and not every client reports that.
             if kind in ("answered", "reply") or (waits_in_tool and kind in ("edit", "failed")):
@@ -84,12 +87,19 @@ class WorkingState:
             elif kind == "reply" and not detail.get("through_tool"):
                 state.is_continued |= not (prompt or state.replies or state.goal)
                 state._add_reply(detail, prompt, edited=edited)
+                failures = [] if "done" in state.roles and not state.is_open else failures
+            elif kind == "failed" and detail.get("gists"):
+                failures.append(detail)
+            elif kind == "recovered":
+                failures = [each for each in failures if set(each["gists"]).isdisjoint(detail["gists"])]
             elif kind == "stopped":
                 state.is_cut_short = False
             elif kind == "question":
                 state.question, state.asks_in_tool = detail["text"], waits_in_tool
             elif kind == "compacted" and state.is_outdated:
                 state.is_cut_short = True
+        if failures:
+            state.failing = " → ".join(filter(None, [failures[-1]["command"], failures[-1]["error"]]))
         return state
 
     @classmethod
@@ -102,6 +112,7 @@ class WorkingState:
             state.asked = int(state.asked)
             state.summary()
             state.handoff, state.machine = state.handoff.strip(), state.machine.strip()
+            state.failing, state.handed_by = state.failing.strip(), state.handed_by.strip()
             times.age(state.ended)
         except (TypeError, ValueError, AttributeError, LookupError):
             return None  # details that came in a pack or an import can have any shape

@@ -1,7 +1,7 @@
 """A pack's cover: the sender's note, and where the code stands. The receiver keeps it as an episode."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from toldonce.delivery.working_state import WorkingState
@@ -21,6 +21,7 @@ from toldonce.store.store import Store
 from toldonce.text.display import clip, counted, encodable, first_few, slug
 
 _FILES_NAMED = 6
+APPLIED = "Its patch was applied to the working tree."
 
 
 def cover_of(
@@ -89,19 +90,24 @@ def missing_code(cover: Cover, here: Checkout | None = None) -> list[str]:
     return lines
 
 
-def cover_lines(cover: Cover, here: Checkout | None = None) -> Iterator[str]:
-    """Yield every word of it, for the preview."""
+def cover_lines(cover: Cover, here: Checkout | None = None, contents: Iterable[str] = ()) -> Iterator[str]:
+    """Yield every word of it for the preview, with the lines of the pack's `contents` after the note."""
     if cover.note:
         yield indented(f"note: {cover.note}", 2)
+    yield from contents
     if cover.patch:
         yield indented(f"patch, on the commit {(cover.commit or '')[:12]}:\n{cover.patch}", 2)
     yield from (indented(f"Careful: {line}", 0) for line in missing_code(cover, here))
 
 
-def keep_cover(store: Store, project: Project, sender: Peer, pack: Pack, how_to_apply: str) -> None:
-    """Store what the next session must know of it. The patch stays in the pack."""
+def keep_cover(store: Store, project: Project, sender: Peer, pack: Pack, how_to_apply: str) -> bool:
+    """Store what the next session must know of it, and return whether a patch waits. That stays in the pack."""
     cover, here = pack.cover, find_checkout(project.root) if project.root else None
     patch = f"A patch came with it, which only the user applies: `{how_to_apply}`." if cover.patch else None
+    kept = store.entries.find(_episode_id(sender, pack))
+    was_applied = kept and kept.project == project.id and kept.text.endswith(APPLIED)
+    if patch and (was_applied or (here and patches.is_applied(here, cover.patch))):
+        patch = APPLIED
     code = " ".join(filter(None, [*missing_code(cover, here), patch]))
     if cover.note or code:
         entry_id = _episode_id(sender, pack)
@@ -118,11 +124,12 @@ def keep_cover(store: Store, project: Project, sender: Peer, pack: Pack, how_to_
         )
         history = History(id=entry_id, project="", versions=[first])
         merge(store, Graph([history], []), project.id, origin=sender.label, accepted=True)
+    return patch not in (None, APPLIED)
 
 
 def note_applied(store: Store, project: Project, sender: Peer, pack: Pack, here: Checkout) -> None:
     if (kept := store.entries.find(_episode_id(sender, pack))) and kept.project == project.id:
-        code = " ".join([*missing_code(pack.cover, here), "Its patch was applied to the working tree."])
+        code = " ".join([*missing_code(pack.cover, here), APPLIED])
         content = _episode(sender, pack, code)
         store.write.revise(kept.id, {"text": content.text, "details": content.details}, author="toldonce")
 
@@ -135,7 +142,9 @@ def _episode(sender: Peer, pack: Pack, code: str) -> Content:
     cover = pack.cover
     words = [f"{sender.label} handed the work over.", cover.note and f"Their note: {wording.quoted(cover.note)}", code]
     text = " ".join(filter(None, words))
-    state = WorkingState(session=_episode_id(sender, pack), started=pack.made, ended=pack.made, handoff=text)
+    state = WorkingState(
+        session=_episode_id(sender, pack), started=pack.made, ended=pack.made, handoff=text, handed_by=sender.id
+    )
     return Content(
         kind="episode",
         name=slug(f"handoff {pack.made[:10]} {sender.name}"),

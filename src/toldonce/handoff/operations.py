@@ -10,7 +10,7 @@ from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, NotFound
 from toldonce.files import read_bounded, write_for_others
 from toldonce.handoff import by_server, contents, packs, patches
-from toldonce.handoff.cover import cover_lines, cover_of, keep_cover, missing_code, note_applied
+from toldonce.handoff.cover import APPLIED, cover_lines, cover_of, keep_cover, missing_code, note_applied
 from toldonce.model.entry import GLOBAL, REPOSITORY, WRITTEN_KINDS
 from toldonce.model.project import Project
 from toldonce.share import outgoing
@@ -90,7 +90,7 @@ def peer_send(
     contents.refuse_secrets(graph, transcripts)
     readers = ", ".join(f"{peer.name} (id {peer.id})" for peer in recipients) or "whoever has the passphrase"
     preview = "\n".join(
-        [f"From {project.name}, for {readers}:", *contents.preview_lines(graph, transcripts), *cover_lines(cover)]
+        [f"From {project.name}, for {readers}:", *cover_lines(cover, None, contents.preview_lines(graph, transcripts))]
     )
     remedies = ["--patch sends uncommitted changes"] * bool(cover.uncommitted and not patch) + [
         "push the commits"
@@ -122,8 +122,9 @@ def peer_open(caller: Caller, pack: PackFile = None, yes: Yes = False) -> Handed
     graph = from_plain(opened.graph)
     contents.require_shareable_kinds(graph)
     sender, introduction = contents.introduce(store, sender, opened, caller.project)
-    cover = cover_lines(opened.cover, find_checkout(caller.folder) if caller.folder else None)
-    preview = "\n".join([*introduction, *contents.preview_lines(graph, opened.transcripts), *cover])
+    here = find_checkout(caller.folder) if caller.folder else None
+    shown = cover_lines(opened.cover, here, contents.preview_lines(graph, opened.transcripts))
+    preview = "\n".join([*introduction, *shown])
     if not (yes or caller.confirm(preview, "Accept this into the project? Its rules will be in force here.")):
         if left and caller.confirm("", "Delete it from the server?"):
             by_server.delete(store, left)
@@ -131,12 +132,13 @@ def peer_open(caller: Caller, pack: PackFile = None, yes: Yes = False) -> Handed
     project = project_to_share(caller)
     how_to_apply = shlex.join(["toldonce", "peer", "apply", *([os.path.abspath(pack.expanduser())] if pack else [])])
     merged = contents.accept_pack(caller.runtime, project, sender, opened, graph)
-    keep_cover(store, project, sender, opened, how_to_apply)
+    patch_waits = keep_cover(store, project, sender, opened, how_to_apply)
     if left:
-        (by_server.keep if opened.cover.patch else by_server.delete)(store, left)
+        (by_server.keep if patch_waits else by_server.delete)(store, left)
     taken = [entry.name for entry in store.entries.many([*merged.added, *merged.changed])]
     lines = [*([preview] if yes else []), *contents.outcome_lines(store, project, merged)]
-    lines += [f"No file was changed. To apply the patch: {how_to_apply}"] if opened.cover.patch else []
+    if opened.cover.patch:
+        lines.append(f"No file was changed. To apply the patch: {how_to_apply}" if patch_waits else APPLIED)
     return Handed("\n".join(lines), taken)
 
 

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,9 +82,7 @@ def apply(checkout: Checkout, patch: str, base: str | None) -> bool:
     given, command = patch.encode(), ("apply", "--whitespace=nowarn")
     if not _is_plain_text(given):
         raise Refused("Nothing was changed: the patch has a link, a submodule or a binary file.")
-    # First, as some patches would apply a second time, further down. A change of mode alone applies either way.
-    has_content = any(line in patch for line in ("\n@@ ", "\nnew file mode ", "\ndeleted file mode "))
-    if has_content and not _git(checkout, *command, "--reverse", "--check", given=given, check=False).returncode:
+    if is_applied(checkout, patch):  # first, as some patches would apply a second time, further down
         return False
     if not (failed := _git(checkout, *command, given=given, check=False)).returncode:
         return True
@@ -93,6 +92,15 @@ def apply(checkout: Checkout, patch: str, base: str | None) -> bool:
         step = "Check that out" if checkout.has_commit(base) else "This clone lacks that: have it pushed, fetch it"
         advice = f"It was made on the commit {base[:12]}. {step}, and try again."
     raise Conflict(f"The patch does not apply, so nothing was changed: {first_few(causes, 4)}. {advice}")
+
+
+def is_applied(checkout: Checkout, patch: str) -> bool:
+    # A change of mode alone applies either way.
+    has_content = any(line in patch for line in ("\n@@ ", "\nnew file mode ", "\ndeleted file mode "))
+    command = ("apply", "--whitespace=nowarn", "--reverse", "--check")
+    with suppress(Unavailable):
+        return has_content and not _git(checkout, *command, given=patch.encode(), check=False).returncode
+    return False
 
 
 def _why_not(path: Path) -> str | None:

@@ -11,25 +11,17 @@ from toldonce.model.wording import as_code, in_turn, quoted
 from toldonce.store.redact import redact
 from toldonce.text import wordlists
 from toldonce.text.display import clip
+from toldonce.text.error_line import both_ends, error_line
 from toldonce.text.shell import Command
 from toldonce.text.shell.plain import simple_commands
 
-_READ_CHARACTERS = 10_000  # of a command, and of each end of an output; redacted before they are cut further
-_HEAD, _TAIL = 900, 1900  # a stored transcript keeps these too, so both copies of a failure give one error line
+_READ_CHARACTERS = 10_000  # of a command; redacted before it is cut further
 COMMAND_CHARACTERS = 300
 _INCIDENTAL = frozenset([*wordlists.LOOKING_PROGRAMS.split(), *wordlists.INCIDENTAL_PROGRAMS.split()])
 _READ_ONLY_GIT = ("git status", "git diff", "git log", "git show", "git branch")
 _RUNS_WHAT_FOLLOWS = frozenset({"run", "exec", "x", "compose", "pr", "issue", "mod", "workspace"})
 _INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|php|deno")
 _SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
-_COLOURS = re.compile(r"\x1b\[[\d;]*\w")
-_BOILERPLATE = re.compile(
-    r"\W*(?:exit (?:code|status):? \d+|traceback .*|.*complete log of this run.*|\d+ \w+.* in [\d.]+s.*)?\W*", re.I
-)
-# Quoted source, and a task runner's summary.
-_UNINFORMATIVE = re.compile(r"^\W*\d+ \||exited with|(?:task|command) failed|\*\*\* \[|\b0 (?:errors|fail)", re.I)
-_NAMED_ERROR = re.compile(r"\b\w*(?:Error|Exception)\b: |\b(?:fatal|panic|error|ERROR|ERR!)(?:\[\w+\]| TS\d+)?[: ]")
-_TROUBLE = re.compile(r"error|fail|not found|no such|denied|refused|cannot|can't|unable|missing|invalid|unknown", re.I)
 # A slip about the working folder, a call that the client cancelled, and a guard that is not to be got round.
 _TEACHES_NOTHING = re.compile(r"\bcd:|<tool_use_error>|\bhook\b.*\b(?:denied|blocked)\b", re.I)
 # Folders, hashes and numbers differ from one run to the next.
@@ -88,22 +80,7 @@ class Failure:
 
 def failure_of(command: str, output: str, at: str) -> Failure:
     """Return a failed command as it is kept: redacted, and with one line of its output."""
-    if len(output) > 2 * _READ_CHARACTERS:
-        output = f"{output[:_READ_CHARACTERS]}\n{output[-_READ_CHARACTERS:]}"
-    return Failure(command=_as_kept(command), error=_error_line(redact(output)), at=at)
-
-
-def _error_line(output: str) -> str:
-    """Return the line of an output that best names the cause."""
-    text = _COLOURS.sub("", output if len(output) < _HEAD + _TAIL else f"{output[:_HEAD]}\n{output[-_TAIL:]}")
-    lines = [line for line in text.splitlines() if not _BOILERPLATE.fullmatch(line[:200])]
-    # Python ends with the cause; compilers and most other tools begin with it.
-    ordered = lines[::-1] if "Traceback" in text else lines
-    for pattern in (_NAMED_ERROR, _TROUBLE):
-        for line in ordered:
-            if pattern.search(line[:400]) and not _UNINFORMATIVE.search(line[:400]):
-                return clip(line, 240)
-    return clip(lines[-1], 240) if lines else ""
+    return Failure(command=_as_kept(command), error=error_line(redact(both_ends(output))), at=at)
 
 
 def cues_of(line: str) -> list[str]:

@@ -127,6 +127,10 @@ def describe_circle(circle: Circle) -> str:
     if circle.is_removed:
         return "another of your machines has removed this one; to pair again, run `toldonce machines pair` there"
     if circle.is_waiting:
-        return f"waiting to be let in through {circle.where}: the daemon of your other machine must run"
+        return (
+            f"waiting to be let in through {circle.where}: the daemon of your other machine must run. If it does, "
+            "this may be the backup of a machine that was removed, or its code is spent. To pair anew, run "
+            "`toldonce machines pair` there, and here the line that it prints"
+        )
     state = f"paired with {', '.join(others)}" if others else "no other machine has joined"
     return f"{state} through {circle.where}; last sync {times.age(circle.synced) if circle.synced else 'never'}"

@@ -21,6 +21,7 @@ from toldonce.store.changes import outline
 from toldonce.store.graph.merge import Merged, merge
 from toldonce.store.graph.plain import from_plain
 from toldonce.store.graph.rewrite import drop_origins, rewrite
+from toldonce.store.regroup.rows import move_entries
 from toldonce.store.store import Store
 from toldonce.store.validate import checked
 
@@ -67,6 +68,8 @@ class Receiver:
                     self._held_back.add(history.id)
                     is_whole &= bool(project) and len(history.versions) == 1 and history.id not in wanted_by
             is_whole &= self._merge(ready, graph.links)
+            if _seniority(self._circle, sender) < _seniority(self._circle, self._circle.own):
+                self._take_names(ready)
             is_whole &= self._take_exceptions(carried, into)
         self._links[key] = graph.links
         return is_whole
@@ -124,6 +127,18 @@ class Receiver:
                     self.merged.changed.append(store.write.accept(entry.id).id)
         return True
 
+    def _take_names(self, histories: list[History]) -> None:
+        """Call the entries what their sender does. Where names clash, each machine has numbered the later arrival."""
+        store = self._store
+        for history in histories:
+            name, entry = history.name or history.versions[-1].content.name, store.entries.find(history.id)
+            if entry and entry.name != name and entry.kind != "episode" and entry.project == history.project:
+                holder = store.entries.named(entry.project, name)
+                swap = [(holder.id, name), (entry.id, name), (holder.id, entry.name)] if holder else [(entry.id, name)]
+                for entry_id, wanted in swap:  # a name that is taken gets a number, which frees it for the next
+                    move_entries(store.db, entry.project, {entry_id: wanted})
+                self.merged.changed += dict(swap)
+
     def _take_exceptions(self, carried: list[CarriedException], into: Mapping[str, str | None]) -> bool:
         """Return False if the entry of one has yet to come."""
         store, lifts, is_whole = self._store, self._circle.lifts, True
@@ -139,6 +154,10 @@ class Receiver:
                     lifts[exception.id] = each.lifts
                     store.exceptions.set_lifted(exception.id, each.lifts % 2 == 1)
         return is_whole
+
+
+def _seniority(circle: Circle, machine_id: str) -> tuple[str, str]:
+    return circle.machines[machine_id].added, machine_id
 
 
 def _in_place_of(new: Content, old: Content) -> Content:

@@ -5,12 +5,13 @@ reworded, which is why a purge of the turn takes the fact too.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from toldonce.errors import Unavailable
 from toldonce.history.recall import find_turns
+from toldonce.history.turns import Turns
 from toldonce.model.entry import Entry
 from toldonce.model.events import PREFIX
 from toldonce.model.project import Project
@@ -21,6 +22,7 @@ from toldonce.text.sentences import sentences
 from toldonce.text.terms import content_terms
 
 MOST_FACTS = 4
+_LATEST_TURNS, _MOST_FACTS_OF_ALL = 400, 12  # for a question about all that is known
 _CHAT_CLIENTS = ("proxy", "chat")
 _TURNS_SEARCHED, _MOST_CANDIDATES = 60, 24
 _READ_CHARACTERS, _LONGEST_FACT, _LONGEST_QUERY = 2000, 300, 500
@@ -35,6 +37,10 @@ _HEADING = f"{PREFIX} The user said this in earlier chats, newest first. Where t
 _ABOUT_ONESELF = re.compile(
     r"\b(?:i|im|ive|my|mine|myself|we|weve|our|(?:for|about|to|near|call) (?:me|us)"
     r"|ich|mein\w*|unser\w*|je|jai|mon|ma|mes|yo|mi|mis|meu|minha|mio|mia|ik|mijn|я|меня|мо[йяюие]\w*)\b|我|私|僕"
+)
+_ASKS_FOR_ALL = re.compile(
+    r"\b(?:what|tell me|anything|everything)\b.*\b(?:about (?:me|myself)|know of me)(?: so far| already| now)?\W*$"
+    r"|\b(?:who (?:am i|i am)|do you (?:know|remember) me)\W*$"
 )
 _TO_KEEP = re.compile(
     r"\W*(?:(?:please|also|and|just|can you|could you)\W+)*"
@@ -82,7 +88,10 @@ def facts_for(runtime: Runtime, project: Project, prompt: str, is_known: Callabl
     is_personal = bool(_ABOUT_ONESELF.search(words))
     if not (is_personal or "?" in query or "？" in query or _ASKS.match(words)):
         return ""
-    candidates = _candidates(runtime, project, query)
+    if _ASKS_FOR_ALL.search(words):  # it has no subject that a fact could fit
+        latest = _stated_in(Turns(runtime.store.db).entries([project.id], _LATEST_TURNS))
+        return _as_text([fact for fact in latest if fact.is_personal][:_MOST_FACTS_OF_ALL], is_known)
+    candidates = _stated_in(find_turns(runtime, query, [project.id], _TURNS_SEARCHED))[:_MOST_CANDIDATES]
     cosine, wanted = _cosine(runtime), set(content_terms(query))
 
     def fit(fact: StatedFact) -> float:
@@ -103,6 +112,10 @@ def facts_for(runtime: Runtime, project: Project, prompt: str, is_known: Callabl
         if fact not in chosen
         and any(_order(fact) > _order(old) and cosine(fact.claim, old.claim) >= _SAME_SUBJECT for old in chosen)
     ][:MOST_FACTS]
+    return _as_text(chosen, is_known)
+
+
+def _as_text(chosen: list[StatedFact], is_known: Callable[[str], bool]) -> str:
     newest_first = sorted(chosen, key=_order, reverse=True)
     lines = [
         for_model(f"- [{fact.turn.name}] ({fact.turn.created[:10]}) {' '.join(fact.text.split())}")
@@ -113,14 +126,14 @@ def facts_for(runtime: Runtime, project: Project, prompt: str, is_known: Callabl
     return "\n".join([_HEADING, *lines]) if is_news else ""
 
 
-def _candidates(runtime: Runtime, project: Project, query: str) -> list[StatedFact]:
+def _stated_in(turns: Sequence[Entry]) -> list[StatedFact]:
     found: dict[str, StatedFact] = {}
-    for turn in find_turns(runtime, query, [project.id], _TURNS_SEARCHED):
+    for turn in turns:
         if turn.author == "person" and not turn.origin and turn.details["turn"]["client"] in _CHAT_CLIENTS:
             for text, is_personal in statements_in(turn.text).items():
                 fact = StatedFact(text, is_personal, turn)
                 found[text] = max(fact, found.get(text, fact), key=_order)
-    return list(found.values())[:_MOST_CANDIDATES]
+    return list(found.values())
 
 
 def _order(fact: StatedFact) -> tuple[str, int]:
