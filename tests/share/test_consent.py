@@ -81,10 +81,6 @@ def test_plain_trust_puts_nothing_in_force_and_standing_trust_all_but_asks_and_b
 def test_an_agent_cannot_grant_standing_trust(alice, bob):
     with pytest.raises(Refused):
         bob.agent().tool("trust", peer="alice", rules=True)
-    agent = bob.agent()
-    for command in ("trust alice --rules", "trust --role admin", "trust alice --blocks", "team join http://x tdi_1"):
-        assert agent.is_held(f"toldonce {command}") and agent.is_held(f"toldonce {command}")
-    assert not agent.is_held("toldonce trust alice")
 
 
 def test_several_are_accepted_at_once_and_shown(alice, bob, sync):

@@ -1,5 +1,6 @@
 """A team's rules reach everyone with no command, the lead sees that they have, and a restore undoes nothing."""
 
+import json
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -254,3 +255,16 @@ def test_an_admin_decides_for_an_owner_and_her_agent_does_not(lead, bob, person)
     lead.share_own(from_="bob")
     lead.team_sync(), carol.team_sync()
     assert carol.agent().is_held("yarn add x") and carol.share_list().owners["no-yarn"] == lead.label
+
+
+def told_at_start(member):
+    return json.loads(member.agent().send("SessionStart", source="startup") or "{}").get("systemMessage", "")
+
+
+@on_sqlite
+def test_the_person_hears_of_checks_that_a_command_dropped(lead, bob):
+    join(lead, bob)
+    bob.team_unsubscribe()
+    assert "dropped 1 rule with checks: uv-not-pip." in told_at_start(bob)
+    lead.share_revoke(all=True)
+    assert "withdrew uv-not-pip, whose checks end for the others" in told_at_start(lead)

@@ -15,7 +15,7 @@ from toldonce.checks.judge import COMMIT, Judge
 from toldonce.checks.rules import Area, Breach
 from toldonce.checks.unread import Window
 from toldonce.checks.work import Fact, Work
-from toldonce.holds import own_commands
+from toldonce.holds import own_commands, sharing_commands
 from toldonce.holds.areas import Areas
 from toldonce.holds.enforce import Enforcer, When
 from toldonce.holds.late import late_breaches, may_be_generated
@@ -120,7 +120,7 @@ class _Call:
         breaches = [*late, *(breach for breach in breaches if not self._may_be_a_move(breach))]
         named = self._enforce(breaches, "before")
         if own_commands.PROGRAM in self._programs:
-            own_commands.refuse_trusting(self._hook, [step for _, steps in lines for step in steps])
+            sharing_commands.guard(self._hook, [step for _, steps in lines for step in steps])
         reply = self._hook.reply
         if reply.asks or not reply.hold:
             # It counts once the client reports it done: the person may yet refuse it.

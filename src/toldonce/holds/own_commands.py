@@ -8,7 +8,6 @@ from toldonce.checks.edits import Disk, Edit
 from toldonce.checks.rules import Breach, Rule
 from toldonce.model.checks import Check
 from toldonce.model.entry import Entry, checks_of, file_of
-from toldonce.model.events import PREFIX
 from toldonce.text.shell.steps import Step
 
 PROGRAM = "toldonce"
@@ -18,7 +17,6 @@ _HARMLESS_OPTIONS = {"--why", "--how", "--when", "--tags", "--paths", "--command
 _LIFTING = Check(verb="never_run", items=(PROGRAM,), key="lifting")
 _EDITING = Check(verb="never_edit", items=(".toldonce/",), key="editing")
 _MOST_NAMED = 3
-_TRUSTING = ("trust_repository", "untrust_repository", "trust-repository", "untrust-repository")
 
 
 def lifted_checks(hook: HookContext, step: Step) -> Iterator[Breach]:
@@ -27,28 +25,6 @@ def lifted_checks(hook: HookContext, step: Step) -> Iterator[Breach]:
         if form.program == PROGRAM and not {"--help", "-h", "--dry-run"} & set(words):
             for entry in _entries_at_risk(hook, words)[:_MOST_NAMED]:
                 yield Breach(Rule(entry, _LIFTING), hook.session.folder, step.text, quote=step.text)
-
-
-def refuse_trusting(hook: HookContext, steps: Sequence[Step]) -> None:
-    """Refuse a command that sets the trust in a repository. That repository's own rules may be asking for it."""
-    for form in (form for step in steps for form in step.forms if form.program == PROGRAM):
-        words = [word.text for word in form.arguments]
-        is_trusting = words[:2] in (["repository", "trust"], ["repository", "untrust"]) or set(words) & set(_TRUSTING)
-        if is_trusting and not {"--help", "-h"} & set(words):
-            hook.reply.hold = f"{PREFIX} Blocked: only the user decides whether to trust a repository. Tell them."
-            hook.reply.asks, hook.reply.is_firm = False, True
-            hook.reply.stop_notice = "Blocked an agent from setting your trust in this repository."
-        elif _grants_standing_trust(words) and not {"--help", "-h"} & set(words):
-            hook.reply.hold = f"{PREFIX} Blocked: only the user decides whose rules hold by themselves. Tell them."
-            hook.reply.asks, hook.reply.is_firm = False, True
-            hook.reply.stop_notice = "Blocked an agent from giving someone your standing trust."
-
-
-def _grants_standing_trust(words: list[str]) -> bool:
-    if words[:2] == ["team", "join"]:
-        return "--manual" not in words
-    is_trust = words[:1] == ["trust"] and any(word.startswith(("--r", "--b")) for word in words)
-    return is_trust or words[:2] in (["call", "trust"], ["call", "team_join"], ["call", "team-join"])
 
 
 def lifted_by_edits(hook: HookContext, edits: Sequence[Edit], steps: Sequence[Step]) -> Iterator[Breach]:
@@ -85,7 +61,7 @@ def _entries_at_risk(hook: HookContext, words: list[str]) -> list[Entry]:
     command = next((word for word in words if word in _ABOUT_AN_ENTRY | _ABOUT_ALL), None)
     command = "publish" if "publish" in words and "--overwrite" in options else command
     if command in _ABOUT_ALL or (command == "purge" and "--project" in options):
-        return entries.many(entry for entry, _ in entries.checked(hook.visible))
+        return entries.many([*dict(entries.checked(hook.visible)), *entries.with_forbids(hook.visible)])
     if command is None or (command == "revise" and options <= _HARMLESS_OPTIONS) or "still_true" in words:
         return []
     operands = words[words.index(command) + 1 :]

@@ -19,6 +19,7 @@ from toldonce.share.folder import export_records, import_records, sync_folder
 from toldonce.share.outgoing import outgoing_graph, require_allowed, require_not_paused, with_steps
 from toldonce.share.pull import came_true_for, count_unreadable
 from toldonce.share.records import SHARED_KINDS
+from toldonce.store.changes.weakening import is_checking
 from toldonce.store.graph.contents import entry_lines
 from toldonce.text.display import clip, counted
 
@@ -146,6 +147,10 @@ def share_revoke(caller: Caller, name: Names = None, kind: Kinds = None, all: Al
         for entry in theirs
     )
     if own := [entry for entry in named if entry not in theirs]:
+        if lifted := [e.name for e in own if is_checking(e)]:
+            line = f"A command or program withdrew {listed(lifted)}, whose checks end for the others too."
+            with store.transaction():
+                store.lifecycle.notices.add_line(project.id, f"{line} To take that back: toldonce share add NAME")
         return _chosen("Revoked", own, f". The next sync withdraws what was sent.{stay}")
     return _chosen("Revoked", [], f".{stay}")
 

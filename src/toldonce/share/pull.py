@@ -5,6 +5,7 @@ has each peer's latest record on an entry.
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
@@ -24,9 +25,10 @@ from toldonce.share.outgoing import require_not_paused
 from toldonce.share.peers import Peer, Peers
 from toldonce.share.records import Record, are_unrelated, fingerprints_of, verified_record
 from toldonce.share.signed import Signed
+from toldonce.store.changes.weakening import is_checking
 from toldonce.store.graph.merge import merge
 from toldonce.store.store import Store
-from toldonce.text.display import clip
+from toldonce.text.display import clip, counted, first_few
 
 _RECORDS_AT_ONCE = 100  # in one transaction
 _UNREADABLE = "unreadable:"  # starts the key, in `heard`, of a record that was refused
@@ -302,10 +304,15 @@ def _owner_first(verified: _Verified) -> tuple[object, ...]:
 
 def _drop_unoffered(store: Store, entry_ids: Iterable[str], *, by_trust_too: bool = False) -> list[str]:
     """Drop the entries that nobody offers any longer, unless accepted or changed here, and return their names."""
-    dropped = []
+    dropped, lifted = [], defaultdict(list)
     for entry in store.entries.many(entry_ids):
         by_trust = by_trust_too and entry.enforce != "block" and owners.is_by_trust(store, entry.id)
         if (by_trust or not entry.accepted) and not is_offered(store, entry.id) and is_unchanged_here(store, entry.id):
             store.write.drop(entry.id)
             dropped.append(entry.name)
+            if entry.accepted and is_checking(entry):
+                lifted[entry.project].append(entry.name)
+    for project, names in lifted.items():
+        line = f"A command or program dropped {counted(len(names), 'rule')} with checks: {first_few(names, 3)}."
+        store.lifecycle.notices.add_line(project, f"{line} They come back if you subscribe, join or trust again.")
     return dropped
