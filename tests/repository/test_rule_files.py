@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pytest
@@ -131,3 +132,17 @@ def test_what_is_published_reads_back_the_same_also_as_yaml(text, other):
     assert back == replace(content, weight=0.8, until="2099-01-01", pinned=True)
     header = YAML(typ="safe", pure=True).load(written.split("\n---\n")[0])
     assert (header["when"], header["checks"]) == (content.when, content.checks)
+
+
+@pytest.mark.parametrize(
+    ("written", "check"),
+    [
+        ("never_edit: [*.sql]", {"never_edit": ["*.sql"]}),
+        ("never_edit: *.sql", {"never_edit": ["*.sql"]}),
+        ("never_edit: [db/, **/*.sql, '*.lock']", {"never_edit": ["db/", "**/*.sql", "*.lock"]}),
+        ("never_write: TODO\n    in: [*.py, *.js]", {"never_write": ["TODO"], "in": ["*.py", "*.js"]}),
+    ],
+)
+def test_a_glob_needs_no_quotes(written, check):
+    quoted = read(f"---\nchecks:\n  - {json.dumps(check)}\n---\nText.")
+    assert read(f"---\nchecks:\n  - {written}\n---\nText.").content.checks == quoted.content.checks

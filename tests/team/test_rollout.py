@@ -6,12 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support import UV_RULE
+from tests.support import UV_RULE, git
 from tests.team.test_members import follow
 from tests.team.test_people import laptop_of
 from toldonce.errors import Refused
 from toldonce.install.doctor.checks import check_team
-from toldonce.share.consent import standing
+from toldonce.share import push
+from toldonce.share.consent import sending, standing
+from toldonce.share.membership import membership
 from toldonce.share.rollout import watching
 from toldonce.share.rollout.watching import TeamWatch
 from toldonce.share.team import calls
@@ -268,3 +270,67 @@ def test_the_person_hears_of_checks_that_a_command_dropped(lead, bob):
     assert "dropped 1 rule with checks: uv-not-pip." in told_at_start(bob)
     lead.share_revoke(all=True)
     assert "withdrew uv-not-pip, whose checks end for the others" in told_at_start(lead)
+
+
+@on_sqlite
+def test_a_file_stands_for_the_shared_rule_of_its_name(lead, bob):
+    join(lead, bob)
+    file, text = bob.folder / ".toldonce/uv-not-pip.md", "---\nforbids: [pipx]\n---\nNo pipx."
+    written = bob.agent().send("PreToolUse", tool_name="Write", tool_input={"file_path": str(file), "content": text})
+    assert "would lift this check" in written
+    file.parent.mkdir()
+    file.write_text("---\nenforce: maybe\n---\nBroken.")
+    assert bob.agent().is_held("pip install httpx")
+    git(bob.folder, "branch", "without")
+    file.write_text(text)
+    assert "has taken over the shared [uv-not-pip]" in told_at_start(bob)
+    assert (bob.names(), bob.entry("uv-not-pip").text) == (["uv-not-pip"], "No pipx.")
+    assert bob.agent().is_held("pipx run x") and not bob.agent().is_held("pip install httpx")
+    git(bob.folder, "add", "-A")
+    for command in (("commit", "-qm", "Add"), ("rm", "-q", file), ("commit", "-qm", "Remove")):
+        git(bob.folder, *command)
+    assert bob.names() == [] and not bob.agent().is_held("pip install httpx")
+    git(bob.folder, "checkout", "-q", "without")
+    assert bob.agent().is_held("pip install httpx")
+
+
+@on_sqlite
+def test_the_first_session_in_a_clone_gets_the_pinned_rules_when_they_arrive(server, alice, bob):
+    for member in (alice, bob):
+        git(member.folder, "remote", "set-url", "origin", "https://example.com/acme/shop.git")
+    alice.team_join(url=server.url, code=server.team.accounts.create_organisation("acme").code)
+    alice.agent().tool("remember", **UV_RULE, pinned=True)
+    alice.team_share()
+    clone, bob.folder = bob.folder, bob.root
+    join(alice, bob)
+    assert "on their way" not in told_at_start(bob)
+    bob.folder = clone
+    agent = bob.agent()
+    assert "on their way" in agent.send("SessionStart", source="startup")
+    TeamWatch(bob.runtime).step()
+    assert [UV_RULE["text"] in agent.ran("ls") for _ in range(2)] == [True, False]
+    assert "on their way" not in told_at_start(bob)
+
+
+@on_sqlite
+@pytest.mark.parametrize("sender", ["unsubscribed", "0.1.0"])
+def test_anothers_change_is_a_proposal_and_reaches_no_first_release(lead, bob, server, monkeypatch, sender):
+    join(lead, bob)
+    assert "It is proposed to them after" in bob.agent().tool("forget", name="uv-not-pip", reason="No.").render()
+    if sender == "unsubscribed":
+        bob.team_unsubscribe()
+    with monkeypatch.context() as patch:
+        if sender == "0.1.0":
+            patch.setattr(push, "voice_for", lambda *_: sending.Voice())
+        bob.share_allow(), bob.share_add(name=["uv-not-pip"])
+        assert bool(bob.team_sync().reports[0].proposed) == (sender == "unsubscribed")
+    assert [(c.member, c.action) for c in lead.team_history().changes] == [("bob", "proposed"), ("alice", "added")]
+
+    def offers():
+        path = f"/v1/projects/{lead.team_status().data['projects'][0]['name']}/records"
+        page = server.ask(membership(lead.store).token, "GET", path).json()["records"]
+        return [each["member"] for each in page if json.loads(each["record"]["body"])["type"] == "offer"]
+
+    assert offers() == ["alice"]
+    lead.team_sync(), lead.accept(name="uv-not-pip"), lead.team_sync()
+    assert offers() == ["alice", "alice"]

@@ -18,6 +18,7 @@ from toldonce.ipc.client import NoAnswer, NoDaemon, request
 from toldonce.lessons.maintenance.first_use import upgrade_once
 from toldonce.repository.noticing import follow_folder
 from toldonce.runtime import Runtime
+from toldonce.share.membership import has_folder, has_team
 from toldonce.store.sqlite.connections import waiting_at_most
 from toldonce.store.sqlite.database import FAILURES
 
@@ -71,6 +72,8 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
         last = caller.store.entries.last_number() if adds_entries else None
         with _naming_all_faults(caller, operation, arguments):
             result = caller.screened(operation.function(caller, **arguments))
+        if operation.name in ("forget", "revise", "replace") and getattr(result, "change", None):
+            _note_proposal(caller, result, arguments.get("old"))
         if last is not None:
             _note_place(caller, result, last)
         if operation.name == "import":
@@ -97,6 +100,15 @@ def _naming_all_faults(caller: Caller, operation: AnyOperation, arguments: Mappi
             raise
         admit(caller, operation)  # the other faults tell what is stored
         raise registry.all_faults()(caller, operation.name, operation.parameters, arguments, first) from None
+
+
+def _note_proposal(caller: Caller, result: Any, replaced: str | None) -> None:
+    if has_team(caller.store) or has_folder(caller.store):
+        from toldonce.share.consent.sending import proposal_note
+
+        result.notes.extend(
+            proposal_note(caller.store, caller.entry(replaced) if replaced else result.entry, caller.actor)
+        )
 
 
 def _note_place(caller: Caller, result: object, last: int) -> None:

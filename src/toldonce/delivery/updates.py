@@ -1,14 +1,16 @@
-"""Telling a session that an entry which it was given has since been reworded, or has stopped holding."""
+"""Telling a session that an entry which it was given has been reworded or has stopped holding, or of a new pin."""
 
 import re
 
+from toldonce.calls.branches import holds_in
 from toldonce.calls.hook_context import HookContext, Pick
-from toldonce.model import events, times
+from toldonce.model import events, times, wording
 from toldonce.model.entry import REPOSITORY, WRITTEN_KINDS, Entry, is_lacking
 from toldonce.text.display import clip, first_few
 
 _MOST_CHANGES = 2000
 _MOST_NAMED = 6
+_PINNED_CHARACTERS = 4000
 _AT = (events.Started, events.Prompted, events.CommandProposed, events.CommandRan, events.FileTouched)
 _OWN_WRITE = r"\btoldonce (?:remember|revise|chain|replace|forget|resolve)\b"
 
@@ -21,6 +23,25 @@ def tell_updates(hook: HookContext, event: events.Event) -> None:
         _note_own_writes(hook, changed)
     elif (ids := {*changed, *lacking, *hook.notes.withdrawn}) and not _clears_the_context(event):
         _tell(hook, hook.store.entries.many(sorted(hook.store.sessions.seen(hook.session) & ids)), lacking)
+    if changed and hook.notes.briefed and not _clears_the_context(event):
+        tell_pinned(hook, _newly_pinned(hook, set(changed) - lacking))
+
+
+def tell_pinned(hook: HookContext, due: set[str]) -> None:
+    """Give those that are pinned, as the briefing would have."""
+    entries = hook.store.entries.pinned(hook.visible)
+    if pinned := [entry for entry in entries if entry.id in due and holds_in(entry, hook.session.folder)]:
+        lines = wording.fit(pinned, _PINNED_CHARACTERS)
+        hook.reply.context.append("\n".join([f"{events.PREFIX} Always:", *(line.text for line in lines)]))
+        for entry, line in zip(pinned, lines, strict=True):
+            if line.is_shown:
+                hook.log_delivery("briefing", Pick(entry, "always"), len(line.text))
+
+
+def _newly_pinned(hook: HookContext, changed: set[str]) -> set[str]:
+    """Return the ids of the changed, pinned entries that the session neither has nor wrote."""
+    pinned = (entry for entry in hook.store.entries.pinned(hook.visible) if entry.id in changed)
+    return {entry.id for entry in pinned if entry.id not in hook.seen and not _is_own_change(hook, entry)}
 
 
 def _changed_since_last_call(hook: HookContext) -> list[str]:
@@ -85,4 +106,5 @@ def _as_given(hook: HookContext, entry: Entry) -> Entry:
 def _is_own_change(hook: HookContext, entry: Entry) -> bool:
     """Return whether an agent changed it while this one was at work. Our tools' calls do not pass the hooks."""
     idle_from, idle_until = map(times.from_microseconds, (hook.notes.finished, hook.notes.turn_began))
-    return hook.store.entries.history(entry.id)[-1].author == "agent" and not idle_from < entry.updated < idle_until
+    head = hook.store.entries.history(entry.id)[-1]
+    return head.author == "agent" and not head.origin and not idle_from < entry.updated < idle_until

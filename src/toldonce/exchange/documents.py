@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -26,9 +27,11 @@ _FREE_TEXT = re.compile(
 )
 _GLOB_LIST = re.compile(r"^(?:globs|applyTo|paths):[ \t]*\n(?:[ \t]*(?:[-#].*)?\n)+", re.MULTILINE | re.IGNORECASE)
 _UNQUOTED_ITEM = re.compile(r"^([ \t]*- +)([^\"'\s].*?)(?: +#.*)?$", re.MULTILINE)
-_ONE_VALUE = re.compile(r"^( *(?:- +|[\w -]+: +))(\S.*)$", re.MULTILINE)
+_ONE_VALUE = re.compile(r"^( *(?:- +(?:(?:never|must)_\w+: +)?|[\w -]+: +))(\S.*)$", re.MULTILINE)
 _SINGLE_QUOTED = r"'(?:[^']|'')*+'"
 _DOUBLE_QUOTED = r'"(?:[^"\\]|\\["\\nt])*+"'  # with the escapes that JSON and YAML share
+# A glob that YAML takes for an alias, as in `[*.sql, db/]`.
+_STARRED = re.compile(rf"{_SINGLE_QUOTED}|{_DOUBLE_QUOTED}|([\[,:] *)(\*(?:{{[^{{}}]*}}|[^,\]\s{{}}])*+)")
 _QUOTED_LIST = rf"\[{_SINGLE_QUOTED}(?:, {_SINGLE_QUOTED})*+\]"
 _PLAIN_LINE = re.compile(rf"(  - |    |)([a-z_]+): (\w[\w.-]*|{_SINGLE_QUOTED}|{_DOUBLE_QUOTED}|{_QUOTED_LIST})")
 _MOST_CHARACTERS_MENDED = 20_000
@@ -216,11 +219,12 @@ def _mended(line: re.Match[str]) -> str:
     is_open = value.count("[") + value.count("{") > value.count("]") + value.count("}")
     if is_open or (value[0] in "\"'" and value.count(value[0]) % 2):  # it goes on, or it is cut off
         return line[0]
-    try:
-        YAML(typ="base", pure=True).load(line[0])
-    except (YAMLError, TypeError):
-        return line[1] + _quoted(value)
-    return line[0]
+    with_globs = _STARRED.sub(lambda found: found[1] + _quoted(found[2]) if found[2] else found[0], line[0])
+    for attempt in (line[0], with_globs):
+        with suppress(YAMLError, TypeError):
+            YAML(typ="base", pure=True).load(attempt)
+            return attempt
+    return line[1] + _quoted(value)
 
 
 def _quoted(text: str) -> str:

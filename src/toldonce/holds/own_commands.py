@@ -8,6 +8,7 @@ from toldonce.checks.edits import Disk, Edit
 from toldonce.checks.rules import Breach, Rule
 from toldonce.model.checks import Check
 from toldonce.model.entry import Entry, checks_of, file_of
+from toldonce.text.display import slug
 from toldonce.text.shell.steps import Step
 
 PROGRAM = "toldonce"
@@ -40,10 +41,13 @@ def lifted_by_edits(hook: HookContext, edits: Sequence[Edit], steps: Sequence[St
         reading = hook.store.repository.followed.reading(project)
         rules = reading.rules if reading else {}
         ids = rules.get(f".toldonce/{name[1:]}", []) if name else [ids[0] for ids in rules.values() if edit.deletes]
-        for entry in filter(checks_of, hook.store.entries.many(ids)):
+        if name.endswith(".md") and not (ids or edit.deletes):  # a new file stands for a teammate's rule of its name
+            ids = list(filter(None, [hook.store.repository.shared(project.id).get(slug(name[:-3]))]))
+        for entry in (entry for entry in hook.store.entries.many(ids) if entry.accepted and checks_of(entry)):
             if edit.deletes or edit.after is None or hook.repository.weakens(entry, edit.after):
-                subject = f"{file_of(entry)} {edit.deletes} {edit.added} {edit.removed}"
-                yield Breach(Rule(entry, _EDITING), project.root or "", subject, file_of(entry))
+                file = f".toldonce/{name[1:]}" if name else file_of(entry)
+                subject = f"{file} {edit.deletes} {edit.added} {edit.removed}"
+                yield Breach(Rule(entry, _EDITING), project.root or "", subject, file)
 
 
 def is_lifting(breach: Breach) -> bool:

@@ -12,14 +12,14 @@ from functools import cached_property
 from itertools import islice, pairwise
 from pathlib import Path
 
-from toldonce.calls.branches import holds_in
-from toldonce.calls.hook_context import HookContext, Pick
+from toldonce.calls.hook_context import HookContext
 from toldonce.clients import payloads
 from toldonce.clients.loading import files
 from toldonce.clients.loading.files import Loading, RulesFile
 from toldonce.clients.registry import CLIENTS, is_rules_file
+from toldonce.delivery.updates import tell_pinned
 from toldonce.lessons.sections import lessons_listed_in
-from toldonce.model import events, wording
+from toldonce.model import events
 from toldonce.model.project import visible_from
 from toldonce.model.session import LoadedRules
 from toldonce.store.redact import redact
@@ -31,7 +31,6 @@ _KINDS = ("rule", "rejection", "gotcha", "decision", "observation")
 _MOST_OF_A_KIND = 2000
 _MOST_CHANGES = 10_000
 _EARLIER_SESSIONS = 8
-_PINNED_CHARACTERS = 4000
 # What every client's tool for reading passes on whole.
 _READ_CHARACTERS = 40_000
 _READ_LINES = 2000
@@ -55,18 +54,7 @@ def follow_loaded(hook: HookContext, event: events.Event) -> None:
         due = before - now - hook.store.sessions.seen(hook.session) - hook.lacking_in(hook.project)
         hook.seen = (hook.seen | now) - due
         if due and hook.notes.briefed and not is_new_context:
-            _tell_pinned(hook, due)
-
-
-def _tell_pinned(hook: HookContext, due: set[str]) -> None:
-    """Give the pinned entries that the briefing left to the client, and that it turns out not to have."""
-    entries = hook.store.entries.pinned(hook.visible)
-    if pinned := [entry for entry in entries if entry.id in due and holds_in(entry, hook.session.folder)]:
-        lines = wording.fit(pinned, _PINNED_CHARACTERS)
-        hook.reply.context.append("\n".join([f"{events.PREFIX} Always:", *(line.text for line in lines)]))
-        for entry, line in zip(pinned, lines, strict=True):
-            if line.is_shown:
-                hook.log_delivery("briefing", Pick(entry, "always"), len(line.text))
+            tell_pinned(hook, due)  # which the briefing left to the client
 
 
 class _Follower:

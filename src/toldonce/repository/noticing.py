@@ -111,6 +111,9 @@ def _circumstances(store: Store, project: Project, files: list[str]) -> dict[str
     published = store.repository.published(project.id)
     heads = store.entries.heads_of(each.entry for each in published) if published else {}
     stamps |= {each.entry: f"{heads[each.entry].version_id} {each.version}" for each in published}
-    if any(each.file not in files for each in published) and (checkout := find_checkout(project.root or "")):
+    if shared := store.repository.shared_stamp(project.id):
+        stamps["shared"] = str(shared)
+    may_be_removed = shared or any(each.file not in files for each in published)
+    if may_be_removed and (checkout := find_checkout(project.root or "")):
         stamps["HEAD"] = checkout.commit or ""
     return stamps

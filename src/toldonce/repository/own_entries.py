@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from toldonce.exchange.following.lifted import ask_git
+from toldonce.model import times
 from toldonce.model.entry import CUE_FIELDS, Entry
 from toldonce.model.project import Project, visible_from
+from toldonce.repository.place import FOLDER, is_rule_name, name_of
 from toldonce.store.changes.followed import Reading
 from toldonce.store.changes.repository import Publication
 from toldonce.store.changes.weakening import loosenings
@@ -31,6 +33,36 @@ def _was_removed(store: Store, project: Project, published: Publication, before:
     since = [f"^{published.base}"] if published.base else []
     log = ("log", "-1", "--format=%h", "--ignore-missing", "HEAD", *since, "--", published.file)
     return bool(ask_git(project.root or "", *log))
+
+
+def outdone(store: Store, project: Project, before: Reading, files: set[str], sound: set[str]) -> list[str]:
+    """Return the ids of teammates' entries for which a `sound` file stands, or stood until a later commit removed it.
+
+    A file that is not trusted to ask or block stands for no entry that does.
+    """
+    is_trusted = store.repository.is_trusted(project.id)
+    shared = store.entries.many(store.repository.shared(project.id).values())
+    copies = [each for each in shared if is_trusted or not (each.accepted and each.enforce in ("ask", "block"))]
+    there, standing = set(map(name_of, files)), set(map(name_of, sound))
+    removed = _removed(project, [each for each in copies if each.name not in there], before)
+    return [each.id for each in copies if each.name in standing] + removed
+
+
+def _removed(project: Project, copies: list[Entry], before: Reading) -> list[str]:
+    """Return the ids of those whose files were in a commit since their last change."""
+    if not copies:
+        return []
+    since = f"--since={min(each.updated for each in copies)[:19]}Z"
+    log = ask_git(project.root or "", "log", since, "--format=%ct", "--name-only", "--no-renames", "--", FOLDER)
+    if log is None:
+        return [each.id for each in copies if each.id in before.hides]
+    at, last = "", dict[str, str]()
+    for line in log.decode(errors="replace").splitlines():
+        if line.isdigit():
+            at = times.from_microseconds(int(line) * 1_000_000)
+        elif line.count("/") == 1 and is_rule_name(line.partition("/")[2]):
+            last.setdefault(name_of(line), at)
+    return [each.id for each in copies if last.get(each.name, "")[:19] >= each.updated[:19]]
 
 
 def repeated(store: Store, project: Project, reading: Reading, given_way: list[str]) -> Iterator[str]:

@@ -69,7 +69,8 @@ def as_entry(content: Content, path: str) -> Content:
 def weakens(entry: Entry, text: str) -> bool:
     """Return whether the entry's file would stop less with that text. A broken file stops nothing in a new clone."""
     read = read_rule(text.encode(errors="replace"), file_of(entry), try_checks=False)
-    return isinstance(read, FileFault) or any(loosenings(_as_written(entry), read.content))
+    written = _as_written(entry) if entry.origin == REPOSITORY else entry
+    return isinstance(read, FileFault) or any(loosenings(written, read.content))
 
 
 def read_again(runtime: Runtime, project: Project, branch: str, stamps: dict[str, str], seconds: float) -> None:
@@ -77,6 +78,9 @@ def read_again(runtime: Runtime, project: Project, branch: str, stamps: dict[str
     before = Readings(store, project.id, root, branch, "repository").before
     files = _Files(runtime, root, before, stamps, seconds)
     given_way = own_entries.given_way(store, project, before, branch, set(files.sums))
+    sound = {file for file in files.sums if file in before.rules or file in files.changed}
+    outdone = own_entries.outdone(store, project, before, set(files.sums), sound)
+    given_way += outdone
     if branch_at(root) != branch:
         return  # git is at work
     with store.transaction(), lifting_blocks(Lifting(every=True)):  # `telling` takes the place of the usual notices
@@ -91,7 +95,7 @@ def read_again(runtime: Runtime, project: Project, branch: str, stamps: dict[str
         now.rules = {file: ids for file, ids in now.rules.items() if file in files.sums}
         needed = readings.needed_beside(set(files.changed))
         wanted = {file: _as_written(stored[ids[0]]) for file, ids in now.rules.items() if ids[0] in stored}
-        granted = _granted(runtime, project, wanted | files.changed)
+        granted = _granted(runtime, project, wanted | files.changed, outdone)
         for file, content in granted.items():
             now.rules[file] = [_store(store, project, content, stored, needed, now.rules.get(file, [])).id]
         now.stamps, now.sums = files.stamps, files.sums
@@ -102,6 +106,7 @@ def read_again(runtime: Runtime, project: Project, branch: str, stamps: dict[str
                 store.write.mirror(project.id, replace(entry.content(), status="archived"), entry)
         readings.keep(had)
         telling.tell_changes(store, project, readings, stored)
+        telling.tell_outdone(store, project, readings, outdone)
         telling.tell_faults(store, project, readings, files.broken, files.skipped)
 
 
@@ -110,13 +115,13 @@ def _as_written(granted: Content) -> Content:
     return replace(content, status="active", enforce=source["enforce"], pinned=source["pinned"])
 
 
-def _granted(runtime: Runtime, project: Project, wanted: dict[str, Content]) -> dict[str, Content]:
+def _granted(runtime: Runtime, project: Project, wanted: dict[str, Content], outdone: list[str]) -> dict[str, Content]:
     """Return the rules as they may hold: with the pins that the person's leave room for, and no firmer than trusted."""
     store = runtime.store
     files = {each.entry: each.file for each in store.repository.published(project.id)}
     # What the person set themselves needs no trust.
     own = {files[entry.id]: entry for entry in store.entries.many(files)}
-    pins = {e.id for e in store.entries.pinned(visible_from(project)) if e.origin != REPOSITORY} - files.keys()
+    pins = {e.id for e in store.entries.pinned(visible_from(project)) if e.origin != REPOSITORY} - {*files, *outdone}
     room, taken, granted = runtime.settings.general.pinned_cap - len(pins), count(), {}
     is_trusted = store.repository.is_trusted(project.id)
     for file, content in sorted(wanted.items(), key=lambda pair: (pair[0] not in own, pair[0])):

@@ -41,6 +41,16 @@ def tell_changes(store: Store, project: Project, readings: Readings, earlier: di
         store.lifecycle.notices.add_line(project.id, f"{line} To take that back, restore the file.")
 
 
+def tell_outdone(store: Store, project: Project, readings: Readings, outdone: list[str]) -> None:
+    """Name the teammates' rules that have just given way to a weaker file, or to its removal."""
+    now = {entry.name: entry for entry in store.entries.many(readings.now.entries)} if outdone else {}
+    copies = store.entries.many(each for each in outdone if each not in readings.before.hides)
+    checking = [each for each in copies if each.accepted and is_checking(each)]
+    if lifted := [each for each in checking if each.name not in now or any(loosenings(each, now[each.name]))]:
+        line = f"{FOLDER}/ has taken over the shared {_names(lifted)}, and weakened or lifted the checks."
+        store.lifecycle.notices.add_line(project.id, line)
+
+
 def tell_faults(
     store: Store, project: Project, readings: Readings, broken: list[FileFault], skipped: list[FileFault]
 ) -> None:

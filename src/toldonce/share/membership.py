@@ -7,8 +7,8 @@ from toldonce.store.store import Store
 
 # follows: whether projects subscribe by themselves. silent: the ids of feeds that did, and send nothing yet.
 # checkpoint, seals: what shows and mends a restore of the server. reported: a digest of each feed's last holdings.
-# packs: how many waited on the server.
-Remembered = Literal["follows", "silent", "checkpoint", "seals", "reported", "packs"]
+# packs: how many waited on the server. marks: the fingerprints of the team's repositories.
+Remembered = Literal["follows", "silent", "checkpoint", "seals", "reported", "packs", "marks"]
 
 
 class Membership(NamedTuple):
@@ -47,6 +47,20 @@ def remembered(store: Store, name: Remembered) -> Any:
 def remember(store: Store, name: Remembered, value: object) -> None:
     if value != remembered(store, name):
         store.flags.set(f"team_{name}", value)
+
+
+def fingerprint(alias: str) -> str:
+    import hashlib
+
+    return f"{alias.split(':')[0]}:{hashlib.sha256(alias.encode()).hexdigest()[:16]}"
+
+
+def will_subscribe(store: Store, project: str | None, remote: str | None) -> bool:
+    """Return whether a clone is of one of the team's repositories, and the daemon has yet to subscribe it."""
+    if not (remote and remembered(store, "follows")):
+        return False
+    is_known = store.db.value("SELECT 1 FROM feeds WHERE sort = 'team' AND project = ?", project)
+    return not is_known and fingerprint(f"remote:{remote}") in (remembered(store, "marks") or ())
 
 
 def has_folder(store: Store) -> bool:

@@ -1,6 +1,5 @@
 """Signed records, each about one entry, as a folder, a file or a team server carries them."""
 
-import hashlib
 from collections.abc import Collection
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -11,6 +10,7 @@ from toldonce.errors import BadInput, TooLarge
 from toldonce.model.entry import WRITTEN_KINDS, Version
 from toldonce.model.graph import Graph, History
 from toldonce.model.reconcile import Lineage
+from toldonce.share.membership import fingerprint
 from toldonce.share.signed import Id, Model, Signed, Time
 from toldonce.store.graph.plain import from_plain, to_plain
 from toldonce.store.store import Store
@@ -99,10 +99,7 @@ def redacted_record(record: Record) -> Record:
 def fingerprints_of(store: Store, project: str) -> list[str]:
     """Return hashes of the repository's remotes and root commits, by which a clone elsewhere knows its records."""
     aliases = [*store.projects.aliases(project, "root:")[:4], *store.projects.aliases(project, "remote:")]
-    return [
-        f"{alias.split(':')[0]}:{hashlib.sha256(alias.encode()).hexdigest()[:16]}"
-        for alias in aliases[:_MOST_FINGERPRINTS]
-    ]
+    return list(map(fingerprint, aliases[:_MOST_FINGERPRINTS]))
 
 
 def has_remote(fingerprints: Collection[str]) -> bool:

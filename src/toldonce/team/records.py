@@ -4,8 +4,10 @@ A publisher holds its project's row lock from taking sequence numbers until it c
 sequence order, and a cursor never passes one that is still to come. A database sequence would not give that.
 """
 
+import json
 from collections.abc import Sequence
 from itertools import accumulate, chain
+from typing import Any
 
 from toldonce.errors import BadInput, NotFound, Refused
 from toldonce.model import times
@@ -76,6 +78,7 @@ class RecordLog:
             between = "r.project = ? AND r.sequence > ? AND r.sequence <= ? AND r.proposal <= ?"
             with_proposals = int(paging.proposals and access.has_role("writer"))
             records = _select_records(sql, between, number, paging.after, cursor, with_proposals)
+            records = records if paging.proposals else _without_others_changes(sql, access, number, records)
         with self._db.writing() as sql:
             access.log(sql, "pull", f"{project}: {counted(len(records), 'record')} after {paging.after}")
         return RecordPage(records=records, cursor=cursor, more=len(ahead) > fitting)
@@ -143,6 +146,27 @@ def _select_records(sql: Sql, condition: str, *parameters: object) -> list[Store
         )
         for project, sequence, name, text, stored, proposal in rows
     ]
+
+
+def _without_others_changes(sql: Sql, access: Access, project: int, records: list[StoredRecord]) -> list[StoredRecord]:
+    """Leave out the offers of a rule by neither its owner nor an admin, which the first release would take in."""
+    read = [(stored, json.loads(stored.record.body)) for stored in records]
+    entries = list({body["entry"] for _, body in read if body["type"] == "offer" and not body.get("owner")})
+    claims = f"""SELECT entry, signed FROM records WHERE project = ? AND entry IN ({placeholders(entries)})
+                 AND proposal = 0 AND signed LIKE ? ORDER BY sequence"""
+    rows = sql.rows(claims, project, *entries, "%owner__:{%") if entries else []
+    claimed = ((entry, stored_envelope(signed).record.owner) for entry, signed in rows)
+    if not (owners := {entry: claim.id for entry, claim in claimed if claim}):
+        return records
+    members = sql.rows("SELECT id, person, role FROM members WHERE organisation = ?", access.organisation)
+    persons = {machine: person for machine, person, _ in members}
+    admins = {machine for machine, _, role in members if role == "admin"}
+
+    def is_anothers(signer: str, body: dict[str, Any]) -> bool:
+        owner = owners.get(body["entry"]) if body["type"] == "offer" and not body.get("owner") else None
+        return owner in persons and signer not in admins and persons[signer] != persons[owner]
+
+    return [stored for stored, body in read if not is_anothers(stored.record.signer, body)]
 
 
 def _checked(access: Access, signed: Signed, position: int) -> Envelope:

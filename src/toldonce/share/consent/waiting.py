@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from toldonce.calls.hook_context import HookContext
 from toldonce.model import events
+from toldonce.share.membership import has_team, will_subscribe
 from toldonce.store.entries import Head
 from toldonce.store.store import Store
 from toldonce.text.display import counted, first_few
@@ -81,5 +82,10 @@ def waiting_line(store: Store, projects: Sequence[str]) -> str | None:
 
 
 def tell_what_waits(hook: HookContext, event: events.Event) -> None:
-    if event == events.Started("startup") and (line := waiting_line(hook.store, hook.visible)):
+    if event != events.Started("startup"):
+        return
+    if line := waiting_line(hook.store, hook.visible):
         hook.tell_person(line)
+    checkout = hook.checkout_at(hook.session.folder) if hook.session.folder and has_team(hook.store) else None
+    if checkout and will_subscribe(hook.store, hook.project.id if hook.project else None, checkout.remote):
+        hook.tell_person("The team's rules for this repository are on their way. `toldonce team status` shows more.")

@@ -8,6 +8,9 @@ from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput, NotFound
 from toldonce.model.entry import Content, Entry
 from toldonce.share import team_protocol as protocol
+from toldonce.share.consent.owners import is_admin
+from toldonce.share.consent.rules import is_rule
+from toldonce.share.consent.standing import is_same_person
 from toldonce.share.feeds import Feed, Feeds, listed
 from toldonce.share.identity import label
 from toldonce.share.incoming import local_id
@@ -161,6 +164,7 @@ def _all_records(client: TeamClient, project: str) -> Iterator[protocol.StoredRe
 def _changes(store: Store, feed: Feed, records: Iterator[protocol.StoredRecord]) -> Iterator[tuple[str, TeamChange]]:
     """Yield each entry's id with a change to it, oldest first."""
     last: dict[str, Content] = {}
+    owned: dict[str, str] = {}  # each rule's owner at the time
     for stored in records:
         try:
             record = verified_record(stored.record)
@@ -172,7 +176,12 @@ def _changes(store: Store, feed: Feed, records: Iterator[protocol.StoredRecord])
         before, is_proposal = last.get(record.entry), stored.proposal or record.proposal is not None
         fields: list[str] = []
         if head:
-            now = head.content
+            now, signer = head.content, stored.record.signer
+            if not is_proposal and (record.owner or (is_rule(now) and record.entry not in owned)):
+                owned[record.entry] = record.owner.id if record.owner else signer
+            is_owner = is_same_person(store, signer, owned.get(record.entry, signer))
+            # The first release sends a proposal as it sends any change.
+            is_proposal = is_proposal or not (record.owner or is_owner or is_admin(store, signer, feed))
             fields = [k for k, v in vars(now).items() if before and v != getattr(before, k) and k not in _NOT_THE_RULE]
             action, name = (
                 "removed"

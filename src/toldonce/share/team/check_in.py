@@ -30,6 +30,7 @@ def check_in(store: Store, client: TeamClient) -> protocol.Overview:
         "checkpoint": overview.checkpoint,
         "seals": [signer.seal for signer in overview.signers],
         "packs": overview.packs,
+        "marks": [mark for listing in overview.projects for mark in listing.marks],
     }
     with store.transaction():
         if overview.packs > (remembered(store, "packs") or 0):
