@@ -22,7 +22,12 @@ def test_earlier_turns_keep_their_bytes_across_changes_and_a_restart(proxy, upst
     proxy.restart()
     proxy.chat([*history, user(ABOUT_COMMITS)])
     assert upstream.last.raw.startswith(before.removesuffix(b"]}"))
-    assert delivered(upstream) == [["british-spelling"], ["uv-not-pip"], [], ["uv-not-pip", "short-subjects"]]
+    assert delivered(upstream) == [
+        ["british-spelling"],
+        ["uv-not-pip"],
+        [],
+        ["uv-not-pip", "no-emoji", "short-subjects"],
+    ]
 
 
 def test_an_entry_is_delivered_once_and_small_talk_gets_nothing(proxy, upstream):

@@ -140,7 +140,7 @@ def test_what_is_published_reads_back_the_same_also_as_yaml(text, other):
         ("never_edit: [*.sql]", {"never_edit": ["*.sql"]}),
         ("never_edit: *.sql", {"never_edit": ["*.sql"]}),
         ("never_edit: [db/, **/*.sql, '*.lock']", {"never_edit": ["db/", "**/*.sql", "*.lock"]}),
-        ("never_write: TODO\n    in: [*.py, *.js]", {"never_write": ["TODO"], "in": ["*.py", "*.js"]}),
+        ("must_run: make\n    in: [*.py, *.js]", {"must_run": ["make"], "in": ["*.py", "*.js"]}),
     ],
 )
 def test_a_glob_needs_no_quotes(written, check):

@@ -67,7 +67,7 @@ class RepositoryRules:
         """Return, by name, the ids of the active entries that teammates began and a folder or team brought."""
         sql = """SELECT name, e.id FROM owners o CROSS JOIN entries e ON e.id = o.entry
                  WHERE project = ? AND status = 'active' AND kind NOT IN ('task', 'chain', 'lesson')"""
-        found = dict(self._db.rows(sql, project))
+        found: dict[str, str] = dict(self._db.rows(sql, project))
         own = self._entries.began_here(found.values()) if found else set()
         return {name: entry for name, entry in found.items() if entry not in own}
 
