@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from toldonce import errors, limits
 from toldonce.api import registry
@@ -15,12 +15,18 @@ from toldonce.errors import BadInput, Unavailable
 from toldonce.exchange.following.noticing import follow
 from toldonce.faults import log_fault
 from toldonce.ipc.client import NoAnswer, NoDaemon, request
+from toldonce.lazy import LazyPackage
 from toldonce.lessons.maintenance.first_use import upgrade_once
 from toldonce.repository.noticing import follow_folder
 from toldonce.runtime import Runtime
 from toldonce.share.membership import has_folder, has_team
 from toldonce.store.sqlite.connections import waiting_at_most
 from toldonce.store.sqlite.database import FAILURES
+
+if TYPE_CHECKING:
+    import toldonce.share.consent.sending
+else:
+    toldonce = LazyPackage("toldonce")
 
 Returned = TypeVar("Returned")
 Form = Literal["text", "json"]
@@ -104,8 +110,7 @@ def _naming_all_faults(caller: Caller, operation: AnyOperation, arguments: Mappi
 
 def _note_proposal(caller: Caller, result: Any, replaced: str | None) -> None:
     if has_team(caller.store) or has_folder(caller.store):
-        from toldonce.share.consent.sending import proposal_note
-
+        proposal_note = toldonce.share.consent.sending.proposal_note
         result.notes.extend(
             proposal_note(caller.store, caller.entry(replaced) if replaced else result.entry, caller.actor)
         )

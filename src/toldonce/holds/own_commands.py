@@ -8,7 +8,6 @@ from toldonce.checks.edits import Disk, Edit
 from toldonce.checks.rules import Breach, Rule
 from toldonce.model.checks import Check
 from toldonce.model.entry import Entry, checks_of, file_of
-from toldonce.text.display import slug
 from toldonce.text.shell.steps import Step
 
 PROGRAM = "toldonce"
@@ -41,8 +40,8 @@ def lifted_by_edits(hook: HookContext, edits: Sequence[Edit], steps: Sequence[St
         reading = hook.store.repository.followed.reading(project)
         rules = reading.rules if reading else {}
         ids = rules.get(f".toldonce/{name[1:]}", []) if name else [ids[0] for ids in rules.values() if edit.deletes]
-        if name.endswith(".md") and not (ids or edit.deletes):  # a new file stands for a teammate's rule of its name
-            ids = list(filter(None, [hook.store.repository.shared(project.id).get(slug(name[:-3]))]))
+        if not (ids or edit.deletes):  # a new file stands for a teammate's rule of its name
+            ids = hook.repository.displaced(project, name[1:])
         for entry in (entry for entry in hook.store.entries.many(ids) if entry.accepted and checks_of(entry)):
             if edit.deletes or edit.after is None or hook.repository.weakens(entry, edit.after):
                 file = f".toldonce/{name[1:]}" if name else file_of(entry)

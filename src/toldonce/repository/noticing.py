@@ -14,6 +14,7 @@ from toldonce.model.entry import Entry
 from toldonce.model.project import Project, visible_from
 from toldonce.repository.place import FOLDER, MOST_RULE_FILES, is_rule_name, listed, name_of
 from toldonce.runtime import Runtime
+from toldonce.share.consent.received import received_by_name, received_stamp
 from toldonce.store.changes.followed import branch_at
 from toldonce.store.checkout import Checkout, find_checkout
 from toldonce.store.sqlite.connections import waiting_at_most
@@ -52,6 +53,10 @@ class _Follower:
     def follow(self, project: Project) -> None:
         if project.root and _follow(self._hook.runtime, project, self._listing(project.root), _SECONDS_IN_A_HOOK):
             self._hook.session.active = times.now()  # by which a delivery tells what wording it gave
+
+    def displaced(self, project: Project, file: str) -> list[str]:
+        entry = received_by_name(self._hook.store, project.id).get(name_of(file)) if is_rule_name(file) else None
+        return [entry] if entry else []
 
     def weakens(self, entry: Entry, text: str) -> bool:
         return toldonce.repository.reading.weakens(entry, text)
@@ -111,7 +116,7 @@ def _circumstances(store: Store, project: Project, files: list[str]) -> dict[str
     published = store.repository.published(project.id)
     heads = store.entries.heads_of(each.entry for each in published) if published else {}
     stamps |= {each.entry: f"{heads[each.entry].version_id} {each.version}" for each in published}
-    if shared := store.repository.shared_stamp(project.id):
+    if shared := received_stamp(store, project.id):
         stamps["shared"] = str(shared)
     may_be_removed = shared or any(each.file not in files for each in published)
     if may_be_removed and (checkout := find_checkout(project.root or "")):

@@ -7,6 +7,7 @@ from toldonce.model import times
 from toldonce.model.entry import CUE_FIELDS, Entry
 from toldonce.model.project import Project, visible_from
 from toldonce.repository.place import FOLDER, is_rule_name, name_of
+from toldonce.share.consent.received import received_by_name
 from toldonce.store.changes.followed import Reading
 from toldonce.store.changes.repository import Publication
 from toldonce.store.changes.weakening import loosenings
@@ -41,7 +42,7 @@ def outdone(store: Store, project: Project, before: Reading, files: set[str], so
     A file that is not trusted to ask or block stands for no entry that does.
     """
     is_trusted = store.repository.is_trusted(project.id)
-    shared = store.entries.many(store.repository.shared(project.id).values())
+    shared = store.entries.many(received_by_name(store, project.id).values())
     copies = [each for each in shared if is_trusted or not (each.accepted and each.enforce in ("ask", "block"))]
     there, standing = set(map(name_of, files)), set(map(name_of, sound))
     removed = _removed(project, [each for each in copies if each.name not in there], before)

@@ -161,6 +161,12 @@ class Entries:
     def count_changed_since(self, sequence: int) -> int:
         return int(self._db.value("SELECT count(*) FROM entries WHERE sequence > ?", sequence))
 
+    def last_change(self, project: str, ids: Sequence[str]) -> int | None:
+        """Return the sequence number of the latest change to those of the entries that are the project's."""
+        sql = "SELECT max(sequence) FROM json_each(?) j CROSS JOIN entries e ON e.id = j.value WHERE project = ?"
+        sequence: int | None = self._db.value(sql, json.dumps(ids), project)
+        return sequence
+
     def last_number(self) -> int:
         """Return a number above which all entries lie that are added from now on."""
         return int(self._db.value("SELECT ifnull(max(number), 0) FROM entries"))

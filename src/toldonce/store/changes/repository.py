@@ -63,20 +63,6 @@ class RepositoryRules:
                   AND status = 'active' AND accepted"""
         return dict(self._db.rows(sql, *projects, json.dumps(list(names))))
 
-    def shared(self, project: str) -> dict[str, str]:
-        """Return, by name, the ids of the active entries that teammates began and a folder or team brought."""
-        sql = """SELECT name, e.id FROM owners o CROSS JOIN entries e ON e.id = o.entry
-                 WHERE project = ? AND status = 'active' AND kind NOT IN ('task', 'chain', 'lesson')"""
-        found: dict[str, str] = dict(self._db.rows(sql, project))
-        own = self._entries.began_here(found.values()) if found else set()
-        return {name: entry for name, entry in found.items() if entry not in own}
-
-    def shared_stamp(self, project: str) -> int | None:
-        """Return a number that grows when one of those comes or changes."""
-        sql = "SELECT max(sequence) FROM owners o CROSS JOIN entries e ON e.id = o.entry WHERE project = ?"
-        stamp: int | None = self._db.value(sql, project)
-        return stamp
-
     def named(self, project: Project | None, handle: str) -> Entry | None:
         """Return the repository's entry of that name, as the project's checkout words it."""
         prefix, _, name = handle.strip().strip("[]").rpartition("/")
