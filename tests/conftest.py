@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import signal
 import sys
 from pathlib import Path
 
@@ -33,6 +34,10 @@ PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
 
 def pytest_configure(config):
+    # A run in the background inherits these as ignored, and would pass that on to the programs under test.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
     if hasattr(config, "workerinput"):
         return
     from huggingface_hub import hf_hub_download, try_to_load_from_cache

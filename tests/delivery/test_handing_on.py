@@ -416,6 +416,7 @@ def test_the_journal_also_reads_transcripts(memory, project, user_home):
 def test_the_journal_leaves_out_nothing_in_silence_and_no_edit_that_was_taken_back(memory, session, runtime, project):
     (project / "export.py").write_text("clean")
     commit(project)
+    time.sleep(1)  # git dates a commit to the second, and this one is not the session's
     memory.remember("hypothesis", "A closed cursor.", name="cursor", verdict="open")
     session(SYMPTOM, CLOSING)
     agent = Agent(runtime, project)

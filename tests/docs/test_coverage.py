@@ -18,6 +18,7 @@ NOT_RUN = {
     "```nginx": "it configures nginx",
     "```\nagent ": "it is output",
     "```\n[toldonce] ": "it is output",
+    "```\n- [pin-httpx]": "it is output",
     "```\nYou said these": "it is output",
     "```\nport in config/staging.yaml changed": "it is output",
     "toldonce PURPOSE FORMAT": "it is the text that an envelope signs, and no command",

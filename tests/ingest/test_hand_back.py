@@ -63,4 +63,4 @@ def test_a_subagent_is_never_asked_to_call_a_tool(runtime, project, memory, fiel
     agent = Agent(runtime, project, **fields)
     heard = agent.prompt("add a dependency")
     assert "MAY BE STALE" in heard
-    assert ("resolve(" in heard, "`remember`" in agent.send("PreCompact", trigger="auto")) == (is_asked, is_asked)
+    assert ("resolve(" in heard, "to write down" in agent.send("PreCompact", trigger="auto")) == (is_asked, is_asked)
