@@ -12,6 +12,7 @@ def test_a_repeated_correction_in_one_agent_reaches_the_model_of_another(toldonc
         toldonce("setup", "--no-schedule")
         with corrected.with_a_person():
             corrected.run(CORRECTION, "Understood.")
+        with corrected.with_a_person():  # in which OpenCode has one session
             corrected.run(REQUEST, CLAIM)
             corrected.run(CORRECTION, "Understood.", resume=True)
 

@@ -30,8 +30,8 @@ def test_a_headless_prompt_is_not_the_persons_word(kind, toldonce, project):
         client.run(SCRIPT, save, "Fix the cart total")
     toldonce("sleep")
     assert "(a script said" in toldonce("recall", "commit messages", "--kind", "turn").stdout
-    briefing = toldonce("context").stdout.lower()
-    assert ("A script asked" in briefing, "The user" in briefing) == (True, False)
+    briefing = toldonce("context").stdout
+    assert "The user" not in briefing and SCRIPT not in briefing  # it left nothing open
     assert "The sky is blue." in toldonce("list").stdout
     # Only the hooks saw the run while it lasted, and only they made its episode.
     assert "A script asked" in toldonce("list", "--kind", "episode", "--json").stdout

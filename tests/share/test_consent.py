@@ -60,7 +60,7 @@ def test_plain_trust_puts_nothing_in_force_and_standing_trust_all_but_asks_and_b
     alice.offer("no-stash", kind="rule", forbids=["git stash"], enforce="block")
     sync(alice, bob)
     assert not is_in_force(bob)
-    assert "2 rules not in force yet (uv-not-pip, no-stash)" in told_at_start(bob)
+    assert "2 rules not in force yet (no-stash, uv-not-pip)" in told_at_start(bob)
     assert f"Now in force: {RULE}." in bob.trust(peer="alice", rules=True).text
     assert is_in_force(bob) and not bob.agent().is_held("git stash")
 

@@ -17,7 +17,7 @@ from toldonce.text.display import clip, counted
 
 
 def context(caller: Caller) -> Message:
-    """The briefing: pinned rules, debts, habits, work in flight."""
+    """The briefing: rules, debts, work in flight."""
     if caller.store.is_paused(caller.project):
         return Message("")
     briefing = brief(caller.runtime, caller.project, session=caller.session, folder=caller.folder)

@@ -170,7 +170,7 @@ def read(
     at: Annotated[str | None, "a past date or time"] = None,
     offset: Annotated[int, "into a long text"] = 0,
 ) -> EntryDetail:
-    """One entry in full, with its links and history; a chain with its steps."""
+    """One entry in full, with its links, steps and history."""
     store = caller.store
     current = caller.entry_to_read(name)
     if current.kind == "turn":

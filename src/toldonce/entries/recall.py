@@ -132,12 +132,12 @@ def _find_entries(
         entries = store.entries.many(scores)
         entries.sort(key=lambda entry: (-scores[entry.id], entry.status == "replaced"))
         if not kind and not progress and asks_why(query):
-            entries = _with_their_chains(store, entries, scores)
+            entries = _with_their_chains(store, entries, scores, projects)
         elif not kind and not progress:  # behind the best hit, since its chain says what came of it
             entries = list(
                 {
                     entry.id: entry
-                    for entry in [*entries[:1], *_with_their_chains(store, entries[:1], scores), *entries]
+                    for entry in [*entries[:1], *_with_their_chains(store, entries[:1], scores, projects), *entries]
                 }.values()
             )
     else:
@@ -178,13 +178,15 @@ def _hits(entries: list[Entry], scores: dict[str, float]) -> list[Hit]:
     return [Hit(**vars(entry), score=round(scores.get(entry.id, 0.0), 4)) for entry in entries]
 
 
-def _with_their_chains(store: Store, entries: list[Entry], scores: dict[str, float]) -> list[Entry]:
+def _with_their_chains(
+    store: Store, entries: list[Entry], scores: dict[str, float], projects: list[str] | None
+) -> list[Entry]:
     """Put before each of the best hits the chain of reasoning that holds it."""
     ordered: dict[str, Entry] = {}
     for entry in entries[:3]:
         wholes = store.links.select(source=entry.id, type="part_of")
         for whole in store.entries.many(link.target for link in wholes):
-            if whole.kind == "chain" and whole.status == "active":
+            if whole.kind == "chain" and whole.status == "active" and (projects is None or whole.project in projects):
                 ordered.setdefault(whole.id, whole)
                 scores[whole.id] = max(scores.get(whole.id, 0.0), scores[entry.id])
         ordered.setdefault(entry.id, entry)

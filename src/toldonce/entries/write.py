@@ -141,7 +141,7 @@ def revise(
     branches: Texts = None,
     steps: Annotated[Texts, "a chain's, by their names"] = None,
 ) -> Changed:
-    """Change the given fields of an entry; a list is replaced whole."""
+    """Change the given fields; a list is replaced whole."""
     changes = {key: value for key, value in locals().items() if value is not None and key not in ("caller", "name")}
     if not changes:
         raise BadInput("revise needs a field to change, such as text, why or when.")
@@ -226,7 +226,7 @@ def resolve(
 
 
 def forget(caller: Caller, name: str, reason: str | None = None) -> Changed:
-    """Archive an entry that is wrong or no longer needed."""
+    """Archive an entry that is wrong or outdated."""
     require_reason(caller, reason)
     with caller.store.lifecycle.change("forget", caller.actor) as change:
         entry = writable(caller, name)

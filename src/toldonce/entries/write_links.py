@@ -82,7 +82,7 @@ def chain(
     summary: Annotated[str | None, "where it stands; a new one needs it"] = None,
     steps: Annotated[list[NewStep | str] | None, "a saved entry's name, or a step as JSON"] = None,
 ) -> Chained:
-    """Save an investigation, plan or reasoning with all its steps at once. Call it again to add or update steps.
+    """Save an investigation or plan with all its steps at once. Call again to add or update steps.
     A new step needs kind and text; a saved one only what changed."""
     given = [NewStep(step) if isinstance(step, str) else step for step in steps or ()]
     before = saved_chain(caller, name)

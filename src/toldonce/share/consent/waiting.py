@@ -69,7 +69,7 @@ def waiting_line(store: Store, projects: Sequence[str]) -> str | None:
     heads = store.entries.heads_of(entry for entry, _ in sorts) if sorts else {}
     here = [(heads[entry].name, sort) for entry, sort in sorts if heads[entry].project in projects]
     groups = (
-        ([head.name for head in new_entries(store, projects)], "{} not in force yet", "rule"),
+        (sorted(head.name for head in new_entries(store, projects)), "{} not in force yet", "rule"),
         ([name for name, sort in here if sort != "proposal"], "{}, with the last accepted version in force", "change"),
         ([name for name, sort in here if sort == "proposal"], "{}", "proposal"),
     )
