@@ -187,7 +187,9 @@ class Notices:
         if deed in (_SAVED, _REVISED, _EXCEPTED, "added"):
             return deed if now.status in ("active", "candidate") else ""
         if deed == "cast doubt on":
-            return deed if self._db.value("SELECT 1 FROM doubts WHERE entry = ?", entry_id) else ""
+            sql = """SELECT 1 FROM doubts WHERE entry = ?1 UNION ALL SELECT 1 FROM links
+                     WHERE (source = ?1 OR target = ?1) AND type IN ('contradicts', 'disproves') AND removed IS NULL"""
+            return deed if self._db.value(f"{sql} LIMIT 1", entry_id) else ""
         if now.status != "active" or not now.accepted:
             return deed
         steps = pairwise(version.content for version in entries.history(entry_id))
