@@ -55,11 +55,8 @@ class Follower:
                     continue
                 taken.add(entry.id)
                 worded = self._worded(entry)
-                worded = (
-                    replace(worded, text=f"{relation}: {worded.text}")
-                    if relation and entry.status == "active"
-                    else worded
-                )
+                if relation and entry.status == "active":
+                    worded = replace(worded, text=f"{relation}: {worded.text}")
                 picks.append(Pick(worded, f"{_LINKED} {pick.entry.name}", is_extra=free_lines <= 0))
                 is_shown, free_lines, spare = True, free_lines - 1, spare - 1
         return picks

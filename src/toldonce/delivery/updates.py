@@ -92,14 +92,14 @@ def _tell(hook: HookContext, entries: list[Entry], lacking: set[str]) -> None:
 
 def _as_given(hook: HookContext, entry: Entry) -> Entry:
     """Return the entry as the session last saw or wrote it."""
+    if any(each.entry == entry.id for each in hook.deliveries):
+        return entry
     sessions = hook.store.sessions
     stored = (
         each
         for moments in (None, ["write"])
         for each in sessions.delivered(sessions=[hook.session.key], entry=entry.id, moments=moments)
     )
-    if any(each.entry == entry.id for each in hook.deliveries):
-        return entry
     return hook.store.entries.as_of(entry, max(each.at for each in stored)) or entry
 
 

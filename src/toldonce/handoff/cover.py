@@ -9,8 +9,8 @@ from toldonce.errors import BadInput, Refused, TooLarge, Unavailable
 from toldonce.handoff import patches
 from toldonce.handoff.packs import NOTE_CHARACTERS, Cover, Pack
 from toldonce.model import wording
-from toldonce.model.entry import Content, Version
-from toldonce.model.graph import Graph, History, derived_id
+from toldonce.model.entry import Content
+from toldonce.model.graph import Graph, History, derived_id, first_version
 from toldonce.model.project import Project
 from toldonce.share.peers import Peer
 from toldonce.store.checkout import Checkout, find_checkout
@@ -104,24 +104,14 @@ def keep_cover(store: Store, project: Project, sender: Peer, pack: Pack, how_to_
     """Store what the next session must know of it, and return whether a patch waits. That stays in the pack."""
     cover, here = pack.cover, find_checkout(project.root) if project.root else None
     patch = f"A patch came with it, which only the user applies: `{how_to_apply}`." if cover.patch else None
-    kept = store.entries.find(_episode_id(sender, pack))
+    entry_id = _episode_id(sender, pack)
+    kept = store.entries.find(entry_id)
     was_applied = kept and kept.project == project.id and kept.text.endswith(APPLIED)
     if patch and (was_applied or (here and patches.is_applied(here, cover.patch))):
         patch = APPLIED
     code = " ".join(filter(None, [*missing_code(cover, here), patch]))
     if cover.note or code:
-        entry_id = _episode_id(sender, pack)
-        first = Version(
-            id=derived_id("first", entry_id),
-            entry=entry_id,
-            version=1,
-            parents=[],
-            author="toldonce",
-            origin=None,
-            recorded=pack.made,
-            note=None,
-            content=_episode(sender, pack, code),
-        )
+        first = first_version(entry_id, _episode(sender, pack, code), pack.made)
         history = History(id=entry_id, project="", versions=[first])
         merge(store, Graph([history], []), project.id, origin=sender.label, accepted=True)
     return patch not in (None, APPLIED)

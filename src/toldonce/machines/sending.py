@@ -18,7 +18,7 @@ from toldonce.machines.circle import Circle, later_than
 from toldonce.machines.pairing import invitation_slot
 from toldonce.machines.parcels import CarriedException, ListedMachine, Parcel, ProjectSigns
 from toldonce.model.entry import GLOBAL, Version
-from toldonce.model.graph import Graph, History, derived_id
+from toldonce.model.graph import Graph, History, derived_id, first_version
 from toldonce.share.disclosures import entries_received_from
 from toldonce.share.feeds import Feeds
 from toldonce.share.identity import Identity
@@ -127,17 +127,8 @@ class Sender:
         for project, episode in unsaved_episodes(self._store):
             state = episode.details["working"]
             entry_id = derived_id("unsaved", self._circle.own, project.id, state["session"], state["started"])
-            first = Version(
-                id=derived_id("first", entry_id),
-                entry=entry_id,
-                version=1,
-                parents=[],
-                author="toldonce",
-                origin=None,
-                recorded=state["ended"],
-                note=None,
-                content=replace(episode, source={**(episode.source or {}), outline.UNSAVED_ON: self._circle.own}),
-            )
+            source = {**(episode.source or {}), outline.UNSAVED_ON: self._circle.own}
+            first = first_version(entry_id, replace(episode, source=source), state["ended"])
             if project.id in signs and not self._store.entries.is_purged(entry_id):
                 histories.append(
                     History(id=entry_id, project=project.id, versions=[self._as_seen_elsewhere(first)], layer="warm")

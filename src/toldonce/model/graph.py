@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from hashlib import blake2b
 
-from toldonce.model.entry import Layer, Version
+from toldonce.model.entry import Content, Layer, Version
 from toldonce.model.link import Link
 
 # For each part of a version's content, the id of the version that last edited it. See `reconcile`.
@@ -40,6 +40,21 @@ class Graph:
 def derived_id(*parts: str) -> str:
     """Return an id that is the same wherever it is derived from the same parts."""
     return blake2b("\0".join(parts).encode(errors="replace"), digest_size=16).hexdigest()
+
+
+def first_version(entry_id: str, content: Content, recorded: str) -> Version:
+    """Return the first version of an entry that we derive. Its id is the same wherever it is made."""
+    return Version(
+        id=derived_id("first", entry_id),
+        entry=entry_id,
+        version=1,
+        parents=[],
+        author="toldonce",
+        origin=None,
+        recorded=recorded,
+        note=None,
+        content=content,
+    )
 
 
 def masked(original: str, mask: str) -> str:
