@@ -80,6 +80,15 @@ def test_every_command_has_help(words, capsys):
     assert f"usage: toldonce {words}" in capsys.readouterr().out
 
 
+def test_the_help_lists_twelve_commands_and_with_all_every_one(run):
+    def listed(*options):
+        return [line[2:].split("  ")[0] for line in run(*options)[1].splitlines() if line.startswith("  ")]
+
+    assert len(listed("--help")) == 12
+    assert {"setup", "remember", "recall"} < set(listed("--help"))
+    assert listed("--help", "--all") == [words for words, command in COMMANDS.items() if command.summary]
+
+
 def test_bash_completes_commands_and_options(run):
     script = run("completion", "bash")[1]
     attempt = 'COMP_WORDS=(toldonce {}); COMP_CWORD={}; _shtab_toldonce; echo "${{COMPREPLY[@]}}"'

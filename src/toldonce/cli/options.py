@@ -60,7 +60,7 @@ def _add_flag(parser: argparse.ArgumentParser, parameter: Parameter) -> None:
     elif parameter.default is None:
         parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=_help(parameter), **common)
     elif parameter.default:
-        parser.add_argument(f"--no-{word}", action="store_false", help=f"do not: {_help(parameter)}", **common)
+        parser.add_argument(f"--no-{word}", action="store_false", help=f"do not {_help(parameter)}", **common)
     else:
         parser.add_argument(flag, action="store_true", help=_help(parameter), **common)
 

@@ -31,7 +31,7 @@ def ground(caller: Caller) -> Message:
 
 
 Number = Annotated[int, "the proposal's number"]
-Numbers = Annotated[list[int] | None, "only this proposal; may be repeated"]
+Numbers = Annotated[list[int] | None, "only this proposal"]
 Cues = list[str] | None
 
 
