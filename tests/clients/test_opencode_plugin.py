@@ -17,7 +17,7 @@ const session = {
   get: async ({ path }) => ({ data: { parentID: path.id === "child" ? "main" : undefined } }),
   promptAsync: async ({ body }) => sent.push(body.parts[0].text),
 }
-const hooks = await Toldonce({ directory: process.cwd(), client: { session } })
+const hooks = await server({ directory: process.cwd(), client: { session } })
 const ends = async (sessionID, text) => {
   const part = { type: "text", text, time: { end: 1 } }
   await hooks.event({ event: { type: "message.part.updated", properties: { sessionID, part } } })

@@ -42,8 +42,8 @@ const stateOf = (path) =>
     })
     .catch((error) => ({ made: error.code === "ENOENT" }))
 
-// OpenCode calls every export as a plugin, so this must stay the only one.
-export const Toldonce = async ({ directory, client }) => {
+// OpenCode 1
+const server = async ({ directory, client }) => {
   const sessions = new Map()
   const created = new Set()
   let settings
@@ -166,3 +166,10 @@ export const Toldonce = async ({ directory, client }) => {
     },
   }
 }
+
+// OpenCode 2. Version 1 calls this too, with no tools or sessions.
+const setup = async (ctx) => {
+  if (!ctx.tool || !ctx.session) return
+}
+
+export default { id: "toldonce", server, setup }
