@@ -1,25 +1,30 @@
 """The hook client: it forwards stdin to the daemon and prints the reply.
 
-It runs inside every prompt and command, so it imports nothing that a bare Python has not loaded, but `_socket`.
+It runs inside every prompt and command, so it imports only what is built into Python, and `_socket`: `os` alone would
+add a seventh to its time. `setup` runs it without `site`.
 With no daemon it answers by itself, more slowly and without the embedding model, and starts one.
 """
 
 import _thread
-import os
 import sys
 import time
 
-from toldonce.ipc.client import NoAnswer, NoDaemon, home_folder, request
+from toldonce.ipc.client import NoAnswer, NoDaemon, encode_path, request
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+if TYPE_CHECKING or sys.platform == "win32":
+    import os as system
+else:
+    import posix as system
 
 _STDIN_SECONDS = 2
 _TOTAL_SECONDS = 4.5
 _SPAWN_SECONDS = 0.5
 _MOST_BYTES = 8 * 1024 * 1024
-
+# For each client: the variables that say what its payload does not, and the keys under which they join the payload.
+_FORWARDED = {"claude-code": {"CLAUDE_CODE_ENTRYPOINT": "entrypoint"}}
 
 _BROKEN = "Memory is off: this installation is broken. Install toldonce again."
 _TOO_SLOW = "Memory gave no answer in time. If that happens again, run `toldonce doctor`."
@@ -28,15 +33,15 @@ _first_reply = _thread.allocate_lock()  # taken for good by the thread that prin
 
 def main() -> None:
     _, client, *options = sys.argv
-    home = home_folder(options[1] if options[:1] == ["--home"] else None)
+    home = _home(options[1] if options[:1] == ["--home"] else "")
     payloads: list[bytes] = []
     _thread.start_new_thread(_keep_deadlines, (payloads,))
     payloads.append(_read_payload())
     if not payloads[0] or not client.replace("-", "").isalnum():
         return
-    payload = _with_entrypoint(payloads[0]) if client == "claude-code" else payloads[0]
+    payload = _with_variables(payloads[0], _FORWARDED.get(client, {}))
     try:
-        _print(request(home, "hook", os.fsencode(_folder()) + b"\0" + payload, client))
+        _print(request(home, "hook", encode_path(_folder()) + b"\0" + payload, client))
     except (NoDaemon, NoAnswer):
         # A start has one such report for each rules file, all at once, and they would starve the hook that briefs.
         if not _has(payload, b'"hook_event_name":"InstructionsLoaded"', b'"load_reason":"session_start"'):
@@ -50,14 +55,14 @@ def _keep_deadlines(payloads: list[bytes]) -> None:
         try:
             _tell_at_start(payloads[0], _TOO_SLOW)
         finally:
-            os._exit(0)
-    os._exit(0)
+            system._exit(0)
+    system._exit(0)
 
 
 def _read_payload() -> bytes:
     """Read one JSON object, without waiting for a pipe that its client leaves open. Drop one that is too large."""
     data = bytearray()
-    while chunk := os.read(0, 1 << 20):
+    while chunk := system.read(0, 1 << 20):
         if len(data) <= _MOST_BYTES:
             data += chunk
             if chunk.rstrip().endswith(b"}") and is_whole_object(bytes(data)):
@@ -71,17 +76,32 @@ def is_whole_object(data: bytes) -> bool:
     return len(pieces) % 2 == 1 and outside_strings.count(b"{") == outside_strings.count(b"}")
 
 
-def _with_entrypoint(payload: bytes) -> bytes:
-    """Add how Claude Code was started: only its environment tells a script's session from a person's."""
-    entrypoint = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "")
-    if not (entrypoint.replace("-", "").replace("_", "").isalnum() and b'"' in payload):
-        return payload
-    return payload.replace(b"{", b'{"entrypoint":"%s",' % entrypoint.encode(), 1)
+def _variable(name: str) -> str:
+    if TYPE_CHECKING or sys.platform == "win32":
+        return system.environ.get(name, "")
+    return system.environ.get(name.encode(), b"").decode(sys.getfilesystemencoding(), "surrogateescape")
+
+
+def _home(given: str) -> str:
+    folder = given or _variable("TOLDONCE_HOME") or f"{_variable('HOME') or '~'}/.toldonce"
+    if sys.platform != "win32" and folder.startswith("/"):
+        return folder.rstrip("/")
+    import os.path
+
+    return os.path.abspath(os.path.expanduser(given or _variable("TOLDONCE_HOME") or "~/.toldonce"))
+
+
+def _with_variables(payload: bytes, keys: dict[str, str]) -> bytes:
+    for name, key in keys.items():
+        value = _variable(name)
+        if value.replace("-", "").replace("_", "").isalnum() and b'"' in payload:
+            payload = payload.replace(b"{", f'{{"{key}":"{value}",'.encode(), 1)
+    return payload
 
 
 def _folder() -> str:
     try:
-        return os.getcwd()
+        return system.getcwd()
     except OSError:
         return ""
 
@@ -107,6 +127,8 @@ def _answer_alone(home: str, client: str, payload: bytes) -> None:
     import gc
 
     gc.disable()
+    if sys.flags.no_site:
+        _finish_starting()
     try:
         start_daemon = _start_daemon_soon(home)
         from toldonce.hooks.pipeline import answer_hook
@@ -118,6 +140,16 @@ def _answer_alone(home: str, client: str, payload: bytes) -> None:
         _print(answer_hook(Runtime(home, mode="fallback"), client, payload, _folder()))
     finally:
         start_daemon()
+
+
+def _finish_starting() -> None:
+    """Find our libraries, and keep from our children the variables that this Python was told to ignore."""
+    import os
+    import site
+
+    site.main()
+    for name in ("PYTHONHOME", "PYTHONPATH"):
+        os.environ.pop(name, None)
 
 
 def _start_daemon_soon(root: str) -> "Callable[[], None]":

@@ -8,7 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import UV_RULE, Agent, names_in
+from toldonce.home import Home
 from toldonce.hook import is_whole_object
+from toldonce.ipc import control
+from toldonce.system.programs import hook_command
 
 
 def payload(project, command="pip install x"):
@@ -17,12 +20,13 @@ def payload(project, command="pip install x"):
 
 
 def imports_of_a_hook(project):
-    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
-    done = subprocess.run(
-        ["toldonce-hook", "claude-code"], input=payload(project), capture_output=True, text=True, env=environment
-    )
-    names = [line.rpartition("| ")[2].strip() for line in done.stderr.splitlines()]
-    return set(names[names.index("site") + 1 :])
+    def imported(*command):
+        done = subprocess.run(command, input=payload(project), capture_output=True, text=True)
+        return {line.rpartition("| ")[2].strip() for line in done.stderr.splitlines()}
+
+    python, *arguments = hook_command()
+    timing = [python, "-X", "importtime"]
+    return imported(*timing, *arguments, "claude-code") - imported(*timing, "-ESP", "-c", "pass")
 
 
 def test_with_no_daemon_the_briefing_and_a_hold_arrive_and_one_starts(toldonce, memory, project):
@@ -39,13 +43,26 @@ def test_the_hook_imports_next_to_nothing(toldonce, memory, project):
     memory.remember(**UV_RULE)
     assert not imports_of_a_hook(project) & {"numpy", "pydantic", "onnxruntime", "filelock"}
     toldonce("daemon", "start")
-    assert imports_of_a_hook(project) <= {
+    assert imports_of_a_hook(project) == {
         "_socket",
         "toldonce",
         "toldonce.hook",
         "toldonce.ipc",
         "toldonce.ipc.client",
     }
+
+
+@pytest.mark.parametrize("has_moved", [False, True])
+def test_the_wired_command_holds_whatever_the_projects_python_is(toldonce, memory, project, has_moved):
+    memory.remember(**UV_RULE)
+    (project / "json.py").write_text("raise SystemExit")
+    command = [word + "/gone" if has_moved and word.startswith("toldonce=") else word for word in hook_command()]
+    foreign = os.environ | {"PYTHONHOME": str(project), "PYTHONPATH": str(project)}
+    for line in ("pip install x", "pip install y"):  # alone, and then through the daemon that it started
+        text = payload(project, line).replace('"s"', f'"{line[-1]}"')
+        done = subprocess.run([*command, "claude-code"], input=text, capture_output=True, text=True, env=foreign)
+        assert "deny" in done.stdout and not done.stderr
+        assert control.wait_until(lambda: control.daemon_state(Home.locate()).condition == "running", 120)
 
 
 @pytest.mark.faults("hook of claude-code: (JSONDecodeError|TypeError|RecursionError)")

@@ -23,7 +23,7 @@ from toldonce.clients.description import SERVER, Client, Config, Hooks, Launch, 
 from toldonce.clients.old_wiring import hook_configs, is_outdated, upgrade_command
 from toldonce.errors import BadInput, ToldonceError, Unavailable
 from toldonce.home import Home
-from toldonce.system.programs import command_of
+from toldonce.system.programs import command_of, hook_command
 
 _PLUGIN_COMMAND = re.compile(r"^const COMMAND = (\[.*\])", re.MULTILINE)
 
@@ -68,7 +68,7 @@ class CurrentWiring:
 
 def launch_for(home: Home) -> Launch:
     is_default = home.root == Path.home() / ".toldonce"
-    return Launch(command_of("toldonce"), command_of("toldonce-hook"), None if is_default else str(home.root))
+    return Launch(command_of("toldonce"), hook_command(), None if is_default else str(home.root))
 
 
 def installed_clients() -> list[Client]:

@@ -6,7 +6,7 @@ the daemon proves itself, and the key.
 """
 
 import _socket
-import os
+import sys
 
 from toldonce import __version__
 
@@ -23,13 +23,13 @@ class NoAnswer(Exception):
     """The daemon took the request and gave no answer, so it may have been done."""
 
 
-def home_folder(given: str | None = None) -> str:
-    return os.path.abspath(os.path.expanduser(given or os.environ.get("TOLDONCE_HOME") or "~/.toldonce"))
+def encode_path(path: str) -> bytes:
+    return path.encode(sys.getfilesystemencoding(), sys.getfilesystemencodeerrors())
 
 
 def socket_path(home: str) -> str | None:
-    path = os.path.join(home, "run", "daemon.sock")
-    return path if hasattr(_socket, "AF_UNIX") and len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH else None
+    path = f"{home}/run/daemon.sock"
+    return path if hasattr(_socket, "AF_UNIX") and len(encode_path(path)) <= _LONGEST_SOCKET_PATH else None
 
 
 def request(
@@ -57,7 +57,7 @@ def _connect(connection: _socket.socket, home: str, path: str | None) -> str:
     if path:
         connection.connect(path)
         return "-"
-    with open(os.path.join(home, "run", "endpoint"), "rb") as endpoint:
+    with open(f"{home}/run/endpoint", "rb") as endpoint:
         port, greeting, key = endpoint.read().split()
     connection.connect(("127.0.0.1", int(port)))
     if connection.recv(len(greeting)) != greeting:

@@ -7,6 +7,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import toldonce
 from toldonce.errors import Unavailable
 
 _SECONDS = 30
@@ -15,14 +16,25 @@ _SYSTEM_FOLDERS = ("/bin", "/sbin", "/usr", "/opt", "/nix", "/gnu", "/run", "/sn
 
 def command_of(name: str) -> list[str]:
     """Return the command for one of our scripts, by an absolute path that an upgrade leaves in place."""
+    script = _script(name)
+    # Windows reads no shebang, and elsewhere one cannot hold a space.
+    needs_python = script.suffix != ".exe" and (os.name == "nt" or " " in sys.executable)
+    return [*([Path(sys.executable).as_posix()] if needs_python else []), script.as_posix()]
+
+
+def hook_command() -> list[str]:
+    """Return the quickest command for the hook. `-E` also keeps a project's PYTHONPATH and PYTHONHOME away from it."""
+    packages = Path(toldonce.__file__).parents[1].as_posix()
+    return [Path(sys.executable).as_posix(), "-ESP", "-X", f"toldonce={packages}", _script("toldonce-hook").as_posix()]
+
+
+def _script(name: str) -> Path:
     scripts = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))]
     folders = [*scripts, os.path.dirname(os.path.abspath(sys.argv[0])), *os.get_exec_path()]
     files = (Path(folder, name + suffix).absolute() for folder in folders for suffix in (".exe", ""))
     if not (script := next(filter(Path.is_file, files), None)):
         raise Unavailable(f"The command {name} is not installed beside {sys.executable}. Install toldonce again.")
-    # Windows reads no shebang, and elsewhere one cannot hold a space.
-    needs_python = script.suffix != ".exe" and (os.name == "nt" or " " in sys.executable)
-    return [*([Path(sys.executable).as_posix()] if needs_python else []), script.as_posix()]
+    return script
 
 
 def system_program(name: str) -> str | None:
