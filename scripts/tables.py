@@ -10,7 +10,7 @@ from toldonce.install.doctor.checks import SECTIONS
 from toldonce.proxy.serve import ProxySettings
 
 SETTINGS = SECTIONS | {"proxy": ProxySettings}
-_PAGES = {"": "concepts", "llm": "learning", "sleep": "learning"}  # any other table has the page of its name
+_PAGES = {"": "concepts", "llm": "learn", "sleep": "lessons"}  # any other table has the page of its name
 
 # Area, what, limit, and what happens past it. `{module.NAME}` is a constant, and `:bytes` makes it a size.
 _LIMITS = """

@@ -1,6 +1,7 @@
 """The trial: deliveries are withheld from a random half of sessions, and the halves are compared.
 
-The session is what was randomised, so it is also the unit of every interval.
+The session is what was randomised, so it is also the unit of every interval. Repeated corrections are the
+outcome to go by: among several 95% intervals, one misleads more often than 1 time in 20.
 """
 
 import math

@@ -1,6 +1,9 @@
 """Every table of `memory.db` and `sessions.db`: the package that owns it, and how a purge reaches its text.
 
 Only a table's owner names it in SQL. A test holds this list to the schema, so a new table must say both.
+
+Some stored names differ from the code's: `surprises` are incidents, `noted` is what is pending to be learned,
+`remarks` is the log of prompts, `heard` and `sent` are pulled and pushed records, and a `mark` is a hash.
 """
 
 from typing import Literal, NamedTuple
