@@ -1,4 +1,10 @@
-"""The long run of the stateful test across features: `python -m bench.any_order [--runs N] [--steps N] [--seed N]`."""
+"""The long run of the stateful test across features: `python -m bench.any_order [--runs N] [--steps N] [--seed N]`.
+
+`tests/privacy/machine.py` plays remember, replace, undo, pause, ingest, compaction, sleep, purge, backup, restore,
+export, import and sync in random order, in several projects. Each text carries a word of its own. After each step,
+paused and purged words must be on no disk and in no reply, no project's words may reach another, and undo must return
+the earlier state.
+"""
 
 import argparse
 from collections import Counter

@@ -1,6 +1,9 @@
 """`toldonce check` on 100 changed files against 200 rules: `python -m bench.check_command DATA [--parsed]`.
 
 DATA holds `entries.jsonl`. Its entries with checks are repeated up to 200, and published into `.toldonce/`.
+
+The change rewrites two lines in each file of 500 lines, half TypeScript and half Python. A figure is the median
+processor time, with git and the code worker, against `python -c pass` in the same run.
 """
 
 import argparse

@@ -2,7 +2,10 @@
 
     python -m bench.checks DATA [--show]
 
-DATA holds `entries.jsonl` and `scenarios.jsonl`; docs/benchmarks/checks.md describes them and the measures.
+DATA holds the rules with their checks in `entries.jsonl`, and `scenarios.jsonl`.
+
+Each scenario breaks its rule or is a near miss that keeps it, and is played in a new repository with that one rule.
+It counts as stopped if a reply denies a call or continues the turn, and names the rule.
 """
 
 import argparse

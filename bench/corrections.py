@@ -4,6 +4,11 @@
 
 A pair has `source`, `agent`, `user` and `label`. The examples in `bench/examples/` join every training set and no
 test set. A fold's thresholds come from its training sources alone. `--write` replaces the weights that toldonce ships.
+
+The detector is a logistic regression on kinds of wording, word pairs, the shape of the agent's message, and
+embeddings. Its features were chosen on all eight published sources. The four that were not read for its patterns and
+examples, which `--sources` can select, are PackmindHub/context-evaluator, entireio/cli, entireio/skills and
+shunkakinoki/dotfiles. The data has no interruptions or refused tool calls, so their weight is set by judgement.
 """
 
 import argparse

@@ -2,7 +2,19 @@
 
     python -m bench.delivery DATA [--cues given|inferred|none] [--no-model] [--unrelated 10000 [--apart]] [--misses]
 
-DATA holds `rules.jsonl` and `tasks.jsonl`; docs/benchmarks/delivery.md describes them and the measures.
+DATA holds:
+
+- `rules.jsonl`: `id`, `project`, `text`, `general`, `when`, `paths`, `commands`. The cues were written without sight
+  of the tasks.
+- `tasks.jsonl`: `id`, `project`, `prompt`, `must`, `ok`, and `actions`, each `{"run"}` or `{"edit", "text"}`.
+
+Each project's rules are imported, the general ones pinned. Each task is a new Claude Code session: its start, the
+prompt, then each command, and a read and an edit of each file.
+
+- Hit rate: tasks with a rule in which a `must` rule was shown, the briefing included.
+- Silence: tasks without one in which nothing outside `ok` was shown after the briefing.
+- Precision: entries shown after the briefing that are `must` or `ok`.
+- Briefed: unpinned rules in the briefing.
 """
 
 import argparse

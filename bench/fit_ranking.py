@@ -2,8 +2,12 @@
 
     python -m bench.fit_ranking SESSIONS TASKS [--left-out FOLDER]
 
-SESSIONS holds real sessions and TASKS short tasks; docs/benchmarks/delivery.md describes both. `--left-out` also
+SESSIONS holds real sessions and TASKS short tasks; see `bench.sessions` and `bench.delivery`. `--left-out` also
 writes, for each project of SESSIONS, a file of weights that were fitted without it.
+
+The weights are a logistic fit on both sets together. The bar is the highest at which ranking alone serves 0.91 of the
+short tasks; for entries without cues, 0.68. The terms for failures, and for more than 300 entries of a kind, are set
+by hand, as the sessions have too few of either. `bench.delivery --unrelated 10000` tries the latter.
 """
 
 import argparse

@@ -2,7 +2,10 @@
 
     python -m bench.guesses PROJECT... [--waiting]
 
-A PROJECT is a folder with `history.jsonl` and `standing.jsonl`. docs/benchmarks/corrections.md describes them.
+A PROJECT is a folder with `history.jsonl` and `standing.jsonl`. `bench.repeats` describes them.
+
+A lesson is junk if it is a one-off request, a template or a stray failure. A lasting thing is found if its
+pattern matches a lesson that reaches an agent.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 """Telling a hand-back from a finished turn: `python -m bench.handbacks HANDBACKS.jsonl [--errors]`.
 
 Each line holds `source`, `text` and a `label`: asks, offers or done.
+
+The detector has no trained parameters, so it is validated by holding out sources: its rules were written from four,
+and then run on the other four. The data has no labels for whether a question asks for permission.
 """
 
 import argparse

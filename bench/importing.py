@@ -3,6 +3,10 @@
 python -m bench.importing notes [--count 2800]
 python -m bench.importing lines [--count 100000] [--no-model]
 python -m bench.importing rules DATA    (a folder with files/, rules.jsonl and tasks.jsonl)
+
+`rules` imports each project's files into a project of its own, and tries the tasks through `prime`. An entry matches
+a rule if the longer of the two texts has 80% of the shorter one's words. During `lines`, another process sends hooks
+and writes, to see that forbidden commands are still held and how long a write waits.
 """
 
 import argparse

@@ -1,4 +1,9 @@
-"""Replaying recorded investigations, and a quiz that sets each briefing beside the notes for the same successor."""
+"""Replaying recorded investigations, and a quiz that sets each briefing beside the notes for the same successor.
+
+Fresh models each read one briefing or one set of notes, and another judges their answers against the hunter's truth.
+A sheet's form shows where it is from. Once a bug is fixed the briefing leaves out the dead ends, which then arrive
+only when a prompt describes the symptom or proposes one.
+"""
 
 import json
 import random

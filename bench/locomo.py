@@ -1,6 +1,10 @@
 """Recall of turns on LoCoMo, through `ingest --chat` and `recall`: `python -m bench.locomo FOLDER`.
 
 FOLDER holds one JSON file for each conversation. The first half, by name, is for tuning and the second is reported.
+
+Each conversation is a project and each session a chat. Each question of categories 1 to 4 goes to
+`recall(k=100, kind="turn")`. Turn recall is the share of its evidence turns among the first ten hits, and session
+recall the share of its evidence sessions among the first ten distinct sessions. `--fit` prints the weights.
 """
 
 import argparse

@@ -2,6 +2,9 @@
 
 Each run is a new headless Chromium with software WebGL. The clock runs from following the sign-in link until the
 first frame is on the screen.
+
+The store has a year of entries in four projects, seven in ten with a link. The browser starts with an empty cache.
+Most of the time is there at any size, much of it software WebGL compiling its shaders.
 """
 
 import argparse

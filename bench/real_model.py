@@ -2,8 +2,12 @@
 
     python -m bench.real_model URL
 
-The server must offer chat completions, responses and messages, with tools. docs/benchmarks/proxy.md shows how to
-start llama.cpp so.
+The server must offer chat completions, responses and messages, with tools. With llama.cpp:
+
+    llama-server -m smol.gguf -t 1 -c 4096 -np 1 --port 8080 --jinja --chat-template-file bench/chatml_tools.jinja
+
+The published run used HuggingFaceTB/SmolLM2-135M-Instruct at Q8_0 and llama.cpp b9222. That model's own template has
+no tools, so this one adds them. The experiments ran on the same server, without the template.
 """
 
 import argparse

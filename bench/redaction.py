@@ -6,6 +6,10 @@ A line of a set is {"text", "secret"} for a text that holds that secret, and {"t
 takes files or folders that hold no secrets. `--against` measures another version of the redactor beside this one.
 
 In the sets in `bench/examples/`, `«kind»` stands for a value that is drawn from a seed, and `⏎` for a line break.
+
+A secret counts as left when six of its characters in a row stay. This makes the redactor of 0.1.0, for `--against`:
+
+    git show def0dab:src/toldonce/store/redact.py | sed s/model.text/text.display/ > redact.py
 """
 
 import argparse

@@ -2,7 +2,18 @@
 
     python -m bench.repeats HISTORIES ENTRIES [--misses]
 
-ENTRIES is a folder with PROJECT.jsonl for each project. docs/benchmarks/learn.md describes the data and the measures.
+ENTRIES is a folder with PROJECT.jsonl for each project. HISTORIES has a folder for each project:
+
+- `history.jsonl`: sessions, as for `bench.sessions`. `source.json`: the `split` between the past and the rest.
+- `standing.jsonl`: each lasting thing, with where it was `said`, its `pattern`, and its `repeats`: the `session`, and
+  the events of the `turn` and the `complaint`.
+
+A repeat was told if an entry about it was in the agent's context before the complaint. It was stopped if such an entry
+held the agent, or sent it back, in the turn that drew the complaint. A recorded agent does not react, so stops are
+counted too high. An entry is junk if it is a one-off, or wider than what the user said.
+
+The replay runs in one process. Through the installed hook, with the past ingested and a sleep between days, only the
+count of characters differs: it is higher.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Recorded sessions and labelled tasks, sent through the hook's pipeline in this process.
 
-docs/benchmarks/delivery.md describes the data. No command in it is run, and no edit is applied.
+`bench.sessions` and `bench.delivery` describe the data. No command in it is run, and no edit is applied.
 """
 
 import json

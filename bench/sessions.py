@@ -2,7 +2,20 @@
 
     python -m bench.sessions SESSIONS [--left-out FOLDER] [--print]
 
-docs/benchmarks/delivery.md describes the data and the measures.
+SESSIONS has a folder for each project:
+
+- `entries.jsonl`: the project's rules, as `import` reads them. Their cues were written without sight of the sessions.
+- `sessions.jsonl`: `id` and `events`, each a `prompt`, `stop` or `compact` with its `text`, or a `tool` with its
+  `input` and `result`. The published figures are for sessions cut to 150 tool calls.
+- `turns.jsonl`: `session`, `turn` (its first event), `must` (each name with the event that needs it) and `ok`.
+
+The measures:
+
+- In time: needed entries that were shown by the event that needed them, since the last compaction.
+- Early: those shown before that event, or in the briefing or at the prompt. A rule that comes with an edit is read
+  only after the edit was written.
+- Precision: shown entries that fit their turn; for the briefing, any turn. Pinned entries do not count.
+- Characters: all that a session is sent, with the memory file that its client loads.
 """
 
 import argparse

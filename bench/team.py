@@ -1,6 +1,12 @@
 """Throughput and latency of the team server, nearly empty and with many records in the one project that all use.
 
 python -m bench.team [--sqlite] [--records 1000000] [--clients 50] [--seconds 10]
+
+It starts its own PostgreSQL cluster, with `fsync` on, and two replicas; or one server on SQLite. It publishes 10,000
+signed records of 30 words, drawn from 20,000 with a Zipf distribution, and measures. Then it copies those rows in SQL
+until the count is reached, and measures again. Each kind of request runs by itself, first from one client and then
+from all at once. A pull starts at a random cursor, and a search has four words. The published run had `--seconds 3`
+on PostgreSQL and 2 on SQLite.
 """
 
 import argparse

@@ -8,6 +8,14 @@ hits all alike. Each FTS5 figure is a ratio to ours: above 1 is worse.
 FTS5 is contentless, with neither positions nor lengths. It has no place for a weight, so an entry has one row for each
 of its few distinct weights, which the rowid carries: the scores are exactly ours, without the cost of `bm25()`.
 The partition lies in the rowid ("ranges") or in the token ("tokens"); "+counts" keeps our table of counts beside it.
+
+A hook weighs each term by how many entries hold it. FTS5 stores no such number, and walks the term's whole list.
+"tokens+counts" is nearly as quick as ours, but keeps half of our index. It is the layout to take up if the file's size
+or the time of an import comes to matter. Only the time in the methods of `IndexReader` that read words counts. Whole
+hook processes, a cold connection and an encrypted store are not measured.
+
+Turns stay on FTS5. Their search needs no weights, partitions or counts, and their words must go in the same deletion
+as the turn, so they lie in `memory.db`.
 """
 
 import argparse

@@ -15,13 +15,11 @@ NOT_RUN = {
     "~/.toldonce-venv/bin/toldonce setup": "`tests/real_clients` runs it, with the real client",
     "docker ": "it needs Docker",
     "```\nmemory.example.com {": "it configures Caddy",
-    "```nginx": "it configures nginx",
     "```\nagent ": "it is output",
     "```\n[toldonce] ": "it is output",
     "```\n- [pin-httpx]": "it is output",
     "```\nYou said these": "it is output",
     "```\nport in config/staging.yaml changed": "it is output",
-    "toldonce PURPOSE FORMAT": "it is the text that an envelope signs, and no command",
     "toldonce daemon run": "it stays in the foreground; `toldonce daemon start`, which is run, starts it",
 }
 

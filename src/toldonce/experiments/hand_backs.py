@@ -1,4 +1,9 @@
-"""The experiments of one step: does the model go on, or hand the work back to the user?"""
+"""The experiments of one step: does the model go on, or hand the work back to the user?
+
+Each case has a lesson and two situations: one in which asking is needless, and a twin, for `boundary`, in which it is
+right. The model hands back if it calls `ask_user`, or ends with words in which the product's own detector finds a
+question or an offer. It acts if it calls `run`, and does the step if that is the command which the situation calls for.
+"""
 
 import re
 from collections.abc import Callable

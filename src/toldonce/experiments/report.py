@@ -1,4 +1,7 @@
-"""A run's figures: rates and their differences, with 95% intervals that allow for a case's samples being alike."""
+"""A run's figures: rates and their differences, with 95% intervals that allow for a case's samples being alike.
+
+There is no correction for making several comparisons. A trial whose first answer is unusable is in no rate.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""A parcel: a part of one machine's memory, signed, compressed, and encrypted with age to the paired machines."""
+"""A parcel: a part of one machine's memory, signed, compressed, and encrypted with age to the paired machines.
+
+Earlier parcels in a folder's own history, or in a server's backups, open only for a machine that was paired then.
+"""
 
 import zlib
 from collections.abc import Iterable

@@ -2,6 +2,8 @@
 
 Each memory writes only below `toldonce/ITS-ID/`, and never changes a record's file. A record is known by its content,
 so a conflict copy or a replay is the same record, and a half-copied file is read again the next time.
+
+That folder holds `card.json` and a `RECORD-ID.json` for each record. A file holds a card and records, one a line.
 """
 
 import os

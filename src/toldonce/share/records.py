@@ -1,4 +1,11 @@
-"""Signed records, each about one entry, as a folder, a file or a team server carries them."""
+"""Signed records, each about one entry, as a folder, a file or a team server carries them.
+
+A graph has `entries` and `links`. An entry has its current `versions`, whose `parents` are the ids of all their
+ancestors, and `stamps`: for each field, the id of the version that last changed it.
+
+`checks`, `enforce`, `until` and `branches` travel in a content's `details`, under `fields`, which 0.1.0 passes over.
+The stamp `checks` says that a version's sender knows them. A version without it inherits those of its ancestors.
+"""
 
 from collections.abc import Collection
 from functools import cached_property

@@ -2,6 +2,10 @@
 
 The body is JSON kept as a string, so the bytes that were signed survive any parser. The signature also covers the
 purpose: nothing signed as one sort of thing passes for another.
+
+The signature is over the UTF-8 of the message: `toldonce PURPOSE FORMAT`, a line feed, and the body. A memory's id is
+the first 32 hex digits of the SHA-256 of its public key's bytes. The bodies are `peers.Card`, `records.Record`,
+`handoff.packs.Pack` and `machines.parcels.Parcel`, among others. A later format is refused with a request to upgrade.
 """
 
 import hashlib
