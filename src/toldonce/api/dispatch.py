@@ -32,15 +32,6 @@ Returned = TypeVar("Returned")
 Form = Literal["text", "json"]
 _CALLER_FIELDS = ("folder", "project_name", "actor", "session")
 _SECONDS = 600
-_ALSO_READING_LESSONS = ("purge", "export", "sleep", "morning", "merge_projects", "split_project")
-_SHOWING_ENTRIES = ("context", "recall", "list", "prime", "try")
-_NEEDING_THE_REPOSITORY = (
-    *_SHOWING_ENTRIES,
-    *("read", "why", "revise", "replace", "forget", "undo", "status", "audit"),
-    *("publish", "mute", "unmute", "trust_repository", "untrust_repository"),
-)
-_ADDING_ENTRIES = ("remember", "chain", "import", "peer_open")
-_EDITING_ENTRIES = (*_ADDING_ENTRIES, "accept", "undo")
 
 
 def invoke(caller: Caller, operation: Operation[..., Returned], arguments: object) -> Returned:
@@ -63,28 +54,29 @@ def run(caller: Caller, operation: Operation[..., Returned], arguments: Mapping[
     """Run the operation with arguments that already have the right types."""
     try:
         admit(caller, operation)
-        if operation.name in _NEEDING_THE_REPOSITORY and not caller.visiting:
+        if operation.has("needs_repository", "shows_entries") and not caller.visiting:
             folder = None if caller.project_name else caller.folder
             caller.project = follow_folder(caller.runtime, caller.project, folder)
-        if operation.name in _SHOWING_ENTRIES and not caller.visiting:
+        if operation.has("shows_entries") and not caller.visiting:
             with waiting_at_most(1):
                 follow(caller.runtime, caller.project)
         # The others, such as `doctor` and `restore`, must work on a store that is broken or not there.
-        edits_entries = not operation.reads_only and (operation.reach in REMOTE or operation.name in _EDITING_ENTRIES)
+        writes_remotely = operation.reach in REMOTE and not operation.reads_only
+        edits_entries = writes_remotely or operation.has("edits_entries", "adds_entries")
         writes, sequence = caller.store.writes, caller.store.flags.sequence() if edits_entries else None
-        if operation.reach in REMOTE or operation.name in _ALSO_READING_LESSONS:
+        if operation.reach in REMOTE or operation.has("reads_lessons"):
             upgrade_once(caller.runtime)
-        adds_entries = caller.folder and not caller.project_name and operation.name in _ADDING_ENTRIES
+        adds_entries = caller.folder and not caller.project_name and operation.has("adds_entries")
         last = caller.store.entries.last_number() if adds_entries else None
         with _naming_all_faults(caller, operation, arguments):
             result = caller.screened(operation.function(caller, **arguments))
-        if operation.name in ("forget", "revise", "replace") and getattr(result, "change", None):
+        if operation.has("may_propose") and getattr(result, "change", None):
             _note_proposal(caller, result, arguments.get("old"))
         if last is not None:
             _note_place(caller, result, last)
-        if operation.name == "import":
+        if operation.has("brings_lessons"):
             upgrade_once(caller.runtime)
-        may_have_written = not operation.reads_only and (operation.reach in REMOTE or caller.store.writes != writes)
+        may_have_written = writes_remotely or (not operation.reads_only and caller.store.writes != writes)
         if may_have_written and not caller.runtime.home.outer:
             from toldonce.lessons.client_files import follow_store
 

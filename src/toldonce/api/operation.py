@@ -20,6 +20,21 @@ if TYPE_CHECKING:
 # tool: agents too. http: any caller with the token. local: the CLI and Python, as it touches files or the machine.
 # job: only the daemon's queue; no part of the public surface.
 Reach = Literal["tool", "http", "local", "job"]
+# What the surfaces do around an operation, and who may run it besides.
+Trait = Literal[
+    "needs_repository",  # `.toldonce/` is read first, if it has changed
+    "shows_entries",  # so are the imported files, as well as `.toldonce/`
+    "reads_lessons",  # lessons of an older version are upgraded first, as for every operation of HTTP
+    "brings_lessons",  # they are upgraded afterwards
+    "edits_entries",  # guessed lessons give way to what it changed, as for every write of HTTP
+    "adds_entries",  # the same, and the folder from which they were written is kept
+    "may_propose",  # its result says so if the change is only a proposal to the entry's owner
+    "tells_team",  # the command then syncs, if no daemon runs
+    "pulls",  # it passes over what a block refuses, so the command asks to lift those afterwards
+    "for_agents",  # an agent may run it, though it is no tool
+    "in_a_pause",  # an agent may run it in a paused project
+    "for_end_users",  # it is local, and yet brings none of this machine's sessions into an end user's store
+]
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned", covariant=True)
 
@@ -43,10 +58,16 @@ class Operation(Generic[Arguments, Returned]):
         reach: Reach = "local",
         *,
         reads_only: bool = False,
+        traits: Sequence[Trait] = (),
     ) -> None:
         self._load = load
         self.reach = reach
         self.reads_only = reads_only
+        self._traits = frozenset(traits)
+
+    def has(self, *traits: Trait) -> bool:
+        """Return whether it has any of these traits."""
+        return not self._traits.isdisjoint(traits)
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name.rstrip("_")  # the underscore only avoids a Python keyword

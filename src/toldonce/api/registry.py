@@ -68,40 +68,54 @@ def all_faults() -> Callable[..., BadInput]:
 class Operations:
     """The public operations. `Memory` inherits each as a method."""
 
-    board = Operation(lambda: toldonce.entries.read.board, "http", reads_only=True)
-    projects = Operation(lambda: toldonce.entries.projects.projects, "http", reads_only=True)
+    board = Operation(lambda: toldonce.entries.read.board, "http", reads_only=True, traits=["for_agents"])
+    projects = Operation(lambda: toldonce.entries.projects.projects, "http", reads_only=True, traits=["for_agents"])
     rename_project = Operation(lambda: toldonce.entries.projects.rename_project)
-    merge_projects = Operation(lambda: toldonce.entries.regroup.merge_projects)
-    split_project = Operation(lambda: toldonce.entries.regroup.split_project)
+    merge_projects = Operation(lambda: toldonce.entries.regroup.merge_projects, traits=["reads_lessons"])
+    split_project = Operation(lambda: toldonce.entries.regroup.split_project, traits=["reads_lessons"])
     open_project = Operation(lambda: toldonce.entries.projects.open_project)
     assign_project = Operation(lambda: toldonce.entries.projects.assign_project)
     close_project = Operation(lambda: toldonce.entries.projects.close_project)
-    read = Operation(lambda: toldonce.entries.read.read, "tool", reads_only=True)
-    why = Operation(lambda: toldonce.entries.why.why, "http", reads_only=True)
-    list = Operation(lambda: toldonce.entries.read.list_, "http", reads_only=True)
-    recall = Operation(lambda: toldonce.entries.recall.recall, "tool", reads_only=True)
-    remember = Operation(lambda: toldonce.entries.write.remember, "tool")
-    revise = Operation(lambda: toldonce.entries.write.revise, "tool")
-    replace = Operation(lambda: toldonce.entries.write.replace, "tool")
+    read = Operation(lambda: toldonce.entries.read.read, "tool", reads_only=True, traits=["needs_repository"])
+    why = Operation(lambda: toldonce.entries.why.why, "http", reads_only=True, traits=["needs_repository"])
+    list = Operation(
+        lambda: toldonce.entries.read.list_, "http", reads_only=True, traits=["shows_entries", "for_agents"]
+    )
+    recall = Operation(lambda: toldonce.entries.recall.recall, "tool", reads_only=True, traits=["shows_entries"])
+    remember = Operation(lambda: toldonce.entries.write.remember, "tool", traits=["adds_entries", "tells_team"])
+    revise = Operation(
+        lambda: toldonce.entries.write.revise, "tool", traits=["needs_repository", "may_propose", "tells_team"]
+    )
+    replace = Operation(
+        lambda: toldonce.entries.write.replace, "tool", traits=["needs_repository", "may_propose", "tells_team"]
+    )
     link = Operation(lambda: toldonce.entries.write_links.link, "tool")
-    chain = Operation(lambda: toldonce.entries.write_links.chain, "tool")
+    chain = Operation(lambda: toldonce.entries.write_links.chain, "tool", traits=["adds_entries"])
     resolve = Operation(lambda: toldonce.entries.write.resolve, "tool")
-    forget = Operation(lambda: toldonce.entries.write.forget, "tool")
+    forget = Operation(
+        lambda: toldonce.entries.write.forget, "tool", traits=["needs_repository", "may_propose", "tells_team"]
+    )
     not_here = Operation(lambda: toldonce.entries.not_here.not_here, "http")
-    undo = Operation(lambda: toldonce.entries.write_undo.undo, "http")
-    accept = Operation(lambda: toldonce.share.consent.operations.accept)
-    decline = Operation(lambda: toldonce.share.consent.operations.decline)
+    undo = Operation(
+        lambda: toldonce.entries.write_undo.undo, "http", traits=["needs_repository", "tells_team", "for_agents"]
+    )
+    accept = Operation(
+        lambda: toldonce.share.consent.operations.accept, traits=["edits_entries", "tells_team", "for_end_users"]
+    )
+    decline = Operation(lambda: toldonce.share.consent.operations.decline, traits=["tells_team"])
 
-    context = Operation(lambda: toldonce.delivery.operations.context, "tool", reads_only=True)
-    journal = Operation(lambda: toldonce.delivery.journal.journal, reads_only=True)
-    log = Operation(lambda: toldonce.delivery.operations.log, "http", reads_only=True)
+    context = Operation(
+        lambda: toldonce.delivery.operations.context, "tool", reads_only=True, traits=["shows_entries", "in_a_pause"]
+    )
+    journal = Operation(lambda: toldonce.delivery.journal.journal, reads_only=True, traits=["for_end_users"])
+    log = Operation(lambda: toldonce.delivery.operations.log, "http", reads_only=True, traits=["for_agents"])
 
-    prime = Operation(lambda: toldonce.hooks.prime.prime, "http", reads_only=True)
-    try_ = Operation(lambda: toldonce.holds.operations.try_, reads_only=True)
+    prime = Operation(lambda: toldonce.hooks.prime.prime, "http", reads_only=True, traits=["shows_entries"])
+    try_ = Operation(lambda: toldonce.holds.operations.try_, reads_only=True, traits=["shows_entries", "for_end_users"])
 
     pause = Operation(lambda: toldonce.privacy.pause.pause, "http")
     resume = Operation(lambda: toldonce.privacy.pause.resume, "http")
-    purge = Operation(lambda: toldonce.privacy.purge.purge)
+    purge = Operation(lambda: toldonce.privacy.purge.purge, traits=["reads_lessons", "for_end_users"])
     export_user = Operation(lambda: toldonce.privacy.end_users.export_user, "http", reads_only=True)
     erase_user = Operation(lambda: toldonce.privacy.end_users.erase_user, "http")
 
@@ -110,7 +124,7 @@ class Operations:
     service_remove = Operation(lambda: toldonce.install.setup.service_remove)
     setup = Operation(lambda: toldonce.install.setup.setup)
     uninstall = Operation(lambda: toldonce.install.setup.uninstall)
-    status = Operation(lambda: toldonce.install.status.status, reads_only=True)
+    status = Operation(lambda: toldonce.install.status.status, reads_only=True, traits=["needs_repository"])
     paths = Operation(lambda: toldonce.install.status.paths, reads_only=True)
 
     ingest = Operation(lambda: toldonce.ingest.operations.ingest)
@@ -118,18 +132,18 @@ class Operations:
     rejected = Operation(lambda: toldonce.ingest.operations.rejected, reads_only=True)
 
     learn = Operation(lambda: toldonce.learn.operations.learn)
-    veto = Operation(lambda: toldonce.lessons.operations.veto, "http")
+    veto = Operation(lambda: toldonce.lessons.operations.veto, "http", traits=["for_agents"])
 
-    sleep = Operation(lambda: toldonce.sleep.operations.sleep)
-    morning = Operation(lambda: toldonce.sleep.morning.morning)
+    sleep = Operation(lambda: toldonce.sleep.operations.sleep, traits=["reads_lessons", "for_end_users"])
+    morning = Operation(lambda: toldonce.sleep.morning.morning, traits=["reads_lessons"])
 
     measure = Operation(lambda: toldonce.measure.operations.measure)
-    audit = Operation(lambda: toldonce.audit.operations.audit)
+    audit = Operation(lambda: toldonce.audit.operations.audit, traits=["needs_repository"])
     trial = Operation(lambda: toldonce.measure.operations.trial)
     compare = Operation(lambda: toldonce.measure.operations.compare)
     goals = Operation(lambda: toldonce.measure.operations.goals)
 
-    review = Operation(lambda: toldonce.sleep.review.review, "http", reads_only=True)
+    review = Operation(lambda: toldonce.sleep.review.review, "http", reads_only=True, traits=["for_agents"])
     accept_proposal = Operation(lambda: toldonce.upkeep.operations.accept_proposal, "http")
     reject_proposal = Operation(lambda: toldonce.upkeep.operations.reject_proposal, "http")
     undo_proposal = Operation(lambda: toldonce.upkeep.operations.undo_proposal, "http")
@@ -141,25 +155,29 @@ class Operations:
     restore = Operation(lambda: toldonce.backup.restore.restore)
     encryption = Operation(lambda: toldonce.backup.encryption.encryption)
 
-    import_ = Operation(lambda: toldonce.exchange.operations.import_)
-    export = Operation(lambda: toldonce.exchange.operations.export)
+    import_ = Operation(
+        lambda: toldonce.exchange.operations.import_, traits=["adds_entries", "brings_lessons", "for_end_users"]
+    )
+    export = Operation(lambda: toldonce.exchange.operations.export, traits=["reads_lessons", "for_end_users"])
 
-    publish = Operation(lambda: toldonce.repository.operations.publish)
-    mute = Operation(lambda: toldonce.repository.operations.mute)
-    unmute = Operation(lambda: toldonce.repository.operations.unmute)
-    trust_repository = Operation(lambda: toldonce.repository.operations.trust_repository)
-    untrust_repository = Operation(lambda: toldonce.repository.operations.untrust_repository)
+    publish = Operation(lambda: toldonce.repository.operations.publish, traits=["needs_repository"])
+    mute = Operation(lambda: toldonce.repository.operations.mute, traits=["needs_repository"])
+    unmute = Operation(lambda: toldonce.repository.operations.unmute, traits=["needs_repository"])
+    trust_repository = Operation(lambda: toldonce.repository.operations.trust_repository, traits=["needs_repository"])
+    untrust_repository = Operation(
+        lambda: toldonce.repository.operations.untrust_repository, traits=["needs_repository"]
+    )
 
     share_allow = Operation(lambda: toldonce.share.operations.share_allow)
     share_deny = Operation(lambda: toldonce.share.operations.share_deny)
     share_add = Operation(lambda: toldonce.share.operations.share_add)
-    share_revoke = Operation(lambda: toldonce.share.operations.share_revoke)
+    share_revoke = Operation(lambda: toldonce.share.operations.share_revoke, traits=["tells_team"])
     share_list = Operation(lambda: toldonce.share.operations.share_list, reads_only=True)
     share_waiting = Operation(lambda: toldonce.share.consent.operations.share_waiting)
-    share_own = Operation(lambda: toldonce.share.consent.operations.share_own)
-    share_sync = Operation(lambda: toldonce.share.operations.share_sync)
+    share_own = Operation(lambda: toldonce.share.consent.operations.share_own, traits=["tells_team"])
+    share_sync = Operation(lambda: toldonce.share.operations.share_sync, traits=["pulls"])
     share_export = Operation(lambda: toldonce.share.operations.share_export)
-    share_import = Operation(lambda: toldonce.share.operations.share_import)
+    share_import = Operation(lambda: toldonce.share.operations.share_import, traits=["pulls"])
     whoami = Operation(lambda: toldonce.share.identity.whoami)
     peer_card = Operation(lambda: toldonce.share.peer_operations.peer_card)
     peer_list = Operation(lambda: toldonce.share.peer_operations.peer_list, reads_only=True)
@@ -168,7 +186,7 @@ class Operations:
     team_recall = Operation(lambda: toldonce.share.team_recall.team_recall, "tool", reads_only=True)
     team_join = Operation(lambda: toldonce.share.team_operations.team_join)
     team_leave = Operation(lambda: toldonce.share.team_operations.team_leave)
-    team_sync = Operation(lambda: toldonce.share.team_operations.team_sync)
+    team_sync = Operation(lambda: toldonce.share.team_operations.team_sync, traits=["pulls"])
     team_share = Operation(lambda: toldonce.share.team_operations.team_share)
     team_subscribe = Operation(lambda: toldonce.share.team_operations.team_subscribe)
     team_unsubscribe = Operation(lambda: toldonce.share.team_operations.team_unsubscribe)
@@ -188,10 +206,15 @@ class Operations:
     machines_remove = Operation(lambda: toldonce.machines.operations.machines_remove)
 
     peer_send = Operation(lambda: toldonce.handoff.operations.peer_send)
-    peer_open = Operation(lambda: toldonce.handoff.operations.peer_open)
+    peer_open = Operation(lambda: toldonce.handoff.operations.peer_open, traits=["adds_entries"])
     peer_apply = Operation(lambda: toldonce.handoff.operations.peer_apply)
 
-    tools = Operation(lambda: toldonce.api.tool_schemas.declaring(AGENT_TOOLS), "http", reads_only=True)
+    tools = Operation(
+        lambda: toldonce.api.tool_schemas.declaring(AGENT_TOOLS),
+        "http",
+        reads_only=True,
+        traits=["for_agents", "in_a_pause"],
+    )
 
 
 class BackgroundJobs:

@@ -22,9 +22,6 @@ from toldonce.text.display import printable
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
-_CHANGING = ("remember", "revise", "replace", "forget", "undo", "accept", "decline", "share_own", "share_revoke")
-_PULLING = ("share_sync", "share_import", "team_sync")
-
 
 class Terminal:
     def __init__(self) -> None:
@@ -102,7 +99,7 @@ def run_command(command: CliCommand, arguments: list[str]) -> int:
             terminal.close()
         if output:
             print(printable(output), flush=True)
-        if operation.name in _CHANGING:
+        if operation.has("tells_team"):
             _tell_the_team(caller)
     return code
 
@@ -149,5 +146,5 @@ def _run_here(caller: Caller, operation: AnyOperation, given: dict[str, Any], te
                     raise
             else:
                 # A pull passes over such a record and goes on, and taking the rest again changes nothing.
-                if operation.name not in _PULLING or not lifts():
+                if not operation.has("pulls") or not lifts():
                     return result
