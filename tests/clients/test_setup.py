@@ -1,6 +1,5 @@
 import json
 import os
-import shlex
 import subprocess
 import tomllib
 from pathlib import Path
@@ -12,7 +11,6 @@ from tests.support import UV_RULE, files_holding, make_repository
 from toldonce import Memory
 from toldonce.clients import wiring
 from toldonce.clients.config import changes
-from toldonce.clients.description import shell_line
 from toldonce.errors import BadInput, Unavailable
 from toldonce.home import Home
 from toldonce.proxy.owner import KEY_FILE
@@ -89,7 +87,9 @@ def test_each_client_gets_its_documented_format(setup):
     assert settings(".codeium/windsurf/mcp_config.json") == {"mcpServers": {"toldonce": briefing}}
     cursor = settings(".cursor/hooks.json")
     assert cursor["version"] == 1
-    assert cursor["hooks"]["beforeShellExecution"] == [{"command": f"{program}-hook cursor || true", "timeout": 5}]
+    assert cursor["hooks"]["beforeShellExecution"] == [
+        {"command": f"{{ {program}-hook cursor || true; }}", "timeout": 5}
+    ]
     assert settings(".gemini/settings.json")["hooks"]["BeforeAgent"][0]["hooks"][0]["timeout"] == 5000
     assert settings(".claude/settings.json")["hooks"]["Stop"][0]["hooks"][0]["timeout"] == 5
 
@@ -294,13 +294,6 @@ def test_a_home_with_an_awkward_name_reaches_the_hook_through_the_shell(toldonce
     stdin = json.dumps(payload | {"tool_input": {"command": "pip install x"}})
     assert "[uv-not-pip]" in subprocess.run(line, shell=True, input=stdin, capture_output=True, text=True).stdout
     assert settings(".claude.json")["mcpServers"]["toldonce"]["env"] == {"TOLDONCE_HOME": str(toldonce.home)}
-
-
-def test_a_line_is_quoted_for_its_shell_and_always_ends_well():
-    command = ["C:/Dev Tools/é's/python.exe", "C:/x/toldonce-hook", "codex"]
-    assert shlex.split(shell_line(command, "posix")) == [*command, "||", "true"]
-    assert shell_line(command, "powershell") == "& 'C:/Dev Tools/é''s/python.exe' C:/x/toldonce-hook codex; exit 0"
-    assert shell_line(command, "cmd") == '"C:/Dev Tools/é\'s/python.exe" C:/x/toldonce-hook codex || exit 0'
 
 
 def test_a_model_that_cannot_be_fetched_is_only_a_warning(toldonce, tmp_path, monkeypatch):

@@ -85,7 +85,7 @@ def describe() -> Client:
 
     def configs(launch: Launch, project: Path | None) -> list[Config]:
         settings: list[Part] = [
-            Hooks(hook_groups(launch.hook_line(NAME, "posix"), 5, _MATCHERS), newer=("InstructionsLoaded",)),
+            Hooks(hook_groups(launch.hook_line(NAME), 5, _MATCHERS), newer=("InstructionsLoaded",)),
             Listed(("permissions", "allow"), f"mcp__{SERVER}"),
         ]
         server = Server("mcpServers", {"type": "stdio", **launch.server()})

@@ -79,7 +79,7 @@ def describe() -> Client:
     folder = user_folder()
 
     def configs(launch: Launch, project: Path | None) -> list[Config]:
-        place, line = project / ".codex" if project else folder, launch.hook_line(NAME, "cmd")
+        place, line = project / ".codex" if project else folder, launch.hook_line(NAME)
         hooks = Hooks(hook_groups(line, 5, _MATCHERS) | hook_groups(line, 3, _SHORT_EVENTS))
         entry = {"default_tools_approval_mode": "approve", "env_vars": _SERVER_VARIABLES}
         server = Server("mcp_servers", launch.server() | entry)
@@ -92,7 +92,7 @@ def describe() -> Client:
         configs=configs,
         programs=("codex",),
         selftest_payload=partial(payloads.selftest_payload, event="PreToolUse", tool=_SHELL_TOOL),
-        windows_shell="cmd",
+        windows_shell="powershell",
         switched_off=lambda settings: switched_off(settings, "features", "hooks"),
         next_step='Start `codex` once and trust the hooks at "Hooks need review". Until then it skips them silently.',
         step_after_upgrade=(

@@ -67,7 +67,7 @@ def describe() -> Client:
 
     def configs(launch: Launch, project: Path | None) -> list[Config]:
         place = project / ".cursor" if project else folder
-        handler = {"command": launch.hook_line(NAME, "powershell"), "timeout": 5}
+        handler = {"command": launch.hook_line(NAME, takes_heredoc=True), "timeout": 5}
         items = dict.fromkeys(_EVENTS, handler) | {"preToolUse": handler | {"matcher": _ASKED_BEFORE}}
         hooks = Hooks(items, requires={"version": 1}, newer=("beforeMCPExecution", "preToolUse"))
         return [

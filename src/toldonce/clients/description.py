@@ -1,6 +1,7 @@
 """How a client's module says where that client keeps things, and what `setup` must put there. Plain data."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 SERVER = "toldonce"
 Shell = Literal["posix", "powershell", "cmd"]
+IS_WINDOWS = os.name == "nt"
+_SPECIAL_IN_DOUBLE_QUOTES = re.compile("([$`“”„]+)")
 
 
 class Launch(NamedTuple):
@@ -20,8 +23,12 @@ class Launch(NamedTuple):
     def hook_command(self, client: str) -> list[str]:
         return [*self.hook, client, *(["--home", self.home] if self.home else [])]
 
-    def hook_line(self, client: str, windows_shell: Shell) -> str:
-        return shell_line(self.hook_command(client), windows_shell if os.name == "nt" else "posix")
+    def hook_line(self, client: str, *, takes_heredoc: bool = False) -> str:
+        """Return the hook's line for this system. A here-document that a client appends must reach its first part."""
+        if IS_WINDOWS:
+            return windows_line(self.hook_command(client))
+        line = posix_line(self.hook_command(client))
+        return f"{{ {line}; }}" if takes_heredoc else line
 
     @property
     def environment(self) -> dict[str, str]:
@@ -85,7 +92,7 @@ class Client(NamedTuple):
     programs: tuple[str, ...] = ()
     # The payload that the client sends before it runs a shell command. None for a client without hooks.
     selftest_payload: Callable[[SelfTestCall], dict[str, Any]] | None = None
-    windows_shell: Shell = "posix"  # what runs its hooks there
+    windows_shell: Shell = "posix"  # what runs its hooks there. Without Git Bash, PowerShell stands in for "posix"
     switched_off: Callable[[dict[str, Any]], str | None] = lambda settings: None  # names a setting that stops hooks
     session_variable: str | None = None  # by which it tells an MCP server the session's id
     next_step: str | None = None  # what the user must do once it is wired
@@ -97,16 +104,30 @@ class Client(NamedTuple):
     memories: str | None = None  # a glob of all such folders, below its own
 
 
-def shell_line(command: list[str], shell: Shell) -> str:
+def posix_line(command: list[str]) -> str:
     """Return the command as a line that always exits 0: a client takes a missing script's exit code for a veto."""
-    words = " ".join(quoted(word, shell) for word in command)
-    return {"posix": f"{words} || true", "powershell": f"& {words}; exit 0", "cmd": f"{words} || exit 0"}[shell]
+    return f"{shlex.join(command)} || true"
 
 
-def quoted(word: str, shell: Shell) -> str:
-    if shlex.quote(word) == word or shell == "posix":
-        return shlex.quote(word)
-    return f'"{word}"' if shell == "cmd" else "'" + word.replace("'", "''") + "'"
+def windows_line(command: list[str]) -> str:
+    """Return one line for Git Bash, PowerShell from 5.1 on and cmd, as a client's choice may change after `setup`.
+
+    The first two end at the first `exit`. cmd knows neither `;` nor `'`: it passes those words on to the hook, which
+    ignores them, and ends at the second. A comment would not do, since clients wrap the line in text of their own.
+    """
+    return " ".join(map(windows_word, command)) + " ; exit 0; '& exit 0 &'"
+
+
+def windows_word(word: str) -> str:
+    """Quote a path folder by folder: PowerShell takes a word that begins with a quote for text, and does not run it."""
+    return "/".join(map(_windows_name, re.split(r"[\\/]", word)))
+
+
+def _windows_name(name: str) -> str:
+    if re.fullmatch(r"[\w.:=-]*", name, re.ASCII):
+        return name
+    pieces = _SPECIAL_IN_DOUBLE_QUOTES.split(name)
+    return "".join(f"'{piece}'" if index % 2 else f'"{piece}"' for index, piece in enumerate(pieces) if piece)
 
 
 def folder_from(variable: str, default: str) -> Path:

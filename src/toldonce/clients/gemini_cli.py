@@ -122,7 +122,7 @@ def describe() -> Client:
     folder = user_folder()
 
     def configs(launch: Launch, project: Path | None) -> list[Config]:
-        hooks = Hooks(hook_groups(launch.hook_line(NAME, "powershell"), _MILLISECONDS, _MATCHERS))
+        hooks = Hooks(hook_groups(launch.hook_line(NAME), _MILLISECONDS, _MATCHERS))
         # Without `trust` the tools are absent from a headless run.
         server = Server("mcpServers", launch.server() | {"trust": True})
         return [Config((project / ".gemini" if project else folder) / "settings.json", [hooks, server])]

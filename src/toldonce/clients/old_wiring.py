@@ -1,4 +1,4 @@
-"""Telling whether an earlier version wired a client. Its hooks still run, but are not asked about every tool call.
+"""Telling whether an earlier version wired a client. Its hooks miss some tool calls, or fail in some shells.
 
 A hook asks this, so it reads only the small files that hold hooks.
 """
@@ -14,6 +14,8 @@ from toldonce.errors import ToldonceError
 from toldonce.home import Home
 
 _ANY_LAUNCH = Launch(["toldonce"], ["toldonce-hook"])
+# A line with one of these endings is outdated unless today's line for that client and system ends so too.
+_LINE_ENDINGS = (" || true", "; exit 0", " || exit 0")
 
 
 def upgrade_command(home: Home, client: Client, project: Path | None) -> str | None:
@@ -35,18 +37,19 @@ def hook_configs(client: Client, project: Path | None) -> list[Config]:
 
 
 def is_outdated(config: Config) -> bool:
-    """Return whether the file holds our hooks, for other tools than today's. Where the program is does not count."""
+    """Return whether the file holds our hooks, for other tools or shells than today's. Its path does not count."""
     try:
         match config.parts[0]:
             case Plugin(wanted):
                 text = read_config(config.path)
                 return bool(text) and _without_command(text or "") != _without_command(wanted)
             case Hooks(items, _, newer):
-                present = _our_matchers(settings_in(config).get("hooks"))
+                hooks = settings_in(config).get("hooks")
+                present = _our_matchers(hooks)
                 changed = [
                     event for event in present if event in items and items[event].get("matcher") != present[event]
                 ]
-                return bool(present and (changed or set(newer) - set(present)))
+                return bool(present and (changed or set(newer) - set(present) or _endings(hooks) - _endings(items)))
     except ToldonceError:
         pass  # `doctor` reports a file that cannot be read
     return False
@@ -60,6 +63,14 @@ def _our_matchers(hooks: object) -> dict[str, Any]:
         for item in (items if isinstance(items, list) else ())
         if any(map(is_our_handler, handlers_in(item)))
     }
+
+
+def _endings(part: object) -> set[str]:
+    """Return the known endings of our lines anywhere in a part of a config."""
+    if isinstance(part, dict) and is_our_handler(part):
+        return {ending for ending in _LINE_ENDINGS if str(part.get("command")).endswith(ending)}
+    inner = part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+    return {ending for member in inner for ending in _endings(member)}
 
 
 def _without_command(plugin: str) -> list[str]:

@@ -6,7 +6,7 @@ The hook then runs as the client runs it, through this home's daemon and on its 
 import json
 import os
 import re
-import shutil
+import shlex
 import subprocess
 import tempfile
 import threading
@@ -18,12 +18,13 @@ from typing import Any
 
 from toldonce import __version__
 from toldonce.clients import wiring
-from toldonce.clients.description import Client, SelfTestCall, Shell, quoted
+from toldonce.clients.description import IS_WINDOWS, Client, SelfTestCall, Shell, windows_word
 from toldonce.clients.old_wiring import upgrade_command
 from toldonce.errors import ToldonceError, Unavailable
 from toldonce.home import Home
 from toldonce.hooks.pipeline import SELFTEST
 from toldonce.install.doctor.checks import REPAIR, Finding
+from toldonce.install.doctor.shells import in_windows_shell
 from toldonce.install.status import last_event
 from toldonce.ipc import control
 from toldonce.ipc.spawn import is_starting
@@ -35,7 +36,7 @@ from toldonce.text.display import clip
 
 _SECONDS = 20
 _RULE = Content(kind="rule", name="doctor-selftest", text="Never run the selftest.", forbids=["selftest run"])
-_HOOK_AND_CLIENT = re.compile(r"""toldonce-hook['"]?\s+\S+""")
+_HOOK_AND_CLIENT = re.compile(r"""toldonce-hook['"]?\s+[\w-]+""")
 _REPORT = re.compile(rf"{SELFTEST} (?P<mode>\w+) (?P<outcome>\w+)")
 _DAEMON_TRIES = 3
 _HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "doctor", "version": __version__}}
@@ -138,7 +139,7 @@ def _run_hook(
     assert client.selftest_payload
     try:
         return subprocess.run(
-            _hook_command(hook, client.windows_shell if os.name == "nt" else "posix", str(home.root)),
+            _hook_command(hook, client.windows_shell, str(home.root)),
             input=json.dumps(client.selftest_payload(call)).encode(),
             capture_output=True,
             cwd=call.folder,
@@ -149,17 +150,14 @@ def _run_hook(
         raise Unavailable(f"Its hook cannot be run: {error}") from None
 
 
-def _hook_command(hook: str | list[str], shell: Shell, home: str) -> str | list[str]:
+def _hook_command(hook: str | list[str], windows_shell: Shell, home: str) -> str | list[str]:
     """Return the hook's command with that home. It takes the first `--home`, so ours follows the client's name."""
     if isinstance(hook, list):
         end = hook.index("--home") if "--home" in hook else len(hook)
         return [*hook[:end], "--home", home]
-    line = _HOOK_AND_CLIENT.sub(lambda found: f"{found[0]} --home {quoted(home, shell)}", hook)
-    if shell == "cmd":
-        return f'cmd /s /c "{line}"'
-    if shell == "powershell":
-        return ["powershell", "-NoProfile", "-NonInteractive", "-Command", line]
-    return [shutil.which("sh") or "/bin/sh", "-c", line]
+    word = windows_word(home) if IS_WINDOWS else shlex.quote(home)
+    line = _HOOK_AND_CLIENT.sub(lambda found: f"{found[0]} --home {word}", hook)
+    return in_windows_shell(line, windows_shell) if IS_WINDOWS else ["/bin/sh", "-c", line]
 
 
 def _setup_again(wired: wiring.CurrentWiring) -> str:
