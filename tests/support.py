@@ -5,6 +5,9 @@ import os
 import re
 import subprocess
 import uuid
+from contextlib import closing, contextmanager
+
+import apsw
 
 from toldonce.api import dispatch, registry
 from toldonce.calls.caller import Caller
@@ -44,6 +47,13 @@ def files_holding(folder, text):
 
 # With this entry a memory is too large for the briefing to read out, so the others wait for their moments.
 BALLAST = {"kind": "observation", "name": "ballast", "text": "Granite, basalt and marble lie in the quarry. " * 50}
+
+
+@contextmanager
+def locked(path):
+    with closing(apsw.Connection(str(path))) as other:
+        other.execute("BEGIN IMMEDIATE")
+        yield
 
 
 class Installed:

@@ -18,8 +18,12 @@ class Worker(Agent):
         super().__init__(target, folder, **fields)
         self.start()
         self.prompt("Do the task.")
-        if isinstance(target, Runtime):
-            target.shared(Uncommitted).wait()
+
+    def prompt(self, text):
+        heard = super().prompt(text)
+        if isinstance(self.target, Runtime):
+            self.target.shared(Uncommitted).wait()  # as a model takes longer to answer than git does
+        return heard
 
     def act(self, tool, given, files=(), fails=False):
         call = {"tool_name": tool, "tool_input": given}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import git
+from tests.support import git, locked
 
 LINT = {"must_run": ["pnpm lint"], "in": ["*.ts"], "before": ["git commit", "finish"]}
 TESTS = {"must_run": ["pytest"]}
@@ -201,3 +201,14 @@ def test_an_edit_that_never_reached_this_disk_still_owes_its_step(rule, committe
     worker = new_worker()
     assert not worker.act("Edit", {"file_path": str(project / "a.py"), "old_string": "old", "new_string": "new"})
     assert "make lint" in worker.finish()
+
+
+def test_work_counts_while_another_process_keeps_it_from_being_stored(rule, worker, home):
+    rule(TESTS)
+    with locked(home / "sessions.db"):
+        worker.write("a.py")
+        assert "since a.py changed" in worker.finish()
+        worker.prompt("And b.")
+        worker.write("b.py")
+        worker.run("pytest")
+        assert not worker.finish()

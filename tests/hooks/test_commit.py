@@ -2,26 +2,17 @@
 
 import threading
 import time
-from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
-import apsw
 import pytest
 
-from tests.support import UV_RULE, Agent, names_in
+from tests.support import UV_RULE, Agent, locked, names_in
 from toldonce.daemon.jobs import run_due_jobs
 from toldonce.hooks import pipeline
 from toldonce.hooks.commit import SessionWriter
 from toldonce.ipc.client import request
 from toldonce.runtime import Runtime
 from toldonce.store.sqlite import connections
-
-
-@contextmanager
-def locked(path):
-    with closing(apsw.Connection(str(path))) as other:
-        other.execute("BEGIN IMMEDIATE")
-        yield
 
 
 @pytest.fixture

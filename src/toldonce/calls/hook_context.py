@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from toldonce.model import wording
 from toldonce.model.chain import reversed_ending
@@ -16,6 +16,9 @@ from toldonce.model.session import Delivery, SessionNotes, SessionState, Trigger
 from toldonce.runtime import Runtime
 from toldonce.store.checkout import find_checkout
 from toldonce.store.jobs import JobName
+
+if TYPE_CHECKING:
+    from toldonce.checks.work import Fact
 
 _SHORTEST_LINE = 250
 MOST_LINES = CHARACTERS_AT_A_MOMENT // _SHORTEST_LINE - 1  # beside the heading
@@ -74,6 +77,8 @@ class HookContext:
         self.activity: list[tuple[str, dict[str, object]]] = []  # each with its kind
         self.jobs: list[tuple[JobName, dict[str, object], float]] = []  # each with its arguments and delay
         self.writes: list[Callable[[], object]] = []  # of features, to their own tables in `sessions.db`
+        self.facts: list[tuple[str, Fact]] = []  # those of the writes that add to a session's work, with its key
+        self.unstored_facts: list[tuple[str, Fact]] = []  # the same, of earlier calls that still wait for the lock
         self.reminders: list[str] = []  # ids of those that were shown
         # `prime --explain` makes this a list, which then gets all that was ranked.
         self.explanations: list[tuple[MomentName, Ranked]] | None = None

@@ -29,17 +29,23 @@ class Ledger:
     def load(self, kind: FactKind, root: str) -> list[Fact]:
         sql = "SELECT subject, at, is_sure FROM work WHERE session = ? AND kind = ? AND folder = ?"
         rows = self._db.rows(sql, self.session, kind, encodable(root))
-        return [Fact(kind, root, subject, at, bool(is_sure)) for subject, at, is_sure in rows]
+        stored = [Fact(kind, root, subject, at, bool(is_sure)) for subject, at, is_sure in rows]
+        return [*stored, *(fact for fact in self._unstored(kind) if fact.root == encodable(root))]
 
     def roots(self) -> list[str]:
         """Return the folders in which the session may have changed files."""
         sql = "SELECT DISTINCT folder FROM work WHERE session = ? AND kind IN ('changed', 'unread')"
-        return self._db.column(sql, self.session)
+        unstored = (fact.root for fact in self._unstored("changed", "unread"))
+        return list(dict.fromkeys([*self._db.column(sql, self.session), *unstored]))
+
+    def _unstored(self, *kinds: FactKind) -> list[Fact]:
+        return [fact for session, fact in self._hook.unstored_facts if session == self.session and fact.kind in kinds]
 
     def add(self, facts: Iterable[Fact]) -> None:
         """Store them with the call."""
         if storable := self.storable(facts):
             self._hook.writes.append(partial(add_facts, self._db, self.session, storable))
+            self._hook.facts += [(self.session, fact) for fact in storable]
 
     def storable(self, facts: Iterable[Fact]) -> list[Fact]:
         """Return the facts as they may be kept. Commands and paths are in the agent's words."""

@@ -27,7 +27,8 @@ class Uncommitted:
         """Note the files that last changed before that time."""
         if (session, area.root) not in self._waiting:
             self._waiting.add((session, area.root))
-            self._thread.submit(self._note, session, area, commit, until)
+            with suppress(RuntimeError):  # closed, while a call still waited to be stored
+                self._thread.submit(self._note, session, area, commit, until)
 
     def wait(self) -> None:
         self._thread.submit(int).result()

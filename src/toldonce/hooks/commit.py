@@ -49,6 +49,8 @@ class SessionWriter:
         """Return the context for a call, with its session as the earlier calls left it."""
         given, now = call.session, times.now()
         deferred = self._deferred_of(given.key)
+        with self._mutex:
+            unstored = [fact for earlier in self._deferred for fact in earlier.facts]
         session = deepcopy(deferred[-1].session) if deferred else self._sessions.find(given.key)
         loaded = json.dumps(session.notes.to_stored()) if session else None
         session = session or self._new_session(given, now)
@@ -60,7 +62,7 @@ class SessionWriter:
         session.project = project.id if project else session.project
         session.transcript = encodable(given.transcript) if given.transcript else session.transcript
         hook = HookContext(self._runtime, call, project, session)
-        hook.loaded_notes = loaded
+        hook.loaded_notes, hook.unstored_facts = loaded, unstored
         hook.is_first = loaded is None or (session.notes.awaits_start and not session.notes.places)
         is_report = any(isinstance(event, events.RulesLoaded) for event in call.events)
         session.notes.awaits_start = hook.is_first and is_report
