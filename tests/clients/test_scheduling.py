@@ -1,9 +1,9 @@
 import os
 import plistlib
-import shlex
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -119,7 +119,20 @@ def test_on_windows_it_is_a_task_without_a_window(monkeypatch, home):
     calls = fake_program("schtasks")
     scheduling.install(scheduling.TaskScheduler(), SLEEP, Home(home))
     launcher = home / "toldonce-sleep.pyw"
-    assert shlex.split(calls()[0])[5:7] == [str(Path(sys.executable).with_name("pythonw.exe")), str(launcher)]
+    assert calls() == [f"/Create /F /TN toldonce-sleep /XML {home / 'toldonce-sleep.xml'}"]
+    task = ElementTree.parse(home / "toldonce-sleep.xml")
+    assert task.findtext(".//{*}Command") == str(Path(sys.executable).with_name("pythonw.exe"))
+    assert task.findtext(".//{*}Arguments") == f'"{launcher}"'
+    assert task.findtext(".//{*}StartBoundary").endswith("T03:17:00")
     compile(launcher.read_text(), launcher, "exec")
     assert scheduling.remove(SLEEP, Home(home))
     assert calls()[-1] == "/Delete /F /TN toldonce-sleep"
+
+
+def test_on_windows_the_service_starts_at_the_users_own_login_and_so_needs_no_administrator(monkeypatch, home):
+    monkeypatch.setenv("USERDOMAIN", "R&D")
+    monkeypatch.setenv("USERNAME", "Zoë")
+    files = scheduling.TaskScheduler().files(scheduling.DAEMON, Home(home))
+    task = ElementTree.fromstring(files[home / "toldonce.xml"])
+    assert task.findtext(".//{*}LogonTrigger/{*}UserId") == "R&D\\Zoë"
+    assert task.findtext(".//{*}ExecutionTimeLimit") == "PT0S"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from toldonce.clients.description import Client, Config, Launch, Server, folder_from
 
+_DESKTOP_CONFIG = "claude_desktop_config.json"
 _ASSIGN = "To let it work in a project, run `toldonce projects assign` in that folder."
 
 
@@ -12,7 +13,7 @@ def describe_claude_desktop() -> Client:
     """Describe Claude Desktop, which has no hooks and no projects."""
     places = {
         "darwin": Path.home() / "Library/Application Support/Claude",
-        "win32": folder_from("APPDATA", "~/AppData/Roaming") / "Claude",
+        "win32": _claude_desktop_on_windows(),
         "linux": folder_from("XDG_CONFIG_HOME", "~/.config") / "Claude",
     }
     # Builds for Linux are unofficial, and differ in where they look.
@@ -21,7 +22,7 @@ def describe_claude_desktop() -> Client:
         name="claude-desktop",
         title="Claude Desktop",
         folder=folder,
-        configs=lambda launch, project: _configs(folder / "claude_desktop_config.json", launch, project),
+        configs=lambda launch, project: _configs(folder / _DESKTOP_CONFIG, launch, project),
         programs=("claude-desktop",),
         next_step=f"Restart Claude Desktop. {_ASSIGN}",
         rules_place="your personal preferences in its settings",
@@ -40,6 +41,14 @@ def describe_windsurf() -> Client:
         next_step=f"Refresh the MCP servers in Windsurf, or restart it. {_ASSIGN}",
         rules_place=".windsurf/rules/toldonce.md",
     )
+
+
+def _claude_desktop_on_windows() -> Path:
+    """An MSIX package has its own copy of %APPDATA%, and reads the real one only for a file that its copy lacks."""
+    packages = sorted(folder_from("LOCALAPPDATA", "~/AppData/Local").glob("Packages/Claude_*"))
+    folders = [package / "LocalCache/Roaming/Claude" for package in packages]
+    folders.append(folder_from("APPDATA", "~/AppData/Roaming") / "Claude")
+    return next((folder for folder in folders if (folder / _DESKTOP_CONFIG).is_file()), folders[0])
 
 
 def _configs(path: Path, launch: Launch, project: Path | None) -> list[Config]:

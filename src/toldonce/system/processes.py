@@ -1,6 +1,7 @@
 """What the system knows of this user's processes. It imports psutil, so import it only when something is amiss."""
 
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -68,7 +69,7 @@ def values_in_session(variable: str) -> list[str]:
 def _others() -> Iterator[psutil.Process]:
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.pid != os.getpid() and (os.name == "nt" or process.uids().real == os.getuid()):
+            if process.pid != os.getpid() and (sys.platform == "win32" or process.uids().real == os.getuid()):
                 yield process
 
 

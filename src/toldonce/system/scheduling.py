@@ -4,10 +4,10 @@ import os
 import plistlib
 import re
 import shlex
-import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 from typing import Protocol
 
@@ -257,6 +257,7 @@ class Launchd:
 
 
 def _launchd_domain() -> str:
+    assert sys.platform != "win32"
     return f"gui/{os.getuid()}"
 
 
@@ -279,17 +280,47 @@ class TaskScheduler:
             f"environment = os.environ | {task.environment!r}",
             f"subprocess.run({task.command(home)!r}, env=environment, creationflags=subprocess.CREATE_NO_WINDOW)",
         ]
-        return {_launcher(task, home): "\n".join([*lines, ""]).encode()}
+        launcher = _launcher(task, home)
+        return {launcher: "\n".join([*lines, ""]).encode(), launcher.with_suffix(".xml"): _task_xml(task, launcher)}
 
     def enable(self, task: SystemTask, home: Home, *, changed: bool) -> None:
-        command = subprocess.list2cmdline([Path(sys.executable).with_name("pythonw.exe"), _launcher(task, home)])
-        when = ["/SC", "DAILY", "/ST", f"{HOUR:02}:{MINUTE:02}"] if task.nightly else ["/SC", "ONLOGON"]
-        run("schtasks", "/Create", "/F", "/TN", task.name, "/TR", command, *when)
+        run("schtasks", "/Create", "/F", "/TN", task.name, "/XML", str(_launcher(task, home).with_suffix(".xml")))
         if not task.nightly:
             run("schtasks", "/Run", "/TN", task.name)
 
     def disable(self, task: SystemTask) -> bool:
         return not run("schtasks", "/Delete", "/F", "/TN", task.name, check=False).returncode
+
+
+def _task_xml(task: SystemTask, launcher: Path) -> bytes:
+    """Define the task. By its options, schtasks gives a trigger for every user's login, which takes an administrator.
+
+    It would also leave out a missed night, start nothing on battery, and end the daemon after three days.
+    """
+    user = escape("\\".join(filter(None, map(os.environ.get, ("USERDOMAIN", "USERNAME")))))
+    daily = "<ScheduleByDay><DaysInterval>1</DaysInterval></ScheduleByDay>"
+    start = f"<StartBoundary>2020-01-01T{HOUR:02}:{MINUTE:02}:00</StartBoundary>"
+    nightly = f"<CalendarTrigger>{start}{daily}</CalendarTrigger>"
+    return f"""<?xml version="1.0" encoding="UTF-16"?>
+<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
+  <RegistrationInfo><Description>{task.description}</Description></RegistrationInfo>
+  <Triggers>{nightly if task.nightly else f"<LogonTrigger><UserId>{user}</UserId></LogonTrigger>"}</Triggers>
+  <Principals><Principal id="Author"><LogonType>InteractiveToken</LogonType></Principal></Principals>
+  <Settings>
+    <DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>
+    <StopIfGoingOnBatteries>false</StopIfGoingOnBatteries>
+    <StartWhenAvailable>true</StartWhenAvailable>
+    <ExecutionTimeLimit>PT0S</ExecutionTimeLimit>
+    <Priority>{7 if task.nightly else 4}</Priority>
+  </Settings>
+  <Actions Context="Author">
+    <Exec>
+      <Command>{escape(str(Path(sys.executable).with_name("pythonw.exe")))}</Command>
+      <Arguments>"{escape(str(launcher))}"</Arguments>
+    </Exec>
+  </Actions>
+</Task>
+""".encode("utf-16")
 
 
 def _launcher(task: SystemTask, home: Home) -> Path:
