@@ -18,7 +18,7 @@ OPENING = f"""\
 
 {MARKER}
 
-Each command stands here with its options, which `toldonce COMMAND --help` explains. `remember` and `revise` also take
+Each command stands here with its options, which its `--help` explains. `remember` and `revise` also take
 [checks](checks.md).
 
 A command works on the project of the working directory, or on `--project NAME_OR_FOLDER`, and prints its result as JSON
