@@ -18,7 +18,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
 
-from bench.check_speed import BARE, SOURCES
+from bench.check_speed import SOURCES
 from bench.checks import GIT
 from bench.json_lines import read_lines
 from bench.stage import BIN, Stage
@@ -62,7 +62,7 @@ def timed(stage: Stage, command: Sequence[str | Path]) -> tuple[float, float, by
 def measure(stage: Stage, label: str, rounds: int) -> None:
     bare, whole = [], []
     for _ in range(rounds):
-        bare += [timed(stage, BARE) for _ in range(3)]
+        bare += [timed(stage, stage.bare_python()) for _ in range(3)]
         whole.append(timed(stage, [BIN / "toldonce", "check", "--json", *MODES[label]]))
     report = json.loads(whole[-1][2])
     assert (report["files"], report["rules"], report["warnings"]) == (100, 200, []), report["warnings"]

@@ -5,7 +5,6 @@ DATA holds `entries.jsonl`. Its entries with checks are repeated up to 400, in a
 
 import argparse
 import statistics
-import sys
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -14,10 +13,8 @@ from pathlib import Path
 
 from bench.checks import GIT
 from bench.json_lines import read_lines
-from bench.stage import BIN, Stage
+from bench.stage import Stage
 
-BARE = [sys.executable, "-c", "pass"]
-HOOK = [BIN / "toldonce-hook", "claude-code"]
 # Each file has 500 lines, with words that the code patterns need, so that it is parsed.
 SOURCES = {
     "packages/core/src/orders.ts": (
@@ -73,19 +70,20 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         stage, session = Stage(Path(folder)), str(uuid.uuid4())
         fill(stage, options.data, options.files)
+        hook, python = stage.wired_hook(), stage.bare_python()
         stage.toldonce("sleep")
         stage.toldonce("daemon", "start")
         try:
-            stage.run(HOOK, stage.payload("UserPromptSubmit", session, prompt="Add the fee to the total."))
+            stage.run(hook, stage.payload("UserPromptSubmit", session, prompt="Add the fee to the total."))
             # Reading what the rules ask for keeps the edits from being held, which would spare them some work.
             checks = [check for entry in read_lines(options.data / "entries.jsonl") for check in entry["checks"]]
             for guide in {path for check in checks for path in check.get("must_read", ())}:
                 given = {"file_path": str(stage.project / guide)}
-                stage.run(HOOK, stage.payload("PreToolUse", session, tool_name="Read", tool_input=given))
+                stage.run(hook, stage.payload("PreToolUse", session, tool_name="Read", tool_input=given))
             for number in range(options.rounds):
                 for label, event, fields in calls(stage, number):
-                    seconds.setdefault("python -c pass", []).append(stage.seconds(BARE))
-                    seconds.setdefault(label, []).append(stage.seconds(HOOK, stage.payload(event, session, **fields)))
+                    seconds.setdefault("python -c pass", []).append(stage.seconds(python))
+                    seconds.setdefault(label, []).append(stage.seconds(hook, stage.payload(event, session, **fields)))
         finally:
             stage.toldonce("daemon", "stop")
     bare = statistics.median(seconds["python -c pass"])

@@ -2,8 +2,9 @@
 
     python -m bench.compare OTHER_BIN [--size 10000] [--rounds 60]
 
-OTHER_BIN is the folder of its `toldonce` and `toldonce-hook`. Each gets a store of the same entries, and they take
-turns in every round, so that drift hits both alike. A ratio is the median of the rounds' ratios.
+OTHER_BIN is the folder of its `toldonce`. Each gets a store of the same entries and runs the hook line that its own
+`setup` writes. They take turns in every round, so that drift hits both alike. A ratio is the median of the rounds'
+ratios.
 """
 
 import argparse
@@ -11,7 +12,7 @@ import json
 import statistics
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bench.corpus import Corpus
@@ -19,12 +20,12 @@ from bench.speed import HELD, session_payloads
 from bench.stage import BIN, Stage
 
 LIST_TOOLS = "\n".join(json.dumps({"jsonrpc": "2.0", "id": 1, "method": name}) for name in ("initialize", "tools/list"))
-Case = tuple[str, list[object], str]  # its name, its command and its stdin
+Case = tuple[str, Sequence[object], str]  # its name, its command and its stdin
 
 
-def cases(stage: Stage, programs: Path, corpus: Corpus) -> Iterator[Case]:
+def cases(stage: Stage, programs: Path, hook: list[str], corpus: Corpus) -> Iterator[Case]:
     for name, payload in session_payloads(stage, corpus).items():
-        yield f"{name} hook", [programs / "toldonce-hook", "claude-code"], payload
+        yield f"{name} hook", hook, payload
     yield "mcp lists its tools", [programs / "toldonce", "mcp"], LIST_TOOLS
     commands = [["--help"], ["recall", corpus.prompt()], ["remember", "observation", corpus.sentence()]]
     for arguments in [*commands, ["read", "uv"], ["context"], ["status"]]:
@@ -42,12 +43,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         stages = {side: Stage(Path(folder, side)) for side in programs}
         corpora = {side: Corpus(2) for side in programs}
+        hooks: dict[str, list[str]] = {}
 
         def toldonce(side: str, *arguments: object) -> None:
             stages[side].run([programs[side] / "toldonce", *arguments])
 
         def one_round(number: int, condition: str) -> None:
-            turns = [[(side, case) for case in cases(stages[side], programs[side], corpora[side])] for side in programs]
+            turns = [
+                [(side, case) for case in cases(stages[side], programs[side], hooks[side], corpora[side])]
+                for side in programs
+            ]
             for pair in zip(*turns, strict=True):
                 for side, (name, command, stdin) in pair if number % 2 else reversed(pair):
                     if condition == "no daemon":
@@ -59,6 +64,7 @@ def main() -> None:
             for side, stage in stages.items():
                 entries = stage.write_lines("entries.jsonl", [HELD, *Corpus(1).entries(options.size - 1)])
                 toldonce(side, "import", entries)
+                hooks[side] = stage.wired_hook(programs[side])
                 toldonce(side, "daemon", "start")
             for number in range(options.rounds):
                 one_round(number, "daemon up")

@@ -1,9 +1,15 @@
-"""How long hooks and commands take as whole processes, beside `python -c pass` and the peer kedger.
+"""How long hooks and commands take as whole processes, beside `python -c pass`, and what memory the daemon takes.
 
-    python -m bench.speed WORK [--sizes 100 1000 10000 100000] [--no-peer] [--calls 100000]
+    python -m bench.speed WORK [--sizes 1000 10000 100000] [--parts hooks cold load day peer]
 
-Stores are built once under WORK and reused. Subjects take turns within each round, so that drift hits all alike.
-Linux only, as it reads the daemon's memory and CPU time from /proc.
+A hook is the line that `setup` writes, run by a shell. Stores are built once under WORK and reused. Subjects take turns
+within each round, so that drift hits all alike. Linux only, as it reads the daemon's memory and CPU time from /proc.
+
+    hooks   each kind of hook, and everyday commands, with the daemon warm
+    cold    the same with no daemon
+    load    hooks during an ingest, an import and a sleep; at the largest size only
+    day     the daemon's memory over a long day of calls in many sessions; at the largest size only
+    peer    kedger's prompt hook, which is installed for it; only on request
 """
 
 import argparse
@@ -15,15 +21,16 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 
+from bench.checks import GIT
 from bench.corpus import Corpus
 from bench.stage import BIN, Stage
 from toldonce.ipc.client import request
 
-BARE = [sys.executable, "-c", "pass"]
-HOOK = [BIN / "toldonce-hook", "claude-code"]
+PARTS = ["hooks", "cold", "load", "day"]
 PEER = "kedger==0.2.6"
 PEER_SECONDS = 15
 PEER_SEED = """
@@ -40,9 +47,9 @@ HELD = {"kind": "rule", "name": "uv", "text": "Use uv, never pip.", "forbids": [
 def built(work: Path, size: int) -> Stage:
     stage = Stage(work / f"toldonce-{size}")
     if not (stage.folder / "built").exists():
-        started = time.perf_counter()
+        stage.run([*GIT, "commit", "--allow-empty", "-qm", "Start"])
         stage.toldonce("import", stage.write_lines("entries.jsonl", [HELD, *Corpus(1).entries(size - 1)]))
-        (stage.folder / "built").write_text(f"{time.perf_counter() - started:.0f}")
+        (stage.folder / "built").touch()
     return stage
 
 
@@ -59,27 +66,63 @@ def built_peer(work: Path, size: int) -> Stage:
     return stage
 
 
-def session_payloads(stage: Stage, corpus: Corpus) -> dict[str, str]:
-    """One session, in which no text repeats an earlier one, so that no cache of ours can answer."""
-    session = str(uuid.uuid4())
+class WiredStage(Stage):
+    """A built store as it was before anything was measured on it, with Claude Code wired to it."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        pristine = self.folder / "pristine"
+        if not pristine.exists():
+            shutil.copytree(self.home, pristine)
+        shutil.rmtree(self.home)
+        shutil.copytree(pristine, self.home)
+        self.hook, self.bare = self.wired_hook(), self.bare_python()
+
+
+def action_payloads(stage: Stage, corpus: Corpus, session: str) -> dict[str, str]:
     edit = {"file_path": str(stage.project / corpus.path()), "old_string": "pass", "new_string": corpus.sentence()}
-    command = {"command": f"cd api && {corpus.command()} --verbose {corpus.path()}"}
+    bash = {"tool_name": "Bash", "tool_input": {"command": f"cd api && {corpus.command()} --verbose {corpus.path()}"}}
     return {
-        "briefing": stage.payload("SessionStart", session, source="startup"),
-        "prompt": stage.payload("UserPromptSubmit", session, prompt=corpus.prompt()),
-        "command": stage.payload("PreToolUse", session, tool_name="Bash", tool_input=command),
+        "command": stage.payload("PreToolUse", session, **bash),
+        "command's result": stage.payload("PostToolUse", session, **bash, tool_response={"stdout": corpus.sentence()}),
         "file": stage.payload("PreToolUse", session, tool_name="Edit", tool_input=edit),
+        "file's result": stage.payload("PostToolUse", session, tool_name="Edit", tool_input=edit, tool_response={}),
     }
 
 
+def session_payloads(stage: Stage, corpus: Corpus) -> dict[str, str]:
+    """One session, in which no text repeats an earlier one, so that no cache of ours can answer."""
+    session = str(uuid.uuid4())
+    return {
+        "briefing": stage.payload("SessionStart", session, source="startup"),
+        "prompt": stage.payload("UserPromptSubmit", session, prompt=corpus.prompt()),
+        **action_payloads(stage, corpus, session),
+        "finish": stage.payload("Stop", session, last_assistant_message=corpus.sentence()),
+        "later prompt": stage.payload("UserPromptSubmit", session, prompt=corpus.prompt()),
+    }
+
+
+def day_payloads(stage: Stage, corpus: Corpus) -> Iterator[str]:
+    """Sessions without end, each of four turns of six commands and six edits."""
+    while True:
+        session = str(uuid.uuid4())
+        yield stage.payload("SessionStart", session, source="startup")
+        for _ in range(4):
+            yield stage.payload("UserPromptSubmit", session, prompt=corpus.prompt())
+            for _ in range(6):
+                yield from action_payloads(stage, corpus, session).values()
+            yield stage.payload("Stop", session, last_assistant_message=corpus.sentence())
+        yield stage.payload("SessionEnd", session, reason="other")
+
+
 def hook_times(
-    stage: Stage, corpus: Corpus, rounds: int, goes_on: Callable[[], bool] = lambda: True
+    stage: WiredStage, corpus: Corpus, rounds: int, goes_on: Callable[[], bool] = lambda: True
 ) -> dict[str, list[float]]:
     times: dict[str, list[float]] = {}
     for _ in range(rounds):
         for name, payload in session_payloads(stage, corpus).items():
-            times.setdefault("bare", []).append(stage.seconds(BARE))
-            times.setdefault(name, []).append(stage.seconds(HOOK, payload))
+            times.setdefault("bare", []).append(stage.seconds(stage.bare))
+            times.setdefault(name, []).append(stage.seconds(stage.hook, payload))
         if not goes_on():
             break
     return times
@@ -104,11 +147,11 @@ def process_state(pid: int) -> tuple[float, float]:
     return int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 1e6, ticks / os.sysconf("SC_CLK_TCK")
 
 
-def measure_cold(stage: Stage, corpus: Corpus) -> None:
+def measure_cold(stage: WiredStage, corpus: Corpus) -> None:
     def first_hook(payload: str, expected: str) -> float:
         stage.toldonce("daemon", "stop")
         started = time.perf_counter()
-        assert expected in stage.run(HOOK, payload)
+        assert expected in stage.run(stage.hook, payload)
         return time.perf_counter() - started
 
     def hold() -> str:
@@ -162,7 +205,8 @@ def measure_peer(work: Path, size: int, corpus: Corpus, ours: float) -> None:
         report("kedger's prompt hook", f"no answer in {PEER_SECONDS} s")
 
 
-def measure_under_load(stage: Stage, corpus: Corpus, idle: float) -> None:
+def measure_under_load(stage: WiredStage, corpus: Corpus) -> None:
+    idle = p95(hook_times(stage, corpus, 30))
     messages = [{"role": role, "content": corpus.prompt()} for _ in range(20) for role in ("user", "assistant")]
     chats = ({"id": str(uuid.uuid4()), "messages": messages} for _ in range(40))
     loads = {
@@ -172,50 +216,50 @@ def measure_under_load(stage: Stage, corpus: Corpus, idle: float) -> None:
     }
     for name, arguments in loads.items():
         with stage.start([BIN / "toldonce", *arguments]) as load:
-            times = hook_times(stage, corpus, 100, lambda: load.poll() is None)
+            times = hook_times(stage, corpus, 30, lambda: load.poll() is None)
+            load.terminate()
         report(f"95th percentile during {name}", f"{p95(times) * 1000:.1f} ms = {p95(times) / idle:.2f} x idle")
 
 
-def measure_daemon(stage: Stage, corpus: Corpus, calls: int) -> None:
+def measure_day(stage: Stage, corpus: Corpus, calls: int) -> None:
     pid = json.loads(stage.toldonce("status", "--json"))["daemon"]["pid"]
     megabytes, cpu_before = process_state(pid)
-    time.sleep(20)
-    report("daemon memory; CPU in 20 idle seconds", f"{megabytes:.0f} MB; {process_state(pid)[1] - cpu_before:.2f} s")
-    sizes = []
-    for _ in range(4 if calls else 0):
-        for _ in range(calls // 16):
-            for payload in session_payloads(stage, corpus).values():
-                request(str(stage.home), "hook", b"\0" + payload.encode(), "claude-code", take=10, finish=30)
+    time.sleep(10)
+    report("daemon memory; CPU in 10 idle seconds", f"{megabytes:.0f} MB; {process_state(pid)[1] - cpu_before:.2f} s")
+    payloads, sizes = day_payloads(stage, corpus), []
+    for _ in range(10):
+        for payload in islice(payloads, calls // 10):
+            request(str(stage.home), "hook", b"\0" + payload.encode(), "claude-code", take=10, finish=30)
         sizes.append(f"{process_state(pid)[0]:.0f}")
-    if sizes:
-        report(f"daemon memory at each quarter of {calls:,} hook calls", f"{', '.join(sizes)} MB")
+    report(f"daemon memory at each tenth of {calls:,} calls", f"{', '.join(sizes)} MB")
+
+
+def measure_hooks(stage: WiredStage, corpus: Corpus, rounds: int) -> None:
+    medians = {name: statistics.median(each) for name, each in hook_times(stage, corpus, rounds).items()}
+    for name, seconds in medians.items():
+        label = "python -c pass" if name == "bare" else f"hook: {name}"
+        report(label, f"{seconds * 1000:.1f} ms = {seconds / medians['bare']:.2f} x")
+    measure_commands(stage, corpus, "daemon up")
 
 
 def measure(work: Path, size: int, options: argparse.Namespace) -> None:
-    stage, corpus = built(work, size), Corpus(2)
-    print(f"{size:,} entries (imported in {(stage.folder / 'built').read_text()} s)")
-    # Measuring writes, so each run starts from the store as it was built.
-    pristine = stage.folder / "pristine"
-    if not pristine.exists():
-        shutil.copytree(stage.home, pristine)
-    shutil.rmtree(stage.home)
-    shutil.copytree(pristine, stage.home)
+    if not (parts := set(options.parts) - (set() if size == max(options.sizes) else {"load", "day"})):
+        return
+    stage, corpus = WiredStage(built(work, size).folder), Corpus(2)
+    print(f"{size:,} entries")
     try:
-        measure_cold(stage, corpus)
+        stage.toldonce("daemon", "start")
         hook_times(stage, corpus, 5)
-        times = hook_times(stage, corpus, options.rounds)
-        medians = {name: statistics.median(each) for name, each in times.items()}
-        for name, seconds in medians.items():
-            report(
-                "python -c pass" if name == "bare" else f"{name} hook",
-                f"{seconds * 1000:.1f} ms = {seconds / medians['bare']:.2f} x",
-            )
-        if options.peer:
-            measure_peer(work, size, corpus, medians["prompt"])
-        measure_commands(stage, corpus, "daemon up")
-        if not options.brief:
-            measure_daemon(stage, corpus, options.calls if size == max(options.sizes) else 0)
-            measure_under_load(stage, corpus, p95(times))
+        if "hooks" in parts:
+            measure_hooks(stage, corpus, options.rounds)
+        if "peer" in parts:
+            measure_peer(work, size, corpus, statistics.median(hook_times(stage, corpus, 10)["prompt"]))
+        if "cold" in parts:
+            measure_cold(stage, corpus)
+        if "day" in parts:
+            measure_day(stage, corpus, options.calls)
+        if "load" in parts:
+            measure_under_load(stage, corpus)
     finally:
         stage.toldonce("daemon", "stop")
 
@@ -223,11 +267,10 @@ def measure(work: Path, size: int, options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[100, 1_000, 10_000, 100_000])
-    parser.add_argument("--rounds", type=int, default=100)
-    parser.add_argument("--calls", type=int, default=100_000, help="hook calls over which to watch the daemon's memory")
-    parser.add_argument("--no-peer", dest="peer", action="store_false")
-    parser.add_argument("--brief", action="store_true", help="leave out memory, and hooks under load")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1_000, 10_000, 100_000])
+    parser.add_argument("--parts", nargs="+", choices=[*PARTS, "peer"], default=PARTS)
+    parser.add_argument("--rounds", type=int, default=60)
+    parser.add_argument("--calls", type=int, default=100_000, help="of the long day")
     options = parser.parse_args()
     for size in options.sizes:
         measure(options.work.resolve(), size, options)

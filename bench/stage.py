@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import uuid
+import venv
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,17 @@ class Stage:
 
     def toldonce(self, *arguments: object) -> str:
         return self.run([BIN / "toldonce", *arguments])
+
+    def wired_hook(self, programs: Path = BIN) -> list[str]:
+        """Run `setup`, and return the line that it wrote for Claude Code, under the shell that Claude Code gives it."""
+        self.run([programs / "toldonce", "setup", "--no-schedule", "--client", "claude-code"])
+        hooks = json.loads((self.folder / ".claude/settings.json").read_text())["hooks"]
+        return ["/bin/sh", "-c", hooks["PreToolUse"][0]["hooks"][0]["command"]]
+
+    def bare_python(self) -> list[str]:
+        """Return `python -c pass` in an empty environment. The `.pth` files of ours would slow it, and flatter us."""
+        venv.create(self.folder / "bare", symlinks=True, clear=True)
+        return [str(self.folder / "bare/bin/python"), "-c", "pass"]
 
     def seconds(self, command: Sequence[object], stdin: str = "", timeout: float | None = None) -> float:
         started = time.perf_counter()
