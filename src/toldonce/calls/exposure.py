@@ -12,7 +12,10 @@ from datetime import UTC, datetime
 
 from toldonce.calls.hook_context import HookContext
 from toldonce.model import events, times
+from toldonce.model.project import Project
+from toldonce.store.gate import Spans
 from toldonce.store.tombstones import has_tombstones
+from toldonce.system.per_call import once_a_call
 
 _TRANSCRIPT_BYTES = 4_000_000
 _MOST_NAMES = 100
@@ -57,7 +60,12 @@ def saw_nothing_withheld(hook: HookContext) -> bool:
     if hook.is_first:
         return _begins_clean(hook)
     session = hook.session
-    return hook.notes.is_clean and not hook.store.gate.closed(hook.project).overlaps(session.started, session.active)
+    return hook.notes.is_clean and not _closed(hook, hook.project).overlaps(session.started, session.active)
+
+
+@once_a_call
+def _closed(hook: HookContext, project: Project | None) -> Spans:
+    return hook.store.gate.closed(project)
 
 
 def _begins_clean(hook: HookContext) -> bool:

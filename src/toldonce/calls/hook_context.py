@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from toldonce.model import wording
@@ -16,6 +16,7 @@ from toldonce.model.session import Delivery, SessionNotes, SessionState, Trigger
 from toldonce.runtime import Runtime
 from toldonce.store.checkout import find_checkout
 from toldonce.store.jobs import JobName
+from toldonce.system.per_call import real_path
 
 if TYPE_CHECKING:
     from toldonce.checks.work import Fact
@@ -83,8 +84,7 @@ class HookContext:
         # `prime --explain` makes this a list, which then gets all that was ranked.
         self.explanations: list[tuple[MomentName, Ranked]] | None = None
         self._characters: dict[MomentName, int] = {}
-        # Several handlers ask about one folder, and each answer takes a walk up the disk.
-        self.checkout_at = cache(find_checkout)
+        self._sequence = (-1, 0)  # with the count of writes at which it was read
         self._projects: dict[str, Project | None] = {}
         self.follow: Callable[[Project], None] = lambda project: None  # brings in what changed in its imported files
         self.repository: RepositoryFollower | None = None
@@ -106,6 +106,13 @@ class HookContext:
     def has_our_tools(self) -> bool:
         """Whether the model may be asked to call one. A subagent often has none, and its task is not the memory."""
         return self.call.session.tools and not self.is_subagent
+
+    @property
+    def sequence(self) -> int:
+        """The store's sequence number. It is read again only after this process has written."""
+        if self._sequence[0] != (writes := self.store.writes):
+            self._sequence = (writes, self.store.flags.sequence())
+        return self._sequence[1]
 
     @cached_property
     def seen(self) -> set[str]:
@@ -132,9 +139,9 @@ class HookContext:
     def project_at(self, folder: str) -> Project | None:
         """Return the project of a real path. A plain folder with none belongs to the session's, if it lies in it."""
         if folder not in self._projects:
-            own, checkout = self.project, self.checkout_at(folder)
+            own, checkout = self.project, find_checkout(folder)
             # A home folder under git is a project only for its dotfiles.
-            is_own = own and checkout and checkout.root == own.root != os.path.realpath(os.path.expanduser("~"))
+            is_own = own and checkout and checkout.root == own.root != real_path(os.path.expanduser("~"))
             is_below = own and not checkout and os.path.join(folder, "").startswith(os.path.join(own.root or "", ""))
             self._projects[folder] = own if is_own else self.store.projects.find(folder) or (own if is_below else None)
             if self.repository and checkout and not is_own:

@@ -16,6 +16,7 @@ from toldonce.checks.tool_names import matches_tool
 from toldonce.checks.unread import changed_at
 from toldonce.checks.work import Fact, FactKind, Work, digest
 from toldonce.model.checks import FINISH
+from toldonce.system.per_call import real_path
 from toldonce.text.display import possible_path
 from toldonce.text.globs import matching_glob
 from toldonce.text.lines import lines_of
@@ -39,7 +40,7 @@ class Judge:
         self.unchecked: list[Breach] = []  # each with the reason as its quote
         # A replay puts its own in place of these two, which look at the disk.
         self.new_disk: Callable[[], Disk] = Disk
-        self.resolve: Callable[[str], str] = os.path.realpath
+        self.resolve: Callable[[str], str] = real_path
         self.fingerprint = content.fingerprint  # short, since a session stores it
 
     def read(self, path: str) -> None:

@@ -12,6 +12,7 @@ from toldonce.delivery.working_state import UNNAMED_FILES, closing_parts
 from toldonce.model import events
 from toldonce.store.checkout import find_checkout
 from toldonce.store.redact import redact
+from toldonce.system.per_call import real_path
 from toldonce.text.display import clip, encodable
 from toldonce.text.error_line import both_ends, error_line
 from toldonce.text.pasted import own_words
@@ -127,9 +128,9 @@ def _note_edit(hook: HookContext, edit: events.FileTouched, *, keeps_words: bool
         return
     whole = _whole(hook, edit.path)
     place = place_of_action(hook, os.path.dirname(whole))
-    is_named, real = may_name(hook, whole, is_file=True), os.path.realpath(whole)
+    is_named, real = may_name(hook, whole, is_file=True), real_path(whole)
     # Git can speak only of a file that is on this disk, as one in an agent's container is not.
-    checkout = hook.checkout_at(os.path.dirname(real)) if is_named and (edit.deletes or os.path.exists(real)) else None
+    checkout = find_checkout(os.path.dirname(real)) if is_named and (edit.deletes or os.path.exists(real)) else None
     checkout = checkout if checkout and os.path.normpath(os.path.join(checkout.root, relative)) == real else None
     _note(
         hook,

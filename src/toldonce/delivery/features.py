@@ -70,7 +70,9 @@ class Features(NamedTuple):
 
 class _Words(NamedTuple):
     weights: dict[str, float]  # of the terms of the request and the actions
-    request: list[str]
+    terms: set[str]  # the same terms
+    request: set[str]
+    brevity: float  # 1 for a request of the usual length, and less for a longer one
     pairs: set[str]
 
 
@@ -90,6 +92,8 @@ class _Candidate:
         self.indexed = indexed
         self.situations = [cue.split() for cue in indexed.situations.splitlines()]
         self.terms = frozenset(indexed.words.split()).union(indexed.labels.split(), *self.situations)
+        self.length = indexed.words.count(" ") + 1
+        self.brevity = min(_USUAL_ENTRY / max(len(self.terms), 1), 1) ** 0.5
         self.meaning, self.closest, self.nearest_when = None, 0.0, None
         if cosines:
             passages = len(cosines) - indexed.cue_count
@@ -100,23 +104,29 @@ class _Candidate:
 
     def features(self, words: _Words, cued: Sequence[float], cue: str | None, rivals: int, pool_size: int) -> Features:
         weights, indexed = words.weights, self.indexed
-        shared = self.terms.intersection(weights)
-        in_request = shared.intersection(words.request)
-        long_request = min(_USUAL_REQUEST / max(len(words.request), 1), 1) ** 0.5
-        long_entry = min(_USUAL_ENTRY / max(len(self.terms), 1), 1) ** 0.5
-        cues = [terms for terms in self.situations if not shared.isdisjoint(terms)]
-        cue_coverage, covered = max([(_coverage(weights, terms), terms) for terms in cues], default=(0.0, []))
+        cue_coverage, nearest_when, request_overlap, overlap = 0.0, self.nearest_when, 0.0, 0.0
+        if shared := self.terms & words.terms:
+            overlap = _overlap(weights, shared) * words.brevity * self.brevity
+            if shared <= words.request:
+                request_overlap = overlap
+            elif in_request := shared & words.request:
+                request_overlap = _overlap(weights, in_request) * words.brevity * self.brevity
+            if cues := [
+                (_coverage(weights, terms), terms) for terms in self.situations if not shared.isdisjoint(terms)
+            ]:
+                cue_coverage, covered = max(cues)
+                nearest_when = self.situations.index(covered) if self.meaning is None else nearest_when
         return Features(
             entry=indexed.id,
             kind=indexed.kind,
             has_when=bool(self.situations),
-            length=indexed.words.count(" ") + 1,
+            length=self.length,
             meaning=self.meaning,
             closest=self.closest,
-            nearest_when=self.situations.index(covered) if cue_coverage and self.meaning is None else self.nearest_when,
-            request_overlap=_overlap(weights, in_request) * long_request * long_entry,
-            words=_overlap(weights, shared) * long_request * long_entry,
-            cue_coverage=cue_coverage * long_request,
+            nearest_when=nearest_when,
+            request_overlap=request_overlap,
+            words=overlap,
+            cue_coverage=cue_coverage * words.brevity,
             phrases=_phrases(indexed, words.pairs) if words.pairs else 0,
             path=cued[0],
             command=cued[1],
@@ -154,9 +164,14 @@ class _Pool:
     def by_words(self, reader: IndexReader, counts: Mapping[str, int], most: int) -> list[int]:
         return reader.by_words(self.weigh(counts), counts, most, self.limits.postings) if counts else []
 
-    def find_candidates(self, reader: IndexReader, terms: list[str], meaning: QueryEmbedding | None) -> None:
-        counts = self.count(reader, terms)
-        numbers, weights = self.by_words(reader, counts, self.limits.by_words), self.weigh(counts)
+    def search(self, reader: IndexReader, terms: list[str]) -> list[int]:
+        return self.by_words(reader, self.count(reader, terms), self.limits.by_words)
+
+    def find_candidates(
+        self, reader: IndexReader, terms: list[str], numbers: list[int], meaning: QueryEmbedding | None
+    ) -> None:
+        """`numbers` are those that `search` found."""
+        weights = self.weigh(self.count(reader, terms))
         if meaning:
             numbers += reader.by_meaning(meaning.vector, self.limits.by_meaning, quickly=True)
         rough_scores = {
@@ -191,9 +206,13 @@ class _Request:
             terms[:half] + terms[half:][-half:], partial(self.pools[0].count, readers[0])
         )
         gist = prompts.gist(text, self.pools[0].count(readers[0], self.terms))
+        # Words come first, as another core may be embedding the prompt meanwhile.
+        searched = [
+            (pool, reader, pool.search(reader, self.terms)) for pool, reader in zip(self.pools, readers, strict=True)
+        ]
         self.meaning = readers[0].embed_query(gist) if has_substance(gist) else None
-        for pool, reader in zip(self.pools, readers, strict=True):
-            pool.find_candidates(reader, self.terms, self.meaning)
+        for pool, reader, numbers in searched:
+            pool.find_candidates(reader, self.terms, numbers, self.meaning)
 
 
 class _Requests:
@@ -255,7 +274,9 @@ def _pool_features(
     cued: dict[str, list[float]],
 ) -> list[Features]:
     """Return the features of one pool's candidates, and note in `cued` those whose cues match the action."""
-    weights = pool.weigh(pool.count(reader, [*request.terms, *action.earlier_terms, *action.terms]))
+    terms = [*request.terms, *action.earlier_terms, *action.terms]
+    pool.count(reader, [*terms, *action.cue_keys])  # in one query
+    weights = pool.weigh(pool.count(reader, terms))
     key_counts = pool.count(reader, action.cue_keys)
     by_cues = reader.by_keys(key_counts, pool.limits.by_cues) if key_counts else []
     by_action = pool.by_words(reader, pool.count(reader, action.terms), pool.limits.by_action)
@@ -269,7 +290,8 @@ def _pool_features(
         strength = round(min(_UNCROWDED / rivals, 1) ** 0.25, 2)
         cued[number] = [max(path, strength), command] if situation.path else [path, max(command, strength)]
 
-    words = _Words(weights, request.terms, action.error_pairs)
+    brevity = min(_USUAL_REQUEST / max(len(request.terms), 1), 1) ** 0.5
+    words = _Words(weights, set(weights), set(request.terms), brevity, action.error_pairs)
     by_request = pool.by_request[: pool.limits.kept_for_actions if situation.is_action else None]
     kept = {*by_request, *map(int, cued), *by_action}
     return [
@@ -302,7 +324,9 @@ def _matching_cues(situation: Situation, candidates: Mapping[int, _Candidate]) -
     else:
         commands = with_inner(simple_commands(situation.command or "")[:32])
         cues = {
-            number: related_cue(lines(candidate.indexed.commands), commands) for number, candidate in candidates.items()
+            number: related_cue(lines(candidate.indexed.commands), commands)
+            for number, candidate in candidates.items()
+            if candidate.indexed.commands
         }
     return {number: cue for number, cue in cues.items() if cue}
 

@@ -7,14 +7,16 @@ from dataclasses import replace
 from itertools import islice
 
 from toldonce.calls.hook_context import HookContext, Pick
+from toldonce.calls.lines import line_of
 from toldonce.delivery.briefing import MOST_CHARACTERS, brief
 from toldonce.delivery.situation import Situation
 from toldonce.model import events
 from toldonce.model.moments import MomentName
 from toldonce.model.project import Project, visible_from
 from toldonce.store.redact import redact
+from toldonce.system.per_call import real_path
 from toldonce.text.display import encodable
-from toldonce.text.shell.steps import Step, read_line
+from toldonce.text.shell.steps import Step
 
 _PROMPTS_KEPT = 3
 _PROMPT_CHARACTERS = 1200
@@ -79,11 +81,11 @@ def situation_of(hook: HookContext, moment: MomentName, text: str = "", command:
 def locate(hook: HookContext, path: str) -> tuple[Project | None, str]:
     """Return the project that a file belongs to, which is its own repository's, and its path from that root."""
     path = os.path.expanduser(encodable(path).replace("\0", ""))
-    whole = os.path.realpath(os.path.join(hook.call.session.folder, path))
+    whole = real_path(os.path.join(hook.call.session.folder, path))
     project = hook.project_at(os.path.dirname(whole))
     if project is None and hook.project and whole.startswith(os.path.join(hook.project.root or "", "")):
         project = hook.project
-    root = (project and project.root) or os.path.realpath(hook.call.session.folder)
+    root = (project and project.root) or real_path(hook.call.session.folder)
     inside = whole.startswith(os.path.join(root, ""))
     return project, (os.path.relpath(whole, root) if inside else whole).replace(os.sep, "/")
 
@@ -134,8 +136,7 @@ def _brief_once(hook: HookContext, *, was_compacted: bool = False) -> None:
 def _at_command(hook: HookContext, event: events.CommandProposed | events.CommandRan) -> None:
     if not _is_new_action(hook, event.command):
         return
-    folder = os.path.join(hook.call.session.folder, event.folder)
-    steps = read_line(event.command, folder, is_powershell=event.is_powershell)
+    _, steps = line_of(hook, event)
     if projects := _projects_worked_in(hook, steps):
         _deliver(hook, replace(situation_of(hook, "command", command=event.command), projects=projects))
     written = {write.path: write.text or "" for step in steps for write in step.writes if write.by_hand}

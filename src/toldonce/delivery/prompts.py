@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Sequence
+from functools import lru_cache
 
 from toldonce.text import wordlists
 from toldonce.text.sentences import sentences
@@ -47,6 +48,7 @@ def latest_request(prompts: Sequence[str]) -> str:
     return next(filter(has_substance, reversed(prompts)), "")
 
 
+@lru_cache(maxsize=32)  # each action asks again about its request
 def only_asks(prompt: str) -> bool:
     """Return whether a prompt wants the code explained, and nothing done."""
     clauses = list(filter(has_substance, sentences(prompt[:1200].replace("; ", "\n"))))

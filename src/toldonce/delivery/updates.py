@@ -27,10 +27,9 @@ def tell_updates(hook: HookContext, event: events.Event) -> None:
         tell_pinned(hook, _newly_pinned(hook, set(changed) - lacking))
 
 
-def tell_pinned(hook: HookContext, due: set[str]) -> None:
-    """Give those that are pinned, as the briefing would have."""
-    entries = hook.store.entries.pinned(hook.visible)
-    if pinned := [entry for entry in entries if entry.id in due and holds_in(entry, hook.session.folder)]:
+def tell_pinned(hook: HookContext, due: list[Entry]) -> None:
+    """Give pinned entries as the briefing would have."""
+    if pinned := [entry for entry in due if holds_in(entry, hook.session.folder)]:
         lines = wording.fit(pinned, _PINNED_CHARACTERS)
         hook.reply.context.append("\n".join([f"{events.PREFIX} Always:", *(line.text for line in lines)]))
         for entry, line in zip(pinned, lines, strict=True):
@@ -38,14 +37,14 @@ def tell_pinned(hook: HookContext, due: set[str]) -> None:
                 hook.log_delivery("briefing", Pick(entry, "always"), len(line.text))
 
 
-def _newly_pinned(hook: HookContext, changed: set[str]) -> set[str]:
-    """Return the ids of the changed, pinned entries that the session neither has nor wrote."""
+def _newly_pinned(hook: HookContext, changed: set[str]) -> list[Entry]:
+    """Return the changed, pinned entries that the session neither has nor wrote."""
     pinned = (entry for entry in hook.store.entries.pinned(hook.visible) if entry.id in changed)
-    return {entry.id for entry in pinned if entry.id not in hook.seen and not _is_own_change(hook, entry)}
+    return [entry for entry in pinned if entry.id not in hook.seen and not _is_own_change(hook, entry)]
 
 
 def _changed_since_last_call(hook: HookContext) -> list[str]:
-    before, now = hook.notes.sequence, hook.store.flags.sequence()
+    before, now = hook.notes.sequence, hook.sequence
     hook.notes.sequence = now
     if before is None or before >= now:
         return []

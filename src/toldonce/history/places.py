@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from toldonce.model.project import visible_from
 from toldonce.store.projects import Projects
 from toldonce.store.regroup.folders import folders_above, is_collection, repository_of
+from toldonce.system.per_call import real_path
 
 
 def place_of(projects: Projects, folder: str | None, places: Sequence[str], *, is_prompt: bool) -> str:
@@ -52,10 +53,10 @@ def _is_part_of(projects: Projects, folder: str, place: str) -> bool:
 
 
 def _is_under(folder: str, top: str) -> bool:
-    return os.path.join(os.path.realpath(folder), "").startswith(os.path.join(os.path.realpath(top), ""))
+    return os.path.join(real_path(folder), "").startswith(os.path.join(real_path(top), ""))
 
 
 def _is_one_piece_of_work(folder: str) -> bool:
     """The home, the temporary folder and the like have a project as soon as someone talks there."""
-    real = os.path.realpath(folder)
+    real = real_path(folder)
     return real in folders_above(os.path.join(real, "file")) and not is_collection(real)

@@ -10,7 +10,10 @@ from toldonce.checks.rules import Area, Rulebook
 from toldonce.model.entry import GLOBAL, Entry
 from toldonce.model.project import visible_from
 from toldonce.runtime import Runtime
+from toldonce.store.checkout import find_checkout
+from toldonce.system.per_call import real_path
 from toldonce.text.display import possible_path
+from toldonce.text.shell import Command, matching_cues
 
 _MOST_RULEBOOKS = 64
 # The store's sequence number, the entries with their versions, and their rulebook.
@@ -41,30 +44,34 @@ class Rulebooks:
 class Areas:
     """Gives the areas of a folder for one hook call: its own project's, then those of the projects that hold it."""
 
-    def __init__(self, hook: HookContext, programs: set[str]) -> None:
-        """`programs` are those that the call may run. Only their `forbids` are read, as a memory may have thousands."""
+    def __init__(self, hook: HookContext, programs: set[str], commands: Sequence[Command] | None = None) -> None:
+        """A memory may have thousands of `forbids`. Read are those of the programs, and that match the commands."""
         self._hook = hook
-        self._home = os.path.realpath(hook.call.session.folder)
+        self._home = real_path(hook.call.session.folder)
         self._programs = programs
+        self._commands = commands
         self._forbidding: tuple[int, list[Entry]] = (-1, [])  # with the count of writes at which they were read
         self._found: dict[str, list[Area]] = {}
 
     def __call__(self, folder: str) -> Sequence[Area]:
         if folder not in self._found:
-            self._found[folder] = self._look_up(os.path.realpath(possible_path(folder)))
+            self._found[folder] = self._look_up(real_path(possible_path(folder)))
         return self._found[folder]
 
     def _with_forbids(self) -> list[Entry]:
         """They are read after a checkout's files were followed, which may have brought some."""
         store = self._hook.store
         if self._programs and self._forbidding[0] != (writes := store.writes):
-            ids = {entry for entry, _ in store.entries.forbidding(self._programs)}
+            forbidden = store.entries.forbidding(self._programs)
+            cues = {cue for _, cue in forbidden}
+            met = cues if self._commands is None else set(matching_cues(cues, self._commands))
+            ids = {entry for entry, cue in forbidden if cue in met}
             entries = sorted(store.entries.many(ids), key=lambda entry: entry.created) if ids else []
             self._forbidding = (writes, [entry for entry in entries if not entry.checks])
         return self._forbidding[1]
 
     def _look_up(self, folder: str) -> list[Area]:
-        hook, checkout = self._hook, self._hook.checkout_at(folder)
+        hook, checkout = self._hook, find_checkout(folder)
         project = hook.project if folder == self._home else hook.project_at(folder)
         if project != hook.project and hook.store.is_paused(project):
             return []

@@ -9,6 +9,7 @@ from functools import partial
 
 from toldonce.calls.exposure import saw_nothing_withheld
 from toldonce.calls.hook_context import HookContext
+from toldonce.calls.lines import Line, line_of
 from toldonce.checks import moves
 from toldonce.checks.edits import Edit
 from toldonce.checks.judge import COMMIT, Judge
@@ -22,12 +23,10 @@ from toldonce.holds.late import late_breaches, may_be_generated
 from toldonce.holds.ledger import Ledger
 from toldonce.model import events, times
 from toldonce.model.session import Proposed
-from toldonce.store.checkout import Checkout
+from toldonce.store.checkout import Checkout, find_checkout
 from toldonce.store.redact import redact
 from toldonce.text.shell import possible_programs
-from toldonce.text.shell.steps import Step, read_line
-
-Line = tuple[str, Sequence[Step]]  # where a shell line starts, and its steps
+from toldonce.text.shell.steps import Step
 
 _MOST_PROPOSED = 16
 _MOST_FACTS = 400
@@ -49,7 +48,9 @@ class _Call:
         self._programs = {program for line in lines for program in possible_programs(line)}
         self._now = times.microseconds()
         self._ledger = Ledger(hook)
-        self._areas = Areas(hook, self._programs)
+        proposed = [line_of(hook, event)[1] for event in hook.call.events if isinstance(event, events.CommandProposed)]
+        forms = [form for steps in proposed for step in steps for form in step.forms + step.respelled]
+        self._areas = Areas(hook, self._programs if forms else set(), forms)
         self._judge = Judge(self._areas, Work(self._ledger.load), self._now + 1)  # after the line's window
         self._judge.waiting_for_commit = hook.notes.put_off
         self._judge.also_at_commit = hook.notes.owed
@@ -102,14 +103,14 @@ class _Call:
 
     def _watched_checkout(self, area: Area) -> Checkout | None:
         """Return the area's checkout, if git can tell its changes and a check needs them."""
-        checkout = self._hook.checkout_at(area.root) if area.rulebook.is_about_files else None
+        checkout = find_checkout(area.root) if area.rulebook.is_about_files else None
         return checkout if checkout and checkout.root == area.root else None
 
     def _before_action(self, edits: Sequence[events.FileTouched]) -> None:
         judge, called = self._judge, self._hook.call.events
         commands = [event for event in called if isinstance(event, events.CommandProposed)]
         key = _key_of_command(commands[0].command) if commands and not edits else _key_of_edits(edits)
-        lines = [self._read(command) for command in commands]
+        lines = [line_of(self._hook, command) for command in commands]
         commits = [step.folder or folder for folder, steps in lines for step in steps if self._commits(step)]
         late = self._ask_git([area for folder in commits for area in self._areas(folder)])
         breaches = self._judge_action(edits, lines)
@@ -130,10 +131,6 @@ class _Call:
             if facts or reply.asks:
                 others = [other for other in self._notes.proposed if other["key"] != key]
                 self._notes.proposed = [*others, proposed][-_MOST_PROPOSED:]
-
-    def _read(self, event: events.CommandProposed | events.CommandRan) -> Line:
-        folder = os.path.join(self._folder, event.folder)
-        return folder, read_line(event.command, folder, is_powershell=event.is_powershell)
 
     def _commits(self, step: Step) -> bool:
         return "git" in self._programs and bool(step.matching_cue([COMMIT]))
@@ -171,7 +168,7 @@ class _Call:
                     self._judge.work.added.append(Fact("unread", area.root, window.subject, self._now))
 
     def _after_command(self, event: events.CommandRan) -> None:
-        folder, steps = self._read(event)
+        folder, steps = line_of(self._hook, event)
         self._take_proposed(_key_of_command(event.command))
         for step in steps:
             self._judge.ran(step, folder, self._programs, has_succeeded=not (event.failed and step.can_fail_line))

@@ -12,6 +12,7 @@ from toldonce.checks.rules import Area, Breach
 from toldonce.checks.unread import Window
 from toldonce.checks.work import Fact, digest
 from toldonce.model import times
+from toldonce.store.checkout import find_checkout
 from toldonce.text.lines import read_text
 
 _LONGEST_COMMAND_MINUTES = 10
@@ -40,7 +41,7 @@ def may_be_generated(judge: Judge, breach: Breach) -> bool:
 
 
 def _of_unread_writes(hook: HookContext, judge: Judge, area: Area) -> list[Breach]:
-    windows, checkout = list(map(Window.of, judge.work.of("unread", area.root))), hook.checkout_at(area.root)
+    windows, checkout = list(map(Window.of, judge.work.of("unread", area.root))), find_checkout(area.root)
     if not (windows and checkout):
         return []
     try:
@@ -81,7 +82,7 @@ def _had_company(hook: HookContext, root: str, window: Window) -> bool:
     for other in hook.store.sessions.select(active_after=times.shifted(start, minutes=-_LONGEST_COMMAND_MINUTES)):
         is_other = not f"{other.key}/".startswith(f"{own}/") and other.started <= end
         if is_other and (other.active >= start or other.notes.proposed):
-            checkout = hook.checkout_at(other.folder) if other.folder else None
+            checkout = find_checkout(other.folder) if other.folder else None
             if checkout and checkout.root == root:
                 return True
     return False

@@ -51,9 +51,12 @@ class SessionWriter:
         deferred = self._deferred_of(given.key)
         with self._mutex:
             unstored = [fact for earlier in self._deferred for fact in earlier.facts]
-        session = deepcopy(deferred[-1].session) if deferred else self._sessions.find(given.key)
-        loaded = json.dumps(session.notes.to_stored()) if session else None
-        session = session or self._new_session(given, now)
+        if deferred:
+            latest = deferred[-1].session
+            found: tuple[SessionState, str] | None = deepcopy(latest), json.dumps(latest.notes.to_stored())
+        else:
+            found = self._sessions.with_stored_notes(given.key)
+        session, loaded = found or (self._new_session(given, now), None)
         left_a_project = session.folder and not (project and project.id == session.project)
         if left_a_project and session.folder not in (encodable(given.folder), *session.notes.folders):
             session.notes.folders.append(session.folder)
@@ -120,10 +123,9 @@ class SessionWriter:
     def _store(self, hook: HookContext) -> None:
         sessions, session = self._sessions, hook.session
         with sessions.db.transaction():
-            current = sessions.find(session.key)
-            if hook.loaded_notes and not current:
-                return  # it was purged meanwhile
-            if current and json.dumps(current.notes.to_stored()) != hook.loaded_notes:
+            if sessions.stored_notes(session.key) != hook.loaded_notes:
+                if not (current := sessions.find(session.key)):
+                    return  # it was purged meanwhile
                 # A purge, or a parallel hook with no daemon, has changed it since it was loaded.
                 before = SessionNotes.from_stored(json.loads(hook.loaded_notes or "{}"))
                 notes = current.notes.with_changes(before, session.notes)

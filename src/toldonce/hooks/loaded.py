@@ -24,6 +24,7 @@ from toldonce.model.project import visible_from
 from toldonce.model.session import LoadedRules
 from toldonce.store.redact import redact
 from toldonce.store.scans import EntryWords, latest_words, words_of
+from toldonce.system.per_call import real_path
 from toldonce.text.display import possible_path
 from toldonce.text.quotation import Quotable
 
@@ -46,7 +47,7 @@ def follow_loaded(hook: HookContext, event: events.Event) -> None:
     if not ((row := CLIENTS.get(hook.session.client)) and row.loading and hook.session.folder):
         return
     before = hook.notes.loaded.ids
-    is_new_context = event in (events.Started("compact"), events.Started("clear")) or (
+    is_new_context = (isinstance(event, events.Started) and event.source in ("compact", "clear")) or (
         isinstance(event, events.Compacted) and not event.restarts
     )
     _Follower(hook, row.loading()).follow(event, is_new_context)
@@ -54,7 +55,8 @@ def follow_loaded(hook: HookContext, event: events.Event) -> None:
         due = before - now - hook.store.sessions.seen(hook.session) - hook.lacking_in(hook.project)
         hook.seen = (hook.seen | now) - due
         if due and hook.notes.briefed and not is_new_context:
-            tell_pinned(hook, due)  # which the briefing left to the client
+            # The briefing left these to the client.
+            tell_pinned(hook, [entry for entry in hook.store.entries.pinned(hook.visible) if entry.id in due])
 
 
 class _Follower:
@@ -94,8 +96,8 @@ class _Follower:
         hook, old = self._hook, self._notes
         given, sessions = hook.call.session, hook.store.sessions
         parent = sessions.find(given.parent_key) if given.agent else None
-        folder = old.folder or (parent and parent.notes.loaded.folder) or os.path.realpath(hook.session.folder)
-        hook.notes.loaded = LoadedRules(folder=folder, offset=old.offset, sequence=hook.store.flags.sequence())
+        folder = old.folder or (parent and parent.notes.loaded.folder) or real_path(hook.session.folder)
+        hook.notes.loaded = LoadedRules(folder=folder, offset=old.offset, sequence=hook.sequence)
         found = self._client.at_start()
         discovery = self._notes.discovery = _checksum(ascii([folder, *(str(file.path) for file in found)]))
         self._notes.reported = old.reported if old.discovery == discovery else []
@@ -156,7 +158,7 @@ class _Follower:
     def _follow_store(self) -> None:
         """Let go of entries whose words were revised, and take in new ones that the loaded files already had."""
         notes, store = self._notes, self._hook.store
-        after, notes.sequence = notes.sequence, store.flags.sequence()
+        after, notes.sequence = notes.sequence, self._hook.sequence
         if after == notes.sequence or not (notes.files or notes.expected_files or notes.entries):
             return
         heads = store.entries.changed_between(after, notes.sequence, _MOST_CHANGES)
@@ -177,7 +179,7 @@ class _Follower:
 
     def _standing_in(self, quotable: Quotable, found: Sequence[RulesFile], entries: list[EntryWords]) -> dict[str, int]:
         """Return the key of each entry that stands in the text, which holds the files that were `found`."""
-        paths = [path.as_posix() for file in found for path in (file.path, Path(os.path.realpath(file.path)))]
+        paths = [path.as_posix() for file in found for path in (file.path, Path(real_path(file.path)))]
         names = {words.file for words in entries if words.file}
         own = {name for name in names if any(path.endswith("/" + name.lstrip("~/")) for path in paths)}
         likely = (words for words in entries if quotable.may_have(words.text))
@@ -199,7 +201,7 @@ class _Follower:
     def _absolute(self, path: str) -> Path:
         """Return the path with its folder resolved. A link keeps its own name, by which clients find rules."""
         whole = Path(possible_path(os.path.join(self._hook.session.folder, os.path.expanduser(path))))
-        return Path(os.path.realpath(whole.parent), whole.name)
+        return Path(real_path(whole.parent), whole.name)
 
 
 def _readings(text: str, is_own_file: bool) -> Iterator[str]:

@@ -34,6 +34,7 @@ from toldonce.share.consent.waiting import tell_what_waits
 from toldonce.store.redact import redact_value
 from toldonce.store.sqlite.connections import waiting_at_most
 from toldonce.store.sqlite.database import FAILURES, Locked
+from toldonce.system.per_call import one_call
 
 Handler = Callable[[HookContext, events.Event], None]
 
@@ -76,11 +77,13 @@ def answer_hook(
         return b""
 
 
+@one_call()
 def handle_call(runtime: Runtime, call: HookCall, *, project: Project | None = None) -> Reply:
     """Run the handlers on a call's events, commit once, and return the reply. `project` stands in for a folder."""
     return _handle(runtime, call, project, has_fallback=False)[0]
 
 
+@one_call()
 def _reply(runtime: Runtime, call: HookCall, hook_folder: str, has_fallback: bool) -> Reply:
     """Return the reply, with a line for the person if something is wrong."""
     try:
@@ -139,32 +142,24 @@ def _selftest(runtime: Runtime, call: HookCall) -> Reply:
 
 def handlers(runtime: Runtime) -> list[Handler]:
     """Return the handlers in the order in which each event meets them. Each passes over events that are not its own."""
-    if runtime.mode == "fallback":
-        return [
-            follow_repository,
-            whereabouts.follow,
-            follow_files,
-            lost_folders.tell_at_start,
-            tell_what_waits,
-            triggers.note_trigger,
-            keep_rules,
-            upgrade_in_hook,
-            learning.leave_to_files,
-            follow_loaded,
-            _apply_exceptions,
-            tell_updates,
-            moments.deliver_entries,
-            resuming.hand_over,
-            learning.observe,
-            activity.record,
-            activity.queue_grounding,
-            moments.keep_prompt,
-        ]
-    # The rest need the embedding model or many patterns, which a hook with no daemon has no time to load.
-    from toldonce.lessons import delivery, detection
+    observe: Handler = learning.observe
+    ahead: list[Handler] = []
+    lessons: list[Handler] = []
+    backups: list[Handler] = []
+    if runtime.mode != "fallback":
+        # These need the embedding model or many patterns, which a hook with no daemon has no time to load.
+        from toldonce.lessons import delivery, detection
 
+        observe = partial(learning.observe, detect=detection.detect)
+        ahead, backups = [detection.embed_ahead], [_queue_backup]
+        lessons = [
+            detection.watch_failures,
+            detection.catch_up_on_learning,
+            delivery.deliver_lessons,  # in the room that written entries left
+            detection.embed_agent_message,
+        ]
     return [
-        detection.embed_ahead,  # first, so that another core embeds while entries are ranked
+        *ahead,  # first, so that another core embeds meanwhile
         follow_repository,
         whereabouts.follow,
         follow_files,
@@ -179,14 +174,11 @@ def handlers(runtime: Runtime) -> list[Handler]:
         tell_updates,
         moments.deliver_entries,
         resuming.hand_over,
-        partial(learning.observe, detect=detection.detect),
-        detection.watch_failures,
-        detection.catch_up_on_learning,
-        delivery.deliver_lessons,  # in the room that written entries left
-        detection.embed_agent_message,
+        observe,
+        *lessons,
         activity.record,
         activity.queue_grounding,
-        _queue_backup,
+        *backups,
         moments.keep_prompt,  # last, so that the others see only earlier prompts
     ]
 

@@ -198,7 +198,7 @@ def meaning_of(remark: Remark, embedder: "Embedder", whole: str = "") -> "Vector
     vector = embedder.query(whole or remark.text)
     opening = opening_of(remark.text)
     opening_vector = vector if opening == remark.text else embedder.query(opening)
-    closeness = vector @ agent_vector(remark.agent, embedder) - _USUAL_CLOSENESS if remark.agent else 0
+    closeness = vector @ embedder.query(ending_of(remark.agent)) - _USUAL_CLOSENESS if remark.agent else 0
     return np.concatenate([vector, opening_vector, np.full(1, closeness)])
 
 
@@ -207,9 +207,9 @@ def opening_of(text: str) -> str:
     return " ".join(text.split()[:_OPENING_WORDS])
 
 
-def agent_vector(message: str, embedder: "Embedder") -> "Vectors":
-    """Return the vector of the end of an agent's message."""
-    return embedder.query(message[-250:])
+def ending_of(message: str) -> str:
+    """Return the part of an agent's message that is embedded."""
+    return message[-250:]
 
 
 def _wording_features(text: str) -> dict[str, float]:

@@ -53,17 +53,17 @@ def catch_up_on_learning(hook: HookContext, event: events.Event) -> None:
 
 
 def embed_ahead(hook: HookContext, event: events.Event) -> None:
-    """Start embedding, on another core, the opening of a prompt that `detect` will need."""
-    if isinstance(event, events.Prompted) and event.by_human and hook.runtime.mode == "daemon":
-        opening = corrections.opening_of(event.text[:KEPT_CHARACTERS])
-        if opening != event.text and (embedder := _trained_embedder(hook)):
-            embedder.prepare(opening)
+    """Start embedding, on another core, a prompt and its opening, which ranking and `detect` will need."""
+    if not (isinstance(event, events.Prompted) and event.by_human and hook.runtime.mode == "daemon"):
+        return
+    if embedder := _trained_embedder(hook):
+        embedder.prepare(event.text, corrections.opening_of(event.text[:KEPT_CHARACTERS]))
 
 
 def embed_agent_message(hook: HookContext, event: events.Event) -> None:
     """Embed the agent's message while the user reads it, so that the next prompt finds the vector cached."""
     if isinstance(event, events.HandingBack) and hook.notes.learning.agent and (embedder := _trained_embedder(hook)):
-        corrections.agent_vector(hook.notes.learning.agent, embedder)
+        embedder.prepare(corrections.ending_of(hook.notes.learning.agent))
 
 
 def _trained_embedder(hook: HookContext) -> "Embedder | None":

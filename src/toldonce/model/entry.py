@@ -185,7 +185,7 @@ class Version:
 def is_in_force(entry: Content) -> bool:
     """Return whether an entry may be delivered unasked today. Its `branches` are for `is_on_branch`."""
     has_ended = entry.is_closed or has_expired(entry) or is_unproven(entry)
-    return entry.status == "active" and not has_ended and (entry.remind_from or "") <= times.today()
+    return entry.status == "active" and not has_ended and not (entry.remind_from and entry.remind_from > times.today())
 
 
 def is_lacking(entry: Entry, lacking: Container[str]) -> bool:

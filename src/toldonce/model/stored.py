@@ -11,6 +11,8 @@ Shape = TypeVar("Shape", bound="DataclassInstance")
 
 def from_known_keys(shape: type[Shape], stored: Mapping[str, Any]) -> Shape:
     """Build the dataclass from the keys that it has fields for, and pass over the others."""
+    if stored.keys() <= shape.__dataclass_fields__.keys():
+        return shape(**stored)
     return shape(**{name: stored[name] for name in shape.__dataclass_fields__ if name in stored})
 
 

@@ -20,6 +20,7 @@ from toldonce.store.checkout import Checkout, find_checkout
 from toldonce.store.sqlite.connections import waiting_at_most
 from toldonce.store.sqlite.database import FAILURES
 from toldonce.store.store import Store
+from toldonce.system.per_call import real_path
 from toldonce.text.display import encodable, possible_path
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def follow_repository(hook: HookContext, event: events.Event) -> None:
     """Follow the folder of each checkout that the call asks about. One that has no project yet gets one."""
     if hook.repository is None and (folder := hook.call.session.folder):
         hook.repository = follower = _Follower(hook)
-        hook.project = follower.project_at(os.path.realpath(possible_path(folder)), hook.project)
+        hook.project = follower.project_at(real_path(possible_path(folder)), hook.project)
         hook.session.project = hook.project.id if hook.project else hook.session.project
 
 
@@ -47,7 +48,7 @@ class _Follower:
         self._listings: dict[str, _Listing] = {}
 
     def project_at(self, folder: str, known: Project | None) -> Project | None:
-        root = _root_of(folder, self._hook.checkout_at(folder), known)
+        root = _root_of(folder, find_checkout(folder), known)
         return _adopted(self._hook.store, root, known, self._listing(root))
 
     def follow(self, project: Project) -> None:
@@ -69,7 +70,7 @@ class _Follower:
 
 def follow_folder(runtime: Runtime, project: Project | None, folder: str | None) -> Project | None:
     """Bring in what has changed, for an operation. Return the folder's project, which may be new."""
-    folder = folder and os.path.realpath(folder)
+    folder = folder and real_path(folder)
     if root := _root_of(folder, find_checkout(folder), project) if folder else project and project.root:
         listing = listed(root, str(runtime.home.root))
         if project := _adopted(runtime.store, root, project, listing):

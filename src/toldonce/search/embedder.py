@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import lru_cache
 from typing import TypeVar
 
@@ -34,6 +34,7 @@ class Embedder(ABC):
         self._centre = self._query_centre = centre
         self._cached_query = lru_cache(maxsize=256)(self._embed_query)
         self._background = ThreadPoolExecutor(1)
+        self._prepared: dict[tuple[str, int], Future[Vectors]] = {}
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """Return a unit row for each text, of which about the first 150 words count."""
@@ -62,11 +63,15 @@ class Embedder(ABC):
 
     def query(self, text: str, tokens: int = QUERY_TOKENS) -> Vectors:
         """Return one read-only vector, quickly. Recent ones are cached, so one prompt is embedded once."""
-        return self._cached_query(text[: tokens * _CHARACTERS_A_TOKEN], tokens)
+        key = _query_key(text, tokens)
+        if (prepared := self._prepared.pop(key, None)) and not prepared.cancel():
+            wait([prepared])
+        return self._cached_query(*key)
 
-    def prepare(self, text: str) -> None:
-        """Embed a query in the background, ahead of its use. The model runs without the interpreter's lock."""
-        self._background.submit(self.query, text)
+    def prepare(self, *texts: str) -> None:
+        """Embed queries in the background, ahead of their use. The model runs without the interpreter's lock."""
+        keys = dict.fromkeys(_query_key(text, QUERY_TOKENS) for text in texts)
+        self._prepared = {key: self._background.submit(self._cached_query, *key) for key in keys}
 
     def trust(self, text: str) -> float:
         """Return how far cosines to the text mean anything, from 0 to 1."""
@@ -84,6 +89,10 @@ class Embedder(ABC):
         vector: Vectors = unit(unit(self._encode_query(text, tokens)) - self._query_centre)[0]
         vector.flags.writeable = False
         return vector
+
+
+def _query_key(text: str, tokens: int) -> tuple[str, int]:
+    return text[: tokens * _CHARACTERS_A_TOKEN], tokens
 
 
 def centre_of(unrelated: Vectors) -> Vectors | float:

@@ -12,6 +12,7 @@ from functools import cached_property
 from mmap import ACCESS_READ, mmap
 
 from toldonce.system import reftable
+from toldonce.system.per_call import once_a_call, real_path
 
 _PACK_INDEX_HEADER = b"\xfftOc\x00\x00\x00\x02"
 _PACK_INDEX_NAMES_START = 8 + 256 * 4
@@ -26,7 +27,7 @@ class Checkout:
     def common_dir(self) -> str:
         """The git folder that all worktrees of a repository share."""
         shared = _read(self.git_dir, "commondir")
-        return os.path.realpath(os.path.join(self.git_dir, shared)) if shared else self.git_dir
+        return real_path(os.path.join(self.git_dir, shared)) if shared else self.git_dir
 
     @property
     def main_root(self) -> str:
@@ -157,15 +158,21 @@ def checkout_of_git_dir(git_dir: str) -> Checkout | None:
     return Checkout(os.path.dirname(git_dir) if os.path.basename(git_dir) == ".git" else git_dir, git_dir)
 
 
+@once_a_call
 def find_checkout(path: str) -> Checkout | None:
     """Return the checkout that holds a file or folder, which need not exist."""
-    for folder in upwards(os.path.realpath(path)):
-        marker = os.path.join(folder, ".git")
-        if os.path.exists(os.path.join(marker, "HEAD")):
-            return Checkout(folder, marker)
-        if (pointer := _read(marker)).startswith("gitdir: "):
-            return Checkout(folder, os.path.realpath(os.path.join(folder, pointer[8:])))
-    return None
+    return next(filter(None, map(_checkout_rooted_at, upwards(real_path(path)))), None)
+
+
+@once_a_call
+def _checkout_rooted_at(folder: str) -> Checkout | None:
+    marker = os.path.join(folder, ".git")
+    if not os.access(marker, os.F_OK):  # quicker than `exists`, which raises inside
+        return None
+    if os.path.exists(os.path.join(marker, "HEAD")):
+        return Checkout(folder, marker)
+    pointer = _read(marker)
+    return Checkout(folder, real_path(os.path.join(folder, pointer[8:]))) if pointer.startswith("gitdir: ") else None
 
 
 def upwards(path: str) -> list[str]:
@@ -185,7 +192,7 @@ def normalised_remote(url: str) -> str:
 def _address(url: str | None) -> str | None:
     if url and os.path.isabs(folder := url.removeprefix("file://")):
         if (source := _checkout_at(folder)) is None:
-            return os.path.realpath(folder)
+            return real_path(folder)
         url = source._remote_url()
     return normalised_remote(url) if url else None
 
@@ -193,9 +200,10 @@ def _address(url: str | None) -> str | None:
 def _checkout_at(url: str) -> Checkout | None:
     folder = url.removeprefix("file://")
     found = find_checkout(folder) if os.path.isabs(folder) else None
-    return found if found and os.path.realpath(folder) in (found.root, found.git_dir) else None
+    return found if found and real_path(folder) in (found.root, found.git_dir) else None
 
 
+@once_a_call
 def _ref(git_dir: str, name: str) -> str:
     tables = _reftables(git_dir)
     return reftable.read_ref(tables, name) if tables else _read(git_dir, name)
@@ -209,8 +217,8 @@ def _reftables(git_dir: str) -> str | None:
 
 def _read(*path: str) -> str:
     try:
-        with open(os.path.join(*path), encoding="utf-8", errors="replace") as file:
-            return file.read().strip()
+        with open(os.path.join(*path), "rb", buffering=0) as file:  # a text stream takes twice as long to open
+            return file.read().decode(errors="replace").replace("\r\n", "\n").strip()
     except OSError:
         return ""
 

@@ -14,6 +14,7 @@ from toldonce.model.project import Project, visible_from
 from toldonce.store.projects import Projects
 from toldonce.store.regroup.folders import folders_above, is_collection, repository_of
 from toldonce.store.sqlite.database import IN_JSON, Database
+from toldonce.system.per_call import real_path
 from toldonce.text.display import encodable
 
 # Times sort as text, and these two sort before and after them all.
@@ -108,7 +109,7 @@ def places(aliases: Iterable[str]) -> list[str]:
 
 def _aliases_around(folder: str, project: Project | None) -> list[str]:
     """Return the aliases that the project of this folder has, or had if it is gone."""
-    path, checkout = os.path.realpath(folder), repository_of(folder)
+    path, checkout = real_path(folder), repository_of(folder)
     root = checkout.root if checkout else project and project.root
     aliases = [f"git:{checkout.common_dir}", f"remote:{checkout.remote}"] if checkout else []
     for above in (path, *(above for above in folders_above(path) if not is_collection(above))):

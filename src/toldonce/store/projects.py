@@ -18,6 +18,7 @@ from toldonce.store.regroup.rows import add_project
 from toldonce.store.sessions import Sessions
 from toldonce.store.sqlite.connections import waiting_at_most
 from toldonce.store.sqlite.database import FAILURES, IN_JSON, Database, placeholders
+from toldonce.system.per_call import real_path
 from toldonce.text.display import clip, encodable, slug
 
 _SECONDS_TO_PART = 1  # how long a lookup waits for the lock, when it has copies of a starter to part
@@ -48,7 +49,7 @@ class Projects:
 
         It runs no git, and writes only once: when it finds that copies of a starter have become separate projects.
         """
-        path = os.path.realpath(path)
+        path = real_path(path)
         if checkout := repository_of(path):
             own = self._parted(self._of_checkout(checkout), checkout)
             own = own and replace(own, root=checkout.root)
@@ -64,7 +65,7 @@ class Projects:
 
     def above(self, path: str) -> list[Project]:
         """Return the projects of the plain folders above a plain one, nearest first, whether or not they cover it."""
-        path = os.path.realpath(path)
+        path = real_path(path)
         found = () if repository_of(path) else ((self._of_folder(up), up) for up in folders_above(path))
         return [replace(project, root=folder) for project, folder in found if project]
 
@@ -80,8 +81,8 @@ class Projects:
                 raise Unavailable(f"{known.name} has become two projects, and the store is busy. Try again.")
             known = parted
         aliases = self._aliases_of(folder, checkout, known, run_git)
-        root = encodable(checkout.root if checkout else (known and known.root) or os.path.realpath(folder))
-        plain = None if checkout else (known and known.root) or os.path.realpath(folder)
+        root = encodable(checkout.root if checkout else (known and known.root) or real_path(folder))
+        plain = None if checkout else (known and known.root) or real_path(folder)
         if plain and known and known.id in moves.past_of(self._db, plain).strangers and known.paused:
             plain = None  # it is only under the pause of the folder that was here
         is_noted = not plain or moves.is_noted(self._db, plain)
@@ -122,7 +123,7 @@ class Projects:
     def note_written_in(self, folder: str, entry_ids: list[str]) -> None:
         """Keep the folder from which entries were written, for a later split."""
         checkout = repository_of(folder)
-        place = encodable(checkout.main_root if checkout else os.path.realpath(folder))
+        place = encodable(checkout.main_root if checkout else real_path(folder))
         with self._db.transaction():
             sql = f"INSERT OR IGNORE INTO entry_places SELECT id, ? FROM entries WHERE id {IN_JSON}"
             self._db.run(sql, place, json.dumps(entry_ids))
@@ -165,7 +166,7 @@ class Projects:
         return next(iter(self._where("id IN (SELECT project FROM aliases WHERE alias = ?)", encodable(alias))), None)
 
     def _own(self, folder: str, checkout: Checkout | None) -> Project | None:
-        return self._of_checkout(checkout) if checkout else self._of_plain_folder(os.path.realpath(folder))[0]
+        return self._of_checkout(checkout) if checkout else self._of_plain_folder(real_path(folder))[0]
 
     def _of_plain_folder(self, path: str) -> tuple[Project | None, Project | None]:
         """Return the folder's project, and the one above it whose entries apply too."""
@@ -295,7 +296,7 @@ class Projects:
         if checkout is None:
             # Should the folder above turn out to be one piece of work, this is a part of it.
             kinds = () if known else ("path", "under") if self.above(folder) else ("path",)
-            return {encodable(f"{kind}:{os.path.realpath(folder)}") for kind in kinds}
+            return {encodable(f"{kind}:{real_path(folder)}") for kind in kinds}
         aliases = {f"git:{checkout.common_dir}"}
         if checkout.remote:
             aliases.add(f"remote:{checkout.remote}")

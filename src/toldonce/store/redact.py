@@ -9,6 +9,7 @@ its keywords occurs. Nothing may be known again by its redacted text alone, as a
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from toldonce.system.per_call import once_a_call
 from toldonce.text.display import encodable, printable
 from toldonce.text.hidden import without_hidden
 from toldonce.text.secrets import prose, tables
@@ -49,6 +50,7 @@ _NEARBY_CHARACTERS = 60
 _MOST_PASSES = 8
 
 
+@once_a_call
 def redact(text: str) -> str:
     """Return the text without hidden characters, and with `[REDACTED:kind]` for each secret and `<private>` span.
 

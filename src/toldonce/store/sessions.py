@@ -28,14 +28,20 @@ class Sessions:
         self.db = db
 
     def _where(self, condition: str, *parameters: Any) -> list[SessionState]:
-        rows = self.db.rows(f"SELECT * FROM sessions WHERE {condition}", *parameters)
-        return [
-            SessionState(**_named(_SESSION_FIELDS, (*row[:-1], SessionNotes.from_stored(json.loads(row[-1])))))
-            for row in rows
-        ]
+        return list(map(_session, self.db.rows(f"SELECT * FROM sessions WHERE {condition}", *parameters)))
 
     def find(self, key: str) -> SessionState | None:
         return next(iter(self._where("key = ?", key)), None)
+
+    def with_stored_notes(self, key: str) -> tuple[SessionState, str] | None:
+        return next(
+            ((_session(row), row[-1]) for row in self.db.rows("SELECT * FROM sessions WHERE key = ?", key)), None
+        )
+
+    def stored_notes(self, key: str) -> str | None:
+        """Return a session's notes as JSON, by which a change shows without parsing them."""
+        notes: str | None = self.db.value("SELECT notes FROM sessions WHERE key = ?", key)
+        return notes
 
     def save(self, session: SessionState) -> None:
         self.db.run(_SAVE_SESSION, *(vars(session) | {"notes": json.dumps(session.notes.to_stored())}).values())
@@ -178,6 +184,10 @@ class Sessions:
             self.db.run("UPDATE sessions SET notes = '{}' WHERE active < ? AND notes != '{}'", old)
             self.db.run("DELETE FROM triggers WHERE at < ?", times.shifted(times.now(), days=-TRIGGER_DAYS))
             self.db.run("DELETE FROM sessions WHERE active < ?", times.shifted(times.now(), days=-SESSION_DAYS))
+
+
+def _session(row: Row) -> SessionState:
+    return SessionState(**_named(_SESSION_FIELDS, (*row[:-1], SessionNotes.from_stored(json.loads(row[-1])))))
 
 
 def _named(fields: tuple[str, ...], row: Row) -> dict[str, Any]:

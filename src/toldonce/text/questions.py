@@ -19,6 +19,7 @@ _FOREIGN_WHY = """
 """
 # These are not set off by spaces, or end in a mark that is no letter.
 _FOREIGN_WHY_IN_A_RUN = "为什么 為什麼 为何 為何 为啥 なぜ 何故 どうして なんで 왜 ทำไม क्यों কেন ஏன்"
+_OPENINGS = [word.replace("_", " ") for word in f"why how_come what_ {_FOREIGN_WHY} {_FOREIGN_WHY_IN_A_RUN}".split()]
 _YOU = r"""\b(?:you|youre|youve|your|u|du|dir|dich|dein\w*|hast|jij|tu|tú|vous|usted|usaste|hiciste|hai|você|voce|ty
     |sen|kamu|anda|bạn|ты|вы|тебе|ти|ви|\w{3,}[łl][ae]ś)\b|你|您|あなた|お前|당신|너는|네가|คุณ|तुम|आप"""
 
@@ -39,8 +40,7 @@ def questions_of_reason(text: str) -> list[str]:
 def _may_ask_why(text: str) -> bool:
     """Spare most prompts the patterns, which a hook with no daemon would have to compile."""
     lower = text.lower()
-    openings = f"why how_come what_ {_FOREIGN_WHY} {_FOREIGN_WHY_IN_A_RUN}".split()
-    return any(word.replace("_", " ") in lower for word in openings)
+    return any(map(lower.__contains__, _OPENINGS))
 
 
 def _asks_for_our_reason(words: str) -> bool:

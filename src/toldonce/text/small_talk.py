@@ -1,6 +1,7 @@
 """Telling a prompt that asks for something from small talk."""
 
 import re
+from functools import lru_cache
 
 from toldonce.text import wordlists
 from toldonce.text.terms import content_terms, terms_of_list
@@ -20,6 +21,7 @@ def is_goodbye(prompt: str) -> bool:
     return bool(found) and not has_substance(re.sub(r"\blet(?:'?s| us)\b", "", rest))
 
 
+@lru_cache(maxsize=64)  # each action asks again about the latest prompts
 def has_substance(prompt: str) -> bool:
     """Return False for "ok", "thanks" and "go on"."""
     return any(term not in SMALL_TALK for term in content_terms(prompt[:400]))

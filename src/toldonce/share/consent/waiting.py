@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from toldonce.calls.hook_context import HookContext
 from toldonce.model import events
 from toldonce.share.membership import has_team, will_subscribe
+from toldonce.store.checkout import find_checkout
 from toldonce.store.entries import Head
 from toldonce.store.store import Store
 from toldonce.text.display import counted, first_few
@@ -86,6 +87,6 @@ def tell_what_waits(hook: HookContext, event: events.Event) -> None:
         return
     if line := waiting_line(hook.store, hook.visible):
         hook.tell_person(line)
-    checkout = hook.checkout_at(hook.session.folder) if hook.session.folder and has_team(hook.store) else None
+    checkout = find_checkout(hook.session.folder) if hook.session.folder and has_team(hook.store) else None
     if checkout and will_subscribe(hook.store, hook.project.id if hook.project else None, checkout.remote):
         hook.tell_person("The team's rules for this repository are on their way. `toldonce team status` shows more.")

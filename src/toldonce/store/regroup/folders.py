@@ -4,6 +4,7 @@ import os
 import re
 
 from toldonce.store.checkout import Checkout, find_checkout, upwards
+from toldonce.system.per_call import once_a_call, real_path
 
 # Whatever lies in these, they are nobody's project.
 _COLLECTIONS = {"documents", "my documents", "desktop", "downloads", "dropbox", "onedrive", "google drive", "my drive"}
@@ -21,14 +22,14 @@ def repository_of(path: str) -> Checkout | None:
     """Return the checkout whose project a path belongs to. A home folder under git holds only its dotfiles."""
     checkout = find_checkout(path)
     if checkout and checkout.root == _home():
-        is_dotfile = os.path.relpath(os.path.realpath(path), checkout.root).startswith(".")
+        is_dotfile = os.path.relpath(real_path(path), checkout.root).startswith(".")
         return checkout if is_dotfile else None
     return checkout
 
 
 def folders_above(path: str) -> list[str]:
     """Return the folders above a path, nearest first, that lie below the home, the temporary and the root folder."""
-    too_wide = {_home(), "/tmp", "/private/tmp", os.path.realpath(os.environ.get("TMPDIR") or "/tmp")}
+    too_wide = {_home(), "/tmp", "/private/tmp", real_path(os.environ.get("TMPDIR") or "/tmp")}
     above = upwards(path)[1:-1] if path not in too_wide else []
     return above[: next((n for n, folder in enumerate(above) if folder in too_wide), len(above))]
 
@@ -47,8 +48,9 @@ def is_collection(folder: str) -> bool:
     return name in _translated_names() or (name.lower() in _WORKSPACES and not has_manifest(folder))
 
 
+@once_a_call
 def _home() -> str:
-    return os.path.realpath(os.path.expanduser("~"))
+    return real_path(os.path.expanduser("~"))
 
 
 def _translated_names() -> list[str]:

@@ -11,7 +11,7 @@ Only what concerns cues is imported here: the store needs that, and must not pay
 """
 
 from toldonce.text.shell.commands import Command, Word
-from toldonce.text.shell.cues import matching_cue, may_match, parse_cue, possible_programs
+from toldonce.text.shell.cues import matching_cue, matching_cues, may_match, parse_cue, possible_programs
 from toldonce.text.shell.related import command_keys, cue_key, related_cue
 from toldonce.text.shell.wrappers import RUNNERS
 
@@ -22,6 +22,7 @@ __all__ = [
     "command_keys",
     "cue_key",
     "matching_cue",
+    "matching_cues",
     "may_match",
     "parse_cue",
     "possible_programs",

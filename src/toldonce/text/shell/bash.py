@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from toldonce.text.shell.heredocs import Heredoc, without_heredocs
@@ -35,6 +35,7 @@ _IN_HEREDOC = re.compile(r"\\([$`\\\n])|\$\{(\w+)\}|\$(\w+)|`([^`]*+)`|\$\(((?:[
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
 
 
+@lru_cache(maxsize=8)  # a line is followed both with and without its folder
 def parse_bash(line: str, depth: int = 0) -> Script:
     return _BashParser(line).parse(depth)
 

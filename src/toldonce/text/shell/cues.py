@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -37,6 +37,7 @@ class Cue(NamedTuple):
     program: str  # its key in an index: a line that it matches has this among its `possible_programs`
     command: Command
     layers: tuple[Command, ...]  # `uv run pytest -x` is `uv run`, and `pytest -x` behind it
+    needs: str  # its first operand, if that is a plain word
     longer: "Cue | None" = None  # `npm run db:*` is `npm run db`, and also any script that starts with `db:`
 
 
@@ -66,7 +67,8 @@ def _parsed(line: str, cue: str) -> Cue | None:
             break
         inner = inners[0]._replace(words=[word for word in inners[0].words if word.is_known])
         layers[-1:] = outer._replace(arguments=outer.arguments[: inner.start]), wrappers.inner_command(outer, inner)
-    return Cue(command.program.lower(), command, tuple(layers))
+    first = "".join(word.text for word in call_of(layers[0]._replace(any_case=False)).operands[:1])
+    return Cue(command.program.lower(), command, tuple(layers), first if first.isalnum() else "")
 
 
 def matching_cue(
@@ -76,17 +78,32 @@ def matching_cue(
 
     A command that is required has also run in a form that only checks, such as `cargo fmt --check`.
     """
-    for cue in cues:
-        parsed = parse_cue(cue)
-        while parsed:
-            for command in commands:
-                if command.program == UNREAD:
-                    if has_words_of(command, parsed.command) or _is_among(parsed, command.arguments):
-                        return cue
-                elif _matches(parsed.layers, command, is_required) and not any(r in not_behind for r in command.behind):
-                    return cue
-            parsed = parsed.longer
-    return None
+    return next(matching_cues(cues, commands, not_behind=not_behind, is_required=is_required), None)
+
+
+def matching_cues(
+    cues: Iterable[str], commands: Sequence[Command], *, not_behind: Container[str] = (), is_required: bool = False
+) -> Iterator[str]:
+    """Yield each cue that one of the commands matches."""
+    spelled: dict[int, str] = {}
+
+    def is_met(parsed: Cue) -> bool:
+        program = parsed.layers[0].program
+        for at, command in enumerate(commands):
+            if command.program == UNREAD:
+                if has_words_of(command, parsed.command) or _is_among(parsed, command.arguments):
+                    return True
+                continue
+            # Most cues of a program are ruled out by this, which takes a fraction of the time of matching.
+            if parsed.needs and command.program == program and not command.any_case:
+                spelled[at] = spelled.get(at) or _all_spellings(call_of(command))
+                if parsed.needs not in spelled[at]:
+                    continue
+            if _matches(parsed.layers, command, is_required) and not any(r in not_behind for r in command.behind):
+                return True
+        return parsed.longer is not None and is_met(parsed.longer)
+
+    return (cue for cue in cues if (parsed := parse_cue(cue)) and is_met(parsed))
 
 
 @lru_cache(maxsize=8)
@@ -189,6 +206,13 @@ def _has_operands(call: Call, wanted: Call) -> bool:
         _starts_with(operands, words[:depth]) and _in_order(words[depth:], operands[depth:])
         for operands, depth in _readings(call, words)
     )
+
+
+def _all_spellings(call: Call) -> str:
+    """Return a text that holds the first operand of every cue for which `_has_operands` is true of the call."""
+    words = (*call.operands, *(option.value for option in call.options if option.value))
+    supplied = ("add", "run", "exec", "workspace", tools.DEFAULT_SUBCOMMANDS.get(call.path, ""))
+    return " ".join([*supplied, *(word.text for word in words)])
 
 
 def _readings(call: Call, words: list[str]) -> Iterator[tuple[list[str], int]]:
