@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 _IDLE_CHECK_SECONDS = 30
 _BUSY_CHECK_SECONDS = 2
 _LASTED_SECONDS = 600
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # at the default of 700, nearly every hook waits for one
 
 
 def run(caller: Caller) -> None:
@@ -178,6 +179,7 @@ class Daemon:
         except Exception:
             log_fault(self._runtime.home, "warming up")
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         self._warm = True
         if not self._stopping.is_set():
             self._closing.callback(Scheduler(self._runtime).close)

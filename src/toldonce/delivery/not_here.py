@@ -4,12 +4,12 @@ An exception holds for the rest of the turn, or the entry would only come a step
 gives way at another that the entry's own cues name.
 """
 
-import os
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
 
 from toldonce.calls.hook_context import HookContext
+from toldonce.calls.lines import line_of
 from toldonce.delivery.moments import locate
 from toldonce.delivery.triggers import as_compared
 from toldonce.model import events
@@ -18,7 +18,6 @@ from toldonce.model.project import visible_from
 from toldonce.text.command_gist import gist_of, main_commands
 from toldonce.text.globs import matching_glob
 from toldonce.text.shell import related_cue
-from toldonce.text.shell.steps import read_line
 from toldonce.text.similarity import Phrase, PhraseEmbedder, phrase_of, similarity
 from toldonce.text.small_talk import has_substance
 
@@ -39,8 +38,7 @@ def mark_unwanted(hook: HookContext, event: events.Event, exceptions: Sequence[N
         case events.FileTouched(path):
             cued = _at_action(hook, exceptions, [path], "")
         case events.CommandProposed() | events.CommandRan():
-            folder = os.path.join(hook.call.session.folder, event.folder)
-            steps = read_line(event.command, folder, is_powershell=event.is_powershell)
+            _, steps = line_of(hook, event)
             paths = (path for step in steps for path in (*(write.path for write in step.writes), *step.reads))
             cued = _at_action(hook, exceptions, list(islice(paths, _MOST_FILES)), event.command)
     standing = {exception.entry for exception in exceptions}  # one may have been undone since the turn began

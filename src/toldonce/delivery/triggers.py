@@ -19,8 +19,6 @@ _READ_CHARACTERS = 20_000
 
 def note_trigger(hook: HookContext, event: events.Event) -> None:
     """Say what the event's deliveries are for, in its raw words. Most events bring none, so `screen` comes later."""
-    if isinstance(event, events.ToolProposed):
-        event = next((other for other in hook.call.events if not isinstance(other, events.ToolProposed)), event)
     hook.trigger = _trigger_of(event)
 
 

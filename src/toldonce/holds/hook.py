@@ -35,7 +35,7 @@ _MENTION = r"(?<!\S)@([\w./-]*\w)"
 
 def keep_rules(hook: HookContext, event: events.Event) -> None:
     """Check the whole call at its first event, so that all that it breaks comes in one message."""
-    if hook.call.events and event is hook.call.events[0] and hook.call.session.folder:
+    if hook.call.events and event is hook.call.main_events[0] and hook.call.session.folder:
         _Call(hook).check()
 
 

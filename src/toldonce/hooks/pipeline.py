@@ -189,7 +189,7 @@ def run_handlers(hook: HookContext) -> dict[Handler, Exception]:
     unreported = _unreported_events(hook)
     if not hook.call.events:  # as at Cursor's stop, whose message came earlier. Checks judge the call's own events
         hook.call, unreported = replace(hook.call, events=unreported), []
-    for event in [*unreported, *hook.call.events]:
+    for event in [*unreported, *hook.call.main_events]:
         for handler in [follow_loaded] if isinstance(event, events.RulesLoaded) else hook.runtime.shared(handlers):
             try:
                 handler(hook, event)

@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -49,6 +50,9 @@ def line_for(runtime: Runtime, call: HookCall, errors: list[Exception]) -> str |
 
 def _old_wiring_line(runtime: Runtime, call: HookCall) -> str | None:
     """Ask for `setup` if an earlier version wired the client: once, and not in each session."""
+    if (place := (call.session.key, call.session.folder)) in (checked := runtime.shared(_wiring_checked)):
+        return None
+    checked.append(place)
     from toldonce.clients.old_wiring import upgrade_command  # with the readers of configs
 
     home, checkout = runtime.home, find_checkout(call.session.folder) if call.session.folder else None
@@ -56,10 +60,15 @@ def _old_wiring_line(runtime: Runtime, call: HookCall) -> str | None:
     client = CLIENTS[call.session.client].describe()
     with suppress(ToldonceError, OSError, ValueError):
         if command := upgrade_command(home, client, Path(root) if root else None):
-            place = zlib.crc32(os.fsencode(root)) if command.endswith("--project") else "user"
-            (home.folder("run") / f"asked-for-setup-{__version__}-{place}").touch(exist_ok=False)
+            scope = zlib.crc32(os.fsencode(root)) if command.endswith("--project") else "user"
+            (home.folder("run") / f"asked-for-setup-{__version__}-{scope}").touch(exist_ok=False)
             return f"toldonce: Run `{command}` once more, so that edits and tool calls are checked before they happen."
     return None
+
+
+def _wiring_checked(runtime: Runtime) -> deque[tuple[str, str]]:
+    """The latest sessions whose wiring was looked at, with their folders. No later prompt of theirs reads it again."""
+    return deque(maxlen=64)
 
 
 def shows_notice(call: HookCall) -> bool:

@@ -71,7 +71,8 @@ def _at_failure(hook: HookContext, command: str, output: str) -> list[Fit]:
 
 def _unseen(hook: HookContext, of: str) -> list[CachedLesson]:
     lessons = [cached for cached in hook.runtime.shared(LessonCache).in_force(hook.visible) if cached.lesson.of == of]
-    return [cached for cached in lessons if cached.entry.id not in hook.kept_back]
+    kept_back = hook.kept_back if lessons else set()
+    return [cached for cached in lessons if cached.entry.id not in kept_back]
 
 
 def _show(hook: HookContext, moment: MomentName, fits: list[Fit]) -> None:

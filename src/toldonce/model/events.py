@@ -185,6 +185,11 @@ class HookCall:
     # notes that the session keeps for the client, and may change them.
     infer_events: Callable[[dict[str, Any]], list[Event]] | None = None
 
+    @property
+    def main_events(self) -> list[Event]:
+        """The events, without the call of a tool if another tells what that call does."""
+        return [event for event in self.events if not isinstance(event, ToolProposed)] or list(self.events)
+
 
 @dataclass(kw_only=True)
 class Reply:

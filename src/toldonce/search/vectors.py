@@ -69,10 +69,10 @@ class Sketches(NamedTuple):
 
 
 def nearest(partitions: Sequence[Sketches], query: Vectors, most: int, *, quickly: bool) -> list[int]:
-    """Return the numbers of the entries with a row nearest to the query by Hamming distance, nearest first."""
+    """Return the numbers of the entries with a row nearest to the query by Hamming distance."""
     total = sum(len(sketches.numbers) for sketches in partitions)
-    if not total:
-        return []
+    if total <= most:
+        return list(dict.fromkeys(number for sketches in partitions for number in sketches.numbers.tolist()))
     first, others = np.split(_signs(query[None])[0], [len(partitions[0].front)])
     distances = [_distances(sketches.front, first) for sketches in partitions]
     owners = [sketches.numbers for sketches in partitions]

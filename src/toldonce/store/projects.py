@@ -40,6 +40,9 @@ class Projects:
         known = ", ".join(project.name for project in self.all()) or "none yet"
         raise NotFound(f"No project is named {clip(name_or_id, 100)!r}. Known projects: {known}.")
 
+    def any_paused(self, ids: list[str]) -> bool:
+        return bool(self._db.value(f"SELECT 1 FROM projects WHERE paused AND id IN ({placeholders(ids)})", *ids))
+
     def aliases(self, project_id: str, prefix: str = "") -> list[str]:
         sql = "SELECT alias FROM aliases WHERE project = ? AND alias LIKE ? ORDER BY alias"
         return self._db.column(sql, project_id, f"{prefix}%")

@@ -56,7 +56,7 @@ class Store:
     def is_paused(self, project: Project | None) -> bool:
         """Return whether the project, or everything, is paused. Nothing is then recorded or delivered."""
         above = [GLOBAL, *filter(None, (project.parent, *project.grandparents))] if project else [GLOBAL]
-        return bool(project and project.paused) or any(self.projects.get(other).paused for other in above)
+        return bool(project and project.paused) or self.projects.any_paused(above)
 
     def close(self) -> None:
         self.db.close()
