@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import uuid
 from contextlib import closing, contextmanager
@@ -62,8 +63,12 @@ class Installed:
         self.folder = folder
 
     def __call__(self, *arguments, expect=0, stdin="", program="toldonce", cwd=None):
+        # Windows would look beside the running Python before the PATH, and reads no shebang.
+        command = [shutil.which(program) or program]
+        if os.name == "nt" and program == "toldonce-hook":
+            command = [shutil.which("python"), os.path.join(os.path.dirname(shutil.which("toldonce")), program)]
         done = subprocess.run(
-            [program, *map(str, arguments)],
+            [*command, *map(str, arguments)],
             input=stdin,
             capture_output=True,
             encoding="utf-8",

@@ -1,18 +1,17 @@
 """The CBOR archive, and the manifest by which any export says whose memory and which projects it is of."""
 
-import io
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, NoReturn
+from typing import Annotated
 
 import cbor2
 from pydantic import AfterValidator, StringConstraints
 
-from toldonce import limits
 from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange.conversations import ArchivedConversation, conversations_from_plain, conversations_to_plain
 from toldonce.exchange.exclusions import ArchivedException, Exclusions
 from toldonce.exchange.files import MOST_BYTES, located
+from toldonce.exchange.plain_cbor import load_plain
 from toldonce.model.entry import GLOBAL
 from toldonce.model.graph import Graph, derived_id
 from toldonce.model.project import Project
@@ -25,8 +24,6 @@ _Alias = Annotated[str, StringConstraints(pattern=r"(?s)^(git|remote|path):.+$|^
 
 FORMAT = "toldonce-archive"
 VERSION = 2  # 1 held no conversations and no checks
-# An archive has no use for tags, and those for shared values would let a few bytes stand for gigabytes.
-_TAGS_THAT_CBOR2_KNOWS = (*range(300), 1004, 43000)
 
 
 class Manifest(StrictModel):
@@ -108,17 +105,9 @@ def encode(manifest: Manifest, graph: Graph, conversations: Sequence[ArchivedCon
 
 
 def decode(data: bytes) -> tuple[Manifest, Graph, list[ArchivedConversation]]:
-    stream = io.BytesIO(data)
     try:
-        plain = cbor2.load(
-            stream,
-            tag_hook=_refuse_tag,
-            semantic_decoders=dict.fromkeys(_TAGS_THAT_CBOR2_KNOWS, _refuse_tag),
-            max_depth=limits.NESTING + 8,
-            allow_duplicate_keys=False,
-            strict_hashable_types=True,
-        )
-    except cbor2.CBORError as error:
+        plain, end = load_plain(data)
+    except ValueError as error:
         raise BadInput(f"this is no toldonce archive, or a damaged one: {error}.") from None
     if not isinstance(plain, dict) or plain.pop("format", None) != FORMAT:
         raise BadInput("this is no toldonce archive.")
@@ -126,11 +115,7 @@ def decode(data: bytes) -> tuple[Manifest, Graph, list[ArchivedConversation]]:
         raise BadInput(
             f"the archive has format {version!r:.20}, and this toldonce reads up to {VERSION}. Upgrade toldonce."
         )
-    if stream.tell() != len(data):
+    if end != len(data):
         raise BadInput("the archive is damaged: more data follows its end.")
     manifest = validated(Manifest, {key: plain.pop(key) for key in Manifest.model_fields if key in plain})
     return manifest, replace(from_plain(plain), may_lack_checks=version == 1), conversations_from_plain(plain)
-
-
-def _refuse_tag(*_: Any) -> NoReturn:
-    raise cbor2.CBORDecodeError("it holds a CBOR tag")

@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-import pyrage
 from pydantic import AfterValidator, Field
 
 from toldonce.clients.transcripts.reader import parse_timestamp
@@ -18,6 +17,7 @@ from toldonce.share.identity import Identity
 from toldonce.share.peers import Card, Peer
 from toldonce.share.records import Fingerprints
 from toldonce.share.signed import Id, Model, NewerFormat, ProjectName, Signed, Time, parsed
+from toldonce.system.age import pyrage
 
 PACK_BYTES = 64 * 1024 * 1024
 UNPACKED_BYTES = 128 * 1024 * 1024

@@ -16,7 +16,7 @@ from toldonce.install import history
 from toldonce.install.status import last_event
 from toldonce.ipc import control
 from toldonce.lessons.client_files import remove_rendered
-from toldonce.search.models import fetch_model, find_model, search_settings
+from toldonce.search.models import fetch_model, find_model, runtime_problem, search_settings
 from toldonce.store.checkout import find_checkout
 from toldonce.store.redact import redact
 from toldonce.system import paths, scheduling
@@ -211,7 +211,9 @@ def _fetch_model(caller: Caller, result: Wiring, *, dry_run: bool) -> None:
     settings = caller.runtime.settings
     try:
         chosen = search_settings(settings)
-        if dry_run and not (chosen.is_off or chosen.endpoint or find_model(settings)):
+        if problem := runtime_problem(chosen):
+            result.notes.append(f"Search works on words and cues. {problem}")
+        elif dry_run and not (chosen.is_off or chosen.endpoint or find_model(settings)):
             result.notes.append(f"The embedding model {chosen.model} would be fetched.")
         elif not dry_run and fetch_model(settings, caller.progress):
             result.notes.append(f"Fetched the embedding model {chosen.model}.")

@@ -12,8 +12,6 @@ import socket
 from collections.abc import Mapping
 from dataclasses import replace
 
-import pyrage
-
 from toldonce.errors import BadInput, NotFound
 from toldonce.machines import parcels
 from toldonce.machines.carriers import Carrier
@@ -25,6 +23,7 @@ from toldonce.share.identity import NAME_CHARACTERS, Identity, own_identity
 from toldonce.share.signed import Id, Model, Signed, Time, parsed
 from toldonce.store.regroup.rows import free_name
 from toldonce.store.store import Store
+from toldonce.system.age import pyrage
 from toldonce.text.display import slug
 
 CODE_HOURS = 24

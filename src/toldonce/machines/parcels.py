@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-import pyrage
 from pydantic import Field
 
 from toldonce.errors import BadInput, TooLarge
@@ -17,6 +16,7 @@ from toldonce.share.identity import Identity
 from toldonce.share.peers import Card
 from toldonce.share.signed import Id, Model, NewerFormat, ProjectName, Signed, Time, parsed
 from toldonce.share.team_protocol import BLOB_BYTES
+from toldonce.system.age import pyrage
 
 FORMAT = 1
 HEAD, WORK, REQUEST = (derived_id("slot", name) for name in ("head", "work", "request"))

@@ -16,7 +16,7 @@ from toldonce.home import Home
 from toldonce.model.entry import WRITTEN_KINDS, Entry
 from toldonce.search import scoring
 from toldonce.search.indexer import Indexer
-from toldonce.search.models import Progress, SearchSettings, find_model, search_settings
+from toldonce.search.models import Progress, SearchSettings, find_model, runtime_problem, search_settings
 from toldonce.search.reader import IndexReader
 from toldonce.search.scoring import Scored
 from toldonce.search.writer import Filter, IndexWriter, Partition
@@ -202,6 +202,8 @@ class Index:
         chosen = search_settings(self._settings)
         if chosen.is_off:
             return IndexState(None, 0)
+        if problem := runtime_problem(chosen):
+            return IndexState(None, 0, problem)
         if not (chosen.endpoint or find_model(self._settings)):
             return IndexState(None, 0, f"The model {chosen.model} is not on this machine. Run `toldonce setup`.")
         try:

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from toldonce.errors import Unavailable
@@ -59,10 +59,27 @@ def search_settings(settings: Settings) -> SearchSettings:
     return settings.section("search", SearchSettings)
 
 
+def runtime_problem(chosen: SearchSettings) -> str | None:
+    """Return why the chosen model cannot run here, whatever its files."""
+    if chosen.is_off or chosen.endpoint or _has_runtime():
+        return None
+    return (
+        "The embedding runtime, onnxruntime, is not installed: not every system and Python has a wheel of it. "
+        "To search by meaning too, install toldonce with Python 3.13, or set `[search] endpoint`."
+    )
+
+
+@cache
+def _has_runtime() -> bool:
+    from importlib.util import find_spec
+
+    return find_spec("onnxruntime") is not None
+
+
 def find_model(settings: Settings) -> ModelFiles | None:
-    """Return the files of the chosen ONNX model, if they are on this machine."""
+    """Return the files of the chosen ONNX model, if they are on this machine and it can run."""
     chosen = search_settings(settings)
-    if chosen.is_off or chosen.endpoint:
+    if chosen.is_off or chosen.endpoint or runtime_problem(chosen):
         return None
     if chosen.is_folder:
         return _files_in(settings.path.parent / os.path.expanduser(chosen.model), chosen)
@@ -75,7 +92,8 @@ def find_model(settings: Settings) -> ModelFiles | None:
 def fetch_model(settings: Settings, progress: Progress | None = None, *, again: bool = False) -> bool:
     """Download the chosen model unless it is here, or `again` to repair it. Return whether it downloaded."""
     chosen, found = search_settings(settings), find_model(settings)
-    if chosen.is_off or chosen.endpoint or (found and found.is_complete and (chosen.is_folder or not again)):
+    is_here = found and found.is_complete and (chosen.is_folder or not again)
+    if chosen.is_off or chosen.endpoint or is_here or runtime_problem(chosen):
         return False
     if chosen.is_folder:
         raise Unavailable(f"The model folder {chosen.model} needs {TOKENIZER} and one of {', '.join(WEIGHTS)}.")

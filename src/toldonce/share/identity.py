@@ -5,12 +5,12 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Annotated, Self
 
-import pyrage
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from toldonce.calls.caller import Caller
 from toldonce.errors import BadInput
 from toldonce.store.store import Store
+from toldonce.system.age import pyrage
 from toldonce.text.display import clip, slug
 
 NAME_CHARACTERS = 40
@@ -21,7 +21,7 @@ _VOUCHER, _EARLIER = "voucher", "earlier_age_keys"  # flags
 class Identity:
     name: str
     signing_key: Ed25519PrivateKey = field(repr=False)
-    age_key: pyrage.x25519.Identity = field(repr=False)
+    age_key: "pyrage.x25519.Identity" = field(repr=False)
     voucher: str = ""  # as JSON, the word of the memory that this one was restored from
     earlier: dict[str, str] = field(default_factory=dict, repr=False)  # by id, its age keys, for packs made for them
 

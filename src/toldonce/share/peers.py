@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import pyrage
 from pydantic import AfterValidator
 
 from toldonce.errors import BadInput, NotFound
@@ -13,6 +12,7 @@ from toldonce.files import read_bounded
 from toldonce.share.identity import Identity, is_called, label
 from toldonce.share.signed import Model, Name, Signed, parsed
 from toldonce.store.store import Store
+from toldonce.system.age import pyrage
 from toldonce.text.display import clip
 
 CARD_BYTES = 16 * 1024

@@ -6,11 +6,16 @@ Stored indexes hold its output: a change to the terms of any text must raise `ED
 import re
 import threading
 import unicodedata
-from functools import cache, lru_cache
-
-import Stemmer
+from functools import cache, lru_cache, partial
 
 from toldonce.text import wordlists
+
+try:
+    from Stemmer import Stemmer
+
+    _stemmer = partial(Stemmer, maxCacheSize=0)
+except ModuleNotFoundError:  # it has no wheel for Python 3.15, where the same algorithms run in pure Python
+    from snowballstemmer import stemmer as _stemmer  # type: ignore[no-redef]
 
 EDITION = 1
 
@@ -29,7 +34,7 @@ _word_pattern = cache(
 )
 _ASCII_WORD = re.compile(r"\b[cCfF](?:\+\+|#)|\w+(?:'(?:t|s|re|ve|ll|d|m)\b)?", re.ASCII)
 _HUMP = re.compile(r"_+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_STEMMERS = {name: Stemmer.Stemmer(name, 0) for name in ("english", "russian", "greek", "arabic")}
+_STEMMERS = {name: _stemmer(name) for name in ("english", "russian", "greek", "arabic")}
 _STEMMING = threading.Lock()  # a stemmer keeps state
 
 
