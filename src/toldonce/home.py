@@ -2,12 +2,14 @@
 
 import os
 import sys
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 USERS = "users"  # the folder of the end users' stores
+_REPLACE_TRIES = 20 if sys.platform == "win32" else 1
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,15 @@ def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
             file.write(data)
             file.flush()
             sync(file.fileno())
-        draft.replace(path)
+        _replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    # Windows refuses while anyone has either file open, as a hook, a client or a virus scanner does for a moment.
+    for _ in range(_REPLACE_TRIES - 1):
+        with suppress(PermissionError):
+            return os.replace(draft, path)
+        time.sleep(0.05)
+    return os.replace(draft, path)

@@ -59,7 +59,7 @@ def demo(
         project = Path(scratch, "shop").resolve()
         for path, text in _FILES.items():
             (project / path).parent.mkdir(parents=True, exist_ok=True)
-            (project / path).write_text(text)
+            (project / path).write_text(text, encoding="utf-8")
         _tell_once(runtime, project)
         _later(_Agent(runtime, project))
     print("\nTo have this in your own agents: toldonce setup")
@@ -114,14 +114,14 @@ class _Agent:
         _show("agent", f"{'creates' if is_new else 'edits'} {path}")
         edit = events.FileTouched(path, edits=True, is_new=is_new, added_lines=tuple(text.splitlines()), after=text)
         if not self._hook(edit).hold:
-            file.write_text(text)
+            file.write_text(text, encoding="utf-8")
             self._hook(replace(edit, done=True))
 
     def run_tests(self) -> bool:
         _show("agent", f"runs {_TESTS}")
         self._hook(events.CommandProposed(_TESTS))
         command = [sys.executable, *shlex.split(_TESTS)[1:]]
-        ran = subprocess.run(command, cwd=self._project, capture_output=True, text=True, check=False)
+        ran = subprocess.run(command, cwd=self._project, capture_output=True, text=True, errors="replace", check=False)
         self._hook(events.CommandRan(_TESTS, ran.stderr, failed=bool(ran.returncode)))
         return not ran.returncode
 

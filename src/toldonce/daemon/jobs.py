@@ -1,6 +1,5 @@
 """Queued jobs. They run in a child of low priority, so neither their work nor their crash reaches a hook."""
 
-import os
 import threading
 import time
 from contextlib import suppress
@@ -17,6 +16,7 @@ from toldonce.ipc.spawn import start_child
 from toldonce.model import times
 from toldonce.runtime import Runtime
 from toldonce.store.sqlite.database import FAILURES
+from toldonce.system import processes
 
 _POLL_SECONDS = 20  # other processes queue jobs without telling us
 _WORKER_SECONDS = 2 * 3600
@@ -93,11 +93,7 @@ def queue_missed_sleep(runtime: Runtime) -> None:
 
 def work(caller: Caller) -> None:
     """Run the queued jobs that are due, then exit."""
-    if hasattr(os, "nice"):
-        os.nice(19)
-    if hasattr(os, "sched_setscheduler"):
-        with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    processes.lower_own_priority()
     run_due_jobs(caller.runtime)
 
 

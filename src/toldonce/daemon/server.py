@@ -3,6 +3,7 @@
 import hmac
 import os
 import socket
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -36,7 +37,7 @@ class SocketServer:
         self._greeting = b""
         self._key = "-"
         self._closed = False
-        if path := socket_path(str(home.root)):
+        if sys.platform != "win32" and (path := socket_path(str(home.root))):
             self._address = Path(path)
             self._address.unlink(missing_ok=True)
             self._socket = socket.create_server(path, family=socket.AF_UNIX, backlog=256)

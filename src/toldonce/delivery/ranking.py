@@ -55,7 +55,7 @@ class Scorers(NamedTuple):
 
 
 def read_scorers(path: Path) -> Scorers:
-    stored = json.loads(path.read_text())
+    stored = json.loads(path.read_bytes())
     return Scorers(**{name: Scorer(Evidence(**scorer["weights"]), scorer["bar"]) for name, scorer in stored.items()})
 
 

@@ -44,7 +44,7 @@ def cover_of(
             raise
         return cover
     # Cards and packs are often written into the checkout, and are no work.
-    own = pack and os.path.relpath(os.path.realpath(pack), checkout.root)
+    own = pack and os.path.realpath(pack).removeprefix(os.path.join(checkout.root, "")).replace(os.sep, "/")
     changed = [file for file in changed if file != own and not file.endswith((".card", ".pack"))]
     kept_back = [file for path in without for file in _files_at(checkout, path, changed)]
     diff = patches.diff_of(checkout, [f for f in changed if f not in kept_back]) if patch else patches.Diff("", [], {})

@@ -29,7 +29,7 @@ def encode_path(path: str) -> bytes:
 
 def socket_path(home: str) -> str | None:
     path = f"{home}/run/daemon.sock"
-    return path if hasattr(_socket, "AF_UNIX") and len(encode_path(path)) <= _LONGEST_SOCKET_PATH else None
+    return path if sys.platform != "win32" and len(encode_path(path)) <= _LONGEST_SOCKET_PATH else None
 
 
 def request(
@@ -37,7 +37,7 @@ def request(
 ) -> bytes:
     """Send a request and return the answer. The daemon has `take` seconds to take it, and then `finish` to answer."""
     path = socket_path(home)
-    connection = _socket.socket(_socket.AF_UNIX if path else _socket.AF_INET)
+    connection = _socket.socket(_socket.AF_UNIX if sys.platform != "win32" and path else _socket.AF_INET)
     try:
         try:
             connection.settimeout(take)

@@ -74,6 +74,8 @@ def _stored_key(path: Path) -> str:
 
 def _socket_user(local: Address, remote: Address) -> int | None:
     """Ask Linux whose socket that is. Return None if it is closed, and raise if the kernel gives no answer."""
+    if sys.platform != "linux":
+        raise OSError("only Linux tells")
     ports = struct.pack("!HH", local[1], remote[1])
     hosts = socket.inet_aton(local[0]), socket.inet_aton(remote[0])
     request = _REQUEST.pack(socket.AF_INET, socket.IPPROTO_TCP, 1 << _TCP_ESTABLISHED, ports, *hosts, b"\xff" * 8)

@@ -33,6 +33,7 @@ _HOME_FILES = (
     "inbox-*.reading",
     "token",
     "*.pyw",
+    "toldonce*.xml",
     "backups",
     "experiments",
     DROP_FOLDER,

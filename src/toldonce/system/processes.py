@@ -40,6 +40,16 @@ def kill(process: psutil.Process) -> None:
         process.kill()
 
 
+def lower_own_priority() -> None:
+    if sys.platform == "win32":
+        psutil.Process().nice(psutil.IDLE_PRIORITY_CLASS)
+    else:
+        os.nice(19)
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+
+
 def own_age() -> float:
     """Return the seconds since this process began."""
     return max(0.0, time.time() - psutil.Process().create_time())

@@ -11,6 +11,7 @@ import toldonce
 from toldonce.errors import Unavailable
 
 _SECONDS = 30
+_CSIDL_PROFILE = 0x28
 _SYSTEM_FOLDERS = ("/bin", "/sbin", "/usr", "/opt", "/nix", "/gnu", "/run", "/snap", "/System")
 
 
@@ -51,7 +52,12 @@ def system_program(name: str) -> str | None:
 
 def is_own_home() -> bool:
     if sys.platform == "win32":
-        own = os.environ.get("HOMEDRIVE", "") + os.environ.get("HOMEPATH", "")
+        import ctypes
+
+        # Not HOMEDRIVE and HOMEPATH: in a company they often name a network share.
+        profile = ctypes.create_unicode_buffer(260)
+        ctypes.windll.shell32.SHGetFolderPathW(None, _CSIDL_PROFILE, None, 0, profile)
+        own = profile.value
     else:
         import pwd
 

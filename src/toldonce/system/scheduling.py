@@ -257,7 +257,8 @@ class Launchd:
 
 
 def _launchd_domain() -> str:
-    assert sys.platform != "win32"
+    if sys.platform == "win32":
+        raise Unavailable("Windows has no launchd")
     return f"gui/{os.getuid()}"
 
 

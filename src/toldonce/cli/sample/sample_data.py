@@ -107,7 +107,7 @@ class _Story:
             self._folder.mkdir()
             for path, text in self._told.get("files", {}).items():
                 (self._folder / path).parent.mkdir(exist_ok=True)
-                (self._folder / path).write_text(text)
+                (self._folder / path).write_text(text, encoding="utf-8")
             self._git("init")
             self._commit(f"Start {name}")
 

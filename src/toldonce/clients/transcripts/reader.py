@@ -168,7 +168,8 @@ class Reader(ABC):
 
 def folder_of(value: object) -> str | None:
     """Return a folder that is given as a path or as a `file:` URL, unless no path can be so."""
-    path = unquote(value[7:]) if isinstance(value, str) and value.startswith("file:///") else value
+    is_url = isinstance(value, str) and value.startswith("file:///")
+    path = re.sub(r"^/(?=[A-Za-z]:)", "", unquote(str(value)[7:])) if is_url else value
     with suppress(UnicodeError):
         if isinstance(path, str) and b"\0" not in os.fsencode(path):
             return path
