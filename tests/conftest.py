@@ -30,6 +30,9 @@ MODEL_CACHE = os.environ.get("HF_HUB_CACHE") or str(
     Path(os.environ.get("HF_HOME") or Path.home() / ".cache/huggingface") / "hub"
 )
 KEPT = ("CI", "LANG", "TMPDIR", "HF_HUB_", "SSL_CERT_", "NODE_EXTRA_CA", "PYTEST_", "TOLDONCE_TEST_", "PIP_", "UV_")
+if os.name == "nt":
+    KEPT += ("SYSTEM", "WINDIR", "COMSPEC", "PATHEXT", "TEMP", "TMP", "PROGRAM", "PROCESSOR_", "USERNAME", "USERDOMAIN")
+NOT_HERE = {"linux": set(), "win32": {"linux", "posix"}}.get(sys.platform, {"linux"})
 PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
 
@@ -45,6 +48,13 @@ def pytest_configure(config):
     for name in ("onnx/model_quantized.onnx", "tokenizer.json"):
         if not try_to_load_from_cache("Xenova/all-MiniLM-L6-v2", name, cache_dir=MODEL_CACHE):
             hf_hub_download("Xenova/all-MiniLM-L6-v2", name, cache_dir=MODEL_CACHE)
+
+
+def pytest_collection_modifyitems(config, items):
+    """Deselect the tests that are marked for another system."""
+    if others := [item for item in items if NOT_HERE & {marker.name for marker in item.iter_markers()}]:
+        config.hook.pytest_deselected(items=others)
+        items[:] = [item for item in items if item not in others]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -63,6 +73,9 @@ def user_home(tmp_path, monkeypatch):
     folder = tmp_path / "user"
     folder.mkdir()
     monkeypatch.setenv("HOME", str(folder))
+    if os.name == "nt":
+        for name, below in {"USERPROFILE": "", "APPDATA": "AppData/Roaming", "LOCALAPPDATA": "AppData/Local"}.items():
+            monkeypatch.setenv(name, str(folder / below))
     monkeypatch.setenv("PATH", PATH)
     monkeypatch.setenv("HF_HUB_CACHE", MODEL_CACHE)
     monkeypatch.setenv("TOLDONCE_PORT", "0")

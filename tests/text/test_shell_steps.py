@@ -249,7 +249,7 @@ def test_any_text_is_read(root, line):
     check_line(line, root)
 
 
-@pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="compares with bash")
+@pytest.mark.linux  # the bash of macOS is of 2007
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(
     st.lists(

@@ -93,7 +93,7 @@ def test_an_agent_neither_sets_nor_widens_a_block(memory):
     assert "version 3" in memory.tool("revise", {"name": "old", "why": "They have run."})
 
 
-@pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
+@pytest.mark.posix
 @pytest.mark.parametrize("with_daemon", [False, True])
 def test_a_block_is_lifted_by_its_name_typed_at_a_terminal(with_daemon, memory, toldonce, project):
     memory.remember(**RULE, checks=[OLD], enforce="block")
