@@ -1,7 +1,6 @@
 """What a line's steps say of folders, branches, texts and files."""
 
 import os
-import shutil
 import subprocess
 
 import pytest
