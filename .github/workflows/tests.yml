@@ -34,8 +34,10 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        system: [macos-latest, macos-15-intel, windows-latest]
+        system: [macos-latest, windows-latest]
         python: ["3.11", "3.14"]
+        include:
+          - { system: macos-15-intel, python: "3.13" } # the newest with the embedding runtime, which the tests need
     runs-on: ${{ matrix.system }}
     timeout-minutes: 60
     env:
