@@ -24,7 +24,7 @@ _TOTAL_SECONDS = 4.5
 _SPAWN_SECONDS = 0.5
 _MOST_BYTES = 8 * 1024 * 1024
 # For each client: the variables that say what its payload does not, and the keys under which they join the payload.
-_FORWARDED = {"claude-code": {"CLAUDE_CODE_ENTRYPOINT": "entrypoint"}}
+_FORWARDED = {"claude-code": {"CLAUDE_CODE_ENTRYPOINT": "entrypoint", "CLAUDE_PID": "client_pid"}}
 
 _BROKEN = "Memory is off: this installation is broken. Install toldonce again."
 _TOO_SLOW = "Memory gave no answer in time. If that happens again, run `toldonce doctor`."

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 
 import pytest
 
@@ -61,6 +62,37 @@ def test_a_rule_is_delivered_again_after_a_compaction(claude, toldonce):
     (request,) = claude.run(prompt, "Now.", resume=True)
     assert request.count(prompt) == 1
     assert request.count("[uv-not-pip]") == 1
+
+
+def test_the_tools_speak_for_the_present_session_after_a_clear_and_a_continue(claude, toldonce, memory):
+    takers = {}
+
+    def converse(*prompts, resume):
+        """Take a task at each prompt, all in one process."""
+        tasks = [prompt for prompt in prompts if prompt != "/clear"]
+        for name in tasks:
+            memory.remember(kind="task", name=name, text=f"Do the {name}.")
+        claude.model.script(
+            *(step for name in tasks for step in (claude.tool("resolve", name=name, outcome="doing"), "Taken."))
+        )
+        streams = ["--input-format=stream-json", "--output-format=stream-json", "--verbose"]
+        command, environment = [claude.program, *claude.arguments(resume), *streams], os.environ | claude.environment()
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, cwd=claude.project, env=environment, **pipes) as process:
+            for prompt in prompts:
+                message = {"type": "user", "message": {"role": "user", "content": prompt}}
+                print(json.dumps(message), file=process.stdin, flush=True)
+                result = next(line for line in map(json.loads, process.stdout) if line["type"] == "result")
+                takers[prompt] = f"claude-code:{result['session_id']}"
+            process.communicate(timeout=200)
+
+    toldonce("daemon", "start")
+    converse("dishes", "/clear", "laundry", resume=False)
+    assert "Long-term memory. When the user" in claude.model.requests[-1]  # the server's instructions
+    converse("garden", resume=True)
+    assert takers["dishes"] != takers["laundry"] == takers["garden"]
+    for name in ("dishes", "laundry", "garden"):
+        assert memory.read(name=name).entry.taken_by == takers[name]
 
 
 def test_a_subagent_gets_the_pinned_rules(claude, toldonce):

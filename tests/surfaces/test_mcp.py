@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import httpx2
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, types
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -21,13 +21,13 @@ from toldonce.ipc import control
 
 
 @asynccontextmanager
-async def connected(transport, toldonce, folder=None):
+async def connected(transport, toldonce, folder=None, **options):
     if transport == "stdio":
         command = shutil.which("toldonce")
         server = StdioServerParameters(
             command=command, args=["mcp"], env=dict(os.environ), cwd=folder or toldonce.folder
         )
-        async with Client(server) as client:
+        async with Client(server, **options) as client:
             yield client
         return
     url = control.start(Home(toldonce.home)).url
@@ -36,15 +36,17 @@ async def connected(transport, toldonce, folder=None):
     async with httpx2.AsyncClient(headers=headers, timeout=60) as http:
         streamable = streamable_http_client(f"{url}/mcp{query}", http_client=http)
         async with Client(
-            streamable if transport == "http" else sse_client(f"{url}/sse{query}", headers, 60)
+            streamable if transport == "http" else sse_client(f"{url}/sse{query}", headers, 60), **options
         ) as client:
             yield client
 
 
-@pytest.mark.parametrize("transport", ["stdio", "http", "sse"])
-def test_the_ten_tools(toldonce, transport):
+@pytest.mark.parametrize(
+    ("transport", "mode"), [("stdio", "legacy"), ("stdio", "2026-07-28"), ("http", "2026-07-28"), ("sse", "auto")]
+)
+def test_the_ten_tools(toldonce, transport, mode):
     async def session():
-        async with connected(transport, toldonce) as client:
+        async with connected(transport, toldonce, mode=mode) as client:
 
             async def say(tool, /, fails=False, **arguments):
                 result = await client.call_tool(tool, arguments)
@@ -104,10 +106,29 @@ def test_the_relay_outlives_the_daemon_and_leaves_the_briefing_to_hooks(toldonce
     asyncio.run(session())
 
 
+@pytest.mark.parametrize(("mode", "version"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
+def test_a_server_with_no_folder_takes_the_clients_root(toldonce, memory, project, mode, version):
+    memory.remember(**UV_RULE)
+
+    async def roots(context):
+        return types.ListRootsResult(roots=[types.Root(uri=project.as_uri())])
+
+    async def session():
+        async with connected("stdio", toldonce, folder="/", mode=mode, list_roots_callback=roots) as client:
+            assert (client.protocol_version, client.instructions) == (version, INSTRUCTIONS)
+            for _ in range(50):  # after a handshake the server asks by itself, and a call may overtake the answer
+                if not (result := await client.call_tool("read", {"name": "uv-not-pip"})).is_error or mode == "auto":
+                    break
+            assert UV_RULE["text"] in result.content[0].text
+
+    asyncio.run(session())
+
+
 def test_the_relay_answers_every_id_and_stays_light(toldonce, project):
     requests = [
         "{broken",
-        *(json.dumps({"jsonrpc": "2.0", "id": 1, "method": m}) for m in ("server/discover", "tools/list")),
+        json.dumps({"id": 1, "method": "tools/list", "params": {"_meta": {types.PROTOCOL_VERSION_META_KEY: "2099"}}}),
+        *(json.dumps({"jsonrpc": "2.0", "id": 1, "method": m}) for m in ("prompts/list", "tools/list")),
     ]
     done = subprocess.run(
         ["toldonce", "mcp"],
@@ -118,7 +139,7 @@ def test_the_relay_answers_every_id_and_stays_light(toldonce, project):
         env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"},
     )
     *refusals, listing = done.stdout.splitlines()
-    assert [json.loads(line)["error"]["code"] for line in refusals] == [-32600, -32700, -32601]
+    assert [json.loads(line)["error"]["code"] for line in refusals] == [-32600, -32700, -32022, -32601]
     assert len(json.dumps(json.loads(listing))) <= 10_000
     assert len(INSTRUCTIONS) <= 1500
     assert not any(word in listing for word in ("anyOf", "$ref"))

@@ -33,6 +33,7 @@ def session(client: str, payload: dict[str, Any], *, is_scripted: bool = False) 
         agent_type=payload.get("agent_type"),
         transcript=payload.get("transcript_path"),
         is_scripted=is_scripted,
+        process=str(payload.get("client_pid") or "")[:20] or None,  # the hook client adds it
     )
 
 

@@ -66,6 +66,7 @@ class SessionWriter:
         session.transcript = encodable(given.transcript) if given.transcript else session.transcript
         hook = HookContext(self._runtime, call, project, session)
         hook.loaded_notes, hook.unstored_facts = loaded, unstored
+        session.notes.process = given.process
         hook.is_first = loaded is None or (session.notes.awaits_start and not session.notes.places)
         is_report = any(isinstance(event, events.RulesLoaded) for event in call.events)
         session.notes.awaits_start = hook.is_first and is_report

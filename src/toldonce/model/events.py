@@ -22,6 +22,7 @@ class Session:
     tools: bool = True  # false for a chat model, which cannot be asked to call ours
     is_scripted: bool = False  # a program sends its prompts: they are served like any, but are not the person's word
     is_new: bool | None = None  # whether its context is still empty, from a client that reports no start
+    process: str | None = None  # the id of the client's process, which may hold one session after another
 
     def __post_init__(self) -> None:
         _require_text(self.folder)

@@ -110,6 +110,7 @@ class SessionNotes:
     open_names: list[int] = field(default_factory=list)  # hashes of paths and branches that no withheld text gave it
     learning: LearningNotes = field(default_factory=LearningNotes)
     loaded: LoadedRules = field(default_factory=LoadedRules)
+    process: str | None = None  # the id of the client's process, by which its MCP server finds the session
     awaits_start: bool = False  # its client has only reported loaded files so far
     client: dict[str, Any] = field(default_factory=dict)  # the client's own, for `HookCall.infer_events`
     unknown: dict[str, Any] = field(default_factory=dict)  # a newer version's
@@ -164,6 +165,7 @@ class SessionNotes:
             folders=self.folders,
             places=self.places,
             began_clean=self.began_clean,
+            process=self.process,
             learning=LearningNotes(**flags),
             client={key: number for key, number in self.client.items() if isinstance(number, int)},
         )

@@ -69,6 +69,13 @@ class Sessions:
         sql = "SELECT key FROM sessions WHERE project = ? AND key IS NOT ? AND NOT instr(key, '/') ORDER BY active DESC"
         return self.db.column(f"{sql} LIMIT ?", project, but, limit)
 
+    def present_in(self, processes: Sequence[int]) -> str | None:
+        """Return the key of the latest session in the first of these processes that has had one."""
+        sql = """SELECT sessions.key FROM sessions JOIN json_each(?) AS given
+                 ON notes ->> 'process' = CAST(given.value AS TEXT) WHERE active > ? AND NOT instr(sessions.key, '/')
+                 ORDER BY given.key, active DESC LIMIT 1"""
+        return next(iter(self.db.column(sql, json.dumps(processes), times.shifted(times.now(), days=-1))), None)
+
     def note_complaint(self, session: SessionState, project: str, prompt: str) -> None:
         """Leave word for `lessons.pending` and the episode that the latest prompt was about what memory showed."""
         detail = json.dumps({"complaint": prompt})

@@ -1,4 +1,4 @@
-"""What the system knows of this user's processes. It imports psutil, so import it only when something is amiss."""
+"""What the system knows of this user's processes. It imports psutil, so keep it off the path of a hook."""
 
 import os
 import sys
@@ -19,6 +19,13 @@ def daemon_process(pid: int) -> psutil.Process | None:
         if pid != os.getpid() and " daemon run " in f"{' '.join(process.cmdline())} ":
             return process
     return None
+
+
+def ancestors() -> list[int]:
+    """Return the ids of the processes above this one, nearest first."""
+    with suppress(psutil.Error):
+        return [process.pid for process in psutil.Process().parents()]
+    return [os.getppid()]
 
 
 def has_open(process: psutil.Process, path: Path) -> bool:
