@@ -21,8 +21,9 @@ from pathlib import Path
 import numpy as np
 
 from bench.json_lines import read_lines
-from toldonce.lessons.corrections import WEIGHTS, features_of, judge, meaning_of
+from toldonce.lessons.corrections import WEIGHTS, can_teach, features_of, is_worth_asking, judge, meaning_of
 from toldonce.lessons.remarks import Remark
+from toldonce.lessons.wording.statements import statements
 from toldonce.runtime import Runtime
 
 EXAMPLES = Path(__file__).with_name("examples")
@@ -120,13 +121,22 @@ def logistic(design, labels, row_weights):
     return weights
 
 
+def outcomes(remark, embedder, weights):
+    """Return whether the agent is asked to save the remark, and whether it is recorded."""
+    verdict = judge(remark, embedder, weights=weights)
+    return can_teach(remark) and is_worth_asking(
+        verdict, states_a_rule=any(statements(remark.own_words))
+    ), verdict.likely
+
+
 def report(title, labels, verdicts):
-    probable, likely = verdicts.T
+    asked, likely = verdicts.T
     caught = (likely & labels).sum()
     print(
         f"{title:28} F1 {2 * caught / (likely.sum() + labels.sum()):.2f} "
         f"(precision {caught / likely.sum():.2f}, recall {caught / labels.sum():.2f}); "
-        f"live: catches {(probable & labels).sum() / labels.sum():.2f}, flags {probable.mean():.2f}"
+        f"the agent is asked at {asked.mean():.2f} of remarks "
+        f"(precision {(asked & labels).sum() / asked.sum():.2f}, recall {(asked & labels).sum() / labels.sum():.2f})"
     )
 
 
@@ -144,10 +154,7 @@ def main():
         for title, embedder in (("with embeddings", training.embedder), ("words alone", None)):
             started = time.process_time()
             verdicts = np.array(
-                [
-                    judge(training.remarks[row], embedder, weights=folds[source])[:2]
-                    for row, source in enumerate(sources)
-                ]
+                [outcomes(training.remarks[row], embedder, folds[source]) for row, source in enumerate(sources)]
             )
             report(title, labels, verdicts)
             if (chosen := np.isin(sources, options.sources)).any():

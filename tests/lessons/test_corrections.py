@@ -41,6 +41,23 @@ def test_the_nudge_is_one_line_and_comes_twice_a_session_at_most(agent):
     assert "remember(" in replies[4] and "\n" not in replies[4]
 
 
+@pytest.mark.parametrize(
+    ("text", "is_asked"),
+    [
+        ("don't use npm, use pnpm", True),
+        ("always run the tests before committing", True),
+        ("that's wrong, prices are in cents", True),
+        ("but why does the cart need a lock?", False),
+        ("the header should be sticky too", False),
+    ],
+)
+def test_the_agent_is_asked_to_save_only_a_clear_correction_or_a_stated_rule(runtime, project, text, is_asked):
+    agent = Agent(runtime, project)
+    agent.prompt(REQUEST)
+    agent.stop("I updated the code.")
+    assert ("remember(" in agent.prompt(text)) == is_asked
+
+
 def test_a_repeated_correction_reaches_the_next_session_as_a_dated_quote(runtime, project, home):
     teach(runtime, project)
 

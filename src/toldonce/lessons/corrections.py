@@ -28,6 +28,7 @@ WEIGHTS = Path(__file__).with_name("correction_weights.json")
 # In log-odds, set by judgement: the labelled pairs hold neither case.
 _INTERRUPTING = 0.8
 _DOUBTFUL = -1.5
+_MORE_LIKELY_THAN_NOT = 0.5
 _OPENING_WORDS = 6
 _USUAL_CLOSENESS = 0.3
 _SHORTEST_OPENING, _LONGEST_OPENING, _LATE = 12, 120, 250  # positions in a remark, in characters
@@ -113,7 +114,7 @@ _AGENT_PATTERNS = {
 
 
 class CorrectionVerdict(NamedTuple):
-    probable: bool  # enough to ask the agent, who is the better judge
+    probable: bool  # enough where its wording also states a rule
     likely: bool  # enough to record
     chance: float
 
@@ -157,6 +158,11 @@ def judge(
         odds = _log_odds(model, features) + shift + float(meaning_of(remark, embedder, whole) @ model["vector"])
     is_likely = odds >= model["likely"] and (not is_doubtful or sounds_lasting(remark.text))
     return CorrectionVerdict(odds >= model["probable"], is_likely, round(1 / (1 + math.exp(-odds)), 2))
+
+
+def is_worth_asking(verdict: CorrectionVerdict, *, states_a_rule: bool) -> bool:
+    """Return whether to ask the agent to save it. An agent learns to ignore a request that is mostly wrong."""
+    return verdict.probable if states_a_rule else verdict.likely and verdict.chance >= _MORE_LIKELY_THAN_NOT
 
 
 def can_teach(remark: Remark) -> bool:

@@ -20,10 +20,13 @@ if TYPE_CHECKING:
 
 
 def detect(hook: HookContext, remark: Remark, prompt: str) -> Heard:
-    embedder = hook.runtime.index.embedder
-    if corrections.can_teach(remark) and corrections.judge(remark, embedder, whole=prompt).probable:
+    verdict = corrections.NO_CORRECTION
+    if corrections.can_teach(remark):
+        verdict = corrections.judge(remark, hook.runtime.index.embedder, whole=prompt)
+    states_a_rule = any(statements(remark.own_words))
+    if corrections.is_worth_asking(verdict, states_a_rule=states_a_rule):
         return "correction"
-    return "lasting" if split_retractions(remark.own_words)[0] or any(statements(remark.own_words)) else "other"
+    return "notable" if verdict.probable or states_a_rule or split_retractions(remark.own_words)[0] else "other"
 
 
 def watch_failures(hook: HookContext, event: events.Event) -> None:
