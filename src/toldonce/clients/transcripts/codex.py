@@ -11,6 +11,7 @@ from toldonce.clients import codex
 from toldonce.clients.payloads import exit_codes
 from toldonce.clients.tool_calls import mcp_name
 from toldonce.clients.transcripts.actions import actions_of, changes_of
+from toldonce.clients.transcripts.opening import COMPRESSED
 from toldonce.clients.transcripts.reader import (
     SHAPE_ERRORS,
     Reader,
@@ -62,7 +63,14 @@ class Codex(Reader):
     @staticmethod
     def find() -> Iterable[Path]:
         home = codex.user_folder()
-        return [path for folder in ("sessions", "archived_sessions") for path in (home / folder).rglob("*.jsonl")]
+        found = [path for folder in ("sessions", "archived_sessions") for path in (home / folder).rglob("*.jsonl*")]
+        plain = {path for path in found if path.suffix == ".jsonl"}
+        # It compresses old ones, and unpacks one that is resumed. While both exist, the plain one counts.
+        return [
+            path
+            for path in found
+            if path in plain or (path.name.endswith(COMPRESSED) and path.with_suffix("") not in plain)
+        ]
 
     @staticmethod
     def recognises(head: str) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from toldonce.clients.transcripts.opening import COMPRESSED
 from toldonce.errors import BadInput, TooLarge
 from toldonce.text.display import clip
 
@@ -46,7 +47,7 @@ def chat_files(folder: Path) -> list[Path]:
         if path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 return bool(_members(archive))
-        return path.suffix.lower() in (".json", ".jsonl")
+        return path.suffix.lower() in (".json", ".jsonl") or path.name.endswith(COMPRESSED)
 
     return list(filter(counts, files))
 

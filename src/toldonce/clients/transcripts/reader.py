@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 from urllib.parse import unquote
 
 from toldonce.clients.payloads import private_spans, without_private
+from toldonce.clients.transcripts.opening import opened, opened_text
 from toldonce.clients.transcripts.withheld import Private, Withheld
 from toldonce.errors import BadInput, TooLarge
 from toldonce.model import times
@@ -183,7 +184,7 @@ def branch_of(value: object) -> str | None:
 def mentions(path: Path, text: str) -> bool:
     """Return whether the file holds the text, without parsing it."""
     needle, tail = text.encode(), b""
-    with path.open("rb") as file:
+    with opened(path) as file:
         while chunk := file.read(1 << 20):
             if needle in tail + chunk:
                 return True
@@ -193,7 +194,7 @@ def mentions(path: Path, text: str) -> bool:
 
 def numbered_lines(path: Path, errors: str = "replace") -> Iterator[tuple[int, str | None]]:
     """Yield the lines that are not blank, with their numbers. None stands for one that is over the limit."""
-    with path.open(encoding="utf-8-sig", errors=errors) as file:
+    with opened_text(path, errors) as file:
         pieces = iter(lambda: file.readline(LINE_BYTES + 1), "")
         for number, line in enumerate(pieces, 1):
             if len(line) > LINE_BYTES and not line.endswith("\n"):
