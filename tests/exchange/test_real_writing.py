@@ -63,12 +63,15 @@ def test_facts_stay_together_and_a_banner_is_a_heading(memory, write):
 def test_other_agents_files_and_inline_includes_come_in(memory, write, project):
     write(".windsurfrules", "- Use tabs")
     write(".clinerules/a.md", "- Pin versions")
+    others = {f"Mind the {name[1:6]} folder": name for name in (".windsurf/rules", ".devin/rules", ".kiro/steering")}
+    for text, folder in others.items():
+        write(f"{folder}/a.md", f"- {text}")
     write("web/CLAUDE.md", "See @notes/rules.md, @gone.md and `@quoted.md`.")
     write("web/notes/rules.md", "- Never run `git gc`.")
     write("web/quoted.md", "- Sign commits")
     report = memory.import_(path=project)
     entries = {entry.text: entry for entry in memory.list().entries}
-    assert len(entries) == 4 and {"Use tabs", "Pin versions"} < set(entries)
+    assert len(entries) == 7 and {"Use tabs", "Pin versions", *others} < set(entries)
     assert (entries["Never run `git gc`."].paths, entries["Never run `git gc`."].forbids) == (["/web/"], [])
     assert "@gone.md was left out" in report.render()
     assert memory.import_(path=project / "web/notes/rules.md").changes == []

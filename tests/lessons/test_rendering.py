@@ -74,6 +74,16 @@ def test_a_lesson_is_kept_back_only_on_evidence_that_its_line_was_loaded(runtime
     assert bool(names_in(heard)) == (lines < 200)
 
 
+@pytest.mark.parametrize("settings", [{}, {"autoMemoryEnabled": False}, {"autoMemoryDirectory": "~/notes"}])
+def test_the_briefing_leaves_a_lesson_only_to_a_file_that_is_loaded(
+    runtime, project, memory, user_home, page, settings
+):
+    (user_home / ".claude/settings.json").write_text(json.dumps(settings))
+    (lesson,) = entries(runtime, "lesson")
+    memory.revise(name=lesson.name, pinned=True)
+    assert (lesson.name in names_in(Agent(runtime, project).start())) == bool(settings)
+
+
 @pytest.mark.parametrize("by", ["deleting", "veto", "forget"])
 def test_a_veto_lasts_and_leaves_the_sources(runtime, project, memory, folder, page, by):
     (lesson,) = entries(runtime, "lesson")

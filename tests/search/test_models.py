@@ -68,6 +68,13 @@ def test_a_model_may_be_a_folder_and_a_damaged_one_leaves_words(memory, runtime,
         fetch_model(runtime.settings)
 
 
+def test_an_endpoints_key_is_the_configs_where_its_variable_is_unset(memory, home, endpoint):
+    configure(home, model="theirs", endpoint=f"{endpoint.url}/v1", api_key_env="MY_KEY", api_key="sesame")
+    memory.remember(kind="gotcha", name="outage", text=OUTAGE)
+    assert found(memory, "TLS downtime") == ["outage"]
+    assert {sent.headers["authorization"] for sent in endpoint.received} == {"Bearer sesame"}
+
+
 def test_a_change_of_model_never_mixes_vectors_and_re_embeds_in_the_background(
     memory, runtime, home, project, endpoint, monkeypatch
 ):

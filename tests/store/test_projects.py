@@ -24,6 +24,20 @@ def test_a_moved_folder_keeps_its_memory(knows_the_rule, project, tmp_path):
     assert knows_the_rule(shutil.move(project, tmp_path / "renamed"))
 
 
+@pytest.mark.parametrize(("variable", "is_shared"), [("TMPDIR", False), ("HOME", False), ("OTHER", True)])
+def test_a_temporary_or_home_folder_behind_a_link_covers_no_subfolder(
+    runtime, tmp_path, monkeypatch, variable, is_shared
+):
+    (tmp_path / "real/job").mkdir(parents=True)
+    (link := tmp_path / "link").symlink_to(tmp_path / "real")
+    (link / "pyproject.toml").touch()
+    monkeypatch.setenv(variable, str(link))
+    with Memory(runtime.home.root, link) as memory:
+        memory.remember(**UV_RULE)
+    assert Agent(runtime, link).is_held("pip install x")
+    assert Agent(runtime, link / "job").is_held("pip install x") == is_shared
+
+
 def test_a_namesake_is_another_project(knows_the_rule, tmp_path):
     assert not knows_the_rule(make_repository(tmp_path / "toy" / "shop"))
 

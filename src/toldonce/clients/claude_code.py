@@ -1,6 +1,5 @@
 """Claude Code: its tools, its hook dialect and its config files."""
 
-import os
 import re
 from functools import partial
 from pathlib import Path
@@ -17,6 +16,7 @@ from toldonce.clients.description import (
     Part,
     Server,
     folder_from,
+    folder_variable,
     hook_groups,
 )
 from toldonce.model import events
@@ -93,7 +93,7 @@ def describe() -> Client:
             # The local file is the one that stays out of git, and these paths hold on this machine only.
             settings.append(Listed(("enabledMcpjsonServers",), SERVER))
             return [Config(project / ".claude/settings.local.json", settings), Config(project / ".mcp.json", [server])]
-        state = (folder if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
+        state = (folder if folder_variable("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
         return [Config(folder / "settings.json", settings), Config(state, [server])]
 
     return Client(

@@ -3,11 +3,12 @@
 import os
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 SERVER = "toldonce"
+_folder_variables: dict[str, str] = {}
 Shell = Literal["posix", "powershell", "cmd"]
 IS_WINDOWS = os.name == "nt"
 _SPECIAL_IN_DOUBLE_QUOTES = re.compile("([$`“”„]+)")
@@ -130,9 +131,22 @@ def _windows_name(name: str) -> str:
     return "".join(f"'{piece}'" if index % 2 else f'"{piece}"' for index, piece in enumerate(pieces) if piece)
 
 
+def use_folder_variables(values: Mapping[str, str]) -> dict[str, str]:
+    """Have this process go by these values in place of its environment's. Returns those that it went by so far."""
+    global _folder_variables
+    before, _folder_variables = _folder_variables, dict(values)
+    return before
+
+
+def folder_variable(name: str) -> str:
+    """Return the absolute folder that an environment variable names, or nothing."""
+    value = _folder_variables.get(name, os.environ.get(name))
+    return os.path.abspath(os.path.expanduser(value)) if value else ""
+
+
 def folder_from(variable: str, default: str) -> Path:
     """Return the absolute folder that an environment variable names, or else the default."""
-    return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or default)))
+    return Path(folder_variable(variable) or os.path.abspath(os.path.expanduser(default)))
 
 
 def switched_off(settings: dict[str, Any], table: str, key: str) -> str | None:

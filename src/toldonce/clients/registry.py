@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     import toldonce.clients.transcripts.cursor
     import toldonce.clients.transcripts.gemini_cli
     import toldonce.clients.transcripts.opencode
+    import toldonce.clients.transcripts.opening
     from toldonce.clients.loading.files import Loading
     from toldonce.clients.plain.driver import Driver
     from toldonce.clients.transcripts.reader import Reader
@@ -99,6 +100,7 @@ class ClientRow(NamedTuple):
     loading: "Callable[[], type[Loading]] | None" = None
     driver: "Callable[[], type[Driver]] | None" = None  # runs it as a plain model
     shell_variables: tuple[str, ...] = ()  # that it sets for the commands which its agent runs
+    folder_variables: tuple[str, ...] = ()  # that move its settings or its transcripts
     rules_files: tuple[str, ...] = ()  # from a repository's root; a folder of them ends in a slash
 
 
@@ -124,6 +126,7 @@ CLIENTS: dict[str, ClientRow] = {
         driver=lambda: toldonce.clients.plain.claude_code.ClaudeCodeDriver,
         loading=lambda: toldonce.clients.loading.claude_code.ClaudeCodeLoading,
         shell_variables=("CLAUDECODE",),
+        folder_variables=("CLAUDE_CONFIG_DIR",),
         rules_files=("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/"),
     ),
     "claude-desktop": ClientRow(describe=lambda: toldonce.clients.mcp_only.describe_claude_desktop()),
@@ -140,6 +143,7 @@ CLIENTS: dict[str, ClientRow] = {
         driver=lambda: toldonce.clients.plain.codex.CodexDriver,
         loading=lambda: toldonce.clients.loading.codex.CodexLoading,
         shell_variables=("CODEX_THREAD_ID", "CODEX_SANDBOX"),
+        folder_variables=("CODEX_HOME",),
         rules_files=("AGENTS.md", "AGENTS.override.md"),
     ),
     "cursor": ClientRow(
@@ -155,6 +159,7 @@ CLIENTS: dict[str, ClientRow] = {
         transcripts=lambda: toldonce.clients.transcripts.cursor.Cursor,
         loading=lambda: toldonce.clients.loading.cursor.CursorLoading,
         shell_variables=("CURSOR_AGENT",),
+        folder_variables=("CURSOR_DATA_DIR",),
         rules_files=(".cursor/rules/", ".cursorrules"),
     ),
     "gemini-cli": ClientRow(
@@ -171,6 +176,7 @@ CLIENTS: dict[str, ClientRow] = {
         driver=lambda: toldonce.clients.plain.gemini_cli.GeminiCliDriver,
         loading=lambda: toldonce.clients.loading.gemini_cli.GeminiCliLoading,
         shell_variables=("GEMINI_CLI",),
+        folder_variables=("GEMINI_CLI_HOME",),
         rules_files=("GEMINI.md", ".gemini/GEMINI.md"),
     ),
     "opencode": ClientRow(
@@ -188,6 +194,7 @@ CLIENTS: dict[str, ClientRow] = {
         driver=lambda: toldonce.clients.plain.opencode.OpenCodeDriver,
         loading=lambda: toldonce.clients.loading.opencode.OpenCodeLoading,
         shell_variables=("OPENCODE",),
+        folder_variables=("XDG_CONFIG_HOME", "XDG_DATA_HOME"),
         rules_files=("AGENTS.md",),
     ),
     "windsurf": ClientRow(describe=lambda: toldonce.clients.mcp_only.describe_windsurf()),
@@ -197,7 +204,7 @@ _OTHER_RULES_FILES = (
     *(".github/copilot-instructions.md", ".github/instructions/", ".windsurfrules", ".windsurf/rules/"),
     *(".clinerules", ".clinerules/", ".roorules", ".roo/rules/", ".kilocode/rules/", ".continue/rules/"),
     *(".kiro/steering/", ".amazonq/rules/", ".junie/guidelines.md", ".augment-guidelines", ".augment/rules/"),
-    *(".trae/rules/", ".agent/rules/", ".agents/rules/", ".goosehints"),
+    *(".trae/rules/", ".agent/rules/", ".agents/rules/", ".goosehints", ".devin/rules/"),
 )
 # The usual ones have the shortest names, and come first.
 RULES_FILES = sorted(
@@ -261,7 +268,7 @@ def find_transcripts() -> list[Path]:
 
 def reader_for(path: Path, folders: Sequence[str] = ()) -> "Reader | None":
     """Return a reader for the file, or None if it is no known client's transcript."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with toldonce.clients.transcripts.opening.opened_text(path) as file:
         head = file.read(_HEAD_CHARACTERS)
     return next((reader(path, folders) for reader in transcript_readers() if reader.recognises(head)), None)
 

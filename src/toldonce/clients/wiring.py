@@ -19,7 +19,7 @@ from toldonce.clients.config.install_state import (
     read_install_state,
     write_install_state,
 )
-from toldonce.clients.description import SERVER, Client, Config, Hooks, Launch, Plugin, Server
+from toldonce.clients.description import SERVER, Client, Config, Hooks, Launch, Plugin, Server, folder_variable
 from toldonce.clients.old_wiring import hook_configs, is_outdated, upgrade_command
 from toldonce.errors import BadInput, ToldonceError, Unavailable
 from toldonce.home import Home
@@ -86,8 +86,15 @@ def plan_wiring(home: Home, clients: list[Client], project: Path | None) -> list
         for place in places:
             for config in client.configs(launch, place):
                 record = records.get(config.path) or ConfigState(client.name, str(place) if place else None)
+                record.variables = _folder_variables(client, place)
                 changes.append(ConfigChange(config, record, adds=True))
     return changes
+
+
+def _folder_variables(client: Client, project: Path | None) -> dict[str, str]:
+    """A project's files serve the client wherever it lives, so there an unset variable tells nothing."""
+    values = {name: folder_variable(name) for name in registry.CLIENTS[client.name].folder_variables}
+    return {name: value for name, value in values.items() if value or not project}
 
 
 def plan_unwiring(home: Home, clients: list[Client], project: Path | None, *, everywhere: bool) -> list[ConfigChange]:
@@ -118,6 +125,7 @@ def apply_changes(home: Home, changes: list[ConfigChange]) -> None:
         change.require_writable()
     before = read_install_state(home)
     added = {change.config.path: change.record for change in changes if change.adds}
+    before = {path: record for path, record in before.items() if path not in added}  # so that the latest come last
     try:
         # First, so that a crash leaves nothing that uninstalling would not find.
         write_install_state(home, before | added)

@@ -8,6 +8,8 @@ from subprocess import Popen
 from toldonce.api import dispatch, registry
 from toldonce.backup import automatic
 from toldonce.calls.caller import Caller
+from toldonce.clients.config.install_state import wired_variables
+from toldonce.clients.description import use_folder_variables
 from toldonce.errors import ToldonceError
 from toldonce.faults import log_fault
 from toldonce.hooks.pipeline import BACKUP_DELAY_SECONDS
@@ -57,6 +59,7 @@ class Scheduler:
     def _run_what_is_due(self) -> float:
         """Run a worker if a job is due, and return the seconds to wait before looking again."""
         read_every_section(self._runtime.settings)  # the next hook tells the person of a fault
+        follow_setup(self._runtime)
         queue_missed_sleep(self._runtime)
         seconds = self._runtime.store.jobs.seconds_until_next()
         if seconds is None:
@@ -74,6 +77,11 @@ class Scheduler:
             return worker.wait()
         finally:
             watchdog.cancel()
+
+
+def follow_setup(runtime: Runtime) -> None:
+    """Look for the clients where `setup` found them: whoever started the daemon may have other variables, or none."""
+    use_folder_variables(wired_variables(runtime.home))
 
 
 def queue_missed_sleep(runtime: Runtime) -> None:
@@ -94,6 +102,7 @@ def queue_missed_sleep(runtime: Runtime) -> None:
 def work(caller: Caller) -> None:
     """Run the queued jobs that are due, then exit."""
     processes.lower_own_priority()
+    follow_setup(caller.runtime)
     run_due_jobs(caller.runtime)
 
 

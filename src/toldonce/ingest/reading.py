@@ -102,7 +102,7 @@ class Ingest:
 
     def read_all_new(self) -> None:
         """Read every client's transcripts, the inbox and the drop folder."""
-        self.read_transcripts(find_transcripts(), named=False)
+        self.read_transcripts(self._only.transcripts() if self._only else find_transcripts(), named=False)
         self.read_inbox()
         drop = self.runtime.home.root / DROP_FOLDER
         for path in chat_files(drop):

@@ -16,6 +16,7 @@ from toldonce.install import history
 from toldonce.install.status import last_event
 from toldonce.ipc import control
 from toldonce.lessons.client_files import remove_rendered
+from toldonce.llm import KEY_VARIABLE, ModelSettings
 from toldonce.search.models import fetch_model, find_model, runtime_problem, search_settings
 from toldonce.store.checkout import find_checkout
 from toldonce.store.redact import redact
@@ -228,8 +229,24 @@ def _schedule(caller: Caller, result: Wiring, *, dry_run: bool) -> None:
             scheduling.install(manager, SLEEP, caller.runtime.home)
         runs = "would run" if dry_run else "runs"
         result.notes.append(f"`toldonce sleep` {runs} nightly at {HOUR}:{MINUTE:02}, through {manager.title}.")
+        result.warnings.extend(_keys_out_of_reach(caller))
     except Unavailable as error:
         result.warnings.append(f"Nothing is scheduled ({error}). Run `toldonce sleep --all` now and then.")
+
+
+def _keys_out_of_reach(caller: Caller) -> list[str]:
+    """Name each key that only a shell has. It is never copied into a task's file, which others can read."""
+    settings = caller.runtime.settings
+    llm, search = settings.section("llm", ModelSettings), search_settings(settings)
+    keys = [
+        (KEY_VARIABLE, llm.url and not llm.key and os.environ.get(KEY_VARIABLE), "`key` under [llm]"),
+        (search.api_key_env, search.endpoint and not search.api_key, "`api_key` under [search]"),
+    ]
+    return [
+        f"A scheduled task does not get {variable}. Put that key in config.toml, as {setting}."
+        for variable, is_only_there, setting in keys
+        if variable and is_only_there
+    ]
 
 
 def _remove_tasks_and_lessons(caller: Caller, result: Wiring) -> None:
@@ -263,7 +280,8 @@ def service_install(caller: Caller) -> Message:
     # One that a hook has started would keep the service's own from taking the lock.
     control.stop(home)
     scheduling.install(manager, DAEMON, home)
-    return Message(f"The daemon now runs from login on, through {manager.title} ({files}).")
+    done = f"The daemon now runs from login on, through {manager.title} ({files})."
+    return Message("\n".join([done, *_keys_out_of_reach(caller)]))
 
 
 def service_remove(caller: Caller) -> Message:

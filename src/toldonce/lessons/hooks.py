@@ -15,7 +15,7 @@ from toldonce.lessons.sections import rendered_lessons, section_files
 from toldonce.model import events
 from toldonce.store.redact import redact
 
-Heard = Literal["correction", "lasting", "other"]  # lasting: it states a rule, or takes one back
+Heard = Literal["correction", "notable", "other"]  # notable: it may correct, state a rule, or take one back
 # Given the remark and the whole prompt that it was cut from.
 Detector = Callable[[HookContext, Remark, str], Heard]
 
@@ -48,9 +48,10 @@ def observe(hook: HookContext, event: events.Event, detect: Detector | None = No
 
 
 def leave_to_files(hook: HookContext, event: events.Event) -> None:
-    """Keep out of the briefing the lessons in this client's own file, and those whose page the user has deleted."""
+    """Keep out of the briefing the lessons in a file that the client loads, and those whose page was deleted."""
     if (not hook.notes.briefed or isinstance(event, events.Started)) and (shown := rendered_lessons(hook.store)):
-        own = {file.path for file in section_files(hook.store) if file.client == hook.call.session.client}
+        loaded = {*hook.notes.loaded.files, *hook.notes.loaded.expected_files}
+        own = {file.path for file in section_files(hook.store) if redact(str(file.path)) in loaded}
         hook.unbriefed = {each.lesson for each in shown if each.section in own or each.page_was_deleted()}
 
 

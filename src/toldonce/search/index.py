@@ -325,7 +325,7 @@ class Index:
     def _endpoint_of(self, chosen: SearchSettings) -> "Endpoint | str":
         from toldonce.search.endpoint import Endpoint  # numpy, which only a model needs
 
-        key = os.environ.get(chosen.api_key_env or "")
+        key = os.environ.get(chosen.api_key_env or "") or chosen.api_key
         if self._endpoint[0] != (chosen, key):
             try:
                 self._endpoint = (chosen, key), Endpoint(chosen, key, self._endpoint_seconds)

@@ -30,6 +30,7 @@ class SearchSettings:
     model: str = DEFAULT_MODEL  # a name on the hub or at the endpoint, a folder, or "none"
     endpoint: str | None = None  # the base URL of an OpenAI-compatible API, such as http://localhost:11434/v1
     api_key_env: str | None = None  # the environment variable that holds the endpoint's key
+    api_key: str | None = None  # the key itself, for the nightly sleep and a daemon that lack the variable
 
     @property
     def is_off(self) -> bool:

@@ -11,7 +11,8 @@ from filelock import FileLock, Timeout
 from toldonce.backup.operations import back_up_if_changed
 from toldonce.calls.caller import AllProjects, Caller, selected_projects
 from toldonce.calls.end_users import EndUsers
-from toldonce.clients.wired_places import wired_places
+from toldonce.clients.config.install_state import wired_variables
+from toldonce.clients.wired_places import going_by, wired_places
 from toldonce.delivery.episodes import close_idle_sessions
 from toldonce.errors import ToldonceError, Unavailable
 from toldonce.faults import log_fault
@@ -164,7 +165,10 @@ def sleep(
     try:
         with FileLock(caller.runtime.home.folder() / "sleep.lock", timeout=_SECONDS_TO_WAIT_FOR_ANOTHER):
             started = times.now()
-            night.run(every_project=all, unasked=wired or caller.actor == "toldonce")
+            unasked = wired or caller.actor == "toldonce"
+            # A timer has none of the variables of the person's shell.
+            with going_by(wired_variables(caller.runtime.home) if unasked else {}):
+                night.run(every_project=all, unasked=unasked)
     except Timeout:
         raise Unavailable("Another sleep is still running. Try again when it has ended.") from None
     lessons = caller.store.entries.heads(None, kinds=["lesson"], statuses=None)

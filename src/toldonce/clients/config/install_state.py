@@ -6,6 +6,7 @@ holds no copy of it, since configs hold keys.
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,7 @@ class ConfigState:
     seed: str = ""  # the empty object that we gave to a file without one
     empty: dict[str, str] = field(default_factory=dict)  # containers that held only this white space, by their keys
     required: list[str] = field(default_factory=list)  # top-level keys that we had to add
+    variables: dict[str, str] = field(default_factory=dict)  # those that move the client; empty where one was unset
 
 
 def read_install_state(home: Home) -> dict[Path, ConfigState]:
@@ -76,10 +78,18 @@ def read_install_state(home: Home) -> dict[Path, ConfigState]:
         return {}
 
 
+def wired_variables(home: Home) -> dict[str, str]:
+    """Return where the clients lived at the latest `setup`. One for the whole user goes before one for a project."""
+    with suppress(Unavailable):
+        records = sorted(read_install_state(home).values(), key=lambda record: record.project is None)
+        return {name: value for record in records for name, value in record.variables.items()}
+    return {}
+
+
 def write_install_state(home: Home, records: dict[Path, ConfigState]) -> None:
     if not records:
         _path(home).unlink(missing_ok=True)
-    elif records != read_install_state(home):
+    elif list(records.items()) != list(read_install_state(home).items()):
         home.folder()
         files = {str(path): asdict(record) for path, record in records.items()}
         write_whole(_path(home), json.dumps({"format": FORMAT, "files": files}, indent=2).encode())
