@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from tests.support import UV_RULE, Agent
 from toldonce.clients import registry
 from toldonce.clients.description import Hooks, Launch
 from toldonce.model.events import CommandProposed, CommandRan, FileTouched, HandingBack, Reply, ToolProposed
@@ -274,3 +275,10 @@ def test_an_mcp_edit_is_reported_done(client, prefix):
     assert [tool for tool in tools if re.search(hooks.items[AFTER[client]]["matcher"], tool)] == tools[:2]
     (event,) = call_of(client, tools[1], {"path": "a", "content": "x"}, done=True).events
     assert (event.path, event.edits, event.done) == ("a", True, True)
+
+
+@pytest.mark.parametrize(("tool", "line"), [("Monitor", "pip install x"), ("PowerShell", "$out = Pip install x")])
+def test_a_line_is_held_in_each_tool_of_claude_code_that_runs_one(memory, runtime, project, tool, line):
+    memory.remember(**UV_RULE)
+    reply = json.loads(Agent(runtime, project).send("PreToolUse", tool_name=tool, tool_input={"command": line}))
+    assert reply["hookSpecificOutput"]["permissionDecision"] == "deny"

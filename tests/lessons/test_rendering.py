@@ -74,13 +74,11 @@ def test_a_lesson_is_kept_back_only_on_evidence_that_its_line_was_loaded(runtime
     assert bool(names_in(heard)) == (lines < 200)
 
 
+@pytest.mark.reads_out
 @pytest.mark.parametrize("settings", [{}, {"autoMemoryEnabled": False}, {"autoMemoryDirectory": "~/notes"}])
-def test_the_briefing_leaves_a_lesson_only_to_a_file_that_is_loaded(
-    runtime, project, memory, user_home, page, settings
-):
+def test_the_briefing_leaves_a_lesson_only_to_a_file_that_is_loaded(runtime, project, user_home, page, settings):
     (user_home / ".claude/settings.json").write_text(json.dumps(settings))
     (lesson,) = entries(runtime, "lesson")
-    memory.revise(name=lesson.name, pinned=True)
     assert (lesson.name in names_in(Agent(runtime, project).start())) == bool(settings)
 
 

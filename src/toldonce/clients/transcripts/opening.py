@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from toldonce.errors import BadInput
 
@@ -25,7 +25,7 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
 
     try:
         with zstd.open(path) as unpacked:
-            yield unpacked
+            yield cast(IO[bytes], unpacked)
     except (zstd.ZstdError, EOFError) as error:
         raise BadInput(f"{path} cannot be unpacked: {error}.") from None
 
