@@ -27,8 +27,8 @@ def as_copy(breach: Breach, work: Work, now: int) -> Fact | None:
     runs = [run for run in runs if (len(run) == _RUN or edit.source) and set(run) <= set(added)]
     seen = sorted([*work.of("read", breach.root), *work.of("changed", breach.root)], key=lambda fact: -fact.at)
     # Not `relpath`, which raises for a source on another drive.
-    whole, inside = os.path.realpath(edit.source) if edit.source else "", os.path.join(breach.root, "")
-    copied = [whole.removeprefix(inside).replace(os.sep, "/")] if whole.startswith(inside) else []
+    origin, inside = os.path.realpath(edit.source) if edit.source else "", os.path.join(breach.root, "")
+    copied = [origin.removeprefix(inside).replace(os.sep, "/")] if origin.startswith(inside) else []
     sources = [path for path in dict.fromkeys([*copied, *(fact.subject for fact in seen)]) if path != breach.path]
     for source in [path for path in sources if rule.counts(path) and not path.startswith("..")][:_MOST_SOURCES]:
         text = "\n".join(["", *_filled(lines_of(read_text(os.path.join(breach.root, source)))), ""]) if runs else ""

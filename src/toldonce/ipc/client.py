@@ -13,6 +13,10 @@ from toldonce import __version__
 TAKEN = b"+"
 DONE = b"\0"
 _LONGEST_SOCKET_PATH = 100
+if sys.platform == "win32":
+    _LOCAL_FAMILY = _socket.AF_INET
+else:
+    _LOCAL_FAMILY = _socket.AF_UNIX
 
 
 class NoDaemon(Exception):
@@ -37,7 +41,7 @@ def request(
 ) -> bytes:
     """Send a request and return the answer. The daemon has `take` seconds to take it, and then `finish` to answer."""
     path = socket_path(home)
-    connection = _socket.socket(_socket.AF_UNIX if sys.platform != "win32" and path else _socket.AF_INET)
+    connection = _socket.socket(_LOCAL_FAMILY if path else _socket.AF_INET)
     try:
         try:
             connection.settimeout(take)
