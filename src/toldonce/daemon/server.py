@@ -3,7 +3,6 @@
 import hmac
 import os
 import socket
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,7 +12,7 @@ from queue import Empty, LifoQueue, SimpleQueue
 from toldonce import limits
 from toldonce.faults import log_fault
 from toldonce.home import Home, write_whole
-from toldonce.ipc.client import DONE, TAKEN, socket_path
+from toldonce.ipc.client import AF_UNIX, DONE, TAKEN, socket_path
 
 _THREADS = 6
 _MOST_THREADS = 64
@@ -37,10 +36,10 @@ class SocketServer:
         self._greeting = b""
         self._key = "-"
         self._closed = False
-        if sys.platform != "win32" and (path := socket_path(str(home.root))):
+        if path := socket_path(str(home.root)):
             self._address = Path(path)
             self._address.unlink(missing_ok=True)
-            self._socket = socket.create_server(path, family=socket.AF_UNIX, backlog=256)
+            self._socket = socket.create_server(path, family=AF_UNIX, backlog=256)
         else:
             self._address = home.root / "run" / "endpoint"
             self._greeting, self._key = os.urandom(16).hex().encode(), os.urandom(16).hex()

@@ -11,11 +11,11 @@ from toldonce.errors import BadInput, TooLarge
 from toldonce.exchange.conversations import ArchivedConversation, conversations_from_plain, conversations_to_plain
 from toldonce.exchange.exclusions import ArchivedException, Exclusions
 from toldonce.exchange.files import MOST_BYTES, located
-from toldonce.exchange.plain_cbor import load_plain
 from toldonce.model.entry import GLOBAL
 from toldonce.model.graph import Graph, derived_id
 from toldonce.model.project import Project
 from toldonce.store.graph.plain import StrictModel, from_plain, to_plain, validated
+from toldonce.store.graph.plain_cbor import load_plain
 from toldonce.store.redact import redact
 from toldonce.store.store import Store
 from toldonce.text.display import slug

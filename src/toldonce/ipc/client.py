@@ -13,10 +13,7 @@ from toldonce import __version__
 TAKEN = b"+"
 DONE = b"\0"
 _LONGEST_SOCKET_PATH = 100
-if sys.platform == "win32":
-    _LOCAL_FAMILY = _socket.AF_INET
-else:
-    _LOCAL_FAMILY = _socket.AF_UNIX
+AF_UNIX: int = getattr(_socket, "AF_UNIX", 0)  # Windows has none
 
 
 class NoDaemon(Exception):
@@ -33,7 +30,7 @@ def encode_path(path: str) -> bytes:
 
 def socket_path(home: str) -> str | None:
     path = f"{home}/run/daemon.sock"
-    return path if sys.platform != "win32" and len(encode_path(path)) <= _LONGEST_SOCKET_PATH else None
+    return path if AF_UNIX and len(encode_path(path)) <= _LONGEST_SOCKET_PATH else None
 
 
 def request(
@@ -41,7 +38,7 @@ def request(
 ) -> bytes:
     """Send a request and return the answer. The daemon has `take` seconds to take it, and then `finish` to answer."""
     path = socket_path(home)
-    connection = _socket.socket(_LOCAL_FAMILY if path else _socket.AF_INET)
+    connection = _socket.socket(AF_UNIX if path else _socket.AF_INET)
     try:
         try:
             connection.settimeout(take)
