@@ -24,7 +24,15 @@ _TOTAL_SECONDS = 4.5
 _SPAWN_SECONDS = 0.5
 _MOST_BYTES = 8 * 1024 * 1024
 # For each client: the variables that say what its payload does not, and the keys under which they join the payload.
-_FORWARDED = {"claude-code": {"CLAUDE_CODE_ENTRYPOINT": "entrypoint", "CLAUDE_PID": "client_pid"}}
+_FORWARDED = {
+    "claude-code": {
+        "CLAUDE_CODE_ENTRYPOINT": "entrypoint",
+        "CLAUDE_PID": "client_pid",
+        "CLAUDE_PROJECT_DIR": "in_claude_project",
+        "COPILOT_CLI": "in_copilot",
+        "DEVIN_PROJECT_DIR": "in_devin",
+    }
+}
 
 _BROKEN = "Memory is off: this installation is broken. Install toldonce again."
 _TOO_SLOW = "Memory gave no answer in time. If that happens again, run `toldonce doctor`."
@@ -38,6 +46,7 @@ def main() -> None:
     _thread.start_new_thread(_keep_deadlines, (payloads,))
     payloads.append(_read_payload())
     if not payloads[0] or not client.replace("-", "").isalnum():
+        _give_no_opinion(payloads[0])
         return
     payload = _with_variables(payloads[0], _FORWARDED.get(client, {}))
     try:
@@ -46,6 +55,8 @@ def main() -> None:
         # A start has one such report for each rules file, all at once, and they would starve the hook that briefs.
         if not _has(payload, b'"hook_event_name":"InstructionsLoaded"', b'"load_reason":"session_start"'):
             _answer_alone(home, client, payload)
+    finally:
+        _give_no_opinion(payload)
 
 
 def _keep_deadlines(payloads: list[bytes]) -> None:
@@ -54,6 +65,7 @@ def _keep_deadlines(payloads: list[bytes]) -> None:
         time.sleep(_TOTAL_SECONDS - _STDIN_SECONDS)
         try:
             _tell_at_start(payloads[0], _TOO_SLOW)
+            _give_no_opinion(payloads[0])
         finally:
             system._exit(0)
     system._exit(0)
@@ -94,7 +106,8 @@ def _home(given: str) -> str:
 def _with_variables(payload: bytes, keys: dict[str, str]) -> bytes:
     for name, key in keys.items():
         value = _variable(name)
-        if value.replace("-", "").replace("_", "").isalnum() and b'"' in payload:
+        if value and b'"' in payload:
+            value = value if value.replace("-", "").replace("_", "").isalnum() else ""  # of a path, that it is set
             payload = payload.replace(b"{", f'{{"{key}":"{value}",'.encode(), 1)
     return payload
 
@@ -107,9 +120,15 @@ def _folder() -> str:
 
 
 def _print(reply: bytes) -> None:
-    if _first_reply.acquire(blocking=False):
+    if reply and _first_reply.acquire(blocking=False):
         sys.stdout.buffer.write(reply)
         sys.stdout.buffer.flush()
+
+
+def _give_no_opinion(payload: bytes) -> None:
+    """Cursor may refuse a call whose hook prints no JSON, and `allow` may spare it the person's approval."""
+    if sys.argv[1] == "cursor" or b'"cursor_version"' in payload:
+        _print(b"{}")
 
 
 def _has(payload: bytes, *fields: bytes) -> bool:

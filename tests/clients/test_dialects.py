@@ -11,7 +11,7 @@ from toldonce.hooks.pipeline import answer_hook
 from toldonce.model import events
 from toldonce.model.events import Reply
 
-HOOK_CLIENTS = ["claude-code", "codex", "cursor", "gemini-cli", "opencode"]
+HOOK_CLIENTS = ["claude-code", "codex", "copilot-cli", "cursor", "devin", "gemini-cli", "opencode"]
 PINNED = {"kind": "rule", "name": "british-spelling", "text": "Use British spelling.", "pinned": True}
 CLAIM = "It should work now."
 NO_GUESS = {
@@ -207,12 +207,6 @@ def test_cursor_is_sent_back_at_the_stop_that_follows_its_message(memory, send):
     assert send("cursor", "afterAgentResponse", text=CLAIM) == {}
     assert "[no-guess]" in send("cursor", "stop", status="completed", loop_count=0)["followup_message"]
     assert send("cursor", "stop", status="completed", loop_count=1) == {}
-
-
-def test_cursor_is_answered_once_though_it_also_runs_claude_codes_hooks(memory, send):
-    memory.remember(**PINNED)
-    assert send("claude-code", "SessionStart", cursor_version="3") == {}
-    assert send("cursor", "sessionStart", cursor_version="3")
 
 
 def test_cursor_tells_a_failed_command_from_a_denied_one():

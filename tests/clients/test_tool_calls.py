@@ -93,7 +93,6 @@ def test_our_own_tools_reach_no_handler(client, tool, fields):
 @pytest.mark.parametrize(
     ("client", "asked", "not_asked"),
     [
-        ("claude-code", "Edit NotebookEdit Monitor WebFetch TodoWrite mcp__a__TaskGet", "TaskGet mcp__toldonce__read"),
         ("codex", "Bash apply_patch mcp__a__b view_image", ""),
         ("gemini-cli", "replace write_file web_fetch mcp_a_b", "update_topic tracker_get_task mcp_toldonce_read"),
         ("cursor", "Write Delete Task", "Shell MCP:merge"),
@@ -114,6 +113,11 @@ def test_a_command_comes_with_its_own_folder(client, key):
     before, after = (call_of(client, SHELL[client], given, done=done).events for done in (False, True))
     assert before == [ToolProposed(SHELL[client], given), CommandProposed("make", "/shop/web")]
     assert after == [CommandRan("make", folder="/shop/web")]
+
+
+def test_claude_codes_bookkeeping_is_not_checked():
+    assert call_of("claude-code", "TaskGet", {}) is None
+    assert call_of("claude-code", "mcp__a__TaskGet", {}).events == [ToolProposed("mcp__a__TaskGet", {})]
 
 
 def test_claude_codes_other_shells():

@@ -6,9 +6,16 @@ import shutil
 import sys
 from pathlib import Path
 
+from tests.real_clients.copilot_cli import CopilotCli
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
 
-NAMES = {ClaudeCode: "claude-code", Codex: "codex", GeminiCli: "gemini-cli", OpenCode: "opencode"}
+NAMES = {
+    ClaudeCode: "claude-code",
+    Codex: "codex",
+    CopilotCli: "copilot-cli",
+    GeminiCli: "gemini-cli",
+    OpenCode: "opencode",
+}
 
 
 def on_the_path(client, monkeypatch):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.real_clients.copilot_cli import CopilotCli
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
 
 RULES = {
@@ -24,7 +25,7 @@ def shell_patch(path, old, new):
     return f"cd {Path(path).parent} && apply_patch <<'EOF'\n{patch}\nEOF"
 
 
-@pytest.mark.parametrize("kind", [ClaudeCode, Codex, GeminiCli, OpenCode])
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, CopilotCli, GeminiCli, OpenCode])
 def test_breaches_are_refused_and_a_skipped_step_continues_the_turn(kind, toldonce, memory, project, tmp_path):
     (project / "migrations").mkdir()
     for name, text in FILES.items():

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.real_clients.copilot_cli import CopilotCli
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
 from tests.real_clients.scripted_model import SUMMARY
 from tests.support import BALLAST, UV_RULE
@@ -15,7 +16,7 @@ RULES = [
 ]
 
 
-@pytest.mark.parametrize("kind", [ClaudeCode, Codex, GeminiCli, OpenCode])
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, CopilotCli, GeminiCli, OpenCode])
 def test_the_model_gets_the_briefing_a_prompt_delivery_a_hold_and_a_file_note(kind, toldonce, project, tmp_path):
     # A home of its own reaches the hooks and the server only through what setup wrote.
     toldonce.home = tmp_path / "my mémoire"

@@ -79,6 +79,8 @@ def test_the_model_gets_the_job_and_nothing_else(kind, toldonce, memory, runtime
 def test_failures_are_named(kind, memory, project, user_home, monkeypatch):
     Claude(project).user("Always sort the imports.").save(user_home)
     failures = {"rate limit": Status(429, "Not now."), "logout": Status(401, "No."), "refusal": REFUSE}
+    if NAMES[kind] == "copilot-cli":
+        del failures["rate limit"]  # it tries again for a minute
     with kind(project) as client:
         on_the_path(client, monkeypatch)
         for cause, step in failures.items():

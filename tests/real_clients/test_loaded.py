@@ -6,6 +6,7 @@ import pytest
 
 from tests.hooks.test_loaded import write
 from tests.lessons.history import CORRECTION, SIMILAR_REQUEST, entries, teach
+from tests.real_clients.copilot_cli import CopilotCli
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
 from tests.real_clients.scripted_model import Call
 from tests.support import BALLAST, files_holding
@@ -26,7 +27,7 @@ def lay_out(project, toldonce, names, **fields):
     toldonce("import", project.parent / "rules.jsonl")
 
 
-@pytest.mark.parametrize("kind", [ClaudeCode, Codex, GeminiCli, OpenCode])
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, CopilotCli, GeminiCli, OpenCode])
 def test_each_rule_arrives_once(kind, toldonce, project):
     lay_out(project, toldonce, AT_THE_START, pinned=True)
     lay_out(project, toldonce, AT_A_READ, paths=["src/cart.py"])
@@ -37,9 +38,9 @@ def test_each_rule_arrives_once(kind, toldonce, project):
         toldonce("daemon", "start")
         edit = client.edit("src/cart.py", "total = 0", "total = 1")
         requests = client.run("Hello.", client.read("src/cart.py"), edit)
-    assert {name: requests[0].count(rule_of(name)) for name in AT_THE_START} == dict.fromkeys(AT_THE_START, 1)
-    names = AT_THE_START + AT_A_READ
-    assert {name: requests[-1].count(rule_of(name)) for name in names} == dict.fromkeys(names, 1)
+    own_repeats = {"docs/git.md": 2} if kind is CopilotCli else {}  # it expands the import in two of its files
+    for request, names in ((requests[0], AT_THE_START), (requests[-1], AT_THE_START + AT_A_READ)):
+        assert {name: request.count(rule_of(name)) for name in names} == dict.fromkeys(names, 1) | own_repeats
 
 
 def test_subagents_and_a_client_told_to_load_nothing_still_get_the_rule_once(toldonce, project, monkeypatch):

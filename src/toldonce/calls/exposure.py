@@ -21,7 +21,7 @@ _TRANSCRIPT_BYTES = 4_000_000
 _MOST_NAMES = 100
 _CLOCK_TICK_SECONDS = 2  # some file systems round a file's time down by this much
 # Compiled at first use, which spares most hooks the time.
-_EARLIER_WORK = rb'"(?:assistant|gemini|forked_from_id)"'
+_EARLIER_WORK = rb'"(?:assistant|assistant\.message|gemini|forked_from_id)"'
 _UNSEEN_HISTORY = rb'(?i)<private>|"history_base"'
 
 

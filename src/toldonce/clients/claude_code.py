@@ -34,14 +34,22 @@ _MEMORY_TOOLS = tuple(
 )
 # These only look at the agent's own lists, tools and background work, or tick a task off.
 _BOOKKEEPING_TOOLS = ("TodoRead", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "BashOutput", "ToolSearch")
+# The shells, editors and questions of the agents in `compatible`, which run these hooks too.
+_OTHER_AGENTS_TOOLS = (
+    *("bash", "powershell", "create", "edit", "apply_patch", "str_replace_editor", "ask_user(?:_question)?"),
+    *("Shell", "StrReplace", "ApplyPatch", "Delete", "exec", "write", "run_terminal_command", "search_replace"),
+    *("run_in_terminal", "create_file", "(?:multi_)?replace_string_in_file", "insert_edit_into_file"),
+)
 _MATCHERS = {
     "SessionStart": None,
     "SubagentStart": None,
     "InstructionsLoaded": None,
     "UserPromptSubmit": None,
-    "PreToolUse": tool_calls.all_but(*_BOOKKEEPING_TOOLS, f"mcp__{SERVER}__.*"),
-    "PostToolUse": tool_calls.or_mcp_edits(*_SHELL_TOOLS, *_EDIT_TOOLS, QUESTION_TOOL, *_MEMORY_TOOLS),
-    "PostToolUseFailure": "|".join(_SHELL_TOOLS),
+    "PreToolUse": None,  # to leave some tools out takes a lookahead, for which other agents drop the hook
+    "PostToolUse": tool_calls.or_mcp_edits(
+        *_SHELL_TOOLS, *_EDIT_TOOLS, QUESTION_TOOL, *_MEMORY_TOOLS, *_OTHER_AGENTS_TOOLS
+    ),
+    "PostToolUseFailure": "|".join((*_SHELL_TOOLS, "bash", "powershell")),
     "Stop": None,
     "PreCompact": None,
     "PostCompact": None,
@@ -53,9 +61,6 @@ _LONGEST_SLUG = 200
 
 
 def parse(payload: dict[str, Any]) -> HookCall | None:
-    # Cursor runs these hooks as well as its own, and is answered once, through its own.
-    if "cursor_version" in payload:
-        return None
     name = payload["hook_event_name"]
     found = _events(name, payload)
     if not found and not (name == "PostToolUse" and payload["tool_name"] in _MEMORY_TOOLS):
@@ -112,6 +117,8 @@ def describe() -> Client:
 
 def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
     match name:
+        case "PreToolUse" if payload["tool_name"] in _BOOKKEEPING_TOOLS:
+            return []
         case "PreToolUse":
             found = tool_calls.proposed_in(payload.get("cwd") or "", payload["tool_name"], payload["tool_input"])
             return [*found, *_tool_events(name, payload)]

@@ -31,18 +31,21 @@ _READ_TOOL = "Read"
 _EDIT_TOOLS = ("Write", "Edit", "StrReplace")
 DELETE_TOOL = "Delete"
 PATCH_TOOL = "ApplyPatch"
-_MCP_PREFIX = "MCP:"
+MCP_PREFIX = "MCP:"
 # Commands and MCP calls have events of their own, and only that one names the server.
-_ASKED_BEFORE = tool_calls.all_but(SHELL_TOOL, f"{_MCP_PREFIX}.*")
+_ASKED_BEFORE = tool_calls.all_but(SHELL_TOOL, f"{MCP_PREFIX}.*")
 _SAYS_NOTHING = {"http", "https", "www", "api", "npx", "uvx", "node", "mcp", "server", "modelcontextprotocol"}
 _REPLY_CHARACTERS = 40_000
 
 
-def parse(payload: dict[str, Any]) -> HookCall | None:
+def parse(payload: dict[str, Any], *, reports_edits: bool = True) -> HookCall | None:
+    """Without `reports_edits` no `afterFileEdit` comes, so an edit is taken from its tool's call."""
     name = payload["hook_event_name"]
     roots = [re.sub(r"^/(?=[A-Za-z]:)", "", root) for root in payload.get("workspace_roots") or []]
     folder = payload.get("cwd") or next(iter(roots), "")
     found = _events(name, payload, folder)
+    if name == "postToolUse" and not (found or reports_edits):
+        found = [*_changes(payload["tool_name"], payload.get("tool_input"), folder, done=True)]
     if not found and name not in ("postToolUse", "afterAgentResponse", "stop"):
         return None
     session = events.Session(
@@ -95,9 +98,9 @@ def _events(name: str, payload: dict[str, Any], folder: str) -> list[events.Even
         case "beforeShellExecution":
             return _proposed(SHELL_TOOL, {"command": payload["command"]}, folder)
         case "beforeMCPExecution":
-            tool = tool_calls.mcp_name(_server_of(payload), payload["tool_name"].removeprefix(_MCP_PREFIX))
+            tool = tool_calls.mcp_name(_server_of(payload), payload["tool_name"].removeprefix(MCP_PREFIX))
             return tool_calls.proposed_in(folder, tool, _decoded(payload.get("tool_input")))
-        case "preToolUse" if not payload["tool_name"].startswith(_MCP_PREFIX):
+        case "preToolUse" if not payload["tool_name"].startswith(MCP_PREFIX):
             return _proposed(payload["tool_name"], payload.get("tool_input"), folder)
         case "postToolUse" | "postToolUseFailure":
             return _finished(payload, folder, failed=name == "postToolUseFailure")
@@ -120,18 +123,23 @@ def _proposed(tool: str, given: object, folder: str) -> list[events.Event]:
         start = tool_calls.own_folder(folder, arguments.get("working_directory"))
         command = events.CommandProposed(arguments["command"], start, tool_calls.IS_POWERSHELL_USUAL)
         return [*found, *tool_calls.command(command, folder)]
+    if tool == _READ_TOOL and (path := _path_in(arguments)):
+        return [*found, events.FileTouched(path)]
+    return [*found, *_changes(tool, given, folder, done=False)]
+
+
+def _changes(tool: str, given: object, folder: str, *, done: bool) -> list[events.FileTouched]:
+    arguments = _decoded(given)
     if tool == PATCH_TOOL:
         patch = "\n".join(text for text in arguments.values() or [given] if isinstance(text, str))
-        return [*found, *patches.patched(patch, done=False, folder=folder)]
-    target = edits.Target(_path_in(arguments), folder)
+        return patches.patched(patch, done=done, folder=folder)
+    target = edits.Target(_path_in(arguments), folder, done)
     if target.path and tool == DELETE_TOOL:
-        found.append(edits.deleted(target))
-    elif target.path and tool in _EDIT_TOOLS:
+        return [edits.deleted(target)]
+    if target.path and tool in _EDIT_TOOLS:
         content = arguments.get("content", arguments.get("contents"))
-        found.append(_edited(target, arguments) if content is None else edits.written(target, content))
-    elif target.path and tool == _READ_TOOL:
-        found.append(events.FileTouched(target.path))
-    return found
+        return [_edited(target, arguments) if content is None else edits.written(target, content)]
+    return []
 
 
 def _finished(payload: dict[str, Any], folder: str, *, failed: bool) -> list[events.Event]:

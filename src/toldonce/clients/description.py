@@ -95,6 +95,7 @@ class Client(NamedTuple):
     selftest_payload: Callable[[SelfTestCall], dict[str, Any]] | None = None
     windows_shell: Shell = "posix"  # what runs its hooks there. Without Git Bash, PowerShell stands in for "posix"
     switched_off: Callable[[dict[str, Any]], str | None] = lambda settings: None  # names a setting that stops hooks
+    other_settings: tuple[Path, ...] = ()  # files that hold nothing of ours, and may have such a setting
     session_variable: str | None = None  # by which it tells an MCP server the session's id
     next_step: str | None = None  # what the user must do once it is wired
     step_after_upgrade: str | None = None  # the same, once an earlier version's wiring is replaced

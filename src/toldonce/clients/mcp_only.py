@@ -30,14 +30,14 @@ def describe_claude_desktop() -> Client:
 
 
 def describe_windsurf() -> Client:
-    """Describe Windsurf, whose hooks cannot add context."""
+    """Describe Windsurf's agent Cascade, whose hooks cannot add context. It lives on in Devin Desktop, beside Devin."""
     folder = Path.home() / ".codeium/windsurf"
     return Client(
         name="windsurf",
         title="Windsurf",
         folder=folder,
         configs=lambda launch, project: _configs(folder / "mcp_config.json", launch, project),
-        programs=("windsurf",),
+        programs=("windsurf", "devin-desktop"),
         next_step=f"Refresh the MCP servers in Windsurf, or restart it. {_ASSIGN}",
         rules_place=".windsurf/rules/toldonce.md",
     )

@@ -3,7 +3,9 @@
 import json
 import os
 import re
+import zlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from toldonce.clients.description import SelfTestCall
@@ -180,3 +182,21 @@ def records_with(needle: bytes, lines: bytes) -> Iterator[dict[str, Any]]:
             continue
         if isinstance(record, dict):
             yield record
+
+
+def in_snake_case(payload: dict[str, Any]) -> dict[str, Any]:
+    return {re.sub("([A-Z])", r"_\1", key).lower(): value for key, value in payload.items()}
+
+
+def fingerprint(payload: dict[str, Any]) -> int | None:
+    """Return what a payload with a time has in common with the same event's, sent to another hook."""
+    shared = [payload.get(key) for key in ("timestamp", "hook_event_name", "prompt", "tool_name", "tool_input")]
+    return zlib.crc32(ascii(shared).encode()) if shared[0] else None
+
+
+def has_hook(config: Path) -> bool:
+    """Return whether a config names our hook, without parsing it."""
+    try:
+        return config.is_file() and b"toldonce-hook" in config.read_bytes()
+    except (OSError, ValueError):
+        return False

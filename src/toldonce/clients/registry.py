@@ -17,10 +17,16 @@ from toldonce.text.display import clip, slug
 if TYPE_CHECKING:
     import toldonce.clients.claude_code
     import toldonce.clients.codex
+    import toldonce.clients.compatible.copilot_cli
+    import toldonce.clients.compatible.copilot_vscode
+    import toldonce.clients.compatible.cursor
+    import toldonce.clients.compatible.devin
+    import toldonce.clients.compatible.grok_build
     import toldonce.clients.cursor
     import toldonce.clients.gemini_cli
     import toldonce.clients.loading.claude_code
     import toldonce.clients.loading.codex
+    import toldonce.clients.loading.copilot_cli
     import toldonce.clients.loading.cursor
     import toldonce.clients.loading.gemini_cli
     import toldonce.clients.loading.opencode
@@ -28,10 +34,12 @@ if TYPE_CHECKING:
     import toldonce.clients.opencode
     import toldonce.clients.plain.claude_code
     import toldonce.clients.plain.codex
+    import toldonce.clients.plain.copilot_cli
     import toldonce.clients.plain.gemini_cli
     import toldonce.clients.plain.opencode
     import toldonce.clients.transcripts.claude_code
     import toldonce.clients.transcripts.codex
+    import toldonce.clients.transcripts.copilot_cli
     import toldonce.clients.transcripts.cursor
     import toldonce.clients.transcripts.gemini_cli
     import toldonce.clients.transcripts.opencode
@@ -146,6 +154,29 @@ CLIENTS: dict[str, ClientRow] = {
         folder_variables=("CODEX_HOME",),
         rules_files=("AGENTS.md", "AGENTS.override.md"),
     ),
+    "copilot-cli": ClientRow(
+        describe=lambda: toldonce.clients.compatible.copilot_cli.describe(),
+        hooks=Dialect(
+            lambda: toldonce.clients.compatible.copilot_cli,
+            context_at=(
+                "SessionStart",
+                "SubagentStart",
+                "UserPromptSubmit",
+                "PreToolUse",
+                "PostToolUse",
+                "PostToolUseFailure",
+            ),
+            hold_at=("PreToolUse",),
+            object_at=("PostToolUse", "PostToolUseFailure"),
+            continue_at=("Stop",),
+        ),
+        transcripts=lambda: toldonce.clients.transcripts.copilot_cli.CopilotCli,
+        driver=lambda: toldonce.clients.plain.copilot_cli.CopilotCliDriver,
+        loading=lambda: toldonce.clients.loading.copilot_cli.CopilotCliLoading,
+        shell_variables=("COPILOT_CLI",),
+        folder_variables=("COPILOT_HOME",),
+        rules_files=(".github/copilot-instructions.md", ".github/instructions/"),
+    ),
     "cursor": ClientRow(
         describe=lambda: toldonce.clients.cursor.describe(),
         hooks=Dialect(
@@ -161,6 +192,19 @@ CLIENTS: dict[str, ClientRow] = {
         shell_variables=("CURSOR_AGENT",),
         folder_variables=("CURSOR_DATA_DIR",),
         rules_files=(".cursor/rules/", ".cursorrules"),
+    ),
+    "devin": ClientRow(
+        describe=lambda: toldonce.clients.compatible.devin.describe(),
+        hooks=Dialect(
+            lambda: toldonce.clients.compatible.devin,
+            context_at=("SessionStart", "UserPromptSubmit", "PostToolUse"),
+            hold_at=("PreToolUse",),
+            object_at=("PostToolUse",),
+            continue_at=("Stop",),
+            notifies=False,
+        ),
+        folder_variables=("XDG_CONFIG_HOME",),
+        rules_files=(".devin/rules/",),
     ),
     "gemini-cli": ClientRow(
         describe=lambda: toldonce.clients.gemini_cli.describe(),
@@ -199,12 +243,38 @@ CLIENTS: dict[str, ClientRow] = {
     ),
     "windsurf": ClientRow(describe=lambda: toldonce.clients.mcp_only.describe_windsurf()),
 }
+# For an agent that has run another's hooks, where that takes another dialect than its row's, or it has no row.
+_THROUGH_OTHERS = {
+    "copilot-vscode": Dialect(
+        lambda: toldonce.clients.compatible.copilot_vscode,
+        context_at=("SessionStart", "SubagentStart", "UserPromptSubmit", "PreToolUse", "PostToolUse"),
+        hold_at=("PreToolUse",),
+        object_at=("PostToolUse",),
+        continue_at=("Stop",),
+    ),
+    "cursor": Dialect(
+        lambda: toldonce.clients.compatible.cursor,
+        context_at=("sessionStart", "postToolUse"),
+        hold_at=("beforeMCPExecution", "preToolUse"),
+        object_at=("postToolUse",),
+        continue_at=("stop",),
+        notifies=False,
+    ),
+    "grok-build": Dialect(
+        lambda: toldonce.clients.compatible.grok_build,
+        context_at=("PostToolUse", "PostToolUseFailure"),
+        hold_at=("PreToolUse",),
+        object_at=("PostToolUse",),
+        continue_at=("Stop",),
+        notifies=False,
+    ),
+}
 # Those of agents that have no hooks here. They can be imported all the same.
 _OTHER_RULES_FILES = (
-    *(".github/copilot-instructions.md", ".github/instructions/", ".windsurfrules", ".windsurf/rules/"),
+    *(".windsurfrules", ".windsurf/rules/"),
     *(".clinerules", ".clinerules/", ".roorules", ".roo/rules/", ".kilocode/rules/", ".continue/rules/"),
     *(".kiro/steering/", ".amazonq/rules/", ".junie/guidelines.md", ".augment-guidelines", ".augment/rules/"),
-    *(".trae/rules/", ".agent/rules/", ".agents/rules/", ".goosehints", ".devin/rules/"),
+    *(".trae/rules/", ".agent/rules/", ".agents/rules/", ".goosehints"),
 )
 # The usual ones have the shortest names, and come first.
 RULES_FILES = sorted(
@@ -218,6 +288,11 @@ def dialect(client: str) -> Dialect | None:
     """Return the client's hook dialect, or None if it is unknown or has no hooks."""
     row = CLIENTS.get(client.replace("_", "-"))
     return row.hooks if row else None
+
+
+def dialect_for(caller: str, wired_for: str) -> Dialect | None:
+    """Return the dialect of an agent that has run a hook which was wired for it, or for another."""
+    return (None if caller == wired_for else _THROUGH_OTHERS.get(caller)) or dialect(caller)
 
 
 def all_clients() -> list[Client]:

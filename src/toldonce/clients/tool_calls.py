@@ -14,17 +14,27 @@ IS_POWERSHELL_USUAL = os.name == "nt"
 _OURS = f"mcp__{SERVER}__"
 # A rule that was saved in one client names a tool as that one does.
 _SAME_TOOLS = (
-    ("Bash", "bash", "Shell", "run_shell_command"),
-    ("Read", "read", "read_file"),
-    ("Write", "write", "write_file"),
-    ("Edit", "edit", "replace", "StrReplace"),
+    ("Bash", "bash", "Shell", "run_shell_command", "exec", "run_in_terminal", "run_terminal_command"),
+    ("Read", "read", "read_file", "view"),
+    ("Write", "write", "write_file", "create", "create_file"),
+    ("Edit", "edit", "replace", "StrReplace", "replace_string_in_file", "search_replace"),
     ("Grep", "grep", "grep_search"),
     ("Glob", "glob"),
-    ("WebFetch", "webfetch", "web_fetch"),
-    ("WebSearch", "websearch", "google_web_search"),
-    ("TodoWrite", "todowrite", "write_todos", "update_plan", "TaskCreate"),
-    ("Agent", "Task", "task", "invoke_agent", "spawn_agent", "collaborationspawn_agent"),
-    ("AskUserQuestion", "question", "ask_user", "request_user_input"),
+    ("WebFetch", "webfetch", "web_fetch", "fetch_webpage"),
+    ("WebSearch", "websearch", "google_web_search", "web_search"),
+    ("TodoWrite", "todowrite", "write_todos", "update_plan", "TaskCreate", "todo_write", "manage_todo_list"),
+    (
+        "Agent",
+        "Task",
+        "task",
+        "invoke_agent",
+        "spawn_agent",
+        "collaborationspawn_agent",
+        "run_subagent",
+        "runSubagent",
+        "spawn_subagent",
+    ),
+    ("AskUserQuestion", "question", "ask_user", "request_user_input", "ask_user_question", "vscode_askQuestions"),
 )
 _PATCH_PROGRAMS = ("apply_patch", "applypatch")
 _PATCH_START = "*** Begin Patch"

@@ -145,6 +145,9 @@ def wiring_of(home: Home, client: Client, project: Path | None = None) -> Curren
         wired = CurrentWiring(place)
         for config in client.configs(launch_for(home), place):
             _read_wiring(client, config, wired)
+        for path in client.other_settings if wired.hook else ():
+            if switch := client.switched_off(settings_in(Config(path, []))):
+                wired.disabled = f"{switch} in {path} switches it off"
         if wired.hook or wired.server:
             return wired
     return None

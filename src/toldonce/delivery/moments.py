@@ -35,7 +35,7 @@ def deliver_entries(hook: HookContext, event: events.Event) -> None:
     """Add the briefing, or the entries that bear on the event, to the reply."""
     match event:
         case events.Started(source):
-            if source in ("compact", "clear"):
+            if source in ("compact", "clear") or event.lost_briefing:
                 hook.start_new_context()
             _brief_once(hook, was_compacted=source == "compact")
         case events.Prompted():

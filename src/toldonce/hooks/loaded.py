@@ -35,7 +35,7 @@ _EARLIER_SESSIONS = 8
 # What every client's tool for reading passes on whole.
 _READ_CHARACTERS = 40_000
 _READ_LINES = 2000
-_RANGE_ARGUMENTS = ("offset", "limit", "start_line", "end_line")
+_RANGE_ARGUMENTS = ("offset", "limit", "start_line", "end_line", "view_range")
 _WORDS_WITHOUT_A_HEADING = 5
 _MOST_HEADINGS = 4
 _HEADINGS_CHARACTERS = 300
@@ -125,7 +125,7 @@ class _Follower:
         is_part = any(any(files.setting(calls, name)) for name in _RANGE_ARGUMENTS)
         if not is_part and (path.suffix.lower() == ".md" or is_rules_file(path.as_posix())):
             file = files.read(path, _READ_CHARACTERS + 1)
-            if file and os.path.getsize(path) <= _READ_CHARACTERS and file.text.count("\n") < _READ_LINES:
+            if file and os.path.getsize(path) <= self._kind.read_bytes and file.text.count("\n") < _READ_LINES:
                 self._load([file])
 
     def _read_transcript(self) -> None:

@@ -12,7 +12,8 @@ from functools import partial
 from toldonce.backup import automatic
 from toldonce.calls import lost_folders, whereabouts
 from toldonce.calls.hook_context import HookContext
-from toldonce.clients.registry import dialect
+from toldonce.clients.compatible.callers import caller_of
+from toldonce.clients.registry import dialect_for
 from toldonce.delivery import activity, episodes, moments, resuming, triggers
 from toldonce.delivery.updates import tell_updates
 from toldonce.errors import ToldonceError
@@ -45,6 +46,7 @@ _BAD_PAYLOAD = (ValueError, LookupError, TypeError, AttributeError, RecursionErr
 # A handler may do the work of a queued job early, such as indexing a new entry, if the lock is free this soon.
 _CATCH_UP_SECONDS = 0.05
 _MOST_WAITING_PARAGRAPHS = 6
+_MOST_PARALLEL_CALLS = 16
 # Parallel tool calls of one session take turns, so that each sees what the other was shown.
 _SESSION_LOCKS = [threading.Lock() for _ in range(64)]
 
@@ -61,8 +63,11 @@ def answer_hook(
     With `has_fallback`, a fault of this process raises `CannotAnswer` in place of a poorer reply.
     """
     try:
-        codec = dialect(client)
-        call = codec and codec.parse(json.loads(payload.decode("utf-8-sig", errors="replace")))
+        # Cursor on Windows sends two byte-order marks.
+        fields = json.loads(payload.decode(errors="replace").lstrip("\ufeff"))
+        caller = caller_of(client, fields, hook_folder)
+        codec = dialect_for(caller, client) if caller else None
+        call = codec and codec.parse(fields)
         if not (codec and call):
             return b""
         is_selftest = call.session.id.startswith(SELFTEST)
@@ -114,11 +119,15 @@ def _handle(
     writer = runtime.shared(SessionWriter)
     with _SESSION_LOCKS[zlib.crc32(call.session.key.encode()) % len(_SESSION_LOCKS)]:
         hook = writer.begin(call, project)
+        if call.fingerprint in hook.notes.answered:
+            return Reply(), []
         was_briefed = hook.notes.briefed
         with waiting_at_most(_CATCH_UP_SECONDS):
             failed = run_handlers(hook) or {}
         if has_fallback and any(_is_our_fault(failed[handler]) for handler in _ESSENTIAL if handler in failed):
             raise CannotAnswer
+        if call.fingerprint and not hook.reply.is_firm:
+            hook.notes.answered = [*hook.notes.answered, call.fingerprint][-_MOST_PARALLEL_CALLS:]
         _flush_or_defer_context(hook)
         count_printed(hook, was_briefed=was_briefed)
         triggers.screen(hook)

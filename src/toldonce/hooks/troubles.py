@@ -57,9 +57,9 @@ def _old_wiring_line(runtime: Runtime, call: HookCall) -> str | None:
 
     home, checkout = runtime.home, find_checkout(call.session.folder) if call.session.folder else None
     root = checkout.root if checkout else call.session.folder
-    client = CLIENTS[call.session.client].describe()
+    row = CLIENTS.get(call.session.client)
     with suppress(ToldonceError, OSError, ValueError):
-        if command := upgrade_command(home, client, Path(root) if root else None):
+        if row and (command := upgrade_command(home, row.describe(), Path(root) if root else None)):
             scope = zlib.crc32(os.fsencode(root)) if command.endswith("--project") else "user"
             (home.folder("run") / f"asked-for-setup-{__version__}-{scope}").touch(exist_ok=False)
             return f"toldonce: Run `{command}` once more, so that edits and tool calls are checked before they happen."

@@ -83,4 +83,4 @@ def _agent_has_replied(transcript: str | None) -> bool:
     if not (transcript and os.path.isfile(transcript)):
         return False
     with open(transcript, "rb") as file:
-        return b'"assistant"' in file.read(_TRANSCRIPT_BYTES)
+        return b'"assistant"' in (head := file.read(_TRANSCRIPT_BYTES)) or b'"assistant.message"' in head

@@ -42,6 +42,7 @@ class Session:
 @dataclass(frozen=True)
 class Started:
     source: Literal["startup", "resume", "clear", "compact", "subagent"] = "startup"
+    lost_briefing: bool = field(default=False, compare=False)  # a resumed context lacks what hooks had added to it
 
 
 @dataclass(frozen=True)
@@ -182,6 +183,7 @@ class HookCall:
     limit: int = 9000  # UTF-8 bytes of context that the client passes whole
     can_ask: bool = False  # whether the client can safely ask the human to allow this tool call
     notifies: bool = True  # whether a notice in the reply reaches the human
+    fingerprint: int | None = None  # the same in each call, where a client runs several of our hooks for one event
     # Returns the events that show only by comparison with earlier calls, and come before `events`. It is given the
     # notes that the session keeps for the client, and may change them.
     infer_events: Callable[[dict[str, Any]], list[Event]] | None = None

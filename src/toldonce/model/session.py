@@ -111,6 +111,7 @@ class SessionNotes:
     learning: LearningNotes = field(default_factory=LearningNotes)
     loaded: LoadedRules = field(default_factory=LoadedRules)
     process: str | None = None  # the id of the client's process, by which its MCP server finds the session
+    answered: list[int] = field(default_factory=list)  # the fingerprints of the latest calls
     awaits_start: bool = False  # its client has only reported loaded files so far
     client: dict[str, Any] = field(default_factory=dict)  # the client's own, for `HookCall.infer_events`
     unknown: dict[str, Any] = field(default_factory=dict)  # a newer version's

@@ -32,6 +32,7 @@ class Loading:
     """A client's way of loading rules. `folder` is where it was started."""
 
     rereads = False  # it reads the files of the start again at each prompt
+    read_bytes = 40_000  # of the longest file that its tool for reading passes on whole
 
     def __init__(self, session: Session, folder: Path) -> None:
         self.session = session
