@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import Agent, Installed, make_repository
 from toldonce import Memory
+from toldonce.clients.description import use_folder_variables
 from toldonce.delivery import standing
 from toldonce.runtime import Runtime
 
@@ -101,6 +102,12 @@ def no_unexpected_fault(request, tmp_path, user_home):
         pytest.fail(
             "Faults were logged. If one is meant, name it in `@pytest.mark.faults`:\n" + "".join(unexpected[:5])
         )
+
+
+@pytest.fixture(autouse=True)
+def clients_follow_the_environment():
+    """A daemon's part that ran in this process has left it going by that home's `setup`."""
+    use_folder_variables({})
 
 
 @pytest.fixture(autouse=True)

@@ -18,7 +18,7 @@ from toldonce import __version__
 from toldonce.api.dispatch import answer_call
 from toldonce.calls.caller import Caller
 from toldonce.daemon.fitness import Fitness, Verdict
-from toldonce.daemon.jobs import Scheduler
+from toldonce.daemon.jobs import Scheduler, follow_setup
 from toldonce.daemon.machines import watch_machines
 from toldonce.daemon.server import SocketServer
 from toldonce.daemon.team import start_watching
@@ -56,6 +56,7 @@ def run(caller: Caller) -> None:
     runtime = Runtime(home.root, mode="daemon")
     try:
         (folder / "pid").write_text(str(os.getpid()))
+        follow_setup(runtime)
         daemon = Daemon(runtime, Fitness(2 * patience))
     except Exception:
         log_fault(home, "starting the daemon")
