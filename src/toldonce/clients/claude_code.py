@@ -121,9 +121,9 @@ def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:
             return []
         case "PreToolUse":
             found = tool_calls.proposed_in(payload.get("cwd") or "", payload["tool_name"], payload["tool_input"])
-            return [*found, *_tool_events(name, payload)]
+            return [*found, *tool_events(name, payload)]
         case "PostToolUse" | "PostToolUseFailure":
-            return _tool_events(name, payload)
+            return tool_events(name, payload)
         case "InstructionsLoaded":
             return [events.RulesLoaded(payload["file_path"], at_start=_is_of_the_start(payload))]
         case "PostCompact":
@@ -136,7 +136,7 @@ def _is_of_the_start(report: dict[str, Any]) -> bool:
     return report.get("load_reason") in ("session_start", "compact", "include") and not report.get("trigger_file_path")
 
 
-def _tool_events(name: str, payload: dict[str, Any]) -> list[events.Event]:
+def tool_events(name: str, payload: dict[str, Any]) -> list[events.Event]:
     tool, arguments, done = payload["tool_name"], payload["tool_input"], name != "PreToolUse"
     response, folder = payloads.tool_response(payload), payload.get("cwd") or ""
     if payload.get("is_interrupt") or response.get("interrupted"):

@@ -29,6 +29,7 @@ from toldonce.text.lines import with_line_feeds
 NAME = "gemini-cli"
 SHELL_TOOL = "run_shell_command"
 CONTINUED = "Agent execution blocked: "  # opens a warning that quotes a hook's reason for continuing the turn
+FILES_ATTACHED = "--- Content from referenced files ---"  # in a prompt, before the files that it names with `@`
 SUMMARY_TAG = "state_snapshot"
 QUESTION_TOOL = "ask_user"
 _READ_TOOL = "read_file"
@@ -171,7 +172,7 @@ def _tool_events(payload: dict[str, Any], *, done: bool) -> list[events.Event]:
     tool, arguments, response = payload["tool_name"], payload["tool_input"], payloads.tool_response(payload)
     folder = payload.get("cwd") or ""
     if tool == SHELL_TOOL:
-        return _command_events(arguments, response if done else None, folder)
+        return command_events(arguments, response if done else None, folder)
     if tool == QUESTION_TOOL:
         return [payloads.answered(response) if done else payloads.question_asked(arguments)]
     if response.get("error"):
@@ -199,7 +200,7 @@ def _tool_events(payload: dict[str, Any], *, done: bool) -> list[events.Event]:
     return [edits.edited(target, [replacement], "nearest, reindented")]
 
 
-def _command_events(arguments: dict[str, Any], response: dict[str, Any] | None, folder: str) -> list[events.Event]:
+def command_events(arguments: dict[str, Any], response: dict[str, Any] | None, folder: str) -> list[events.Event]:
     line, start = (
         arguments["command"],
         tool_calls.own_folder(folder, arguments.get("dir_path") or arguments.get("directory")),

@@ -2,6 +2,7 @@
 
 It has no command hooks: our plugin, `opencode_plugin.js`, passes its arguments on and applies the reply.
 A payload is a plugin hook's `input` and `output`, or its `event`, with `directory` and what the plugin has kept.
+In OpenCode 2 the plugin gives its payloads the shapes and names of version 1.
 """
 
 import json
@@ -16,7 +17,7 @@ from toldonce.model import events
 from toldonce.model.events import HookCall, Reply
 
 NAME = "opencode"
-SHELL_TOOL = "bash"
+SHELL_TOOLS = ("bash", "shell")  # in versions 1 and 2
 ABORTED_ERROR = "MessageAbortedError"  # the human stopped the agent
 QUESTION_TOOL = "question"
 _READ_TOOL = "read"
@@ -42,7 +43,8 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         id=parent or own,
         folder=payload.get("directory") or payload.get("cwd") or info.get("directory") or "",
         agent=own if parent else None,
-        is_scripted=is_headless(payload),
+        is_scripted=is_headless(payload) or is_sent_by_run(payload.get("prompt") or {}),
+        version=2 if payload.get("version") == 2 else 1,
         is_new=payload.get("is_new"),
     )
     return HookCall(
@@ -63,7 +65,8 @@ def render(call: HookCall, reply: Reply) -> str:
 
 def command_outcome(result: dict[str, Any]) -> Literal["ok", "failed", "refused"]:
     """Return how a call of the shell tool ended, from its `output` and `metadata`."""
-    code = (result.get("metadata") or {}).get("exit", 0)
+    metadata = result.get("metadata") or {}
+    code = None if metadata.get("timeout") is True else metadata.get("exit", 0)
     # The code is null for a command that was killed, by the human or at its timeout.
     if code is None and "User aborted the command" in str(result.get("output"))[-200:]:
         return "refused"
@@ -74,6 +77,12 @@ def is_headless(session: dict[str, Any]) -> bool:
     """Return whether `opencode run` made the session, which it forbids to ask questions."""
     rules = session.get("permission") or ()
     return any((rule.get("permission"), rule.get("action")) == ("question", "deny") for rule in rules)
+
+
+def is_sent_by_run(prompt: dict[str, Any]) -> bool:
+    """Return whether a prompt of version 2 is from `opencode run`, which lists its files and, unlike the app, no agents."""
+    is_typed = "agents" in prompt or (prompt.get("metadata") or {}).get("toldonce") == "typed"
+    return "files" in prompt and not is_typed
 
 
 def describe() -> Client:
@@ -134,7 +143,8 @@ def _events(
         case "session.compacted":
             return [events.Compacted(payload.get("said"))]
         case "session.idle" if not payload.get("parent"):
-            return [events.HandingBack(payload.get("said") or "", continued=bool(payload.get("continued")))]
+            said, continued = payload.get("said") or "", bool(payload.get("continued"))
+            return [events.HandingBack(said, continued=continued, awaits_subagent=bool(payload.get("waits")))]
         case "session.error":
             error = payload["event"]["properties"].get("error") or {}
             return [events.Interrupted()] if error.get("name") == ABORTED_ERROR else []
@@ -156,10 +166,10 @@ def _tool_events(
     tool: str, arguments: dict[str, Any], result: dict[str, Any] | None, folder: str
 ) -> list[events.Event]:
     done = result is not None
-    if tool == SHELL_TOOL:
+    if tool in SHELL_TOOLS:
         return _command_events(arguments, result, folder)
     if tool == _READ_TOOL:
-        return [events.FileTouched(arguments["filePath"], done=done)]
+        return [events.FileTouched(_path(arguments), done=done)]
     if tool in _PATCH_TOOLS:
         return [*patches.patched(arguments["patchText"], done=done, folder=folder)]
     if tool == QUESTION_TOOL:
@@ -167,7 +177,7 @@ def _tool_events(
     if tool not in (_WRITE_TOOL, *_EDIT_TOOLS):
         return []
     target = edits.Target(
-        arguments["filePath"], folder, done, (result or {}).get("original"), (result or {}).get("made")
+        _path(arguments), folder, done, (result or {}).get("original"), (result or {}).get("made")
     )
     if tool == _WRITE_TOOL or arguments.get("oldString") == "":
         return [edits.written(target, arguments.get("content") or arguments.get("newString"))]
@@ -176,6 +186,10 @@ def _tool_events(
         for edit in arguments.get("edits") or [arguments]
     ]
     return [edits.edited(target, replacements, "nearest")]
+
+
+def _path(arguments: dict[str, Any]) -> Any:
+    return arguments.get("filePath") or arguments["path"]
 
 
 def _command_events(arguments: dict[str, Any], result: dict[str, Any] | None, folder: str) -> list[events.Event]:
@@ -195,7 +209,7 @@ def _plugin_source(command: list[str]) -> str:
     source = Path(__file__).with_name("opencode_plugin.js").read_text(encoding="utf-8")
     lists = {
         "tools not asked about": _BOOKKEEPING_TOOLS,
-        "tools after": [SHELL_TOOL, _READ_TOOL, *_EDIT_TOOLS, _WRITE_TOOL, *_PATCH_TOOLS, QUESTION_TOOL],
+        "tools after": [*SHELL_TOOLS, _READ_TOOL, *_EDIT_TOOLS, _WRITE_TOOL, *_PATCH_TOOLS, QUESTION_TOOL],
         "tools that write": [*_EDIT_TOOLS, _WRITE_TOOL],
         "hook command": command,
     }

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     import toldonce.clients.loading.cursor
     import toldonce.clients.loading.gemini_cli
     import toldonce.clients.loading.opencode
+    import toldonce.clients.loading.qwen_code
     import toldonce.clients.mcp_only
     import toldonce.clients.opencode
     import toldonce.clients.plain.claude_code
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
     import toldonce.clients.plain.copilot_cli
     import toldonce.clients.plain.gemini_cli
     import toldonce.clients.plain.opencode
+    import toldonce.clients.plain.qwen_code
+    import toldonce.clients.qwen_code
     import toldonce.clients.transcripts.claude_code
     import toldonce.clients.transcripts.codex
     import toldonce.clients.transcripts.copilot_cli
@@ -44,6 +47,7 @@ if TYPE_CHECKING:
     import toldonce.clients.transcripts.gemini_cli
     import toldonce.clients.transcripts.opencode
     import toldonce.clients.transcripts.opening
+    import toldonce.clients.transcripts.qwen_code
     from toldonce.clients.loading.files import Loading
     from toldonce.clients.plain.driver import Driver
     from toldonce.clients.transcripts.reader import Reader
@@ -84,7 +88,7 @@ class Dialect(NamedTuple):
             call,
             carries_context=call.carries_context and call.name in self.context_at,
             limit=self.context_bytes,
-            notifies=self.notifies,
+            notifies=call.notifies and self.notifies,
         )
 
     def render(self, call: HookCall, reply: Reply) -> str:
@@ -240,6 +244,23 @@ CLIENTS: dict[str, ClientRow] = {
         shell_variables=("OPENCODE",),
         folder_variables=("XDG_CONFIG_HOME", "XDG_DATA_HOME"),
         rules_files=("AGENTS.md",),
+    ),
+    "qwen-code": ClientRow(
+        describe=lambda: toldonce.clients.qwen_code.describe(),
+        hooks=Dialect(
+            lambda: toldonce.clients.qwen_code,
+            context_at=("SessionStart", "SubagentStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure"),
+            hold_at=("PreToolUse",),
+            object_at=("PostToolUse", "PostToolUseFailure"),
+            continue_at=("Stop",),
+            summary_request_at=("PreCompact",),
+        ),
+        transcripts=lambda: toldonce.clients.transcripts.qwen_code.QwenCode,
+        driver=lambda: toldonce.clients.plain.qwen_code.QwenCodeDriver,
+        loading=lambda: toldonce.clients.loading.qwen_code.QwenCodeLoading,
+        shell_variables=("QWEN_CODE",),
+        folder_variables=("QWEN_HOME", "QWEN_RUNTIME_DIR"),
+        rules_files=("QWEN.md", ".qwen/QWEN.local.md", ".qwen/rules/"),
     ),
     "windsurf": ClientRow(describe=lambda: toldonce.clients.mcp_only.describe_windsurf()),
 }

@@ -14,7 +14,7 @@ IS_POWERSHELL_USUAL = os.name == "nt"
 _OURS = f"mcp__{SERVER}__"
 # A rule that was saved in one client names a tool as that one does.
 _SAME_TOOLS = (
-    ("Bash", "bash", "Shell", "run_shell_command", "exec", "run_in_terminal", "run_terminal_command"),
+    ("Bash", "bash", "shell", "Shell", "run_shell_command", "exec", "run_in_terminal", "run_terminal_command"),
     ("Read", "read", "read_file", "view"),
     ("Write", "write", "write_file", "create", "create_file"),
     ("Edit", "edit", "replace", "StrReplace", "replace_string_in_file", "search_replace"),
@@ -25,6 +25,8 @@ _SAME_TOOLS = (
     ("TodoWrite", "todowrite", "write_todos", "update_plan", "TaskCreate", "todo_write", "manage_todo_list"),
     (
         "Agent",
+        "agent",
+        "subagent",
         "Task",
         "task",
         "invoke_agent",

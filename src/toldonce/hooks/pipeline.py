@@ -47,6 +47,7 @@ _BAD_PAYLOAD = (ValueError, LookupError, TypeError, AttributeError, RecursionErr
 _CATCH_UP_SECONDS = 0.05
 _MOST_WAITING_PARAGRAPHS = 6
 _MOST_PARALLEL_CALLS = 16
+_WAITING_NOTICE_CHARACTERS = 2000
 # Parallel tool calls of one session take turns, so that each sees what the other was shown.
 _SESSION_LOCKS = [threading.Lock() for _ in range(64)]
 
@@ -129,6 +130,7 @@ def _handle(
         if call.fingerprint and not hook.reply.is_firm:
             hook.notes.answered = [*hook.notes.answered, call.fingerprint][-_MOST_PARALLEL_CALLS:]
         _flush_or_defer_context(hook)
+        _flush_or_defer_notice(hook)
         count_printed(hook, was_briefed=was_briefed)
         triggers.screen(hook)
         unsaved = writer.commit(hook)
@@ -270,6 +272,15 @@ def _flush_or_defer_context(hook: HookContext) -> None:
     while paragraphs and (room := room - len(paragraphs[0].encode(errors="replace")) - 2) >= 0:
         hook.reply.context.append(paragraphs.pop(0))
     hook.notes.waiting = paragraphs[:_MOST_WAITING_PARAGRAPHS]
+
+
+def _flush_or_defer_notice(hook: HookContext) -> None:
+    """Keep lines for the person until a call at which the client shows them."""
+    lines = "\n".join(filter(None, [hook.notes.waiting_notice, hook.reply.notice]))
+    if hook.call.notifies_later:
+        hook.notes.waiting_notice, hook.reply.notice = redact_value(lines[:_WAITING_NOTICE_CHARACTERS]), None
+    else:
+        hook.notes.waiting_notice, hook.reply.notice = "", lines or None
 
 
 def _awaits_no_reply(event: events.Event) -> bool:

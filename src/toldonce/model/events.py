@@ -23,6 +23,7 @@ class Session:
     is_scripted: bool = False  # a program sends its prompts: they are served like any, but are not the person's word
     is_new: bool | None = None  # whether its context is still empty, from a client that reports no start
     process: str | None = None  # the id of the client's process, which may hold one session after another
+    version: int | None = None  # the client's major version, where versions behave differently
 
     def __post_init__(self) -> None:
         _require_text(self.folder)
@@ -184,6 +185,7 @@ class HookCall:
     can_ask: bool = False  # whether the client can safely ask the human to allow this tool call
     notifies: bool = True  # whether a notice in the reply reaches the human
     fingerprint: int | None = None  # the same in each call, where a client runs several of our hooks for one event
+    notifies_later: bool = False  # if not, whether it should wait for a call at which it does
     # Returns the events that show only by comparison with earlier calls, and come before `events`. It is given the
     # notes that the session keeps for the client, and may change them.
     infer_events: Callable[[dict[str, Any]], list[Event]] | None = None

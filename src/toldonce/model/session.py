@@ -98,6 +98,7 @@ class SessionNotes:
     continued: bool = False  # a check has sent the agent back in this turn
     nudges: dict[str, int] = field(default_factory=dict)  # how many of each kind were given
     waiting: list[str] = field(default_factory=list)  # context that no call could carry yet
+    waiting_notice: str = ""  # the same, of lines for the person
     unpassed: list[int] = field(default_factory=list)  # hashes of the gists of commands that failed, until they pass
     turn: int = -1  # the index of the user's latest turn, as far as hooks have seen
     folders: list[str] = field(default_factory=list)  # where it worked before it moved on, for the purge of a project

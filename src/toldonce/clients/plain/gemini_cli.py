@@ -4,6 +4,7 @@ import json
 import os
 import re
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from toldonce.clients import gemini_cli
@@ -74,9 +75,13 @@ class GeminiCliDriver(Driver):
 
 
 def _variable(name: str) -> str | None:
-    """Return a variable as Gemini CLI sees it: from the environment, or else from the user's first `.env` file."""
-    files = existing([gemini_cli.user_folder() / ".env", gemini_cli.user_folder().parent / ".env"])
-    found = re.search(rf"(?m)^\s*(?:export\s+)?{name}\s*=\s*['\"]?([^\s'\"]+)", files[0].text) if files else None
+    return variable_of(gemini_cli.user_folder(), name)
+
+
+def variable_of(user_folder: Path, name: str) -> str | None:
+    """Return a variable as the client sees it: from the environment, or else from the user's first `.env` file."""
+    files = existing([user_folder / ".env", user_folder.parent / ".env"])
+    found = re.search(rf"(?m)^\s*(?:export\s+)?{re.escape(name)}\s*=\s*['\"]?([^\s'\"]+)", files[0].text) if files else None
     return os.environ.get(name) or (found[1] if found else None)
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,10 @@ from typing import Any
 from toldonce.clients import opencode
 from toldonce.clients.description import folder_from
 from toldonce.clients.loading.files import json_settings, setting
-from toldonce.clients.plain.driver import SYSTEM_PROMPT, Driver, server_at
+from toldonce.clients.plain.driver import CALL_SECONDS, SYSTEM_PROMPT, Driver, server_at
 from toldonce.clients.transcripts.reader import json_or_none
 from toldonce.model.plain_model import Destination, ModelFailure
+from toldonce.text.display import clip
 
 _CARRIED = ("provider", "enabled_providers", "disabled_providers")
 _PLAIN = {
@@ -28,6 +30,14 @@ _LOGGED_ERROR = re.compile(r'error\.error="?(.*?)"?$', re.MULTILINE)
 
 class OpenCodeDriver(Driver):
     title, program, login = "OpenCode", "opencode", "opencode auth login"
+
+    def executable(self) -> str:
+        """Refuse version 2, which ignores the switches below, and keeps its login in the database of its history."""
+        program = super().executable()
+        if not re.match(r"[01]\.\d", version := self._version):
+            reason = f"Only OpenCode 1 can be run without its tools and history, and this is {version or 'another'}."
+            raise ModelFailure("error", f"{reason} Add --with and another client, or llm.")
+        return program
 
     def destination(self) -> Destination:
         provider = self._model.partition("/")[0]
@@ -62,6 +72,15 @@ class OpenCodeDriver(Driver):
         if done.code:
             raise self.failure(done.errors)
         return "\n".join(str(event.get("part", {}).get("text")) for event in events if event.get("type") == "text")
+
+    @cached_property
+    def _version(self) -> str:
+        try:
+            command = [super().executable(), "--version"]
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=CALL_SECONDS)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise ModelFailure("missing client", f"{self.title} cannot be started: {error}.") from None
+        return clip(done.stdout.decode(errors="replace").strip().rpartition("\n")[2], 40)
 
     @cached_property
     def _model(self) -> str:

@@ -10,8 +10,8 @@ from toldonce.text.lines import difference, lines_of
 
 _READING = ("Read", "read", "read_file")
 _WRITING = ("Write", "write", "write_file")
-_EDITING = ("Edit", "MultiEdit", "NotebookEdit", "edit", "multiedit", "replace")
-_PATH_KEYS = ("file_path", "filePath", "absolute_path", "notebook_path")
+_EDITING = ("Edit", "MultiEdit", "NotebookEdit", "edit", "multiedit", "replace", "notebook_edit")
+_PATH_KEYS = ("file_path", "filePath", "absolute_path", "notebook_path", "path")
 _PATCH_DEEDS: dict[str, Deed] = {"add": "create", "update": "change", "delete": "delete"}
 # Any line of these may be a secret that does not look like one.
 _SECRET_FILE = r"(?i)(?:^|[/\\])(?:\.env[^/\\]*|\.netrc|\.pgpass|credentials|id_\w+|[^/\\]*\.(?:env|pem|key|tfvars))$"

@@ -32,7 +32,6 @@ from toldonce.model import times
 from toldonce.model.conversation import Conversation, Interruption, Outcome
 
 _WRITTEN_BY_CLIENT = ("System: Please continue", "I ran the following shell command", "[The previous response")
-_FILES_ATTACHED = "--- Content from referenced files ---"
 _HOOK_CONTEXT = "\n\n<hook_context>"  # the client appends it to a tool's output
 _REWIND = "$rewindTo"
 _LOGGED_WITHIN_DAYS = gemini_cli.LOGGED_WITHIN_SECONDS / 86400
@@ -95,9 +94,9 @@ class GeminiCli(Reader):
                 yield Interruption(at=at)
             elif kind in ("user", "gemini") and not text.startswith(_WRITTEN_BY_CLIENT):
                 text = text.replace(self._hook_reason, "") if kind == "user" and self._hook_reason else text
-                if kind == "user" and self.is_scripted and self._was_typed(at):
+                if kind == "user" and self.is_scripted and was_typed(self._typed or (), at):
                     self.is_scripted = False
-                yield from turn_of("human" if kind == "user" else "agent", text.partition(_FILES_ATTACHED)[0], at)
+                yield from turn_of("human" if kind == "user" else "agent", text.partition(gemini_cli.FILES_ATTACHED)[0], at)
         for call in message.get("toolCalls") or ():
             if call.get("status") in ("success", "error", "cancelled") and self._is_new(call.get("id")):
                 response = (call.get("result") or [{}])[0].get("functionResponse", {}).get("response", {})
@@ -128,11 +127,6 @@ class GeminiCli(Reader):
             return None if session in {prompt["sessionId"] for prompt in typed} else typed
         return None
 
-    def _was_typed(self, at: str) -> bool:
-        """Return whether the log has a prompt of that time. After `/clear` or a resume, it may be under another id."""
-        logged = (parse_timestamp(prompt.get("timestamp")) for prompt in self._typed or ())
-        return not at or any(time and 0 <= times.days_between(time, at) < _LOGGED_WITHIN_DAYS for time in logged)
-
     def _is_new(self, identifier: str | None) -> bool:
         is_new = identifier is None or hash(identifier) not in self._seen
         self._seen.add(hash(identifier))
@@ -149,6 +143,12 @@ class GeminiCli(Reader):
         with suppress(OSError):
             return (project / ".project_root").read_text(encoding="utf-8", errors="replace").strip()
         return next((folder for folder, name in known.items() if name == project.name), None)
+
+
+def was_typed(log: Iterable[Record], at: str) -> bool:
+    """Return whether the log has a prompt of that time. After `/clear` or a resume, it may be under another id."""
+    logged = (parse_timestamp(prompt.get("timestamp")) for prompt in log)
+    return not at or any(time and 0 <= times.days_between(time, at) < _LOGGED_WITHIN_DAYS for time in logged)
 
 
 def _rewound_messages(path: Path) -> set[str]:
