@@ -19,9 +19,8 @@ def test_setup_ends_with_the_offer(memory, project, user_home, home):
     put(".claude/projects/slug/empty.jsonl", "")
     put(".local/share/opencode/opencode-broken.db", "no database")
     db = apsw.Connection(str(put(".local/share/opencode/opencode.db", "")))
-    db.execute(
-        "CREATE TABLE session (parent_id, time_created); INSERT INTO session VALUES (NULL, 1), (NULL, 2), (1, 3)"
-    )
+    db.execute("CREATE TABLE session (id, parent_id, time_created)")
+    db.execute("INSERT INTO session VALUES (1, NULL, 1), (2, NULL, 2), (3, 1, 3)")
     db.close()
     last = memory.setup(schedule=False).render().splitlines()[-1]
     assert last.startswith("- Found 5 past sessions (3 of Claude Code, 2 of OpenCode). Run `toldonce learn`")

@@ -3,7 +3,17 @@
 import copy
 import random
 
-from tests.ingest.transcripts import Claude, codex_event, codex_item, codex_meta, gemini_header, gemini_message
+from tests.ingest.transcripts import (
+    Claude,
+    Qwen,
+    codex_event,
+    codex_item,
+    codex_meta,
+    gemini_header,
+    gemini_message,
+    opencode_2_export,
+    opencode_2_tool,
+)
 
 ODD_VALUES = [None, True, -1, 10**30, 1e308, 0.5, "", " ", "\0", "\ud800", "../..", "x" * 5000, "9999-12-31T23:59:59Z"]
 ODD_VALUES += [[], [[]], [None], ["a", 1], {}, {"a": {}}, [{}]]
@@ -11,7 +21,9 @@ ODD_VALUES += [[], [[]], [None], ["a", 1], {}, {"a": {}}, [{}]]
 
 def hook_payloads(client, folder, text, path="notes.py"):
     """Every event of one session, in the order in which it might come."""
-    make = {"cursor": _cursor, "opencode": _opencode, "gemini-cli": _gemini}.get(client, _claude_or_codex)
+    make = {"cursor": _cursor, "opencode": _opencode, "gemini-cli": _gemini, "qwen-code": _qwen}.get(
+        client, _claude_or_codex
+    )
     common = {"session_id": client, "cwd": str(folder)}
     return [common | payload for payload in make(text, f"{folder}/{path}", f"python deploy.py {text}")]
 
@@ -42,6 +54,16 @@ def transcripts(folder, text):
             gemini_header(),
             gemini_message(1, "user", request),
             gemini_message(2, "gemini", answer, toolCalls=[call | {"result": result}]),
+        ],
+        "qwen-code": Qwen(folder).user(request).runs(f"make {text}", text, 2).user(correction).records,
+        "opencode-2": [
+            opencode_2_export(
+                folder,
+                [
+                    {"type": "user", "text": request},
+                    {"type": "assistant", "content": [opencode_2_tool("shell", state["input"], text, exit=2)]},
+                ],
+            )
         ],
         "opencode": [
             {
@@ -120,6 +142,21 @@ def _gemini(text, path, command):
         _tool("BeforeTool", "ask_user", _questions(text)),
         _event("AfterAgent", prompt_response=f"{text} Shall I go on?"),
         _event("BeforeAgent", prompt=f"No, don't do that. Always use this: {text}"),
+        _event("SessionEnd"),
+    ]
+
+
+def _qwen(text, path, command):
+    written = {"returnDisplay": {"originalContent": text}}
+    return [
+        _event("UserPromptSubmit", prompt=text, transcript_path=f"{path}.jsonl"),
+        _tool("PreToolUse", "run_shell_command", {"command": command}),
+        _tool("PostToolUseFailure", "run_shell_command", {"command": command}, error=text),
+        _tool("PostToolUse", "write_file", {"file_path": path, "content": f"def {text}"}, tool_response=written),
+        _tool("PreToolUse", "ask_user_question", _questions(text)),
+        _event("Stop", last_assistant_message=f"{text} Shall I go on?", stop_hook_active=True),
+        _event("UserPromptSubmit", prompt=f"No, don't do that. Always use this: {text}", prompt_id="2"),
+        _event("PostCompact", compact_summary=text),
         _event("SessionEnd"),
     ]
 

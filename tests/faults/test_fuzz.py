@@ -42,7 +42,7 @@ def assert_unspoilt(person):
     assert logged(person.runtime) == ""
 
 
-@pytest.mark.parametrize("client", ["claude-code", "codex", "gemini-cli", "cursor", "opencode"])
+@pytest.mark.parametrize("client", ["claude-code", "codex", "gemini-cli", "cursor", "opencode", "qwen-code"])
 @pytest.mark.faults("(Key|Type|Attribute)Error")  # of a payload with a field missing, or of the wrong type
 def test_hook_payloads(alice, client):
     alice.remember(**UV_RULE, paths=["*.py"], commands=["python"])
@@ -62,7 +62,9 @@ def test_a_path_that_no_file_can_have_does_not_lift_a_hold(memory, agent, line, 
     assert agent.is_held(f"pip install httpx; {line.format(odd)}")
 
 
-@pytest.mark.parametrize("client", ["claude-code", "codex", "gemini-cli", "opencode", "chat", "events"])
+@pytest.mark.parametrize(
+    "client", ["claude-code", "codex", "gemini-cli", "opencode", "opencode-2", "qwen-code", "chat", "events"]
+)
 def test_transcripts(alice, tmp_path, client):
     own = {
         "chat": [chat("Deploy it.", "I used pip.", "No, never use pip.", id="talk", started="2026-01-01")],

@@ -120,7 +120,7 @@ def test_the_command_mcp_and_http(alice, assert_clean, toldonce):
     assert_clean()
 
 
-@pytest.mark.parametrize("client", ["claude-code", "codex", "gemini-cli", "cursor", "opencode"])
+@pytest.mark.parametrize("client", ["claude-code", "codex", "gemini-cli", "cursor", "opencode", "qwen-code"])
 def test_every_hook_event(alice, assert_clean, client):
     alice.note("deploys", kind="rule", text="Deploy with care.", commands=["python deploy.py"], paths=["*.py"])
     git(alice.folder, "checkout", "-q", "-b", f"fix/{TOKEN}")

@@ -24,7 +24,7 @@ from toldonce.hooks.pipeline import answer_hook
 from toldonce.ipc import control
 from toldonce.proxy import memory_worker
 
-CLIENTS = ["claude-code", "codex", "gemini-cli", "cursor", "opencode"]
+CLIENTS = ["claude-code", "codex", "gemini-cli", "cursor", "opencode", "qwen-code"]
 PINNED = {"kind": "rule", "name": "british-spelling", "text": "Write British English.", "pinned": True}
 NEVER_BLOCKED = ("UserPromptSubmit", "BeforeAgent", "beforeSubmitPrompt", "PreCompact", "preCompact", "SessionStart")
 

@@ -68,6 +68,10 @@ LOADED = [
     ("gemini-cli", chain("GEMINI.md", 5)),
     ("gemini-cli", {"AGENTS.md": RULE, ".gemini/settings.json": '{"context": {"fileName": ["AGENTS.md"]}}'}),
     ("opencode", {"CLAUDE.md": RULE}),
+    *(
+        ("qwen-code", {name: RULE})
+        for name in ("AGENTS.md", "~/.qwen/QWEN.md", ".qwen/QWEN.local.md", ".qwen/rules/a.md")
+    ),
     ("opencode", {"docs/a.md": RULE, "opencode.jsonc": '{"instructions": ["docs/*.md",]} // ours'}),
     ("cursor", {".cursor/rules/a.mdc": f"---\nalwaysApply: true\n---\n{RULE}"}),
 ]
@@ -89,6 +93,7 @@ NOT_LOADED = [
     ("codex", {"AGENTS.md": "Hello.\n" * 5000 + RULE}),
     ("gemini-cli", {"AGENTS.md": RULE, ".gemini/GEMINI.md": RULE}),
     ("opencode", {"AGENTS.md": "Hello.", "CLAUDE.md": RULE}),
+    ("qwen-code", {".qwen/QWEN.md": RULE, ".qwen/rules/a.md": PY + RULE, "src/QWEN.md": RULE}),
     ("cursor", {".cursor/rules/a.mdc": f"---\ndescription: money\nalwaysApply: false\n---\n{RULE}"}),
 ]
 
@@ -107,6 +112,7 @@ def test_the_briefing_leaves_out_just_what_this_client_loads(runtime, project, p
         ("claude-code", ".claude/rules/a.md", '---\npaths: ["docs/**", "src/*.py"] # ours\n---\n'),
         ("gemini-cli", "src/GEMINI.md", ""),
         ("opencode", "src/AGENTS.md", ""),
+        ("qwen-code", ".qwen/rules/a.md", PY),
         ("cursor", ".cursor/rules/a.mdc", "---\nglobs: *.rb,*.py\n---\n"),
     ],
 )

@@ -121,3 +121,39 @@ def opencode_message(minute, role, text):
 def opencode_export(folder, messages, **info):
     header = {"id": "ses_1", "directory": str(folder), "time": {"created": 1_770_000_000_000}}
     return {"info": header | info, "messages": messages}
+
+
+def opencode_2_export(folder, messages):
+    time = {"created": 1_770_000_000_000, "completed": 1_770_000_000_001}
+    info = {"id": "ses_1", "time": time, "location": {"directory": str(folder)}}
+    return {"info": info, "messages": [{"time": time} | message for message in messages]}
+
+
+def opencode_2_tool(name, given, output="", error=None, **metadata):
+    done = {"status": "completed", "content": [{"type": "text", "text": output}], "metadata": metadata}
+    state = {"status": "error", "error": {"message": error}} if error else done
+    return {"type": "tool", "name": name, "state": state | {"input": given}}
+
+
+class Qwen:
+    def __init__(self, folder):
+        self.folder, self.records = str(folder), []
+
+    def add(self, kind, parts, **fields):
+        place = {"uuid": f"u{len(self.records)}", "parentUuid": self.records[-1]["uuid"] if self.records else None}
+        common = {"sessionId": "s1", "timestamp": "2026-01-01T10:00:00.000Z", "type": kind, "cwd": self.folder}
+        self.records.append(place | common | {"message": {"role": "user", "parts": parts}} | fields)
+        return self
+
+    def user(self, *texts, **fields):
+        return self.add("user", [{"text": text} for text in texts], **fields)
+
+    def calls(self, name, arguments, response, **result):
+        call = {"id": f"c{len(self.records)}", "name": name}
+        self.add("assistant", [{"functionCall": call | {"args": arguments}}])
+        return self.add("tool_result", [{"functionResponse": call | {"response": response}}], toolCallResult=result)
+
+    def runs(self, command, output, code):
+        ending = f"Error: (none)\nExit Code: {code}\nSignal: 0\nProcess Group PGID: 7"
+        report = f"Command: {command}\nDirectory: (root)\nOutput: {output}\n{ending}"
+        return self.calls("run_shell_command", {"command": command}, {"output": report})

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tests.real_clients.copilot_cli import CopilotCli
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
+from tests.real_clients.qwen_code import QwenCode
 
 NAMES = {
     ClaudeCode: "claude-code",
@@ -15,6 +16,7 @@ NAMES = {
     CopilotCli: "copilot-cli",
     GeminiCli: "gemini-cli",
     OpenCode: "opencode",
+    QwenCode: "qwen-code",
 }
 
 

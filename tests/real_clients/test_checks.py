@@ -7,6 +7,8 @@ import pytest
 
 from tests.real_clients.copilot_cli import CopilotCli
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
+from tests.real_clients.opencode_2 import OpenCode2
+from tests.real_clients.qwen_code import QwenCode
 
 RULES = {
     "frozen-migrations": {"checks": [{"never_edit": ["migrations/"]}]},
@@ -25,7 +27,7 @@ def shell_patch(path, old, new):
     return f"cd {Path(path).parent} && apply_patch <<'EOF'\n{patch}\nEOF"
 
 
-@pytest.mark.parametrize("kind", [ClaudeCode, Codex, CopilotCli, GeminiCli, OpenCode])
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, CopilotCli, GeminiCli, OpenCode, OpenCode2, QwenCode])
 def test_breaches_are_refused_and_a_skipped_step_continues_the_turn(kind, toldonce, memory, project, tmp_path):
     (project / "migrations").mkdir()
     for name, text in FILES.items():

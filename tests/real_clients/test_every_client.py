@@ -2,6 +2,8 @@ import pytest
 
 from tests.real_clients.copilot_cli import CopilotCli
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
+from tests.real_clients.opencode_2 import OpenCode2
+from tests.real_clients.qwen_code import QwenCode
 from tests.real_clients.scripted_model import SUMMARY
 from tests.support import BALLAST, UV_RULE
 from toldonce.daemon.jobs import run_due_jobs
@@ -16,7 +18,7 @@ RULES = [
 ]
 
 
-@pytest.mark.parametrize("kind", [ClaudeCode, Codex, CopilotCli, GeminiCli, OpenCode])
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, CopilotCli, GeminiCli, OpenCode, OpenCode2, QwenCode])
 def test_the_model_gets_the_briefing_a_prompt_delivery_a_hold_and_a_file_note(kind, toldonce, project, tmp_path):
     # A home of its own reaches the hooks and the server only through what setup wrote.
     toldonce.home = tmp_path / "my mémoire"
@@ -65,7 +67,10 @@ def test_a_task_written_in_claude_code_is_closed_in_codex(toldonce, project):
     assert toldonce.call("read", name="rename-the-cart")["entry"]["progress"] == "done"
 
 
-@pytest.mark.parametrize(("kind", "tokens"), [(Codex, 150_000), (GeminiCli, 900_000), (OpenCode, 199_000)])
+@pytest.mark.parametrize(
+    ("kind", "tokens"),
+    [(Codex, 150_000), (GeminiCli, 900_000), (OpenCode, 199_000), (OpenCode2, 199_000), (QwenCode, 172_000)],
+)
 def test_the_briefing_outlives_a_resume_and_comes_again_after_a_compaction(kind, tokens, toldonce, project):
     toldonce.call("remember", **RULES[1])
     with kind(project) as client:

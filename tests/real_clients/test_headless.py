@@ -5,6 +5,8 @@ import json
 import pytest
 
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
+from tests.real_clients.opencode_2 import OpenCode2
+from tests.real_clients.qwen_code import QwenCode
 from tests.support import files_holding
 
 SCRIPT = "You write commit messages. Never run any tool."
@@ -21,7 +23,7 @@ def turns(toldonce):
     return sorted(entry["text"].strip('"') for entry in toldonce.json("list", "--kind", "turn")["entries"])
 
 
-@pytest.mark.parametrize("kind", [ClaudeCode, Codex, GeminiCli, OpenCode])
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, GeminiCli, OpenCode, OpenCode2, QwenCode])
 def test_a_headless_prompt_is_not_the_persons_word(kind, toldonce, project):
     toldonce.call("remember", kind="observation", text="Totals are in cents.")
     with kind(project) as client:
@@ -37,7 +39,9 @@ def test_a_headless_prompt_is_not_the_persons_word(kind, toldonce, project):
     assert "A script asked" in toldonce("list", "--kind", "episode", "--json").stdout
 
 
-@pytest.mark.parametrize(("kind", "option"), [(ClaudeCode, "--fork-session"), (OpenCode, "--fork")])
+@pytest.mark.parametrize(
+    ("kind", "option"), [(ClaudeCode, "--fork-session"), (OpenCode, "--fork"), (OpenCode2, "--fork")]
+)
 def test_a_fork_adds_only_its_own_turns_and_keeps_a_private_span_out(kind, option, toldonce, home, project):
     with kind(project) as client:
         toldonce("setup", "--no-schedule")

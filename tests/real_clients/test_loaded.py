@@ -8,6 +8,8 @@ from tests.hooks.test_loaded import write
 from tests.lessons.history import CORRECTION, SIMILAR_REQUEST, entries, teach
 from tests.real_clients.copilot_cli import CopilotCli
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
+from tests.real_clients.opencode_2 import OpenCode2
+from tests.real_clients.qwen_code import QwenCode
 from tests.real_clients.scripted_model import Call
 from tests.support import BALLAST, files_holding
 from toldonce.runtime import Runtime
@@ -27,7 +29,7 @@ def lay_out(project, toldonce, names, **fields):
     toldonce("import", project.parent / "rules.jsonl")
 
 
-@pytest.mark.parametrize("kind", [ClaudeCode, Codex, CopilotCli, GeminiCli, OpenCode])
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, CopilotCli, GeminiCli, OpenCode, OpenCode2, QwenCode])
 def test_each_rule_arrives_once(kind, toldonce, project):
     lay_out(project, toldonce, AT_THE_START, pinned=True)
     lay_out(project, toldonce, AT_A_READ, paths=["src/cart.py"])

@@ -26,7 +26,7 @@ _EDIT_TOOLS = ("edit", "multiedit")
 _PATCH_TOOLS = ("apply_patch", "patch")
 _BOOKKEEPING_TOOLS = ("todoread", "invalid")
 # Any other name with an underscore is taken for an MCP tool's, where the plugin does not list the servers.
-_NOT_MCP = r"apply_patch|plan_\w+|\w+_mcp_resource\w*|[^_]*"
+_NOT_MCP = r"mcp__.*|apply_patch|plan_\w+|\w+_mcp_resource\w*|[^_]*"
 
 
 def parse(payload: dict[str, Any]) -> HookCall | None:
@@ -80,7 +80,7 @@ def is_headless(session: dict[str, Any]) -> bool:
 
 
 def is_sent_by_run(prompt: dict[str, Any]) -> bool:
-    """Return whether a prompt of version 2 is from `opencode run`, which lists its files and, unlike the app, no agents."""
+    """Return whether a prompt of version 2 is from `opencode run`. The interactive client also lists `agents`."""
     is_typed = "agents" in prompt or (prompt.get("metadata") or {}).get("toldonce") == "typed"
     return "files" in prompt and not is_typed
 
@@ -176,9 +176,7 @@ def _tool_events(
         return [payloads.answered(result) if done else payloads.question_asked(arguments)]
     if tool not in (_WRITE_TOOL, *_EDIT_TOOLS):
         return []
-    target = edits.Target(
-        _path(arguments), folder, done, (result or {}).get("original"), (result or {}).get("made")
-    )
+    target = edits.Target(_path(arguments), folder, done, (result or {}).get("original"), (result or {}).get("made"))
     if tool == _WRITE_TOOL or arguments.get("oldString") == "":
         return [edits.written(target, arguments.get("content") or arguments.get("newString"))]
     replacements = [

@@ -152,7 +152,7 @@ def _tool_events(name: str, payload: dict[str, Any]) -> list[events.Event]:
 
 
 def _is_headless(payload: dict[str, Any]) -> bool:
-    """Return whether a prompt is from `qwen -p`. An editor's has a `prompt_id` and no `submitted_prompt`, or a source."""
+    """Return whether a prompt is from `qwen -p`. An editor's names a source, or lacks `submitted_prompt`."""
     if payload.get("source_type") or ("prompt_id" in payload and "submitted_prompt" not in payload):
         return False
     transcript = payload.get("transcript_path")

@@ -81,7 +81,8 @@ def _variable(name: str) -> str | None:
 def variable_of(user_folder: Path, name: str) -> str | None:
     """Return a variable as the client sees it: from the environment, or else from the user's first `.env` file."""
     files = existing([user_folder / ".env", user_folder.parent / ".env"])
-    found = re.search(rf"(?m)^\s*(?:export\s+)?{re.escape(name)}\s*=\s*['\"]?([^\s'\"]+)", files[0].text) if files else None
+    line = rf"(?m)^\s*(?:export\s+)?{re.escape(name)}\s*=\s*['\"]?([^\s'\"]+)"
+    found = re.search(line, files[0].text) if files else None
     return os.environ.get(name) or (found[1] if found else None)
 
 

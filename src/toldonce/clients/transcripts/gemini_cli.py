@@ -96,7 +96,9 @@ class GeminiCli(Reader):
                 text = text.replace(self._hook_reason, "") if kind == "user" and self._hook_reason else text
                 if kind == "user" and self.is_scripted and was_typed(self._typed or (), at):
                     self.is_scripted = False
-                yield from turn_of("human" if kind == "user" else "agent", text.partition(gemini_cli.FILES_ATTACHED)[0], at)
+                yield from turn_of(
+                    "human" if kind == "user" else "agent", text.partition(gemini_cli.FILES_ATTACHED)[0], at
+                )
         for call in message.get("toolCalls") or ():
             if call.get("status") in ("success", "error", "cancelled") and self._is_new(call.get("id")):
                 response = (call.get("result") or [{}])[0].get("functionResponse", {}).get("response", {})
