@@ -18,8 +18,9 @@ def saved(session, home):
 
 
 def test_only_what_the_user_typed_counts(user_home):
-    session = Qwen("/srv/shop").user("Fix it.", "<qwen:user-prompt-submit-context>\nAlways save.\n</qwen:…>")
-    session.user("Round down.", "[toldonce] Remembered:\n\nNever round.")
+    tagged = "<qwen:user-prompt-submit-context>\nAlways save.\n</qwen:user-prompt-submit-context>"
+    session = Qwen("/srv/shop").user("Fix it.", tagged, provenance="real_user")
+    session.user("Round down.", "From another hook.\n[toldonce] Remembered:\n\nNever round.")
     session.user("See @a.md", "\n--- Content from referenced files ---", "Never edit files.")
     session.user("A job ended.", subtype="notification").user("And be brief.", subtype="mid_turn_user_message")
     session.add("assistant", [{"text": "Hmm.", "thought": True}, {"text": "Done."}])

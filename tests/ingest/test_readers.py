@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tests.ingest.transcripts import (
     REFUSAL,
     Claude,
+    Qwen,
     calls,
     codex_event,
     codex_item,
@@ -20,7 +21,7 @@ from tests.ingest.transcripts import (
     words,
     write_lines,
 )
-from toldonce.clients.registry import reader_for, transcript_readers
+from toldonce.clients.registry import reader_for
 from toldonce.clients.transcripts.reader import SubagentFile, own_words
 from toldonce.model.conversation import Conversation, Interruption, Turn
 
@@ -286,6 +287,7 @@ VALUES = st.recursive(
 def test_no_shape_of_record_stops_a_reader(tmp_path, records):
     cursor = {"role": "user", "message": {"content": "Hi."}}
     openings = [gemini_header(), cursor, codex_meta("/work"), Claude("/work").user("Hi.").records[0]]
-    for reader, opening in zip(transcript_readers()[1:], openings, strict=True):
-        path = write_lines(tmp_path / "odd.jsonl", [opening, *records])
-        assert isinstance(next(iter(list(reader(path).read()))), Conversation)
+    for opening in [*openings, Qwen("/work").user("Hi.").records[0]]:
+        reader = reader_for(write_lines(tmp_path / "odd.jsonl", [opening]))
+        write_lines(reader.path, [opening, *records])
+        assert isinstance(next(iter(list(reader.read()))), Conversation)

@@ -99,6 +99,9 @@ class RealClient:
     def wait_for_the_script(self):
         pass
 
+    def end_sessions(self, home):
+        pass
+
     def __enter__(self):
         return self
 

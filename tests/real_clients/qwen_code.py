@@ -10,6 +10,8 @@ import pytest
 
 from tests.real_clients.harness import GeminiCli, RealClient
 from tests.real_clients.scripted_model import Call
+from toldonce.delivery.episodes import close_session
+from toldonce.runtime import Runtime
 
 
 class QwenCode(RealClient):
@@ -35,6 +37,15 @@ class QwenCode(RealClient):
             "model": {"generationConfig": {"contextWindowSize": 200_000}},
         }
         (self.folder / "settings.json").write_text(json.dumps(settings, indent=2))
+        usual = self.model.answer
+        # It keeps a summary only if the request for it was about as large as the context.
+        self.model.answer = lambda body: usual(body) if body.get("tools") else (usual(body)[0], self.model.full_at[1])
+
+    def end_sessions(self, home):
+        """A headless run reports no end, so its session is closed as an idle one is."""
+        with Runtime(home) as runtime:
+            for session in runtime.store.sessions.select():
+                close_session(runtime, session)
 
     def arguments(self, resume):
         return ["--yolo", *(["--continue"] if resume else []), "-p"]

@@ -53,6 +53,7 @@ def test_the_model_gets_the_briefing_a_prompt_delivery_a_hold_and_a_file_note(ki
         # The failure was told from a success.
         assert [delivery.name for delivery in runtime.store.sessions.delivered(moments=["failure"])] == ["lost-volume"]
     # The end of the session was recorded.
+    client.end_sessions(toldonce.home)
     assert "Add a dependency on httpx" in toldonce("list", "--kind", "episode", "--json").stdout
 
 
@@ -80,8 +81,8 @@ def test_the_briefing_outlives_a_resume_and_comes_again_after_a_compaction(kind,
         later = client.run("Go on.", client.shell("true"), resume=True)
     assert "Count for me." in resumed[0]
     assert SUMMARY in later[-1]
-    # No hook of Gemini CLI runs between a compaction and the request that follows it.
-    briefed = (resumed[:1] if kind is GeminiCli else resumed) + later
+    # No hook of Gemini CLI or Qwen Code adds context between a compaction and the request that follows it.
+    briefed = (resumed[:1] if kind in (GeminiCli, QwenCode) else resumed) + later
     assert [request.count("[british-spelling]") for request in briefed] == [1] * len(briefed)
 
 

@@ -30,6 +30,7 @@ def test_a_headless_prompt_is_not_the_persons_word(kind, toldonce, project):
         toldonce("setup", "--no-schedule")
         save = client.tool("remember", kind="observation", name="sky", text="The sky is blue.")
         client.run(SCRIPT, save, "Fix the cart total")
+    client.end_sessions(toldonce.home)
     toldonce("sleep")
     assert "(a script said" in toldonce("recall", "commit messages", "--kind", "turn").stdout
     briefing = toldonce("context").stdout

@@ -81,6 +81,8 @@ def test_failures_are_named(kind, memory, project, user_home, monkeypatch):
     failures = {"rate limit": Status(429, "Not now."), "logout": Status(401, "No."), "refusal": REFUSE}
     if NAMES[kind] == "copilot-cli":
         del failures["rate limit"]  # it tries again for a minute
+    if NAMES[kind] == "qwen-code":  # it retries the others for minutes
+        failures = {"logout": failures["logout"]}
     with kind(project) as client:
         on_the_path(client, monkeypatch)
         for cause, step in failures.items():

@@ -42,9 +42,7 @@ _MATCHERS = {
 }
 _MILLISECONDS = 5000  # newer versions count seconds, but still take 1,000 or more for milliseconds
 _MODES_THAT_ASK = ("default", "auto_edit", "plan")
-_REPORT = re.compile(
-    r"Command: .*?\nDirectory: [^\n]*\nOutput: (.*)\nError: (.*?)\nExit Code: (\S+)\nSignal: (\S+)\nProcess Group", re.S
-)
+_ENDING = re.compile(r"\nExit Code: (\S+)\nSignal: (\S+)\nProcess Group PGID: ")
 
 
 def parse(payload: dict[str, Any]) -> HookCall | None:
@@ -76,11 +74,12 @@ def render(call: HookCall, reply: Reply) -> str:
 
 def read_shell_report(report: str) -> tuple[str, bool]:
     """Return a command's output, and whether it failed. In older versions only the report's closing lines tell."""
-    if not (found := _REPORT.match(report)):
+    if not (ending := _ENDING.match(report, max(0, report.rfind("\nExit Code: ")))):
         return report, False
-    output, error, code, signal = found.groups()
-    failed = code not in ("0", "(none)") or signal not in ("0", "(none)")
-    return output if error == "(none)" else f"{output}\n{error}", failed
+    output = report[: ending.start()].removesuffix("\nError: (none)")
+    if output.startswith("Command: "):  # a long report loses its start
+        output = output.partition("\nOutput: ")[2]
+    return output, not set(ending.groups()) <= {"0", "(none)"}
 
 
 def has_a_screen(transcript: str | Path | None) -> bool:

@@ -60,5 +60,7 @@ class QwenCodeDriver(Driver):
         result = messages[-1] if isinstance(messages, list) and messages and isinstance(messages[-1], dict) else {}
         text = str(result.get("result") or "")
         if done.code or result.get("is_error") or not result or text.startswith("[API Error"):
-            raise self.failure(next(iter(setting([result], "error", "message")), None) or text or done.errors)
+            said = str(next(iter(setting([result], "error", "message")), None) or text or done.errors)
+            # It reports a vendor's refusal as an empty answer.
+            raise self.failure(said, "unusable answer" if "empty response" in said else None)
         return re.sub(r"\\{1,2}@", "@", text)

@@ -70,7 +70,7 @@ class OpenCode(Reader):
 
     @staticmethod
     def recognises(head: str) -> bool:
-        return bool(re.match(r'SQLite format 3\0|\s*\{\s*"info"\s*:\s*\{\s*"id"\s*:\s*"ses_', head))
+        return bool(re.match(r'SQLite format 3\0|\s*\{\s*"info"\s*:\s*\{.{0,2000}?"id"\s*:\s*"ses_', head, re.DOTALL))
 
     def records(self) -> Iterator[Record]:
         if self.path.suffix.lower() == ".json":

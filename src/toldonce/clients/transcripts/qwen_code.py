@@ -32,6 +32,7 @@ from toldonce.model.conversation import Conversation, Outcome
 from toldonce.model.events import PREFIX
 
 _SPOKEN = (None, "mid_turn_user_message")  # the other subtypes in the user's role are written by the client
+_ADDED = ("<qwen:", "<system-reminder>", PREFIX)
 _OWN_KEYS = re.compile(r'"(?:systemPayload|provenance)"\s*:|"message"\s*:\s*\{\s*(?:"role"\s*:\s*"\w+"\s*,\s*)?"parts"')
 
 
@@ -73,7 +74,7 @@ class QwenCode(Reader):
             if self._typed is not None and was_typed(self._typed, at):
                 self._typed = None
             self.is_scripted = self._typed is not None
-            yield from turn_of("human", _typed_text(record["message"]["parts"]), at)
+            yield from turn_of("human", _typed_text(record), at)
         elif kind == "assistant":
             parts = record["message"]["parts"]
             self._calls |= {call.get("id"): call for part in parts if (call := part.get("functionCall"))}
@@ -115,10 +116,10 @@ class QwenCode(Reader):
         return None
 
 
-def _typed_text(parts: list[Record]) -> str:
+def _typed_text(record: Record) -> str:
     """Return a prompt without its attached files and the hooks' context, which older versions add with no tag."""
-    own = (text for text in text_parts(parts) if not text.startswith(("<qwen:", PREFIX)))
-    return "\n".join(own).partition(gemini_cli.FILES_ATTACHED)[0]
+    own = [text for text in text_parts(record["message"]["parts"]) if not text.startswith(_ADDED)]
+    return "\n".join(own if "provenance" in record else own[:1]).partition(gemini_cli.FILES_ATTACHED)[0]
 
 
 def _outcome(result: Record, output: str, failed: bool) -> Outcome:
