@@ -29,7 +29,7 @@ else:
 # From this version on there is no handshake: each request says who asks, under these keys of its `_meta`.
 _STATELESS_VERSION = "2026-07-28"
 _META = "io.modelcontextprotocol/"
-_HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 _ROOTS_REQUEST = {"jsonrpc": "2.0", "id": "roots", "method": "roots/list"}
 _SERVER = {"name": "toldonce", "version": __version__}
 _IDENTITY = {f"{_META}serverInfo": _SERVER}
@@ -87,8 +87,8 @@ class StdioServer:
         if not isinstance(given, dict):
             return _error(request_id, -32602, "params must be an object.")
         version = _object(given, "_meta").get(f"{_META}protocolVersion") if method != "initialize" else None
-        if version not in (None, _STATELESS_VERSION, *_HANDSHAKE_VERSIONS):
-            versions = {"requested": str(version)[:60], "supported": [_STATELESS_VERSION, *_HANDSHAKE_VERSIONS]}
+        if version not in (None, _STATELESS_VERSION, *HANDSHAKE_VERSIONS):
+            versions = {"requested": str(version)[:60], "supported": [_STATELESS_VERSION, *HANDSHAKE_VERSIONS]}
             return _error(request_id, -32022, "Unsupported protocol version.", data=versions)
         try:
             result = (self._stateless_result if version == _STATELESS_VERSION else self._result)(method, given)
@@ -133,7 +133,7 @@ class StdioServer:
     def _initialize(self, given: Message) -> Message:
         self._meet(_object(given, "clientInfo"), _object(given, "capabilities"))
         wanted = given.get("protocolVersion")
-        version = wanted if wanted in _HANDSHAKE_VERSIONS else _HANDSHAKE_VERSIONS[0]
+        version = wanted if wanted in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[0]
         return {"protocolVersion": version, "serverInfo": _SERVER, **_OFFER}
 
     def _meet(self, client: Message, capabilities: Message) -> None:

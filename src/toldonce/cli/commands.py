@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import toldonce.daemon.jobs
     import toldonce.daemon.main
     import toldonce.experiments.commands
+    import toldonce.install.plugin
     import toldonce.mcp_stdio
     import toldonce.proxy.serve
     import toldonce.team.commands
@@ -239,6 +240,7 @@ MENUS: dict[str, tuple[CliCommand, ...]] = {
         ),
         CliCommand("daemon stop", "stop the daemon", Operation(lambda: toldonce.cli.plumbing.daemon_stop)),
         CliCommand("daemon run", "run the daemon in the foreground", Operation(lambda: toldonce.daemon.main.run)),
+        CliCommand("plugin attach", "", Operation(lambda: toldonce.install.plugin.attach)),
         CliCommand("daemon work", "", Operation(lambda: toldonce.daemon.jobs.work)),
         CliCommand("service install", "keep the daemon running from login on", Operations.service_install),
         CliCommand("service remove", "leave starting the daemon to the hooks", Operations.service_remove),

@@ -7,6 +7,7 @@ from typing import Any
 
 from toldonce.clients import edits, payloads, tool_calls
 from toldonce.clients.description import (
+    PLUGIN_SERVER,
     SERVER,
     Client,
     Config,
@@ -63,7 +64,9 @@ _LONGEST_SLUG = 200
 def parse(payload: dict[str, Any]) -> HookCall | None:
     name = payload["hook_event_name"]
     found = _events(name, payload)
-    if not found and not (name == "PostToolUse" and payload["tool_name"] in _MEMORY_TOOLS):
+    if not found and not (
+        name == "PostToolUse" and payload["tool_name"].replace(PLUGIN_SERVER, SERVER) in _MEMORY_TOOLS
+    ):
         return None
     # The hook client adds `entrypoint` from its environment.
     session = payloads.session(NAME, payload, is_scripted=is_headless(payload.get("entrypoint")))

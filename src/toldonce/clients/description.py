@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 SERVER = "toldonce"
 _folder_variables: dict[str, str] = {}
+PLUGIN_SERVER = f"plugin_{SERVER}_{SERVER}"  # Claude Code's name for it, if the plugin brings it
 Shell = Literal["posix", "powershell", "cmd"]
 IS_WINDOWS = os.name == "nt"
 _SPECIAL_IN_DOUBLE_QUOTES = re.compile("([$`“”„]+)")

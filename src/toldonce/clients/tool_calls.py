@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from toldonce.clients import file_tools, patches
-from toldonce.clients.description import SERVER
+from toldonce.clients.description import PLUGIN_SERVER, SERVER
 from toldonce.model import events
 
 # On Windows every client but Claude Code, which has a tool for each shell, hands its lines to PowerShell.
 IS_POWERSHELL_USUAL = os.name == "nt"
-_OURS = f"mcp__{SERVER}__"
+OUR_PREFIXES = (f"mcp__{SERVER}__", f"mcp__{PLUGIN_SERVER}__")
 # A rule that was saved in one client names a tool as that one does.
 _SAME_TOOLS = (
     ("Bash", "bash", "shell", "Shell", "run_shell_command", "exec", "run_in_terminal", "run_terminal_command"),
@@ -51,7 +51,7 @@ def mcp_name(server: str, tool: str) -> str:
 def proposed(name: str, arguments: Any) -> list[events.Event]:
     """Return the event for a tool that is about to be called. Our own give none, so that nothing can hold them."""
     other_names = next((names for names in _SAME_TOOLS if name in names), ())
-    return [] if name.startswith(_OURS) else [events.ToolProposed(name, arguments, other_names)]
+    return [] if name.startswith(OUR_PREFIXES) else [events.ToolProposed(name, arguments, other_names)]
 
 
 def proposed_in(folder: str, name: str, arguments: Any) -> list[events.Event]:
@@ -62,7 +62,7 @@ def proposed_in(folder: str, name: str, arguments: Any) -> list[events.Event]:
 
 def finished_in(folder: str, name: str, arguments: Any) -> list[events.Event]:
     """Return the edits of an MCP tool that has written local files. The disk no longer tells which were new."""
-    edits = [] if name.startswith(_OURS) else file_tools.local_edits(name, arguments, folder)
+    edits = [] if name.startswith(OUR_PREFIXES) else file_tools.local_edits(name, arguments, folder)
     return [replace(edit, done=True, is_new=None) for edit in edits]
 
 

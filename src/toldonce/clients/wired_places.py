@@ -8,6 +8,7 @@ from pathlib import Path
 
 from toldonce.clients import registry, wiring
 from toldonce.clients.config.install_state import read_install_state, wired_variables
+from toldonce.clients.config.plugins import plugin_home, plugins_of
 from toldonce.clients.description import use_folder_variables
 from toldonce.errors import ToldonceError
 from toldonce.home import Home
@@ -54,14 +55,19 @@ def going_by(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 def wired_places(home: Home) -> WiredPlaces:
-    """Return what `setup` wired and is still in place, and what was wired user-wide by hand."""
+    """Return what `setup` wired and is still in place, what was wired user-wide by hand, and the plugins."""
     records = [record for path, record in read_install_state(home).items() if wiring.mentions_toldonce(path)]
     user_wide = {record.client for record in records if record.project is None}
+    repositories = {(record.client, Path(os.path.realpath(record.project))) for record in records if record.project}
     for client in wiring.installed_clients():
         with suppress(ToldonceError):
-            if (wired := wiring.wiring_of(home, client)) and home in wired.homes:
+            if (wired := wiring.wiring_of(home, client)) and home in wired.homes and not wired.by_plugin:
                 user_wide.add(client.name)
-    repositories = {(record.client, Path(os.path.realpath(record.project))) for record in records if record.project}
+        for plugin in plugins_of(client) if plugin_home(client) == home else ():
+            if plugin.project:
+                repositories.add((client.name, Path(os.path.realpath(plugin.project))))
+            else:
+                user_wide.add(client.name)
     latest = wired_variables(home).items()
     others = dict.fromkeys(tuple(each.variables.items()) for each in records if not each.variables.items() <= latest)
     return WiredPlaces(frozenset(user_wide), frozenset(repositories), tuple(map(dict, others)))

@@ -19,6 +19,7 @@ from toldonce.clients.config.install_state import (
     read_install_state,
     write_install_state,
 )
+from toldonce.clients.config.plugins import plugin_folder, plugin_home, plugins_of
 from toldonce.clients.description import SERVER, Client, Config, Hooks, Launch, Plugin, Server, folder_variable
 from toldonce.clients.old_wiring import hook_configs, is_outdated, upgrade_command
 from toldonce.errors import BadInput, ToldonceError, Unavailable
@@ -36,6 +37,7 @@ class ClientState:
     hooks: bool  # whether it can run any
     problem: str | None = None
     upgrade: str | None = None  # the command to run, if an earlier version wired it
+    by_plugin: bool = False
 
 
 @dataclass
@@ -47,6 +49,7 @@ class CurrentWiring:
     server: dict[str, Any] | None = None
     missing: list[str] = field(default_factory=list)
     disabled: str | None = None  # the setting that switches us off
+    by_plugin: bool = False
 
     @property
     def problem(self) -> str | None:
@@ -140,7 +143,7 @@ def apply_changes(home: Home, changes: list[ConfigChange]) -> None:
 
 
 def wiring_of(home: Home, client: Client, project: Path | None = None) -> CurrentWiring | None:
-    """Return the user-wide wiring, or else the project's, or None."""
+    """Return the user-wide wiring, or else the project's, or else the plugin's, or None."""
     for place in (None, project) if project else (None,):
         wired = CurrentWiring(place)
         for config in client.configs(launch_for(home), place):
@@ -150,7 +153,12 @@ def wiring_of(home: Home, client: Client, project: Path | None = None) -> Curren
                 wired.disabled = f"{switch} in {path} switches it off"
         if wired.hook or wired.server:
             return wired
-    return None
+    if not any(plugin.project in (None, project) for plugin in plugins_of(client)):
+        return None
+    folder, its_home = plugin_folder(), ["--home", str((plugin_home(client) or home).root)]
+    server = {"command": "sh", "args": [str(folder / "toldonce"), *its_home, "mcp"]}
+    hook = ["sh", str(folder / "hook"), client.name, *its_home]
+    return CurrentWiring(None, hook, server, disabled=wired.disabled, by_plugin=True)
 
 
 def wired_clients(home: Home, project: Path | None = None) -> list[ClientState]:
@@ -164,7 +172,8 @@ def wired_clients(home: Home, project: Path | None = None) -> list[ClientState]:
             wired, problem = None, str(error)
         has_hooks = registry.dialect(client.name) is not None
         upgrade = upgrade_command(home, client, project)
-        states.append(ClientState(client.name, client.title, bool(wired), has_hooks, problem, upgrade))
+        by_plugin = bool(wired and wired.by_plugin)
+        states.append(ClientState(client.name, client.title, bool(wired), has_hooks, problem, upgrade, by_plugin))
     return states
 
 

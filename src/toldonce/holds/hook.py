@@ -143,7 +143,7 @@ class _Call:
             if isinstance(event, events.ToolProposed):
                 breaches += self._judge.call(event.name, event.arguments, self._folder, event.other_names)
         for folder, steps in lines:
-            for step in steps if own_commands.PROGRAM in self._programs else ():
+            for step in steps if own_commands.PROGRAMS & self._programs else ():
                 breaches += own_commands.lifted_checks(self._hook, step)
             breaches += self._judge.commands(steps, folder, self._programs)
             self._open_windows(steps, folder)

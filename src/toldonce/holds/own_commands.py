@@ -17,12 +17,15 @@ _HARMLESS_OPTIONS = {"--why", "--how", "--when", "--tags", "--paths", "--command
 _LIFTING = Check(verb="never_run", items=(PROGRAM,), key="lifting")
 _EDITING = Check(verb="never_edit", items=(".toldonce/",), key="editing")
 _MOST_NAMED = 3
+_CLIENTS = {"claude", "codex", "gemini", "opencode"}
+PROGRAMS = {PROGRAM, *_CLIENTS}  # a line with none of these lifts nothing
 
 
 def lifted_checks(hook: HookContext, step: Step) -> Iterator[Breach]:
     for form in step.forms:
         words = [word.text for word in form.arguments]
-        if form.program == PROGRAM and not {"--help", "-h", "--dry-run"} & set(words):
+        if form.program in PROGRAMS and not {"--help", "-h", "--dry-run"} & set(words):
+            words = words if form.program == PROGRAM else _through_the_plugin(words, step.text)
             for entry in _entries_at_risk(hook, words)[:_MOST_NAMED]:
                 yield Breach(Rule(entry, _LIFTING), hook.session.folder, step.text, quote=step.text)
 
@@ -56,6 +59,15 @@ def is_lifting(breach: Breach) -> bool:
 def lifts_a_block(breach: Breach) -> bool:
     """Return whether nothing else would stop it: a command asks for a person by itself, and a file does not."""
     return breach.rule.check is _EDITING and breach.rule.entry.enforce == "block"
+
+
+def _through_the_plugin(words: list[str], text: str) -> list[str]:
+    """Return the command of ours that a client's command amounts to."""
+    is_about_plugins = {"plugin", "plugins", "extension", "extensions"} & set(words[:3])
+    is_removal = is_about_plugins and {"uninstall", "remove", "rm", "disable"} & set(words)
+    if is_removal and any(word.partition("@")[0] in (PROGRAM, "--all") for word in words):
+        return ["uninstall"]
+    return ["pause"] if f"{PROGRAM}:pause" in text else []
 
 
 def _entries_at_risk(hook: HookContext, words: list[str]) -> list[Entry]:

@@ -67,7 +67,7 @@ class Trying:
         self.actions.steps += steps
         self._note([*(edit for step in steps for edit in disk.apply(step, wants_text=True)), *patches])
         self.judge.now += 1
-        lifting = steps if own_commands.PROGRAM in self._programs and not self._only else ()
+        lifting = steps if own_commands.PROGRAMS & self._programs and not self._only else ()
         breaches = [breach for step in lifting for breach in own_commands.lifted_checks(self._hook, step)]
         breaches += self.judge.commands(steps, self._folder, self._programs)
         self._answer(breaches + self.judge.edits(patches), "before")

@@ -24,6 +24,7 @@ from toldonce.hooks import troubles
 from toldonce.hooks.commit import SessionWriter
 from toldonce.hooks.loaded import follow_loaded
 from toldonce.hooks.printed import count_printed
+from toldonce.hooks.slash_commands import answer_command
 from toldonce.lessons import hooks as learning
 from toldonce.lessons.maintenance.first_use import upgrade_in_hook
 from toldonce.model import events
@@ -94,6 +95,8 @@ def _reply(runtime: Runtime, call: HookCall, hook_folder: str, has_fallback: boo
     """Return the reply, with a line for the person if something is wrong."""
     try:
         call = _with_folder(runtime, call, hook_folder)
+        if answer := answer_command(runtime, call):
+            return answer
         reply, errors = _handle(runtime, call, None, has_fallback=has_fallback)
     except CannotAnswer:
         raise

@@ -9,10 +9,11 @@ from typing import Annotated
 from toldonce.calls.caller import Caller, Message
 from toldonce.clients import registry, wiring
 from toldonce.clients.config.changes import ConfigChange, only_our_parts
+from toldonce.clients.config.plugins import plugins_of
 from toldonce.clients.description import Client
 from toldonce.clients.old_wiring import is_outdated
 from toldonce.errors import BadInput, Unavailable
-from toldonce.install import history
+from toldonce.install import history, plugin
 from toldonce.install.status import last_event
 from toldonce.ipc import control
 from toldonce.lessons.client_files import remove_rendered
@@ -132,7 +133,8 @@ def uninstall(
     for agent in clients:
         if files := _changed_files(agent, changes):
             result.clients.append(ClientChange(agent.name, agent.title, files, "to unwire" if dry_run else "unwired"))
-    if not result.clients:
+    result.next_steps.extend(left := [] if project else plugin.plugins_left(clients))
+    if not (result.clients or left):
         result.notes.append("No agent is wired." if dry_run else "No agent was wired.")
     if dry_run:
         result.notes.append("Nothing was changed.")
@@ -152,6 +154,7 @@ def uninstall(
             result.notes.append(
                 f"Your memory is kept in {display_path(home.root)}. `toldonce uninstall --erase` erases it."
             )
+        result.notes.extend(plugin.remove_plugin_files())
     return result
 
 
@@ -199,6 +202,8 @@ def _report_wired(
         if is_unverified:
             outcome += ", unverified until its first event"
     result.clients.append(ClientChange(client.name, client.title, files, outcome))
+    if files and plugins_of(client):
+        result.notes.append(f"{client.title} also has the plugin, which leaves the hooks and tools to this wiring.")
     if client.step_after_upgrade and was_outdated:
         result.next_steps.append(client.step_after_upgrade)
     elif client.next_step and (files or is_unverified):

@@ -11,6 +11,7 @@ from toldonce import __version__
 from toldonce.backup import automatic
 from toldonce.calls.caller import Caller
 from toldonce.calls.lost_folders import ways_back
+from toldonce.clients.config.plugins import bootstrap_problem, is_attached
 from toldonce.clients.registry import RULES_FILES
 from toldonce.clients.wiring import installed_clients, launch_for, wired_clients
 from toldonce.errors import ToldonceError, Unavailable
@@ -264,6 +265,11 @@ def _client_states(caller: Caller, root: Path) -> dict[str, str]:
     for client in wired_clients(caller.runtime.home, root):
         if client.problem or not client.wired:
             states[client.name] = "broken" if client.problem else "not set up"
+        elif client.by_plugin:
+            at = last_event(caller.runtime, client.name)
+            state = f"last heard {times.age(at)}" if at else "unverified until its first hook"
+            state = state if is_attached() else "which installs itself at the next session"
+            states[client.name] = "broken" if bootstrap_problem() and not is_attached() else f"plugin, {state}"
         elif client.upgrade:
             states[client.name] = f"{_OUTDATED}, run `{client.upgrade}`"
         elif at := last_event(caller.runtime, client.name):

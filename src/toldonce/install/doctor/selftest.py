@@ -14,10 +14,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from toldonce import __version__
 from toldonce.clients import wiring
+from toldonce.clients.config.plugins import bootstrap_problem, is_attached
 from toldonce.clients.description import IS_WINDOWS, Client, SelfTestCall, Shell, windows_word
 from toldonce.clients.old_wiring import upgrade_command
 from toldonce.errors import ToldonceError, Unavailable
@@ -58,6 +59,8 @@ def check_clients(runtime: Runtime, project: Path | None, *, try_daemon: bool) -
                 continue
             if wired is None:
                 yield Finding(client.title, "warning", "It is installed, and not wired.", "Run `toldonce setup`.")
+            elif wired.by_plugin and not is_attached():
+                yield _plugin_finding(client)
             elif wired.project and (outdated := _outdated(runtime.home, client, project)):
                 yield outdated  # and its commands are not ours to run
             elif fault := _config_fault(runtime.home, client, wired):
@@ -67,7 +70,17 @@ def check_clients(runtime: Runtime, project: Path | None, *, try_daemon: bool) -
                 if try_daemon and wired.hook and finding.level != "fault":
                     finding = _daemon_fault(runtime.home, client, wired.hook, project) or finding
                 yield finding
+                if wired.by_plugin and bootstrap_problem():
+                    yield _plugin_finding(client)
                 yield from filter(None, [_outdated(runtime.home, client, project)])
+
+
+def _plugin_finding(client: Client) -> Finding:
+    if problem := bootstrap_problem():
+        level: Literal["warning", "fault"] = "warning" if is_attached() else "fault"
+        return Finding(client.title, level, f"Its plugin says: {problem}", "Mend that, and start a new session.")
+    remedy = client.next_step or f"Start a new session of {client.title}, and give it a minute."
+    return Finding(client.title, "warning", "Its plugin has not installed itself yet.", remedy)
 
 
 def _outdated(home: Home, client: Client, project: Path | None) -> Finding | None:
@@ -106,6 +119,7 @@ def _try_commands(runtime: Runtime, client: Client, wired: wiring.CurrentWiring,
     except Unavailable as error:
         return Finding(client.title, "fault", str(error), _setup_again(wired))
     works = ", ".join(tried) or "wired over HTTP, which is not tried"
+    works = f"through the plugin, {works}" if wired.by_plugin else works
     if not client.selftest_payload:
         return Finding(client.title, "ok", works)
     if at := last_event(runtime, client.name):
@@ -161,6 +175,8 @@ def _hook_command(hook: str | list[str], windows_shell: Shell, home: str) -> str
 
 
 def _setup_again(wired: wiring.CurrentWiring) -> str:
+    if wired.by_plugin:
+        return "Start a new session, in which the plugin mends its installation."
     return f"Run `toldonce setup{' --project' if wired.project else ''}`."
 
 

@@ -1,0 +1,60 @@
+"""The package's part in the clients' plugin: being attached to it, and what `uninstall` does about it."""
+
+import os
+import shlex
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from toldonce.calls.caller import Caller, Message
+from toldonce.clients import registry, wiring
+from toldonce.clients.config.plugins import plugin_folder, plugins_of
+from toldonce.clients.description import Client, Plugin
+from toldonce.errors import ToldonceError
+from toldonce.home import write_whole
+from toldonce.ipc import control
+from toldonce.search.models import fetch_model
+from toldonce.system.paths import display_path
+
+
+def attach(caller: Caller) -> Message:
+    """Have the plugin run this installation, and fetch the embedding model. The plugin calls this itself."""
+    folder, home = plugin_folder(), caller.runtime.home
+    launch = wiring.launch_for(home)._replace(home=None)  # each client's environment names its own
+    parts = (part for config in registry.find_client("opencode").configs(launch, None) for part in config.parts)
+    files = {
+        "python": "".join(f"{word}\n" for word in [*launch.hook, *launch.program] if os.path.isabs(word)),
+        "toldonce": f'#!/bin/sh\nexec {shlex.join(launch.program)} "$@"\n',
+        "opencode.mjs": next(part.text for part in parts if isinstance(part, Plugin)),
+        "hook": f'exec {shlex.join(launch.hook)} "$@"\n',  # last: it says that the rest is there
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        write_whole(folder / name, text.encode(errors="surrogateescape"), 0o700 if name == "toldonce" else 0o600)
+    try:
+        if fetch_model(caller.runtime.settings):
+            control.stop(home)  # one that a hook has started meanwhile lacks the model
+    except ToldonceError as error:
+        return Message(f"Warning: {error}")
+    return Message("The plugin runs this installation.")
+
+
+def plugins_left(clients: list[Client]) -> list[str]:
+    return [
+        f"{client.title} still has the plugin, which keeps the memory on there. Remove it by {plugin.removal}."
+        for client in clients
+        for plugin in plugins_of(client)
+    ]
+
+
+def remove_plugin_files() -> list[str]:
+    """Delete what the bootstrap made, unless a client still needs it. This program may be part of that."""
+    folder, link = plugin_folder(), Path.home() / ".local/bin/toldonce"
+    if not (folder / "lock").exists() or any(map(plugins_of, registry.all_clients())):
+        return []
+    with suppress(OSError):
+        if link.readlink() == folder / "toldonce":
+            link.unlink()
+    shutil.rmtree(folder, ignore_errors=True)
+    left = f"Delete {display_path(folder)}, which the plugin made and is in use."
+    return [left if folder.exists() else f"Removed what the plugin installed in {display_path(folder)}."]

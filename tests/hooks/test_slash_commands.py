@@ -1,0 +1,65 @@
+import pytest
+
+from tests.support import Agent
+
+
+@pytest.fixture(autouse=True)
+def rule(memory):
+    memory.remember(kind="rule", name="uv-not-pip", text="Use uv.", forbids=["pip install"], when=["add a dependency"])
+
+
+@pytest.mark.parametrize("sign", "/$")
+def test_the_person_pauses_and_resumes(agent, sign):
+    assert "Paused shop" in agent.prompt(f"{sign}toldonce:pause")
+    assert not agent.is_held("pip install x")
+    assert "uv-not-pip" not in agent.prompt(f"{sign}toldonce:here")
+    assert "Resumed shop" in agent.prompt(f"{sign}toldonce:resume \nThe text that some clients add.")
+    assert agent.is_held("pip install x")
+    assert "Paused everywhere" in agent.prompt(f"{sign}toldonce:pause all")
+
+
+def test_only_a_persons_prompt_that_begins_with_the_command_counts(agent, runtime, project):
+    agent.prompt("What does /toldonce:pause do?")
+    agent.prompt("/toldonce:paused")
+    Agent(runtime, project, agent_id="helper").prompt("/toldonce:pause")
+    assert agent.is_held("pip install x")
+
+
+def test_here_not_here_and_learn(agent, memory):
+    assert "[uv-not-pip]" in agent.prompt("/toldonce:here")
+    assert "[uv-not-pip]" in agent.prompt("Please add a dependency")
+    assert "[uv-not-pip]" in agent.prompt("/toldonce:not-here")
+    assert "was not done" in agent.prompt("/toldonce:not-here no-such-entry")
+    assert "was not done" not in agent.prompt("/toldonce:not-here [uv-not-pip]")
+    assert [exception.author for exception in agent.target.store.exceptions.select()] == ["person"]
+    assert "/toldonce learn --print`" in agent.prompt("/toldonce:learn")
+
+
+def test_a_long_list_is_cut_to_what_the_client_passes_on(agent, memory):
+    for number in range(90):
+        memory.remember(kind="task", name=f"task-{number}", text=f"Do part {number} of the work. {'More words. ' * 9}")
+    shown = agent.prompt("/toldonce:here")
+    assert len(shown.encode()) <= 9000 and shown.endswith("shows the rest.")
+
+
+@pytest.mark.parametrize(
+    ("command", "is_held"),
+    [
+        ("claude -p /toldonce:pause", True),
+        ("echo '$toldonce:pause' | codex exec -", True),
+        ("opencode run --command toldonce:pause", True),
+        ("claude plugin disable toldonce@toldonce", True),
+        ("gemini extensions uninstall toldonce", True),
+        ("~/.local/share/toldonce/toldonce pause", True),
+        ("claude plugin uninstall other@toldonce", False),
+        ("claude -p 'pause and uninstall it'", False),
+    ],
+)
+def test_an_agent_gains_no_way_to_lift_a_check(agent, command, is_held):
+    assert agent.is_held(command) == is_held
+
+
+def test_our_tools_are_ours_under_the_plugins_name(agent, memory):
+    memory.remember(kind="rule", name="no-tools", text="Call no MCP tool.", checks=[{"never_call": ["mcp__*"]}])
+    assert not agent.hears("PreToolUse", tool_name="mcp__plugin_toldonce_toldonce__recall", tool_input={})
+    assert "no-tools" in agent.hears("PreToolUse", tool_name="mcp__plugin_other_other__recall", tool_input={})
