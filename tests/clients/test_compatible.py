@@ -8,7 +8,7 @@ import pytest
 from tests.clients.machine import install_clients, put, settings, snapshot
 from tests.support import UV_RULE
 from toldonce.clients import registry
-from toldonce.clients.compatible.callers import caller_of
+from toldonce.clients.callers import caller_of
 from toldonce.clients.description import Launch
 from toldonce.clients.wiring import wired_clients
 from toldonce.hooks.pipeline import answer_hook

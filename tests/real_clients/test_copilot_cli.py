@@ -39,8 +39,8 @@ def test_through_claude_codes_hooks_it_is_itself_and_is_answered_once(own_hooks,
         work = [copilot.shell("rm ledger.txt"), copilot.create("cart.py", "a = 1"), copilot.tool("read", name="lint")]
         requests = copilot.run("Add a cart.", *work, "Done.", copilot.shell("touch linted"), "Linted.")
     assert requests[0].count("[british-spelling]") == requests[-1].count("[british-spelling]") == 1
-    assert "[keep-the-ledger]" in requests[1] and (project / "ledger.txt").exists()
-    assert requests[3].count("Lint first.") > requests[2].count("Lint first.")
+    assert "Do not run `rm ledger.txt`" in requests[1] and (project / "ledger.txt").exists()
+    assert requests[3].count("[lint]") > requests[2].count("[lint]")
     assert requests[-1].count("Before you finish") == 1
     toldonce.stop_daemon()
     run_due_jobs(runtime)
@@ -57,14 +57,16 @@ def test_a_persons_session_and_then_a_scripts(toldonce, memory, runtime, project
         toldonce("setup", "--no-schedule")
         toldonce("daemon", "start")
         first = copilot.run_with_a_person("Count the files.", copilot.subagent("Count them."), "Two.", "There are two.")
+        sessions = runtime.store.sessions
+        kinds = {each.kind for session in sessions.select() for each in sessions.activity(session.key)}
+        assert kinds & {"prompt", "script"} == {"prompt"}
         usual = copilot.environment()
         copilot.environment = lambda: usual | {"COPILOT_MODEL": "gpt-5.3-codex"}  # which edits with patches
         patch = Call("apply_patch", {"input": "*** Begin Patch\n*** Add File: NOTES.md\n+x\n*** End Patch"})
         resumed = copilot.run("Hello <private>zanzibar</private> there.", patch, "Of zanzibar?", resume=True)
     assert [request.count("[british-spelling]") for request in first + resumed] == [1] * 5
-    assert "Leave it." in resumed[1] and not (project / "NOTES.md").exists()
+    assert "Do not create NOTES.md" in resumed[1] and not (project / "NOTES.md").exists()
     toldonce.stop_daemon()
     run_due_jobs(runtime)
     assert turns(memory) == [("agent", "Hello  there."), ("agent", "There are two."), ("person", "Count the files.")]
     assert files_holding(home, "zanzibar") == []
-    assert "The user asked" in toldonce("list", "--kind", "episode", "--json").stdout

@@ -12,7 +12,7 @@ from functools import partial
 from toldonce.backup import automatic
 from toldonce.calls import lost_folders, whereabouts
 from toldonce.calls.hook_context import HookContext
-from toldonce.clients.compatible.callers import caller_of
+from toldonce.clients.callers import caller_of
 from toldonce.clients.registry import dialect_for
 from toldonce.delivery import activity, episodes, moments, resuming, triggers
 from toldonce.delivery.updates import tell_updates

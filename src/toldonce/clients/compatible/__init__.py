@@ -1,1 +1,1 @@
-"""The agents that run Claude Code's hooks, each with payloads and replies of its own, and telling them apart."""
+"""The agents that run Claude Code's hooks, each with payloads and replies of its own."""

@@ -23,8 +23,10 @@ _OF_VSCODE = {"tool_use_id", "tool_response", "model", "hookEventName", "session
 _DEVINS_TOOLS = ("exec", "read", "edit", "write")
 
 
-def caller_of(wired_for: str, payload: dict[str, Any], folder: str) -> str | None:
+def caller_of(wired_for: str, payload: object, folder: str) -> str | None:
     """Return the agent to answer, or None if it is unknown or its own hooks answer it. `folder` is the hook's."""
+    if not isinstance(payload, dict):
+        raise TypeError("A payload is a JSON object.")
     if "hookEventName" in payload and "workspaceRoot" in payload:
         return "grok-build" if wired_for == "claude-code" else None  # it runs Cursor's hooks too
     if wired_for == "copilot-cli":
