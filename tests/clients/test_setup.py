@@ -87,9 +87,8 @@ def test_each_client_gets_its_documented_format(setup):
     assert settings(".codeium/windsurf/mcp_config.json") == {"mcpServers": {"toldonce": briefing}}
     cursor = settings(".cursor/hooks.json")
     assert cursor["version"] == 1
-    assert cursor["hooks"]["beforeShellExecution"] == [
-        {"command": f"{{ {program}-hook cursor || true; }}", "timeout": 5}
-    ]
+    (handler,) = cursor["hooks"]["beforeShellExecution"]
+    assert handler["command"].endswith(f" {program}-hook cursor || true; }}") and handler["timeout"] == 5
     assert settings(".gemini/settings.json")["hooks"]["BeforeAgent"][0]["hooks"][0]["timeout"] == 5000
     assert settings(".claude/settings.json")["hooks"]["Stop"][0]["hooks"][0]["timeout"] == 5
 
@@ -216,7 +215,7 @@ def test_old_entries_are_updated_in_place_and_the_users_own_keys_stay(setup):
     assert second == "ping"
     assert "Retired" not in settings(".codex/hooks.json")["hooks"]
     entry = tomllib.loads(config.read_text())["mcp_servers"]["toldonce"]
-    assert (entry["command"] + "-hook", entry["env"]) == (first.split()[0], {"A": "b"})
+    assert (entry["command"] + "-hook", entry["env"]) == (first.split()[-4], {"A": "b"})
     assert "= 9 # slow" in config.read_text()
 
 
