@@ -103,4 +103,4 @@ def test_the_person_is_asked_once_to_run_setup_which_leaves_no_old_wiring(old):
     assert outdated() == set()
     assert "again" not in old.run("toldonce", "setup").stdout
     local = json.loads((old.folder / ".claude/settings.local.json").read_text())
-    assert [bool(re.search(group["matcher"], "mcp__a__b")) for group in local["hooks"]["PreToolUse"]] == [True]
+    assert [group.get("matcher") for group in local["hooks"]["PreToolUse"]] == [None]  # every tool

@@ -71,7 +71,6 @@ def test_a_process_id_alone_is_never_signalled(home):
     assert other.returncode == 0
 
 
-@pytest.mark.faults("hook of claude-code: KeyError")
 def test_the_daemon_keeps_no_handle_of_the_hook_that_started_it(no_model, toldonce, home):
     reading, writing = os.pipe()
     subprocess.run(["toldonce-hook", "claude-code"], input=b"{}", pass_fds=[writing], check=True)

@@ -94,7 +94,7 @@ class CopilotCli(Reader):
                     self._headless.setdefault(run, _HEADLESS in record["data"]["content"][:500])
                 elif record["type"] == "user.message":
                     prompts.append(str(record["id"]))
-        folder = (start.get("context") or {}).get("cwd") or self.folder_seen_by_hooks(start["sessionId"])
+        folder = (start.get("context") or {}).get("cwd") or self.folder_seen_by_hooks(str(start["sessionId"]))
         conversation = self.conversation(start["sessionId"], folder, start.get("startTime"))
         self._copied = self.claim_prompts(conversation.id, prompts)
         return replace(conversation, message_times=frozenset() if "" in times else frozenset(times))
