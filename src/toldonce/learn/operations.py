@@ -21,7 +21,8 @@ from toldonce.store.checkout import find_checkout
 def learn(
     caller: Caller,
     with_: Annotated[
-        str | None, "send everything to claude-code, codex, copilot-cli, gemini-cli, opencode, qwen-code, or llm for [llm]"
+        str | None,
+        "send everything to claude-code, codex, copilot-cli, gemini-cli, opencode, qwen-code, or llm for [llm]",
     ] = None,
     model: Annotated[str | None, "another model than that client's own"] = None,
     max_calls: Annotated[int, "the most calls of this run"] = USUAL_CALLS,
