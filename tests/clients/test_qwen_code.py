@@ -71,3 +71,13 @@ def test_the_person_is_asked_only_where_there_is_a_screen(send, memory, tmp_path
     assert send("PreToolUse", **call)["hookSpecificOutput"]["permissionDecision"] == "deny"
     (tmp_path / "s.runtime.json").touch()
     assert send("PreToolUse", **call)["hookSpecificOutput"]["permissionDecision"] == "ask"
+
+
+def test_setup_and_uninstall_keep_the_users_settings_in_a_moved_folder(memory, tmp_path, monkeypatch):
+    monkeypatch.setenv("QWEN_HOME", str(tmp_path))
+    (settings := tmp_path / "settings.json").write_text(own := '{\n  "$version": 4 // mine\n}\n')
+    memory.call("setup", schedule=False)
+    assert "qwen-code" in settings.read_text() and "// mine" in settings.read_text()
+    assert memory.call("status").clients["qwen-code"].startswith("set up")
+    memory.call("uninstall")
+    assert settings.read_text() == own

@@ -43,7 +43,7 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         id=parent or own,
         folder=payload.get("directory") or payload.get("cwd") or info.get("directory") or "",
         agent=own if parent else None,
-        is_scripted=is_headless(payload) or is_sent_by_run(payload.get("prompt") or {}),
+        is_scripted=is_headless(payload) or is_sent_by_run(payload.get("sent_with") or {}),
         version=2 if payload.get("version") == 2 else 1,
         is_new=payload.get("is_new"),
     )

@@ -214,7 +214,7 @@ const setup = async (ctx) => {
     if (ctx.app?.name === "acp") event.metadata = { ...event.metadata, toldonce: "typed" }
     const shape = { files: prompt.files && [], agents: prompt.agents && [], metadata: event.metadata }
     const parts = [{ type: "text", text: prompt.text }]
-    const { context } = await ask(sessionID, { input: { sessionID }, output: { parts }, prompt: shape })
+    const { context } = await ask(sessionID, { input: { sessionID }, output: { parts }, sent_with: shape })
     if (context) await add(sessionID, context)
     await showNotices(sessionID)
   })

@@ -25,7 +25,7 @@ def actions_of(
     tool: object, arguments: Any, at: str, *, original: object = None, was_made: bool | None = None
 ) -> Iterator[Action]:
     """Yield the actions of a call that is no shell command. `original` is the file's text before, if it is known."""
-    name, given = str(tool), arguments if isinstance(arguments, dict) else {}
+    name, given = str(tool) or "unnamed", arguments if isinstance(arguments, dict) else {}
     path = next((given[key] for key in _PATH_KEYS if isinstance(given.get(key), str)), None)
     before = original if isinstance(original, str) else None
     if "toldonce" in name or given.get("command") or given.get("cmd"):

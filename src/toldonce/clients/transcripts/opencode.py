@@ -73,14 +73,19 @@ class OpenCode(Reader):
         return bool(re.match(r'SQLite format 3\0|\s*\{\s*"info"\s*:\s*\{.{0,2000}?"id"\s*:\s*"ses_', head, re.DOTALL))
 
     def records(self) -> Iterator[Record]:
-        if self.path.suffix.lower() == ".json":
+        with self.path.open("rb") as file:
+            is_export = not file.read(6).startswith(b"SQLite")  # an export has whatever name it was saved under
+        if is_export:
             document = json_document(self.path)
+            if not isinstance(document.get("info"), dict):
+                raise BadInput(f"{self.path} is no export of OpenCode: its `info` is not an object.")
             if document["info"].get("parentID"):
                 raise SubagentFile
             created = []
             with suppress(*SHAPE_ERRORS):
                 created = [message.get("info", message)["time"]["created"] for message in document["messages"]]
-            header = document["info"] | (document["info"].get("location") or {})
+            header, place = document["info"], document["info"].get("location")
+            header = header | place if isinstance(place, dict) else header
             yield from with_messages(header | {"message_times": created}, document)
             return
         try:

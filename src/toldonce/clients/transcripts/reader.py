@@ -331,7 +331,8 @@ def tool_call_of(tool: object, arguments: Any, outcome: Outcome, output: str, at
         outcome = "held"
     if (command or outcome != "ok") and ("toldonce" not in str(tool) or outcome == "refused"):
         kept = own_words(output) if outcome == "failed" else ""
-        yield ToolCall(tool=str(tool), outcome=outcome, command=command, path=path and str(path), output=kept, at=at)
+        name = str(tool) or "unnamed"
+        yield ToolCall(tool=name, outcome=outcome, command=command, path=path and str(path), output=kept, at=at)
 
 
 def _command_line(command: object) -> str | None:
