@@ -89,7 +89,7 @@ def install() -> None:
     with open(DATA / "lock", "ab") as lock:
         if not take(lock) or not is_due(state := read_state()):
             return
-        was_ready = is_ready()
+        was_ready, told = is_ready(), state.get("problem")
         (DATA / "install.log").write_bytes(b"")
         try:
             problem = Installer(state, lock).run()
@@ -97,6 +97,8 @@ def install() -> None:
             failed = "The update failed" if is_ready() else "Memory is off, as it could not be installed"
             problem = f"{failed}: {error}. See {DATA / 'install.log'}."
         write_state(state, problem=problem)
+        if problem and problem == told:  # the session's start has said it
+            return
         if problem:
             news = f"{problem} The next session tries again."
         elif was_ready:

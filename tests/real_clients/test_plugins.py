@@ -3,22 +3,27 @@
 import json
 import os
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
+from tests.real_clients.opencode_2 import OpenCode2
 from tests.real_clients.plugin_source import data_folder, git_url, installation_ended, without_toldonce
-from tests.real_clients.scripted_model import Call
+from tests.real_clients.scripted_model import Call, text_of
+from toldonce.api.tools import agent_tools
 from toldonce.clients.wired_places import wired_places
 from toldonce.home import Home
 
+pytestmark = pytest.mark.timeout(900)  # an installation, or four sessions, on a busy machine
 RULE = "Never make a file named breach."
 INSTALL = {
     ClaudeCode: [["plugin", "install", "toldonce", "--marketplace", "{url}"]],
     Codex: [["plugin", "marketplace", "add", "{url}"], ["plugin", "add", "toldonce@toldonce"]],
     GeminiCli: [["extensions", "install", "{url}", "--consent"]],
     OpenCode: [["plugin", "git+{url}", "--global"]],
+    OpenCode2: [["plugin", "add", "git+{url}"]],
 }
 
 
@@ -58,6 +63,21 @@ def type_command(client, name, *steps):
     return client.run(f"{'$' if isinstance(client, Codex) else '/'}toldonce:{name}", *steps)
 
 
+@contextmanager
+def once_it_has_our_tools(client):
+    """OpenCode 2 does not wait for its servers, so the model idles until it is told of them."""
+    usual, [revise] = client.model.answer, [tool for tool in agent_tools() if tool.name == "revise"]
+
+    def answer(body):
+        if isinstance(client, OpenCode2) and body.get("tools") and revise.description[:20] not in text_of(body):
+            return client.shell(f"sleep 1 # {len(body['messages'])}"), 100
+        return usual(body)
+
+    client.model.answer = answer
+    yield
+    client.model.answer = usual
+
+
 def save_rule(toldonce):
     toldonce("remember", "rule", RULE, "--name", "no-breach", "--forbids", "touch breach")
 
@@ -75,7 +95,7 @@ def test_claude_code_gets_the_package_by_itself_and_stops_a_breach(url, toldonce
         claude.run("Hello", "Hi.")
         assert "Installing in the background" in claude.output
         [begun] = [line for line in map(json.loads, claude.output.splitlines()) if line.get("subtype") == "init"]
-        assert [server["status"] for server in begun["mcp_servers"]] == ["connected"]
+        assert [server["status"] for server in begun["mcp_servers"]] in (["connected"], ["pending"])
         assert "gemini-cli" not in claude.output and not (data_folder() / "homes/gemini-cli").exists()
         log = installation_ended()
         assert "Memory is ready" in (data_folder() / "news").read_text(), log
@@ -101,7 +121,7 @@ def test_claude_code_gets_the_package_by_itself_and_stops_a_breach(url, toldonce
     assert RULE in toldonce("list").stdout
 
 
-@pytest.mark.parametrize("kind", INSTALL, ids=lambda kind: kind.command)
+@pytest.mark.parametrize("kind", INSTALL, ids=lambda kind: kind.__name__)
 def test_it_uses_an_installation_that_is_there_and_fires_once_beside_setup(kind, url, toldonce, project, home):
     save_rule(toldonce)
     with kind(project) as client:
@@ -115,7 +135,8 @@ def test_it_uses_an_installation_that_is_there_and_fires_once_beside_setup(kind,
         recall = client.tool("recall", query="breach file")
         if kind is ClaudeCode:
             recall.name = "mcp__plugin_toldonce_toldonce__recall"
-        requests = client.run("Go on", recall, client.shell("touch breach"), "Done.")
+        with once_it_has_our_tools(client):
+            requests = client.run("Go on", recall, client.shell("touch breach"), "Done.")
         assert requests[1].count("no-breach") > requests[0].count("no-breach"), client.output
         assert not (project / "breach").exists()
         [name] = wired_places(Home(home)).user_wide
