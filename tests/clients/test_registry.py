@@ -12,26 +12,20 @@ from toldonce.clients.description import Hooks, Launch
 
 MANUAL = Path(__file__).parents[2] / "docs/clients.md"
 WITH_HOOKS = [name for name, row in registry.CLIENTS.items() if row.hooks]
+PROMPTS = {"UserPromptSubmit", "BeforeAgent", "chat.message"}
 
 
 def abilities_table():
-    def names(events):
-        return ", ".join(f"`{event}`" for event in events) or "no"
-
     columns = {
-        "Takes context at": lambda row: names(row.hooks.context_at),
+        "Entries for a prompt": lambda row: "at once" if PROMPTS & {*row.hooks.context_at} else "after the next tool",
         "Bytes of context": lambda row: f"{row.hooks.context_bytes:,}",
-        "Holds a tool call at": lambda row: names(row.hooks.hold_at),
-        "Objects to a finished call at": lambda row: names(row.hooks.object_at),
-        "Continues a turn at": lambda row: names(row.hooks.continue_at),
-        "Takes a request to the summariser at": lambda row: names(row.hooks.summary_request_at),
-        "Shows lines for the person alone": lambda row: "yes" if row.hooks.notifies else "no",
+        "Shows lines for you alone": lambda row: "yes" if row.hooks.notifies else "no",
         "Transcripts are read": lambda row: "yes" if row.transcripts else "no",
-        "Rules files": lambda row: names(row.rules_files),
     }
     rows = [registry.CLIENTS[name] for name in WITH_HOOKS]
-    lines = [["Client", *(row.describe().title for row in rows)], ["---"] * (len(rows) + 1)]
-    lines += [[label, *map(cell, rows)] for label, cell in columns.items()]
+    assert all(row.hooks.hold_at and row.hooks.continue_at for row in rows)  # which the manual says of all
+    lines = [[row.describe().title, *(cell(row) for cell in columns.values())] for row in rows]
+    lines = [["Client", *columns], ["---"] * (len(columns) + 1), *lines]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
