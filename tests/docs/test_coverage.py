@@ -17,7 +17,6 @@ NOT_RUN = {
     "```\nmemory.example.com {": "it configures Caddy",
     "```\nagent ": "it is output",
     "```\n[toldonce] ": "it is output",
-    "```\n- [pin-httpx]": "it is output",
     "```\nYou said these": "it is output",
     "```\nport in config/staging.yaml changed": "it is output",
     "toldonce daemon run": "it stays in the foreground; `toldonce daemon start`, which is run, starts it",
