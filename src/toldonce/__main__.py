@@ -1,5 +1,6 @@
 """The `toldonce` command."""
 
+import atexit
 import gc
 import os
 import sys
@@ -10,6 +11,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # spares the last collection
     from toldonce.cli.main import main as run
 
     sys.exit(run(sys.argv[1:]))

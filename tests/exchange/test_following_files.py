@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import Agent, git, names_in
 from toldonce.daemon.jobs import run_due_jobs
-from toldonce.exchange.following import noticing
+from toldonce.exchange.following import hook as following_hook
 from toldonce.hooks.pipeline import handle_call
 from toldonce.model import events
 from toldonce.runtime import Runtime
@@ -248,7 +248,7 @@ def test_a_paused_project_is_followed_only_after_the_pause(memory, runtime, writ
 
 
 def test_a_large_change_is_left_to_a_job(runtime, write, holds, monkeypatch):
-    monkeypatch.setattr(noticing, "MOST_BYTES_IN_A_HOOK", 10)
+    monkeypatch.setattr(following_hook, "MOST_BYTES_IN_A_HOOK", 10)
     write("AGENTS.md", YARN)
     assert holds("yarn add x") == [False]
     run_due_jobs(runtime)

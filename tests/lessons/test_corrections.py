@@ -4,8 +4,8 @@ from tests.lessons.history import CLAIM, CORRECTION, REQUEST, SIMILAR_REQUEST, c
 from tests.support import UV_RULE, Agent, files_holding, names_in
 from toldonce.daemon.jobs import run_due_jobs
 from toldonce.lessons.corrections import judge
-from toldonce.lessons.learning import lesson_name
-from toldonce.lessons.remarks import Remark, remarks_in
+from toldonce.lessons.learning import lesson_name, remarks_in
+from toldonce.lessons.remarks import Remark
 from toldonce.model.conversation import Interruption, ToolCall, Turn
 from toldonce.runtime import Runtime
 

@@ -1,7 +1,5 @@
 """Running `toldonce check`. It needs no store, and the usual way of running a command would import one."""
 
-import atexit
-import gc
 import json
 import os
 
@@ -11,7 +9,6 @@ from toldonce.text.display import printable
 
 
 def run_check(command: CliCommand, arguments: list[str]) -> int:
-    atexit.register(gc.freeze)  # spares the last collection
     parser = Parser("toldonce check", description=command.operation.description)
     add_options(parser, command)
     parsed = parser.parse_args(arguments)

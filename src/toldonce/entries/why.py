@@ -2,16 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from toldonce.calls.caller import Caller
-from toldonce.entries.recall import best_written
 from toldonce.errors import NotFound
+from toldonce.lazy import LazyPackage
 from toldonce.model import times, wording
 from toldonce.model.chain import reversed_ending
 from toldonce.model.entry import Entry, Kind, Status, Verdict
 from toldonce.store.graph.reasoning import Reasoning, Role
 from toldonce.text.display import clip
+
+if TYPE_CHECKING:
+    import toldonce.entries.recall  # `read` comes here too, and searches nothing
+else:
+    toldonce = LazyPackage("toldonce")
 
 _MOST_STEPS = 30  # of each part
 _TEXT_CHARACTERS = 600
@@ -69,7 +74,7 @@ def why(caller: Caller, name: Annotated[str, "an entry's name, or words to find 
         entry = caller.entry_to_read(name)
     except NotFound:
         is_meant_as_a_name = len(name.split()) == 1 and any(mark in name for mark in "-/[")
-        if is_meant_as_a_name or not (found := best_written(caller, name)):
+        if is_meant_as_a_name or not (found := toldonce.entries.recall.best_written(caller, name)):
             raise
         entry = found
     return story_of(caller, entry)

@@ -17,7 +17,7 @@ from toldonce.clients.registry import dialect_for
 from toldonce.delivery import activity, episodes, moments, resuming, triggers
 from toldonce.delivery.updates import tell_updates
 from toldonce.errors import ToldonceError
-from toldonce.exchange.following.noticing import follow_files
+from toldonce.exchange.following.hook import follow_files
 from toldonce.faults import log_fault
 from toldonce.holds.hook import keep_rules
 from toldonce.hooks import troubles

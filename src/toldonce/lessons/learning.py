@@ -5,7 +5,7 @@ A hook and a transcript may both report one. The same one twice changes nothing.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from toldonce.lessons.giving_way import give_way
 from toldonce.lessons.incidents import Incident, IncidentKind
 from toldonce.lessons.lesson import Lesson, Quote, is_vetoed, local_date
 from toldonce.lessons.prompt_log import log_prompt
-from toldonce.lessons.remarks import Remark, remarks_in
+from toldonce.lessons.remarks import KEPT_CHARACTERS, Remark, states_a_request
 from toldonce.lessons.remedies import failures_in
 from toldonce.lessons.rereading import follow_incidents, follow_prompts
 from toldonce.lessons.taking_back import end_guesses
@@ -26,7 +26,7 @@ from toldonce.lessons.wording.claims import LONG_REMARK, UserClaim
 from toldonce.lessons.wording.retractions import split_retractions
 from toldonce.lessons.wording.statements import statements
 from toldonce.model import times
-from toldonce.model.conversation import Conversation, Step
+from toldonce.model.conversation import Conversation, Interruption, ReportedEvent, Step, ToolCall, Turn
 from toldonce.model.entry import LESSON_KEY, Content, Entry, is_in_force
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
@@ -34,6 +34,7 @@ from toldonce.store.validate import with_its_flag
 from toldonce.text import wordlists
 from toldonce.text.complaints import is_complaint
 from toldonce.text.display import slug
+from toldonce.text.pasted import own_words
 from toldonce.text.sentences import sentences
 from toldonce.text.similarity import Phrase, phrase_of
 from toldonce.text.terms import content_terms
@@ -332,3 +333,40 @@ def _same_lesson(claim: UserClaim, at: str, lessons: list[CachedLesson]) -> Cach
     return max(
         filter(score, lessons), key=lambda cached: (cached.entry.status != "replaced", score(cached)), default=None
     )
+
+
+def remarks_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator[Remark]:
+    """Yield what the user typed in the steps, and the corrections that a program reported. `earlier` is context."""
+    agent: Turn | None = None
+    agent_name: str | None = None
+    request, opening, interrupts = "", True, False
+    for position, step in enumerate([*earlier, *steps]):
+        is_new = position >= len(earlier)
+        match step:
+            case Turn(role="human"):
+                if is_new:
+                    yield Remark.typed(
+                        step.text,
+                        at=step.at,
+                        turn=step.index,
+                        agent=agent.text.rstrip()[-KEPT_CHARACTERS:] if agent else "",
+                        agent_at=agent.at if agent else "",
+                        request=request,
+                        opening=opening,
+                        among_people=bool(step.speaker and agent_name),
+                        answers="answer" in step.tags,
+                        interrupts=interrupts or "refusal" in step.tags or "mid-turn" in step.tags,
+                    )
+                if states_a_request(step.text):
+                    request = own_words(step.text)[:KEPT_CHARACTERS]
+                agent, interrupts = None, False
+            case Turn():
+                agent, agent_name = step, step.speaker
+                opening, interrupts = False, False
+            case Interruption() | ToolCall(outcome="refused"):
+                opening, interrupts = False, True
+            case ToolCall():
+                opening = False
+            case ReportedEvent(kind="correction") if is_new:
+                text = " ".join(filter(None, [step.text.strip(), step.fix]))[:KEPT_CHARACTERS]
+                yield Remark(text=text, at=step.at, request=(step.expected or "")[:KEPT_CHARACTERS], reported=True)

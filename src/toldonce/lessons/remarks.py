@@ -3,13 +3,10 @@
 A hook with no daemon imports this module, so it must stay light.
 """
 
-import hashlib
 import re
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from toldonce.model.conversation import Interruption, ReportedEvent, Step, ToolCall, Turn
 from toldonce.text.complaints import is_complaint
 from toldonce.text.display import encodable
 from toldonce.text.pasted import own_words
@@ -58,7 +55,9 @@ class Remark:
 
 def digest(text: str) -> str:
     """Return a short hash. Hashes are stored, so it must never change."""
-    return hashlib.blake2b(encodable(text).encode(), digest_size=8).hexdigest()
+    from hashlib import blake2b  # it loads OpenSSL, and few hooks need it
+
+    return blake2b(encodable(text).encode(), digest_size=8).hexdigest()
 
 
 def differ_only_in_redaction(one: str, other: str, *, words_in_a_secret: int = 1) -> bool:
@@ -86,40 +85,3 @@ def states_a_request(text: str) -> bool:
         return False
     text = text[:200]
     return (len(text.split()) >= _REQUEST_WORDS or len(text) > 8) and not _BARE_ANSWER.fullmatch(text)
-
-
-def remarks_in(steps: Sequence[Step], earlier: Sequence[Step] = ()) -> Iterator[Remark]:
-    """Yield what the user typed in the steps, and the corrections that a program reported. `earlier` is context."""
-    agent: Turn | None = None
-    agent_name: str | None = None
-    request, opening, interrupts = "", True, False
-    for position, step in enumerate([*earlier, *steps]):
-        is_new = position >= len(earlier)
-        match step:
-            case Turn(role="human"):
-                if is_new:
-                    yield Remark.typed(
-                        step.text,
-                        at=step.at,
-                        turn=step.index,
-                        agent=agent.text.rstrip()[-KEPT_CHARACTERS:] if agent else "",
-                        agent_at=agent.at if agent else "",
-                        request=request,
-                        opening=opening,
-                        among_people=bool(step.speaker and agent_name),
-                        answers="answer" in step.tags,
-                        interrupts=interrupts or "refusal" in step.tags or "mid-turn" in step.tags,
-                    )
-                if states_a_request(step.text):
-                    request = own_words(step.text)[:KEPT_CHARACTERS]
-                agent, interrupts = None, False
-            case Turn():
-                agent, agent_name = step, step.speaker
-                opening, interrupts = False, False
-            case Interruption() | ToolCall(outcome="refused"):
-                opening, interrupts = False, True
-            case ToolCall():
-                opening = False
-            case ReportedEvent(kind="correction") if is_new:
-                text = " ".join(filter(None, [step.text.strip(), step.fix]))[:KEPT_CHARACTERS]
-                yield Remark(text=text, at=step.at, request=(step.expected or "")[:KEPT_CHARACTERS], reported=True)

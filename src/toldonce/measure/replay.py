@@ -10,8 +10,9 @@ from toldonce.history.turns import Turns
 from toldonce.lessons import incidents
 from toldonce.lessons.cache import SIMILAR_SITUATION, texts_of
 from toldonce.lessons.delivery import MOST_AT_A_MOMENT
+from toldonce.lessons.learning import remarks_in
 from toldonce.lessons.lesson import Lesson, Quote
-from toldonce.lessons.remarks import Remark, remarks_in
+from toldonce.lessons.remarks import Remark
 from toldonce.runtime import Runtime
 from toldonce.text.display import counted
 from toldonce.text.similarity import Phrase, phrase_of, similarity

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from toldonce.calls.hook_context import HookContext
 from toldonce.errors import Unavailable
 from toldonce.exchange.following.stamps import stamp_of
 from toldonce.lazy import LazyPackage
-from toldonce.model import events, times
+from toldonce.model import times
 from toldonce.model.entry import Entry
 from toldonce.model.project import Project, visible_from
 from toldonce.repository.place import FOLDER, MOST_RULE_FILES, is_rule_name, listed, name_of
@@ -25,6 +24,7 @@ from toldonce.text.display import encodable, possible_path
 
 if TYPE_CHECKING:
     import toldonce.repository.reading
+    from toldonce.calls.hook_context import HookContext  # every command comes here, and needs none
 else:
     toldonce = LazyPackage("toldonce")
 
@@ -34,7 +34,7 @@ _SECONDS_IN_A_HOOK = 2  # the files that are not read by then wait for the next
 _Listing = Sequence[os.DirEntry[str]] | None
 
 
-def follow_repository(hook: HookContext, event: events.Event) -> None:
+def follow_repository(hook: "HookContext", event: object) -> None:
     """Follow the folder of each checkout that the call asks about. One that has no project yet gets one."""
     if hook.repository is None and (folder := hook.call.session.folder):
         hook.repository = follower = _Follower(hook)
@@ -43,7 +43,7 @@ def follow_repository(hook: HookContext, event: events.Event) -> None:
 
 
 class _Follower:
-    def __init__(self, hook: HookContext) -> None:
+    def __init__(self, hook: "HookContext") -> None:
         self._hook = hook
         self._listings: dict[str, _Listing] = {}
 

@@ -12,10 +12,11 @@ from toldonce.store.sqlite.database import IN_JSON, Database, Row, placeholders
 from toldonce.text.display import clip, slug
 from toldonce.text.hidden import without_hidden
 
-_SELECT = """
+_JOINED = "entries e CROSS JOIN versions v ON v.id = e.head"
+_SELECT = f"""
     SELECT v.content, e.id, e.project, v.version, v.id, e.author, v.origin, e.created, e.updated,
            e.layer, e.stale, e.accepted, e.name, e.pinned
-    FROM entries e CROSS JOIN versions v ON v.id = e.head
+    FROM {_JOINED}
 """
 _COLUMNS = ("id", "project", "version", "version_id", "author", "origin", "created", "updated", "layer", "stale")
 _ACTION_CUES = ("paths", "commands", "forbids", "checks")
@@ -69,7 +70,8 @@ class Entries:
 
     def many(self, ids: Iterable[str]) -> list[Entry]:
         """Return the entries in the order given, without those that are gone."""
-        ids = list(ids)
+        if not (ids := list(ids)):
+            return []
         found = {entry.id: entry for entry in self._where(f"e.id {IN_JSON}", json.dumps(ids))}
         return [found[entry_id] for entry_id in ids if entry_id in found]
 
@@ -221,10 +223,16 @@ class Entries:
     def rules_without_action_cues(self, projects: Sequence[str], limit: int) -> list[Entry]:
         """Return the unpinned rules that no file, command or check would bring, the most recently changed first."""
         cues = " + ".join(f"ifnull(json_array_length(v.content, '$.{name}'), 0)" for name in _ACTION_CUES)
-        condition = f"e.project IN ({placeholders(projects)}) AND e.kind = 'rule' AND e.status = 'active'"
-        return self._where(
-            f"{condition} AND NOT e.pinned AND {cues} = 0 ORDER BY e.updated DESC LIMIT ?", *projects, limit
-        )
+        condition = f"e.project = ? AND e.kind = 'rule' AND e.status = 'active' AND NOT e.pinned AND {cues} = 0"
+        last = f"SELECT e.updated FROM {_JOINED} WHERE {condition} ORDER BY e.updated DESC LIMIT 1 OFFSET ?"
+        found: list[Entry] = []
+        # Each query follows an index, and so reads few rules. Of an import's, which share a time, the first count.
+        for project in projects:
+            since = self._db.value(last, project, limit - 1) or ""
+            newer = self._where(f"{condition} AND e.updated > ? ORDER BY e.updated, e.number", project, since)
+            tied = f"{condition} AND e.updated = ? ORDER BY e.number LIMIT ?"
+            found += newer + self._where(tied, project, since, limit - len(newer))
+        return sorted(found, key=lambda rule: rule.updated, reverse=True)[:limit]
 
     def open_tasks(self, projects: Sequence[str] | None) -> list[OpenTask]:
         """Return the tasks that are open or being done, in the order in which they were added."""

@@ -1,26 +1,31 @@
 """Working a thing out once in a hook call, however many handlers ask. Nothing is kept from one call to the next."""
 
 import os
+import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import wraps
 from typing import Any, TypeVar, TypeVarTuple
 
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
 
-_ANSWERS: ContextVar[dict[Hashable, Any] | None] = ContextVar("answers", default=None)
+
+class _Call(threading.local):
+    answers: dict[Hashable, Any] | None = None
+
+
+_call = _Call()
 
 
 @contextmanager
 def one_call() -> Iterator[None]:
     """Have this thread's `once_a_call` functions keep their answers until the block ends."""
-    token = _ANSWERS.set({})
+    before, _call.answers = _call.answers, {}
     try:
         yield
     finally:
-        _ANSWERS.reset(token)
+        _call.answers = before
 
 
 def once_a_call(function: Callable[[*Arguments], Result]) -> Callable[[*Arguments], Result]:
@@ -28,7 +33,7 @@ def once_a_call(function: Callable[[*Arguments], Result]) -> Callable[[*Argument
 
     @wraps(function)
     def remembering(*arguments: *Arguments) -> Result:
-        if (answers := _ANSWERS.get()) is None:
+        if (answers := _call.answers) is None:
             return function(*arguments)
         if (key := (function, arguments)) not in answers:
             answers[key] = function(*arguments)
