@@ -179,7 +179,7 @@ class _Follower:
 
     def _standing_in(self, quotable: Quotable, found: Sequence[RulesFile], entries: list[EntryWords]) -> dict[str, int]:
         """Return the key of each entry that stands in the text, which holds the files that were `found`."""
-        paths = [path.as_posix() for file in found for path in (file.path, Path(real_path(file.path)))]
+        paths = [path.as_posix() for file in found for path in (file.path, Path(real_path(str(file.path))))]
         names = {words.file for words in entries if words.file}
         own = {name for name in names if any(path.endswith("/" + name.lstrip("~/")) for path in paths)}
         likely = (words for words in entries if quotable.may_have(words.text))
@@ -201,7 +201,7 @@ class _Follower:
     def _absolute(self, path: str) -> Path:
         """Return the path with its folder resolved. A link keeps its own name, by which clients find rules."""
         whole = Path(possible_path(os.path.join(self._hook.session.folder, os.path.expanduser(path))))
-        return Path(real_path(whole.parent), whole.name)
+        return Path(real_path(str(whole.parent)), whole.name)
 
 
 def _readings(text: str, is_own_file: bool) -> Iterator[str]:

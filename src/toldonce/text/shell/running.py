@@ -1,7 +1,7 @@
 """Following a line in order, without running it: its variables, its folder, its pipes and its nested shells."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -88,8 +88,12 @@ class _Shell:
     def run_line(self, line: str, scope: _Scope) -> Output:
         if len(line) > limits.SHELL_LINE_CHARACTERS or scope.shells > DEEPEST_NESTING:
             raise TooDeep
-        parse = {"bash": parse_bash, "powershell": parse_powershell, "cmd": parse_cmd}[scope.dialect]
-        return self._script(parse(line), scope, None)
+        parsers: dict[Dialect, Callable[[str], Script]] = {
+            "bash": parse_bash,
+            "powershell": parse_powershell,
+            "cmd": parse_cmd,
+        }
+        return self._script(parsers[scope.dialect](line), scope, None)
 
     def _spend(self, characters: int, commands: int = 0) -> None:
         self._characters_left -= characters
