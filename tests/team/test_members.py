@@ -251,3 +251,13 @@ def test_checks_pass_the_server_and_a_record_that_would_lift_a_block_waits(team,
     with lifting_blocks(Lifting(every=True)):
         bob.accept(name="vault")
     assert bob.entry("vault").status == "archived"
+
+
+def test_a_team_hit_says_whether_that_version_is_accepted_here(team, alice, bob):
+    alice.offer(**UV_RULE)
+    alice.team_sync()
+    bob.team_subscribe()
+    bob.team_sync()
+    assert "not accepted here" in bob.team_recall(query="install").render()
+    bob.accept(name=UV_RULE["name"])
+    assert [hit.accepted for hit in bob.team_recall(query="install").hits] == [True]

@@ -26,7 +26,7 @@ from toldonce.model.link import LinkType, NewLink
 from toldonce.store.changes.redaction_notes import redaction_notes
 from toldonce.store.matchable import require_matchable
 
-NO_WEIGHT = "weight is required (strength, 0-1)."
+NO_WEIGHT = "weight is required: the strength of the link, from 0 to 1."
 
 
 def link(

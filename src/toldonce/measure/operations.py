@@ -26,8 +26,8 @@ class TrialState:
         if not self.running:
             return "No trial is running. `toldonce measure` shows what earlier ones found."
         summary = (
-            "A trial is running: a random half of new sessions get pinned rules and nothing else, and no lessons are "
-            "rendered.\n`toldonce measure` compares the halves; `toldonce trial off` ends it."
+            "A trial is running: a random half of new sessions get only pinned rules, asks and blocks, and no lessons "
+            "are rendered.\n`toldonce measure` compares the halves; `toldonce trial off` ends it."
         )
         return "\n".join([summary, *self.problems])
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from toldonce.errors import BadInput, Conflict, Unavailable
-from toldonce.model.entry import Version
+from toldonce.model.entry import Entry, Version
 from toldonce.model.hit import Hit
 from toldonce.model.project import Project
 from toldonce.runtime import Runtime
@@ -108,11 +108,13 @@ def search_team(store: Store, query: str, k: int) -> list[Hit]:
         peer = Peers(store).find(match.record.signer)
         with suppress(BadInput):
             if (not peer or peer.trusted is not False) and (head := verified_record(match.record).head):
-                hits += [] if store.entries.is_purged(head.entry) else [_hit(match, head)]
+                hits += (
+                    [] if store.entries.is_purged(head.entry) else [_hit(match, head, store.entries.find(head.entry))]
+                )
     return hits
 
 
-def _hit(match: team_protocol.Match, head: Version) -> Hit:
+def _hit(match: team_protocol.Match, head: Version, ours: Entry | None) -> Hit:
     return Hit(
         **vars(replace(head.content, pinned=False)),
         id=head.entry,
@@ -123,7 +125,7 @@ def _hit(match: team_protocol.Match, head: Version) -> Hit:
         origin=label(match.member, match.record.signer),
         created=head.recorded,
         updated=head.recorded,
-        accepted=False,
+        accepted=bool(ours and ours.accepted and ours.version_id == head.id),
         score=match.score,
     )
 

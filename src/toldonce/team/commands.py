@@ -84,7 +84,9 @@ def open_database(location: str) -> TeamDatabase:
     try:
         from toldonce.team.postgres import Postgres  # psycopg is an optional extra
     except ImportError:
-        raise BadInput("PostgreSQL needs psycopg. Install toldonce with its extra: toldonce[postgres].") from None
+        raise BadInput(
+            "PostgreSQL needs psycopg. Install `toldonce[postgres] @ git+URL`, with this toldonce's URL."
+        ) from None
     return Postgres(location)
 
 

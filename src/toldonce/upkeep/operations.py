@@ -43,7 +43,7 @@ class Review:
     def render(self) -> str:
         if not self.proposals:
             return self.from_others or "No proposals. `toldonce learn` and `toldonce sleep` make them."
-        how = "Decide with `toldonce review accept N` or `reject N`; `undo N` takes either back."
+        how = "Decide with `toldonce review accept N` or `reject N`; `review undo N` takes either back."
         if any(proposal.kind == "overridden" for proposal in self.proposals):
             how += " `accept N --only-tell` keeps an overridden check, and has its entry only tell."
         if any(proposal.learned and proposal.status == "open" for proposal in self.proposals):
@@ -86,7 +86,7 @@ class DecidedTogether:
 
     def render(self) -> str:
         is_accepted = any(each.status == "accepted" for each in self.proposals)
-        way_back = ["`toldonce review undo all` takes them back, and `undo N` one."] * is_accepted
+        way_back = ["`toldonce review undo all` takes them back, and `review undo N` one."] * is_accepted
         return "\n".join([self.summary, *self.notes, *way_back])
 
 
