@@ -22,7 +22,7 @@ from toldonce.errors import Unavailable
 from toldonce.home import Home
 from toldonce.ipc import client, control, spawn
 
-ANSWER = "    if hook.call.events and event is hook.call.events[0]"
+ANSWER = "    if hook.call.events and event is "
 
 
 @pytest.fixture(autouse=True)
