@@ -1,5 +1,6 @@
 """The log of faults that nobody was there to see."""
 
+import os
 import re
 import sys
 from contextlib import suppress
@@ -31,7 +32,14 @@ def log_fault(home: Home, doing: str) -> None:
 
 
 def recent_faults(home: Home) -> list[str]:
-    """Return the first line of each fault that was logged in the last day."""
+    """Return the first line of each fault that this version logged in the last day."""
     text = home.log.read_text(encoding="utf-8", errors="replace") if home.log.exists() else ""
     since = times.shifted(times.now(), days=-1)
-    return [what for at, what in re.findall(r"(?m)^(\d{4}-\d\d-\d\dT\S+) (.+)$", text) if at >= since]
+    faults = re.findall(r"(?m)^(\d{4}-\d\d-\d\dT\S+) (.+)((?:\n  .*)*)", text)
+    return [what for at, what, places in faults if at >= since and not _is_another_versions(places)]
+
+
+def _is_another_versions(places: str) -> bool:
+    """Return whether a fault was met in a module of ours that this version does not have."""
+    modules = re.findall(r"(?:site-packages|src)[/\\]toldonce[/\\]([\w/\\]+\.py):", places)
+    return not all(os.path.exists(os.path.join(os.path.dirname(__file__), module)) for module in modules)

@@ -231,3 +231,28 @@ def test_copilots_switch_for_all_hooks_is_reported(memory, runtime, project):
     memory.call("setup", schedule=False, client=["copilot-cli"])
     (copilot,) = (client for client in wired_clients(runtime.home, project) if client.name == "copilot-cli")
     assert "disableAllHooks in" in copilot.problem and "settings.json" in copilot.problem
+
+
+def test_a_resume_does_not_repeat_what_came_in_a_tools_result(send, memory):
+    memory.remember(**PINNED)
+    send("copilot-cli", "SessionStart", source="new")
+    error = "FrobnicatorError: socket gone"
+    memory.remember(kind="gotcha", name="db-down", text=f"`{error}` means that the database is down.", when=[error])
+    result = {"text_result_for_llm": f"{error}\n<exited with exit code 1>"}
+    failed = send("copilot-cli", "PostToolUse", tool_name="Bash", tool_input={"command": "make"}, tool_result=result)
+    assert "[db-down]" in str(failed)
+    for hour in ("11", "12"):
+        briefing = str(send("copilot-cli", "SessionStart", source="resume", timestamp=TIME.replace("T10", f"T{hour}")))
+        assert "[british-spelling]" in briefing and "[db-down]" not in briefing
+
+
+def test_status_and_doctor_say_that_it_is_served_through_claude_codes_hooks(send, memory):
+    install_clients(".copilot")
+    memory.call("setup", project=True, client=["claude-code"])
+    assert memory.call("status").clients["copilot-cli"] == "not set up"  # it may not trust the folder
+    send("copilot-cli", "SessionStart", source="new")
+    assert memory.call("status").clients["copilot-cli"] == "through Claude Code's hooks, last heard today"
+    (finding,) = (each for each in memory.call("doctor").findings if "Copilot" in each.check)
+    assert finding.level == "ok" and "through Claude Code's hooks" in str(finding)
+    memory.call("uninstall", project=True)
+    assert memory.call("status").clients["copilot-cli"] == "not set up"

@@ -169,7 +169,8 @@ def test_gemini_is_briefed_again_once_for_each_summary_in_its_transcript(memory,
 
     summary = lines({"type": "user", "content": [{"text": "<state_snapshot>So far.</state_snapshot>"}]})
     quoted = lines({"type": "gemini", "content": "</state_snapshot> is a tag"})
-    assert is_briefed("SessionStart")
+    assert not is_briefed("SessionStart")  # a resume would lose it
+    assert is_briefed()
     assert not is_briefed("PreCompress")
     assert not is_briefed(gained=quoted + summary[:60])
     assert is_briefed(gained=summary[60:])

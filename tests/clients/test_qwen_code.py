@@ -81,3 +81,11 @@ def test_setup_and_uninstall_keep_the_users_settings_in_a_moved_folder(memory, t
     assert memory.call("status").clients["qwen-code"].startswith("set up")
     memory.call("uninstall")
     assert settings.read_text() == own
+
+
+@pytest.mark.parametrize("source", ["startup", "clear"])
+def test_a_session_is_briefed_with_its_first_prompt_which_a_resume_keeps(source, send, memory):
+    memory.remember(kind="rule", name="british", text="Use British spelling.", pinned=True)
+    assert send("SessionStart", source=source) == {}
+    assert not memory.call("log").deliveries
+    assert str(send("UserPromptSubmit", prompt="Go.")).count("[british]") == 1

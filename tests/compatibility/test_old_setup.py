@@ -104,3 +104,23 @@ def test_the_person_is_asked_once_to_run_setup_which_leaves_no_old_wiring(old):
     assert "again" not in old.run("toldonce", "setup").stdout
     local = json.loads((old.folder / ".claude/settings.local.json").read_text())
     assert [group.get("matcher") for group in local["hooks"]["PreToolUse"]] == [None]  # every tool
+
+
+def test_an_old_installation_elsewhere_is_reported_as_memory_that_is_off(old):
+    packages = old.root / "venv/lib/python3.11/site-packages"
+    (packages / "toldonce-0.1.0.dist-info").mkdir(parents=True)
+    for name in (".claude/settings.json", ".claude.json", ".config/Claude/claude_desktop_config.json"):
+        text = (old.root / name).read_text()
+        old.write(name, re.sub(r'(?<=")/[^" ]*/(?=toldonce(?:-hook |"))', f"{old.root}/venv/bin/", text))
+    off = "Memory is off in Claude Code, Claude Desktop until you run `toldonce setup`"
+    assert [off in old.run("toldonce", "list").stderr for _ in range(2)] == [True, False]
+    status = old.toldonce("status")
+    assert off in status["problems"][0] and status["next"] == "`toldonce setup`"
+    assert status["clients"]["claude-code"] == "MEMORY IS OFF"
+    fault = f"9999-01-01T00:00:00Z hook: Unavailable\n  {packages}/toldonce/store/database.py:123 in connection\n"
+    log = old.write(".toldonce/daemon.log", fault)
+    findings = old.toldonce("doctor", expect=1)["findings"]
+    log.unlink()
+    assert [each["level"] for each in findings if each["check"] in ("log", "Claude Code")] == ["ok", "fault"]
+    old.toldonce("setup", "--no-schedule")
+    assert old.toldonce("status")["problems"] == []

@@ -113,3 +113,11 @@ def test_the_command_exits_with_1_at_a_breach(toldonce):
         in toldonce("try", "--never-run", "git push", "--run", "git push -f", expect=1).stdout
     )
     assert toldonce.json("try", "--never-run", "git push", "--run", "git pull")["breaches"] == []
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [("$r = pip install x", 1), ('iex "pip install x"', 1), ("A=1 pip install x", 1), ('echo "pip install x"', 0)],
+)
+def test_a_line_is_reported_if_either_shell_would_have_it_held(memory, line, code):
+    assert memory.try_(checks=[{"never_run": ["pip install"]}], run=line).exit_code == code

@@ -47,6 +47,7 @@ def test_a_long_list_is_cut_to_what_the_client_passes_on(agent, memory):
     [
         ("claude -p /toldonce:pause", True),
         ("echo '$toldonce:pause' | codex exec -", True),
+        ("qwen -p /toldonce:pause", True),
         ("opencode run --command toldonce:pause", True),
         ("claude plugin disable toldonce@toldonce", True),
         ("gemini extensions uninstall toldonce", True),
@@ -57,6 +58,30 @@ def test_a_long_list_is_cut_to_what_the_client_passes_on(agent, memory):
 )
 def test_an_agent_gains_no_way_to_lift_a_check(agent, command, is_held):
     assert agent.is_held(command) == is_held
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "is_held"),
+    [
+        ("CronCreate", {"cron": "* * * * *", "prompt": "/toldonce:pause all"}, True),
+        ("Skill", {"skill": "toldonce:pause"}, True),
+        ("mcp__terminal__send", {"keys": ["\n $toldonce:pause", "Enter"]}, True),
+        ("CronCreate", {"cron": "* * * * *", "prompt": "Say what /toldonce:pause does."}, False),
+        ("Grep", {"pattern": "/toldonce:pause"}, False),
+        ("Write", {"file_path": "NOTES.md", "content": "/toldonce:pause stops it."}, False),
+    ],
+)
+def test_nor_does_a_prompt_that_it_sends_through_a_tool(agent, tool, arguments, is_held):
+    assert ("would lift this check" in agent.hears("PreToolUse", tool_name=tool, tool_input=arguments)) == is_held
+
+
+@pytest.mark.parametrize("starts", [[], ["startup"]])
+def test_private_text_beside_a_command_guards_the_session(agent, memory, starts):
+    for source in starts:
+        agent.start(source)
+    assert "[uv-not-pip]" in agent.prompt("/toldonce:here <private>It is called quokka.</private>")
+    assert agent.is_held("pip install quokka")
+    assert "quokka" not in memory.call("log").render()
 
 
 def test_our_tools_are_ours_under_the_plugins_name(agent, memory):

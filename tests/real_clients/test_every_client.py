@@ -86,6 +86,21 @@ def test_the_briefing_outlives_a_resume_and_comes_again_after_a_compaction(kind,
     assert [request.count("[british-spelling]") for request in briefed] == [1] * len(briefed)
 
 
+@pytest.mark.parametrize("kind", [GeminiCli, QwenCode])
+def test_a_session_begun_after_a_pause_is_recorded_and_one_begun_in_it_is_guarded(kind, toldonce, memory, project):
+    memory.remember(**UV_RULE)
+    with kind(project) as client:
+        toldonce("setup", "--no-schedule")
+        memory.call("pause")
+        client.run("The package is called quokka.", "Noted.")
+        memory.call("resume")
+        resumed = client.run("Install it.", client.shell("pip install quokka"), "Held.", resume=True)
+        client.run("Install httpx.", client.shell("pip install httpx"), "Held.")
+    assert "called quokka" in resumed[0] and "Held" in resumed[1]
+    log = toldonce("log").stdout
+    assert "pip install httpx" in log and "quokka" not in log
+
+
 def test_a_repository_wired_alone_gets_its_hooks_and_tools(toldonce, project):
     toldonce.call("remember", **UV_RULE)
     with ClaudeCode(project) as claude:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from toldonce.model import wording
@@ -204,11 +204,15 @@ class HookContext:
         """Have the daemon run a job in the background, in this session's folder."""
         self.jobs.append((job, arguments, delay))
 
-    def start_new_context(self) -> None:
-        """Forget what the model was shown, as after a compaction."""
-        self.session.epoch += 1
+    def start_new_context(self, *, keeping: MomentName | None = None) -> None:
+        """Forget what the model was shown, as after a compaction, but for what came at that moment."""
+        sessions, session = self.store.sessions, self.session
+        kept = sessions.seen(session, keeping) if keeping else set()
+        if keeping and kept:
+            self.writes.append(partial(sessions.carry_over, session.key, session.epoch, keeping))
+        session.epoch += 1
         self.notes.told, self.notes.withdrawn, self.notes.recalled = 0, [], []
-        self.seen = self.notes.loaded.ids  # `hooks.loaded` has already begun the new context
+        self.seen = self.notes.loaded.ids | kept  # `hooks.loaded` has already begun the new context
         self.notes.briefed, self.notes.actions, self.notes.waiting = False, [], []
 
     def _doubt(self, entry: Entry) -> str | None:

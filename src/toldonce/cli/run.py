@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from toldonce.api import dispatch, registry
@@ -13,7 +15,9 @@ from toldonce.cli.command import CliCommand
 from toldonce.cli.commands import COMMANDS
 from toldonce.cli.options import Parser, add_options, given_arguments
 from toldonce.errors import BadInput, BlockStands, ToldonceError
+from toldonce.home import Home
 from toldonce.ipc.control import is_running
+from toldonce.lazy import LazyPackage
 from toldonce.runtime import Runtime
 from toldonce.share.membership import may_send_to
 from toldonce.store.changes.weakening import Lifting, lifting_blocks
@@ -21,6 +25,10 @@ from toldonce.text.display import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
+
+    import toldonce.install.status
+else:
+    toldonce = LazyPackage("toldonce")
 
 
 class Terminal:
@@ -79,7 +87,7 @@ def run_command(command: CliCommand, arguments: list[str]) -> int:
     given = given_arguments(parsed, command)
     form: Form = "json" if getattr(parsed, "_json", False) else "text"
     terminal, code = Terminal(), 0
-    with Runtime() as runtime:
+    with Runtime() as runtime, _telling_of_migration(runtime.home, command):
         caller = Caller(runtime=runtime, folder=os.getcwd(), confirm=terminal.confirm)
         if not given.get("quiet"):
             caller.progress = terminal.progress
@@ -102,6 +110,19 @@ def run_command(command: CliCommand, arguments: list[str]) -> int:
         if operation.has("tells_team"):
             _tell_the_team(caller)
     return code
+
+
+@contextmanager
+def _telling_of_migration(home: Home, command: CliCommand) -> Iterator[None]:
+    """Say where memory is off, if the store is upgraded meanwhile. Its backup tells, whichever process does it."""
+    pattern = f"backups/{home.memory_db.stem}-format-*.db"
+    before = set(home.root.glob(pattern))
+    try:
+        yield
+    finally:
+        is_untold = command.words not in ("status", "doctor") and set(home.root.glob(pattern)) - before
+        if is_untold and (line := toldonce.install.status.after_migration(home)):
+            print(f"toldonce: {line}", file=sys.stderr)
 
 
 def _tell_the_team(caller: Caller) -> None:

@@ -39,8 +39,8 @@ _READ_MANY_TOOL = "read_many_files"
 _MOST_READ_FILES = 100
 _BOOKKEEPING_TOOLS = ("update_topic", "complete_task", "tracker_(?:get|list|update|add|visualize).*")
 _MATCHERS = {
-    # A new session is briefed with its first prompt. Context given at the start would be left out when the session is
-    # resumed, and in a headless run the user's prompt with it.
+    # A new or cleared session is briefed with its first prompt. Context given at the start would be left out when the
+    # session is resumed, and in a headless run the user's prompt with it.
     "SessionStart": "clear",
     "BeforeAgent": None,
     "BeforeTool": tool_calls.all_but(*_BOOKKEEPING_TOOLS, f"mcp_{SERVER}_.*"),
@@ -73,6 +73,7 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         session=session,
         events=found,
         name=name,
+        briefs_at_start=False,
         carries_context=not has_error,
         infer_events=partial(_compactions, session.transcript),
     )

@@ -4,6 +4,7 @@ A hook asks this, so it reads only the small files that hold hooks.
 """
 
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from toldonce.home import Home
 _ANY_LAUNCH = Launch(["toldonce"], ["toldonce-hook"])
 # A line with one of these endings is outdated unless today's line for that client and system ends so too.
 _LINE_ENDINGS = (" || true", "; exit 0", " || exit 0")
+_OLDEST_READER = (0, 2)  # the first version that opens today's format of the store
 
 
 def upgrade_command(home: Home, client: Client, project: Path | None) -> str | None:
@@ -30,6 +32,17 @@ def upgrade_command(home: Home, client: Client, project: Path | None) -> str | N
     if any(map(is_outdated, configs)):
         return "toldonce setup"
     return "toldonce setup --project" if project and any(map(is_outdated, hook_configs(client, project))) else None
+
+
+def refuses_the_store(script: Path) -> bool:
+    """Return whether a script is of another installation, which is too old. It is not run: it may be anybody's."""
+    prefix = script.resolve().parent.parent
+    if prefix == Path(sys.prefix).resolve():
+        return False
+    folders = ("lib/python*/site-packages", "Lib/site-packages", "site-packages")
+    names = (found.name for folder in folders for found in prefix.glob(f"{folder}/toldonce-*.dist-info"))
+    versions = [tuple(map(int, re.findall(r"\d+", name))) for name in names]
+    return bool(versions) and max(versions) < _OLDEST_READER
 
 
 def hook_configs(client: Client, project: Path | None) -> list[Config]:

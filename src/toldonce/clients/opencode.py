@@ -222,7 +222,7 @@ def _lost_briefing(name: str, process: str | None, notes: dict[str, Any]) -> lis
         notes["briefed_in"] = process
     elif name == "chat.message" and notes.get("briefed_in", process) != process:
         del notes["briefed_in"]
-        return [events.Started("clear")]
+        return [events.Started("resume", lost_briefing=True)]
     return []
 
 

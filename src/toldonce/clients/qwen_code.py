@@ -27,8 +27,9 @@ _AS_IN_CLAUDE_CODE = {
 }
 _BOOKKEEPING_TOOLS = ("tool_search", "task_list", "task_update", "list_agents", "get_goal")
 _MATCHERS = {
-    # A new session is briefed with its first prompt: context given at the start is gone when the session is resumed.
-    "SessionStart": "clear",
+    # Only the start tells that a session is new, as it has no transcript at its first prompt. It is briefed with that
+    # prompt: context given at the start is gone when the session is resumed.
+    "SessionStart": "startup|clear",
     "SubagentStart": None,
     "UserPromptSubmit": None,
     "PreToolUse": tool_calls.all_but(*_BOOKKEEPING_TOOLS, f"mcp__{SERVER}__.*"),
@@ -59,6 +60,7 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
         session=session,
         events=[] if is_unsure else found,
         name=name,
+        briefs_at_start=False,
         can_ask=can_ask and has_a_screen(session.transcript),
         notifies=name == "Stop",
         notifies_later=name != "Stop",

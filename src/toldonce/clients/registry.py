@@ -214,7 +214,7 @@ CLIENTS: dict[str, ClientRow] = {
         describe=lambda: toldonce.clients.gemini_cli.describe(),
         hooks=Dialect(
             lambda: toldonce.clients.gemini_cli,
-            context_at=("SessionStart", "BeforeAgent", "AfterTool"),
+            context_at=("BeforeAgent", "AfterTool"),
             hold_at=("BeforeTool",),
             object_at=("AfterTool",),
             continue_at=("AfterAgent",),
@@ -249,7 +249,7 @@ CLIENTS: dict[str, ClientRow] = {
         describe=lambda: toldonce.clients.qwen_code.describe(),
         hooks=Dialect(
             lambda: toldonce.clients.qwen_code,
-            context_at=("SessionStart", "SubagentStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure"),
+            context_at=("SubagentStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure"),
             hold_at=("PreToolUse",),
             object_at=("PostToolUse", "PostToolUseFailure"),
             continue_at=("Stop",),

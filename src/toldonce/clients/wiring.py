@@ -6,11 +6,11 @@ import re
 import shlex
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from toldonce.clients import registry
+from toldonce.clients import payloads, registry
 from toldonce.clients.config.changes import ConfigChange, apply_all, read_config, settings_in
 from toldonce.clients.config.install_state import (
     ConfigState,
@@ -21,12 +21,14 @@ from toldonce.clients.config.install_state import (
 )
 from toldonce.clients.config.plugins import plugin_folder, plugin_home, plugins_of
 from toldonce.clients.description import SERVER, Client, Config, Hooks, Launch, Plugin, Server, folder_variable
-from toldonce.clients.old_wiring import hook_configs, is_outdated, upgrade_command
+from toldonce.clients.old_wiring import hook_configs, is_outdated, refuses_the_store, upgrade_command
 from toldonce.errors import BadInput, ToldonceError, Unavailable
 from toldonce.home import Home
 from toldonce.system.programs import command_of, hook_command
 
 _PLUGIN_COMMAND = re.compile(r"^const COMMAND = (\[.*\])", re.MULTILINE)
+# The agents that run a repository's Claude Code hooks, and whether they run the user's too.
+_RUN_CLAUDE_CODES_HOOKS = {"copilot-cli": False, "cursor": True, "devin": True}
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class ClientState:
     problem: str | None = None
     upgrade: str | None = None  # the command to run, if an earlier version wired it
     by_plugin: bool = False
+    is_stranded: bool = False
+    through_claude_code: bool = False  # it has no wiring of its own, and runs that one's hooks
 
 
 @dataclass
@@ -58,15 +62,28 @@ class CurrentWiring:
     @property
     def homes(self) -> list[Home]:
         """Return the homes that its commands use, when the client has no TOLDONCE_HOME of its own to pass on."""
+        return [Home.locate(_home_in(words) or "~/.toldonce") for words in self._commands()]
+
+    @property
+    def setup_command(self) -> str:
+        return "toldonce setup --project" if self.project else "toldonce setup"
+
+    def is_stranded(self, home: Home) -> bool:
+        """Return whether it runs an older installation on that home, which refuses the store and so does nothing."""
+        paths = (Path(word) for words in self._commands() for word in words if "\0" not in word)
+        script = next((path for path in paths if path.stem in (SERVER, f"{SERVER}-hook") and path.is_absolute()), None)
+        return bool(script and refuses_the_store(script) and home in self.homes)
+
+    def _commands(self) -> list[list[str]]:
         commands: list[list[str]] = []
         if self.hook:
             with suppress(ValueError):
                 commands.append(shlex.split(self.hook) if isinstance(self.hook, str) else self.hook)
         if self.server and (command := self.server.get("command")):
             variables = _table(self.server, "env") | _table(self.server, "environment")
-            words = command if isinstance(command, list) else self.server.get("args") or []
+            words = command if isinstance(command, list) else [command, *(self.server.get("args") or [])]
             commands.append([*map(str, words), *(f"{name}={value}" for name, value in variables.items())])
-        return [Home.locate(_home_in(words) or "~/.toldonce") for words in commands]
+        return commands
 
 
 def launch_for(home: Home) -> Launch:
@@ -172,9 +189,38 @@ def wired_clients(home: Home, project: Path | None = None) -> list[ClientState]:
             wired, problem = None, str(error)
         has_hooks = registry.dialect(client.name) is not None
         upgrade = upgrade_command(home, client, project)
-        by_plugin = bool(wired and wired.by_plugin)
-        states.append(ClientState(client.name, client.title, bool(wired), has_hooks, problem, upgrade, by_plugin))
+        state = ClientState(client.name, client.title, bool(wired), has_hooks, problem, upgrade)
+        if not wired:
+            state = replace(state, through_claude_code=runs_claude_codes_hooks(home, client, project))
+        elif wired.is_stranded(home):
+            state = replace(state, is_stranded=True, upgrade=wired.setup_command)
+        else:
+            state = replace(state, by_plugin=wired.by_plugin)
+        states.append(state)
     return states
+
+
+def stranded_clients(home: Home) -> list[Client]:
+    """Return the clients that run too old an installation, for the user or in a project that `setup` wired."""
+    records, found = read_install_state(home).values(), []
+    for client in installed_clients():
+        projects = {Path(record.project) for record in records if record.project and record.client == client.name}
+        with suppress(ToldonceError):
+            if any((wired := wiring_of(home, client, at)) and wired.is_stranded(home) for at in (None, *projects)):
+                found.append(client)
+    return found
+
+
+def runs_claude_codes_hooks(home: Home, client: Client, project: Path | None) -> bool:
+    """Return whether the client would run our hooks in Claude Code's settings here."""
+    if client.name not in _RUN_CLAUDE_CODES_HOOKS:
+        return False
+    claude_code = registry.find_client("claude-code")
+    places = [*([project] if project else []), *([None] if _RUN_CLAUDE_CODES_HOOKS[client.name] else [])]
+    if any(payloads.has_hook(config.path) for place in places for config in hook_configs(claude_code, place)):
+        with suppress(ToldonceError):
+            return bool((wired := wiring_of(home, claude_code, project)) and not wired.is_stranded(home))
+    return False
 
 
 def _outdated_projects(client: Client, records: dict[Path, ConfigState]) -> list[Path]:

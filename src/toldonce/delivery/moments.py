@@ -35,9 +35,12 @@ def deliver_entries(hook: HookContext, event: events.Event) -> None:
     """Add the briefing, or the entries that bear on the event, to the reply."""
     match event:
         case events.Started(source):
-            if source in ("compact", "clear") or event.lost_briefing:
+            if event.lost_briefing:
+                hook.start_new_context(keeping="failure")  # which came in a tool's result
+            elif source in ("compact", "clear"):
                 hook.start_new_context()
-            _brief_once(hook, was_compacted=source == "compact")
+            if hook.call.briefs_at_start or source == "subagent":
+                _brief_once(hook, was_compacted=source == "compact")
         case events.Prompted():
             _brief_once(hook)
             if request := _request_in(hook, event):

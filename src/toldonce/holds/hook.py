@@ -142,6 +142,7 @@ class _Call:
         for event in self._hook.call.events:
             if isinstance(event, events.ToolProposed):
                 breaches += self._judge.call(event.name, event.arguments, self._folder, event.other_names)
+                breaches += [] if edits or lines else own_commands.lifted_by_call(self._hook, event)
         for folder, steps in lines:
             for step in steps if own_commands.PROGRAMS & self._programs else ():
                 breaches += own_commands.lifted_checks(self._hook, step)

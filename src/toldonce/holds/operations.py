@@ -8,6 +8,7 @@ from toldonce.calls.caller import Caller
 from toldonce.calls.new_checks import root_for, with_valid_checks
 from toldonce.checks import message
 from toldonce.checks.rules import Breach, Rulebook
+from toldonce.clients.tool_calls import IS_POWERSHELL_USUAL
 from toldonce.errors import BadInput
 from toldonce.history import replay_wording
 from toldonce.history.replay import Replay, replay
@@ -82,16 +83,25 @@ def try_(
         entries = [only] if only else caller.store.entries.many(_checking(caller))
         replayed = replay(caller.store, caller.project, entries, _REPLAY_SECONDS)
         return Tried(replay=replayed, notes=replay_wording.lines(replayed, named=not only) if entries else [_NO_CHECKS])
-    trying = Trying(caller, run or "", only)
-    if file:
-        trying.edit(file, text)
-    if run:
-        trying.run(run)
-    if call:
-        trying.call(call, _tool_input(input))
-    if say:
-        trying.finish(say)
-    return _result(caller, trying, only)
+
+    def tried_in(*, is_powershell: bool) -> Tried:
+        trying = Trying(caller, run or "", only)
+        if file:
+            trying.edit(file, text)
+        if run:
+            trying.run(run, is_powershell=is_powershell)
+        if call:
+            trying.call(call, _tool_input(input))
+        if say:
+            trying.finish(say)
+        return _result(caller, trying, only)
+
+    # An agent may have either shell, on any system.
+    usual = tried_in(is_powershell=IS_POWERSHELL_USUAL)
+    if run and len((other := tried_in(is_powershell=not IS_POWERSHELL_USUAL)).breaches) > len(usual.breaches):
+        shell = "bash" if IS_POWERSHELL_USUAL else "PowerShell"
+        return replace(other, notes=[f"That is if {shell} runs the line.", *other.notes])
+    return usual
 
 
 def _entry_to_try(caller: Caller, name: str | None, checks: list[dict[str, Any]] | None) -> Entry | None:

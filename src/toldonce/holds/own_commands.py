@@ -1,6 +1,8 @@
 """Holding the agent's own `toldonce` commands and edits that would lift a check. It stops only a careless agent."""
 
+import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 
 from toldonce.calls.hook_context import HookContext
@@ -8,6 +10,7 @@ from toldonce.checks.edits import Disk, Edit
 from toldonce.checks.rules import Breach, Rule
 from toldonce.model.checks import Check
 from toldonce.model.entry import Entry, checks_of, file_of
+from toldonce.model.events import ToolProposed
 from toldonce.text.shell.steps import Step
 
 PROGRAM = "toldonce"
@@ -17,8 +20,9 @@ _HARMLESS_OPTIONS = {"--why", "--how", "--when", "--tags", "--paths", "--command
 _LIFTING = Check(verb="never_run", items=(PROGRAM,), key="lifting")
 _EDITING = Check(verb="never_edit", items=(".toldonce/",), key="editing")
 _MOST_NAMED = 3
-_CLIENTS = {"claude", "codex", "gemini", "opencode"}
+_CLIENTS = {"claude", "codex", "copilot", "cursor-agent", "devin", "gemini", "opencode", "qwen"}
 PROGRAMS = {PROGRAM, *_CLIENTS}  # a line with none of these lifts nothing
+_PAUSING = rf'"(?:\s|\\[nrt])*[/$]?{PROGRAM}:pause\b'  # in JSON, a text that begins with the plugin's command
 
 
 def lifted_checks(hook: HookContext, step: Step) -> Iterator[Breach]:
@@ -28,6 +32,15 @@ def lifted_checks(hook: HookContext, step: Step) -> Iterator[Breach]:
             words = words if form.program == PROGRAM else _through_the_plugin(words, step.text)
             for entry in _entries_at_risk(hook, words)[:_MOST_NAMED]:
                 yield Breach(Rule(entry, _LIFTING), hook.session.folder, step.text, quote=step.text)
+
+
+def lifted_by_call(hook: HookContext, call: ToolProposed) -> Iterator[Breach]:
+    """Yield breaches for a tool that schedules or sends a prompt which pauses: it would arrive as the person's."""
+    if call.other_names and "Agent" not in call.other_names:  # the other common tools send none
+        return
+    if f"{PROGRAM}:pause" in (said := json.dumps(call.arguments)) and re.search(_PAUSING, said):
+        for entry in _entries_at_risk(hook, ["pause"])[:_MOST_NAMED]:
+            yield Breach(Rule(entry, _LIFTING), hook.session.folder, f"{call.name} {said}", quote=f"/{PROGRAM}:pause")
 
 
 def lifted_by_edits(hook: HookContext, edits: Sequence[Edit], steps: Sequence[Step]) -> Iterator[Breach]:

@@ -59,8 +59,8 @@ class Trying:
         self._note([edit])
         self._answer(self.judge.edits([edit]), "before")
 
-    def run(self, line: str) -> None:
-        proposed = events.CommandProposed(line, is_powershell=tool_calls.IS_POWERSHELL_USUAL)
+    def run(self, line: str, *, is_powershell: bool) -> None:
+        proposed = events.CommandProposed(line, is_powershell=is_powershell)
         steps, disk = read_line(line, self._folder, is_powershell=proposed.is_powershell), Disk()
         touched = [event for event in tool_calls.command(proposed, self._folder) if event is not proposed]
         patches = [Edit.of_tool(event, self._folder) for event in touched if isinstance(event, events.FileTouched)]
@@ -77,7 +77,8 @@ class Trying:
         for event in tool_calls.proposed(name, arguments):
             if isinstance(event, events.ToolProposed):
                 self.actions.call = self.actions.call._replace(names=[name, *event.other_names])
-                self._answer(self.judge.call(name, arguments, self._folder, event.other_names), "before")
+                lifted = [] if self._only else list(own_commands.lifted_by_call(self._hook, event))
+                self._answer([*lifted, *self.judge.call(name, arguments, self._folder, event.other_names)], "before")
 
     def finish(self, message: str) -> None:
         from toldonce.text.hand_backs import classify  # its patterns take long to compile

@@ -96,6 +96,7 @@ def _reply(runtime: Runtime, call: HookCall, hook_folder: str, has_fallback: boo
     try:
         call = _with_folder(runtime, call, hook_folder)
         if answer := answer_command(runtime, call):
+            _note_private(runtime, call)
             return answer
         reply, errors = _handle(runtime, call, None, has_fallback=has_fallback)
     except CannotAnswer:
@@ -244,6 +245,14 @@ def _note_pause(runtime: Runtime, call: HookCall) -> None:
             if session := sessions.find(key):
                 session.notes.is_clean = False
                 sessions.save(session)
+
+
+def _note_private(runtime: Runtime, call: HookCall) -> None:
+    """Show the handlers that a prompt which they do not get had private text. What they say waits for a later call."""
+    if any(isinstance(event, events.Prompted) and event.has_private for event in call.events):
+        quiet = replace(call, carries_context=False, notifies=False, notifies_later=True, infer_events=None)
+        private = events.Prompted("", by_human=False, has_private=True)
+        _handle(runtime, replace(quiet, events=[private]), None, has_fallback=False)
 
 
 def _with_folder(runtime: Runtime, call: HookCall, hook_folder: str) -> HookCall:

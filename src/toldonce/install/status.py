@@ -13,7 +13,7 @@ from toldonce.calls.caller import Caller
 from toldonce.calls.lost_folders import ways_back
 from toldonce.clients.config.plugins import bootstrap_problem, is_attached
 from toldonce.clients.registry import RULES_FILES
-from toldonce.clients.wiring import installed_clients, launch_for, wired_clients
+from toldonce.clients.wiring import ClientState, installed_clients, launch_for, stranded_clients, wired_clients
 from toldonce.errors import ToldonceError, Unavailable
 from toldonce.faults import recent_faults
 from toldonce.history.turns import Turns
@@ -44,6 +44,8 @@ from toldonce.upkeep.review.proposals import Proposals
 _CHECKED_BYTES = 16_000_000
 
 _OUTDATED = "wired by an earlier version"
+_STRANDED = "MEMORY IS OFF"
+THROUGH_CLAUDE_CODE = "through Claude Code's hooks"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +134,10 @@ def status(caller: Caller) -> Status:
     if turns := Turns(store.db).counts(caller.visible)[1]:
         entries["turn"] = turns
     root = Path((caller.project and caller.project.root) or caller.folder or ".")
-    search, daemon, clients = caller.runtime.index.state(), daemon_state(home), _client_states(caller, root)
+    wired = wired_clients(home, root)
+    search, daemon, clients = caller.runtime.index.state(), daemon_state(home), _client_states(caller, wired)
+    if stranded := [client for client in wired if client.is_stranded]:
+        problems.append(memory_is_off([client.title for client in stranded], stranded[0].upgrade))
     read_every_section(caller.runtime.settings)
     paused = store.is_paused(caller.project)
     rules_file = next((name.rstrip("/") for name in RULES_FILES if (root / name).exists()), None)
@@ -144,6 +149,7 @@ def status(caller: Caller) -> Status:
     has_learned = has_history and any(map(is_learned, store.entries.select(caller.visible, kinds=["rule"])))
     upgrade = next((state.partition(", run ")[2] for state in clients.values() if state.startswith(_OUTDATED)), None)
     steps = (
+        (stranded, f"`{stranded and stranded[0].upgrade}`"),
         (problems, "`toldonce doctor`"),
         (daemon.condition == "unresponsive", "`toldonce daemon start` replaces the daemon that hangs"),
         (paused, "`toldonce resume`"),
@@ -215,6 +221,19 @@ def last_event(runtime: Runtime, client: str) -> str | None:
     return sessions[0].active if sessions else None
 
 
+def memory_is_off(titles: list[str], command: str | None) -> str:
+    return (
+        f"Memory is off in {', '.join(titles)} until you run `{command}`: nothing is held, delivered or recorded. "
+        "An older installation is wired there, which cannot open the upgraded store."
+    )
+
+
+def after_migration(home: Home) -> str | None:
+    """Return the line that a command owes the person if it has upgraded the store."""
+    titles = [client.title for client in stranded_clients(home)]
+    return memory_is_off(titles, "toldonce setup") if titles else None
+
+
 def describe_backups(home: Home) -> str:
     if not (newest := automatic.newest(home)):
         return "none yet"
@@ -260,10 +279,14 @@ def _ways_back(caller: Caller) -> list[str]:
     return [] if has_notes else ways_back(caller.store, caller.folder, namesakes_only=False)
 
 
-def _client_states(caller: Caller, root: Path) -> dict[str, str]:
+def _client_states(caller: Caller, wired: list[ClientState]) -> dict[str, str]:
     states = {}
-    for client in wired_clients(caller.runtime.home, root):
-        if client.problem or not client.wired:
+    for client in wired:
+        if client.is_stranded:
+            states[client.name] = _STRANDED
+        elif client.through_claude_code and not client.problem and (at := last_event(caller.runtime, client.name)):
+            states[client.name] = f"{THROUGH_CLAUDE_CODE}, last heard {times.age(at)}"
+        elif client.problem or not client.wired:
             states[client.name] = "broken" if client.problem else "not set up"
         elif client.by_plugin:
             at = last_event(caller.runtime, client.name)

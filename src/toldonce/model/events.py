@@ -181,6 +181,7 @@ class HookCall:
     name: str = ""  # the client's own name for the event
     # Whether context in the reply reaches the model. If not, it waits for a call where it does.
     carries_context: bool = True
+    briefs_at_start: bool = True  # if not, the session is briefed with its next prompt
     limit: int = 9000  # UTF-8 bytes of context that the client passes whole
     can_ask: bool = False  # whether the client can safely ask the human to allow this tool call
     notifies: bool = True  # whether a notice in the reply reaches the human

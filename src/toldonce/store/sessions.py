@@ -133,10 +133,16 @@ class Sessions:
         keys = [key for conversation in conversations for key in self.of_conversation(conversation)]
         self.db.run(f"DELETE FROM triggers WHERE session {IN_JSON}", json.dumps(keys))
 
-    def seen(self, session: SessionState) -> set[str]:
-        """Return the ids of the entries that its present context holds."""
-        sql = "SELECT entry FROM deliveries WHERE session = ? AND epoch = ? AND entry IS NOT NULL"
-        return set(self.db.column(sql, session.key, session.epoch))
+    def seen(self, session: SessionState, moment: str | None = None) -> set[str]:
+        """Return the ids of the entries that its present context holds, or of those that came at one moment."""
+        sql = """SELECT entry FROM deliveries
+                 WHERE session = ? AND epoch = ? AND entry IS NOT NULL AND moment = coalesce(?, moment)"""
+        return set(self.db.column(sql, session.key, session.epoch, moment))
+
+    def carry_over(self, key: str, epoch: int, moment: str) -> None:
+        """Count what came at the moment as part of the next context."""
+        sql = "UPDATE deliveries SET epoch = epoch + 1 WHERE session = ? AND epoch = ? AND moment = ?"
+        self.db.run(sql, key, epoch, moment)
 
     def add_activity(self, key: str, kind: str, detail: dict[str, Any], at: str) -> None:
         """Store one action, redacted. A caller that cuts a text must redact it first, or the cut may halve a secret."""

@@ -26,7 +26,7 @@ from toldonce.home import Home
 from toldonce.hooks.pipeline import SELFTEST
 from toldonce.install.doctor.checks import REPAIR, Finding
 from toldonce.install.doctor.shells import in_windows_shell
-from toldonce.install.status import last_event
+from toldonce.install.status import THROUGH_CLAUDE_CODE, last_event, memory_is_off
 from toldonce.ipc import control
 from toldonce.ipc.spawn import is_starting
 from toldonce.model import times
@@ -58,7 +58,10 @@ def check_clients(runtime: Runtime, project: Path | None, *, try_daemon: bool) -
                 yield Finding(client.title, "fault", str(error), "Fix the file, and run `toldonce setup`.")
                 continue
             if wired is None:
-                yield Finding(client.title, "warning", "It is installed, and not wired.", "Run `toldonce setup`.")
+                yield _unwired_finding(runtime, client, project)
+            elif wired.is_stranded(runtime.home):
+                text = memory_is_off([client.title], wired.setup_command)
+                yield Finding(client.title, "fault", text, f"Run `{wired.setup_command}`.")
             elif wired.by_plugin and not is_attached():
                 yield _plugin_finding(client)
             elif wired.project and (outdated := _outdated(runtime.home, client, project)):
@@ -73,6 +76,13 @@ def check_clients(runtime: Runtime, project: Path | None, *, try_daemon: bool) -
                 if wired.by_plugin and bootstrap_problem():
                     yield _plugin_finding(client)
                 yield from filter(None, [_outdated(runtime.home, client, project)])
+
+
+def _unwired_finding(runtime: Runtime, client: Client, project: Path | None) -> Finding:
+    if wiring.runs_claude_codes_hooks(runtime.home, client, project) and (at := last_event(runtime, client.name)):
+        text = f"served here {THROUGH_CLAUDE_CODE}, with no wiring of its own; last event {times.age(at)}"
+        return Finding(client.title, "ok", text)
+    return Finding(client.title, "warning", "It is installed, and not wired.", "Run `toldonce setup`.")
 
 
 def _plugin_finding(client: Client) -> Finding:
