@@ -9,9 +9,11 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -21,7 +23,8 @@ DATA = Path.home() / ".local/share/toldonce"
 LINK = Path.home() / ".local/bin/toldonce"
 FORMAT = 1
 _ENVIRONMENT = DATA / "env"
-_PYTHON = _ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+_DRAFT = DATA / "new"  # as long a name as the other, since it is replaced inside programs
+_PYTHON = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 _SOURCES = ("pyproject.toml", "README.md", "LICENSE", "scripts", "src")
 _NO_SOURCES = ("__pycache__", "vendor", "node_modules")
 # Where a client that was started from the desktop does not look.
@@ -34,6 +37,8 @@ _OFFLINE = r"(?i)NewConnectionError|ProxyError|connect(ion)? (error|refused|time
 _COMPILE = "import compileall, toldonce; compileall.compile_dir(toldonce.__path__[0], quiet=1)"
 _STEP_SECONDS = 1800
 _ADOPTING_SECONDS = 2
+_POLL_SECONDS = 0.1
+_NOT_SAVED = "Something that your agent was to remember during the installation was not saved. Tell it again."
 
 
 class Failure(Exception):
@@ -44,12 +49,31 @@ def start(client: str) -> str | None:
     """Begin an installation if one is due, without waiting for it. Return a line for the person."""
     (DATA / "homes").mkdir(parents=True, exist_ok=True)
     write(f"homes/{client}", os.environ.get("TOLDONCE_HOME") or "~/.toldonce")
+    for mark in DATA.glob("kept-*"):
+        with open(mark, "ab") as file:
+            is_lost = take(file)  # its server has died, as at a restart
+        if is_lost:
+            settle(mark, is_saved=False)
     state, was_ready = read_state(), is_ready()
     if not is_due(state):
         return None
     if state.get("problem"):
         (DATA / "news").unlink(missing_ok=True)
-    installer = subprocess.Popen(
+    spawn_installer(client)
+    if state.get("problem"):
+        return f"{state['problem']} Trying again in the background."
+    if was_ready:
+        return None
+    if other_installations():  # it takes a moment to use one, and then this session has its briefing
+        deadline = time.monotonic() + _ADOPTING_SECONDS
+        while not is_ready() and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+    return None if is_ready() else "Installing in the background. Memory is off until that is done, in a minute or so."
+
+
+def spawn_installer(client: str) -> None:
+    DATA.mkdir(parents=True, exist_ok=True)
+    subprocess.Popen(
         [sys.executable, "-I", "-S", str(ROOT / "plugin/bootstrap.py"), "install", client],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
@@ -59,14 +83,24 @@ def start(client: str) -> str | None:
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
     (DATA / "lock").touch()  # `run` takes it for the sign that a start has been seen
-    if state.get("problem"):
-        return f"{state['problem']} Trying again in the background."
-    if was_ready:
-        return None
-    if other_installations():  # it takes a moment to use one, and then this session has its briefing
-        with suppress(subprocess.TimeoutExpired):
-            installer.wait(_ADOPTING_SECONDS)
-    return None if is_ready() else "Installing in the background. Memory is off until that is done, in a minute or so."
+
+
+def wait_until_installed() -> str | None:
+    """Wait for the installer, or take its place if there is none. Return why memory is still off, if it is."""
+    try:
+        DATA.mkdir(parents=True, exist_ok=True)
+        while not (is_ready() or install()):
+            time.sleep(_POLL_SECONDS)
+    except OSError as error:
+        return f"Memory is off, as it could not be installed: {error}."
+    return None if is_ready() else str(read_state().get("problem"))
+
+
+def settle(mark: Path, *, is_saved: bool) -> None:
+    """End a call that was kept. The line for the person has none of its words, which nothing has redacted."""
+    if not is_saved:
+        write("unsaved", f"{_NOT_SAVED}\n")
+    mark.unlink(missing_ok=True)
 
 
 def is_ready() -> bool:
@@ -77,7 +111,7 @@ def is_ready() -> bool:
 
 
 def is_due(state: dict[str, Any]) -> bool:
-    return bool(not is_ready() or state.get("problem") or state.get("unfinished") or is_update(state))
+    return bool(not is_ready() or state.get("problem") or is_update(state))
 
 
 def is_update(state: dict[str, Any]) -> bool:
@@ -85,10 +119,13 @@ def is_update(state: dict[str, Any]) -> bool:
     return version() >= state.get("version", []) and digest() not in state.get("digests", [])
 
 
-def install() -> None:
+def install() -> bool:
+    """Install if that is due. Return False if another process is at it."""
     with open(DATA / "lock", "ab") as lock:
-        if not take(lock) or not is_due(state := read_state()):
-            return
+        if not take(lock):
+            return False
+        if not is_due(state := read_state()):
+            return True
         was_ready, told = is_ready(), state.get("problem")
         (DATA / "install.log").write_bytes(b"")
         try:
@@ -97,16 +134,23 @@ def install() -> None:
             failed = "The update failed" if is_ready() else "Memory is off, as it could not be installed"
             problem = f"{failed}: {error}. See {DATA / 'install.log'}."
         write_state(state, problem=problem)
-        if problem and problem == told:  # the session's start has said it
-            return
-        if problem:
+        if not problem:
+            news = "The plugin is up to date." if was_ready else ready_line()
+        elif problem != told:  # or else the session's start has said it
             news = f"{problem} The next session tries again."
-        elif was_ready:
-            news = "The plugin is up to date."
         else:
-            command = "toldonce" if any(programs("toldonce", os.get_exec_path())) else LINK
-            news = f"Memory is ready. In a terminal, `{command} status` shows what it holds."
+            return True
         write("news", json.dumps(news)[1:-1] + "\n")
+        return True
+
+
+def ready_line() -> str:
+    if programs("toldonce", os.get_exec_path()):
+        return "Memory is ready. In a terminal, `toldonce status` shows what it holds."
+    return (
+        f"Memory is ready. In a terminal, `{shlex.quote(str(LINK))} status` shows what it holds. "
+        """For plain `toldonce`, add `export PATH="$HOME/.local/bin:$PATH"` to your shell's profile."""
+    )
 
 
 class Installer:
@@ -117,9 +161,9 @@ class Installer:
         """Use an installation that is fit, or else make one. Return what is still wrong with it, if anything."""
         state, wanted = self._state, max(version(), self._state.get("version", []))
         others = (command for command in other_installations() if self._is_fit(command, wanted))
-        own = [str(_PYTHON), "-I", "-m", "toldonce"]
+        own = command_in(_ENVIRONMENT)
         if not (command := next(others, None)):
-            if is_update(state) or state.get("unfinished") or not self._is_fit(own, wanted):
+            if is_update(state) or not self._is_fit(own, wanted):
                 self._build(own)
                 if version() < wanted:  # a newer checkout's environment was lost, and is due again
                     wanted, state["digests"] = version(), []
@@ -128,7 +172,7 @@ class Installer:
         if done.returncode or not is_ready():
             raise Failure(cause(done.stdout))
         digests = {*state.get("digests", []), digest()}
-        write_state(state, version=wanted, digests=sorted(digests), unfinished=False)
+        write_state(state, version=wanted, digests=sorted(digests))
         if command is own and os.name != "nt" and not os.path.lexists(LINK):
             with suppress(OSError):
                 LINK.parent.mkdir(parents=True, exist_ok=True)
@@ -143,37 +187,43 @@ class Installer:
         return is_new and not self._run(*command, "plugin", "attach", "--help").returncode
 
     def _build(self, own: list[str]) -> None:
-        """Update the environment in place, where an installer fetches all before it changes any, or else make one."""
+        """Make the new environment beside the one that serves. It then takes that one's path, which `setup` wires."""
         source = DATA / "source"  # a build writes into its folder, and the client may replace its own meanwhile
-        shutil.rmtree(source, ignore_errors=True)
+        old = DATA / "old"
+        remove(source, _DRAFT, old)
         for path in sources():
             (source / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(ROOT / path, source / path)
-        is_sound = not self._state.get("unfinished") and self._is_fit(own, [])
-        write_state(self._state, unfinished=True)
         try:
-            if not is_sound and ours_is_attached():
+            if is_sound := self._is_fit(own, []):
+                shutil.copytree(_ENVIRONMENT, _DRAFT, symlinks=True)
+            elif ours_is_attached():
                 (DATA / "hook").unlink(missing_ok=True)
             self._fill(source, is_new=not is_sound)
-            self._run(str(_PYTHON), "-I", "-c", _COMPILE)
-        except Failure:
-            write_state(self._state, unfinished=not (is_sound and self._is_fit(own, [])))
-            raise
+            if why := self._steps([str(_DRAFT / _PYTHON), "-I", "-c", _COMPILE], [*command_in(_DRAFT), "--version"]):
+                raise Failure(why)
+            point_scripts_at_environment()
+            with suppress(FileNotFoundError):
+                _ENVIRONMENT.rename(old)
+            _DRAFT.rename(_ENVIRONMENT)
         finally:
-            shutil.rmtree(source, ignore_errors=True)
+            remove(source, _DRAFT, old)
 
     def _fill(self, source: Path, *, is_new: bool) -> None:
         """Pip comes second even where there is uv, which does not read pip's settings for a company's index."""
         why = "it needs Python 3.11 or later, or uv. Install either"
+        python = str(_DRAFT / _PYTHON)
         if uv := next(iter(programs("uv")), None):
-            make = [uv, "venv", "--no-project", "--clear", "--python", ">=3.11,<3.15", str(_ENVIRONMENT)]
-            options = ["--python", str(_PYTHON), "--reinstall-package", "toldonce"]
-            if not (why := self._steps(*[make] * is_new, [uv, "pip", "install", *options, str(source)])):
+            make = [uv, "venv", "--no-project", "--clear", "--python", ">=3.11,<3.15", str(_DRAFT)]
+            fill = [uv, "pip", "install", "--python", python, "--reinstall-package", "toldonce", str(source)]
+            if is_new and self._steps(make):
+                why = "it needs Python 3.11 or later, and uv could not fetch one"
+            elif not (why := self._steps(fill)):
                 return
-        pip = [str(_PYTHON), "-I", "-m", "pip", "install", "--no-input", "--no-compile", "--prefer-binary", str(source)]
-        makers = [[str(_PYTHON), "-I", "-m", "ensurepip"]]
+        pip = [python, "-I", "-m", "pip", "install", "--no-input", "--no-compile", "--prefer-binary", str(source)]
+        makers = [[python, "-I", "-m", "ensurepip"]]
         if is_new:
-            makers = [[python, "-I", "-m", "venv", "--clear", str(_ENVIRONMENT)] for python in self._pythons()]
+            makers = [[base, "-I", "-m", "venv", "--clear", str(_DRAFT)] for base in self._pythons()]
         for make in makers:
             if not (why := self._steps(make)):
                 why = self._steps(pip)
@@ -216,6 +266,23 @@ class Installer:
         with open(DATA / "install.log", "a", encoding="utf-8") as log:
             log.write(f"$ {' '.join(command)}\n{without_passwords(done.stdout)}\n")
         return done
+
+
+def command_in(environment: Path) -> list[str]:
+    return [str(environment / _PYTHON), "-I", "-m", "toldonce"]
+
+
+def point_scripts_at_environment() -> None:
+    """An installer writes the path of its Python into each script."""
+    draft, final = (os.fsencode(os.path.join(DATA.name, folder.name, "")) for folder in (_DRAFT, _ENVIRONMENT))
+    for script in (_DRAFT / _PYTHON).parent.iterdir():
+        if script.is_file() and not script.is_symlink() and draft in (content := script.read_bytes()):
+            script.write_bytes(content.replace(draft, final))
+
+
+def remove(*folders: Path) -> None:
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def cause(output: str) -> str:
@@ -312,7 +379,7 @@ def main(mode: str, client: str) -> None:
         sys.path.append(str(ROOT / "plugin"))
         import early_server
 
-        early_server.serve(client, ["sh", str(DATA / "toldonce"), "mcp"], is_ready, lambda: read_state().get("problem"))
+        early_server.serve(client)
     else:
         try:
             line = start(client)

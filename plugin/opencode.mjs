@@ -28,12 +28,26 @@ const start = () =>
     })
   })
 
-const takeNews = () =>
-  attempt(() => {
-    const news = JSON.parse(`"${readFileSync(join(DATA, "news"), "utf8").trim()}"`)
-    rmSync(join(DATA, "news"))
-    return `toldonce: ${news}`
+// Until the package is installed, `run` notes a pause. Resolves to its line for the person.
+const notePause = (directory, prompt) =>
+  new Promise((resolve) => {
+    if (existsSync(join(DATA, "hook")) || !/^\/toldonce:(pause|resume)/.test(prompt)) return resolve()
+    const answered = (_, output) => resolve(attempt(() => JSON.parse(output).systemMessage))
+    const child = execFile("sh", [RUN, "prompt", "opencode"], { cwd: directory, timeout: 15_000 }, answered)
+    child.stdin.on("error", () => {}).end(JSON.stringify({ prompt }))
   })
+
+const take = (name) =>
+  attempt(() => {
+    const line = JSON.parse(`"${readFileSync(join(DATA, name), "utf8").trim()}"`)
+    rmSync(join(DATA, name))
+    return line
+  })
+
+const takeNews = () => {
+  const news = ["news", "unsaved"].map(take).filter(Boolean).join(" ")
+  return news ? `toldonce: ${news}` : undefined
+}
 
 // Whether OpenCode also loads a file from `toldonce setup`, whose program is still there.
 const isSetUp = (directory) => {
@@ -69,8 +83,10 @@ const server = async (input) => {
     },
     // A toast at the start would come before there is a screen.
     "chat.message": async (...given) => {
+      const typed = given[1]?.parts?.find((part) => part.type === "text" && !part.synthetic)
+      const paused = await notePause(input.directory, typed?.text)
       await load()
-      const message = takeNews() ?? first
+      const message = paused ?? takeNews() ?? first
       first = undefined
       if (message) Promise.resolve(input.client?.tui?.showToast?.({ body: { message, variant: "info" } })).catch(() => {})
       await installed?.["chat.message"]?.(...given)
@@ -103,9 +119,10 @@ const setup = async (ctx) => {
   const load = whenInstalled(ctx.location.directory, async (plugin) => (dispose = await plugin.setup(ctx)))
   await load()
   // It has no toasts. The person reads a synthetic message's description, and the model its text.
-  await ctx.session.hook("prompt", async ({ sessionID }) => {
+  await ctx.session.hook("prompt", async ({ sessionID, prompt }) => {
+    const paused = await notePause(ctx.location.directory, prompt?.text)
     await load()
-    const description = takeNews() ?? first
+    const description = paused ?? takeNews() ?? first
     first = undefined
     if (description) await ctx.session.synthetic({ sessionID, text: SHOWN, description, resume: false }).catch(() => {})
   })

@@ -24,6 +24,14 @@ _CODEX_SERVER = (
     'for run in "${CODEX_HOME:-$HOME/.codex}"/plugins/cache/*/toldonce/*/plugin/run; do :; done; '
     'exec sh "$run" mcp codex'
 )
+# Codex's server may have to install, and gets only the variables that are named.
+_INSTALLERS_VARIABLES = [
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "XDG_CONFIG_HOME", "HF_ENDPOINT", "HF_HUB_OFFLINE"),
+    *("PIP_CONFIG_FILE", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "PIP_CERT", "PIP_CACHE_DIR"),
+    *("UV_CONFIG_FILE", "UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_NATIVE_TLS", "UV_CACHE_DIR"),
+    *("UV_PYTHON_INSTALL_MIRROR", "UV_PYTHON_DOWNLOADS", "npm_config_registry", "npm_config_offline"),
+]
 _COMMAND_TEXT = (
     f"{PREFIX} The memory's hook handles this command when the user types it, and adds a note with the outcome. "
     "With no such note, the answer is that the memory is not running in this session yet. There is nothing to run."
@@ -63,6 +71,7 @@ def claude_code() -> dict[str, Any]:
         {"matcher": f"^mcp__{PLUGIN_SERVER}__.*", "hooks": [{"type": "command", "command": allow}]}
     )
     plugin = _ABOUT | {"license": _PROJECT["license"], "source": "./", "strict": False, "skills": "./plugin/skills"}
+    del plugin["version"]  # so each commit is an update
     return {
         ".claude-plugin/marketplace.json": {
             "name": SERVER,
@@ -76,7 +85,7 @@ def claude_code() -> dict[str, Any]:
 def codex() -> dict[str, Any]:
     """It reads Claude Code's marketplace, and prefers a manifest of its own."""
     hooks, server = parts_of("codex", "${PLUGIN_ROOT}")
-    server |= {"args": ["-c", _CODEX_SERVER], "env_vars": [*server["env_vars"], "CODEX_HOME"]}
+    server |= {"args": ["-c", _CODEX_SERVER], "env_vars": [*server["env_vars"], "CODEX_HOME", *_INSTALLERS_VARIABLES]}
     parts = {"skills": "./plugin/skills", "mcpServers": {SERVER: server}, "hooks": {"hooks": hooks}}
     return {".codex-plugin/plugin.json": _ABOUT | parts}
 

@@ -15,6 +15,8 @@ def test_the_person_pauses_and_resumes(agent, sign):
     assert "uv-not-pip" not in agent.prompt(f"{sign}toldonce:here")
     assert "Resumed shop" in agent.prompt(f"{sign}toldonce:resume \nThe text that some clients add.")
     assert agent.is_held("pip install x")
+    slip = agent.prompt(f"{sign}toldonce:pause evrywhere")
+    assert "Paused shop" in slip and "'evrywhere' is not known" in slip
     assert "Paused everywhere" in agent.prompt(f"{sign}toldonce:pause all")
 
 
@@ -33,6 +35,19 @@ def test_here_not_here_and_learn(agent, memory):
     assert "was not done" not in agent.prompt("/toldonce:not-here [uv-not-pip]")
     assert [exception.author for exception in agent.target.store.exceptions.select()] == ["person"]
     assert "/toldonce learn --print`" in agent.prompt("/toldonce:learn")
+
+
+def test_here_begins_with_the_rules_and_counts_what_was_recorded(agent, memory, project):
+    memory.remember(kind="task", name="newer", text="Do the work.")
+    agent.prompt("Please rename the billing module and its tests")
+    agent.hears(
+        "PostToolUse", tool_name="Edit", tool_input={"file_path": str(project / "billing.py")}, tool_response={}
+    )
+    agent.hears("Stop", last_assistant_message="I have renamed the billing module.")
+    agent.hears("SessionEnd")
+    shown = agent.prompt("/toldonce:here")
+    assert shown.index("[uv-not-pip]") < shown.index("[newer]")
+    assert "Recorded automatically: 1 episode" in shown and "billing" not in shown
 
 
 def test_a_long_list_is_cut_to_what_the_client_passes_on(agent, memory):

@@ -1,7 +1,9 @@
 """The plugin's own files, run as a client runs them. `tests/real_clients/test_plugins.py` has the clients."""
 
+import fcntl
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -25,7 +27,9 @@ from tests.real_clients.plugin_source import (
     wait_for,
     without_toldonce,
 )
-from toldonce import __version__
+from toldonce.model import times
+
+PLUGINS_KEY = "toldonce@toldonce:plugin.json#hooks[0]:pre_tool_use:0:0"
 
 
 def run(mode, client="claude-code", *, root=ROOT, **payload):
@@ -49,10 +53,21 @@ def attached(toldonce, project, monkeypatch):
     installation_ended()
 
 
+@pytest.fixture
+def installing(project, monkeypatch):
+    """The test holds the installer's lock, and ends the installation with `plugin attach`."""
+    monkeypatch.chdir(project)
+    data_folder().mkdir(parents=True)
+    with open(data_folder() / "lock", "ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def test_the_generated_files_are_current():
     stale = [path for path, text in plugin_files.files().items() if path.read_text(encoding="utf-8") != text]
     assert not stale, "Run `python -m scripts.plugin_files`."
-    assert json.loads((ROOT / ".claude-plugin/marketplace.json").read_text())["plugins"][0]["version"] == __version__
+    # With one, Claude Code would take no push that leaves it as it is.
+    assert "version" not in json.loads((ROOT / ".claude-plugin/marketplace.json").read_text())["plugins"][0]
 
 
 def test_news_joins_the_reply_once_and_the_plugin_yields_to_setup_only_while_that_can_run(attached, toldonce, project):
@@ -133,7 +148,7 @@ def test_with_no_python_it_says_so(tmp_path, monkeypatch):
     assert run("prompt", root=tmp_path) == run("hook", root=tmp_path) == {}
 
 
-def test_the_tools_are_offered_at_once_and_work_as_soon_as_it_is_installed(toldonce, project):
+def test_codexs_server_installs_by_itself_and_says_that_the_hooks_need_trust(toldonce, project):
     toldonce("remember", "observation", "The sky is blue.")
 
     async def session():
@@ -142,12 +157,87 @@ def test_the_tools_are_offered_at_once_and_work_as_soon_as_it_is_installed(toldo
         async with stdio_client(server, errlog=sys.__stderr__) as streams, ClientSession(*streams) as client:
             await client.initialize()
             assert "recall" in [tool.name for tool in (await client.list_tools()).tools]
-            early = await client.call_tool("recall", {"query": "sky"})
-            assert early.is_error and "being installed" in early.content[0].text
-            toldonce("plugin", "attach")
-            assert "The sky is blue." in (await client.call_tool("recall", {"query": "sky"})).content[0].text
+            installation_began = (data_folder() / "lock").exists()
+            while (answer := await client.call_tool("recall", {"query": "sky"})).is_error:
+                assert "being installed" in answer.content[0].text
+                said.append(str(answer.content))
+                await anyio.sleep(0.2)
+            assert installation_began and "The sky is blue." in answer.content[0].text
+            said.append(str(answer.content))
 
+    said = []
     anyio.run(session)
+    installation_ended()
+    assert "".join(said).count("Hooks need review") == 1
+
+
+def test_what_is_told_during_the_installation_is_saved_after_the_session_has_ended(installing, toldonce, tmp_path):
+    plugin = shutil.copytree(ROOT / "plugin", tmp_path / "copy/plugin")
+    server = plugin / "early_server.py"
+    server.write_text(server.read_text().replace("_SECONDS = 50", "_SECONDS = 0"))
+    rule = {"kind": "rule", "name": "no-breach", "text": "Make no such file.", "why": "It is reserved."}
+    rule |= {"when": ["make a file", "add a marker"], "checks": [{"never_run": ["touch breach"]}]}
+    calls = [{"name": "remember", "arguments": each} for each in (rule, {"kind": "no such kind", "text": "Hush."})]
+    messages = [{"method": "initialize"}, *({"method": "tools/call", "params": call} for call in calls)]
+    command = ["sh", plugin / "run", "mcp", "claude-code"]
+    with subprocess.Popen(command, stdin=-1, stdout=-1, text=True, start_new_session=True) as process:
+        for number, message in enumerate(messages):
+            print(json.dumps({"id": number, **message}), file=process.stdin, flush=True)
+            assert ("This call is kept" in process.stdout.readline()) == bool(number)
+        os.killpg(process.pid, 9)
+    run("start")
+    assert not any(file.stat().st_size for file in data_folder().iterdir() if file.is_file())
+
+    toldonce("plugin", "attach")
+    wait_for(lambda: not list(data_folder().glob("kept-*")))
+    assert is_held("next")
+    assert "was not saved" in run("prompt")["systemMessage"]
+    assert "systemMessage" not in run("prompt")
+
+    (data_folder() / "kept-before-a-restart").touch()
+    run("start")
+    assert "was not saved" in run("prompt")["systemMessage"]
+    wait_for(lambda: not installers())
+
+
+def test_a_pause_typed_during_the_installation_holds_from_then(installing, toldonce, runtime, project):
+    assert (
+        run("prompt", prompt='What is "prompt": "/toldonce:pause"?') == run("prompt", prompt="/toldonce:paused") == {}
+    )
+    assert "pause everywhere" in run("prompt", "codex", prompt="$toldonce:pause All")["systemMessage"]
+    assert "has ended" in run("prompt", "gemini-cli", prompt="/toldonce:resume \nIts text.")["systemMessage"]
+    assert "pause here" in run("prompt", prompt="/toldonce:pause for hush")["hookSpecificOutput"]["additionalContext"]
+    said_at = times.now()
+    assert b"hush" not in (data_folder() / "pauses").read_bytes()
+
+    toldonce("plugin", "attach")
+    store = runtime.store
+    shop = store.projects.find(str(project))
+    assert store.is_paused(shop) and not store.is_paused(None)
+    assert [pause.began < said_at for pause in store.gate.pauses() if pause.project == shop.id] == [True]
+    assert "Resumed shop" in run("prompt", prompt="/toldonce:resume")["systemMessage"]
+    toldonce("plugin", "attach")
+    assert not store.is_paused(store.projects.find(str(project)))
+    assert said_at in store.gate.closed(shop)
+
+
+def test_a_trusted_plugin_goes_on_until_codex_trusts_the_hooks_of_setup(attached, toldonce):
+    toldonce("setup", "--no-schedule", "--client", "codex")
+    folder = Path.home() / ".codex"
+    for key, holds in ((PLUGINS_KEY, True), (f"{folder}/hooks.json:interrupt:0:0", False)):
+        with open(folder / "config.toml", "a") as config:
+            config.write(f'\n[hooks.state."{key}"]\ntrusted_hash = "sha256:0"\n')
+        assert is_held(key, "codex") == holds
+
+
+def test_an_old_python_and_a_uv_that_fetches_none_is_named_as_the_cause(tmp_path, monkeypatch):
+    bootstrap = runpy.run_path(ROOT / "plugin/bootstrap.py")
+    (tmp_path / "uv").write_text("#!/bin/sh\necho 'error: Failed to download: Connection refused'; exit 2\n")
+    (tmp_path / "uv").chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(bootstrap["Installer"], "_pythons", lambda self: [])
+    monkeypatch.setattr(shutil, "which", lambda name, path: str(tmp_path / "uv") if name == "uv" else None)
+    assert "needs Python 3.11 or later, and uv could not fetch one" in bootstrap["wait_until_installed"]()
 
 
 def test_claude_code_is_offered_no_second_set_of_tools(toldonce):

@@ -10,7 +10,14 @@ import pytest
 
 from tests.real_clients.harness import ClaudeCode, Codex, GeminiCli, OpenCode
 from tests.real_clients.opencode_2 import OpenCode2
-from tests.real_clients.plugin_source import data_folder, git_url, installation_ended, without_toldonce
+from tests.real_clients.plugin_source import (
+    copy_checkout,
+    data_folder,
+    git_url,
+    installation_ended,
+    wait_for,
+    without_toldonce,
+)
 from tests.real_clients.scripted_model import Call, text_of
 from toldonce.api.tools import agent_tools
 from toldonce.clients.wired_places import wired_places
@@ -92,24 +99,35 @@ def test_claude_code_gets_the_package_by_itself_and_stops_a_breach(url, toldonce
         install(claude, url)
         usual = claude.arguments
         claude.arguments = lambda resume: ["--output-format=stream-json", "--verbose", *usual(resume)]
-        claude.run("Hello", "Hi.")
+        # No permission is given for our tools.
+        rule = {"kind": "rule", "name": "no-breach", "text": RULE, "checks": [{"never_run": ["touch breach"]}]}
+        cues = {"why": "It is reserved.", "when": ["make a file", "add a marker"]}
+        claude.run("Keep this rule", Call("mcp__plugin_toldonce_toldonce__remember", rule | cues), "Kept.")
         assert "Installing in the background" in claude.output
         [begun] = [line for line in map(json.loads, claude.output.splitlines()) if line.get("subtype") == "init"]
         assert [server["status"] for server in begun["mcp_servers"]] in (["connected"], ["pending"])
         assert "gemini-cli" not in claude.output and not (data_folder() / "homes/gemini-cli").exists()
         log = installation_ended()
-        assert "Memory is ready" in (data_folder() / "news").read_text(), log
+        wait_for(lambda: not list(data_folder().glob("kept-*")))
+        linked = str(Path.home() / ".local/bin/toldonce")
+        assert f"Memory is ready. In a terminal, `'{linked}' status`" in (data_folder() / "news").read_text(), log
 
-        # No permission is given for our tools, and the agent's shell finds the command.
-        rule = {"kind": "rule", "name": "no-breach", "text": RULE, "checks": [{"never_run": ["touch breach"]}]}
-        cues = {"why": "It is reserved.", "when": ["make a file", "add a marker"]}
-        remember = Call("mcp__plugin_toldonce_toldonce__remember", rule | cues)
-        steps = remember, claude.shell("touch breach"), claude.shell("toldonce paths")
-        requests = claude.run("Keep this rule", *steps, "Done.")
+        # An update takes the place of what serves only when it is whole, and under the same paths.
+        wired, update = toldonce("setup", "--print", program=linked).stdout, copy_checkout(tmp_path / "update")
+        for line, news in (("raise SystemExit(1)", "The update failed"), ("UPDATED = True", "up to date")):
+            main = update / "src/toldonce/__main__.py"
+            main.write_text(f"{line}\n{main.read_text().replace('raise SystemExit(1)', '')}")
+            subprocess.run(["sh", update / "plugin/run", "start", "claude-code"], check=True, capture_output=True)
+            log = installation_ended()
+            assert news in (data_folder() / "news").read_text(), log
+            assert toldonce("setup", "--print", program=linked).stdout == wired
+        assert "UPDATED" in next(data_folder().glob("env/lib/*/site-packages/toldonce/__main__.py")).read_text()
+
+        # The agent's shell finds the command.
+        requests = claude.run("Go on", claude.shell("touch breach"), claude.shell("toldonce paths"), "Done.")
         assert not (project / "breach").exists()
         assert str(home / "memory.db") in requests[-1]
         assert not (data_folder() / "news").exists()
-        linked = str(Path.home() / ".local/bin/toldonce")
         assert "through the plugin, its hook holds, its MCP server recalls" in toldonce("doctor", program=linked).stdout
 
         assert "[no-breach]" in type_command(claude, "here", "Shown.")[0]

@@ -7,6 +7,7 @@ give an agent nothing that it could run.
 import re
 import shlex
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from toldonce.errors import ToldonceError
@@ -69,20 +70,28 @@ def _is_for_all(argument: str) -> bool:
     return argument.lower().lstrip("-") in ("all", "everywhere")
 
 
+def _unknown(argument: str) -> str:
+    """The command still acts here, since a slip of the finger should not leave the memory recording."""
+    is_unknown = argument and not _is_for_all(argument)
+    return f" {argument[:40]!r} is not known, and was passed over: only `all` is, for everywhere." if is_unknown else ""
+
+
 def _pause(caller: "Caller", argument: str) -> Reply:
     text = toldonce.privacy.pause.pause(caller, _is_for_all(argument)).text
-    return _told(re.sub(r"`toldonce resume( --all)?`", "The command toldonce:resume", text))
+    return _told(re.sub(r"`toldonce resume( --all)?`", "The command toldonce:resume", text) + _unknown(argument))
 
 
 def _resume(caller: "Caller", argument: str) -> Reply:
-    return _told(toldonce.privacy.pause.resume(caller, _is_for_all(argument)).text)
+    return _told(toldonce.privacy.pause.resume(caller, _is_for_all(argument)).text + _unknown(argument))
 
 
 def _here(caller: "Caller", argument: str) -> Reply:
     if caller.store.is_paused(caller.project):
         return _told("Memory is paused here. The command toldonce:resume ends that.")
     caller.actor = "agent"  # the model reads it
-    return _shown(caller.screened(toldonce.entries.read.list_(caller, status="active")).render())
+    listing = caller.screened(toldonce.entries.read.list_(caller, status="active"))
+    entries = sorted(listing.entries, key=lambda entry: (entry.kind != "rule", entry.kind == "lesson"))
+    return _shown(replace(listing, entries=entries, is_filtered=False).render())
 
 
 def _not_here(caller: "Caller", argument: str) -> Reply:

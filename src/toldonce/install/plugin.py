@@ -3,7 +3,7 @@
 import os
 import shlex
 import shutil
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from toldonce.calls.caller import Caller, Message
@@ -13,6 +13,9 @@ from toldonce.clients.description import Client, Plugin
 from toldonce.errors import ToldonceError
 from toldonce.home import write_whole
 from toldonce.ipc import control
+from toldonce.model import times
+from toldonce.privacy.pause import pause_as_of, resume_as_of
+from toldonce.runtime import Runtime
 from toldonce.search.models import fetch_model
 from toldonce.system.paths import display_path
 
@@ -29,8 +32,11 @@ def attach(caller: Caller) -> Message:
         "hook": f'exec {shlex.join(launch.hook)} "$@"\n',  # last: it says that the rest is there
     }
     folder.mkdir(parents=True, exist_ok=True)
+    _carry_out_pauses(folder / "pauses")  # before any hook records
     for name, text in files.items():
         write_whole(folder / name, text.encode(errors="surrogateescape"), 0o700 if name == "toldonce" else 0o600)
+    _carry_out_pauses(folder / "pauses")  # one that was typed meanwhile
+    (folder / "pauses").unlink(missing_ok=True)
     try:
         if fetch_model(caller.runtime.settings):
             control.stop(home)  # one that a hook has started meanwhile lacks the model
@@ -39,11 +45,21 @@ def attach(caller: Caller) -> Message:
     return Message("The plugin runs this installation.")
 
 
+def _carry_out_pauses(file: Path) -> None:
+    """Pause and resume as the person did while nothing was installed. Doing it twice changes nothing."""
+    fields = iter(os.fsdecode(file.read_bytes()).split("\0") if file.exists() else ())
+    for order, (second, command, place, home, folder) in enumerate(zip(*[fields] * 5, strict=False)):
+        with closing(Runtime(home or "~/.toldonce")) as runtime:
+            time = times.from_microseconds(int(second) * 1_000_000 + order)
+            act = pause_as_of if command == "pause" else resume_as_of
+            act(Caller(runtime=runtime, folder=folder), time, all=place == "everywhere")
+
+
 def plugins_left(clients: list[Client]) -> list[str]:
     return [
-        f"{client.title} still has the plugin, which keeps the memory on there. Remove it by {plugin.removal}."
+        f"{client.title} still has the plugin, which keeps the memory on there. Remove it by {removal}."
         for client in clients
-        for plugin in plugins_of(client)
+        for removal in dict.fromkeys(plugin.removal for plugin in plugins_of(client))
     ]
 
 

@@ -7,7 +7,9 @@
     python        the paths without which those cannot run, Python's first
     state.json    the version, the checkouts that were installed, and what went wrong
     homes/CLIENT  the home that its last session used
-    news          a line that waits for the person
+    news          a line that waits for the person; `unsaved` is another
+    kept-*        an empty file for each tool's call that waits for the installation
+    pauses        what was typed before it: a time, `pause` or `resume`, where, the home and the folder, each with a NUL
 """
 
 import json
