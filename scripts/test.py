@@ -12,8 +12,6 @@ PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/pyt
 if not PYTHON.with_name("pip.exe" if os.name == "nt" else "pip").exists():
     venv.create(ROOT / ".venv", with_pip=True, symlinks=os.name != "nt")
 subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--editable", ".[dev]"], cwd=ROOT, check=True)
-sys.exit(
-    subprocess.run(
-        [PYTHON, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", *sys.argv[1:]], cwd=ROOT
-    ).returncode
-)
+# The slow tests lie side by side, so an idle process takes some over.
+PARALLEL = ["--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
+sys.exit(subprocess.run([PYTHON, "-m", "pytest", *PARALLEL, *sys.argv[1:]], cwd=ROOT).returncode)
