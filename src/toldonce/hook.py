@@ -3,6 +3,7 @@
 It runs inside every prompt and command, so it imports only what is built into Python, and `_socket`: `os` alone would
 add a seventh to its time. `setup` runs it without `site`.
 With no daemon it answers by itself, more slowly and without the embedding model, and starts one.
+On Linux `scripts/toldonce-relay` comes first, and runs this only if the daemon gives it no answer.
 """
 
 import _thread
@@ -42,14 +43,17 @@ _first_reply = _thread.allocate_lock()  # taken for good by the thread that prin
 def main() -> None:
     _, client, *options = sys.argv
     home = _home(options[1] if options[:1] == ["--home"] else "")
+    waited = int(options[-1]) if options[-2:-1] == ["--waited"] else None  # by `toldonce-relay`, for the daemon
     payloads: list[bytes] = []
-    _thread.start_new_thread(_keep_deadlines, (payloads,))
+    _thread.start_new_thread(_keep_deadlines, (payloads, _TOTAL_SECONDS - (waited or 0)))
     payloads.append(_read_payload())
     if not payloads[0] or not client.replace("-", "").isalnum():
         _give_no_opinion(payloads[0])
         return
     payload = _with_variables(payloads[0], _FORWARDED.get(client, {}))
     try:
+        if waited is not None:
+            raise NoAnswer
         _print(request(home, "hook", encode_path(_folder()) + b"\0" + payload, client))
     except (NoDaemon, NoAnswer):
         # A start has one such report for each rules file, all at once, and they would starve the hook that briefs.
@@ -59,10 +63,10 @@ def main() -> None:
         _give_no_opinion(payload)
 
 
-def _keep_deadlines(payloads: list[bytes]) -> None:
-    time.sleep(_STDIN_SECONDS)
+def _keep_deadlines(payloads: list[bytes], seconds: float) -> None:
+    time.sleep(min(seconds, _STDIN_SECONDS))
     if payloads:
-        time.sleep(_TOTAL_SECONDS - _STDIN_SECONDS)
+        time.sleep(max(seconds - _STDIN_SECONDS, 0))
         try:
             _tell_at_start(payloads[0], _TOO_SLOW)
             _give_no_opinion(payloads[0])

@@ -24,7 +24,7 @@ from toldonce.clients.description import SERVER, Client, Config, Hooks, Launch, 
 from toldonce.clients.old_wiring import hook_configs, is_outdated, refuses_the_store, upgrade_command
 from toldonce.errors import BadInput, ToldonceError, Unavailable
 from toldonce.home import Home
-from toldonce.system.programs import command_of, hook_command
+from toldonce.system.programs import command_of, hook_command, relay_command
 
 _PLUGIN_COMMAND = re.compile(r"^const COMMAND = (\[.*\])", re.MULTILINE)
 # The agents that run a repository's Claude Code hooks, and whether they run the user's too.
@@ -88,7 +88,7 @@ class CurrentWiring:
 
 def launch_for(home: Home) -> Launch:
     is_default = home.root == Path.home() / ".toldonce"
-    return Launch(command_of("toldonce"), hook_command(), None if is_default else str(home.root))
+    return Launch(command_of("toldonce"), [*relay_command(), *hook_command()], None if is_default else str(home.root))
 
 
 def installed_clients() -> list[Client]:

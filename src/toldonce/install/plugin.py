@@ -18,6 +18,7 @@ from toldonce.privacy.pause import pause_as_of, resume_as_of
 from toldonce.runtime import Runtime
 from toldonce.search.models import fetch_model
 from toldonce.system.paths import display_path
+from toldonce.system.programs import hook_command
 
 
 def attach(caller: Caller) -> Message:
@@ -25,8 +26,9 @@ def attach(caller: Caller) -> Message:
     folder, home = plugin_folder(), caller.runtime.home
     launch = wiring.launch_for(home)._replace(home=None)  # each client's environment names its own
     parts = (part for config in registry.find_client("opencode").configs(launch, None) for part in config.parts)
+    words = dict.fromkeys([hook_command()[0], *launch.hook, *launch.program])
     files = {
-        "python": "".join(f"{word}\n" for word in [*launch.hook, *launch.program] if os.path.isabs(word)),
+        "python": "".join(f"{word}\n" for word in words if os.path.isabs(word)),
         "toldonce": f'#!/bin/sh\nexec {shlex.join(launch.program)} "$@"\n',
         "opencode.mjs": next(part.text for part in parts if isinstance(part, Plugin)),
         "hook": f'exec {shlex.join(launch.hook)} "$@"\n',  # last: it says that the rest is there

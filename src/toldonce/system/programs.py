@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import toldonce
@@ -27,6 +29,16 @@ def hook_command() -> list[str]:
     """Return the quickest command for the hook. `-E` also keeps a project's PYTHONPATH and PYTHONHOME away from it."""
     packages = Path(toldonce.__file__).parents[1].as_posix()
     return [Path(sys.executable).as_posix(), "-ESP", "-X", f"toldonce={packages}", _script("toldonce-hook").as_posix()]
+
+
+@cache
+def relay_command() -> list[str]:
+    """Return what goes before the hook's command to spare it Python's start, or nothing where that cannot run."""
+    relay = _script("toldonce-hook").with_name("toldonce-relay")
+    with suppress(OSError):
+        if sys.platform == "linux" and subprocess.run([relay], capture_output=True).returncode == 0:
+            return [relay.as_posix()]
+    return []
 
 
 def _script(name: str) -> Path:
