@@ -171,7 +171,7 @@ def measure_cold(stage: WiredStage, corpus: Corpus) -> None:
         json.dumps({"jsonrpc": "2.0", "id": 1, "method": each}) for each in ("initialize", "tools/list")
     )
     report(
-        "relay lists its tools, and exits",
+        "mcp lists its tools, and exits",
         f"{median_of(9, lambda: stage.seconds([BIN / 'toldonce', 'mcp'], listing)):.3f} s",
     )
     measure_commands(stage, corpus, "daemon down")
