@@ -65,7 +65,7 @@ def serve(home):
     [
         ("claude-code", '\ufeff{"prompt": "é \\" } \\\\", "more": {}}\r\n', '{"said": "é"}'),
         ("claude-code", '{"cursor_version": "1"}', ""),
-        ("codex", '{"text": "%s"}' % ("}" * 3_000_000), "x" * 3_000_000),
+        ("codex", '{"text": "%s"}' % (r"\n\"}" * 600_000), "x" * 3_000_000),
         ("codex", "no JSON", ""),
         ("cursor", "{}", ""),
     ],
@@ -89,10 +89,24 @@ def test_a_pipe_left_open_does_not_keep_it_and_too_much_is_dropped(serve, home, 
     requests = serve(b"reply")
     command = [*relay_alone(), "codex", "--home", home]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as relay:
-        relay.stdin.write(json.dumps({"text": "x" * size}).encode())
+        relay.stdin.write(json.dumps({"text": "x" * size}).encode() + b" " * 150)
         relay.stdin.flush()
         assert relay.wait(timeout=30) == 0
         assert (relay.stdout.read() == b"reply") == bool(requests) == (size < limits.REQUEST_BYTES)
+
+
+@pytest.mark.parametrize("output", [">&-", ">/dev/full"])
+def test_an_output_that_cannot_be_written_is_no_failure(serve, home, tmp_path, output):
+    requests = serve(b"reply")
+    run(["/bin/sh", "-c", f'"$@" {output}', "-", *relay_alone(), "codex", "--home", home], b"{}", tmp_path)
+    assert requests
+
+
+def test_a_missing_python_is_named_and_no_veto():
+    done = subprocess.run(
+        [*relay_command(), "/gone/python", *hook_command()[1:], "codex"], input=b"{}", capture_output=True
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"/gone/python: No such file or directory\n")
 
 
 def test_a_dropped_request_is_answered_by_the_hook_and_not_sent_again(serve, memory, home, project):
