@@ -21,6 +21,7 @@ from toldonce.store.sqlite.database import FAILURES
 from toldonce.system import processes
 
 _POLL_SECONDS = 20  # other processes queue jobs without telling us
+_LULL_SECONDS, _MOST_LULLS = 0.5, 20
 _WORKER_SECONDS = 2 * 3600
 _MISSED_NIGHT_DAYS = 1.1
 _SLEEP_DELAY_SECONDS = 300  # whoever just woke the daemon is working
@@ -69,6 +70,14 @@ class Scheduler:
         return min(seconds, _POLL_SECONDS)
 
     def _run_worker(self) -> int:
+        # A worker's start would take the core on which a prompt is embedded, so it waits until hooks queue no more.
+        for _ in range(_MOST_LULLS):
+            self._wake.clear()
+            time.sleep(_LULL_SECONDS)
+            if not self._wake.is_set():
+                break
+        if self._closed:
+            return 0
         worker = self._worker = start_child(self._runtime.home, "work")
         watchdog = threading.Timer(_WORKER_SECONDS, worker.kill)
         watchdog.daemon = True

@@ -20,9 +20,8 @@ from toldonce.text.display import encodable
 if TYPE_CHECKING:
     from toldonce.lessons.failures import Failure
 
-# A worker that started at the prompt would slow the turn's first hooks. Failures come in bursts, and one job can take
-# them all.
-_DELAY_SECONDS = {"remark": 3, "failure": 10}
+# Failures come in bursts, and one job can take them all.
+_DELAY_SECONDS = {"remark": 0, "failure": 10}
 
 
 def add_remark(hook: HookContext, remark: Remark, *, urgent: bool) -> None:
