@@ -99,12 +99,13 @@ def _variable(name: str) -> str:
 
 
 def _home(given: str) -> str:
-    folder = given or _variable("TOLDONCE_HOME") or f"{_variable('HOME') or '~'}/.toldonce"
+    chosen = given or _variable("TOLDONCE_HOME")
+    folder = chosen or f"{_variable('HOME') or '~'}/.toldonce"
     if sys.platform != "win32" and folder.startswith("/"):
         return folder.rstrip("/")
     import os.path
 
-    return os.path.abspath(os.path.expanduser(given or _variable("TOLDONCE_HOME") or "~/.toldonce"))
+    return os.path.abspath(os.path.expanduser(chosen or "~/.toldonce"))
 
 
 def _with_variables(payload: bytes, keys: dict[str, str]) -> bytes:

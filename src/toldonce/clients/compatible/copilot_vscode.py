@@ -34,13 +34,10 @@ def parse(payload: dict[str, Any]) -> HookCall | None:
 
 def render(call: HookCall, reply: Reply) -> str:
     if not reply.continuation:
-        return payloads.hook_specific_reply(call, replace(reply, objection=None, context=_with_objection(reply)))
+        context = payloads.with_objection(reply)
+        return payloads.hook_specific_reply(call, replace(reply, objection=None, context=[context] if context else []))
     specific = {"hookEventName": call.name, "decision": "block", "reason": reply.continuation}
     return payloads.reply_json({"hookSpecificOutput": specific, "systemMessage": reply.notice})
-
-
-def _with_objection(reply: Reply) -> list[str]:
-    return [reply.objection, *reply.context] if reply.objection else reply.context
 
 
 def _events(name: str, payload: dict[str, Any]) -> list[events.Event]:

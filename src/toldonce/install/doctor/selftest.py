@@ -187,7 +187,7 @@ def _hook_command(hook: str | list[str], windows_shell: Shell, home: str) -> str
 def _setup_again(wired: wiring.CurrentWiring) -> str:
     if wired.by_plugin:
         return "Start a new session, in which the plugin mends its installation."
-    return f"Run `toldonce setup{' --project' if wired.project else ''}`."
+    return f"Run `{wired.setup_command}`."
 
 
 @contextmanager
